@@ -1,0 +1,188 @@
+/*
+ * Reading traces.
+ *
+ *     struct spur_error error;
+ *     struct spur_reader *reader = spur_reader_open(&path, 1, NULL, &error);
+ *     const struct spur_event *event;
+ *     while (spur_reader_next(reader, &event, &error) > 0)
+ *         puts(spur_event_name(event));
+ *     spur_reader_close(reader);
+ *
+ * Use a reader, and all that it hands out, from one thread at a time. Separate readers are
+ * independent. No function here is safe in a signal handler, and none prints or exits.
+ */
+#ifndef SPUR_SPUR_H
+#define SPUR_SPUR_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SPUR_API __attribute__((visibility("default")))
+
+/* Errors */
+
+enum spur_error_code {
+    SPUR_ENOMEM = -1,       /* out of memory */
+    SPUR_EIO = -2,          /* the system refused to open, read or write something */
+    SPUR_EINVALID = -3,     /* the input is damaged or breaks its format */
+    SPUR_ELIMIT = -4,       /* the input is past a documented limit */
+    SPUR_EUNSUPPORTED = -5, /* the input needs a feature that Spur lacks */
+    SPUR_EUSAGE = -6,       /* a wrong argument */
+};
+
+/* Filled by a call that fails. Callers that do not want it may pass NULL. */
+struct spur_error {
+    int code;           /* an enum spur_error_code */
+    char message[1020]; /* one line with the place and the cause, free of control characters */
+};
+
+/* Values */
+
+/* Later releases may add kinds; pass over those that you do not know. */
+enum spur_kind {
+    SPUR_KIND_NULL,         /* absent */
+    SPUR_KIND_BOOL,         /* as.u64 is 0 or 1 */
+    SPUR_KIND_UNSIGNED,     /* as.u64; also enumerations, bit arrays and bit maps */
+    SPUR_KIND_SIGNED,       /* as.i64; also enumerations */
+    SPUR_KIND_FLOAT,        /* as.f64 */
+    SPUR_KIND_STRING,       /* count bytes at as.text, meant as UTF-8; NOT terminated */
+    SPUR_KIND_BLOB,         /* count bytes at as.bytes */
+    SPUR_KIND_WIDE_INTEGER, /* count bytes at as.bytes: two's complement, lowest byte first */
+    SPUR_KIND_STRUCT,       /* count named values at as.items */
+    SPUR_KIND_ARRAY,        /* count values at as.items */
+    SPUR_KIND_VARIANT,      /* as.items[0] is the chosen value, and count is 1 */
+};
+
+struct spur_type;
+
+/* A value is plain data, so that a walk over fields needs no calls. The library owns it. */
+struct spur_value {
+    uint32_t kind; /* an enum spur_kind */
+    uint32_t count;
+    const struct spur_type *type; /* for the library */
+    union {
+        uint64_t u64;
+        int64_t i64;
+        double f64;
+        const char *text;
+        const uint8_t *bytes;
+        const struct spur_value *items;
+    } as;
+};
+
+/* Returns a structure's member by name. NULL if it has none, or if value is NULL or no structure.
+ */
+SPUR_API const struct spur_value *spur_value_get(const struct spur_value *value, const char *name);
+
+/* Returns a member or element by position. NULL past the end, or if value is NULL or a scalar. */
+SPUR_API const struct spur_value *spur_value_at(const struct spur_value *value, size_t index);
+
+/* Returns the name of a structure's member or, at index 0, of a variant's chosen option; or NULL.
+ */
+SPUR_API const char *spur_value_name(const struct spur_value *value, size_t index);
+
+/* Returns the index-th label that an enumeration or bit map has for this value, or NULL. */
+SPUR_API const char *spur_value_label(const struct spur_value *value, size_t index);
+
+/* Events. Every pointer from an event lasts until its reader is next advanced, moved or closed. */
+
+struct spur_event;
+
+/* The time of something that has no clock. */
+#define SPUR_NO_TIME INT64_MIN
+
+/* Nanoseconds from the clock's origin (the Unix epoch where known), or SPUR_NO_TIME. */
+SPUR_API int64_t spur_event_time(const struct spur_event *event);
+
+/* Never NULL; an event with no name gives "". */
+SPUR_API const char *spur_event_name(const struct spur_event *event);
+
+/* The syslog severity, 0 to 7, or -1 where unknown. */
+SPUR_API int spur_event_level(const struct spur_event *event);
+
+/* Two names that together tell the event's stream from every other of the reader. */
+SPUR_API const char *spur_event_trace(const struct spur_event *event);
+SPUR_API const char *spur_event_stream(const struct spur_event *event);
+
+/*
+ * The payload, and the packet, stream and event contexts joined in that order, each as a structure.
+ * An event is decoded when one of them is first asked for. If that fails, for want of memory or at
+ * a limit, the structure is empty and the failure counts as a SPUR_NOTICE_ERROR.
+ */
+SPUR_API const struct spur_value *spur_event_fields(const struct spur_event *event);
+SPUR_API const struct spur_value *spur_event_context(const struct spur_event *event);
+
+/* Returns the payload field of that name, else the context field, else NULL. */
+SPUR_API const struct spur_value *spur_event_get(const struct spur_event *event, const char *name);
+
+/* Notices: what a reader has to say besides events, each at its place among them. */
+
+enum spur_notice_kind {
+    SPUR_NOTICE_WARNING,      /* an oddity that cost nothing */
+    SPUR_NOTICE_ERROR,        /* input that could not be read; reading goes on after it */
+    SPUR_NOTICE_LOST_EVENTS,  /* the tracer dropped events */
+    SPUR_NOTICE_LOST_PACKETS, /* whole packets are missing */
+};
+
+/* Later releases may add members at the end. */
+struct spur_notice {
+    int kind;            /* an enum spur_notice_kind */
+    const char *message; /* one line with the place and the cause */
+    uint64_t count;      /* how many were lost; 0 if unknown */
+    int64_t begin_ns;    /* when they were lost; SPUR_NO_TIME if unknown */
+    int64_t end_ns;
+};
+
+/* Readers */
+
+struct spur_reader;
+
+/* Set size to sizeof(struct spur_reader_options). Zero is the default for every other member. */
+struct spur_reader_options {
+    size_t size;
+    /* Called from inside the reader's functions, on their thread. The notice lasts for the call. */
+    void (*on_notice)(const struct spur_notice *notice, void *user);
+    void *user;
+    /* One for each path: nanoseconds to add to its times. */
+    const int64_t *shifts_ns;
+    /* A CTF metadata file. With it, the paths are bare data streams or directories of them. */
+    const char *metadata_path;
+    /* At most this many threads, the caller's included. Default: one for each usable CPU. */
+    uint64_t threads;
+};
+
+/*
+ * Opens the traces at or below the paths, to be read merged by time. options may be NULL. Returns
+ * NULL if no trace could be opened; one that fails among others gives a SPUR_NOTICE_ERROR.
+ * A reader may own threads, so a child process must not use one that was opened before fork().
+ */
+SPUR_API struct spur_reader *spur_reader_open(const char *const *paths, size_t path_count,
+                                              const struct spur_reader_options *options,
+                                              struct spur_error *error);
+
+/*
+ * Reads the next event and returns 1, or 0 at the end. Damage does not stop the reading: every
+ * readable event comes first, and then the end is a negative code, with the first fault in *error.
+ */
+SPUR_API int spur_reader_next(struct spur_reader *reader, const struct spur_event **event,
+                              struct spur_error *error);
+
+/*
+ * Moves, in either direction, so that only events at time_ns or later follow. SPUR_NO_TIME goes
+ * back to the start; any other time leaves out streams with no clock. Returns 0 or a negative code.
+ */
+SPUR_API int spur_reader_seek(struct spur_reader *reader, int64_t time_ns,
+                              struct spur_error *error);
+
+/* Frees the reader and all that came from it. Accepts NULL. */
+SPUR_API void spur_reader_close(struct spur_reader *reader);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,90 @@
+#include "base/unicode.h"
+
+#include <stdio.h>
+
+static bool is_surrogate(uint32_t unit)
+{
+    return unit >= 0xD800 && unit <= 0xDFFF;
+}
+
+size_t utf8_encode(char *out, uint32_t character)
+{
+    if (character > 0x10FFFF || is_surrogate(character))
+        character = REPLACEMENT_CHARACTER;
+    if (character < 0x80) {
+        out[0] = (char)character;
+        return 1;
+    }
+    size_t size = character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
+    for (size_t i = size - 1; i > 0; i--, character >>= 6)
+        out[i] = (char)(0x80 | (character & 0x3F));
+    out[0] = (char)((0xF00 >> size) | character);
+    return size;
+}
+
+size_t utf8_measure(const char *text, size_t size, bool *valid)
+{
+    const uint8_t *bytes = (const uint8_t *)text;
+    uint8_t lead = bytes[0];
+    *valid = lead < 0x80;
+    if (lead < 0xC2 || lead > 0xF4)
+        return 1;
+    size_t needed = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+    /* The second byte rules out overlong forms, surrogates and anything past U+10FFFF. */
+    uint8_t low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+    uint8_t high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+    size_t have = 1;
+    for (; have < needed && have < size && bytes[have] >= low && bytes[have] <= high; have++) {
+        low = 0x80;
+        high = 0xBF;
+    }
+    *valid = have == needed;
+    return have;
+}
+
+static uint32_t load_unit(const uint8_t *bytes, enum text_encoding encoding)
+{
+    bool big_endian = encoding == ENCODING_UTF16BE || encoding == ENCODING_UTF32BE;
+    unsigned size = encoding_unit_bytes(encoding);
+    uint32_t unit = 0;
+    for (unsigned i = 0; i < size; i++)
+        unit = unit << 8 | bytes[big_endian ? i : size - 1 - i];
+    return unit;
+}
+
+size_t utf8_from_wide(char *out, const uint8_t *text, size_t size, enum text_encoding encoding)
+{
+    unsigned unit_bytes = encoding_unit_bytes(encoding);
+    size_t used = 0, at = 0;
+    while (size - at >= unit_bytes) {
+        uint32_t character = load_unit(text + at, encoding);
+        at += unit_bytes;
+        if (unit_bytes == 2 && (character & 0xFC00) == 0xD800 && size - at >= 2) {
+            uint32_t second = load_unit(text + at, encoding);
+            if ((second & 0xFC00) == 0xDC00) {
+                character = 0x10000 + ((character & 0x3FF) << 10) + (second & 0x3FF);
+                at += 2;
+            }
+        }
+        used += utf8_encode(out + used, character);
+    }
+    if (at < size)
+        used += utf8_encode(out + used, REPLACEMENT_CHARACTER);
+    return used;
+}
+
+void text_make_printable(char *out, size_t capacity, const char *text)
+{
+    const uint8_t *bytes = (const uint8_t *)text;
+    size_t used = 0;
+    bool in_c1_control = false; /* U+0080 to U+009F, which terminals obey too */
+    for (; *bytes && used + sizeof "\\xNN" <= capacity; bytes++) {
+        bool starts_c1_control = bytes[0] == 0xC2 && bytes[1] >= 0x80 && bytes[1] <= 0x9F;
+        if (*bytes < 0x20 || *bytes == 0x7F || starts_c1_control || in_c1_control)
+            used += (size_t)snprintf(out + used, capacity - used, "\\x%02x", *bytes);
+        else
+            out[used++] = (char)*bytes;
+        in_c1_control = starts_c1_control;
+    }
+    out[used] = '\0';
+}

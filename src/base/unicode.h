@@ -1,0 +1,40 @@
+/* UTF-8, UTF-16 and UTF-32, and making text safe to show. */
+#ifndef SPUR_BASE_UNICODE_H
+#define SPUR_BASE_UNICODE_H
+
+#include "base/compiler.h"
+
+enum text_encoding {
+    ENCODING_UTF8,
+    ENCODING_UTF16LE,
+    ENCODING_UTF16BE,
+    ENCODING_UTF32LE,
+    ENCODING_UTF32BE,
+};
+
+enum {
+    REPLACEMENT_CHARACTER = 0xFFFD,
+    UTF8_MAX_BYTES = 4,
+};
+
+static inline unsigned encoding_unit_bytes(enum text_encoding encoding)
+{
+    return encoding == ENCODING_UTF8 ? 1 : encoding <= ENCODING_UTF16BE ? 2 : 4;
+}
+
+/* Writes one character and returns its size. What is no character becomes U+FFFD. */
+size_t utf8_encode(char *out, uint32_t character);
+
+/*
+ * Measures the character at the start of text, which must not be empty. If it is malformed, *valid
+ * is false and the size is that of the longest start of a valid one, or 1.
+ */
+size_t utf8_measure(const char *text, size_t size, bool *valid);
+
+/* Converts UTF-16 or UTF-32, with U+FFFD for faults. out needs 2 * size + 3 bytes. */
+size_t utf8_from_wide(char *out, const uint8_t *text, size_t size, enum text_encoding encoding);
+
+/* Copies a string, with control characters as \xNN, and cuts it to fit. Always terminates out. */
+void text_make_printable(char *out, size_t capacity, const char *text);
+
+#endif

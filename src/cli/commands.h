@@ -1,0 +1,12 @@
+/* Each command is defined in the file of its name. */
+#ifndef SPUR_CLI_COMMANDS_H
+#define SPUR_CLI_COMMANDS_H
+
+#include "cli/arguments.h"
+
+extern const struct command cat_command;
+extern const struct command check_command;
+extern const struct command info_command;
+extern const struct command record_command;
+
+#endif

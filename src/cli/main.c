@@ -1,0 +1,38 @@
+/* Chooses the command. */
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/commands.h"
+
+static const struct command *const commands[] = {
+    NULL,
+};
+
+static void print_overview(FILE *out)
+{
+    fputs("usage: spur [COMMAND] [OPTION]... INPUT...\n\n", out);
+    for (const struct command *const *command = commands; *command; command++)
+        fprintf(out, "  %-8s %s\n", (*command)->name, (*command)->summary);
+    fputs("\nWith no command, spur prints events. See spur COMMAND --help.\n", out);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    bool wants_help = strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0;
+    if (wants_help || strcmp(argv[1], "--version") == 0) {
+        if (wants_help)
+            print_overview(stdout);
+        else
+            puts("spur " SPUR_VERSION);
+        return fflush(stdout) == 0 ? EXIT_OK : EXIT_FAULT;
+    }
+    struct arguments arguments = {.command = commands[0], .rest = argv + 1};
+    for (const struct command *const *command = commands; *command; command++)
+        if (strcmp(argv[1], (*command)->name) == 0)
+            arguments = (struct arguments){.command = *command, .rest = argv + 2};
+    return arguments.command->run(&arguments);
+}

@@ -1,0 +1,38 @@
+/* What a trace says of where it was recorded: the host, the process, the tracer. */
+#ifndef SPUR_MODEL_ENVIRONMENT_H
+#define SPUR_MODEL_ENVIRONMENT_H
+
+#include <string.h>
+
+#include "base/compiler.h"
+
+struct environment_entry {
+    const char *name;
+    const char *text; /* an integer is here too, in decimal */
+    bool is_integer;
+};
+
+/* In order of declaration. Names are unique. */
+struct environment {
+    const struct environment_entry *entries;
+    size_t count;
+};
+
+static inline const struct environment_entry *
+environment_find(const struct environment *environment, const char *name)
+{
+    for (size_t i = 0; i < environment->count; i++)
+        if (strcmp(environment->entries[i].name, name) == 0)
+            return &environment->entries[i];
+    return NULL;
+}
+
+/* Returns the entry's text if it is there and of that kind, else NULL. */
+static inline const char *environment_text(const struct environment *environment, const char *name,
+                                           bool is_integer)
+{
+    const struct environment_entry *entry = environment_find(environment, name);
+    return entry && entry->is_integer == is_integer ? entry->text : NULL;
+}
+
+#endif

@@ -1,0 +1,16 @@
+/* Input past these is refused. docs/limits.md lists them for users. */
+#ifndef SPUR_MODEL_LIMITS_H
+#define SPUR_MODEL_LIMITS_H
+
+enum {
+    LIMIT_METADATA_BYTES = 128 << 20,
+    LIMIT_NESTING_DEPTH = 256,      /* of types, and of the text that declares them */
+    LIMIT_EXPANDED_TYPES = 4000000, /* in one trace, with every use of an alias counted */
+    LIMIT_CLASSES = 1000000,        /* event, stream and clock classes, each, in one trace */
+    LIMIT_SCALAR_BITS = 1024,
+    LIMIT_ALIGNMENT_BITS = 1 << 30,
+    LIMIT_EVENT_BYTES = 128 << 20, /* also of a packet's header and context */
+    LIMIT_EVENT_VALUES = 1 << 25,  /* with every element and member counted */
+};
+
+#endif

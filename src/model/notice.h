@@ -1,0 +1,30 @@
+/* Warnings and errors gathered where no flow of events carries them, such as while opening. */
+#ifndef SPUR_MODEL_NOTICE_H
+#define SPUR_MODEL_NOTICE_H
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct notice {
+    struct spur_notice shown;
+    int code;                    /* of an error */
+    const char *topic;           /* a constant that repeats of this notice share */
+    const struct stream *stream; /* or NULL */
+};
+
+/* A zeroed list is empty and ready. */
+struct notices {
+    VECTOR(struct notice) list;
+    struct arena text;
+    bool failed; /* memory ran out, and some are missing */
+};
+
+/* The format is the topic by which repeats are summed up, so it should be a literal. */
+void notices_warn(struct notices *notices, const char *format, ...) PRINTF_LIKE(2, 3);
+void notices_add_error(struct notices *notices, const struct spur_error *error);
+/* Copies the notice and its message. */
+void notices_add(struct notices *notices, const struct notice *notice);
+void notices_free(struct notices *notices);
+
+#endif

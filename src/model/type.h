@@ -1,0 +1,63 @@
+/* The shape of a value, as every format presents it: what is shown, not how it is stored. */
+#ifndef SPUR_MODEL_TYPE_H
+#define SPUR_MODEL_TYPE_H
+
+#include "base/arena.h"
+#include "spur/spur.h"
+
+/* Both ends are included. Those of a signed integer are int64_t, cast. */
+struct range {
+    uint64_t low;
+    uint64_t high;
+};
+
+struct label {
+    const char *name;
+    const struct range *ranges; /* of values; for a bit map, of bit indexes */
+    uint32_t range_count;
+};
+
+/* In order of declaration. Names are unique; ranges may overlap. */
+struct labels {
+    const struct label *items;
+    uint32_t count;
+    bool is_signed;
+    /* Every range by its low end, if no two overlap; else NULL. */
+    const struct sorted_range *sorted;
+    uint32_t sorted_count;
+};
+
+struct member {
+    const char *name; /* NULL for an array's element and an unnamed option */
+    const struct spur_type *type;
+};
+
+enum type_flavor {
+    FLAVOR_PLAIN,
+    FLAVOR_BIT_ARRAY, /* SPUR_KIND_UNSIGNED with no numeric meaning */
+    FLAVOR_BIT_MAP,   /* the same, whose labels name bits */
+    FLAVOR_OPTIONAL,  /* SPUR_KIND_VARIANT of one option, whose value may be SPUR_KIND_NULL */
+};
+
+/* An integer's type is SPUR_KIND_UNSIGNED or _SIGNED even where its values are _WIDE_INTEGER. */
+struct spur_type {
+    uint8_t kind;          /* an enum spur_kind */
+    uint8_t flavor;        /* an enum type_flavor */
+    uint8_t base;          /* in which to show an integer: 2, 8, 10 or 16 */
+    uint16_t size_bits;    /* of a scalar; 64 for a variable-length integer */
+    uint32_t member_count; /* a structure's members, a variant's options, or 1 for an array */
+    const struct member *members;
+    const struct labels *labels; /* NULL if there are none */
+};
+
+/* Makes a searchable set from count > 0 labels, which it keeps pointing to. NULL without memory. */
+const struct labels *labels_new(struct arena *arena, const struct label *items, uint32_t count,
+                                bool is_signed);
+
+/* Returns the position of the first label from `from` on that has the value, else their count. */
+uint32_t labels_find(const struct labels *labels, uint64_t value, uint32_t from);
+
+/* The same for an integer, wide integer or bit map, whose type must have labels. */
+uint32_t value_find_label(const struct spur_value *value, uint32_t from);
+
+#endif

@@ -1,0 +1,24 @@
+"""Shared fixtures. SPUR_BUILD names the build directory under test."""
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("SPUR_BUILD", ROOT / "build")).resolve()
+
+
+def run(*command, status=0, env=None, **options):
+    """Run a program, check its exit status (None: any), and return it with its output as text."""
+    done = subprocess.run(
+        [str(word) for word in command], capture_output=True, timeout=120, encoding="utf-8",
+        errors="surrogateescape", env={**os.environ, "TZ": "UTC", **(env or {})}, **options)
+    assert "Sanitizer" not in done.stderr and "runtime error:" not in done.stderr, done.stderr
+    assert status is None or done.returncode == status, done.stderr
+    return done
+
+
+@pytest.fixture(scope="session")
+def spur():
+    return lambda *words, **options: run(BUILD / "spur", *words, **options)
