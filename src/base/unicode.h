@@ -22,6 +22,14 @@ static inline unsigned encoding_unit_bytes(enum text_encoding encoding)
     return encoding == ENCODING_UTF8 ? 1 : encoding <= ENCODING_UTF16BE ? 2 : 4;
 }
 
+/* The value of a digit in a base up to 16. Any other character gives 16. */
+static inline unsigned digit_value(char c)
+{
+    if (c >= '0' && c <= '9')
+        return (unsigned)(c - '0');
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (unsigned)((c | 0x20) - 'a' + 10) : 16;
+}
+
 /* Writes one character and returns its size. What is no character becomes U+FFFD. */
 size_t utf8_encode(char *out, uint32_t character);
 

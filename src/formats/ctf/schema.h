@@ -80,8 +80,8 @@ struct ctf_type {
     uint8_t encoding;   /* an enum text_encoding */
     bool big_endian;    /* CTF_FIXED */
     bool reversed_bits; /* CTF_FIXED: the bit order is not the byte order's usual one */
-    /* Set only on a structure's member: it has a role, or is a structure, or an array, variant or
-     * optional, with something hidden and nothing shown. */
+    /* Set only on a structure's member: it has a role, is padding (a bitfield with no name), or is
+     * a structure, or an array, variant or optional, with something hidden and nothing shown. */
     bool hidden;
     uint8_t source_scope; /* an enum ctf_scope_id */
     bool source_signed;   /* the ranges of the members are int64_t */

@@ -1,0 +1,166 @@
+#include "formats/ctf/metadata/builder.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    /* Each costs a pass over the text, to find its line. */
+    MOST_WARNINGS = 100
+};
+
+void builder_free(struct builder *builder)
+{
+    arena_free(&builder->scratch);
+    table_free(&builder->symbols);
+    table_free(&builder->members);
+    VECTOR_FREE(&builder->environment);
+    VECTOR_FREE(&builder->clocks);
+    VECTOR_FREE(&builder->streams);
+    VECTOR_FREE(&builder->events);
+}
+
+/* Lines end with LF, CR LF or CR. Columns count characters. */
+PRINTF_LIKE(5, 0)
+static void describe(const struct builder *builder, struct spur_error *out, int code, uint32_t at,
+                     const char *format, va_list arguments)
+{
+    const char *text = builder->schema->text;
+    unsigned line = 1, column = 1;
+    for (uint32_t i = 0; i < at; i++) {
+        if (text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n')) {
+            line++;
+            column = 1;
+        } else if ((text[i] & 0xC0) != 0x80) {
+            column++;
+        }
+    }
+    struct spur_error cause;
+    error_vset(&cause, code, format, arguments);
+    error_set(out, code, "%s:%u:%u: %s", builder->path, line, column, cause.message);
+}
+
+void builder_report(struct builder *builder, int code, uint32_t at, const char *format, ...)
+{
+    if (builder->failed)
+        return;
+    builder->failed = true;
+    va_list arguments;
+    va_start(arguments, format);
+    describe(builder, builder->error, code, at, format, arguments);
+    va_end(arguments);
+}
+
+void builder_report_memory(struct builder *builder)
+{
+    if (!builder->failed)
+        error_set(builder->error, SPUR_ENOMEM, "%s: out of memory", builder->path);
+    builder->failed = true;
+}
+
+void builder_warn(struct builder *builder, uint32_t at, const char *format, ...)
+{
+    if (builder->warning_count > MOST_WARNINGS)
+        return;
+    if (builder->warning_count++ == MOST_WARNINGS) {
+        notices_warn(builder->warnings, "%s: warnings after the first %d are left out",
+                     builder->path, MOST_WARNINGS);
+        return;
+    }
+    struct spur_error line;
+    va_list arguments;
+    va_start(arguments, format);
+    describe(builder, &line, 0, at, format, arguments);
+    va_end(arguments);
+    struct notice notice = {
+        .shown = {SPUR_NOTICE_WARNING, line.message, 0, SPUR_NO_TIME, SPUR_NO_TIME},
+        .topic = format,
+    };
+    notices_add(builder->warnings, &notice);
+}
+
+const char *builder_string(struct builder *builder, const char *text, size_t size)
+{
+    return builder_checked(builder, arena_string(&builder->schema->arena, text, size));
+}
+
+struct symbol *builder_intern(struct builder *builder, const char *text, size_t size)
+{
+    void **slot = builder_checked(builder, table_slot(&builder->symbols, text, size));
+    if (!slot)
+        return NULL;
+    if (*slot)
+        return *slot;
+    struct symbol *symbol = SCRATCH_NEW(builder, struct symbol);
+    if (!symbol)
+        return NULL;
+    symbol->text = builder_string(builder, text, size);
+    return *slot = symbol->text ? symbol : NULL;
+}
+
+const char *builder_uuid_text(struct builder *builder, const uint8_t uuid[CTF_UUID_BYTES])
+{
+    char text[CTF_UUID_BYTES * 3];
+    size_t size = 0;
+    for (int i = 0; i < CTF_UUID_BYTES; i++) {
+        bool starts_group = i == 4 || i == 6 || i == 8 || i == 10;
+        size += (size_t)snprintf(text + size, sizeof text - size, "%s%02x", starts_group ? "-" : "",
+                                 uuid[i]);
+    }
+    return builder_string(builder, text, size);
+}
+
+static bool set_entry(struct builder *builder, uint32_t at, struct symbol *name, const char *text,
+                      bool is_integer)
+{
+    struct environment_entry entry = {name->text, text, is_integer};
+    if (name->entry) {
+        builder_warn(builder, at, "the environment has '%s' twice; the later value is used",
+                     name->text);
+        builder->environment.items[name->entry - 1] = entry;
+        return true;
+    }
+    if (!VECTOR_PUSH(&builder->environment, entry))
+        return reject_memory(builder);
+    name->entry = (uint32_t)builder->environment.count;
+    return true;
+}
+
+bool builder_set_text(struct builder *builder, uint32_t at, struct symbol *name, const char *text)
+{
+    return set_entry(builder, at, name, text, false);
+}
+
+bool builder_set_integer(struct builder *builder, uint32_t at, struct symbol *name, int128_t value)
+{
+    char *text = arena_printf(&builder->schema->arena, "%s%" PRIu64, value < 0 ? "-" : "",
+                              (uint64_t)(value < 0 ? -value : value));
+    return text ? set_entry(builder, at, name, text, true) : reject_memory(builder);
+}
+
+static bool has_room(struct builder *builder, uint32_t at, size_t count, const char *what)
+{
+    return count < LIMIT_CLASSES ||
+           reject_as(builder, SPUR_ELIMIT, at, "there are more %s classes than the limit of %d",
+                     what, LIMIT_CLASSES);
+}
+
+bool builder_add_clock(struct builder *builder, uint32_t at, struct symbol *key,
+                       const struct clock *clock)
+{
+    if (!has_room(builder, at, builder->clocks.count, "clock"))
+        return false;
+    key->clock = arena_copy(&builder->schema->arena, clock, sizeof *clock);
+    return (key->clock && VECTOR_PUSH(&builder->clocks, key->clock)) || reject_memory(builder);
+}
+
+bool builder_add_stream(struct builder *builder, const struct draft_stream *stream)
+{
+    return has_room(builder, stream->at, builder->streams.count, "stream") &&
+           (VECTOR_PUSH(&builder->streams, *stream) || reject_memory(builder));
+}
+
+bool builder_add_event(struct builder *builder, const struct draft_event *event)
+{
+    return has_room(builder, event->at, builder->events.count, "event") &&
+           (VECTOR_PUSH(&builder->events, *event) || reject_memory(builder));
+}

@@ -1,0 +1,16 @@
+/* The parsers. Each reads the text of the builder's schema, which ends with a NUL, and fills it. */
+#ifndef SPUR_FORMATS_CTF_METADATA_DIALECTS_H
+#define SPUR_FORMATS_CTF_METADATA_DIALECTS_H
+
+#include "formats/ctf/metadata/builder.h"
+
+enum {
+    CTF2_RECORD_SEPARATOR = 0x1E
+};
+
+#define LTTNG_NAMESPACE "lttng.org,2009"
+
+bool tsdl_parse(struct builder *builder);
+bool ctf2_parse(struct builder *builder);
+
+#endif

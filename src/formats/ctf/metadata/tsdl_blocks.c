@@ -1,0 +1,288 @@
+/* The top level of TSDL: the trace, env, clock, stream, event and callsite blocks. */
+#include "formats/ctf/metadata/dialects.h"
+#include "formats/ctf/metadata/tsdl.h"
+
+#include <inttypes.h>
+
+enum {
+    HIGHEST_LOG_LEVEL = 14
+};
+
+static bool read_scope(struct tsdl *parser, const struct value *value, const struct draft **out)
+{
+    *out = value->type;
+    return value->kind == VALUE_ABSENT ||
+           (value->kind == VALUE_TYPE && value->type->type.layout == CTF_STRUCT) ||
+           reject(parser->builder, value->at, "'%s' must be a structure, given with ':='",
+                  value->subject);
+}
+
+static bool decode_uuid(const char *text, uint8_t uuid[CTF_UUID_BYTES])
+{
+    for (int i = 0; i < CTF_UUID_BYTES; i++, text += 2) {
+        if ((i == 4 || i == 6 || i == 8 || i == 10) && *text++ != '-')
+            return false;
+        if (digit_value(text[0]) >= 16 || digit_value(text[1]) >= 16)
+            return false;
+        uuid[i] = (uint8_t)(digit_value(text[0]) << 4 | digit_value(text[1]));
+    }
+    return *text == '\0';
+}
+
+static bool read_uuid(struct tsdl *parser, const struct value *value, uint8_t uuid[CTF_UUID_BYTES],
+                      struct identity *identity)
+{
+    if (value->kind == VALUE_ABSENT)
+        return true;
+    if (value->kind != VALUE_STRING || !decode_uuid(value->text, uuid))
+        return reject(parser->builder, value->at,
+                      "'uuid' must be a string of 8-4-4-4-12 hexadecimal digits");
+    identity->uid = builder_uuid_text(parser->builder, uuid);
+    return identity->uid != NULL;
+}
+
+static bool parse_trace(struct tsdl *parser, uint32_t at)
+{
+    enum {
+        MAJOR,
+        MINOR,
+        ORDER,
+        UUID,
+        HEADER,
+        COUNT
+    };
+    static const char *const names[COUNT] = {"major", "minor", "byte_order", "uuid",
+                                             "packet.header"};
+    struct builder *builder = parser->builder;
+    struct value values[COUNT];
+    uint64_t major = 0, minor = 0;
+    int order = ORDER_NATIVE;
+    if (parser->has_trace)
+        return reject(builder, at, "there is already a trace block");
+    parser->has_trace = true;
+    if (!tsdl_parse_attributes(parser, names, COUNT, values))
+        return false;
+    for (int i = MAJOR; i <= ORDER; i++)
+        if (!value_required(parser, &values[i], at, "the trace block"))
+            return false;
+    if (!value_unsigned(parser, &values[MAJOR], &major) ||
+        !value_unsigned(parser, &values[MINOR], &minor) ||
+        !value_byte_order(parser, &values[ORDER], &order))
+        return false;
+    if (major != 1 || minor != 8)
+        return reject_as(builder, SPUR_EUNSUPPORTED, values[MAJOR].at,
+                         "the trace has version %" PRIu64 ".%" PRIu64 ", not 1.8", major, minor);
+    if (order == ORDER_NATIVE)
+        return reject(builder, values[ORDER].at, "the trace's byte order must be le or be");
+    parser->big_endian = order == ORDER_BIG;
+    builder->schema->has_uuid = values[UUID].kind != VALUE_ABSENT;
+    return read_uuid(parser, &values[UUID], builder->schema->uuid, &builder->schema->identity) &&
+           read_scope(parser, &values[HEADER], &builder->packet_header);
+}
+
+static bool add_entry(struct tsdl *parser, uint32_t at, const struct value *value, void *context)
+{
+    (void)context;
+    struct symbol *name = builder_intern(parser->builder, value->subject, strlen(value->subject));
+    const char *text = NULL;
+    if (!name)
+        return false;
+    if (value->kind == VALUE_NUMBER)
+        return builder_set_integer(parser->builder, at, name, value->number);
+    return value_text(parser, value, &text) && builder_set_text(parser->builder, at, name, text);
+}
+
+static bool ignore_attribute(struct tsdl *parser, uint32_t at, const struct value *value,
+                             void *context)
+{
+    (void)parser, (void)at, (void)value, (void)context;
+    return true;
+}
+
+/* Moves whole seconds out of an offset in ticks, which may be negative. */
+static bool read_offset(struct tsdl *parser, const struct value *offset, struct clock *clock)
+{
+    if (offset->kind == VALUE_ABSENT)
+        return true;
+    if (offset->kind != VALUE_NUMBER)
+        return reject(parser->builder, offset->at, "'offset' must be an integer");
+    int128_t frequency_hz = clock->frequency_hz;
+    int128_t ticks = (offset->number % frequency_hz + frequency_hz) % frequency_hz;
+    clock->offset_ticks = (uint64_t)ticks;
+    return !__builtin_add_overflow(clock->offset_s, (offset->number - ticks) / frequency_hz,
+                                   &clock->offset_s) ||
+           reject(parser->builder, offset->at, "the clock's offset in seconds overflows 64 bits");
+}
+
+static bool parse_clock(struct tsdl *parser, uint32_t at)
+{
+    enum {
+        NAME,
+        UUID,
+        DESCRIPTION,
+        FREQUENCY,
+        PRECISION,
+        SECONDS,
+        TICKS,
+        ABSOLUTE,
+        COUNT
+    };
+    static const char *const names[COUNT] = {"name",      "uuid",     "description", "freq",
+                                             "precision", "offset_s", "offset",      "absolute"};
+    struct builder *builder = parser->builder;
+    struct value values[COUNT];
+    struct clock clock = {.identity.name = "", .frequency_hz = NS_PER_S};
+    uint8_t uuid[CTF_UUID_BYTES];
+    if (!tsdl_parse_attributes(parser, names, COUNT, values) ||
+        !value_required(parser, &values[NAME], at, "the clock") ||
+        !value_text(parser, &values[NAME], &clock.identity.name) ||
+        !read_uuid(parser, &values[UUID], uuid, &clock.identity) ||
+        !value_text(parser, &values[DESCRIPTION], &clock.description) ||
+        !value_unsigned(parser, &values[FREQUENCY], &clock.frequency_hz) ||
+        !value_unsigned(parser, &values[PRECISION], &clock.precision_ticks) ||
+        !value_signed(parser, &values[SECONDS], &clock.offset_s) ||
+        !value_boolean(parser, &values[ABSOLUTE], &clock.from_epoch))
+        return false;
+    if (clock.frequency_hz == 0)
+        return reject(builder, values[FREQUENCY].at, "'freq' must be above 0");
+    struct symbol *key = builder_intern(builder, clock.identity.name, strlen(clock.identity.name));
+    if (!key || !read_offset(parser, &values[TICKS], &clock))
+        return false;
+    if (!key->clock)
+        return builder_add_clock(builder, at, key, &clock);
+    builder_warn(builder, at, "ignoring a second clock named '%s'", key->text);
+    return true;
+}
+
+static bool parse_stream(struct tsdl *parser, uint32_t at)
+{
+    enum {
+        ID,
+        PACKET_CONTEXT,
+        EVENT_HEADER,
+        EVENT_CONTEXT,
+        COUNT
+    };
+    static const char *const names[COUNT] = {"id", "packet.context", "event.header",
+                                             "event.context"};
+    struct value values[COUNT];
+    struct draft_stream stream = {.at = at};
+    return tsdl_parse_attributes(parser, names, COUNT, values) &&
+           value_unsigned(parser, &values[ID], &stream.class.id) &&
+           read_scope(parser, &values[PACKET_CONTEXT], &stream.packet_context) &&
+           read_scope(parser, &values[EVENT_HEADER], &stream.event_header) &&
+           read_scope(parser, &values[EVENT_CONTEXT], &stream.common_context) &&
+           builder_add_stream(parser->builder, &stream);
+}
+
+static bool parse_event(struct tsdl *parser, uint32_t at)
+{
+    enum {
+        NAME,
+        ID,
+        STREAM_ID,
+        FIELDS,
+        LOG_LEVEL,
+        CONTEXT,
+        EMF_URI,
+        COUNT
+    };
+    static const char *const names[COUNT] = {"name",     "id",      "stream_id",    "fields",
+                                             "loglevel", "context", "model.emf.uri"};
+    struct value values[COUNT];
+    struct draft_event event = {.at = at, .class.log_level = CTF_NO_LOG_LEVEL};
+    int64_t level = CTF_NO_LOG_LEVEL;
+    if (!tsdl_parse_attributes(parser, names, COUNT, values) ||
+        !value_text(parser, &values[NAME], &event.class.identity.name) ||
+        !value_unsigned(parser, &values[ID], &event.class.id) ||
+        !value_unsigned(parser, &values[STREAM_ID], &event.stream_id) ||
+        !value_signed(parser, &values[LOG_LEVEL], &level) ||
+        !value_text(parser, &values[EMF_URI], &event.class.emf_uri) ||
+        !read_scope(parser, &values[CONTEXT], &event.specific_context) ||
+        !read_scope(parser, &values[FIELDS], &event.payload))
+        return false;
+    event.has_stream_id = values[STREAM_ID].kind != VALUE_ABSENT;
+    if (level >= 0 && level <= HIGHEST_LOG_LEVEL)
+        event.class.log_level = (int)level;
+    else if (values[LOG_LEVEL].kind != VALUE_ABSENT)
+        builder_warn(parser->builder, values[LOG_LEVEL].at, "ignoring a log level outside 0 to %d",
+                     HIGHEST_LOG_LEVEL);
+    return builder_add_event(parser->builder, &event);
+}
+
+static bool parse_env(struct tsdl *parser, uint32_t at)
+{
+    (void)at;
+    return tsdl_parse_body(parser, add_entry, NULL);
+}
+
+static bool parse_callsite(struct tsdl *parser, uint32_t at)
+{
+    (void)at;
+    return tsdl_parse_body(parser, ignore_attribute, NULL);
+}
+
+static bool parse_top_level(struct tsdl *parser)
+{
+    static bool (*const blocks[KEYWORD_COUNT])(struct tsdl *, uint32_t) = {
+        [KEYWORD_TRACE] = parse_trace, [KEYWORD_ENV] = parse_env,
+        [KEYWORD_CLOCK] = parse_clock, [KEYWORD_STREAM] = parse_stream,
+        [KEYWORD_EVENT] = parse_event, [KEYWORD_CALLSITE] = parse_callsite,
+    };
+    struct lexer *lexer = &parser->lexer;
+    while (lexer->token.kind != TOKEN_END) {
+        struct token first = lexer->token;
+        if (blocks[first.keyword]) {
+            lexer_advance(lexer);
+            if (!blocks[first.keyword](parser, first.at) || !lexer_expect(lexer, ';'))
+                return false;
+        } else if (!lexer_accept(lexer, ';') && !tsdl_parse_declaration(parser, NULL)) {
+            return false;
+        }
+    }
+    return parser->has_trace ||
+           reject(parser->builder, lexer->token.at, "the metadata has no trace block");
+}
+
+/* Tracers may leave the signature out, but one that is there must be right. */
+static bool check_signature(struct builder *builder)
+{
+    static const char signature[] = "/* CTF ";
+    const char *text = builder->schema->text, *start = text + strspn(text, " \t\r\n");
+    if (strncmp(start, signature, strlen(signature)) != 0)
+        return true;
+    const char *version = start + strlen(signature);
+    size_t size = strspn(version, "0123456789.");
+    if (size == 0 || (strncmp(version, "1.8", 3) == 0 && digit_value(version[3]) >= 10))
+        return true;
+    return reject_as(builder, SPUR_EUNSUPPORTED, (uint32_t)(version - text),
+                     "the signature has version %.*s, not 1.8", (int)MIN(size, 20u), version);
+}
+
+static void recognise_lttng(struct ctf_schema *schema)
+{
+    const char *tracer = environment_text(&schema->environment, "tracer_name", false);
+    if (!tracer || strncmp(tracer, "lttng", strlen("lttng")) != 0)
+        return;
+    schema->identity.name_space = LTTNG_NAMESPACE;
+    /* LTTng gives this clock an offset from the epoch, but does not always say so. */
+    for (size_t i = 0; i < schema->clock_count; i++)
+        if (strcmp(schema->clocks[i]->identity.name, "monotonic") == 0)
+            schema->clocks[i]->from_epoch = true;
+}
+
+bool tsdl_parse(struct builder *builder)
+{
+    struct tsdl parser = {.builder = builder};
+    builder->schema->format = "ctf1";
+    bool parsed = check_signature(builder) && lexer_start(&parser.lexer, builder) &&
+                  parse_top_level(&parser) && tsdl_compile(&parser);
+    if (parsed)
+        recognise_lttng(builder->schema);
+    lexer_free(&parser.lexer);
+    VECTOR_FREE(&parser.hidden_aliases);
+    VECTOR_FREE(&parser.path);
+    VECTOR_FREE(&parser.dimensions);
+    buffer_free(&parser.spelling);
+    return parsed;
+}

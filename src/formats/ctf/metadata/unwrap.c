@@ -1,0 +1,174 @@
+/*
+ * From the bytes of a metadata file to its text. A metadata packet has this header, in the byte
+ * order of its magic number:
+ *
+ *      0  magic      24  content length in bits    32  compression, encryption, checksum schemes
+ *      4  UUID       28  total length in bits      35  major and minor version
+ *     20  checksum
+ *
+ * The text follows at byte 37. Version 2.0 may instead have three reserved bytes and the header's
+ * length in bits, with the text at byte 44.
+ */
+#include "formats/ctf/metadata/metadata.h"
+
+#include "base/bits.h"
+#include "model/limits.h"
+
+enum {
+    PACKET_MAGIC = 0x75D11D57,
+    UUID_AT = 4,
+    CONTENT_BITS_AT = 24,
+    TOTAL_BITS_AT = 28,
+    SCHEMES_AT = 32,
+    MAJOR_AT = 35,
+    MINOR_AT = 36,
+    HEADER_BYTES = 37,
+    HEADER_BITS_AT = 40,
+    LONG_HEADER_BYTES = 44,
+};
+
+struct packets {
+    const char *path;
+    const uint8_t *data;
+    size_t size;
+    size_t at; /* the start of the present packet */
+    bool big_endian;
+    struct notices *warnings;
+    struct spur_error *error;
+};
+
+#define fail_packet(packets, code, format, ...)                                           \
+    fail((packets)->error, code, "%s: byte %zu: " format, (packets)->path, (packets)->at, \
+         ##__VA_ARGS__)
+
+static uint32_t header_word(const struct packets *packets, size_t offset)
+{
+    const uint8_t *bytes = packets->data + packets->at + offset;
+    return packets->big_endian ? load_be32(bytes) : load_le32(bytes);
+}
+
+static bool check_header(const struct packets *packets)
+{
+    static const char *const schemes[] = {"compression", "encryption", "checksum"};
+    const uint8_t *header = packets->data + packets->at;
+    if (header_word(packets, 0) != PACKET_MAGIC)
+        return fail_packet(packets, SPUR_EINVALID,
+                           "the metadata packet has the magic number 0x%08X, not 0x%08X",
+                           header_word(packets, 0), PACKET_MAGIC);
+    unsigned major = header[MAJOR_AT], minor = header[MINOR_AT];
+    if (!(major == 1 && minor == 8) && !(major == 2 && minor == 0))
+        return fail_packet(packets, SPUR_EUNSUPPORTED,
+                           "the metadata packet has version %u.%u, not 1.8 or 2.0", major, minor);
+    for (size_t i = 0; i < COUNT_OF(schemes); i++)
+        if (header[SCHEMES_AT + i])
+            return fail_packet(packets, SPUR_EUNSUPPORTED,
+                               "the metadata packet uses %s scheme %u, which is not supported",
+                               schemes[i], header[SCHEMES_AT + i]);
+    if (memcmp(header + UUID_AT, packets->data + UUID_AT, CTF_UUID_BYTES) != 0)
+        return fail_packet(packets, SPUR_EINVALID,
+                           "the metadata packet has another UUID than the first one");
+    return true;
+}
+
+static bool take_packet(struct packets *packets, struct buffer *out)
+{
+    if (!check_header(packets))
+        return false;
+    uint32_t content_bits = header_word(packets, CONTENT_BITS_AT);
+    uint32_t total_bits = header_word(packets, TOTAL_BITS_AT);
+    if (content_bits % 8 || total_bits % 8 || content_bits < HEADER_BYTES * 8 ||
+        content_bits > total_bits)
+        return fail_packet(packets, SPUR_EINVALID,
+                           "the metadata packet has impossible lengths: %u bits of content in %u",
+                           content_bits, total_bits);
+
+    const uint8_t *packet = packets->data + packets->at;
+    size_t left_bytes = packets->size - packets->at;
+    size_t content_bytes = MIN(content_bits / 8, left_bytes);
+    /* JSON text has no zero byte, so it cannot be mistaken for the long header's length. */
+    bool is_long = packet[MAJOR_AT] == 2 && content_bytes >= LONG_HEADER_BYTES &&
+                   header_word(packets, HEADER_BITS_AT) == LONG_HEADER_BYTES * 8;
+    size_t header_bytes = is_long ? LONG_HEADER_BYTES : HEADER_BYTES;
+    buffer_append(out, packet + header_bytes, content_bytes - header_bytes);
+    if (content_bits / 8 > left_bytes)
+        return fail_packet(packets, SPUR_EINVALID,
+                           "the file ends after %zu of the metadata packet's %u bytes", left_bytes,
+                           content_bits / 8);
+    if (total_bits / 8 > left_bytes)
+        notices_warn(packets->warnings, "%s: byte %zu: the last metadata packet lacks its padding",
+                     packets->path, packets->at);
+    packets->at += MIN(total_bits / 8, left_bytes);
+    return true;
+}
+
+static bool take_packets(struct packets *packets, struct buffer *out)
+{
+    if (packets->size < HEADER_BYTES)
+        return fail_packet(packets, SPUR_EINVALID,
+                           "the file ends inside the header of a metadata packet");
+    while (packets->size - packets->at >= HEADER_BYTES)
+        if (!take_packet(packets, out))
+            return false;
+    if (packets->at < packets->size)
+        notices_warn(packets->warnings,
+                     "%s: byte %zu: ignoring %zu bytes that are too few for a metadata packet",
+                     packets->path, packets->at, packets->size - packets->at);
+    return true;
+}
+
+/* Metadata starts with an ASCII character, so without a mark the zero bytes tell the encoding. */
+static enum text_encoding detect_encoding(const uint8_t *data, size_t size, size_t *mark_bytes)
+{
+    static const struct {
+        enum text_encoding encoding;
+        uint8_t size;
+        uint8_t ascii_at;
+        uint8_t mark[4];
+    } forms[] = {
+        {ENCODING_UTF32LE, 4, 0, {0xFF, 0xFE, 0, 0}},
+        {ENCODING_UTF32BE, 4, 3, {0, 0, 0xFE, 0xFF}},
+        {ENCODING_UTF16LE, 2, 0, {0xFF, 0xFE}},
+        {ENCODING_UTF16BE, 2, 1, {0xFE, 0xFF}},
+    };
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        if (size < forms[i].size)
+            continue;
+        uint8_t ascii[4] = {0};
+        uint8_t first = ascii[forms[i].ascii_at] = data[forms[i].ascii_at];
+        *mark_bytes = memcmp(data, forms[i].mark, forms[i].size) == 0 ? forms[i].size : 0;
+        if (*mark_bytes || (first && first < 0x80 && memcmp(data, ascii, forms[i].size) == 0))
+            return forms[i].encoding;
+    }
+    *mark_bytes = size >= 3 && memcmp(data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    return ENCODING_UTF8;
+}
+
+static void take_text(const uint8_t *data, size_t size, struct buffer *out)
+{
+    size_t mark_bytes;
+    enum text_encoding encoding = detect_encoding(data, size, &mark_bytes);
+    size -= mark_bytes;
+    if (size == 0)
+        return;
+    if (encoding == ENCODING_UTF8)
+        buffer_append(out, data + mark_bytes, size);
+    else if (buffer_reserve(out, 2 * size + 3))
+        out->size += utf8_from_wide(out->data + out->size, data + mark_bytes, size, encoding);
+}
+
+bool ctf_metadata_unwrap(const char *path, const void *data, size_t size, struct buffer *out,
+                         struct notices *warnings, struct spur_error *error)
+{
+    if (size > LIMIT_METADATA_BYTES)
+        return fail(error, SPUR_ELIMIT, "%s: the metadata is larger than the limit of %d MiB", path,
+                    LIMIT_METADATA_BYTES >> 20);
+    if (size >= 4 && (load_le32(data) == PACKET_MAGIC || load_be32(data) == PACKET_MAGIC)) {
+        bool big_endian = load_be32(data) == PACKET_MAGIC;
+        struct packets packets = {path, data, size, 0, big_endian, warnings, error};
+        if (!take_packets(&packets, out))
+            return false;
+    } else {
+        take_text(data, size, out);
+    }
+    return !out->failed || fail_memory(error);
+}
