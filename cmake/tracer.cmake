@@ -1,0 +1,39 @@
+# The tracer, the part of it that the command shares, and the example program.
+
+file(GLOB session_sources CONFIGURE_DEPENDS src/tracer/core/*.c src/tracer/linux/*.c)
+set(member_sources registration.c standalone.c writer.c)
+list(TRANSFORM member_sources PREPEND ${PROJECT_SOURCE_DIR}/src/tracer/linux/)
+list(REMOVE_ITEM session_sources ${member_sources})
+
+add_library(spur-session OBJECT ${session_sources})
+add_library(spur-member OBJECT ${member_sources})
+foreach(part spur-session spur-member)
+  target_include_directories(${part} PRIVATE include src)
+endforeach()
+
+set(tracer_objects $<TARGET_OBJECTS:spur-session> $<TARGET_OBJECTS:spur-member>)
+add_library(spur-tracer SHARED ${tracer_objects})
+add_library(spur-tracer-static STATIC ${tracer_objects})
+foreach(library spur-tracer spur-tracer-static)
+  target_include_directories(${library} INTERFACE include)
+  target_link_libraries(${library} PRIVATE Threads::Threads)
+endforeach()
+set_target_properties(spur-tracer-static PROPERTIES OUTPUT_NAME spur-tracer)
+set_target_properties(spur-tracer PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+# nodelete: a recording outlasts the plug-in that brought the tracer in.
+# now: a signal handler's event must not be the one that binds a symbol.
+target_link_options(spur-tracer PRIVATE LINKER:-z,nodelete LINKER:-z,now)
+install(TARGETS spur-tracer spur-tracer-static)
+
+# Written when installing, because the prefix may be given only then.
+install(CODE "
+  get_filename_component(prefix \"\${CMAKE_INSTALL_PREFIX}\" ABSOLUTE)
+  get_filename_component(includedir \"${CMAKE_INSTALL_INCLUDEDIR}\" ABSOLUTE BASE_DIR \"\${prefix}\")
+  get_filename_component(libdir \"${CMAKE_INSTALL_LIBDIR}\" ABSOLUTE BASE_DIR \"\${prefix}\")
+  set(version ${PROJECT_VERSION})
+  configure_file(\"${PROJECT_SOURCE_DIR}/cmake/spur-tracer.pc.in\"
+    \"${PROJECT_BINARY_DIR}/spur-tracer.pc\" @ONLY)")
+install(FILES ${PROJECT_BINARY_DIR}/spur-tracer.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+add_executable(example-shop examples/shop.c)
+target_link_libraries(example-shop PRIVATE spur-tracer Threads::Threads)

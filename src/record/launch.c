@@ -1,0 +1,122 @@
+#include "record/launch.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    STATUS_CANNOT_RUN = 126,
+    STATUS_NOT_FOUND = 127,
+    STATUS_SIGNAL_BASE = 128,
+};
+
+static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+/* For the handler. */
+static struct launch *running;
+static sigset_t original_mask;
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    int saved_errno = errno;
+    running->interrupted = true;
+    /* The terminal sends its keys to the command too, but a hang-up maybe only to us. */
+    bool command_has_it = info->si_code == SI_KERNEL && number != SIGHUP;
+    if (running->command_ended)
+        spur_recorder_stop(&running->recorder);
+    else if (!command_has_it)
+        kill(running->command_id, number);
+    errno = saved_errno;
+}
+
+static sigset_t ending_set(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
+        sigaddset(&set, ending_signals[i]);
+    return set;
+}
+
+void launch_prepare(void)
+{
+    sigset_t held = ending_set();
+    /* These two stay blocked: a failed write is handled where it happens. */
+    sigaddset(&held, SIGXFSZ);
+    sigaddset(&held, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &held, &original_mask);
+    /* If it were ignored, the command's status would be thrown away. */
+    signal(SIGCHLD, SIG_DFL);
+}
+
+static void catch_signals(struct launch *launch)
+{
+    running = launch;
+    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++) {
+        struct sigaction before;
+        if (sigaction(ending_signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(ending_signals[i], &action, NULL);
+    }
+    sigset_t set = ending_set();
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+}
+
+static void *stop_after_command(void *argument)
+{
+    struct launch *launch = argument;
+    /* Reaped only once no more signals are passed on, since its ID is then free for reuse. */
+    siginfo_t end = {0};
+    while (waitid(P_PID, launch->command_id, &end, WEXITED | WNOWAIT) != 0 && errno == EINTR)
+        continue;
+    launch->status = end.si_status + (end.si_code == CLD_EXITED ? 0 : STATUS_SIGNAL_BASE);
+    launch->command_ended = true;
+    waitpid(launch->command_id, NULL, 0);
+    if (!launch->interrupted) {
+        if (spur_recorder_has_members(&launch->recorder))
+            launch->on_survivors();
+        spur_recorder_await_members(&launch->recorder);
+    }
+    spur_recorder_stop(&launch->recorder);
+    return NULL;
+}
+
+/* Returns 0 or an errno. */
+static int spawn(struct launch *launch, char *const *command)
+{
+    if (setenv(SESSION_VARIABLE, launch->recorder.session.path, true) != 0)
+        return errno;
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &original_mask);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    int cause = posix_spawnp(&launch->command_id, command[0], NULL, &attributes, command, environ);
+    posix_spawnattr_destroy(&attributes);
+    if (cause)
+        return cause;
+    pthread_t watcher;
+    cause = pthread_create(&watcher, NULL, stop_after_command, launch);
+    if (cause)
+        kill(launch->command_id, SIGKILL);
+    else
+        pthread_detach(watcher);
+    return cause;
+}
+
+bool launch_run(struct launch *launch, char *const *command, struct spur_error *error)
+{
+    int cause = spawn(launch, command);
+    if (cause) {
+        spur_recorder_cancel(&launch->recorder);
+        launch->status = cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+        errno = cause;
+        return fail_errno(error, "cannot run %s", command[0]);
+    }
+    catch_signals(launch);
+    spur_recorder_run(&launch->recorder);
+    return true;
+}

@@ -1,0 +1,30 @@
+/* Runs a command under a recorder. */
+#ifndef SPUR_RECORD_LAUNCH_H
+#define SPUR_RECORD_LAUNCH_H
+
+#include "base/error.h"
+#include "tracer/linux/recorder.h"
+
+/* It takes over the process's signals and leaves a thread, so make one, static, and then exit. */
+struct launch {
+    struct recorder recorder;
+    /* Called, on another thread, if traced processes are still there when the command ends. */
+    void (*on_survivors)(void);
+    pid_t command_id;
+    _Atomic bool command_ended;
+    _Atomic bool interrupted;
+    /* As a shell gives it: 128 plus a signal, 127 if not found, 126 if it could not be run. */
+    _Atomic int status;
+};
+
+/* Holds back the signals that would end us, until there is a command to pass them to. */
+void launch_prepare(void);
+
+/*
+ * Needs an open recorder. Returns when the trace is complete: after the command and every traced
+ * process that it left, or after the command alone if there was a signal. If the command cannot
+ * be started, it cancels the recorder and fails.
+ */
+bool launch_run(struct launch *launch, char *const *command, struct spur_error *error);
+
+#endif

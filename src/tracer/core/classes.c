@@ -1,0 +1,96 @@
+#include "tracer/core/classes.h"
+
+enum {
+    LOWEST_LEVEL = 7
+};
+
+struct encoder {
+    char *out;
+    size_t size_bytes;
+};
+
+static void put(struct encoder *encoder, const void *data, size_t size_bytes)
+{
+    if (encoder->out)
+        __builtin_memcpy(encoder->out + encoder->size_bytes, data, size_bytes);
+    encoder->size_bytes += size_bytes;
+}
+
+static void put_name(struct encoder *encoder, const char *name)
+{
+    put(encoder, name, __builtin_strlen(name) + 1);
+}
+
+size_t spur_class_encode(const struct spur_site_class *declaration, char *out)
+{
+    struct encoder encoder = {out, 0};
+    put(&encoder, &declaration->level, 1);
+    put(&encoder, &declaration->field_count, 1);
+    put_name(&encoder, declaration->name);
+    for (size_t i = 0; i < declaration->field_count; i++) {
+        const struct spur_site_field *field = &declaration->fields[i];
+        put(&encoder, &field->shape, 1);
+        put(&encoder, &field->scalar, 1);
+        put(&encoder, &field->count, sizeof field->count);
+        put_name(&encoder, field->name);
+        if (field->shape == SPUR_SHAPE_ENUM) {
+            put_name(&encoder, field->label_names);
+            put(&encoder, field->label_values, field->count * sizeof(int32_t));
+        }
+    }
+    return encoder.size_bytes;
+}
+
+struct decoder {
+    const char *next;
+    const char *end;
+};
+
+static bool take(struct decoder *decoder, void *out, size_t size_bytes)
+{
+    if (size_bytes > (size_t)(decoder->end - decoder->next))
+        return false;
+    __builtin_memcpy(out, decoder->next, size_bytes);
+    decoder->next += size_bytes;
+    return true;
+}
+
+static bool take_name(struct decoder *decoder, const char **name)
+{
+    *name = decoder->next;
+    while (decoder->next < decoder->end)
+        if (!*decoder->next++)
+            return true;
+    return false;
+}
+
+static bool take_field(struct decoder *decoder, struct spur_site_field *field)
+{
+    if (!take(decoder, &field->shape, 1) || !take(decoder, &field->scalar, 1) ||
+        !take(decoder, &field->count, sizeof field->count) || !take_name(decoder, &field->name) ||
+        field->shape > SPUR_SHAPE_BYTES || field->scalar > SPUR_SCALAR_BOOL)
+        return false;
+    if (field->shape != SPUR_SHAPE_ENUM)
+        return true;
+    if (!take_name(decoder, &field->label_names) ||
+        field->count > (size_t)(decoder->end - decoder->next) / sizeof(int32_t))
+        return false;
+    field->label_values = decoder->next;
+    decoder->next += field->count * sizeof(int32_t);
+    return true;
+}
+
+bool spur_class_decode(const char *data, size_t size_bytes, struct spur_site_class *declaration,
+                       struct spur_site_field fields[SPUR_MOST_FIELDS])
+{
+    struct decoder decoder = {data, data + size_bytes};
+    declaration->fields = fields;
+    if (!take(&decoder, &declaration->level, 1) || !take(&decoder, &declaration->field_count, 1) ||
+        !take_name(&decoder, &declaration->name) || declaration->level > LOWEST_LEVEL ||
+        declaration->field_count > SPUR_MOST_FIELDS)
+        return false;
+    for (size_t i = 0; i < declaration->field_count; i++)
+        if (!take_field(&decoder, &fields[i]))
+            return false;
+    return decoder.next == decoder.end;
+}

@@ -1,0 +1,272 @@
+/*
+ * A ring: the buffer behind one stream, in memory that its writers share with one reader.
+ *
+ *     | struct ring | slot 0 | slot 1 | ... |        a slot: | struct ring_packet | events |
+ *
+ * Events are stored as the trace file gets them. Packets are numbered from 1, and exactly one is
+ * open. The next one takes the lowest free slot, so slots beyond the worst backlog are never
+ * touched, and need no memory.
+ *
+ * Writing. All that a writer does is one move:
+ *
+ *   1. Load the cursor. Then read the window that it names, latest_ns and the clock, in that order.
+ *   2. Work out a list of stores, and the next cursor.
+ *   3. If the cursor is still the same, make the stores, and store the cursor last.
+ *
+ * Step 3 must exclude other writers: it is a restartable sequence on a per-CPU ring, and plain code
+ * on a ring with one owner. Every move changes the cursor, so if step 3 finds it unchanged, step 1
+ * saw a consistent state and no event has a later time. A move may be cut off before any store, by
+ * a restart or by death, because nothing that it stores means anything until the cursor does:
+ *
+ *   - an event lies beyond the cursor;
+ *   - a new window goes into the one of the two that the cursor does not name;
+ *   - a packet's end is not read while that packet is open, nor a start before it is;
+ *   - latest_ns is only an upper bound of the committed times.
+ *
+ * An ordinary move stores one event. A general one also renews the window, and may close the open
+ * packet and open the next. A killed writer therefore leaves whole events and no hole.
+ *
+ * Reading. Packets from `consumed` up to the open one are closed, and each names the slot of the
+ * next. The reader loads the cursor, copies them, and advances `consumed`, which frees their slots.
+ * It may also copy the open packet as far as the cursor, but never closes it.
+ *
+ * Losses. A writer that finds no free slot adds to `lost`. The move that closes a packet stores
+ * that total in it, with a time after those losses.
+ */
+#ifndef SPUR_TRACER_CORE_RING_H
+#define SPUR_TRACER_CORE_RING_H
+
+#include <stdatomic.h>
+
+#include "spur/tracer-abi.h"
+#include "tracer/core/hints.h"
+#include "tracer/core/timebase.h"
+
+/*
+ * An event starts with one word: its ID, the low bits of its time, and its thread. When the ID or
+ * the time since the previous event does not fit, it starts with two: the escape ID, a bit of
+ * padding, the whole time, the ID and the thread.
+ */
+enum {
+    EVENT_ID_BITS = 15,
+    EVENT_TIME_BITS = 27,
+    EVENT_THREAD_BITS = 22, /* Linux's PID_MAX_LIMIT */
+    EVENT_WIDE_ID_BITS = 26,
+    EVENT_ESCAPE_ID = (1 << EVENT_ID_BITS) - 1,
+    EVENT_HEADER_BYTES = 8,
+    EVENT_WIDE_HEADER_BYTES = 16,
+};
+
+/* The cursor, from its lowest bit: the open packet's bytes and events, the window, the packet. */
+enum {
+    CURSOR_EVENTS_SHIFT = 24,
+    CURSOR_WINDOW_SHIFT = 45,
+    CURSOR_PACKET_SHIFT = 46,
+    CURSOR_PACKET_MASK = (1 << (64 - CURSOR_PACKET_SHIFT)) - 1,
+};
+
+enum {
+    CACHE_LINE_BYTES = 64,
+    RING_HEADER_BYTES = 4096,
+    RING_PACKET_HEADER_BYTES = 64,
+    /* Payloads are copied in whole words, which may reach this far past their end. */
+    RING_SLACK_BYTES = SPUR_FEWEST_WORDS * 8,
+    RING_FEWEST_SLOTS = 2,
+    RING_NO_CPU = -1,
+};
+
+struct ring_owner {
+    int32_t process_id;
+    int32_t cpu; /* or RING_NO_CPU */
+};
+
+struct ring_packet {
+    struct ring_packet_start {
+        uint64_t time_ns;
+        struct ring_owner owner;
+    } start;
+    struct ring_packet_end {
+        uint64_t time_ns;
+        uint64_t cursor;
+        uint64_t lost;
+        uint32_t number;
+        uint32_t next_slot;
+    } end;
+};
+
+/* What an ordinary move needs to know. An event at timebase.start_ns or later is committed. */
+struct ring_window {
+    struct timebase timebase;
+    uint64_t events_offset_bytes; /* of the open packet's events, from the ring */
+    uint32_t packet_number;
+    uint32_t slot;
+};
+
+struct ring {
+    _Atomic uint64_t cursor;
+    uint64_t latest_ns;
+    uint32_t room_bytes; /* for events, in each slot */
+    uint32_t slot_bytes;
+    uint32_t slot_count;
+    _Atomic uint32_t usable_slots; /* those that have memory behind them; the port raises it */
+    struct ring_owner owner;
+    _Atomic uint64_t lost;
+
+    _Alignas(CACHE_LINE_BYTES) struct ring_window windows[2];
+
+    _Alignas(CACHE_LINE_BYTES) _Atomic uint32_t consumed;
+    _Atomic uint32_t writer_waits; /* for the port: a writer sleeps until `consumed` changes */
+};
+
+struct ring_event {
+    uint32_t id;
+    uint32_t thread_id;
+    const uint64_t *words;
+    size_t words_bytes;
+    const struct spur_insert *inserts;
+    size_t insert_count;
+    size_t payload_bytes; /* words and inserts together */
+};
+
+static inline uint32_t cursor_bytes(uint64_t cursor)
+{
+    return cursor & ((1 << CURSOR_EVENTS_SHIFT) - 1);
+}
+
+static inline uint32_t cursor_events(uint64_t cursor)
+{
+    return cursor >> CURSOR_EVENTS_SHIFT & ((1 << (CURSOR_WINDOW_SHIFT - CURSOR_EVENTS_SHIFT)) - 1);
+}
+
+static inline uint32_t cursor_window(uint64_t cursor)
+{
+    return cursor >> CURSOR_WINDOW_SHIFT & 1;
+}
+
+static inline uint64_t cursor_after_event(uint64_t cursor, size_t size_bytes)
+{
+    return cursor + (1 << CURSOR_EVENTS_SHIFT) + size_bytes;
+}
+
+static inline size_t ring_slot_offset(uint32_t slot_bytes, uint32_t slot)
+{
+    return RING_HEADER_BYTES + (size_t)slot * slot_bytes;
+}
+
+static inline uint32_t ring_room_bytes(uint32_t slot_bytes)
+{
+    return slot_bytes - RING_PACKET_HEADER_BYTES - RING_SLACK_BYTES;
+}
+
+SPUR_HOT_INLINE uint64_t event_header(uint32_t id, uint64_t time_ns, uint32_t thread_id)
+{
+    uint64_t header = 0;
+    size_t at = spur_pack_bits(&header, 0, id, EVENT_ID_BITS);
+    at = spur_pack_bits(&header, at, time_ns & ((1 << EVENT_TIME_BITS) - 1), EVENT_TIME_BITS);
+    spur_pack_bits(&header, at, thread_id, EVENT_THREAD_BITS);
+    return header;
+}
+
+/* Ordinary moves */
+
+struct ring_step {
+    uint64_t cursor;
+    uint64_t next_cursor;
+    uint64_t time_ns;
+    uint64_t header;
+    char *place;
+};
+
+/* Steps 1 and 2, for an ID below the escape. Returns false if it takes a general move. */
+SPUR_HOT_INLINE bool ring_plan_step(struct ring *ring, struct ring_step *step, uint32_t id,
+                                    uint32_t thread_id, size_t payload_bytes,
+                                    uint64_t (*read_ticks)(void))
+{
+    /* Pairs with the store that ends the previous move. */
+    uint64_t cursor = atomic_load_explicit(&ring->cursor, memory_order_acquire);
+    /* Before the clock: later, a restarted move may have left a time far beyond the window. */
+    uint64_t latest_ns = ring->latest_ns;
+    atomic_signal_fence(memory_order_seq_cst);
+    uint64_t time_ticks = read_ticks();
+
+    const struct ring_window *window = &ring->windows[cursor_window(cursor)];
+    uint64_t time_ns;
+    if (SPUR_RARELY(!timebase_convert(&window->timebase, time_ticks, &time_ns)))
+        return false;
+    step->cursor = cursor;
+    step->next_cursor = cursor_after_event(cursor, EVENT_HEADER_BYTES + payload_bytes);
+    step->time_ns = time_ns > latest_ns ? time_ns : latest_ns;
+    step->header = event_header(id, step->time_ns, thread_id);
+    step->place = (char *)ring + window->events_offset_bytes + cursor_bytes(cursor);
+    return !SPUR_RARELY(cursor_bytes(step->next_cursor) > ring->room_bytes);
+}
+
+/* Step 3 for a ring's only owner. */
+SPUR_HOT_INLINE void ring_commit_step(struct ring *ring, const struct ring_step *step,
+                                      const uint64_t *words, size_t payload_bytes)
+{
+    char *payload = step->place + EVENT_HEADER_BYTES;
+    __builtin_memcpy(step->place, &step->header, EVENT_HEADER_BYTES);
+    for (size_t at = 0; at < payload_bytes; at += 8) {
+        __builtin_memcpy(payload + at, &words[at / 8], 8);
+        /* Keeps the loop from becoming wider loads, or a call. */
+        atomic_signal_fence(memory_order_seq_cst);
+    }
+    ring->latest_ns = step->time_ns;
+    /* Pairs with the reader's load of the cursor. */
+    atomic_store_explicit(&ring->cursor, step->next_cursor, memory_order_release);
+}
+
+/* General moves */
+
+struct ring_store {
+    void *to;
+    const void *from;
+    size_t size_bytes;
+};
+
+enum {
+    /* Both ends of a packet, the window, the time, the header, and the payload's pieces. */
+    RING_MOST_STORES = 5 + 2 * SPUR_MOST_FIELDS + 1
+};
+
+struct ring_move {
+    uint64_t cursor;
+    uint64_t next_cursor;
+    bool opens_packet;
+    size_t store_count;
+    struct ring_store stores[RING_MOST_STORES];
+
+    /* What the stores copy from. */
+    struct ring_window window;
+    struct ring_packet_start start;
+    struct ring_packet_end end;
+    uint64_t time_ns;
+    uint64_t header[2];
+};
+
+/* Sets up zeroed memory, of which the header and RING_FEWEST_SLOTS slots must be usable. */
+void spur_ring_init(struct ring *ring, uint32_t slot_bytes, uint32_t slot_count,
+                    struct ring_owner owner, uint64_t now_ns);
+
+/* Whether an event is small enough for an empty packet. */
+static inline bool ring_can_hold(const struct ring *ring, const struct ring_event *event)
+{
+    return event->payload_bytes <= ring->room_bytes - EVENT_WIDE_HEADER_BYTES;
+}
+
+/*
+ * Step 1 up to the clock, for an event that the ring can hold. With a NULL event the move only
+ * opens a packet. Returns false if it needs a slot and no usable one is free.
+ */
+bool spur_ring_begin_move(struct ring *ring, struct ring_move *move,
+                          const struct ring_event *event);
+
+/* Step 2, with a reading taken after spur_ring_begin_move(). */
+void spur_ring_plan_move(struct ring *ring, struct ring_move *move, const struct ring_event *event,
+                         const struct clock_reading *now);
+
+/* Step 3 for a ring's only owner. */
+void spur_ring_commit_move(struct ring *ring, const struct ring_move *move);
+
+#endif

@@ -1,0 +1,174 @@
+/* Metadata in the TSDL of CTF 1.8. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "spur/tracer-abi.h"
+#include "tracer/core/ring.h"
+#include "tracer/linux/metadata.h"
+
+enum {
+    SYSLOG_DEBUG = 7,
+    CTF_DEBUG = 14, /* CTF readers know syslog's levels, with seven more before this one */
+};
+
+static const struct {
+    const char *name;
+    const char *definition;
+} scalars[] = {
+    [SPUR_SCALAR_U8] = {"u8", "integer { size = 8; }"},
+    [SPUR_SCALAR_U16] = {"u16", "integer { size = 16; }"},
+    [SPUR_SCALAR_U32] = {"u32", "integer { size = 32; }"},
+    [SPUR_SCALAR_U64] = {"u64", "integer { size = 64; }"},
+    [SPUR_SCALAR_I8] = {"i8", "integer { size = 8; signed = true; }"},
+    [SPUR_SCALAR_I16] = {"i16", "integer { size = 16; signed = true; }"},
+    [SPUR_SCALAR_I32] = {"i32", "integer { size = 32; signed = true; }"},
+    [SPUR_SCALAR_I64] = {"i64", "integer { size = 64; signed = true; }"},
+    [SPUR_SCALAR_X8] = {"x8", "integer { size = 8; base = 16; }"},
+    [SPUR_SCALAR_X16] = {"x16", "integer { size = 16; base = 16; }"},
+    [SPUR_SCALAR_X32] = {"x32", "integer { size = 32; base = 16; }"},
+    [SPUR_SCALAR_X64] = {"x64", "integer { size = 64; base = 16; }"},
+    [SPUR_SCALAR_F32] = {"f32", "floating_point { exp_dig = 8; mant_dig = 24; align = 8; }"},
+    [SPUR_SCALAR_F64] = {"f64", "floating_point { exp_dig = 11; mant_dig = 53; align = 8; }"},
+    [SPUR_SCALAR_BOOL] = {"boolean", "integer { size = 8; }"},
+};
+
+static void print_stream(FILE *out)
+{
+    fprintf(out,
+            "typealias integer { size = 64; map = clock.monotonic.value; } := time64;\n"
+            "typealias integer { size = %d; map = clock.monotonic.value; } := short_time;\n\n"
+            "stream {\n"
+            "    id = 0;\n"
+            "    packet.context := struct {\n"
+            "        time64 timestamp_begin;\n"
+            "        time64 timestamp_end;\n"
+            "        u64 content_size;\n"
+            "        u64 packet_size;\n"
+            "        u64 packet_seq_num;\n"
+            "        u64 events_discarded;\n"
+            "        i32 cpu_id;\n"
+            "        i32 vpid;\n"
+            "    };\n"
+            "    event.header := struct {\n"
+            "        enum : integer { size = %d; } { compact = 0 ... %d, extended = %d } id;\n"
+            "        variant <id> {\n"
+            "            struct { short_time timestamp; } compact;\n"
+            "            struct { time64 timestamp; integer { size = %d; } id; } extended;\n"
+            "        } v;\n"
+            "    } align(8);\n"
+            "    event.context := struct { integer { size = %d; } vtid; };\n"
+            "};\n",
+            EVENT_TIME_BITS, EVENT_ID_BITS, EVENT_ESCAPE_ID - 1, EVENT_ESCAPE_ID,
+            EVENT_WIDE_ID_BITS, EVENT_THREAD_BITS);
+}
+
+static void print_trace(FILE *out, const struct trace_identity *identity)
+{
+    fputs("/* CTF 1.8 */\n\n", out);
+    for (size_t i = 0; i < sizeof scalars / sizeof *scalars; i++)
+        fprintf(out, "typealias %s := %s;\n", scalars[i].definition, scalars[i].name);
+    fprintf(out,
+            "typealias integer { size = 8; encoding = UTF8; } := utf8;\n\n"
+            "trace {\n"
+            "    major = 1;\n"
+            "    minor = 8;\n"
+            "    uuid = \"%s\";\n"
+            "    byte_order = %s;\n"
+            "    packet.header := struct {\n"
+            "        x32 magic;\n"
+            "        u8 uuid[16];\n"
+            "        u32 stream_id;\n"
+            "        u64 stream_instance_id;\n"
+            "    };\n"
+            "};\n\n"
+            "env {\n"
+            "    tracer_name = \"spur\";\n"
+            "    tracer_version = \"" SPUR_VERSION "\";\n"
+            "    hostname = ",
+            identity->uuid_text, __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? "le" : "be");
+    spur_metadata_quote(out, identity->hostname, strlen(identity->hostname));
+    fprintf(out,
+            ";\n"
+            "};\n\n"
+            "clock {\n"
+            "    name = monotonic;\n"
+            "    uuid = \"%s\";\n"
+            "    freq = 1000000000;\n"
+            "    offset_s = %" PRId64 ";\n"
+            "    offset = %" PRIu32 ";\n"
+            "    absolute = true;\n"
+            "};\n\n",
+            identity->boot_id, identity->epoch_offset_s, identity->epoch_offset_ns);
+    print_stream(out);
+}
+
+/*
+ * Readers drop one leading underscore, which keeps a name from being a keyword. TSDL has no way to
+ * spell "$" or what is not ASCII, so such bytes are written in hexadecimal.
+ */
+static void print_name(FILE *out, const char *prefix, const char *name, const char *suffix)
+{
+    fprintf(out, "_%s", prefix);
+    for (const unsigned char *next = (const unsigned char *)name; *next; next++) {
+        bool is_letter = (*next | ' ') >= 'a' && (*next | ' ') <= 'z';
+        if (is_letter || *next == '_' || (*next >= '0' && *next <= '9'))
+            fputc(*next, out);
+        else
+            fprintf(out, "x%02x", *next);
+    }
+    fputs(suffix, out);
+}
+
+static void print_type(FILE *out, const struct spur_site_field *field)
+{
+    if (field->shape != SPUR_SHAPE_ENUM) {
+        fputs(field->shape == SPUR_SHAPE_STRING ? "string"
+              : field->shape == SPUR_SHAPE_TEXT ? "utf8"
+                                                : scalars[field->scalar].name,
+              out);
+        return;
+    }
+    fputs("enum : i32 {", out);
+    for (struct label label = {0}; spur_metadata_next_label(field, &label);) {
+        fputs(label.taken > 1 ? ", " : " ", out);
+        spur_metadata_quote(out, label.name, label.name_bytes);
+        fprintf(out, " = %" PRId32, label.value);
+    }
+    fputs(" }", out);
+}
+
+static void print_field(FILE *out, const struct spur_site_field *field)
+{
+    bool is_counted = field->shape >= SPUR_SHAPE_SEQUENCE;
+    fputs("        ", out);
+    if (is_counted) {
+        fputs("u32 ", out);
+        print_name(out, "_", field->name, "_length; ");
+    }
+    print_type(out, field);
+    fputc(' ', out);
+    print_name(out, "", field->name, is_counted ? "[" : "");
+    if (is_counted)
+        print_name(out, "_", field->name, "_length]");
+    if (field->shape == SPUR_SHAPE_ARRAY)
+        fprintf(out, "[%" PRIu32 "]", field->count);
+    fputs(";\n", out);
+}
+
+static void print_class(FILE *out, uint32_t id, const struct spur_site_class *declaration)
+{
+    fputs("\nevent {\n    name = ", out);
+    spur_metadata_quote(out, declaration->name, strlen(declaration->name));
+    fprintf(out,
+            ";\n"
+            "    id = %" PRIu32 ";\n"
+            "    stream_id = 0;\n"
+            "    loglevel = %d;\n"
+            "    fields := struct {\n",
+            id, declaration->level == SYSLOG_DEBUG ? CTF_DEBUG : declaration->level);
+    for (size_t i = 0; i < declaration->field_count; i++)
+        print_field(out, &declaration->fields[i]);
+    fputs("    };\n};\n", out);
+}
+
+const struct metadata_dialect spur_metadata_ctf1 = {print_trace, print_class};

@@ -1,0 +1,45 @@
+/*
+ * The system calls of the event path. All are safe in signal handlers, and none is a cancellation
+ * point unless it says so. They may change errno.
+ */
+#ifndef SPUR_TRACER_LINUX_SYSTEM_H
+#define SPUR_TRACER_LINUX_SYSTEM_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <time.h>
+
+enum {
+    NS_PER_S = 1000 * 1000 * 1000
+};
+
+int64_t spur_clock_ns(clockid_t clock);
+
+/* Sleeps while the word, which may be shared between processes, has that value. */
+void spur_futex_wait(_Atomic uint32_t *word, uint32_t value, const struct timespec *limit);
+void spur_futex_wake(_Atomic uint32_t *word);
+
+/* Like openat(), but closed on exec, and never in the place of a closed standard stream. */
+int spur_open(int directory_fd, const char *path, int flags, mode_t mode);
+void spur_close(int fd);
+
+/* Maps part of a file, shared and writable. Returns NULL on failure. */
+void *spur_map(int fd, uint64_t offset_bytes, size_t size_bytes);
+
+/* Gives part of a shared mapping its pages now, so that no later access can raise SIGBUS. */
+bool spur_populate(void *memory, size_t size_bytes);
+
+/*
+ * Locks on one byte of a file, of type F_RDLCK or F_WRLCK. A lock belongs to the open file, not to
+ * the descriptor, so it lasts for as long as any process has a mapping made through it.
+ */
+bool spur_lock_try(int fd, off_t byte, short type);
+/* A cancellation point. */
+bool spur_lock_await(int fd, off_t byte, short type);
+/* The type of a lock that another open file holds there, or F_UNLCK. */
+int spur_lock_holder(int fd, off_t byte);
+
+#endif
