@@ -8,6 +8,7 @@ enum {
     CTF2_RECORD_SEPARATOR = 0x1E
 };
 
+#define METADATA_BLANKS " \t\r\n"
 #define LTTNG_NAMESPACE "lttng.org,2009"
 
 bool tsdl_parse(struct builder *builder);

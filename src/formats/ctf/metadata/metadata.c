@@ -13,13 +13,13 @@ static bool parse_text(struct builder *builder, const struct buffer *text)
     if (!schema->text)
         return false;
 
-    uint32_t first = (uint32_t)strspn(schema->text, " \t\r\n");
+    uint32_t first = (uint32_t)strspn(schema->text, METADATA_BLANKS);
     if (first == schema->text_size)
         return reject(builder, 0, "the metadata is empty");
     if (schema->text[first] == '{')
         return reject(builder, first,
                       "the JSON lacks its record separator; put byte 0x1E before each fragment");
-    return tsdl_parse(builder);
+    return schema->text[first] == CTF2_RECORD_SEPARATOR ? ctf2_parse(builder) : tsdl_parse(builder);
 }
 
 struct ctf_schema *ctf_metadata_parse(const char *path, const void *data, size_t size,

@@ -248,7 +248,7 @@ static bool parse_top_level(struct tsdl *parser)
 static bool check_signature(struct builder *builder)
 {
     static const char signature[] = "/* CTF ";
-    const char *text = builder->schema->text, *start = text + strspn(text, " \t\r\n");
+    const char *text = builder->schema->text, *start = text + strspn(text, METADATA_BLANKS);
     if (strncmp(start, signature, strlen(signature)) != 0)
         return true;
     const char *version = start + strlen(signature);

@@ -167,6 +167,8 @@ static bool read_quoted(struct lexer *lexer, struct token *token)
         buffer_append(&lexer->spelling, run, (size_t)(at - run));
         if (*at == '\\')
             at = read_escape(lexer, at, is_wide);
+        else if (!*at && offset_of(lexer, at) < lexer->builder->schema->text_size)
+            return reject_text(lexer, at, "a zero byte must be written as \\0");
         else if (*at != quote)
             return reject(lexer->builder, token->at, "the closing %c is missing", quote);
     }

@@ -76,11 +76,14 @@ static bool take_packet(struct packets *packets, struct buffer *out)
         return false;
     uint32_t content_bits = header_word(packets, CONTENT_BITS_AT);
     uint32_t total_bits = header_word(packets, TOTAL_BITS_AT);
-    if (content_bits % 8 || total_bits % 8 || content_bits < HEADER_BYTES * 8 ||
-        content_bits > total_bits)
+    const char *fault = content_bits % 8 || total_bits % 8 ? "is not whole bytes"
+                        : content_bits < HEADER_BYTES * 8  ? "is less than its header"
+                        : content_bits > total_bits        ? "is more than it can hold"
+                                                           : NULL;
+    if (fault)
         return fail_packet(packets, SPUR_EINVALID,
-                           "the metadata packet has impossible lengths: %u bits of content in %u",
-                           content_bits, total_bits);
+                           "the metadata packet has %u bits of content in %u, which %s",
+                           content_bits, total_bits, fault);
 
     const uint8_t *packet = packets->data + packets->at;
     size_t left_bytes = packets->size - packets->at;
@@ -103,16 +106,17 @@ static bool take_packet(struct packets *packets, struct buffer *out)
 
 static bool take_packets(struct packets *packets, struct buffer *out)
 {
-    if (packets->size < HEADER_BYTES)
-        return fail_packet(packets, SPUR_EINVALID,
-                           "the file ends inside the header of a metadata packet");
     while (packets->size - packets->at >= HEADER_BYTES)
         if (!take_packet(packets, out))
             return false;
-    if (packets->at < packets->size)
-        notices_warn(packets->warnings,
-                     "%s: byte %zu: ignoring %zu bytes that are too few for a metadata packet",
-                     packets->path, packets->at, packets->size - packets->at);
+    size_t left_bytes = packets->size - packets->at;
+    if (left_bytes == 0)
+        return true;
+    if (memcmp(packets->data + packets->at, packets->data, MIN(left_bytes, (size_t)UUID_AT)) == 0)
+        return fail_packet(packets, SPUR_EINVALID,
+                           "the file ends inside the header of a metadata packet");
+    notices_warn(packets->warnings, "%s: byte %zu: ignoring what follows the last metadata packet",
+                 packets->path, packets->at);
     return true;
 }
 
