@@ -204,6 +204,7 @@ SPUR_INLINE_ void spur_put_end(const struct spur_packer *packer, struct spur_sit
         spur_tracer_emit(site, packer->words, packer->size_bits / 8);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): these expand to parts of declarations and sums. */
 /* A field is a tuple: (parameters), (description), bytes in the words, the call that packs it. */
 #define SPUR_NUMBER_(kind, value, name)                                                   \
     ((spur_c_##kind value), (name, SPUR_SHAPE_SCALAR, SPUR_SCALAR_##kind, 0, NULL, NULL), \
@@ -212,7 +213,6 @@ SPUR_INLINE_ void spur_put_end(const struct spur_packer *packer, struct spur_sit
     ((const element *value, size_t count), (name, shape, scalar, 0, NULL, NULL), 4, \
      spur_put_counted(&spur_packing, value, count, element_bytes))
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): these expand to parts of lists and sums. */
 #define SPUR_LIST_(...) __VA_ARGS__
 #define SPUR_PARAMETERS_(parameters, description, bytes, put) SPUR_LIST_ parameters,
 #define SPUR_DESCRIPTION_(parameters, description, bytes, put) {SPUR_LIST_ description},

@@ -11,6 +11,8 @@ enum {
     STATUS_CANNOT_RUN = 126,
     STATUS_NOT_FOUND = 127,
     STATUS_SIGNAL_BASE = 128,
+    GRACE_CHECKS = 100,
+    GRACE_PAUSE_US = 10 * 1000,
 };
 
 static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -76,7 +78,11 @@ static void *stop_after_command(void *argument)
     launch->status = end.si_status + (end.si_code == CLD_EXITED ? 0 : STATUS_SIGNAL_BASE);
     launch->command_ended = true;
     waitpid(launch->command_id, NULL, 0);
-    if (!launch->interrupted) {
+    if (launch->interrupted) {
+        /* The signal has probably reached the command's children too, and they are ending. */
+        for (int i = 0; i < GRACE_CHECKS && spur_recorder_has_members(&launch->recorder); i++)
+            usleep(GRACE_PAUSE_US);
+    } else {
         if (spur_recorder_has_members(&launch->recorder))
             launch->on_survivors();
         spur_recorder_await_members(&launch->recorder);

@@ -22,7 +22,7 @@ void launch_prepare(void);
 
 /*
  * Needs an open recorder. Returns when the trace is complete: after the command and every traced
- * process that it left, or after the command alone if there was a signal. If the command cannot
+ * process that it left, which get one second at most if there was a signal. If the command cannot
  * be started, it cancels the recorder and fails.
  */
 bool launch_run(struct launch *launch, char *const *command, struct spur_error *error);

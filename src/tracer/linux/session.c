@@ -17,6 +17,7 @@ enum {
     SMALLEST_SLOT_BYTES = 4 << 10,
     LARGEST_SLOT_BYTES = 256 << 10,
     PREFERRED_SLOT_COUNT = 8,
+    MOST_ADOPTION_TRIES = 64,
 };
 
 /* The last byte is the layout's version. */
@@ -302,24 +303,38 @@ static bool take_over(struct ring *ring, struct ring_owner owner)
     return true;
 }
 
-static struct ring *adopt_ring(const struct session *session, int fd, struct ring_owner owner)
+static struct ring *adopt_ring(const struct session *session, int fd, uint32_t index,
+                               struct ring_owner owner)
+{
+    if (atomic_load(&session->header->ring_states[index]) != RING_STATE_LOCKED ||
+        !spur_lock_try(fd, SESSION_LOCK_RINGS + index, F_WRLCK))
+        return NULL;
+    struct ring *ring = spur_session_map_ring(session, fd, index);
+    if (ring && take_over(ring, owner)) {
+        spur_session_ring_doorbell(session);
+        return ring;
+    }
+    if (ring)
+        spur_session_unmap_ring(session, ring);
+    spur_lock_try(fd, SESSION_LOCK_RINGS + index, F_UNLCK);
+    return NULL;
+}
+
+/* Each try walks the kernel's list of locks, so only a few are made while new rings are to be had.
+ */
+static struct ring *adopt_any_ring(const struct session *session, int fd, struct ring_owner owner)
 {
     struct session_header *header = session->header;
-    uint32_t claimed = atomic_load(&header->rings_claimed);
-    for (uint32_t index = 0; index < claimed && index < SESSION_MOST_RINGS; index++) {
-        if (atomic_load(&header->ring_states[index]) != RING_STATE_LOCKED ||
-            !spur_lock_try(fd, SESSION_LOCK_RINGS + index, F_WRLCK))
-            continue;
-        struct ring *ring = spur_session_map_ring(session, fd, index);
-        if (ring && take_over(ring, owner)) {
-            spur_session_ring_doorbell(session);
-            return ring;
-        }
-        if (ring)
-            spur_session_unmap_ring(session, ring);
-        spur_lock_try(fd, SESSION_LOCK_RINGS + index, F_UNLCK);
-    }
-    return NULL;
+    uint32_t count = atomic_load(&header->rings_claimed);
+    uint32_t tries = count < MOST_ADOPTION_TRIES ? count : MOST_ADOPTION_TRIES;
+    if (count >= session->geometry.most_rings)
+        tries = count = session->geometry.most_rings;
+    uint32_t next = atomic_load(&header->next_to_adopt);
+    struct ring *ring = NULL;
+    for (; tries && !ring; tries--)
+        ring = adopt_ring(session, fd, next++ % count, owner);
+    atomic_store(&header->next_to_adopt, next);
+    return ring;
 }
 
 static struct ring *create_ring(const struct session *session, int fd, struct ring_owner owner)
@@ -351,7 +366,7 @@ static struct ring *create_ring(const struct session *session, int fd, struct ri
 struct ring *spur_session_claim_ring(const struct session *session, struct ring_owner owner)
 {
     int fd = spur_open(AT_FDCWD, session->path, O_RDWR, 0);
-    struct ring *ring = fd >= 0 ? adopt_ring(session, fd, owner) : NULL;
+    struct ring *ring = fd >= 0 ? adopt_any_ring(session, fd, owner) : NULL;
     if (!ring)
         ring = create_ring(session, fd, owner);
     spur_close(fd);

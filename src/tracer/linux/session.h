@@ -13,7 +13,7 @@
  *     SESSION_LOCK_RINGS + n   that of the process that writes ring n; not inherited
  *
  * Rings. A member adopts a ring whose lock is free, or else takes the next new number, sets the
- * ring up, and publishes it in ring_states. So streams number as many as were in use at one time.
+ * ring up, and publishes it in ring_states. So short-lived processes share a few streams.
  *
  * The doorbell. After closing a packet or adding a class, a member increments `doorbell`, and wakes
  * the recorder if `recorder_sleeps`. The recorder reads `doorbell`, does its work, sets
@@ -84,6 +84,7 @@ struct session_header {
     _Atomic uint64_t lost_without_ring;
 
     _Atomic uint32_t rings_claimed;
+    _Atomic uint32_t next_to_adopt; /* where the last search for a ring to adopt ended */
     _Atomic uint8_t ring_states[SESSION_MOST_RINGS];
 
     /* Members append under the mutex, and commit by storing classes_bytes. */

@@ -224,7 +224,7 @@ static bool await_room(struct ring *ring, uint32_t consumed)
     spur_session_ring_doorbell(process.session);
     spur_futex_wait(&ring->consumed, consumed, &(struct timespec){.tv_nsec = RECORDER_CHECK_NS});
     if (atomic_load(&ring->consumed) == consumed && !spur_session_has_recorder(process.session))
-        header->ended = true;
+        header->blocking = false;
     return true;
 }
 
