@@ -1,0 +1,157 @@
+"""Builds the programs in tests/programs, records them, and reads the result with Babeltrace."""
+import functools
+import os
+import re
+import subprocess
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from conftest import BUILD, ROOT, run
+
+SPUR = BUILD / "spur"
+PROGRAMS = ROOT / "tests" / "programs"
+INCLUDE = f"-I{ROOT / 'include'}"
+SHARED_TRACER = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lspur-tracer"]
+STATIC_TRACER = [BUILD / "libspur-tracer.a"]
+PATIENCE_S = 60
+
+both_writers = pytest.mark.parametrize(
+    "writer", [{}, {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"}], ids=["per-cpu", "per-thread"])
+
+EVENT = re.compile(r"\[(\d+)\] (\S+): \{ cpu_id = (-?\d+), vpid = (\d+) \}, "
+                   r"\{ vtid = (\d+) \}, \{ ?(.*) \}")
+LOSS = re.compile(r"WARNING: Tracer discarded (\d+) events? between \[([\d.]+)\] and \[([\d.]+)\]")
+SUMMARY = re.compile(r"spur: recorded (\d+) events?, lost (\d+), wrote [\d.]+ [KMG]iB to .+\n\Z")
+COUNT = re.compile(r"source = (\d+), number = (\d+)")
+
+
+@functools.cache
+def linker():
+    """The compiler and options with which a program can be linked to this build's tracer."""
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    compiler = re.search(r"^CMAKE_C_COMPILER:\w+=(.*)", cache, re.M)[1]
+    sanitized = re.search(r"^SPUR_SANITIZE:\w+=(ON|1|TRUE)", cache, re.M | re.I)
+    return [compiler, "-pthread", *(["-fsanitize=address,undefined"] if sanitized else [])]
+
+
+def build(output, *words):
+    run(*linker(), "-O2", "-g", "-D_GNU_SOURCE", INCLUDE, *words, "-o", output)
+    return output
+
+
+@functools.cache
+def program(name):
+    folder = BUILD / "test-programs"
+    folder.mkdir(exist_ok=True)
+    return build(folder / name, PROGRAMS / f"{name}.c", *SHARED_TRACER)
+
+
+class Event(NamedTuple):
+    clock_ns: int
+    name: str
+    cpu: int
+    process: int
+    thread: int
+    fields: str
+
+
+class Trace:
+    """What Babeltrace reads. It must warn of nothing but losses."""
+
+    def __init__(self, path):
+        done = run("babeltrace2", "--clock-cycles", "--clock-seconds", "--no-delta",
+                   "--fields=emf", path)
+        self.events = []
+        for line in done.stdout.splitlines():
+            clock_ns, name, cpu, process, thread, fields = EVENT.fullmatch(line).groups()
+            self.events.append(
+                Event(int(clock_ns), name, int(cpu), int(process), int(thread), fields))
+        self.losses = [LOSS.match(line) for line in done.stderr.splitlines()]
+        assert all(self.losses), done.stderr
+        self.lost = sum(int(loss[1]) for loss in self.losses)
+
+    def numbers(self):
+        """For each source of a scenario, the numbers that were read, in order of time."""
+        found = defaultdict(list)
+        for event in self.events:
+            source, number = COUNT.match(event.fields).groups()
+            found[int(source)].append(int(number))
+        return found
+
+    def payloads(self):
+        return [f"{event.name} {event.fields}".strip() for event in self.events]
+
+
+def finished(path, stderr):
+    """Read a complete trace, and check it against the recorder's closing line."""
+    trace = Trace(path)
+    summary = SUMMARY.search(stderr)
+    assert summary, stderr
+    assert (int(summary[1]), int(summary[2])) == (len(trace.events), trace.lost)
+    assert not (path / ".buffers").is_symlink()
+    assert not buffers_of(path).exists()
+    return trace
+
+
+def buffers_of(path):
+    uuid = re.search(r'uuid = "(.+)"', (path / "metadata").read_text())[1]
+    return Path(f"/dev/shm/spur-{uuid}")
+
+
+def record(folder, *command, options=(), **more):
+    path = folder / "trace"
+    done = run(SPUR, "record", "-o", path, *options, "--", *command, **more)
+    trace = finished(path, done.stderr)
+    trace.stdout = done.stdout
+    return trace
+
+
+class Conversation:
+    """A running command whose scenario stops at each meet_test()."""
+
+    def __init__(self, process):
+        self.process = process
+
+    def meet(self):
+        """Wait for the next stop, and return the ID of the process that is there."""
+        return int(self.process.stdout.readline())
+
+    def resume(self):
+        self.process.stdin.write("\n")
+        self.process.stdin.flush()
+
+    def finish(self, status=0):
+        """Let the rest run freely, and return the standard error."""
+        _, stderr = self.process.communicate(timeout=PATIENCE_S)
+        assert self.process.returncode == status and "Sanitizer" not in stderr, stderr
+        return stderr
+
+
+@contextmanager
+def converse(*command, env=None, **options):
+    with subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+                          env={**os.environ, **(env or {})}, **options) as process:
+        try:
+            yield Conversation(process)
+        finally:
+            process.kill()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def thread_statuses(process_id):
+    return [path.read_text() for path in Path(f"/proc/{process_id}/task").glob("*/status")]
+
+
+def all_threads_are(state, process_id):
+    return all(f"State:\t{state}" in status for status in thread_statuses(process_id))
