@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 enum {
-    /* Each costs a pass over the text, to find its line. */
+    /* An oddity in an alias is met again at each of its uses, which may be millions. */
     MOST_WARNINGS = 100
 };
 
@@ -19,24 +19,39 @@ void builder_free(struct builder *builder)
     VECTOR_FREE(&builder->events);
 }
 
-/* Lines end with LF, CR LF or CR. Columns count characters. */
-PRINTF_LIKE(5, 0)
-static void describe(const struct builder *builder, struct spur_error *out, int code, uint32_t at,
-                     const char *format, va_list arguments)
+/* Lines end with LF, CR LF or CR. */
+static struct text_place move_place(struct text_place place, const char *from, const char *to)
+{
+    for (; from < to; from++) {
+        if (from[0] == '\n' || (from[0] == '\r' && from[1] != '\n'))
+            place = (struct text_place){place.line_ends + 1, 0};
+        else if ((from[0] & 0xC0) != 0x80)
+            place.characters++;
+    }
+    return place;
+}
+
+static struct text_place find_place(struct builder *builder, uint32_t at)
 {
     const char *text = builder->schema->text;
-    unsigned line = 1, column = 1;
-    for (uint32_t i = 0; i < at; i++) {
-        if (text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n')) {
-            line++;
-            column = 1;
-        } else if ((text[i] & 0xC0) != 0x80) {
-            column++;
-        }
+    size_t spacing = builder->schema->text_size / TEXT_MARK_COUNT + 1, mark = at / spacing;
+    for (; builder->last_mark < mark; builder->last_mark++) {
+        const char *from = text + builder->last_mark * spacing;
+        builder->marks[builder->last_mark + 1] =
+            move_place(builder->marks[builder->last_mark], from, from + spacing);
     }
+    return move_place(builder->marks[mark], text + mark * spacing, text + at);
+}
+
+PRINTF_LIKE(5, 0)
+static void describe(struct builder *builder, struct spur_error *out, int code, uint32_t at,
+                     const char *format, va_list arguments)
+{
+    struct text_place place = find_place(builder, at);
     struct spur_error cause;
     error_vset(&cause, code, format, arguments);
-    error_set(out, code, "%s:%u:%u: %s", builder->path, line, column, cause.message);
+    error_set(out, code, "%s:%u:%u: %s", builder->path, place.line_ends + 1, place.characters + 1,
+              cause.message);
 }
 
 void builder_report(struct builder *builder, int code, uint32_t at, const char *format, ...)
@@ -94,6 +109,7 @@ struct symbol *builder_intern(struct builder *builder, const char *text, size_t 
     if (!symbol)
         return NULL;
     symbol->text = builder_string(builder, text, size);
+    symbol->size = size;
     return *slot = symbol->text ? symbol : NULL;
 }
 

@@ -14,6 +14,7 @@
 /* An interned name, and all that it stands for. Equal names have the same symbol. */
 struct symbol {
     const char *text; /* in the schema's arena */
+    size_t size;
     const struct draft *alias;
     struct clock *clock;
     struct symbol *bare;  /* TSDL: the name without its first underscore, once it was needed */
@@ -41,6 +42,16 @@ struct draft_event {
     bool has_stream_id;
 };
 
+/* How many line ends come before a place in the text, and how many characters since the last. */
+struct text_place {
+    uint32_t line_ends;
+    uint32_t characters;
+};
+
+enum {
+    TEXT_MARK_COUNT = 256
+};
+
 struct builder {
     struct ctf_schema *schema; /* with its text */
     const char *path;
@@ -48,6 +59,9 @@ struct builder {
     struct spur_error *error;
     bool failed; /* the first error is the one that is kept */
     unsigned warning_count;
+    /* Evenly spaced places, so that each message need not count lines from the start. */
+    struct text_place marks[TEXT_MARK_COUNT];
+    uint32_t last_mark;
 
     struct arena scratch; /* for all that the schema does not keep */
     struct table symbols;

@@ -29,6 +29,14 @@ static const struct special_name special_names[] = {
     {"timestamp", CTF_EVENT_HEADER, CTF_ROLE_CLOCK, true},
 };
 
+static bool is_in_array(const struct compiler *compiler)
+{
+    for (uint32_t i = 0; i < compiler->depth; i++)
+        if (compiler->frames[i].type->layout == CTF_ARRAY)
+            return true;
+    return false;
+}
+
 static const struct special_name *find_special_name(const struct compiler *compiler)
 {
     const struct draft_member *member = compiler_member(compiler);
@@ -39,7 +47,7 @@ static const struct special_name *find_special_name(const struct compiler *compi
         if (special->scope == compiler->scope_id &&
             (special->at_any_depth || compiler->depth == 1) &&
             strcmp(special->name, member->shown_name) == 0)
-            return special;
+            return special->role == CTF_ROLE_CLOCK && is_in_array(compiler) ? NULL : special;
     }
     return NULL;
 }
@@ -107,11 +115,12 @@ static struct clock *find_implied_clock(struct builder *builder, uint32_t at)
 /* In a packet context, a mapped field whose name ends with "_end" is the packet's end. */
 static enum ctf_role mapped_role(const struct compiler *compiler)
 {
-    const char *name = compiler_member(compiler)->shown_name;
-    const char *suffix = compiler->scope_id == CTF_PACKET_CONTEXT && compiler->depth == 1
-                             ? strrchr(name, '_')
-                             : NULL;
-    return suffix && strcmp(suffix, "_end") == 0 ? CTF_ROLE_END_TICKS : CTF_ROLE_CLOCK;
+    static const char suffix[] = "_end";
+    const struct symbol *name = compiler_member(compiler)->name;
+    bool is_end = compiler->scope_id == CTF_PACKET_CONTEXT && compiler->depth == 1 && name &&
+                  name->size > strlen(suffix) &&
+                  strcmp(name->text + name->size - strlen(suffix), suffix) == 0;
+    return is_end ? CTF_ROLE_END_TICKS : CTF_ROLE_CLOCK;
 }
 
 static bool apply_clock(struct compiler *compiler, const struct draft *draft, struct ctf_type *type)

@@ -7,14 +7,13 @@
 #include "formats/ctf/metadata/tsdl.h"
 
 enum {
-    /* Joining the words costs the square of their number. C needs five at most. */
-    MOST_NAME_WORDS = 16
+    /* Each further word copies the name, so this keeps the cost linear. */
+    LONGEST_PHRASE_BYTES = 256
 };
 
 struct type_name {
     struct symbol *exact;
     struct symbol *unqualified; /* without "const"; the fallback */
-    unsigned word_count;
 };
 
 struct specifiers {
@@ -64,9 +63,10 @@ static bool declare(struct tsdl *parser, uint32_t at, struct symbol *name, const
 static bool take_name_word(struct tsdl *parser, struct type_name *name)
 {
     const struct token *token = &parser->lexer.token;
-    if (++name->word_count > MOST_NAME_WORDS)
+    if (name->exact && name->exact->size > LONGEST_PHRASE_BYTES)
         return reject_as(parser->builder, SPUR_ELIMIT, token->at,
-                         "the name of a type has more words than the limit of %d", MOST_NAME_WORDS);
+                         "the name of a type goes on past the limit of %d bytes",
+                         LONGEST_PHRASE_BYTES);
     bool is_word = token->kind == TOKEN_WORD, was_same = name->exact == name->unqualified;
     const char *text = is_word ? token->word->text : "*";
     name->exact = is_word && !name->exact ? token->word : tsdl_join(parser, name->exact, " ", text);
@@ -99,7 +99,7 @@ static bool drop_underscores(struct tsdl *parser, struct member_list *list)
     for (uint32_t i = 0; i < list->count; i++) {
         struct symbol *name = list->items[i].name;
         if (name && name->text[0] == '_' && !name->bare) {
-            name->bare = builder_intern(parser->builder, name->text + 1, strlen(name->text + 1));
+            name->bare = builder_intern(parser->builder, name->text + 1, name->size - 1);
             if (!name->bare)
                 return false;
         }
@@ -340,7 +340,7 @@ static bool parse_declarator_level(struct tsdl *parser, struct declarator *decla
         if (!take_name_word(parser, &declarator->type_name))
             return false;
     }
-    unsigned word_count = declarator->type_name.word_count;
+    const struct symbol *element_name = declarator->type_name.exact;
     if (is_name_word(&lexer->token)) {
         declarator->at = lexer->token.at;
         declarator->name = lexer->token.word;
@@ -352,7 +352,7 @@ static bool parse_declarator_level(struct tsdl *parser, struct declarator *decla
     }
     while (lexer_accept(lexer, '[')) {
         struct dimension dimension;
-        if (declarator->type_name.word_count != word_count)
+        if (declarator->type_name.exact != element_name)
             return reject(parser->builder, declarator->at, "a pointer to an array has no layout");
         if (!tsdl_parse_dimension(parser, &dimension) || !lexer_expect(lexer, ']'))
             return false;
