@@ -24,6 +24,7 @@
         ALIAS("s8", FIXED("signed-integer", "'length':8"))
 #define EVENT(members) \
     START STREAM("") FRAGMENT("event-record-class", ",'payload-field-class':" STRUCT(members))
+#define LEB128 "{'type':'variable-length-unsigned-integer'}"
 #define UUID "[0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,255]"
 
 /* The result lasts until the next call. */
@@ -65,7 +66,7 @@ static void classes_with_lengths(void **state)
 {
     (void)state;
     const struct ctf_type *payload = payload_of(EVENT(
-        MEMBER("n", "{'type':'variable-length-unsigned-integer'}") ","
+        MEMBER("n", LEB128) ","
         MEMBER("a", "{'type':'null-terminated-string','encoding':'utf-32be'}") ","
         MEMBER("b", "{'type':'static-length-string','length':0}") ","
         MEMBER("c", BLOB("{'path':['n']}")) ","
@@ -84,7 +85,7 @@ static void variants_and_optionals(void **state)
         MEMBER("t", "'s8'") ","
         MEMBER("on", FIXED("boolean", "'length':8")) ","
         MEMBER("v", VARIANT("t", OPTION("[[-2,0],[0,1]]", "'u8'") ","
-                                 OPTION("[[2,2]]", "{'type':'variable-length-unsigned-integer'}"))) ","
+                                 OPTION("[[2,2]]", LEB128))) ","
         MEMBER("a", OPTIONAL("on", "")) ","
         MEMBER("b", OPTIONAL("v", ",'selector-field-ranges':[[3,4]]"))));
     assert_outline(payload, "{t:s8>0 on:bool8>1 v:<$5.0|(-2-0,0-1):u8>2 (2):vu>2> "
@@ -190,7 +191,8 @@ static void invalid_metadata_is_refused(void **state)
         {PREAMBLE STREAM("") FRAGMENT("trace-class", ""), "must come before the stream classes"},
         {PREAMBLE FRAGMENT("event-record-class", "") STREAM(""), "stream class 0 is not known"},
         {PREAMBLE STREAM(",'default-clock-class-id':'c'"), "the clock class \"c\" is not known"},
-        {PREAMBLE CLOCK(",'id':'c','offset-from-origin':{'cycles':1000}"), "less than the frequency"},
+        {PREAMBLE CLOCK(",'id':'c','offset-from-origin':{'cycles':1000}"),
+         "less than the frequency"},
         {START STREAM(",'packet-context-field-class':'u8'"), "must be a structure"},
         {START STREAM(",'packet-context-field-class':"
                       STRUCT(MEMBER("t", ROLE("default-clock-timestamp")))),
@@ -208,16 +210,19 @@ static void invalid_metadata_is_refused(void **state)
         {EVENT(MEMBER("a", BLOB("{'path':['n',null]}"))), "must end with a member's name"},
         {EVENT(MEMBER("n", "'u8'") "," MEMBER("s", STRUCT(MEMBER("a", BLOB("{'path':['n']}"))))),
          "the structure has no member 'n'"},
-        {EVENT(MEMBER("n", FIXED("bit-array", "'length':8")) "," MEMBER("a", BLOB("{'path':['n']}"))),
+        {EVENT(MEMBER("n", FIXED("bit-array", "'length':8")) ","
+               MEMBER("a", BLOB("{'path':['n']}"))),
          "the length 'n' is not an integer"},
         {EVENT(MEMBER("t", "'u8'") "," MEMBER("a", OPTIONAL("t", ""))), "needs ranges"},
         {EVENT(MEMBER("t", "'u8'") "," MEMBER("v", VARIANT("t", OPTION("[[-1,1]]", "'u8'")))),
          "is unsigned, and cannot reach all the ranges"},
         {EVENT(MEMBER("t", "'s8'") ","
-               MEMBER("v", VARIANT("t", OPTION("[[-9,9],[0,0]]", "'u8'") "," OPTION("[[5,5]]", "'u8'")))),
+               MEMBER("v", VARIANT("t", OPTION("[[-9,9],[0,0]]", "'u8'") ","
+                                        OPTION("[[5,5]]", "'u8'")))),
          "overlap those of an earlier one"},
         {EVENT(MEMBER("t", "'u8'") ","
-               MEMBER("v", VARIANT("t", OPTION("[[0,0]]", "'u8'") "," OPTION("[[1,1]]", "'s8'"))) ","
+               MEMBER("v", VARIANT("t", OPTION("[[0,0]]", "'u8'") ","
+                                        OPTION("[[1,1]]", "'s8'"))) ","
                MEMBER("a", BLOB("{'path':['v']}"))),
          "not all unsigned, signed or boolean"},
     };

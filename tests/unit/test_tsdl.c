@@ -1,3 +1,5 @@
+#include <stdio.h>
+
 #include "metadata_checks.h"
 #include "model/limits.h"
 
@@ -10,20 +12,29 @@
 #define EVENT(fields) "event { name = e; fields := struct { " fields " }; };"
 #define MAPPED(clock) "integer { size = 32; map = clock." clock ".value; }"
 
-static void assert_payload(const char *text, const char *expected)
+static const struct ctf_schema *load_event(const char *declarations, const char *fields,
+                                           const char *warning)
 {
-    assert_outline(first_payload(load_text(text, NULL)), expected);
+    char text[1000];
+    assert_true(snprintf(text, sizeof text, START "%s" EVENT("%s"), declarations, fields) <
+                (int)sizeof text);
+    return load_text(text, warning);
+}
+
+static void assert_payload(const char *declarations, const char *fields, const char *expected)
+{
+    assert_outline(first_payload(load_event(declarations, fields, NULL)), expected);
 }
 
 static void scalars_and_their_defaults(void **state)
 {
     (void)state;
-    const struct ctf_type *payload = first_payload(load_text(
-        EVENT("integer { size = 3; } a; integer { size = 0x10; byte_order = le; base = p; } b;"
-              "integer { size = 1024UL; signed = 1; align = (0100); base = 2; } c; string d;"
-              "floating_point { exp_dig = 5; mant_dig = 11; } e;") "trace { major = 1; minor = 8; "
-                                                                   "byte_order = be; };",
-        NULL));
+    const struct ctf_type *payload = first_payload(
+        load_text("trace { major = 1; minor = 8; byte_order = be; }; event { fields := struct {"
+                  "integer { size = 3; } a; integer { size = 0x10; byte_order = le; base = p; } b;"
+                  "integer { size = 1024UL; signed = 1; align = (0100); base = 2; } c; string d;"
+                  "floating_point { exp_dig = 5; mant_dig = 11; } e; }; };",
+                  NULL));
     assert_aligned_outline(payload, "{a:u3be/1 b:u16/8 c:s1024be/64 d:text/8 e:f16be/8}/64");
     assert_int_equal(payload->members[0].type->shown.base, 10);
     assert_int_equal(payload->members[1].type->shown.base, 16);
@@ -33,24 +44,24 @@ static void scalars_and_their_defaults(void **state)
 static void enumerations_count_on_and_gather_labels(void **state)
 {
     (void)state;
-    assert_payload(START "typealias s8 := int;" EVENT(
-                       "enum { a, \"b c\" = -3 ... -2, d, a = 'A', e = '\\x10', } x;"
-                       "enum named : u32 { f = L'\\u20ac' } y; enum named z;"),
+    assert_payload("typealias s8 := int;",
+                   "enum { a, \"b c\" = -3 ... -2, d, a = 'A', e = '\\x10', } x;"
+                   "enum named : u32 { f = L'\\u20ac' } y; enum named z;",
                    "{x:s8(a=0,65 b c=-3--2 d=-1 e=16) y:u32(f=8364) z:u32(f=8364)}");
-    assert_outline(first_payload(load_text(START EVENT("enum : u8 { a = -1, b } x;"),
-                                           "label 'a' has values that its integer cannot hold")),
+    assert_outline(first_payload(load_event("", "enum : u8 { a = -1, b } x;",
+                                            "label 'a' has values that its integer cannot hold")),
                    "{x:u8(a= b=0)}");
 }
 
 static void declarators_and_aliases(void **state)
 {
     (void)state;
-    assert_payload(START "typedef u8 pair[2], (grid[3])[4]; u32 typedef word;"
-                         "typealias u32 := void *, struct page *; typealias s8 := unsigned long;"
-                         "typealias u8[5] := five;" EVENT(
-                             "pair a[7], b; grid c; const word d; void *e[2]; struct page *const f;"
-                             "unsigned long g; five h;"
-                             "struct { typealias s8 := u8; u8 inner; } i; u8 caf\\u00e9;"),
+    assert_payload("typedef u8 pair[2], (grid[3])[4]; u32 typedef word;"
+                   "typealias u32 := void *, struct page *; typealias s8 := unsigned long;"
+                   "typealias u8[5] := five;",
+                   "pair a[7], b; grid c; const word d; void *e[2]; struct page *const f;"
+                   "unsigned long g; five h;"
+                   "struct { typealias s8 := u8; u8 inner; } i; u8 caf\\u00e9;",
                    "{a:[7][2]u8 b:[2]u8 c:[3][4]u8 d:u32 e:[2]u32 f:u32 g:s8 h:[5]u8 "
                    "i:{inner:s8} caf\xC3\xA9:u8}");
 }
@@ -58,10 +69,9 @@ static void declarators_and_aliases(void **state)
 static void alignment_rises_through_all_but_variants(void **state)
 {
     (void)state;
-    const struct ctf_schema *schema =
-        load_text(START "struct s { u8 m; } align(32);" EVENT(
-                      "enum : u8 { o } t; struct s a[0]; variant <t> { struct s align(64) o; } v;"),
-                  NULL);
+    const struct ctf_schema *schema = load_event(
+        "struct s { u8 m; } align(32);",
+        "enum : u8 { o } t; struct s a[0]; variant <t> { struct s align(64) o; } v;", NULL);
     assert_aligned_outline(first_payload(schema), "{t:u8(o=0)>0/8 a:[0]{m:u8/8}/32/32 "
                                                   "v:<$5.0|o(0):{m:u8/8}/64>/1}/32");
 }
@@ -69,10 +79,9 @@ static void alignment_rises_through_all_but_variants(void **state)
 static void bitfields_keep_their_unit(void **state)
 {
     (void)state;
-    const struct ctf_schema *schema = load_text(
-        START "typealias integer { size = 16; align = 16; signed = true; } := short;" EVENT(
-            "short a:12, b:5; short :3; u8 :0; u8 c:1;"),
-        NULL);
+    const struct ctf_schema *schema =
+        load_event("typealias integer { size = 16; align = 16; signed = true; } := short;",
+                   "short a:12, b:5; short :3; u8 :0; u8 c:1;", NULL);
     assert_aligned_outline(first_payload(schema),
                            "{a:s12%16/1 b:s5%16/1 ~:s3%16/1 ~:{}/8 c:u1%8/1}/16");
 }
@@ -80,42 +89,44 @@ static void bitfields_keep_their_unit(void **state)
 static void arrays_of_characters_are_text(void **state)
 {
     (void)state;
-    assert_payload(
-        START "typealias integer { size = 8; encoding = UTF8; } := char;" EVENT(
-            "u8 n; char a[2][env.width]; char b[n]; char c;"
-            "integer { size = 8; align = 1; encoding = ASCII; } d[2];") "env { width = 6; };",
-        "{n:u8>0 a:[2]text[6] b:text[$5.0] c:u8 d:[2]u8}");
+    assert_payload("typealias integer { size = 8; encoding = UTF8; } := char;"
+                   "env { width = 6; };",
+                   "u8 n; char a[2][env.width]; char b[n]; char c;"
+                   "integer { size = 8; align = 1; encoding = ASCII; } d[2];",
+                   "{n:u8>0 a:[2]text[6] b:text[$5.0] c:u8 d:[2]u8}");
 }
 
 static void one_underscore_is_dropped(void **state)
 {
     (void)state;
-    assert_payload(START EVENT("u8 __n; u8 _n[__n]; enum : u8 { _a, b } _t;"
-                               "variant <_t> { u8 _a; s8 _b; } _event;"),
+    assert_payload("",
+                   "u8 __n; u8 _n[__n]; enum : u8 { _a, b } _t;"
+                   "variant <_t> { u8 _a; s8 _b; } _event;",
                    "{_n:u8>0 n:[$5.0]u8 t:u8(_a=0 b=1)>1 event:<$5.1|a(0):u8 b(1):s8>}");
     assert_outline(
-        first_payload(load_text(START EVENT("u8 __a; u8 _a; u8 a;"), "'__a' keeps its underscore")),
+        first_payload(load_event("", "u8 __a; u8 _a; u8 a;", "'__a' keeps its underscore")),
         "{__a:u8 _a:u8 a:u8}");
 }
 
 static void relative_paths_search_outward(void **state)
 {
     (void)state;
-    assert_payload(START EVENT("u8 n; struct { u8 a[n]; u32 n; u8 b[n]; u8 c[s.n]; } s[2];"),
+    assert_payload("", "u8 n; struct { u8 a[n]; u32 n; u8 b[n]; u8 c[s.n]; } s[2];",
                    "{n:u8>0 s:[2]{a:[$5.0]u8 n:u32>1 b:[$5.1]u8 c:[$5.1]u8}}");
-    assert_payload(START EVENT("u8 n; typedef u8 bound[n]; struct { string n; bound a; } s;"),
+    assert_payload("", "u8 n; typedef u8 bound[n]; struct { string n; bound a; } s;",
                    "{n:u8>0 s:{n:text a:[$5.0]u8}}");
-    assert_payload(START "typedef u8 unbound[n]; variant v { u8 o; };" EVENT(
-                       "u8 n; unbound a; enum : u8 { o } t; variant v <t> b;"),
+    assert_payload("typedef u8 unbound[n]; variant v { u8 o; };",
+                   "u8 n; unbound a; enum : u8 { o } t; variant v <t> b;",
                    "{n:u8>0 a:[$5.0]u8 t:u8(o=0)>1 b:<$5.1|o(0):u8>}");
 }
 
 static void fields_behind_one_path_share_a_slot(void **state)
 {
     (void)state;
-    assert_payload(START EVENT("enum : u8 { x, y } t; variant <t> {"
-                               "struct { u8 n; u8 a[event.fields.v.x.n]; } x;"
-                               "struct { u32 n; u8 a[n]; } y; } v; u8 b[v->n];"),
+    assert_payload("",
+                   "enum : u8 { x, y } t; variant <t> {"
+                   "struct { u8 n; u8 a[event.fields.v.x.n]; } x;"
+                   "struct { u32 n; u8 a[n]; } y; } v; u8 b[v->n];",
                    "{t:u8(x=0 y=1)>0 v:<$5.0|x(0):{n:u8>1 a:[$5.1]u8} y(1):{n:u32>1 a:[$5.1]u8}> "
                    "b:[$5.1]u8}");
 }
@@ -123,10 +134,9 @@ static void fields_behind_one_path_share_a_slot(void **state)
 static void paths_reach_earlier_scopes(void **state)
 {
     (void)state;
-    const struct ctf_schema *schema =
-        load_text(START "stream { event.context := struct { u8 m; u8 n; }; };" EVENT(
-                      "u8 a[stream.event.context.n]; u8 b[m];"),
-                  "'m' is taken from the common context");
+    const struct ctf_schema *schema = load_event(
+        "stream { event.context := struct { u8 m; u8 n; }; };",
+        "u8 a[stream.event.context.n]; u8 b[m];", "'m' is taken from the common context");
     assert_outline(first_payload(schema), "{a:[$3.0]u8 b:[$3.1]u8}");
     assert_outline(schema->stream_classes[0].common_context.root, "{m:u8>1 n:u8>0}");
     assert_int_equal(schema->stream_classes[0].common_context.slot_count, 2);
@@ -135,19 +145,18 @@ static void paths_reach_earlier_scopes(void **state)
 static void special_names_become_roles(void **state)
 {
     (void)state;
-    const struct ctf_schema
-        *schema =
-            load_text(TYPES TRACE("uuid = \"00112233-4455-6677-8899-AABBCCDDEEFF\"; packet.header "
-                                  ":= struct {"
-                                  "u32 magic; u8 uuid[16]; u8 _stream_id; u8 stream_instance_id; "
-                                  "};") "stream { packet.context := struct { u32 packet_size; u32 "
-                                        "content_size; u32 timestamp_end;"
-                                        "u32 events_discarded; u32 packet_seq_num; u32 "
-                                        "timestamp_begin; u8 cpu_id; };"
-                                        "event.header := struct { enum : u8 { s, l } id;"
-                                        "variant <id> { u8 s; struct { u32 id; u32 timestamp; } l; "
-                                        "} v; }; };" EVENT("u8 id; u8 timestamp;"),
-                      NULL);
+    const struct ctf_schema *schema =
+        load_text(TYPES TRACE("uuid = \"00112233-4455-6677-8899-AABBCCDDEEFF\"; packet.header "
+                              ":= struct {"
+                              "u32 magic; u8 uuid[16]; u8 _stream_id; u8 stream_instance_id; "
+                              "};") "stream { packet.context := struct { u32 packet_size; u32 "
+                                    "content_size; u32 timestamp_end;"
+                                    "u32 events_discarded; u32 packet_seq_num; u32 "
+                                    "timestamp_begin; u8 cpu_id; };"
+                                    "event.header := struct { enum : u8 { s, l } id;"
+                                    "variant <id> { u8 s; struct { u32 id; u32 timestamp; } l; "
+                                    "} v; }; };" EVENT("u8 id; u8 timestamp;"),
+                  NULL);
     const struct ctf_stream_class *stream = &schema->stream_classes[0];
     assert_outline(schema->packet_header.root,
                    "{~magic:u32#0 ~uuid:blob[16]#1 ~stream_id:u8#2 ~stream_instance_id:u8#3}");
@@ -233,6 +242,7 @@ static void oddities_draw_warnings(void **state)
     static const char *const cases[][2] = {
         {START "event { colour = a[1]; };", "m:2:9: ignoring the unknown attribute 'colour'"},
         {START "event { loglevel = 15; };", "ignoring a log level outside 0 to 14"},
+        {START "struct s { }; struct s;", "ignoring a declaration that gives no name"},
         {START "env { a = 1; a = 2; };", "the environment has 'a' twice"},
         {START "env { a = \"\\q\"; };", "unknown escape sequence"},
         {START "stream { event.header := struct { s8 id; }; };", "'id' is signed"},
@@ -287,6 +297,7 @@ static void invalid_text_is_refused(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_refused(cases[i][0], SPUR_EINVALID, cases[i][1]);
+    assert_bytes_refused("/* \0 */", 7, SPUR_EINVALID, "m:1:4: the text has a zero byte");
 }
 
 static void unsupported_features_are_named(void **state)

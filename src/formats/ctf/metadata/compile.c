@@ -101,7 +101,7 @@ static bool compile_scope(struct compiler *compiler, enum ctf_scope_id id,
 }
 
 static bool compile_stream(struct compiler *compiler, struct draft_stream *stream,
-                           const struct draft_event *events, struct ctf_stream_class *class)
+                           size_t first_event, struct ctf_stream_class *class)
 {
     *class = stream->class;
     compiler->stream_class = class;
@@ -119,11 +119,12 @@ static bool compile_stream(struct compiler *compiler, struct draft_stream *strea
     if (!class->event_classes)
         return false;
     for (size_t i = 0; i < class->event_class_count; i++) {
+        const struct draft_event *draft = &compiler->builder->events.items[first_event + i];
         struct ctf_event_class *event = &class->event_classes[i];
-        *event = events[i].class;
-        if (!compile_scope(compiler, CTF_SPECIFIC_CONTEXT, events[i].specific_context,
+        *event = draft->class;
+        if (!compile_scope(compiler, CTF_SPECIFIC_CONTEXT, draft->specific_context,
                            &event->specific_context) ||
-            !compile_scope(compiler, CTF_PAYLOAD, events[i].payload, &event->payload))
+            !compile_scope(compiler, CTF_PAYLOAD, draft->payload, &event->payload))
             return false;
     }
     return true;
@@ -143,12 +144,9 @@ static bool compile_classes(struct compiler *compiler)
         return false;
     for (size_t i = 0, first_event = 0; i < builder->streams.count; i++) {
         struct draft_stream *stream = &builder->streams.items[i];
-        size_t event_count = stream->class.event_class_count;
-        if (!compile_stream(compiler, stream,
-                            event_count ? &builder->events.items[first_event] : NULL,
-                            &schema->stream_classes[i]))
+        if (!compile_stream(compiler, stream, first_event, &schema->stream_classes[i]))
             return false;
-        first_event += event_count;
+        first_event += stream->class.event_class_count;
     }
     return true;
 }

@@ -167,8 +167,6 @@ static bool read_quoted(struct lexer *lexer, struct token *token)
         buffer_append(&lexer->spelling, run, (size_t)(at - run));
         if (*at == '\\')
             at = read_escape(lexer, at, is_wide);
-        else if (!*at && offset_of(lexer, at) < lexer->builder->schema->text_size)
-            return reject_text(lexer, at, "a zero byte must be written as \\0");
         else if (*at != quote)
             return reject(lexer->builder, token->at, "the closing %c is missing", quote);
     }
@@ -261,7 +259,7 @@ static bool read_token(struct lexer *lexer, struct token *token)
     default:
         if (is_word_part(*at) || *at == '\\')
             return read_word(lexer, token);
-        if (token->at == lexer->builder->schema->text_size)
+        if (!*at)
             return take_punctuator(lexer, token, TOKEN_END, 0);
         if (*at < ' ')
             return reject_text(lexer, at, "unexpected byte 0x%02X; is this CTF metadata?", *at);
@@ -306,6 +304,10 @@ bool lexer_start(struct lexer *lexer, struct builder *builder)
         [KEYWORD_TYPEDEF] = "typedef",   [KEYWORD_VARIANT] = "variant",
     };
     *lexer = (struct lexer){.builder = builder, .cursor = builder->schema->text};
+    size_t size = strlen(lexer->cursor);
+    if (size < builder->schema->text_size)
+        return reject(builder, (uint32_t)size,
+                      "the text has a zero byte; the file is damaged, or is not CTF metadata");
     for (size_t i = 0; i < COUNT_OF(c_types); i++)
         if (!reserve(builder, c_types[i], KEYWORD_C_TYPE))
             return false;

@@ -530,11 +530,13 @@ static bool parse_specified(struct tsdl *parser, struct draft *owner)
     struct specifiers specifiers;
     if (!parse_specifiers(parser, true, &specifiers))
         return false;
-    if (!specifiers.is_typedef && specifiers.type) {
+    if (!specifiers.is_typedef) {
         /* The grammar lets one definition follow another with no semicolon. */
         if (!owner && specifiers.declares_name && starts_keyword_specifier(lexer->token.keyword))
             return true;
-        if (lexer_accept(lexer, ';')) {
+        if ((specifiers.type || !owner) && lexer_accept(lexer, ';')) {
+            if (!specifiers.type && !look_up(parser, specifiers.at, &specifiers.name))
+                return false;
             if (!specifiers.declares_name)
                 builder_warn(parser->builder, specifiers.at,
                              "ignoring a declaration that gives no name");
