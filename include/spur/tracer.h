@@ -266,27 +266,26 @@ SPUR_INLINE_ void spur_put_end(const struct spur_packer *packer, struct spur_sit
 
 #else
 
-#define SPUR_EVENT_(event, name, ...)                                                              \
-    static const struct spur_site_field event##_fields[] = {                                       \
-        SPUR_EACH_(SPUR_DESCRIPTION_, __VA_ARGS__){NULL, 0, 0, 0, NULL, NULL}};                    \
-    static const struct spur_site_class event##_class = {                                          \
-        name, event##_fields, SPUR_COUNT_(__VA_ARGS__), SPUR_LEVEL_(__VA_ARGS__, 0)};              \
-    static struct spur_site event##_site                                                           \
-        __attribute__((section("spur_sites"), aligned(sizeof(void *)), used)) = {0, 0,             \
-                                                                                 &event##_class};  \
-    static __attribute__((noinline, unused)) void event##_emit(                                    \
-        SPUR_EACH_(SPUR_PARAMETERS_, __VA_ARGS__) int spur_end __attribute__((unused)))            \
-    {                                                                                              \
-        enum {                                                                                     \
-            spur_word_count = (7 SPUR_EACH_(SPUR_ADD_BYTES_, __VA_ARGS__)) / 8                     \
-        };                                                                                         \
-        uint64_t spur_words[spur_word_count > 2 ? spur_word_count + 0 : SPUR_FEWEST_WORDS + 0] = { \
-            0};                                                                                    \
-        struct spur_insert spur_inserts[SPUR_COUNT_(__VA_ARGS__) + 1];                             \
-        struct spur_packer spur_packing = {spur_words, 0, spur_inserts, 0};                        \
-        SPUR_EACH_(SPUR_PUT_, __VA_ARGS__)                                                         \
-        spur_put_end(&spur_packing, &event##_site);                                                \
-    }                                                                                              \
+/* A stated alignment keeps the compiler from choosing a larger one, and so from leaving gaps. */
+#define SPUR_IN_SITES_ __attribute__((section("spur_sites"), aligned(sizeof(void *)), used))
+#define SPUR_WORDS_(bytes) \
+    (((bytes) > SPUR_FEWEST_WORDS * 8 ? (bytes) + 7 : SPUR_FEWEST_WORDS * 8) / 8)
+
+#define SPUR_EVENT_(event, name, ...)                                                       \
+    static const struct spur_site_field event##_fields[] = {                                \
+        SPUR_EACH_(SPUR_DESCRIPTION_, __VA_ARGS__){NULL, 0, 0, 0, NULL, NULL}};             \
+    static const struct spur_site_class event##_class = {                                   \
+        name, event##_fields, SPUR_COUNT_(__VA_ARGS__), SPUR_LEVEL_(__VA_ARGS__, 0)};       \
+    static struct spur_site event##_site SPUR_IN_SITES_ = {0, 0, &event##_class};           \
+    static __attribute__((noinline, unused)) void event##_emit(                             \
+        SPUR_EACH_(SPUR_PARAMETERS_, __VA_ARGS__) int spur_end __attribute__((unused)))     \
+    {                                                                                       \
+        uint64_t spur_words[SPUR_WORDS_(0 SPUR_EACH_(SPUR_ADD_BYTES_, __VA_ARGS__))] = {0}; \
+        struct spur_insert spur_inserts[SPUR_COUNT_(__VA_ARGS__) + 1];                      \
+        struct spur_packer spur_packing = {spur_words, 0, spur_inserts, 0};                 \
+        SPUR_EACH_(SPUR_PUT_, __VA_ARGS__)                                                  \
+        spur_put_end(&spur_packing, &event##_site);                                         \
+    }                                                                                       \
     SPUR_CHECK_LEVEL_(__VA_ARGS__)
 
 #define SPUR_EMIT_(event, ...)                                                              \

@@ -123,13 +123,11 @@ static int run(struct arguments *arguments)
         return launch.status;
     }
 
-    if (recorder->fault[0])
-        complain("%s", recorder->fault);
-    else if (!recorder->classes_copied_bytes)
+    if (!recorder->classes_copied_bytes && !recorder->fault[0])
         complain("%s declared no events; is it built with <spur/tracer.h>?", request.command[0]);
-    char line[RECORDER_LINE_BYTES];
-    spur_recorder_summarize(recorder, line);
-    complain("%s", line);
+    if (recorder->lost_count && !recorder->fault[0] && !request.recorder.blocking)
+        complain("events were lost; a larger --buffer-size, or --blocking, may keep them");
+    spur_recorder_summarize(recorder, complain);
     return launch.status == EXIT_OK && recorder->fault[0] ? EXIT_FAULT : launch.status;
 }
 

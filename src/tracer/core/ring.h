@@ -115,7 +115,7 @@ struct ring {
     _Alignas(CACHE_LINE_BYTES) struct ring_window windows[2];
 
     _Alignas(CACHE_LINE_BYTES) _Atomic uint32_t consumed;
-    _Atomic uint32_t writer_waits; /* for the port: a writer sleeps until `consumed` changes */
+    _Atomic uint32_t sleepers; /* for the port: writers that wait for `consumed` to change */
 };
 
 struct ring_event {

@@ -204,8 +204,8 @@ static void release_packet(struct recorder_stream *stream, uint32_t next_slot)
     stream->slot = next_slot;
     /* Pairs with find_free_slot(), and with await_room(). */
     atomic_store(&stream->ring->consumed, ++stream->packet_number);
-    if (atomic_exchange(&stream->ring->writer_waits, false))
-        spur_futex_wake(&stream->ring->consumed);
+    if (atomic_load(&stream->ring->sleepers))
+        spur_futex_wake_one(&stream->ring->consumed);
 }
 
 /* Streams */
@@ -371,7 +371,7 @@ void spur_recorder_stop(struct recorder *recorder)
 {
     recorder->stop_wanted = true;
     atomic_fetch_add(&recorder->session.header->doorbell, 1);
-    spur_futex_wake(&recorder->session.header->doorbell);
+    spur_futex_wake_one(&recorder->session.header->doorbell);
 }
 
 bool spur_recorder_has_members(const struct recorder *recorder)
@@ -384,17 +384,22 @@ void spur_recorder_await_members(const struct recorder *recorder)
     spur_lock_await(recorder->session_fd, SESSION_LOCK_MEMBERS, F_WRLCK);
 }
 
-void spur_recorder_summarize(const struct recorder *recorder, char line[RECORDER_LINE_BYTES])
+void spur_recorder_summarize(const struct recorder *recorder,
+                             void (*say)(const char *format, ...) SPUR_PRINTF(1, 2))
 {
+    if (recorder->fault[0])
+        say("%s", recorder->fault);
+    if (recorder->session.header->lost_without_ring)
+        say("events were lost because no buffer could be made for them; is /dev/shm full?");
+
     static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
     size_t unit = 0;
     uint64_t tenths = recorder->output.total_bytes * 10 / 1024;
     for (; tenths >= 10240 && unit + 1 < sizeof units / sizeof *units; unit++)
         tenths /= 1024;
-    snprintf(line, RECORDER_LINE_BYTES,
-             "recorded %" PRIu64 " event%s, lost %" PRIu64 ", wrote %" PRIu64 ".%d %s to %s",
-             recorder->event_count, recorder->event_count == 1 ? "" : "s", recorder->lost_count,
-             tenths / 10, (int)(tenths % 10), units[unit], recorder->options.directory);
+    say("recorded %" PRIu64 " event%s, lost %" PRIu64 ", wrote %" PRIu64 ".%d %s to %s",
+        recorder->event_count, recorder->event_count == 1 ? "" : "s", recorder->lost_count,
+        tenths / 10, (int)(tenths % 10), units[unit], recorder->options.directory);
 }
 
 void spur_recorder_cancel(struct recorder *recorder)

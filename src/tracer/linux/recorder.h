@@ -55,8 +55,9 @@ bool spur_recorder_has_members(const struct recorder *recorder);
 /* Returns when no process is left in the session. None can join it afterwards. */
 void spur_recorder_await_members(const struct recorder *recorder);
 
-/* The closing line, with no newline: events, losses and size. */
-void spur_recorder_summarize(const struct recorder *recorder, char line[RECORDER_LINE_BYTES]);
+/* Says what went wrong, if anything, and then the closing line of events, losses and size. */
+void spur_recorder_summarize(const struct recorder *recorder,
+                             void (*say)(const char *format, ...) SPUR_PRINTF(1, 2));
 
 /* In place of running: removes all that spur_recorder_open() made. */
 void spur_recorder_cancel(struct recorder *recorder);

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "tracer/core/classes.h"
@@ -56,6 +57,15 @@ static struct session_geometry choose_geometry(size_t buffer_bytes)
     return geometry;
 }
 
+/* Growth may take half of the free space, so that some is left for those who come later. */
+static int64_t count_spare_slots(int fd, struct session_geometry geometry)
+{
+    struct statvfs space;
+    if (fstatvfs(fd, &space) != 0 || !space.f_blocks)
+        return INT64_MAX;
+    return (uint64_t)space.f_bavail * space.f_frsize / 2 / geometry.slot_bytes;
+}
+
 static void init_header(struct session_header *header, struct session_geometry geometry)
 {
     memcpy(header->magic, session_magic, sizeof header->magic);
@@ -93,6 +103,7 @@ int spur_session_create(struct session *session, const char *name, size_t buffer
         return -1;
     }
     init_header(session->header, session->geometry);
+    session->header->spare_slots = count_spare_slots(fd, session->geometry);
     return fd;
 }
 
@@ -164,7 +175,7 @@ void spur_session_ring_doorbell(const struct session *session)
 {
     atomic_fetch_add(&session->header->doorbell, 1);
     if (atomic_load(&session->header->recorder_sleeps))
-        spur_futex_wake(&session->header->doorbell);
+        spur_futex_wake_one(&session->header->doorbell);
 }
 
 bool spur_session_has_recorder(const struct session *session)
@@ -278,23 +289,25 @@ static struct ring *map_ring_through_header(const struct session *session, uint3
     return (struct ring *)(file + offset_bytes);
 }
 
-bool spur_session_grow_ring(struct ring *ring)
+bool spur_session_grow_ring(const struct session *session, struct ring *ring)
 {
     uint32_t usable = atomic_load(&ring->usable_slots);
-    if (usable >= ring->slot_count ||
-        !spur_populate((char *)ring + ring_slot_offset(ring->slot_bytes, usable), ring->slot_bytes))
+    char *slot = (char *)ring + ring_slot_offset(ring->slot_bytes, usable);
+    if (usable >= ring->slot_count || session->header->spare_slots <= 0 ||
+        !spur_populate(slot, ring->slot_bytes))
         return false;
     /* If this fails, another writer has just done the same. */
-    atomic_compare_exchange_strong(&ring->usable_slots, &usable, usable + 1);
+    if (atomic_compare_exchange_strong(&ring->usable_slots, &usable, usable + 1))
+        session->header->spare_slots--;
     return true;
 }
 
 /* Closes the last owner's packet, so that each packet has the events of one process. */
-static bool take_over(struct ring *ring, struct ring_owner owner)
+static bool take_over(const struct session *session, struct ring *ring, struct ring_owner owner)
 {
     struct ring_move move;
     while (!spur_ring_begin_move(ring, &move, NULL))
-        if (!spur_session_grow_ring(ring))
+        if (!spur_session_grow_ring(session, ring))
             return false;
     ring->owner = owner;
     struct clock_reading now = {.time_ns = spur_clock_ns(CLOCK_MONOTONIC)};
@@ -310,7 +323,7 @@ static struct ring *adopt_ring(const struct session *session, int fd, uint32_t i
         !spur_lock_try(fd, SESSION_LOCK_RINGS + index, F_WRLCK))
         return NULL;
     struct ring *ring = spur_session_map_ring(session, fd, index);
-    if (ring && take_over(ring, owner)) {
+    if (ring && take_over(session, ring, owner)) {
         spur_session_ring_doorbell(session);
         return ring;
     }

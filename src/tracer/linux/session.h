@@ -83,6 +83,7 @@ struct session_header {
     _Atomic uint32_t recorder_sleeps;
     _Atomic uint64_t lost_without_ring;
 
+    _Atomic int64_t spare_slots; /* by how many the rings may still grow, all together */
     _Atomic uint32_t rings_claimed;
     _Atomic uint32_t next_to_adopt; /* where the last search for a ring to adopt ended */
     _Atomic uint8_t ring_states[SESSION_MOST_RINGS];
@@ -136,7 +137,7 @@ struct ring *spur_session_claim_ring(const struct session *session, struct ring_
 void spur_session_unmap_ring(const struct session *session, struct ring *ring);
 
 /* Makes one more slot usable. False if there is none, or no memory for it. */
-bool spur_session_grow_ring(struct ring *ring);
+bool spur_session_grow_ring(const struct session *session, struct ring *ring);
 
 void spur_session_ring_doorbell(const struct session *session);
 bool spur_session_has_recorder(const struct session *session);

@@ -104,11 +104,7 @@ static _Noreturn void be_recorder(struct watch *watch)
         _exit(EXIT_FAILURE);
     }
     spur_recorder_run(recorder);
-    if (recorder->fault[0])
-        spur_report("%s", recorder->fault);
-    char line[RECORDER_LINE_BYTES];
-    spur_recorder_summarize(recorder, line);
-    spur_report("%s", line);
+    spur_recorder_summarize(recorder, spur_report);
     _exit(EXIT_SUCCESS);
 }
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -24,9 +23,9 @@ void spur_futex_wait(_Atomic uint32_t *word, uint32_t value, const struct timesp
     syscall(SYS_futex, word, FUTEX_WAIT, value, limit, NULL, 0);
 }
 
-void spur_futex_wake(_Atomic uint32_t *word)
+void spur_futex_wake_one(_Atomic uint32_t *word)
 {
-    syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    syscall(SYS_futex, word, FUTEX_WAKE, 1, NULL, NULL, 0);
 }
 
 int spur_open(int directory_fd, const char *path, int flags, mode_t mode)

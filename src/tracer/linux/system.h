@@ -20,7 +20,7 @@ int64_t spur_clock_ns(clockid_t clock);
 
 /* Sleeps while the word, which may be shared between processes, has that value. */
 void spur_futex_wait(_Atomic uint32_t *word, uint32_t value, const struct timespec *limit);
-void spur_futex_wake(_Atomic uint32_t *word);
+void spur_futex_wake_one(_Atomic uint32_t *word);
 
 /* Like openat(), but closed on exec, and never in the place of a closed standard stream. */
 int spur_open(int directory_fd, const char *path, int flags, mode_t mode);

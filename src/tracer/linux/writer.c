@@ -41,6 +41,7 @@ struct seat {
 struct tables {
     struct ring *_Atomic by_cpu[MOST_CPUS];
     _Atomic int64_t no_claims_before_ns;
+    bool in_use;
     _Atomic uint32_t seats_taken;
     struct seat seats[SESSION_MOST_RINGS];
 };
@@ -50,7 +51,6 @@ static struct {
     struct tables *tables;
     const struct session *session;
     bool ticks_are_fit;
-    bool kernel_wipes_tables;
 } process;
 
 /* Initial-exec, because the other models may allocate on first use. */
@@ -80,8 +80,10 @@ static bool ticks_are_fit(void)
 static void forget_parent(void)
 {
     thread.id = 0;
-    if (!process.kernel_wipes_tables)
+    /* Old kernels refuse MADV_WIPEONFORK, and emulators may accept it and do nothing. */
+    if (process.tables->in_use)
         memset(process.tables, 0, sizeof *process.tables);
+    process.tables->in_use = true;
 }
 
 bool spur_writer_start(const struct session *session)
@@ -91,11 +93,12 @@ bool spur_writer_start(const struct session *session)
     if (tables == MAP_FAILED)
         return false;
     process.tables = tables;
+    process.tables->in_use = true;
     process.session = session;
     process.rseq_offset = processor_rseq_offset();
     process.ticks_are_fit = ticks_are_fit();
     /* This also covers _Fork() and clone(), which run no handlers. */
-    process.kernel_wipes_tables = madvise(tables, sizeof *process.tables, MADV_WIPEONFORK) == 0;
+    madvise(tables, sizeof *process.tables, MADV_WIPEONFORK);
     errno = pthread_atfork(NULL, NULL, forget_parent);
     return errno == 0;
 }
@@ -218,14 +221,25 @@ static bool await_room(struct ring *ring, uint32_t consumed)
     struct session_header *header = process.session->header;
     if (!header->blocking || header->ended)
         return false;
-    /* Pairs with release_packet(): it sees the flag, or the futex sees the new count. */
-    atomic_store(&ring->writer_waits, true);
+    /* Pairs with release_packet(): it sees the sleeper, or the futex sees the new count. */
+    atomic_fetch_add(&ring->sleepers, 1);
     /* Whoever closed the last packet may have died before ringing. */
     spur_session_ring_doorbell(process.session);
     spur_futex_wait(&ring->consumed, consumed, &(struct timespec){.tv_nsec = RECORDER_CHECK_NS});
+    atomic_fetch_sub(&ring->sleepers, 1);
     if (atomic_load(&ring->consumed) == consumed && !spur_session_has_recorder(process.session))
         header->blocking = false;
     return true;
+}
+
+/*
+ * The recorder wakes one sleeper, since one may well fill the packet by itself. A writer that has
+ * slept wakes the next when it has finished with that ring.
+ */
+static void wake_next_sleeper(struct ring *ring)
+{
+    if (ring && atomic_load(&ring->sleepers))
+        spur_futex_wake_one(&ring->consumed);
 }
 
 enum attempt {
@@ -249,8 +263,9 @@ static enum attempt attempt_move(struct ring *ring, uint32_t cpu, struct ring_ev
     struct ring_move move;
     uint32_t consumed = atomic_load(&ring->consumed);
     if (!spur_ring_begin_move(ring, &move, event))
-        return spur_session_grow_ring(ring) || await_room(ring, consumed) ? ATTEMPT_MADE_ROOM
-                                                                          : drop(ring);
+        return spur_session_grow_ring(process.session, ring) || await_room(ring, consumed)
+                   ? ATTEMPT_MADE_ROOM
+                   : drop(ring);
     event->thread_id = thread.id;
     struct clock_reading now = read_clock();
     spur_ring_plan_move(ring, &move, event, &now);
@@ -263,6 +278,27 @@ static enum attempt attempt_move(struct ring *ring, uint32_t cpu, struct ring_ev
     return ATTEMPT_DONE;
 }
 
+static void emit_on_any_cpu(struct ring_event *event, uint32_t cpu)
+{
+    struct ring *slept_on = NULL;
+    for (int restarts = 0;; cpu = processor_cpu(process.rseq_offset)) {
+        struct ring *ring = cpu < MOST_CPUS ? ring_of_cpu(cpu) : NULL;
+        if (ring != slept_on) {
+            wake_next_sleeper(slept_on);
+            slept_on = NULL;
+        }
+        enum attempt outcome =
+            restarts < MOST_RESTARTS ? attempt_move(ring, cpu, event) : drop(ring);
+        if (outcome == ATTEMPT_DONE)
+            break;
+        if (outcome == ATTEMPT_MADE_ROOM)
+            slept_on = ring;
+        else
+            restarts++;
+    }
+    wake_next_sleeper(slept_on);
+}
+
 static void emit_generally(struct spur_site *site, struct ring_event *event)
 {
     if (process.session->header->ended) {
@@ -273,19 +309,15 @@ static void emit_generally(struct spur_site *site, struct ring_event *event)
     if (!thread.id)
         identify_thread();
     event->id = site->id;
-    int restarts = 0;
-    for (enum attempt outcome = ATTEMPT_RESTARTED; outcome != ATTEMPT_DONE;) {
-        uint32_t cpu = processor_cpu(process.rseq_offset);
-        if (cpu < MOST_CPUS) {
-            struct ring *ring = ring_of_cpu(cpu);
-            outcome = attempt_move(ring, cpu, event);
-            if (outcome == ATTEMPT_RESTARTED && ++restarts == MOST_RESTARTS)
-                outcome = drop(ring);
-        } else {
-            uint32_t depth = enter_seat();
-            outcome = attempt_move(ring_of_thread(depth), cpu, event);
-            leave_seat(depth);
-        }
+    uint32_t cpu = processor_cpu(process.rseq_offset);
+    if (cpu < MOST_CPUS) {
+        emit_on_any_cpu(event, cpu);
+    } else {
+        uint32_t depth = enter_seat();
+        struct ring *ring = ring_of_thread(depth);
+        while (attempt_move(ring, cpu, event) != ATTEMPT_DONE)
+            continue;
+        leave_seat(depth);
     }
     errno = saved_errno;
 }
