@@ -152,3 +152,11 @@ def test_the_installed_library_is_found_through_pkg_config(tmp_path):
     run(*linker(), ROOT / "examples" / "shop.c", *flags, "-o", tmp_path / "shop")
     names = [event.name for event in record(tmp_path, tmp_path / "shop").events]
     assert (names[0], names.count("shop:reply"), names[-1]) == ("shop:open", 10, "shop:close")
+
+
+def test_the_examples_in_the_documentation(tmp_path):
+    text = (ROOT / "docs" / "instrumenting.md").read_text()
+    (tmp_path / "app.c").write_text("".join(re.findall(r"```c\n(.*?)```", text, re.S)))
+    app = build(tmp_path / "app", compile_object(tmp_path, "gcc", tmp_path / "app.c"),
+                *SHARED_TRACER)
+    assert record(tmp_path, app).payloads() == ['shop:request id = 7, path = "/cart", load = 0.5']
