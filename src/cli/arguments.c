@@ -134,3 +134,18 @@ int arguments_choice(const struct arguments *arguments, const char *const *choic
     }
     usage_error("--%s takes %s, not \"%s\"", arguments->option->name, list, arguments->value);
 }
+
+const char *arguments_output_path(const struct arguments *arguments)
+{
+    static const char *const hints[][2] = {
+        {"text", "text is what spur cat prints"},
+        {"ctf", "formats are chosen with --to"},
+        {"dummy", "spur check reads without printing"},
+        {"ctf-metadata", "spur info --print-metadata prints the metadata"},
+    };
+    for (size_t i = 0; i < COUNT_OF(hints); i++)
+        if (strcmp(arguments->value, hints[i][0]) == 0)
+            usage_error("-o takes a path, not a format: %s; for a path of that name, write ./%s",
+                        hints[i][1], hints[i][0]);
+    return arguments->value;
+}

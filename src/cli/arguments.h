@@ -55,6 +55,9 @@ int64_t arguments_integer(const struct arguments *arguments, int64_t lowest, int
 /* The position of the latest option's value in a list that ends with NULL; else a usage error. */
 int arguments_choice(const struct arguments *arguments, const char *const *choices);
 
+/* The latest option's value as a path to write. Babeltrace's values for -o are a usage error. */
+const char *arguments_output_path(const struct arguments *arguments);
+
 /* Prints one line, "spur: ...", on standard error, with control characters escaped. */
 void complain(const char *format, ...) PRINTF_LIKE(1, 2);
 

@@ -5,8 +5,8 @@
 #include "cli/commands.h"
 
 static const struct command *const commands[] = {
-    &record_command,
-    NULL,
+    &cat_command, /* the default */
+    &info_command, &check_command, &record_command, NULL,
 };
 
 static void print_overview(FILE *out)

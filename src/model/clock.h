@@ -29,8 +29,33 @@ struct clock {
 /* Rounds down. The result may lie outside int64_t. */
 int128_t clock_to_ns(const struct clock *clock, uint64_t ticks);
 
-/* Gives the ticks whose times fit int64_t and are not SPUR_NO_TIME. False if there are none. */
-bool clock_usable_ticks(const struct clock *clock, uint64_t *lowest, uint64_t *highest);
+/* The same, held within the times that exist. */
+int64_t clock_to_ns_clamped(const struct clock *clock, uint64_t ticks);
+
+/* The same exact conversion without 128-bit division, by measuring from a recent reading. */
+struct clock_scale {
+    const struct clock *clock;
+    /* The ticks whose times fit int64_t and are not SPUR_NO_TIME. If none, lowest > highest. */
+    uint64_t lowest_ticks;
+    uint64_t highest_ticks;
+    uint64_t numerator; /* nanoseconds a tick, as a reduced fraction */
+    uint64_t denominator;
+    uint64_t reach_ticks; /* how far past the base 64 bits are enough */
+    uint64_t base_ticks;
+    uint64_t base_ns;
+    uint64_t base_remainder;
+};
+
+void clock_scale_init(struct clock_scale *scale, const struct clock *clock);
+void clock_scale_rebase(struct clock_scale *scale, uint64_t ticks);
+
+static inline int64_t clock_scale_to_ns(struct clock_scale *scale, uint64_t ticks)
+{
+    if (UNLIKELY(ticks < scale->base_ticks || ticks - scale->base_ticks > scale->reach_ticks))
+        clock_scale_rebase(scale, ticks);
+    uint64_t scaled = (ticks - scale->base_ticks) * scale->numerator + scale->base_remainder;
+    return (int64_t)(scale->base_ns + scaled / scale->denominator);
+}
 
 /* Whether the two are known to count from the same instant. */
 bool clocks_comparable(const struct clock *a, const struct clock *b);

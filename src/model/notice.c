@@ -9,6 +9,19 @@ void notices_add(struct notices *notices, const struct notice *notice)
         notices->failed = true;
 }
 
+void notices_add_or_count(struct notices *notices, const struct notice *notice)
+{
+    unsigned like = 0;
+    for (size_t i = 0; i < notices->list.count; i++) {
+        struct notice *earlier = &notices->list.items[i];
+        if (earlier->topic == notice->topic && ++like == NOTICES_A_TOPIC) {
+            earlier->repeats += 1 + notice->repeats;
+            return;
+        }
+    }
+    notices_add(notices, notice);
+}
+
 static void add_line(struct notices *notices, int kind, const struct spur_error *line,
                      const char *topic)
 {

@@ -11,7 +11,14 @@ struct notice {
     int code;                    /* of an error */
     const char *topic;           /* a constant that repeats of this notice share */
     const struct stream *stream; /* or NULL */
+    uint64_t repeats;            /* how many more of its topic it stands for */
 };
+
+static inline bool notice_is_loss(const struct notice *notice)
+{
+    return notice->shown.kind == SPUR_NOTICE_LOST_EVENTS ||
+           notice->shown.kind == SPUR_NOTICE_LOST_PACKETS;
+}
 
 /* A zeroed list is empty and ready. */
 struct notices {
@@ -25,6 +32,11 @@ void notices_warn(struct notices *notices, const char *format, ...) PRINTF_LIKE(
 void notices_add_error(struct notices *notices, const struct spur_error *error);
 /* Copies the notice and its message. */
 void notices_add(struct notices *notices, const struct notice *notice);
+/* The same, unless the list has NOTICES_A_TOPIC like it: then the last of those counts it. */
+enum {
+    NOTICES_A_TOPIC = 20
+};
+void notices_add_or_count(struct notices *notices, const struct notice *notice);
 void notices_free(struct notices *notices);
 
 #endif

@@ -60,4 +60,13 @@ uint32_t labels_find(const struct labels *labels, uint64_t value, uint32_t from)
 /* The same for an integer, wide integer or bit map, whose type must have labels. */
 uint32_t value_find_label(const struct spur_value *value, uint32_t from);
 
+/* The position of a variant's chosen option among its type's members. */
+static inline uint32_t value_option(const struct spur_value *variant)
+{
+    uint32_t option = 0;
+    while (variant->type->members[option].type != variant->as.items->type)
+        option++;
+    return option;
+}
+
 #endif

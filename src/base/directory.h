@@ -1,0 +1,27 @@
+/* Paths and directory listings. Results live in the arena, and are NULL without memory. */
+#ifndef SPUR_BASE_DIRECTORY_H
+#define SPUR_BASE_DIRECTORY_H
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* A vector of paths. */
+struct directory {
+    const char **items;
+    size_t count;
+    size_t capacity;
+};
+
+/* Appends the path of each entry that is not hidden, in bytewise order. */
+bool directory_list(const char *path, struct arena *arena, struct directory *directory,
+                    struct spur_error *error);
+
+/* With an empty directory, the result is just the name. */
+char *path_join(struct arena *arena, const char *directory, const char *name);
+char *path_parent(struct arena *arena, const char *path);
+
+/* What follows the last slash. */
+const char *path_name(const char *path);
+
+#endif

@@ -1,0 +1,67 @@
+/* Strings in quotes, with escapes. Text must be followed by READ_SLACK_BYTES of readable memory. */
+#ifndef SPUR_BASE_QUOTE_H
+#define SPUR_BASE_QUOTE_H
+
+#include "base/bits.h"
+#include "base/buffer.h"
+
+/* What quoting text of this size may need. */
+static inline size_t quoted_room(size_t size)
+{
+    return 6 * size + 2 + 16;
+}
+
+enum quoting {
+    QUOTE_C,        /* bytes from 0x80 up pass through */
+    QUOTE_TERMINAL, /* the same, but for those that a terminal could take as controls */
+    QUOTE_JSON,     /* what is not valid UTF-8 becomes U+FFFD */
+};
+
+char *put_escaped(char *out, const char *text, size_t size, enum quoting quoting);
+
+/* Copies the start of the text that needs no escapes, or part of it, and returns its size. */
+static ALWAYS_INLINE size_t copy_plain_text(char *out, const char *text, size_t size,
+                                            enum quoting quoting)
+{
+    size_t done = 0;
+#ifdef __SSE2__
+    do {
+        __m128i chunk = _mm_loadu_si128((const __m128i *)(text + done));
+        _mm_storeu_si128((__m128i *)(out + done), chunk);
+        /* Adding 1 makes 0x7F negative, like all above it, so one signed test finds them too. */
+        __m128i odd = _mm_cmplt_epi8(_mm_add_epi8(chunk, _mm_set1_epi8(1)), _mm_set1_epi8(' ' + 1));
+        odd = _mm_or_si128(odd, _mm_or_si128(_mm_cmpeq_epi8(chunk, _mm_set1_epi8('"')),
+                                             _mm_cmpeq_epi8(chunk, _mm_set1_epi8('\\'))));
+        if (quoting != QUOTE_JSON)
+            odd = _mm_or_si128(odd, _mm_or_si128(_mm_cmpeq_epi8(chunk, _mm_set1_epi8('\'')),
+                                                 _mm_cmpeq_epi8(chunk, _mm_set1_epi8('?'))));
+        size_t plain = (unsigned)__builtin_ctz((unsigned)_mm_movemask_epi8(odd) | 1u << 16);
+        done += plain;
+        if (plain < 16)
+            break;
+    } while (done < size);
+#else
+    (void)out, (void)text, (void)quoting;
+#endif
+    return MIN(done, size);
+}
+
+static ALWAYS_INLINE char *put_quoted(char *out, const char *text, size_t size,
+                                      enum quoting quoting)
+{
+    *out++ = '"';
+    size_t plain = copy_plain_text(out, text, size, quoting);
+    out += plain;
+    if (UNLIKELY(plain < size))
+        out = put_escaped(out, text + plain, size - plain, quoting);
+    *out = '"';
+    return out + 1;
+}
+
+/* For strings from anywhere: it reads nothing past the NUL. */
+void buffer_put_quoted(struct buffer *buffer, const char *text, enum quoting quoting);
+
+/* Appends a name as it is, but for control characters. */
+void buffer_put_printable(struct buffer *buffer, const char *text);
+
+#endif

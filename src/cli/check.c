@@ -1,0 +1,76 @@
+/* spur check: walks every event and validates it. */
+#include <inttypes.h>
+
+#include "cli/commands.h"
+#include "cli/reading.h"
+#include "query/tally.h"
+
+enum {
+    OPTION_JSON = FIRST_COMMAND_OPTION
+};
+
+static const struct option check_options[] = {
+    {OPTION_JSON, "json", 0, NULL, "print the result as one JSON object"},
+    {0},
+};
+
+static void add_count(struct buffer *out, uint64_t count, const char *noun, const char *after)
+{
+    buffer_printf(out, "%" PRIu64 " %s%s%s", count, noun, count == 1 ? "" : "s", after);
+}
+
+static void describe(const struct reading *reading, const struct tally *tally, struct buffer *out)
+{
+    add_count(out, tally->events, "event", " in ");
+    add_count(out, reading->inputs.streams.count, "stream", "; ");
+    if (tally->lost_events)
+        add_count(out, tally->lost_events, "event", " discarded; ");
+    if (tally->lost_packets)
+        add_count(out, tally->lost_packets, "packet", " lost; ");
+    add_count(out, reading->reporter.error_count, "error", ", ");
+    add_count(out, reading->reporter.warning_count, "warning", "\n");
+}
+
+static void describe_as_json(const struct reporter *reporter, const struct tally *tally,
+                             struct buffer *out)
+{
+    buffer_printf(out,
+                  "{\"events\":%" PRIu64 ",\"discarded_events\":%" PRIu64
+                  ",\"discarded_packets\":%" PRIu64 ",",
+                  tally->events, tally->lost_events, tally->lost_packets);
+    reporter_put_lists(reporter, out);
+    buffer_puts(out, "}\n");
+}
+
+static int run_check(struct arguments *arguments)
+{
+    struct reading reading = {0};
+    while (reading_next_option(&reading, arguments) == OPTION_JSON)
+        reading.reporter.keeps_lists = true;
+    struct tally tally = {0};
+    if (reading_open(&reading, false)) {
+        reading.selection.strict = true;
+        bool finished =
+            tally_events(&reading.selection, reading.request.threads, &tally, &reading.notices);
+        reporter_drain(&reading.reporter, &reading.notices);
+        if (!finished)
+            reading_out_of_memory(&reading);
+    }
+    reporter_sum_up(&reading.reporter);
+    struct buffer out = {0};
+    if (reading.reporter.keeps_lists)
+        describe_as_json(&reading.reporter, &tally, &out);
+    else if (reading.inputs.traces.count)
+        describe(&reading, &tally, &out);
+    reading_write(&reading, &out);
+    return reading_finish(&reading);
+}
+
+const struct command check_command = {
+    .name = "check",
+    .summary = "Walk every event and validate it",
+    .usage = "[OPTION]... INPUT...",
+    .example = "spur check --json trace",
+    .options = {check_options, selection_options, clock_options},
+    .run = run_check,
+};

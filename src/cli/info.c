@@ -1,0 +1,106 @@
+/* spur info: says what a trace holds, from its metadata and packet headers. */
+#include <unistd.h>
+
+#include "base/quote.h"
+#include "cli/commands.h"
+#include "cli/info_report.h"
+#include "cli/reading.h"
+
+enum {
+    OPTION_JSON = FIRST_COMMAND_OPTION,
+    OPTION_PRINT_METADATA,
+};
+
+static const struct option info_options[] = {
+    {OPTION_JSON, "json", 0, NULL, "print one JSON object"},
+    {OPTION_PRINT_METADATA, "print-metadata", 0, NULL, "print each trace's metadata text instead"},
+    {0},
+};
+
+/* Escapes all control characters but tabs and line ends. CTF 2's record separators are dropped. */
+static void make_safe_for_terminal(struct buffer *text)
+{
+    struct buffer safe = {0};
+    size_t size = text->size;
+    buffer_append(text, "", 1);
+    for (size_t at = 0; at < size && !text->failed; at++) {
+        size_t run = strcspn(text->data + at, "\t\n\r\x1E");
+        char separator = text->data[at + run];
+        text->data[at + run] = '\0';
+        buffer_put_printable(&safe, text->data + at);
+        buffer_append(&safe, &separator, separator == '\t' || separator == '\n');
+        at += run;
+    }
+    safe.failed |= text->failed;
+    buffer_free(text);
+    *text = safe;
+}
+
+/* It does not parse the text, since people ask for it most when it is at fault. */
+static void print_metadata(struct reading *reading)
+{
+    struct discovery discovery = {0};
+    if (!discovery_run(&discovery, &reading->request, &reading->notices))
+        reading_out_of_memory(reading);
+    size_t count = reading->metadata_path ? MIN(discovery.claims.count, 1) : discovery.claims.count;
+    for (size_t i = 0; i < count; i++) {
+        const struct claim *claim = &discovery.claims.items[i];
+        struct buffer text = {0};
+        struct spur_error error;
+        if (!claim->format->describe(&claim->location, &text, &reading->notices, &error))
+            notices_add_error(&reading->notices, &error);
+        if (count > 1)
+            complain("metadata of %s:", claim->location.path);
+        if (isatty(STDOUT_FILENO))
+            make_safe_for_terminal(&text);
+        reading_write(reading, &text);
+    }
+    reporter_drain(&reading->reporter, &reading->notices);
+    discovery_free(&discovery);
+}
+
+static void report_damage(struct reading *reading)
+{
+    for (size_t i = 0; i < reading->inputs.traces.count; i++) {
+        const char *damage = reading->inputs.traces.items[i]->known_damage;
+        struct spur_error error;
+        if (!damage)
+            continue;
+        error_set(&error, SPUR_EINVALID, "%s; spur check lists all damage", damage);
+        reporter_add_error(&reading->reporter, &error);
+    }
+}
+
+static int run_info(struct arguments *arguments)
+{
+    struct reading reading = {0};
+    bool wants_metadata = false;
+    for (int id; (id = reading_next_option(&reading, arguments)) != ARGUMENTS_END;)
+        *(id == OPTION_JSON ? &reading.reporter.keeps_lists : &wants_metadata) = true;
+    if (wants_metadata && reading.reporter.keeps_lists)
+        usage_error("--print-metadata cannot be combined with --json");
+    if (wants_metadata) {
+        print_metadata(&reading);
+        return reading_finish(&reading);
+    }
+    if (reading_open(&reading, false) && !inputs_measure(&reading.inputs, true))
+        reading_out_of_memory(&reading);
+    report_damage(&reading);
+    reporter_sum_up(&reading.reporter);
+    struct buffer out = {0};
+    if (reading.reporter.keeps_lists)
+        info_as_json(&reading, &out);
+    else
+        info_as_text(&reading, &out);
+    reading_write(&reading, &out);
+    return reading_finish(&reading);
+}
+
+const struct command info_command = {
+    .name = "info",
+    .summary = "Show a trace's time range, streams, clocks, event classes and losses",
+    .usage = "[OPTION]... INPUT...",
+    .example = "spur info trace",
+    .options = {info_options, selection_options, clock_options},
+    .run = run_info,
+};

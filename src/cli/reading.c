@@ -1,0 +1,290 @@
+#include "cli/reading.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/threads.h"
+
+enum {
+    OPTION_BEGIN = 1,
+    OPTION_END,
+    OPTION_TIMERANGE,
+    OPTION_INTERSECTION,
+    OPTION_EVENT,
+    OPTION_LIMIT,
+    OPTION_THREADS,
+    OPTION_METADATA,
+    OPTION_SHIFT,
+    OPTION_OFFSET,
+    OPTION_OFFSET_NS,
+    OPTION_CORRELATE,
+    OPTION_GMT,
+    OPTION_DATE,
+    OPTION_SECONDS,
+};
+
+const struct option selection_options[] = {
+    {OPTION_BEGIN, "begin", 'b', "TIME",
+     "start here: 12:00:01.5, 2024-05-17T12:00Z, seconds, +200ms"},
+    {OPTION_END, "end", 'e', "TIME", "stop after this time"},
+    {OPTION_TIMERANGE, "timerange", 't', "BEGIN,END", "both at once"},
+    {OPTION_INTERSECTION, "stream-intersection", 0, NULL,
+     "keep the time that all of a trace's streams cover"},
+    {OPTION_EVENT, "event", 0, "GLOB", "keep events with such a name; may be repeated"},
+    {OPTION_LIMIT, "limit", 0, "N", "stop after N events"},
+    {OPTION_THREADS, "threads", 0, "N", "use N threads (default: one a CPU, up to 16)"},
+    {OPTION_METADATA, "metadata", 0, "FILE",
+     "read the inputs as bare CTF streams that FILE describes"},
+    {0},
+};
+
+const struct option clock_options[] = {
+    {OPTION_GMT, "clock-gmt", 0, NULL, "print and read times in UTC"},
+    {OPTION_DATE, "clock-date", 0, NULL, "print the date too"},
+    {OPTION_SECONDS, "clock-seconds", 0, NULL, "print seconds from the clock's origin"},
+    {OPTION_SHIFT, "shift", 0, "INPUT=TIME", "move one input's times, as in robot=-1.5ms"},
+    {OPTION_OFFSET, "clock-offset", 0, "SECONDS", "move all times"},
+    {OPTION_OFFSET_NS, "clock-offset-ns", 0, "NS", "move all times by nanoseconds"},
+    {OPTION_CORRELATE, "clock-force-correlate", 0, NULL,
+     "merge unrelated clocks without a warning"},
+    {0},
+};
+
+static void require_memory(bool succeeded)
+{
+    if (!succeeded) {
+        complain("out of memory");
+        exit(EXIT_FAULT);
+    }
+}
+
+static void parse_time(const struct arguments *arguments, const char *text, struct time_spec *spec)
+{
+    if (!time_spec_parse(text, spec))
+        usage_error("--%s: \"%s\" is no time; write hh:mm[:ss[.f]], YYYY-MM-DD [hh:mm[:ss[.f]]], "
+                    "ISO 8601, seconds from the origin, or +1.5s from the start",
+                    arguments->option->name, text);
+}
+
+static void parse_timerange(struct reading *reading, const struct arguments *arguments)
+{
+    const char *value = arguments->value;
+    size_t size = strlen(value);
+    bool has_brackets = size >= 2 && value[0] == '[' && value[size - 1] == ']';
+    char text[128] = "";
+    if (size < sizeof text)
+        memcpy(text, value + has_brackets, size - 2 * has_brackets);
+    char *comma = strchr(text, ',');
+    if (!comma)
+        usage_error("--timerange takes BEGIN,END, not \"%s\"", value);
+    *comma = '\0';
+    parse_time(arguments, text, &reading->begin);
+    parse_time(arguments, comma + 1 + strspn(comma + 1, " "), &reading->end);
+}
+
+static void parse_bound(struct reading *reading, const struct arguments *arguments, int id)
+{
+    bool has_any = reading->begin.kind || reading->end.kind;
+    if (has_any && reading->has_timerange != (id == OPTION_TIMERANGE))
+        usage_error("--timerange cannot be combined with --begin or --end");
+    reading->has_timerange = id == OPTION_TIMERANGE;
+    if (reading->has_timerange)
+        parse_timerange(reading, arguments);
+    else
+        parse_time(arguments, arguments->value,
+                   id == OPTION_BEGIN ? &reading->begin : &reading->end);
+}
+
+static void parse_shift(struct reading *reading, const char *text)
+{
+    const char *equals = strrchr(text, '=');
+    struct shift shift = {text, equals ? (size_t)(equals - text) : 0, 0};
+    if (!equals || !duration_parse(equals + 1, &shift.ns))
+        usage_error("--shift takes INPUT=TIME, with a unit of ns, us, ms, s, min or h, not \"%s\"",
+                    text);
+    require_memory(VECTOR_PUSH(&reading->shifts, shift));
+}
+
+static void take_option(struct reading *reading, const struct arguments *arguments, int id)
+{
+    switch (id) {
+    case ARGUMENT_OPERAND:
+        require_memory(VECTOR_PUSH(&reading->paths, arguments->value));
+        break;
+    case OPTION_BEGIN:
+    case OPTION_END:
+    case OPTION_TIMERANGE:
+        parse_bound(reading, arguments, id);
+        break;
+    case OPTION_INTERSECTION:
+        reading->intersects = true;
+        break;
+    case OPTION_EVENT:
+        require_memory(VECTOR_PUSH(&reading->patterns, arguments->value));
+        break;
+    case OPTION_LIMIT:
+        reading->has_limit = true;
+        reading->limit = (uint64_t)arguments_integer(arguments, 0, INT64_MAX);
+        break;
+    case OPTION_THREADS:
+        reading->threads = (uint64_t)arguments_integer(arguments, 1, INT32_MAX);
+        break;
+    case OPTION_METADATA:
+        reading->metadata_path = arguments->value;
+        break;
+    case OPTION_SHIFT:
+        parse_shift(reading, arguments->value);
+        break;
+    case OPTION_OFFSET:
+        reading->offset_s =
+            arguments_integer(arguments, INT64_MIN / NS_PER_S, INT64_MAX / NS_PER_S);
+        break;
+    case OPTION_OFFSET_NS:
+        reading->offset_ns = arguments_integer(arguments, INT64_MIN, INT64_MAX);
+        break;
+    case OPTION_CORRELATE:
+        reading->clocks_agree = true;
+        break;
+    case OPTION_GMT:
+        reading->print.in_utc = true;
+        break;
+    default:
+        /* Seconds override the date, whichever comes first. */
+        reading->print.time_style =
+            MAX(reading->print.time_style, id == OPTION_DATE ? TIME_DATE : TIME_SECONDS);
+    }
+}
+
+static size_t without_final_slashes(const char *path, size_t size)
+{
+    while (size > 1 && path[size - 1] == '/')
+        size--;
+    return size;
+}
+
+static bool names_path(const struct shift *shift, const char *path)
+{
+    size_t size = without_final_slashes(shift->text, shift->path_size);
+    return size == without_final_slashes(path, strlen(path)) &&
+           memcmp(shift->text, path, size) == 0;
+}
+
+static void make_request(struct reading *reading)
+{
+    size_t count = reading->paths.count;
+    int64_t *shifts_ns = ARENA_ARRAY(&reading->inputs.arena, int64_t, count);
+    require_memory(shifts_ns);
+    bool overflows = false;
+    for (size_t i = 0; i < count; i++)
+        overflows |=
+            __builtin_add_overflow(reading->offset_s * NS_PER_S, reading->offset_ns, &shifts_ns[i]);
+    for (size_t j = 0; j < reading->shifts.count; j++) {
+        const struct shift *shift = &reading->shifts.items[j];
+        bool is_known = false;
+        for (size_t i = 0; i < count; i++)
+            if (names_path(shift, reading->paths.items[i])) {
+                is_known = true;
+                overflows |= __builtin_add_overflow(shifts_ns[i], shift->ns, &shifts_ns[i]);
+            }
+        if (!is_known)
+            usage_error("--shift %s names none of the inputs; spell it as you spelt the input",
+                        shift->text);
+    }
+    if (overflows)
+        usage_error("the offsets add up to more than 64 bits of nanoseconds");
+    reading->request =
+        (struct input_request){reading->paths.items, count, shifts_ns, reading->metadata_path,
+                               threads_resolve(reading->threads)};
+}
+
+int reading_next_option(struct reading *reading, struct arguments *arguments)
+{
+    int id;
+    while ((id = arguments_next(arguments)) != ARGUMENTS_END) {
+        if (id >= FIRST_COMMAND_OPTION)
+            return id;
+        take_option(reading, arguments, id);
+    }
+    if (reading->paths.count == 0)
+        usage_error("name a trace to read; see spur %s --help", arguments->command->name);
+    make_request(reading);
+    reading->reporter.times = &reading->print;
+    return ARGUMENTS_END;
+}
+
+static bool select_times(struct reading *reading)
+{
+    struct inputs *inputs = &reading->inputs;
+    int64_t start_ns = 0;
+    if (time_spec_needs_start(&reading->begin) || time_spec_needs_start(&reading->end)) {
+        if (!inputs_measure(inputs, false))
+            return false;
+        start_ns = streams_range(inputs->streams.items, inputs->streams.count).begin_ns;
+        start_ns = start_ns == SPUR_NO_TIME ? 0 : start_ns;
+    }
+    struct time_range *range = &reading->selection.range;
+    if (reading->begin.kind)
+        range->begin_ns = time_spec_resolve(&reading->begin, start_ns, reading->print.in_utc);
+    if (reading->end.kind)
+        range->end_ns = time_spec_resolve(&reading->end, start_ns, reading->print.in_utc);
+    if (range->begin_ns > range->end_ns)
+        usage_error("the time range ends before it begins");
+    for (size_t i = 0; i < inputs->streams.count && (reading->begin.kind || reading->end.kind); i++)
+        if (!inputs->streams.items[i]->clock)
+            notices_warn(&reading->notices, "%s: left out, since it has no clock to select by",
+                         inputs->streams.items[i]->path);
+    return !reading->intersects ||
+           selection_intersect_streams(&reading->selection, &reading->notices);
+}
+
+bool reading_open(struct reading *reading, bool merges)
+{
+    struct spur_error error;
+    reading->selection = selection_of_all(&reading->inputs);
+    reading->selection.limit = reading->has_limit ? reading->limit : NO_LIMIT;
+    bool opened = inputs_open(&reading->inputs, &reading->request, &reading->notices, &error);
+    if (opened && merges && !reading->clocks_agree)
+        inputs_check_clocks(&reading->inputs, &reading->notices);
+    opened = opened && (select_times(reading) || fail_memory(&error));
+    for (size_t i = 0; i < reading->patterns.count && opened; i++)
+        opened = selection_add_names(&reading->selection, reading->patterns.items[i],
+                                     &reading->notices) ||
+                 fail_memory(&error);
+    reporter_drain(&reading->reporter, &reading->notices);
+    if (!opened)
+        reporter_add_error(&reading->reporter, &error);
+    return opened && reading->inputs.traces.count;
+}
+
+void reading_out_of_memory(struct reading *reading)
+{
+    struct spur_error error;
+    error_set(&error, SPUR_ENOMEM, "out of memory");
+    reporter_add_error(&reading->reporter, &error);
+}
+
+void reading_write(struct reading *reading, struct buffer *text)
+{
+    struct spur_error error;
+    if (text->failed) {
+        reading_out_of_memory(reading);
+    } else if (!file_write_all(STDOUT_FILENO, text->data, text->size) && errno != EPIPE) {
+        error_set_errno(&error, "standard output");
+        reporter_add_error(&reading->reporter, &error);
+    }
+    buffer_free(text);
+}
+
+int reading_finish(struct reading *reading)
+{
+    reporter_sum_up(&reading->reporter);
+    int status = reading->reporter.error_count ? EXIT_FAULT : EXIT_OK;
+    reporter_free(&reading->reporter);
+    selection_free(&reading->selection);
+    inputs_close(&reading->inputs);
+    VECTOR_FREE(&reading->paths);
+    VECTOR_FREE(&reading->patterns);
+    VECTOR_FREE(&reading->shifts);
+    return status;
+}

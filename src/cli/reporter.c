@@ -1,0 +1,123 @@
+#include "cli/reporter.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/quote.h"
+#include "cli/arguments.h"
+#include "formats/text/text.h"
+
+struct topic_count {
+    const char *topic;
+    bool is_error;
+    uint64_t shown;
+    uint64_t held_back;
+    char *last_shown;
+};
+
+static void keep(struct reporter *reporter, bool is_error, const char *line)
+{
+    struct buffer *list = is_error ? &reporter->errors : &reporter->warnings;
+    if (reporter->keeps_lists) {
+        buffer_puts(list, list->size ? "," : "");
+        buffer_put_quoted(list, line, QUOTE_JSON);
+    }
+}
+
+static void say(struct reporter *reporter, bool is_error, const char *line)
+{
+    complain("%s%s", is_error ? "" : "warning: ", line);
+    keep(reporter, is_error, line);
+}
+
+/* In Babeltrace's words, which scripts look for. */
+static void say_loss(struct reporter *reporter, const struct notice *loss)
+{
+    struct buffer line = {0};
+    text_describe_loss(loss, reporter->times, &line);
+    buffer_append(&line, "", 1);
+    const char *text = line.failed ? loss->shown.message : line.data;
+    if (reporter->color)
+        fprintf(stderr, "\033[33m\033[1mWARNING\033[0m\033[33m: %s\033[0m\n", text);
+    else
+        fprintf(stderr, "WARNING: %s\n", text);
+    keep(reporter, false, text);
+    buffer_free(&line);
+}
+
+static struct topic_count *find_topic(struct reporter *reporter, const char *topic, bool is_error)
+{
+    for (size_t i = 0; i < reporter->topics.count; i++)
+        if (reporter->topics.items[i].topic == topic &&
+            reporter->topics.items[i].is_error == is_error)
+            return &reporter->topics.items[i];
+    if (!VECTOR_PUSH(&reporter->topics, (struct topic_count){.topic = topic, .is_error = is_error}))
+        return NULL;
+    return &reporter->topics.items[reporter->topics.count - 1];
+}
+
+void reporter_add(struct reporter *reporter, const struct notice *notice)
+{
+    bool is_error = notice->shown.kind == SPUR_NOTICE_ERROR;
+    *(is_error ? &reporter->error_count : &reporter->warning_count) += 1 + notice->repeats;
+    struct topic_count *topic = find_topic(reporter, notice->topic, is_error);
+    /* Each loss marks a gap among the events, so none is held back. */
+    bool is_shown = !topic || topic->shown < NOTICES_A_TOPIC || notice_is_loss(notice);
+    if (is_shown && notice_is_loss(notice))
+        say_loss(reporter, notice);
+    else if (is_shown)
+        say(reporter, is_error, notice->shown.message);
+    if (!topic)
+        return;
+    topic->shown += is_shown;
+    topic->held_back += !is_shown + notice->repeats;
+    if (is_shown) {
+        free(topic->last_shown);
+        topic->last_shown = strdup(notice->shown.message);
+    }
+}
+
+void reporter_drain(struct reporter *reporter, struct notices *notices)
+{
+    for (size_t i = 0; i < notices->list.count; i++)
+        reporter_add(reporter, &notices->list.items[i]);
+    notices_free(notices);
+}
+
+void reporter_add_error(struct reporter *reporter, const struct spur_error *error)
+{
+    reporter->error_count++;
+    say(reporter, true, error->message);
+}
+
+void reporter_sum_up(struct reporter *reporter)
+{
+    for (size_t i = 0; i < reporter->topics.count; i++) {
+        struct topic_count *topic = &reporter->topics.items[i];
+        struct spur_error line;
+        error_set(&line, 0, "and %" PRIu64 " more like this: %s", topic->held_back,
+                  topic->last_shown ? topic->last_shown : topic->topic);
+        if (topic->held_back)
+            say(reporter, topic->is_error, line.message);
+        topic->held_back = 0;
+    }
+}
+
+void reporter_put_lists(const struct reporter *reporter, struct buffer *out)
+{
+    buffer_puts(out, "\"errors\":[");
+    buffer_append(out, reporter->errors.data, reporter->errors.size);
+    buffer_puts(out, "],\"warnings\":[");
+    buffer_append(out, reporter->warnings.data, reporter->warnings.size);
+    buffer_puts(out, "]");
+    out->failed |= reporter->errors.failed || reporter->warnings.failed;
+}
+
+void reporter_free(struct reporter *reporter)
+{
+    for (size_t i = 0; i < reporter->topics.count; i++)
+        free(reporter->topics.items[i].last_shown);
+    VECTOR_FREE(&reporter->topics);
+    buffer_free(&reporter->errors);
+    buffer_free(&reporter->warnings);
+}

@@ -1,0 +1,34 @@
+/* Tells the user of notices, sums up their repeats, and remembers whether any was an error. */
+#ifndef SPUR_CLI_REPORTER_H
+#define SPUR_CLI_REPORTER_H
+
+#include "model/printer.h"
+
+/* Set times and zero the rest. */
+struct reporter {
+    const struct print_options *times; /* how losses show theirs */
+    bool color;
+    bool keeps_lists;     /* as well as printing */
+    struct buffer errors; /* JSON strings, with commas between */
+    struct buffer warnings;
+    uint64_t error_count;
+    uint64_t warning_count;
+    VECTOR(struct topic_count) topics;
+};
+
+void reporter_add(struct reporter *reporter, const struct notice *notice);
+
+/* Reports the notices and empties the list. */
+void reporter_drain(struct reporter *reporter, struct notices *notices);
+
+void reporter_add_error(struct reporter *reporter, const struct spur_error *error);
+
+/* Says how many repeats were held back. */
+void reporter_sum_up(struct reporter *reporter);
+
+/* Appends the JSON members "errors" and "warnings". */
+void reporter_put_lists(const struct reporter *reporter, struct buffer *out);
+
+void reporter_free(struct reporter *reporter);
+
+#endif

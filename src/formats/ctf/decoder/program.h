@@ -1,0 +1,56 @@
+/* A whole schema, compiled: every plan and table that reading its streams needs. */
+#ifndef SPUR_FORMATS_CTF_DECODER_PROGRAM_H
+#define SPUR_FORMATS_CTF_DECODER_PROGRAM_H
+
+#include "formats/ctf/decoder/machine.h"
+#include "formats/ctf/decoder/stride.h"
+
+struct event_program {
+    struct event_class class;
+    struct plan values;
+    uint32_t slot_count;
+    uint32_t packet_slot_count; /* how many of them to take from the packet: all of its, or 0 */
+    bool reads_header;          /* `values` starts at the event's header, not after it */
+    struct plan skip;           /* from after the header */
+};
+
+struct stream_program {
+    const struct ctf_stream_class *class;
+    struct plan context_skip;
+    struct plan context_values;
+    struct plan event_header;
+    uint32_t packet_slot_count;
+    uint32_t slot_count;          /* enough for any of its events */
+    struct event_program *events; /* as in the class */
+    struct stride_table strides;
+    struct clock_scale scale; /* if the class has a clock */
+};
+
+struct program {
+    const struct ctf_schema *schema;
+    struct plan packet_header;
+    uint32_t packet_slot_count;     /* enough for any packet */
+    struct stream_program *streams; /* as in the schema */
+};
+
+/* What events of CTF point to. */
+struct ctf_packet {
+    struct packet packet;
+    uintptr_t origin; /* as in struct machine */
+    uint64_t end;
+    const struct slot *slots; /* those of the packet's header and context */
+    const char *path;
+    uint64_t offset_bytes;
+};
+
+/* The program lives in the arena, and its classes belong to the trace. False without memory. */
+bool program_compile(const struct ctf_schema *schema, const struct trace *trace,
+                     struct arena *arena, struct program *program);
+
+/* These take the ID from the roles, or the only class if there is no ID. NULL if it is unknown. */
+const struct stream_program *program_find_stream(const struct program *program,
+                                                 const struct roles *roles);
+const struct event_program *program_find_event(const struct stream_program *stream,
+                                               const struct roles *roles);
+
+#endif

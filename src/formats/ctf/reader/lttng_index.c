@@ -1,0 +1,143 @@
+/*
+ * LTTng's index of a stream file, index/NAME.idx, which spares a walk over its packets.
+ * All is big-endian. Four 32-bit words (magic, major, minor, entry size) are followed by an entry
+ * for each packet, made of the 64-bit words below; the last two came with version 1.1.
+ *
+ * An index can be stale or wrong, so the packet at each segment's start is checked against it.
+ * Scanners then follow the packets' own heads, and a bad index can cost time but no event.
+ */
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/bits.h"
+#include "base/file.h"
+#include "formats/ctf/reader/segment.h"
+
+#define INDEX_MAGIC UINT32_C(0xC1F1DCC1)
+
+enum entry_word {
+    WORD_OFFSET_BYTES,
+    WORD_TOTAL_BITS,
+    WORD_CONTENT_BITS,
+    WORD_BEGIN_TICKS,
+    WORD_END_TICKS,
+    WORD_DISCARDED_EVENTS,
+    WORD_STREAM_CLASS_ID,
+    WORD_STREAM_ID,
+    WORD_SEQUENCE_NUMBER,
+    WORD_COUNT,
+};
+
+enum {
+    INDEX_HEADER_BYTES = 16,
+    CHUNK_BYTES = 32 << 10,
+};
+
+struct index_reader {
+    segment_list *segments;
+    struct walker *walker;
+    const struct data_file *file;
+    uint64_t most_bytes;
+    struct stretch packet; /* the latest; the first one's head gives what entries leave out */
+    uint64_t offset;
+};
+
+static uint64_t word_of(const uint8_t *entry, enum entry_word word)
+{
+    return load_be64(entry + 8 * word);
+}
+
+static bool examine(const struct index_reader *reader, struct stretch *packet)
+{
+    struct spur_error finding;
+    reader->walker->last_step_bytes = 0;
+    walker_examine(reader->walker, reader->file, reader->offset, reader->file->size_bytes, packet,
+                   &finding);
+    return packet->kind == STRETCH_PACKET;
+}
+
+static bool matches_file(const struct index_reader *reader)
+{
+    const struct packet_head *listed = &reader->packet.head;
+    struct stretch real;
+    return examine(reader, &real) && real.end_offset == reader->packet.end_offset &&
+           real.head.stream == listed->stream && real.head.stream_id == listed->stream_id &&
+           real.head.content_bits == listed->content_bits &&
+           real.head.marks.begin_ticks == listed->marks.begin_ticks &&
+           real.head.marks.end_ticks == listed->marks.end_ticks &&
+           real.head.marks.discarded_events == listed->marks.discarded_events &&
+           real.head.marks.sequence_number == listed->marks.sequence_number;
+}
+
+static bool take_entry(struct index_reader *reader, const uint8_t *entry)
+{
+    struct packet_head *head = &reader->packet.head;
+    uint64_t total_bits = word_of(entry, WORD_TOTAL_BITS);
+    if (word_of(entry, WORD_OFFSET_BYTES) != reader->offset || total_bits == 0 || total_bits % 8 ||
+        total_bits / 8 > reader->file->size_bytes - reader->offset ||
+        word_of(entry, WORD_STREAM_CLASS_ID) != head->stream->class->id)
+        return false;
+    head->content_bits = word_of(entry, WORD_CONTENT_BITS);
+    head->marks.begin_ticks = word_of(entry, WORD_BEGIN_TICKS);
+    head->marks.end_ticks = word_of(entry, WORD_END_TICKS);
+    if (head->marks.discarded_bits)
+        head->marks.discarded_events = word_of(entry, WORD_DISCARDED_EVENTS);
+    if (head->marks.sequence_bits)
+        head->marks.sequence_number = word_of(entry, WORD_SEQUENCE_NUMBER);
+    reader->packet.end_offset = reader->offset + total_bits / 8;
+
+    size_t count = reader->segments->count;
+    if (!segments_add_packet(reader->segments, reader->file, reader->offset, &reader->packet,
+                             reader->most_bytes))
+        return false;
+    bool is_last = reader->packet.end_offset == reader->file->size_bytes;
+    if ((reader->segments->count > count || is_last) && !matches_file(reader))
+        return false;
+    reader->offset = reader->packet.end_offset;
+    return true;
+}
+
+static bool read_index(struct index_reader *reader, int fd)
+{
+    uint8_t chunk[CHUNK_BYTES];
+    if (file_read_at(fd, chunk, INDEX_HEADER_BYTES, 0) != INDEX_HEADER_BYTES ||
+        load_be32(chunk) != INDEX_MAGIC || load_be32(chunk + 4) != 1 ||
+        !examine(reader, &reader->packet))
+        return false;
+    const struct packet_marks *marks = &reader->packet.head.marks;
+    size_t entry_bytes = load_be32(chunk + 12);
+    size_t needed_words = marks->sequence_bits ? WORD_COUNT : WORD_STREAM_ID;
+    if (!marks->has_begin || !marks->has_end || entry_bytes < 8 * needed_words ||
+        entry_bytes > sizeof chunk)
+        return false;
+    for (uint64_t at = INDEX_HEADER_BYTES;;) {
+        ssize_t got = file_read_at(fd, chunk, sizeof chunk / entry_bytes * entry_bytes, at);
+        if (got <= 0 || (size_t)got % entry_bytes)
+            return got == 0 && reader->offset == reader->file->size_bytes;
+        for (size_t done = 0; done < (size_t)got; done += entry_bytes)
+            if (!take_entry(reader, chunk + done))
+                return false;
+        at += (uint64_t)got;
+    }
+}
+
+bool survey_from_index(struct survey *survey, struct walker *walker, const struct data_file *file,
+                       uint64_t most_bytes)
+{
+    char *path;
+    if (asprintf(&path, "%.*sindex/%s.idx", (int)(file->name - file->path), file->path,
+                 file->name) < 0)
+        return false;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    free(path);
+    if (fd < 0)
+        return false;
+    struct index_reader reader = {
+        .segments = &survey->segments, .walker = walker, .file = file, .most_bytes = most_bytes};
+    bool fits = read_index(&reader, fd);
+    close(fd);
+    if (!fits)
+        survey->segments.count = 0;
+    return fits;
+}

@@ -1,0 +1,154 @@
+#include "formats/ctf/reader/packet.h"
+
+#include <inttypes.h>
+
+#include "base/bits.h"
+#include "model/limits.h"
+
+static bool has_role(const struct roles *roles, enum ctf_role role)
+{
+    return roles->seen & CTF_ROLE_BIT(role);
+}
+
+static uint8_t role_bits(const struct roles *roles, enum ctf_role role)
+{
+    return has_role(roles, role) ? roles->size_bits[role] : 0;
+}
+
+static enum head_status status_of(const struct machine *machine, enum fault fault,
+                                  struct spur_error *cause)
+{
+    if (fault == FAULT_OVERRUN)
+        return HEAD_SHORT;
+    char text[160];
+    int code = machine_explain(machine, fault, text, sizeof text);
+    error_set(cause, code, "cannot read a packet's header or context: %s", text);
+    return HEAD_BAD;
+}
+
+static bool check_identity(const struct ctf_schema *schema, const struct roles *roles,
+                           struct spur_error *cause)
+{
+    if (has_role(roles, CTF_ROLE_MAGIC) && roles->values[CTF_ROLE_MAGIC] != CTF_MAGIC) {
+        uint32_t magic = (uint32_t)roles->values[CTF_ROLE_MAGIC];
+        return fail(cause, SPUR_EINVALID, "a packet's magic number is 0x%08X, not 0x%08X%s", magic,
+                    CTF_MAGIC,
+                    magic == __builtin_bswap32(CTF_MAGIC)
+                        ? " (the metadata gives the wrong byte order)"
+                        : "");
+    }
+    if (has_role(roles, CTF_ROLE_UUID) && schema->has_uuid &&
+        memcmp(roles->uuid, schema->uuid, CTF_UUID_BYTES) != 0)
+        return fail(cause, SPUR_EINVALID,
+                    "a packet's UUID is not the metadata's (is it from another trace?)");
+    return true;
+}
+
+static bool take_sizes(const struct roles *roles, struct packet_head *head,
+                       struct spur_error *cause)
+{
+    bool has_total = has_role(roles, CTF_ROLE_TOTAL_BITS);
+    bool has_content = has_role(roles, CTF_ROLE_CONTENT_BITS);
+    if (!has_total && !has_content) {
+        head->content_bits = head->total_bytes = UNTIL_FILE_END;
+        return true;
+    }
+    uint64_t total = roles->values[has_total ? CTF_ROLE_TOTAL_BITS : CTF_ROLE_CONTENT_BITS];
+    uint64_t content = roles->values[has_content ? CTF_ROLE_CONTENT_BITS : CTF_ROLE_TOTAL_BITS];
+    if (total % 8)
+        return fail(cause, SPUR_EINVALID, "a packet's size, %" PRIu64 " bits, is not whole bytes",
+                    total);
+    if (content > total)
+        return fail(cause, SPUR_EINVALID,
+                    "a packet's content, %" PRIu64 " bits, is larger than the packet, %" PRIu64,
+                    content, total);
+    if (content < head->head_bits)
+        return fail(cause, SPUR_EINVALID,
+                    "a packet's content, %" PRIu64
+                    " bits, is smaller than its header and context, %" PRIu64,
+                    content, head->head_bits);
+    head->content_bits = MIN(content, UNTIL_FILE_END - 1);
+    head->total_bytes = MIN(total / 8, UNTIL_FILE_END - 1);
+    return true;
+}
+
+enum head_status packet_read_head(const struct head_request *request, struct packet_head *head,
+                                  struct spur_error *cause)
+{
+    struct roles roles = {0};
+    struct machine machine = {
+        .origin = (uintptr_t)request->bytes,
+        .end = (uint64_t)request->size * 8,
+        .slots = request->slots,
+        .roles = &roles,
+        .arena = request->arena,
+        .values_left = LIMIT_EVENT_VALUES,
+    };
+    enum fault fault = machine_run(&machine, request->program->packet_header.ops, NULL);
+    if (!check_identity(request->program->schema, &roles, cause))
+        return HEAD_BAD;
+    if (fault)
+        return status_of(&machine, fault, cause);
+    const struct stream_program *stream = program_find_stream(request->program, &roles);
+    if (!stream) {
+        error_set(cause, SPUR_EINVALID,
+                  "a packet is of stream class %" PRIu64 ", which the metadata does not declare",
+                  roles.values[CTF_ROLE_STREAM_CLASS_ID]);
+        return HEAD_BAD;
+    }
+
+    const struct plan *plan = request->arena ? &stream->context_values : &stream->context_skip;
+    struct spur_value *context = NULL;
+    if (request->arena &&
+        !(context = arena_take(request->arena, plan->frame_size * sizeof *context)))
+        return status_of(&machine, FAULT_MEMORY, cause);
+    fault = machine_run(&machine, plan->ops, context);
+    if (fault)
+        return status_of(&machine, fault, cause);
+
+    bool has_clock = stream->class->clock;
+    *head = (struct packet_head){
+        .stream = stream,
+        .has_stream_id = has_role(&roles, CTF_ROLE_STREAM_ID),
+        .last_big_endian = machine.last_big_endian,
+        .stream_id = roles.values[CTF_ROLE_STREAM_ID],
+        .head_bits = machine.position,
+        .marks = {roles.values[CTF_ROLE_CLOCK], roles.values[CTF_ROLE_END_TICKS],
+                  roles.values[CTF_ROLE_DISCARDED_EVENTS], roles.values[CTF_ROLE_SEQUENCE_NUMBER],
+                  role_bits(&roles, CTF_ROLE_DISCARDED_EVENTS),
+                  role_bits(&roles, CTF_ROLE_SEQUENCE_NUMBER),
+                  has_clock && has_role(&roles, CTF_ROLE_CLOCK),
+                  has_clock && has_role(&roles, CTF_ROLE_END_TICKS)},
+        .context = context,
+    };
+    return take_sizes(&roles, head, cause) ? HEAD_OK : HEAD_BAD;
+}
+
+/* How far a counter went forward. A narrow one wraps; a 64-bit one that fell was restarted. */
+static uint64_t counter_advance(uint64_t before, uint64_t after, unsigned size_bits)
+{
+    if (size_bits == 64)
+        return after > before ? after - before : 0;
+    return (after - before) & bit_mask(size_bits);
+}
+
+struct packet_losses packet_losses_between(const struct packet_marks *previous,
+                                           const struct packet_marks *next)
+{
+    struct packet_losses losses = {0};
+    if (!previous) {
+        bool starts_stream = !next->sequence_bits || next->sequence_number == 0;
+        losses.events = starts_stream ? next->discarded_events : 0;
+        losses.earlier_events = !starts_stream && next->discarded_events;
+        return losses;
+    }
+    if (previous->discarded_bits && next->discarded_bits)
+        losses.events = counter_advance(previous->discarded_events, next->discarded_events,
+                                        next->discarded_bits);
+    if (previous->sequence_bits && next->sequence_bits) {
+        uint64_t advance =
+            counter_advance(previous->sequence_number, next->sequence_number, next->sequence_bits);
+        losses.packets = advance ? advance - 1 : 0;
+    }
+    return losses;
+}

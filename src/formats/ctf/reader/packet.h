@@ -1,0 +1,68 @@
+/* A packet's head (its header and context): reading it, and what it says of the packets around. */
+#ifndef SPUR_FORMATS_CTF_READER_PACKET_H
+#define SPUR_FORMATS_CTF_READER_PACKET_H
+
+#include "formats/ctf/decoder/program.h"
+
+#define CTF_MAGIC UINT32_C(0xC1FC1FC1)
+#define UNTIL_FILE_END (UINT64_MAX >> 4)
+
+/* What neighbouring packets are compared by. */
+struct packet_marks {
+    uint64_t begin_ticks;
+    uint64_t end_ticks;
+    uint64_t discarded_events;
+    uint64_t sequence_number;
+    uint8_t discarded_bits; /* the counters' widths, or 0 where there is none */
+    uint8_t sequence_bits;
+    bool has_begin;
+    bool has_end;
+};
+
+struct packet_head {
+    const struct stream_program *stream;
+    bool has_stream_id;
+    bool last_big_endian;
+    uint64_t stream_id;
+    uint64_t head_bits;
+    uint64_t content_bits; /* UNTIL_FILE_END if the packet does not say */
+    uint64_t total_bytes;  /* likewise */
+    struct packet_marks marks;
+    const struct spur_value *context; /* if it was asked for */
+};
+
+enum head_status {
+    HEAD_OK,
+    HEAD_SHORT, /* it goes on past the bytes given */
+    HEAD_BAD,
+};
+
+struct head_request {
+    const struct program *program;
+    const uint8_t *bytes;
+    size_t size;
+    struct slot *slots;  /* program->packet_slot_count of them */
+    struct arena *arena; /* for the context's values, or NULL to step over them */
+};
+
+/* For HEAD_BAD, cause says why, without the place. It may be NULL. */
+enum head_status packet_read_head(const struct head_request *request, struct packet_head *head,
+                                  struct spur_error *cause);
+
+/* A crash leaves the end unwritten, and a counter that wraps puts it before the start. */
+static inline bool packet_end_is_sound(const struct packet_marks *marks)
+{
+    return marks->has_end && (!marks->has_begin || marks->end_ticks >= marks->begin_ticks);
+}
+
+struct packet_losses {
+    uint64_t events;
+    uint64_t packets;
+    bool earlier_events; /* some were lost, but perhaps before the first packet that was kept */
+};
+
+/* previous is NULL for a stream's first packet. */
+struct packet_losses packet_losses_between(const struct packet_marks *previous,
+                                           const struct packet_marks *next);
+
+#endif

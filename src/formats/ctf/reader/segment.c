@@ -1,0 +1,98 @@
+#include "formats/ctf/reader/segment.h"
+
+static bool follows_on(const struct segment *segment, const struct packet_head *head)
+{
+    const struct packet_marks *last = &segment->last, *next = &head->marks;
+    return segment->stream == head->stream && segment->has_stream_id == head->has_stream_id &&
+           segment->stream_id == head->stream_id && last->has_begin == next->has_begin &&
+           last->begin_ticks <= next->begin_ticks;
+}
+
+bool segments_add_packet(segment_list *segments, const struct data_file *file, uint64_t offset,
+                         const struct stretch *packet, uint64_t most_bytes)
+{
+    const struct packet_head *head = &packet->head;
+    struct segment *segment = segments->count ? &segments->items[segments->count - 1] : NULL;
+    if (segment && segment->file == file && segment->end_offset == offset &&
+        offset - segment->offset < most_bytes && follows_on(segment, head)) {
+        struct packet_losses losses = packet_losses_between(&segment->last, &head->marks);
+        segment->lost_events += losses.events;
+        segment->lost_packets += losses.packets;
+    } else {
+        struct segment fresh = {
+            .file = file,
+            .offset = offset,
+            .stream = head->stream,
+            .stream_id = head->stream_id,
+            .has_stream_id = head->has_stream_id,
+            .first_content_bits = head->content_bits,
+            .first = head->marks,
+        };
+        if (!VECTOR_PUSH(segments, fresh))
+            return false;
+        segment = &segments->items[segments->count - 1];
+    }
+    segment->end_offset = packet->end_offset;
+    segment->packet_count++;
+    segment->has_unsound_end |= head->marks.has_end && !packet_end_is_sound(&head->marks);
+    segment->highest_end_ticks = MAX(segment->highest_end_ticks, head->marks.end_ticks);
+    segment->last = head->marks;
+    return true;
+}
+
+static void note_damage(struct survey *survey, const struct spur_error *finding)
+{
+    if (!survey->first_damage && !(survey->first_damage = strdup(finding->message)))
+        survey->failed = true;
+}
+
+uint64_t survey_walk(struct survey *survey, struct walker *walker, const struct data_file *file,
+                     uint64_t from, uint64_t to, uint64_t limit, uint64_t most_bytes)
+{
+    segment_list *segments = &survey->segments;
+    size_t first = segments->count;
+    uint64_t offset = from;
+    while (offset < to && !survey->failed) {
+        struct stretch stretch;
+        struct spur_error finding;
+        walker_examine(walker, file, offset, limit, &stretch, &finding);
+        if (stretch.kind == STRETCH_DAMAGE || stretch.kind == STRETCH_DAMAGED_PACKET) {
+            survey->failed |= finding.code == SPUR_ENOMEM;
+            note_damage(survey, &finding);
+        }
+        if (stretch_has_packet(&stretch))
+            survey->failed |= !segments_add_packet(segments, file, offset, &stretch, most_bytes);
+        else if (segments->count > first)
+            segments->items[segments->count - 1].end_offset = stretch.end_offset;
+        else if (stretch.end_offset == limit && stretch.kind == STRETCH_DAMAGE)
+            notices_add_error(&survey->notices, &finding);
+        else if (stretch.end_offset == limit)
+            notices_warn(&survey->notices, "%s", finding.message);
+        offset = stretch.end_offset;
+    }
+    if (segments->count > first)
+        segments->items[first].offset = from;
+    return offset;
+}
+
+void survey_join(struct survey *survey, struct survey *later)
+{
+    for (size_t i = 0; i < later->segments.count; i++)
+        survey->failed |= !VECTOR_PUSH(&survey->segments, later->segments.items[i]);
+    for (size_t i = 0; i < later->notices.list.count; i++)
+        notices_add(&survey->notices, &later->notices.list.items[i]);
+    if (!survey->first_damage) {
+        survey->first_damage = later->first_damage;
+        later->first_damage = NULL;
+    }
+    survey->failed |= later->failed || later->notices.failed;
+    survey_free(later);
+}
+
+void survey_free(struct survey *survey)
+{
+    VECTOR_FREE(&survey->segments);
+    notices_free(&survey->notices);
+    free(survey->first_damage);
+    *survey = (struct survey){0};
+}

@@ -1,0 +1,56 @@
+/*
+ * A segment is a stretch of one file whose packets belong to one stream and are in order. Segments
+ * tile their file, damage included. They are the index for seeking and the units of parallel work,
+ * and they grow with the trace, so that their number does not.
+ */
+#ifndef SPUR_FORMATS_CTF_READER_SEGMENT_H
+#define SPUR_FORMATS_CTF_READER_SEGMENT_H
+
+#include "formats/ctf/reader/walker.h"
+
+struct segment {
+    const struct data_file *file;
+    uint64_t offset;
+    uint64_t end_offset;
+    const struct stream_program *stream;
+    uint64_t stream_id;
+    bool has_stream_id;
+    bool has_unsound_end; /* in any packet */
+    uint64_t packet_count;
+    uint64_t first_content_bits;
+    uint64_t highest_end_ticks;
+    uint64_t lost_events; /* between its own packets */
+    uint64_t lost_packets;
+    struct packet_marks first;
+    struct packet_marks last;
+};
+
+typedef VECTOR(struct segment) segment_list;
+
+/* Adds a packet to the last segment if it follows on and that is under most_bytes; else to a new
+ * one. */
+bool segments_add_packet(segment_list *segments, const struct data_file *file, uint64_t offset,
+                         const struct stretch *packet, uint64_t most_bytes);
+
+struct survey {
+    segment_list segments;
+    struct notices notices; /* of what no segment holds, so that no scanner will report it */
+    char *first_damage;     /* within the segments, or NULL; to be freed */
+    bool failed;            /* memory ran out */
+};
+
+/* Appends the segments of part of a file. Returns where its last packet ends, which may be past
+ * `to`. */
+uint64_t survey_walk(struct survey *survey, struct walker *walker, const struct data_file *file,
+                     uint64_t from, uint64_t to, uint64_t limit, uint64_t most_bytes);
+
+/* Moves what `later` found, further on in the same file, to the end of `survey`. */
+void survey_join(struct survey *survey, struct survey *later);
+
+/* Fills an empty survey from LTTng's index of the file, if there is one that fits the file. */
+bool survey_from_index(struct survey *survey, struct walker *walker, const struct data_file *file,
+                       uint64_t most_bytes);
+
+void survey_free(struct survey *survey);
+
+#endif

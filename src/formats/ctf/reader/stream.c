@@ -1,0 +1,131 @@
+#include "formats/ctf/reader/stream.h"
+
+#include "formats/ctf/reader/order.h"
+
+static int64_t version_part(const struct environment *environment, const char *name)
+{
+    const char *text = environment_text(environment, name, true);
+    return text ? MIN(MAX(strtoll(text, NULL, 10), 0), 999) : 0;
+}
+
+#define VERSION(major, minor, patch) (((major)*1000 + (minor)) * 1000 + (patch))
+
+static struct tracer_faults find_tracer_faults(const struct environment *environment)
+{
+    const char *name = environment_text(environment, "tracer_name", false);
+    if (!name || !environment_text(environment, "tracer_major", true))
+        return (struct tracer_faults){0};
+    int64_t version = VERSION(version_part(environment, "tracer_major"),
+                              version_part(environment, "tracer_minor"),
+                              MAX(version_part(environment, "tracer_patch"),
+                                  version_part(environment, "tracer_patchlevel")));
+    bool early_modules = version < VERSION(2, 9, 13) ||
+                         (version >= VERSION(2, 10, 0) && version < VERSION(2, 10, 10));
+    return (struct tracer_faults){
+        .event_after_packet = (strcmp(name, "lttng-ust") == 0 && version < VERSION(2, 11, 0)) ||
+                              (strcmp(name, "lttng-modules") == 0 && early_modules),
+        .event_before_packet = strcmp(name, "barectf") == 0 && version < VERSION(2, 3, 1),
+    };
+}
+
+/* Files can share a stream only if their packets say which stream, and when. */
+static bool spans_files(const struct segment *segment)
+{
+    return segment->has_stream_id && segment->first.has_begin;
+}
+
+static int compare_stream(const struct segment *a, const struct segment *b)
+{
+    int order = COMPARE(spans_files(b), spans_files(a));
+    if (!order && !spans_files(a))
+        order = COMPARE(a->file, b->file);
+    order = order ? order : COMPARE(a->stream, b->stream);
+    return order ? order : COMPARE(a->stream_id, b->stream_id);
+}
+
+static int compare_stream_and_place(const void *a, const void *b)
+{
+    int order = compare_stream(a, b);
+    return order ? order : segments_compare_place(a, b);
+}
+
+static void sum_up(struct ctf_stream *stream)
+{
+    struct stream *total = &stream->stream;
+    uint64_t begin_ticks = UINT64_MAX, end_ticks = 0;
+    bool has_begin = true;
+    for (size_t i = 0; i < stream->segment_count; i++) {
+        const struct segment *segment = &stream->segments[i];
+        struct packet_losses losses =
+            packet_losses_between(i ? &segment[-1].last : NULL, &segment->first);
+        total->size_bytes += segment->end_offset - segment->offset;
+        total->packet_count += segment->packet_count;
+        total->lost_events += segment->lost_events + losses.events;
+        total->lost_packets += segment->lost_packets + losses.packets;
+        has_begin &= segment->first.has_begin;
+        begin_ticks = MIN(begin_ticks, segment->first.begin_ticks);
+        end_ticks = MAX(end_ticks, segment->highest_end_ticks);
+    }
+    stream->segments_are_parts = has_begin || !total->clock;
+    total->part_count = stream->segments_are_parts ? stream->segment_count : 1;
+    total->range = (struct time_range){SPUR_NO_TIME, SPUR_NO_TIME};
+    if (has_begin)
+        total->range.begin_ns = clock_to_ns_clamped(total->clock, begin_ticks);
+    if (packet_end_is_sound(&stream->segments[stream->segment_count - 1].last) &&
+        !stream->faults.event_after_packet)
+        total->range.end_ns = clock_to_ns_clamped(total->clock, end_ticks);
+}
+
+static struct ctf_stream *make_stream(const struct program *program, const struct segment *segments,
+                                      size_t count, struct arena *arena)
+{
+    segment_list ordered = {0};
+    bool made = true;
+    for (size_t i = 0; i < count && made; i++)
+        made = VECTOR_PUSH(&ordered, segments[i]);
+    made = made && segments_put_in_order(&ordered, program);
+    struct ctf_stream *stream = made ? ARENA_NEW(arena, struct ctf_stream) : NULL;
+    if (stream) {
+        stream->segments = arena_copy(arena, ordered.items, ordered.count * sizeof *segments);
+        stream->segment_count = ordered.count;
+    }
+    VECTOR_FREE(&ordered);
+    if (!stream || !stream->segments)
+        return NULL;
+    stream->program = program;
+    stream->class = segments->stream;
+    stream->faults = find_tracer_faults(&program->schema->environment);
+    stream->stream = (struct stream){
+        .name = stream->segments->file->name,
+        .path = stream->segments->file->path,
+        .class_id = stream->class->class->id,
+        .id = segments->stream_id,
+        .clock = stream->class->class->clock,
+        .open = ctf_scanner_open,
+    };
+    sum_up(stream);
+    return stream;
+}
+
+bool streams_assemble(struct trace *trace, const struct program *program, segment_list *segments,
+                      struct arena *arena)
+{
+    VECTOR_SORT(segments, compare_stream_and_place);
+    trace->streams = ARENA_ARRAY(arena, struct stream *, segments->count);
+    if (!trace->streams)
+        return false;
+    uint64_t next_id = 0;
+    for (size_t first = 0, end = 0; first < segments->count; first = end) {
+        const struct segment *segment = &segments->items[first];
+        while (end < segments->count && compare_stream(segment, &segments->items[end]) == 0)
+            end++;
+        struct ctf_stream *stream = make_stream(program, segment, end - first, arena);
+        if (!stream)
+            return false;
+        stream->stream.trace = trace;
+        if (!segment->has_stream_id)
+            stream->stream.id = next_id++;
+        trace->streams[trace->stream_count++] = &stream->stream;
+    }
+    return true;
+}

@@ -1,0 +1,31 @@
+/* A CTF stream: segments from one or more files, in the order of reading. */
+#ifndef SPUR_FORMATS_CTF_READER_STREAM_H
+#define SPUR_FORMATS_CTF_READER_STREAM_H
+
+#include "formats/ctf/reader/segment.h"
+#include "model/source.h"
+
+/* Tracers that are known to stamp packets wrongly. Their events' own times are right. */
+struct tracer_faults {
+    bool event_after_packet;
+    bool event_before_packet;
+};
+
+struct ctf_stream {
+    struct stream stream;
+    const struct program *program;
+    const struct stream_program *class;
+    struct tracer_faults faults;
+    const struct segment *segments;
+    size_t segment_count;
+    /* Each segment is a part, unless the clock carries over between packets: then all are one. */
+    bool segments_are_parts;
+};
+
+/* Groups segments into the trace's streams, which live in the arena. False without memory. */
+bool streams_assemble(struct trace *trace, const struct program *program, segment_list *segments,
+                      struct arena *arena);
+
+struct scanner *ctf_scanner_open(const struct stream *stream, const struct scan_request *request);
+
+#endif

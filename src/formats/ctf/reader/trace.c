@@ -1,0 +1,282 @@
+/* From directories to traces: loading metadata, joining the chunks of one trace, listing files. */
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/directory.h"
+#include "base/file.h"
+#include "formats/ctf/ctf.h"
+#include "formats/ctf/metadata/metadata.h"
+#include "formats/ctf/reader/stream.h"
+#include "formats/ctf/reader/survey.h"
+#include "model/limits.h"
+
+#define METADATA_NAME "metadata"
+
+struct ctf_trace {
+    struct trace trace;
+    struct arena arena;
+    struct ctf_schema *schema;
+    struct program program;
+    VECTOR(struct data_file) files;
+};
+
+/* One claimed location. Those of one trace are its chunks: snapshots, or a rotated session. */
+struct chunk {
+    const struct location *location;
+    const char *metadata_path;
+    struct ctf_schema *schema; /* only the chunk with the fullest one keeps it */
+    struct chunk *first;       /* of the same trace; NULL if the metadata did not load */
+    struct chunk *next;
+    struct chunk *last; /* set in the first, as is the schema */
+};
+
+static bool is_regular_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static char *find_metadata(const struct location *location, struct arena *arena)
+{
+    if (location->metadata_path)
+        return arena_printf(arena, "%s", location->metadata_path);
+    if (location->is_directory)
+        return path_join(arena, location->path, METADATA_NAME);
+    int directory_size = (int)(path_name(location->path) - location->path);
+    return arena_printf(arena, "%.*s" METADATA_NAME, directory_size, location->path);
+}
+
+/* A file that the user names is one stream of the trace around it, or that trace's metadata. */
+static bool claims(const struct location *location)
+{
+    if (location->metadata_path)
+        return true;
+    if (!location->is_directory && location->relative_path[0])
+        return false;
+    struct arena arena = {0};
+    const char *path = find_metadata(location, &arena);
+    bool found = path && is_regular_file(path);
+    arena_free(&arena);
+    return found;
+}
+
+static bool describe(const struct location *location, struct buffer *out, struct notices *notices,
+                     struct spur_error *error)
+{
+    struct arena arena = {0};
+    struct buffer raw = {0};
+    const char *path = find_metadata(location, &arena);
+    bool described = path ? file_load(path, LIMIT_METADATA_BYTES, &raw, error) &&
+                                ctf_metadata_unwrap(path, raw.data, raw.size, out, notices, error)
+                          : fail_memory(error);
+    buffer_free(&raw);
+    arena_free(&arena);
+    return described;
+}
+
+static struct ctf_schema *load_schema(const char *path, struct notices *notices)
+{
+    struct buffer raw = {0};
+    struct spur_error error;
+    struct ctf_schema *schema = NULL;
+    if (file_load(path, LIMIT_METADATA_BYTES, &raw, &error))
+        schema = ctf_metadata_parse(path, raw.data, raw.size, notices, &error);
+    if (!schema)
+        notices_add_error(notices, &error);
+    buffer_free(&raw);
+    return schema;
+}
+
+static size_t count_event_classes(const struct ctf_schema *schema)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < schema->stream_class_count; i++)
+        count += schema->stream_classes[i].event_class_count;
+    return count;
+}
+
+static size_t count_classes(const struct ctf_schema *schema)
+{
+    return schema->stream_class_count + count_event_classes(schema);
+}
+
+static bool same_trace(const struct ctf_schema *a, const struct ctf_schema *b)
+{
+    /* In CTF 2 a uid is unique only together with a name. */
+    bool identified = a->identity.uid && (a->identity.name || strcmp(a->format, "ctf2") != 0);
+    return identified && strcmp(a->format, b->format) == 0 &&
+           identity_compare(&a->identity, &b->identity) == 0;
+}
+
+static void join(struct chunk *first, struct chunk *chunk)
+{
+    chunk->first = first;
+    first->last->next = chunk;
+    first->last = chunk;
+    /* Later chunks only ever add classes, so the fullest metadata describes them all. */
+    if (chunk->schema && count_classes(chunk->schema) > count_classes(first->schema)) {
+        struct ctf_schema *fuller = chunk->schema;
+        chunk->schema = first->schema;
+        first->schema = fuller;
+    }
+    ctf_schema_free(chunk->schema);
+    chunk->schema = NULL;
+}
+
+static bool may_join(const struct chunk *first, const struct chunk *chunk)
+{
+    return first->first == first && first->location->shift_ns == chunk->location->shift_ns;
+}
+
+static void load_chunk(struct chunk *chunks, struct chunk *chunk, struct notices *notices)
+{
+    for (struct chunk *other = chunks; other < chunk; other++)
+        if (may_join(other, chunk) && strcmp(other->metadata_path, chunk->metadata_path) == 0) {
+            join(other, chunk);
+            return;
+        }
+    chunk->schema = load_schema(chunk->metadata_path, notices);
+    if (!chunk->schema)
+        return;
+    for (struct chunk *other = chunks; other < chunk; other++)
+        if (may_join(other, chunk) && same_trace(other->schema, chunk->schema)) {
+            join(other, chunk);
+            return;
+        }
+    chunk->first = chunk->last = chunk;
+}
+
+static bool add_file(struct ctf_trace *trace, const char *path, const struct stat *metadata,
+                     struct notices *notices)
+{
+    struct stat status;
+    struct spur_error error;
+    if (stat(path, &status) < 0) {
+        error_set_errno(&error, "%s", path);
+        notices_add_error(notices, &error);
+        return true;
+    }
+    bool is_metadata = status.st_dev == metadata->st_dev && status.st_ino == metadata->st_ino;
+    if (!S_ISREG(status.st_mode) || status.st_size == 0 || is_metadata)
+        return true;
+    char *copy = arena_string(&trace->arena, path, strlen(path));
+    return copy && VECTOR_PUSH(&trace->files,
+                               (struct data_file){copy, path_name(copy), (uint64_t)status.st_size});
+}
+
+static bool add_chunk_files(struct ctf_trace *trace, const struct chunk *chunk,
+                            struct arena *scratch, struct notices *notices)
+{
+    struct stat metadata = {0};
+    stat(chunk->metadata_path, &metadata);
+    const char *path = chunk->location->path;
+    if (!chunk->location->is_directory) {
+        if (strcmp(path, chunk->metadata_path) != 0)
+            return add_file(trace, path, &metadata, notices);
+        path = path_parent(scratch, path);
+    }
+    struct directory directory = {0};
+    struct spur_error error;
+    bool added = path != NULL;
+    if (added && !directory_list(path, scratch, &directory, &error))
+        notices_add_error(notices, &error);
+    for (size_t i = 0; added && i < directory.count; i++)
+        if (strcmp(path_name(directory.items[i]), METADATA_NAME) != 0)
+            added = add_file(trace, directory.items[i], &metadata, notices);
+    VECTOR_FREE(&directory);
+    return added;
+}
+
+static bool describe_trace(struct ctf_trace *ctf, const struct chunk *first)
+{
+    const struct ctf_schema *schema = ctf->schema;
+    const char *host = environment_text(&schema->environment, "hostname", false);
+    const char *below = first->next ? "" : first->location->relative_path;
+    struct trace *trace = &ctf->trace;
+    trace->format = schema->format;
+    trace->path = arena_printf(&ctf->arena, "%s", first->location->path);
+    trace->title =
+        arena_printf(&ctf->arena, "%s%s%s", host ? host : "", host && *below ? "/" : "", below);
+    trace->identity = schema->identity;
+    if (!trace->identity.name)
+        trace->identity.name = trace->title;
+    trace->environment = schema->environment;
+    trace->clocks = schema->clocks;
+    trace->clock_count = schema->clock_count;
+    trace->classes = ARENA_ARRAY(&ctf->arena, struct event_class *, count_event_classes(schema));
+    if (!trace->path || !trace->title || !trace->classes)
+        return false;
+    for (size_t i = 0; i < schema->stream_class_count; i++)
+        for (size_t j = 0; j < schema->stream_classes[i].event_class_count; j++)
+            trace->classes[trace->class_count++] = &ctf->program.streams[i].events[j].class;
+    return true;
+}
+
+static bool find_streams(struct ctf_trace *trace, unsigned threads, struct notices *notices)
+{
+    struct survey survey = {0};
+    survey_files(&survey, &trace->program, trace->files.items, trace->files.count, threads);
+    for (size_t i = 0; i < survey.notices.list.count; i++)
+        notices_add(notices, &survey.notices.list.items[i]);
+    if (survey.first_damage)
+        trace->trace.known_damage = arena_printf(&trace->arena, "%s", survey.first_damage);
+    bool found = !survey.failed && !survey.notices.failed &&
+                 !survey.first_damage == !trace->trace.known_damage &&
+                 streams_assemble(&trace->trace, &trace->program, &survey.segments, &trace->arena);
+    survey_free(&survey);
+    return found;
+}
+
+static void close_trace(struct trace *trace)
+{
+    struct ctf_trace *ctf = (struct ctf_trace *)trace;
+    VECTOR_FREE(&ctf->files);
+    ctf_schema_free(ctf->schema);
+    arena_free(&ctf->arena);
+    free(ctf);
+}
+
+static bool open_trace(struct chunk *first, unsigned threads, struct arena *scratch,
+                       trace_list *traces, struct notices *notices)
+{
+    struct ctf_trace *trace = calloc(1, sizeof *trace);
+    if (!trace)
+        return false;
+    trace->trace.close = close_trace;
+    trace->schema = first->schema;
+    first->schema = NULL;
+    for (size_t i = 0; i < trace->schema->clock_count; i++)
+        trace->schema->clocks[i]->shift_ns = first->location->shift_ns;
+    bool opened = program_compile(trace->schema, &trace->trace, &trace->arena, &trace->program) &&
+                  describe_trace(trace, first);
+    for (const struct chunk *chunk = first; chunk && opened; chunk = chunk->next)
+        opened = add_chunk_files(trace, chunk, scratch, notices);
+    opened = opened && find_streams(trace, threads, notices) && VECTOR_PUSH(traces, &trace->trace);
+    if (!opened)
+        close_trace(&trace->trace);
+    return opened;
+}
+
+static bool open_traces(const struct location *locations, size_t count, unsigned threads,
+                        trace_list *traces, struct notices *notices)
+{
+    struct arena scratch = {0};
+    struct chunk *chunks = ARENA_ARRAY(&scratch, struct chunk, count);
+    bool opened = chunks != NULL;
+    for (size_t i = 0; opened && i < count; i++) {
+        chunks[i].location = &locations[i];
+        chunks[i].metadata_path = find_metadata(&locations[i], &scratch);
+        opened = chunks[i].metadata_path != NULL;
+        if (opened)
+            load_chunk(chunks, &chunks[i], notices);
+    }
+    for (size_t i = 0; chunks && i < count; i++) {
+        if (opened && chunks[i].first == &chunks[i])
+            opened = open_trace(&chunks[i], threads, &scratch, traces, notices);
+        ctf_schema_free(chunks[i].schema);
+    }
+    arena_free(&scratch);
+    return opened;
+}
+
+const struct source_format ctf_source = {claims, open_traces, describe};

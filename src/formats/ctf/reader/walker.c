@@ -1,0 +1,210 @@
+#include "formats/ctf/reader/walker.h"
+
+#include <inttypes.h>
+
+#include "base/bits.h"
+#include "model/limits.h"
+
+enum {
+    HEAD_GUESS_BYTES = 512,
+    CHUNK_BYTES = 64 << 10,
+    /* Below this, reading whole packets costs less than a system call for each head. */
+    SMALL_PACKET_BYTES = 4 << 10,
+    MAGIC_BYTES = 4,
+};
+
+/* The file and the bounds of one examination. */
+struct walk {
+    struct walker *walker;
+    const struct data_file *file;
+    uint64_t limit;
+    struct spur_error *finding;
+    bool broken; /* reading failed, and finding says why */
+};
+
+/* Gives at least `least` bytes from offset, or all up to the limit. NULL if reading fails. */
+static const uint8_t *view(struct walk *walk, uint64_t offset, size_t least, size_t wanted,
+                           size_t *size)
+{
+    struct walker *walker = walk->walker;
+    struct buffer *window = &walker->window;
+    least = MIN(least, walk->limit - offset);
+    if (walker->window_file != walk->file || offset < walker->window_offset ||
+        offset + least > walker->window_offset + window->size) {
+        wanted = MIN(MAX(wanted, least), walk->limit - offset);
+        window->size = 0;
+        if (!buffer_reserve(window, wanted + READ_SLACK_BYTES))
+            walk->broken = !fail_memory(walk->finding);
+        else
+            walk->broken = !data_handle_read(&walker->handle, walk->file, offset,
+                                             (uint8_t *)window->data, wanted, walk->finding);
+        if (walk->broken)
+            return NULL;
+        window->size = wanted;
+        walker->window_file = walk->file;
+        walker->window_offset = offset;
+    }
+    *size = MIN(walker->window_offset + window->size, walk->limit) - offset;
+    return (const uint8_t *)window->data + (offset - walker->window_offset);
+}
+
+static enum head_status read_head(struct walk *walk, uint64_t offset, struct packet_head *head,
+                                  struct spur_error *cause)
+{
+    struct walker *walker = walk->walker;
+    bool small_packets = walker->last_step_bytes && walker->last_step_bytes < SMALL_PACKET_BYTES;
+    struct head_request request = {.program = walker->program, .slots = walker->slots};
+    for (size_t least = 1; least <= LIMIT_EVENT_BYTES; least = request.size * 2) {
+        request.bytes = view(walk, offset, least, small_packets ? CHUNK_BYTES : HEAD_GUESS_BYTES,
+                             &request.size);
+        if (!request.bytes)
+            return HEAD_BAD;
+        enum head_status status = packet_read_head(&request, head, cause);
+        if (status != HEAD_SHORT || offset + request.size == walk->limit)
+            return status;
+    }
+    error_set(cause, SPUR_ELIMIT, "a packet's header and context are past the limit of %d MiB",
+              LIMIT_EVENT_BYTES >> 20);
+    return HEAD_BAD;
+}
+
+bool stretch_from_head(struct stretch *stretch, uint64_t offset, uint64_t limit)
+{
+    struct packet_head *head = &stretch->head;
+    if (head->total_bytes == UNTIL_FILE_END) {
+        head->total_bytes = limit - offset;
+        head->content_bits = head->total_bytes * 8;
+    }
+    stretch->kind = STRETCH_PACKET;
+    stretch->end_offset = offset + head->total_bytes;
+    return head->total_bytes <= limit - offset;
+}
+
+static const struct ctf_type *magic_field(const struct program *program)
+{
+    const struct ctf_type *type = program->schema->packet_header.root;
+    while (type && type->layout == CTF_STRUCT && type->member_count)
+        type = type->members[0].type;
+    return type && type->roles & CTF_ROLE_BIT(CTF_ROLE_MAGIC) ? type : NULL;
+}
+
+/* Returns where the next sound head starts, or the limit. Only a magic number can show one. */
+static uint64_t find_next_packet(struct walk *walk, uint64_t offset)
+{
+    const struct ctf_type *field = magic_field(walk->walker->program);
+    uint32_t magic = field && field->big_endian ? htobe32(CTF_MAGIC) : htole32(CTF_MAGIC);
+    while (field && !walk->broken && offset + MAGIC_BYTES <= walk->limit) {
+        size_t size;
+        const uint8_t *bytes = view(walk, offset, MAGIC_BYTES, CHUNK_BYTES, &size);
+        const uint8_t *found = bytes ? memmem(bytes, size, &magic, MAGIC_BYTES) : NULL;
+        if (!found) {
+            offset += bytes ? size - (MAGIC_BYTES - 1) : 0;
+            continue;
+        }
+        offset += (uint64_t)(found - bytes);
+        struct packet_head head;
+        if (read_head(walk, offset, &head, NULL) == HEAD_OK)
+            return offset;
+        offset++;
+    }
+    return walk->limit;
+}
+
+static bool is_text_byte(uint8_t byte)
+{
+    return byte >= ' ' ? byte != 0x7F && byte < 0xF8 : byte >= '\t' && byte <= '\r';
+}
+
+/* Tells harmless leftovers at the end of a file from damage. */
+static enum stretch_kind classify_rest(struct walk *walk, uint64_t offset)
+{
+    bool zeros = offset > 0, ones = offset > 0;
+    bool text = offset == 0 && magic_field(walk->walker->program);
+    for (size_t size = 0; (zeros || ones || text) && offset < walk->limit; offset += size) {
+        const uint8_t *bytes = view(walk, offset, 1, CHUNK_BYTES, &size);
+        if (!bytes)
+            return STRETCH_DAMAGE;
+        for (size_t i = 0; i < size; i++) {
+            zeros &= bytes[i] == 0;
+            ones &= bytes[i] == 0xFF;
+            text &= is_text_byte(bytes[i]);
+        }
+    }
+    return zeros || ones ? STRETCH_FILL : text ? STRETCH_TEXT : STRETCH_DAMAGE;
+}
+
+static void examine_non_packet(struct walk *walk, uint64_t offset, struct stretch *stretch)
+{
+    struct spur_error *finding = walk->finding;
+    const char *path = walk->file->path;
+    stretch->end_offset = find_next_packet(walk, offset + 1);
+    uint64_t size = stretch->end_offset - offset;
+    bool is_last = stretch->end_offset == walk->limit;
+    stretch->kind = is_last && !walk->broken ? classify_rest(walk, offset) : STRETCH_DAMAGE;
+    if (walk->broken)
+        return;
+    if (stretch->kind == STRETCH_FILL)
+        error_set(finding, 0, "%s: byte %" PRIu64 ": ignored %" PRIu64 " bytes of fill", path,
+                  offset, size);
+    else if (stretch->kind == STRETCH_TEXT)
+        error_set(finding, 0, "%s: ignored, since it is text and not a stream", path);
+    else
+        error_set(finding, finding->code, "%s: byte %" PRIu64 ": %s; skipped %s%" PRIu64 " bytes",
+                  path, offset, finding->message, is_last ? "the last " : "", size);
+}
+
+/* Either the file was cut, or the size is wrong and more packets follow. */
+static void examine_long_packet(struct walk *walk, uint64_t offset, struct stretch *stretch)
+{
+    struct packet_head *head = &stretch->head;
+    uint64_t next = find_next_packet(walk, offset + (head->head_bits + 7) / 8);
+    uint64_t room_bits = (next - offset) * 8;
+    stretch->end_offset = next;
+    stretch->kind = STRETCH_DAMAGED_PACKET;
+    if (walk->broken) {
+        stretch->kind = STRETCH_DAMAGE;
+    } else if (next == walk->limit) {
+        error_set(walk->finding, SPUR_EINVALID,
+                  "%s: byte %" PRIu64 ": the file ends inside the packet at byte %" PRIu64
+                  ", which should have %" PRIu64 " bytes%s",
+                  walk->file->path, next, offset, head->total_bytes,
+                  head->content_bits > room_bits ? "; its last events are missing" : "");
+        head->content_bits = MIN(head->content_bits, room_bits);
+    } else {
+        /* With no content size to trust, padding would be taken for events. */
+        if (head->content_bits > room_bits)
+            stretch->kind = STRETCH_DAMAGE;
+        error_set(walk->finding, SPUR_EINVALID,
+                  "%s: byte %" PRIu64 ": a packet claims %" PRIu64
+                  " bytes, but the next one starts after %" PRIu64 "%s",
+                  walk->file->path, offset, head->total_bytes, next - offset,
+                  stretch->kind == STRETCH_DAMAGE ? "; skipped it" : "");
+    }
+}
+
+void walker_examine(struct walker *walker, const struct data_file *file, uint64_t offset,
+                    uint64_t limit, struct stretch *stretch, struct spur_error *finding)
+{
+    struct walk walk = {walker, file, limit, finding, false};
+    if (!walker->slots)
+        walker->slots = calloc(walker->program->packet_slot_count + 1, sizeof *walker->slots);
+    if (!walker->slots)
+        walk.broken = !fail_memory(finding);
+    enum head_status status =
+        walk.broken ? HEAD_BAD : read_head(&walk, offset, &stretch->head, finding);
+    if (status == HEAD_SHORT)
+        error_set(finding, SPUR_EINVALID, "the file ends inside a packet's header or context");
+    if (status != HEAD_OK)
+        examine_non_packet(&walk, offset, stretch);
+    else if (!stretch_from_head(stretch, offset, limit))
+        examine_long_packet(&walk, offset, stretch);
+    walker->last_step_bytes = stretch->end_offset - offset;
+}
+
+void walker_close(struct walker *walker)
+{
+    data_handle_close(&walker->handle);
+    free(walker->slots);
+    buffer_free(&walker->window);
+    *walker = (struct walker){.program = walker->program};
+}

@@ -1,0 +1,158 @@
+#include "formats/jsonl/jsonl.h"
+
+#include <inttypes.h>
+
+#include "base/quote.h"
+#include "formats/jsonl/value.h"
+#include "model/decoding.h"
+#include "model/packet_texts.h"
+
+struct line {
+    struct literal name;
+    struct literal level; /* and the key of the context */
+    const struct json_shape *context;
+    const struct json_shape *fields;
+};
+
+struct jsonl_printer {
+    struct printer printer;
+    struct print_options options;
+    struct time_writer clock;
+    struct arena arena;
+    struct line **lines; /* by class, compiled on first use */
+    struct decoding decoding;
+    struct packet_texts packets;
+};
+
+static COLD const struct line *compile_line(struct jsonl_printer *printer,
+                                            const struct event_class *class)
+{
+    struct arena *arena = &printer->arena;
+    struct line *line = ARENA_NEW(arena, struct line);
+    struct spur_type context;
+    if (!line || !decoding_prepare_joined(&printer->decoding, class, arena, &context))
+        return NULL;
+    struct buffer *draft = &printer->packets.draft;
+    buffer_puts(draft, ",\"name\":");
+    buffer_put_quoted(draft, class->name ? class->name : "", QUOTE_JSON);
+    line->name = literal_take(draft, arena);
+    if (class->level != NO_LEVEL)
+        buffer_printf(draft, ",\"level\":%d", syslog_level(class));
+    buffer_puts(draft, ",\"context\":");
+    line->level = literal_take(draft, arena);
+
+    const struct spur_type *payload = class->scopes[SCOPE_PAYLOAD];
+    line->context = json_compile_object(context.members, context.member_count, arena);
+    line->fields = json_compile_object(payload ? payload->members : NULL,
+                                       scope_size(class, SCOPE_PAYLOAD), arena);
+    if (!line->name.text || !line->level.text || !line->context || !line->fields)
+        return NULL;
+    return printer->lines[class->index] = line;
+}
+
+static void add_stream(struct buffer *out, const struct stream *stream)
+{
+    buffer_puts(out, ",\"trace\":");
+    buffer_put_quoted(out, stream->trace->name, QUOTE_JSON);
+    buffer_puts(out, ",\"stream\":");
+    buffer_put_quoted(out, stream->name, QUOTE_JSON);
+}
+
+static NOINLINE const struct literal *print_stream(struct packet_texts *texts,
+                                                   const struct packet *packet)
+{
+    add_stream(&texts->draft, packet->stream);
+    return packet_texts_keep(texts, packet, output_start(&texts->draft));
+}
+
+static ALWAYS_INLINE char *put_json_time(struct jsonl_printer *printer, char *out, int64_t time_ns)
+{
+    if (time_ns == SPUR_NO_TIME)
+        return PUT(out, "null");
+    if (printer->options.time_style != TIME_ISO)
+        return put_signed(out, time_ns);
+    return PUT(put_time(PUT(out, "\""), &printer->clock, time_ns), "\"");
+}
+
+static void print_loss(struct jsonl_printer *printer, const struct notice *loss, struct buffer *out)
+{
+    char begin[2 * NUMBER_ROOM], end[2 * NUMBER_ROOM], count[NUMBER_ROOM] = "null";
+    *put_json_time(printer, begin, loss->shown.begin_ns) = '\0';
+    *put_json_time(printer, end, loss->shown.end_ns) = '\0';
+    if (loss->shown.count)
+        *put_unsigned(count, loss->shown.count) = '\0';
+    buffer_printf(out, "{\"time\":%s,\"loss\":\"%s\"", begin,
+                  loss->shown.kind == SPUR_NOTICE_LOST_EVENTS ? "events" : "packets");
+    add_stream(out, loss->stream);
+    buffer_printf(out, ",\"count\":%s,\"end\":%s}\n", count, end);
+}
+
+static char *put_event(struct jsonl_printer *printer, struct buffer *buffer, char *out,
+                       const struct event *event, const struct line *line)
+{
+    const struct literal *stream = packet_texts_find(&printer->packets, event->packet);
+    if (UNLIKELY(!stream) && !(stream = print_stream(&printer->packets, event->packet)))
+        return NULL;
+    out = output_room(buffer, out,
+                      2 * NUMBER_ROOM + line->name.size + stream->size + line->level.size);
+    if (!out)
+        return NULL;
+    out = put_json_time(printer, PUT(out, "{\"time\":"), event->time_ns);
+    out = put_literal(put_literal(put_literal(out, line->name), *stream), line->level);
+    const struct spur_value *values = printer->decoding.values;
+    if (!(out = json_put_object(buffer, out, line->context, values)))
+        return NULL;
+    out = json_put_object(buffer, PUT(out, ",\"fields\":"), line->fields,
+                          values + line->context->member_count);
+    return out ? PUT(out, "}\n") : NULL;
+}
+
+static bool print_slice(struct printer *base, const struct slice *slice, struct buffer *buffer,
+                        struct notices *faults)
+{
+    struct jsonl_printer *printer = (struct jsonl_printer *)base;
+    packet_texts_forget(&printer->packets);
+    struct spur_error error;
+    char *out = output_start(buffer);
+    for (size_t i = 0; i < slice->count && out; i++) {
+        const struct event *event = slice->events[i];
+        const struct line *line = printer->lines[event->class->index];
+        if (UNLIKELY(!line) && !(line = compile_line(printer, event->class)))
+            return false;
+        if (LIKELY(decoding_run_joined(&printer->decoding, event, &error)))
+            out = put_event(printer, buffer, out, event, line);
+        else
+            notices_add_error(faults, &error);
+    }
+    if (!output_finish(buffer, out))
+        return false;
+    if (printer->options.losses && slice->notice && notice_is_loss(slice->notice))
+        print_loss(printer, slice->notice, buffer);
+    return !buffer->failed;
+}
+
+static void close_printer(struct printer *base)
+{
+    struct jsonl_printer *printer = (struct jsonl_printer *)base;
+    arena_free(&printer->arena);
+    packet_texts_free(&printer->packets);
+    decoding_free(&printer->decoding);
+    free(printer->lines);
+    free(printer);
+}
+
+struct printer *jsonl_open_printer(const struct print_options *options, size_t class_count)
+{
+    struct jsonl_printer *printer = calloc(1, sizeof *printer);
+    if (!printer)
+        return NULL;
+    printer->printer = (struct printer){print_slice, close_printer};
+    printer->options = *options;
+    printer->clock.style = TIME_ISO;
+    printer->lines = calloc(class_count + 1, sizeof *printer->lines);
+    if (!printer->lines) {
+        close_printer(&printer->printer);
+        return NULL;
+    }
+    return &printer->printer;
+}

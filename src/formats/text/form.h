@@ -1,0 +1,76 @@
+/*
+ * A form is a type compiled for printing: all the text between its values is joined in advance,
+ * so that printing is a run of "copy a literal, then write a value".
+ */
+#ifndef SPUR_FORMATS_TEXT_FORM_H
+#define SPUR_FORMATS_TEXT_FORM_H
+
+#include "base/output.h"
+#include "base/quote.h"
+#include "model/type.h"
+
+#define COLOR_RESET "\033[0m"
+#define COLOR_BOLD "\033[1m"
+#define COLOR_NAME "\033[36m"
+#define COLOR_BRIGHT(code) COLOR_BOLD COLOR_BOLD "\033[" #code "m"
+
+enum form_style {
+    FORM_END, /* only the literal */
+    FORM_UNSIGNED,
+    FORM_SIGNED,
+    FORM_HEX, /* unsigned */
+    FORM_FLOAT,
+    FORM_STRING,
+    FORM_ENUMERATION, /* its labels; the number is the next step */
+    FORM_STRUCT,
+    FORM_ARRAY,
+    FORM_VARIANT,
+    FORM_OTHER, /* any other scalar */
+};
+
+struct form_step {
+    struct literal before;
+    uint32_t style;
+    uint32_t value; /* its position among the values given */
+    union {
+        const struct form *inner;     /* of the members, the element, or each option */
+        const struct literal *labels; /* each quoted */
+    };
+};
+
+struct form {
+    const struct form_step *steps;
+    size_t room; /* for all but strings and inner forms, which make their own */
+    bool has_names;
+    bool color;
+    enum quoting quoting;
+};
+
+/* Set the first three and zero the rest. Text added to `pending` goes before the next value. */
+struct form_builder {
+    struct arena *arena;
+    bool color;
+    enum quoting quoting;
+    bool has_names;
+    struct buffer pending;
+    VECTOR(struct form_step) steps;
+    size_t room;
+    bool failed;
+};
+
+/* Adds text in a colour, if colours are on. Control characters are escaped. */
+void form_add_text(struct form_builder *builder, const char *color, const char *text);
+
+/* Adds "NAME = ". */
+void form_add_name(struct form_builder *builder, const char *name);
+
+/* Adds a structure, in braces, whose members are the values from `first` on. */
+void form_add_members(struct form_builder *builder, const struct spur_type *type, uint32_t first);
+
+/* Frees the builder, and returns false if memory ran out at any point. */
+bool form_finish(struct form_builder *builder, struct form *form);
+
+char *form_print(struct buffer *buffer, char *out, const struct form *form,
+                 const struct spur_value *values);
+
+#endif

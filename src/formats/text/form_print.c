@@ -1,0 +1,220 @@
+#include "base/digits.h"
+#include "formats/text/form.h"
+
+static unsigned bit_of(const struct spur_value *value, unsigned index)
+{
+    if (value->kind != SPUR_KIND_WIDE_INTEGER)
+        return index < 64 ? value->as.u64 >> index & 1 : 0;
+    return value->as.bytes[MIN(index / 8, value->count - 1)] >>
+               (index / 8 < value->count ? index % 8 : 7) &
+           1;
+}
+
+/* A negative number shows as its two's complement, cut to its width in whole digits. */
+static char *put_in_base(char *out, const struct spur_value *value, unsigned size_bits)
+{
+    unsigned base = value->type->base, digit_bits = (unsigned)__builtin_ctz(base);
+    out = base == 16 ? PUT(out, "0x") : base == 8 ? PUT(out, "0") : PUT(out, "0b");
+    bool started = base == 2;
+    for (unsigned digit = (size_bits + digit_bits - 1) / digit_bits; digit-- > 0;) {
+        unsigned number = 0;
+        for (unsigned bit = 0; bit < digit_bits; bit++)
+            number |= bit_of(value, digit * digit_bits + bit) << bit;
+        started |= number || digit == 0;
+        *out = "0123456789ABCDEF"[number];
+        out += started;
+    }
+    return out;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static char *put_flags(struct buffer *buffer, char *out, const struct form *form,
+                       const struct spur_value *value)
+{
+    const struct labels *labels = value->type->labels;
+    VECTOR(const char *) names = {0};
+    for (uint32_t i = value_find_label(value, 0); i < labels->count;
+         i = value_find_label(value, i + 1))
+        buffer->failed |= !VECTOR_PUSH(&names, labels->items[i].name);
+    VECTOR_SORT(&names, compare_names);
+    output_finish(buffer, out);
+    for (size_t i = 0; i < names.count; i++) {
+        buffer_puts(buffer, i ? ", " : " { ");
+        buffer_put_quoted(buffer, names.items[i], form->quoting);
+    }
+    buffer_puts(buffer, names.count ? " }" : "");
+    VECTOR_FREE(&names);
+    return buffer->failed ? NULL : output_start(buffer);
+}
+
+static NOINLINE char *put_other(struct buffer *buffer, char *out, const struct form *form,
+                                const struct spur_value *value)
+{
+    bool is_wide = value->kind == SPUR_KIND_WIDE_INTEGER;
+    out = output_room(buffer, out, (size_t)value->count * (is_wide ? 8 : 3) + NUMBER_ROOM);
+    if (!out)
+        return NULL;
+    if (value->kind == SPUR_KIND_BOOL)
+        return value->as.u64 ? PUT(out, "true") : PUT(out, "false");
+    if (value->kind == SPUR_KIND_BLOB) {
+        out = PUT(out, "{ ");
+        for (uint32_t i = 0; i < value->count; i++)
+            out = PUT(put_hex_byte(out, value->as.bytes[i]), " ");
+        return PUT(out, "}");
+    }
+    if (is_wide && value->type->base == 10)
+        return put_wide_decimal(out, value->as.bytes, value->count);
+    /* A variable-length integer that outgrew its type's 64 bits has only its own size to go by. */
+    unsigned size_bits = value->type->size_bits;
+    if (is_wide && size_bits <= 64)
+        size_bits = value->count * 8;
+    if (value->type->base == 16 && !is_wide)
+        out = put_hex(PUT(out, "0x"), value->as.u64 & bit_mask((size_bits + 3) & ~3u));
+    else
+        out = put_in_base(out, value, size_bits);
+    return value->type->flavor == FLAVOR_BIT_MAP ? put_flags(buffer, out, form, value) : out;
+}
+
+static ALWAYS_INLINE char *put_with_room(struct buffer *buffer, char *out, struct literal literal)
+{
+    out = output_room(buffer, out, literal.size + sizeof "{ , }");
+    return out ? put_literal(out, literal) : NULL;
+}
+
+static NOINLINE char *put_labels(struct buffer *buffer, char *out, const struct literal *quoted,
+                                 const struct spur_value *value)
+{
+    const struct labels *labels = value->type->labels;
+    uint32_t found = value_find_label(value, 0);
+    if (labels->sorted || found == labels->count ||
+        value_find_label(value, found + 1) == labels->count)
+        return put_with_room(buffer, out, quoted[found]);
+    out = PUT(out, "{ ");
+    while ((out = put_with_room(buffer, out, quoted[found]))) {
+        found = value_find_label(value, found + 1);
+        if (found == labels->count)
+            return PUT(out, " }");
+        out = PUT(out, ", ");
+    }
+    return NULL;
+}
+
+static ALWAYS_INLINE char *put_index(char *out, uint32_t index)
+{
+    if (index < 10) {
+        store_le64(out, load_le64("[0] = \0") + (index << 8));
+        return out + sizeof "[0] = " - 1;
+    }
+    return PUT(put_unsigned(PUT(out, "["), index), "] = ");
+}
+
+static NOINLINE char *put_array(struct buffer *buffer, char *out, const struct form *element,
+                                const struct spur_value *array)
+{
+    const struct spur_value *items = array->as.items;
+    const uint32_t count = array->count;
+    const bool has_names = element->has_names;
+    const enum form_style style = element->color ? FORM_OTHER : element->steps->style;
+    out = PUT(out, "[ ");
+    for (uint32_t i = 0; i < count; i++) {
+        if (!(out = output_room(buffer, out, 2 * NUMBER_ROOM)))
+            return NULL;
+        if (has_names)
+            out = put_index(out, i);
+        if (style == FORM_UNSIGNED && items[i].kind == SPUR_KIND_UNSIGNED)
+            out = put_unsigned(out, items[i].as.u64);
+        else if (style == FORM_SIGNED && items[i].kind == SPUR_KIND_SIGNED)
+            out = put_signed(out, items[i].as.i64);
+        else if (!(out = form_print(buffer, out, element, &items[i])))
+            return NULL;
+        out = PUT(out, ", ");
+    }
+    return count ? PUT(out - 2, " ]") : PUT(out, "]");
+}
+
+static NOINLINE char *put_variant(struct buffer *buffer, char *out, const struct form *options,
+                                  const struct spur_value *value)
+{
+    if (value->kind == SPUR_KIND_NULL)
+        return options->color ? PUT(out, COLOR_BOLD "<none>" COLOR_RESET) : PUT(out, "<none>");
+    out = form_print(buffer, PUT(out, "{ "), &options[value_option(value)], value->as.items);
+    return out ? PUT(out, " }") : NULL;
+}
+
+/* It leaves room for a few more bytes after its text. */
+char *form_print(struct buffer *buffer, char *out, const struct form *form,
+                 const struct spur_value *values)
+{
+    static const void *const styles[] = {
+        [FORM_END] = &&end,
+        [FORM_UNSIGNED] = &&unsigned_number,
+        [FORM_SIGNED] = &&signed_number,
+        [FORM_HEX] = &&hex,
+        [FORM_FLOAT] = &&floating,
+        [FORM_STRING] = &&string,
+        [FORM_ENUMERATION] = &&enumeration,
+        [FORM_STRUCT] = &&structure,
+        [FORM_ARRAY] = &&array,
+        [FORM_VARIANT] = &&variant,
+        [FORM_OTHER] = &&other,
+    };
+    const struct form_step *step = form->steps - 1;
+    const struct spur_value *value;
+
+#define NEXT_STEP()                           \
+    do {                                      \
+        step++;                               \
+        out = put_literal(out, step->before); \
+        value = &values[step->value];         \
+        goto *styles[step->style];            \
+    } while (0)
+
+renew_room:
+    if (UNLIKELY(!out || !(out = output_room(buffer, out, form->room))))
+        return NULL;
+    NEXT_STEP();
+end:
+    return out;
+unsigned_number:
+    if (UNLIKELY(value->kind != SPUR_KIND_UNSIGNED))
+        goto other;
+    out = put_unsigned(out, value->as.u64);
+    NEXT_STEP();
+signed_number:
+    if (UNLIKELY(value->kind != SPUR_KIND_SIGNED))
+        goto other;
+    out = put_signed(out, value->as.i64);
+    NEXT_STEP();
+hex:
+    if (UNLIKELY(value->kind != SPUR_KIND_UNSIGNED))
+        goto other;
+    out = put_hex(PUT(out, "0x"), value->as.u64);
+    NEXT_STEP();
+floating:
+    out = put_float_g(out, value->as.f64);
+    NEXT_STEP();
+string:
+    if (UNLIKELY(!(out = output_room(buffer, out, quoted_room(value->count) + form->room))))
+        return NULL;
+    out = put_quoted(out, value->as.text, value->count, form->quoting);
+    NEXT_STEP();
+enumeration:
+    out = put_labels(buffer, out, step->labels, value);
+    goto renew_room;
+structure:
+    out = form_print(buffer, out, step->inner, value->as.items);
+    goto renew_room;
+array:
+    out = put_array(buffer, out, step->inner, value);
+    goto renew_room;
+variant:
+    out = put_variant(buffer, out, step->inner, value);
+    goto renew_room;
+other:
+    out = put_other(buffer, out, form, value);
+    goto renew_room;
+}

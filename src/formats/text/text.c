@@ -1,0 +1,312 @@
+/* The line around the values: time, delta, trace, name and scopes. */
+#include "formats/text/text.h"
+
+#include <inttypes.h>
+
+#include "formats/text/form.h"
+#include "model/decoding.h"
+#include "model/packet_texts.h"
+
+struct line {
+    struct literal prefix; /* from after the delta to the first scope */
+    struct form packet_context;
+    struct form body;
+};
+
+struct text_printer {
+    struct printer printer;
+    struct print_options options;
+    struct time_writer clock;
+    struct literal before_time, before_delta, after_time;
+    struct arena arena;
+    struct line **lines; /* by class, compiled on first use */
+    struct decoding decoding;
+    struct packet_texts packets;
+};
+
+static const char *const level_names[HIGHEST_LEVEL + 1] = {
+    "EMERG",        "ALERT",      "CRIT",           "ERR",           "WARNING",
+    "NOTICE",       "INFO",       "DEBUG_SYSTEM",   "DEBUG_PROGRAM", "DEBUG_PROCESS",
+    "DEBUG_MODULE", "DEBUG_UNIT", "DEBUG_FUNCTION", "DEBUG_LINE",    "DEBUG",
+};
+
+static const char *const scope_names[SCOPE_COUNT] = {
+    "stream.packet.context", "stream.event.context", "event.context", "event.fields"};
+
+static struct form_builder new_builder(struct text_printer *printer)
+{
+    return (struct form_builder){
+        .arena = &printer->arena,
+        .color = printer->options.color,
+        .quoting = printer->options.on_terminal ? QUOTE_TERMINAL : QUOTE_C,
+    };
+}
+
+struct prefix {
+    struct form_builder builder;
+    const struct print_options *options;
+    bool has_field;
+};
+
+/* Starts one of the fields before the name, if it is asked for and has a value. */
+static bool start_field(struct prefix *prefix, unsigned field, const char *name, bool has_value)
+{
+    if (!(prefix->options->fields & field) || !has_value)
+        return false;
+    if (prefix->options->names & NAMES_HEADER)
+        form_add_name(&prefix->builder, name);
+    else if (prefix->has_field)
+        buffer_puts(&prefix->builder.pending, ":");
+    prefix->has_field = true;
+    return true;
+}
+
+static void add_field(struct prefix *prefix, unsigned field, const char *name, const char *open,
+                      const char *text, const char *close)
+{
+    if (!start_field(prefix, field, name, text != NULL))
+        return;
+    struct buffer *out = &prefix->builder.pending;
+    buffer_puts(out, open);
+    buffer_put_printable(out, text);
+    buffer_puts(out, close);
+    if (prefix->options->names & NAMES_HEADER)
+        buffer_puts(out, ", ");
+}
+
+static struct literal make_prefix(struct text_printer *printer, const struct event_class *class)
+{
+    struct prefix prefix = {new_builder(printer), &printer->options, false};
+    struct buffer *out = &prefix.builder.pending;
+    const struct environment *environment = &class->trace->environment;
+    bool has_names = printer->options.names & NAMES_HEADER;
+
+    /* Babeltrace puts no colon after the trace, but two commas. Scripts may count on either. */
+    add_field(&prefix, FIELDS_TRACE, "trace", "", class->trace->title, has_names ? ", " : "");
+    prefix.has_field = false;
+    add_field(&prefix, FIELDS_HOSTNAME, "trace:hostname", "",
+              environment_text(environment, "hostname", false), "");
+    add_field(&prefix, FIELDS_DOMAIN, "trace:domain", "",
+              environment_text(environment, "domain", false), "");
+    add_field(&prefix, FIELDS_PROCNAME, "trace:procname", "",
+              environment_text(environment, "procname", false), "");
+    add_field(&prefix, FIELDS_VPID, "trace:vpid", "(", environment_text(environment, "vpid", true),
+              ")");
+    char number[NUMBER_ROOM];
+    *PUT(put_signed(PUT(number, " ("), class->level), ")") = '\0';
+    add_field(&prefix, FIELDS_LOGLEVEL, "loglevel", "TRACE_",
+              class->level == NO_LEVEL ? NULL : level_names[class->level], number);
+    add_field(&prefix, FIELDS_EMF, "model.emf.uri", "", class->emf_uri, "");
+
+    if (has_names)
+        form_add_name(&prefix.builder, "name");
+    else if (prefix.has_field)
+        buffer_puts(out, " ");
+    form_add_text(&prefix.builder, class->name ? COLOR_BRIGHT(35) : COLOR_BRIGHT(31),
+                  class->name ? class->name : "<unknown>");
+    buffer_puts(out, has_names ? ", " : ": ");
+    struct literal literal = literal_take(out, &printer->arena);
+    buffer_free(out);
+    return literal;
+}
+
+static void add_scope(struct form_builder *builder, const struct print_options *options,
+                      const struct event_class *class, enum scope scope, uint32_t first)
+{
+    if (options->names & NAMES_SCOPE)
+        form_add_name(builder, scope_names[scope]);
+    builder->has_names = options->names & (scope == SCOPE_PAYLOAD ? NAMES_PAYLOAD : NAMES_CONTEXT);
+    form_add_members(builder, class->scopes[scope], first);
+}
+
+static COLD const struct line *compile_line(struct text_printer *printer,
+                                            const struct event_class *class)
+{
+    struct line *line = ARENA_NEW(&printer->arena, struct line);
+    if (!line || !decoding_reserve(&printer->decoding, class->frame_size))
+        return NULL;
+    line->prefix = make_prefix(printer, class);
+    struct form_builder builder = new_builder(printer);
+    bool follows = class->scopes[SCOPE_PACKET_CONTEXT];
+    uint32_t first = 0;
+    for (enum scope scope = SCOPE_COMMON_CONTEXT; scope < SCOPE_COUNT; scope++) {
+        if (!class->scopes[scope])
+            continue;
+        buffer_puts(&builder.pending, follows ? ", " : "");
+        add_scope(&builder, &printer->options, class, scope, first);
+        first += scope_size(class, scope);
+        follows = true;
+    }
+    buffer_puts(&builder.pending, "\n");
+    if (!form_finish(&builder, &line->body) || !line->prefix.text)
+        return NULL;
+    builder = new_builder(printer);
+    if (class->scopes[SCOPE_PACKET_CONTEXT])
+        add_scope(&builder, &printer->options, class, SCOPE_PACKET_CONTEXT, 0);
+    if (!form_finish(&builder, &line->packet_context))
+        return NULL;
+    return printer->lines[class->index] = line;
+}
+
+static NOINLINE const struct literal *
+print_packet(struct packet_texts *texts, const struct line *line, const struct packet *packet)
+{
+    char *out = output_start(&texts->draft);
+    return packet_texts_keep(
+        texts, packet, form_print(&texts->draft, out, &line->packet_context, packet->context));
+}
+
+static NOINLINE char *put_cycles_delta(char *out, const struct event *event,
+                                       const struct event *previous)
+{
+    if (previous->time_ns == SPUR_NO_TIME)
+        return PUT(out, "+????????????");
+    bool back = event->ticks < previous->ticks;
+    *out = back ? '-' : '+';
+    return put_padded(out + 1,
+                      back ? previous->ticks - event->ticks : event->ticks - previous->ticks, 12);
+}
+
+static ALWAYS_INLINE char *put_delta(char *out, int64_t time_ns, int64_t previous_ns)
+{
+    if (UNLIKELY(previous_ns == SPUR_NO_TIME))
+        return PUT(out, "+?.?????????");
+    uint64_t step = (uint64_t)time_ns - (uint64_t)previous_ns;
+    *out = time_ns < previous_ns ? '-' : '+';
+    return put_seconds(out + 1, time_ns < previous_ns ? -step : step);
+}
+
+static ALWAYS_INLINE char *put_stamp(struct text_printer *printer, char *out,
+                                     const struct event *event, const struct event *previous)
+{
+    bool cycles = printer->options.cycles;
+    out = put_literal(out, printer->before_time);
+    out =
+        cycles ? put_padded(out, event->ticks, 20) : put_time(out, &printer->clock, event->time_ns);
+    if (!printer->options.no_delta) {
+        out = put_literal(out, printer->before_delta);
+        out = cycles ? put_cycles_delta(out, event, previous)
+                     : put_delta(out, event->time_ns, previous->time_ns);
+    }
+    return put_literal(out, printer->after_time);
+}
+
+static bool print_slice(struct printer *base, const struct slice *slice, struct buffer *buffer,
+                        struct notices *faults)
+{
+    enum {
+        STAMP_ROOM = 4 * NUMBER_ROOM
+    };
+    struct text_printer *printer = (struct text_printer *)base;
+    packet_texts_forget(&printer->packets);
+    const struct event before = {slice->previous_time_ns, slice->previous_ticks, NULL, NULL, {0}};
+    const struct event *previous = &before;
+    struct spur_error error;
+    char *out = output_start(buffer);
+    for (size_t i = 0; i < slice->count && out; i++) {
+        const struct event *event = slice->events[i];
+        const struct line *line = printer->lines[event->class->index];
+        if (UNLIKELY(!line) && !(line = compile_line(printer, event->class)))
+            return false;
+        const struct literal *packet = packet_texts_find(&printer->packets, event->packet);
+        if (UNLIKELY(!packet) && !(packet = print_packet(&printer->packets, line, event->packet)))
+            return false;
+        if (UNLIKELY(!decoding_run(&printer->decoding, event, 0, &error))) {
+            notices_add_error(faults, &error);
+            continue;
+        }
+        if (!(out = output_room(buffer, out, STAMP_ROOM + line->prefix.size + packet->size)))
+            return false;
+        if (event->time_ns != SPUR_NO_TIME) {
+            out = put_stamp(printer, out, event, previous);
+            previous = event;
+        }
+        out = put_literal(put_literal(out, line->prefix), *packet);
+        out = form_print(buffer, out, &line->body, printer->decoding.values);
+    }
+    return output_finish(buffer, out);
+}
+
+static void close_printer(struct printer *base)
+{
+    struct text_printer *printer = (struct text_printer *)base;
+    arena_free(&printer->arena);
+    packet_texts_free(&printer->packets);
+    decoding_free(&printer->decoding);
+    free(printer->lines);
+    free(printer);
+}
+
+static bool make_stamp_literals(struct text_printer *printer)
+{
+    struct form_builder builder = new_builder(printer);
+    struct buffer *out = &builder.pending;
+    bool has_names = printer->options.names & NAMES_HEADER;
+    const char *reset = builder.color ? COLOR_RESET : "";
+    if (has_names)
+        form_add_name(&builder, "timestamp");
+    buffer_printf(out, "%s%s", has_names ? "" : "[", builder.color ? COLOR_BRIGHT(33) : "");
+    printer->before_time = literal_take(out, &printer->arena);
+
+    buffer_printf(out, "%s%s", reset, has_names ? ", " : "] ");
+    if (!printer->options.no_delta) {
+        if (has_names)
+            form_add_name(&builder, "delta");
+        buffer_puts(out, has_names ? "" : "(");
+        printer->before_delta = literal_take(out, &printer->arena);
+        buffer_puts(out, has_names ? ", " : ") ");
+    }
+    printer->after_time = literal_take(out, &printer->arena);
+    buffer_free(out);
+    return printer->before_time.text && printer->after_time.text &&
+           (printer->options.no_delta || printer->before_delta.text);
+}
+
+struct printer *text_open_printer(const struct print_options *options, size_t class_count)
+{
+    struct text_printer *printer = calloc(1, sizeof *printer);
+    if (!printer)
+        return NULL;
+    printer->printer = (struct printer){print_slice, close_printer};
+    printer->options = *options;
+    printer->clock = (struct time_writer){.style = options->time_style, .in_utc = options->in_utc};
+    printer->lines = calloc(class_count + 1, sizeof *printer->lines);
+    if (!printer->lines || !make_stamp_literals(printer)) {
+        close_printer(&printer->printer);
+        return NULL;
+    }
+    return &printer->printer;
+}
+
+void text_describe_loss(const struct notice *loss, const struct print_options *options,
+                        struct buffer *out)
+{
+    const struct spur_notice *shown = &loss->shown;
+    const char *what = shown->kind == SPUR_NOTICE_LOST_EVENTS ? "event" : "packet";
+    if (shown->count)
+        buffer_printf(out, "Tracer discarded %" PRIu64 " %s%s ", shown->count, what,
+                      shown->count == 1 ? "" : "s");
+    else
+        buffer_printf(out, "Tracer may have discarded %ss ", what);
+    if (shown->begin_ns == SPUR_NO_TIME) {
+        buffer_puts(out, "(unknown time range)");
+    } else {
+        struct time_writer clock = {.style = options->time_style, .in_utc = options->in_utc};
+        char begin[NUMBER_ROOM], end[NUMBER_ROOM];
+        *put_time(begin, &clock, shown->begin_ns) = '\0';
+        *put_time(end, &clock, shown->end_ns) = '\0';
+        buffer_printf(out, "between [%s] and [%s]", begin, end);
+    }
+    const struct stream *stream = loss->stream;
+    const char *uid = stream->trace->identity.uid;
+    buffer_puts(out, " in trace \"");
+    buffer_put_printable(out, stream->trace->title);
+    buffer_puts(out, uid ? "\" (UID: " : "\" (no UID");
+    buffer_put_printable(out, uid ? uid : "");
+    buffer_puts(out, ") within stream \"");
+    char *absolute = realpath(stream->path, NULL);
+    buffer_put_printable(out, absolute ? absolute : stream->path);
+    free(absolute);
+    buffer_printf(out, "\" (stream class ID: %" PRIu64 ", stream ID: %" PRIu64 ").",
+                  stream->class_id, stream->id);
+}

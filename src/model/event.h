@@ -1,0 +1,75 @@
+/*
+ * The one event model. An event is a few words that point into its batch; its fields are decoded
+ * only when something asks for them.
+ */
+#ifndef SPUR_MODEL_EVENT_H
+#define SPUR_MODEL_EVENT_H
+
+#include "model/notice.h"
+#include "model/type.h"
+
+enum scope {
+    SCOPE_PACKET_CONTEXT,
+    SCOPE_COMMON_CONTEXT,
+    SCOPE_SPECIFIC_CONTEXT,
+    SCOPE_PAYLOAD,
+    SCOPE_COUNT,
+};
+
+/* Levels are LTTng's: syslog's 0 to 6, then eight shades of debug. */
+enum {
+    NO_LEVEL = -1,
+    SYSLOG_DEBUG = 7,
+    HIGHEST_LEVEL = 14,
+};
+
+struct event;
+
+struct event_class {
+    /*
+     * Fills frame, which has room for frame_size values. It starts with the members of the common
+     * context, the specific context and the payload, in that order. Whatever else they need comes
+     * from the arena or the event's batch. Any thread may call it.
+     */
+    bool (*decode)(const struct event *event, struct spur_value *frame, struct arena *arena,
+                   struct spur_error *error);
+    uint32_t frame_size;
+    uint32_t index; /* among the classes of all inputs, for tables of what was compiled for each */
+    const char *name; /* or NULL */
+    uint64_t id;
+    uint64_t stream_class_id;
+    int level;
+    const char *emf_uri;                         /* or NULL */
+    const struct spur_type *scopes[SCOPE_COUNT]; /* structures; NULL where there is no such scope */
+    const struct trace *trace;
+};
+
+/* What a run of events in one batch shares. */
+struct packet {
+    const struct stream *stream;
+    const struct spur_value *context; /* the members of SCOPE_PACKET_CONTEXT */
+};
+
+/* An event, or a notice at its place among them. */
+struct event {
+    int64_t time_ns;
+    uint64_t ticks;
+    const struct event_class *class; /* NULL for a notice */
+    const struct packet *packet;     /* NULL for a notice */
+    union {
+        uint64_t position; /* where the format finds the fields */
+        const struct notice *notice;
+    };
+};
+
+static inline uint32_t scope_size(const struct event_class *class, enum scope scope)
+{
+    return class->scopes[scope] ? class->scopes[scope]->member_count : 0;
+}
+
+static inline int syslog_level(const struct event_class *class)
+{
+    return MIN(class->level, SYSLOG_DEBUG);
+}
+
+#endif

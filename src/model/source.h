@@ -1,0 +1,102 @@
+/*
+ * What a format gives its readers: traces made of streams. A stream is cut into parts that can be
+ * read independently, on any thread, and a scanner turns a run of parts into batches. A part's
+ * number is therefore also a position that can be saved and resumed.
+ */
+#ifndef SPUR_MODEL_SOURCE_H
+#define SPUR_MODEL_SOURCE_H
+
+#include "model/batch.h"
+#include "model/clock.h"
+#include "model/environment.h"
+
+/* Both ends are included. */
+struct time_range {
+    int64_t begin_ns;
+    int64_t end_ns;
+};
+
+#define ALL_TIME ((struct time_range){INT64_MIN, INT64_MAX})
+
+struct scan_request {
+    size_t first_part;
+    size_t end_part;
+    struct time_range range; /* a hint: what lies wholly outside may be left unread */
+    bool strict;             /* also warn of oddities that only a check cares about */
+};
+
+enum scan_status {
+    SCAN_BATCH,  /* more may follow, even if the batch is empty */
+    SCAN_END,    /* the batch is empty, and nothing follows */
+    SCAN_FAILED, /* memory ran out. Faults of the input are notices in the batch instead */
+};
+
+/* Used by one thread at a time. */
+struct scanner {
+    /* The batch is empty on entry, and its contents do not depend on the scanner afterwards. */
+    enum scan_status (*read)(struct scanner *scanner, struct batch *batch);
+    void (*close)(struct scanner *scanner);
+};
+
+struct stream {
+    const struct trace *trace;
+    const char *name; /* unique in its trace */
+    const char *path; /* of one of its files */
+    uint64_t class_id;
+    uint64_t id;
+    const struct clock *clock; /* or NULL */
+    /* An end that cannot be told without reading events is SPUR_NO_TIME. */
+    struct time_range range;
+    size_t part_count;
+    uint64_t size_bytes;
+    uint64_t packet_count;
+    uint64_t lost_events; /* as far as packet headers tell */
+    uint64_t lost_packets;
+    /* Returns NULL without memory. Any thread may call it. */
+    struct scanner *(*open)(const struct stream *stream, const struct scan_request *request);
+};
+
+struct trace {
+    const char *format;
+    const char *path;
+    const char *title;        /* the host and the path below the input, as Babeltrace has it */
+    const char *name;         /* unique among the inputs, which set it */
+    struct identity identity; /* orders events of the same time */
+    struct environment environment;
+    struct clock **clocks;
+    size_t clock_count;
+    struct stream **streams;
+    size_t stream_count;
+    struct event_class **classes;
+    size_t class_count;
+    /* The first damage seen while opening, or NULL. Scanners report all of it, each in its place.
+     */
+    const char *known_damage;
+    void (*close)(struct trace *trace);
+};
+
+/* Somewhere that a format has claimed. */
+struct location {
+    const char *path;
+    const char *relative_path; /* below the input that the user named; "" for that input itself */
+    const char *metadata_path; /* what describes it, if the user named that; else NULL */
+    bool is_directory;
+    int64_t shift_ns;
+};
+
+typedef VECTOR(struct trace *) trace_list;
+
+struct source_format {
+    bool (*claims)(const struct location *location);
+    /*
+     * Opens all that it claimed at once, since several locations may be one trace. What cannot be
+     * opened becomes a notice. False only when memory ran out.
+     */
+    bool (*open)(const struct location *locations, size_t count, unsigned threads,
+                 trace_list *traces, struct notices *notices);
+    /* Appends the text that describes the location, even if that is not valid. */
+    bool (*describe)(const struct location *location, struct buffer *out, struct notices *notices,
+                     struct spur_error *error);
+};
+
+#endif

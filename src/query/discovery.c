@@ -1,0 +1,131 @@
+#include "query/discovery.h"
+
+#include <sys/stat.h>
+
+#include "base/directory.h"
+#include "formats/formats.h"
+
+struct search {
+    struct discovery *discovery;
+    struct notices *notices;
+    bool found; /* below the present path, even if it had been found before */
+    bool failed;
+};
+
+static void report(struct search *search, const struct spur_error *error)
+{
+    search->failed |= error->code == SPUR_ENOMEM;
+    notices_add_error(search->notices, error);
+}
+
+static bool try_formats(struct search *search, const struct location *location)
+{
+    for (const struct format *format = formats; format->name; format++)
+        if (format->source && format->source->claims(location)) {
+            search->failed |=
+                !VECTOR_PUSH(&search->discovery->claims, (struct claim){format->source, *location});
+            return true;
+        }
+    return false;
+}
+
+static void visit(struct search *search, struct location location);
+
+static void visit_entries(struct search *search, const struct location *parent)
+{
+    struct arena *arena = &search->discovery->arena;
+    struct directory directory = {0};
+    struct spur_error error;
+    if (!directory_list(parent->path, arena, &directory, &error))
+        report(search, &error);
+    for (size_t i = 0; i < directory.count && !search->failed; i++) {
+        struct location child = *parent;
+        child.path = directory.items[i];
+        child.relative_path = path_join(arena, parent->relative_path, path_name(child.path));
+        if (child.relative_path)
+            visit(search, child);
+        else
+            search->failed = true;
+    }
+    VECTOR_FREE(&directory);
+}
+
+static void visit(struct search *search, struct location location)
+{
+    /* What the table holds for a place that has been visited. */
+    static char with_trace, without_trace;
+    struct stat status;
+    struct spur_error error;
+    if (stat(location.path, &status) < 0) {
+        /* A dangling link among other things is no concern of ours. */
+        if (location.relative_path[0])
+            return;
+        error_set_errno(&error, "%s", location.path);
+        report(search, &error);
+        search->found = true;
+        return;
+    }
+    location.is_directory = S_ISDIR(status.st_mode);
+    if (!location.is_directory && !S_ISREG(status.st_mode))
+        return;
+    /* Links can form loops, and paths can overlap. */
+    struct table *visited = &search->discovery->visited;
+    const uint64_t key[] = {status.st_dev, status.st_ino};
+    const char *before = table_get(visited, key, sizeof key);
+    if (before) {
+        search->found |= before == &with_trace;
+        return;
+    }
+    search->failed |= !table_put(visited, key, sizeof key, &without_trace);
+    bool found_earlier = search->found;
+    search->found = try_formats(search, &location);
+    if (!search->found && location.is_directory)
+        visit_entries(search, &location);
+    if (search->found)
+        search->failed |= !table_put(visited, key, sizeof key, &with_trace);
+    search->found |= found_earlier;
+}
+
+static int compare_claims(const void *a, const void *b)
+{
+    return strcmp(((const struct claim *)a)->location.path,
+                  ((const struct claim *)b)->location.path);
+}
+
+bool discovery_run(struct discovery *discovery, const struct input_request *request,
+                   struct notices *notices)
+{
+    struct search search = {.discovery = discovery, .notices = notices};
+    for (size_t i = 0; i < request->path_count && !search.failed; i++) {
+        size_t size = strlen(request->paths[i]);
+        while (size > 1 && request->paths[i][size - 1] == '/')
+            size--;
+        struct location location = {
+            .path = arena_string(&discovery->arena, request->paths[i], size),
+            .relative_path = "",
+            .metadata_path = request->metadata_path,
+            .shift_ns = request->shifts_ns ? request->shifts_ns[i] : 0,
+        };
+        if (!location.path)
+            return false;
+        search.found = false;
+        visit(&search, location);
+        if (search.found)
+            continue;
+        struct spur_error error;
+        error_set(&error, SPUR_EINVALID,
+                  "%s: no trace found; a CTF trace is a directory with a file \"metadata\", and "
+                  "--metadata FILE describes a bare capture",
+                  location.path);
+        report(&search, &error);
+    }
+    VECTOR_SORT(&discovery->claims, compare_claims);
+    return !search.failed;
+}
+
+void discovery_free(struct discovery *discovery)
+{
+    VECTOR_FREE(&discovery->claims);
+    arena_free(&discovery->arena);
+    table_free(&discovery->visited);
+}

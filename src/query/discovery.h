@@ -1,0 +1,33 @@
+/* Searches the paths that a user named for places that some format claims. */
+#ifndef SPUR_QUERY_DISCOVERY_H
+#define SPUR_QUERY_DISCOVERY_H
+
+#include "base/table.h"
+#include "model/source.h"
+
+struct input_request {
+    const char *const *paths;
+    size_t path_count;
+    const int64_t *shifts_ns;  /* one for each path, or NULL */
+    const char *metadata_path; /* or NULL */
+    unsigned threads;
+};
+
+struct claim {
+    const struct source_format *format;
+    struct location location;
+};
+
+/* Zero it first. */
+struct discovery {
+    VECTOR(struct claim) claims; /* in order of path, each place once */
+    struct arena arena;
+    struct table visited;
+};
+
+/* A path that holds no trace becomes an error notice. False only when memory ran out. */
+bool discovery_run(struct discovery *discovery, const struct input_request *request,
+                   struct notices *notices);
+void discovery_free(struct discovery *discovery);
+
+#endif

@@ -1,0 +1,187 @@
+#include "query/inputs.h"
+
+#include "formats/formats.h"
+
+static bool open_claims(struct inputs *inputs, const struct discovery *discovery, unsigned threads,
+                        struct notices *notices)
+{
+    VECTOR(struct location) locations = {0};
+    bool opened = true;
+    for (const struct format *format = formats; format->name && opened; format++) {
+        locations.count = 0;
+        for (size_t i = 0; i < discovery->claims.count && opened; i++)
+            if (discovery->claims.items[i].format == format->source)
+                opened = VECTOR_PUSH(&locations, discovery->claims.items[i].location);
+        if (locations.count && opened)
+            opened = format->source->open(locations.items, locations.count, threads,
+                                          &inputs->traces, notices);
+    }
+    VECTOR_FREE(&locations);
+    return opened;
+}
+
+/* Returns the name, with "#2", "#3" and so on after it if it is taken. NULL without memory. */
+static const char *unique_name(struct table *taken, const char *name, struct arena *arena)
+{
+    uintptr_t number = (uintptr_t)table_get(taken, name, strlen(name));
+    const char *unique = name;
+    while (unique && table_get(taken, unique, strlen(unique)))
+        unique = arena_printf(arena, "%s#%zu", name, (size_t)++number);
+    bool noted = unique && table_put(taken, unique, strlen(unique), (void *)1) &&
+                 table_put(taken, name, strlen(name), (void *)MAX(number, 1));
+    return noted ? unique : NULL;
+}
+
+static bool take_in(struct inputs *inputs, struct trace *trace)
+{
+    struct table taken = {0};
+    bool sound = true;
+    for (size_t i = 0; i < trace->stream_count && sound; i++) {
+        struct stream *stream = trace->streams[i];
+        stream->name = unique_name(&taken, stream->name, &inputs->arena);
+        sound = stream->name && VECTOR_PUSH(&inputs->streams, stream);
+    }
+    table_free(&taken);
+    for (size_t i = 0; i < trace->class_count && sound; i++) {
+        trace->classes[i]->index = (uint32_t)inputs->classes.count;
+        sound = VECTOR_PUSH(&inputs->classes, trace->classes[i]);
+    }
+    return sound;
+}
+
+int streams_compare(const struct stream *a, const struct stream *b)
+{
+    int order = identity_compare(&a->trace->identity, &b->trace->identity);
+    order = order ? order : COMPARE(a->class_id, b->class_id);
+    return order ? order : COMPARE(a->id, b->id);
+}
+
+static int compare_for_merge(const void *a, const void *b)
+{
+    const struct stream *left = *(struct stream *const *)a, *right = *(struct stream *const *)b;
+    int order = streams_compare(left, right);
+    order = order ? order : strcmp(left->path, right->path);
+    return order ? order : strcmp(left->name, right->name);
+}
+
+bool inputs_open(struct inputs *inputs, const struct input_request *request,
+                 struct notices *notices, struct spur_error *error)
+{
+    struct discovery discovery = {0};
+    bool opened = discovery_run(&discovery, request, notices) &&
+                  open_claims(inputs, &discovery, request->threads, notices);
+    discovery_free(&discovery);
+    struct table taken = {0};
+    for (size_t i = 0; i < inputs->traces.count && opened; i++) {
+        struct trace *trace = inputs->traces.items[i];
+        trace->name = unique_name(&taken, trace->path, &inputs->arena);
+        opened = trace->name && take_in(inputs, trace);
+    }
+    table_free(&taken);
+    if (!opened || notices->failed)
+        return fail_memory(error);
+    if (inputs->streams.count > MOST_STREAMS)
+        return fail(error, SPUR_ELIMIT, "the input has %zu streams, past the limit of %d",
+                    inputs->streams.count, MOST_STREAMS);
+    VECTOR_SORT(&inputs->streams, compare_for_merge);
+    return true;
+}
+
+void inputs_check_clocks(const struct inputs *inputs, struct notices *notices)
+{
+    const struct stream *timed = NULL, *timeless = NULL, *stranger = NULL;
+    for (size_t i = 0; i < inputs->streams.count; i++) {
+        const struct stream *stream = inputs->streams.items[i];
+        if (!stream->clock)
+            timeless = timeless ? timeless : stream;
+        else if (!timed)
+            timed = stream;
+        else if (!stranger && !clocks_comparable(timed->clock, stream->clock) &&
+                 timed->clock->shift_ns == stream->clock->shift_ns)
+            stranger = stream;
+    }
+    if (stranger)
+        notices_warn(notices,
+                     "%s: its clock has no origin in common with that of %s, so the merged order "
+                     "may be wrong; line them up with --shift INPUT=TIME, or accept it with "
+                     "--clock-force-correlate",
+                     stranger->path, timed->path);
+    if (timed && timeless)
+        notices_warn(notices, "%s: it has no clock, so its events come before all that have a time",
+                     timeless->path);
+}
+
+/* Widens the range by the events of one part, or by just its first. */
+static bool measure_part(const struct stream *stream, size_t part, bool first_only,
+                         struct batch *batch, struct time_range *range)
+{
+    struct scanner *scanner =
+        stream->open(stream, &(struct scan_request){part, part + 1, ALL_TIME, false});
+    if (!scanner)
+        return false;
+    enum scan_status status;
+    do {
+        batch_clear(batch);
+        status = scanner->read(scanner, batch);
+        for (uint32_t i = 0; i < batch->count; i++) {
+            if (!batch->events[i].class)
+                continue;
+            if (range->begin_ns == SPUR_NO_TIME)
+                range->begin_ns = batch->events[i].time_ns;
+            range->end_ns = MAX(range->end_ns, batch->events[i].time_ns);
+        }
+    } while (status == SCAN_BATCH && !(first_only && range->begin_ns != SPUR_NO_TIME));
+    scanner->close(scanner);
+    return status != SCAN_FAILED;
+}
+
+static bool measure(struct stream *stream, bool with_end, struct batch *batch)
+{
+    struct time_range *known = &stream->range;
+    for (size_t part = 0; part < stream->part_count && known->begin_ns == SPUR_NO_TIME; part++) {
+        struct time_range found = {SPUR_NO_TIME, SPUR_NO_TIME};
+        if (!measure_part(stream, part, true, batch, &found))
+            return false;
+        known->begin_ns = found.begin_ns;
+    }
+    for (size_t part = stream->part_count; with_end && part > 0 && known->end_ns == SPUR_NO_TIME;)
+        if (!measure_part(stream, --part, false, batch, known))
+            return false;
+    if (with_end && known->end_ns == SPUR_NO_TIME)
+        known->end_ns = known->begin_ns;
+    return true;
+}
+
+bool inputs_measure(struct inputs *inputs, bool with_ends)
+{
+    struct batch *batch = batch_new(USUAL_WINDOW_BYTES);
+    bool measured = batch != NULL;
+    for (size_t i = 0; i < inputs->streams.count && measured; i++)
+        if (inputs->streams.items[i]->clock)
+            measured = measure(inputs->streams.items[i], with_ends, batch);
+    batch_free(batch);
+    return measured;
+}
+
+struct time_range streams_range(struct stream *const *streams, size_t count)
+{
+    struct time_range all = {SPUR_NO_TIME, SPUR_NO_TIME};
+    for (size_t i = 0; i < count; i++) {
+        struct time_range range = streams[i]->range;
+        if (range.begin_ns != SPUR_NO_TIME &&
+            (all.begin_ns == SPUR_NO_TIME || range.begin_ns < all.begin_ns))
+            all.begin_ns = range.begin_ns;
+        all.end_ns = MAX(all.end_ns, range.end_ns);
+    }
+    return all;
+}
+
+void inputs_close(struct inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->traces.count; i++)
+        inputs->traces.items[i]->close(inputs->traces.items[i]);
+    VECTOR_FREE(&inputs->traces);
+    VECTOR_FREE(&inputs->streams);
+    VECTOR_FREE(&inputs->classes);
+    arena_free(&inputs->arena);
+}

@@ -1,0 +1,41 @@
+/* All the traces of one command or reader. */
+#ifndef SPUR_QUERY_INPUTS_H
+#define SPUR_QUERY_INPUTS_H
+
+#include "query/discovery.h"
+
+enum {
+    MOST_STREAMS = 1 << 20
+};
+
+/* Zero it first. */
+struct inputs {
+    trace_list traces;
+    VECTOR(struct stream *) streams;      /* in the order that their events of one instant take */
+    VECTOR(struct event_class *) classes; /* by index */
+    struct arena arena;
+};
+
+/* What cannot be opened becomes a notice, so there may be no traces. It fails only for want of
+ * memory or at a limit. */
+bool inputs_open(struct inputs *inputs, const struct input_request *request,
+                 struct notices *notices, struct spur_error *error);
+
+/* Warns if merging by time would compare clocks that have nothing in common. */
+void inputs_check_clocks(const struct inputs *inputs, struct notices *notices);
+
+/*
+ * Reads events where packets do not tell a stream's start or, if with_ends, its end. An end that
+ * stays SPUR_NO_TIME is that of a stream with no clock or no events. False without memory.
+ */
+bool inputs_measure(struct inputs *inputs, bool with_ends);
+
+/* From the earliest start to the latest end that is known; else SPUR_NO_TIME. */
+struct time_range streams_range(struct stream *const *streams, size_t count);
+
+/* 0 for streams that only their paths tell apart. */
+int streams_compare(const struct stream *a, const struct stream *b);
+
+void inputs_close(struct inputs *inputs);
+
+#endif

@@ -1,0 +1,326 @@
+/*
+ * A tree of losers over one key for each stream. A key is 128 bits, so that one comparison and no
+ * branch orders two of them:
+ *
+ *     time (64) | rank of the stream (20) | rank of the class (24) | lane (20)
+ *
+ * Streams share a rank only if nothing but their paths tells them apart, and only then do classes
+ * have one. That is Babeltrace's order for events of one instant.
+ */
+#include "query/merge.h"
+
+#include <stdatomic.h>
+
+#include "base/threads.h"
+
+enum {
+    LANE_BITS = 20,
+    CLASS_RANK_BITS = 24,
+    /* All streams' windows together. A batch is a few times its window, and a lane holds two. */
+    WINDOW_BUDGET_BYTES = 8 << 20,
+    USED_UP_BYTES_A_SLICE = 512 << 10,
+    LANES_TRIED_AHEAD = 32,
+};
+
+_Static_assert(MOST_STREAMS <= 1 << LANE_BITS, "a key has room for the lane");
+
+#define NO_KEY (~(uint128_t)0)
+
+/* What the merging loop touches. */
+struct lane {
+    const struct event *next;
+    const struct event *end;
+    uint64_t tie_break; /* the low half of its keys, but for the class */
+    struct batch *batch;
+};
+
+/* What other threads share with it, under the mutex. */
+struct supply {
+    pthread_mutex_t mutex;
+    struct feed feed;
+    enum scan_status status;
+    struct batch *ahead;
+};
+
+struct merge {
+    const struct selection *selection;
+    size_t lane_count;
+    struct lane *lanes;
+    struct supply *supplies;
+    uint128_t *tree;       /* the winner, then the loser of each match */
+    uint32_t *class_ranks; /* or NULL */
+    uint64_t events_left;
+    int64_t previous_time_ns;
+    uint64_t previous_ticks;
+    size_t window_bytes;
+    atomic_size_t next_ahead;
+    pthread_mutex_t pool_mutex;
+    struct batch *pool;
+};
+
+static ALWAYS_INLINE uint128_t make_key(int64_t time_ns, uint64_t tie_break)
+{
+    return (uint128_t)((uint64_t)time_ns ^ UINT64_C(1) << 63) << 64 | tie_break;
+}
+
+static ALWAYS_INLINE uint128_t key_of_next(const struct lane *lane, const uint32_t *class_ranks)
+{
+    uint64_t tie_break = lane->tie_break;
+    if (UNLIKELY(class_ranks) && lane->next->class)
+        tie_break |= (uint64_t)class_ranks[lane->next->class->index] << LANE_BITS;
+    return make_key(lane->next->time_ns, tie_break);
+}
+
+static int compare_classes(const void *a, const void *b)
+{
+    const struct event_class *left = *(struct event_class *const *)a;
+    const struct event_class *right = *(struct event_class *const *)b;
+    int order = COMPARE(left->id, right->id);
+    order = order ? order : strcmp(left->name ? left->name : "", right->name ? right->name : "");
+    order = order ? order : COMPARE(left->level, right->level);
+    return order ? order
+                 : strcmp(left->emf_uri ? left->emf_uri : "", right->emf_uri ? right->emf_uri : "");
+}
+
+static uint32_t *rank_classes(const struct inputs *inputs)
+{
+    size_t count = inputs->classes.count;
+    struct event_class **sorted = calloc(count + 1, sizeof *sorted);
+    uint32_t *ranks = sorted ? calloc(count + 1, sizeof *ranks) : NULL;
+    if (ranks && count) {
+        memcpy(sorted, inputs->classes.items, count * sizeof *sorted);
+        qsort(sorted, count, sizeof *sorted, compare_classes);
+        for (size_t i = 0, rank = 0; i < count; i++) {
+            rank += i == 0 || compare_classes(&sorted[i - 1], &sorted[i]) != 0;
+            ranks[sorted[i]->index] = (uint32_t)MIN(rank, (1u << CLASS_RANK_BITS) - 1);
+        }
+    }
+    free(sorted);
+    return ranks;
+}
+
+/* Every lane starts empty and at the earliest time, so each is read when it first wins. */
+static uint128_t play_first_matches(struct merge *merge, size_t node)
+{
+    if (node >= merge->lane_count)
+        return make_key(INT64_MIN, merge->lanes[node - merge->lane_count].tie_break);
+    uint128_t left = play_first_matches(merge, 2 * node);
+    uint128_t right = play_first_matches(merge, 2 * node + 1);
+    merge->tree[node] = MAX(left, right);
+    return MIN(left, right);
+}
+
+static bool open_lanes(struct merge *merge)
+{
+    const struct inputs *inputs = merge->selection->inputs;
+    struct stream *const *streams = inputs->streams.items;
+    for (size_t i = 0, rank = 0; i < inputs->streams.count; i++) {
+        if (i == 0 || streams_compare(streams[i - 1], streams[i]) != 0)
+            rank = i;
+        else if (!merge->class_ranks && !(merge->class_ranks = rank_classes(inputs)))
+            return false;
+        merge->lanes[i].tie_break = (uint64_t)rank << (CLASS_RANK_BITS + LANE_BITS) | i;
+        struct supply *supply = &merge->supplies[merge->lane_count++];
+        pthread_mutex_init(&supply->mutex, NULL);
+        if (!feed_open(&supply->feed, merge->selection, i, 0, streams[i]->part_count))
+            return false;
+    }
+    merge->tree[0] = merge->lane_count ? play_first_matches(merge, 1) : NO_KEY;
+    return true;
+}
+
+struct merge *merge_open(const struct selection *selection)
+{
+    size_t count = selection->inputs->streams.count;
+    struct merge *merge = calloc(1, sizeof *merge);
+    if (!merge)
+        return NULL;
+    merge->selection = selection;
+    merge->events_left = selection->limit;
+    merge->previous_time_ns = SPUR_NO_TIME;
+    merge->window_bytes = MAX(MIN(WINDOW_BUDGET_BYTES / (count + 1), (size_t)USUAL_WINDOW_BYTES),
+                              (size_t)SMALLEST_WINDOW_BYTES);
+    pthread_mutex_init(&merge->pool_mutex, NULL);
+    merge->lanes = calloc(count + 1, sizeof *merge->lanes);
+    merge->supplies = calloc(count + 1, sizeof *merge->supplies);
+    merge->tree = calloc(count + 1, sizeof *merge->tree);
+    if (!merge->lanes || !merge->supplies || !merge->tree || !open_lanes(merge)) {
+        merge_close(merge);
+        return NULL;
+    }
+    return merge;
+}
+
+static void give_back(struct merge *merge, struct batch *batches)
+{
+    lock_eagerly(&merge->pool_mutex);
+    while (batches) {
+        struct batch *batch = batches;
+        batches = batch->next;
+        batch->next = merge->pool;
+        merge->pool = batch;
+    }
+    pthread_mutex_unlock(&merge->pool_mutex);
+}
+
+/* With the supply's mutex held, and nothing ahead. */
+static void read_supply(struct merge *merge, struct supply *supply)
+{
+    lock_eagerly(&merge->pool_mutex);
+    struct batch *batch = merge->pool;
+    if (batch) {
+        merge->pool = batch->next;
+        batch->next = NULL;
+    }
+    pthread_mutex_unlock(&merge->pool_mutex);
+    if (!batch)
+        batch = batch_new(merge->window_bytes);
+    supply->status = batch ? feed_read(&supply->feed, batch) : SCAN_FAILED;
+    if (supply->status == SCAN_BATCH) {
+        supply->ahead = batch;
+    } else {
+        give_back(merge, batch);
+        feed_close(&supply->feed);
+    }
+}
+
+bool merge_read_ahead(struct merge *merge)
+{
+    for (size_t tries = MIN(merge->lane_count, (size_t)LANES_TRIED_AHEAD); tries > 0; tries--) {
+        size_t lane = atomic_fetch_add_explicit(&merge->next_ahead, 1, memory_order_relaxed);
+        struct supply *supply = &merge->supplies[lane % merge->lane_count];
+        if (pthread_mutex_trylock(&supply->mutex) != 0)
+            continue;
+        bool is_needed = !supply->ahead && supply->status == SCAN_BATCH;
+        if (is_needed)
+            read_supply(merge, supply);
+        pthread_mutex_unlock(&supply->mutex);
+        if (is_needed)
+            return true;
+    }
+    return false;
+}
+
+/* Gives an empty lane its next batch, and returns its new key. */
+static NOINLINE uint128_t refill(struct merge *merge, struct lane *lane, struct merged *out,
+                                 enum scan_status *status)
+{
+    if (lane->batch && lane->batch->count) {
+        lane->batch->next = out->used_up;
+        out->used_up = lane->batch;
+    } else {
+        give_back(merge, lane->batch);
+    }
+    struct supply *supply = &merge->supplies[lane - merge->lanes];
+    lock_eagerly(&supply->mutex);
+    if (!supply->ahead && supply->status == SCAN_BATCH)
+        read_supply(merge, supply);
+    struct batch *batch = lane->batch = supply->ahead;
+    supply->ahead = NULL;
+    int64_t reached_ns = supply->feed.reached_ns;
+    if (!batch && supply->status == SCAN_FAILED)
+        *status = SCAN_FAILED;
+    pthread_mutex_unlock(&supply->mutex);
+    if (!batch)
+        return NO_KEY;
+    lane->next = batch->events;
+    lane->end = batch->events + batch->count;
+    /* Where nothing was kept, the other lanes may go on until they have caught up. */
+    return batch->count ? key_of_next(lane, merge->class_ranks)
+                        : make_key(reached_ns, lane->tie_break);
+}
+
+static ALWAYS_INLINE uint128_t replay(uint128_t *tree, size_t leaf, uint128_t key)
+{
+    for (size_t node = leaf / 2; node > 0; node /= 2) {
+        uint128_t other = tree[node];
+        uint128_t swap = (key ^ other) & (uint128_t)(int128_t) - (int64_t)(other < key);
+        tree[node] = other ^ swap;
+        key ^= swap;
+    }
+    return key;
+}
+
+/* Takes events until the slice is full, or the winner is an empty lane or a notice. */
+static size_t take_events(struct merge *merge, const struct event **events, size_t room)
+{
+    uint128_t *const tree = merge->tree;
+    const uint32_t *const class_ranks = merge->class_ranks;
+    struct lane *const lanes = merge->lanes;
+    const size_t lane_count = merge->lane_count;
+    uint128_t key = tree[0];
+    size_t count = 0;
+    while (count < room) {
+        size_t index = (size_t)key & ((1u << LANE_BITS) - 1);
+        struct lane *lane = &lanes[index];
+        if (UNLIKELY(lane->next == lane->end || !lane->next->class))
+            break;
+        events[count++] = lane->next++;
+        if (UNLIKELY(lane->next == lane->end))
+            break;
+        key = replay(tree, lane_count + index, key_of_next(lane, class_ranks));
+    }
+    tree[0] = key;
+    return count;
+}
+
+enum scan_status merge_next(struct merge *merge, struct merged *out)
+{
+    struct slice *slice = &out->slice;
+    *slice = (struct slice){out->storage, 0, NULL, merge->previous_time_ns, merge->previous_ticks};
+    out->used_up = NULL;
+    if (merge->tree[0] == NO_KEY || merge->events_left == 0)
+        return SCAN_END;
+    enum scan_status status = SCAN_BATCH;
+    size_t room = MIN(merge->events_left, (uint64_t)SLICE_EVENTS), used_up_bytes = 0;
+    while (merge->tree[0] != NO_KEY && status == SCAN_BATCH && !slice->notice &&
+           used_up_bytes < USED_UP_BYTES_A_SLICE) {
+        slice->count += take_events(merge, slice->events + slice->count, room - slice->count);
+        if (slice->count == room)
+            break;
+        size_t index = (size_t)merge->tree[0] & ((1u << LANE_BITS) - 1);
+        struct lane *lane = &merge->lanes[index];
+        uint128_t key = merge->tree[0];
+        if (lane->next == lane->end) {
+            used_up_bytes += lane->batch ? lane->batch->data_capacity : 0;
+            key = refill(merge, lane, out, &status);
+        } else {
+            slice->notice = lane->next++->notice;
+            key = lane->next == lane->end ? key : key_of_next(lane, merge->class_ranks);
+        }
+        merge->tree[0] = replay(merge->tree, merge->lane_count + index, key);
+    }
+    merge->events_left -= slice->count;
+    /* Events with no clock all come first, so the last one is the one to remember. */
+    if (slice->count) {
+        merge->previous_time_ns = slice->events[slice->count - 1]->time_ns;
+        merge->previous_ticks = slice->events[slice->count - 1]->ticks;
+    }
+    return status;
+}
+
+void merge_release(struct merge *merge, struct merged *done)
+{
+    if (done->used_up)
+        give_back(merge, done->used_up);
+    done->used_up = NULL;
+}
+
+void merge_close(struct merge *merge)
+{
+    if (!merge)
+        return;
+    for (size_t i = 0; i < merge->lane_count; i++) {
+        feed_close(&merge->supplies[i].feed);
+        batch_free(merge->supplies[i].ahead);
+        batch_free(merge->lanes[i].batch);
+        pthread_mutex_destroy(&merge->supplies[i].mutex);
+    }
+    batch_free(merge->pool);
+    pthread_mutex_destroy(&merge->pool_mutex);
+    free(merge->lanes);
+    free(merge->supplies);
+    free(merge->tree);
+    free(merge->class_ranks);
+    free(merge);
+}
