@@ -4,7 +4,7 @@
  *     struct spur_error error;
  *     struct spur_reader *reader = spur_reader_open(&path, 1, NULL, &error);
  *     const struct spur_event *event;
- *     while (spur_reader_next(reader, &event, &error) > 0)
+ *     while (reader && spur_reader_next(reader, &event, &error) > 0)
  *         puts(spur_event_name(event));
  *     spur_reader_close(reader);
  *

@@ -13,7 +13,7 @@ void error_vset(struct spur_error *error, int code, const char *format, va_list 
     /* A separate buffer, because an argument may be the old message. */
     char raw[sizeof error->message];
     vsnprintf(raw, sizeof raw, format, arguments);
-    text_make_printable(error->message, sizeof error->message, raw);
+    text_make_printable(error->message, sizeof error->message, raw, "");
     error->code = code;
 }
 

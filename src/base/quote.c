@@ -65,11 +65,21 @@ void buffer_put_quoted(struct buffer *buffer, const char *text, enum quoting quo
     output_finish(buffer, PUT(out, "\""));
 }
 
-void buffer_put_printable(struct buffer *buffer, const char *text)
+static void put_visible(struct buffer *buffer, const char *text, const char *kept)
 {
     size_t room = 4 * strlen(text) + 8;
     if (!buffer_reserve(buffer, room))
         return;
-    text_make_printable(buffer->data + buffer->size, room, text);
+    text_make_printable(buffer->data + buffer->size, room, text, kept);
     buffer->size += strlen(buffer->data + buffer->size);
+}
+
+void buffer_put_printable(struct buffer *buffer, const char *text)
+{
+    put_visible(buffer, text, "");
+}
+
+void buffer_put_lines(struct buffer *buffer, const char *text)
+{
+    put_visible(buffer, text, "\t\n");
 }

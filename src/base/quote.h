@@ -64,4 +64,7 @@ void buffer_put_quoted(struct buffer *buffer, const char *text, enum quoting quo
 /* Appends a name as it is, but for control characters. */
 void buffer_put_printable(struct buffer *buffer, const char *text);
 
+/* The same, but tabs and line feeds stay. */
+void buffer_put_lines(struct buffer *buffer, const char *text);
+
 #endif

@@ -1,6 +1,7 @@
 #include "base/unicode.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static bool is_surrogate(uint32_t unit)
 {
@@ -73,14 +74,15 @@ size_t utf8_from_wide(char *out, const uint8_t *text, size_t size, enum text_enc
     return used;
 }
 
-void text_make_printable(char *out, size_t capacity, const char *text)
+void text_make_printable(char *out, size_t capacity, const char *text, const char *kept)
 {
     const uint8_t *bytes = (const uint8_t *)text;
     size_t used = 0;
     bool in_c1_control = false; /* U+0080 to U+009F, which terminals obey too */
     for (; *bytes && used + sizeof "\\xNN" <= capacity; bytes++) {
         bool starts_c1_control = bytes[0] == 0xC2 && bytes[1] >= 0x80 && bytes[1] <= 0x9F;
-        if (*bytes < 0x20 || *bytes == 0x7F || starts_c1_control || in_c1_control)
+        if ((*bytes < 0x20 && !strchr(kept, *bytes)) || *bytes == 0x7F || starts_c1_control ||
+            in_c1_control)
             used += (size_t)snprintf(out + used, capacity - used, "\\x%02x", *bytes);
         else
             out[used++] = (char)*bytes;

@@ -42,7 +42,8 @@ size_t utf8_measure(const char *text, size_t size, bool *valid);
 /* Converts UTF-16 or UTF-32, with U+FFFD for faults. out needs 2 * size + 3 bytes. */
 size_t utf8_from_wide(char *out, const uint8_t *text, size_t size, enum text_encoding encoding);
 
-/* Copies a string, with control characters as \xNN, and cuts it to fit. Always terminates out. */
-void text_make_printable(char *out, size_t capacity, const char *text);
+/* Copies a string, with control characters not in `kept` as \xNN. Cuts it to fit, and terminates
+ * it. */
+void text_make_printable(char *out, size_t capacity, const char *text, const char *kept);
 
 #endif

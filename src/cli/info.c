@@ -17,21 +17,18 @@ static const struct option info_options[] = {
     {0},
 };
 
-/* Escapes all control characters but tabs and line ends. CTF 2's record separators are dropped. */
+/* CTF 2's record separators and carriage returns are dropped, and other controls escaped. */
 static void make_safe_for_terminal(struct buffer *text)
 {
-    struct buffer safe = {0};
-    size_t size = text->size;
+    size_t kept = 0;
+    for (size_t i = 0; i < text->size; i++)
+        if (!strchr("\r\x1E", text->data[i]))
+            text->data[kept++] = text->data[i];
+    text->size = kept;
     buffer_append(text, "", 1);
-    for (size_t at = 0; at < size && !text->failed; at++) {
-        size_t run = strcspn(text->data + at, "\t\n\r\x1E");
-        char separator = text->data[at + run];
-        text->data[at + run] = '\0';
-        buffer_put_printable(&safe, text->data + at);
-        buffer_append(&safe, &separator, separator == '\t' || separator == '\n');
-        at += run;
-    }
-    safe.failed |= text->failed;
+    struct buffer safe = {.failed = text->failed};
+    if (!text->failed)
+        buffer_put_lines(&safe, text->data);
     buffer_free(text);
     *text = safe;
 }

@@ -13,10 +13,16 @@ static void add_color(struct form_builder *builder, const char *color)
         add(builder, color);
 }
 
+void form_add_bare(struct form_builder *builder, const char *text)
+{
+    (builder->quoting == QUOTE_TERMINAL ? buffer_put_printable
+                                        : buffer_put_lines)(&builder->pending, text);
+}
+
 void form_add_text(struct form_builder *builder, const char *color, const char *text)
 {
     add_color(builder, color);
-    buffer_put_printable(&builder->pending, text);
+    form_add_bare(builder, text);
     add_color(builder, COLOR_RESET);
 }
 

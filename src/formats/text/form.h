@@ -58,7 +58,11 @@ struct form_builder {
     bool failed;
 };
 
-/* Adds text in a colour, if colours are on. Control characters are escaped. */
+/* Adds text from a trace, unquoted. Control characters are escaped: off a terminal, all but tabs
+ * and line feeds. */
+void form_add_bare(struct form_builder *builder, const char *text);
+
+/* The same in a colour, if colours are on. */
 void form_add_text(struct form_builder *builder, const char *color, const char *text);
 
 /* Adds "NAME = ". */

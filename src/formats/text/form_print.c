@@ -139,7 +139,11 @@ static NOINLINE char *put_array(struct buffer *buffer, char *out, const struct f
 static NOINLINE char *put_variant(struct buffer *buffer, char *out, const struct form *options,
                                   const struct spur_value *value)
 {
-    if (value->kind == SPUR_KIND_NULL)
+    /* Optionals around one that is absent show as absent too. */
+    const struct spur_value *inner = value;
+    while (inner->type->flavor == FLAVOR_OPTIONAL && inner->kind != SPUR_KIND_NULL)
+        inner = inner->as.items;
+    if (inner->kind == SPUR_KIND_NULL)
         return options->color ? PUT(out, COLOR_BOLD "<none>" COLOR_RESET) : PUT(out, "<none>");
     out = form_print(buffer, PUT(out, "{ "), &options[value_option(value)], value->as.items);
     return out ? PUT(out, " }") : NULL;

@@ -68,7 +68,7 @@ static void add_field(struct prefix *prefix, unsigned field, const char *name, c
         return;
     struct buffer *out = &prefix->builder.pending;
     buffer_puts(out, open);
-    buffer_put_printable(out, text);
+    form_add_bare(&prefix->builder, text);
     buffer_puts(out, close);
     if (prefix->options->names & NAMES_HEADER)
         buffer_puts(out, ", ");

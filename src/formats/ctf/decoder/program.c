@@ -194,9 +194,11 @@ bool program_compile(const struct ctf_schema *schema, const struct trace *trace,
     };
     *program = (struct program){
         .schema = schema,
+        .signature = {CTF_MAGIC, schema->has_uuid, {0}},
         .packet_slot_count = schema->packet_header.slot_count,
         .streams = ARENA_ARRAY(arena, struct stream_program, schema->stream_class_count),
     };
+    memcpy(program->signature.uuid, schema->uuid, CTF_UUID_BYTES);
     bool compiled = program->streams && compile_pass(&builder, CTF_PACKET_HEADER, CTF_PACKET_HEADER,
                                                      false, &program->packet_header);
     for (size_t i = 0; compiled && i < schema->stream_class_count; i++) {

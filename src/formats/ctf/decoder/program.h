@@ -26,8 +26,18 @@ struct stream_program {
     struct clock_scale scale; /* if the class has a clock */
 };
 
+#define CTF_MAGIC UINT32_C(0xC1FC1FC1)
+
+/* What every packet must repeat, in the fields that it has for it. */
+struct packet_signature {
+    uint32_t magic;
+    bool has_uuid;
+    uint8_t uuid[CTF_UUID_BYTES];
+};
+
 struct program {
     const struct ctf_schema *schema;
+    struct packet_signature signature;
     struct plan packet_header;
     uint32_t packet_slot_count;     /* enough for any packet */
     struct stream_program *streams; /* as in the schema */

@@ -26,66 +26,95 @@ static enum head_status status_of(const struct machine *machine, enum fault faul
     return HEAD_BAD;
 }
 
-static bool check_identity(const struct ctf_schema *schema, const struct roles *roles,
-                           struct spur_error *cause)
+static bool check_signature(const struct packet_signature *expected, const struct roles *roles,
+                            struct spur_error *cause)
 {
-    if (has_role(roles, CTF_ROLE_MAGIC) && roles->values[CTF_ROLE_MAGIC] != CTF_MAGIC) {
+    if (has_role(roles, CTF_ROLE_MAGIC) && roles->values[CTF_ROLE_MAGIC] != expected->magic) {
         uint32_t magic = (uint32_t)roles->values[CTF_ROLE_MAGIC];
         return fail(cause, SPUR_EINVALID, "a packet's magic number is 0x%08X, not 0x%08X%s", magic,
-                    CTF_MAGIC,
-                    magic == __builtin_bswap32(CTF_MAGIC)
-                        ? " (the metadata gives the wrong byte order)"
-                        : "");
+                    expected->magic,
+                    magic == __builtin_bswap32(expected->magic) ? " (the other byte order)" : "");
     }
-    if (has_role(roles, CTF_ROLE_UUID) && schema->has_uuid &&
-        memcmp(roles->uuid, schema->uuid, CTF_UUID_BYTES) != 0)
+    if (has_role(roles, CTF_ROLE_UUID) && expected->has_uuid &&
+        memcmp(roles->uuid, expected->uuid, CTF_UUID_BYTES) != 0)
         return fail(cause, SPUR_EINVALID,
                     "a packet's UUID is not the metadata's (is it from another trace?)");
     return true;
 }
 
-static bool take_sizes(const struct roles *roles, struct packet_head *head,
-                       struct spur_error *cause)
+static enum head_status take_sizes(const struct roles *roles, struct packet_head *head,
+                                   struct spur_error *cause)
 {
     bool has_total = has_role(roles, CTF_ROLE_TOTAL_BITS);
     bool has_content = has_role(roles, CTF_ROLE_CONTENT_BITS);
-    if (!has_total && !has_content) {
-        head->content_bits = head->total_bytes = UNTIL_FILE_END;
-        return true;
-    }
+    head->content_bits = head->total_bytes = UNTIL_FILE_END;
+    if (!has_total && !has_content)
+        return HEAD_OK;
     uint64_t total = roles->values[has_total ? CTF_ROLE_TOTAL_BITS : CTF_ROLE_CONTENT_BITS];
     uint64_t content = roles->values[has_content ? CTF_ROLE_CONTENT_BITS : CTF_ROLE_TOTAL_BITS];
-    if (total % 8)
-        return fail(cause, SPUR_EINVALID, "a packet's size, %" PRIu64 " bits, is not whole bytes",
-                    total);
-    if (content > total)
-        return fail(cause, SPUR_EINVALID,
-                    "a packet's content, %" PRIu64 " bits, is larger than the packet, %" PRIu64,
-                    content, total);
-    if (content < head->head_bits)
-        return fail(cause, SPUR_EINVALID,
-                    "a packet's content, %" PRIu64
-                    " bits, is smaller than its header and context, %" PRIu64,
-                    content, head->head_bits);
+    if (total % 8) {
+        error_set(cause, SPUR_EINVALID, "a packet's size, %" PRIu64 " bits, is not whole bytes",
+                  total);
+        return HEAD_BAD;
+    }
+    if (content > total) {
+        error_set(cause, SPUR_EINVALID,
+                  "a packet's content, %" PRIu64 " bits, is larger than the packet, %" PRIu64,
+                  content, total);
+        return HEAD_BAD;
+    }
+    if (content < head->head_bits) {
+        error_set(cause, SPUR_EINVALID,
+                  "a packet's content, %" PRIu64
+                  " bits, is smaller than its header and context, %" PRIu64,
+                  content, head->head_bits);
+        return has_total != has_content && content > 0 ? HEAD_UNSIZED : HEAD_BAD;
+    }
     head->content_bits = MIN(content, UNTIL_FILE_END - 1);
     head->total_bytes = MIN(total / 8, UNTIL_FILE_END - 1);
-    return true;
+    return HEAD_OK;
+}
+
+static struct machine start_machine(const struct head_request *request, struct roles *roles)
+{
+    return (struct machine){
+        .origin = (uintptr_t)request->bytes,
+        .end = (uint64_t)request->size * 8,
+        .slots = request->slots,
+        .roles = roles,
+        .arena = request->arena,
+        .values_left = LIMIT_EVENT_VALUES,
+    };
+}
+
+const char *packet_adopt_signature(struct program *program, const uint8_t *bytes, size_t size,
+                                   struct slot *slots)
+{
+    struct roles roles = {0};
+    struct machine machine =
+        start_machine(&(struct head_request){program, bytes, size, slots, NULL}, &roles);
+    if (machine_run(&machine, program->packet_header.ops, NULL))
+        return NULL;
+    struct packet_signature *signature = &program->signature;
+    if (has_role(&roles, CTF_ROLE_MAGIC) && roles.values[CTF_ROLE_MAGIC] != CTF_MAGIC) {
+        signature->magic = __builtin_bswap32(CTF_MAGIC);
+        return roles.values[CTF_ROLE_MAGIC] == signature->magic
+                   ? "the byte order of their magic number"
+                   : NULL;
+    }
+    if (check_signature(signature, &roles, NULL))
+        return NULL;
+    memcpy(signature->uuid, roles.uuid, CTF_UUID_BYTES);
+    return "their UUID";
 }
 
 enum head_status packet_read_head(const struct head_request *request, struct packet_head *head,
                                   struct spur_error *cause)
 {
     struct roles roles = {0};
-    struct machine machine = {
-        .origin = (uintptr_t)request->bytes,
-        .end = (uint64_t)request->size * 8,
-        .slots = request->slots,
-        .roles = &roles,
-        .arena = request->arena,
-        .values_left = LIMIT_EVENT_VALUES,
-    };
+    struct machine machine = start_machine(request, &roles);
     enum fault fault = machine_run(&machine, request->program->packet_header.ops, NULL);
-    if (!check_identity(request->program->schema, &roles, cause))
+    if (!check_signature(&request->program->signature, &roles, cause))
         return HEAD_BAD;
     if (fault)
         return status_of(&machine, fault, cause);
@@ -121,7 +150,7 @@ enum head_status packet_read_head(const struct head_request *request, struct pac
                   has_clock && has_role(&roles, CTF_ROLE_END_TICKS)},
         .context = context,
     };
-    return take_sizes(&roles, head, cause) ? HEAD_OK : HEAD_BAD;
+    return take_sizes(&roles, head, cause);
 }
 
 /* How far a counter went forward. A narrow one wraps; a 64-bit one that fell was restarted. */
@@ -139,7 +168,7 @@ struct packet_losses packet_losses_between(const struct packet_marks *previous,
     if (!previous) {
         bool starts_stream = !next->sequence_bits || next->sequence_number == 0;
         losses.events = starts_stream ? next->discarded_events : 0;
-        losses.earlier_events = !starts_stream && next->discarded_events;
+        losses.maybe_events = !starts_stream && next->discarded_events;
         return losses;
     }
     if (previous->discarded_bits && next->discarded_bits)
@@ -148,7 +177,10 @@ struct packet_losses packet_losses_between(const struct packet_marks *previous,
     if (previous->sequence_bits && next->sequence_bits) {
         uint64_t advance =
             counter_advance(previous->sequence_number, next->sequence_number, next->sequence_bits);
-        losses.packets = advance ? advance - 1 : 0;
+        /* Past a quarter of its range, a counter that fell was more likely restarted. */
+        losses.maybe_packets = next->sequence_number < previous->sequence_number &&
+                               advance > MAX(bit_mask(next->sequence_bits) / 4, 1);
+        losses.packets = advance && !losses.maybe_packets ? advance - 1 : 0;
     }
     return losses;
 }

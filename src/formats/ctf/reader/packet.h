@@ -4,7 +4,6 @@
 
 #include "formats/ctf/decoder/program.h"
 
-#define CTF_MAGIC UINT32_C(0xC1FC1FC1)
 #define UNTIL_FILE_END (UINT64_MAX >> 4)
 
 /* What neighbouring packets are compared by. */
@@ -35,7 +34,13 @@ enum head_status {
     HEAD_OK,
     HEAD_SHORT, /* it goes on past the bytes given */
     HEAD_BAD,
+    HEAD_UNSIZED, /* sound, but for a lone size that cannot be true; it is taken to have none */
 };
+
+static inline bool head_is_readable(enum head_status status)
+{
+    return status == HEAD_OK || status == HEAD_UNSIZED;
+}
 
 struct head_request {
     const struct program *program;
@@ -45,9 +50,16 @@ struct head_request {
     struct arena *arena; /* for the context's values, or NULL to step over them */
 };
 
-/* For HEAD_BAD, cause says why, without the place. It may be NULL. */
+/* For the last two, cause says why, without the place. It may be NULL. */
 enum head_status packet_read_head(const struct head_request *request, struct packet_head *head,
                                   struct spur_error *cause);
+
+/*
+ * Changes the signature to that of the packet at bytes, if that has another UUID or its magic
+ * number in the other byte order. Returns what differed, or NULL.
+ */
+const char *packet_adopt_signature(struct program *program, const uint8_t *bytes, size_t size,
+                                   struct slot *slots);
 
 /* A crash leaves the end unwritten, and a counter that wraps puts it before the start. */
 static inline bool packet_end_is_sound(const struct packet_marks *marks)
@@ -58,7 +70,8 @@ static inline bool packet_end_is_sound(const struct packet_marks *marks)
 struct packet_losses {
     uint64_t events;
     uint64_t packets;
-    bool earlier_events; /* some were lost, but perhaps before the first packet that was kept */
+    bool maybe_events;  /* some were lost, but perhaps before the first packet that was kept */
+    bool maybe_packets; /* their counter either wrapped over a long gap, or was restarted */
 };
 
 /* previous is NULL for a stream's first packet. */

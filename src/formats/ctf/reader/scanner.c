@@ -119,11 +119,11 @@ static void report_losses(struct ctf_scanner *s, const struct packet_marks *mark
 {
     struct packet_losses losses =
         packet_losses_between(s->has_previous ? &s->previous : NULL, marks);
-    if (losses.events || losses.earlier_events)
+    if (losses.events || losses.maybe_events)
         report_loss(s, SPUR_NOTICE_LOST_EVENTS, losses.events,
                     s->has_previous ? end_time(s, &s->previous) : begin_time(s, marks),
                     end_time(s, marks));
-    if (losses.packets)
+    if (losses.packets || losses.maybe_packets)
         report_loss(s, SPUR_NOTICE_LOST_PACKETS, losses.packets, end_time(s, &s->previous),
                     begin_time(s, marks));
     s->previous = *marks;
@@ -186,7 +186,7 @@ static enum head_status share_head(struct ctf_scanner *s, const uint8_t *bytes, 
     cause.code = 0;
     enum head_status status = packet_read_head(&request, head, &cause);
     s->failed |= cause.code == SPUR_ENOMEM;
-    if (status != HEAD_OK)
+    if (!head_is_readable(status))
         return status;
     s->shared = arena_take(arena, sizeof *s->shared);
     struct slot *slots =
@@ -203,7 +203,7 @@ static enum head_status share_head(struct ctf_scanner *s, const uint8_t *bytes, 
         .path = s->segment->file->path,
         .offset_bytes = s->offset,
     };
-    return HEAD_OK;
+    return status;
 }
 
 static void leave_packet(struct ctf_scanner *s)
@@ -251,16 +251,17 @@ static enum progress enter_packet(struct ctf_scanner *s)
         (s->failed || !examine_trouble(s)))
         return GO_ON;
     s->position = head->head_bits;
-    if (UNLIKELY(status != HEAD_OK || head->stream != s->stream->class)) {
+    if (UNLIKELY(!head_is_readable(status) || head->stream != s->stream->class)) {
         report_event(s, SPUR_EINVALID, "a packet does not belong to this file's stream");
         leave_packet(s);
         return GO_ON;
     }
     s->in_packet = true;
     s->last_big_endian = head->last_big_endian;
+    uint64_t previous_end_ticks =
+        s->has_previous && s->previous.has_end ? s->previous.end_ticks : 0;
     report_losses(s, &head->marks);
-    if (head->marks.has_begin)
-        s->ticks = head->marks.begin_ticks;
+    s->ticks = head->marks.has_begin ? head->marks.begin_ticks : MAX(s->ticks, previous_end_ticks);
     s->checks_begin = !s->stream->faults.event_before_packet;
     s->highest_ticks = s->scale.highest_ticks;
     if (s->request.strict && packet_end_is_sound(&head->marks) &&
@@ -277,7 +278,7 @@ static void resume_packet(struct ctf_scanner *s)
 {
     struct packet_head head;
     const uint8_t *bytes = arena_copy(&s->batch->arena, s->head_bytes.data, s->head_bytes.size);
-    s->failed |= !bytes || share_head(s, bytes, s->head_bytes.size, &head) != HEAD_OK;
+    s->failed |= !bytes || !head_is_readable(share_head(s, bytes, s->head_bytes.size, &head));
 }
 
 /* False if the event has no time that can be told. */

@@ -1,5 +1,5 @@
 /* From directories to traces: loading metadata, joining the chunks of one trace, listing files. */
-#include <stdio.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/directory.h"
@@ -212,10 +212,62 @@ static bool describe_trace(struct ctf_trace *ctf, const struct chunk *first)
     return true;
 }
 
+/*
+ * Where not one packet has the metadata's signature, that is not damage: the metadata was written
+ * by hand, or for another run. Other readers do not check, so people have such traces.
+ */
+static void try_signature_of_packets(struct ctf_trace *trace, unsigned threads,
+                                     struct survey *survey)
+{
+    enum {
+        HEADER_BYTES = 1024
+    };
+    const struct data_file *file = trace->files.items;
+    uint8_t bytes[HEADER_BYTES + READ_SLACK_BYTES];
+    size_t size = MIN(file->size_bytes, (uint64_t)HEADER_BYTES);
+    struct data_handle handle = {0};
+    struct slot *slots = ARENA_ARRAY(&trace->arena, struct slot, trace->program.packet_slot_count);
+    bool has_bytes = slots && data_handle_read(&handle, file, 0, bytes, size, NULL);
+    data_handle_close(&handle);
+    const char *difference =
+        has_bytes ? packet_adopt_signature(&trace->program, bytes, size, slots) : NULL;
+    if (!difference)
+        return;
+    struct survey second = {0};
+    survey_files(&second, &trace->program, trace->files.items, trace->files.count, threads);
+    if (second.first_damage || second.failed) {
+        survey_free(&second);
+        return;
+    }
+    survey_free(survey);
+    *survey = second;
+    notices_warn(&survey->notices,
+                 "%s: all packets differ from the metadata in %s; the events are wrong if it "
+                 "describes another trace",
+                 trace->trace.path, difference);
+}
+
+static void settle_clock(struct clock *clock, const struct chunk *first, struct notices *notices)
+{
+    struct clock_scale scale;
+    clock_scale_init(&scale, clock);
+    if (scale.lowest_ticks > scale.highest_ticks) {
+        notices_warn(notices,
+                     "%s: a clock's offset, %" PRId64 " s, does not fit 64 bits of nanoseconds; "
+                     "its times count from 0 instead",
+                     first->metadata_path, clock->offset_s);
+        clock->offset_s = 0;
+        clock->from_epoch = false;
+    }
+    clock->shift_ns = first->location->shift_ns;
+}
+
 static bool find_streams(struct ctf_trace *trace, unsigned threads, struct notices *notices)
 {
     struct survey survey = {0};
     survey_files(&survey, &trace->program, trace->files.items, trace->files.count, threads);
+    if (survey.segments.count == 0 && survey.first_damage)
+        try_signature_of_packets(trace, threads, &survey);
     for (size_t i = 0; i < survey.notices.list.count; i++)
         notices_add(notices, &survey.notices.list.items[i]);
     if (survey.first_damage)
@@ -246,7 +298,7 @@ static bool open_trace(struct chunk *first, unsigned threads, struct arena *scra
     trace->schema = first->schema;
     first->schema = NULL;
     for (size_t i = 0; i < trace->schema->clock_count; i++)
-        trace->schema->clocks[i]->shift_ns = first->location->shift_ns;
+        settle_clock(trace->schema->clocks[i], first, notices);
     bool opened = program_compile(trace->schema, &trace->trace, &trace->arena, &trace->program) &&
                   describe_trace(trace, first);
     for (const struct chunk *chunk = first; chunk && opened; chunk = chunk->next)

@@ -182,6 +182,16 @@ static void examine_long_packet(struct walk *walk, uint64_t offset, struct stret
     }
 }
 
+/* Nothing shows where a second packet would start, and one size alone means that there is no
+ * padding. */
+static void examine_unsized_file(struct walk *walk, struct stretch *stretch)
+{
+    stretch_from_head(stretch, 0, walk->limit);
+    stretch->kind = STRETCH_DAMAGED_PACKET;
+    error_set(walk->finding, SPUR_EINVALID, "%s: byte 0: %s; read the whole file as one packet",
+              walk->file->path, walk->finding->message);
+}
+
 void walker_examine(struct walker *walker, const struct data_file *file, uint64_t offset,
                     uint64_t limit, struct stretch *stretch, struct spur_error *finding)
 {
@@ -194,7 +204,9 @@ void walker_examine(struct walker *walker, const struct data_file *file, uint64_
         walk.broken ? HEAD_BAD : read_head(&walk, offset, &stretch->head, finding);
     if (status == HEAD_SHORT)
         error_set(finding, SPUR_EINVALID, "the file ends inside a packet's header or context");
-    if (status != HEAD_OK)
+    if (status == HEAD_UNSIZED && offset == 0 && !magic_field(walker->program))
+        examine_unsized_file(&walk, stretch);
+    else if (status != HEAD_OK)
         examine_non_packet(&walk, offset, stretch);
     else if (!stretch_from_head(stretch, offset, limit))
         examine_long_packet(&walk, offset, stretch);

@@ -1,0 +1,49 @@
+# A thin layer over CMake.
+#   make                      build $(BUILD)/spur and the libraries
+#   make demo                 record the example program and show its trace
+#   make test                 run the tests
+#   make bench [ONLY=PART]    measure beside the peers; PART is reading or recording
+#   make install PREFIX=DIR   install the command, headers, libraries and pkg-config files
+
+BUILD ?= build
+PREFIX ?= /usr/local
+CMAKE_FLAGS ?=
+JOBS ?= $(shell nproc)
+# The distribution's own Python is the one that has the distribution's pytest.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+
+MAKEFLAGS += --no-print-directory
+
+define build
+	@cmake -S . -B "$(BUILD)" --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF $(1) $(CMAKE_FLAGS) >/dev/null
+	@MAKEFLAGS=--no-print-directory cmake --build "$(BUILD)" --parallel $(JOBS)
+endef
+
+.PHONY: all demo test bench install clean
+
+all:
+	@command -v cmake >/dev/null || { echo "CMake is missing; scripts/need-packages build installs it" >&2; exit 1; }
+	$(call build)
+
+demo:
+	@scripts/need-packages build
+	$(call build)
+	$(BUILD)/spur record --force -o $(BUILD)/demo-trace -- $(BUILD)/example-shop
+	$(BUILD)/spur $(BUILD)/demo-trace
+
+test:
+	@scripts/need-packages build test
+	$(call build,-DSPUR_TESTS=ON)
+	cd "$(BUILD)" && ctest --output-on-failure --parallel $(JOBS)
+	SPUR_BUILD="$(BUILD)" $(PYTHON) -m pytest -q -p no:cacheprovider tests/cli
+
+bench:
+	@scripts/need-packages build bench
+	$(call build)
+	$(PYTHON) bench/run.py "$(BUILD)" $(if $(ONLY),--only $(ONLY))
+
+install: all
+	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+
+clean:
+	rm -rf "$(BUILD)"

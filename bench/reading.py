@@ -1,0 +1,124 @@
+"""The time to read traces, beside Babeltrace."""
+import hashlib
+import json
+import re
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+import reading_traces
+from reading_traces import Trace
+from report import Row
+
+ROUNDS = 3
+OUR_RUNS_A_ROUND = 5
+TIME_LIMIT_S = 600
+MOST_RESIDENT_MB = 256
+LEAST_GAIN_OF_TWO_THREADS = 1.6
+# For each job: what it is called, the peer's job that it is set against, and the least ratio.
+JOBS = {"check": ("`spur check`", "dummy", 60), "cat": ("`spur cat`", "text", 30),
+        "sum": ("API, sum of all fields", "dummy", 20), "window": ("1 ms window", "trimmed", 200)}
+
+Command = list[str]
+
+
+def output_of(command: Command) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True,
+                          timeout=TIME_LIMIT_S).stdout
+
+
+def digest_of(command: Command) -> str:
+    digest = hashlib.sha256()
+    limited = ["timeout", str(TIME_LIMIT_S), *command]
+    with subprocess.Popen(limited, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        while chunk := process.stdout.read(1 << 20):
+            digest.update(chunk)
+    if process.returncode != 0:
+        raise RuntimeError(f"{' '.join(command)} failed")
+    return digest.hexdigest()
+
+
+def seconds_for(command: Command) -> float:
+    """There is no time-out here, since waiting with one polls, which blurs short times."""
+    start = time.perf_counter()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def resident_mb(command: Command) -> float:
+    done = subprocess.run(["time", "--format=%M", *command], check=True, text=True,
+                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    return int(done.stderr.split()[-1]) * 1024 / 1e6
+
+
+def middle_millisecond(spur: str, trace: Trace) -> Command:
+    info = json.loads(output_of([spur, "info", "--json", str(trace.path)]))
+    middle = (info["begin"] + info["end"]) // 2
+    return [f"--{name}={ns // 10**9}.{ns % 10**9:09}"
+            for name, ns in (("begin", middle), ("end", middle + 10**6))]
+
+
+def commands_for(build: Path, trace: Trace) -> tuple[dict[str, Command], dict[str, Command]]:
+    spur, path = str(build / "spur"), str(trace.path)
+    window = middle_millisecond(spur, trace)
+    peer = ["babeltrace2", str(trace.peer_path)]
+    return ({"check": [spur, "check", "--threads=2", path],
+             "cat": [spur, "cat", "--threads=2", path],
+             "cat1": [spur, "cat", "--threads=1", path],
+             "sum": [str(build / "example-sum"), path],
+             "window": [spur, "cat", "--threads=2", *window, path]},
+            {"dummy": [*peer, "-o", "dummy"], "text": peer, "trimmed": [*peer, *window]})
+
+
+def check_agreement(trace: Trace, ours: dict[str, Command], theirs: dict[str, Command]) -> None:
+    for job, peer_job in (("cat", "text"), ("window", "trimmed")):
+        if digest_of(ours[job]) != digest_of(theirs[peer_job]):
+            raise RuntimeError(f"{trace.name}: {job} prints other text than Babeltrace")
+    if not output_of(ours["window"]):
+        raise RuntimeError(f"{trace.name}: the window is empty")
+    for job in ("check", "sum"):
+        if not re.match(f"{trace.events} events", output_of(ours[job])):
+            raise RuntimeError(f"{trace.name}: {job} does not count {trace.events} events")
+
+
+def show(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.1f} ms"
+
+
+def measure_trace(build: Path, trace: Trace) -> list[Row]:
+    ours, theirs = commands_for(build, trace)
+    check_agreement(trace, ours, theirs)
+    times = defaultdict(list)
+    # Turn by turn, so that a slow spell of the machine falls on both sides.
+    for _ in range(ROUNDS):
+        for job, command in [*theirs.items(), *[*ours.items()] * OUR_RUNS_A_ROUND]:
+            times[job].append(seconds_for(command))
+    took = {job: median(values) for job, values in times.items()}
+
+    rows = []
+    for job, (title, peer_job, least) in JOBS.items():
+        least = least if trace.is_tuned_for else least // 2
+        ratio = took[peer_job] / took[job]
+        rows.append(Row(f"{trace.name}: {title}", show(took[job]),
+                        f"Babeltrace {peer_job}, {show(took[peer_job])}", f"{ratio:.0f}",
+                        f"at least {least}", ratio >= least))
+    gain = took["cat1"] / took["cat"]
+    rows.append(Row(f"{trace.name}: `spur cat`, two threads", show(took["cat"]),
+                    f"one thread, {show(took['cat1'])}", f"{gain:.2f}",
+                    f"at least {LEAST_GAIN_OF_TWO_THREADS}", gain >= LEAST_GAIN_OF_TWO_THREADS))
+    resident = max(map(resident_mb, ours.values()))
+    rows.append(Row(f"{trace.name}: most resident memory", f"{resident:.0f} MB", "", "",
+                    f"under {MOST_RESIDENT_MB} MB", resident < MOST_RESIDENT_MB))
+    return rows
+
+
+def measure(build: Path, scratch: Path) -> list[Row]:
+    rows = []
+    for trace in reading_traces.make(scratch):
+        print(f"  {trace.name}", file=sys.stderr)
+        rows += measure_trace(build, trace)
+    return rows

@@ -1,0 +1,119 @@
+#include "query/prefetch.h"
+
+#include "base/threads.h"
+
+enum {
+    RING_SLICES = 32,
+    /* A short read, such as one after a seek, is over before a thread would pay off. */
+    SLICES_BEFORE_THREAD = 16,
+};
+
+struct prefetch {
+    struct merge *merge;
+    bool wants_thread;
+    bool has_thread;
+    pthread_t thread;
+
+    pthread_mutex_t mutex;
+    pthread_cond_t changed; /* only one side waits at a time */
+    uint64_t filled;        /* slices, all counted from the start */
+    uint64_t taken;         /* the last one taken is still in use */
+    enum scan_status status;
+    bool is_closing;
+    struct merged ring[RING_SLICES];
+};
+
+static void *fill_ring(void *argument)
+{
+    struct prefetch *prefetch = argument;
+    lock_eagerly(&prefetch->mutex);
+    while (prefetch->status == SCAN_BATCH && !prefetch->is_closing) {
+        if (prefetch->filled - prefetch->taken == RING_SLICES - 1) {
+            pthread_cond_wait(&prefetch->changed, &prefetch->mutex);
+            continue;
+        }
+        struct merged *slot = &prefetch->ring[prefetch->filled % RING_SLICES];
+        pthread_mutex_unlock(&prefetch->mutex);
+        enum scan_status status = merge_next(prefetch->merge, slot);
+        lock_eagerly(&prefetch->mutex);
+        prefetch->status = status;
+        prefetch->filled += status == SCAN_BATCH;
+        pthread_cond_signal(&prefetch->changed);
+    }
+    pthread_mutex_unlock(&prefetch->mutex);
+    return NULL;
+}
+
+struct prefetch *prefetch_open(const struct selection *selection, unsigned threads)
+{
+    struct prefetch *prefetch = calloc(1, sizeof *prefetch);
+    if (!prefetch)
+        return NULL;
+    prefetch->wants_thread = threads > 1;
+    pthread_mutex_init(&prefetch->mutex, NULL);
+    pthread_cond_init(&prefetch->changed, NULL);
+    prefetch->merge = merge_open(selection);
+    if (!prefetch->merge) {
+        prefetch_close(prefetch);
+        return NULL;
+    }
+    return prefetch;
+}
+
+/* Returns whether one more slice was taken. */
+static bool await_slice(struct prefetch *prefetch)
+{
+    lock_eagerly(&prefetch->mutex);
+    while (prefetch->filled == prefetch->taken && prefetch->status == SCAN_BATCH) {
+        pthread_mutex_unlock(&prefetch->mutex);
+        bool helped = merge_read_ahead(prefetch->merge);
+        lock_eagerly(&prefetch->mutex);
+        if (!helped && prefetch->filled == prefetch->taken && prefetch->status == SCAN_BATCH)
+            pthread_cond_wait(&prefetch->changed, &prefetch->mutex);
+    }
+    bool has_slice = prefetch->filled > prefetch->taken;
+    prefetch->taken += has_slice;
+    /* Waking the other thread costs this one a system call, so let work pile up for it first. */
+    if (prefetch->filled - prefetch->taken <= RING_SLICES / 2)
+        pthread_cond_signal(&prefetch->changed);
+    pthread_mutex_unlock(&prefetch->mutex);
+    return has_slice;
+}
+
+enum scan_status prefetch_next(struct prefetch *prefetch, const struct slice **slice)
+{
+    uint64_t number = prefetch->taken;
+    if (number > 0)
+        merge_release(prefetch->merge, &prefetch->ring[(number - 1) % RING_SLICES]);
+    if (prefetch->wants_thread && number == SLICES_BEFORE_THREAD) {
+        prefetch->wants_thread = false;
+        prefetch->has_thread = thread_start(&prefetch->thread, fill_ring, prefetch);
+    }
+    struct merged *slot = &prefetch->ring[number % RING_SLICES];
+    *slice = &slot->slice;
+    if (prefetch->has_thread)
+        return await_slice(prefetch) ? SCAN_BATCH : prefetch->status;
+    if (prefetch->status == SCAN_BATCH)
+        prefetch->status = merge_next(prefetch->merge, slot);
+    prefetch->filled = prefetch->taken += prefetch->status == SCAN_BATCH;
+    return prefetch->status;
+}
+
+void prefetch_close(struct prefetch *prefetch)
+{
+    if (!prefetch)
+        return;
+    if (prefetch->has_thread) {
+        pthread_mutex_lock(&prefetch->mutex);
+        prefetch->is_closing = true;
+        pthread_cond_signal(&prefetch->changed);
+        pthread_mutex_unlock(&prefetch->mutex);
+        pthread_join(prefetch->thread, NULL);
+    }
+    for (size_t i = 0; i < RING_SLICES; i++)
+        merge_release(prefetch->merge, &prefetch->ring[i]);
+    merge_close(prefetch->merge);
+    pthread_mutex_destroy(&prefetch->mutex);
+    pthread_cond_destroy(&prefetch->changed);
+    free(prefetch);
+}
