@@ -2,7 +2,9 @@
 import functools
 import os
 import re
+import signal
 import subprocess
+import threading
 import time
 from collections import defaultdict
 from contextlib import contextmanager
@@ -132,14 +134,29 @@ class Conversation:
 
 
 @contextmanager
-def converse(*command, env=None, **options):
+def converse(*command, env=None, prepare=lambda: None):
+    """Start a command in a session of its own, after calling prepare there."""
+    def start():
+        # A shell's "&" and nohup leave these ignored.
+        for number in (signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+        prepare()
+
+    def kill():
+        if process.returncode is None:
+            os.killpg(process.pid, signal.SIGKILL)
+
     with subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
-                          env={**os.environ, **(env or {})}, **options) as process:
+                          env={**os.environ, **(env or {})}, start_new_session=True,
+                          preexec_fn=start) as process:
+        watchdog = threading.Timer(PATIENCE_S, kill)
+        watchdog.start()
         try:
             yield Conversation(process)
         finally:
-            process.kill()
+            watchdog.cancel()
+            kill()
 
 
 def wait_until(condition):

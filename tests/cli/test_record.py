@@ -82,13 +82,8 @@ def test_the_output_cannot_be_a_file_or_in_use(tmp_path, spur, force):
                          ids=["Ctrl-C", "INT", "TERM", "HUP"])
 def test_an_interrupted_recording_is_complete(tmp_path, number):
     keyboard, terminal = os.openpty()
-
-    def take_terminal():
-        signal.signal(number or signal.SIGINT, signal.SIG_DFL)
-        fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
-
     with converse(SPUR, "record", "-o", tmp_path, program("writers"), "bursts", 1, 500,
-                  start_new_session=True, preexec_fn=take_terminal) as talk:
+                  prepare=lambda: fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)) as talk:
         talk.meet()
         talk.resume()
         talk.meet()

@@ -50,7 +50,7 @@ def test_losses_are_reported_where_they_happened(tmp_path, writer):
     path = tmp_path / "trace"
     one_cpu = {min(os.sched_getaffinity(0))}
     with converse(SPUR, "record", "-o", path, *SMALL, "--", program("writers"), "bursts", 2, 5000,
-                  env=writer, preexec_fn=lambda: os.sched_setaffinity(0, one_cpu)) as recording:
+                  env=writer, prepare=lambda: os.sched_setaffinity(0, one_cpu)) as recording:
         recording.meet()
         for _ in range(2):
             stop(recording.process.pid)
