@@ -1,5 +1,6 @@
 """Builds the programs in tests/programs, records them, and reads the result with Babeltrace."""
 import functools
+import json
 import os
 import re
 import signal
@@ -52,6 +53,13 @@ def program(name):
     return build(folder / name, PROGRAMS / f"{name}.c", *SHARED_TRACER)
 
 
+def counts(path):
+    """The events and the losses that spur finds in a trace, which must be whole."""
+    report = json.loads(run(SPUR, "check", "--json", path).stdout)
+    assert not report["errors"] and not report["discarded_packets"]
+    return report["events"], report["discarded_events"]
+
+
 class Event(NamedTuple):
     clock_ns: int
     name: str
@@ -62,11 +70,11 @@ class Event(NamedTuple):
 
 
 class Trace:
-    """What Babeltrace reads. It must warn of nothing but losses."""
+    """What Babeltrace reads. It must warn of nothing but losses, and spur must agree."""
 
     def __init__(self, path):
-        done = run("babeltrace2", "--clock-cycles", "--clock-seconds", "--no-delta",
-                   "--fields=emf", path)
+        options = ["--clock-cycles", "--clock-seconds", "--no-delta", "--fields=emf", path]
+        done = run("babeltrace2", *options)
         self.events = []
         for line in done.stdout.splitlines():
             clock_ns, name, cpu, process, thread, fields = EVENT.fullmatch(line).groups()
@@ -75,6 +83,9 @@ class Trace:
         self.losses = [LOSS.match(line) for line in done.stderr.splitlines()]
         assert all(self.losses), done.stderr
         self.lost = sum(int(loss[1]) for loss in self.losses)
+
+        assert run(SPUR, "cat", *options).stdout.splitlines() == done.stdout.splitlines()
+        assert counts(path) == (len(self.events), self.lost)
 
     def numbers(self):
         """For each source of a scenario, the numbers that were read, in order of time."""

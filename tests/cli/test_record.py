@@ -1,5 +1,6 @@
 """The command line of spur record."""
 import fcntl
+import json
 import os
 import re
 import signal
@@ -8,7 +9,7 @@ import termios
 
 import pytest
 from conftest import run
-from recording import SPUR, Trace, converse, finished, program, record
+from recording import SPUR, Trace, converse, counts, finished, program, record
 
 
 def contents(folder):
@@ -42,6 +43,28 @@ def test_the_default_directory_is_new_each_time(tmp_path, spur):
     for _ in range(3):
         spur("record", "--", program("processes"), "count", 1, cwd=tmp_path)
     assert len(list(tmp_path.glob("trace-processes-20*/stream_0"))) == 3
+
+
+def test_ctf2_describes_the_same_events(tmp_path, spur):
+    def read(dialect):
+        spur("record", "-o", tmp_path / dialect, "--to", dialect, program("fields"), status=1)
+        done = spur("cat", "--to", "jsonl", tmp_path / dialect)
+        events = [json.loads(line) for line in done.stdout.splitlines()]
+        assert not done.stderr and all(e["context"]["vpid"] == e["context"]["vtid"] for e in events)
+        return [(event["name"], event["level"], event["fields"]) for event in events]
+
+    old, new = read("ctf1"), read("ctf2")
+    assert (tmp_path / "ctf2" / "metadata").read_text().startswith("\x1e")
+    # CTF 2 has types of its own for booleans and bytes.
+    assert new[4][2]["a"] is True and (new[5][2]["d"], new[6][2]["d"]) == ("0x00ff", "0x")
+    new[5][2]["d"], new[6][2]["d"] = [0, 255], []
+    assert new == old
+
+
+def test_ctf2_describes_long_headers_and_losses(tmp_path, spur):
+    spur("record", "-o", tmp_path, "--to", "ctf2", "--buffer-size=16K", "--blocking", "sh", "-c",
+         '"$0" clocks 1 && "$0" sizes 5000 5001', program("writers"))
+    assert counts(tmp_path) == (7, 3)
 
 
 @pytest.mark.parametrize("dialect", ["ctf1", "ctf2"])
