@@ -3,19 +3,18 @@
 #include "model/decoding.h"
 #include "query/prefetch.h"
 
-/* A class's two structures, without their items. */
-struct shapes {
+/* Where a class's events are decoded. All that is the same for each of them is written once. */
+struct frame {
     struct spur_value context;
     struct spur_value fields;
-    struct spur_type context_type;
+    struct spur_value *own_values; /* after those of the packet's context */
+    struct spur_value values[];
 };
 
 /* There is one for each reader, which stands for its present event. */
 struct spur_event {
     const struct event *event;
-    bool is_decoded;
-    struct spur_value context;
-    struct spur_value fields;
+    const struct frame *frame; /* NULL until it is decoded */
 };
 
 struct spur_reader {
@@ -23,7 +22,7 @@ struct spur_reader {
     const struct event *const *next;
     const struct event *const *end;
     const struct notice *notice; /* due after those */
-    struct shapes **shapes;      /* by class, made on first use */
+    struct frame **frames;       /* by class, made on first use */
     struct decoding decoding;
     struct prefetch *prefetch;
     struct inputs inputs;
@@ -31,6 +30,7 @@ struct spur_reader {
     struct spur_reader_options options;
     struct spur_error opening_fault; /* the first of each; a code of 0 means none */
     struct spur_error reading_fault;
+    struct spur_error decoding_fault;
 };
 
 _Static_assert(offsetof(struct spur_reader, current) == 0, "an event leads to its reader");
@@ -82,9 +82,9 @@ static bool open_inputs(struct spur_reader *reader, const char *const *paths, si
     if (reader->inputs.traces.count == 0)
         return fail(error, reader->opening_fault.code, "%s", reader->opening_fault.message);
     reader->selection = selection_of_all(&reader->inputs);
-    reader->shapes =
-        ARENA_ARRAY(&reader->inputs.arena, struct shapes *, reader->inputs.classes.count);
-    return reader->shapes || fail_memory(error);
+    reader->frames =
+        ARENA_ARRAY(&reader->inputs.arena, struct frame *, reader->inputs.classes.count);
+    return reader->frames || fail_memory(error);
 }
 
 struct spur_reader *spur_reader_open(const char *const *paths, size_t path_count,
@@ -108,9 +108,10 @@ static int out_of_memory(struct spur_error *error)
     return SPUR_ENOMEM;
 }
 
-/* Returns 1 once there are events, or else what spur_reader_next should. */
-static NOINLINE int next_slice(struct spur_reader *reader, struct spur_error *error)
+static NOINLINE int next_from_new_slice(struct spur_reader *reader, const struct spur_event **event,
+                                        struct spur_error *error)
 {
+    *event = NULL;
     while (reader->next == reader->end) {
         if (reader->notice)
             deliver(reader, reader->notice, &reader->reading_fault);
@@ -131,20 +132,17 @@ static NOINLINE int next_slice(struct spur_reader *reader, struct spur_error *er
         reader->end = slice->events + slice->count;
         reader->notice = slice->notice;
     }
-    return 1;
+    return spur_reader_next(reader, event, error);
 }
 
 int spur_reader_next(struct spur_reader *reader, const struct spur_event **event,
                      struct spur_error *error)
 {
-    if (UNLIKELY(reader->next == reader->end)) {
-        *event = NULL;
-        int status = next_slice(reader, error);
-        if (status != 1)
-            return status;
-    }
-    reader->current.event = *reader->next++;
-    reader->current.is_decoded = false;
+    if (UNLIKELY(reader->next == reader->end))
+        return next_from_new_slice(reader, event, error);
+    /* Another core wrote the events, so they are slow to arrive. */
+    __builtin_prefetch(reader->next[PREFETCH_EVENTS]);
+    reader->current = (struct spur_event){*reader->next++, NULL};
     *event = &reader->current;
     return 1;
 }
@@ -170,69 +168,77 @@ void spur_reader_close(struct spur_reader *reader)
     free(reader);
 }
 
-static COLD const struct shapes *make_shapes(struct spur_reader *reader,
-                                             const struct event_class *class)
+static COLD struct frame *make_frame(struct spur_reader *reader, const struct event_class *class)
 {
     struct arena *arena = &reader->inputs.arena;
-    struct shapes *shapes = ARENA_NEW(arena, struct shapes);
-    if (!shapes || !decoding_prepare_joined(&reader->decoding, class, arena, &shapes->context_type))
-        return NULL;
-    const struct spur_type *context = &shapes->context_type, *fields = class->scopes[SCOPE_PAYLOAD];
+    uint32_t packet_count = scope_size(class, SCOPE_PACKET_CONTEXT);
+    const struct spur_type *context = class_join_contexts(class, arena);
+    const struct spur_type *fields = class->scopes[SCOPE_PAYLOAD];
     fields = fields ? fields : &empty_struct;
-    shapes->context = (struct spur_value){SPUR_KIND_STRUCT, context->member_count, context, {0}};
-    shapes->fields = (struct spur_value){SPUR_KIND_STRUCT, fields->member_count, fields, {0}};
-    return reader->shapes[class->index] = shapes;
+    struct frame *frame = arena_take(arena, sizeof *frame + (packet_count + class->frame_size) *
+                                                                sizeof *frame->values);
+    if (!context || !frame)
+        return NULL;
+    frame->context = (struct spur_value){
+        SPUR_KIND_STRUCT, context->member_count, context, {.items = frame->values}};
+    frame->fields = (struct spur_value){SPUR_KIND_STRUCT,
+                                        fields->member_count,
+                                        fields,
+                                        {.items = frame->values + context->member_count}};
+    frame->own_values = frame->values + packet_count;
+    return reader->frames[class->index] = frame;
 }
 
-/* Decodes again, this time to hear why it fails. */
-static COLD void report_undecodable(struct spur_reader *reader)
+static COLD const struct frame *report_undecodable(struct spur_reader *reader)
 {
-    struct spur_event *current = &reader->current;
-    struct spur_error error;
-    out_of_memory(&error);
-    if (reader->shapes[current->event->class->index])
-        decoding_run_joined(&reader->decoding, current->event, &error);
+    static const struct frame empty = {
+        .context = {SPUR_KIND_STRUCT, 0, &empty_struct, {.items = &empty.fields}},
+        .fields = {SPUR_KIND_STRUCT, 0, &empty_struct, {.items = &empty.fields}},
+    };
+    struct spur_error *error = &reader->decoding_fault;
+    if (!error->code)
+        out_of_memory(error);
     struct notice notice = {
-        .shown = {SPUR_NOTICE_ERROR, error.message, 0, SPUR_NO_TIME, SPUR_NO_TIME},
-        .code = error.code};
-    current->context = current->fields =
-        (struct spur_value){SPUR_KIND_STRUCT, 0, &empty_struct, {0}};
+        .shown = {SPUR_NOTICE_ERROR, error->message, 0, SPUR_NO_TIME, SPUR_NO_TIME},
+        .code = error->code};
     deliver(reader, &notice, &reader->reading_fault);
+    error->code = 0;
+    return reader->current.frame = &empty;
 }
 
-static const struct spur_event *decode(const struct spur_event *handle)
+static ALWAYS_INLINE const struct frame *decoded(const struct spur_event *handle)
 {
+    if (handle->frame)
+        return handle->frame;
     struct spur_reader *reader = (struct spur_reader *)handle;
-    struct spur_event *current = &reader->current;
-    const struct event *event = current->event;
-    const struct shapes *shapes = reader->shapes[event->class->index];
-    current->is_decoded = true;
-    if ((UNLIKELY(!shapes) && !(shapes = make_shapes(reader, event->class))) ||
-        UNLIKELY(!decoding_run_joined(&reader->decoding, event, NULL))) {
-        report_undecodable(reader);
-        return current;
-    }
-    current->context = shapes->context;
-    current->fields = shapes->fields;
-    current->context.as.items = reader->decoding.values;
-    current->fields.as.items = reader->decoding.values + shapes->context.count;
-    return current;
+    const struct event *event = handle->event;
+    struct frame *frame = reader->frames[event->class->index];
+    if (UNLIKELY(!frame) && !(frame = make_frame(reader, event->class)))
+        return report_undecodable(reader);
+    const struct spur_value *shared = event->packet->context;
+    for (struct spur_value *value = frame->values; value < frame->own_values; value++)
+        *value = *shared++;
+    reader->current.frame = frame;
+    if (UNLIKELY(
+            !decoding_run(&reader->decoding, event, frame->own_values, &reader->decoding_fault)))
+        return report_undecodable(reader);
+    return reader->current.frame;
 }
 
 const struct spur_value *spur_event_fields(const struct spur_event *event)
 {
-    return &(event->is_decoded ? event : decode(event))->fields;
+    return &decoded(event)->fields;
 }
 
 const struct spur_value *spur_event_context(const struct spur_event *event)
 {
-    return &(event->is_decoded ? event : decode(event))->context;
+    return &decoded(event)->context;
 }
 
 const struct spur_value *spur_event_get(const struct spur_event *event, const char *name)
 {
     const struct spur_value *field = spur_value_get(spur_event_fields(event), name);
-    return field ? field : spur_value_get(&event->context, name);
+    return field ? field : spur_value_get(&event->frame->context, name);
 }
 
 int64_t spur_event_time(const struct spur_event *event)

@@ -14,21 +14,21 @@ bool decoding_reserve(struct decoding *decoding, size_t count)
     return true;
 }
 
-bool decoding_prepare_joined(struct decoding *decoding, const struct event_class *class,
-                             struct arena *arena, struct spur_type *context)
+const struct spur_type *class_join_contexts(const struct event_class *class, struct arena *arena)
 {
     uint32_t count = 0;
     for (enum scope scope = 0; scope < SCOPE_PAYLOAD; scope++)
         count += scope_size(class, scope);
+    struct spur_type *context = ARENA_NEW(arena, struct spur_type);
     struct member *members = ARENA_ARRAY(arena, struct member, count);
-    if (!members)
-        return false;
+    if (!context || !members)
+        return NULL;
     *context =
         (struct spur_type){.kind = SPUR_KIND_STRUCT, .member_count = count, .members = members};
     for (enum scope scope = 0; scope < SCOPE_PAYLOAD; scope++)
         for (uint32_t i = 0; i < scope_size(class, scope); i++)
             *members++ = class->scopes[scope]->members[i];
-    return decoding_reserve(decoding, scope_size(class, SCOPE_PACKET_CONTEXT) + class->frame_size);
+    return context;
 }
 
 void decoding_free(struct decoding *decoding)

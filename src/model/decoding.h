@@ -14,15 +14,15 @@ struct decoding {
 /* Makes room for count values, and loses the present ones. False without memory. */
 bool decoding_reserve(struct decoding *decoding, size_t count);
 
-/* Decodes into values from `first` on, for which there must be room. Frees the event before. */
+/* Frees the event before. The frame may be the decoding's own values, or any other. */
 static ALWAYS_INLINE bool decoding_run(struct decoding *decoding, const struct event *event,
-                                       size_t first, struct spur_error *error)
+                                       struct spur_value *frame, struct spur_error *error)
 {
     if (decoding->arena.next != decoding->arena_start) {
         arena_reset(&decoding->arena);
         decoding->arena_start = decoding->arena.next;
     }
-    return event->class->decode(event, decoding->values + first, &decoding->arena, error);
+    return event->class->decode(event, frame, &decoding->arena, error);
 }
 
 /* The same, with the packet's context put first, so that all three contexts lie in a row. */
@@ -32,13 +32,11 @@ static ALWAYS_INLINE bool decoding_run_joined(struct decoding *decoding, const s
     uint32_t count = scope_size(event->class, SCOPE_PACKET_CONTEXT);
     for (uint32_t i = 0; i < count; i++)
         decoding->values[i] = event->packet->context[i];
-    return decoding_run(decoding, event, count, error);
+    return decoding_run(decoding, event, decoding->values + count, error);
 }
 
-/* Makes the structure of those three contexts, and room to decode the class so. False without
- * memory. */
-bool decoding_prepare_joined(struct decoding *decoding, const struct event_class *class,
-                             struct arena *arena, struct spur_type *context);
+/* The structure of those three contexts. NULL without memory. */
+const struct spur_type *class_join_contexts(const struct event_class *class, struct arena *arena);
 
 void decoding_free(struct decoding *decoding);
 

@@ -6,7 +6,8 @@
 #include "query/selection.h"
 
 enum {
-    SLICE_EVENTS = 1024
+    SLICE_EVENTS = 1024,
+    PREFETCH_EVENTS = 12, /* a slice's array may be read this far past its end */
 };
 
 /*
@@ -16,7 +17,7 @@ enum {
 struct merged {
     struct slice slice;
     struct batch *used_up;
-    const struct event *storage[SLICE_EVENTS];
+    const struct event *storage[SLICE_EVENTS + PREFETCH_EVENTS];
 };
 
 struct merge;

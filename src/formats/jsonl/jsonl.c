@@ -29,8 +29,9 @@ static COLD const struct line *compile_line(struct jsonl_printer *printer,
 {
     struct arena *arena = &printer->arena;
     struct line *line = ARENA_NEW(arena, struct line);
-    struct spur_type context;
-    if (!line || !decoding_prepare_joined(&printer->decoding, class, arena, &context))
+    const struct spur_type *context = class_join_contexts(class, arena);
+    if (!line || !context ||
+        !decoding_reserve(&printer->decoding, context->member_count + class->frame_size))
         return NULL;
     struct buffer *draft = &printer->packets.draft;
     buffer_puts(draft, ",\"name\":");
@@ -42,7 +43,7 @@ static COLD const struct line *compile_line(struct jsonl_printer *printer,
     line->level = literal_take(draft, arena);
 
     const struct spur_type *payload = class->scopes[SCOPE_PAYLOAD];
-    line->context = json_compile_object(context.members, context.member_count, arena);
+    line->context = json_compile_object(context->members, context->member_count, arena);
     line->fields = json_compile_object(payload ? payload->members : NULL,
                                        scope_size(class, SCOPE_PAYLOAD), arena);
     if (!line->name.text || !line->level.text || !line->context || !line->fields)

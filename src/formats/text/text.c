@@ -211,7 +211,7 @@ static bool print_slice(struct printer *base, const struct slice *slice, struct 
         const struct literal *packet = packet_texts_find(&printer->packets, event->packet);
         if (UNLIKELY(!packet) && !(packet = print_packet(&printer->packets, line, event->packet)))
             return false;
-        if (UNLIKELY(!decoding_run(&printer->decoding, event, 0, &error))) {
+        if (UNLIKELY(!decoding_run(&printer->decoding, event, printer->decoding.values, &error))) {
             notices_add_error(faults, &error);
             continue;
         }

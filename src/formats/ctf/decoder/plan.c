@@ -218,6 +218,13 @@ static struct op *emit_access(struct compilation *c, enum opcode code, const str
     return op;
 }
 
+static void emit_load(struct compilation *c, const struct ctf_type *type, uint32_t place,
+                      uint64_t offset_bits, struct phase phase)
+{
+    emit_access(c, load_code(type, phase), type, place, offset_bits)->starts_byte =
+        phase.modulus >= 8 && phase.residue % 8 == 0;
+}
+
 static void fit_unit(struct compilation *c, const struct ctf_type *type)
 {
     uint64_t unit = type->unit_bits;
@@ -239,7 +246,7 @@ static void compile_fixed(struct compilation *c, const struct ctf_type *type, ui
     if (c->request->checks_order)
         emit_access(c, OP_CHECK_ORDER, type, NO_VALUE, offset);
     if (place != NO_VALUE)
-        emit_access(c, load_code(type, phase), type, place, offset);
+        emit_load(c, type, place, offset, phase);
 
     bool has_roles = type->roles && c->request->takes_roles;
     if (!has_roles && type->save_slot == CTF_NO_SLOT)
@@ -333,7 +340,7 @@ static void compile_array(struct compilation *c, const struct ctf_type *type, ui
     op->element_values = one.values;
     pass_unknown_size(c, stride_bits);
     if (place != NO_VALUE)
-        emit_access(c, load_code(element, c->phase), element, 0, 0);
+        emit_load(c, element, 0, 0, c->phase);
     pass_unknown_size(c, one.bits);
 }
 

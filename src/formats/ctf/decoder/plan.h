@@ -13,7 +13,7 @@ enum opcode {
     OP_END,
     OP_RUN, /* aligns by mask, starts a run there, and moves past its bits */
 
-    /* Fields at `bits` from the start of the run. */
+    /* Fields at `bits` from the start of the run. gather.c relies on their order. */
     OP_LOAD_LE, /* an integer or a double that one word holds */
     OP_LOAD_BE,
     OP_LOAD_FLOAT_LE, /* 32 bits */
@@ -56,10 +56,11 @@ struct op {
     uint8_t code;
     uint8_t shift; /* big-endian loads: 64 less the size */
     bool takes_roles;
-    bool in_one_word;
-    uint32_t place; /* of the value in the frame, or NO_VALUE */
-    uint32_t slot;  /* written, or else read; or CTF_NO_SLOT */
-    uint32_t jump;  /* forward, in operations */
+    bool in_one_word : 1;
+    bool starts_byte : 1; /* for loads */
+    uint32_t place;       /* of the value in the frame, or NO_VALUE */
+    uint32_t slot;        /* written, or else read; or CTF_NO_SLOT */
+    uint32_t jump;        /* forward, in operations */
     uint64_t bits;
     union {
         struct {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "formats/ctf/decoder/gather.h"
 #include "model/limits.h"
 
 enum {
@@ -106,7 +107,7 @@ static bool compile_event(struct builder *builder, struct stream_program *stream
                    shown_scope(&class->specific_context), shown_scope(&class->payload)},
         .trace = builder->trace,
     };
-    return true;
+    return gather_compile(event, builder->arena);
 }
 
 static bool build_stride_table(struct stream_program *stream, struct arena *arena)

@@ -7,6 +7,7 @@
 
 struct event_program {
     struct event_class class;
+    const struct gather_block *blocks; /* `values`, reduced; or NULL */
     struct plan values;
     uint32_t slot_count;
     uint32_t packet_slot_count; /* how many of them to take from the packet: all of its, or 0 */
