@@ -4,6 +4,22 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* QUADS_N(q) runs through the last N digits, where q has those before them. */
+#define QUADS_1(q)                                                                            \
+    (q), (q) + (1 << 24), (q) + (2 << 24), (q) + (3 << 24), (q) + (4 << 24), (q) + (5 << 24), \
+        (q) + (6 << 24), (q) + (7 << 24), (q) + (8 << 24), (q) + (9 << 24)
+#define QUADS_2(q)                                                                      \
+    QUADS_1(q), QUADS_1((q) + 0x10000), QUADS_1((q) + 0x20000), QUADS_1((q) + 0x30000), \
+        QUADS_1((q) + 0x40000), QUADS_1((q) + 0x50000), QUADS_1((q) + 0x60000),         \
+        QUADS_1((q) + 0x70000), QUADS_1((q) + 0x80000), QUADS_1((q) + 0x90000)
+#define QUADS_3(q)                                                                              \
+    QUADS_2(q), QUADS_2((q) + 0x100), QUADS_2((q) + 0x200), QUADS_2((q) + 0x300),               \
+        QUADS_2((q) + 0x400), QUADS_2((q) + 0x500), QUADS_2((q) + 0x600), QUADS_2((q) + 0x700), \
+        QUADS_2((q) + 0x800), QUADS_2((q) + 0x900)
+
+const uint32_t digit_quads[10000] = {QUADS_3(0), QUADS_3(1), QUADS_3(2), QUADS_3(3), QUADS_3(4),
+                                     QUADS_3(5), QUADS_3(6), QUADS_3(7), QUADS_3(8), QUADS_3(9)};
+
 static const uint64_t powers_of_ten[] = {
     1,
     10,

@@ -13,15 +13,13 @@ enum {
 
 #define ASCII_ZEROS UINT64_C(0x3030303030303030)
 
-/* The eight digits of a number below 10^8, one a byte, the first in the lowest. */
+/* The four digits of each number, as values from 0 to 9, one a byte, the first in the lowest. */
+extern const uint32_t digit_quads[10000] __attribute__((visibility("hidden")));
+
+/* The same for the eight digits of a number below 10^8. */
 static ALWAYS_INLINE uint64_t spread_digits(uint32_t number)
 {
-    /* Each step halves every lane at once, dividing by a multiplication and a shift. */
-    uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
-    uint64_t high = (fours * 10486 >> 20) & 0x0000007F0000007F;
-    uint64_t twos = high | (fours - high * 100) << 16;
-    high = (twos * 103 >> 10) & 0x000F000F000F000F;
-    return high | (twos - high * 10) << 8;
+    return digit_quads[number / 10000] | (uint64_t)digit_quads[number % 10000] << 32;
 }
 
 static ALWAYS_INLINE char *put_8_digits(char *out, uint32_t number)
@@ -39,9 +37,9 @@ static ALWAYS_INLINE char *put_9_digits(char *out, uint32_t number)
 static ALWAYS_INLINE char *put_up_to_8_digits(char *out, uint32_t number)
 {
     uint64_t digits = spread_digits(number);
-    unsigned zeros = (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
-    store_le64(out, (digits | ASCII_ZEROS) >> 8 * zeros);
-    return out + 8 - zeros;
+    uint64_t zero_bits = (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) & 56;
+    store_le64(out, (digits | ASCII_ZEROS) >> zero_bits);
+    return out + 8 - zero_bits / 8;
 }
 
 char *put_long_unsigned(char *out, uint64_t number);
@@ -54,8 +52,9 @@ static ALWAYS_INLINE char *put_unsigned(char *out, uint64_t number)
 
 static ALWAYS_INLINE char *put_signed(char *out, int64_t number)
 {
+    uint64_t negative = (uint64_t)number >> 63;
     *out = '-';
-    return put_unsigned(out + (number < 0), number < 0 ? -(uint64_t)number : (uint64_t)number);
+    return put_unsigned(out + negative, ((uint64_t)number ^ -negative) + negative);
 }
 
 /* Pads with zeros to a width of at most 20. */

@@ -45,7 +45,7 @@ struct literal {
 static ALWAYS_INLINE char *put_literal(char *out, struct literal literal)
 {
     memcpy(out, literal.text, COPY_BYTES);
-    for (size_t done = COPY_BYTES; done < literal.size; done += COPY_BYTES)
+    for (size_t done = COPY_BYTES; UNLIKELY(done < literal.size); done += COPY_BYTES)
         memcpy(out + done, literal.text + done, COPY_BYTES);
     return out + literal.size;
 }

@@ -35,10 +35,19 @@ void form_add_name(struct form_builder *builder, const char *name)
 static void add_step(struct form_builder *builder, enum form_style style, uint32_t value,
                      const void *inner)
 {
-    struct form_step step = {
-        literal_take(&builder->pending, builder->arena), style, value, {inner}};
-    builder->room += step.before.size + NUMBER_ROOM;
-    builder->failed |= !step.before.text || !VECTOR_PUSH(&builder->steps, step);
+    struct buffer *pending = &builder->pending;
+    size_t done = 0;
+    do {
+        struct form_step step = {.value_offset = value * sizeof(struct spur_value), .inner = inner};
+        step.text_size = (uint32_t)MIN(pending->size - done, sizeof step.text);
+        if (step.text_size)
+            memcpy(step.text, pending->data + done, step.text_size);
+        done += step.text_size;
+        step.style = done == pending->size ? style : FORM_MORE_TEXT;
+        builder->failed |= pending->failed || !VECTOR_PUSH(&builder->steps, step);
+    } while (done < pending->size);
+    builder->room += pending->size + NUMBER_ROOM;
+    pending->size = 0;
 }
 
 static struct form_builder inner_builder(const struct form_builder *outer)

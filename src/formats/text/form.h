@@ -15,7 +15,8 @@
 #define COLOR_BRIGHT(code) COLOR_BOLD COLOR_BOLD "\033[" #code "m"
 
 enum form_style {
-    FORM_END, /* only the literal */
+    FORM_END,
+    FORM_MORE_TEXT,
     FORM_UNSIGNED,
     FORM_SIGNED,
     FORM_HEX, /* unsigned */
@@ -29,9 +30,10 @@ enum form_style {
 };
 
 struct form_step {
-    struct literal before;
+    char text[COPY_BYTES]; /* what comes before the value; longer text takes several steps */
+    uint32_t text_size;
     uint32_t style;
-    uint32_t value; /* its position among the values given */
+    size_t value_offset; /* in bytes, among the values given */
     union {
         const struct form *inner;     /* of the members, the element, or each option */
         const struct literal *labels; /* each quoted */

@@ -155,6 +155,7 @@ char *form_print(struct buffer *buffer, char *out, const struct form *form,
 {
     static const void *const styles[] = {
         [FORM_END] = &&end,
+        [FORM_MORE_TEXT] = &&more_text,
         [FORM_UNSIGNED] = &&unsigned_number,
         [FORM_SIGNED] = &&signed_number,
         [FORM_HEX] = &&hex,
@@ -167,58 +168,59 @@ char *form_print(struct buffer *buffer, char *out, const struct form *form,
         [FORM_OTHER] = &&other,
     };
     const struct form_step *step = form->steps - 1;
-    const struct spur_value *value;
 
-#define NEXT_STEP()                           \
-    do {                                      \
-        step++;                               \
-        out = put_literal(out, step->before); \
-        value = &values[step->value];         \
-        goto *styles[step->style];            \
+#define NEXT_STEP()                                 \
+    do {                                            \
+        step++;                                     \
+        memcpy(out, step->text, sizeof step->text); \
+        out += step->text_size;                     \
+        goto *styles[step->style];                  \
     } while (0)
+#define VALUE ((const struct spur_value *)((const char *)values + step->value_offset))
 
 renew_room:
     if (UNLIKELY(!out || !(out = output_room(buffer, out, form->room))))
         return NULL;
+more_text:
     NEXT_STEP();
 end:
     return out;
 unsigned_number:
-    if (UNLIKELY(value->kind != SPUR_KIND_UNSIGNED))
+    if (UNLIKELY(VALUE->kind != SPUR_KIND_UNSIGNED))
         goto other;
-    out = put_unsigned(out, value->as.u64);
+    out = put_unsigned(out, VALUE->as.u64);
     NEXT_STEP();
 signed_number:
-    if (UNLIKELY(value->kind != SPUR_KIND_SIGNED))
+    if (UNLIKELY(VALUE->kind != SPUR_KIND_SIGNED))
         goto other;
-    out = put_signed(out, value->as.i64);
+    out = put_signed(out, VALUE->as.i64);
     NEXT_STEP();
 hex:
-    if (UNLIKELY(value->kind != SPUR_KIND_UNSIGNED))
+    if (UNLIKELY(VALUE->kind != SPUR_KIND_UNSIGNED))
         goto other;
-    out = put_hex(PUT(out, "0x"), value->as.u64);
+    out = put_hex(PUT(out, "0x"), VALUE->as.u64);
     NEXT_STEP();
 floating:
-    out = put_float_g(out, value->as.f64);
+    out = put_float_g(out, VALUE->as.f64);
     NEXT_STEP();
 string:
-    if (UNLIKELY(!(out = output_room(buffer, out, quoted_room(value->count) + form->room))))
+    if (UNLIKELY(!(out = output_room(buffer, out, quoted_room(VALUE->count) + form->room))))
         return NULL;
-    out = put_quoted(out, value->as.text, value->count, form->quoting);
+    out = put_quoted(out, VALUE->as.text, VALUE->count, form->quoting);
     NEXT_STEP();
 enumeration:
-    out = put_labels(buffer, out, step->labels, value);
+    out = put_labels(buffer, out, step->labels, VALUE);
     goto renew_room;
 structure:
-    out = form_print(buffer, out, step->inner, value->as.items);
+    out = form_print(buffer, out, step->inner, VALUE->as.items);
     goto renew_room;
 array:
-    out = put_array(buffer, out, step->inner, value);
+    out = put_array(buffer, out, step->inner, VALUE);
     goto renew_room;
 variant:
-    out = put_variant(buffer, out, step->inner, value);
+    out = put_variant(buffer, out, step->inner, VALUE);
     goto renew_room;
 other:
-    out = put_other(buffer, out, form, value);
+    out = put_other(buffer, out, form, VALUE);
     goto renew_room;
 }

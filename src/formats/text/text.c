@@ -17,6 +17,7 @@ struct text_printer {
     struct printer printer;
     struct print_options options;
     struct time_writer clock;
+    bool has_usual_stamp;
     struct literal before_time, before_delta, after_time;
     struct arena arena;
     struct line **lines; /* by class, compiled on first use */
@@ -172,12 +173,13 @@ static ALWAYS_INLINE char *put_delta(char *out, int64_t time_ns, int64_t previou
     if (UNLIKELY(previous_ns == SPUR_NO_TIME))
         return PUT(out, "+?.?????????");
     uint64_t step = (uint64_t)time_ns - (uint64_t)previous_ns;
-    *out = time_ns < previous_ns ? '-' : '+';
-    return put_seconds(out + 1, time_ns < previous_ns ? -step : step);
+    if (UNLIKELY(time_ns < previous_ns))
+        return put_seconds(PUT(out, "-"), -step);
+    return put_seconds(PUT(out, "+"), step);
 }
 
-static ALWAYS_INLINE char *put_stamp(struct text_printer *printer, char *out,
-                                     const struct event *event, const struct event *previous)
+static NOINLINE char *put_any_stamp(struct text_printer *printer, char *out,
+                                    const struct event *event, const struct event *previous)
 {
     bool cycles = printer->options.cycles;
     out = put_literal(out, printer->before_time);
@@ -189,6 +191,16 @@ static ALWAYS_INLINE char *put_stamp(struct text_printer *printer, char *out,
                      : put_delta(out, event->time_ns, previous->time_ns);
     }
     return put_literal(out, printer->after_time);
+}
+
+static ALWAYS_INLINE char *put_stamp(struct text_printer *printer, char *out,
+                                     const struct event *event, const struct event *previous)
+{
+    if (LIKELY(printer->has_usual_stamp)) {
+        out = PUT(put_time(PUT(out, "["), &printer->clock, event->time_ns), "] (");
+        return PUT(put_delta(out, event->time_ns, previous->time_ns), ") ");
+    }
+    return put_any_stamp(printer, out, event, previous);
 }
 
 static bool print_slice(struct printer *base, const struct slice *slice, struct buffer *buffer,
@@ -246,6 +258,8 @@ static bool make_stamp_literals(struct text_printer *printer)
     if (has_names)
         form_add_name(&builder, "timestamp");
     buffer_printf(out, "%s%s", has_names ? "" : "[", builder.color ? COLOR_BRIGHT(33) : "");
+    printer->has_usual_stamp =
+        !has_names && !builder.color && !printer->options.cycles && !printer->options.no_delta;
     printer->before_time = literal_take(out, &printer->arena);
 
     buffer_printf(out, "%s%s", reset, has_names ? ", " : "] ");

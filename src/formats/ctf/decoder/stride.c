@@ -11,8 +11,9 @@ enum {
 
 static struct word_field word_field_of(const struct op *op, uint64_t run_offset_bits)
 {
-    return (struct word_field){op->mask, (uint32_t)(run_offset_bits + op->bits), op->shift,
-                               op->type->big_endian};
+    uint32_t offset_bits = (uint32_t)(run_offset_bits + op->bits);
+    return (struct word_field){op->mask,        offset_bits, offset_bits / 8,
+                               offset_bits % 8, op->shift,   op->type->big_endian};
 }
 
 /* The option with the most IDs is the usual one; the other is an escape. */
@@ -185,22 +186,39 @@ static ALWAYS_INLINE uint64_t follow_strides(const struct stride *stride, uintpt
     return position;
 }
 
-static ALWAYS_INLINE struct event *stride_over(const struct stride_table *table,
-                                               struct stride_cursor *cursor, struct event *next,
-                                               const struct event *last, bool big_endian)
+/* A header that starts on a byte has its fields at constant bytes and shifts. */
+enum header_form {
+    HEADER_ON_BYTE_LE,
+    HEADER_LE,
+    HEADER_BE,
+};
+
+static ALWAYS_INLINE uint64_t load_header_field(const struct word_field *field, uintptr_t origin,
+                                                uint64_t start, enum header_form form)
 {
-    const struct header_stride header = table->header;
+    if (form != HEADER_ON_BYTE_LE)
+        return load_field(field, origin, start, form == HEADER_BE);
+    return load_le64(byte_at(origin, start) + field->offset_bytes) >> field->first_bit &
+           field->mask;
+}
+
+static ALWAYS_INLINE struct event *stride_over(const struct stride_table *restrict table,
+                                               struct stride_cursor *restrict cursor,
+                                               struct event *restrict next,
+                                               const struct event *last, enum header_form form)
+{
+    const struct header_stride *header = &table->header;
     const uintptr_t origin = cursor->origin;
     const uint64_t end = cursor->end;
     uint64_t position = cursor->position, ticks = cursor->ticks;
     for (; next < last; next++) {
-        uint64_t start = (position + header.align_mask) & ~(uint64_t)header.align_mask;
-        uint64_t body = start + header.size_bits;
+        uint64_t start = (position + header->align_mask) & ~(uint64_t)header->align_mask;
+        uint64_t body = start + header->size_bits;
         if (UNLIKELY(body > end))
             break;
-        uint64_t id = load_field(&header.id, origin, start, big_endian);
+        uint64_t id = load_header_field(&header->id, origin, start, form);
         uint64_t elapsed =
-            (load_field(&header.time, origin, start, big_endian) - ticks) & header.time.mask;
+            (load_header_field(&header->time, origin, start, form) - ticks) & header->time.mask;
         if (UNLIKELY(id >= table->count || elapsed > cursor->highest_ticks - ticks))
             break;
         const struct stride_entry *entry = &table->entries[id];
@@ -226,6 +244,9 @@ static ALWAYS_INLINE struct event *stride_over(const struct stride_table *table,
 struct event *stride_over_events(const struct stride_table *table, struct stride_cursor *cursor,
                                  struct event *next, const struct event *end)
 {
-    return table->header.big_endian ? stride_over(table, cursor, next, end, true)
-                                    : stride_over(table, cursor, next, end, false);
+    if (table->header.big_endian)
+        return stride_over(table, cursor, next, end, HEADER_BE);
+    if (table->header.align_mask >= 7)
+        return stride_over(table, cursor, next, end, HEADER_ON_BYTE_LE);
+    return stride_over(table, cursor, next, end, HEADER_LE);
 }

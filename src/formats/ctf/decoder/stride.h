@@ -14,6 +14,8 @@
 struct word_field {
     uint64_t mask;
     uint32_t offset_bits;
+    uint32_t offset_bytes; /* the same, split */
+    uint8_t first_bit;
     uint8_t shift; /* big-endian: 64 less the size */
     bool big_endian;
 };
