@@ -9,8 +9,9 @@ enum {
     LIMIT_CLASSES = 1000000,        /* event, stream and clock classes, each, in one trace */
     LIMIT_SCALAR_BITS = 1024,
     LIMIT_ALIGNMENT_BITS = 1 << 30,
-    LIMIT_EVENT_BYTES = 128 << 20, /* also of a packet's header and context */
-    LIMIT_EVENT_VALUES = 1 << 25,  /* with every element and member counted */
+    LIMIT_EVENT_BYTES = 128 << 20,  /* also of a packet's header and context */
+    LIMIT_EVENT_VALUES = 1 << 25,   /* with every element and member counted */
+    LIMIT_SEALED_BYTES = 256 << 20, /* of a sealed packet's content, stored and restored */
 };
 
 #endif
