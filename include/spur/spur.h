@@ -119,6 +119,12 @@ SPUR_API const struct spur_value *spur_event_context(const struct spur_event *ev
 /* Returns the payload field of that name, else the context field, else NULL. */
 SPUR_API const struct spur_value *spur_event_get(const struct spur_event *event, const char *name);
 
+/* The duration, as unsigned nanoseconds; NULL for an event that has none. */
+SPUR_API const struct spur_value *spur_event_duration(const struct spur_event *event);
+
+/* The format string filled in, as a string; NULL for an event that has none. */
+SPUR_API const struct spur_value *spur_event_message(const struct spur_event *event);
+
 /* Notices: what a reader has to say besides events, each at its place among them. */
 
 enum spur_notice_kind {

@@ -23,6 +23,7 @@ struct spur_reader {
     const struct event *const *end;
     const struct notice *notice; /* due after those */
     struct frame **frames;       /* by class, made on first use */
+    struct arena own_frames;     /* for a class that only the present event has */
     struct decoding decoding;
     struct prefetch *prefetch;
     struct inputs inputs;
@@ -67,9 +68,12 @@ static bool open_inputs(struct spur_reader *reader, const char *const *paths, si
 {
     if (!paths || path_count == 0)
         return fail(error, SPUR_EUSAGE, "no path was given");
-    struct input_request request = {paths, path_count, reader->options.shifts_ns,
+    struct input_request request = {paths,
+                                    path_count,
+                                    reader->options.shifts_ns,
                                     reader->options.metadata_path,
-                                    threads_resolve(reader->options.threads)};
+                                    threads_resolve(reader->options.threads),
+                                    NULL};
     struct notices notices = {0};
     bool opened = inputs_open(&reader->inputs, &request, &notices, error);
     if (opened)
@@ -83,7 +87,7 @@ static bool open_inputs(struct spur_reader *reader, const char *const *paths, si
         return fail(error, reader->opening_fault.code, "%s", reader->opening_fault.message);
     reader->selection = selection_of_all(&reader->inputs);
     reader->frames =
-        ARENA_ARRAY(&reader->inputs.arena, struct frame *, reader->inputs.classes.count);
+        ARENA_ARRAY(&reader->inputs.arena, struct frame *, reader->inputs.class_index_count);
     return reader->frames || fail_memory(error);
 }
 
@@ -164,13 +168,16 @@ void spur_reader_close(struct spur_reader *reader)
         return;
     prefetch_close(reader->prefetch);
     decoding_free(&reader->decoding);
+    arena_free(&reader->own_frames);
     inputs_close(&reader->inputs);
     free(reader);
 }
 
 static COLD struct frame *make_frame(struct spur_reader *reader, const struct event_class *class)
 {
-    struct arena *arena = &reader->inputs.arena;
+    bool is_own = class->index == OWN_CLASS_INDEX;
+    struct arena *arena = is_own ? &reader->own_frames : &reader->inputs.arena;
+    arena_reset(&reader->own_frames);
     uint32_t packet_count = scope_size(class, SCOPE_PACKET_CONTEXT);
     const struct spur_type *context = class_join_contexts(class, arena);
     const struct spur_type *fields = class->scopes[SCOPE_PAYLOAD];
@@ -186,7 +193,7 @@ static COLD struct frame *make_frame(struct spur_reader *reader, const struct ev
                                         fields,
                                         {.items = frame->values + context->member_count}};
     frame->own_values = frame->values + packet_count;
-    return reader->frames[class->index] = frame;
+    return is_own ? frame : (reader->frames[class->index] = frame);
 }
 
 static COLD const struct frame *report_undecodable(struct spur_reader *reader)
@@ -198,9 +205,7 @@ static COLD const struct frame *report_undecodable(struct spur_reader *reader)
     struct spur_error *error = &reader->decoding_fault;
     if (!error->code)
         out_of_memory(error);
-    struct notice notice = {
-        .shown = {SPUR_NOTICE_ERROR, error->message, 0, SPUR_NO_TIME, SPUR_NO_TIME},
-        .code = error->code};
+    struct notice notice = notice_of_line(error, NULL);
     deliver(reader, &notice, &reader->reading_fault);
     error->code = 0;
     return reader->current.frame = &empty;
@@ -239,6 +244,22 @@ const struct spur_value *spur_event_get(const struct spur_event *event, const ch
 {
     const struct spur_value *field = spur_value_get(spur_event_fields(event), name);
     return field ? field : spur_value_get(&event->frame->context, name);
+}
+
+static const struct spur_value *extra_of(const struct spur_event *event, uint32_t end)
+{
+    const struct spur_value *values = end ? decoded(event)->own_values : NULL;
+    return values ? frame_extra(values, end) : NULL;
+}
+
+const struct spur_value *spur_event_duration(const struct spur_event *event)
+{
+    return extra_of(event, event->event->class->duration_end);
+}
+
+const struct spur_value *spur_event_message(const struct spur_event *event)
+{
+    return extra_of(event, event->event->class->message_end);
 }
 
 int64_t spur_event_time(const struct spur_event *event)

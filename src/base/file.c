@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,6 +35,21 @@ bool file_write_all(int fd, const void *data, size_t size)
             return false;
     }
     return true;
+}
+
+int file_open_temporary(struct spur_error *error)
+{
+    /* Not /tmp, which is often memory. */
+    const char *directory = secure_getenv("TMPDIR");
+    directory = directory && *directory ? directory : "/var/tmp";
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/spur-XXXXXX", directory);
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0)
+        error_set_errno(error, "cannot make a temporary file in %s (TMPDIR says where)", directory);
+    else
+        unlink(path);
+    return fd;
 }
 
 static bool load_open_file(int fd, const char *path, size_t limit_bytes, struct buffer *out,

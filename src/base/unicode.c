@@ -43,6 +43,34 @@ size_t utf8_measure(const char *text, size_t size, bool *valid)
     return have;
 }
 
+bool utf8_is_valid(const char *text, size_t size)
+{
+    bool valid = true;
+    for (size_t at = 0; at < size && valid;) {
+        uint64_t word = UINT64_MAX;
+        if (size - at >= sizeof word)
+            memcpy(&word, text + at, sizeof word);
+        if (!(word & 0x8080808080808080))
+            at += sizeof word;
+        else
+            at += (uint8_t)text[at] < 0x80 ? 1 : utf8_measure(text + at, size - at, &valid);
+    }
+    return valid;
+}
+
+size_t utf8_repair(char *out, const char *text, size_t size)
+{
+    size_t used = 0;
+    for (size_t at = 0, step; at < size; at += step) {
+        bool valid;
+        step = utf8_measure(text + at, size - at, &valid);
+        if (valid)
+            memcpy(out + used, text + at, step);
+        used += valid ? step : utf8_encode(out + used, REPLACEMENT_CHARACTER);
+    }
+    return used;
+}
+
 static uint32_t load_unit(const uint8_t *bytes, enum text_encoding encoding)
 {
     bool big_endian = encoding == ENCODING_UTF16BE || encoding == ENCODING_UTF32BE;

@@ -39,6 +39,11 @@ size_t utf8_encode(char *out, uint32_t character);
  */
 size_t utf8_measure(const char *text, size_t size, bool *valid);
 
+bool utf8_is_valid(const char *text, size_t size);
+
+/* Copies text with U+FFFD for each fault, and returns the new size. out needs 3 * size bytes. */
+size_t utf8_repair(char *out, const char *text, size_t size);
+
 /* Converts UTF-16 or UTF-32, with U+FFFD for faults. out needs 2 * size + 3 bytes. */
 size_t utf8_from_wide(char *out, const uint8_t *text, size_t size, enum text_encoding encoding);
 

@@ -44,7 +44,10 @@ static void print_metadata(struct reading *reading)
         const struct claim *claim = &discovery.claims.items[i];
         struct buffer text = {0};
         struct spur_error error;
-        if (!claim->format->describe(&claim->location, &text, &reading->notices, &error))
+        if (!claim->format->describe)
+            notices_warn(&reading->notices, "%s: its format has no metadata text",
+                         claim->location.path);
+        else if (!claim->format->describe(&claim->location, &text, &reading->notices, &error))
             notices_add_error(&reading->notices, &error);
         if (count > 1)
             complain("metadata of %s:", claim->location.path);

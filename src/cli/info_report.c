@@ -26,7 +26,7 @@ static struct totals add_up(struct stream *const *streams, size_t count)
 
 static bool is_selected(const struct reading *reading, const struct event_class *class)
 {
-    return !reading->selection.classes || reading->selection.classes[class->index];
+    return selection_wants_class(&reading->selection, class);
 }
 
 static void add_type_name(struct buffer *out, const struct spur_type *type)
@@ -36,7 +36,9 @@ static void add_type_name(struct buffer *out, const struct spur_type *type)
         [SPUR_KIND_SIGNED] = "i",  [SPUR_KIND_FLOAT] = "f",       [SPUR_KIND_STRING] = "string",
         [SPUR_KIND_BLOB] = "blob", [SPUR_KIND_STRUCT] = "struct", [SPUR_KIND_VARIANT] = "variant",
     };
-    if (type->kind == SPUR_KIND_ARRAY || type->flavor == FLAVOR_OPTIONAL) {
+    if (type->flavor == FLAVOR_ANY) {
+        buffer_puts(out, "any");
+    } else if (type->kind == SPUR_KIND_ARRAY || type->flavor == FLAVOR_OPTIONAL) {
         add_type_name(out, type->members->type);
         buffer_puts(out, type->kind == SPUR_KIND_ARRAY ? "[]" : "?");
     } else if (type->labels) {

@@ -6,7 +6,7 @@
 
 static const struct command *const commands[] = {
     &cat_command, /* the default */
-    &info_command, &check_command, &record_command, NULL,
+    &info_command, &check_command, &convert_command, &record_command, NULL,
 };
 
 static void print_overview(FILE *out)

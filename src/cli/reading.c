@@ -15,6 +15,7 @@ enum {
     OPTION_LIMIT,
     OPTION_THREADS,
     OPTION_METADATA,
+    OPTION_FROM,
     OPTION_SHIFT,
     OPTION_OFFSET,
     OPTION_OFFSET_NS,
@@ -34,6 +35,7 @@ const struct option selection_options[] = {
     {OPTION_EVENT, "event", 0, "GLOB", "keep events with such a name; may be repeated"},
     {OPTION_LIMIT, "limit", 0, "N", "stop after N events"},
     {OPTION_THREADS, "threads", 0, "N", "use N threads (default: one a CPU, up to 16)"},
+    {OPTION_FROM, "from", 'i', "FORMAT", "read the inputs as that format, whatever they look like"},
     {OPTION_METADATA, "metadata", 0, "FILE",
      "read the inputs as bare CTF streams that FILE describes"},
     {0},
@@ -106,6 +108,19 @@ static void parse_shift(struct reading *reading, const char *text)
     require_memory(VECTOR_PUSH(&reading->shifts, shift));
 }
 
+const struct format *arguments_format(const struct arguments *arguments, unsigned uses)
+{
+    const char *names[MOST_FORMATS + 1] = {0};
+    size_t count = 0;
+    for (const struct format *format = formats; format->name; format++)
+        if (format_uses(format) & uses)
+            names[count++] = format->name;
+    /* Babeltrace has one name for all dialects. */
+    if (uses == FORMAT_READ && strcmp(arguments->value, "ctf") == 0)
+        return format_named("ctf1");
+    return format_named(names[arguments_choice(arguments, names)]);
+}
+
 static void take_option(struct reading *reading, const struct arguments *arguments, int id)
 {
     switch (id) {
@@ -132,6 +147,9 @@ static void take_option(struct reading *reading, const struct arguments *argumen
         break;
     case OPTION_METADATA:
         reading->metadata_path = arguments->value;
+        break;
+    case OPTION_FROM:
+        reading->format = arguments_format(arguments, FORMAT_READ);
         break;
     case OPTION_SHIFT:
         parse_shift(reading, arguments->value);
@@ -193,9 +211,12 @@ static void make_request(struct reading *reading)
     }
     if (overflows)
         usage_error("the offsets add up to more than 64 bits of nanoseconds");
-    reading->request =
-        (struct input_request){reading->paths.items, count, shifts_ns, reading->metadata_path,
-                               threads_resolve(reading->threads)};
+    reading->request = (struct input_request){reading->paths.items,
+                                              count,
+                                              shifts_ns,
+                                              reading->metadata_path,
+                                              threads_resolve(reading->threads),
+                                              reading->format};
 }
 
 int reading_next_option(struct reading *reading, struct arguments *arguments)

@@ -4,6 +4,7 @@
 
 #include "cli/arguments.h"
 #include "cli/reporter.h"
+#include "formats/formats.h"
 #include "query/selection.h"
 #include "query/time_spec.h"
 
@@ -27,6 +28,7 @@ struct reading {
     VECTOR(const char *) patterns;
     VECTOR(struct shift) shifts;
     const char *metadata_path;
+    const struct format *format;
     struct time_spec begin, end;
     bool has_timerange;
     bool intersects;
@@ -46,6 +48,9 @@ struct reading {
 
 /* Returns the id of the command's next own option, or ARGUMENTS_END. It takes in all others. */
 int reading_next_option(struct reading *reading, struct arguments *arguments);
+
+/* The format that the latest option names, if it has one of the uses; else a usage error. */
+const struct format *arguments_format(const struct arguments *arguments, unsigned uses);
 
 /* Opens the inputs, sets up the selection, and reports. False if there is nothing to read. */
 bool reading_open(struct reading *reading, bool merges);

@@ -3,14 +3,43 @@
 #define SPUR_FORMATS_FORMATS_H
 
 #include "model/printer.h"
+#include "model/writer.h"
 
+/* Each of the last three may be NULL. Rows that share a source follow each other. */
 struct format {
     const char *name;
-    const struct source_format *source; /* NULL if it cannot be read */
-    printer_opener *open_printer;       /* NULL if it cannot be printed */
+    const char *extension; /* that asks for it in an output's name, or NULL */
+    const struct source_format *source;
+    const struct sink_format *sink;
+    printer_opener *open_printer;
+};
+
+enum {
+    MOST_FORMATS = 24
 };
 
 /* Ends with a zeroed row. */
 extern const struct format formats[];
+
+/* These return NULL if there is none. */
+const struct format *format_named(const char *name);
+const struct format *format_for_path(const char *path);
+
+enum format_use {
+    FORMAT_READ = 1,
+    FORMAT_STORE = 2,
+    FORMAT_PRINT = 4,
+};
+
+static inline unsigned format_uses(const struct format *format)
+{
+    return (format->source ? FORMAT_READ : 0) | (format->sink ? FORMAT_STORE : 0) |
+           (format->open_printer ? FORMAT_PRINT : 0);
+}
+
+static inline bool format_is_first_of_its_source(const struct format *format)
+{
+    return format->source && (format == formats || format[-1].source != format->source);
+}
 
 #endif

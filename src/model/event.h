@@ -23,6 +23,12 @@ enum {
     HIGHEST_LEVEL = 14,
 };
 
+/* The index of a class that lives only as long as one event's batch, so nothing may be kept for it.
+ */
+enum {
+    OWN_CLASS_INDEX = 0
+};
+
 struct event;
 
 struct event_class {
@@ -42,6 +48,10 @@ struct event_class {
     const char *emf_uri;                         /* or NULL */
     const struct spur_type *scopes[SCOPE_COUNT]; /* structures; NULL where there is no such scope */
     const struct trace *trace;
+    /* Where each of these ends in the frame, after the payload; 0 if its events have none. */
+    uint32_t duration_end; /* unsigned nanoseconds */
+    uint32_t message_end;  /* a string: the format string, filled in */
+    uint32_t annex_end;    /* what only a writer of the trace's own family of formats can use */
 };
 
 /* What a run of events in one batch shares. */
@@ -57,7 +67,8 @@ struct event {
     const struct event_class *class; /* NULL for a notice */
     const struct packet *packet;     /* NULL for a notice */
     union {
-        uint64_t position; /* where the format finds the fields */
+        uint64_t position;               /* where the format finds the fields */
+        const struct spur_value *values; /* or the values themselves: see shapes.h */
         const struct notice *notice;
     };
 };
@@ -65,6 +76,19 @@ struct event {
 static inline uint32_t scope_size(const struct event_class *class, enum scope scope)
 {
     return class->scopes[scope] ? class->scopes[scope]->member_count : 0;
+}
+
+/* Takes one of the class's *_end members. NULL if the event has no such value. */
+static inline const struct spur_value *frame_extra(const struct spur_value *frame, uint32_t end)
+{
+    return end ? &frame[end - 1] : NULL;
+}
+
+static inline const struct spur_value *frame_payload(const struct event_class *class,
+                                                     const struct spur_value *frame)
+{
+    return frame + scope_size(class, SCOPE_COMMON_CONTEXT) +
+           scope_size(class, SCOPE_SPECIFIC_CONTEXT);
 }
 
 static inline int syslog_level(const struct event_class *class)

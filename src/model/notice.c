@@ -22,30 +22,42 @@ void notices_add_or_count(struct notices *notices, const struct notice *notice)
     notices_add(notices, notice);
 }
 
-static void add_line(struct notices *notices, int kind, const struct spur_error *line,
-                     const char *topic)
+static void add_line(struct notices *notices, const struct spur_error *line, const char *topic)
 {
-    struct notice notice = {
-        .shown = {kind, line->message, 0, SPUR_NO_TIME, SPUR_NO_TIME},
-        .code = line->code,
-        .topic = topic,
-    };
+    struct notice notice = notice_of_line(line, topic);
     notices_add(notices, &notice);
+}
+
+static PRINTF_LIKE(2, 0) void add_warning(struct notices *notices, const char *format,
+                                          va_list arguments)
+{
+    struct spur_error line;
+    error_vset(&line, 0, format, arguments);
+    add_line(notices, &line, format);
 }
 
 void notices_warn(struct notices *notices, const char *format, ...)
 {
-    struct spur_error line;
     va_list arguments;
     va_start(arguments, format);
-    error_vset(&line, 0, format, arguments);
+    add_warning(notices, format, arguments);
     va_end(arguments);
-    add_line(notices, SPUR_NOTICE_WARNING, &line, format);
+}
+
+void notices_warn_once(struct notices *notices, const char *format, ...)
+{
+    for (size_t i = 0; i < notices->list.count; i++)
+        if (notices->list.items[i].topic == format)
+            return;
+    va_list arguments;
+    va_start(arguments, format);
+    add_warning(notices, format, arguments);
+    va_end(arguments);
 }
 
 void notices_add_error(struct notices *notices, const struct spur_error *error)
 {
-    add_line(notices, SPUR_NOTICE_ERROR, error, "input that cannot be opened");
+    add_line(notices, error, "input that cannot be opened");
 }
 
 void notices_free(struct notices *notices)

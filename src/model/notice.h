@@ -20,6 +20,15 @@ static inline bool notice_is_loss(const struct notice *notice)
            notice->shown.kind == SPUR_NOTICE_LOST_PACKETS;
 }
 
+/* An error, or a warning if the line's code is 0. It points to the line's message. */
+static inline struct notice notice_of_line(const struct spur_error *line, const char *topic)
+{
+    int kind = line->code ? SPUR_NOTICE_ERROR : SPUR_NOTICE_WARNING;
+    return (struct notice){.shown = {kind, line->message, 0, SPUR_NO_TIME, SPUR_NO_TIME},
+                           .code = line->code,
+                           .topic = topic};
+}
+
 /* A zeroed list is empty and ready. */
 struct notices {
     VECTOR(struct notice) list;
@@ -29,6 +38,8 @@ struct notices {
 
 /* The format is the topic by which repeats are summed up, so it should be a literal. */
 void notices_warn(struct notices *notices, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Adds nothing if the list has a warning of the same format. */
+void notices_warn_once(struct notices *notices, const char *format, ...) PRINTF_LIKE(2, 3);
 void notices_add_error(struct notices *notices, const struct spur_error *error);
 /* Copies the notice and its message. */
 void notices_add(struct notices *notices, const struct notice *notice);

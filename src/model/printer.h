@@ -39,6 +39,7 @@ struct print_options {
     bool in_utc;
     bool cycles;
     bool no_delta;
+    bool no_messages;
     bool color;
     bool on_terminal;
     bool losses; /* as lines of the output */
@@ -55,6 +56,7 @@ struct printer {
 };
 
 /* Returns NULL without memory. */
-typedef struct printer *printer_opener(const struct print_options *options, size_t class_count);
+typedef struct printer *printer_opener(const struct print_options *options,
+                                       size_t class_index_count);
 
 #endif

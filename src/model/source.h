@@ -69,6 +69,8 @@ struct trace {
     size_t stream_count;
     struct event_class **classes;
     size_t class_count;
+    size_t classes_to_come;   /* at most: with no schema, classes appear as events are read */
+    size_t first_class_index; /* which the inputs set */
     /* The first damage seen while opening, or NULL. Scanners report all of it, each in its place.
      */
     const char *known_damage;
@@ -80,6 +82,7 @@ struct location {
     const char *path;
     const char *relative_path; /* below the input that the user named; "" for that input itself */
     const char *metadata_path; /* what describes it, if the user named that; else NULL */
+    const char *format;        /* the user's word for what it is, or NULL */
     bool is_directory;
     int64_t shift_ns;
 };
@@ -87,6 +90,8 @@ struct location {
 typedef VECTOR(struct trace *) trace_list;
 
 struct source_format {
+    bool reads_files; /* each a whole trace */
+    /* Decides by content. It is not asked about a file that the user named and gave a format. */
     bool (*claims)(const struct location *location);
     /*
      * Opens all that it claimed at once, since several locations may be one trace. What cannot be
@@ -94,7 +99,7 @@ struct source_format {
      */
     bool (*open)(const struct location *locations, size_t count, unsigned threads,
                  trace_list *traces, struct notices *notices);
-    /* Appends the text that describes the location, even if that is not valid. */
+    /* Or NULL. Appends the text that describes the location, even if that is not valid. */
     bool (*describe)(const struct location *location, struct buffer *out, struct notices *notices,
                      struct spur_error *error);
 };

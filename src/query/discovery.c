@@ -8,6 +8,7 @@
 struct search {
     struct discovery *discovery;
     struct notices *notices;
+    const struct format *format;
     bool found; /* below the present path, even if it had been found before */
     bool failed;
 };
@@ -18,10 +19,21 @@ static void report(struct search *search, const struct spur_error *error)
     notices_add_error(search->notices, error);
 }
 
+static bool is_claimed(const struct search *search, const struct format *format,
+                       const struct location *location)
+{
+    if (!search->format)
+        return format_is_first_of_its_source(format) && format->source->claims(location);
+    /* The user's word settles what a file is, but a directory's files must still look the part. */
+    bool is_named_file = !location->is_directory && !location->relative_path[0];
+    return format == search->format &&
+           ((is_named_file && format->source->reads_files) || format->source->claims(location));
+}
+
 static bool try_formats(struct search *search, const struct location *location)
 {
     for (const struct format *format = formats; format->name; format++)
-        if (format->source && format->source->claims(location)) {
+        if (is_claimed(search, format, location)) {
             search->failed |=
                 !VECTOR_PUSH(&search->discovery->claims, (struct claim){format->source, *location});
             return true;
@@ -95,7 +107,7 @@ static int compare_claims(const void *a, const void *b)
 bool discovery_run(struct discovery *discovery, const struct input_request *request,
                    struct notices *notices)
 {
-    struct search search = {.discovery = discovery, .notices = notices};
+    struct search search = {.discovery = discovery, .notices = notices, .format = request->format};
     for (size_t i = 0; i < request->path_count && !search.failed; i++) {
         size_t size = strlen(request->paths[i]);
         while (size > 1 && request->paths[i][size - 1] == '/')
@@ -104,6 +116,7 @@ bool discovery_run(struct discovery *discovery, const struct input_request *requ
             .path = arena_string(&discovery->arena, request->paths[i], size),
             .relative_path = "",
             .metadata_path = request->metadata_path,
+            .format = request->format ? request->format->name : NULL,
             .shift_ns = request->shifts_ns ? request->shifts_ns[i] : 0,
         };
         if (!location.path)
@@ -113,10 +126,11 @@ bool discovery_run(struct discovery *discovery, const struct input_request *requ
         if (search.found)
             continue;
         struct spur_error error;
-        error_set(&error, SPUR_EINVALID,
-                  "%s: no trace found; a CTF trace is a directory with a file \"metadata\", and "
-                  "--metadata FILE describes a bare capture",
-                  location.path);
+        error_set(
+            &error, SPUR_EINVALID,
+            "%s: no trace found; a CTF trace is a directory with a file \"metadata\", --metadata "
+            "FILE describes a bare capture, and --from FORMAT names a file's format",
+            location.path);
         report(&search, &error);
     }
     VECTOR_SORT(&discovery->claims, compare_claims);

@@ -11,6 +11,7 @@ struct input_request {
     const int64_t *shifts_ns;  /* one for each path, or NULL */
     const char *metadata_path; /* or NULL */
     unsigned threads;
+    const struct format *format; /* or NULL, to go by content */
 };
 
 struct claim {

@@ -8,6 +8,8 @@ static bool open_claims(struct inputs *inputs, const struct discovery *discovery
     VECTOR(struct location) locations = {0};
     bool opened = true;
     for (const struct format *format = formats; format->name && opened; format++) {
+        if (!format_is_first_of_its_source(format))
+            continue;
         locations.count = 0;
         for (size_t i = 0; i < discovery->claims.count && opened; i++)
             if (discovery->claims.items[i].format == format->source)
@@ -42,10 +44,10 @@ static bool take_in(struct inputs *inputs, struct trace *trace)
         sound = stream->name && VECTOR_PUSH(&inputs->streams, stream);
     }
     table_free(&taken);
-    for (size_t i = 0; i < trace->class_count && sound; i++) {
-        trace->classes[i]->index = (uint32_t)inputs->classes.count;
-        sound = VECTOR_PUSH(&inputs->classes, trace->classes[i]);
-    }
+    trace->first_class_index = inputs->class_index_count;
+    inputs->class_index_count += trace->class_count + trace->classes_to_come;
+    for (size_t i = 0; i < trace->class_count; i++)
+        trace->classes[i]->index = (uint32_t)(trace->first_class_index + i);
     return sound;
 }
 
@@ -71,6 +73,7 @@ bool inputs_open(struct inputs *inputs, const struct input_request *request,
     bool opened = discovery_run(&discovery, request, notices) &&
                   open_claims(inputs, &discovery, request->threads, notices);
     discovery_free(&discovery);
+    inputs->class_index_count = OWN_CLASS_INDEX + 1;
     struct table taken = {0};
     for (size_t i = 0; i < inputs->traces.count && opened; i++) {
         struct trace *trace = inputs->traces.items[i];
@@ -182,6 +185,5 @@ void inputs_close(struct inputs *inputs)
         inputs->traces.items[i]->close(inputs->traces.items[i]);
     VECTOR_FREE(&inputs->traces);
     VECTOR_FREE(&inputs->streams);
-    VECTOR_FREE(&inputs->classes);
     arena_free(&inputs->arena);
 }

@@ -11,8 +11,8 @@ enum {
 /* Zero it first. */
 struct inputs {
     trace_list traces;
-    VECTOR(struct stream *) streams;      /* in the order that their events of one instant take */
-    VECTOR(struct event_class *) classes; /* by index */
+    VECTOR(struct stream *) streams; /* in the order that their events of one instant take */
+    size_t class_index_count;        /* every class's index is below it */
     struct arena arena;
 };
 

@@ -84,11 +84,13 @@ static int compare_classes(const void *a, const void *b)
 
 static uint32_t *rank_classes(const struct inputs *inputs)
 {
-    size_t count = inputs->classes.count;
-    struct event_class **sorted = calloc(count + 1, sizeof *sorted);
-    uint32_t *ranks = sorted ? calloc(count + 1, sizeof *ranks) : NULL;
-    if (ranks && count) {
-        memcpy(sorted, inputs->classes.items, count * sizeof *sorted);
+    size_t count = 0;
+    struct event_class **sorted = calloc(inputs->class_index_count, sizeof *sorted);
+    uint32_t *ranks = sorted ? calloc(inputs->class_index_count, sizeof *ranks) : NULL;
+    if (ranks) {
+        for (size_t i = 0; i < inputs->traces.count; i++)
+            for (size_t j = 0; j < inputs->traces.items[i]->class_count; j++)
+                sorted[count++] = inputs->traces.items[i]->classes[j];
         qsort(sorted, count, sizeof *sorted, compare_classes);
         for (size_t i = 0, rank = 0; i < count; i++) {
             rank += i == 0 || compare_classes(&sorted[i - 1], &sorted[i]) != 0;
@@ -282,7 +284,7 @@ enum scan_status merge_next(struct merge *merge, struct merged *out)
         struct lane *lane = &merge->lanes[index];
         uint128_t key = merge->tree[0];
         if (lane->next == lane->end) {
-            used_up_bytes += lane->batch ? lane->batch->data_capacity : 0;
+            used_up_bytes += lane->batch ? MAX(lane->batch->data_capacity, merge->window_bytes) : 0;
             key = refill(merge, lane, out, &status);
         } else {
             slice->notice = lane->next++->notice;

@@ -112,7 +112,7 @@ static void work(void *context, unsigned worker)
     struct pipeline *pipeline = context;
     const struct print_job *job = pipeline->job;
     struct printer *printer =
-        job->open_printer(job->options, job->selection->inputs->classes.count);
+        job->open_printer(job->options, job->selection->inputs->class_index_count);
     struct page *page;
     enum scan_status status;
     while ((page = await_free_page(pipeline, &pipeline->pages[worker * PAGES_A_WORKER])) &&

@@ -1,22 +1,54 @@
 #include "query/selection.h"
 
 #include <fnmatch.h>
+#include <stdatomic.h>
+
+enum verdict {
+    NOT_ASKED,
+    UNWANTED,
+    WANTED,
+};
+
+static bool name_matches(const char *pattern, const char *name)
+{
+    return name && (strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0);
+}
 
 bool selection_add_names(struct selection *selection, const char *pattern, struct notices *notices)
 {
     const struct inputs *inputs = selection->inputs;
-    if (!selection->classes &&
-        !(selection->classes = calloc(inputs->classes.count + 1, sizeof(bool))))
-        return false;
-    bool matched = false;
-    for (size_t i = 0; i < inputs->classes.count; i++) {
-        const char *name = inputs->classes.items[i]->name;
-        if (name && (strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0))
-            matched = selection->classes[i] = true;
+    if (!selection->verdicts)
+        selection->verdicts = calloc(inputs->class_index_count, sizeof *selection->verdicts);
+    bool may_match = inputs->traces.count == 0;
+    for (size_t i = 0; i < inputs->traces.count && !may_match; i++) {
+        const struct trace *trace = inputs->traces.items[i];
+        may_match = trace->classes_to_come;
+        for (size_t j = 0; j < trace->class_count && !may_match; j++)
+            may_match = name_matches(pattern, trace->classes[j]->name);
     }
-    if (!matched && inputs->traces.count)
+    if (!may_match)
         notices_warn(notices, "no event name matches \"%s\"; spur info lists them", pattern);
-    return true;
+    return selection->verdicts && VECTOR_PUSH(&selection->patterns, pattern);
+}
+
+static NOINLINE bool judge_class(const struct selection *selection, const struct event_class *class)
+{
+    bool wanted = false;
+    for (size_t i = 0; i < selection->patterns.count && !wanted; i++)
+        wanted = name_matches(selection->patterns.items[i], class->name);
+    if (class->index != OWN_CLASS_INDEX)
+        atomic_store_explicit(&selection->verdicts[class->index], wanted ? WANTED : UNWANTED,
+                              memory_order_relaxed);
+    return wanted;
+}
+
+bool selection_wants_class(const struct selection *selection, const struct event_class *class)
+{
+    if (!selection->verdicts)
+        return true;
+    enum verdict verdict =
+        atomic_load_explicit(&selection->verdicts[class->index], memory_order_relaxed);
+    return LIKELY(verdict != NOT_ASKED) ? verdict == WANTED : judge_class(selection, class);
 }
 
 static struct time_range intersect(struct time_range a, struct time_range b)
@@ -58,7 +90,8 @@ bool selection_intersect_streams(struct selection *selection, struct notices *no
 void selection_free(struct selection *selection)
 {
     free(selection->stream_ranges);
-    free(selection->classes);
+    free(selection->verdicts);
+    VECTOR_FREE(&selection->patterns);
     *selection = selection_of_all(selection->inputs);
 }
 
@@ -76,8 +109,8 @@ bool feed_open(struct feed *feed, const struct selection *selection, size_t stre
     *feed = (struct feed){
         .scanner = source->open(source, &request),
         .range = range,
-        .classes = selection->classes,
-        .keeps_all = !is_bounded && !selection->classes,
+        .selection = selection,
+        .keeps_all = !is_bounded && !selection->verdicts,
         .reached_ns = INT64_MIN,
     };
     return feed->scanner != NULL;
@@ -107,13 +140,12 @@ enum scan_status feed_read(struct feed *feed, struct batch *batch)
         return status;
     feed->reached_ns = batch->events[batch->count - 1].time_ns;
     const struct time_range range = feed->range;
-    const bool *classes = feed->classes;
     struct event *kept = batch->events;
     for (const struct event *event = kept, *end = event + batch->count; event < end; event++) {
         bool keep = UNLIKELY(!event->class)
                         ? keep_notice(feed, event->notice)
                         : event->time_ns >= range.begin_ns && event->time_ns <= range.end_ns &&
-                              (!classes || classes[event->class->index]);
+                              selection_wants_class(feed->selection, event->class);
         if (keep)
             *kept++ = *event;
     }

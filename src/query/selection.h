@@ -10,7 +10,8 @@ struct selection {
     struct inputs *inputs;
     struct time_range range;          /* any but ALL_TIME leaves out streams with no clock */
     struct time_range *stream_ranges; /* further bounds, one for each stream; or NULL */
-    bool *classes;                    /* by index; NULL for all */
+    VECTOR(const char *) patterns;    /* of names; with none, all classes are wanted */
+    _Atomic uint8_t *verdicts;        /* by class index: what the patterns say, once asked */
     uint64_t limit;                   /* on the number of events, in merged order */
     bool strict;
 };
@@ -20,8 +21,11 @@ static inline struct selection selection_of_all(struct inputs *inputs)
     return (struct selection){.inputs = inputs, .range = ALL_TIME, .limit = NO_LIMIT};
 }
 
-/* Adds the classes whose names match a glob, and warns if none does. These fail without memory. */
+/* Adds the classes whose names match a glob, which must outlast it, and warns if none can. These
+ * fail without memory. */
 bool selection_add_names(struct selection *selection, const char *pattern, struct notices *notices);
+
+bool selection_wants_class(const struct selection *selection, const struct event_class *class);
 
 /* Keeps, for each trace, the time in which all its streams were active. */
 bool selection_intersect_streams(struct selection *selection, struct notices *notices);
@@ -32,7 +36,7 @@ void selection_free(struct selection *selection);
 struct feed {
     struct scanner *scanner;
     struct time_range range;
-    const bool *classes;
+    const struct selection *selection;
     bool keeps_all;
     int64_t reached_ns; /* the time of the latest event read, kept or not */
 };

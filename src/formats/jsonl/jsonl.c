@@ -9,7 +9,7 @@
 
 struct line {
     struct literal name;
-    struct literal level; /* and the key of the context */
+    struct literal level;
     const struct json_shape *context;
     const struct json_shape *fields;
 };
@@ -19,7 +19,8 @@ struct jsonl_printer {
     struct print_options options;
     struct time_writer clock;
     struct arena arena;
-    struct line **lines; /* by class, compiled on first use */
+    struct arena own_arena; /* for a class that only one event has */
+    struct line **lines;    /* by class, compiled on first use */
     struct decoding decoding;
     struct packet_texts packets;
 };
@@ -27,7 +28,9 @@ struct jsonl_printer {
 static COLD const struct line *compile_line(struct jsonl_printer *printer,
                                             const struct event_class *class)
 {
-    struct arena *arena = &printer->arena;
+    bool is_own = class->index == OWN_CLASS_INDEX;
+    struct arena *arena = is_own ? &printer->own_arena : &printer->arena;
+    arena_reset(&printer->own_arena);
     struct line *line = ARENA_NEW(arena, struct line);
     const struct spur_type *context = class_join_contexts(class, arena);
     if (!line || !context ||
@@ -39,7 +42,6 @@ static COLD const struct line *compile_line(struct jsonl_printer *printer,
     line->name = literal_take(draft, arena);
     if (class->level != NO_LEVEL)
         buffer_printf(draft, ",\"level\":%d", syslog_level(class));
-    buffer_puts(draft, ",\"context\":");
     line->level = literal_take(draft, arena);
 
     const struct spur_type *payload = class->scopes[SCOPE_PAYLOAD];
@@ -48,7 +50,7 @@ static COLD const struct line *compile_line(struct jsonl_printer *printer,
                                        scope_size(class, SCOPE_PAYLOAD), arena);
     if (!line->name.text || !line->level.text || !line->context || !line->fields)
         return NULL;
-    return printer->lines[class->index] = line;
+    return is_own ? line : (printer->lines[class->index] = line);
 }
 
 static void add_stream(struct buffer *out, const struct stream *stream)
@@ -94,14 +96,22 @@ static char *put_event(struct jsonl_printer *printer, struct buffer *buffer, cha
     const struct literal *stream = packet_texts_find(&printer->packets, event->packet);
     if (UNLIKELY(!stream) && !(stream = print_stream(&printer->packets, event->packet)))
         return NULL;
+    const struct spur_value *values = printer->decoding.values;
+    const struct spur_value *frame = values + scope_size(event->class, SCOPE_PACKET_CONTEXT);
+    const struct spur_value *duration = frame_extra(frame, event->class->duration_end);
+    const struct spur_value *message = frame_extra(frame, event->class->message_end);
     out = output_room(buffer, out,
-                      2 * NUMBER_ROOM + line->name.size + stream->size + line->level.size);
+                      3 * NUMBER_ROOM + line->name.size + stream->size + line->level.size +
+                          (message ? quoted_room(message->count) : 0));
     if (!out)
         return NULL;
     out = put_json_time(printer, PUT(out, "{\"time\":"), event->time_ns);
     out = put_literal(put_literal(put_literal(out, line->name), *stream), line->level);
-    const struct spur_value *values = printer->decoding.values;
-    if (!(out = json_put_object(buffer, out, line->context, values)))
+    if (duration)
+        out = put_unsigned(PUT(out, ",\"duration\":"), duration->as.u64);
+    if (message)
+        out = put_quoted(PUT(out, ",\"message\":"), message->as.text, message->count, QUOTE_JSON);
+    if (!(out = json_put_object(buffer, PUT(out, ",\"context\":"), line->context, values)))
         return NULL;
     out = json_put_object(buffer, PUT(out, ",\"fields\":"), line->fields,
                           values + line->context->member_count);
@@ -136,13 +146,14 @@ static void close_printer(struct printer *base)
 {
     struct jsonl_printer *printer = (struct jsonl_printer *)base;
     arena_free(&printer->arena);
+    arena_free(&printer->own_arena);
     packet_texts_free(&printer->packets);
     decoding_free(&printer->decoding);
     free(printer->lines);
     free(printer);
 }
 
-struct printer *jsonl_open_printer(const struct print_options *options, size_t class_count)
+struct printer *jsonl_open_printer(const struct print_options *options, size_t class_index_count)
 {
     struct jsonl_printer *printer = calloc(1, sizeof *printer);
     if (!printer)
@@ -150,7 +161,7 @@ struct printer *jsonl_open_printer(const struct print_options *options, size_t c
     printer->printer = (struct printer){print_slice, close_printer};
     printer->options = *options;
     printer->clock.style = TIME_ISO;
-    printer->lines = calloc(class_count + 1, sizeof *printer->lines);
+    printer->lines = calloc(class_index_count, sizeof *printer->lines);
     if (!printer->lines) {
         close_printer(&printer->printer);
         return NULL;

@@ -105,6 +105,8 @@ static char *put_float(char *out, const struct spur_value *value)
                          : PUT(out, "\"-Infinity\"");
 }
 
+static char *put_formless(struct buffer *buffer, char *out, const struct spur_value *value);
+
 /* These need NUMBER_ROOM on entry, and leave room for a few more bytes. */
 static ALWAYS_INLINE char *put_scalar(struct buffer *buffer, char *out,
                                       const struct spur_value *value)
@@ -129,8 +131,10 @@ static ALWAYS_INLINE char *put_scalar(struct buffer *buffer, char *out,
         for (uint32_t i = 0; i < value->count; i++)
             out = put_hex_byte(out, value->as.bytes[i]);
         return PUT(out, "\"");
-    default:
+    case SPUR_KIND_NULL:
         return PUT(out, "null");
+    default:
+        return put_formless(buffer, out, value);
     }
 }
 
@@ -184,6 +188,19 @@ static char *put_shaped(struct buffer *buffer, char *out, const struct json_shap
     default:
         return put_labelled(buffer, out, shape, value);
     }
+}
+
+/* An array or structure where the type allowed anything. */
+static char *put_formless(struct buffer *buffer, char *out, const struct spur_value *value)
+{
+    if (value->kind == SPUR_KIND_ARRAY)
+        return put_array(buffer, out, NULL, value);
+    struct arena arena = {0};
+    const struct json_shape *shape =
+        json_compile_object(value->type->members, value->count, &arena);
+    out = shape ? json_put_object(buffer, out, shape, value->as.items) : NULL;
+    arena_free(&arena);
+    return out;
 }
 
 char *json_put_object(struct buffer *buffer, char *out, const struct json_shape *shape,

@@ -58,8 +58,6 @@ static struct form_builder inner_builder(const struct form_builder *outer)
                                  .has_names = outer->has_names};
 }
 
-static void add_value(struct form_builder *builder, const struct spur_type *type, uint32_t value);
-
 /* A structure has one inner form; an array or variant has one for each of its member types. */
 static void add_compound(struct form_builder *builder, enum form_style style,
                          const struct spur_type *type, uint32_t value)
@@ -72,7 +70,7 @@ static void add_compound(struct form_builder *builder, enum form_style style,
         if (style == FORM_STRUCT)
             form_add_members(&inner, type, 0);
         else
-            add_value(&inner, type->members[i].type, 0);
+            form_add_value(&inner, type->members[i].type, 0);
         builder->failed = !form_finish(&inner, &forms[i]);
     }
     add_step(builder, style, value, forms);
@@ -126,9 +124,11 @@ static void add_scalar(struct form_builder *builder, const struct spur_type *typ
         add(builder, " )");
 }
 
-static void add_value(struct form_builder *builder, const struct spur_type *type, uint32_t value)
+void form_add_value(struct form_builder *builder, const struct spur_type *type, uint32_t value)
 {
-    if (type->kind == SPUR_KIND_STRUCT)
+    if (type->flavor == FLAVOR_ANY)
+        add_step(builder, FORM_ANY, value, NULL);
+    else if (type->kind == SPUR_KIND_STRUCT)
         add_compound(builder, FORM_STRUCT, type, value);
     else if (type->kind == SPUR_KIND_ARRAY)
         add_compound(builder, FORM_ARRAY, type, value);
@@ -145,7 +145,7 @@ void form_add_members(struct form_builder *builder, const struct spur_type *type
         add(builder, i ? ", " : " ");
         if (builder->has_names)
             form_add_name(builder, type->members[i].name);
-        add_value(builder, type->members[i].type, first + i);
+        form_add_value(builder, type->members[i].type, first + i);
     }
     add(builder, " }");
 }

@@ -26,6 +26,7 @@ enum form_style {
     FORM_STRUCT,
     FORM_ARRAY,
     FORM_VARIANT,
+    FORM_ANY,   /* whatever the value says that it is */
     FORM_OTHER, /* any other scalar */
 };
 
@@ -69,6 +70,9 @@ void form_add_text(struct form_builder *builder, const char *color, const char *
 
 /* Adds "NAME = ". */
 void form_add_name(struct form_builder *builder, const char *name);
+
+/* Adds the value at that position among those given. */
+void form_add_value(struct form_builder *builder, const struct spur_type *type, uint32_t value);
 
 /* Adds a structure, in braces, whose members are the values from `first` on. */
 void form_add_members(struct form_builder *builder, const struct spur_type *type, uint32_t first);

@@ -149,6 +149,56 @@ static NOINLINE char *put_variant(struct buffer *buffer, char *out, const struct
     return out ? PUT(out, " }") : NULL;
 }
 
+static char *put_any(struct buffer *buffer, char *out, const struct form *form,
+                     const struct spur_value *value);
+
+static char *put_any_items(struct buffer *buffer, char *out, const struct form *form,
+                           const struct spur_value *parent)
+{
+    bool is_array = parent->kind == SPUR_KIND_ARRAY;
+    out = is_array ? PUT(out, "[") : PUT(out, "{");
+    for (uint32_t i = 0; i < parent->count; i++) {
+        out = i ? PUT(out, ", ") : PUT(out, " ");
+        if (form->has_names && is_array) {
+            out = put_index(out, i);
+        } else if (form->has_names) {
+            output_finish(buffer, out);
+            buffer_put_printable(buffer, parent->type->members[i].name);
+            buffer_puts(buffer, " = ");
+            out = buffer->failed ? NULL : output_start(buffer);
+        }
+        if (!out || !(out = put_any(buffer, out, form, &parent->as.items[i])) ||
+            !(out = output_room(buffer, out, NUMBER_ROOM)))
+            return NULL;
+    }
+    return is_array ? PUT(out, " ]") : PUT(out, " }");
+}
+
+static char *put_any(struct buffer *buffer, char *out, const struct form *form,
+                     const struct spur_value *value)
+{
+    size_t size = value->kind == SPUR_KIND_STRING ? value->count : 0;
+    if (!(out = output_room(buffer, out, quoted_room(size) + NUMBER_ROOM)))
+        return NULL;
+    switch (value->kind) {
+    case SPUR_KIND_NULL:
+        return PUT(out, "<none>");
+    case SPUR_KIND_UNSIGNED:
+        return put_unsigned(out, value->as.u64);
+    case SPUR_KIND_SIGNED:
+        return put_signed(out, value->as.i64);
+    case SPUR_KIND_FLOAT:
+        return put_float_g(out, value->as.f64);
+    case SPUR_KIND_STRING:
+        return put_quoted(out, value->as.text, size, form->quoting);
+    case SPUR_KIND_STRUCT:
+    case SPUR_KIND_ARRAY:
+        return put_any_items(buffer, out, form, value);
+    default:
+        return put_other(buffer, out, form, value);
+    }
+}
+
 /* It leaves room for a few more bytes after its text. */
 char *form_print(struct buffer *buffer, char *out, const struct form *form,
                  const struct spur_value *values)
@@ -165,6 +215,7 @@ char *form_print(struct buffer *buffer, char *out, const struct form *form,
         [FORM_STRUCT] = &&structure,
         [FORM_ARRAY] = &&array,
         [FORM_VARIANT] = &&variant,
+        [FORM_ANY] = &&any,
         [FORM_OTHER] = &&other,
     };
     const struct form_step *step = form->steps - 1;
@@ -219,6 +270,9 @@ array:
     goto renew_room;
 variant:
     out = put_variant(buffer, out, step->inner, VALUE);
+    goto renew_room;
+any:
+    out = put_any(buffer, out, form, VALUE);
     goto renew_room;
 other:
     out = put_other(buffer, out, form, VALUE);

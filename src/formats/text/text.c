@@ -5,6 +5,7 @@
 
 #include "formats/text/form.h"
 #include "model/decoding.h"
+#include "model/formless.h"
 #include "model/packet_texts.h"
 
 struct line {
@@ -20,7 +21,9 @@ struct text_printer {
     bool has_usual_stamp;
     struct literal before_time, before_delta, after_time;
     struct arena arena;
-    struct line **lines; /* by class, compiled on first use */
+    struct arena own_arena;   /* for a class that only one event has */
+    struct arena *line_arena; /* one of the two */
+    struct line **lines;      /* by class, compiled on first use */
     struct decoding decoding;
     struct packet_texts packets;
 };
@@ -37,7 +40,7 @@ static const char *const scope_names[SCOPE_COUNT] = {
 static struct form_builder new_builder(struct text_printer *printer)
 {
     return (struct form_builder){
-        .arena = &printer->arena,
+        .arena = printer->line_arena,
         .color = printer->options.color,
         .quoting = printer->options.on_terminal ? QUOTE_TERMINAL : QUOTE_C,
     };
@@ -106,7 +109,7 @@ static struct literal make_prefix(struct text_printer *printer, const struct eve
     form_add_text(&prefix.builder, class->name ? COLOR_BRIGHT(35) : COLOR_BRIGHT(31),
                   class->name ? class->name : "<unknown>");
     buffer_puts(out, has_names ? ", " : ": ");
-    struct literal literal = literal_take(out, &printer->arena);
+    struct literal literal = literal_take(out, printer->line_arena);
     buffer_free(out);
     return literal;
 }
@@ -123,18 +126,33 @@ static void add_scope(struct form_builder *builder, const struct print_options *
 static COLD const struct line *compile_line(struct text_printer *printer,
                                             const struct event_class *class)
 {
-    struct line *line = ARENA_NEW(&printer->arena, struct line);
+    bool is_own = class->index == OWN_CLASS_INDEX;
+    printer->line_arena = is_own ? &printer->own_arena : &printer->arena;
+    arena_reset(&printer->own_arena);
+    struct line *line = ARENA_NEW(printer->line_arena, struct line);
     if (!line || !decoding_reserve(&printer->decoding, class->frame_size))
         return NULL;
     line->prefix = make_prefix(printer, class);
     struct form_builder builder = new_builder(printer);
     bool follows = class->scopes[SCOPE_PACKET_CONTEXT];
+    if (class->duration_end) {
+        static const struct member member = {"duration", &plain_types[SPUR_KIND_UNSIGNED]};
+        static const struct spur_type duration = {
+            .kind = SPUR_KIND_STRUCT, .member_count = 1, .members = &member};
+        buffer_puts(&builder.pending, follows ? ", " : "");
+        builder.has_names = printer->options.names & NAMES_CONTEXT;
+        form_add_members(&builder, &duration, class->duration_end - 1);
+        follows = true;
+    }
     uint32_t first = 0;
     for (enum scope scope = SCOPE_COMMON_CONTEXT; scope < SCOPE_COUNT; scope++) {
         if (!class->scopes[scope])
             continue;
         buffer_puts(&builder.pending, follows ? ", " : "");
-        add_scope(&builder, &printer->options, class, scope, first);
+        if (scope == SCOPE_PAYLOAD && class->message_end && !printer->options.no_messages)
+            form_add_value(&builder, &plain_types[SPUR_KIND_STRING], class->message_end - 1);
+        else
+            add_scope(&builder, &printer->options, class, scope, first);
         first += scope_size(class, scope);
         follows = true;
     }
@@ -146,7 +164,7 @@ static COLD const struct line *compile_line(struct text_printer *printer,
         add_scope(&builder, &printer->options, class, SCOPE_PACKET_CONTEXT, 0);
     if (!form_finish(&builder, &line->packet_context))
         return NULL;
-    return printer->lines[class->index] = line;
+    return is_own ? line : (printer->lines[class->index] = line);
 }
 
 static NOINLINE const struct literal *
@@ -243,6 +261,7 @@ static void close_printer(struct printer *base)
 {
     struct text_printer *printer = (struct text_printer *)base;
     arena_free(&printer->arena);
+    arena_free(&printer->own_arena);
     packet_texts_free(&printer->packets);
     decoding_free(&printer->decoding);
     free(printer->lines);
@@ -276,15 +295,16 @@ static bool make_stamp_literals(struct text_printer *printer)
            (printer->options.no_delta || printer->before_delta.text);
 }
 
-struct printer *text_open_printer(const struct print_options *options, size_t class_count)
+struct printer *text_open_printer(const struct print_options *options, size_t class_index_count)
 {
     struct text_printer *printer = calloc(1, sizeof *printer);
     if (!printer)
         return NULL;
     printer->printer = (struct printer){print_slice, close_printer};
     printer->options = *options;
+    printer->line_arena = &printer->arena;
     printer->clock = (struct time_writer){.style = options->time_style, .in_utc = options->in_utc};
-    printer->lines = calloc(class_count + 1, sizeof *printer->lines);
+    printer->lines = calloc(class_index_count, sizeof *printer->lines);
     if (!printer->lines || !make_stamp_literals(printer)) {
         close_printer(&printer->printer);
         return NULL;

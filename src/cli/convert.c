@@ -1,0 +1,75 @@
+/* spur convert: writes traces in any format. */
+#include "base/directory.h"
+#include "cli/commands.h"
+#include "cli/outputs.h"
+
+enum {
+    OPTION_OUTPUT = FIRST_COMMAND_OPTION,
+    OPTION_TO,
+    OPTION_FORCE,
+    OPTION_COMPRESS,
+    OPTION_CHECKSUM,
+    OPTION_NO_ENCRYPT,
+};
+
+static const struct option convert_options[] = {
+    {OPTION_OUTPUT, "output", 'o', "OUT", "the file or directory to write; - is standard output"},
+    {OPTION_TO, "to", 0, "FORMAT", "the default follows OUT's extension, and is ctf1 with none"},
+    {OPTION_FORCE, "force", 0, NULL, "replace OUT if it exists"},
+    {OPTION_COMPRESS, "compress", 0, "SCHEME",
+     "CTF: compress each packet: bzip2, gzip, xz or zstd"},
+    {OPTION_CHECKSUM, "checksum", 0, "SCHEME",
+     "CTF: give each packet a checksum: md5, sha1 or crc32"},
+    {OPTION_NO_ENCRYPT, "no-encrypt", 0, NULL,
+     "CTF: use --key-file only to read; by default it encrypts OUT too"},
+    {0},
+};
+
+static const struct format *format_by_extension(const char *path)
+{
+    const struct format *format = format_for_path(path);
+    if (!format && (strchr(path_name(path), '.') || strcmp(path, "-") == 0))
+        usage_error("the name %s does not tell the format; choose one with --to", path);
+    return format ? format : format_named("ctf1");
+}
+
+static int run_convert(struct arguments *arguments)
+{
+    /* In the order of the format's scheme numbers. */
+    static const char *const compressions[] = {"none", "bzip2", "gzip", "xz", "zstd", NULL};
+    static const char *const checksums[] = {"none", "md5", "sha1", "crc32", NULL};
+    struct reading reading = {0};
+    struct output_choice choice = {0};
+    bool encrypts = true;
+    outputs_prepare(&reading);
+    for (int id; (id = reading_next_option(&reading, arguments)) != ARGUMENTS_END;) {
+        if (id == OPTION_OUTPUT)
+            choice.path = arguments_output_path(arguments);
+        else if (id == OPTION_TO)
+            choice.format = arguments_format(arguments, FORMAT_STORE | FORMAT_PRINT);
+        else if (id == OPTION_COMPRESS)
+            choice.seal.compression = (uint8_t)arguments_choice(arguments, compressions);
+        else if (id == OPTION_CHECKSUM)
+            choice.seal.checksum = (uint8_t)arguments_choice(arguments, checksums);
+        choice.force |= id == OPTION_FORCE;
+        encrypts &= id != OPTION_NO_ENCRYPT;
+    }
+    if (!choice.path || !choice.path[0])
+        usage_error("name the output with -o; see spur convert --help");
+    if (!choice.format)
+        choice.format = format_by_extension(choice.path);
+    bool takes_seals = choice.format->sink && choice.format->sink->takes_seals;
+    if (!takes_seals && (choice.seal.compression || choice.seal.checksum))
+        usage_error("--compress and --checksum are for CTF, not for %s", choice.format->name);
+    choice.seal.key_path = takes_seals && encrypts ? NULL : NULL;
+    return outputs_write(&reading, &choice);
+}
+
+const struct command convert_command = {
+    .name = "convert",
+    .summary = "Write traces in another format, whole or in part",
+    .usage = "[OPTION]... INPUT... -o OUT",
+    .example = "spur convert trace --begin +2s --end +3s -o second --to ctf2",
+    .options = {convert_options, selection_options, clock_options},
+    .run = run_convert,
+};

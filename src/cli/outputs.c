@@ -1,0 +1,168 @@
+#include "cli/outputs.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/directory.h"
+#include "base/file.h"
+#include "query/conversion.h"
+#include "query/printing.h"
+
+static volatile sig_atomic_t stopping_signal;
+
+static void note_signal(int number)
+{
+    stopping_signal = number;
+}
+
+static bool should_stop(void)
+{
+    return stopping_signal != 0;
+}
+
+/* So that a draft can be removed. A second signal ends the command at once. */
+static void catch_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESETHAND}, before;
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &action, NULL);
+    }
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+void outputs_prepare(struct reading *reading)
+{
+    reading->print.names = NAMES_PAYLOAD | NAMES_CONTEXT;
+    reading->print.fields = FIELDS_HOSTNAME | FIELDS_PROCNAME | FIELDS_VPID;
+}
+
+static bool wants_color(enum color_choice choice, int fd)
+{
+    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return choice == COLOR_ALWAYS ||
+           (choice == COLOR_AUTO && isatty(fd) && !(refusal && *refusal) && terminal &&
+            strcmp(terminal, "dumb") != 0);
+}
+
+/* Whether a path is, or lies below, one that is already resolved. */
+static bool lies_within(const char *inner, const char *outer)
+{
+    size_t size = strlen(outer);
+    return strncmp(inner, outer, size) == 0 && (!inner[size] || inner[size] == '/' || size == 1);
+}
+
+static bool clashes(const char *input, const char *output, bool is_trace)
+{
+    char *resolved = input ? realpath(input, NULL) : NULL;
+    bool found =
+        resolved && (lies_within(resolved, output) || (is_trace && lies_within(output, resolved)));
+    free(resolved);
+    return found;
+}
+
+/* The output may not replace an input, nor lie in a trace, where it would be taken for a stream. */
+static bool spares_inputs(const struct reading *reading, const char *path, struct spur_error *error)
+{
+    struct arena arena = {0};
+    char *resolved = realpath(path, NULL);
+    const char *parent = path_parent(&arena, path), *output = resolved;
+    if (!resolved && parent && (resolved = realpath(parent, NULL)))
+        output = path_join(&arena, resolved, path_name(path));
+    bool found = false;
+    for (size_t i = 0; output && i < reading->paths.count; i++)
+        found |= clashes(reading->paths.items[i], output, false);
+    for (size_t i = 0; output && i < reading->inputs.traces.count; i++)
+        found |= clashes(reading->inputs.traces.items[i]->path, output, !reading->metadata_path);
+    for (size_t i = 0; output && i < reading->inputs.streams.count; i++)
+        found |= clashes(reading->inputs.streams.items[i]->path, output, false);
+    found |= output && clashes(reading->metadata_path, output, false);
+    free(resolved);
+    arena_free(&arena);
+    return !found ||
+           fail(error, SPUR_EUSAGE,
+                "%s: the output cannot replace, or go into, a trace that is being read", path);
+}
+
+struct printing {
+    struct reading *reading;
+    struct output_file output;
+    bool reader_left; /* the pipe was closed */
+};
+
+static bool write_out(void *context, const char *data, size_t size, struct spur_error *error)
+{
+    struct printing *printing = context;
+    const char *name = printing->output.path ? printing->output.path : "standard output";
+    if (should_stop())
+        return fail(error, SPUR_EIO, "%s: stopped, and not written", name);
+    if (file_write_all(printing->output.fd, data, size))
+        return true;
+    printing->reader_left = errno == EPIPE;
+    return fail_errno(error, "%s", name);
+}
+
+static void report(void *context, const struct notice *notice)
+{
+    reporter_add(&((struct printing *)context)->reading->reporter, notice);
+}
+
+static bool print_all(struct reading *reading, const struct output_choice *choice,
+                      struct spur_error *error)
+{
+    struct printing printing = {.reading = reading};
+    if (!output_file_open(&printing.output, choice->path, choice->force, error))
+        return false;
+    struct print_options options = reading->print;
+    options.color = wants_color(choice->color, printing.output.fd);
+    options.on_terminal = isatty(printing.output.fd);
+    if (choice->iso_times)
+        options.time_style = TIME_ISO;
+    struct print_job job = {&reading->selection,
+                            choice->format->open_printer,
+                            &options,
+                            reading->request.threads,
+                            write_out,
+                            report,
+                            &printing};
+    if (print_events(&job, error))
+        return output_file_commit(&printing.output, error);
+    output_file_abandon(&printing.output);
+    return printing.reader_left;
+}
+
+static bool write_all(struct reading *reading, const struct output_choice *choice,
+                      struct spur_error *error)
+{
+    if (choice->path && strcmp(choice->path, "-") != 0) {
+        if (!spares_inputs(reading, choice->path, error))
+            return false;
+        catch_signals();
+    }
+    if (choice->format->open_printer)
+        return print_all(reading, choice, error);
+    struct conversion conversion = {&reading->selection,
+                                    choice->format,
+                                    choice->path,
+                                    choice->force,
+                                    choice->seal,
+                                    reading->request.threads,
+                                    report,
+                                    &(struct printing){.reading = reading},
+                                    should_stop};
+    return conversion_run(&conversion, error);
+}
+
+int outputs_write(struct reading *reading, const struct output_choice *choice)
+{
+    struct spur_error error;
+    reading->reporter.color = wants_color(choice->color, STDERR_FILENO) && isatty(STDERR_FILENO);
+    if (reading_open(reading, true) && !write_all(reading, choice, &error))
+        reporter_add_error(&reading->reporter, &error);
+    int status = reading_finish(reading);
+    if (stopping_signal)
+        raise(stopping_signal);
+    return status;
+}

@@ -1,0 +1,41 @@
+/*
+ * Heph's trace format 0.1.0. A file is a run of packets, all big-endian, each starting with a magic
+ * number and its own size in bytes (32 bits each). A string is a 16-bit size and UTF-8.
+ *
+ *     metadata: option name (string), value
+ *     event:    stream (32), counter (32), substream (64), start (64), end (64), description
+ *               (string), then attributes to the end: name (string), type (8), value
+ */
+#ifndef SPUR_FORMATS_HEPH_HEPH_H
+#define SPUR_FORMATS_HEPH_HEPH_H
+
+#include "model/writer.h"
+
+#define HEPH_METADATA_MAGIC UINT32_C(0x75D11D4D)
+#define HEPH_EVENT_MAGIC UINT32_C(0xC1FC1FB7)
+#define HEPH_EPOCH_OPTION "epoch"
+
+/* Where the fixed fields of a packet start. */
+enum {
+    HEPH_AT_SIZE = 4,
+    HEPH_AT_OPTION = 8,
+    HEPH_AT_STREAM = 8,
+    HEPH_AT_COUNTER = 12,
+    HEPH_AT_SUBSTREAM = 16,
+    HEPH_AT_START = 24,
+    HEPH_AT_END = 32,
+    HEPH_AT_DESCRIPTION = 40,
+};
+
+enum heph_type {
+    HEPH_UNSIGNED = 1,
+    HEPH_SIGNED = 2,
+    HEPH_FLOAT = 3,
+    HEPH_STRING = 4,
+    HEPH_ARRAY = 0x80, /* a flag: a 16-bit count, then that many values of the type */
+};
+
+extern const struct source_format heph_source;
+extern const struct sink_format heph_sink;
+
+#endif

@@ -1,0 +1,271 @@
+/* Reads a Heph file's events in start order. */
+#include <inttypes.h>
+
+#include "base/bits.h"
+#include "base/block_cache.h"
+#include "base/unicode.h"
+#include "formats/heph/trace.h"
+#include "model/formless.h"
+
+enum {
+    CACHED_BLOCKS = 256,
+    STEP_ITEMS = 3, /* an event and its warnings */
+};
+
+struct heph_scanner {
+    struct scanner scanner;
+    struct heph_trace *trace;
+    struct time_range range;
+    struct key_cursor keys;
+    struct block_cache cache;
+    struct shape shape;
+    VECTOR(struct spur_value) values;
+    bool has_ended;
+    bool failed; /* memory ran out */
+
+    /* The packet being read. */
+    struct batch *batch;
+    struct heph_key key;
+    int64_t time_ns;
+    const uint8_t *next;
+    const uint8_t *end;
+    bool has_bad_text;
+};
+
+static const enum spur_kind kinds[] = {
+    [HEPH_UNSIGNED] = SPUR_KIND_UNSIGNED,
+    [HEPH_SIGNED] = SPUR_KIND_SIGNED,
+    [HEPH_FLOAT] = SPUR_KIND_FLOAT,
+    [HEPH_STRING] = SPUR_KIND_STRING,
+};
+
+static const struct member elements[] = {
+    [HEPH_UNSIGNED] = {NULL, &plain_types[SPUR_KIND_UNSIGNED]},
+    [HEPH_SIGNED] = {NULL, &plain_types[SPUR_KIND_SIGNED]},
+    [HEPH_FLOAT] = {NULL, &plain_types[SPUR_KIND_FLOAT]},
+    [HEPH_STRING] = {NULL, &plain_types[SPUR_KIND_STRING]},
+};
+
+static const struct spur_type array_types[] = {
+    [HEPH_UNSIGNED] = {.kind = SPUR_KIND_ARRAY,
+                       .member_count = 1,
+                       .members = &elements[HEPH_UNSIGNED]},
+    [HEPH_SIGNED] = {.kind = SPUR_KIND_ARRAY, .member_count = 1, .members = &elements[HEPH_SIGNED]},
+    [HEPH_FLOAT] = {.kind = SPUR_KIND_ARRAY, .member_count = 1, .members = &elements[HEPH_FLOAT]},
+    [HEPH_STRING] = {.kind = SPUR_KIND_ARRAY, .member_count = 1, .members = &elements[HEPH_STRING]},
+};
+
+static void add_notice(struct heph_scanner *s, struct notice notice)
+{
+    notice.stream = &s->trace->file.stream;
+    s->failed |= notice.code == SPUR_ENOMEM || !batch_add_notice(s->batch, s->time_ns, &notice);
+}
+
+/* A code of 0 makes a warning. */
+static COLD void report(struct heph_scanner *s, int code, const char *cause)
+{
+    struct spur_error line;
+    error_set(&line, code, "%s: byte %" PRIu64 ": %s%s", s->trace->file.trace.path, s->key.offset,
+              cause, code ? "; skipped the event" : "");
+    add_notice(s, notice_of_line(&line, cause));
+}
+
+static int128_t time_of(const struct heph_scanner *s, uint64_t relative_ns)
+{
+    return (int128_t)s->trace->epoch_ns + relative_ns + s->trace->file.clock.shift_ns;
+}
+
+static COLD void report_loss(struct heph_scanner *s)
+{
+    struct spur_error line;
+    error_set(&line, 0, "%s: byte %" PRIu64 ": a stream's counter skips %" PRIu32 " events",
+              s->trace->file.trace.path, s->key.offset, s->key.lost);
+    struct notice loss = notice_of_line(&line, "events");
+    loss.shown.kind = SPUR_NOTICE_LOST_EVENTS;
+    loss.shown.count = s->key.lost;
+    loss.shown.begin_ns = s->time_ns;
+    loss.shown.end_ns = (int64_t)MIN(time_of(s, s->key.end), INT64_MAX);
+    add_notice(s, loss);
+}
+
+static ALWAYS_INLINE bool take_count(struct heph_scanner *s, uint32_t *count)
+{
+    *count = load_be32(s->next) >> 16;
+    s->next += 2;
+    return s->next <= s->end;
+}
+
+static ALWAYS_INLINE bool take_string(struct heph_scanner *s, struct spur_value *value)
+{
+    *value = plain_value(SPUR_KIND_STRING);
+    if (!take_count(s, &value->count) || value->count > s->end - s->next)
+        return false;
+    value->as.bytes = s->next;
+    s->next += value->count;
+    s->has_bad_text |= !utf8_is_valid(value->as.text, value->count);
+    return true;
+}
+
+static ALWAYS_INLINE bool take_value(struct heph_scanner *s, enum heph_type type,
+                                     struct spur_value *value)
+{
+    if (type == HEPH_STRING)
+        return take_string(s, value);
+    *value = plain_value(kinds[type]);
+    value->as.u64 = load_be64(s->next);
+    s->next += 8;
+    return s->next <= s->end;
+}
+
+static bool take_array(struct heph_scanner *s, enum heph_type type, struct spur_value *value)
+{
+    *value = (struct spur_value){.kind = SPUR_KIND_ARRAY, .type = &array_types[type]};
+    if (!take_count(s, &value->count) || 2 * value->count > s->end - s->next)
+        return false;
+    struct spur_value *items = arena_take(&s->batch->arena, value->count * sizeof *items);
+    s->failed |= !items;
+    value->as.items = items;
+    for (uint32_t i = 0; items && i < value->count; i++)
+        if (!take_value(s, type, &items[i]))
+            return false;
+    return true;
+}
+
+static void add_number(struct heph_scanner *s, uint64_t number)
+{
+    struct spur_value value = plain_value(SPUR_KIND_UNSIGNED);
+    value.as.u64 = number;
+    s->failed |= !VECTOR_PUSH(&s->values, value);
+}
+
+/* Fills the shape and the values. Returns what is wrong with the packet, or NULL. */
+static const char *parse_event(struct heph_scanner *s, const uint8_t *packet)
+{
+    struct spur_value name, value;
+    s->next = packet + HEPH_AT_DESCRIPTION;
+    s->end = packet + s->key.size_bytes;
+    s->values.count = 0;
+    s->has_bad_text = false;
+    if (!take_string(s, &name))
+        return "a description runs past its packet";
+    shape_start(&s->shape, name.as.text, name.count, NO_LEVEL, WITH_DURATION);
+    shape_add_context(&s->shape, "stream_id", sizeof "stream_id" - 1,
+                      &plain_types[SPUR_KIND_UNSIGNED]);
+    shape_add_context(&s->shape, "substream_id", sizeof "substream_id" - 1,
+                      &plain_types[SPUR_KIND_UNSIGNED]);
+    add_number(s, load_be32(packet + HEPH_AT_STREAM));
+    add_number(s, load_be64(packet + HEPH_AT_SUBSTREAM));
+    while (s->next < s->end) {
+        if (!take_string(s, &name) || s->next == s->end)
+            return "an attribute's name runs past its packet";
+        uint8_t code = *s->next++, type = code & ~HEPH_ARRAY;
+        if (type < HEPH_UNSIGNED || type > HEPH_STRING)
+            return code == HEPH_ARRAY ? "an array has no type" : "an attribute has an unknown type";
+        if (!(code == type ? take_value(s, type, &value) : take_array(s, type, &value)))
+            return "an attribute's value runs past its packet";
+        shape_add_field(&s->shape, name.as.text, name.count, value.type);
+        s->failed |= !VECTOR_PUSH(&s->values, value);
+    }
+    add_number(s, MAX(s->key.end, s->key.start) - s->key.start);
+    return NULL;
+}
+
+static void read_event(struct heph_scanner *s)
+{
+    struct batch *batch = s->batch;
+    struct spur_error error;
+    uint8_t *packet = arena_take(&batch->arena, s->key.size_bytes);
+    if (!packet || !block_cache_read(&s->cache, s->key.offset, packet, s->key.size_bytes, &error)) {
+        if (packet)
+            add_notice(s, notice_of_line(&error, "a failed read"));
+        s->failed |= !packet;
+        return;
+    }
+    const char *fault = parse_event(s, packet);
+    if (fault) {
+        report(s, SPUR_EINVALID, fault);
+        return;
+    }
+    if (s->has_bad_text)
+        report(s, 0, "a string is not valid UTF-8");
+    if (s->key.end < s->key.start)
+        report(s, 0, "an event ends before it starts; its duration is taken as 0");
+    struct event event = {
+        .time_ns = s->time_ns,
+        .ticks = s->key.start,
+        .class = shapes_find(&s->trace->file.shapes, &s->shape, &batch->arena),
+        .packet = &s->trace->file.packet,
+        .values =
+            arena_copy(&batch->arena, s->values.items, s->values.count * sizeof *event.values),
+    };
+    s->failed |= !event.class || !event.values;
+    batch->events[batch->count++] = event;
+}
+
+static void read_key(struct heph_scanner *s)
+{
+    int128_t time_ns = time_of(s, s->key.start);
+    s->time_ns = (int64_t)MAX(MIN(time_ns, INT64_MAX), INT64_MIN + 1);
+    if (s->time_ns > s->range.end_ns)
+        s->has_ended = true;
+    else if (s->key.size_bytes == 0)
+        report_loss(s);
+    else if (time_ns != s->time_ns)
+        report(s, SPUR_ELIMIT, "an event's time does not fit 64 bits of nanoseconds");
+    else if (s->time_ns >= s->range.begin_ns)
+        read_event(s);
+}
+
+static enum scan_status read_batch(struct scanner *scanner, struct batch *batch)
+{
+    struct heph_scanner *s = (struct heph_scanner *)scanner;
+    struct spur_error error;
+    if (s->has_ended)
+        return SCAN_END;
+    s->batch = batch;
+    if (!s->cache.path &&
+        !block_cache_open(&s->cache, s->trace->file.trace.path, CACHED_BLOCKS, &error)) {
+        add_notice(s, notice_of_line(&error, "a failed read"));
+        s->has_ended = true;
+    }
+    /* Values take several times the room of the bytes that they come from. */
+    for (size_t bytes = 0; !s->has_ended && !s->failed && bytes < batch->window_bytes / 2 &&
+                           batch->count + STEP_ITEMS <= batch->capacity;
+         bytes += s->key.size_bytes) {
+        int status = key_cursor_next(&s->keys, &s->key);
+        s->has_ended = status <= 0;
+        if (status > 0)
+            read_key(s);
+        if (status < 0) {
+            error_set_errno(&error, "%s: cannot read back the sorted order",
+                            s->trace->file.trace.path);
+            add_notice(s, notice_of_line(&error, "a failed read"));
+        }
+    }
+    return s->failed ? SCAN_FAILED : SCAN_BATCH;
+}
+
+static void close_scanner(struct scanner *scanner)
+{
+    struct heph_scanner *s = (struct heph_scanner *)scanner;
+    key_cursor_close(&s->keys);
+    block_cache_close(&s->cache);
+    buffer_free(&s->shape.key);
+    VECTOR_FREE(&s->values);
+    free(s);
+}
+
+struct scanner *heph_scanner_open(const struct stream *stream, const struct scan_request *request)
+{
+    struct heph_scanner *s = calloc(1, sizeof *s);
+    if (!s)
+        return NULL;
+    s->scanner = (struct scanner){read_batch, close_scanner};
+    s->trace = (struct heph_trace *)stream->trace;
+    s->range = request->range;
+    s->has_ended = request->first_part == request->end_part;
+    if (key_cursor_open(&s->keys, &s->trace->order))
+        return &s->scanner;
+    close_scanner(&s->scanner);
+    return NULL;
+}

@@ -1,0 +1,182 @@
+/* Opens a Heph file with one pass over its packets: for the epoch, the losses and the order. */
+#include "formats/heph/trace.h"
+
+#include <inttypes.h>
+
+#include "base/bits.h"
+#include "base/block_cache.h"
+#include "model/limits.h"
+
+enum {
+    SMALLEST_METADATA_BYTES = HEPH_AT_OPTION + 2,
+    SMALLEST_EVENT_BYTES = HEPH_AT_DESCRIPTION + 2,
+};
+
+struct latest {
+    uint32_t counter;
+    uint64_t end;
+};
+
+struct pass {
+    struct heph_trace *trace;
+    struct block_cache cache;
+    struct table streams; /* of struct latest, by ID */
+    struct notices *notices;
+    struct spur_error error;
+};
+
+static PRINTF_LIKE(4, 5) void report(struct pass *pass, int code, uint64_t offset,
+                                     const char *format, ...)
+{
+    struct spur_error line;
+    va_list arguments;
+    va_start(arguments, format);
+    error_vset(&line, code, format, arguments);
+    va_end(arguments);
+    error_set(&line, code, "%s: byte %" PRIu64 ": %s", pass->trace->file.trace.path, offset,
+              line.message);
+    struct notice notice = notice_of_line(&line, format);
+    notices_add_or_count(pass->notices, &notice);
+}
+
+static bool take_event(struct pass *pass, const uint8_t *head, uint64_t offset)
+{
+    struct heph_key key = {load_be64(head + HEPH_AT_START), load_be64(head + HEPH_AT_END), offset,
+                           load_be32(head + HEPH_AT_SIZE), 0};
+    struct latest now = {load_be32(head + HEPH_AT_COUNTER), key.end};
+    void **slot = table_slot(&pass->streams, head + HEPH_AT_STREAM, 4);
+    struct latest *latest = slot ? *slot : NULL;
+    /* A counter that steps back was restarted. */
+    uint32_t advance = latest ? now.counter - latest->counter : 0;
+    if (advance > 1 && advance < UINT32_C(1) << 31) {
+        struct heph_key loss = {MIN(latest->end, now.end), MAX(latest->end, now.end), offset, 0,
+                                advance - 1};
+        pass->trace->file.stream.lost_events += loss.lost;
+        if (!key_store_add(&pass->trace->order, loss, &pass->error))
+            return false;
+    }
+    if (!slot || (!latest && !(*slot = latest = ARENA_NEW(&pass->streams.keys, struct latest))))
+        return fail_memory(&pass->error);
+    *latest = now;
+    return key_store_add(&pass->trace->order, key, &pass->error);
+}
+
+static void take_option(struct pass *pass, const uint8_t *head, uint64_t offset)
+{
+    enum {
+        EPOCH_BYTES = sizeof HEPH_EPOCH_OPTION - 1
+    };
+    uint32_t left = load_be32(head + HEPH_AT_SIZE) - SMALLEST_METADATA_BYTES;
+    uint32_t name_bytes = load_be32(head + HEPH_AT_OPTION) >> 16;
+    const uint8_t *name = head + SMALLEST_METADATA_BYTES;
+    if (name_bytes > left) {
+        report(pass, SPUR_EINVALID, offset, "an option's name runs past its packet; skipped it");
+    } else if (name_bytes != EPOCH_BYTES || memcmp(name, HEPH_EPOCH_OPTION, EPOCH_BYTES) != 0) {
+        report(pass, 0, offset, "skipped the unknown option \"%.*s\"",
+               (int)MIN(name_bytes, (uint32_t)SMALLEST_EVENT_BYTES - SMALLEST_METADATA_BYTES),
+               name);
+    } else if (left != EPOCH_BYTES + 8) {
+        report(pass, SPUR_EINVALID, offset, "the epoch is not 64 bits; skipped it");
+    } else {
+        pass->trace->epoch_ns = load_be64(name + EPOCH_BYTES);
+        pass->trace->file.clock.from_epoch = true;
+    }
+}
+
+/* Says what is wrong with the packet that seems to start here, or NULL. */
+static const char *find_fault(const uint8_t *head, uint64_t left)
+{
+    uint32_t magic = load_be32(head), size = load_be32(head + HEPH_AT_SIZE);
+    if (left < HEPH_AT_OPTION)
+        return "the file ends inside a packet";
+    if (magic != HEPH_EVENT_MAGIC && magic != HEPH_METADATA_MAGIC)
+        return "no packet starts here, since the magic number is wrong";
+    if (size < (magic == HEPH_EVENT_MAGIC ? SMALLEST_EVENT_BYTES : SMALLEST_METADATA_BYTES))
+        return "a packet's size is too small for its fixed fields";
+    if (size > left)
+        return "a packet runs past the end of the file";
+    return size > LIMIT_EVENT_BYTES ? "a packet is past the limit on an event's size" : NULL;
+}
+
+static bool read_head(struct pass *pass, uint64_t offset, uint8_t *head)
+{
+    size_t size = MIN(pass->cache.size_bytes - offset, (uint64_t)SMALLEST_EVENT_BYTES);
+    return block_cache_read(&pass->cache, offset, head, size, &pass->error);
+}
+
+static bool walk_packets(struct pass *pass)
+{
+    uint8_t head[SMALLEST_EVENT_BYTES] = {0};
+    const uint64_t file_bytes = pass->cache.size_bytes;
+    for (uint64_t offset = 0; offset < file_bytes;) {
+        if (!read_head(pass, offset, head))
+            return false;
+        const char *fault = find_fault(head, file_bytes - offset);
+        if (fault) {
+            uint64_t start = offset;
+            while (++offset < file_bytes && read_head(pass, offset, head) &&
+                   find_fault(head, file_bytes - offset))
+                continue;
+            report(pass, SPUR_EINVALID, start, "%s; skipped %" PRIu64 " bytes", fault,
+                   offset - start);
+            continue;
+        }
+        if (load_be32(head) == HEPH_METADATA_MAGIC)
+            take_option(pass, head, offset);
+        else if (!take_event(pass, head, offset))
+            return false;
+        pass->trace->file.stream.packet_count++;
+        offset += load_be32(head + HEPH_AT_SIZE);
+    }
+    return key_store_finish(&pass->trace->order, &pass->error);
+}
+
+static void close_trace(struct trace *base)
+{
+    struct heph_trace *trace = (struct heph_trace *)base;
+    key_store_free(&trace->order);
+    file_trace_free(&trace->file);
+    free(trace);
+}
+
+static bool open_trace(const struct location *location, trace_list *traces, struct notices *notices)
+{
+    struct heph_trace *trace = calloc(1, sizeof *trace);
+    if (!trace)
+        return false;
+    struct pass pass = {.trace = trace, .notices = notices, .error.code = SPUR_ENOMEM};
+    bool opened = file_trace_init(&trace->file, "heph", location) &&
+                  block_cache_open(&pass.cache, location->path, 1, &pass.error) &&
+                  walk_packets(&pass) &&
+                  (VECTOR_PUSH(traces, &trace->file.trace) || fail_memory(&pass.error));
+    trace->file.trace.close = close_trace;
+    trace->file.stream.open = heph_scanner_open;
+    trace->file.stream.size_bytes = pass.cache.size_bytes;
+    block_cache_close(&pass.cache);
+    table_free(&pass.streams);
+    if (opened)
+        return true;
+    close_trace(&trace->file.trace);
+    if (pass.error.code != SPUR_ENOMEM)
+        notices_add_error(notices, &pass.error);
+    return pass.error.code != SPUR_ENOMEM;
+}
+
+static bool open_traces(const struct location *locations, size_t count, unsigned threads,
+                        trace_list *traces, struct notices *notices)
+{
+    (void)threads;
+    for (size_t i = 0; i < count; i++)
+        if (!open_trace(&locations[i], traces, notices))
+            return false;
+    return true;
+}
+
+static bool claims(const struct location *location)
+{
+    uint8_t magic[4];
+    return file_trace_peek(location, magic, sizeof magic) == sizeof magic &&
+           (load_be32(magic) == HEPH_EVENT_MAGIC || load_be32(magic) == HEPH_METADATA_MAGIC);
+}
+
+const struct source_format heph_source = {true, claims, open_traces, NULL};

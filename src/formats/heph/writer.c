@@ -1,0 +1,404 @@
+/* Writes Heph's format. Attributes are flat, so nested values are spelt out in their names. */
+#include <inttypes.h>
+
+#include "base/digits.h"
+#include "base/file.h"
+#include "base/table.h"
+#include "base/unicode.h"
+#include "formats/heph/heph.h"
+#include "model/formless.h"
+#include "model/limits.h"
+
+enum {
+    MOST_COUNT = UINT16_MAX,
+    FLUSH_BYTES = 256 << 10,
+};
+
+struct source_stream {
+    uint32_t number;
+    uint64_t lost; /* for the next gap in a counter to show */
+};
+
+struct heph_writer {
+    struct writer writer;
+    const struct write_request *request;
+    struct buffer out;
+    struct buffer name; /* of the attribute being written */
+    struct buffer text;
+    struct table sources;  /* of struct source_stream, by address */
+    struct table counters; /* by Heph's stream ID: the next counter, plus 2^32 */
+    uint64_t unshown_losses;
+    bool is_started;
+};
+
+static void put_number(struct buffer *out, uint64_t number, size_t size)
+{
+    uint64_t bytes = htobe64(number);
+    buffer_append(out, (const char *)(&bytes + 1) - size, size);
+}
+
+/* Writes as much of valid text as a string holds, and returns how much that was. */
+static size_t put_string(struct buffer *out, const char *text, size_t size)
+{
+    size_t used = MIN(size, (size_t)MOST_COUNT);
+    while (used < size && (text[used] & 0xC0) == 0x80)
+        used--;
+    put_number(out, used, 2);
+    buffer_append(out, text, used);
+    return used;
+}
+
+static struct spur_value valid_text(struct heph_writer *w, const char *text, size_t size)
+{
+    struct spur_value value = plain_value(SPUR_KIND_STRING);
+    if (!utf8_is_valid(text, size)) {
+        notices_warn_once(w->request->notices, "%s: bytes that are not UTF-8 became U+FFFD",
+                          w->request->name);
+        w->text.size = 0;
+        if (buffer_reserve(&w->text, 3 * size))
+            w->text.size = utf8_repair(w->text.data, text, size);
+        text = w->text.data;
+        size = w->text.size;
+    }
+    value.count = (uint32_t)size;
+    value.as.text = text;
+    return value;
+}
+
+static void put_name(struct heph_writer *w, const char *text, size_t size)
+{
+    struct spur_value name = valid_text(w, text, size);
+    if (put_string(&w->out, name.as.text, name.count) < name.count)
+        notices_warn_once(w->request->notices, "%s: names were cut to 65,535 bytes",
+                          w->request->name);
+}
+
+static void start_attribute(struct heph_writer *w, unsigned type)
+{
+    put_name(w, w->name.data, w->name.size);
+    put_number(&w->out, type, 1);
+}
+
+/* Text that is too long for one attribute goes on in more of the same name. */
+static void put_text(struct heph_writer *w, const char *text, size_t size)
+{
+    size_t done = 0;
+    struct buffer repaired = {0};
+    struct spur_value valid = valid_text(w, text, size);
+    if (valid.as.text != text) {
+        repaired = w->text;
+        w->text = (struct buffer){.failed = repaired.failed};
+    }
+    do {
+        if (done)
+            notices_warn_once(w->request->notices,
+                              "%s: strings over 65,535 bytes became several attributes of one name",
+                              w->request->name);
+        start_attribute(w, HEPH_STRING);
+        done += put_string(&w->out, valid.as.text + done, valid.count - done);
+    } while (done < valid.count);
+    buffer_free(&repaired);
+}
+
+static void put_spelt_out(struct heph_writer *w, const struct spur_value *value)
+{
+    notices_warn_once(w->request->notices, "%s: blobs and integers over 64 bits became text",
+                      w->request->name);
+    char *text = malloc(3 * (size_t)value->count + NUMBER_ROOM), *end = text;
+    w->out.failed |= !text;
+    if (text && value->kind == SPUR_KIND_WIDE_INTEGER) {
+        end = put_wide_decimal(text, value->as.bytes, value->count);
+    } else if (text) {
+        end = mempcpy(text, "0x", 2);
+        for (uint32_t i = 0; i < value->count; i++)
+            end = put_hex_byte(end, value->as.bytes[i]);
+    }
+    if (text)
+        put_text(w, text, (size_t)(end - text));
+    free(text);
+}
+
+static const struct spur_value *chosen(const struct spur_value *value)
+{
+    while (value->kind == SPUR_KIND_VARIANT)
+        value = value->as.items;
+    return value;
+}
+
+/* 0 for a kind that Heph lacks. */
+static unsigned type_of(struct heph_writer *w, const struct spur_type *type, enum spur_kind kind)
+{
+    if (kind == SPUR_KIND_BOOL || type->labels)
+        notices_warn_once(w->request->notices, "%s: booleans and enumerations became plain numbers",
+                          w->request->name);
+    return kind == SPUR_KIND_UNSIGNED || kind == SPUR_KIND_BOOL ? HEPH_UNSIGNED
+           : kind == SPUR_KIND_SIGNED                           ? HEPH_SIGNED
+           : kind == SPUR_KIND_FLOAT                            ? HEPH_FLOAT
+           : kind == SPUR_KIND_STRING                           ? HEPH_STRING
+                                                                : 0;
+}
+
+/* The one type that holds every element exactly, or 0. */
+static unsigned element_type(struct heph_writer *w, const struct spur_value *array)
+{
+    const struct spur_type *declared = array->type->members->type;
+    unsigned seen = 0;
+    bool all_fit_signed = true;
+    for (uint32_t i = 0; i < array->count; i++) {
+        const struct spur_value *item = chosen(&array->as.items[i]);
+        unsigned type = type_of(w, item->type, item->kind);
+        if (type == HEPH_STRING &&
+            (item->count > MOST_COUNT || !utf8_is_valid(item->as.text, item->count)))
+            return 0;
+        all_fit_signed &= type != HEPH_UNSIGNED || item->as.i64 >= 0;
+        seen |= 1u << type;
+    }
+    if (seen == 0)
+        return MAX(type_of(w, declared, declared->kind), (unsigned)HEPH_UNSIGNED);
+    if (seen == (1u << HEPH_UNSIGNED | 1u << HEPH_SIGNED) && all_fit_signed)
+        return HEPH_SIGNED;
+    return seen & (seen - 1) ? 0 : (unsigned)__builtin_ctz(seen);
+}
+
+static void put_attribute(struct heph_writer *w, const struct spur_value *value);
+
+static void put_flattened(struct heph_writer *w, const struct spur_value *parent)
+{
+    notices_warn_once(w->request->notices,
+                      "%s: nested values became attributes with names such as a.b[0]",
+                      w->request->name);
+    size_t size = w->name.size;
+    for (uint32_t i = 0; i < parent->count; i++, w->name.size = size) {
+        if (parent->kind == SPUR_KIND_STRUCT)
+            buffer_printf(&w->name, ".%s", parent->type->members[i].name);
+        else
+            buffer_printf(&w->name, "[%" PRIu32 "]", i);
+        put_attribute(w, &parent->as.items[i]);
+    }
+}
+
+static void put_attribute(struct heph_writer *w, const struct spur_value *value)
+{
+    value = chosen(value);
+    unsigned type = type_of(w, value->type, value->kind);
+    if (type == HEPH_STRING) {
+        put_text(w, value->as.text, value->count);
+    } else if (type) {
+        start_attribute(w, type);
+        put_number(&w->out, value->as.u64, 8);
+    } else if (value->kind == SPUR_KIND_BLOB || value->kind == SPUR_KIND_WIDE_INTEGER) {
+        put_spelt_out(w, value);
+    } else if (value->kind == SPUR_KIND_ARRAY && value->count <= MOST_COUNT &&
+               (type = element_type(w, value))) {
+        start_attribute(w, type | HEPH_ARRAY);
+        put_number(&w->out, value->count, 2);
+        for (uint32_t i = 0; i < value->count; i++) {
+            const struct spur_value *item = chosen(&value->as.items[i]);
+            if (type == HEPH_STRING)
+                put_string(&w->out, item->as.text, item->count);
+            else
+                put_number(&w->out, item->as.u64, 8);
+        }
+    } else if (value->count) {
+        put_flattened(w, value);
+    } else {
+        notices_warn_once(w->request->notices, "%s: null values and empty structures were left out",
+                          w->request->name);
+    }
+}
+
+static void put_named(struct heph_writer *w, const char *prefix, const char *name,
+                      const struct spur_value *value)
+{
+    w->name.size = 0;
+    buffer_puts(&w->name, prefix);
+    buffer_puts(&w->name, name);
+    put_attribute(w, value);
+}
+
+struct ids {
+    uint64_t stream;
+    uint64_t substream;
+};
+
+/* Heph's own two IDs go back to their places; the rest of the context becomes attributes. */
+static void put_context(struct heph_writer *w, const struct spur_type *type,
+                        const struct spur_value *values, struct ids *ids)
+{
+    for (uint32_t i = 0; type && i < type->member_count; i++) {
+        const char *name = type->members[i].name;
+        bool is_unsigned = values[i].kind == SPUR_KIND_UNSIGNED;
+        if (is_unsigned && values[i].as.u64 <= UINT32_MAX && strcmp(name, "stream_id") == 0)
+            ids->stream = values[i].as.u64;
+        else if (is_unsigned && strcmp(name, "substream_id") == 0)
+            ids->substream = values[i].as.u64;
+        else
+            put_named(w, "context.", name, &values[i]);
+    }
+}
+
+static void put_attributes(struct heph_writer *w, const struct record *record, struct ids *ids)
+{
+    const struct event_class *class = record->class;
+    const struct spur_value *payload = frame_payload(class, record->frame);
+    for (uint32_t i = 0; i < scope_size(class, SCOPE_PAYLOAD); i++)
+        put_named(w, "", class->scopes[SCOPE_PAYLOAD]->members[i].name, &payload[i]);
+    put_context(w, class->scopes[SCOPE_PACKET_CONTEXT], record->packet_context, ids);
+    put_context(w, class->scopes[SCOPE_COMMON_CONTEXT], record->frame, ids);
+    put_context(w, class->scopes[SCOPE_SPECIFIC_CONTEXT],
+                record->frame + scope_size(class, SCOPE_COMMON_CONTEXT), ids);
+    struct spur_value level = plain_value(SPUR_KIND_UNSIGNED);
+    level.as.i64 = syslog_level(class);
+    if (class->level != NO_LEVEL)
+        put_named(w, "event.", "level", &level);
+    if (class->message_end)
+        put_named(w, "event.", "message", frame_extra(record->frame, class->message_end));
+}
+
+static struct source_stream *find_source(struct heph_writer *w, const struct stream *stream)
+{
+    void **slot = table_slot(&w->sources, &stream, sizeof stream);
+    if (slot && !*slot)
+        *slot =
+            arena_copy(&w->sources.keys, &(struct source_stream){(uint32_t)w->sources.count - 1, 0},
+                       sizeof(struct source_stream));
+    return slot ? *slot : NULL;
+}
+
+/* The epoch is 0, so that no later event can come before it. */
+static void put_epoch(struct heph_writer *w)
+{
+    size_t name_bytes = sizeof HEPH_EPOCH_OPTION - 1;
+    put_number(&w->out, HEPH_METADATA_MAGIC, 4);
+    put_number(&w->out, HEPH_AT_OPTION + 2 + name_bytes + 8, 4);
+    put_string(&w->out, HEPH_EPOCH_OPTION, name_bytes);
+    put_number(&w->out, 0, 8);
+}
+
+static bool flush(struct heph_writer *w, struct spur_error *error)
+{
+    if (w->out.failed || w->name.failed || w->text.failed)
+        return fail_memory(error);
+    size_t size = w->out.size;
+    w->out.size = 0;
+    return file_write_all(w->request->fd, w->out.data, size) ||
+           fail_errno(error, "%s", w->request->name);
+}
+
+static bool take_counter(struct heph_writer *w, struct source_stream *source, uint32_t stream_id,
+                         uint32_t *counter)
+{
+    void **slot = table_slot(&w->counters, &stream_id, sizeof stream_id);
+    if (!slot)
+        return false;
+    /* Only a gap after an earlier event of the stream shows a loss. */
+    uint32_t gap = *slot ? (uint32_t)MIN(source->lost, (uint64_t)INT32_MAX - 1) : 0;
+    source->lost -= gap;
+    w->unshown_losses -= gap;
+    *counter = (uint32_t)(uintptr_t)*slot + gap;
+    *slot = (void *)((uintptr_t)1 << 32 | (uint32_t)(*counter + 1));
+    return true;
+}
+
+static bool write_record(struct writer *writer, const struct record *record,
+                         struct spur_error *error)
+{
+    struct heph_writer *w = (struct heph_writer *)writer;
+    const struct clock *clock = record->stream->clock;
+    if (clock && record->time_ns < 0)
+        return fail(
+            error, SPUR_EUNSUPPORTED,
+            "%s: Heph's format has no times before the origin; move them with --clock-offset",
+            w->request->name);
+    if (!clock)
+        notices_warn_once(w->request->notices, "%s: events with no clock got the time 0",
+                          w->request->name);
+    if (!w->is_started && clock && clock->from_epoch)
+        put_epoch(w);
+    w->is_started = true;
+    struct source_stream *source = find_source(w, record->stream);
+    if (!source)
+        return fail_memory(error);
+
+    size_t start = w->out.size;
+    struct ids ids = {source->number, 0};
+    const char *name = record->class->name ? record->class->name : "";
+    buffer_append(&w->out, (const uint8_t[HEPH_AT_DESCRIPTION]){0}, HEPH_AT_DESCRIPTION);
+    put_name(w, name, strlen(name));
+    put_attributes(w, record, &ids);
+    size_t end = w->out.size;
+    uint32_t counter;
+    if (w->out.failed || !take_counter(w, source, (uint32_t)ids.stream, &counter))
+        return fail_memory(error);
+    if (end - start > LIMIT_EVENT_BYTES)
+        return fail(error, SPUR_ELIMIT, "%s: an event %s would be past the limit of %d MiB",
+                    w->request->name, name, LIMIT_EVENT_BYTES >> 20);
+
+    const struct spur_value *duration = frame_extra(record->frame, record->class->duration_end);
+    uint64_t begin_ns = clock ? (uint64_t)record->time_ns : 0;
+    w->out.size = start;
+    put_number(&w->out, HEPH_EVENT_MAGIC, 4);
+    put_number(&w->out, end - start, 4);
+    put_number(&w->out, ids.stream, 4);
+    put_number(&w->out, counter, 4);
+    put_number(&w->out, ids.substream, 8);
+    put_number(&w->out, begin_ns, 8);
+    put_number(&w->out, begin_ns + (duration ? MIN(duration->as.u64, UINT64_MAX - begin_ns) : 0),
+               8);
+    w->out.size = end;
+    return end < FLUSH_BYTES || flush(w, error);
+}
+
+static bool write_loss(struct writer *writer, const struct notice *loss, struct spur_error *error)
+{
+    struct heph_writer *w = (struct heph_writer *)writer;
+    struct source_stream *source = find_source(w, loss->stream);
+    if (!source)
+        return fail_memory(error);
+    bool is_countable = loss->shown.kind == SPUR_NOTICE_LOST_EVENTS && loss->shown.count;
+    source->lost += is_countable ? loss->shown.count : 0;
+    w->unshown_losses += is_countable ? loss->shown.count : 1;
+    return true;
+}
+
+static bool finish(struct writer *writer, struct spur_error *error)
+{
+    struct heph_writer *w = (struct heph_writer *)writer;
+    if (!w->is_started)
+        put_epoch(w); /* so that the file can be recognised */
+    if (w->unshown_losses)
+        notices_warn_once(
+            w->request->notices,
+            "%s: only events lost between two others of a stream are still shown as lost",
+            w->request->name);
+    for (size_t i = 0; i < w->request->trace_count; i++)
+        if (w->request->traces[i]->environment.count)
+            notices_warn_once(w->request->notices, "%s: the trace's environment was left out",
+                              w->request->name);
+    return flush(w, error);
+}
+
+static void close_writer(struct writer *writer)
+{
+    struct heph_writer *w = (struct heph_writer *)writer;
+    buffer_free(&w->out);
+    buffer_free(&w->name);
+    buffer_free(&w->text);
+    table_free(&w->sources);
+    table_free(&w->counters);
+    free(w);
+}
+
+static struct writer *open_writer(const struct write_request *request, struct spur_error *error)
+{
+    struct heph_writer *w = calloc(1, sizeof *w);
+    if (!w) {
+        error_set(error, SPUR_ENOMEM, "out of memory");
+        return NULL;
+    }
+    w->writer = (struct writer){write_record, write_loss, finish, close_writer};
+    w->request = request;
+    return &w->writer;
+}
+
+const struct sink_format heph_sink = {.has_durations = true, .open = open_writer};

@@ -1,0 +1,69 @@
+/* What a format gives that stores traces. A writer takes decoded events in time order, on one
+ * thread. */
+#ifndef SPUR_MODEL_WRITER_H
+#define SPUR_MODEL_WRITER_H
+
+#include "model/source.h"
+
+/* A format with no durations gets an event that has one as two. */
+enum phase {
+    PHASE_WHOLE,
+    PHASE_BEGIN, /* with the context and the fields */
+    PHASE_END,   /* its class has no fields */
+};
+
+/* It lasts for the call. So may its class, if that has OWN_CLASS_INDEX; its stream lasts longer. */
+struct record {
+    const struct event_class *class;
+    const struct stream *stream;
+    int64_t time_ns;
+    uint64_t ticks; /* of the stream's clock, if its trace has a schema */
+    enum phase phase;
+    const struct spur_value *packet_context; /* the members of SCOPE_PACKET_CONTEXT */
+    const struct spur_value *frame;          /* as the class's decode function fills it */
+};
+
+struct writer {
+    bool (*write)(struct writer *writer, const struct record *record, struct spur_error *error);
+    bool (*write_loss)(struct writer *writer, const struct notice *loss, struct spur_error *error);
+    /* Completes the output. Without it, the output is thrown away. */
+    bool (*finish)(struct writer *writer, struct spur_error *error);
+    void (*close)(struct writer *writer);
+};
+
+/* How CTF packets are stored. The numbers are those of the format's scheme fields; 0 is none. */
+struct seal_options {
+    uint8_t compression;
+    uint8_t checksum;
+    const char *key_path; /* encrypts, if not NULL */
+};
+
+struct write_request {
+    const char *format;    /* its name in the table */
+    const char *name;      /* of the output, for messages */
+    int fd;                /* the empty file to fill, or else... */
+    const char *directory; /* ...the empty directory */
+    /* Every record's trace is one of these. They outlast the writer. */
+    struct trace *const *traces;
+    size_t trace_count;
+    size_t class_index_count; /* every class's index is below it */
+    struct seal_options seal;
+    /* Whatever the format cannot hold is named here, once: see notices_warn_once. */
+    struct notices *notices;
+    bool (*should_stop)(void); /* for `copy` to ask now and then */
+};
+
+struct sink_format {
+    bool is_directory;
+    bool has_durations;
+    bool takes_seals;
+    /* The request outlasts the writer. */
+    struct writer *(*open)(const struct write_request *request, struct spur_error *error);
+    /*
+     * Or NULL. Stores the traces whole without decoding them, if it can, and sets *copied.
+     * Otherwise it leaves the output empty.
+     */
+    bool (*copy)(const struct write_request *request, bool *copied, struct spur_error *error);
+};
+
+#endif

@@ -1,0 +1,104 @@
+#include "query/conversion.h"
+
+#include "model/decoding.h"
+#include "query/prefetch.h"
+#include "query/tally.h"
+
+static bool store_slice(const struct conversion *conversion, struct storing *storing,
+                        const struct slice *slice, struct decoding *decoding,
+                        struct spur_error *error)
+{
+    for (size_t i = 0; i < slice->count; i++) {
+        const struct event *event = slice->events[i];
+        __builtin_prefetch(slice->events[i + PREFETCH_EVENTS]);
+        if (UNLIKELY(event->class->frame_size >= decoding->capacity) &&
+            !decoding_reserve(decoding, event->class->frame_size + 1))
+            return fail_memory(error);
+        if (UNLIKELY(!decoding_run(decoding, event, decoding->values, error))) {
+            struct notice fault = notice_of_line(error, "an event that cannot be decoded");
+            conversion->on_notice(conversion->context, &fault);
+            continue;
+        }
+        struct record record = {event->class, event->packet->stream,  event->time_ns,  event->ticks,
+                                PHASE_WHOLE,  event->packet->context, decoding->values};
+        if (!storing_add(storing, &record, error))
+            return false;
+    }
+    if (!slice->notice)
+        return true;
+    conversion->on_notice(conversion->context, slice->notice);
+    return !notice_is_loss(slice->notice) || storing_add_loss(storing, slice->notice, error);
+}
+
+static bool store_events(const struct conversion *conversion, struct storing *storing,
+                         struct spur_error *error)
+{
+    struct prefetch *prefetch = prefetch_open(conversion->selection, conversion->threads);
+    struct decoding decoding = {0};
+    const struct slice *slice;
+    enum scan_status status = prefetch ? SCAN_BATCH : SCAN_FAILED;
+    bool stored = true;
+    while (stored && status == SCAN_BATCH &&
+           (status = prefetch_next(prefetch, &slice)) == SCAN_BATCH)
+        stored = conversion->should_stop()
+                     ? fail(error, SPUR_EIO, "%s: stopped, and not written", conversion->path)
+                     : store_slice(conversion, storing, slice, &decoding, error);
+    decoding_free(&decoding);
+    prefetch_close(prefetch);
+    return stored && (status == SCAN_END || fail_memory(error)) && storing_finish(storing, error);
+}
+
+static bool selects_all(const struct selection *selection)
+{
+    return selection->range.begin_ns == INT64_MIN && selection->range.end_ns == INT64_MAX &&
+           !selection->stream_ranges && !selection->patterns.count && selection->limit == NO_LIMIT;
+}
+
+/* A copy would carry damage along, and say nothing of it, so the events are walked first. */
+static bool try_copy(const struct conversion *conversion, struct storing *storing, bool *copied,
+                     struct spur_error *error)
+{
+    const struct inputs *inputs = conversion->selection->inputs;
+    *copied = false;
+    if (!storing->sink->copy || !selects_all(conversion->selection))
+        return true;
+    for (size_t i = 0; i < inputs->traces.count; i++)
+        if (inputs->traces.items[i]->classes_to_come)
+            return true;
+    struct notices notices = {0};
+    struct tally tally;
+    bool sound = tally_events(conversion->selection, conversion->threads, &tally, &notices) ||
+                 fail_memory(error);
+    bool is_clean = sound;
+    for (size_t i = 0; i < notices.list.count; i++)
+        is_clean &= notices.list.items[i].shown.kind != SPUR_NOTICE_ERROR;
+    sound = sound && (!is_clean || storing_copy(storing, copied, error));
+    for (size_t i = 0; i < notices.list.count && *copied; i++)
+        conversion->on_notice(conversion->context, &notices.list.items[i]);
+    notices_free(&notices);
+    return sound;
+}
+
+bool conversion_run(const struct conversion *conversion, struct spur_error *error)
+{
+    const struct inputs *inputs = conversion->selection->inputs;
+    struct notices warnings = {0};
+    struct storing storing = {
+        .request = {.name = conversion->path,
+                    .traces = inputs->traces.items,
+                    .trace_count = inputs->traces.count,
+                    .class_index_count = inputs->class_index_count,
+                    .seal = conversion->seal,
+                    .notices = &warnings,
+                    .should_stop = conversion->should_stop},
+    };
+    bool copied;
+    bool stored = storing_open(&storing, conversion->format, conversion->replace, error) &&
+                  try_copy(conversion, &storing, &copied, error) &&
+                  (copied || store_events(conversion, &storing, error));
+    storing_close(&storing);
+    for (size_t i = 0; i < warnings.list.count && stored; i++)
+        conversion->on_notice(conversion->context, &warnings.list.items[i]);
+    notices_free(&warnings);
+    return stored;
+}

@@ -1,0 +1,24 @@
+/* Stores the selected events in another format. */
+#ifndef SPUR_QUERY_CONVERSION_H
+#define SPUR_QUERY_CONVERSION_H
+
+#include "query/selection.h"
+#include "query/storing.h"
+
+struct conversion {
+    const struct selection *selection;
+    const struct format *format;
+    const char *path;
+    bool replace;
+    struct seal_options seal;
+    unsigned threads;
+    void (*on_notice)(void *context, const struct notice *notice);
+    void *context;
+    bool (*should_stop)(void); /* asked now and then */
+};
+
+/* Faults of the input are notices, and the output has all that could be read. A failure leaves
+ * none. */
+bool conversion_run(const struct conversion *conversion, struct spur_error *error);
+
+#endif

@@ -1,0 +1,34 @@
+/* An output being written in any format that stores traces. */
+#ifndef SPUR_QUERY_STORING_H
+#define SPUR_QUERY_STORING_H
+
+#include "base/output_file.h"
+#include "formats/formats.h"
+
+struct storing {
+    const struct sink_format *sink;
+    struct write_request request;
+    struct output_file output;
+    struct writer *writer;                 /* from the first record on */
+    VECTOR(struct open_span *) open_spans; /* a heap, by their ends */
+    uint64_t span_count;
+};
+
+/* Zero it, then fill the request but for its fd and directory. Close it even if this fails. */
+bool storing_open(struct storing *storing, const struct format *format, bool replace,
+                  struct spur_error *error);
+
+/* Records come whole. Where the format has no durations, one that has becomes two. */
+bool storing_add(struct storing *storing, const struct record *record, struct spur_error *error);
+bool storing_add_loss(struct storing *storing, const struct notice *loss, struct spur_error *error);
+
+/* Instead of records: see sink_format.copy. If it copied, the output is complete and in place. */
+bool storing_copy(struct storing *storing, bool *copied, struct spur_error *error);
+
+/* Completes the output, and puts it in place. */
+bool storing_finish(struct storing *storing, struct spur_error *error);
+
+/* Throws away an output that was not finished. */
+void storing_close(struct storing *storing);
+
+#endif
