@@ -3,7 +3,8 @@
  * All is big-endian. Four 32-bit words (magic, major, minor, entry size) are followed by an entry
  * for each packet, made of the 64-bit words below; the last two came with version 1.1.
  *
- * An index can be stale or wrong, so the packet at each segment's start is checked against it.
+ * An index can be stale or wrong, so it is checked against the packets at both ends of each
+ * segment and wherever it tells of a loss, and it is set aside if its times are out of order.
  * Scanners then follow the packets' own heads, and a bad index can cost time but no event.
  */
 #include <fcntl.h>
@@ -78,6 +79,7 @@ static bool take_entry(struct index_reader *reader, const uint8_t *entry)
         total_bits / 8 > reader->file->size_bytes - reader->offset ||
         word_of(entry, WORD_STREAM_CLASS_ID) != head->stream->class->id)
         return false;
+    const struct packet_marks previous = head->marks;
     head->content_bits = word_of(entry, WORD_CONTENT_BITS);
     head->marks.begin_ticks = word_of(entry, WORD_BEGIN_TICKS);
     head->marks.end_ticks = word_of(entry, WORD_END_TICKS);
@@ -86,13 +88,20 @@ static bool take_entry(struct index_reader *reader, const uint8_t *entry)
     if (head->marks.sequence_bits)
         head->marks.sequence_number = word_of(entry, WORD_SEQUENCE_NUMBER);
     reader->packet.end_offset = reader->offset + total_bits / 8;
+    if (reader->offset > 0 &&
+        head->marks.begin_ticks < MAX(previous.begin_ticks, previous.end_ticks))
+        return false;
 
     size_t count = reader->segments->count;
     if (!segments_add_packet(reader->segments, reader->file, reader->offset, &reader->packet,
                              reader->most_bytes))
         return false;
-    bool is_last = reader->packet.end_offset == reader->file->size_bytes;
-    if ((reader->segments->count > count || is_last) && !matches_file(reader))
+    const struct segment *segment = &reader->segments->items[reader->segments->count - 1];
+    bool is_at_edge = reader->segments->count > count ||
+                      segment->end_offset - segment->offset >= reader->most_bytes ||
+                      segment->end_offset == reader->file->size_bytes;
+    struct packet_losses losses = packet_losses_between(&previous, &head->marks);
+    if ((is_at_edge || losses.events || losses.packets) && !matches_file(reader))
         return false;
     reader->offset = reader->packet.end_offset;
     return true;

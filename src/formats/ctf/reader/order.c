@@ -59,7 +59,8 @@ static bool is_copy(const struct segment *a, const struct segment *b)
     if (a->packet_count == 1 && a->first.sequence_bits)
         return true;
     return size_of(a) == size_of(b) && a->last.end_ticks == b->last.end_ticks &&
-           a->first_content_bits == b->first_content_bits;
+           a->first_content_bits == b->first_content_bits &&
+           a->last_content_bits == b->last_content_bits;
 }
 
 static void sort_and_drop_copies(segment_list *segments)

@@ -130,6 +130,22 @@ static void report_losses(struct ctf_scanner *s, const struct packet_marks *mark
     s->has_previous = true;
 }
 
+/* At a segment's start it goes by packet times, since another scanner may have read the events. */
+static void check_packet_order(struct ctf_scanner *s, const struct packet_marks *marks)
+{
+    const struct packet_marks *previous = &s->previous;
+    if (!s->has_previous || !previous->has_begin || !marks->has_begin)
+        return;
+    uint64_t reached_ticks = s->offset > s->segment->offset ? s->ticks : previous->end_ticks;
+    if (s->stream->faults.event_after_packet || reached_ticks < previous->begin_ticks)
+        reached_ticks = previous->begin_ticks;
+    if (marks->begin_ticks < reached_ticks)
+        report_event(s, 0,
+                     "time goes back by %" PRIu64
+                     " ticks from the packet before, so events may be out of order",
+                     reached_ticks - marks->begin_ticks);
+}
+
 /*
  * Packet times can be wrong (a crash leaves no end; some tracers stamp too early or too late), so a
  * segment is taken to reach from the start of the packet before it to the start of the one after.
@@ -260,6 +276,7 @@ static enum progress enter_packet(struct ctf_scanner *s)
     s->last_big_endian = head->last_big_endian;
     uint64_t previous_end_ticks =
         s->has_previous && s->previous.has_end ? s->previous.end_ticks : 0;
+    check_packet_order(s, &head->marks);
     report_losses(s, &head->marks);
     s->ticks = head->marks.has_begin ? head->marks.begin_ticks : MAX(s->ticks, previous_end_ticks);
     s->checks_begin = !s->stream->faults.event_before_packet;

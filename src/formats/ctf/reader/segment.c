@@ -13,7 +13,7 @@ bool segments_add_packet(segment_list *segments, const struct data_file *file, u
 {
     const struct packet_head *head = &packet->head;
     struct segment *segment = segments->count ? &segments->items[segments->count - 1] : NULL;
-    if (segment && segment->file == file && segment->end_offset == offset &&
+    if (segments->count && segment->file == file && segment->end_offset == offset &&
         offset - segment->offset < most_bytes && follows_on(segment, head)) {
         struct packet_losses losses = packet_losses_between(&segment->last, &head->marks);
         segment->lost_events += losses.events;
@@ -36,6 +36,7 @@ bool segments_add_packet(segment_list *segments, const struct data_file *file, u
     segment->packet_count++;
     segment->has_unsound_end |= head->marks.has_end && !packet_end_is_sound(&head->marks);
     segment->highest_end_ticks = MAX(segment->highest_end_ticks, head->marks.end_ticks);
+    segment->last_content_bits = head->content_bits;
     segment->last = head->marks;
     return true;
 }
@@ -52,7 +53,8 @@ uint64_t survey_walk(struct survey *survey, struct walker *walker, const struct 
     segment_list *segments = &survey->segments;
     size_t first = segments->count;
     uint64_t offset = from;
-    while (offset < to && !survey->failed) {
+    /* Damage needs a segment to be reported from, even if the first packet lies past `to`. */
+    while (offset < (offset > from && segments->count == first ? limit : to) && !survey->failed) {
         struct stretch stretch;
         struct spur_error finding;
         walker_examine(walker, file, offset, limit, &stretch, &finding);

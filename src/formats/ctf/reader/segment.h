@@ -18,6 +18,7 @@ struct segment {
     bool has_unsound_end; /* in any packet */
     uint64_t packet_count;
     uint64_t first_content_bits;
+    uint64_t last_content_bits;
     uint64_t highest_end_ticks;
     uint64_t lost_events; /* between its own packets */
     uint64_t lost_packets;

@@ -139,7 +139,7 @@ static void examine_non_packet(struct walk *walk, uint64_t offset, struct stretc
     const char *path = walk->file->path;
     stretch->end_offset = find_next_packet(walk, offset + 1);
     uint64_t size = stretch->end_offset - offset;
-    bool is_last = stretch->end_offset == walk->limit;
+    bool is_last = stretch->end_offset == walk->file->size_bytes;
     stretch->kind = is_last && !walk->broken ? classify_rest(walk, offset) : STRETCH_DAMAGE;
     if (walk->broken)
         return;
@@ -163,7 +163,7 @@ static void examine_long_packet(struct walk *walk, uint64_t offset, struct stret
     stretch->kind = STRETCH_DAMAGED_PACKET;
     if (walk->broken) {
         stretch->kind = STRETCH_DAMAGE;
-    } else if (next == walk->limit) {
+    } else if (next == walk->file->size_bytes) {
         error_set(walk->finding, SPUR_EINVALID,
                   "%s: byte %" PRIu64 ": the file ends inside the packet at byte %" PRIu64
                   ", which should have %" PRIu64 " bytes%s",

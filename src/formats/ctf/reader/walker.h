@@ -43,8 +43,9 @@ static inline bool stretch_has_packet(const struct stretch *stretch)
 bool stretch_from_head(struct stretch *stretch, uint64_t offset, uint64_t limit);
 
 /*
- * Looks at what starts at offset, in a file taken to end at limit. Unless it is STRETCH_PACKET,
- * finding says what is the matter; running out of memory is damage with the code SPUR_ENOMEM.
+ * Looks at what starts at offset, and no further than limit: the file's end or a packet's start.
+ * Unless it is STRETCH_PACKET, finding says what is the matter; running out of memory is damage
+ * with the code SPUR_ENOMEM.
  */
 void walker_examine(struct walker *walker, const struct data_file *file, uint64_t offset,
                     uint64_t limit, struct stretch *stretch, struct spur_error *finding);
