@@ -1,0 +1,41 @@
+"""The installed reading library, used as its documentation says."""
+import re
+
+import pytest
+
+from conftest import BUILD, ROOT, run
+from traces import EPOCH_NS, note, packet, write
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    path = tmp_path_factory.mktemp("prefix")
+    run("cmake", "--install", BUILD, "--prefix", path)
+    return path
+
+
+@pytest.mark.parametrize("is_static", [False, True], ids=["shared", "static"])
+def test_the_example_builds_through_pkg_config(prefix, tmp_path, is_static):
+    flags = run("pkg-config", "--cflags", "--libs", *["--static"] * is_static, "spur",
+                env={"PKG_CONFIG_PATH": str(next(prefix.rglob("pkgconfig")))}).stdout.split()
+    if is_static:
+        flags[flags.index("-lspur")] = "-l:libspur.a"
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    if "SPUR_SANITIZE:BOOL=ON" in cache:
+        flags.append("-fsanitize=address,undefined")
+    compiler = re.search(r"^CMAKE_C_COMPILER:\w+=(.*)", cache, re.MULTILINE)[1]
+    program = tmp_path / "sum"
+    run(compiler, "-std=c11", "-Wall", "-Werror", ROOT / "examples/sum.c", *flags, "-o", program)
+    assert ("libspur.so" in run("readelf", "-d", program).stdout) != is_static
+    trace = write(tmp_path / "trace", s0=packet([10, note(20, b"four"), 30], stream=1))
+    assert run(program, trace).stdout == "3 events; integers 43, floats 0, bytes of text 4\n"
+    assert run(program, trace, EPOCH_NS + 21).stdout.startswith("1 events; integers 31,")
+    assert run(prefix / "bin/spur", "check", trace).stdout.startswith("3 events")
+
+
+@pytest.mark.parametrize("library, table", [("libspur.so", "-D"), ("libspur.a", "-g")])
+def test_only_the_headers_functions_are_exported(prefix, library, table):
+    listing = run("nm", table, "--defined-only", next(prefix.rglob(library))).stdout
+    header = (prefix / "include/spur/spur.h").read_text()
+    assert set(re.findall(r"^\w+ \w (\S+)$", listing, re.MULTILINE)) == set(
+        re.findall(r"^SPUR_API [^(]*\b(spur_\w+)\(", header, re.MULTILINE))
