@@ -6,6 +6,7 @@
 
 #include "base/directory.h"
 #include "base/file.h"
+#include "formats/ctf/ctf.h"
 #include "query/conversion.h"
 #include "query/printing.h"
 
@@ -63,6 +64,24 @@ static bool clashes(const char *input, const char *output, bool is_trace)
     return found;
 }
 
+/* One CTF trace can span several directories, and can be named by a file in one of them. */
+static bool lies_in_ctf_directory(const struct input_request *request, const char *output)
+{
+    struct discovery discovery = {0};
+    struct notices repeated = {0};
+    discovery_run(&discovery, request, &repeated);
+    bool found = false;
+    for (size_t i = 0; i < discovery.claims.count && !found; i++) {
+        const struct location *input = &discovery.claims.items[i].location;
+        const char *directory =
+            input->is_directory ? input->path : path_parent(&discovery.arena, input->path);
+        found = discovery.claims.items[i].format == &ctf_source && clashes(directory, output, true);
+    }
+    notices_free(&repeated);
+    discovery_free(&discovery);
+    return found;
+}
+
 /* The output may not replace an input, nor lie in a trace, where it would be taken for a stream. */
 static bool spares_inputs(const struct reading *reading, const char *path, struct spur_error *error)
 {
@@ -79,6 +98,7 @@ static bool spares_inputs(const struct reading *reading, const char *path, struc
     for (size_t i = 0; output && i < reading->inputs.streams.count; i++)
         found |= clashes(reading->inputs.streams.items[i]->path, output, false);
     found |= output && clashes(reading->metadata_path, output, false);
+    found |= output && !reading->metadata_path && lies_in_ctf_directory(&reading->request, output);
     free(resolved);
     arena_free(&arena);
     return !found ||

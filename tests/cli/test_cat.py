@@ -210,6 +210,24 @@ def test_an_output_is_replaced_only_by_force(spur, simple, tmp_path, option):
     assert sorted(os.listdir(tmp_path)) == ["out", "simple"]
 
 
+@pytest.mark.parametrize("inputs", ["a b", "a/s0 b/s0", "a/metadata b/metadata"])
+@pytest.mark.parametrize("output", ["a/new", "a/s0", "a/metadata", "b/s0", "b/metadata"])
+def test_output_never_goes_into_the_trace(spur, tmp_path, inputs, output):
+    write(tmp_path / "a", s0=packet([1]))
+    write(tmp_path / "b", s0=packet([2], sequence=1))
+    done = spur("--force", "-o", output, *inputs.split(), cwd=tmp_path, status=1)
+    assert done.stderr == (
+        f"spur: {output}: the output cannot replace, or go into, a trace that is being read\n")
+
+
+def test_output_may_lie_beside_a_bare_capture(spur, simple):
+    words = ["--force", "--metadata", "metadata", "s0", "-o"]
+    spur(*words, "metadata", cwd=simple, status=1)
+    spur(*words, "s0", cwd=simple, status=1)
+    spur(*words, "out", cwd=simple)
+    assert (simple / "out").read_text() == TWO_LINES
+
+
 @pytest.mark.parametrize("handling", ["", "trap '' PIPE;"])
 def test_a_closed_pipe_is_quiet(tmp_path, handling):
     trace = write(tmp_path, s0=packets(range(30_000), 1000))

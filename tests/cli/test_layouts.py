@@ -22,6 +22,13 @@ def test_nested_directories_are_searched_once(tmp_path):
     assert numbers(tmp_path / "kernel/s0") == numbers(tmp_path / "kernel/metadata") == [1, 4]
 
 
+@pytest.mark.parametrize("inputs", [
+    "t t", "t t/s0", "t t/metadata", "t/metadata ./t/s0", "--metadata t/metadata t t/s0"])
+def test_a_stream_that_is_named_twice_is_read_once(tmp_path, inputs):
+    write(tmp_path / "t", ZEPHYR, s0=zephyr_tick(1, 1))
+    assert numbers(*inputs.split(), cwd=tmp_path) == [1]
+
+
 def test_ties_go_by_trace_name_then_stream_id(tmp_path):
     write(tmp_path / "x", ctf1(env={"hostname": "b"}), s0=packet([tick(5, 4)]))
     write(tmp_path / "y", ctf1(uuid=2, env={"hostname": "a"}),

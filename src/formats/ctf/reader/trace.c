@@ -4,6 +4,7 @@
 
 #include "base/directory.h"
 #include "base/file.h"
+#include "base/same_path.h"
 #include "formats/ctf/ctf.h"
 #include "formats/ctf/metadata/metadata.h"
 #include "formats/ctf/reader/stream.h"
@@ -164,17 +165,40 @@ static bool add_file(struct ctf_trace *trace, const char *path, const struct sta
                                (struct data_file){copy, path_name(copy), (uint64_t)status.st_size});
 }
 
+static bool is_one_stream(const struct chunk *chunk)
+{
+    return !chunk->location->is_directory &&
+           strcmp(chunk->location->path, chunk->metadata_path) != 0;
+}
+
+static const char *directory_of(const struct chunk *chunk, struct arena *arena)
+{
+    const struct location *location = chunk->location;
+    return location->is_directory ? location->path : path_parent(arena, location->path);
+}
+
+/* Whether the user named a file, and also the whole trace around it. */
+static bool is_named_twice(const struct chunk *chunks, size_t count, const struct chunk *chunk,
+                           struct arena *scratch)
+{
+    for (size_t i = 0; i < count && !chunk->location->is_directory; i++) {
+        const struct chunk *other = &chunks[i];
+        bool is_wider =
+            other->location->is_directory || (is_one_stream(chunk) && !is_one_stream(other));
+        if (is_wider && paths_are_same(directory_of(chunk, scratch), directory_of(other, scratch)))
+            return true;
+    }
+    return false;
+}
+
 static bool add_chunk_files(struct ctf_trace *trace, const struct chunk *chunk,
                             struct arena *scratch, struct notices *notices)
 {
     struct stat metadata = {0};
     stat(chunk->metadata_path, &metadata);
-    const char *path = chunk->location->path;
-    if (!chunk->location->is_directory) {
-        if (strcmp(path, chunk->metadata_path) != 0)
-            return add_file(trace, path, &metadata, notices);
-        path = path_parent(scratch, path);
-    }
+    if (is_one_stream(chunk))
+        return add_file(trace, chunk->location->path, &metadata, notices);
+    const char *path = directory_of(chunk, scratch);
     struct directory directory = {0};
     struct spur_error error;
     bool added = path != NULL;
@@ -319,9 +343,10 @@ static bool open_traces(const struct location *locations, size_t count, unsigned
         chunks[i].location = &locations[i];
         chunks[i].metadata_path = find_metadata(&locations[i], &scratch);
         opened = chunks[i].metadata_path != NULL;
-        if (opened)
-            load_chunk(chunks, &chunks[i], notices);
     }
+    for (size_t i = 0; opened && i < count; i++)
+        if (!is_named_twice(chunks, count, &chunks[i], &scratch))
+            load_chunk(chunks, &chunks[i], notices);
     for (size_t i = 0; chunks && i < count; i++) {
         if (opened && chunks[i].first == &chunks[i])
             opened = open_trace(&chunks[i], threads, &scratch, traces, notices);
