@@ -159,6 +159,8 @@ struct spur_reader_options {
     const char *metadata_path;
     /* At most this many threads, the caller's included. Default: one for each usable CPU. */
     uint64_t threads;
+    /* A file of 32 raw bytes: the key of encrypted CTF packets. */
+    const char *key_path;
 };
 
 /*

@@ -73,7 +73,8 @@ static bool open_inputs(struct spur_reader *reader, const char *const *paths, si
                                     reader->options.shifts_ns,
                                     reader->options.metadata_path,
                                     threads_resolve(reader->options.threads),
-                                    NULL};
+                                    NULL,
+                                    reader->options.key_path};
     struct notices notices = {0};
     bool opened = inputs_open(&reader->inputs, &request, &notices, error);
     if (opened)

@@ -16,6 +16,7 @@ enum {
     OPTION_THREADS,
     OPTION_METADATA,
     OPTION_FROM,
+    OPTION_KEY_FILE,
     OPTION_SHIFT,
     OPTION_OFFSET,
     OPTION_OFFSET_NS,
@@ -38,6 +39,7 @@ const struct option selection_options[] = {
     {OPTION_FROM, "from", 'i', "FORMAT", "read the inputs as that format, whatever they look like"},
     {OPTION_METADATA, "metadata", 0, "FILE",
      "read the inputs as bare CTF streams that FILE describes"},
+    {OPTION_KEY_FILE, "key-file", 0, "FILE", "the 32-byte key of encrypted CTF packets"},
     {0},
 };
 
@@ -148,6 +150,9 @@ static void take_option(struct reading *reading, const struct arguments *argumen
     case OPTION_METADATA:
         reading->metadata_path = arguments->value;
         break;
+    case OPTION_KEY_FILE:
+        reading->key_path = arguments->value;
+        break;
     case OPTION_FROM:
         reading->format = arguments_format(arguments, FORMAT_READ);
         break;
@@ -216,7 +221,8 @@ static void make_request(struct reading *reading)
                                               shifts_ns,
                                               reading->metadata_path,
                                               threads_resolve(reading->threads),
-                                              reading->format};
+                                              reading->format,
+                                              reading->key_path};
 }
 
 int reading_next_option(struct reading *reading, struct arguments *arguments)

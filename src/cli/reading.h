@@ -28,6 +28,7 @@ struct reading {
     VECTOR(const char *) patterns;
     VECTOR(struct shift) shifts;
     const char *metadata_path;
+    const char *key_path;
     const struct format *format;
     struct time_spec begin, end;
     bool has_timerange;

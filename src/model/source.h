@@ -83,6 +83,7 @@ struct location {
     const char *relative_path; /* below the input that the user named; "" for that input itself */
     const char *metadata_path; /* what describes it, if the user named that; else NULL */
     const char *format;        /* the user's word for what it is, or NULL */
+    const char *key_path;      /* for encrypted packets, or NULL; the same in all locations */
     bool is_directory;
     int64_t shift_ns;
 };

@@ -116,6 +116,7 @@ bool discovery_run(struct discovery *discovery, const struct input_request *requ
             .path = arena_string(&discovery->arena, request->paths[i], size),
             .relative_path = "",
             .metadata_path = request->metadata_path,
+            .key_path = request->key_path,
             .format = request->format ? request->format->name : NULL,
             .shift_ns = request->shifts_ns ? request->shifts_ns[i] : 0,
         };

@@ -12,6 +12,7 @@ struct input_request {
     const char *metadata_path; /* or NULL */
     unsigned threads;
     const struct format *format; /* or NULL, to go by content */
+    const char *key_path;        /* or NULL */
 };
 
 struct claim {

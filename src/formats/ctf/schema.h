@@ -27,34 +27,56 @@ enum ctf_scope_id {
     CTF_SCOPE_COUNT,
 };
 
-/* A field with a role is an unsigned integer of 64 bits at most, or the UUID. It is not shown. */
+/*
+ * Unless said otherwise, a field with a role is an unsigned integer of 64 bits at most. It is not
+ * shown, except that the four fields of a seal are in CTF 1.8 and CTF 2 while no packet uses them.
+ */
 enum ctf_role {
     CTF_ROLE_MAGIC,
     CTF_ROLE_UUID, /* on CTF_BYTES of a static length of 16 */
     CTF_ROLE_STREAM_CLASS_ID,
     CTF_ROLE_STREAM_ID,
-    CTF_ROLE_TOTAL_BITS,
+    CTF_ROLE_TOTAL_BITS, /* these two count bytes in CTF 1.6 */
     CTF_ROLE_CONTENT_BITS,
     CTF_ROLE_END_TICKS,
     CTF_ROLE_DISCARDED_EVENTS,
     CTF_ROLE_SEQUENCE_NUMBER,
     CTF_ROLE_EVENT_CLASS_ID,
     CTF_ROLE_CLOCK, /* updates the stream's clock; in the packet context, gives the start time */
+
+    /* CTF 2 has no names for these. The first four are a seal (seal.h), and are members of the
+     * packet context's root. */
+    CTF_ROLE_COMPRESSION,
+    CTF_ROLE_CIPHER,
+    CTF_ROLE_CHECKSUM_SCHEME,
+    CTF_ROLE_CHECKSUM,      /* on CTF_FIXED of any size, or a static blob or array of bytes */
+    CTF_ROLE_SEQUENCE_BITS, /* how many bits of the sequence number count */
+    /* On a CTF_ARRAY of length 0 that ends an event header. In its place the data has one bit, in
+     * the order of its element, for each shown member of the payload: 1 if that is missing. */
+    CTF_ROLE_MISSING_FIELDS,
     CTF_ROLE_COUNT,
 };
 
 #define CTF_ROLE_BIT(role) (1u << (role))
+#define CTF_SEAL_ROLES                                                    \
+    (CTF_ROLE_BIT(CTF_ROLE_COMPRESSION) | CTF_ROLE_BIT(CTF_ROLE_CIPHER) | \
+     CTF_ROLE_BIT(CTF_ROLE_CHECKSUM_SCHEME) | CTF_ROLE_BIT(CTF_ROLE_CHECKSUM))
 
 /* How a field is stored. What it means is in ctf_type.shown. */
 enum ctf_layout {
     CTF_FIXED,           /* shown.size_bits bits: integer, bit array, bit map, boolean, float */
-    CTF_VARIABLE_LENGTH, /* an LEB128 integer */
+    CTF_VARIABLE_LENGTH, /* an LEB128 integer, bit array or boolean */
     CTF_TERMINATED,      /* text up to a zero code unit */
-    CTF_BYTES,           /* text or a blob, of a static or dynamic length in bytes */
+    /* Text or a blob, of a static or dynamic length in bytes. Only UTF-8 text may be aligned to
+     * less than a byte; each of its bytes is then packed like an integer of 8 bits. */
+    CTF_BYTES,
     CTF_STRUCT,
     CTF_ARRAY,    /* a static or dynamic number of members[0] */
     CTF_VARIANT,  /* the member whose ranges hold the source's value; none is a fault */
     CTF_OPTIONAL, /* members[0] if its ranges hold the source's value, else nothing */
+    CTF_UNION,    /* views that start together and must end together; shown as a structure */
+    CTF_NULL,     /* no bits; shown as SPUR_KIND_NULL */
+    CTF_UNKNOWN,  /* of a size that cannot be known, so meeting one in the data is a fault */
 };
 
 struct ctf_member {
@@ -78,22 +100,34 @@ struct ctf_type {
     struct spur_type shown;
     uint8_t layout;     /* an enum ctf_layout */
     uint8_t encoding;   /* an enum text_encoding */
-    bool big_endian;    /* CTF_FIXED */
+    bool big_endian;    /* CTF_FIXED, and CTF_BYTES off the byte grid */
+    bool native_order;  /* CTF 1.6: big_endian is set only once a packet's magic number is seen */
     bool reversed_bits; /* CTF_FIXED: the bit order is not the byte order's usual one */
-    /* Set only on a structure's member: it has a role, is padding (a bitfield with no name), or is
-     * a structure, or an array, variant or optional, with something hidden and nothing shown. */
+    /* Set only on a member of a structure or union: it has a role, is padding (a bitfield with no
+     * name), or has members, with something hidden and nothing shown among them. */
     bool hidden;
     uint8_t source_scope; /* an enum ctf_scope_id */
-    bool source_signed;   /* the ranges of the members are int64_t */
-    uint16_t roles;       /* CTF_ROLE_BIT()s */
+    bool source_signed;   /* the ranges of the members are int64_t; a length may be negative */
     uint16_t unit_bits;   /* a GNU C bitfield may not cross a multiple of this; else 0 */
-    uint32_t align_bits;  /* a power of two, with that of members already taken in */
+    uint32_t roles;       /* CTF_ROLE_BIT()s */
+    /* A power of two. A structure's is at least that of each member. So is an array's, except in
+     * the two older dialects: there each element aligns itself, and an empty array has no padding
+     * for them. */
+    uint32_t align_bits;
     uint32_t save_slot;   /* in the field's own scope, or CTF_NO_SLOT */
     uint32_t source_slot; /* of the length or selector, or CTF_NO_SLOT */
     uint32_t member_count;
     struct ctf_member *members;
     uint64_t length; /* a static one */
+    /* CTF 1.6: the integer just before a sequence's elements, which is not shown; else NULL. It
+     * saves into the sequence's source_slot. */
+    struct ctf_type *inline_length;
 };
+
+static inline bool ctf_has_named_members(const struct ctf_type *type)
+{
+    return type->layout == CTF_STRUCT || type->layout == CTF_UNION;
+}
 
 struct ctf_scope {
     struct ctf_type *root; /* a CTF_STRUCT, or NULL if there is no such scope */
@@ -101,7 +135,8 @@ struct ctf_scope {
 };
 
 enum {
-    CTF_NO_LOG_LEVEL = -1
+    CTF_NO_LOG_LEVEL = -1,
+    CTF_HIGHEST_LOG_LEVEL = 14,
 };
 
 struct ctf_event_class {
@@ -124,9 +159,24 @@ struct ctf_stream_class {
     size_t event_class_count;
 };
 
+/*
+ * The two older dialects change a few rules of the packets. Both let one byte hold two byte orders.
+ * In the 2016 proposal the clock carries over between packets, so a start or end time of under 64
+ * bits only updates it; and a packet with no total size fills its file. In CTF 1.6 less than a byte
+ * at the end of the content is padding, and the count of discarded events is from before the
+ * packet.
+ */
+enum ctf_dialect {
+    CTF_DIALECT_1_8,
+    CTF_DIALECT_2,
+    CTF_DIALECT_2_PROPOSAL,
+    CTF_DIALECT_1_6,
+};
+
 struct ctf_schema {
     struct arena arena; /* holds everything below */
-    const char *format; /* "ctf1" or "ctf2" */
+    enum ctf_dialect dialect;
+    const char *format; /* its name: "ctf1", "ctf2", "ctf2-prop" or "ctf1.6" */
     const char *text;   /* the metadata as UTF-8, taken out of its packets */
     size_t text_size;
     /* For 1.8: no name; the UUID as uid; and the namespace "lttng.org,2009" if LTTng wrote it. */
@@ -140,5 +190,10 @@ struct ctf_schema {
     struct ctf_stream_class *stream_classes; /* by rising ID; implied ones too */
     size_t stream_class_count;
 };
+
+static inline bool ctf_is_older_dialect(const struct ctf_schema *schema)
+{
+    return schema->dialect == CTF_DIALECT_2_PROPOSAL || schema->dialect == CTF_DIALECT_1_6;
+}
 
 #endif

@@ -54,7 +54,7 @@ static bool check_schemes(struct seal seal, const struct seal_key *key, struct s
            fail(error, SPUR_EINVALID, "it is encrypted, and no key was given (use --key-file)");
 }
 
-static bool fail_size(struct spur_error *error)
+bool seal_fail_size(struct spur_error *error)
 {
     return fail(error, SPUR_ELIMIT, "its content is past the limit of %d MiB for a sealed packet",
                 LIMIT_SEALED_BYTES >> 20);
@@ -165,7 +165,7 @@ bool seal_content(struct seal seal, const struct seal_key *key, const void *cont
     if (!check_schemes(seal, key, error))
         return false;
     if (size > LIMIT_SEALED_BYTES)
-        return fail_size(error);
+        return seal_fail_size(error);
     /* More than any of the four can make of data that does not compress. */
     size_t room = size + size / 32 + 1024;
     if (!buffer_reserve(out, NONCE_BYTES + room + TAG_BYTES))
@@ -176,7 +176,7 @@ bool seal_content(struct seal seal, const struct seal_key *key, const void *cont
         return fail_memory(error);
     size_t stored_size = flow.out_size + (seal.cipher ? NONCE_BYTES + TAG_BYTES : 0);
     if (stored_size > LIMIT_SEALED_BYTES)
-        return fail_size(error);
+        return seal_fail_size(error);
     if (seal.cipher &&
         (RAND_bytes(stored, NONCE_BYTES) <= 0 || !run_cipher(key, stored, flow.out_size, true)))
         return fail(error, SPUR_EUNSUPPORTED, "OpenSSL cannot encrypt with AES-256-GCM here");
@@ -313,7 +313,7 @@ static bool unpack(enum seal_compression compression, struct flow *flow, struct 
     while (flow->in_size) {
         enum unpacking state = unpack_frame(compression, flow, out, most_bytes);
         if (out->size > most_bytes)
-            return fail_size(error);
+            return seal_fail_size(error);
         if (state == UNPACK_NO_MEMORY)
             return fail_memory(error);
         if (state != UNPACK_DONE)
@@ -329,7 +329,7 @@ bool seal_restore(struct seal seal, const struct seal_key *key, uint8_t *stored,
     if (!check_schemes(seal, key, error))
         return false;
     if (size > LIMIT_SEALED_BYTES)
-        return fail_size(error);
+        return seal_fail_size(error);
     struct flow flow = {.in = stored, .in_size = size};
     if (seal.cipher) {
         if (size < NONCE_BYTES + TAG_BYTES)

@@ -52,6 +52,11 @@ struct seal_digest {
     uint8_t size;
 };
 
+static inline bool seal_is_used(struct seal seal)
+{
+    return seal.compression || seal.cipher || seal.checksum;
+}
+
 static inline bool seal_changes_bytes(struct seal seal)
 {
     return seal.compression || seal.cipher;
@@ -59,6 +64,9 @@ static inline bool seal_changes_bytes(struct seal seal)
 
 /* Unlike the others, this names the file in its error. */
 bool seal_load_key(const char *path, struct seal_key *key, struct spur_error *error);
+
+/* Says that some content is past LIMIT_SEALED_BYTES, and returns false. */
+bool seal_fail_size(struct spur_error *error);
 
 /* Appends the stored form of the content to out. The key may be NULL if there is no cipher. */
 bool seal_content(struct seal seal, const struct seal_key *key, const void *content, size_t size,

@@ -58,6 +58,8 @@ static NOINLINE char *put_other(struct buffer *buffer, char *out, const struct f
     out = output_room(buffer, out, (size_t)value->count * (is_wide ? 8 : 3) + NUMBER_ROOM);
     if (!out)
         return NULL;
+    if (value->kind == SPUR_KIND_NULL)
+        return PUT(out, "<none>");
     if (value->kind == SPUR_KIND_BOOL)
         return value->as.u64 ? PUT(out, "true") : PUT(out, "false");
     if (value->kind == SPUR_KIND_BLOB) {
@@ -199,6 +201,19 @@ static char *put_any(struct buffer *buffer, char *out, const struct form *form,
     }
 }
 
+/* Takes back the opening bracket, and leaves out the steps and text up to the closing one. */
+static COLD char *put_absent_enumeration(char *out, const struct form *form,
+                                         const struct form_step **step)
+{
+    size_t closing_size = strlen(form->color ? COLOR_RESET " )" : " )");
+    const struct form_step *number = *step + 1;
+    while (number->style == FORM_MORE_TEXT)
+        number++;
+    *step = number + 1;
+    return mempcpy(PUT(out - strlen("( "), "<none>"), (*step)->text + closing_size,
+                   (*step)->text_size - closing_size);
+}
+
 /* It leaves room for a few more bytes after its text. */
 char *form_print(struct buffer *buffer, char *out, const struct form *form,
                  const struct spur_value *values)
@@ -252,20 +267,32 @@ hex:
     out = put_hex(PUT(out, "0x"), VALUE->as.u64);
     NEXT_STEP();
 floating:
+    if (UNLIKELY(VALUE->kind == SPUR_KIND_NULL))
+        goto other;
     out = put_float_g(out, VALUE->as.f64);
     NEXT_STEP();
 string:
+    if (UNLIKELY(VALUE->kind == SPUR_KIND_NULL))
+        goto other;
     if (UNLIKELY(!(out = output_room(buffer, out, quoted_room(VALUE->count) + form->room))))
         return NULL;
     out = put_quoted(out, VALUE->as.text, VALUE->count, form->quoting);
     NEXT_STEP();
 enumeration:
+    if (UNLIKELY(VALUE->kind == SPUR_KIND_NULL)) {
+        out = put_absent_enumeration(out, form, &step);
+        goto *styles[step->style];
+    }
     out = put_labels(buffer, out, step->labels, VALUE);
     goto renew_room;
 structure:
+    if (UNLIKELY(VALUE->kind == SPUR_KIND_NULL))
+        goto other;
     out = form_print(buffer, out, step->inner, VALUE->as.items);
     goto renew_room;
 array:
+    if (UNLIKELY(VALUE->kind == SPUR_KIND_NULL))
+        goto other;
     out = put_array(buffer, out, step->inner, VALUE);
     goto renew_room;
 variant:

@@ -163,7 +163,8 @@ static bool is_load(const struct op *op)
 static bool is_word(const struct op *op, bool big_endian)
 {
     const struct ctf_type *type = op->type;
-    return is_load(op) && type->big_endian == big_endian && !type->reversed_bits &&
+    return is_load(op) && type->layout == CTF_FIXED && type->big_endian == big_endian &&
+           !type->reversed_bits &&
            (op->kind == SPUR_KIND_FLOAT
                 ? type->shown.size_bits == 64
                 : op->kind != SPUR_KIND_BOOL && type->shown.size_bits <= 64);
@@ -258,7 +259,8 @@ static const struct op *reduce_follower(struct reduction *r, const struct op *op
 {
     if (op->code == OP_RUN || op->code == OP_END)
         return op;
-    bool is_text = op->kind == SPUR_KIND_STRING && op->type->encoding == ENCODING_UTF8;
+    bool is_text =
+        op->kind == SPUR_KIND_STRING && op->type->encoding == ENCODING_UTF8 && op->starts_byte;
     bool is_numbers = op->code == OP_NUMBER_ARRAY && op->bits == op->stride_bits &&
                       is_word(op + 1, r->form == ANY_BITS_BE);
     enum block_tail tail = op->code == OP_LOAD_STRING                ? THEN_STRING

@@ -58,7 +58,10 @@ static ALWAYS_INLINE enum fault find_length(const struct machine *machine, const
         return FAULT_NONE;
     }
     *length = machine->slots[op->slot].value;
-    return machine->slots[op->slot].absent ? FAULT_ABSENT_SOURCE : FAULT_NONE;
+    if (UNLIKELY(machine->slots[op->slot].absent))
+        return FAULT_ABSENT_SOURCE;
+    return UNLIKELY((int64_t)*length < 0) && op->type->source_signed ? FAULT_NEGATIVE_LENGTH
+                                                                     : FAULT_NONE;
 }
 
 static size_t bytes_left(const struct machine *machine)
@@ -71,10 +74,10 @@ static enum fault pass_bytes(struct machine *machine, const struct op *op, size_
 {
     if (size > bytes_left(machine))
         return FAULT_OVERRUN;
-    const uint8_t *bytes = byte_at(machine->origin, machine->position);
+    uint64_t start = machine->position;
     machine->position += size * 8;
-    if (op->place == NO_VALUE ||
-        scalar_load_bytes(op->type, bytes, size, machine->arena, &frame[op->place]))
+    if (op->place == NO_VALUE || scalar_load_bytes_at(op->type, machine->origin, start, size,
+                                                      machine->arena, &frame[op->place]))
         return FAULT_NONE;
     return FAULT_MEMORY;
 }
@@ -107,6 +110,10 @@ static NOINLINE enum fault run_variable_length(struct machine *machine, const st
     if (fault)
         return fault;
     machine->position += size * 8;
+    if (op->kind == SPUR_KIND_BOOL) {
+        bool is_true = value.kind == SPUR_KIND_WIDE_INTEGER || value.as.u64;
+        start_value(&value, op)->as.u64 = is_true;
+    }
     if (kept)
         frame[op->place] = value;
     if (op->slot == CTF_NO_SLOT && !op->type->roles)
@@ -222,6 +229,22 @@ static NOINLINE enum fault run_array(struct machine *machine, const struct op *o
     return fault;
 }
 
+static NOINLINE enum fault run_union(struct machine *machine, const struct op *op,
+                                     struct spur_value *frame)
+{
+    uint64_t start = machine->position, end = start;
+    for (const struct op *link = op + 1; link < op + op->jump; link += link->jump) {
+        machine->position = start;
+        enum fault fault = machine_run(machine, link + 1, frame);
+        if (fault)
+            return fault;
+        if (link != op + 1 && machine->position != end)
+            return FAULT_UNEVEN_VIEWS;
+        end = machine->position;
+    }
+    return FAULT_NONE;
+}
+
 /* Each operation jumps to the next by itself, which gives the branch predictor more to go on. */
 #define NEXT(distance)         \
     do {                       \
@@ -262,6 +285,7 @@ enum fault machine_run(struct machine *machine, const struct op *op, struct spur
         [OP_SAVE_BE] = &&save_be,
         [OP_NOTE] = &&note_field,
         [OP_NOTE_UUID] = &&note_uuid,
+        [OP_NOTE_PLACE] = &&note_place,
         [OP_CHECK_ORDER] = &&check_order,
         [OP_SKIP_STRING] = &&skip_string,
         [OP_LOAD_STRING] = &&load_string,
@@ -276,6 +300,8 @@ enum fault machine_run(struct machine *machine, const struct op *op, struct spur
         [OP_CHOOSE] = &&choose,
         [OP_JUMP] = &&jump,
         [OP_ABSENT] = &&absent,
+        [OP_UNION] = &&views,
+        [OP_UNKNOWN] = &&unknown,
         [OP_FORGET] = &&forget,
     };
     const uintptr_t origin = machine->origin;
@@ -339,6 +365,10 @@ note_uuid:
     machine->roles->seen |= CTF_ROLE_BIT(CTF_ROLE_UUID);
     machine->roles->uuid = byte_at(origin, run_start + op->bits);
     NEXT(1);
+note_place:
+    machine->roles->seen |= op->type->roles;
+    machine->roles->values[__builtin_ctz(op->type->roles)] = run_start + op->bits;
+    NEXT(1);
 check_order:
     if ((run_start + op->bits) % 8 && machine->last_big_endian != op->type->big_endian)
         return FAULT_ORDER_CHANGE;
@@ -393,6 +423,10 @@ jump:
 absent:
     start_value(&frame[op->place], op)->as.u64 = 0;
     NEXT(1);
+views:
+    CALL(run_union, op->jump);
+unknown:
+    return FAULT_UNKNOWN_TYPE;
 forget:
     machine->slots[op->slot].absent = true;
     NEXT(1);
@@ -409,6 +443,15 @@ int machine_explain(const struct machine *machine, enum fault fault, char *out, 
     case FAULT_ABSENT_SOURCE:
         snprintf(out, capacity, "a length or selector is in an option that was not chosen");
         return SPUR_EINVALID;
+    case FAULT_NEGATIVE_LENGTH:
+        snprintf(out, capacity, "a sequence has a negative length");
+        return SPUR_EINVALID;
+    case FAULT_UNEVEN_VIEWS:
+        snprintf(out, capacity, "the views of a union end at different positions");
+        return SPUR_EINVALID;
+    case FAULT_UNKNOWN_TYPE:
+        snprintf(out, capacity, "a field has an unknown type, so its size cannot be told");
+        return SPUR_EUNSUPPORTED;
     case FAULT_ORDER_CHANGE:
         snprintf(out, capacity, "the byte order changes in the middle of a byte");
         return SPUR_EINVALID;

@@ -13,7 +13,9 @@ struct slot {
 struct roles {
     unsigned seen; /* CTF_ROLE_BIT()s */
     uint8_t size_bits[CTF_ROLE_COUNT];
-    uint64_t values[CTF_ROLE_COUNT]; /* CTF_ROLE_CLOCK has the whole clock, with its wraps */
+    /* CTF_ROLE_CLOCK has the whole clock, with its wraps. A field that is not one number of up to
+     * 64 bits gives its position. */
+    uint64_t values[CTF_ROLE_COUNT];
     const uint8_t *uuid;
 };
 
@@ -22,6 +24,9 @@ enum fault {
     FAULT_OVERRUN, /* more data might mend this one */
     FAULT_NO_OPTION,
     FAULT_ABSENT_SOURCE,
+    FAULT_NEGATIVE_LENGTH,
+    FAULT_UNEVEN_VIEWS,
+    FAULT_UNKNOWN_TYPE,
     FAULT_ORDER_CHANGE,
     FAULT_WIDE_INTEGER,
     FAULT_TOO_MANY_VALUES,

@@ -138,6 +138,11 @@ static void pass_unknown_size(struct compilation *c, uint64_t unit_bits)
     c->phase.residue &= c->phase.modulus - 1;
 }
 
+static bool is_aligned(struct phase phase, uint64_t align_bits)
+{
+    return phase.modulus >= align_bits && phase.residue % align_bits == 0;
+}
+
 static struct phase either_phase(struct phase a, struct phase b)
 {
     uint64_t differences = (a.residue ^ b.residue) | a.modulus | b.modulus;
@@ -149,6 +154,33 @@ struct extent {
     uint64_t bits;
     uint64_t values;
 };
+
+static bool measure_inert(const struct compilation *c, const struct ctf_type *type,
+                          struct extent *extent);
+
+/* Of a static array, from where its first element starts. */
+static struct extent repeat_extent(const struct ctf_type *array, struct extent element)
+{
+    struct extent whole = {0, add_sizes(1, multiply_sizes(array->length, element.values))};
+    uint64_t stride_bits = align_up(element.bits, array->members[0].type->align_bits);
+    if (array->length)
+        whole.bits = add_sizes(multiply_sizes(array->length - 1, stride_bits), element.bits);
+    return whole;
+}
+
+static bool measure_views(const struct compilation *c, const struct ctf_type *type,
+                          struct extent *extent)
+{
+    for (uint32_t i = 0; i < type->member_count; i++) {
+        const struct ctf_type *view = type->members[i].type;
+        struct extent inner;
+        if (view->align_bits > type->align_bits || !measure_inert(c, view, &inner) ||
+            (i && inner.bits != extent->bits))
+            return false;
+        *extent = (struct extent){inner.bits, add_sizes(extent->values, inner.values)};
+    }
+    return true;
+}
 
 /* Measures a type that always has one size, and that nothing needs to look into to get past. */
 static bool measure_inert(const struct compilation *c, const struct ctf_type *type,
@@ -176,13 +208,14 @@ static bool measure_inert(const struct compilation *c, const struct ctf_type *ty
         }
         return true;
     case CTF_ARRAY:
-        if (!measure_inert(c, type->members[0].type, &inner))
+        if (type->members[0].type->align_bits > type->align_bits ||
+            !measure_inert(c, type->members[0].type, &inner))
             return false;
-        if (type->length) {
-            uint64_t stride_bits = align_up(inner.bits, type->members[0].type->align_bits);
-            extent->bits = add_sizes(multiply_sizes(type->length - 1, stride_bits), inner.bits);
-        }
-        extent->values = add_sizes(1, multiply_sizes(type->length, inner.values));
+        *extent = repeat_extent(type, inner);
+        return true;
+    case CTF_UNION:
+        return measure_views(c, type, extent);
+    case CTF_NULL:
         return true;
     default:
         return false;
@@ -222,7 +255,7 @@ static void emit_load(struct compilation *c, const struct ctf_type *type, uint32
                       uint64_t offset_bits, struct phase phase)
 {
     emit_access(c, load_code(type, phase), type, place, offset_bits)->starts_byte =
-        phase.modulus >= 8 && phase.residue % 8 == 0;
+        is_aligned(phase, 8);
 }
 
 static void fit_unit(struct compilation *c, const struct ctf_type *type)
@@ -237,6 +270,12 @@ static void fit_unit(struct compilation *c, const struct ctf_type *type)
     pass_unknown_size(c, 1);
 }
 
+static void note_place(struct compilation *c, const struct ctf_type *type, uint64_t offset_bits)
+{
+    if (type->roles && c->request->takes_roles)
+        emit(c, OP_NOTE_PLACE, type, NO_VALUE)->bits = offset_bits;
+}
+
 static void compile_fixed(struct compilation *c, const struct ctf_type *type, uint32_t place)
 {
     if (type->unit_bits)
@@ -248,6 +287,10 @@ static void compile_fixed(struct compilation *c, const struct ctf_type *type, ui
     if (place != NO_VALUE)
         emit_load(c, type, place, offset, phase);
 
+    if (type->shown.size_bits > 64) {
+        note_place(c, type, offset);
+        return;
+    }
     bool has_roles = type->roles && c->request->takes_roles;
     if (!has_roles && type->save_slot == CTF_NO_SLOT)
         return;
@@ -261,19 +304,28 @@ static void compile_fixed(struct compilation *c, const struct ctf_type *type, ui
 static void compile_bytes(struct compilation *c, const struct ctf_type *type, uint32_t place)
 {
     uint32_t slot = source_slot(c, type);
+    bool starts_byte = is_aligned(c->phase, 8);
     if (slot != CTF_NO_SLOT) {
-        emit(c, OP_DYNAMIC_BYTES, type, place)->slot = slot;
+        struct op *op = emit(c, OP_DYNAMIC_BYTES, type, place);
+        op->slot = slot;
+        op->starts_byte = starts_byte;
         pass_unknown_size(c, 8);
         return;
     }
     uint64_t offset = extend_run(c, multiply_sizes(type->length, 8));
     bool is_utf8 = type->shown.kind == SPUR_KIND_STRING && type->encoding == ENCODING_UTF8;
     if (place != NO_VALUE) {
-        struct op *op = emit(c, is_utf8 ? OP_LOAD_TEXT : OP_LOAD_BYTES, type, place);
+        struct op *op = emit(c,
+                             !starts_byte ? OP_LOAD_ANY
+                             : is_utf8    ? OP_LOAD_TEXT
+                                          : OP_LOAD_BYTES,
+                             type, place);
         op->bits = offset;
         op->count = (uint32_t)type->length;
     }
-    if (type->roles && c->request->takes_roles)
+    if (!(type->roles & CTF_ROLE_BIT(CTF_ROLE_UUID)))
+        note_place(c, type, offset);
+    else if (c->request->takes_roles)
         emit(c, OP_NOTE_UUID, type, NO_VALUE)->bits = offset;
 }
 
@@ -323,12 +375,24 @@ static void compile_element_loop(struct compilation *c, const struct ctf_type *t
 static void compile_array(struct compilation *c, const struct ctf_type *type, uint32_t place)
 {
     const struct ctf_type *element = type->members[0].type;
-    struct extent whole, one;
-    if (place == NO_VALUE && measure_inert(c, type, &whole) && whole.values <= LIMIT_EVENT_VALUES) {
-        extend_run(c, whole.bits);
-        return;
+    bool is_static = type->source_slot == CTF_NO_SLOT;
+    /* The length gets a place that nothing shows, since gather.c takes lengths from the frame. */
+    if (type->inline_length)
+        compile_type(c, type->inline_length, place == NO_VALUE ? NO_VALUE : take_places(c, 1));
+    if (is_static && type->length)
+        align_to(c, element->align_bits);
+    if (type->roles)
+        note_place(c, type, extend_run(c, 0));
+    struct extent one;
+    bool is_regular = is_aligned(c->phase, element->align_bits) && measure_inert(c, element, &one);
+    if (is_regular && is_static && place == NO_VALUE) {
+        struct extent whole = repeat_extent(type, one);
+        if (whole.values <= LIMIT_EVENT_VALUES) {
+            extend_run(c, whole.bits);
+            return;
+        }
     }
-    if (!measure_inert(c, element, &one) || (place != NO_VALUE && element->layout != CTF_FIXED)) {
+    if (!is_regular || (place != NO_VALUE && element->layout != CTF_FIXED)) {
         compile_element_loop(c, type, place);
         return;
     }
@@ -400,6 +464,35 @@ static void compile_choice(struct compilation *c, const struct ctf_type *type, u
     c->frame_used = c->frame_size;
 }
 
+static void compile_union(struct compilation *c, const struct ctf_type *type, uint32_t place)
+{
+    struct extent whole;
+    if (place == NO_VALUE && measure_inert(c, type, &whole) && whole.values <= LIMIT_EVENT_VALUES) {
+        extend_run(c, whole.bits);
+        return;
+    }
+    place = emit_group(c, type, place, type->shown.member_count);
+    size_t start = op_count(c);
+    emit(c, OP_UNION, type, NO_VALUE);
+    struct phase before = c->phase, best = {0, 0};
+    for (uint32_t i = 0; i < type->member_count; i++) {
+        const struct ctf_type *view = type->members[i].type;
+        size_t link = op_count(c);
+        emit(c, OP_JUMP, NULL, NO_VALUE);
+        c->run = NO_RUN;
+        c->phase = before;
+        compile_type(c, view, place == NO_VALUE || view->hidden ? NO_VALUE : place++);
+        emit(c, OP_END, NULL, NO_VALUE);
+        op_at(c, link)->jump = (uint32_t)(op_count(c) - link);
+        /* All views end together, so what is known of one holds for all. */
+        if (c->phase.modulus > best.modulus)
+            best = c->phase;
+    }
+    op_at(c, start)->jump = (uint32_t)(op_count(c) - start);
+    c->run = NO_RUN;
+    c->phase = best.modulus ? best : before;
+}
+
 static void compile_type(struct compilation *c, const struct ctf_type *type, uint32_t place)
 {
     align_to(c, type->align_bits);
@@ -431,6 +524,17 @@ static void compile_type(struct compilation *c, const struct ctf_type *type, uin
     case CTF_VARIANT:
     case CTF_OPTIONAL:
         compile_choice(c, type, place);
+        break;
+    case CTF_UNION:
+        compile_union(c, type, place);
+        break;
+    case CTF_NULL:
+        if (place != NO_VALUE)
+            emit(c, OP_ABSENT, type, place);
+        break;
+    case CTF_UNKNOWN:
+        emit(c, OP_UNKNOWN, type, NO_VALUE);
+        c->run = NO_RUN;
         break;
     }
 }

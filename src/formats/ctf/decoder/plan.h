@@ -17,13 +17,14 @@ enum opcode {
     OP_LOAD_LE, /* an integer or a double that one word holds */
     OP_LOAD_BE,
     OP_LOAD_FLOAT_LE, /* 32 bits */
-    OP_LOAD_ANY,
-    OP_LOAD_TEXT,  /* UTF-8 of a static length */
-    OP_LOAD_BYTES, /* any other text or blob of a static length */
-    OP_SAVE_LE,    /* into slot, from one word */
+    OP_LOAD_ANY,      /* also text of a static length that may lie off the byte grid */
+    OP_LOAD_TEXT,     /* UTF-8 of a static length */
+    OP_LOAD_BYTES,    /* any other text or blob of a static length */
+    OP_SAVE_LE,       /* into slot, from one word */
     OP_SAVE_BE,
     OP_NOTE, /* into slot, if there is one, and into the field's roles */
     OP_NOTE_UUID,
+    OP_NOTE_PLACE, /* gives the position to a role whose field is not one number */
     OP_CHECK_ORDER,
 
     /* Fields at the position, which they move. */
@@ -42,6 +43,8 @@ enum opcode {
     OP_CHOOSE, /* a jump for each option follows, then one for "none" if that is allowed */
     OP_JUMP,
     OP_ABSENT,
+    OP_UNION, /* for each view follow a jump to the next, and its plan; `jump` leads past all */
+    OP_UNKNOWN,
     OP_FORGET, /* slot may go unwritten, since its field is in an option */
 };
 
@@ -57,7 +60,7 @@ struct op {
     uint8_t shift; /* big-endian loads: 64 less the size */
     bool takes_roles;
     bool in_one_word : 1;
-    bool starts_byte : 1; /* for loads */
+    bool starts_byte : 1; /* for loads, and bytes of a dynamic length */
     uint32_t place;       /* of the value in the frame, or NO_VALUE */
     uint32_t slot;        /* written, or else read; or CTF_NO_SLOT */
     uint32_t jump;        /* forward, in operations */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "formats/ctf/decoder/gather.h"
+#include "formats/ctf/decoder/missing.h"
 #include "model/limits.h"
 
 enum {
@@ -52,6 +53,7 @@ struct builder {
     struct arena *arena;
     const struct trace *trace;
     bool checks_order;
+    bool counts_bytes; /* the content's size does */
 };
 
 /* Compiles a plan that finds faults and takes roles, and may keep values. */
@@ -70,6 +72,24 @@ static bool compile_pass(struct builder *builder, enum ctf_scope_id first, enum 
 static const struct spur_type *shown_scope(const struct ctf_scope *scope)
 {
     return scope->root ? &scope->root->shown : NULL;
+}
+
+/* A packet context that holds only fields with roles is not shown at all. */
+static const struct spur_type *shown_packet_context(const struct ctf_stream_class *class)
+{
+    const struct spur_type *shown = shown_scope(&class->packet_context);
+    return shown && shown->member_count ? shown : NULL;
+}
+
+/* Returns the first field in the type that has one of the roles, or NULL. */
+static const struct ctf_type *find_role(const struct ctf_type *type, unsigned roles)
+{
+    if (!type || type->roles & roles)
+        return type;
+    const struct ctf_type *found = NULL;
+    for (uint32_t i = 0; i < type->member_count && !found; i++)
+        found = find_role(type->members[i].type, roles);
+    return found;
 }
 
 static bool compile_event(struct builder *builder, struct stream_program *stream,
@@ -92,8 +112,6 @@ static bool compile_event(struct builder *builder, struct stream_program *stream
         event->packet_slot_count = stream->packet_slot_count;
     stream->slot_count = MAX(stream->slot_count, event->slot_count);
 
-    /* A packet context that holds only fields with roles is not shown at all. */
-    const struct spur_type *packet_context = shown_scope(&stream->class->packet_context);
     event->class = (struct event_class){
         .decode = decode_event,
         .frame_size = event->values.frame_size,
@@ -102,15 +120,15 @@ static bool compile_event(struct builder *builder, struct stream_program *stream
         .stream_class_id = stream->class->id,
         .level = class->log_level == CTF_NO_LOG_LEVEL ? NO_LEVEL : class->log_level,
         .emf_uri = class->emf_uri,
-        .scopes = {packet_context && packet_context->member_count ? packet_context : NULL,
-                   shown_scope(&stream->class->common_context),
+        .scopes = {shown_packet_context(stream->class), shown_scope(&stream->class->common_context),
                    shown_scope(&class->specific_context), shown_scope(&class->payload)},
         .trace = builder->trace,
     };
     return gather_compile(event, builder->arena);
 }
 
-static bool build_stride_table(struct stream_program *stream, struct arena *arena)
+static bool build_stride_table(struct stream_program *stream, unsigned shortest_bits,
+                               struct arena *arena)
 {
     struct stride_table *table = &stream->strides;
     const struct ctf_stream_class *class = stream->class;
@@ -135,8 +153,8 @@ static bool build_stride_table(struct stream_program *stream, struct arena *aren
         struct stride_entry *entry = &table->entries[id];
         if (!stride_from_body(&event->skip, &event->class, arena, entry))
             return false;
-        /* An event that may be empty is the machine's to refuse. */
-        if (table->header.size_bits == 0 && entry->size_bits == 0 &&
+        /* An event that may be empty, or only padding, is not for the loop to judge. */
+        if ((uint64_t)table->header.size_bits + entry->size_bits < shortest_bits &&
             !(entry->strides && entry->strides->tail == TAIL_STRING))
             *entry = STRIDE_ENTRY_NONE;
     }
@@ -162,15 +180,25 @@ static bool compile_stream(struct builder *builder, const struct ctf_stream_clas
                       &stream->context_values) ||
         !compile_pass(builder, CTF_EVENT_HEADER, CTF_EVENT_HEADER, false, &stream->event_header))
         return false;
-    for (size_t i = 0; i < class->event_class_count; i++)
+    const struct ctf_type *context = class->packet_context.root;
+    const struct ctf_type *bitmap =
+        find_role(class->event_header.root, CTF_ROLE_BIT(CTF_ROLE_MISSING_FIELDS));
+    stream->checksum_field = find_role(context, CTF_ROLE_BIT(CTF_ROLE_CHECKSUM));
+    for (size_t i = 0; i < class->event_class_count; i++) {
         if (!compile_event(builder, stream, &class->event_classes[i], &stream->events[i]))
             return false;
-    return build_stride_table(stream, builder->arena);
+        if (bitmap)
+            missing_allow(&stream->events[i], bitmap->members[0].type);
+    }
+    bool may_end_in_padding = builder->counts_bytes || find_role(context, CTF_SEAL_ROLES);
+    return build_stride_table(stream, may_end_in_padding ? 8 : 1, builder->arena);
 }
 
 /* Only such a schema can break the rule that one byte holds one byte order. */
 static bool mixes_orders_within_bytes(const struct ctf_schema *schema)
 {
+    if (ctf_is_older_dialect(schema))
+        return false;
     unsigned orders = plan_partial_byte_orders(schema->packet_header.root);
     for (size_t i = 0; i < schema->stream_class_count; i++) {
         const struct ctf_stream_class *stream = &schema->stream_classes[i];
@@ -192,6 +220,7 @@ bool program_compile(const struct ctf_schema *schema, const struct trace *trace,
         .arena = arena,
         .trace = trace,
         .checks_order = mixes_orders_within_bytes(schema),
+        .counts_bytes = schema->dialect == CTF_DIALECT_1_6,
     };
     *program = (struct program){
         .schema = schema,
@@ -207,6 +236,22 @@ bool program_compile(const struct ctf_schema *schema, const struct trace *trace,
         compiled = compile_stream(&builder, &schema->stream_classes[i], stream);
         program->packet_slot_count = MAX(program->packet_slot_count, stream->packet_slot_count);
     }
+    VECTOR_FREE(&builder.compiler.ops);
+    return compiled;
+}
+
+bool program_refresh_context(struct program *program, size_t stream_index, struct arena *arena)
+{
+    struct stream_program *stream = &program->streams[stream_index];
+    struct builder builder = {
+        .request.scopes = {&program->schema->packet_header, &stream->class->packet_context},
+        .arena = arena,
+        .checks_order = mixes_orders_within_bytes(program->schema),
+    };
+    for (size_t i = 0; i < stream->class->event_class_count; i++)
+        stream->events[i].class.scopes[SCOPE_PACKET_CONTEXT] = shown_packet_context(stream->class);
+    bool compiled = compile_pass(&builder, CTF_PACKET_CONTEXT, CTF_PACKET_CONTEXT, true,
+                                 &stream->context_values);
     VECTOR_FREE(&builder.compiler.ops);
     return compiled;
 }

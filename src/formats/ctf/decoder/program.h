@@ -4,6 +4,7 @@
 
 #include "formats/ctf/decoder/machine.h"
 #include "formats/ctf/decoder/stride.h"
+#include "formats/ctf/seal.h"
 
 struct event_program {
     struct event_class class;
@@ -13,6 +14,10 @@ struct event_program {
     uint32_t packet_slot_count; /* how many of them to take from the packet: all of its, or 0 */
     bool reads_header;          /* `values` starts at the event's header, not after it */
     struct plan skip;           /* from after the header */
+    /* Where events may have missing fields, class.decode deals with those and then calls this. */
+    bool (*decode_stored)(const struct event *event, struct spur_value *frame, struct arena *arena,
+                          struct spur_error *error);
+    const struct ctf_type *missing_bit;
 };
 
 struct stream_program {
@@ -24,7 +29,8 @@ struct stream_program {
     uint32_t slot_count;          /* enough for any of its events */
     struct event_program *events; /* as in the class */
     struct stride_table strides;
-    struct clock_scale scale; /* if the class has a clock */
+    const struct ctf_type *checksum_field; /* or NULL */
+    struct clock_scale scale;              /* if the class has a clock */
 };
 
 #define CTF_MAGIC UINT32_C(0xC1FC1FC1)
@@ -42,6 +48,7 @@ struct program {
     struct plan packet_header;
     uint32_t packet_slot_count;     /* enough for any packet */
     struct stream_program *streams; /* as in the schema */
+    const struct seal_key *key;     /* or NULL; not set by compiling */
 };
 
 /* What events of CTF point to. */
@@ -57,6 +64,9 @@ struct ctf_packet {
 /* The program lives in the arena, and its classes belong to the trace. False without memory. */
 bool program_compile(const struct ctf_schema *schema, const struct trace *trace,
                      struct arena *arena, struct program *program);
+
+/* Takes in a change to what a stream class shows of its packet context. False without memory. */
+bool program_refresh_context(struct program *program, size_t stream_index, struct arena *arena);
 
 /* These take the ID from the roles, or the only class if there is no ID. NULL if it is unknown. */
 const struct stream_program *program_find_stream(const struct program *program,

@@ -92,6 +92,8 @@ static double convert_float(uint128_t bits, unsigned size_bits)
 bool scalar_load_fixed(const struct ctf_type *type, uintptr_t origin, uint64_t position,
                        struct arena *arena, struct spur_value *value)
 {
+    if (type->layout == CTF_BYTES)
+        return scalar_load_bytes_at(type, origin, position, type->length, arena, value);
     unsigned size_bits = type->shown.size_bits;
     *value = (struct spur_value){.kind = type->shown.kind, .type = &type->shown};
     if (size_bits <= 64) {
@@ -148,6 +150,20 @@ bool scalar_load_bytes(const struct ctf_type *type, const uint8_t *bytes, size_t
     value->count = (uint32_t)utf8_from_wide(text, bytes, size, type->encoding);
     value->as.text = text;
     return true;
+}
+
+bool scalar_load_bytes_at(const struct ctf_type *type, uintptr_t origin, uint64_t position,
+                          size_t size, struct arena *arena, struct spur_value *value)
+{
+    const uint8_t *bytes = byte_at(origin, position);
+    if (position % 8 == 0)
+        return scalar_load_bytes(type, bytes, size, arena, value);
+    uint8_t *shifted = arena_take(arena, size);
+    if (!shifted)
+        return false;
+    for (size_t i = 0; i < size; i++)
+        shifted[i] = (uint8_t)load_bits(bytes + i, position % 8, 8, type->big_endian);
+    return scalar_load_bytes(type, shifted, size, arena, value);
 }
 
 static enum fault load_long_leb128(const uint8_t *bytes, size_t size, struct arena *arena,

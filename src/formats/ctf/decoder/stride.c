@@ -111,6 +111,9 @@ static size_t reduce_body(const struct op *op, struct stride *strides)
             continue;
         case OP_SAVE_LE:
         case OP_SAVE_BE:
+            /* Read without its sign, a negative length must be too long to pass. */
+            if (op->sign_bit && op->sign_bit <= LONGEST_SEQUENCE)
+                return 0;
             stride->length = word_field_of(op, 0);
             length_slot = op->slot;
             continue;

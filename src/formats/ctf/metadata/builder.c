@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/unicode.h"
+
 enum {
     /* An oddity in an alias is met again at each of its uses, which may be millions. */
     MOST_WARNINGS = 100
@@ -125,6 +127,28 @@ const char *builder_uuid_text(struct builder *builder, const uint8_t uuid[CTF_UU
     return builder_string(builder, text, size);
 }
 
+bool uuid_from_text(const char *text, uint8_t uuid[CTF_UUID_BYTES])
+{
+    for (int i = 0; i < CTF_UUID_BYTES; i++, text += 2) {
+        if ((i == 4 || i == 6 || i == 8 || i == 10) && *text++ != '-')
+            return false;
+        if (digit_value(text[0]) >= 16 || digit_value(text[1]) >= 16)
+            return false;
+        uuid[i] = (uint8_t)(digit_value(text[0]) << 4 | digit_value(text[1]));
+    }
+    return *text == '\0';
+}
+
+bool builder_offset_clock(struct builder *builder, uint32_t at, struct clock *clock, int128_t ticks)
+{
+    int128_t frequency_hz = clock->frequency_hz;
+    int128_t rest = (ticks % frequency_hz + frequency_hz) % frequency_hz;
+    clock->offset_ticks = (uint64_t)rest;
+    return !__builtin_add_overflow(clock->offset_s, (ticks - rest) / frequency_hz,
+                                   &clock->offset_s) ||
+           reject(builder, at, "the clock's offset in seconds overflows 64 bits");
+}
+
 static bool set_entry(struct builder *builder, uint32_t at, struct symbol *name, const char *text,
                       bool is_integer)
 {
@@ -167,6 +191,13 @@ bool builder_add_clock(struct builder *builder, uint32_t at, struct symbol *key,
         return false;
     key->clock = arena_copy(&builder->schema->arena, clock, sizeof *clock);
     return (key->clock && VECTOR_PUSH(&builder->clocks, key->clock)) || reject_memory(builder);
+}
+
+struct clock *builder_imply_clock(struct builder *builder, uint32_t at)
+{
+    struct clock clock = {.identity.name = "default", .frequency_hz = NS_PER_S};
+    struct symbol unreachable_key = {0};
+    return builder_add_clock(builder, at, &unreachable_key, &clock) ? unreachable_key.clock : NULL;
 }
 
 bool builder_add_stream(struct builder *builder, const struct draft_stream *stream)

@@ -30,13 +30,15 @@ struct draft_stream {
     const struct draft *event_header;
     const struct draft *common_context;
     uint32_t at;
-    uint16_t event_header_roles; /* set by compiling */
+    const void *tags;            /* the dialect's own */
+    uint32_t event_header_roles; /* set by compiling */
 };
 
 struct draft_event {
     struct ctf_event_class class;
     const struct draft *specific_context;
     const struct draft *payload;
+    const void *tags;
     uint64_t stream_id;
     uint32_t at;
     bool has_stream_id;
@@ -68,7 +70,7 @@ struct builder {
     struct table members; /* of long member lists */
 
     const struct draft *packet_header;
-    uint16_t packet_header_roles; /* set by compiling */
+    uint32_t packet_header_roles; /* set by compiling */
     VECTOR(struct environment_entry) environment;
     VECTOR(struct clock *) clocks;
     VECTOR(struct draft_stream) streams;
@@ -109,6 +111,13 @@ struct symbol *builder_intern(struct builder *builder, const char *text, size_t 
 const char *builder_string(struct builder *builder, const char *text, size_t size);
 const char *builder_uuid_text(struct builder *builder, const uint8_t uuid[CTF_UUID_BYTES]);
 
+/* False, without a report, unless the text is 8-4-4-4-12 hexadecimal digits. */
+bool uuid_from_text(const char *text, uint8_t uuid[CTF_UUID_BYTES]);
+
+/* Adds ticks, which may be negative or whole seconds, to a clock that has only its offset_s. */
+bool builder_offset_clock(struct builder *builder, uint32_t at, struct clock *clock,
+                          int128_t ticks);
+
 /* A repeated name takes the later value, with a warning. The text must be the schema's. */
 bool builder_set_text(struct builder *builder, uint32_t at, struct symbol *name, const char *text);
 bool builder_set_integer(struct builder *builder, uint32_t at, struct symbol *name, int128_t value);
@@ -116,6 +125,8 @@ bool builder_set_integer(struct builder *builder, uint32_t at, struct symbol *na
 /* Copies the clock, and makes the key stand for it. */
 bool builder_add_clock(struct builder *builder, uint32_t at, struct symbol *key,
                        const struct clock *clock);
+/* Adds the 1 GHz clock of timestamps that name none. */
+struct clock *builder_imply_clock(struct builder *builder, uint32_t at);
 bool builder_add_stream(struct builder *builder, const struct draft_stream *stream);
 bool builder_add_event(struct builder *builder, const struct draft_event *event);
 

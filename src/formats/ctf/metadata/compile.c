@@ -47,7 +47,7 @@ static bool compile_members(struct compiler *compiler, const struct draft *draft
                           &inside))
             return false;
         *contents |= inside;
-        member->type->hidden = type->layout == CTF_STRUCT && inside == HAS_HIDDEN;
+        member->type->hidden = ctf_has_named_members(type) && inside == HAS_HIDDEN;
         if (!member->type->hidden)
             shown[type->shown.member_count++] = (struct member){member->name, &member->type->shown};
     }
@@ -70,6 +70,22 @@ static bool allocate_members(struct builder *builder, const struct draft *draft,
     return true;
 }
 
+static bool compile_inline_length(struct compiler *compiler, const struct draft *length,
+                                  struct ctf_type *sequence)
+{
+    struct ctf_type *type = SCHEMA_ARRAY(compiler->builder, struct ctf_type, 1);
+    if (!type)
+        return false;
+    *type = length->type;
+    type->native_order = length->native_order;
+    type->save_slot = compiler->scopes[compiler->scope_id].scope->slot_count++;
+    sequence->inline_length = type;
+    sequence->source_scope = compiler->scope_id;
+    sequence->source_slot = type->save_slot;
+    sequence->source_signed = type->shown.kind == SPUR_KIND_SIGNED;
+    return true;
+}
+
 static bool compile_type(struct compiler *compiler, const struct draft *draft,
                          struct ctf_type *type, unsigned *contents)
 {
@@ -80,6 +96,8 @@ static bool compile_type(struct compiler *compiler, const struct draft *draft,
     if (type->member_count && !allocate_members(compiler->builder, draft, type))
         return false;
     if (draft->source && !locate_source(compiler, draft, type))
+        return false;
+    if (draft->inline_length && !compile_inline_length(compiler, draft->inline_length, type))
         return false;
     if (type->member_count)
         return compile_members(compiler, draft, type, contents);
@@ -105,6 +123,7 @@ static bool compile_stream(struct compiler *compiler, struct draft_stream *strea
 {
     *class = stream->class;
     compiler->stream_class = class;
+    compiler->stream_tags = stream->tags;
     if (!compile_scope(compiler, CTF_PACKET_CONTEXT, stream->packet_context,
                        &class->packet_context) ||
         !compile_scope(compiler, CTF_EVENT_HEADER, stream->event_header, &class->event_header))
@@ -122,6 +141,7 @@ static bool compile_stream(struct compiler *compiler, struct draft_stream *strea
         const struct draft_event *draft = &compiler->builder->events.items[first_event + i];
         struct ctf_event_class *event = &class->event_classes[i];
         *event = draft->class;
+        compiler->event_tags = draft->tags;
         if (!compile_scope(compiler, CTF_SPECIFIC_CONTEXT, draft->specific_context,
                            &event->specific_context) ||
             !compile_scope(compiler, CTF_PAYLOAD, draft->payload, &event->payload))

@@ -15,6 +15,11 @@ struct dialect {
     void *context;
     /* Options are chosen by the labels of an enumeration, and a path may name them. */
     bool selects_by_label;
+    /*
+     * The paths of the 2016 proposal: they never name an option, need not lead anywhere in every
+     * option of a variant, and stay in their scope unless absolute. A length may be signed.
+     */
+    bool has_dynamic_paths;
 };
 
 /* A compound type around the one being compiled. */
@@ -36,9 +41,11 @@ struct compiler {
     struct builder *builder;
     const struct dialect *dialect;
     struct ctf_stream_class *stream_class; /* NULL in the packet header */
+    const void *stream_tags;
+    const void *event_tags; /* valid in an event's own scopes */
     enum ctf_scope_id scope_id;
     struct open_scope scopes[CTF_SCOPE_COUNT]; /* valid up to scope_id */
-    uint16_t roles;                            /* those seen in the scope so far */
+    uint32_t roles;                            /* those seen in the scope so far */
     struct table path_nodes;
     size_t search_steps;
     uint32_t depth;

@@ -1,7 +1,7 @@
 /* The field classes of CTF 2, with their roles, range sets and locations. */
 #include "formats/ctf/metadata/ctf2.h"
 
-static const char *const role_names[CTF_ROLE_COUNT] = {
+static const char *const role_names[] = {
     [CTF_ROLE_MAGIC] = "packet-magic-number",
     [CTF_ROLE_UUID] = "metadata-stream-uuid",
     [CTF_ROLE_STREAM_CLASS_ID] = "data-stream-class-id",
@@ -61,7 +61,7 @@ static bool read_roles(struct builder *builder, struct json_value *object, struc
         return false;
     for (const struct json_value *name = list ? list->first : NULL; name; name = name->next) {
         unsigned role = 0;
-        if (!expect_word(builder, name, role_names, CTF_ROLE_COUNT, &role))
+        if (!expect_word(builder, name, role_names, COUNT_OF(role_names), &role))
             return false;
         if (role == CTF_ROLE_UUID ? type->length != CTF_UUID_BYTES : type->layout == CTF_BYTES)
             return reject(builder, name->at, "the role \"%s\" needs %s", name->text,
@@ -199,15 +199,6 @@ static bool read_alignment(struct builder *builder, const struct json_value *val
         return false;
     type->align_bits = (uint32_t)align_bits;
     return true;
-}
-
-static bool check_float_size(struct builder *builder, uint32_t at, uint64_t size_bits)
-{
-    if (size_bits > 128 && size_bits % 32 == 0)
-        return reject_as(builder, SPUR_EUNSUPPORTED, at,
-                         "floating-point numbers of more than 128 bits are not supported");
-    return size_bits == 16 || size_bits == 32 || size_bits == 64 || size_bits == 128 ||
-           reject(builder, at, "a floating-point number must have 16, 32, 64 or 128 bits");
 }
 
 static bool read_fixed(struct builder *builder, struct json_value *object, struct ctf_type *type)
@@ -458,15 +449,6 @@ static bool read_length(struct builder *builder, struct json_value *object, enum
         return read_location(builder, object, "length-field-location", draft);
     const struct json_value *length = required_property(builder, object, "length");
     return length && expect_unsigned(builder, length, &draft->type.length);
-}
-
-static const struct draft *look_up_alias(struct builder *builder, const struct json_value *value)
-{
-    const struct symbol *name = builder_intern(builder, value->text, strlen(value->text));
-    if (name && !name->alias)
-        builder_report(builder, SPUR_EINVALID, value->at,
-                       "the alias \"%s\" is not known; declare it before it is used", name->text);
-    return name ? name->alias : NULL;
 }
 
 const struct draft *ctf2_parse_field_class(struct builder *builder, struct json_value *value)

@@ -120,32 +120,9 @@ static bool read_preamble(struct ctf2 *parser, struct json_value *object)
 
 static bool read_alias(struct ctf2 *parser, struct json_value *object)
 {
-    struct builder *builder = parser->builder;
-    const struct json_value *name = required_property(builder, object, "name");
-    struct json_value *class = required_property(builder, object, "field-class");
-    struct symbol *symbol = NULL;
-    if (!name || !class || !expect_symbol(builder, name, &symbol))
-        return false;
-    if (symbol->alias)
-        return reject(builder, name->at, "there is already an alias named \"%s\"", symbol->text);
-    symbol->alias = ctf2_parse_field_class(builder, class);
-    return symbol->alias != NULL;
-}
-
-static bool read_entry(struct builder *builder, const struct json_value *entry)
-{
-    struct symbol *name = builder_intern(builder, entry->key, strlen(entry->key));
-    const char *text = NULL;
-    int128_t number = 0;
-    if (!name)
-        return false;
-    if (entry->kind == JSON_STRING)
-        return expect_string(builder, entry, &text) &&
-               builder_set_text(builder, entry->key_at, name, text);
-    if (entry->kind != JSON_INTEGER && entry->kind != JSON_BIG_INTEGER)
-        return reject_json(builder, entry, "a string or an integer");
-    return expect_integer(builder, entry, &number) &&
-           builder_set_integer(builder, entry->key_at, name, number);
+    struct json_value *class = NULL;
+    struct symbol *name = declare_alias(parser->builder, object, "field-class", &class);
+    return name && (name->alias = ctf2_parse_field_class(parser->builder, class));
 }
 
 static bool read_trace_class(struct ctf2 *parser, struct json_value *object)
@@ -161,7 +138,7 @@ static bool read_trace_class(struct ctf2 *parser, struct json_value *object)
         return false;
     for (const struct json_value *entry = environment ? environment->first : NULL; entry;
          entry = entry->next)
-        if (!read_entry(builder, entry))
+        if (!read_environment_entry(builder, entry))
             return false;
     return read_identity(builder, object, &builder->schema->identity) &&
            read_old_uid(builder, object, &builder->schema->identity) &&
@@ -358,6 +335,7 @@ bool ctf2_parse(struct builder *builder)
 {
     static const struct dialect dialect = {.prepare = ctf2_check_roles};
     struct ctf2 parser = {.builder = builder};
+    builder->schema->dialect = CTF_DIALECT_2;
     builder->schema->format = "ctf2";
     bool parsed = read_fragments(&parser);
     arena_free(&parser.tree);

@@ -13,5 +13,10 @@ enum {
 
 bool tsdl_parse(struct builder *builder);
 bool ctf2_parse(struct builder *builder);
+bool proposal_parse(struct builder *builder);
+
+/* Tells CTF 1.6 from 1.8, and gives the size of its `long`, which may be declared after its use. */
+bool ctf16_recognise(const char *text, size_t size, uint64_t *word_bits);
+bool ctf16_parse(struct builder *builder, uint64_t word_bits);
 
 #endif

@@ -89,7 +89,7 @@ bool draft_add_member(struct builder *builder, struct draft *draft, struct draft
     struct ctf_type *type = &draft->type;
     if (member.name && members_find(builder, draft->members, member.name) != NO_MEMBER)
         return reject(builder, member.at, "there is already %s named '%s'",
-                      type->layout == CTF_STRUCT ? "a member" : "an option", member.name->text);
+                      ctf_has_named_members(type) ? "a member" : "an option", member.name->text);
     if (type->layout == CTF_STRUCT || type->layout == CTF_ARRAY)
         type->align_bits = MAX(type->align_bits, member.type->type.align_bits);
     type->member_count++;
@@ -150,6 +150,15 @@ bool check_alignment(struct builder *builder, uint32_t at, uint64_t align_bits)
            reject_as(builder, SPUR_ELIMIT, at,
                      "the alignment %" PRIu64 " is past the limit of %d bits", align_bits,
                      LIMIT_ALIGNMENT_BITS);
+}
+
+bool check_float_size(struct builder *builder, uint32_t at, uint64_t size_bits)
+{
+    if (size_bits > 128 && size_bits % 32 == 0)
+        return reject_as(builder, SPUR_EUNSUPPORTED, at,
+                         "floating-point numbers of more than 128 bits are not supported");
+    return size_bits == 16 || size_bits == 32 || size_bits == 64 || size_bits == 128 ||
+           reject(builder, at, "a floating-point number must have 16, 32, 64 or 128 bits");
 }
 
 bool check_scalar_size(struct builder *builder, uint32_t at, uint64_t size_bits)

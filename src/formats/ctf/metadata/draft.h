@@ -60,6 +60,11 @@ struct draft {
     const struct symbol *clock_name;
     const struct symbol *length_entry; /* in the environment */
 
+    const struct draft *inline_length; /* CTF 1.6 */
+    /* CTF 1.6: what a structure around it is aligned to, where that is more than its own. */
+    uint32_t outer_align_bits;
+    bool is_wrapper; /* the structure put around a scope that is none; paths pass through it */
+
     bool is_character; /* TSDL: an integer with an encoding */
 };
 
@@ -82,6 +87,7 @@ bool draft_finish_labels(struct builder *builder, struct draft *draft);
 
 bool check_depth(struct builder *builder, uint32_t at, uint32_t depth);
 bool check_alignment(struct builder *builder, uint32_t at, uint64_t align_bits);
+bool check_float_size(struct builder *builder, uint32_t at, uint64_t size_bits);
 bool check_scalar_size(struct builder *builder, uint32_t at, uint64_t size_bits);
 
 /* Bit arrays and bit maps have no numeric meaning, so they do not count. */
@@ -89,6 +95,14 @@ static inline bool type_is_integer(const struct ctf_type *type)
 {
     return (type->shown.kind == SPUR_KIND_UNSIGNED || type->shown.kind == SPUR_KIND_SIGNED) &&
            type->shown.flavor == FLAVOR_PLAIN;
+}
+
+/* Makes one blob of an array of 16 bytes. */
+static inline void type_make_uuid(struct ctf_type *type)
+{
+    type->layout = CTF_BYTES;
+    type->shown.kind = SPUR_KIND_BLOB;
+    type->member_count = 0;
 }
 
 #endif

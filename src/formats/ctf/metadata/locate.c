@@ -32,16 +32,20 @@ struct place {
 struct search {
     struct compiler *compiler;
     const struct location *location;
-    const char *purpose; /* "length" or "selector" */
+    bool is_length; /* else a selector */
+    bool found_signed;
     enum ctf_scope_id scope_id;
     struct place found; /* the last field that the path led to */
     uint32_t found_count;
+    uint32_t optional_depth; /* above 0, leading nowhere is no fault */
 };
 
 COLD PRINTF_LIKE(3, 4) static void report(const struct search *search, int code, const char *format,
                                           ...)
 {
     const struct location *location = search->location;
+    if (search->optional_depth && code == SPUR_EINVALID)
+        return;
     char path[200] = "";
     for (size_t i = 0, size = 0; i < location->name_count && size < sizeof path; i++)
         size += (size_t)snprintf(path + size, sizeof path - size, "%s%s", i ? "." : "",
@@ -51,8 +55,8 @@ COLD PRINTF_LIKE(3, 4) static void report(const struct search *search, int code,
     va_start(arguments, format);
     error_vset(&cause, code, format, arguments);
     va_end(arguments);
-    builder_report(search->compiler->builder, code, location->at, "the %s '%s' %s", search->purpose,
-                   path, cause.message);
+    builder_report(search->compiler->builder, code, location->at, "the %s '%s' %s",
+                   search->is_length ? "length" : "selector", path, cause.message);
 }
 
 #define reject_path(search, ...) (report(search, SPUR_EINVALID, __VA_ARGS__), false)
@@ -107,7 +111,7 @@ static struct path_node *frame_node(struct compiler *compiler, uint32_t index)
     struct frame *frame = &compiler->frames[index];
     if (!frame->node) {
         frame->node = frame_node(compiler, index - 1);
-        if (frame[-1].type->layout == CTF_STRUCT)
+        if (ctf_has_named_members(frame[-1].type))
             frame->node = child_node(compiler, frame->node, inward_name(frame - 1));
     }
     return frame->node;
@@ -119,16 +123,47 @@ static struct place frame_place(struct compiler *compiler, uint32_t index)
     return (struct place){frame->draft, frame->type, index, frame_node(compiler, index)};
 }
 
+static bool has_same_labels(const struct labels *a, const struct labels *b)
+{
+    if (!a || !b || a->count != b->count || a->is_signed != b->is_signed)
+        return false;
+    for (uint32_t i = 0; a != b && i < a->count; i++) {
+        const struct label *left = &a->items[i], *right = &b->items[i];
+        if (left->name != right->name || left->range_count != right->range_count ||
+            (left->range_count &&
+             memcmp(left->ranges, right->ranges, left->range_count * sizeof *left->ranges) != 0))
+            return false;
+    }
+    return true;
+}
+
+/* Whether the field can serve, along with those that the path has led to in other options. */
+static bool suits_dynamic_path(struct search *search, const struct ctf_type *type)
+{
+    if (search->is_length)
+        return type_is_integer(type) || reject_path(search, "is not an integer");
+    if (!type->shown.labels)
+        return reject_path(search, "is not an enumeration");
+    if (!search->found_count ||
+        has_same_labels(search->found.type->shown.labels, type->shown.labels))
+        return true;
+    report(search, SPUR_EUNSUPPORTED, "leads to enumerations that differ, which is not supported");
+    return false;
+}
+
 static bool arrive(struct search *search, struct place place)
 {
     const struct spur_type *shown = &place.type->shown;
+    bool is_dynamic = search->compiler->dialect->has_dynamic_paths;
+    if (is_dynamic && !suits_dynamic_path(search, place.type))
+        return false;
     if (!type_is_integer(place.type) && shown->kind != SPUR_KIND_BOOL)
         return reject_path(search, "is not an integer");
     if (shown->size_bits > 64) {
         report(search, SPUR_EUNSUPPORTED, "is wider than 64 bits, which is not supported");
         return false;
     }
-    if (search->found_count++ && search->found.type->shown.kind != shown->kind)
+    if (search->found_count++ && !is_dynamic && search->found.type->shown.kind != shown->kind)
         return reject_path(search, "leads to fields that are not all unsigned, signed or boolean");
     if (!place.node)
         return false;
@@ -136,6 +171,7 @@ static bool arrive(struct search *search, struct place place)
         place.node->slot = search->compiler->scopes[search->scope_id].scope->slot_count++;
     place.type->save_slot = place.node->slot;
     search->found = place;
+    search->found_signed |= shown->kind == SPUR_KIND_SIGNED;
     return true;
 }
 
@@ -147,7 +183,7 @@ static bool follow_member(struct search *search, struct place parent, uint32_t p
     struct compiler *compiler = search->compiler;
     const struct draft_member *member = &parent.draft->members->items[position];
     struct place place = {member->type, parent.type->members[position].type, FINISHED, parent.node};
-    if (parent.type->layout == CTF_STRUCT)
+    if (ctf_has_named_members(parent.type))
         place.node = child_node(compiler, parent.node, member->name);
     if (parent.frame != FINISHED && position >= compiler->frames[parent.frame].position) {
         place.frame = parent.frame + 1;
@@ -162,10 +198,23 @@ static bool follow_inward(struct search *search, struct place place, uint32_t st
 {
     const struct location *location = search->location;
     const struct frame *frame = &search->compiler->frames[place.frame];
-    bool names_option = search->compiler->dialect->selects_by_label &&
+    const struct dialect *dialect = search->compiler->dialect;
+    bool names_option = dialect->selects_by_label && !dialect->has_dynamic_paths &&
                         step + 1 < location->name_count &&
                         location->names[step] == inward_name(frame);
     return follow_member(search, place, frame->position, step + names_option);
+}
+
+static bool follow_some_options(struct search *search, struct place variant, uint32_t step)
+{
+    uint32_t found_before = search->found_count;
+    search->optional_depth++;
+    for (uint32_t i = 0; i < variant.type->member_count && !search->compiler->builder->failed; i++)
+        follow_member(search, variant, i, step);
+    search->optional_depth--;
+    return !search->compiler->builder->failed &&
+           (search->found_count > found_before ||
+            reject_path(search, "leads to no fitting field in any choice of a variant"));
 }
 
 static bool follow(struct search *search, struct place place, uint32_t step)
@@ -174,8 +223,12 @@ static bool follow(struct search *search, struct place place, uint32_t step)
     enum ctf_layout layout = place.type->layout;
     if (!count_step(search))
         return false;
-    if (place.frame != FINISHED && layout != CTF_STRUCT)
+    if (place.draft->is_wrapper)
+        return follow_member(search, place, 0, step);
+    if (place.frame != FINISHED && !ctf_has_named_members(place.type))
         return follow_inward(search, place, step);
+    if (layout == CTF_VARIANT && search->compiler->dialect->has_dynamic_paths)
+        return follow_some_options(search, place, step);
     if (layout == CTF_VARIANT || layout == CTF_OPTIONAL) {
         for (uint32_t i = 0; i < place.type->member_count; i++)
             if (!follow_member(search, place, i, step))
@@ -185,7 +238,7 @@ static bool follow(struct search *search, struct place place, uint32_t step)
     if (step == location->name_count)
         return arrive(search, place);
     const struct symbol *name = location->names[step];
-    if (layout != CTF_STRUCT)
+    if (!ctf_has_named_members(place.type))
         return reject_path(search, "seeks '%s' in something that is not a structure", name->text);
     uint32_t position = members_find(search->compiler->builder, place.draft->members, name);
     if (position == NO_MEMBER)
@@ -224,10 +277,13 @@ static bool starts_in_frame(const struct search *search, const struct frame *fra
     const struct location *location = search->location;
     if (location->anchor)
         return frame->draft->members == location->anchor;
+    if (search->compiler->dialect->has_dynamic_paths &&
+        (frame->draft->is_wrapper || !ctf_has_named_members(frame->type)))
+        return false;
     /* An enclosing field is no number, but it may hold one. */
     if (inward_name(frame) == location->names[0])
         return location->name_count > 1;
-    return frame->type->layout == CTF_STRUCT &&
+    return ctf_has_named_members(frame->type) &&
            members_find(search->compiler->builder, frame->draft->members, location->names[0]) <
                frame->position;
 }
@@ -243,7 +299,7 @@ static bool follow_by_search(struct search *search)
             return follow(search, frame_place(compiler, i), 0);
     }
     /* The specification's text forbids this, but one of its examples does it. */
-    for (unsigned id = compiler->scope_id; id-- > 0;) {
+    for (unsigned id = compiler->scope_id; !compiler->dialect->has_dynamic_paths && id-- > 0;) {
         const struct draft *root = compiler->scopes[id].draft;
         if (root &&
             members_find(compiler->builder, root->members, location->names[0]) != NO_MEMBER) {
@@ -271,11 +327,16 @@ static bool select_by_label(struct search *search, const struct draft *draft, st
 {
     struct builder *builder = search->compiler->builder;
     const struct member_list *labels = search->found.draft->members;
-    if (search->found_count > 1 || !labels)
+    bool is_dynamic = search->compiler->dialect->has_dynamic_paths;
+    if ((search->found_count > 1 && !is_dynamic) || !labels)
         return reject_path(search, "is not an enumeration");
     for (uint32_t i = 0; i < type->member_count; i++) {
         const struct draft_member *option = &draft->members->items[i];
         uint32_t position = find_label(builder, labels, draft->members, option->name);
+        if (position == NO_MEMBER && is_dynamic)
+            return reject(builder, option->at,
+                          "the choice '%s' is not a label of the variant's tag",
+                          option->name->text);
         if (position == NO_MEMBER) {
             builder_warn(builder, option->at, "no label of the variant's tag selects option '%s'",
                          option->name->text);
@@ -316,7 +377,7 @@ bool locate_source(struct compiler *compiler, const struct draft *draft, struct 
     struct search search = {
         .compiler = compiler,
         .location = location,
-        .purpose = is_length ? "length" : "selector",
+        .is_length = is_length,
         .scope_id = compiler->scope_id,
     };
     bool found = location->start == START_AT_SCOPE ? follow_from_scope(&search, location->scope)
@@ -327,9 +388,9 @@ bool locate_source(struct compiler *compiler, const struct draft *draft, struct 
     const struct ctf_type *source = search.found.type;
     type->source_scope = search.scope_id;
     type->source_slot = source->save_slot;
-    type->source_signed = source->shown.kind == SPUR_KIND_SIGNED;
+    type->source_signed = search.found_signed;
     if (is_length)
-        return source->shown.kind == SPUR_KIND_UNSIGNED ||
+        return source->shown.kind == SPUR_KIND_UNSIGNED || compiler->dialect->has_dynamic_paths ||
                reject_path(&search, "is not an unsigned integer");
     return compiler->dialect->selects_by_label ? select_by_label(&search, draft, type)
                                                : select_by_range(&search, draft, type);

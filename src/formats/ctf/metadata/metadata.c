@@ -1,5 +1,6 @@
 #include "formats/ctf/metadata/metadata.h"
 
+#include "formats/ctf/metadata/amend.h"
 #include "formats/ctf/metadata/dialects.h"
 
 static bool parse_text(struct builder *builder, const struct buffer *text)
@@ -19,7 +20,14 @@ static bool parse_text(struct builder *builder, const struct buffer *text)
     if (schema->text[first] == '{')
         return reject(builder, first,
                       "the JSON lacks its record separator; put byte 0x1E before each fragment");
-    return schema->text[first] == CTF2_RECORD_SEPARATOR ? ctf2_parse(builder) : tsdl_parse(builder);
+    if (schema->text[first] == CTF2_RECORD_SEPARATOR)
+        return ctf2_parse(builder);
+    if (schema->text[first] == '[')
+        return proposal_parse(builder);
+    uint64_t word_bits;
+    return ctf16_recognise(schema->text, schema->text_size, &word_bits)
+               ? ctf16_parse(builder, word_bits)
+               : tsdl_parse(builder);
 }
 
 struct ctf_schema *ctf_metadata_parse(const char *path, const void *data, size_t size,
@@ -32,8 +40,10 @@ struct ctf_schema *ctf_metadata_parse(const char *path, const void *data, size_t
                   parse_text(&builder, &text);
     buffer_free(&text);
     builder_free(&builder);
-    if (parsed)
+    if (parsed) {
+        schema_find_seal_fields(builder.schema);
         return builder.schema;
+    }
     ctf_schema_free(builder.schema);
     return NULL;
 }

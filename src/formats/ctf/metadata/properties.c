@@ -115,3 +115,43 @@ bool expect_word(struct builder *builder, const struct json_value *value, const 
                                  words[i]);
     return reject_json(builder, value, list);
 }
+
+const struct draft *look_up_alias(struct builder *builder, const struct json_value *value)
+{
+    const struct symbol *name = builder_intern(builder, value->text, strlen(value->text));
+    if (name && !name->alias)
+        builder_report(builder, SPUR_EINVALID, value->at,
+                       "the alias \"%s\" is not known; declare it before it is used", name->text);
+    return name ? name->alias : NULL;
+}
+
+struct symbol *declare_alias(struct builder *builder, struct json_value *fragment,
+                             const char *type_key, struct json_value **type)
+{
+    const struct json_value *name = required_property(builder, fragment, "name");
+    struct symbol *symbol = NULL;
+    *type = required_property(builder, fragment, type_key);
+    if (!name || !*type || !expect_symbol(builder, name, &symbol))
+        return NULL;
+    if (!symbol->alias)
+        return symbol;
+    builder_report(builder, SPUR_EINVALID, name->at, "there is already an alias named \"%s\"",
+                   symbol->text);
+    return NULL;
+}
+
+bool read_environment_entry(struct builder *builder, const struct json_value *entry)
+{
+    struct symbol *name = builder_intern(builder, entry->key, strlen(entry->key));
+    const char *text = NULL;
+    int128_t number = 0;
+    if (!name)
+        return false;
+    if (entry->kind == JSON_STRING)
+        return expect_string(builder, entry, &text) &&
+               builder_set_text(builder, entry->key_at, name, text);
+    if (entry->kind != JSON_INTEGER && entry->kind != JSON_BIG_INTEGER)
+        return reject_json(builder, entry, "a string or an integer");
+    return expect_integer(builder, entry, &number) &&
+           builder_set_integer(builder, entry->key_at, name, number);
+}

@@ -34,4 +34,13 @@ bool expect_symbol(struct builder *builder, const struct json_value *value, stru
 bool expect_word(struct builder *builder, const struct json_value *value, const char *const *words,
                  size_t count, unsigned *out);
 
+/* The value is a string. */
+const struct draft *look_up_alias(struct builder *builder, const struct json_value *value);
+
+/* Returns the new name that an alias fragment gives, and the type that it is to stand for. */
+struct symbol *declare_alias(struct builder *builder, struct json_value *fragment,
+                             const char *type_key, struct json_value **type);
+
+bool read_environment_entry(struct builder *builder, const struct json_value *entry);
+
 #endif

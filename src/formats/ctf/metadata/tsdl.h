@@ -44,6 +44,8 @@ struct tsdl {
     bool big_endian;
 };
 
+void tsdl_free(struct tsdl *parser);
+
 /* Expressions and attributes: tsdl_values.c */
 
 enum value_kind {
@@ -79,6 +81,14 @@ bool tsdl_parse_body(struct tsdl *parser, attribute_handler *handle, void *conte
 bool tsdl_parse_attributes(struct tsdl *parser, const char *const *names, size_t count,
                            struct value *values);
 
+struct known_attributes {
+    struct value *values;
+    size_t count;
+};
+
+/* The handler behind that. Its context is a struct known_attributes. */
+attribute_handler tsdl_store_attribute;
+
 /* A word that an attribute may have. Lists of them end with a NULL word. */
 struct choice {
     const char *word;
@@ -98,6 +108,8 @@ bool value_text(struct tsdl *parser, const struct value *value, const char **out
 bool value_boolean(struct tsdl *parser, const struct value *value, bool *out);
 bool value_alignment(struct tsdl *parser, const struct value *value, uint32_t *out);
 bool value_byte_order(struct tsdl *parser, const struct value *value, int *out);
+bool value_uuid(struct tsdl *parser, const struct value *value, uint8_t uuid[CTF_UUID_BYTES],
+                struct identity *identity);
 bool value_choice(struct tsdl *parser, const struct value *value, const struct choice *choices,
                   const char *expected, int *out);
 
@@ -109,6 +121,8 @@ bool value_required(struct tsdl *parser, const struct value *value, uint32_t at,
 const struct draft *tsdl_parse_integer(struct tsdl *parser, uint32_t at);
 const struct draft *tsdl_parse_float(struct tsdl *parser, uint32_t at);
 const struct draft *tsdl_parse_string(struct tsdl *parser, uint32_t at);
+/* Refuses a field whose type is a floating-point number of a shape that cannot be read. */
+bool tsdl_check_float(struct builder *builder, const struct draft *draft);
 /* Parses "{ labels }". */
 const struct draft *tsdl_parse_labels(struct tsdl *parser, uint32_t at,
                                       const struct draft *container);
@@ -131,11 +145,20 @@ void tsdl_leave_scope(struct tsdl *parser, size_t mark);
 /* Parses a type that is given no name, as after ":=". */
 const struct draft *tsdl_parse_type(struct tsdl *parser);
 
+/* Returns a GNU C bitfield of `width` bits. A width of 0, which only ends the unit, has no name. */
+struct draft *tsdl_make_bitfield(struct tsdl *parser, const struct draft *unit_type, uint32_t at,
+                                 const struct value *width, bool has_name);
+
 /* Parses up to and including the semicolon. Fields become members of the owner, if there is one. */
 bool tsdl_parse_declaration(struct tsdl *parser, struct draft *owner);
 
 /* Special names, and what else can be settled only at the end: tsdl_roles.c */
 
 bool tsdl_compile(struct tsdl *parser);
+
+/* Gives the events that name no stream class the only one, which may be implied. */
+bool tsdl_assign_streams(struct builder *builder);
+/* After compiling, checks that the data says which class each packet and each event has. */
+bool tsdl_check_ids(struct builder *builder);
 
 #endif

@@ -4,10 +4,6 @@
 
 #include <inttypes.h>
 
-enum {
-    HIGHEST_LOG_LEVEL = 14
-};
-
 static bool read_scope(struct tsdl *parser, const struct value *value, const struct draft **out)
 {
     *out = value->type;
@@ -17,24 +13,12 @@ static bool read_scope(struct tsdl *parser, const struct value *value, const str
                   value->subject);
 }
 
-static bool decode_uuid(const char *text, uint8_t uuid[CTF_UUID_BYTES])
-{
-    for (int i = 0; i < CTF_UUID_BYTES; i++, text += 2) {
-        if ((i == 4 || i == 6 || i == 8 || i == 10) && *text++ != '-')
-            return false;
-        if (digit_value(text[0]) >= 16 || digit_value(text[1]) >= 16)
-            return false;
-        uuid[i] = (uint8_t)(digit_value(text[0]) << 4 | digit_value(text[1]));
-    }
-    return *text == '\0';
-}
-
-static bool read_uuid(struct tsdl *parser, const struct value *value, uint8_t uuid[CTF_UUID_BYTES],
-                      struct identity *identity)
+bool value_uuid(struct tsdl *parser, const struct value *value, uint8_t uuid[CTF_UUID_BYTES],
+                struct identity *identity)
 {
     if (value->kind == VALUE_ABSENT)
         return true;
-    if (value->kind != VALUE_STRING || !decode_uuid(value->text, uuid))
+    if (value->kind != VALUE_STRING || !uuid_from_text(value->text, uuid))
         return reject(parser->builder, value->at,
                       "'uuid' must be a string of 8-4-4-4-12 hexadecimal digits");
     identity->uid = builder_uuid_text(parser->builder, uuid);
@@ -76,7 +60,7 @@ static bool parse_trace(struct tsdl *parser, uint32_t at)
         return reject(builder, values[ORDER].at, "the trace's byte order must be le or be");
     parser->big_endian = order == ORDER_BIG;
     builder->schema->has_uuid = values[UUID].kind != VALUE_ABSENT;
-    return read_uuid(parser, &values[UUID], builder->schema->uuid, &builder->schema->identity) &&
+    return value_uuid(parser, &values[UUID], builder->schema->uuid, &builder->schema->identity) &&
            read_scope(parser, &values[HEADER], &builder->packet_header);
 }
 
@@ -99,19 +83,13 @@ static bool ignore_attribute(struct tsdl *parser, uint32_t at, const struct valu
     return true;
 }
 
-/* Moves whole seconds out of an offset in ticks, which may be negative. */
 static bool read_offset(struct tsdl *parser, const struct value *offset, struct clock *clock)
 {
     if (offset->kind == VALUE_ABSENT)
         return true;
     if (offset->kind != VALUE_NUMBER)
         return reject(parser->builder, offset->at, "'offset' must be an integer");
-    int128_t frequency_hz = clock->frequency_hz;
-    int128_t ticks = (offset->number % frequency_hz + frequency_hz) % frequency_hz;
-    clock->offset_ticks = (uint64_t)ticks;
-    return !__builtin_add_overflow(clock->offset_s, (offset->number - ticks) / frequency_hz,
-                                   &clock->offset_s) ||
-           reject(parser->builder, offset->at, "the clock's offset in seconds overflows 64 bits");
+    return builder_offset_clock(parser->builder, offset->at, clock, offset->number);
 }
 
 static bool parse_clock(struct tsdl *parser, uint32_t at)
@@ -136,7 +114,7 @@ static bool parse_clock(struct tsdl *parser, uint32_t at)
     if (!tsdl_parse_attributes(parser, names, COUNT, values) ||
         !value_required(parser, &values[NAME], at, "the clock") ||
         !value_text(parser, &values[NAME], &clock.identity.name) ||
-        !read_uuid(parser, &values[UUID], uuid, &clock.identity) ||
+        !value_uuid(parser, &values[UUID], uuid, &clock.identity) ||
         !value_text(parser, &values[DESCRIPTION], &clock.description) ||
         !value_unsigned(parser, &values[FREQUENCY], &clock.frequency_hz) ||
         !value_unsigned(parser, &values[PRECISION], &clock.precision_ticks) ||
@@ -202,11 +180,11 @@ static bool parse_event(struct tsdl *parser, uint32_t at)
         !read_scope(parser, &values[FIELDS], &event.payload))
         return false;
     event.has_stream_id = values[STREAM_ID].kind != VALUE_ABSENT;
-    if (level >= 0 && level <= HIGHEST_LOG_LEVEL)
+    if (level >= 0 && level <= CTF_HIGHEST_LOG_LEVEL)
         event.class.log_level = (int)level;
     else if (values[LOG_LEVEL].kind != VALUE_ABSENT)
         builder_warn(parser->builder, values[LOG_LEVEL].at, "ignoring a log level outside 0 to %d",
-                     HIGHEST_LOG_LEVEL);
+                     CTF_HIGHEST_LOG_LEVEL);
     return builder_add_event(parser->builder, &event);
 }
 
@@ -271,6 +249,15 @@ static void recognise_lttng(struct ctf_schema *schema)
             schema->clocks[i]->from_epoch = true;
 }
 
+void tsdl_free(struct tsdl *parser)
+{
+    lexer_free(&parser->lexer);
+    VECTOR_FREE(&parser->hidden_aliases);
+    VECTOR_FREE(&parser->path);
+    VECTOR_FREE(&parser->dimensions);
+    buffer_free(&parser->spelling);
+}
+
 bool tsdl_parse(struct builder *builder)
 {
     struct tsdl parser = {.builder = builder};
@@ -279,10 +266,6 @@ bool tsdl_parse(struct builder *builder)
                   parse_top_level(&parser) && tsdl_compile(&parser);
     if (parsed)
         recognise_lttng(builder->schema);
-    lexer_free(&parser.lexer);
-    VECTOR_FREE(&parser.hidden_aliases);
-    VECTOR_FREE(&parser.path);
-    VECTOR_FREE(&parser.dimensions);
-    buffer_free(&parser.spelling);
+    tsdl_free(&parser);
     return parsed;
 }

@@ -86,11 +86,8 @@ static bool apply_special_name(struct compiler *compiler, const struct special_n
                      role == CTF_ROLE_UUID ? "16 bytes" : "an unsigned integer of up to 64 bits");
         return true;
     }
-    if (role == CTF_ROLE_UUID) {
-        type->layout = CTF_BYTES;
-        type->shown.kind = SPUR_KIND_BLOB;
-        type->member_count = 0;
-    }
+    if (role == CTF_ROLE_UUID)
+        type_make_uuid(type);
     type->roles = CTF_ROLE_BIT(role);
     return role != CTF_ROLE_MAGIC || check_magic(compiler, type);
 }
@@ -103,13 +100,7 @@ static struct clock *find_implied_clock(struct builder *builder, uint32_t at)
                        "there are several clocks; give the timestamp 'map = clock.NAME.value'");
         return NULL;
     }
-    if (builder->clocks.count == 0) {
-        struct clock clock = {.identity.name = "default", .frequency_hz = NS_PER_S};
-        struct symbol unreachable_key = {0};
-        return builder_add_clock(builder, at, &unreachable_key, &clock) ? unreachable_key.clock
-                                                                        : NULL;
-    }
-    return builder->clocks.items[0];
+    return builder->clocks.count ? builder->clocks.items[0] : builder_imply_clock(builder, at);
 }
 
 /* In a packet context, a mapped field whose name ends with "_end" is the packet's end. */
@@ -174,9 +165,8 @@ static bool prepare(struct compiler *compiler, const struct draft *draft, struct
     if (type->layout == CTF_VARIANT && !draft->source)
         return reject(builder, compiler_member(compiler)->at,
                       "the variant has no tag; name one, as in 'variant <tag>'");
-    if (type->shown.kind == SPUR_KIND_FLOAT && type->shown.size_bits == 0)
-        return reject_as(builder, SPUR_EUNSUPPORTED, draft->at,
-                         "only the IEEE 754 numbers of 16, 32, 64 and 128 bits are supported");
+    if (!tsdl_check_float(builder, draft))
+        return false;
     if (draft->native_order)
         type->big_endian = parser->big_endian;
     if (draft->length_entry && !apply_length_entry(builder, draft, type))
@@ -186,7 +176,7 @@ static bool prepare(struct compiler *compiler, const struct draft *draft, struct
            apply_clock(compiler, draft, type);
 }
 
-static bool assign_streams(struct builder *builder)
+bool tsdl_assign_streams(struct builder *builder)
 {
     if (builder->streams.count == 0 && !builder_add_stream(builder, &(struct draft_stream){0}))
         return false;
@@ -202,8 +192,7 @@ static bool assign_streams(struct builder *builder)
     return true;
 }
 
-/* Checks that the data says which class each packet and each event has. */
-static bool check_ids(struct builder *builder)
+bool tsdl_check_ids(struct builder *builder)
 {
     const struct draft_stream *streams = builder->streams.items;
     if (!(builder->packet_header_roles & CTF_ROLE_BIT(CTF_ROLE_STREAM_CLASS_ID))) {
@@ -231,6 +220,6 @@ static bool check_ids(struct builder *builder)
 bool tsdl_compile(struct tsdl *parser)
 {
     struct dialect dialect = {.prepare = prepare, .context = parser, .selects_by_label = true};
-    return assign_streams(parser->builder) && compile_schema(parser->builder, &dialect) &&
-           check_ids(parser->builder);
+    return tsdl_assign_streams(parser->builder) && compile_schema(parser->builder, &dialect) &&
+           tsdl_check_ids(parser->builder);
 }

@@ -129,6 +129,13 @@ const struct draft *tsdl_parse_float(struct tsdl *parser, uint32_t at)
     return read_storage(parser, &values[ALIGN], &values[ORDER], draft) ? draft : NULL;
 }
 
+bool tsdl_check_float(struct builder *builder, const struct draft *draft)
+{
+    return draft->type.shown.kind != SPUR_KIND_FLOAT || draft->type.shown.size_bits ||
+           reject_as(builder, SPUR_EUNSUPPORTED, draft->at,
+                     "only the IEEE 754 numbers of 16, 32, 64 and 128 bits are supported");
+}
+
 const struct draft *tsdl_parse_string(struct tsdl *parser, uint32_t at)
 {
     static const char *const name = "encoding";

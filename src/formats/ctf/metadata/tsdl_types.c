@@ -454,44 +454,56 @@ static bool parse_typealias(struct tsdl *parser)
     return lexer_expect(lexer, ';');
 }
 
-/* Parses the width, and makes the member a GNU C bitfield. One with no name is hidden padding. */
-static bool parse_bitfield(struct tsdl *parser, struct draft *owner, struct draft_member *member)
+static bool check_bitfield(struct builder *builder, const struct ctf_type *unit, uint32_t at,
+                           uint32_t width_at, uint64_t size_bits, bool has_name)
+{
+    if (!type_is_integer(unit))
+        return reject(builder, at, "only an integer can be a bitfield");
+    if (size_bits > unit->shown.size_bits)
+        return reject(builder, width_at, "the bitfield is wider than the %u bits of its type",
+                      unit->shown.size_bits);
+    if (has_name)
+        return check_scalar_size(builder, width_at, size_bits);
+    return size_bits || check_alignment(builder, at, unit->shown.size_bits);
+}
+
+struct draft *tsdl_make_bitfield(struct tsdl *parser, const struct draft *unit_type, uint32_t at,
+                                 const struct value *width, bool has_name)
 {
     struct builder *builder = parser->builder;
-    const struct ctf_type *unit = &member->type->type;
-    struct value value;
+    const struct ctf_type *unit = &unit_type->type;
     uint64_t size_bits = 0;
-    if (!tsdl_parse_value(parser, "width", &value) || !value_unsigned(parser, &value, &size_bits))
-        return false;
-    if (!type_is_integer(unit))
-        return reject(builder, member->at, "only an integer can be a bitfield");
-    if (size_bits > unit->shown.size_bits)
-        return reject(builder, value.at, "the bitfield is wider than the %u bits of its type",
-                      unit->shown.size_bits);
-    if (member->name && !check_scalar_size(builder, value.at, size_bits))
-        return false;
-    if (!member->name && owner->type.layout != CTF_STRUCT)
-        return reject(builder, member->at, "an option needs a name");
-
-    struct draft *field = size_bits ? draft_copy(builder, member->type)
-                                    : draft_new(builder, member->at, CTF_STRUCT, SPUR_KIND_STRUCT);
+    if (!value_unsigned(parser, width, &size_bits) ||
+        !check_bitfield(builder, unit, at, width->at, size_bits, has_name))
+        return NULL;
+    struct draft *field = size_bits ? draft_copy(builder, unit_type)
+                                    : draft_new(builder, at, CTF_STRUCT, SPUR_KIND_STRUCT);
     if (!field)
-        return false;
+        return NULL;
     if (size_bits) {
         field->type.shown.size_bits = (uint16_t)size_bits;
         field->type.unit_bits = unit->shown.size_bits;
-        field->type.align_bits = 1;
-    } else {
-        /* A width of 0 only ends the unit. */
-        if (!check_alignment(builder, member->at, unit->shown.size_bits))
-            return false;
-        field->type.align_bits = unit->shown.size_bits;
     }
-    if (owner->type.layout == CTF_STRUCT)
-        owner->type.align_bits = MAX(owner->type.align_bits, unit->align_bits);
-    field->type.hidden = !member->name;
+    field->type.align_bits = size_bits ? 1 : unit->shown.size_bits;
+    field->type.hidden = !has_name;
+    return field;
+}
+
+/* Parses the width, and makes the member a GNU C bitfield. One with no name is hidden padding. */
+static bool parse_bitfield(struct tsdl *parser, struct draft *owner, struct draft_member *member)
+{
+    const struct draft *unit = member->type;
+    struct value width;
+    if (!tsdl_parse_value(parser, "width", &width))
+        return false;
+    member->type = tsdl_make_bitfield(parser, unit, member->at, &width, member->name != NULL);
     member->shown_name = "";
-    member->type = field;
+    if (!member->type)
+        return false;
+    if (owner->type.layout == CTF_STRUCT)
+        owner->type.align_bits = MAX(owner->type.align_bits, unit->type.align_bits);
+    else if (!member->name)
+        return reject(parser->builder, member->at, "an option needs a name");
     return true;
 }
 

@@ -172,13 +172,8 @@ bool tsdl_parse_body(struct tsdl *parser, attribute_handler *handle, void *conte
     return true;
 }
 
-struct known_attributes {
-    struct value *values;
-    size_t count;
-};
-
-static bool store_attribute(struct tsdl *parser, uint32_t at, const struct value *value,
-                            void *context)
+bool tsdl_store_attribute(struct tsdl *parser, uint32_t at, const struct value *value,
+                          void *context)
 {
     const struct known_attributes *known = context;
     for (size_t i = 0; i < known->count; i++) {
@@ -199,7 +194,7 @@ bool tsdl_parse_attributes(struct tsdl *parser, const char *const *names, size_t
 {
     for (size_t i = 0; i < count; i++)
         values[i] = (struct value){.subject = names[i]};
-    return tsdl_parse_body(parser, store_attribute, &(struct known_attributes){values, count});
+    return tsdl_parse_body(parser, tsdl_store_attribute, &(struct known_attributes){values, count});
 }
 
 static bool reject_value(struct tsdl *parser, const struct value *value, const char *expected)

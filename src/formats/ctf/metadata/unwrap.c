@@ -8,6 +8,9 @@
  *
  * The text follows at byte 37. Version 2.0 may instead have three reserved bytes and the header's
  * length in bits, with the text at byte 44.
+ *
+ * A packet of CTF 1.6 has the magic number of data packets, a stream ID in place of the checksum,
+ * and lengths in bytes. Null-terminated strings follow at byte 32.
  */
 #include "formats/ctf/metadata/metadata.h"
 
@@ -16,6 +19,7 @@
 
 enum {
     PACKET_MAGIC = 0x75D11D57,
+    OLD_HEADER_BYTES = 32,
     UUID_AT = 4,
     CONTENT_BITS_AT = 24,
     TOTAL_BITS_AT = 28,
@@ -27,12 +31,15 @@ enum {
     LONG_HEADER_BYTES = 44,
 };
 
+#define OLD_PACKET_MAGIC UINT32_C(0xC1FC1FC1)
+
 struct packets {
     const char *path;
     const uint8_t *data;
     size_t size;
     size_t at; /* the start of the present packet */
     bool big_endian;
+    bool is_old; /* of CTF 1.6 */
     struct notices *warnings;
     struct spur_error *error;
 };
@@ -47,14 +54,10 @@ static uint32_t header_word(const struct packets *packets, size_t offset)
     return packets->big_endian ? load_be32(bytes) : load_le32(bytes);
 }
 
-static bool check_header(const struct packets *packets)
+static bool check_version(const struct packets *packets)
 {
     static const char *const schemes[] = {"compression", "encryption", "checksum"};
     const uint8_t *header = packets->data + packets->at;
-    if (header_word(packets, 0) != PACKET_MAGIC)
-        return fail_packet(packets, SPUR_EINVALID,
-                           "the metadata packet has the magic number 0x%08X, not 0x%08X",
-                           header_word(packets, 0), PACKET_MAGIC);
     unsigned major = header[MAJOR_AT], minor = header[MINOR_AT];
     if (!(major == 1 && minor == 8) && !(major == 2 && minor == 0))
         return fail_packet(packets, SPUR_EUNSUPPORTED,
@@ -64,16 +67,58 @@ static bool check_header(const struct packets *packets)
             return fail_packet(packets, SPUR_EUNSUPPORTED,
                                "the metadata packet uses %s scheme %u, which is not supported",
                                schemes[i], header[SCHEMES_AT + i]);
-    if (memcmp(header + UUID_AT, packets->data + UUID_AT, CTF_UUID_BYTES) != 0)
+    return true;
+}
+
+static bool check_header(const struct packets *packets)
+{
+    uint32_t magic = packets->is_old ? OLD_PACKET_MAGIC : PACKET_MAGIC;
+    if (header_word(packets, 0) != magic)
+        return fail_packet(packets, SPUR_EINVALID,
+                           "the metadata packet has the magic number 0x%08X, not 0x%08X",
+                           header_word(packets, 0), magic);
+    if (!packets->is_old && !check_version(packets))
+        return false;
+    if (memcmp(packets->data + packets->at + UUID_AT, packets->data + UUID_AT, CTF_UUID_BYTES) != 0)
         return fail_packet(packets, SPUR_EINVALID,
                            "the metadata packet has another UUID than the first one");
     return true;
 }
 
+/* Moves past a packet whose text has been taken, as far as the file has it. */
+static bool leave_packet(struct packets *packets, uint32_t content_bytes, uint32_t total_bytes)
+{
+    size_t left_bytes = packets->size - packets->at;
+    if (content_bytes > left_bytes)
+        return fail_packet(packets, SPUR_EINVALID,
+                           "the file ends after %zu of the metadata packet's %u bytes", left_bytes,
+                           content_bytes);
+    if (total_bytes > left_bytes)
+        notices_warn(packets->warnings, "%s: byte %zu: the last metadata packet lacks its padding",
+                     packets->path, packets->at);
+    packets->at += MIN(total_bytes, left_bytes);
+    return true;
+}
+
+static bool take_old_packet(struct packets *packets, struct buffer *out)
+{
+    uint32_t content_bytes = header_word(packets, CONTENT_BITS_AT);
+    uint32_t total_bytes = header_word(packets, TOTAL_BITS_AT);
+    if (content_bytes < OLD_HEADER_BYTES || content_bytes > total_bytes)
+        return fail_packet(packets, SPUR_EINVALID,
+                           "the metadata packet cannot have %u bytes of content in %u",
+                           content_bytes, total_bytes);
+    const char *packet = (const char *)packets->data + packets->at;
+    size_t end = MIN(content_bytes, packets->size - packets->at);
+    for (size_t at = OLD_HEADER_BYTES, size; at < end; at += size + 1) {
+        size = strnlen(packet + at, end - at);
+        buffer_append(out, packet + at, size);
+    }
+    return leave_packet(packets, content_bytes, total_bytes);
+}
+
 static bool take_packet(struct packets *packets, struct buffer *out)
 {
-    if (!check_header(packets))
-        return false;
     uint32_t content_bits = header_word(packets, CONTENT_BITS_AT);
     uint32_t total_bits = header_word(packets, TOTAL_BITS_AT);
     const char *fault = content_bits % 8 || total_bits % 8 ? "is not whole bytes"
@@ -93,21 +138,14 @@ static bool take_packet(struct packets *packets, struct buffer *out)
                    header_word(packets, HEADER_BITS_AT) == LONG_HEADER_BYTES * 8;
     size_t header_bytes = is_long ? LONG_HEADER_BYTES : HEADER_BYTES;
     buffer_append(out, packet + header_bytes, content_bytes - header_bytes);
-    if (content_bits / 8 > left_bytes)
-        return fail_packet(packets, SPUR_EINVALID,
-                           "the file ends after %zu of the metadata packet's %u bytes", left_bytes,
-                           content_bits / 8);
-    if (total_bits / 8 > left_bytes)
-        notices_warn(packets->warnings, "%s: byte %zu: the last metadata packet lacks its padding",
-                     packets->path, packets->at);
-    packets->at += MIN(total_bits / 8, left_bytes);
-    return true;
+    return leave_packet(packets, content_bits / 8, total_bits / 8);
 }
 
 static bool take_packets(struct packets *packets, struct buffer *out)
 {
-    while (packets->size - packets->at >= HEADER_BYTES)
-        if (!take_packet(packets, out))
+    while (packets->size - packets->at >= (packets->is_old ? OLD_HEADER_BYTES : HEADER_BYTES))
+        if (!check_header(packets) ||
+            !(packets->is_old ? take_old_packet : take_packet)(packets, out))
             return false;
     size_t left_bytes = packets->size - packets->at;
     if (left_bytes == 0)
@@ -166,9 +204,12 @@ bool ctf_metadata_unwrap(const char *path, const void *data, size_t size, struct
     if (size > LIMIT_METADATA_BYTES)
         return fail(error, SPUR_ELIMIT, "%s: the metadata is larger than the limit of %d MiB", path,
                     LIMIT_METADATA_BYTES >> 20);
-    if (size >= 4 && (load_le32(data) == PACKET_MAGIC || load_be32(data) == PACKET_MAGIC)) {
-        bool big_endian = load_be32(data) == PACKET_MAGIC;
-        struct packets packets = {path, data, size, 0, big_endian, warnings, error};
+    uint32_t magic = size >= 4 ? load_be32(data) : 0;
+    bool big_endian = magic == PACKET_MAGIC || magic == OLD_PACKET_MAGIC;
+    magic = big_endian ? magic : __builtin_bswap32(magic);
+    if (magic == PACKET_MAGIC || magic == OLD_PACKET_MAGIC) {
+        struct packets packets = {path,     data, size, 0, big_endian, magic == OLD_PACKET_MAGIC,
+                                  warnings, error};
         if (!take_packets(&packets, out))
             return false;
     } else {

@@ -42,17 +42,27 @@ static bool check_signature(const struct packet_signature *expected, const struc
     return true;
 }
 
-static enum head_status take_sizes(const struct roles *roles, struct packet_head *head,
-                                   struct spur_error *cause)
+static uint64_t size_in_bits(const struct roles *roles, enum ctf_role role,
+                             enum ctf_dialect dialect)
+{
+    uint64_t size = roles->values[role];
+    return dialect == CTF_DIALECT_1_6 ? MIN(size, UINT64_MAX / 8) * 8 : size;
+}
+
+static enum head_status take_sizes(const struct roles *roles, enum ctf_dialect dialect,
+                                   struct packet_head *head, struct spur_error *cause)
 {
     bool has_total = has_role(roles, CTF_ROLE_TOTAL_BITS);
     bool has_content = has_role(roles, CTF_ROLE_CONTENT_BITS);
     head->content_bits = head->total_bytes = UNTIL_FILE_END;
     if (!has_total && !has_content)
         return HEAD_OK;
-    uint64_t total = roles->values[has_total ? CTF_ROLE_TOTAL_BITS : CTF_ROLE_CONTENT_BITS];
-    uint64_t content = roles->values[has_content ? CTF_ROLE_CONTENT_BITS : CTF_ROLE_TOTAL_BITS];
-    if (total % 8) {
+    uint64_t total =
+        size_in_bits(roles, has_total ? CTF_ROLE_TOTAL_BITS : CTF_ROLE_CONTENT_BITS, dialect);
+    uint64_t content =
+        size_in_bits(roles, has_content ? CTF_ROLE_CONTENT_BITS : CTF_ROLE_TOTAL_BITS, dialect);
+    bool fills_file = !has_total && dialect == CTF_DIALECT_2_PROPOSAL;
+    if (total % 8 && !fills_file) {
         error_set(cause, SPUR_EINVALID, "a packet's size, %" PRIu64 " bits, is not whole bytes",
                   total);
         return HEAD_BAD;
@@ -71,8 +81,42 @@ static enum head_status take_sizes(const struct roles *roles, struct packet_head
         return has_total != has_content && content > 0 ? HEAD_UNSIZED : HEAD_BAD;
     }
     head->content_bits = MIN(content, UNTIL_FILE_END - 1);
-    head->total_bytes = MIN(total / 8, UNTIL_FILE_END - 1);
+    head->total_bytes = fills_file ? UNTIL_FILE_END : MIN(total / 8, UNTIL_FILE_END - 1);
     return HEAD_OK;
+}
+
+/* A scheme that does not fit a byte must not pass for a known one. */
+static uint8_t scheme_of(const struct roles *roles, enum ctf_role role)
+{
+    return (uint8_t)MIN(roles->values[role], UINT8_MAX);
+}
+
+/* A narrow reading is no time by itself, so it must not be sorted or sought by. */
+static struct clock_update take_update(const struct roles *roles, enum ctf_role role,
+                                       uint64_t *mark_ticks, bool *has_mark)
+{
+    if (!*has_mark)
+        return (struct clock_update){0};
+    struct clock_update update = {*mark_ticks, bit_mask(roles->size_bits[role])};
+    *has_mark = update.mask == UINT64_MAX;
+    *mark_ticks = *has_mark ? *mark_ticks : 0;
+    return update;
+}
+
+static void apply_dialect(const struct roles *roles, enum ctf_dialect dialect,
+                          struct packet_head *head)
+{
+    struct packet_marks *marks = &head->marks;
+    if (dialect == CTF_DIALECT_2_PROPOSAL) {
+        head->at_start = take_update(roles, CTF_ROLE_CLOCK, &marks->begin_ticks, &marks->has_begin);
+        head->at_end = take_update(roles, CTF_ROLE_END_TICKS, &marks->end_ticks, &marks->has_end);
+    }
+    marks->never_restarts = dialect == CTF_DIALECT_1_6;
+    uint64_t counted_bits = roles->values[CTF_ROLE_SEQUENCE_BITS];
+    if (counted_bits && counted_bits < marks->sequence_bits) {
+        marks->sequence_bits = (uint8_t)counted_bits;
+        marks->sequence_number &= bit_mask(marks->sequence_bits);
+    }
 }
 
 static struct machine start_machine(const struct head_request *request, struct roles *roles)
@@ -147,10 +191,15 @@ enum head_status packet_read_head(const struct head_request *request, struct pac
                   role_bits(&roles, CTF_ROLE_DISCARDED_EVENTS),
                   role_bits(&roles, CTF_ROLE_SEQUENCE_NUMBER),
                   has_clock && has_role(&roles, CTF_ROLE_CLOCK),
-                  has_clock && has_role(&roles, CTF_ROLE_END_TICKS)},
+                  has_clock && has_role(&roles, CTF_ROLE_END_TICKS), false},
+        .seal = {scheme_of(&roles, CTF_ROLE_COMPRESSION), scheme_of(&roles, CTF_ROLE_CIPHER),
+                 scheme_of(&roles, CTF_ROLE_CHECKSUM_SCHEME)},
+        .checksum = roles.values[CTF_ROLE_CHECKSUM],
         .context = context,
     };
-    return take_sizes(&roles, head, cause);
+    enum ctf_dialect dialect = request->program->schema->dialect;
+    apply_dialect(&roles, dialect, head);
+    return take_sizes(&roles, dialect, head, cause);
 }
 
 /* How far a counter went forward. A narrow one wraps; a 64-bit one that fell was restarted. */
@@ -178,7 +227,8 @@ struct packet_losses packet_losses_between(const struct packet_marks *previous,
         uint64_t advance =
             counter_advance(previous->sequence_number, next->sequence_number, next->sequence_bits);
         /* Past a quarter of its range, a counter that fell was more likely restarted. */
-        losses.maybe_packets = next->sequence_number < previous->sequence_number &&
+        losses.maybe_packets = !next->never_restarts &&
+                               next->sequence_number < previous->sequence_number &&
                                advance > MAX(bit_mask(next->sequence_bits) / 4, 1);
         losses.packets = advance && !losses.maybe_packets ? advance - 1 : 0;
     }

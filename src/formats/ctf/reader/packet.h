@@ -16,7 +16,19 @@ struct packet_marks {
     uint8_t sequence_bits;
     bool has_begin;
     bool has_end;
+    bool never_restarts; /* a sequence number that fell has wrapped, however far */
 };
+
+/* Replaces a clock's low bits, and carries if they went down. A mask of 0 changes nothing. */
+struct clock_update {
+    uint64_t ticks;
+    uint64_t mask;
+};
+
+static inline uint64_t clock_after(uint64_t ticks, struct clock_update update)
+{
+    return ticks + ((update.ticks - ticks) & update.mask);
+}
 
 struct packet_head {
     const struct stream_program *stream;
@@ -27,6 +39,11 @@ struct packet_head {
     uint64_t content_bits; /* UNTIL_FILE_END if the packet does not say */
     uint64_t total_bytes;  /* likewise */
     struct packet_marks marks;
+    /* Only where the clock carries over between packets. */
+    struct clock_update at_start;
+    struct clock_update at_end;
+    struct seal seal;
+    uint64_t checksum; /* or its position, if it is not one number of up to 64 bits */
     const struct spur_value *context; /* if it was asked for */
 };
 

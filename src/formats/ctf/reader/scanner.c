@@ -2,10 +2,15 @@
  * Turns a stream's segments into batches. Each batch reads one window of a file, and gets the whole
  * events in it; the next window starts at the first event that did not fit. Every fault of the
  * data is found and reported here, at its place among the events.
+ *
+ * A compressed or encrypted packet is restored whole. Until it is left, windows are copied from
+ * that, and their offsets count as if it stood in the file.
  */
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "formats/ctf/decoder/missing.h"
+#include "formats/ctf/reader/sealed.h"
 #include "formats/ctf/reader/stream.h"
 #include "model/limits.h"
 
@@ -35,6 +40,8 @@ struct ctf_scanner {
     struct stretch packet;
     struct buffer head_bytes; /* for its later batches, whose windows start past the head */
     char *damage;             /* to report after its events */
+    struct buffer restored;   /* empty unless the packet is read from here */
+    bool follows_restored;    /* so the next window may serve only for a head */
     uint64_t position;
     uint64_t ticks;
     uint64_t highest_ticks; /* past which an event needs a closer look */
@@ -84,8 +91,13 @@ static COLD PRINTF_LIKE(3, 4) void report_event(struct ctf_scanner *s, int code,
     char outcome[80] = "";
     if (code)
         snprintf(outcome, sizeof outcome, "; skipped the packet's last %" PRIu64 " bytes", left);
-    error_set(&line, code, "%s: byte %" PRIu64 ": %s%s", s->segment->file->path,
-              s->offset + s->position / 8, line.message, outcome);
+    if (s->restored.size)
+        error_set(&line, code,
+                  "%s: byte %" PRIu64 ": at byte %" PRIu64 " of the restored packet: %s%s",
+                  s->segment->file->path, s->offset, s->position / 8, line.message, outcome);
+    else
+        error_set(&line, code, "%s: byte %" PRIu64 ": %s%s", s->segment->file->path,
+                  s->offset + s->position / 8, line.message, outcome);
     report(s, format, code, line.message);
 }
 
@@ -115,6 +127,11 @@ static int64_t end_time(const struct ctf_scanner *s, const struct packet_marks *
     return time_at(s, packet_end_is_sound(marks) ? marks->end_ticks : marks->begin_ticks);
 }
 
+static bool is_ctf_1_6(const struct ctf_scanner *s)
+{
+    return s->stream->program->schema->dialect == CTF_DIALECT_1_6;
+}
+
 static void report_losses(struct ctf_scanner *s, const struct packet_marks *marks)
 {
     struct packet_losses losses =
@@ -122,7 +139,7 @@ static void report_losses(struct ctf_scanner *s, const struct packet_marks *mark
     if (losses.events || losses.maybe_events)
         report_loss(s, SPUR_NOTICE_LOST_EVENTS, losses.events,
                     s->has_previous ? end_time(s, &s->previous) : begin_time(s, marks),
-                    end_time(s, marks));
+                    is_ctf_1_6(s) ? begin_time(s, marks) : end_time(s, marks));
     if (losses.packets || losses.maybe_packets)
         report_loss(s, SPUR_NOTICE_LOST_PACKETS, losses.packets, end_time(s, &s->previous),
                     begin_time(s, marks));
@@ -229,7 +246,14 @@ static void leave_packet(struct ctf_scanner *s)
     free(s->damage);
     s->damage = NULL;
     s->offset = s->packet.end_offset;
+    if (s->in_packet)
+        s->ticks = clock_after(s->ticks, s->packet.head.at_end);
     s->in_packet = false;
+    if (s->restored.size) {
+        s->follows_restored = true;
+        s->window_end = s->window_offset = 0; /* it holds nothing of the file */
+    }
+    buffer_free(&s->restored);
 }
 
 /* Lets the walker judge what is not plainly a whole packet. True if there is one to read. */
@@ -252,7 +276,23 @@ static COLD bool examine_trouble(struct ctf_scanner *s)
 enum progress {
     GO_ON,
     WINDOW_SHORT, /* the next head or event goes on past the window */
+    RESTORED,     /* the packet's events are not in the window at all */
 };
+
+static NOINLINE enum progress open_sealed_packet(struct ctf_scanner *s)
+{
+    struct packet_head *head = &s->packet.head;
+    struct spur_error error;
+    if (!sealed_packet_open(&s->walker, s->segment->file, s->offset, head, &s->restored, &error)) {
+        buffer_free(&s->restored);
+        report(s, "a sealed packet that cannot be read", error.code, error.message);
+        leave_packet(s);
+    }
+    if (!s->restored.size)
+        return GO_ON;
+    head->content_bits = (uint64_t)s->restored.size * 8;
+    return RESTORED;
+}
 
 static enum progress enter_packet(struct ctf_scanner *s)
 {
@@ -279,6 +319,7 @@ static enum progress enter_packet(struct ctf_scanner *s)
     check_packet_order(s, &head->marks);
     report_losses(s, &head->marks);
     s->ticks = head->marks.has_begin ? head->marks.begin_ticks : MAX(s->ticks, previous_end_ticks);
+    s->ticks = clock_after(s->ticks, head->at_start);
     s->checks_begin = !s->stream->faults.event_before_packet;
     s->highest_ticks = s->scale.highest_ticks;
     if (s->request.strict && packet_end_is_sound(&head->marks) &&
@@ -288,7 +329,7 @@ static enum progress enter_packet(struct ctf_scanner *s)
     s->head_bytes.size = 0;
     buffer_append(&s->head_bytes, bytes, (head->head_bits + 7) / 8);
     s->failed |= s->head_bytes.failed;
-    return GO_ON;
+    return seal_is_used(head->seal) ? open_sealed_packet(s) : GO_ON;
 }
 
 static void resume_packet(struct ctf_scanner *s)
@@ -332,7 +373,8 @@ static COLD enum progress abandon_packet(struct ctf_scanner *s, const struct mac
             return WINDOW_SHORT;
         report_event(s, SPUR_ELIMIT, "an event is past the limit of %d MiB",
                      LIMIT_EVENT_BYTES >> 20);
-    } else if (s->offset + (machine->end + 7) / 8 < s->segment->file->size_bytes) {
+    } else if (s->restored.size ||
+               s->offset + (machine->end + 7) / 8 < s->segment->file->size_bytes) {
         report_event(s, SPUR_EINVALID, "an event runs past the end of its packet");
     } else if (!s->damage) {
         report_event(s, SPUR_EINVALID, "an event runs past the end of the file");
@@ -376,7 +418,9 @@ static enum progress step_with_care(struct ctf_scanner *s)
     }
     uint64_t ticks = roles.values[CTF_ROLE_CLOCK];
     uint64_t start = event->reads_header ? s->position : machine.position;
-    fault = machine_run(&machine, event->skip.ops, NULL);
+    if (UNLIKELY(roles.seen & CTF_ROLE_BIT(CTF_ROLE_MISSING_FIELDS)))
+        fault = missing_pass_bitmap(event, &machine, &start);
+    fault = fault ? fault : machine_run(&machine, event->skip.ops, NULL);
     if (UNLIKELY(fault))
         return abandon_packet(s, &machine, fault);
     if (UNLIKELY(machine.position == s->position)) {
@@ -427,7 +471,9 @@ static enum progress step_in_packet(struct ctf_scanner *s)
     if (s->stream->class->strides.count && s->ticks >= s->scale.lowest_ticks &&
         s->ticks <= s->highest_ticks)
         step_quickly(s);
-    if (s->position >= s->packet.head.content_bits)
+    /* Where the content's size is known only in bytes, less than one is padding. */
+    unsigned padding_bits = s->restored.size || is_ctf_1_6(s) ? 7 : 0;
+    if (s->position + padding_bits >= s->packet.head.content_bits)
         leave_packet(s);
     else if (has_room(s))
         return step_with_care(s);
@@ -441,13 +487,19 @@ static bool load_window(struct ctf_scanner *s)
     uint64_t limit = s->segment->end_offset;
     size_t size = s->next_window_bytes ? s->next_window_bytes : batch->window_bytes;
     /* Padding that would fill the rest of the window is not worth reading. */
-    if (s->in_packet && s->packet.end_offset >= s->window_offset + size)
+    if (s->restored.size || (s->in_packet && s->packet.end_offset >= s->window_offset + size))
         limit = s->offset + (s->packet.head.content_bits + 7) / 8;
+    if (s->follows_restored)
+        size = SMALLEST_WINDOW_BYTES;
+    s->follows_restored = false;
     size = MIN(size, limit - s->window_offset);
     s->window_end = s->window_offset + size;
     struct spur_error error;
     if (!batch_reserve_data(batch, size)) {
         s->failed = true;
+    } else if (s->restored.size) {
+        memcpy(batch->data, s->restored.data + s->position / 8, size);
+        memset(batch->data + size, 0, READ_SLACK_BYTES);
     } else if (!data_handle_read(&s->walker.handle, s->segment->file, s->window_offset, batch->data,
                                  size, &error)) {
         report(s, "a failed read", error.code, error.message);
@@ -509,6 +561,7 @@ static void close_scanner(struct scanner *scanner)
     struct ctf_scanner *s = (struct ctf_scanner *)scanner;
     walker_close(&s->walker);
     buffer_free(&s->head_bytes);
+    buffer_free(&s->restored);
     free(s->damage);
     free(s->slots);
     free(s);

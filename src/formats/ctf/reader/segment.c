@@ -34,6 +34,7 @@ bool segments_add_packet(segment_list *segments, const struct data_file *file, u
     }
     segment->end_offset = packet->end_offset;
     segment->packet_count++;
+    segment->has_seal |= seal_is_used(head->seal);
     segment->has_unsound_end |= head->marks.has_end && !packet_end_is_sound(&head->marks);
     segment->highest_end_ticks = MAX(segment->highest_end_ticks, head->marks.end_ticks);
     segment->last_content_bits = head->content_bits;

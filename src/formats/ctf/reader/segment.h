@@ -16,6 +16,7 @@ struct segment {
     uint64_t stream_id;
     bool has_stream_id;
     bool has_unsound_end; /* in any packet */
+    bool has_seal;        /* likewise */
     uint64_t packet_count;
     uint64_t first_content_bits;
     uint64_t last_content_bits;

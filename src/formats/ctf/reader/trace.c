@@ -6,7 +6,9 @@
 #include "base/file.h"
 #include "base/same_path.h"
 #include "formats/ctf/ctf.h"
+#include "formats/ctf/metadata/amend.h"
 #include "formats/ctf/metadata/metadata.h"
+#include "formats/ctf/reader/native_order.h"
 #include "formats/ctf/reader/stream.h"
 #include "formats/ctf/reader/survey.h"
 #include "model/limits.h"
@@ -18,6 +20,7 @@ struct ctf_trace {
     struct arena arena;
     struct ctf_schema *schema;
     struct program program;
+    struct seal_key key;
     VECTOR(struct data_file) files;
 };
 
@@ -286,11 +289,24 @@ static void settle_clock(struct clock *clock, const struct chunk *first, struct 
     clock->shift_ns = first->location->shift_ns;
 }
 
+/* Other readers show the fields of a seal, so they stay shown in a trace that those can read. */
+static bool hide_used_seals(struct ctf_trace *trace, const segment_list *segments)
+{
+    for (size_t i = 0; i < segments->count; i++) {
+        size_t class = (size_t)(segments->items[i].stream - trace->program.streams);
+        if (segments->items[i].has_seal &&
+            schema_hide_seal_fields(&trace->schema->stream_classes[class]) &&
+            !program_refresh_context(&trace->program, class, &trace->arena))
+            return false;
+    }
+    return true;
+}
+
 static bool find_streams(struct ctf_trace *trace, unsigned threads, struct notices *notices)
 {
     struct survey survey = {0};
     survey_files(&survey, &trace->program, trace->files.items, trace->files.count, threads);
-    if (survey.segments.count == 0 && survey.first_damage)
+    if (survey.segments.count == 0 && survey.first_damage && !ctf_is_older_dialect(trace->schema))
         try_signature_of_packets(trace, threads, &survey);
     for (size_t i = 0; i < survey.notices.list.count; i++)
         notices_add(notices, &survey.notices.list.items[i]);
@@ -298,6 +314,7 @@ static bool find_streams(struct ctf_trace *trace, unsigned threads, struct notic
         trace->trace.known_damage = arena_printf(&trace->arena, "%s", survey.first_damage);
     bool found = !survey.failed && !survey.notices.failed &&
                  !survey.first_damage == !trace->trace.known_damage &&
+                 hide_used_seals(trace, &survey.segments) &&
                  streams_assemble(&trace->trace, &trace->program, &survey.segments, &trace->arena);
     survey_free(&survey);
     return found;
@@ -312,8 +329,8 @@ static void close_trace(struct trace *trace)
     free(ctf);
 }
 
-static bool open_trace(struct chunk *first, unsigned threads, struct arena *scratch,
-                       trace_list *traces, struct notices *notices)
+static bool open_trace(struct chunk *first, const struct seal_key *key, unsigned threads,
+                       struct arena *scratch, trace_list *traces, struct notices *notices)
 {
     struct ctf_trace *trace = calloc(1, sizeof *trace);
     if (!trace)
@@ -323,20 +340,42 @@ static bool open_trace(struct chunk *first, unsigned threads, struct arena *scra
     first->schema = NULL;
     for (size_t i = 0; i < trace->schema->clock_count; i++)
         settle_clock(trace->schema->clocks[i], first, notices);
-    bool opened = program_compile(trace->schema, &trace->trace, &trace->arena, &trace->program) &&
-                  describe_trace(trace, first);
+    bool opened = true;
     for (const struct chunk *chunk = first; chunk && opened; chunk = chunk->next)
         opened = add_chunk_files(trace, chunk, scratch, notices);
+    if (trace->schema->dialect == CTF_DIALECT_1_6)
+        schema_set_native_order(trace->schema,
+                                files_are_big_endian(trace->files.items, trace->files.count));
+    opened = opened &&
+             program_compile(trace->schema, &trace->trace, &trace->arena, &trace->program) &&
+             describe_trace(trace, first);
+    if (key) {
+        trace->key = *key;
+        trace->program.key = &trace->key;
+    }
     opened = opened && find_streams(trace, threads, notices) && VECTOR_PUSH(traces, &trace->trace);
     if (!opened)
         close_trace(&trace->trace);
     return opened;
 }
 
+/* NULL if there is none. Without it, the packets that are not encrypted can still be read. */
+static const struct seal_key *load_key(const char *path, struct seal_key *key,
+                                       struct notices *notices)
+{
+    struct spur_error error;
+    if (!path || seal_load_key(path, key, &error))
+        return path ? key : NULL;
+    notices_add_error(notices, &error);
+    return NULL;
+}
+
 static bool open_traces(const struct location *locations, size_t count, unsigned threads,
                         trace_list *traces, struct notices *notices)
 {
     struct arena scratch = {0};
+    struct seal_key key_bytes;
+    const struct seal_key *key = load_key(count ? locations->key_path : NULL, &key_bytes, notices);
     struct chunk *chunks = ARENA_ARRAY(&scratch, struct chunk, count);
     bool opened = chunks != NULL;
     for (size_t i = 0; opened && i < count; i++) {
@@ -349,7 +388,7 @@ static bool open_traces(const struct location *locations, size_t count, unsigned
             load_chunk(chunks, &chunks[i], notices);
     for (size_t i = 0; chunks && i < count; i++) {
         if (opened && chunks[i].first == &chunks[i])
-            opened = open_trace(&chunks[i], threads, &scratch, traces, notices);
+            opened = open_trace(&chunks[i], key, threads, &scratch, traces, notices);
         ctf_schema_free(chunks[i].schema);
     }
     arena_free(&scratch);

@@ -72,8 +72,9 @@ bool stretch_from_head(struct stretch *stretch, uint64_t offset, uint64_t limit)
 {
     struct packet_head *head = &stretch->head;
     if (head->total_bytes == UNTIL_FILE_END) {
-        head->total_bytes = limit - offset;
-        head->content_bits = head->total_bytes * 8;
+        if (head->content_bits == UNTIL_FILE_END)
+            head->content_bits = (limit - offset) * 8;
+        head->total_bytes = MAX(limit - offset, (head->content_bits + 7) / 8);
     }
     stretch->kind = STRETCH_PACKET;
     stretch->end_offset = offset + head->total_bytes;
