@@ -69,9 +69,8 @@ LABEL_OPTIONS = ["-n all", "-n scope", "-n header", "-n args,scope", "-f all -n 
                  "-f loglevel,emf -n header --no-delta"]
 
 
-@pytest.mark.parametrize("color, options", [
-    *(("never", options) for options in OPTIONS + LABEL_OPTIONS),
-    *(("always", options) for options in OPTIONS)])
+@pytest.mark.parametrize("color", ["never", "always"])
+@pytest.mark.parametrize("options", OPTIONS + LABEL_OPTIONS)
 def test_text_is_babeltraces(spur, rich, options, color):
     env = {"TZ": "EST5", "BABELTRACE_TERM_COLOR": color}
     color_options = [] if "--color" in options else [f"--color={color}"]

@@ -32,6 +32,12 @@ void form_add_name(struct form_builder *builder, const char *name)
     add(builder, " = ");
 }
 
+void form_add_label(struct form_builder *builder, const char *label)
+{
+    form_add_text(builder, COLOR_BOLD, label);
+    add(builder, " = ");
+}
+
 static void add_step(struct form_builder *builder, enum form_style style, uint32_t value,
                      const void *inner)
 {

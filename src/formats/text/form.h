@@ -71,6 +71,9 @@ void form_add_text(struct form_builder *builder, const char *color, const char *
 /* Adds "NAME = ". */
 void form_add_name(struct form_builder *builder, const char *name);
 
+/* The same for a part of the line that is not a field, such as "timestamp". */
+void form_add_label(struct form_builder *builder, const char *label);
+
 /* Adds the value at that position among those given. */
 void form_add_value(struct form_builder *builder, const struct spur_type *type, uint32_t value);
 

@@ -58,7 +58,7 @@ static bool start_field(struct prefix *prefix, unsigned field, const char *name,
     if (!(prefix->options->fields & field) || !has_value)
         return false;
     if (prefix->options->names & NAMES_HEADER)
-        form_add_name(&prefix->builder, name);
+        form_add_label(&prefix->builder, name);
     else if (prefix->has_field)
         buffer_puts(&prefix->builder.pending, ":");
     prefix->has_field = true;
@@ -103,7 +103,7 @@ static struct literal make_prefix(struct text_printer *printer, const struct eve
     add_field(&prefix, FIELDS_EMF, "model.emf.uri", "", class->emf_uri, "");
 
     if (has_names)
-        form_add_name(&prefix.builder, "name");
+        form_add_label(&prefix.builder, "name");
     else if (prefix.has_field)
         buffer_puts(out, " ");
     form_add_text(&prefix.builder, class->name ? COLOR_BRIGHT(35) : COLOR_BRIGHT(31),
@@ -118,7 +118,7 @@ static void add_scope(struct form_builder *builder, const struct print_options *
                       const struct event_class *class, enum scope scope, uint32_t first)
 {
     if (options->names & NAMES_SCOPE)
-        form_add_name(builder, scope_names[scope]);
+        form_add_label(builder, scope_names[scope]);
     builder->has_names = options->names & (scope == SCOPE_PAYLOAD ? NAMES_PAYLOAD : NAMES_CONTEXT);
     form_add_members(builder, class->scopes[scope], first);
 }
@@ -275,7 +275,7 @@ static bool make_stamp_literals(struct text_printer *printer)
     bool has_names = printer->options.names & NAMES_HEADER;
     const char *reset = builder.color ? COLOR_RESET : "";
     if (has_names)
-        form_add_name(&builder, "timestamp");
+        form_add_label(&builder, "timestamp");
     buffer_printf(out, "%s%s", has_names ? "" : "[", builder.color ? COLOR_BRIGHT(33) : "");
     printer->has_usual_stamp =
         !has_names && !builder.color && !printer->options.cycles && !printer->options.no_delta;
@@ -284,7 +284,7 @@ static bool make_stamp_literals(struct text_printer *printer)
     buffer_printf(out, "%s%s", reset, has_names ? ", " : "] ");
     if (!printer->options.no_delta) {
         if (has_names)
-            form_add_name(&builder, "delta");
+            form_add_label(&builder, "delta");
         buffer_puts(out, has_names ? "" : "(");
         printer->before_delta = literal_take(out, &printer->arena);
         buffer_puts(out, has_names ? ", " : ") ");
