@@ -1,4 +1,7 @@
-/* spur info: says what a trace holds, from its metadata and packet headers. */
+/*
+ * spur info: says what a trace holds, from its metadata and packet headers. It reads
+ * events only to count those that options select.
+ */
 #include <unistd.h>
 
 #include "base/quote.h"
@@ -71,6 +74,24 @@ static void report_damage(struct reading *reading)
     }
 }
 
+static bool selects_events(const struct reading *reading)
+{
+    return reading->begin.kind || reading->end.kind || reading->intersects ||
+           reading->patterns.count || reading->has_limit;
+}
+
+/* Losses are left out of the notices, since the report gives their sums. */
+static void count_selected(struct reading *reading, struct selected *selected)
+{
+    struct notices notices = {0};
+    if (!tally_in_order(&reading->selection, &selected->tally, &selected->times, &notices))
+        reading_out_of_memory(reading);
+    for (size_t i = 0; i < notices.list.count; i++)
+        if (!notice_is_loss(&notices.list.items[i]))
+            reporter_add(&reading->reporter, &notices.list.items[i]);
+    notices_free(&notices);
+}
+
 static int run_info(struct arguments *arguments)
 {
     struct reading reading = {0};
@@ -79,19 +100,26 @@ static int run_info(struct arguments *arguments)
         *(id == OPTION_JSON ? &reading.reporter.keeps_lists : &wants_metadata) = true;
     if (wants_metadata && reading.reporter.keeps_lists)
         usage_error("--print-metadata cannot be combined with --json");
+    if (wants_metadata && selects_events(&reading))
+        usage_error("--print-metadata cannot be combined with options that select events");
     if (wants_metadata) {
         print_metadata(&reading);
         return reading_finish(&reading);
     }
-    if (reading_open(&reading, false) && !inputs_measure(&reading.inputs, true))
+    bool is_open = reading_open(&reading, reading.has_limit);
+    if (is_open && !inputs_measure(&reading.inputs, true))
         reading_out_of_memory(&reading);
+    struct selected counted;
+    struct selected *selected = is_open && selects_events(&reading) ? &counted : NULL;
+    if (selected)
+        count_selected(&reading, selected);
     report_damage(&reading);
     reporter_sum_up(&reading.reporter);
     struct buffer out = {0};
     if (reading.reporter.keeps_lists)
-        info_as_json(&reading, &out);
+        info_as_json(&reading, selected, &out);
     else
-        info_as_text(&reading, &out);
+        info_as_text(&reading, selected, &out);
     reading_write(&reading, &out);
     return reading_finish(&reading);
 }

@@ -65,15 +65,27 @@ static void add_size(struct buffer *out, uint64_t bytes)
         buffer_printf(out, "%.1f %s", size, units[unit]);
 }
 
+static void add_losses(struct buffer *out, uint64_t events, uint64_t packets)
+{
+    if (events)
+        buffer_printf(out, ", events discarded: %" PRIu64, events);
+    if (packets)
+        buffer_printf(out, ", packets lost: %" PRIu64, packets);
+    buffer_puts(out, "\n");
+}
+
 static void add_contents(struct buffer *out, const struct totals *totals)
 {
     buffer_printf(out, "%" PRIu64 " packet%s, ", totals->packets, totals->packets == 1 ? "" : "s");
     add_size(out, totals->size_bytes);
-    if (totals->lost_events)
-        buffer_printf(out, ", events discarded: %" PRIu64, totals->lost_events);
-    if (totals->lost_packets)
-        buffer_printf(out, ", packets lost: %" PRIu64, totals->lost_packets);
-    buffer_puts(out, "\n");
+    add_losses(out, totals->lost_events, totals->lost_packets);
+}
+
+static bool shows_dates(const struct reading *reading, const struct trace *trace)
+{
+    const struct clock *clock = trace->clock_count ? trace->clocks[0] : NULL;
+    return reading->print.time_style == TIME_DATE ||
+           (clock && (clock->from_epoch || clock->offset_s));
 }
 
 static void add_range(struct buffer *out, const struct print_options *options,
@@ -154,10 +166,7 @@ static void add_trace(struct buffer *out, const struct reading *reading, const s
         buffer_puts(out, "\n");
     }
     buffer_puts(out, "  time      ");
-    const struct clock *clock = trace->clock_count ? trace->clocks[0] : NULL;
-    add_range(out, &reading->print, totals.range,
-              reading->print.time_style == TIME_DATE ||
-                  (clock && (clock->from_epoch || clock->offset_s)));
+    add_range(out, &reading->print, totals.range, shows_dates(reading, trace));
     buffer_printf(out, "  contents  %zu stream%s, ", trace->stream_count,
                   trace->stream_count == 1 ? "" : "s");
     add_contents(out, &totals);
@@ -182,13 +191,32 @@ static void add_trace(struct buffer *out, const struct reading *reading, const s
         add_classes(out, reading, trace);
 }
 
-void info_as_text(const struct reading *reading, struct buffer *out)
+static void add_selected(struct buffer *out, const struct reading *reading,
+                         const struct selected *selected)
+{
+    const struct tally *tally = &selected->tally;
+    buffer_printf(out, "\nselected\n  contents  %" PRIu64 " event%s", tally->events,
+                  tally->events == 1 ? "" : "s");
+    add_losses(out, tally->lost_events, tally->lost_packets);
+    if (selected->times.begin_ns == SPUR_NO_TIME)
+        return;
+    bool is_date = false;
+    for (size_t i = 0; i < reading->inputs.traces.count; i++)
+        is_date |= shows_dates(reading, reading->inputs.traces.items[i]);
+    buffer_puts(out, "  time      ");
+    add_range(out, &reading->print, selected->times, is_date);
+}
+
+void info_as_text(const struct reading *reading, const struct selected *selected,
+                  struct buffer *out)
 {
     const trace_list *traces = &reading->inputs.traces;
     for (size_t i = 0; i < traces->count; i++) {
         buffer_puts(out, i ? "\n" : "");
         add_trace(out, reading, traces->items[i]);
     }
+    if (selected)
+        add_selected(out, reading, selected);
 }
 
 /* JSON */
@@ -297,7 +325,20 @@ static void add_json_trace(struct buffer *out, const struct reading *reading,
     buffer_puts(out, "]}");
 }
 
-void info_as_json(const struct reading *reading, struct buffer *out)
+static void add_json_selected(struct buffer *out, const struct selected *selected)
+{
+    buffer_puts(out, "\"selected\":{");
+    add_json_time(out, "begin", selected->times.begin_ns);
+    add_json_time(out, "end", selected->times.end_ns);
+    buffer_printf(out,
+                  "\"events\":%" PRIu64 ",\"discarded_events\":%" PRIu64
+                  ",\"discarded_packets\":%" PRIu64 "},",
+                  selected->tally.events, selected->tally.lost_events,
+                  selected->tally.lost_packets);
+}
+
+void info_as_json(const struct reading *reading, const struct selected *selected,
+                  struct buffer *out)
 {
     const struct inputs *inputs = &reading->inputs;
     buffer_puts(out, "{");
@@ -308,6 +349,8 @@ void info_as_json(const struct reading *reading, struct buffer *out)
         add_json_trace(out, reading, inputs->traces.items[i]);
     }
     buffer_puts(out, "],");
+    if (selected)
+        add_json_selected(out, selected);
     reporter_put_lists(&reading->reporter, out);
     buffer_puts(out, "}\n");
 }

@@ -3,8 +3,18 @@
 #define SPUR_CLI_INFO_REPORT_H
 
 #include "cli/reading.h"
+#include "query/tally.h"
 
-void info_as_text(const struct reading *reading, struct buffer *out);
-void info_as_json(const struct reading *reading, struct buffer *out);
+/* The events that the options select. */
+struct selected {
+    struct tally tally;
+    struct time_range times;
+};
+
+/* Selected is NULL where no option selects. */
+void info_as_text(const struct reading *reading, const struct selected *selected,
+                  struct buffer *out);
+void info_as_json(const struct reading *reading, const struct selected *selected,
+                  struct buffer *out);
 
 #endif

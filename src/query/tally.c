@@ -47,16 +47,30 @@ static void run_task(void *context, size_t item, unsigned worker)
     feed_close(&feed);
 }
 
-/* Only the merge can tell which events are the first. */
-static bool tally_in_order(const struct selection *selection, struct tally *tally,
-                           struct notices *notices)
+static void widen(struct time_range *times, const struct slice *slice)
 {
+    for (size_t i = 0; i < slice->count; i++) {
+        int64_t time_ns = slice->events[i]->time_ns;
+        if (time_ns == SPUR_NO_TIME)
+            continue;
+        if (times->begin_ns == SPUR_NO_TIME || time_ns < times->begin_ns)
+            times->begin_ns = time_ns;
+        times->end_ns = MAX(times->end_ns, time_ns);
+    }
+}
+
+bool tally_in_order(const struct selection *selection, struct tally *tally,
+                    struct time_range *times, struct notices *notices)
+{
+    *tally = (struct tally){0};
+    *times = (struct time_range){SPUR_NO_TIME, SPUR_NO_TIME};
     struct merge *merge = merge_open(selection);
     struct merged merged;
     enum scan_status status = merge ? SCAN_BATCH : SCAN_FAILED;
     while (status == SCAN_BATCH) {
         status = merge_next(merge, &merged);
         tally->events += merged.slice.count;
+        widen(times, &merged.slice);
         if (merged.slice.notice)
             count_notice(tally, notices, merged.slice.notice);
         merge_release(merge, &merged);
@@ -68,9 +82,10 @@ static bool tally_in_order(const struct selection *selection, struct tally *tall
 bool tally_events(const struct selection *selection, unsigned threads, struct tally *tally,
                   struct notices *notices)
 {
-    *tally = (struct tally){0};
+    /* Only the merge can tell which events are the first. */
     if (selection->limit != NO_LIMIT)
-        return tally_in_order(selection, tally, notices);
+        return tally_in_order(selection, tally, &(struct time_range){0}, notices);
+    *tally = (struct tally){0};
     const struct inputs *inputs = selection->inputs;
     struct job job = {.selection = selection};
     bool sound = true;

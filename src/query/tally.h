@@ -17,4 +17,9 @@ struct tally {
 bool tally_events(const struct selection *selection, unsigned threads, struct tally *tally,
                   struct notices *notices);
 
+/* The same on one thread, with notices in merged order. It also gives the earliest and the latest
+ * time of an event, which are SPUR_NO_TIME if none has one. */
+bool tally_in_order(const struct selection *selection, struct tally *tally,
+                    struct time_range *times, struct notices *notices);
+
 #endif

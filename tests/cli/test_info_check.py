@@ -36,6 +36,7 @@ def test_info_as_text(spur, trace):
 def test_info_as_json(trace):
     whole = report("info", "--event", "*tick", trace)
     (only,) = whole.pop("traces")
+    assert whole.pop("selected")["events"] == 4
     assert whole == {
         "begin": EPOCH_NS + 5, "end": EPOCH_NS + 50, "bytes": 1500, "packets": 3,
         "discarded_events": 4, "discarded_packets": 1, "errors": [], "warnings": []}
@@ -47,6 +48,27 @@ def test_info_as_json(trace):
     assert only["event_classes"] == [{
         "name": "app:tick", "id": 0, "stream_class_id": 0, "level": 4,
         "context": [{"name": "cpu_id", "type": "u32"}], "fields": [{"name": "n", "type": "u32"}]}]
+
+
+@pytest.mark.parametrize("options, events, first, last, discarded", [
+    ("--begin +10ns", 3, 15, 30, 4), ("--end +10ns", 2, 10, 15, 0), ("--limit 1", 1, 10, 10, 0),
+    ("--stream-intersection", 4, 10, 30, 4), ("--event app:note", 0, None, None, 4)])
+def test_info_counts_what_options_select(trace, options, events, first, last, discarded):
+    whole = report("info", *options.split(), trace)
+    assert whole["selected"] == {
+        "begin": first and EPOCH_NS + first, "end": last and EPOCH_NS + last, "events": events,
+        "discarded_events": discarded, "discarded_packets": int(discarded > 0)}
+    assert (whole["begin"], whole["packets"], whole["warnings"]) == (EPOCH_NS + 5, 3, [])
+
+
+def test_the_selection_follows_the_whole_trace(spur, trace):
+    assert spur("info", "--limit=2", trace).stdout == spur("info", trace).stdout + """
+selected
+  contents  2 events
+  time      2023-11-14 22:13:20.000000010 to 2023-11-14 22:13:20.000000015 (0.000000005 s)
+"""
+    assert "selected" not in report("info", trace)
+    assert "select events" in spur("info", "--print-metadata", "--limit=2", trace, status=2).stderr
 
 
 @pytest.mark.parametrize("metadata, expected", [(ZEPHYR, (7, 9)), (CLOCKLESS, (None, None))],
