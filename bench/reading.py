@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import threading
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -43,10 +44,18 @@ def digest_of(command: Command) -> str:
 
 
 def seconds_for(command: Command) -> float:
-    """There is no time-out here, since waiting with one polls, which blurs short times."""
-    start = time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+    """A timer keeps the limit, since waiting with a time-out polls, which blurs short times."""
+    children: list[subprocess.Popen[bytes]] = []
+    watchdog = threading.Timer(TIME_LIMIT_S, lambda: children[0].kill())
+    watchdog.start()
+    try:
+        start = time.perf_counter()
+        children.append(subprocess.Popen(command, stdout=subprocess.DEVNULL))
+        if children[0].wait() != 0:
+            raise RuntimeError(f"{' '.join(command)} failed, or ran out of time")
+        return time.perf_counter() - start
+    finally:
+        watchdog.cancel()
 
 
 def resident_mb(command: Command) -> float:

@@ -16,6 +16,7 @@ ROUNDS = 11
 EVENTS = 10_000_000
 LTTNG_EVENTS = 2_000_000
 EVENTS_WHILE_OFF = 200_000_000
+TIME_LIMIT_S = 600
 
 LEAST_GAIN_ON_LTTNG = 6
 MOST_TIMES_FLOOR = 1.4
@@ -26,7 +27,7 @@ MOST_OFF_NS = 2
 
 def run(*command: object, **variables: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run([str(word) for word in command], check=True, capture_output=True,
-                          text=True, env={**os.environ, **variables})
+                          text=True, env={**os.environ, **variables}, timeout=TIME_LIMIT_S)
 
 
 def compile_program(name: str, folder: Path, *libraries: str) -> Path:
