@@ -35,7 +35,7 @@ test:
 	@scripts/need-packages build test
 	$(call build,-DSPUR_TESTS=ON)
 	cd "$(BUILD)" && ctest --output-on-failure --parallel $(JOBS)
-	SPUR_BUILD="$(BUILD)" $(PYTHON) -m pytest -q -p no:cacheprovider tests/cli
+	SPUR_BUILD="$(BUILD)" $(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) tests/cli
 
 bench:
 	@scripts/need-packages build bench

@@ -24,16 +24,7 @@ set_target_properties(spur-tracer PROPERTIES VERSION ${PROJECT_VERSION} SOVERSIO
 # now: a signal handler's event must not be the one that binds a symbol.
 target_link_options(spur-tracer PRIVATE LINKER:-z,nodelete LINKER:-z,now)
 install(TARGETS spur-tracer spur-tracer-static)
-
-# Written when installing, because the prefix may be given only then.
-install(CODE "
-  get_filename_component(prefix \"\${CMAKE_INSTALL_PREFIX}\" ABSOLUTE)
-  get_filename_component(includedir \"${CMAKE_INSTALL_INCLUDEDIR}\" ABSOLUTE BASE_DIR \"\${prefix}\")
-  get_filename_component(libdir \"${CMAKE_INSTALL_LIBDIR}\" ABSOLUTE BASE_DIR \"\${prefix}\")
-  set(version ${PROJECT_VERSION})
-  configure_file(\"${PROJECT_SOURCE_DIR}/cmake/spur-tracer.pc.in\"
-    \"${PROJECT_BINARY_DIR}/spur-tracer.pc\" @ONLY)")
-install(FILES ${PROJECT_BINARY_DIR}/spur-tracer.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+install_pkg_config(spur-tracer)
 
 add_executable(example-shop examples/shop.c)
 target_link_libraries(example-shop PRIVATE spur-tracer Threads::Threads)

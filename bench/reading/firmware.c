@@ -46,7 +46,8 @@ int main(int argc, char **argv)
         uint32_t part = (uint32_t)(random >> 24);
         cycles += 20 + (random >> 16 & 255);
         if (random >> 63)
-            barectf_trace_sample(&tracer, part & 7, (int16_t)((part >> 3) % 8192 - 4096), cycles * 3);
+            barectf_trace_sample(&tracer, part & 7, (int16_t)((part >> 3) % 8192 - 4096),
+                                 cycles * 3);
         else if (random >> 62)
             barectf_trace_interrupt(&tracer, part & 63, part >> 6 & 1);
         else

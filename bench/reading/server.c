@@ -12,7 +12,9 @@
 #define LTTNG_UST_TRACEPOINT_DEFINE
 #include "provider.h"
 
-enum { MOST_THREADS = 8 };
+enum {
+    MOST_THREADS = 8
+};
 
 static int is_mixed;
 static uint64_t events_a_thread;

@@ -190,7 +190,7 @@ static ALWAYS_INLINE char *lay_out(char *out, const char *digits, int count, int
         return put_padded(out, (uint64_t)abs(exponent), 2);
     }
     if (exponent < 0) {
-        memcpy(out, "0.000000", 8);
+        memcpy(out, "0.00000", sizeof "0.00000");
         memcpy(out + 1 - exponent, digits, MOST_DIGITS);
         return out + 1 - exponent + count;
     }

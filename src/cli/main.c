@@ -2,18 +2,19 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/compiler.h"
 #include "cli/commands.h"
 
 static const struct command *const commands[] = {
     &cat_command, /* the default */
-    &info_command, &check_command, &convert_command, &record_command, NULL,
+    &info_command, &check_command, &convert_command, &record_command,
 };
 
 static void print_overview(FILE *out)
 {
     fputs("usage: spur [COMMAND] [OPTION]... INPUT...\n\n", out);
-    for (const struct command *const *command = commands; *command; command++)
-        fprintf(out, "  %-8s %s\n", (*command)->name, (*command)->summary);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nWith no command, spur prints events. See spur COMMAND --help.\n", out);
 }
 
@@ -32,8 +33,8 @@ int main(int argc, char **argv)
         return fflush(stdout) == 0 ? EXIT_OK : EXIT_FAULT;
     }
     struct arguments arguments = {.command = commands[0], .rest = argv + 1};
-    for (const struct command *const *command = commands; *command; command++)
-        if (strcmp(argv[1], (*command)->name) == 0)
-            arguments = (struct arguments){.command = *command, .rest = argv + 2};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(argv[1], commands[i]->name) == 0)
+            arguments = (struct arguments){.command = commands[i], .rest = argv + 2};
     return arguments.command->run(&arguments);
 }

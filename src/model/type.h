@@ -36,7 +36,7 @@ enum type_flavor {
     FLAVOR_PLAIN,
     FLAVOR_BIT_ARRAY, /* SPUR_KIND_UNSIGNED with no numeric meaning */
     FLAVOR_BIT_MAP,   /* the same, whose labels name bits */
-    FLAVOR_OPTIONAL,  /* SPUR_KIND_VARIANT of one option, whose value may be SPUR_KIND_NULL */
+    FLAVOR_OPTIONAL,  /* SPUR_KIND_VARIANT of one option; if absent, itself SPUR_KIND_NULL */
     FLAVOR_ANY,       /* see formless.h */
 };
 

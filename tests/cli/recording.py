@@ -48,8 +48,9 @@ def build(output, *words):
 
 @functools.cache
 def program(name):
-    folder = BUILD / "test-programs"
-    folder.mkdir(exist_ok=True)
+    # One for each of pytest's workers, so that none rewrites a program that another is running.
+    folder = BUILD / "test-programs" / os.environ.get("PYTEST_XDIST_WORKER", "")
+    folder.mkdir(parents=True, exist_ok=True)
     return build(folder / name, PROGRAMS / f"{name}.c", *SHARED_TRACER)
 
 

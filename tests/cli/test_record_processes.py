@@ -144,5 +144,5 @@ def test_the_program_runs_on_without_its_output(tmp_path, place, cause):
 
 def test_a_program_that_nobody_records_is_silent(tmp_path):
     done = run(program("processes"), "count", 5, cwd=tmp_path,
-               env={"SPUR_SESSION": str(tmp_path / "ended"), "SPUR_OUTPUT": ""})
+               env={"SPUR_SESSION": "ended", "SPUR_OUTPUT": ""})
     assert done.stderr == "" and not list(tmp_path.iterdir())

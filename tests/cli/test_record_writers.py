@@ -127,16 +127,19 @@ def test_nothing_wakes_while_idle(tmp_path):
         return re.findall(r"ctxt_switches:\t\d+", "".join(
             status for process_id in processes for status in thread_statuses(process_id)))
 
+    def a_second_passes_quietly():
+        before = switches()
+        time.sleep(1)
+        return switches() == before
+
     with converse(SPUR, "record", "-o", tmp_path, "--", program("writers"), "bursts", 1,
                   50000) as recording:
         processes = [recording.process.pid, recording.meet()]
         recording.resume()
         recording.meet()
         wait_until(lambda: all(all_threads_are("S", process_id) for process_id in processes[::-1]))
-        time.sleep(0.1)
-        before = switches()
-        time.sleep(1)
-        assert switches() == before
+        # On a busy machine the last of the work may come late, but a timer would never stop.
+        wait_until(a_second_passes_quietly)
         assert len(thread_statuses(processes[1])) == 1
         recording.finish()
 

@@ -207,7 +207,8 @@ static void notices_come_in_their_place_and_damage_ends_with_a_code(void **state
     write_metadata("t", tick_metadata);
     scratch_write("t/s", data.data, data.size - 1);
     buffer_free(&data);
-    struct spur_reader_options options = {sizeof options, log_notice, &log, NULL, NULL, 0};
+    struct spur_reader_options options = {
+        .size = sizeof options, .on_notice = log_notice, .user = &log};
     struct spur_reader *reader = open_one("t", &options);
     for (int pass = 0; pass < 2; pass++) {
         expect_log(reader, &log, "10 11 events:5:11-21 packets:2:11-20 20 21 warning 19 20 error ");
@@ -239,8 +240,11 @@ static void captures_are_described_and_shifted(void **state)
     write_ticks("a", 10, 10, 1, 2);
     write_ticks("b", 10, 10, 1, 2);
     struct buffer log = {0};
-    struct spur_reader_options options = {
-        sizeof options, log_notice, &log, (const int64_t[]){5, 0, -12}, "description", 0};
+    struct spur_reader_options options = {.size = sizeof options,
+                                          .on_notice = log_notice,
+                                          .user = &log,
+                                          .shifts_ns = (const int64_t[]){5, 0, -12},
+                                          .metadata_path = "description"};
     struct spur_reader *reader =
         spur_reader_open((const char *[]){"b", "missing", "a"}, 3, &options, NULL);
     assert_non_null(reader);

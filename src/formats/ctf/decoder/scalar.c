@@ -102,8 +102,8 @@ bool scalar_load_fixed(const struct ctf_type *type, uintptr_t origin, uint64_t p
             float narrow;
             memcpy(&narrow, &(uint32_t){(uint32_t)value->as.u64}, sizeof narrow);
             value->as.f64 = narrow;
-        } else if (value->kind == SPUR_KIND_FLOAT && size_bits != 64) {
-            value->as.f64 = convert_float(value->as.u64, size_bits);
+        } else if (value->kind == SPUR_KIND_FLOAT && size_bits == 16) {
+            value->as.f64 = convert_float(value->as.u64, 16);
         }
         return true;
     }
@@ -111,7 +111,7 @@ bool scalar_load_fixed(const struct ctf_type *type, uintptr_t origin, uint64_t p
     load_wide(type, origin, position, bytes);
     if (value->kind == SPUR_KIND_FLOAT) {
         uint128_t bits = (uint128_t)load_le64(bytes + 8) << 64 | load_le64(bytes);
-        value->as.f64 = convert_float(bits, size_bits);
+        value->as.f64 = convert_float(bits, 128);
         return true;
     }
     if (value->kind == SPUR_KIND_BOOL) {

@@ -80,7 +80,6 @@ static bool apply_special_name(struct compiler *compiler, const struct special_n
         type->shown.kind = SPUR_KIND_UNSIGNED;
     }
     if (role == CTF_ROLE_UUID ? !is_uuid(draft, type) : !can_have_role(type)) {
-
         builder_warn(builder, at, "'%s' is not %s, so it is read as an ordinary field",
                      special->name,
                      role == CTF_ROLE_UUID ? "16 bytes" : "an unsigned integer of up to 64 bits");
