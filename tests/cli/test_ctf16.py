@@ -97,6 +97,13 @@ def test_the_magic_number_gives_the_byte_order(tmp_path, order):
         {"a": 5, "b": -9, "c": [0x0102], "d": 1}]
 
 
+@pytest.mark.parametrize("order, expected", [("big", [2]), ("little", [])])
+def test_one_byte_cannot_hold_two_byte_orders(tmp_path, order, expected):
+    text = metadata("uint4_t a; integer { size = 4; byte_order = be; } n;")
+    trace = write(tmp_path, text, s0=packet(b"\x12", order))
+    assert read_numbers(trace, status=0 if expected else 1)[0] == expected
+
+
 @both_orders
 @pytest.mark.parametrize("members", [
     "short a:12; short b:5; short c:3;", "short a:12, :0, b:5, c:3;",

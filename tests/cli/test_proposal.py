@@ -241,6 +241,7 @@ def test_an_unknown_type_is_skipped_as_a_view(tmp_path):
     (kind("union", fields=members(a="u8", b=kind("string"))), b"ab\0", "union"),
     (record(n=integer(8, signed=True), list=sequence(["n"])), b"\xff" + bytes(300), "negative"),
     (record(t=CHOICE, v=kind("variant", tag=["t"], choices=members(a="u8"))), b"\1\0", "option"),
+    (record(a=integer(4), b=integer(4, byte_order="be")), b"\x12", "byte order"),
 ])
 def test_a_field_that_cannot_be_decoded_ends_the_packet(tmp_path, field, data, cause):
     payload = record(t=CHOICE, v=kind("variant", tag=["t"], choices=members(a="u8", b=field)))
@@ -464,8 +465,9 @@ REFUSALS = [
     (one_class(record(list=sequence(["n"]), n="u8")), "'n'"),
     (one_class(record(n=kind("string"), list=sequence(["n"]))), "integer"),
     (one_class(record(t="u8", v=kind("variant", tag=["t"], choices=members(a="u8")))), "enum"),
+    (one_class(record(t=CHOICE, v=kind("variant", tag=["t"], choices=members(z="u8")))), "label"),
     (with_tags("u32", tag("magic", CONTEXT)), "cannot lead into"),
-    (with_tags(record(a="u8"), tag("packet-total-size", CONTEXT, "b")), "must lead to"),
+    (with_tags(record(a="u8"), tag("packet-total-size", CONTEXT, "b")), "leads to no field"),
     (with_tags(integer(8, signed=True), tag("packet-total-size", CONTEXT)), "unsigned"),
     (with_tags(record(a="u8"), {"tag": "packet-total-size", "path": ["a"]}), "absolute"),
     (with_tags("u8", update("main", CONTEXT)), 'clock class "main"'),

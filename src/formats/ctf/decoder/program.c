@@ -197,8 +197,6 @@ static bool compile_stream(struct builder *builder, const struct ctf_stream_clas
 /* Only such a schema can break the rule that one byte holds one byte order. */
 static bool mixes_orders_within_bytes(const struct ctf_schema *schema)
 {
-    if (ctf_is_older_dialect(schema))
-        return false;
     unsigned orders = plan_partial_byte_orders(schema->packet_header.root);
     for (size_t i = 0; i < schema->stream_class_count; i++) {
         const struct ctf_stream_class *stream = &schema->stream_classes[i];

@@ -34,6 +34,7 @@ struct tag {
     const struct clock *clock; /* or NULL */
     uint32_t at;
     bool has_field;
+    bool has_fitting_field;
     struct tag *next_in_set;
     struct tag *next_in_node;
 };
@@ -111,7 +112,8 @@ static bool add_tag(struct proposal *parser, struct json_value *object, const st
     struct tag *tag = SCRATCH_NEW(builder, struct tag);
     if (!node || !tag)
         return false;
-    *tag = (struct tag){kind, NULL, object->at, false, set->first, node->tags};
+    *tag = (struct tag){
+        .kind = kind, .at = object->at, .next_in_set = set->first, .next_in_node = node->tags};
     set->first = node->tags = tag;
     bool is_time = kind->role == CTF_ROLE_CLOCK || kind->role == CTF_ROLE_END_TICKS;
     return (!is_time || read_clock(parser, object, set, tag)) &&
@@ -212,9 +214,10 @@ static bool apply_set(struct compiler *compiler, const struct tag_set *set,
 {
     const struct tag_node *node = find_node(compiler, set);
     for (struct tag *tag = node ? node->tags : NULL; tag; tag = tag->next_in_node) {
+        tag->has_field = true;
         if (!can_have_tag(compiler, draft, tag->kind->role))
             continue;
-        tag->has_field = true;
+        tag->has_fitting_field = true;
         /* Nothing shows what further clocks stand at, so their fields are ordinary ones. */
         bool has_role = true;
         if (tag->clock && !gives_time(compiler, tag, &has_role))
@@ -247,6 +250,9 @@ bool proposal_check_tags(const struct proposal *parser)
              tag = tag->next_in_set) {
             enum ctf_role role = tag->kind->role;
             if (!tag->has_field)
+                return reject(parser->builder, tag->at,
+                              "the path of the tag \"%s\" leads to no field", tag->kind->name);
+            if (!tag->has_fitting_field)
                 return reject(parser->builder, tag->at,
                               "the path of the tag \"%s\" must lead to %s", tag->kind->name,
                               role == CTF_ROLE_UUID    ? "an array of 16 bytes"
