@@ -42,8 +42,9 @@ bench:
 	$(call build)
 	$(PYTHON) bench/run.py "$(BUILD)" $(if $(ONLY),--only $(ONLY))
 
+# Not every shell expands the tilde in PREFIX=~/DIR.
 install: all
-	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+	cmake --install "$(BUILD)" --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
 
 clean:
 	rm -rf "$(BUILD)"
