@@ -61,7 +61,7 @@ static int run_convert(struct arguments *arguments)
     bool takes_seals = choice.format->sink && choice.format->sink->takes_seals;
     if (!takes_seals && (choice.seal.compression || choice.seal.checksum))
         usage_error("--compress and --checksum are for CTF, not for %s", choice.format->name);
-    choice.seal.key_path = takes_seals && encrypts ? NULL : NULL;
+    choice.seal.key_path = takes_seals && encrypts ? reading.key_path : NULL;
     return outputs_write(&reading, &choice);
 }
 

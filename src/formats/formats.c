@@ -11,7 +11,10 @@
 /* Formats that know a file by its content come first: CTF takes any file beside a "metadata". */
 const struct format formats[] = {
     {"heph", "heph", &heph_source, &heph_sink, NULL},
-    {"ctf1", "ctf", &ctf_source, NULL, NULL},
+    {"ctf1", "ctf", &ctf_source, &ctf_sink, NULL},
+    {"ctf2", NULL, &ctf_source, &ctf_sink, NULL},
+    {"ctf2-prop", NULL, &ctf_source, &ctf_sink, NULL},
+    {"ctf1.6", NULL, &ctf_source, &ctf_sink, NULL},
     {"text", "txt", NULL, NULL, text_open_printer},
     {"jsonl", "jsonl", NULL, NULL, jsonl_open_printer},
     {0},

@@ -16,6 +16,9 @@ enum {
     CTF_UUID_BYTES = 16
 };
 
+/* Of the attributes in which Spur keeps what a dialect has no place for. */
+#define CTF_OWN_NAMESPACE "spur,2026"
+
 /* In decoding order. */
 enum ctf_scope_id {
     CTF_PACKET_HEADER,

@@ -45,11 +45,18 @@ static void mend_text(struct builder *builder, char *text)
     }
 }
 
+static struct json_value *find_attribute(struct json_value *object, const char *key)
+{
+    struct json_value *own =
+        json_member(json_member(json_member(object, "user-attrs"), CTF_OWN_NAMESPACE), key);
+    return own ? own : proposal_attribute(object, key);
+}
+
 /* User attributes are not needed to decode, so one of another kind is passed over. */
 static bool read_text_attribute(struct builder *builder, struct json_value *object, const char *key,
                                 const char **out)
 {
-    const struct json_value *value = proposal_attribute(object, key);
+    const struct json_value *value = find_attribute(object, key);
     if (!value || value->kind == JSON_STRING)
         return expect_string(builder, value, out);
     builder_warn(builder, value->at, "ignoring the attribute '%s', which is not a string", key);
@@ -134,7 +141,7 @@ static bool read_trace_class(struct proposal *parser, struct json_value *object)
     parser->trace_tags = proposal_parse_tags(parser, object, CTF_PACKET_HEADER);
     return parser->trace_tags && read_uuid(builder, uuid, schema->uuid, &schema->identity) &&
            read_names(builder, object, &schema->identity) &&
-           read_environment(builder, proposal_attribute(object, "env")) &&
+           read_environment(builder, find_attribute(object, "env")) &&
            read_scope(builder, object, "packet-header-field-type", &builder->packet_header);
 }
 
@@ -218,7 +225,7 @@ static bool read_event_class(struct proposal *parser, struct json_value *object)
     if (!table_get(&parser->stream_ids, &event.stream_id, sizeof event.stream_id))
         return reject(builder, object->at, "no earlier fragment declares stream class %" PRIu64,
                       event.stream_id);
-    class->log_level = find_log_level(proposal_attribute(object, "log-level"));
+    class->log_level = find_log_level(find_attribute(object, "log-level"));
     class->identity.name = builder_checked(
         builder, arena_printf(&builder->schema->arena, "event_%" PRIu64, class->id));
     event.tags = proposal_parse_tags(parser, object, CTF_SPECIFIC_CONTEXT);

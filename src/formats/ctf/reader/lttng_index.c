@@ -1,7 +1,5 @@
 /*
- * LTTng's index of a stream file, index/NAME.idx, which spares a walk over its packets.
- * All is big-endian. Four 32-bit words (magic, major, minor, entry size) are followed by an entry
- * for each packet, made of the 64-bit words below; the last two came with version 1.1.
+ * Reads LTTng's index of a stream file, which spares a walk over its packets.
  *
  * An index can be stale or wrong, so it is checked against the packets at both ends of each
  * segment and wherever it tells of a loss, and it is set aside if its times are out of order.
@@ -13,26 +11,11 @@
 
 #include "base/bits.h"
 #include "base/file.h"
+#include "formats/ctf/index.h"
 #include "formats/ctf/reader/segment.h"
 
-#define INDEX_MAGIC UINT32_C(0xC1F1DCC1)
-
-enum entry_word {
-    WORD_OFFSET_BYTES,
-    WORD_TOTAL_BITS,
-    WORD_CONTENT_BITS,
-    WORD_BEGIN_TICKS,
-    WORD_END_TICKS,
-    WORD_DISCARDED_EVENTS,
-    WORD_STREAM_CLASS_ID,
-    WORD_STREAM_ID,
-    WORD_SEQUENCE_NUMBER,
-    WORD_COUNT,
-};
-
 enum {
-    INDEX_HEADER_BYTES = 16,
-    CHUNK_BYTES = 32 << 10,
+    CHUNK_BYTES = 32 << 10
 };
 
 struct index_reader {

@@ -329,6 +329,11 @@ static void close_trace(struct trace *trace)
     free(ctf);
 }
 
+const struct ctf_schema *ctf_schema_of(const struct trace *trace)
+{
+    return trace->close == close_trace ? ((const struct ctf_trace *)trace)->schema : NULL;
+}
+
 static bool open_trace(struct chunk *first, const struct seal_key *key, unsigned threads,
                        struct arena *scratch, trace_list *traces, struct notices *notices)
 {

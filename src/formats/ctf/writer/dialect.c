@@ -1,0 +1,122 @@
+#include "formats/ctf/writer/dialect.h"
+
+#include <inttypes.h>
+
+#include "base/quote.h"
+
+enum ctf_dialect dialect_named(const char *format)
+{
+    return strcmp(format, "ctf2") == 0        ? CTF_DIALECT_2
+           : strcmp(format, "ctf2-prop") == 0 ? CTF_DIALECT_2_PROPOSAL
+           : strcmp(format, "ctf1.6") == 0    ? CTF_DIALECT_1_6
+                                              : CTF_DIALECT_1_8;
+}
+
+void dialect_describe(enum ctf_dialect dialect, const struct ctf_schema *schema, struct buffer *out)
+{
+    static void (*const describers[])(const struct ctf_schema *, struct buffer *) = {
+        [CTF_DIALECT_1_8] = describe_ctf1,
+        [CTF_DIALECT_2] = describe_ctf2,
+        [CTF_DIALECT_2_PROPOSAL] = describe_proposal,
+        [CTF_DIALECT_1_6] = describe_ctf16,
+    };
+    describers[dialect](schema, out);
+}
+
+bool is_identifier_character(char character)
+{
+    char lower = character | 0x20;
+    return character == '_' || (lower >= 'a' && lower <= 'z') ||
+           (character >= '0' && character <= '9');
+}
+
+bool is_plain_identifier(const char *text)
+{
+    static const char *const keywords[] = {
+        "align",   "callsite", "const",          "char",   "clock",   "double",   "enum",
+        "env",     "event",    "floating_point", "float",  "integer", "int",      "long",
+        "short",   "signed",   "stream",         "string", "struct",  "trace",    "typealias",
+        "typedef", "unsigned", "variant",        "void",   "_Bool",   "_Complex", "_Imaginary"};
+    for (const char *at = text; *at; at++)
+        if (!is_identifier_character(*at))
+            return false;
+    for (size_t i = 0; i < COUNT_OF(keywords); i++)
+        if (strcmp(text, keywords[i]) == 0)
+            return false;
+    return *text > '9';
+}
+
+bool is_uuid_text(const char *text)
+{
+    for (const char *form = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"; text && *form; form++, text++)
+        if (*form == '-' ? *text != '-' : digit_value(*text) > 15)
+            return false;
+    return text && !*text;
+}
+
+const char *role_name(const struct ctf_type *type, enum ctf_scope_id scope,
+                      enum ctf_dialect dialect)
+{
+    static const char *const names[CTF_ROLE_COUNT] = {
+        [CTF_ROLE_MAGIC] = "magic",
+        [CTF_ROLE_UUID] = "uuid",
+        [CTF_ROLE_STREAM_CLASS_ID] = "stream_id",
+        [CTF_ROLE_STREAM_ID] = "stream_instance_id",
+        [CTF_ROLE_TOTAL_BITS] = "packet_size",
+        [CTF_ROLE_CONTENT_BITS] = "content_size",
+        [CTF_ROLE_END_TICKS] = "timestamp_end",
+        [CTF_ROLE_DISCARDED_EVENTS] = "events_discarded",
+        [CTF_ROLE_SEQUENCE_NUMBER] = "packet_seq_num",
+        [CTF_ROLE_EVENT_CLASS_ID] = "id",
+    };
+    if (type->roles == CTF_ROLE_BIT(CTF_ROLE_CLOCK))
+        return scope == CTF_PACKET_CONTEXT ? "timestamp_begin"
+               : scope == CTF_EVENT_HEADER ? "timestamp"
+                                           : NULL;
+    if (type->roles == CTF_ROLE_BIT(CTF_ROLE_SEQUENCE_NUMBER) && dialect == CTF_DIALECT_1_6)
+        return "stream_packet_count";
+    return type->roles ? names[__builtin_ctz(type->roles)] : NULL;
+}
+
+void put_clock_key(struct buffer *out, const struct ctf_schema *schema, const struct clock *clock)
+{
+    const char *name = clock->identity.name;
+    size_t number = 0;
+    bool is_usable = name && is_plain_identifier(name);
+    for (; schema->clocks[number] != clock; number++) {
+        const char *other = schema->clocks[number]->identity.name;
+        is_usable = is_usable && !(other && strcmp(name, other) == 0);
+    }
+    if (is_usable)
+        buffer_puts(out, name);
+    else
+        buffer_printf(out, "clock_number_%zu", number);
+}
+
+void put_uuid(struct buffer *out, const uint8_t *uuid)
+{
+    for (int i = 0; i < CTF_UUID_BYTES; i++)
+        buffer_printf(out, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]);
+}
+
+void put_range_end(struct buffer *out, uint64_t value, bool is_signed)
+{
+    bool negative = is_signed && (int64_t)value < 0;
+    buffer_printf(out, "%s%" PRIu64, negative ? "-" : "", negative ? -value : value);
+}
+
+void put_json_environment(struct buffer *out, const struct environment *environment)
+{
+    buffer_puts(out, "{");
+    for (size_t i = 0; i < environment->count; i++) {
+        const struct environment_entry *entry = &environment->entries[i];
+        buffer_puts(out, i ? "," : "");
+        buffer_put_quoted(out, entry->name, QUOTE_JSON);
+        buffer_puts(out, ":");
+        if (entry->is_integer)
+            buffer_puts(out, entry->text);
+        else
+            buffer_put_quoted(out, entry->text, QUOTE_JSON);
+    }
+    buffer_puts(out, "}");
+}

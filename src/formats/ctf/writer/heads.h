@@ -1,0 +1,47 @@
+/* The fields with roles: what starts each written packet and event. Declaring and storing go by one
+ * list. */
+#ifndef SPUR_FORMATS_CTF_WRITER_HEADS_H
+#define SPUR_FORMATS_CTF_WRITER_HEADS_H
+
+#include "base/output.h"
+#include "formats/ctf/seal.h"
+#include "formats/ctf/writer/layout.h"
+
+/* What decides which fields a stream has. */
+struct head_form {
+    enum ctf_dialect dialect;
+    bool has_clock;
+    struct seal seal;
+};
+
+struct head_values {
+    uint64_t numbers[CTF_ROLE_COUNT]; /* sizes are in bits, whatever the dialect */
+    const uint8_t *uuid;
+    struct seal_digest digest;
+};
+
+/* Returns a structure of the scope's fields, then the members of `more`, which may be NULL. NULL
+ * without memory. */
+struct ctf_type *head_declare(struct head_form form, enum ctf_scope_id scope,
+                              const struct layout *more, struct arena *arena);
+
+/* Of a packet's header and the fields of its context that have roles. */
+size_t head_size_bytes(struct head_form form);
+void head_store(struct head_form form, const struct head_values *values, char *out);
+
+enum {
+    EVENT_HEAD_ROOM = 32
+};
+
+struct event_head {
+    uint32_t id;
+    uint64_t ticks;
+    uint64_t previous_ticks; /* at which a reader's clock stands */
+    struct literal missing;  /* CTF 1.6: the bitmap for the extended header */
+    bool has_missing;        /* any of its bits is set */
+};
+
+/* Needs EVENT_HEAD_ROOM, and room for the bitmap. Returns the end. */
+char *head_store_event(struct head_form form, const struct event_head *head, char *out);
+
+#endif

@@ -1,0 +1,205 @@
+#include "formats/ctf/writer/packets.h"
+
+#include "base/file.h"
+
+enum {
+    PACKET_BYTES = 256 << 10,
+    /* Closing a packet early would narrow the time of the loss that it reports. */
+    LOSS_PACKET_BYTES = 16 << 20,
+    HEAD_ROOM = 128,
+};
+
+static void open_packet(struct packet_writer *packets, uint64_t ticks)
+{
+    packets->is_open = true;
+    ticks = MAX(ticks, packets->earliest_ticks);
+    packets->head.numbers[CTF_ROLE_CLOCK] = packets->clock_ticks = packets->highest_ticks = ticks;
+}
+
+static bool list_packet(struct packet_writer *packets, struct spur_error *error)
+{
+    const uint64_t *numbers = packets->head.numbers;
+    uint64_t words[WORD_COUNT] = {
+        [WORD_TOTAL_BITS] = numbers[CTF_ROLE_TOTAL_BITS],
+        [WORD_CONTENT_BITS] = numbers[CTF_ROLE_CONTENT_BITS],
+        [WORD_BEGIN_TICKS] = numbers[CTF_ROLE_CLOCK],
+        [WORD_END_TICKS] = numbers[CTF_ROLE_END_TICKS],
+        [WORD_DISCARDED_EVENTS] = numbers[CTF_ROLE_DISCARDED_EVENTS],
+        [WORD_STREAM_CLASS_ID] = numbers[CTF_ROLE_STREAM_CLASS_ID],
+        [WORD_STREAM_ID] = numbers[CTF_ROLE_STREAM_ID],
+        [WORD_SEQUENCE_NUMBER] = numbers[CTF_ROLE_SEQUENCE_NUMBER],
+    };
+    return stream_file_list(&packets->file, words, error);
+}
+
+static bool write_packet(struct packet_writer *packets, const struct buffer *content,
+                         unsigned spare_bits, struct spur_error *error)
+{
+    char head[HEAD_ROOM];
+    size_t head_bytes = head_size_bytes(packets->form);
+    uint64_t *numbers = packets->head.numbers;
+    numbers[CTF_ROLE_TOTAL_BITS] =
+        8 * (uint64_t)(head_bytes + packets->context.size + content->size);
+    numbers[CTF_ROLE_CONTENT_BITS] = numbers[CTF_ROLE_TOTAL_BITS] - spare_bits;
+    head_store(packets->form, &packets->head, head);
+    int fd = stream_file_open(&packets->file, error);
+    return fd >= 0 &&
+           stream_file_close(&packets->file, fd,
+                             file_write_all(fd, head, head_bytes) &&
+                                 file_write_all(fd, packets->context.data, packets->context.size) &&
+                                 file_write_all(fd, content->data, content->size),
+                             error) &&
+           list_packet(packets, error);
+}
+
+static bool close_packet(struct packet_writer *packets, uint64_t end_ticks,
+                         struct spur_error *error)
+{
+    struct packet_supplies *supplies = packets->supplies;
+    struct seal seal = packets->form.seal;
+    const struct buffer *content = &packets->events;
+    struct spur_error cause;
+    if (seal_is_used(seal)) {
+        supplies->sealed.size = 0;
+        if (!seal_content(seal, &supplies->key, content->data ? content->data : "", content->size,
+                          &supplies->sealed, &packets->head.digest, &cause))
+            return fail(error, cause.code, "%s: %s", packets->file.folder->request->name,
+                        cause.message);
+        content = &supplies->sealed;
+    }
+    packets->earliest_ticks = packets->head.numbers[CTF_ROLE_END_TICKS] =
+        MAX(end_ticks, packets->highest_ticks);
+    bool counts_bits = !seal_changes_bytes(seal) && packets->form.dialect != CTF_DIALECT_1_6;
+    unsigned spare_bits = packets->events.size ? packets->spare_bits : packets->context_spare_bits;
+    if (!write_packet(packets, content, counts_bits ? spare_bits : 0, error))
+        return false;
+    packets->head.numbers[CTF_ROLE_SEQUENCE_NUMBER]++;
+    packets->events.size = 0;
+    packets->is_open = packets->follows_loss = false;
+    return true;
+}
+
+static bool close_if_open(struct packet_writer *packets, uint64_t latest_ticks,
+                          struct spur_error *error)
+{
+    return !packets->is_open ||
+           close_packet(packets,
+                        packets->follows_loss ? MIN(packets->loss_end_ticks, latest_ticks) : 0,
+                        error);
+}
+
+bool packets_set_context(struct packet_writer *packets, const struct encoder *encoder,
+                         struct spur_error *error)
+{
+    const struct buffer *context = &encoder->out;
+    if (LIKELY(context->size == packets->context.size &&
+               (context->size == 0 ||
+                memcmp(context->data, packets->context.data, context->size) == 0)))
+        return true;
+    if (packets->events.size && !close_packet(packets, 0, error))
+        return false;
+    packets->context_spare_bits = encoder_spare_bits(encoder);
+    packets->context.size = 0;
+    buffer_append(&packets->context, context->data, context->size);
+    return !packets->context.failed || fail_memory(error);
+}
+
+static NOINLINE bool prepare_packet(struct packet_writer *packets, uint64_t ticks,
+                                    struct spur_error *error)
+{
+    bool is_over = packets->follows_loss ? ticks > packets->loss_end_ticks ||
+                                               packets->events.size >= LOSS_PACKET_BYTES
+                                         : packets->events.size >= PACKET_BYTES;
+    if (is_over && !close_if_open(packets, ticks, error))
+        return false;
+    if (!packets->is_open || (packets->events.size == 0 && ticks < packets->clock_ticks))
+        open_packet(packets, ticks);
+    return true;
+}
+
+bool packets_add_event(struct packet_writer *packets, struct event_head *head,
+                       const struct encoder *body, struct spur_error *error)
+{
+    struct buffer *events = &packets->events;
+    if (UNLIKELY(!packets->is_open || packets->follows_loss || events->size >= PACKET_BYTES) &&
+        !prepare_packet(packets, head->ticks, error))
+        return false;
+    size_t room = EVENT_HEAD_ROOM + head->missing.size + COPY_BYTES + body->out.size;
+    if (UNLIKELY(events->capacity - events->size < room)) {
+        packets->supplies->held_bytes -= events->capacity;
+        if (!buffer_reserve(events, room))
+            return fail_memory(error);
+        packets->supplies->held_bytes += events->capacity;
+    }
+    head->previous_ticks = packets->clock_ticks;
+    char *out = head_store_event(packets->form, head, events->data + events->size);
+    if (body->out.size)
+        memcpy(out, body->out.data, body->out.size);
+    output_finish(events, out + body->out.size);
+    packets->spare_bits = encoder_spare_bits(body);
+    packets->clock_ticks = head->ticks;
+    packets->highest_ticks = MAX(packets->highest_ticks, head->ticks);
+    return true;
+}
+
+/* Leaves an empty packet open, after one that ends at the given time. */
+static bool cut_at(struct packet_writer *packets, uint64_t ticks, struct spur_error *error)
+{
+    if (packets->follows_loss && packets->events.size == 0 && packets->earliest_ticks >= ticks)
+        return true;
+    if (packets->is_open &&
+        !(packets->follows_loss ? close_if_open : close_packet)(packets, ticks, error))
+        return false;
+    if (packets->file.size_bytes == 0 || packets->earliest_ticks < ticks) {
+        open_packet(packets, ticks);
+        if (!close_packet(packets, ticks, error))
+            return false;
+    }
+    open_packet(packets, ticks);
+    packets->loss_end_ticks = ticks;
+    return true;
+}
+
+bool packets_add_loss(struct packet_writer *packets, const struct written_loss *loss,
+                      struct spur_error *error)
+{
+    uint64_t *numbers = packets->head.numbers;
+    uint64_t begin_ticks = loss->has_times ? loss->begin_ticks : packets->highest_ticks;
+    uint64_t end_ticks = loss->has_times ? loss->end_ticks : begin_ticks;
+    const struct write_request *request = packets->file.folder->request;
+    /* This is how a stream says that it lost some events, perhaps before its first packet. */
+    if (!loss->count && !loss->of_packets && !packets->is_open && packets->file.size_bytes == 0) {
+        numbers[CTF_ROLE_SEQUENCE_NUMBER]++;
+        open_packet(packets, begin_ticks);
+    } else if (!cut_at(packets, begin_ticks, error)) {
+        return false;
+    } else if (!loss->count) {
+        notices_warn_once(request->notices,
+                          "%s: each loss of an unknown size was recorded as a loss of 1",
+                          request->name);
+    }
+    numbers[loss->of_packets ? CTF_ROLE_SEQUENCE_NUMBER : CTF_ROLE_DISCARDED_EVENTS] +=
+        MAX(loss->count, 1);
+    /* These losses reach to the start of the next packet, and the others to its end. */
+    if (loss->of_packets || packets->form.dialect == CTF_DIALECT_1_6)
+        open_packet(packets, end_ticks);
+    packets->follows_loss = true;
+    packets->loss_end_ticks = MAX(packets->loss_end_ticks, end_ticks);
+    return true;
+}
+
+bool packets_flush(struct packet_writer *packets, struct spur_error *error)
+{
+    bool flushed =
+        close_if_open(packets, UINT64_MAX, error) && stream_file_flush_index(&packets->file, error);
+    packets->supplies->held_bytes -= packets->events.capacity;
+    buffer_free(&packets->events);
+    return flushed;
+}
+
+void packets_free(struct packet_writer *packets)
+{
+    buffer_free(&packets->context);
+    buffer_free(&packets->events);
+    buffer_free(&packets->file.index);
+}

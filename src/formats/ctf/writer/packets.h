@@ -1,0 +1,62 @@
+/*
+ * One stream file being filled with packets. Readers place a loss by the packets around it, so
+ * packets are also cut where a loss begins and ends.
+ */
+#ifndef SPUR_FORMATS_CTF_WRITER_PACKETS_H
+#define SPUR_FORMATS_CTF_WRITER_PACKETS_H
+
+#include "formats/ctf/writer/encode.h"
+#include "formats/ctf/writer/folder.h"
+#include "formats/ctf/writer/heads.h"
+
+/* What all the streams of an output share. */
+struct packet_supplies {
+    struct seal_key key;
+    struct buffer sealed;
+    size_t held_bytes; /* by open packets */
+};
+
+struct written_loss {
+    bool of_packets;
+    bool has_times;
+    uint64_t count; /* 0 if unknown */
+    uint64_t begin_ticks;
+    uint64_t end_ticks;
+};
+
+/* Set the first four members and the file, and zero the rest. */
+struct packet_writer {
+    struct head_form form;
+    struct packet_supplies *supplies;
+    struct head_values head; /* with the UUID and the IDs; the rest follows the packets */
+    struct stream_file file;
+
+    struct buffer context; /* the fields after those with roles */
+    struct buffer events;
+    bool is_open;
+    bool follows_loss; /* so it ends at loss_end_ticks */
+    unsigned context_spare_bits;
+    unsigned spare_bits;  /* of the latest event */
+    uint64_t clock_ticks; /* of the latest event, or the packet's start */
+    uint64_t highest_ticks;
+    uint64_t earliest_ticks; /* at which the packet may start: the end of the one before */
+    uint64_t loss_end_ticks;
+};
+
+/* Sets the context of what is added next. */
+bool packets_set_context(struct packet_writer *packets, const struct encoder *context,
+                         struct spur_error *error);
+
+/* It sets the head's previous_ticks. */
+bool packets_add_event(struct packet_writer *packets, struct event_head *head,
+                       const struct encoder *body, struct spur_error *error);
+
+bool packets_add_loss(struct packet_writer *packets, const struct written_loss *loss,
+                      struct spur_error *error);
+
+/* Writes the open packet, if there is one, and gives up its memory. */
+bool packets_flush(struct packet_writer *packets, struct spur_error *error);
+
+void packets_free(struct packet_writer *packets);
+
+#endif

@@ -1,0 +1,394 @@
+/* Writes events from any source as CTF: a directory for each trace, and a file for each stream. */
+#include <inttypes.h>
+#include <sys/random.h>
+
+#include "formats/ctf/ctf.h"
+#include "formats/ctf/writer/classes.h"
+#include "formats/ctf/writer/copy.h"
+#include "formats/ctf/writer/packets.h"
+
+enum {
+    /* Until there are this many, an array's length is part of the class, which adds no field. */
+    CLASSES_BEFORE_COUNTS = 64,
+    ALL_CLASSES_BEFORE_COUNTS = 20000,
+    MOST_HELD_BYTES = 96 << 20,
+    MOST_FILES = 100000,
+};
+
+struct written_trace {
+    struct written_schema written;
+    struct folder *folder;
+    struct table stream_ids; /* that are taken, with their classes */
+};
+
+struct written_stream {
+    const struct written_stream_class *class;
+    struct packet_writer packets;
+};
+
+/* A stream of the source. It has several files if its contexts differ in shape. */
+struct source_stream {
+    const struct stream *stream;
+    struct written_trace *trace;
+    struct written_stream *latest;
+    int64_t latest_ns;
+    VECTOR(struct spur_notice) losses; /* held until an event gives the packets their context */
+};
+
+struct class_memory {
+    const struct written_class *latest;
+    size_t class_count;
+};
+
+struct ctf_writer {
+    struct writer writer;
+    const struct write_request *request;
+    struct folder *folders;
+    struct written_trace *traces;
+    struct class_memory *classes; /* by index */
+    struct table known;           /* traces and streams, by address; files, by source and class */
+    VECTOR(struct source_stream *) sources;
+    VECTOR(struct written_stream *) streams;
+    struct source_stream *recent[64];
+    struct encoder context;
+    struct encoder body;
+    struct packet_supplies supplies;
+};
+
+static COLD struct source_stream *look_up_source(struct ctf_writer *w, const struct stream *stream)
+{
+    struct source_stream *source = table_get(&w->known, &stream, sizeof(const struct stream *));
+    if (source)
+        return source;
+    source = ARENA_NEW(&w->known.keys, struct source_stream);
+    if (!source || !VECTOR_PUSH(&w->sources, source) ||
+        !table_put(&w->known, &stream, sizeof(const struct stream *), source))
+        return NULL;
+    source->stream = stream;
+    source->trace = table_get(&w->known, &stream->trace, sizeof(const struct trace *));
+    return source;
+}
+
+static struct source_stream *find_source(struct ctf_writer *w, const struct stream *stream)
+{
+    struct source_stream **recent =
+        &w->recent[(uintptr_t)stream * UINT64_C(0x9E3779B97F4A7C15) >> 58];
+    if (UNLIKELY(!*recent || (*recent)->stream != stream))
+        *recent = look_up_source(w, stream);
+    return *recent;
+}
+
+/* Readers would join two files of the same class and ID. */
+static bool take_stream_id(struct written_trace *trace, uint64_t class_id, uint64_t *id)
+{
+    uint64_t key[] = {class_id, *id};
+    for (uint64_t spare = trace->stream_ids.count; table_get(&trace->stream_ids, key, sizeof key);
+         spare++)
+        key[1] = spare;
+    *id = key[1];
+    return table_put(&trace->stream_ids, key, sizeof key, trace);
+}
+
+static COLD struct written_stream *find_file(struct ctf_writer *w, struct source_stream *source,
+                                             const struct written_stream_class *class,
+                                             struct spur_error *error)
+{
+    const void *key[] = {source, class};
+    struct written_stream *stream = table_get(&w->known, key, sizeof key);
+    if (stream)
+        return stream;
+    struct written_schema *written = &source->trace->written;
+    uint64_t id = source->stream->id;
+    stream = ARENA_NEW(&w->known.keys, struct written_stream);
+    if (w->streams.count == MOST_FILES) {
+        error_set(error, SPUR_ELIMIT, "%s: it would have more than %d stream files",
+                  w->request->name, MOST_FILES);
+        return NULL;
+    }
+    if (!stream || !VECTOR_PUSH(&w->streams, stream) ||
+        !table_put(&w->known, key, sizeof key, stream) ||
+        !take_stream_id(source->trace, class->class.id, &id)) {
+        error_set(error, SPUR_ENOMEM, "out of memory");
+        return NULL;
+    }
+    stream->class = class;
+    stream->packets = (struct packet_writer){
+        .form = {written->dialect, class->class.clock != NULL, written->seal},
+        .supplies = &w->supplies,
+        .head =
+            {.numbers = {[CTF_ROLE_STREAM_CLASS_ID] = class->class.id, [CTF_ROLE_STREAM_ID] = id},
+             .uuid = written->schema.uuid},
+    };
+    return stream_file_init(&stream->packets.file, source->trace->folder, source->stream->name,
+                            error)
+               ? stream
+               : NULL;
+}
+
+/* The first tick at or after a time, or the nearest that there is. */
+static uint64_t ticks_at(const struct clock *clock, int64_t time_ns)
+{
+    int128_t since_ns = (int128_t)time_ns - (int128_t)clock->offset_s * NS_PER_S;
+    if (since_ns <= 0)
+        return 0;
+    uint128_t whole = (uint128_t)since_ns / NS_PER_S * clock->frequency_hz;
+    uint128_t ticks =
+        whole + ((uint128_t)since_ns % NS_PER_S * clock->frequency_hz + NS_PER_S - 1) / NS_PER_S;
+    return (uint64_t)MIN(ticks - MIN(ticks, clock->offset_ticks), UINT64_MAX);
+}
+
+static COLD bool write_held_losses(struct source_stream *source, struct spur_error *error)
+{
+    const struct clock *clock = source->latest->class->class.clock;
+    for (size_t i = 0; i < source->losses.count; i++) {
+        const struct spur_notice *held = &source->losses.items[i];
+        bool has_times = clock && held->begin_ns != SPUR_NO_TIME;
+        struct written_loss loss = {held->kind == SPUR_NOTICE_LOST_PACKETS, has_times, held->count,
+                                    has_times ? ticks_at(clock, held->begin_ns) : 0,
+                                    has_times ? ticks_at(clock, MAX(held->begin_ns, held->end_ns))
+                                              : 0};
+        if (!packets_add_loss(&source->latest->packets, &loss, error))
+            return false;
+    }
+    source->losses.count = 0;
+    return true;
+}
+
+static bool write_loss(struct writer *writer, const struct notice *loss, struct spur_error *error)
+{
+    struct source_stream *source = find_source((struct ctf_writer *)writer, loss->stream);
+    if (!source || !VECTOR_PUSH(&source->losses, loss->shown))
+        return fail_memory(error);
+    return !source->latest || write_held_losses(source, error);
+}
+
+static ALWAYS_INLINE bool encode(struct ctf_writer *w, const struct written_class *class,
+                                 const struct record *record)
+{
+    encoder_clear(&w->context);
+    encoder_clear(&w->body);
+    bool suits =
+        class->phase == record->phase && class->has_message == record_has_message(record) &&
+        encode_scope(&w->context, class->scopes[SCOPE_PACKET_CONTEXT], record->packet_context);
+    for (enum scope scope = SCOPE_COMMON_CONTEXT; scope < SCOPE_COUNT; scope++)
+        suits = suits && (!class->scopes[scope] ||
+                          encode_scope(&w->body, class->scopes[scope], record->frame));
+    return suits;
+}
+
+static NOINLINE const struct written_class *encode_anew(struct ctf_writer *w,
+                                                        struct written_schema *written,
+                                                        const struct record *record,
+                                                        struct spur_error *error)
+{
+    struct class_memory *memory = &w->classes[record->class->index];
+    bool is_own = record->class->index == OWN_CLASS_INDEX;
+    size_t count_before = written->class_count;
+    bool counts = (!is_own && memory->class_count >= CLASSES_BEFORE_COUNTS) ||
+                  count_before >= ALL_CLASSES_BEFORE_COUNTS;
+    const struct written_class *class = classes_find(written, record, counts, error);
+    if (!class)
+        return NULL;
+    memory->class_count += written->class_count - count_before;
+    memory->latest = is_own ? NULL : class;
+    if (encode(w, class, record))
+        return class;
+    if (w->context.out.failed || w->body.out.failed)
+        error_set(error, SPUR_ENOMEM, "out of memory");
+    else
+        error_set(error, SPUR_ELIMIT, "%s: an event %s has an integer of more than %d bits",
+                  w->request->name, record->class->name ? record->class->name : "",
+                  LIMIT_SCALAR_BITS);
+    return NULL;
+}
+
+static COLD bool switch_file(struct ctf_writer *w, struct source_stream *source,
+                             const struct written_class *class, int64_t time_ns,
+                             struct spur_error *error)
+{
+    if (source->latest && time_ns <= source->latest_ns &&
+        class->stream_class->class.id < source->latest->class->class.id)
+        notices_warn_once(
+            w->request->notices,
+            "%s: events whose contexts differ in shape went to separate streams, so some "
+            "that have the same time changed places",
+            w->request->name);
+    source->latest = find_file(w, source, class->stream_class, error);
+    return source->latest != NULL;
+}
+
+static bool flush_all(struct ctf_writer *w, struct spur_error *error)
+{
+    for (size_t i = 0; i < w->streams.count; i++)
+        if (!packets_flush(&w->streams.items[i]->packets, error))
+            return false;
+    return true;
+}
+
+static bool take_ticks(const struct ctf_writer *w, const struct written_stream_class *class,
+                       const struct record *record, uint64_t *ticks, struct spur_error *error)
+{
+    *ticks = class->class.clock ? record->ticks : 0;
+    if (!class->counts_ns)
+        return true;
+    int128_t since_ns =
+        (int128_t)record->time_ns - (int128_t) class->class.clock->offset_s * NS_PER_S;
+    *ticks = (uint64_t)since_ns;
+    return since_ns >= 0 ||
+           fail(error, SPUR_EUNSUPPORTED,
+                "%s: an event at %" PRId64 " ns comes before the start of the output's clock; move "
+                "the times with --clock-offset",
+                w->request->name, record->time_ns);
+}
+
+static bool write_record(struct writer *writer, const struct record *record,
+                         struct spur_error *error)
+{
+    struct ctf_writer *w = (struct ctf_writer *)writer;
+    struct source_stream *source = find_source(w, record->stream);
+    if (UNLIKELY(!source))
+        return fail_memory(error);
+    const struct written_class *class = w->classes[record->class->index].latest;
+    if (UNLIKELY(!class || !encode(w, class, record)) &&
+        !(class = encode_anew(w, &source->trace->written, record, error)))
+        return false;
+    if (UNLIKELY(w->body.out.size + w->context.out.size > LIMIT_EVENT_BYTES - (64 << 10)))
+        return fail(error, SPUR_ELIMIT, "%s: an event %s would be past the limit of %d MiB",
+                    w->request->name, record->class->name ? record->class->name : "",
+                    LIMIT_EVENT_BYTES >> 20);
+    if (UNLIKELY(!source->latest || source->latest->class != class->stream_class) &&
+        !switch_file(w, source, class, record->time_ns, error))
+        return false;
+    source->latest_ns = record->time_ns;
+    struct packet_writer *packets = &source->latest->packets;
+    struct event_head head = class->head;
+    return take_ticks(w, class->stream_class, record, &head.ticks, error) &&
+           packets_set_context(packets, &w->context, error) &&
+           (!source->losses.count || write_held_losses(source, error)) &&
+           packets_add_event(packets, &head, &w->body, error) &&
+           (w->supplies.held_bytes < MOST_HELD_BYTES || flush_all(w, error));
+}
+
+static bool write_losses_of_empty_stream(struct ctf_writer *w, struct source_stream *source,
+                                         struct spur_error *error)
+{
+    int64_t time_ns = source->losses.items->begin_ns;
+    const struct written_stream_class *class = classes_find_bare_stream(
+        &source->trace->written, source->stream, time_ns == SPUR_NO_TIME ? 0 : time_ns, error);
+    return class && (source->latest = find_file(w, source, class, error)) &&
+           write_held_losses(source, error);
+}
+
+static bool finish(struct writer *writer, struct spur_error *error)
+{
+    struct ctf_writer *w = (struct ctf_writer *)writer;
+    const struct write_request *request = w->request;
+    bool written = true;
+    for (size_t i = 0; written && i < w->sources.count; i++)
+        written = !w->sources.items[i]->losses.count ||
+                  write_losses_of_empty_stream(w, w->sources.items[i], error);
+    written = written && flush_all(w, error);
+    for (size_t i = 0; written && i < request->trace_count; i++) {
+        struct buffer text = {0};
+        written = classes_describe(&w->traces[i].written, &text, error) &&
+                  folder_write_metadata(&w->folders[i], &text, error);
+        buffer_free(&text);
+    }
+    if (w->context.changed_text || w->body.changed_text)
+        notices_warn_once(request->notices, "%s: zero bytes in strings became U+FFFD",
+                          request->name);
+    if (seal_is_used(w->traces->written.seal))
+        notices_warn_once(request->notices,
+                          seal_changes_bytes(w->traces->written.seal)
+                              ? "%s: only Spur can open a trace whose packets are compressed or "
+                                "encrypted; other readers will not"
+                              : "%s: only Spur checks these checksums; other readers ignore them, "
+                                "or will not open the trace",
+                          request->name);
+    return written;
+}
+
+static void close_writer(struct writer *writer)
+{
+    struct ctf_writer *w = (struct ctf_writer *)writer;
+    for (size_t i = 0; i < w->sources.count; i++)
+        VECTOR_FREE(&w->sources.items[i]->losses);
+    for (size_t i = 0; i < w->streams.count; i++)
+        packets_free(&w->streams.items[i]->packets);
+    for (size_t i = 0; w->traces && i < w->request->trace_count; i++) {
+        classes_free(&w->traces[i].written);
+        table_free(&w->traces[i].stream_ids);
+    }
+    folders_free(w->folders, w->request->trace_count);
+    VECTOR_FREE(&w->sources);
+    VECTOR_FREE(&w->streams);
+    table_free(&w->known);
+    buffer_free(&w->context.out);
+    buffer_free(&w->body.out);
+    buffer_free(&w->supplies.sealed);
+    explicit_bzero(&w->supplies.key, sizeof w->supplies.key);
+    free(w->traces);
+    free(w->classes);
+    free(w);
+}
+
+/*
+ * Readers join directories that have the same UUID, and two cuts of one trace number their classes
+ * differently. So the source's is never kept, and only CTF 1.6, which must have one, gets a new
+ * one.
+ */
+static bool make_uuid(struct ctf_schema *schema, struct spur_error *error)
+{
+    uint8_t *uuid = schema->uuid;
+    if (getrandom(uuid, CTF_UUID_BYTES, 0) != CTF_UUID_BYTES)
+        return fail_errno(error, "cannot make a UUID");
+    uuid[6] = (uuid[6] & 0x0F) | 0x40;
+    uuid[8] = (uuid[8] & 0x3F) | 0x80;
+    return schema->has_uuid = true;
+}
+
+static bool start(struct ctf_writer *w, struct spur_error *error)
+{
+    const struct write_request *request = w->request;
+    struct seal seal = {request->seal.compression,
+                        request->seal.key_path ? SEAL_AES_256_GCM : SEAL_UNENCRYPTED,
+                        request->seal.checksum};
+    w->traces = calloc(request->trace_count, sizeof *w->traces);
+    w->classes = calloc(request->class_index_count, sizeof *w->classes);
+    if (!w->traces || !w->classes)
+        return fail_memory(error);
+    if ((seal.cipher && !seal_load_key(request->seal.key_path, &w->supplies.key, error)) ||
+        !(w->folders = folders_make(request, error)))
+        return false;
+    for (size_t i = 0; i < request->trace_count; i++) {
+        struct written_trace *trace = &w->traces[i];
+        trace->written = (struct written_schema){.request = request,
+                                                 .trace = request->traces[i],
+                                                 .dialect = dialect_named(request->format),
+                                                 .seal = seal};
+        trace->folder = &w->folders[i];
+        if (!table_put(&w->known, &request->traces[i], sizeof(struct trace *), trace))
+            return fail_memory(error);
+        if (trace->written.dialect == CTF_DIALECT_1_6 && !make_uuid(&trace->written.schema, error))
+            return false;
+    }
+    return true;
+}
+
+static struct writer *open_writer(const struct write_request *request, struct spur_error *error)
+{
+    struct ctf_writer *w = calloc(1, sizeof *w);
+    if (!w) {
+        error_set(error, SPUR_ENOMEM, "out of memory");
+        return NULL;
+    }
+    w->writer = (struct writer){write_record, write_loss, finish, close_writer};
+    w->request = request;
+    if (start(w, error))
+        return &w->writer;
+    close_writer(&w->writer);
+    return NULL;
+}
+
+const struct sink_format ctf_sink = {
+    .is_directory = true, .takes_seals = true, .open = open_writer, .copy = ctf_copy};
