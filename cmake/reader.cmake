@@ -1,4 +1,4 @@
-# The reading library, the command and the example reader.
+# The library, the command and the examples that use the library.
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
   src/base/*.c src/model/*.c src/formats/*.c src/query/*.c src/api/*.c)
@@ -27,8 +27,10 @@ add_executable(spur-command ${command_sources})
 set_target_properties(spur-command PROPERTIES OUTPUT_NAME spur)
 target_link_libraries(spur-command PRIVATE spur-objects spur-session)
 
-add_executable(example-sum examples/sum.c)
-target_link_libraries(example-sum PRIVATE spur)
+foreach(example sum write)
+  add_executable(example-${example} examples/${example}.c)
+  target_link_libraries(example-${example} PRIVATE spur)
+endforeach()
 
 install(TARGETS spur-command spur spur-static)
 install(DIRECTORY include/spur TYPE INCLUDE)

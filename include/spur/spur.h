@@ -1,5 +1,5 @@
 /*
- * Reading traces.
+ * Reading and writing traces.
  *
  *     struct spur_error error;
  *     struct spur_reader *reader = spur_reader_open(&path, 1, NULL, &error);
@@ -8,7 +8,7 @@
  *         puts(spur_event_name(event));
  *     spur_reader_close(reader);
  *
- * Use a reader, and all that it hands out, from one thread at a time. Separate readers are
+ * Use a reader or a writer, and all that it hands out, from one thread at a time. Separate ones are
  * independent. No function here is safe in a signal handler, and none prints or exits.
  */
 #ifndef SPUR_SPUR_H
@@ -188,6 +188,98 @@ SPUR_API int spur_reader_seek(struct spur_reader *reader, int64_t time_ns,
 
 /* Frees the reader and all that came from it. Accepts NULL. */
 SPUR_API void spur_reader_close(struct spur_reader *reader);
+
+/* Writers. Nothing is declared ahead: a format that has classes gets them from the records. */
+
+struct spur_writer;
+
+enum spur_writer_flag {
+    SPUR_WRITER_REPLACE = 1,  /* an output that exists, once the new one is complete */
+    SPUR_WRITER_NO_EPOCH = 2, /* times count from an unknown origin, not from the Unix epoch */
+};
+
+/* Set size to sizeof(struct spur_writer_options). Zero is the default for every other member. */
+struct spur_writer_options {
+    size_t size;
+    /* Called from spur_writer_finish with a warning for each thing that the format could not hold.
+     */
+    void (*on_notice)(const struct spur_notice *notice, void *user);
+    void *user;
+    /* Such as "ctf2", "heph" or "modmed-cbor". Default: by the path's extension, else "ctf1". */
+    const char *format;
+    /* For CTF only: "bzip2", "gzip", "xz" or "zstd"; "md5", "sha1" or "crc32"; a file of 32 raw
+     * bytes to encrypt with. Other readers will not open such a trace. */
+    const char *compression;
+    const char *checksum;
+    const char *key_path;
+    uint64_t flags; /* enum spur_writer_flag */
+};
+
+/*
+ * A value to write, of any kind but SPUR_KIND_VARIANT. It is as in struct spur_value, except that a
+ * string ends with a NUL and has no count. The elements of an array need no names.
+ */
+struct spur_field {
+    const char *name;
+    uint32_t kind; /* an enum spur_kind */
+    uint32_t count;
+    union {
+        uint64_t u64;
+        int64_t i64;
+        double f64;
+        const char *text;
+        const uint8_t *bytes;
+        const struct spur_field *items;
+    } as;
+};
+
+enum spur_record_flag {
+    SPUR_RECORD_HAS_DURATION = 1,
+    SPUR_RECORD_HAS_LEVEL = 2,
+};
+
+/* An event to write. Set size to sizeof(struct spur_record). All but the name may be zero. */
+struct spur_record {
+    size_t size;
+    const char *name;
+    int64_t time_ns; /* never before that of the record or loss before it */
+    const struct spur_field *fields;
+    size_t field_count;
+    const struct spur_field *context;
+    size_t context_count;
+    const char *stream; /* its name; default: "stream" */
+    const char *message;
+    uint64_t duration_ns;
+    uint32_t level; /* syslog's 0 to 7 */
+    uint32_t flags; /* enum spur_record_flag */
+};
+
+/*
+ * Starts a trace, under a hidden name until it is finished. options may be NULL, and the writer
+ * keeps no pointer into them. Returns NULL on failure.
+ */
+SPUR_API struct spur_writer *spur_writer_open(const char *path,
+                                              const struct spur_writer_options *options,
+                                              struct spur_error *error);
+
+/*
+ * The next three return 0 or a negative code. After SPUR_EUSAGE nothing was done, and the writer
+ * can go on. After any other failure every later call fails too.
+ */
+
+/* Nothing of the record is used after the call. */
+SPUR_API int spur_writer_write(struct spur_writer *writer, const struct spur_record *record,
+                               struct spur_error *error);
+
+/* Records that a stream (NULL for the default) lost count events between two times. */
+SPUR_API int spur_writer_write_loss(struct spur_writer *writer, const char *stream, uint64_t count,
+                                    int64_t begin_ns, int64_t end_ns, struct spur_error *error);
+
+/* Completes the trace and gives it its name. */
+SPUR_API int spur_writer_finish(struct spur_writer *writer, struct spur_error *error);
+
+/* Frees the writer, and removes a trace that was not finished. Accepts NULL. */
+SPUR_API void spur_writer_close(struct spur_writer *writer);
 
 #ifdef __cplusplus
 }

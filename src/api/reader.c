@@ -1,4 +1,5 @@
 /* The public reader and its events. */
+#include "api/sized.h"
 #include "base/threads.h"
 #include "model/decoding.h"
 #include "query/prefetch.h"
@@ -47,22 +48,6 @@ static void deliver(struct spur_reader *reader, const struct notice *notice,
         reader->options.on_notice(&notice->shown, reader->options.user);
 }
 
-/* A newer caller's options may be longer, as long as it leaves what is unknown here at 0. */
-static bool take_options(struct spur_reader *reader, const struct spur_reader_options *options,
-                         struct spur_error *error)
-{
-    if (!options)
-        return true;
-    if (options->size < sizeof options->size)
-        return fail(error, SPUR_EUSAGE,
-                    "set the options' size to sizeof(struct spur_reader_options)");
-    for (size_t i = sizeof *options; i < options->size; i++)
-        if (((const char *)options)[i])
-            return fail(error, SPUR_EUNSUPPORTED, "an option is newer than this library");
-    memcpy(&reader->options, options, MIN(options->size, sizeof *options));
-    return true;
-}
-
 static bool open_inputs(struct spur_reader *reader, const char *const *paths, size_t path_count,
                         struct spur_error *error)
 {
@@ -97,7 +82,8 @@ struct spur_reader *spur_reader_open(const char *const *paths, size_t path_count
                                      struct spur_error *error)
 {
     struct spur_reader *reader = calloc(1, sizeof *reader);
-    bool opened = reader ? take_options(reader, options, error) &&
+    bool opened = reader ? sized_take(&reader->options, sizeof reader->options, options,
+                                      "spur_reader_options", error) &&
                                open_inputs(reader, paths, path_count, error) &&
                                spur_reader_seek(reader, SPUR_NO_TIME, error) == 0
                          : fail_memory(error);

@@ -35,9 +35,8 @@ static const struct format *format_by_extension(const char *path)
 
 static int run_convert(struct arguments *arguments)
 {
-    /* In the order of the format's scheme numbers. */
-    static const char *const compressions[] = {"none", "bzip2", "gzip", "xz", "zstd", NULL};
-    static const char *const checksums[] = {"none", "md5", "sha1", "crc32", NULL};
+    static const char *const compressions[] = {COMPRESSION_NAMES};
+    static const char *const checksums[] = {CHECKSUM_NAMES};
     struct reading reading = {0};
     struct output_choice choice = {0};
     bool encrypts = true;

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/threads.h"
+#include "cli/spool.h"
 
 enum {
     OPTION_BEGIN = 1,
@@ -270,7 +271,10 @@ bool reading_open(struct reading *reading, bool merges)
     struct spur_error error;
     reading->selection = selection_of_all(&reading->inputs);
     reading->selection.limit = reading->has_limit ? reading->limit : NO_LIMIT;
-    bool opened = inputs_open(&reading->inputs, &reading->request, &reading->notices, &error);
+    bool opened = true;
+    for (size_t i = 0; i < reading->paths.count && opened; i++)
+        opened = spool_if_piped(&reading->paths.items[i], &reading->inputs.arena, &error);
+    opened = opened && inputs_open(&reading->inputs, &reading->request, &reading->notices, &error);
     if (opened && merges && !reading->clocks_agree)
         inputs_check_clocks(&reading->inputs, &reading->notices);
     opened = opened && (select_times(reading) || fail_memory(&error));

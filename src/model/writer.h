@@ -38,6 +38,10 @@ struct seal_options {
     const char *key_path; /* encrypts, if not NULL */
 };
 
+/* The names of those numbers, each list ending with NULL. */
+#define COMPRESSION_NAMES "none", "bzip2", "gzip", "xz", "zstd", NULL
+#define CHECKSUM_NAMES "none", "md5", "sha1", "crc32", NULL
+
 struct write_request {
     const char *format;    /* its name in the table */
     const char *name;      /* of the output, for messages */

@@ -11,7 +11,8 @@ enum verdict {
 
 static bool name_matches(const char *pattern, const char *name)
 {
-    return name && (strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0);
+    name = name ? name : "";
+    return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
 }
 
 bool selection_add_names(struct selection *selection, const char *pattern, struct notices *notices)

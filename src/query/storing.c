@@ -24,7 +24,7 @@ bool storing_open(struct storing *storing, const struct format *format, bool rep
     return true;
 }
 
-static bool start_writer(struct storing *storing, struct spur_error *error)
+bool storing_start(struct storing *storing, struct spur_error *error)
 {
     return storing->writer || (storing->writer = storing->sink->open(&storing->request, error));
 }
@@ -58,7 +58,7 @@ static struct open_span *take_first_to_end(struct storing *storing)
 
 static bool end_spans_until(struct storing *storing, int64_t time_ns, struct spur_error *error)
 {
-    bool written = start_writer(storing, error);
+    bool written = storing_start(storing, error);
     while (written && storing->open_spans.count &&
            storing->open_spans.items[0]->record.time_ns <= time_ns) {
         struct open_span *span = take_first_to_end(storing);

@@ -18,6 +18,9 @@ struct storing {
 bool storing_open(struct storing *storing, const struct format *format, bool replace,
                   struct spur_error *error);
 
+/* Opens the format's writer, which otherwise happens with the first record. */
+bool storing_start(struct storing *storing, struct spur_error *error);
+
 /* Records come whole. Where the format has no durations, one that has becomes two. */
 bool storing_add(struct storing *storing, const struct record *record, struct spur_error *error);
 bool storing_add_loss(struct storing *storing, const struct notice *loss, struct spur_error *error);
