@@ -111,8 +111,10 @@ static COLD void report_loss(struct ctf_scanner *s, enum spur_notice_kind kind, 
     bool has_range = begin_ns != SPUR_NO_TIME && end_ns != SPUR_NO_TIME;
     struct spur_notice loss = {kind, line.message, count, has_range ? begin_ns : SPUR_NO_TIME,
                                has_range ? MAX(begin_ns, end_ns) : SPUR_NO_TIME};
-    add_notice(s, has_range ? begin_ns : time_at(s, s->ticks),
-               (struct notice){loss, 0, what, NULL, 0});
+    int64_t place_ns = has_range ? begin_ns : time_at(s, s->ticks);
+    if (s->packet.head.marks.has_begin)
+        place_ns = MIN(place_ns, time_at(s, s->packet.head.marks.begin_ticks));
+    add_notice(s, place_ns, (struct notice){loss, 0, what, NULL, 0});
 }
 
 static int64_t begin_time(const struct ctf_scanner *s, const struct packet_marks *marks)
@@ -246,7 +248,9 @@ static void leave_packet(struct ctf_scanner *s)
     free(s->damage);
     s->damage = NULL;
     s->offset = s->packet.end_offset;
-    if (s->in_packet)
+    /* A whole end time waits for the next packet: a notice given that time would hold back, in the
+     * merge, the events of a packet that starts a little earlier. */
+    if (s->in_packet && !s->packet.head.marks.has_end)
         s->ticks = clock_after(s->ticks, s->packet.head.at_end);
     s->in_packet = false;
     if (s->restored.size) {

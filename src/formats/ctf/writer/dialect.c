@@ -1,5 +1,6 @@
 #include "formats/ctf/writer/dialect.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/quote.h"
@@ -105,6 +106,16 @@ void put_range_end(struct buffer *out, uint64_t value, bool is_signed)
     buffer_printf(out, "%s%" PRIu64, negative ? "-" : "", negative ? -value : value);
 }
 
+static bool fits_64_bits(const char *digits)
+{
+    errno = 0;
+    if (*digits == '-')
+        strtoll(digits, NULL, 10);
+    else
+        strtoull(digits, NULL, 10);
+    return errno == 0;
+}
+
 void put_json_environment(struct buffer *out, const struct environment *environment)
 {
     buffer_puts(out, "{");
@@ -113,7 +124,7 @@ void put_json_environment(struct buffer *out, const struct environment *environm
         buffer_puts(out, i ? "," : "");
         buffer_put_quoted(out, entry->name, QUOTE_JSON);
         buffer_puts(out, ":");
-        if (entry->is_integer)
+        if (entry->is_integer && fits_64_bits(entry->text))
             buffer_puts(out, entry->text);
         else
             buffer_put_quoted(out, entry->text, QUOTE_JSON);
