@@ -142,7 +142,7 @@ struct merge *merge_open(const struct selection *selection)
     merge->previous_time_ns = SPUR_NO_TIME;
     merge->window_bytes = MAX(MIN(WINDOW_BUDGET_BYTES / (count + 1), (size_t)USUAL_WINDOW_BYTES),
                               (size_t)SMALLEST_WINDOW_BYTES);
-    pthread_mutex_init(&merge->pool_mutex, NULL);
+    merge->pool_mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     merge->lanes = calloc(count + 1, sizeof *merge->lanes);
     merge->supplies = calloc(count + 1, sizeof *merge->supplies);
     merge->tree = calloc(count + 1, sizeof *merge->tree);

@@ -229,7 +229,7 @@ static bool take_ticks(const struct ctf_writer *w, const struct written_stream_c
                        const struct record *record, uint64_t *ticks, struct spur_error *error)
 {
     *ticks = class->class.clock ? record->ticks : 0;
-    if (!class->counts_ns)
+    if (!class->class.clock || !class->counts_ns)
         return true;
     int128_t since_ns =
         (int128_t)record->time_ns - (int128_t) class->class.clock->offset_s * NS_PER_S;
