@@ -152,6 +152,9 @@ static const struct ctf_type *find_source(const struct layout_maker *maker,
         !path_find(&maker->scopes, position, stored, false, &path) ||
         !(is_ctf2 || path.is_plain || path.relative_from < path.count))
         return NULL;
+    if (maker->dialect == CTF_DIALECT_1_8 && stored->layout == CTF_VARIANT &&
+        !path_is_one_name(&path))
+        return NULL;
     *is_adjacent = path.is_adjacent;
     const struct layout *found = (const struct layout *)path_target(&path);
     bool is_integer = found->store == STORE_WORD || found->store == STORE_ODD_WORD;

@@ -145,7 +145,7 @@ bool packets_add_event(struct packet_writer *packets, struct event_head *head,
 /* Leaves an empty packet open, after one that ends at the given time. */
 static bool cut_at(struct packet_writer *packets, uint64_t ticks, struct spur_error *error)
 {
-    if (packets->follows_loss && packets->events.size == 0 && packets->earliest_ticks >= ticks)
+    if (packets->is_open && packets->events.size == 0 && packets->earliest_ticks >= ticks)
         return true;
     if (packets->is_open &&
         !(packets->follows_loss ? close_if_open : close_packet)(packets, ticks, error))
@@ -183,7 +183,7 @@ bool packets_add_loss(struct packet_writer *packets, const struct written_loss *
     /* These losses reach to the start of the next packet, and the others to its end. */
     if (loss->of_packets || packets->form.dialect == CTF_DIALECT_1_6)
         open_packet(packets, end_ticks);
-    packets->follows_loss = true;
+    packets->follows_loss = loss->has_times;
     packets->loss_end_ticks = MAX(packets->loss_end_ticks, end_ticks);
     return true;
 }

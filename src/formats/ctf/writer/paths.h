@@ -37,6 +37,12 @@ static inline const struct ctf_type *path_target(const struct path *path)
     return path->steps[path->count - 1]->type;
 }
 
+/* Babeltrace takes nothing else as the tag of a variant in CTF 1.8. */
+static inline bool path_is_one_name(const struct path *path)
+{
+    return path->relative_from + 1 == path->count;
+}
+
 /* The selector's label that has just the option's ranges, or NULL. */
 const char *option_label(const struct ctf_type *selector, const struct ctf_member *option);
 

@@ -115,20 +115,23 @@ static bool same_schema(const struct ctf_schema *a, const struct ctf_schema *b)
 
 /* What a schema has that equal types do not settle. */
 struct traits {
+    enum ctf_dialect target;
     uint32_t packet_roles; /* of the stream class being looked at */
     bool has_narrow_packet_time;
     bool has_orders[2];
     bool has_odd_size;
-    bool trips_babeltrace; /* in CTF 2 */
+    bool trips_babeltrace;
 };
 
-static NOINLINE bool has_distant_signed_selector(const struct scope_roots *scopes,
-                                                 const struct position *position,
-                                                 const struct ctf_type *type)
+static NOINLINE bool has_unsafe_selector(enum ctf_dialect dialect, const struct scope_roots *scopes,
+                                         const struct position *position,
+                                         const struct ctf_type *type)
 {
     struct path path;
-    return type->source_signed &&
-           !(path_find(scopes, position, type, true, &path) && path.is_adjacent);
+    if (!path_find(scopes, position, type, true, &path))
+        return true;
+    return dialect == CTF_DIALECT_2 ? type->source_signed && !path.is_adjacent
+                                    : !path_is_one_name(&path);
 }
 
 static void find_traits(struct traits *traits, const struct scope_roots *scopes,
@@ -144,7 +147,7 @@ static void find_traits(struct traits *traits, const struct scope_roots *scopes,
         traits->has_odd_size |= type->shown.size_bits % 8 != 0;
     }
     traits->trips_babeltrace |=
-        (type->layout == CTF_VARIANT && has_distant_signed_selector(scopes, outer, type)) ||
+        (type->layout == CTF_VARIANT && has_unsafe_selector(traits->target, scopes, outer, type)) ||
         (type->layout == CTF_VARIABLE_LENGTH && type->roles & TIME_ROLES) ||
         (type->shown.kind == SPUR_KIND_FLOAT && type->shown.size_bits != 32 &&
          type->shown.size_bits != 64);
@@ -168,7 +171,7 @@ static bool follows_same_rules(const struct ctf_schema *schema, enum ctf_dialect
         schema->dialect == CTF_DIALECT_2_PROPOSAL || dialect == CTF_DIALECT_2_PROPOSAL;
     for (size_t i = 0; i < schema->stream_class_count; i++) {
         const struct ctf_stream_class *stream = &schema->stream_classes[i];
-        struct traits traits = {0};
+        struct traits traits = {.target = dialect};
         find_traits_of_scopes(&traits, scope_roots_of(schema, stream, NULL), CTF_PACKET_HEADER);
         for (size_t j = 0; j < stream->event_class_count; j++)
             find_traits_of_scopes(&traits,
@@ -184,9 +187,10 @@ static bool follows_same_rules(const struct ctf_schema *schema, enum ctf_dialect
              (lacks_begin && !lacks_end) ||
              (traits.has_orders[0] && traits.has_orders[1] && traits.has_odd_size)))
             return false;
+        if (dialect != CTF_DIALECT_2_PROPOSAL && traits.trips_babeltrace)
+            return false;
         if (dialect == CTF_DIALECT_2 &&
-            (traits.trips_babeltrace || lacks_begin ||
-             (lacks_end && roles & CTF_ROLE_BIT(CTF_ROLE_DISCARDED_EVENTS))))
+            (lacks_begin || (lacks_end && roles & CTF_ROLE_BIT(CTF_ROLE_DISCARDED_EVENTS))))
             return false;
     }
     return true;
