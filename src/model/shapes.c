@@ -60,7 +60,7 @@ static bool copy_values(const struct event *event, struct spur_value *frame, str
     return true;
 }
 
-static struct event_class *make_class(const struct shape *shape, const struct trace *trace,
+static struct event_class *make_class(const struct shape *shape, const struct shapes *shapes,
                                       struct arena *arena)
 {
     uint32_t count = shape->counts[0] + shape->counts[1];
@@ -72,13 +72,13 @@ static struct event_class *make_class(const struct shape *shape, const struct tr
         return NULL;
     unsigned extras = (uint8_t)key[1];
     *class = (struct event_class){
-        .decode = copy_values,
+        .decode = shapes->decode,
         .index = OWN_CLASS_INDEX,
         .name = key + 2,
         .level = key[0] - 1,
         .scopes = {[SCOPE_SPECIFIC_CONTEXT] = shape->counts[0] ? &scopes[0] : NULL,
                    [SCOPE_PAYLOAD] = &scopes[1]},
-        .trace = trace,
+        .trace = shapes->trace,
     };
     const char *name = class->name;
     for (uint32_t i = 0; i < count; i++) {
@@ -99,7 +99,8 @@ static struct event_class *make_class(const struct shape *shape, const struct tr
 
 bool shapes_init(struct shapes *shapes, struct trace *trace)
 {
-    *shapes = (struct shapes){.mutex = PTHREAD_MUTEX_INITIALIZER, .trace = trace};
+    *shapes =
+        (struct shapes){.mutex = PTHREAD_MUTEX_INITIALIZER, .trace = trace, .decode = copy_values};
     trace->classes = arena_take(&shapes->arena, MOST_SHAPES * sizeof *trace->classes);
     trace->classes_to_come = MOST_SHAPES;
     return trace->classes != NULL;
@@ -122,7 +123,7 @@ const struct event_class *shapes_find(struct shapes *shapes, const struct shape 
     struct event_class *class = table_get(&shapes->known, key->data, key->size);
     if (UNLIKELY(!class) && trace->class_count < MOST_SHAPES &&
         shapes->kept_bytes + key->size <= MOST_KEPT_BYTES) {
-        class = make_class(shape, trace, &shapes->arena);
+        class = make_class(shape, shapes, &shapes->arena);
         if (class && table_put(&shapes->known, key->data, key->size, class)) {
             class->id = trace->class_count;
             class->index = (uint32_t)(trace->first_class_index + trace->class_count);
@@ -131,5 +132,5 @@ const struct event_class *shapes_find(struct shapes *shapes, const struct shape 
         }
     }
     pthread_mutex_unlock(&shapes->mutex);
-    return class ? class : make_class(shape, trace, batch_arena);
+    return class ? class : make_class(shape, shapes, batch_arena);
 }

@@ -39,6 +39,9 @@ struct shapes {
     struct table known;
     struct arena arena;
     size_t kept_bytes;
+    /* What its classes get. It copies event.values; a format may replace it, to put off work. */
+    bool (*decode)(const struct event *event, struct spur_value *frame, struct arena *arena,
+                   struct spur_error *error);
 };
 
 /* Takes charge of the trace's classes. False without memory; free it all the same. */
