@@ -6,11 +6,16 @@
 #include "formats/ctf/ctf.h"
 #include "formats/heph/heph.h"
 #include "formats/jsonl/jsonl.h"
+#include "formats/modmed/modmed.h"
 #include "formats/text/text.h"
 
 /* Formats that know a file by its content come first: CTF takes any file beside a "metadata". */
 const struct format formats[] = {
     {"heph", "heph", &heph_source, &heph_sink, NULL},
+    {"modmed-json", "json", &modmed_source, &modmed_sink, NULL},
+    {"modmed-tsv", "tsv", &modmed_source, &modmed_sink, NULL},
+    {"modmed-xml", "xml", &modmed_source, &modmed_sink, NULL},
+    {"modmed-cbor", "cbor", &modmed_source, &modmed_sink, NULL},
     {"ctf1", "ctf", &ctf_source, &ctf_sink, NULL},
     {"ctf2", NULL, &ctf_source, &ctf_sink, NULL},
     {"ctf2-prop", NULL, &ctf_source, &ctf_sink, NULL},

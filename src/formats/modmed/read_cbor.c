@@ -1,0 +1,473 @@
+/* The CBOR encoding. reader.carried has the items of the event before. */
+#include <cbor.h>
+#include <inttypes.h>
+
+#include "formats/modmed/reader.h"
+#include "formats/modmed/string_table.h"
+
+#define INDEFINITE UINT64_MAX
+#define NO_NAMESPACE UINT64_MAX
+#define NO_TAG UINT64_MAX
+
+enum head_kind {
+    HEAD_TEXT,
+    HEAD_BYTES,
+    HEAD_UNSIGNED,
+    HEAD_NEGATIVE,
+    HEAD_SINGLE,
+    HEAD_DOUBLE,
+    HEAD_BOOLEAN,
+    HEAD_NULL,
+    HEAD_ARRAY,
+    HEAD_MAP,
+    HEAD_BREAK,
+    HEAD_TAG,
+    HEAD_TEXT_CHUNKS,
+    HEAD_BYTE_CHUNKS,
+};
+
+/* What one call of libcbor's decoder found. */
+struct head {
+    enum head_kind kind;
+    union {
+        uint64_t number; /* also a size, a count or a tag */
+        double real;
+    };
+    const char *bytes;
+};
+
+struct container {
+    uint64_t left; /* names and values to come; it counts down from INDEFINITE too */
+    bool is_indefinite;
+    bool is_map;
+    bool expects_name;
+    bool has_namespace;
+    uint64_t outer_namespace;
+};
+
+struct cbor_state {
+    struct reader *reader;
+    struct string_table strings;
+    uint64_t namespace; /* the table's count at its start */
+    struct buffer chunks;
+    struct container *top;
+    struct container containers[MOST_LEVELS + 2]; /* the first stands for the file */
+};
+
+#define ON_NUMBER(name, type, head_kind)        \
+    static void name(void *opaque, type number) \
+    {                                           \
+        struct head *head = opaque;             \
+        head->kind = head_kind;                 \
+        head->number = number;                  \
+    }
+
+#define ON_MARK(name, head_kind)    \
+    static void name(void *opaque)  \
+    {                               \
+        struct head *head = opaque; \
+        head->kind = head_kind;     \
+        head->number = INDEFINITE;  \
+    }
+
+ON_NUMBER(on_unsigned8, uint8_t, HEAD_UNSIGNED)
+ON_NUMBER(on_unsigned16, uint16_t, HEAD_UNSIGNED)
+ON_NUMBER(on_unsigned32, uint32_t, HEAD_UNSIGNED)
+ON_NUMBER(on_unsigned64, uint64_t, HEAD_UNSIGNED)
+ON_NUMBER(on_negative8, uint8_t, HEAD_NEGATIVE)
+ON_NUMBER(on_negative16, uint16_t, HEAD_NEGATIVE)
+ON_NUMBER(on_negative32, uint32_t, HEAD_NEGATIVE)
+ON_NUMBER(on_negative64, uint64_t, HEAD_NEGATIVE)
+ON_NUMBER(on_boolean, bool, HEAD_BOOLEAN)
+ON_NUMBER(on_array, size_t, HEAD_ARRAY)
+ON_NUMBER(on_map, size_t, HEAD_MAP)
+ON_NUMBER(on_tag, uint64_t, HEAD_TAG)
+ON_MARK(on_null, HEAD_NULL)
+ON_MARK(on_open_array, HEAD_ARRAY)
+ON_MARK(on_open_map, HEAD_MAP)
+ON_MARK(on_break, HEAD_BREAK)
+ON_MARK(on_text_chunks, HEAD_TEXT_CHUNKS)
+ON_MARK(on_byte_chunks, HEAD_BYTE_CHUNKS)
+
+static void on_text(void *head, cbor_data bytes, size_t size)
+{
+    *(struct head *)head = (struct head){HEAD_TEXT, {size}, (const char *)bytes};
+}
+
+static void on_bytes(void *head, cbor_data bytes, size_t size)
+{
+    *(struct head *)head = (struct head){HEAD_BYTES, {size}, (const char *)bytes};
+}
+
+static void on_double(void *head, double real)
+{
+    *(struct head *)head = (struct head){.kind = HEAD_DOUBLE, .real = real};
+}
+
+static void on_single(void *head, float real)
+{
+    *(struct head *)head = (struct head){.kind = HEAD_SINGLE, .real = real};
+}
+
+static const struct cbor_callbacks callbacks = {
+    .uint8 = on_unsigned8,
+    .uint16 = on_unsigned16,
+    .uint32 = on_unsigned32,
+    .uint64 = on_unsigned64,
+    .negint8 = on_negative8,
+    .negint16 = on_negative16,
+    .negint32 = on_negative32,
+    .negint64 = on_negative64,
+    .byte_string_start = on_byte_chunks,
+    .byte_string = on_bytes,
+    .string_start = on_text_chunks,
+    .string = on_text,
+    .indef_array_start = on_open_array,
+    .array_start = on_array,
+    .indef_map_start = on_open_map,
+    .map_start = on_map,
+    .tag = on_tag,
+    .float2 = on_single,
+    .float4 = on_single,
+    .float8 = on_double,
+    .undefined = on_null,
+    .null = on_null,
+    .boolean = on_boolean,
+    .indef_break = on_break,
+};
+
+/* Returns whether the head is complete after all. */
+static COLD bool recover_head(struct reader *reader, enum cbor_decoder_status status,
+                              struct head *head)
+{
+    enum {
+        FIRST_SHORT_TAG = 0xC0,
+        LAST_SHORT_TAG = 0xD7,
+    };
+    struct window *window = &reader->window;
+    uint8_t first = (uint8_t)window->bytes.data[window->at];
+    /* libcbor refuses the tags that had no meaning when it was written. */
+    if (status == CBOR_DECODER_ERROR && first >= FIRST_SHORT_TAG && first <= LAST_SHORT_TAG) {
+        on_tag(head, first - FIRST_SHORT_TAG);
+        window->at++;
+        return true;
+    }
+    if (status == CBOR_DECODER_ERROR)
+        reader_report(reader, FAULT_ENDS, "no CBOR value of a trace starts with 0x%02X", first);
+    else if (window->is_last)
+        reader_report(reader, FAULT_ENDS, "the CBOR data is cut short");
+    else
+        reader_advance(reader);
+    return false;
+}
+
+static ALWAYS_INLINE bool take_head(struct reader *reader, struct head *head)
+{
+    struct window *window = &reader->window;
+    reader->here.column = window_offset(window);
+    do {
+        struct cbor_decoder_result result =
+            cbor_stream_decode((cbor_data)window->bytes.data + window->at,
+                               window->bytes.size - window->at, &callbacks, head);
+        if (LIKELY(result.status == CBOR_DECODER_FINISHED)) {
+            window->at += result.read;
+            return true;
+        }
+        if (recover_head(reader, result.status, head))
+            return true;
+    } while (!reader->has_ended);
+    return false;
+}
+
+static COLD void join_chunks(struct cbor_state *state, struct head *head)
+{
+    struct reader *reader = state->reader;
+    enum head_kind kind = head->kind == HEAD_TEXT_CHUNKS ? HEAD_TEXT : HEAD_BYTES;
+    reader_report(reader, FAULT_HABIT, "strings should have a definite length");
+    state->chunks.size = 0;
+    while (!reader->has_ended && take_head(reader, head) && head->kind != HEAD_BREAK)
+        if (head->kind != kind)
+            reader_report(reader, FAULT_ENDS, "a string has a chunk of another type");
+        else if (state->chunks.size + head->number > LIMIT_EVENT_BYTES)
+            reader_report(reader, FAULT_LIMIT, "a string is past the limit of %d MiB",
+                          LIMIT_EVENT_BYTES >> 20);
+        else
+            buffer_append(&state->chunks, head->bytes, head->number);
+    reader_needs(reader, !state->chunks.failed);
+    *head = (struct head){kind, {state->chunks.size}, state->chunks.size ? state->chunks.data : ""};
+}
+
+static void number_string(struct cbor_state *state, const struct head *head)
+{
+    struct spur_error error;
+    struct table_string string = {window_offset(&state->reader->window) - head->number,
+                                  (uint32_t)head->number, false, head->kind == HEAD_TEXT};
+    if (string_takes_number(state->strings.count - state->namespace, head->number) &&
+        !string_table_add(&state->strings, string, head->bytes, &error))
+        reader_report_error(state->reader, &error);
+}
+
+static ALWAYS_INLINE void follow_reference(struct cbor_state *state, uint64_t namespace,
+                                           struct head *head)
+{
+    struct spur_error error;
+    struct table_string string;
+    if (UNLIKELY(head->kind != HEAD_UNSIGNED || namespace == NO_NAMESPACE ||
+                 head->number >= state->strings.count - namespace)) {
+        reader_report(state->reader, FAULT_ENDS, "a string reference names no earlier string");
+        return;
+    }
+    const char *bytes =
+        string_table_get(&state->strings, namespace + head->number, &string, &error);
+    if (bytes)
+        *head = (struct head){string.is_text ? HEAD_TEXT : HEAD_BYTES, {string.size}, bytes};
+    else
+        reader_report_error(state->reader, &error);
+}
+
+/* Adds 1 first for a negative one, which CBOR stores as -1 - n. The bytes are highest first. */
+static COLD struct spur_value big_integer(struct reader *reader, const uint8_t *bytes, size_t size,
+                                          bool is_negative)
+{
+    uint8_t wide[WIDE_INTEGER_ROOM] = {0};
+    for (; size > 0 && *bytes == 0; size--)
+        bytes++;
+    if (size >= sizeof wide) {
+        reader_report(reader, FAULT_SPOILS, "an integer is past the limit of %d bits",
+                      LIMIT_SCALAR_BITS);
+        return plain_value(SPUR_KIND_NULL);
+    }
+    for (unsigned i = 0, carry = is_negative; i <= size; i++, carry >>= 8) {
+        carry += i < size ? bytes[size - 1 - i] : 0;
+        wide[i] = (uint8_t)carry;
+    }
+    struct spur_value value = integer_of_magnitude(wide, is_negative);
+    return value.kind == SPUR_KIND_WIDE_INTEGER ? reader_keep(reader, value.kind, wide, value.count)
+                                                : value;
+}
+
+static ALWAYS_INLINE struct spur_value scalar_of(struct reader *reader, const struct head *head)
+{
+    static const uint8_t kinds[] = {
+        [HEAD_TEXT] = SPUR_KIND_STRING,       [HEAD_BYTES] = SPUR_KIND_BLOB,
+        [HEAD_UNSIGNED] = SPUR_KIND_UNSIGNED, [HEAD_NEGATIVE] = SPUR_KIND_SIGNED,
+        [HEAD_SINGLE] = SPUR_KIND_FLOAT,      [HEAD_DOUBLE] = SPUR_KIND_FLOAT,
+        [HEAD_BOOLEAN] = SPUR_KIND_BOOL,      [HEAD_NULL] = SPUR_KIND_NULL,
+    };
+    if (head->kind <= HEAD_BYTES)
+        return reader_keep(reader, kinds[head->kind], head->bytes, head->number);
+    struct spur_value value = plain_value(kinds[head->kind]);
+    value.as.u64 = head->kind == HEAD_NEGATIVE ? ~head->number : head->number;
+    if (head->kind == HEAD_SINGLE)
+        value.type = &single_float_type;
+    if (UNLIKELY(head->kind == HEAD_NEGATIVE && value.as.i64 >= 0))
+        return big_integer(reader, (const uint8_t *)&(uint64_t){htobe64(head->number)}, 8, true);
+    return value;
+}
+
+static COLD struct spur_value tagged_scalar_of(struct reader *reader, const struct head *head,
+                                               uint64_t tag)
+{
+    int128_t time_ns;
+    if (tag != TAG_TIMESTAMP && head->kind == HEAD_BYTES)
+        return big_integer(reader, (const uint8_t *)head->bytes, head->number,
+                           tag == TAG_BIG_NEGATIVE);
+    struct spur_value value = scalar_of(reader, head);
+    if (tag == TAG_TIMESTAMP && head->kind == HEAD_TEXT &&
+        spells_timestamp(value.as.text, value.count, &time_ns))
+        value.type = &timestamp_type;
+    else
+        reader_report(reader, FAULT_BREACH, "a value is not what its tag %" PRIu64 " says", tag);
+    return value;
+}
+
+static void open_container(struct cbor_state *state, const struct head *head, bool has_namespace)
+{
+    struct reader *reader = state->reader;
+    bool is_map = head->kind == HEAD_MAP;
+    /* A count of all ones looks the same, but is longer than one byte. */
+    bool is_indefinite =
+        head->number == INDEFINITE && window_offset(&reader->window) == reader->here.column + 1;
+    if (!is_indefinite)
+        reader_report(reader, FAULT_HABIT, "maps and arrays should have an indefinite length");
+    *++state->top = (struct container){MIN(head->number, INDEFINITE / 2) << is_map,
+                                       is_indefinite,
+                                       is_map,
+                                       is_map,
+                                       has_namespace,
+                                       state->namespace};
+    if (has_namespace)
+        state->namespace = state->strings.count;
+    build_open(reader, is_map);
+}
+
+static enum step close_container(struct cbor_state *state)
+{
+    if (state->top->has_namespace)
+        string_table_cut(&state->strings, state->namespace);
+    state->namespace = state->top->outer_namespace;
+    state->top--;
+    return build_close(state->reader);
+}
+
+struct tags {
+    uint64_t of_type; /* or NO_TAG */
+    bool has_namespace;
+    bool has_any;
+};
+
+/* Leaves the head after the tags, or a reference's string. Returns whether that may be numbered. */
+static ALWAYS_INLINE bool take_tags(struct cbor_state *state, struct head *head, struct tags *tags)
+{
+    struct reader *reader = state->reader;
+    for (tags->has_any = true; head->kind == HEAD_TAG;) {
+        uint64_t tag = head->number;
+        if (!take_head(reader, head))
+            return false;
+        if (LIKELY(tag == TAG_STRING_REFERENCE)) {
+            follow_reference(state, tags->has_namespace ? NO_NAMESPACE : state->namespace, head);
+            return false;
+        }
+        if (tag == TAG_STRING_NAMESPACE)
+            tags->has_namespace = true;
+        else if (tag == TAG_TIMESTAMP || tag == TAG_BIG_INTEGER || tag == TAG_BIG_NEGATIVE)
+            tags->of_type = tag;
+        else if (tag != TAG_SELF_DESCRIBED)
+            reader_report(reader, FAULT_ODDITY, "ignored the unknown tag %" PRIu64, tag);
+    }
+    return !tags->has_namespace;
+}
+
+static ALWAYS_INLINE enum step take_item(struct cbor_state *state)
+{
+    struct reader *reader = state->reader;
+    struct container *top = state->top;
+    struct head head;
+    struct tags tags = {.of_type = NO_TAG};
+    if (!take_head(reader, &head))
+        return STEP_OTHER;
+    bool may_take_number = head.kind != HEAD_TAG || take_tags(state, &head, &tags);
+    if (head.kind <= HEAD_BYTES && may_take_number && state->namespace != NO_NAMESPACE)
+        number_string(state, &head);
+    else if (UNLIKELY(head.kind >= HEAD_TEXT_CHUNKS))
+        join_chunks(state, &head);
+    if (UNLIKELY(reader->has_ended))
+        return STEP_OTHER;
+    if (head.kind == HEAD_BREAK) {
+        if (top->is_indefinite && top->expects_name == top->is_map && !tags.has_any)
+            return close_container(state);
+        reader_report(reader, FAULT_ENDS, "a break stands where a value should");
+        return STEP_OTHER;
+    }
+    bool is_name = top->expects_name;
+    top->expects_name ^= top->is_map;
+    top->left--;
+    if (is_name && LIKELY(head.kind == HEAD_TEXT))
+        build_name(reader, head.bytes, head.number);
+    else if (is_name)
+        reader_report(reader, FAULT_ENDS, "a name must be a text string");
+    else if (head.kind >= HEAD_ARRAY)
+        open_container(state, &head, tags.has_namespace);
+    else
+        return build_value(reader, LIKELY(tags.of_type == NO_TAG)
+                                       ? scalar_of(reader, &head)
+                                       : tagged_scalar_of(reader, &head, tags.of_type));
+    return STEP_MORE;
+}
+
+static void check_new_value(struct reader *reader, const struct item *old, const struct item *new)
+{
+    if (values_identical(&old->value, &new->value) && new->value.kind != SPUR_KIND_NULL)
+        reader_report(reader, FAULT_HABIT, "an item that repeats, as %s does, should be left out",
+                      old->name);
+}
+
+/* A new item takes the place of all old ones of its name, so that the order of items is steady. */
+static void restore_items(struct reader *reader)
+{
+    const uint32_t replaced = 1u << 31;
+    item_list *all = &reader->carried;
+    size_t old_count = all->count;
+    for (size_t i = 0; i < reader->items.count; i++)
+        if (!reader_needs(reader, VECTOR_PUSH(all, reader->items.items[i])))
+            return;
+    if (!reader_needs(reader, namesakes_find(&reader->namesakes, all->items, all->count)))
+        return;
+    uint32_t *first = reader->namesakes.first;
+    for (size_t i = old_count; i < all->count; i++)
+        if (first[i] < old_count && !(first[first[i]] & replaced)) {
+            if (reader->is_strict)
+                check_new_value(reader, &all->items[first[i]], &all->items[i]);
+            all->items[first[i]].value = all->items[i].value;
+            all->items[i].value.kind = SPUR_KIND_NULL;
+            first[first[i]] |= replaced;
+        }
+    size_t kept = 0;
+    reader->items.count = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        const struct item *item = &all->items[i];
+        if (item->value.kind == SPUR_KIND_NULL ||
+            (i < old_count && first[i] < i && first[first[i]] & replaced))
+            continue;
+        reader_needs(reader, VECTOR_PUSH(&reader->items, *item));
+        if (item->role != ITEM_TIMESTAMP) /* one that is left out is not the one before */
+            all->items[kept++] = *item;
+        else if (item->value.type != &timestamp_type && reader->is_strict)
+            reader_report(reader, FAULT_BREACH, "_timestamp must have the tag 0");
+    }
+    all->count = kept;
+    if (kept > MOST_CARRIED_ITEMS)
+        reader_report(reader, FAULT_LIMIT,
+                      "an event has over %d items, with those that it repeats; null clears one",
+                      MOST_CARRIED_ITEMS);
+}
+
+static void check_end(struct reader *reader)
+{
+    struct window *window = &reader->window;
+    reader->here.column = window_offset(window);
+    if ((window->at < window->bytes.size || (!window->is_last && reader_advance(reader))) &&
+        window->at < window->bytes.size)
+        reader_report(reader, FAULT_ENDS, "there is more data after the trace");
+    reader->has_ended = true;
+}
+
+static enum step step_cbor(void *opaque)
+{
+    struct cbor_state *state = opaque;
+    struct reader *reader = state->reader;
+    enum step step = STEP_MORE;
+    while (step == STEP_MORE && !reader->has_ended)
+        if (LIKELY(state->top->left))
+            step = take_item(state);
+        else if (state->top > state->containers)
+            step = close_container(state);
+        else
+            check_end(reader);
+    if (step == STEP_EVENT)
+        restore_items(reader);
+    return step;
+}
+
+static void *open_cbor(struct reader *reader)
+{
+    struct cbor_state *state = calloc(1, sizeof *state);
+    if (!state)
+        return NULL;
+    state->reader = reader;
+    state->strings.input_fd = reader->window.fd;
+    state->namespace = NO_NAMESPACE;
+    state->top = state->containers;
+    state->top->left = 1;
+    return state;
+}
+
+static void close_cbor(void *opaque)
+{
+    struct cbor_state *state = opaque;
+    string_table_free(&state->strings);
+    buffer_free(&state->chunks);
+    free(state);
+}
+
+const struct decoder cbor_decoder = {open_cbor, step_cbor, close_cbor};

@@ -1,0 +1,338 @@
+/* The XML encoding. Expat is suspended after each event, so that it can be pulled like the others.
+ */
+#define XML_DTD /* declares the guards against entity expansion */
+#include <expat.h>
+
+#include "formats/modmed/xml_text.h"
+
+enum {
+    MOST_ENTITIES = 256, /* Expat may recurse once for each */
+    /* Expat keeps every name that it meets, so names that the format lacks are rationed. */
+    MOST_STRANGE_NAME_BYTES = 8 << 20,
+    BYTES_A_NAME = 128,
+};
+
+struct xml_state {
+    struct reader *reader;
+    XML_Parser parser;
+    enum step step;
+    bool is_suspended;
+    size_t silent_bytes; /* fed since Expat last reported anything */
+    unsigned entity_count;
+    struct table strange_names;
+    size_t strange_name_bytes;
+    unsigned skipped_depth; /* inside an element that is none of the format's */
+
+    char leaf; /* 't' or 'n' inside such an element, else 0 */
+    enum xml_type type;
+    bool has_escapes;
+    struct buffer text;
+};
+
+static void mark_place(struct xml_state *state)
+{
+    state->reader->here = (struct place){XML_GetCurrentLineNumber(state->parser),
+                                         XML_GetCurrentColumnNumber(state->parser) + 1};
+}
+
+/* Expat may call a handler or two after it was told to stop. */
+static bool enter_handler(struct xml_state *state)
+{
+    state->silent_bytes = 0;
+    return !state->reader->has_ended;
+}
+
+static void leave_handler(struct xml_state *state)
+{
+    if (state->reader->has_ended || state->step != STEP_MORE)
+        XML_StopParser(state->parser, !state->reader->has_ended);
+}
+
+static const char *without_prefix(const char *name)
+{
+    const char *colon = strrchr(name, ':');
+    return colon ? colon + 1 : name;
+}
+
+static bool is_word(const char *text, const char *word)
+{
+    return spells_word(text, strlen(text), word);
+}
+
+static void count_strange_name(struct xml_state *state, const char *name)
+{
+    size_t size = strlen(name), count = state->strange_names.count;
+    reader_needs(state->reader, table_slot(&state->strange_names, name, size));
+    state->strange_name_bytes += state->strange_names.count > count ? size + BYTES_A_NAME : 0;
+    if (state->strange_name_bytes > MOST_STRANGE_NAME_BYTES)
+        reader_report(state->reader, FAULT_LIMIT, "too many different elements and attributes");
+}
+
+static void open_root(struct xml_state *state, const char *tag, const char **attributes)
+{
+    struct reader *reader = state->reader;
+    if (!is_word(tag, "trace"))
+        reader_report(reader, FAULT_ADVICE, "the root element should be <trace>");
+    build_open(reader, !is_word(tag, "s"));
+    for (; *attributes && !reader->events_depth && reader->side; attributes += 2) {
+        if (strncmp(attributes[0], "xmlns", sizeof "xmlns" - 1) == 0)
+            continue;
+        struct item item = item_named(without_prefix(attributes[0]),
+                                      text_value(attributes[1], strlen(attributes[1])));
+        reader_needs(reader, item.role == ITEM_EVENTS || side_items_add(reader->side, &item));
+    }
+}
+
+/* Returns the name, or NULL. */
+static const char *take_attributes(struct xml_state *state, const char **attributes)
+{
+    const char *name = NULL;
+    state->type = XML_UNTYPED;
+    state->has_escapes = false;
+    for (; *attributes; attributes += 2)
+        if (is_word(attributes[0], "name"))
+            name = attributes[1];
+        else if (is_word(attributes[0], "type"))
+            state->type = xml_type_named(without_prefix(attributes[1]));
+        else if (is_word(attributes[0], XML_ESCAPES_ATTRIBUTE))
+            state->has_escapes = is_word(attributes[1], XML_ESCAPES_VALUE);
+        else
+            count_strange_name(state, attributes[0]);
+    return name;
+}
+
+static void skip_element(struct xml_state *state, const char *tag, bool lacks_name)
+{
+    struct reader *reader = state->reader;
+    state->skipped_depth = 1;
+    if (reader->events_depth && lacks_name)
+        reader_report(reader, FAULT_SPOILS, "an element inside an <r> has no name");
+    else if (reader->events_depth)
+        reader_report(reader, FAULT_SPOILS, "the element <%s> cannot stand here", tag);
+    else if (reader->side)
+        reader->side->is_incomplete = true;
+}
+
+static void open_element(struct xml_state *state, const char *tag, const char *name)
+{
+    struct reader *reader = state->reader;
+    char letter = tag[0] && !tag[1] ? tag[0] | 0x20 : '?';
+    if (state->leaf || !strchr("rstn", letter)) {
+        skip_element(state, tag, false);
+        return;
+    }
+    if (!name && letter == 's' && !reader->has_events && reader->depth == 1) {
+        reader_report(reader, FAULT_ADVICE, "the <s> of events should have the name _events");
+        name = reserved_items[ITEM_EVENTS].name;
+    }
+    if (!reader->levels[reader->depth - 1].is_record) {
+        reader->key.role = ITEM_UNRESERVED;
+    } else if (name) {
+        build_name(reader, name, strlen(name));
+    } else {
+        skip_element(state, tag, true);
+        return;
+    }
+    state->text.size = 0;
+    if (letter == 'r' || letter == 's')
+        build_open(reader, letter == 'r');
+    else
+        state->leaf = letter;
+}
+
+static void on_start(void *opaque, const char *tag, const char **attributes)
+{
+    struct xml_state *state = opaque;
+    if (!enter_handler(state))
+        return;
+    mark_place(state);
+    const char *name = take_attributes(state, attributes);
+    if (tag[1])
+        count_strange_name(state, tag);
+    if (state->skipped_depth && ++state->skipped_depth > LIMIT_NESTING_DEPTH)
+        reader_report(state->reader, FAULT_LIMIT, "elements are nested deeper than %d levels",
+                      LIMIT_NESTING_DEPTH);
+    else if (state->reader->depth == 0)
+        open_root(state, without_prefix(tag), attributes);
+    else if (!state->skipped_depth)
+        open_element(state, without_prefix(tag), name);
+    leave_handler(state);
+}
+
+static struct spur_value take_leaf(struct xml_state *state)
+{
+    struct buffer *text = &state->text;
+    if (state->leaf == 't')
+        return xml_text_read(state->reader, text->data,
+                             state->has_escapes ? xml_text_unescape(text->data, text->size)
+                                                : text->size,
+                             state->type);
+    /* The end of <n/> takes up no bytes of its own. */
+    if (state->reader->is_strict && XML_GetCurrentByteCount(state->parser) > 0)
+        reader_report(state->reader, FAULT_BREACH, "null must be written <n/>");
+    return plain_value(SPUR_KIND_NULL);
+}
+
+static void on_end(void *opaque, const char *tag)
+{
+    (void)tag;
+    struct xml_state *state = opaque;
+    struct reader *reader = state->reader;
+    if (!enter_handler(state))
+        return;
+    if (state->skipped_depth) {
+        if (--state->skipped_depth == 0 && reader->depth == reader->events_depth && !state->leaf)
+            state->step = STEP_OTHER;
+    } else if (state->leaf) {
+        state->step = build_value(reader, take_leaf(state));
+        state->leaf = 0;
+    } else {
+        state->step = build_close(reader);
+    }
+    leave_handler(state);
+}
+
+static void on_text(void *opaque, const char *text, int size)
+{
+    struct xml_state *state = opaque;
+    struct reader *reader = state->reader;
+    if (!enter_handler(state) || state->skipped_depth)
+        return;
+    if (state->leaf == 't') {
+        buffer_append(&state->text, text, (size_t)size);
+        if (reader_needs(reader, !state->text.failed) && state->text.size > LIMIT_EVENT_BYTES)
+            reader_report(reader, FAULT_LIMIT, "a <t> is past the limit of %d MiB",
+                          LIMIT_EVENT_BYTES >> 20);
+    } else {
+        while (size > 0 && is_xml_space(text[size - 1]))
+            size--;
+        if (size == 0)
+            return;
+        mark_place(state);
+        reader_report(reader, FAULT_BREACH, "skipped text that stands outside a <t>");
+    }
+    if (reader->has_ended)
+        leave_handler(state);
+}
+
+static void refuse(struct xml_state *state, const char *cause)
+{
+    mark_place(state);
+    reader_report(state->reader, FAULT_ENDS, "%s", cause);
+    leave_handler(state);
+}
+
+static void on_entity(void *opaque, const char *name, int is_parameter, const char *value, int size,
+                      const char *base, const char *system, const char *public,
+                      const char *notation)
+{
+    (void)name, (void)is_parameter, (void)size, (void)base, (void)system, (void)public,
+        (void)notation;
+    struct xml_state *state = opaque;
+    if (!value)
+        refuse(state, "an entity is external, and those are never fetched");
+    else if (++state->entity_count > MOST_ENTITIES)
+        refuse(state, "too many entities are declared");
+}
+
+static void on_skipped_entity(void *opaque, const char *name, int is_parameter)
+{
+    (void)name;
+    if (!is_parameter)
+        refuse(opaque, "an entity is not declared in the file, and none is ever fetched");
+}
+
+static void on_comment(void *opaque, const char *text)
+{
+    (void)text;
+    struct xml_state *state = opaque;
+    /* Before the root they count, together with the declarations that Expat keeps. */
+    if (state->reader->depth)
+        state->silent_bytes = 0;
+}
+
+static enum XML_Status feed(struct xml_state *state)
+{
+    struct reader *reader = state->reader;
+    struct window *window = &reader->window;
+    struct spur_error error;
+    bool is_first = window->bytes.size == 0;
+    window->at = window->bytes.size;
+    /* Expat scans an unfinished token again each time, so the pieces grow with it. */
+    if (state->silent_bytes > LIMIT_EVENT_BYTES)
+        reader_report(reader, FAULT_LIMIT, "markup is past the limit of %d MiB",
+                      LIMIT_EVENT_BYTES >> 20);
+    else if (!window_advance(window, MAX(reader->batch->window_bytes, state->silent_bytes / 2),
+                             &error))
+        reader_report_error(reader, &error);
+    if (reader->has_ended)
+        return XML_STATUS_ERROR;
+    window->is_utf8 = true; /* whatever Expat is given, that is what it gives */
+    state->silent_bytes += window->bytes.size;
+    if (is_first && window->is_unicode)
+        XML_SetEncoding(state->parser, "UTF-8");
+    return XML_Parse(state->parser, window->bytes.data, (int)window->bytes.size, window->is_last);
+}
+
+static void report_parse_error(struct xml_state *state)
+{
+    enum XML_Error code = XML_GetErrorCode(state->parser);
+    bool is_cut = code == XML_ERROR_NO_ELEMENTS || code == XML_ERROR_UNCLOSED_TOKEN ||
+                  code == XML_ERROR_PARTIAL_CHAR || code == XML_ERROR_UNCLOSED_CDATA_SECTION;
+    if (state->reader->has_ended || !reader_needs(state->reader, code != XML_ERROR_NO_MEMORY))
+        return;
+    mark_place(state);
+    reader_report(state->reader, FAULT_ENDS, "%s: %s%s",
+                  is_cut ? "the XML is cut short" : "the XML cannot be read", XML_ErrorString(code),
+                  code == XML_ERROR_UNKNOWN_ENCODING || code == XML_ERROR_INCORRECT_ENCODING
+                      ? "; save the file as UTF-8"
+                      : "");
+}
+
+static enum step step_xml(void *opaque)
+{
+    struct xml_state *state = opaque;
+    struct reader *reader = state->reader;
+    for (state->step = STEP_MORE; state->step == STEP_MORE && !reader->has_ended;) {
+        enum XML_Status status =
+            state->is_suspended ? XML_ResumeParser(state->parser) : feed(state);
+        state->is_suspended = status == XML_STATUS_SUSPENDED;
+        if (status == XML_STATUS_ERROR)
+            report_parse_error(state);
+        else if (status == XML_STATUS_OK && reader->window.is_last)
+            reader->has_ended = true;
+    }
+    return state->step;
+}
+
+static void close_xml(void *opaque)
+{
+    struct xml_state *state = opaque;
+    XML_ParserFree(state->parser);
+    table_free(&state->strange_names);
+    buffer_free(&state->text);
+    free(state);
+}
+
+static void *open_xml(struct reader *reader)
+{
+    struct xml_state *state = calloc(1, sizeof *state);
+    if (!state)
+        return NULL;
+    state->reader = reader;
+    XML_Parser parser = state->parser = XML_ParserCreate(NULL);
+    if (!parser || !buffer_reserve(&state->text, 1)) {
+        close_xml(state);
+        return NULL;
+    }
+    XML_SetUserData(parser, state);
+    XML_SetElementHandler(parser, on_start, on_end);
+    XML_SetCharacterDataHandler(parser, on_text);
+    XML_SetCommentHandler(parser, on_comment);
+    XML_SetEntityDeclHandler(parser, on_entity);
+    XML_SetSkippedEntityHandler(parser, on_skipped_entity);
+    XML_SetBillionLaughsAttackProtectionMaximumAmplification(parser, 20.0F);
+    return state;
+}
+
+const struct decoder xml_decoder = {open_xml, step_xml, close_xml};

@@ -1,0 +1,18 @@
+/* What only a check asks of an event. Faults that change how it is read are the scanner's. */
+#ifndef SPUR_FORMATS_MODMED_RULES_H
+#define SPUR_FORMATS_MODMED_RULES_H
+
+#include "formats/modmed/reader.h"
+
+/* Zero it first, and free its table. */
+struct rules {
+    struct table formats; /* by _id, for the first so many */
+    size_t kept_bytes;
+};
+
+void rules_check_name(struct reader *reader, const char *text, size_t size);
+
+/* The context is reader.items. */
+void rules_check_event(struct rules *rules, struct reader *reader, const struct spur_value *annex);
+
+#endif

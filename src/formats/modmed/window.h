@@ -1,0 +1,41 @@
+/* The part of a file that is being read. Text in UTF-16 or UTF-32 shows as UTF-8. */
+#ifndef SPUR_FORMATS_MODMED_WINDOW_H
+#define SPUR_FORMATS_MODMED_WINDOW_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/unicode.h"
+
+struct window {
+    const char *path;
+    int fd;
+    struct buffer bytes; /* followed by READ_SLACK_BYTES of zeros */
+    size_t at;           /* what lies before it is used up */
+    bool is_last;
+    bool is_text;
+    bool is_unicode; /* it had a byte order mark or wide units, whatever it may say of itself */
+    bool is_utf8;    /* all that it shows is valid */
+    enum text_encoding encoding;
+    uint64_t next_offset; /* in the file */
+    struct buffer wide;
+};
+
+/* It starts empty. Close it even if this fails. */
+bool window_open(struct window *window, const char *path, bool is_text, struct spur_error *error);
+
+/*
+ * Drops what is used up, and reads at least `size` bytes more and as much as is left, so that a
+ * long token is not scanned too often. The message of an error lacks its place.
+ */
+bool window_advance(struct window *window, size_t size, struct spur_error *error);
+
+/* Of a file that is not text. */
+static inline uint64_t window_offset(const struct window *window)
+{
+    return window->next_offset - window->bytes.size + window->at;
+}
+
+/* Accepts one that is zeroed. */
+void window_close(struct window *window);
+
+#endif

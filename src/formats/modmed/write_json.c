@@ -1,0 +1,67 @@
+/* The JSON encoding, with one event a line. */
+#include "formats/modmed/write_json.h"
+
+#include "base/quote.h"
+#include "formats/modmed/elapsed.h"
+#include "model/message.h"
+
+void json_put_elapsed(struct modmed_writer *w)
+{
+    char text[ELAPSED_ROOM];
+    buffer_append(&w->out, text, (size_t)(put_elapsed(text, w->elapsed_attos) - text));
+}
+
+/* Quoting repairs text by itself, but says nothing of it. */
+static void warn_of_repairs(struct modmed_writer *w, const struct spur_value *value)
+{
+    if (value->kind == SPUR_KIND_STRING)
+        writer_valid_text(w, *value);
+    for (uint32_t i = 0; value->kind >= SPUR_KIND_STRUCT && i < value->count; i++)
+        warn_of_repairs(w, &value->as.items[i]);
+}
+
+void json_put_value(struct modmed_writer *w, struct buffer *out, const struct spur_value *value)
+{
+    warn_of_repairs(w, value);
+    value_put_json(out, value);
+}
+
+void json_put_item(struct modmed_writer *w, struct buffer *out, const struct item *item)
+{
+    buffer_put_quoted(out, item->name, QUOTE_JSON);
+    buffer_puts(out, ":");
+    json_put_value(w, out, &item->value);
+}
+
+static void begin_json(struct modmed_writer *w, const item_list *side_items)
+{
+    buffer_puts(&w->out, w->is_wrapped ? "{" : "");
+    for (size_t i = 0; i < side_items->count; i++) {
+        json_put_item(w, &w->out, &side_items->items[i]);
+        buffer_puts(&w->out, ",\n");
+    }
+    buffer_puts(&w->out, w->is_wrapped ? "\"_events\":[" : "[");
+}
+
+static void put_json_event(struct modmed_writer *w)
+{
+    buffer_puts(&w->out, w->event_count ? ",\n{\"_elapsed_s\":" : "\n{\"_elapsed_s\":");
+    json_put_elapsed(w);
+    for (size_t i = 0; i < w->items.count; i++) {
+        buffer_puts(&w->out, ",");
+        json_put_item(w, &w->out, &w->items.items[i]);
+    }
+    buffer_puts(&w->out, "}");
+}
+
+static void end_json(struct modmed_writer *w, const item_list *side_items)
+{
+    buffer_puts(&w->out, w->event_count ? "\n]" : "]");
+    for (size_t i = 0; i < side_items->count; i++) {
+        buffer_puts(&w->out, ",\n");
+        json_put_item(w, &w->out, &side_items->items[i]);
+    }
+    buffer_puts(&w->out, w->is_wrapped ? "}\n" : "\n");
+}
+
+const struct encoder json_encoder = {0, begin_json, put_json_event, end_json, NULL};
