@@ -2,7 +2,7 @@
 #   make                      build $(BUILD)/spur and the libraries
 #   make demo                 record the example program and show its trace
 #   make test                 run the tests
-#   make bench [ONLY=PART]    measure beside the peers; PART is reading or recording
+#   make bench [ONLY=PART]    measure beside the peers; PART is reading, recording or modmed
 #   make install PREFIX=DIR   install the command, headers, libraries and pkg-config files
 
 BUILD ?= build

@@ -4,11 +4,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import modmed
 import reading
 import recording
 from report import Row, table
 
-PARTS = {"reading": reading.measure, "recording": recording.measure}
+PARTS = {"reading": reading.measure, "recording": recording.measure, "modmed": modmed.measure}
 
 
 def main() -> None:
