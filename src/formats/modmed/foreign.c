@@ -143,7 +143,7 @@ static struct spur_value convert_all(struct modmed_writer *w, const struct spur_
 {
     struct spur_value *elements = arena_take(&w->arena, count * sizeof *elements);
     if (!writer_needs(w, elements))
-        return sequence_value(NULL, 0);
+        return sequence_value(values, 0);
     for (uint32_t i = 0; i < count; i++)
         elements[i] = convert(w, &values[i]);
     return sequence_value(elements, count);
@@ -197,13 +197,14 @@ static void plan_formats(struct modmed_writer *w, const struct event_class *clas
     static const char *const tags[] = {"", "#Start ", "#Stop "};
     const char *name = class->name ? class->name : "", *colon = strchr(name, ':');
     struct buffer *text = &w->foreign->text;
+    /* A name with conversions was a format string before, and must not grow with each trip. */
+    bool is_format = class->message_end || message_count_values(name, strlen(name));
     for (size_t phase = 0; phase < COUNT_OF(tags); phase++) {
         text->size = 0;
         buffer_puts(text, tags[phase]);
-        /* The name of an event that has a message is its format string. */
         for (const char *at = name; *at; at++)
-            buffer_append(text, *at == '%' ? "%%" : at, *at == '%' && !class->message_end ? 2 : 1);
-        for (uint32_t i = 0; !class->message_end && i < plan->arg_names.count; i++)
+            buffer_append(text, *at == '%' ? "%%" : at, *at == '%' && !is_format ? 2 : 1);
+        for (uint32_t i = 0; !is_format && i < plan->arg_names.count; i++)
             buffer_printf(text, " %s=%%s", plan->arg_names.as.items[i].as.text);
         plan->formats[phase] = keep_text(w, text->data, text->size, arena);
     }
@@ -330,7 +331,7 @@ void foreign_add_event(struct modmed_writer *w, const struct record *record)
     uint32_t count = plan->arg_names.count;
     struct spur_value args = convert_all(w, frame_payload(class, record->frame), count);
     struct spur_value *types = arena_take(&w->arena, count * sizeof *types);
-    if (!writer_needs(w, types) || w->lacks_memory)
+    if (!writer_needs(w, types && args.count == count))
         return;
     for (uint32_t i = 0; i < count; i++)
         types[i] = type_name_of(&args.as.items[i]);

@@ -38,7 +38,7 @@ const struct spur_type timestamp_type = {.kind = SPUR_KIND_STRING};
 const struct spur_type single_float_type = {.kind = SPUR_KIND_FLOAT, .base = 10, .size_bits = 32};
 
 /* The one reserved name that it could be. */
-static enum item_role guess_role(const char *text, size_t size)
+static ALWAYS_INLINE enum item_role guess_role(const char *text, size_t size)
 {
     char third = text[2] | 0x20;
     switch (text[1] | 0x20) {
@@ -76,10 +76,16 @@ enum item_role role_of_name(const char *text, size_t size)
     if (size < 3 || text[0] != '_')
         return ITEM_UNRESERVED;
     const struct item *guess = &reserved_items[guess_role(text, size)];
-    return size == guess->name_size && (memcmp(text, guess->name, size) == 0 ||
-                                        same_but_for_case(text, guess->name, size))
-               ? guess->role
-               : ITEM_UNRESERVED;
+    return size == guess->name_size && same_but_for_case(text, guess->name, size) ? guess->role
+                                                                                  : ITEM_UNRESERVED;
+}
+
+const struct item *reserved_item_spelt(const char *text, size_t size)
+{
+    if (size < 3 || text[0] != '_')
+        return NULL;
+    const struct item *guess = &reserved_items[guess_role(text, size)];
+    return size == guess->name_size && memcmp(text, guess->name, size) == 0 ? guess : NULL;
 }
 
 bool is_proper_name(const char *text, size_t size)

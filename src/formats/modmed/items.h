@@ -56,6 +56,9 @@ extern const struct spur_type single_float_type;
 /* Names are the same in any case. The text need not end with a NUL. */
 enum item_role role_of_name(const char *text, size_t size);
 
+/* The reserved item that has just this spelling, or NULL. */
+const struct item *reserved_item_spelt(const char *text, size_t size);
+
 /* Whether it matches [_A-Za-z][_A-Za-z0-9]*. */
 bool is_proper_name(const char *text, size_t size);
 

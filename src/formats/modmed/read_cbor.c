@@ -200,10 +200,14 @@ static COLD void join_chunks(struct cbor_state *state, struct head *head)
 static void number_string(struct cbor_state *state, const struct head *head)
 {
     struct spur_error error;
+    if (!string_takes_number(state->strings.count - state->namespace, head->number))
+        return;
+    bool is_text = head->kind == HEAD_TEXT;
+    const struct item *reserved = is_text ? reserved_item_spelt(head->bytes, head->number) : NULL;
     struct table_string string = {window_offset(&state->reader->window) - head->number,
-                                  (uint32_t)head->number, false, head->kind == HEAD_TEXT};
-    if (string_takes_number(state->strings.count - state->namespace, head->number) &&
-        !string_table_add(&state->strings, string, head->bytes, &error))
+                                  (uint32_t)head->number, false, is_text,
+                                  reserved ? reserved->role : ITEM_UNRESERVED};
+    if (!string_table_add(&state->strings, string, head->bytes, &error))
         reader_report_error(state->reader, &error);
 }
 
@@ -310,6 +314,15 @@ static enum step close_container(struct cbor_state *state)
     return build_close(state->reader);
 }
 
+/* Returns whether it is a name. */
+static ALWAYS_INLINE bool count_item(struct container *container)
+{
+    bool is_name = container->expects_name;
+    container->expects_name ^= container->is_map;
+    container->left--;
+    return is_name;
+}
+
 struct tags {
     uint64_t of_type; /* or NO_TAG */
     bool has_namespace;
@@ -338,11 +351,55 @@ static ALWAYS_INLINE bool take_tags(struct cbor_state *state, struct head *head,
     return !tags->has_namespace;
 }
 
+/* Most of a file is references to its first strings, mostly names. False for anything else. */
+static ALWAYS_INLINE bool take_short_reference(struct cbor_state *state, struct head *head,
+                                               enum item_role *role)
+{
+    enum {
+        TAG_IN_NEXT_BYTE = 0xD8,
+        NUMBERS_IN_A_HEAD = 24,
+    };
+    struct window *window = &state->reader->window;
+    const uint8_t *bytes = (const uint8_t *)window->bytes.data + window->at;
+    bool is_longer = bytes[2] == NUMBERS_IN_A_HEAD;
+    uint64_t number = state->namespace + bytes[2 + is_longer];
+    if (bytes[0] != TAG_IN_NEXT_BYTE || bytes[1] != TAG_STRING_REFERENCE ||
+        bytes[2] > NUMBERS_IN_A_HEAD || window->bytes.size - window->at < 4 ||
+        state->namespace == NO_NAMESPACE || number >= state->strings.first.count)
+        return false;
+    const struct table_string *string = &state->strings.first.items[number];
+    if (!string->is_kept || !string->is_text)
+        return false;
+    *head = (struct head){HEAD_TEXT, {string->size}, state->strings.text.data + string->offset};
+    *role = string->role;
+    state->reader->here.column = window_offset(window);
+    window->at += 3 + is_longer;
+    return true;
+}
+
+static ALWAYS_INLINE enum step take_text(struct cbor_state *state, const struct head *head,
+                                         enum item_role role)
+{
+    struct reader *reader = state->reader;
+    bool is_name = count_item(state->top);
+    if (!is_name)
+        return build_value(reader,
+                           reader_keep(reader, SPUR_KIND_STRING, head->bytes, head->number));
+    if (role == ITEM_UNRESERVED)
+        build_name(reader, head->bytes, head->number);
+    else
+        reader->key = reserved_items[role];
+    return STEP_MORE;
+}
+
 static ALWAYS_INLINE enum step take_item(struct cbor_state *state)
 {
     struct reader *reader = state->reader;
     struct container *top = state->top;
     struct head head;
+    enum item_role role;
+    if (take_short_reference(state, &head, &role))
+        return take_text(state, &head, role);
     struct tags tags = {.of_type = NO_TAG};
     if (!take_head(reader, &head))
         return STEP_OTHER;
@@ -359,9 +416,7 @@ static ALWAYS_INLINE enum step take_item(struct cbor_state *state)
         reader_report(reader, FAULT_ENDS, "a break stands where a value should");
         return STEP_OTHER;
     }
-    bool is_name = top->expects_name;
-    top->expects_name ^= top->is_map;
-    top->left--;
+    bool is_name = count_item(top);
     if (is_name && LIKELY(head.kind == HEAD_TEXT))
         build_name(reader, head.bytes, head.number);
     else if (is_name)
@@ -382,11 +437,42 @@ static void check_new_value(struct reader *reader, const struct item *old, const
                       old->name);
 }
 
+/* The usual case: an event gives new values to reserved items that the one before had once each. */
+static bool replace_in_place(struct reader *reader)
+{
+    item_list *old = &reader->carried, *new = &reader->items;
+    struct item *places[ITEM_UNRESERVED + 1];
+    uint32_t once = 0, again = 1u << ITEM_UNRESERVED;
+    if (old->count == 0 || new->capacity < old->count)
+        return false;
+    for (struct item *item = old->items; item < old->items + old->count; item++) {
+        again |= once & 1u << item->role;
+        once |= 1u << item->role;
+        places[item->role] = item;
+    }
+    once &= ~again;
+    for (size_t i = 0; i < new->count; i++) {
+        if (!(once >> new->items[i].role & 1) || new->items[i].value.kind == SPUR_KIND_NULL)
+            return false;
+        once ^= 1u << new->items[i].role;
+    }
+    for (size_t i = 0; i < new->count; i++) {
+        if (reader->is_strict)
+            check_new_value(reader, places[new->items[i].role], &new->items[i]);
+        places[new->items[i].role]->value = new->items[i].value;
+    }
+    memcpy(new->items, old->items, old->count * sizeof *old->items);
+    new->count = old->count;
+    return true;
+}
+
 /* A new item takes the place of all old ones of its name, so that the order of items is steady. */
 static void restore_items(struct reader *reader)
 {
     const uint32_t replaced = 1u << 31;
     item_list *all = &reader->carried;
+    if (replace_in_place(reader))
+        return;
     size_t old_count = all->count;
     for (size_t i = 0; i < reader->items.count; i++)
         if (!reader_needs(reader, VECTOR_PUSH(all, reader->items.items[i])))

@@ -14,8 +14,19 @@ static bool is_new_habit(struct reader *reader, const char *topic)
     return reader_needs(reader, VECTOR_PUSH(&reader->habits, topic));
 }
 
+/* For `spur info`, which reads the whole file for its time range but looks at no notice. */
+static void remember_damage(struct file_trace *file, const char *message)
+{
+    pthread_mutex_lock(&file->shapes.mutex);
+    if (!file->trace.known_damage)
+        file->trace.known_damage = arena_string(&file->arena, message, strlen(message));
+    pthread_mutex_unlock(&file->shapes.mutex);
+}
+
 static void add_notice(struct reader *reader, const struct spur_error *line, const char *topic)
 {
+    if (line->code && !reader->is_strict)
+        remember_damage(&reader->trace->file, line->message);
     struct notice notice = notice_of_line(line, topic);
     notice.stream = &reader->trace->file.stream;
     reader_needs(reader, line->code != SPUR_ENOMEM &&
@@ -138,12 +149,12 @@ static COLD void replace_zero_bytes(struct reader *reader, struct item *key)
 void build_name(struct reader *reader, const char *text, size_t size)
 {
     struct item *key = &reader->key;
-    key->role = role_of_name(text, size);
-    key->name_size = (uint32_t)size;
-    if (key->role != ITEM_UNRESERVED && memcmp(text, reserved_items[key->role].name, size) == 0) {
-        key->name = reserved_items[key->role].name;
+    const struct item *reserved = reserved_item_spelt(text, size);
+    if (reserved) {
+        *key = *reserved;
         return;
     }
+    key->role = role_of_name(text, size);
     struct spur_value copy = reader_keep(reader, SPUR_KIND_STRING, text, size);
     key->name = copy.as.text;
     key->name_size = copy.count;

@@ -64,7 +64,7 @@ static bool is_table(const char *at, const char *end)
     return false;
 }
 
-static enum modmed_encoding recognise_content(const struct window *window)
+static enum modmed_encoding recognise_content(const struct window *window, bool is_named)
 {
     const char *end = window->bytes.data + window->bytes.size;
     const char *first = skip_blanks(window->bytes.data, end);
@@ -77,8 +77,11 @@ static enum modmed_encoding recognise_content(const struct window *window)
     if (is_table(first, end))
         return MODMED_TSV;
     bool opens_json = (*first == '[' && *second == '{') || (*first == '{' && *second == '"');
+    /* Where something stands before the JSON, its parser can say so better than "no trace". */
+    opens_json |= is_named && memchr(first, '{', size) && !memchr(first, '\0', size) &&
+                  memmem(first, size, "\"_elapsed_s\"", sizeof "\"_elapsed_s\"" - 1);
     if ((opens_json || *first == '<') && has_telling_name(first, size, false))
-        return opens_json ? MODMED_JSON : MODMED_XML;
+        return *first == '<' ? MODMED_XML : MODMED_JSON;
     return MODMED_ENCODING_COUNT;
 }
 
@@ -89,10 +92,11 @@ enum modmed_encoding modmed_recognise(const struct location *location)
     if (!location->is_directory && !location->metadata_path &&
         window_open(&window, location->path, true, NULL) &&
         window_advance(&window, FOUND_FILE_BYTES, NULL)) {
-        encoding = recognise_content(&window);
-        if (encoding == MODMED_ENCODING_COUNT && !location->relative_path[0] && !window.is_last &&
+        bool is_named = !location->relative_path[0];
+        encoding = recognise_content(&window, is_named);
+        if (encoding == MODMED_ENCODING_COUNT && is_named && !window.is_last &&
             window_advance(&window, NAMED_FILE_BYTES, NULL))
-            encoding = recognise_content(&window);
+            encoding = recognise_content(&window, is_named);
     }
     window_close(&window);
     return encoding;

@@ -42,18 +42,16 @@ static bool read_exactly(int fd, void *data, size_t size, uint64_t offset, struc
            fail(error, SPUR_EIO, "cannot read back the string that a reference names");
 }
 
-const char *string_table_get(struct string_table *table, uint64_t number,
-                             struct table_string *string, struct spur_error *error)
+const char *string_table_fetch(struct string_table *table, uint64_t number,
+                               struct table_string *string, struct spur_error *error)
 {
-    if (LIKELY(number < KEPT_STRINGS))
+    if (number < KEPT_STRINGS)
         *string = table->first.items[number];
     else if (number - KEPT_STRINGS >= table->spilt_count)
         *string = table->last.items[number - KEPT_STRINGS - table->spilt_count];
     else if (!read_exactly(table->spill_fd, string, sizeof *string,
                            (number - KEPT_STRINGS) * sizeof *string, error))
         return NULL;
-    if (LIKELY(string->is_kept))
-        return table->text.data + string->offset;
     bool is_read =
         (buffer_reserve(&table->fetched, string->size) || fail_memory(error)) &&
         read_exactly(table->input_fd, table->fetched.data, string->size, string->offset, error);

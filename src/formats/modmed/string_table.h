@@ -26,8 +26,9 @@ enum {
 struct table_string {
     uint64_t offset; /* in `text` if it is kept, else in the input */
     uint32_t size;
-    uint16_t is_kept;
-    uint16_t is_text;
+    bool is_kept;
+    bool is_text;
+    uint16_t role; /* if it is a reserved name, spelt as usual; else ITEM_UNRESERVED */
 };
 
 /* Zero it, then set input_fd. */
@@ -56,9 +57,18 @@ static inline bool string_takes_number(uint64_t number, size_t size)
 bool string_table_add(struct string_table *table, struct table_string string, const char *bytes,
                       struct spur_error *error);
 
+const char *string_table_fetch(struct string_table *table, uint64_t number,
+                               struct table_string *string, struct spur_error *error);
+
 /* The number must be below the count. The bytes last until the next call; NULL is a failure. */
-const char *string_table_get(struct string_table *table, uint64_t number,
-                             struct table_string *string, struct spur_error *error);
+static inline const char *string_table_get(struct string_table *table, uint64_t number,
+                                           struct table_string *string, struct spur_error *error)
+{
+    if (UNLIKELY(number >= KEPT_STRINGS || !table->first.items[number].is_kept))
+        return string_table_fetch(table, number, string, error);
+    *string = table->first.items[number];
+    return table->text.data + string->offset;
+}
 
 /* Forgets the strings from that number on. */
 void string_table_cut(struct string_table *table, uint64_t count);
