@@ -20,7 +20,7 @@
 const uint32_t digit_quads[10000] = {QUADS_3(0), QUADS_3(1), QUADS_3(2), QUADS_3(3), QUADS_3(4),
                                      QUADS_3(5), QUADS_3(6), QUADS_3(7), QUADS_3(8), QUADS_3(9)};
 
-static const uint64_t powers_of_ten[] = {
+const uint64_t powers_of_ten[20] = {
     1,
     10,
     100,

@@ -13,6 +13,8 @@ enum {
 
 #define ASCII_ZEROS UINT64_C(0x3030303030303030)
 
+extern const uint64_t powers_of_ten[20] __attribute__((visibility("hidden")));
+
 /* The four digits of each number, as values from 0 to 9, one a byte, the first in the lowest. */
 extern const uint32_t digit_quads[10000] __attribute__((visibility("hidden")));
 

@@ -111,27 +111,6 @@ static ALWAYS_INLINE bool scan_decimal(const char *at, size_t size, struct decim
            (at == end || scan_exponent(at, end, &decimal->exponent));
 }
 
-static const uint64_t powers_of_ten[DIGITS_OF_A_WORD + 1] = {1,
-                                                             10,
-                                                             100,
-                                                             1000,
-                                                             10000,
-                                                             100000,
-                                                             1000000,
-                                                             10000000,
-                                                             100000000,
-                                                             1000000000,
-                                                             10000000000,
-                                                             100000000000,
-                                                             1000000000000,
-                                                             10000000000000,
-                                                             100000000000000,
-                                                             1000000000000000,
-                                                             10000000000000000,
-                                                             100000000000000000,
-                                                             1000000000000000000,
-                                                             10000000000000000000u};
-
 static double nearest_double(const struct decimal *decimal)
 {
     /* Both operands are exact, so the one rounding is the right one. */
