@@ -280,7 +280,7 @@ static const struct plan *find_plan(struct modmed_writer *w, const struct event_
     if (!class->trace->classes_to_come)
         WRITER_WARN(w, "the schema was left out: sizes, display bases, unused labels, names of "
                        "variants' options, URIs and clock ticks");
-    if (class->level > SYSLOG_DEBUG)
+    if (class->level > SYSLOG_DEBUG && class->level < HIGHEST_LEVEL)
         WRITER_WARN(w, "the shades of the debug level became 7");
     return is_own ? plan : (*slot = plan);
 }
