@@ -57,6 +57,7 @@ bool output_file_open(struct output_file *file, const char *path, bool replace,
     }
     if (exists && !replace)
         return fail(error, SPUR_EIO, "%s: already exists; --force replaces it", path);
+    file->replaces = exists;
     if (!name_draft(file, exists, error))
         return forget(file);
     file->fd = open(file->draft_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
@@ -116,7 +117,7 @@ bool output_directory_open(struct output_file *file, const char *path, bool repl
             "%s: already exists and holds more than traces, so not even --force replaces it", path);
     if (count > 0 && !replace)
         return fail(error, SPUR_EIO, "%s: already exists; --force replaces it", path);
-    file->replaces_directory = count > 0;
+    file->replaces = count > 0;
     if (!name_draft(file, exists, error))
         return forget(file);
     return mkdir(file->draft_path, exists ? status.st_mode & 0777 : 0777) == 0 ||
@@ -165,11 +166,12 @@ static bool swap_directories(const struct output_file *file)
 
 bool output_file_commit(struct output_file *file, struct spur_error *error)
 {
+    bool swaps = file->replaces && file->fd < 0;
     bool committed = !file->path || file->fd < 0 || close(file->fd) == 0;
     file->fd = -1;
     if (committed && file->draft_path)
-        committed = file->replaces_directory ? swap_directories(file)
-                                             : rename(file->draft_path, file->final_path) == 0;
+        committed =
+            swaps ? swap_directories(file) : rename(file->draft_path, file->final_path) == 0;
     if (!committed)
         error_set_errno(error, "%s", file->path);
     output_file_abandon(file);

@@ -13,7 +13,7 @@ struct output_file {
     const char *path;
     char *final_path; /* with links followed */
     char *draft_path; /* NULL where it is written in place, as a device or a pipe is */
-    bool replaces_directory;
+    bool replaces;    /* a file, or a directory that is not empty */
 };
 
 /* A path of NULL or "-" is standard output. The path must outlast the file. */

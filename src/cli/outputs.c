@@ -98,6 +98,7 @@ static bool spares_inputs(const struct reading *reading, const char *path, struc
     for (size_t i = 0; output && i < reading->inputs.streams.count; i++)
         found |= clashes(reading->inputs.streams.items[i]->path, output, false);
     found |= output && clashes(reading->metadata_path, output, false);
+    found |= output && clashes(reading->key_path, output, false);
     found |= output && !reading->metadata_path && lies_in_ctf_directory(&reading->request, output);
     free(resolved);
     arena_free(&arena);
@@ -129,6 +130,21 @@ static void report(void *context, const struct notice *notice)
     reporter_add(&((struct printing *)context)->reading->reporter, notice);
 }
 
+/* What could be read of a faulty input is worth a new output, but not the loss of an old one. */
+static bool may_commit(void *context, const struct output_file *output, bool is_empty,
+                       struct spur_error *error)
+{
+    if (!((struct printing *)context)->reading->reporter.error_count || !output->draft_path)
+        return true;
+    if (output->replaces)
+        return fail(error, SPUR_EINVALID,
+                    "%s: not replaced, since the input has errors; give a new name to keep what "
+                    "can be read",
+                    output->path);
+    return !is_empty || fail(error, SPUR_EINVALID, "%s: not written, since no event could be read",
+                             output->path);
+}
+
 static bool print_all(struct reading *reading, const struct output_choice *choice,
                       struct spur_error *error)
 {
@@ -147,7 +163,7 @@ static bool print_all(struct reading *reading, const struct output_choice *choic
                             write_out,
                             report,
                             &printing};
-    if (print_events(&job, error))
+    if (print_events(&job, error) && may_commit(&printing, &printing.output, false, error))
         return output_file_commit(&printing.output, error);
     output_file_abandon(&printing.output);
     return printing.reader_left;
@@ -170,6 +186,7 @@ static bool write_all(struct reading *reading, const struct output_choice *choic
                                     choice->seal,
                                     reading->request.threads,
                                     report,
+                                    may_commit,
                                     &(struct printing){.reading = reading},
                                     should_stop};
     return conversion_run(&conversion, error);

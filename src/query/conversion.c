@@ -45,7 +45,9 @@ static bool store_events(const struct conversion *conversion, struct storing *st
                      : store_slice(conversion, storing, slice, &decoding, error);
     decoding_free(&decoding);
     prefetch_close(prefetch);
-    return stored && (status == SCAN_END || fail_memory(error)) && storing_finish(storing, error);
+    return stored && (status == SCAN_END || fail_memory(error)) &&
+           conversion->may_commit(conversion->context, &storing->output, !storing->writer, error) &&
+           storing_finish(storing, error);
 }
 
 static bool selects_all(const struct selection *selection)
@@ -72,7 +74,9 @@ static bool try_copy(const struct conversion *conversion, struct storing *storin
     bool is_clean = sound;
     for (size_t i = 0; i < notices.list.count; i++)
         is_clean &= notices.list.items[i].shown.kind != SPUR_NOTICE_ERROR;
-    sound = sound && (!is_clean || storing_copy(storing, copied, error));
+    sound = sound && (!is_clean || (conversion->may_commit(conversion->context, &storing->output,
+                                                           false, error) &&
+                                    storing_copy(storing, copied, error)));
     for (size_t i = 0; i < notices.list.count && *copied; i++)
         conversion->on_notice(conversion->context, &notices.list.items[i]);
     notices_free(&notices);

@@ -13,6 +13,9 @@ struct conversion {
     struct seal_options seal;
     unsigned threads;
     void (*on_notice)(void *context, const struct notice *notice);
+    /* Asked before the output takes its name. It may refuse. */
+    bool (*may_commit)(void *context, const struct output_file *output, bool is_empty,
+                       struct spur_error *error);
     void *context;
     bool (*should_stop)(void); /* asked now and then */
 };
