@@ -12,6 +12,7 @@ struct notice {
     const char *topic;           /* a constant that repeats of this notice share */
     const struct stream *stream; /* or NULL */
     uint64_t repeats;            /* how many more of its topic it stands for */
+    uint64_t stream_id_end;      /* of a loss: 1 more than its events' context.stream_id, or 0 */
 };
 
 static inline bool notice_is_loss(const struct notice *notice)

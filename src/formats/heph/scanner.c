@@ -78,9 +78,17 @@ static int128_t time_of(const struct heph_scanner *s, uint64_t relative_ns)
 static COLD void report_loss(struct heph_scanner *s)
 {
     struct spur_error line;
-    error_set(&line, 0, "%s: byte %" PRIu64 ": a stream's counter skips %" PRIu32 " events",
-              s->trace->file.trace.path, s->key.offset, s->key.lost);
+    uint8_t id[8];
+    if (!block_cache_read(&s->cache, s->key.offset + HEPH_AT_STREAM, id, sizeof id, &line)) {
+        add_notice(s, notice_of_line(&line, "a failed read"));
+        return;
+    }
+    error_set(&line, 0,
+              "%s: byte %" PRIu64 ": the counter of stream %" PRIu32 " skips %" PRIu32 " event%s",
+              s->trace->file.trace.path, s->key.offset, load_be32(id), s->key.lost,
+              s->key.lost == 1 ? "" : "s");
     struct notice loss = notice_of_line(&line, "events");
+    loss.stream_id_end = (uint64_t)load_be32(id) + 1;
     loss.shown.kind = SPUR_NOTICE_LOST_EVENTS;
     loss.shown.count = s->key.lost;
     loss.shown.begin_ns = s->time_ns;

@@ -3,8 +3,8 @@
 
 #include "base/digits.h"
 #include "base/file.h"
-#include "base/table.h"
 #include "base/unicode.h"
+#include "formats/heph/counters.h"
 #include "formats/heph/heph.h"
 #include "model/formless.h"
 #include "model/limits.h"
@@ -14,10 +14,7 @@ enum {
     FLUSH_BYTES = 256 << 10,
 };
 
-struct source_stream {
-    uint32_t number;
-    uint64_t lost; /* for the next gap in a counter to show */
-};
+#define WARN(w, text) notices_warn_once((w)->request->notices, "%s: " text, (w)->request->name)
 
 struct heph_writer {
     struct writer writer;
@@ -25,10 +22,8 @@ struct heph_writer {
     struct buffer out;
     struct buffer name; /* of the attribute being written */
     struct buffer text;
-    struct table sources;  /* of struct source_stream, by address */
-    struct table counters; /* by Heph's stream ID: the next counter, plus 2^32 */
-    uint64_t unshown_losses;
-    bool is_started;
+    struct counters counters;
+    bool has_origins[2]; /* whether any event counts from an unknown one, and from the epoch */
 };
 
 static void put_number(struct buffer *out, uint64_t number, size_t size)
@@ -52,8 +47,7 @@ static struct spur_value valid_text(struct heph_writer *w, const char *text, siz
 {
     struct spur_value value = plain_value(SPUR_KIND_STRING);
     if (!utf8_is_valid(text, size)) {
-        notices_warn_once(w->request->notices, "%s: bytes that are not UTF-8 became U+FFFD",
-                          w->request->name);
+        WARN(w, "bytes that are not UTF-8 became U+FFFD");
         w->text.size = 0;
         if (buffer_reserve(&w->text, 3 * size))
             w->text.size = utf8_repair(w->text.data, text, size);
@@ -69,8 +63,7 @@ static void put_name(struct heph_writer *w, const char *text, size_t size)
 {
     struct spur_value name = valid_text(w, text, size);
     if (put_string(&w->out, name.as.text, name.count) < name.count)
-        notices_warn_once(w->request->notices, "%s: names were cut to 65,535 bytes",
-                          w->request->name);
+        WARN(w, "names were cut to 65,535 bytes");
 }
 
 static void start_attribute(struct heph_writer *w, unsigned type)
@@ -91,9 +84,7 @@ static void put_text(struct heph_writer *w, const char *text, size_t size)
     }
     do {
         if (done)
-            notices_warn_once(w->request->notices,
-                              "%s: strings over 65,535 bytes became several attributes of one name",
-                              w->request->name);
+            WARN(w, "strings over 65,535 bytes became several attributes of one name");
         start_attribute(w, HEPH_STRING);
         done += put_string(&w->out, valid.as.text + done, valid.count - done);
     } while (done < valid.count);
@@ -102,8 +93,7 @@ static void put_text(struct heph_writer *w, const char *text, size_t size)
 
 static void put_spelt_out(struct heph_writer *w, const struct spur_value *value)
 {
-    notices_warn_once(w->request->notices, "%s: blobs and integers over 64 bits became text",
-                      w->request->name);
+    WARN(w, "blobs and integers over 64 bits became text");
     char *text = malloc(3 * (size_t)value->count + NUMBER_ROOM), *end = text;
     w->out.failed |= !text;
     if (text && value->kind == SPUR_KIND_WIDE_INTEGER) {
@@ -129,8 +119,7 @@ static const struct spur_value *chosen(const struct spur_value *value)
 static unsigned type_of(struct heph_writer *w, const struct spur_type *type, enum spur_kind kind)
 {
     if (kind == SPUR_KIND_BOOL || type->labels)
-        notices_warn_once(w->request->notices, "%s: booleans and enumerations became plain numbers",
-                          w->request->name);
+        WARN(w, "booleans and enumerations became plain numbers");
     return kind == SPUR_KIND_UNSIGNED || kind == SPUR_KIND_BOOL ? HEPH_UNSIGNED
            : kind == SPUR_KIND_SIGNED                           ? HEPH_SIGNED
            : kind == SPUR_KIND_FLOAT                            ? HEPH_FLOAT
@@ -164,9 +153,7 @@ static void put_attribute(struct heph_writer *w, const struct spur_value *value)
 
 static void put_flattened(struct heph_writer *w, const struct spur_value *parent)
 {
-    notices_warn_once(w->request->notices,
-                      "%s: nested values became attributes with names such as a.b[0]",
-                      w->request->name);
+    WARN(w, "nested values became attributes with names such as a.b[0]");
     size_t size = w->name.size;
     for (uint32_t i = 0; i < parent->count; i++, w->name.size = size) {
         if (parent->kind == SPUR_KIND_STRUCT)
@@ -202,8 +189,7 @@ static void put_attribute(struct heph_writer *w, const struct spur_value *value)
     } else if (value->count) {
         put_flattened(w, value);
     } else {
-        notices_warn_once(w->request->notices, "%s: null values and empty structures were left out",
-                          w->request->name);
+        WARN(w, "null values and empty structures were left out");
     }
 }
 
@@ -211,13 +197,15 @@ static void put_named(struct heph_writer *w, const char *prefix, const char *nam
                       const struct spur_value *value)
 {
     w->name.size = 0;
+    if (*prefix)
+        WARN(w, "contexts, levels and messages became attributes named context.* and event.*");
     buffer_puts(&w->name, prefix);
     buffer_puts(&w->name, name);
     put_attribute(w, value);
 }
 
 struct ids {
-    uint64_t stream;
+    uint64_t stream_end; /* 1 more than the ID, or 0 if the event has none */
     uint64_t substream;
 };
 
@@ -227,9 +215,10 @@ static void put_context(struct heph_writer *w, const struct spur_type *type,
 {
     for (uint32_t i = 0; type && i < type->member_count; i++) {
         const char *name = type->members[i].name;
-        bool is_unsigned = values[i].kind == SPUR_KIND_UNSIGNED;
+        bool is_unsigned = values[i].kind == SPUR_KIND_UNSIGNED ||
+                           (values[i].kind == SPUR_KIND_SIGNED && values[i].as.i64 >= 0);
         if (is_unsigned && values[i].as.u64 <= UINT32_MAX && strcmp(name, "stream_id") == 0)
-            ids->stream = values[i].as.u64;
+            ids->stream_end = values[i].as.u64 + 1;
         else if (is_unsigned && strcmp(name, "substream_id") == 0)
             ids->substream = values[i].as.u64;
         else
@@ -251,18 +240,10 @@ static void put_attributes(struct heph_writer *w, const struct record *record, s
     level.as.i64 = syslog_level(class);
     if (class->level != NO_LEVEL)
         put_named(w, "event.", "level", &level);
+    if (class->emf_uri)
+        WARN(w, "model URIs were left out");
     if (class->message_end)
         put_named(w, "event.", "message", frame_extra(record->frame, class->message_end));
-}
-
-static struct source_stream *find_source(struct heph_writer *w, const struct stream *stream)
-{
-    void **slot = table_slot(&w->sources, &stream, sizeof stream);
-    if (slot && !*slot)
-        *slot =
-            arena_copy(&w->sources.keys, &(struct source_stream){(uint32_t)w->sources.count - 1, 0},
-                       sizeof(struct source_stream));
-    return slot ? *slot : NULL;
 }
 
 /* The epoch is 0, so that no later event can come before it. */
@@ -285,21 +266,6 @@ static bool flush(struct heph_writer *w, struct spur_error *error)
            fail_errno(error, "%s", w->request->name);
 }
 
-static bool take_counter(struct heph_writer *w, struct source_stream *source, uint32_t stream_id,
-                         uint32_t *counter)
-{
-    void **slot = table_slot(&w->counters, &stream_id, sizeof stream_id);
-    if (!slot)
-        return false;
-    /* Only a gap after an earlier event of the stream shows a loss. */
-    uint32_t gap = *slot ? (uint32_t)MIN(source->lost, (uint64_t)INT32_MAX - 1) : 0;
-    source->lost -= gap;
-    w->unshown_losses -= gap;
-    *counter = (uint32_t)(uintptr_t)*slot + gap;
-    *slot = (void *)((uintptr_t)1 << 32 | (uint32_t)(*counter + 1));
-    return true;
-}
-
 static bool write_record(struct writer *writer, const struct record *record,
                          struct spur_error *error)
 {
@@ -311,24 +277,22 @@ static bool write_record(struct writer *writer, const struct record *record,
             "%s: Heph's format has no times before the origin; move them with --clock-offset",
             w->request->name);
     if (!clock)
-        notices_warn_once(w->request->notices, "%s: events with no clock got the time 0",
-                          w->request->name);
-    if (!w->is_started && clock && clock->from_epoch)
+        WARN(w, "events with no clock got the time 0");
+    bool from_epoch = clock && clock->from_epoch;
+    if (from_epoch && !w->has_origins[true])
         put_epoch(w);
-    w->is_started = true;
-    struct source_stream *source = find_source(w, record->stream);
-    if (!source)
-        return fail_memory(error);
+    w->has_origins[from_epoch] = true;
 
     size_t start = w->out.size;
-    struct ids ids = {source->number, 0};
+    struct ids ids = {0};
     const char *name = record->class->name ? record->class->name : "";
     buffer_append(&w->out, (const uint8_t[HEPH_AT_DESCRIPTION]){0}, HEPH_AT_DESCRIPTION);
     put_name(w, name, strlen(name));
     put_attributes(w, record, &ids);
     size_t end = w->out.size;
-    uint32_t counter;
-    if (w->out.failed || !take_counter(w, source, (uint32_t)ids.stream, &counter))
+    struct stream_count count;
+    if (w->out.failed ||
+        !counters_count_event(&w->counters, record->stream, ids.stream_end, &count))
         return fail_memory(error);
     if (end - start > LIMIT_EVENT_BYTES)
         return fail(error, SPUR_ELIMIT, "%s: an event %s would be past the limit of %d MiB",
@@ -339,8 +303,8 @@ static bool write_record(struct writer *writer, const struct record *record,
     w->out.size = start;
     put_number(&w->out, HEPH_EVENT_MAGIC, 4);
     put_number(&w->out, end - start, 4);
-    put_number(&w->out, ids.stream, 4);
-    put_number(&w->out, counter, 4);
+    put_number(&w->out, count.id, 4);
+    put_number(&w->out, count.counter, 4);
     put_number(&w->out, ids.substream, 8);
     put_number(&w->out, begin_ns, 8);
     put_number(&w->out, begin_ns + (duration ? MIN(duration->as.u64, UINT64_MAX - begin_ns) : 0),
@@ -351,30 +315,25 @@ static bool write_record(struct writer *writer, const struct record *record,
 
 static bool write_loss(struct writer *writer, const struct notice *loss, struct spur_error *error)
 {
-    struct heph_writer *w = (struct heph_writer *)writer;
-    struct source_stream *source = find_source(w, loss->stream);
-    if (!source)
-        return fail_memory(error);
-    bool is_countable = loss->shown.kind == SPUR_NOTICE_LOST_EVENTS && loss->shown.count;
-    source->lost += is_countable ? loss->shown.count : 0;
-    w->unshown_losses += is_countable ? loss->shown.count : 1;
-    return true;
+    return counters_add_loss(&((struct heph_writer *)writer)->counters, loss) || fail_memory(error);
 }
 
 static bool finish(struct writer *writer, struct spur_error *error)
 {
     struct heph_writer *w = (struct heph_writer *)writer;
-    if (!w->is_started)
+    if (!w->has_origins[false] && !w->has_origins[true])
         put_epoch(w); /* so that the file can be recognised */
-    if (w->unshown_losses)
-        notices_warn_once(
-            w->request->notices,
-            "%s: only events lost between two others of a stream are still shown as lost",
-            w->request->name);
+    if (w->has_origins[false] && w->has_origins[true])
+        WARN(w, "a file has one origin, so all times now count from the Unix epoch");
+    if (w->counters.changed_ids)
+        WARN(w, "streams that had the same stream_id got different ones");
+    if (w->counters.has_gaps)
+        WARN(w, "losses kept their counts, but now lie between two events of their stream");
+    if (w->counters.unshown_losses)
+        WARN(w, "only events lost between two others of a stream are still shown as lost");
     for (size_t i = 0; i < w->request->trace_count; i++)
         if (w->request->traces[i]->environment.count)
-            notices_warn_once(w->request->notices, "%s: the trace's environment was left out",
-                              w->request->name);
+            WARN(w, "the trace's environment was left out");
     return flush(w, error);
 }
 
@@ -384,8 +343,7 @@ static void close_writer(struct writer *writer)
     buffer_free(&w->out);
     buffer_free(&w->name);
     buffer_free(&w->text);
-    table_free(&w->sources);
-    table_free(&w->counters);
+    counters_free(&w->counters);
     free(w);
 }
 

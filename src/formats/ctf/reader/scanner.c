@@ -74,9 +74,10 @@ static void add_notice(struct ctf_scanner *s, int64_t time_ns, struct notice not
 static void report(struct ctf_scanner *s, const char *topic, int code, const char *message)
 {
     int kind = code ? SPUR_NOTICE_ERROR : SPUR_NOTICE_WARNING;
-    add_notice(
-        s, time_at(s, s->ticks),
-        (struct notice){{kind, message, 0, SPUR_NO_TIME, SPUR_NO_TIME}, code, topic, NULL, 0});
+    add_notice(s, time_at(s, s->ticks),
+               (struct notice){.shown = {kind, message, 0, SPUR_NO_TIME, SPUR_NO_TIME},
+                               .code = code,
+                               .topic = topic});
 }
 
 static COLD PRINTF_LIKE(3, 4) void report_event(struct ctf_scanner *s, int code, const char *format,
@@ -114,7 +115,7 @@ static COLD void report_loss(struct ctf_scanner *s, enum spur_notice_kind kind, 
     int64_t place_ns = has_range ? begin_ns : time_at(s, s->ticks);
     if (s->packet.head.marks.has_begin)
         place_ns = MIN(place_ns, time_at(s, s->packet.head.marks.begin_ticks));
-    add_notice(s, place_ns, (struct notice){loss, 0, what, NULL, 0});
+    add_notice(s, place_ns, (struct notice){.shown = loss, .topic = what});
 }
 
 static int64_t begin_time(const struct ctf_scanner *s, const struct packet_marks *marks)
@@ -283,10 +284,23 @@ enum progress {
     RESTORED,     /* the packet's events are not in the window at all */
 };
 
+/* Parts are cut by stored size, so one of compressed packets can hold far more than is wanted. */
+static bool lies_outside_range(const struct ctf_scanner *s, const struct packet_marks *marks)
+{
+    return marks->has_begin && packet_end_is_sound(marks) &&
+           !s->stream->faults.event_before_packet && !s->stream->faults.event_after_packet &&
+           (end_time(s, marks) < s->request.range.begin_ns ||
+            begin_time(s, marks) > s->request.range.end_ns);
+}
+
 static NOINLINE enum progress open_sealed_packet(struct ctf_scanner *s)
 {
     struct packet_head *head = &s->packet.head;
     struct spur_error error;
+    if (lies_outside_range(s, &head->marks)) {
+        leave_packet(s);
+        return GO_ON;
+    }
     if (!sealed_packet_open(&s->walker, s->segment->file, s->offset, head, &s->restored, &error)) {
         buffer_free(&s->restored);
         report(s, "a sealed packet that cannot be read", error.code, error.message);

@@ -1,0 +1,78 @@
+#include "formats/heph/counters.h"
+
+struct counted_stream {
+    struct stream_count next;
+    bool has_events;
+    uint64_t lost; /* for the next gap to show */
+};
+
+/* An ID that events bring along holds for their whole trace. */
+static struct counted_stream *find_stream(struct counters *counters, const struct stream *source,
+                                          uint64_t stream_id_end)
+{
+    const uint64_t key[] = {stream_id_end ? (uintptr_t)source->trace : (uintptr_t)source,
+                            stream_id_end};
+    void **slot = table_slot(&counters->streams, key, sizeof key);
+    if (slot && !*slot)
+        *slot = ARENA_NEW(&counters->streams.keys, struct counted_stream);
+    return slot ? *slot : NULL;
+}
+
+/* Readers would nest the spans of two streams that share an ID. */
+static bool take_id(struct counters *counters, uint64_t stream_id_end, uint32_t *id)
+{
+    *id = stream_id_end ? (uint32_t)(stream_id_end - 1) : counters->spare_id++;
+    while (table_get(&counters->taken_ids, id, sizeof *id)) {
+        counters->changed_ids |= stream_id_end != 0;
+        *id = counters->spare_id++;
+    }
+    return table_put(&counters->taken_ids, id, sizeof *id, counters);
+}
+
+static void show_losses(struct counters *counters, struct counted_stream *loser, uint32_t *gap)
+{
+    /* A longer step would read as a restart. */
+    uint32_t shown = (uint32_t)MIN(loser->lost, (uint64_t)INT32_MAX - 1 - *gap);
+    loser->lost -= shown;
+    counters->unshown_losses -= shown;
+    counters->has_gaps |= shown != 0;
+    *gap += shown;
+}
+
+bool counters_count_event(struct counters *counters, const struct stream *source,
+                          uint64_t stream_id_end, struct stream_count *count)
+{
+    struct counted_stream *stream = find_stream(counters, source, stream_id_end);
+    if (!stream || (!stream->has_events && !take_id(counters, stream_id_end, &stream->next.id)))
+        return false;
+    /* Only a gap after an earlier event of the stream shows a loss. */
+    if (counters->unshown_losses && stream->has_events) {
+        struct counted_stream *whole_source = find_stream(counters, source, 0);
+        uint32_t gap = 0;
+        if (!whole_source)
+            return false;
+        show_losses(counters, stream, &gap);
+        show_losses(counters, whole_source, &gap);
+        stream->next.counter += gap;
+    }
+    stream->has_events = true;
+    *count = stream->next;
+    stream->next.counter++;
+    return true;
+}
+
+bool counters_add_loss(struct counters *counters, const struct notice *loss)
+{
+    struct counted_stream *stream = find_stream(counters, loss->stream, loss->stream_id_end);
+    bool is_countable = loss->shown.kind == SPUR_NOTICE_LOST_EVENTS && loss->shown.count;
+    if (stream && is_countable)
+        stream->lost += loss->shown.count;
+    counters->unshown_losses += is_countable ? loss->shown.count : 1;
+    return stream != NULL;
+}
+
+void counters_free(struct counters *counters)
+{
+    table_free(&counters->streams);
+    table_free(&counters->taken_ids);
+}
