@@ -67,7 +67,7 @@ static bool keeps_clock(const struct written_schema *written, const struct clock
            written->dialect != CTF_DIALECT_1_6;
 }
 
-/* Events come in order, so the first one's time tells how far back a new clock must reach. */
+/* Records and losses come in order, so the first tells how far back a new clock must reach. */
 static struct clock *find_clock(struct written_schema *written, const struct clock *source,
                                 int64_t first_ns)
 {
@@ -79,12 +79,16 @@ static struct clock *find_clock(struct written_schema *written, const struct clo
     if (!clock || !VECTOR_PUSH(&written->clocks, clock))
         return NULL;
     if (!keeps_clock(written, source)) {
+        first_ns = MIN(first_ns, written->earliest_loss_ns);
         bool reaches_back = first_ns < 0 && written->dialect != CTF_DIALECT_1_6;
+        /* Readers refuse an offset that is no time itself. */
+        bool is_extreme = reaches_back && first_ns / NS_PER_S == INT64_MIN / NS_PER_S;
         *clock = (struct clock){
             .identity = {.name = source->identity.name ? source->identity.name : "default"},
             .description = source->description,
             .frequency_hz = NS_PER_S,
             .offset_s = reaches_back ? first_ns / NS_PER_S - 1 : 0,
+            .offset_ticks = is_extreme ? (uint64_t)(first_ns % NS_PER_S + NS_PER_S) : 0,
             .from_epoch = source->from_epoch,
             .origin = source->origin};
     }
@@ -157,11 +161,11 @@ static struct written_stream_class *find_stream_class(struct written_schema *wri
 }
 
 struct written_stream_class *classes_find_bare_stream(struct written_schema *written,
-                                                      const struct stream *stream, int64_t time_ns,
+                                                      const struct stream *stream,
                                                       struct spur_error *error)
 {
     struct written_stream_class *found =
-        find_stream_class(written, stream, (const struct layout *[SCOPE_COUNT]){0}, time_ns);
+        find_stream_class(written, stream, (const struct layout *[SCOPE_COUNT]){0}, 0);
     if (!found)
         error_set(error, SPUR_ENOMEM, "out of memory");
     return found;
@@ -203,6 +207,8 @@ static bool declare_event(struct written_schema *written, const struct record *r
     };
     if (record->phase != PHASE_WHOLE)
         WARN(written, "each event with a duration became two, NAME_begin and NAME_end");
+    if (!source->name)
+        dialect_warn_of_no_name(written->dialect, written->request);
     if (class->has_message)
         WARN(written, "messages became the context field \"message\"");
     if (written->dialect == CTF_DIALECT_1_6 && (source->level != NO_LEVEL || source->emf_uri))

@@ -39,6 +39,7 @@ struct written_schema {
     VECTOR(struct clock *) clocks;
     struct table known; /* classes of both kinds and clocks, by signature */
     size_t class_count;
+    int64_t earliest_loss_ns; /* or 0, if none is earlier */
     uint32_t next_stream_class_id;
     struct arena scratch;
     struct buffer signature;
@@ -58,9 +59,9 @@ const struct written_class *classes_find(struct written_schema *written,
                                          const struct record *record, bool counts,
                                          struct spur_error *error);
 
-/* For a stream that has losses, and no event. The time is that of the first. */
+/* For a stream that has losses, and no event. */
 struct written_stream_class *classes_find_bare_stream(struct written_schema *written,
-                                                      const struct stream *stream, int64_t time_ns,
+                                                      const struct stream *stream,
                                                       struct spur_error *error);
 
 /* Appends the metadata, having made sure that it can be read. */

@@ -162,6 +162,9 @@ static bool copy_traces(const struct write_request *request, const struct buffer
         const struct trace *trace = request->traces[i];
         for (size_t j = 0; copied && j < trace->stream_count; j++)
             copied = copy_stream((const struct ctf_stream *)trace->streams[j], &folders[i], error);
+        for (size_t j = 0; j < trace->class_count; j++)
+            if (!trace->classes[j]->name)
+                dialect_warn_of_no_name(dialect_named(request->format), request);
         copied = copied && folder_write_metadata(&folders[i], &metadata[i], error);
     }
     folders_free(folders, request->trace_count);

@@ -24,6 +24,13 @@ void dialect_describe(enum ctf_dialect dialect, const struct ctf_schema *schema,
     describers[dialect](schema, out);
 }
 
+void dialect_warn_of_no_name(enum ctf_dialect dialect, const struct write_request *request)
+{
+    if (dialect != CTF_DIALECT_2)
+        notices_warn_once(request->notices, "%s: events with no name got an empty one",
+                          request->name);
+}
+
 bool is_identifier_character(char character)
 {
     char lower = character | 0x20;

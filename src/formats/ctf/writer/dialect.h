@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "formats/ctf/schema.h"
+#include "model/writer.h"
 
 /* In a schema made for writing: the static length of a 1.6 sequence, which carries its own. */
 #define LENGTH_INLINE UINT64_MAX
@@ -17,6 +18,9 @@ enum ctf_dialect dialect_named(const char *format);
  */
 void dialect_describe(enum ctf_dialect dialect, const struct ctf_schema *schema,
                       struct buffer *out);
+
+/* Only CTF 2 has events with no name. */
+void dialect_warn_of_no_name(enum ctf_dialect dialect, const struct write_request *request);
 
 static inline bool dialect_uses_tsdl(enum ctf_dialect dialect)
 {

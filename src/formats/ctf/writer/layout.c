@@ -115,6 +115,10 @@ static void keep_meaning(struct layout_maker *maker, const struct spur_type *typ
         shown->flavor = FLAVOR_PLAIN;
         shown->base = 16;
     }
+    for (uint32_t i = 0;
+         maker->dialect == CTF_DIALECT_2 && shown->labels && i < shown->labels->count; i++)
+        if (!*shown->labels->items[i].name)
+            WARN(maker, "it has an empty label, which Babeltrace refuses");
     if (shown->base != 10 && maker->dialect == CTF_DIALECT_1_6)
         WARN(maker, "integers lost the base in which they are shown");
 }

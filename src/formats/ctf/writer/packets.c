@@ -88,6 +88,24 @@ static bool close_if_open(struct packet_writer *packets, uint64_t latest_ticks,
                         error);
 }
 
+static COLD void warn_of_shortened_loss(const struct packet_writer *packets)
+{
+    const struct write_request *request = packets->file.folder->request;
+    notices_warn_once(
+        request->notices,
+        "%s: some losses end earlier than they did, since they must end with a packet",
+        request->name);
+}
+
+/* Ends the packet with its latest event, so that the next one starts before any that follows. */
+static bool close_early(struct packet_writer *packets, struct spur_error *error)
+{
+    if (packets->follows_loss && packets->highest_ticks < packets->loss_end_ticks &&
+        packets->form.dialect != CTF_DIALECT_1_6)
+        warn_of_shortened_loss(packets);
+    return close_packet(packets, 0, error);
+}
+
 bool packets_set_context(struct packet_writer *packets, const struct encoder *encoder,
                          struct spur_error *error)
 {
@@ -96,7 +114,7 @@ bool packets_set_context(struct packet_writer *packets, const struct encoder *en
                (context->size == 0 ||
                 memcmp(context->data, packets->context.data, context->size) == 0)))
         return true;
-    if (packets->events.size && !close_packet(packets, 0, error))
+    if (packets->events.size && !close_early(packets, error))
         return false;
     packets->context_spare_bits = encoder_spare_bits(encoder);
     packets->context.size = 0;
@@ -107,12 +125,17 @@ bool packets_set_context(struct packet_writer *packets, const struct encoder *en
 static NOINLINE bool prepare_packet(struct packet_writer *packets, uint64_t ticks,
                                     struct spur_error *error)
 {
-    bool is_over = packets->follows_loss ? ticks > packets->loss_end_ticks ||
-                                               packets->events.size >= LOSS_PACKET_BYTES
-                                         : packets->events.size >= PACKET_BYTES;
-    if (is_over && !close_if_open(packets, ticks, error))
+    bool is_past_loss = packets->follows_loss && ticks > packets->loss_end_ticks;
+    bool is_full =
+        packets->events.size >= (packets->follows_loss ? LOSS_PACKET_BYTES : PACKET_BYTES);
+    if (is_past_loss ? !close_if_open(packets, ticks, error)
+                     : is_full && !close_early(packets, error))
         return false;
-    if (!packets->is_open || (packets->events.size == 0 && ticks < packets->clock_ticks))
+    bool starts_too_late =
+        packets->is_open && packets->events.size == 0 && ticks < packets->clock_ticks;
+    if (starts_too_late && ticks >= packets->earliest_ticks)
+        warn_of_shortened_loss(packets);
+    if (!packets->is_open || starts_too_late)
         open_packet(packets, ticks);
     return true;
 }
@@ -188,13 +211,18 @@ bool packets_add_loss(struct packet_writer *packets, const struct written_loss *
     return true;
 }
 
-bool packets_flush(struct packet_writer *packets, struct spur_error *error)
+bool packets_release(struct packet_writer *packets, struct spur_error *error)
 {
-    bool flushed =
-        close_if_open(packets, UINT64_MAX, error) && stream_file_flush_index(&packets->file, error);
+    bool released = packets->events.size == 0 || close_early(packets, error);
     packets->supplies->held_bytes -= packets->events.capacity;
     buffer_free(&packets->events);
-    return flushed;
+    return released;
+}
+
+bool packets_flush(struct packet_writer *packets, struct spur_error *error)
+{
+    return close_if_open(packets, UINT64_MAX, error) &&
+           stream_file_flush_index(&packets->file, error);
 }
 
 void packets_free(struct packet_writer *packets)

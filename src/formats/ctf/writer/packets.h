@@ -54,7 +54,10 @@ bool packets_add_event(struct packet_writer *packets, struct event_head *head,
 bool packets_add_loss(struct packet_writer *packets, const struct written_loss *loss,
                       struct spur_error *error);
 
-/* Writes the open packet, if there is one, and gives up its memory. */
+/* Writes the events that are held, and gives up their memory. More may follow. */
+bool packets_release(struct packet_writer *packets, struct spur_error *error);
+
+/* Writes all that is left, at the end. */
 bool packets_flush(struct packet_writer *packets, struct spur_error *error);
 
 void packets_free(struct packet_writer *packets);

@@ -31,7 +31,6 @@ struct source_stream {
     const struct stream *stream;
     struct written_trace *trace;
     struct written_stream *latest;
-    int64_t latest_ns;
     VECTOR(struct spur_notice) losses; /* held until an event gives the packets their context */
 };
 
@@ -147,6 +146,15 @@ static COLD bool write_held_losses(struct source_stream *source, struct spur_err
                                     has_times ? ticks_at(clock, held->begin_ns) : 0,
                                     has_times ? ticks_at(clock, MAX(held->begin_ns, held->end_ns))
                                               : 0};
+        const struct write_request *request = source->trace->written.request;
+        if (clock && !has_times)
+            notices_warn_once(request->notices,
+                              "%s: losses with no time got that of the packets around them",
+                              request->name);
+        if (has_times && held->begin_ns < clock_to_ns(clock, 0))
+            notices_warn_once(request->notices,
+                              "%s: losses before the start of the output's clock were moved to it",
+                              request->name);
         if (!packets_add_loss(&source->latest->packets, &loss, error))
             return false;
     }
@@ -159,6 +167,9 @@ static bool write_loss(struct writer *writer, const struct notice *loss, struct 
     struct source_stream *source = find_source((struct ctf_writer *)writer, loss->stream);
     if (!source || !VECTOR_PUSH(&source->losses, loss->shown))
         return fail_memory(error);
+    struct written_schema *written = &source->trace->written;
+    if (loss->shown.begin_ns != SPUR_NO_TIME)
+        written->earliest_loss_ns = MIN(written->earliest_loss_ns, loss->shown.begin_ns);
     return !source->latest || write_held_losses(source, error);
 }
 
@@ -203,16 +214,16 @@ static NOINLINE const struct written_class *encode_anew(struct ctf_writer *w,
 }
 
 static COLD bool switch_file(struct ctf_writer *w, struct source_stream *source,
-                             const struct written_class *class, int64_t time_ns,
-                             struct spur_error *error)
+                             const struct written_class *class, struct spur_error *error)
 {
-    if (source->latest && time_ns <= source->latest_ns &&
-        class->stream_class->class.id < source->latest->class->class.id)
-        notices_warn_once(
-            w->request->notices,
-            "%s: events whose contexts differ in shape went to separate streams, so some "
-            "that have the same time changed places",
-            w->request->name);
+    if (source->latest)
+        notices_warn_once(w->request->notices,
+                          source->stream->clock
+                              ? "%s: events whose contexts differ in shape went to separate "
+                                "streams, so those of one instant may change places"
+                              : "%s: events whose contexts differ in shape went to separate "
+                                "streams, and with no clock their order is lost",
+                          w->request->name);
     source->latest = find_file(w, source, class->stream_class, error);
     return source->latest != NULL;
 }
@@ -225,14 +236,27 @@ static bool flush_all(struct ctf_writer *w, struct spur_error *error)
     return true;
 }
 
+/* Packets that report a loss come last, since ending one early narrows the time of its loss. */
+static COLD bool release_memory(struct ctf_writer *w, struct spur_error *error)
+{
+    for (int round = 0; round < 2 && w->supplies.held_bytes > MOST_HELD_BYTES / 2; round++)
+        for (size_t i = 0; i < w->streams.count; i++) {
+            struct packet_writer *packets = &w->streams.items[i]->packets;
+            if ((round || !packets->follows_loss) && !packets_release(packets, error))
+                return false;
+        }
+    return true;
+}
+
 static bool take_ticks(const struct ctf_writer *w, const struct written_stream_class *class,
                        const struct record *record, uint64_t *ticks, struct spur_error *error)
 {
-    *ticks = class->class.clock ? record->ticks : 0;
-    if (!class->class.clock || !class->counts_ns)
+    const struct clock *clock = class->class.clock;
+    *ticks = clock ? record->ticks : 0;
+    if (!clock || !class->counts_ns)
         return true;
     int128_t since_ns =
-        (int128_t)record->time_ns - (int128_t) class->class.clock->offset_s * NS_PER_S;
+        (int128_t)record->time_ns - (int128_t)clock->offset_s * NS_PER_S - clock->offset_ticks;
     *ticks = (uint64_t)since_ns;
     return since_ns >= 0 ||
            fail(error, SPUR_EUNSUPPORTED,
@@ -257,24 +281,22 @@ static bool write_record(struct writer *writer, const struct record *record,
                     w->request->name, record->class->name ? record->class->name : "",
                     LIMIT_EVENT_BYTES >> 20);
     if (UNLIKELY(!source->latest || source->latest->class != class->stream_class) &&
-        !switch_file(w, source, class, record->time_ns, error))
+        !switch_file(w, source, class, error))
         return false;
-    source->latest_ns = record->time_ns;
     struct packet_writer *packets = &source->latest->packets;
     struct event_head head = class->head;
     return take_ticks(w, class->stream_class, record, &head.ticks, error) &&
            packets_set_context(packets, &w->context, error) &&
            (!source->losses.count || write_held_losses(source, error)) &&
            packets_add_event(packets, &head, &w->body, error) &&
-           (w->supplies.held_bytes < MOST_HELD_BYTES || flush_all(w, error));
+           (w->supplies.held_bytes < MOST_HELD_BYTES || release_memory(w, error));
 }
 
 static bool write_losses_of_empty_stream(struct ctf_writer *w, struct source_stream *source,
                                          struct spur_error *error)
 {
-    int64_t time_ns = source->losses.items->begin_ns;
-    const struct written_stream_class *class = classes_find_bare_stream(
-        &source->trace->written, source->stream, time_ns == SPUR_NO_TIME ? 0 : time_ns, error);
+    const struct written_stream_class *class =
+        classes_find_bare_stream(&source->trace->written, source->stream, error);
     return class && (source->latest = find_file(w, source, class, error)) &&
            write_held_losses(source, error);
 }
