@@ -1,4 +1,5 @@
-"""Makes the traces that the reading benchmark reads."""
+"""Makes the traces that the benchmarks of reading and converting share."""
+import functools
 import os
 import subprocess
 from dataclasses import dataclass
@@ -33,7 +34,9 @@ def record_with_barectf(trace: Path, folder: Path) -> None:
         subprocess.run([folder / "firmware", str(OTHER_EVENTS)], stdout=stream, check=True)
 
 
+@functools.cache
 def make(scratch: Path) -> list[Trace]:
+    """Makes them once, for all the parts of a run."""
     folder = scratch / "reading"
     folder.mkdir()
     mixed, small, single, packed, kernel, kernel2 = (

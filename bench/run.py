@@ -4,12 +4,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+import converting
 import modmed
 import reading
 import recording
 from report import Row, table
 
-PARTS = {"reading": reading.measure, "recording": recording.measure, "modmed": modmed.measure}
+PARTS = {"reading": reading.measure, "converting": converting.measure,
+         "recording": recording.measure, "modmed": modmed.measure}
 
 
 def main() -> None:
