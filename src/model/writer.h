@@ -25,6 +25,12 @@ struct record {
 
 struct writer {
     bool (*write)(struct writer *writer, const struct record *record, struct spur_error *error);
+    /*
+     * Or NULL. Writes events without decoding them, as long as it can, and sets *taken to their
+     * count. The next one must go to `write`.
+     */
+    bool (*write_undecoded)(struct writer *writer, const struct event *const *events, size_t count,
+                            size_t *taken, struct spur_error *error);
     bool (*write_loss)(struct writer *writer, const struct notice *loss, struct spur_error *error);
     /* Completes the output. Without it, the output is thrown away. */
     bool (*finish)(struct writer *writer, struct spur_error *error);

@@ -9,6 +9,13 @@ static bool store_slice(const struct conversion *conversion, struct storing *sto
                         struct spur_error *error)
 {
     for (size_t i = 0; i < slice->count; i++) {
+        struct writer *writer = storing->writer;
+        size_t taken = 0;
+        if (writer && writer->write_undecoded && !storing->open_spans.count &&
+            !writer->write_undecoded(writer, slice->events + i, slice->count - i, &taken, error))
+            return false;
+        if ((i += taken) == slice->count)
+            break;
         const struct event *event = slice->events[i];
         __builtin_prefetch(slice->events[i + PREFETCH_EVENTS]);
         if (UNLIKELY(event->class->frame_size >= decoding->capacity) &&

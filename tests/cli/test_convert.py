@@ -9,8 +9,9 @@ from conftest import run
 from converting import (AFRESH, DIALECTS, STORED, convert, each_dialect, events, files_below,
                         losses)
 from heph_packets import STRING, UNSIGNED, attribute, epoch, span, write_heph
-from traces import (BARE, CLOCKLESS, EPOCH_NS, EPOCH_S, ZEPHYR, ctf1, ctf2, event, fixed, index_of,
-                    note, numbers, packet, packets, report, structure, tick, write, zephyr_tick)
+from traces import (BARE, CLOCKLESS, EPOCH_NS, EPOCH_S, HEAD, ZEPHYR, ctf1, ctf2, event, fixed,
+                    index_of, note, numbers, packet, packets, patched, report, structure, tick,
+                    write, zephyr_tick)
 
 LOSSY = [packet([10, note(15, b"a"), 20]),
          packet([40, 50], sequence=1, discarded=3, begin=20, end=55),
@@ -68,6 +69,22 @@ def test_fresh_packets_keep_events_and_losses(lossy, out, dialect):
     assert convert(lossy, out, dialect, AFRESH) == []
     assert (events(out), losses(out)) == (events(lossy), losses(lossy))
     assert len(losses(out)) == 4 and report("check", out)["errors"] == []
+
+
+@each_dialect
+def test_events_of_whole_bytes_move_without_being_decoded(tmp_path, out, dialect):
+    """The first event of a class is decoded, and the others are transcribed."""
+    metadata = ctf1(more="""typealias integer { size = 8; align = 8; encoding = UTF8; } := letter;
+        event { name = e; id = 2; context := struct { letter task[4]; }; fields := struct {
+            u8 n; u16 list[n]; u16 m; letter text[m]; struct { string s; i8 pair[2]; } inner;
+            floating_point { exp_dig = 8; mant_dig = 24; align = 8; } f; }; };""")
+    made = [event(2, n, b"abcd"[:n % 5].ljust(4, b"\0") + bytes([n, *range(2 * n), n, 0])
+                  + b"xy\0z".rjust(n, b"w")[:n] + b"s" * n + b"\0\xff\1" + struct.pack("<f", n))
+            for n in range(80)]
+    on_another_cpu = patched(packet(made[40:], sequence=1), HEAD.size - 4, b"\7")
+    source = write(tmp_path / "in", metadata, s=[packet(made[:40]), on_another_cpu])
+    convert(source, out, dialect, AFRESH)
+    assert events(out) == events(source) and len(events(out)) == 80
 
 
 def test_ctf_1_6_keeps_the_counts_of_losses(lossy, out):

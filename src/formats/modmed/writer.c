@@ -240,7 +240,8 @@ static struct writer *open_writer(const struct write_request *request, struct sp
         error_set(error, SPUR_ENOMEM, "out of memory");
         return NULL;
     }
-    w->writer = (struct writer){write_record, write_loss, finish, close_writer};
+    w->writer = (struct writer){
+        .write = write_record, .write_loss = write_loss, .finish = finish, .close = close_writer};
     w->request = request;
     w->encoder = encoder;
     w->state = w + 1;

@@ -1,6 +1,5 @@
 #include "formats/ctf/writer/heads.h"
 
-#include "base/bits.h"
 #include "formats/ctf/decoder/program.h"
 
 enum presence {
@@ -125,26 +124,17 @@ void head_store(struct head_form form, const struct head_values *values, char *o
     }
 }
 
-static char *store_header_type_2(const struct event_head *head, char *out)
+char *head_store_type_2(const struct event_head *head, uint64_t ticks, uint64_t previous_ticks,
+                        char *out)
 {
-    bool is_compact = head->id < ESCAPE_ID_1_6 && !head->has_missing &&
-                      head->ticks >= head->previous_ticks &&
-                      head->ticks - head->previous_ticks <= UINT32_MAX;
+    bool is_compact = head->id < ESCAPE_ID_1_6 && !head->has_missing && ticks >= previous_ticks &&
+                      ticks - previous_ticks <= UINT32_MAX;
     /* The compact time comes first even so, and must not make the reader's clock wrap. */
-    store_le64(out, (uint32_t)(is_compact ? head->ticks : head->previous_ticks) |
+    store_le64(out, (uint32_t)(is_compact ? ticks : previous_ticks) |
                         (uint64_t)(is_compact ? head->id : ESCAPE_ID_1_6) << 32);
     if (is_compact)
         return out + 6;
-    store_le64(out + 6, head->ticks);
+    store_le64(out + 6, ticks);
     store_le64(out + 14, head->id);
     return put_literal(out + 18, head->missing);
-}
-
-char *head_store_event(struct head_form form, const struct event_head *head, char *out)
-{
-    if (form.dialect == CTF_DIALECT_1_6 && form.has_clock)
-        return store_header_type_2(head, out);
-    store_le64(out, head->id);
-    store_le64(out + 4, head->ticks);
-    return out + (form.has_clock ? 12 : 4);
 }

@@ -3,6 +3,7 @@
 #ifndef SPUR_FORMATS_CTF_WRITER_HEADS_H
 #define SPUR_FORMATS_CTF_WRITER_HEADS_H
 
+#include "base/bits.h"
 #include "base/output.h"
 #include "formats/ctf/seal.h"
 #include "formats/ctf/writer/layout.h"
@@ -35,13 +36,26 @@ enum {
 
 struct event_head {
     uint32_t id;
-    uint64_t ticks;
-    uint64_t previous_ticks; /* at which a reader's clock stands */
-    struct literal missing;  /* CTF 1.6: the bitmap for the extended header */
-    bool has_missing;        /* any of its bits is set */
+    struct literal missing; /* CTF 1.6: the bitmap for the extended header */
+    bool has_missing;       /* any of its bits is set */
 };
 
-/* Needs EVENT_HEAD_ROOM, and room for the bitmap. Returns the end. */
-char *head_store_event(struct head_form form, const struct event_head *head, char *out);
+char *head_store_type_2(const struct event_head *head, uint64_t ticks, uint64_t previous_ticks,
+                        char *out);
+
+/*
+ * Needs EVENT_HEAD_ROOM, and room for the bitmap. Returns the end. A reader's clock stands at
+ * previous_ticks.
+ */
+static ALWAYS_INLINE char *head_store_event(const struct head_form *form,
+                                            const struct event_head *head, uint64_t ticks,
+                                            uint64_t previous_ticks, char *out)
+{
+    if (form->dialect == CTF_DIALECT_1_6 && form->has_clock)
+        return head_store_type_2(head, ticks, previous_ticks, out);
+    store_le64(out, head->id);
+    store_le64(out + 4, ticks);
+    return out + (form->has_clock ? 12 : 4);
+}
 
 #endif

@@ -3,7 +3,6 @@
 #include "base/file.h"
 
 enum {
-    PACKET_BYTES = 256 << 10,
     /* Closing a packet early would narrow the time of the loss that it reports. */
     LOSS_PACKET_BYTES = 16 << 20,
     HEAD_ROOM = 128,
@@ -122,8 +121,7 @@ bool packets_set_context(struct packet_writer *packets, const struct encoder *en
     return !packets->context.failed || fail_memory(error);
 }
 
-static NOINLINE bool prepare_packet(struct packet_writer *packets, uint64_t ticks,
-                                    struct spur_error *error)
+bool packets_prepare(struct packet_writer *packets, uint64_t ticks, struct spur_error *error)
 {
     bool is_past_loss = packets->follows_loss && ticks > packets->loss_end_ticks;
     bool is_full =
@@ -137,31 +135,6 @@ static NOINLINE bool prepare_packet(struct packet_writer *packets, uint64_t tick
         warn_of_shortened_loss(packets);
     if (!packets->is_open || starts_too_late)
         open_packet(packets, ticks);
-    return true;
-}
-
-bool packets_add_event(struct packet_writer *packets, struct event_head *head,
-                       const struct encoder *body, struct spur_error *error)
-{
-    struct buffer *events = &packets->events;
-    if (UNLIKELY(!packets->is_open || packets->follows_loss || events->size >= PACKET_BYTES) &&
-        !prepare_packet(packets, head->ticks, error))
-        return false;
-    size_t room = EVENT_HEAD_ROOM + head->missing.size + COPY_BYTES + body->out.size;
-    if (UNLIKELY(events->capacity - events->size < room)) {
-        packets->supplies->held_bytes -= events->capacity;
-        if (!buffer_reserve(events, room))
-            return fail_memory(error);
-        packets->supplies->held_bytes += events->capacity;
-    }
-    head->previous_ticks = packets->clock_ticks;
-    char *out = head_store_event(packets->form, head, events->data + events->size);
-    if (body->out.size)
-        memcpy(out, body->out.data, body->out.size);
-    output_finish(events, out + body->out.size);
-    packets->spare_bits = encoder_spare_bits(body);
-    packets->clock_ticks = head->ticks;
-    packets->highest_ticks = MAX(packets->highest_ticks, head->ticks);
     return true;
 }
 
@@ -214,7 +187,8 @@ bool packets_add_loss(struct packet_writer *packets, const struct written_loss *
 bool packets_release(struct packet_writer *packets, struct spur_error *error)
 {
     bool released = packets->events.size == 0 || close_early(packets, error);
-    packets->supplies->held_bytes -= packets->events.capacity;
+    packets->supplies->held_bytes -= packets->held_bytes;
+    packets->held_bytes = 0;
     buffer_free(&packets->events);
     return released;
 }

@@ -9,6 +9,10 @@
 #include "formats/ctf/writer/folder.h"
 #include "formats/ctf/writer/heads.h"
 
+enum {
+    PACKET_BYTES = 256 << 10
+};
+
 /* What all the streams of an output share. */
 struct packet_supplies {
     struct seal_key key;
@@ -33,6 +37,7 @@ struct packet_writer {
 
     struct buffer context; /* the fields after those with roles */
     struct buffer events;
+    size_t held_bytes; /* its part of those of the supplies */
     bool is_open;
     bool follows_loss; /* so it ends at loss_end_ticks */
     unsigned context_spare_bits;
@@ -47,9 +52,41 @@ struct packet_writer {
 bool packets_set_context(struct packet_writer *packets, const struct encoder *context,
                          struct spur_error *error);
 
-/* It sets the head's previous_ticks. */
-bool packets_add_event(struct packet_writer *packets, struct event_head *head,
-                       const struct encoder *body, struct spur_error *error);
+/* Leaves a packet open that suits an event of that time. */
+bool packets_prepare(struct packet_writer *packets, uint64_t ticks, struct spur_error *error);
+
+/* Stores the header, and returns where in `events` the rest goes, or NULL. */
+static ALWAYS_INLINE char *packets_start_event(struct packet_writer *packets,
+                                               const struct event_head *head, uint64_t ticks,
+                                               struct spur_error *error)
+{
+    struct buffer *events = &packets->events;
+    if (UNLIKELY(!packets->is_open || packets->follows_loss || events->size >= PACKET_BYTES) &&
+        !packets_prepare(packets, ticks, error))
+        return NULL;
+    size_t room = EVENT_HEAD_ROOM + head->missing.size + COPY_BYTES;
+    if (UNLIKELY(events->capacity - events->size < room) && !buffer_reserve(events, room)) {
+        error_set(error, SPUR_ENOMEM, "out of memory");
+        return NULL;
+    }
+    char *out = head_store_event(&packets->form, head, ticks, packets->clock_ticks,
+                                 events->data + events->size);
+    packets->clock_ticks = ticks;
+    packets->highest_ticks = MAX(packets->highest_ticks, ticks);
+    return out;
+}
+
+/* An end of NULL means that memory ran out. */
+static ALWAYS_INLINE bool packets_end_event(struct packet_writer *packets, const char *end,
+                                            unsigned spare_bits, struct spur_error *error)
+{
+    if (UNLIKELY(packets->held_bytes != packets->events.capacity)) {
+        packets->supplies->held_bytes += packets->events.capacity - packets->held_bytes;
+        packets->held_bytes = packets->events.capacity;
+    }
+    packets->spare_bits = spare_bits;
+    return output_finish(&packets->events, end) || fail_memory(error);
+}
 
 bool packets_add_loss(struct packet_writer *packets, const struct written_loss *loss,
                       struct spur_error *error);

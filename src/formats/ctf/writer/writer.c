@@ -6,6 +6,7 @@
 #include "formats/ctf/writer/classes.h"
 #include "formats/ctf/writer/copy.h"
 #include "formats/ctf/writer/packets.h"
+#include "formats/ctf/writer/transcribe.h"
 
 enum {
     /* Until there are this many, an array's length is part of the class, which adds no field. */
@@ -13,6 +14,7 @@ enum {
     ALL_CLASSES_BEFORE_COUNTS = 20000,
     MOST_HELD_BYTES = 96 << 20,
     MOST_FILES = 100000,
+    LOOKAHEAD_EVENTS = 8,
 };
 
 struct written_trace {
@@ -31,12 +33,17 @@ struct source_stream {
     const struct stream *stream;
     struct written_trace *trace;
     struct written_stream *latest;
+    /* A packet known to have that file's context. An address holds for only one run of events. */
+    const struct packet *context_packet;
+    uint64_t context_run;
     VECTOR(struct spur_notice) losses; /* held until an event gives the packets their context */
 };
 
 struct class_memory {
     const struct written_class *latest;
     size_t class_count;
+    const struct event_class *transcribed;     /* the source's class, if it has a transcription */
+    const struct transcription *transcription; /* to the latest */
 };
 
 struct ctf_writer {
@@ -49,6 +56,7 @@ struct ctf_writer {
     VECTOR(struct source_stream *) sources;
     VECTOR(struct written_stream *) streams;
     struct source_stream *recent[64];
+    uint64_t run_count;
     struct encoder context;
     struct encoder body;
     struct packet_supplies supplies;
@@ -68,7 +76,8 @@ static COLD struct source_stream *look_up_source(struct ctf_writer *w, const str
     return source;
 }
 
-static struct source_stream *find_source(struct ctf_writer *w, const struct stream *stream)
+static ALWAYS_INLINE struct source_stream *find_source(struct ctf_writer *w,
+                                                       const struct stream *stream)
 {
     struct source_stream **recent =
         &w->recent[(uintptr_t)stream * UINT64_C(0x9E3779B97F4A7C15) >> 58];
@@ -202,6 +211,11 @@ static NOINLINE const struct written_class *encode_anew(struct ctf_writer *w,
         return NULL;
     memory->class_count += written->class_count - count_before;
     memory->latest = is_own ? NULL : class;
+    /* A class that needs a second form has values that decide it, and so must be decoded. */
+    bool may_transcribe = !is_own && memory->class_count == 1 && ctf_schema_of(written->trace);
+    if (may_transcribe && written->class_count > count_before)
+        memory->transcription = transcription_make(record, class, &written->schema.arena);
+    memory->transcribed = may_transcribe && memory->transcription ? record->class : NULL;
     if (encode(w, class, record))
         return class;
     if (w->context.out.failed || w->body.out.failed)
@@ -248,21 +262,32 @@ static COLD bool release_memory(struct ctf_writer *w, struct spur_error *error)
     return true;
 }
 
-static bool take_ticks(const struct ctf_writer *w, const struct written_stream_class *class,
-                       const struct record *record, uint64_t *ticks, struct spur_error *error)
+/* *ticks starts as the source's. */
+static ALWAYS_INLINE bool take_ticks(const struct ctf_writer *w,
+                                     const struct written_stream_class *class, int64_t time_ns,
+                                     uint64_t *ticks, struct spur_error *error)
 {
     const struct clock *clock = class->class.clock;
-    *ticks = clock ? record->ticks : 0;
-    if (!clock || !class->counts_ns)
+    if (!class->counts_ns) {
+        *ticks = clock ? *ticks : 0;
         return true;
+    }
     int128_t since_ns =
-        (int128_t)record->time_ns - (int128_t)clock->offset_s * NS_PER_S - clock->offset_ticks;
+        (int128_t)time_ns - (int128_t)clock->offset_s * NS_PER_S - clock->offset_ticks;
     *ticks = (uint64_t)since_ns;
     return since_ns >= 0 ||
            fail(error, SPUR_EUNSUPPORTED,
                 "%s: an event at %" PRId64 " ns comes before the start of the output's clock; move "
                 "the times with --clock-offset",
-                w->request->name, record->time_ns);
+                w->request->name, time_ns);
+}
+
+static ALWAYS_INLINE bool check_size(const struct ctf_writer *w, const struct event_class *class,
+                                     size_t size_bytes, struct spur_error *error)
+{
+    return LIKELY(size_bytes <= LIMIT_EVENT_BYTES - (64 << 10)) ||
+           fail(error, SPUR_ELIMIT, "%s: an event %s would be past the limit of %d MiB",
+                w->request->name, class->name ? class->name : "", LIMIT_EVENT_BYTES >> 20);
 }
 
 static bool write_record(struct writer *writer, const struct record *record,
@@ -276,20 +301,81 @@ static bool write_record(struct writer *writer, const struct record *record,
     if (UNLIKELY(!class || !encode(w, class, record)) &&
         !(class = encode_anew(w, &source->trace->written, record, error)))
         return false;
-    if (UNLIKELY(w->body.out.size + w->context.out.size > LIMIT_EVENT_BYTES - (64 << 10)))
-        return fail(error, SPUR_ELIMIT, "%s: an event %s would be past the limit of %d MiB",
-                    w->request->name, record->class->name ? record->class->name : "",
-                    LIMIT_EVENT_BYTES >> 20);
+    if (!check_size(w, record->class, w->body.out.size + w->context.out.size, error))
+        return false;
     if (UNLIKELY(!source->latest || source->latest->class != class->stream_class) &&
         !switch_file(w, source, class, error))
         return false;
     struct packet_writer *packets = &source->latest->packets;
-    struct event_head head = class->head;
-    return take_ticks(w, class->stream_class, record, &head.ticks, error) &&
-           packets_set_context(packets, &w->context, error) &&
-           (!source->losses.count || write_held_losses(source, error)) &&
-           packets_add_event(packets, &head, &w->body, error) &&
+    uint64_t ticks = record->ticks;
+    char *out;
+    if (!take_ticks(w, class->stream_class, record->time_ns, &ticks, error) ||
+        !packets_set_context(packets, &w->context, error) ||
+        (source->losses.count && !write_held_losses(source, error)) ||
+        !(out = packets_start_event(packets, &class->head, ticks, error)))
+        return false;
+    const struct buffer *body = &w->body.out;
+    if (body->size && (out = output_room(&packets->events, out, body->size)))
+        out = mempcpy(out, body->data, body->size);
+    return packets_end_event(packets, out, encoder_spare_bits(&w->body), error) &&
            (w->supplies.held_bytes < MOST_HELD_BYTES || release_memory(w, error));
+}
+
+/* Whether the event goes to the stream's latest file, with the context that its packet has there.
+ */
+static NOINLINE bool keeps_context(struct ctf_writer *w, struct source_stream *source,
+                                   const struct written_class *class, const struct packet *packet)
+{
+    const struct buffer *present = &source->latest->packets.context, *wanted = &w->context.out;
+    encoder_clear(&w->context);
+    if (!encode_scope(&w->context, class->scopes[SCOPE_PACKET_CONTEXT], packet->context) ||
+        wanted->size != present->size ||
+        (wanted->size && memcmp(wanted->data, present->data, wanted->size) != 0))
+        return false;
+    source->context_packet = packet;
+    source->context_run = w->run_count;
+    return true;
+}
+
+/* Takes only events that need nothing new: no class, file or context. */
+static bool write_undecoded(struct writer *writer, const struct event *const *events, size_t count,
+                            size_t *taken, struct spur_error *error)
+{
+    struct ctf_writer *w = (struct ctf_writer *)writer;
+    size_t i = 0;
+    w->run_count++;
+    for (; i < count && w->supplies.held_bytes < MOST_HELD_BYTES; i++) {
+        const struct event *event = events[i];
+        const struct class_memory *memory = &w->classes[event->class->index];
+        if (memory->transcribed != event->class || event->position % 8)
+            break;
+        if (i + 2 * LOOKAHEAD_EVENTS < count &&
+            w->classes[events[i + LOOKAHEAD_EVENTS]->class->index].transcribed) {
+            __builtin_prefetch(events[i + 2 * LOOKAHEAD_EVENTS]);
+            __builtin_prefetch(transcription_input(events[i + LOOKAHEAD_EVENTS]));
+        }
+        const struct written_class *class = memory->latest;
+        struct source_stream *source = find_source(w, event->packet->stream);
+        if (UNLIKELY(!source || !source->latest || source->latest->class != class->stream_class))
+            break;
+        if (UNLIKELY(source->context_run != w->run_count ||
+                     source->context_packet != event->packet) &&
+            !keeps_context(w, source, class, event->packet))
+            break;
+        struct packet_writer *packets = &source->latest->packets;
+        uint64_t ticks = event->ticks;
+        char *out;
+        if (!take_ticks(w, class->stream_class, event->time_ns, &ticks, error) ||
+            !(out = packets_start_event(packets, &class->head, ticks, error)))
+            return false;
+        size_t start = packets->events.size;
+        out = transcription_run(memory->transcription, event, &packets->events, out);
+        if (!packets_end_event(packets, out, 0, error) ||
+            !check_size(w, event->class, packets->events.size - start, error))
+            return false;
+    }
+    *taken = i;
+    return true;
 }
 
 static bool write_losses_of_empty_stream(struct ctf_writer *w, struct source_stream *source,
@@ -404,7 +490,11 @@ static struct writer *open_writer(const struct write_request *request, struct sp
         error_set(error, SPUR_ENOMEM, "out of memory");
         return NULL;
     }
-    w->writer = (struct writer){write_record, write_loss, finish, close_writer};
+    w->writer = (struct writer){.write = write_record,
+                                .write_undecoded = write_undecoded,
+                                .write_loss = write_loss,
+                                .finish = finish,
+                                .close = close_writer};
     w->request = request;
     if (start(w, error))
         return &w->writer;
