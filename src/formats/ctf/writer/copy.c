@@ -77,6 +77,7 @@ static bool copy_run(struct copying *copying, struct spur_error *error)
     struct run *run = &copying->run;
     if (request->should_stop())
         return fail(error, SPUR_EIO, "%s: stopped, and not written", request->name);
+    stream_file_reserve(&copying->out, copying->fd, run->end_offset - run->offset);
     if (run->offset < run->end_offset)
         copy_in_kernel(run, copying->fd);
     for (size_t size; (size = MIN(run->end_offset - run->offset, (uint64_t)CHUNK_BYTES));

@@ -3,7 +3,9 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/directory.h"
@@ -11,7 +13,8 @@
 #include "formats/ctf/writer/names.h"
 
 enum {
-    INDEX_FLUSH_BYTES = 16 << 10
+    INDEX_FLUSH_BYTES = 16 << 10,
+    LEAST_RESERVED_BYTES = 64 << 10,
 };
 
 /* The size of the directories that all the traces' paths start with. */
@@ -36,6 +39,10 @@ static bool make_folder(struct folder *folder, const char *name, struct spur_err
     for (size_t i = 0; i < COUNT_OF(reserved); i++)
         if (!folder->path || !name_take(&folder->names, reserved[i], arena))
             return fail_memory(error);
+    /* It saves ext4 a quarter of its work, but would keep others from compressing or sharing. */
+    struct statfs system;
+    folder->reserves_space =
+        statfs(request->directory, &system) == 0 && system.f_type == EXT4_SUPER_MAGIC;
     return !name || mkdir(folder->path, 0777) == 0 || fail_errno(error, "%s", request->name);
 }
 
@@ -119,6 +126,12 @@ bool stream_file_init(struct stream_file *file, struct folder *folder, const cha
 int stream_file_open(const struct stream_file *file, struct spur_error *error)
 {
     return open_at_end(file->folder, file->path, error);
+}
+
+void stream_file_reserve(const struct stream_file *file, int fd, uint64_t size_bytes)
+{
+    if (file->folder->reserves_space && size_bytes >= LEAST_RESERVED_BYTES)
+        fallocate(fd, FALLOC_FL_KEEP_SIZE, lseek(fd, 0, SEEK_CUR), (off_t)size_bytes);
 }
 
 bool stream_file_close(const struct stream_file *file, int fd, bool written,

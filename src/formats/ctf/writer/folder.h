@@ -9,6 +9,7 @@
 struct folder {
     const struct write_request *request;
     const char *path;
+    bool reserves_space;
     struct table names; /* that are taken; its arena also holds the paths */
 };
 
@@ -37,6 +38,8 @@ bool stream_file_init(struct stream_file *file, struct folder *folder, const cha
 
 /* Opens it at its end; -1 on failure. None is kept open, since there may be thousands. */
 int stream_file_open(const struct stream_file *file, struct spur_error *error);
+/* Call it before adding that many bytes at the end. It only makes that faster. */
+void stream_file_reserve(const struct stream_file *file, int fd, uint64_t size_bytes);
 /* Closes it, and reports errno unless all was written. */
 bool stream_file_close(const struct stream_file *file, int fd, bool written,
                        struct spur_error *error);

@@ -42,8 +42,10 @@ static bool write_packet(struct packet_writer *packets, const struct buffer *con
     numbers[CTF_ROLE_CONTENT_BITS] = numbers[CTF_ROLE_TOTAL_BITS] - spare_bits;
     head_store(packets->form, &packets->head, head);
     int fd = stream_file_open(&packets->file, error);
-    return fd >= 0 &&
-           stream_file_close(&packets->file, fd,
+    if (fd < 0)
+        return false;
+    stream_file_reserve(&packets->file, fd, numbers[CTF_ROLE_TOTAL_BITS] / 8);
+    return stream_file_close(&packets->file, fd,
                              file_write_all(fd, head, head_bytes) &&
                                  file_write_all(fd, packets->context.data, packets->context.size) &&
                                  file_write_all(fd, content->data, content->size),
