@@ -138,6 +138,8 @@ def test_an_empty_selection_is_a_trace_with_no_events(lossy, out, target):
     assert report("check", out)["events"] == 0
     if target == "ctf1":
         assert babeltrace(out) == ("", [])
+    if target == "ctf2":
+        assert '"data-stream-class"' in (out / "metadata").read_text()
 
 
 @pytest.mark.parametrize("dialect", DIALECTS[:3])

@@ -332,6 +332,10 @@ static bool complete_schema(struct written_schema *written)
 
 bool classes_describe(struct written_schema *written, struct buffer *out, struct spur_error *error)
 {
+    /* Babeltrace refuses CTF 2 metadata with no stream class. */
+    if (written->dialect == CTF_DIALECT_2 && written->stream_classes.count == 0 &&
+        !classes_find_bare_stream(written, &(struct stream){0}, error))
+        return false;
     if (!complete_schema(written))
         return fail_memory(error);
     dialect_describe(written->dialect, &written->schema, out);
