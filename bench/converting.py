@@ -52,8 +52,8 @@ def measure_dialects(spur: str, add_up: str, trace: Trace, folder: Path) -> list
         output_of([spur, "convert", str(trace.path), AFRESH, "-o", path, "--to", dialect])
         if output_of([add_up, path]) != expected:
             raise RuntimeError(f"{trace.name}: {dialect} has other events than its source")
-        commands |= {(job, dialect): [spur, job, "--threads=2", *words, path]
-                     for job, words in (("check", []), ("cat", ["--fields=emf"]))}
+        commands["check", dialect] = [spur, "check", "--threads=2", path]
+        commands["cat", dialect] = [spur, "cat", "--threads=2", "--fields=emf", path]
     times = defaultdict(list)
     for _ in range(ROUNDS * OUR_RUNS_A_ROUND):
         for key, command in commands.items():
