@@ -142,7 +142,7 @@ static size_t expect_same_events(const char *dialect, bool may_copy, unsigned se
     size_t count = listings[0].lines.count;
     if (list_events("out", &listings[1]) < 0 || listings[1].lines.count != count)
         fail_msg("seed %u, %s: the output is faulty, or has other events", seed, dialect);
-    for (int side = 0; side < 2 && is_split; side++)
+    for (int side = 0; side < 2 && is_split && count; side++)
         qsort(listings[side].lines.items, count, sizeof(char *), compare_lines);
     for (size_t i = 0; i < count; i++)
         if (strcmp(listings[0].lines.items[i], listings[1].lines.items[i]) != 0)
