@@ -22,8 +22,9 @@ static uint64_t mix(uint64_t word)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-static uint64_t hash_bytes(const uint8_t *bytes, size_t size)
+uint64_t hash_bytes(const void *data, size_t size)
 {
+    const uint8_t *bytes = data;
     /* An address that varies from run to run, so that input cannot be made to collide. */
     static const char seed;
     uint64_t hash = mix((uintptr_t)&seed + size);

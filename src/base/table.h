@@ -11,6 +11,9 @@ struct table {
     struct arena keys;
 };
 
+/* It differs from run to run. */
+uint64_t hash_bytes(const void *data, size_t size);
+
 /* Returns NULL if the key is absent. */
 void *table_get(const struct table *table, const void *key, size_t size);
 

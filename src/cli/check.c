@@ -48,15 +48,16 @@ static int run_check(struct arguments *arguments)
     while (reading_next_option(&reading, arguments) == OPTION_JSON)
         reading.reporter.keeps_lists = true;
     struct tally tally = {0};
+    reading.shows_progress = true;
     if (reading_open(&reading, false)) {
         reading.selection.strict = true;
-        bool finished =
-            tally_events(&reading.selection, reading.request.threads, &tally, &reading.notices);
+        bool finished = tally_events(&reading.selection, reading.request.threads, NULL, &tally,
+                                     &reading.notices);
         reporter_drain(&reading.reporter, &reading.notices);
         if (!finished)
             reading_out_of_memory(&reading);
     }
-    reporter_sum_up(&reading.reporter);
+    reading_sum_up(&reading);
     struct buffer out = {0};
     if (reading.reporter.keeps_lists)
         describe_as_json(&reading.reporter, &tally, &out);

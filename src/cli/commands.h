@@ -8,6 +8,8 @@ extern const struct command cat_command;
 extern const struct command check_command;
 extern const struct command convert_command;
 extern const struct command info_command;
+extern const struct command stats_command;
+extern const struct command spans_command;
 extern const struct command record_command;
 
 #endif

@@ -77,14 +77,31 @@ static void report_damage(struct reading *reading)
 static bool selects_events(const struct reading *reading)
 {
     return reading->begin.kind || reading->end.kind || reading->intersects ||
-           reading->patterns.count || reading->has_limit;
+           reading->patterns.count || reading->has_limit || reading->where || reading->folds ||
+           reading->shard.count;
+}
+
+static bool widen(void *context, unsigned worker, const struct event *events, size_t count,
+                  struct notices *faults)
+{
+    (void)worker, (void)faults;
+    struct time_range *times = context;
+    for (const struct event *event = events; event < events + count; event++) {
+        if (event->time_ns != SPUR_NO_TIME &&
+            (times->begin_ns == SPUR_NO_TIME || event->time_ns < times->begin_ns))
+            times->begin_ns = event->time_ns;
+        times->end_ns = MAX(times->end_ns, event->time_ns);
+    }
+    return true;
 }
 
 /* Losses are left out of the notices, since the report gives their sums. */
 static void count_selected(struct reading *reading, struct selected *selected)
 {
     struct notices notices = {0};
-    if (!tally_in_order(&reading->selection, &selected->tally, &selected->times, &notices))
+    selected->times = (struct time_range){SPUR_NO_TIME, SPUR_NO_TIME};
+    if (!tally_in_order(&reading->selection, reading->request.threads,
+                        &(struct visitor){widen, &selected->times}, &selected->tally, &notices))
         reading_out_of_memory(reading);
     for (size_t i = 0; i < notices.list.count; i++)
         if (!notice_is_loss(&notices.list.items[i]))
@@ -114,7 +131,7 @@ static int run_info(struct arguments *arguments)
     if (selected)
         count_selected(&reading, selected);
     report_damage(&reading);
-    reporter_sum_up(&reading.reporter);
+    reading_sum_up(&reading);
     struct buffer out = {0};
     if (reading.reporter.keeps_lists)
         info_as_json(&reading, selected, &out);

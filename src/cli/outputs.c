@@ -1,38 +1,16 @@
 #include "cli/outputs.h"
 
 #include <errno.h>
-#include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/directory.h"
 #include "base/file.h"
+#include "cli/progress.h"
 #include "formats/ctf/ctf.h"
 #include "query/conversion.h"
 #include "query/printing.h"
-
-static volatile sig_atomic_t stopping_signal;
-
-static void note_signal(int number)
-{
-    stopping_signal = number;
-}
-
-static bool should_stop(void)
-{
-    return stopping_signal != 0;
-}
-
-/* So that a draft can be removed. A second signal ends the command at once. */
-static void catch_signals(void)
-{
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESETHAND}, before;
-        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            sigaction(numbers[i], &action, NULL);
-    }
-    signal(SIGXFSZ, SIG_IGN);
-}
+#include "query/spans/folding.h"
 
 void outputs_prepare(struct reading *reading)
 {
@@ -117,7 +95,7 @@ static bool write_out(void *context, const char *data, size_t size, struct spur_
 {
     struct printing *printing = context;
     const char *name = printing->output.path ? printing->output.path : "standard output";
-    if (should_stop())
+    if (progress_is_stopped())
         return fail(error, SPUR_EIO, "%s: stopped, and not written", name);
     if (file_write_all(printing->output.fd, data, size))
         return true;
@@ -169,13 +147,22 @@ static bool print_all(struct reading *reading, const struct output_choice *choic
     return printing.reader_left;
 }
 
+static bool is_named(const struct output_choice *choice)
+{
+    return choice->path && strcmp(choice->path, "-") != 0;
+}
+
 static bool write_all(struct reading *reading, const struct output_choice *choice,
                       struct spur_error *error)
 {
-    if (choice->path && strcmp(choice->path, "-") != 0) {
-        if (!spares_inputs(reading, choice->path, error))
-            return false;
-        catch_signals();
+    if (is_named(choice) && !spares_inputs(reading, choice->path, error))
+        return false;
+    const struct folding *folding = reading->selection.folding;
+    if (folding && folding->counts.ends_have_fields &&
+        (choice->format->sink || choice->format->spans)) {
+        notices_warn(&reading->notices, "%s: the fields of the events that end spans were left out",
+                     is_named(choice) ? choice->path : "standard output");
+        reporter_drain(&reading->reporter, &reading->notices);
     }
     if (choice->format->open_printer)
         return print_all(reading, choice, error);
@@ -188,7 +175,7 @@ static bool write_all(struct reading *reading, const struct output_choice *choic
                                     report,
                                     may_commit,
                                     &(struct printing){.reading = reading},
-                                    should_stop};
+                                    progress_is_stopped};
     return conversion_run(&conversion, error);
 }
 
@@ -196,10 +183,13 @@ int outputs_write(struct reading *reading, const struct output_choice *choice)
 {
     struct spur_error error;
     reading->reporter.color = wants_color(choice->color, STDERR_FILENO) && isatty(STDERR_FILENO);
+    reading->implied_spans = choice->format->spans;
+    /* A bar would get in the way of a terminal, or of a pager at the end of a pipe. */
+    struct stat status;
+    reading->shows_progress =
+        is_named(choice) || (fstat(STDOUT_FILENO, &status) == 0 && !S_ISFIFO(status.st_mode) &&
+                             !S_ISSOCK(status.st_mode) && !isatty(STDOUT_FILENO));
     if (reading_open(reading, true) && !write_all(reading, choice, &error))
-        reporter_add_error(&reading->reporter, &error);
-    int status = reading_finish(reading);
-    if (stopping_signal)
-        raise(stopping_signal);
-    return status;
+        reading_fail(reading, &error);
+    return reading_finish(reading);
 }

@@ -1,11 +1,14 @@
 #include "cli/reading.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/threads.h"
+#include "cli/progress.h"
 #include "cli/spool.h"
+#include "query/spans/folding.h"
 
 enum {
     OPTION_BEGIN = 1,
@@ -13,6 +16,11 @@ enum {
     OPTION_TIMERANGE,
     OPTION_INTERSECTION,
     OPTION_EVENT,
+    OPTION_WHERE,
+    OPTION_SPANS,
+    OPTION_PAIR,
+    OPTION_KEY,
+    OPTION_SHARD,
     OPTION_LIMIT,
     OPTION_THREADS,
     OPTION_METADATA,
@@ -35,6 +43,12 @@ const struct option selection_options[] = {
     {OPTION_INTERSECTION, "stream-intersection", 0, NULL,
      "keep the time that all of a trace's streams cover"},
     {OPTION_EVENT, "event", 0, "GLOB", "keep events with such a name; may be repeated"},
+    {OPTION_WHERE, "where", 0, "EXPR",
+     "keep events for which it holds: size > 4096 && path ~ \"/api/*\""},
+    {OPTION_SPANS, "spans", 0, NULL, "fold the two events of each span into one with a duration"},
+    {OPTION_PAIR, "pair", 0, "BEGIN,END", "make spans of these two events instead"},
+    {OPTION_KEY, "key", 0, "EXPR", "pair those by this value, not by thread"},
+    {OPTION_SHARD, "shard", 0, "I/N", "read share I, from 0, of N that make up the whole"},
     {OPTION_LIMIT, "limit", 0, "N", "stop after N events"},
     {OPTION_THREADS, "threads", 0, "N", "use N threads (default: one a CPU, up to 16)"},
     {OPTION_FROM, "from", 'i', "FORMAT", "read the inputs as that format, whatever they look like"},
@@ -124,6 +138,54 @@ const struct format *arguments_format(const struct arguments *arguments, unsigne
     return format_named(names[arguments_choice(arguments, names)]);
 }
 
+const struct expression *reading_parse_expression(struct reading *reading,
+                                                  const struct arguments *arguments)
+{
+    struct spur_error error;
+    const char *place = arena_printf(&reading->inputs.arena, "--%s", arguments->option->name);
+    require_memory(place);
+    struct expression *expression = expression_parse(arguments->value, place, &error);
+    if (!expression && error.code == SPUR_EUSAGE)
+        usage_error("%s", error.message);
+    require_memory(expression && VECTOR_PUSH(&reading->expressions, expression));
+    return expression;
+}
+
+static void parse_only_expression(struct reading *reading, const struct arguments *arguments,
+                                  const struct expression **out)
+{
+    if (*out)
+        usage_error("--%s can be given only once%s", arguments->option->name,
+                    out == &reading->where ? "; join the conditions with &&" : "");
+    *out = reading_parse_expression(reading, arguments);
+}
+
+static void parse_pair(struct reading *reading, const char *text)
+{
+    const char *comma = strchr(text, ',');
+    if (!comma || comma == text || !comma[1] || reading->span_rules.begin)
+        usage_error("--pair is given once, and takes the names of two events, as in --pair "
+                    "app:start,app:stop");
+    reading->span_rules.begin = arena_string(&reading->inputs.arena, text, (size_t)(comma - text));
+    reading->span_rules.end = comma + 1 + strspn(comma + 1, " ");
+    require_memory(reading->span_rules.begin);
+}
+
+static void parse_shard(struct reading *reading, const char *text)
+{
+    static const char digits[] = "0123456789";
+    size_t first_size = strspn(text, digits),
+           second_size = text[first_size] == '/' ? strspn(text + first_size + 1, digits) : 0;
+    if (first_size && second_size && MAX(first_size, second_size) <= 9 &&
+        !text[first_size + 1 + second_size])
+        reading->shard = (struct shard){(uint32_t)strtoul(text, NULL, 10),
+                                        (uint32_t)strtoul(text + first_size + 1, NULL, 10)};
+    else
+        reading->shard.count = 0;
+    if (reading->shard.index >= reading->shard.count)
+        usage_error("--shard takes I/N with I from 0 to N - 1, as in 0/4, not \"%s\"", text);
+}
+
 static void take_option(struct reading *reading, const struct arguments *arguments, int id)
 {
     switch (id) {
@@ -140,6 +202,21 @@ static void take_option(struct reading *reading, const struct arguments *argumen
         break;
     case OPTION_EVENT:
         require_memory(VECTOR_PUSH(&reading->patterns, arguments->value));
+        break;
+    case OPTION_WHERE:
+    case OPTION_KEY:
+        parse_only_expression(reading, arguments,
+                              id == OPTION_WHERE ? &reading->where : &reading->span_rules.key);
+        break;
+    case OPTION_PAIR:
+        parse_pair(reading, arguments->value);
+        reading->folds = true;
+        break;
+    case OPTION_SPANS:
+        reading->folds = true;
+        break;
+    case OPTION_SHARD:
+        parse_shard(reading, arguments->value);
         break;
     case OPTION_LIMIT:
         reading->has_limit = true;
@@ -236,6 +313,8 @@ int reading_next_option(struct reading *reading, struct arguments *arguments)
     }
     if (reading->paths.count == 0)
         usage_error("name a trace to read; see spur %s --help", arguments->command->name);
+    if (reading->span_rules.key && !reading->span_rules.begin)
+        usage_error("--key goes with --pair BEGIN,END");
     make_request(reading);
     reading->reporter.times = &reading->print;
     return ARGUMENTS_END;
@@ -266,50 +345,126 @@ static bool select_times(struct reading *reading)
            selection_intersect_streams(&reading->selection, &reading->notices);
 }
 
+static bool fold_spans(struct reading *reading, struct spur_error *error)
+{
+    struct selection *selection = &reading->selection;
+    for (size_t i = 0; i < reading->expressions.count; i++)
+        reading->folds |= expression_uses(reading->expressions.items[i], OWN_DURATION);
+    reading->span_rules.of_calls = reading->folds || reading->implied_spans == IMPLIES_CALLS;
+    if (!reading->folds && !reading->implied_spans)
+        return true;
+    struct folding *folding = folding_new(&reading->inputs, &reading->span_rules);
+    if (!(selection->folding = folding))
+        return fail_memory(error);
+    if (!folding_pair(folding, selection, reading->request.threads, &reading->notices, error))
+        return false;
+    for (int side = 0; reading->span_rules.begin && side < 2; side++)
+        selection_check_pattern(selection,
+                                side ? reading->span_rules.end : reading->span_rules.begin,
+                                &reading->notices);
+    if (folding->counts.across_losses)
+        notices_warn(&reading->notices,
+                     "events were lost during %" PRIu64
+                     " of the spans, whose ends may be those of others",
+                     folding->counts.across_losses);
+    return true;
+}
+
+static bool select_events(struct reading *reading, struct spur_error *error)
+{
+    struct selection *selection = &reading->selection;
+    selection->limit = reading->has_limit ? reading->limit : NO_LIMIT;
+    selection->shard = reading->shard;
+    selection->watch = reading->shows_progress ? progress_start() : NULL;
+    selection_expect_pass(selection);
+    if (!select_times(reading))
+        return fail_memory(error);
+    if (!fold_spans(reading, error))
+        return false;
+    for (size_t i = 0; i < reading->patterns.count; i++)
+        if (!selection_add_names(selection, reading->patterns.items[i], &reading->notices))
+            return fail_memory(error);
+    return !reading->where || selection_set_filter(selection, &reading->where) ||
+           fail_memory(error);
+}
+
+/* With no schema, the names are known only once the events have been read. */
+static void check_names(struct reading *reading, bool has_read)
+{
+    for (size_t i = 0; i < reading->inputs.traces.count && !has_read; i++)
+        if (reading->inputs.traces.items[i]->classes_to_come)
+            return;
+    for (size_t i = 0; i < reading->expressions.count && !reading->has_checked_names; i++)
+        if (!selection_check_names(&reading->selection, reading->expressions.items[i],
+                                   &reading->notices))
+            reading_out_of_memory(reading);
+    reading->has_checked_names = true;
+}
+
 bool reading_open(struct reading *reading, bool merges)
 {
     struct spur_error error;
     reading->selection = selection_of_all(&reading->inputs);
-    reading->selection.limit = reading->has_limit ? reading->limit : NO_LIMIT;
     bool opened = true;
     for (size_t i = 0; i < reading->paths.count && opened; i++)
         opened = spool_if_piped(&reading->paths.items[i], &reading->inputs.arena, &error);
     opened = opened && inputs_open(&reading->inputs, &reading->request, &reading->notices, &error);
-    if (opened && merges && !reading->clocks_agree)
+    if (opened && (merges || reading->folds) && !reading->clocks_agree)
         inputs_check_clocks(&reading->inputs, &reading->notices);
-    opened = opened && (select_times(reading) || fail_memory(&error));
-    for (size_t i = 0; i < reading->patterns.count && opened; i++)
-        opened = selection_add_names(&reading->selection, reading->patterns.items[i],
-                                     &reading->notices) ||
-                 fail_memory(&error);
+    opened = opened && select_events(reading, &error);
+    check_names(reading, false);
     reporter_drain(&reading->reporter, &reading->notices);
     if (!opened)
-        reporter_add_error(&reading->reporter, &error);
+        reading_fail(reading, &error);
     return opened && reading->inputs.traces.count;
+}
+
+void reading_fail(struct reading *reading, const struct spur_error *error)
+{
+    if (!progress_is_stopped())
+        reporter_add_error(&reading->reporter, error);
 }
 
 void reading_out_of_memory(struct reading *reading)
 {
     struct spur_error error;
     error_set(&error, SPUR_ENOMEM, "out of memory");
-    reporter_add_error(&reading->reporter, &error);
+    reading_fail(reading, &error);
 }
 
-void reading_write(struct reading *reading, struct buffer *text)
+void reading_sum_up(struct reading *reading)
+{
+    progress_end();
+    if (!progress_is_stopped() && reading->selection.inputs)
+        check_names(reading, true);
+    reporter_drain(&reading->reporter, &reading->notices);
+    reporter_sum_up(&reading->reporter);
+}
+
+void reading_close_tally(struct reading *reading, struct tally *tally)
+{
+    reading_sum_up(reading);
+    tally->damaged_places = MAX(tally->damaged_places, reading->reporter.error_count);
+}
+
+bool reading_write(struct reading *reading, struct buffer *text)
 {
     struct spur_error error;
+    bool written = !text->failed && !progress_is_stopped() &&
+                   file_write_all(STDOUT_FILENO, text->data, text->size);
     if (text->failed) {
         reading_out_of_memory(reading);
-    } else if (!file_write_all(STDOUT_FILENO, text->data, text->size) && errno != EPIPE) {
+    } else if (!written && errno != EPIPE) {
         error_set_errno(&error, "standard output");
-        reporter_add_error(&reading->reporter, &error);
+        reading_fail(reading, &error);
     }
     buffer_free(text);
+    return written;
 }
 
 int reading_finish(struct reading *reading)
 {
-    reporter_sum_up(&reading->reporter);
+    reading_sum_up(reading);
     int status = reading->reporter.error_count ? EXIT_FAULT : EXIT_OK;
     reporter_free(&reading->reporter);
     selection_free(&reading->selection);
@@ -317,5 +472,9 @@ int reading_finish(struct reading *reading)
     VECTOR_FREE(&reading->paths);
     VECTOR_FREE(&reading->patterns);
     VECTOR_FREE(&reading->shifts);
+    for (size_t i = 0; i < reading->expressions.count; i++)
+        expression_free(reading->expressions.items[i]);
+    VECTOR_FREE(&reading->expressions);
+    progress_pass_on_signal();
     return status;
 }

@@ -6,6 +6,8 @@
 #include "cli/reporter.h"
 #include "formats/formats.h"
 #include "query/selection.h"
+#include "query/spans/roles.h"
+#include "query/tally.h"
 #include "query/time_spec.h"
 
 /* A command's own options are numbered from here. */
@@ -39,12 +41,22 @@ struct reading {
     int64_t offset_s, offset_ns;
     bool clocks_agree;
     struct print_options print;
+    const struct expression *where;
+    VECTOR(struct expression *) expressions; /* all that were parsed */
+    struct span_rules span_rules;
+    bool folds;
+    struct shard shard;
+
+    /* For the command to set before opening. */
+    enum implied_spans implied_spans;
+    bool shows_progress;
 
     struct input_request request;
     struct inputs inputs;
     struct selection selection;
     struct notices notices;
     struct reporter reporter;
+    bool has_checked_names;
 };
 
 /* Returns the id of the command's next own option, or ARGUMENTS_END. It takes in all others. */
@@ -53,13 +65,27 @@ int reading_next_option(struct reading *reading, struct arguments *arguments);
 /* The format that the latest option names, if it has one of the uses; else a usage error. */
 const struct format *arguments_format(const struct arguments *arguments, unsigned uses);
 
+/* The latest option's value as an expression, which the reading owns; else a usage error. */
+const struct expression *reading_parse_expression(struct reading *reading,
+                                                  const struct arguments *arguments);
+
 /* Opens the inputs, sets up the selection, and reports. False if there is nothing to read. */
 bool reading_open(struct reading *reading, bool merges);
 
-/* Writes all of a buffer to standard output, frees it, and reports a failure. */
-void reading_write(struct reading *reading, struct buffer *text);
+/* Writes all of a buffer to standard output, frees it, and reports a failure. False if no more can
+ * follow. */
+bool reading_write(struct reading *reading, struct buffer *text);
 
+/* These say nothing where the cause is that a signal stopped the work. */
+void reading_fail(struct reading *reading, const struct spur_error *error);
 void reading_out_of_memory(struct reading *reading);
+
+/* Gives the last warnings, once the events have been read. */
+void reading_sum_up(struct reading *reading);
+
+/* The same, and adds to the tally the faults that it did not meet itself, such as those of opening.
+ */
+void reading_close_tally(struct reading *reading, struct tally *tally);
 
 /* Frees everything and returns the exit status. */
 int reading_finish(struct reading *reading);

@@ -5,6 +5,7 @@
 
 #include "base/quote.h"
 #include "cli/arguments.h"
+#include "cli/progress.h"
 #include "formats/text/text.h"
 
 struct topic_count {
@@ -26,7 +27,10 @@ static void keep(struct reporter *reporter, bool is_error, const char *line)
 
 static void say(struct reporter *reporter, bool is_error, const char *line)
 {
+    flockfile(stderr);
+    progress_clear();
     complain("%s%s", is_error ? "" : "warning: ", line);
+    funlockfile(stderr);
     keep(reporter, is_error, line);
 }
 
@@ -37,10 +41,13 @@ static void say_loss(struct reporter *reporter, const struct notice *loss)
     text_describe_loss(loss, reporter->times, &line);
     buffer_append(&line, "", 1);
     const char *text = line.failed ? loss->shown.message : line.data;
+    flockfile(stderr);
+    progress_clear();
     if (reporter->color)
         fprintf(stderr, "\033[33m\033[1mWARNING\033[0m\033[33m: %s\033[0m\n", text);
     else
         fprintf(stderr, "WARNING: %s\n", text);
+    funlockfile(stderr);
     keep(reporter, false, text);
     buffer_free(&line);
 }

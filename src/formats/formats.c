@@ -11,17 +11,17 @@
 
 /* Formats that know a file by its content come first: CTF takes any file beside a "metadata". */
 const struct format formats[] = {
-    {"heph", "heph", &heph_source, &heph_sink, NULL},
-    {"modmed-json", "json", &modmed_source, &modmed_sink, NULL},
-    {"modmed-tsv", "tsv", &modmed_source, &modmed_sink, NULL},
-    {"modmed-xml", "xml", &modmed_source, &modmed_sink, NULL},
-    {"modmed-cbor", "cbor", &modmed_source, &modmed_sink, NULL},
-    {"ctf1", "ctf", &ctf_source, &ctf_sink, NULL},
-    {"ctf2", NULL, &ctf_source, &ctf_sink, NULL},
-    {"ctf2-prop", NULL, &ctf_source, &ctf_sink, NULL},
-    {"ctf1.6", NULL, &ctf_source, &ctf_sink, NULL},
-    {"text", "txt", NULL, NULL, text_open_printer},
-    {"jsonl", "jsonl", NULL, NULL, jsonl_open_printer},
+    {"heph", "heph", .source = &heph_source, .sink = &heph_sink, .spans = IMPLIES_RECORDS},
+    {"modmed-json", "json", .source = &modmed_source, .sink = &modmed_sink},
+    {"modmed-tsv", "tsv", .source = &modmed_source, .sink = &modmed_sink},
+    {"modmed-xml", "xml", .source = &modmed_source, .sink = &modmed_sink},
+    {"modmed-cbor", "cbor", .source = &modmed_source, .sink = &modmed_sink},
+    {"ctf1", "ctf", .source = &ctf_source, .sink = &ctf_sink},
+    {"ctf2", NULL, .source = &ctf_source, .sink = &ctf_sink},
+    {"ctf2-prop", NULL, .source = &ctf_source, .sink = &ctf_sink},
+    {"ctf1.6", NULL, .source = &ctf_source, .sink = &ctf_sink},
+    {"text", "txt", .open_printer = text_open_printer},
+    {"jsonl", "jsonl", .open_printer = jsonl_open_printer},
     {0},
 };
 

@@ -5,13 +5,22 @@
 #include "model/printer.h"
 #include "model/writer.h"
 
-/* Each of the last three may be NULL. Rows that share a source follow each other. */
+/* Which pairs of events become one with a duration, unasked, for a format that has durations. */
+enum implied_spans {
+    IMPLIES_NO_SPANS,
+    IMPLIES_RECORDS,
+    IMPLIES_CALLS, /* also functions and system calls, at the cost of their exits' fields */
+};
+
+/* The source, the sink and the printer may each be NULL. Rows that share a source follow each
+ * other. */
 struct format {
     const char *name;
     const char *extension; /* that asks for it in an output's name, or NULL */
     const struct source_format *source;
     const struct sink_format *sink;
     printer_opener *open_printer;
+    enum implied_spans spans;
 };
 
 enum {

@@ -30,6 +30,7 @@ void batch_clear(struct batch *batch)
 {
     batch->count = 0;
     batch->has_notices = false;
+    batch->input_bytes = 0;
     arena_reset(&batch->arena);
     /* One huge event should not leave every batch huge. */
     if (batch->data_capacity > 4 * batch->window_bytes)

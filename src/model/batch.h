@@ -10,7 +10,8 @@ struct batch {
     uint32_t capacity;
     bool has_notices;
     size_t window_bytes; /* how much input one batch should take in */
-    uint8_t *data;       /* that input, followed by READ_SLACK_BYTES */
+    size_t input_bytes;  /* how much it did, to show progress by */
+    uint8_t *data;       /* the input, followed by READ_SLACK_BYTES */
     size_t data_capacity;
     struct arena arena;
     struct batch *next; /* for its owner's lists */

@@ -25,7 +25,20 @@ static ALWAYS_INLINE bool decoding_run(struct decoding *decoding, const struct e
     return event->class->decode(event, frame, &decoding->arena, error);
 }
 
-/* The same, with the packet's context put first, so that all three contexts lie in a row. */
+/* The same into the decoding's own values, by way of a class that class_narrow gave. */
+static ALWAYS_INLINE bool decoding_run_as(struct decoding *decoding,
+                                          const struct event_class *class,
+                                          const struct event *event, struct spur_error *error)
+{
+    if (UNLIKELY(class->frame_size >= decoding->capacity) &&
+        !decoding_reserve(decoding, class->frame_size + 1))
+        return fail_memory(error);
+    const struct event narrowed = {
+        event->time_ns, event->ticks, class, event->packet, {event->position}};
+    return decoding_run(decoding, &narrowed, decoding->values, error);
+}
+
+/* As decoding_run, with the packet's context put first, so that all three contexts lie in a row. */
 static ALWAYS_INLINE bool decoding_run_joined(struct decoding *decoding, const struct event *event,
                                               struct spur_error *error)
 {

@@ -29,6 +29,29 @@ enum {
     OWN_CLASS_INDEX = 0
 };
 
+/* A span is recorded as two events. */
+enum phase {
+    PHASE_WHOLE,
+    PHASE_BEGIN, /* with the context and the fields */
+    PHASE_END,   /* its class has no fields */
+};
+
+/* NULL for PHASE_WHOLE. */
+static inline const char *phase_name(enum phase phase)
+{
+    return phase == PHASE_BEGIN ? "begin" : phase == PHASE_END ? "end" : NULL;
+}
+
+/* What a tracepoint's source code says of its events. Any part may be zero. */
+struct annotations {
+    enum phase phase;
+    uint32_t line;
+    const char *file;
+    const char *function;
+    const char *format;      /* printf's, which the payload's values fill in order */
+    const char *state_rules; /* one a line, each as after the "=>" of a file of rules */
+};
+
 struct event;
 
 struct event_class {
@@ -39,6 +62,9 @@ struct event_class {
      */
     bool (*decode)(const struct event *event, struct spur_value *frame, struct arena *arena,
                    struct spur_error *error);
+    /* Or NULL. See class_narrow; `wanted` has a flag for each value of the frame. */
+    const struct event_class *(*narrow)(const struct event_class *class, const bool *wanted,
+                                        struct arena *arena);
     uint32_t frame_size;
     uint32_t index; /* among the classes of all inputs, for tables of what was compiled for each */
     const char *name; /* or NULL */
@@ -47,10 +73,12 @@ struct event_class {
     int level;
     const char *emf_uri;                         /* or NULL */
     const struct spur_type *scopes[SCOPE_COUNT]; /* structures; NULL where there is no such scope */
+    struct annotations annotations;
     const struct trace *trace;
     /* Where each of these ends in the frame, after the payload; 0 if its events have none. */
     uint32_t duration_end; /* unsigned nanoseconds */
     uint32_t message_end;  /* a string: the format string, filled in */
+    uint32_t thread_end;   /* signed, or null: the thread, where no field tells it */
     uint32_t annex_end;    /* what only a writer of the trace's own family of formats can use */
 };
 
@@ -69,6 +97,7 @@ struct event {
     union {
         uint64_t position;               /* where the format finds the fields */
         const struct spur_value *values; /* or the values themselves: see shapes.h */
+        const void *derived;             /* or what a query made of another event */
         const struct notice *notice;
     };
 };

@@ -32,7 +32,8 @@ static const struct spur_type *clone_names(const struct spur_type *type, struct 
     return copy;
 }
 
-bool value_clone(struct spur_value *copy, const struct spur_value *value, struct arena *arena)
+static bool clone_value(struct spur_value *copy, const struct spur_value *value, bool with_names,
+                        struct arena *arena)
 {
     *copy = *value;
     if (value->kind < SPUR_KIND_STRING)
@@ -40,12 +41,22 @@ bool value_clone(struct spur_value *copy, const struct spur_value *value, struct
     if (value->kind < SPUR_KIND_STRUCT)
         return (copy->as.bytes = arena_copy(arena, value->as.bytes, value->count)) != NULL;
     struct spur_value *items = ARENA_ARRAY(arena, struct spur_value, value->count);
-    if (!items ||
-        (value->kind == SPUR_KIND_STRUCT && !(copy->type = clone_names(value->type, arena))))
+    if (!items || (with_names && value->kind == SPUR_KIND_STRUCT &&
+                   !(copy->type = clone_names(value->type, arena))))
         return false;
     copy->as.items = items;
     for (uint32_t i = 0; i < value->count; i++)
-        if (!value_clone(&items[i], &value->as.items[i], arena))
+        if (!clone_value(&items[i], &value->as.items[i], with_names, arena))
             return false;
     return true;
+}
+
+bool value_clone(struct spur_value *copy, const struct spur_value *value, struct arena *arena)
+{
+    return clone_value(copy, value, true, arena);
+}
+
+bool value_clone_data(struct spur_value *copy, const struct spur_value *value, struct arena *arena)
+{
+    return clone_value(copy, value, false, arena);
 }

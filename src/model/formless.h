@@ -21,4 +21,7 @@ static inline struct spur_value plain_value(enum spur_kind kind)
 /* Copies a value with all that it points to. Of types, only the names of members are copied. */
 bool value_clone(struct spur_value *copy, const struct spur_value *value, struct arena *arena);
 
+/* The same for a value whose types outlast the copy, as those of a schema do. */
+bool value_clone_data(struct spur_value *copy, const struct spur_value *value, struct arena *arena);
+
 #endif

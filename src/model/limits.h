@@ -8,6 +8,8 @@ enum {
     LIMIT_EXPANDED_TYPES = 4000000, /* in one trace, with every use of an alias counted */
     LIMIT_CLASSES = 1000000,        /* event, stream and clock classes, each, in one trace */
     LIMIT_SCALAR_BITS = 1024,
+    LIMIT_EXPRESSION_DEPTH = 64,
+    LIMIT_EXPRESSION_TERMS = 4096,
     LIMIT_ALIGNMENT_BITS = 1 << 30,
     LIMIT_EVENT_BYTES = 128 << 20,  /* also of a packet's header and context */
     LIMIT_EVENT_VALUES = 1 << 25,   /* with every element and member counted */

@@ -18,11 +18,23 @@ struct time_range {
 
 #define ALL_TIME ((struct time_range){INT64_MIN, INT64_MAX})
 
+static inline struct time_range ranges_intersect(struct time_range a, struct time_range b)
+{
+    return (struct time_range){MAX(a.begin_ns, b.begin_ns), MIN(a.end_ns, b.end_ns)};
+}
+
+/* One of `count` shares that depend only on the input. A count of 0 means all, as 1 does. */
+struct shard {
+    uint32_t index;
+    uint32_t count;
+};
+
 struct scan_request {
     size_t first_part;
     size_t end_part;
     struct time_range range; /* a hint: what lies wholly outside may be left unread */
     bool strict;             /* also warn of oddities that only a check cares about */
+    struct shard shard;      /* for a stream that deals_packets */
 };
 
 enum scan_status {
@@ -47,7 +59,9 @@ struct stream {
     const struct clock *clock; /* or NULL */
     /* An end that cannot be told without reading events is SPUR_NO_TIME. */
     struct time_range range;
+    size_t index; /* among the streams of all inputs, which set it */
     size_t part_count;
+    bool deals_packets; /* its scanners can give one shard, and leave the rest unread */
     uint64_t size_bytes;
     uint64_t packet_count;
     uint64_t lost_events; /* as far as packet headers tell */

@@ -5,20 +5,13 @@
 
 #include "model/source.h"
 
-/* A format with no durations gets an event that has one as two. */
-enum phase {
-    PHASE_WHOLE,
-    PHASE_BEGIN, /* with the context and the fields */
-    PHASE_END,   /* its class has no fields */
-};
-
 /* It lasts for the call. So may its class, if that has OWN_CLASS_INDEX; its stream lasts longer. */
 struct record {
     const struct event_class *class;
     const struct stream *stream;
     int64_t time_ns;
-    uint64_t ticks; /* of the stream's clock, if its trace has a schema */
-    enum phase phase;
+    uint64_t ticks;   /* of the stream's clock, if its trace has a schema; 0 for PHASE_END */
+    enum phase phase; /* a format with no durations gets an event that has one as two */
     const struct spur_value *packet_context; /* the members of SCOPE_PACKET_CONTEXT */
     const struct spur_value *frame;          /* as the class's decode function fills it */
 };

@@ -57,26 +57,20 @@ static bool store_events(const struct conversion *conversion, struct storing *st
            storing_finish(storing, error);
 }
 
-static bool selects_all(const struct selection *selection)
-{
-    return selection->range.begin_ns == INT64_MIN && selection->range.end_ns == INT64_MAX &&
-           !selection->stream_ranges && !selection->patterns.count && selection->limit == NO_LIMIT;
-}
-
 /* A copy would carry damage along, and say nothing of it, so the events are walked first. */
 static bool try_copy(const struct conversion *conversion, struct storing *storing, bool *copied,
                      struct spur_error *error)
 {
     const struct inputs *inputs = conversion->selection->inputs;
     *copied = false;
-    if (!storing->sink->copy || !selects_all(conversion->selection))
+    if (!storing->sink->copy || !selection_is_all(conversion->selection))
         return true;
     for (size_t i = 0; i < inputs->traces.count; i++)
         if (inputs->traces.items[i]->classes_to_come)
             return true;
     struct notices notices = {0};
     struct tally tally;
-    bool sound = tally_events(conversion->selection, conversion->threads, &tally, &notices) ||
+    bool sound = tally_events(conversion->selection, conversion->threads, NULL, &tally, &notices) ||
                  fail_memory(error);
     bool is_clean = sound;
     for (size_t i = 0; i < notices.list.count; i++)

@@ -87,6 +87,8 @@ bool inputs_open(struct inputs *inputs, const struct input_request *request,
         return fail(error, SPUR_ELIMIT, "the input has %zu streams, past the limit of %d",
                     inputs->streams.count, MOST_STREAMS);
     VECTOR_SORT(&inputs->streams, compare_for_merge);
+    for (size_t i = 0; i < inputs->streams.count; i++)
+        inputs->streams.items[i]->index = i;
     return true;
 }
 
@@ -118,8 +120,9 @@ void inputs_check_clocks(const struct inputs *inputs, struct notices *notices)
 static bool measure_part(const struct stream *stream, size_t part, bool first_only,
                          struct batch *batch, struct time_range *range)
 {
-    struct scanner *scanner =
-        stream->open(stream, &(struct scan_request){part, part + 1, ALL_TIME, false});
+    struct scanner *scanner = stream->open(
+        stream,
+        &(struct scan_request){.first_part = part, .end_part = part + 1, .range = ALL_TIME});
     if (!scanner)
         return false;
     enum scan_status status;

@@ -12,6 +12,7 @@
 #include <stdatomic.h>
 
 #include "base/threads.h"
+#include "query/feed.h"
 
 enum {
     LANE_BITS = 20,
@@ -124,7 +125,8 @@ static bool open_lanes(struct merge *merge)
         merge->lanes[i].tie_break = (uint64_t)rank << (CLASS_RANK_BITS + LANE_BITS) | i;
         struct supply *supply = &merge->supplies[merge->lane_count++];
         pthread_mutex_init(&supply->mutex, NULL);
-        if (!feed_open(&supply->feed, merge->selection, i, 0, streams[i]->part_count))
+        if (!feed_open(&supply->feed, merge->selection, i, 0,
+                       feed_count_parts(merge->selection, i)))
             return false;
     }
     merge->tree[0] = merge->lane_count ? play_first_matches(merge, 1) : NO_KEY;
@@ -306,6 +308,14 @@ void merge_release(struct merge *merge, struct merged *done)
     if (done->used_up)
         give_back(merge, done->used_up);
     done->used_up = NULL;
+}
+
+uint64_t merge_count_read(struct merge *merge)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < merge->lane_count; i++)
+        count += merge->supplies[i].feed.read_events;
+    return count;
 }
 
 void merge_close(struct merge *merge)

@@ -33,6 +33,9 @@ void merge_release(struct merge *merge, struct merged *done);
 /* Reads one batch that the merge will need. False if there was none to read. */
 bool merge_read_ahead(struct merge *merge);
 
+/* After SCAN_END: how many events lay in the selected time, whether they were kept or not. */
+uint64_t merge_count_read(struct merge *merge);
+
 /* Accepts NULL. Release every slice first. */
 void merge_close(struct merge *merge);
 

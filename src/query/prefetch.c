@@ -99,6 +99,11 @@ enum scan_status prefetch_next(struct prefetch *prefetch, const struct slice **s
     return prefetch->status;
 }
 
+uint64_t prefetch_count_read(struct prefetch *prefetch)
+{
+    return merge_count_read(prefetch->merge);
+}
+
 void prefetch_close(struct prefetch *prefetch)
 {
     if (!prefetch)

@@ -15,4 +15,7 @@ enum scan_status prefetch_next(struct prefetch *prefetch, const struct slice **s
 /* Accepts NULL. */
 void prefetch_close(struct prefetch *prefetch);
 
+/* As merge_count_read. */
+uint64_t prefetch_count_read(struct prefetch *prefetch);
+
 #endif

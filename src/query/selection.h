@@ -1,19 +1,31 @@
-/* Which events are wanted, and scanners that give only those. */
+/* Which events are wanted. */
 #ifndef SPUR_QUERY_SELECTION_H
 #define SPUR_QUERY_SELECTION_H
 
+#include "query/expression/probe.h"
 #include "query/inputs.h"
+#include "query/watch.h"
 
 #define NO_LIMIT UINT64_MAX
 
+/* Any thread may call it, about once for each class. */
+typedef bool class_judge(void *context, const struct event_class *class);
+
+/* An event passes each of these in turn. */
 struct selection {
     struct inputs *inputs;
+    struct folding *folding;          /* or NULL; the selection frees it */
+    struct shard shard;               /* zeroed for all */
     struct time_range range;          /* any but ALL_TIME leaves out streams with no clock */
     struct time_range *stream_ranges; /* further bounds, one for each stream; or NULL */
     VECTOR(const char *) patterns;    /* of names; with none, all classes are wanted */
-    _Atomic uint8_t *verdicts;        /* by class index: what the patterns say, once asked */
-    uint64_t limit;                   /* on the number of events, in merged order */
+    class_judge *judge;               /* or NULL */
+    void *judge_context;
+    _Atomic uint8_t *verdicts; /* by class index: what those two say, once asked */
+    struct probe *filter;      /* or NULL */
+    uint64_t limit;            /* on the number of events, in merged order */
     bool strict;
+    struct watch *watch; /* or NULL */
 };
 
 static inline struct selection selection_of_all(struct inputs *inputs)
@@ -21,34 +33,48 @@ static inline struct selection selection_of_all(struct inputs *inputs)
     return (struct selection){.inputs = inputs, .range = ALL_TIME, .limit = NO_LIMIT};
 }
 
-/* Adds the classes whose names match a glob, which must outlast it, and warns if none can. These
- * fail without memory. */
-bool selection_add_names(struct selection *selection, const char *pattern, struct notices *notices);
+/* Warns if no name can match the glob. */
+void selection_check_pattern(const struct selection *selection, const char *pattern,
+                             struct notices *notices);
 
-bool selection_wants_class(const struct selection *selection, const struct event_class *class);
+/* These fail without memory. What they are given must outlast the selection. */
+
+/* Adds the classes whose names match a glob, and warns if none can. */
+bool selection_add_names(struct selection *selection, const char *pattern, struct notices *notices);
+bool selection_judge_classes(struct selection *selection, class_judge *judge, void *context);
+bool selection_set_filter(struct selection *selection, const struct expression *const *filter);
 
 /* Keeps, for each trace, the time in which all its streams were active. */
 bool selection_intersect_streams(struct selection *selection, struct notices *notices);
 
-void selection_free(struct selection *selection);
-
-/* A scanner, and what to keep of its batches. */
-struct feed {
-    struct scanner *scanner;
-    struct time_range range;
-    const struct selection *selection;
-    bool keeps_all;
-    int64_t reached_ns; /* the time of the latest event read, kept or not */
+enum verdict {
+    NOT_ASKED,
+    UNWANTED,
+    WANTED,
 };
 
-/* False without memory. */
-bool feed_open(struct feed *feed, const struct selection *selection, size_t stream,
-               size_t first_part, size_t end_part);
+bool selection_ask_about(const struct selection *selection, const struct event_class *class);
 
-/* Clears the batch first. */
-enum scan_status feed_read(struct feed *feed, struct batch *batch);
+static inline bool selection_wants_class(const struct selection *selection,
+                                         const struct event_class *class)
+{
+    if (!selection->verdicts)
+        return true;
+    enum verdict verdict =
+        atomic_load_explicit(&selection->verdicts[class->index], memory_order_relaxed);
+    return LIKELY(verdict != NOT_ASKED) ? verdict == WANTED : selection_ask_about(selection, class);
+}
 
-/* Accepts one that is zeroed or closed. */
-void feed_close(struct feed *feed);
+/* Whether it gives the inputs' events just as they are. */
+bool selection_is_all(const struct selection *selection);
+
+/* Tells the watch that the inputs will be read once more. */
+void selection_expect_pass(const struct selection *selection);
+
+/* Warns of the expression's names, as expression_check_names does. False without memory. */
+bool selection_check_names(const struct selection *selection, const struct expression *expression,
+                           struct notices *notices);
+
+void selection_free(struct selection *selection);
 
 #endif

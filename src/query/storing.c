@@ -68,36 +68,55 @@ static bool end_spans_until(struct storing *storing, int64_t time_ns, struct spu
     return written;
 }
 
-/* Only formats with no schema have durations, and their events have no other context than this. */
+/* Copies the values of a context to `out`, and gives the class a type for them that lasts. */
+static bool copy_context(struct event_class *class, enum scope scope,
+                         const struct spur_value *values, struct spur_value *out,
+                         struct arena *arena)
+{
+    struct spur_value context = {SPUR_KIND_STRUCT,
+                                 scope_size(class, scope),
+                                 class->scopes[scope],
+                                 {.items = values}},
+                      copy;
+    if (!context.type)
+        return true;
+    if (!(class->trace->classes_to_come ? value_clone : value_clone_data)(&copy, &context, arena))
+        return false;
+    class->scopes[scope] = copy.type;
+    memcpy(out, copy.as.items, copy.count * sizeof *out);
+    return true;
+}
+
 static struct open_span *copy_end(const struct record *begin, struct arena *arena)
 {
-    static const struct spur_type no_context = {.kind = SPUR_KIND_STRUCT};
+    static const struct spur_type no_fields = {.kind = SPUR_KIND_STRUCT};
     const struct event_class *class = begin->class;
-    const struct spur_type *type = class->scopes[SCOPE_SPECIFIC_CONTEXT];
-    struct spur_value context = {SPUR_KIND_STRUCT,
-                                 scope_size(class, SCOPE_SPECIFIC_CONTEXT),
-                                 type ? type : &no_context,
-                                 {.items = begin->frame}};
-    struct spur_value copy;
+    uint32_t packet_count = scope_size(class, SCOPE_PACKET_CONTEXT),
+             common_count = scope_size(class, SCOPE_COMMON_CONTEXT);
+    uint32_t frame_size = common_count + scope_size(class, SCOPE_SPECIFIC_CONTEXT);
     struct open_span *span = ARENA_NEW(arena, struct open_span);
+    struct spur_value *values = ARENA_ARRAY(arena, struct spur_value, packet_count + frame_size);
     const char *name = arena_string(arena, class->name, strlen(class->name));
-    if (!span || !name || !value_clone(&copy, &context, arena))
+    if (!span || !values || !name)
         return NULL;
-    span->class = (struct event_class){
-        .index = OWN_CLASS_INDEX,
-        .frame_size = copy.count,
-        .name = name,
-        .level = class->level,
-        .scopes[SCOPE_SPECIFIC_CONTEXT] = type ? copy.type : NULL,
-        .scopes[SCOPE_PAYLOAD] = &no_context,
-        .trace = class->trace,
-    };
+    struct spur_value *frame = values + packet_count;
+    span->class = (struct event_class){.index = OWN_CLASS_INDEX,
+                                       .frame_size = frame_size,
+                                       .name = name,
+                                       .level = class->level,
+                                       .trace = class->trace};
+    memcpy(span->class.scopes, class->scopes, sizeof class->scopes);
+    span->class.scopes[SCOPE_PAYLOAD] = &no_fields;
     int128_t end_ns =
         (int128_t)begin->time_ns + frame_extra(begin->frame, class->duration_end)->as.u64;
-    span->record =
-        (struct record){&span->class, begin->stream, (int64_t)MIN(end_ns, INT64_MAX), 0, PHASE_END,
-                        NULL,         copy.as.items};
-    return span;
+    span->record = (struct record){
+        &span->class, begin->stream, (int64_t)MIN(end_ns, INT64_MAX), 0, PHASE_END, values, frame};
+    bool copied =
+        copy_context(&span->class, SCOPE_PACKET_CONTEXT, begin->packet_context, values, arena) &&
+        copy_context(&span->class, SCOPE_COMMON_CONTEXT, begin->frame, frame, arena) &&
+        copy_context(&span->class, SCOPE_SPECIFIC_CONTEXT, begin->frame + common_count,
+                     frame + common_count, arena);
+    return copied ? span : NULL;
 }
 
 static bool hold_end(struct storing *storing, const struct record *begin)

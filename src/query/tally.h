@@ -4,22 +4,43 @@
 
 #include "query/selection.h"
 
+/* What was read, and what an answer from it is missing. */
 struct tally {
     uint64_t events;
+    uint64_t read_events; /* of those streams and about that time, whether selected or not */
     uint64_t lost_events;
     uint64_t lost_packets;
+    uint64_t uncounted_losses; /* of an unknown size */
+    uint64_t damaged_places;
+};
+
+static inline bool tally_misses_events(const struct tally *tally)
+{
+    return tally->lost_events || tally->lost_packets || tally->uncounted_losses ||
+           tally->damaged_places;
+}
+
+/* Counts it, and adds it to the list as tally_events does. */
+void tally_notice(struct tally *tally, struct notices *notices, const struct notice *notice);
+
+struct visitor {
+    /* Events with no class are notices, to be passed over. Faults go to the list. False without
+     * memory. Workers are numbered from 0. */
+    bool (*visit)(void *context, unsigned worker, const struct event *events, size_t count,
+                  struct notices *faults);
+    void *context;
 };
 
 /*
  * Adds notices in the order of streams and offsets, whatever the number of threads. Where a part
- * has many of one topic, the last one kept stands for the rest. False without memory.
+ * has many of one topic, the last one kept stands for the rest. The visitor may be NULL. False
+ * without memory.
  */
-bool tally_events(const struct selection *selection, unsigned threads, struct tally *tally,
-                  struct notices *notices);
+bool tally_events(const struct selection *selection, unsigned threads,
+                  const struct visitor *visitor, struct tally *tally, struct notices *notices);
 
-/* The same on one thread, with notices in merged order. It also gives the earliest and the latest
- * time of an event, which are SPUR_NO_TIME if none has one. */
-bool tally_in_order(const struct selection *selection, struct tally *tally,
-                    struct time_range *times, struct notices *notices);
+/* The same, but the events and notices come in merged order, and all to worker 0. */
+bool tally_in_order(const struct selection *selection, unsigned threads,
+                    const struct visitor *visitor, struct tally *tally, struct notices *notices);
 
 #endif

@@ -77,15 +77,16 @@ def check_event(source, target, before, after):
         assert shown == before["message"]
 
 
-def read_apart(path):
+def read_apart(*words):
     """The events, and the count of those that were lost."""
-    lines = read("--losses", path)[0]
+    lines = read("--losses", *words)[0]
     return [line for line in lines if "name" in line], sum(line.get("count", 0) for line in lines)
 
 
 def check_conversion(source, path, target, output):
     warnings = convert(path, output, target)
-    (before, lost), (after, lost_after) = read_apart(path), read_apart(output)
+    before, lost = read_apart(*["--spans"] * (target == "heph"), path)
+    after, lost_after = read_apart(output)
     if target != "heph" and "duration" in before[0]:
         ends = [item for item in after if re.search("^#Stop |_end$", item["name"])]
         assert [item["time"] for item in ends] == sorted(
@@ -107,3 +108,8 @@ def test_random_events_pass_through_every_pair(tmp_path, origin, make, first):
     check_conversion(origin, tmp_path / "origin", first, tmp_path / "first")
     for second in STORED:
         check_conversion(first, tmp_path / "first", second, tmp_path / second)
+    if origin == "heph" and first != "ctf1.6":
+        spans = [sorted((item["time"], item["name"], item["duration"]) for item in read(path)[0])
+                 for path in (tmp_path / "origin", tmp_path / "heph")]
+        assert [span[:2] for span in spans[0]] == [span[:2] for span in spans[1]]
+        assert sum(span[2] for span in spans[0]) == sum(span[2] for span in spans[1])

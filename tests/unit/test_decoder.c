@@ -73,8 +73,8 @@ static void describe_notice(const struct spur_notice *notice, struct buffer *tex
 static void read_really(const struct stream *stream, size_t window_bytes, struct buffer *text)
 {
     struct batch *batch = batch_new(window_bytes);
-    struct scanner *scanner =
-        stream->open(stream, &(struct scan_request){0, stream->part_count, ALL_TIME, false});
+    struct scanner *scanner = stream->open(
+        stream, &(struct scan_request){.end_part = stream->part_count, .range = ALL_TIME});
     for (; scanner->read(scanner, batch) == SCAN_BATCH; batch_clear(batch))
         for (const struct event *event = batch->events; event < batch->events + batch->count;
              event++)

@@ -10,7 +10,7 @@
 #include "base/unicode.h"
 #include "model/clock.h"
 #include "model/environment.h"
-#include "model/type.h"
+#include "model/event.h"
 
 enum {
     CTF_UUID_BYTES = 16
@@ -144,9 +144,10 @@ enum {
 
 struct ctf_event_class {
     uint64_t id;
-    struct identity identity; /* the name may be NULL */
-    int log_level;            /* LTTng's 0 to 14, or CTF_NO_LOG_LEVEL */
-    const char *emf_uri;      /* or NULL */
+    struct identity identity;       /* the name may be NULL */
+    int log_level;                  /* LTTng's 0 to 14, or CTF_NO_LOG_LEVEL */
+    const char *emf_uri;            /* or NULL */
+    struct annotations annotations; /* see carrier.h */
     struct ctf_scope specific_context;
     struct ctf_scope payload;
 };

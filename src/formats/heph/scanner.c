@@ -237,9 +237,9 @@ static enum scan_status read_batch(struct scanner *scanner, struct batch *batch)
         s->has_ended = true;
     }
     /* Values take several times the room of the bytes that they come from. */
-    for (size_t bytes = 0; !s->has_ended && !s->failed && bytes < batch->window_bytes / 2 &&
-                           batch->count + STEP_ITEMS <= batch->capacity;
-         bytes += s->key.size_bytes) {
+    for (; !s->has_ended && !s->failed && batch->input_bytes < batch->window_bytes / 2 &&
+           batch->count + STEP_ITEMS <= batch->capacity;
+         batch->input_bytes += s->key.size_bytes) {
         int status = key_cursor_next(&s->keys, &s->key);
         s->has_ended = status <= 0;
         if (status > 0)

@@ -242,6 +242,12 @@ static void put_attributes(struct heph_writer *w, const struct record *record, s
         put_named(w, "event.", "level", &level);
     if (class->emf_uri)
         WARN(w, "model URIs were left out");
+    const struct annotations *annotations = &class->annotations;
+    if (annotations->phase || annotations->format || annotations->file || annotations->state_rules)
+        notices_warn_once(w->request->notices,
+                          "%s: format strings, source locations, state rules and the roles of "
+                          "unmatched spans were left out",
+                          w->request->name);
     if (class->message_end)
         put_named(w, "event.", "message", frame_extra(record->frame, class->message_end));
 }

@@ -9,7 +9,7 @@
 
 struct line {
     struct literal name;
-    struct literal level;
+    struct literal level; /* with the source and the phase */
     const struct json_shape *context;
     const struct json_shape *fields;
 };
@@ -24,6 +24,27 @@ struct jsonl_printer {
     struct decoding decoding;
     struct packet_texts packets;
 };
+
+static void put_text_or_null(struct buffer *out, const char *text)
+{
+    if (text)
+        buffer_put_quoted(out, text, QUOTE_JSON);
+    else
+        buffer_puts(out, "null");
+}
+
+static void put_annotations(struct buffer *out, const struct annotations *annotations)
+{
+    if (annotations->file || annotations->function) {
+        buffer_puts(out, ",\"source\":{\"file\":");
+        put_text_or_null(out, annotations->file);
+        buffer_printf(out, ",\"line\":%" PRIu32 ",\"function\":", annotations->line);
+        put_text_or_null(out, annotations->function);
+        buffer_puts(out, "}");
+    }
+    if (annotations->phase)
+        buffer_printf(out, ",\"phase\":\"%s\"", phase_name(annotations->phase));
+}
 
 static COLD const struct line *compile_line(struct jsonl_printer *printer,
                                             const struct event_class *class)
@@ -42,6 +63,7 @@ static COLD const struct line *compile_line(struct jsonl_printer *printer,
     line->name = literal_take(draft, arena);
     if (class->level != NO_LEVEL)
         buffer_printf(draft, ",\"level\":%d", syslog_level(class));
+    put_annotations(draft, &class->annotations);
     line->level = literal_take(draft, arena);
 
     const struct spur_type *payload = class->scopes[SCOPE_PAYLOAD];

@@ -312,9 +312,9 @@ static enum scan_status read_batch(struct scanner *scanner, struct batch *batch)
     if (!s->decoder)
         start(s);
     move_carried(reader, &batch->arena);
-    for (size_t used = 0; !reader->has_ended && used < batch->window_bytes &&
-                          batch->count + STEP_ENTRIES <= batch->capacity;)
-        used += take_step(s);
+    while (!reader->has_ended && batch->input_bytes < batch->window_bytes &&
+           batch->count + STEP_ENTRIES <= batch->capacity)
+        batch->input_bytes += take_step(s);
     arena_reset(&s->between_batches);
     move_carried(reader, &s->between_batches);
     if (reader->has_ended)
@@ -357,8 +357,8 @@ struct scanner *modmed_scanner_open(const struct stream *stream, const struct sc
 
 bool modmed_survey(struct modmed_trace *trace)
 {
-    struct scanner *scanner =
-        modmed_scanner_open(&trace->file.stream, &(struct scan_request){0, 1, ALL_TIME, false});
+    struct scanner *scanner = modmed_scanner_open(
+        &trace->file.stream, &(struct scan_request){.end_part = 1, .range = ALL_TIME});
     if (!scanner)
         return false;
     struct modmed_scanner *s = (struct modmed_scanner *)scanner;

@@ -35,6 +35,7 @@ enum block_tail {
     THEN_GROUP,
     THEN_STRING, /* these follow it */
     THEN_SIZED_TEXT,
+    THEN_PASS_NUMBERS,
     THEN_NUMBERS, /* its element is the word after the block's own */
 };
 
@@ -117,6 +118,8 @@ static ALWAYS_INLINE bool gather(const struct event *event, struct spur_value *f
             if (block->tail == THEN_SIZED_TEXT) {
                 load_text(op, frame, byte_at(origin, position), count);
                 position += 8 * count;
+            } else if (block->tail == THEN_PASS_NUMBERS) {
+                position += count * op->stride_bits;
             } else if (!load_numbers(block, count, frame, arena, origin, &position, form)) {
                 return fail_memory(error);
             }
@@ -288,6 +291,72 @@ static bool reduce(struct reduction *r, const struct op *ops)
     return add_tail(r, THEN_END, NULL) != NULL;
 }
 
+static bool is_needed(const struct gather_block *blocks, const struct gather_block *last,
+                      const bool *wanted, uint32_t place)
+{
+    for (const struct gather_block *block = blocks; block < last; block++)
+        if (block->length_place == place)
+            return true;
+    return wanted[place];
+}
+
+/* Returns the last block that has a wanted value, or NULL if a structure is wanted. */
+static const struct gather_block *find_last_wanted(const struct gather_block *block,
+                                                   const bool *wanted, size_t *word_count)
+{
+    const struct gather_block *last = block;
+    for (*word_count = 0;; block++) {
+        *word_count += (size_t)(block->words_end - block->words) + 1;
+        for (const struct word *word = block->words; word < block->words_end; word++)
+            last = wanted[word->place_bytes / sizeof(struct spur_value)] ? block : last;
+        if (block->tail == THEN_END)
+            return last;
+        if (block->tail == THEN_NOTHING || !wanted[block->op->place])
+            continue;
+        if (block->tail == THEN_GROUP)
+            return NULL;
+        last = block + 1;
+    }
+}
+
+/* Leaves out the values that nobody asks for, and all that follows the last wanted one. */
+static const struct event_class *narrow(const struct event_class *class, const bool *wanted,
+                                        struct arena *arena)
+{
+    const struct event_program *whole = (const struct event_program *)class;
+    size_t word_count;
+    const struct gather_block *last = find_last_wanted(whole->blocks, wanted, &word_count);
+    if (!last || (class->message_end && wanted[class->message_end - 1]))
+        return class;
+    size_t count = (size_t)(last - whole->blocks) + 1;
+    struct event_program *narrowed = arena_copy(arena, whole, sizeof *whole);
+    struct gather_block *blocks = arena_copy(arena, whole->blocks, count * sizeof *blocks);
+    struct word *next = ARENA_ARRAY(arena, struct word, word_count);
+    if (!narrowed || !blocks || !next)
+        return NULL;
+    for (struct gather_block *block = blocks; block < blocks + count; block++) {
+        const struct word *word = block->words, *end = block->words_end;
+        for (block->words = next; word < end; word++)
+            if (is_needed(whole->blocks, last, wanted,
+                          word->place_bytes / sizeof(struct spur_value)))
+                *next++ = *word;
+        block->words_end = next;
+        if (block->tail == THEN_NUMBERS)
+            *next++ = *end;
+        if (block == blocks + count - 1)
+            block->tail = THEN_END;
+        else if (block->tail == THEN_NUMBERS && !wanted[block->op->place])
+            block->tail = THEN_PASS_NUMBERS;
+        else if (block->tail > THEN_NOTHING && block->tail < THEN_STRING &&
+                 !is_needed(whole->blocks, last, wanted, block->op->place))
+            block->tail = THEN_NOTHING;
+    }
+    narrowed->blocks = blocks;
+    if (class->message_end)
+        narrowed->class.decode = whole->decode_fields;
+    return &narrowed->class;
+}
+
 bool gather_compile(struct event_program *event, struct arena *arena)
 {
     static bool (*const variants[2][3])(const struct event *, struct spur_value *, struct arena *,
@@ -307,6 +376,7 @@ bool gather_compile(struct event_program *event, struct arena *arena)
         blocks[i].words_end = words + (blocks[i].words_end - r.words);
     }
     event->blocks = blocks;
+    event->class.narrow = narrow;
     event->class.decode = variants[r.block_count == 1][r.form];
     return true;
 }

@@ -8,7 +8,7 @@
 #define NO_RUN SIZE_MAX
 
 /* What is known of the position before the data is seen: it is residue, modulo a power of two. */
-struct phase {
+struct bit_phase {
     uint64_t modulus;
     uint64_t residue;
 };
@@ -18,7 +18,7 @@ struct compilation {
     const struct plan_request *request;
     struct arena *arena;
     enum ctf_scope_id scope;
-    struct phase phase;
+    struct bit_phase phase;
     size_t run; /* the OP_RUN that fixed fields may still join */
     uint32_t frame_used;
     uint32_t frame_size;
@@ -126,7 +126,7 @@ static void align_to(struct compilation *c, uint64_t align_bits)
         op_at(c, c->run)->mask = align_bits - 1;
     else
         start_run(c, align_bits);
-    c->phase = (struct phase){align_bits, 0};
+    c->phase = (struct bit_phase){align_bits, 0};
 }
 
 /* After data of an unknown size that is a multiple of unit_bits. */
@@ -138,16 +138,16 @@ static void pass_unknown_size(struct compilation *c, uint64_t unit_bits)
     c->phase.residue &= c->phase.modulus - 1;
 }
 
-static bool is_aligned(struct phase phase, uint64_t align_bits)
+static bool is_aligned(struct bit_phase phase, uint64_t align_bits)
 {
     return phase.modulus >= align_bits && phase.residue % align_bits == 0;
 }
 
-static struct phase either_phase(struct phase a, struct phase b)
+static struct bit_phase either_phase(struct bit_phase a, struct bit_phase b)
 {
     uint64_t differences = (a.residue ^ b.residue) | a.modulus | b.modulus;
     uint64_t modulus = differences & -differences;
-    return (struct phase){modulus, a.residue & (modulus - 1)};
+    return (struct bit_phase){modulus, a.residue & (modulus - 1)};
 }
 
 struct extent {
@@ -223,13 +223,13 @@ static bool measure_inert(const struct compilation *c, const struct ctf_type *ty
 }
 
 /* Whether the field can be had from one 8-byte load, a shift and a mask. */
-static bool fits_one_word(const struct ctf_type *type, struct phase phase)
+static bool fits_one_word(const struct ctf_type *type, struct bit_phase phase)
 {
     unsigned latest_start = phase.modulus >= 8 ? phase.residue % 8 : 7;
     return !type->reversed_bits && latest_start + type->shown.size_bits <= 64;
 }
 
-static enum opcode load_code(const struct ctf_type *type, struct phase phase)
+static enum opcode load_code(const struct ctf_type *type, struct bit_phase phase)
 {
     bool is_float = type->shown.kind == SPUR_KIND_FLOAT;
     if (!fits_one_word(type, phase) || type->shown.kind == SPUR_KIND_BOOL)
@@ -252,7 +252,7 @@ static struct op *emit_access(struct compilation *c, enum opcode code, const str
 }
 
 static void emit_load(struct compilation *c, const struct ctf_type *type, uint32_t place,
-                      uint64_t offset_bits, struct phase phase)
+                      uint64_t offset_bits, struct bit_phase phase)
 {
     emit_access(c, load_code(type, phase), type, place, offset_bits)->starts_byte =
         is_aligned(phase, 8);
@@ -280,7 +280,7 @@ static void compile_fixed(struct compilation *c, const struct ctf_type *type, ui
 {
     if (type->unit_bits)
         fit_unit(c, type);
-    struct phase phase = c->phase;
+    struct bit_phase phase = c->phase;
     uint64_t offset = extend_run(c, type->shown.size_bits);
     if (c->request->checks_order)
         emit_access(c, OP_CHECK_ORDER, type, NO_VALUE, offset);
@@ -356,7 +356,7 @@ static void compile_element_loop(struct compilation *c, const struct ctf_type *t
 {
     size_t loop = op_count(c);
     emit(c, OP_ARRAY, type, place)->slot = source_slot(c, type);
-    struct phase before = c->phase;
+    struct bit_phase before = c->phase;
     uint32_t frame_used = c->frame_used, frame_size = c->frame_size;
 
     pass_unknown_size(c, 1);
@@ -440,7 +440,7 @@ static void compile_choice(struct compilation *c, const struct ctf_type *type, u
     size_t table = op_count(c);
     for (uint32_t i = 0; i < branch_count; i++)
         emit(c, OP_JUMP, NULL, NO_VALUE);
-    struct phase before = c->phase, after = before;
+    struct bit_phase before = c->phase, after = before;
     uint32_t frame_used = c->frame_used;
     for (uint32_t i = 0; i < branch_count; i++) {
         op_at(c, table + i)->jump = (uint32_t)(op_count(c) - (table + i));
@@ -474,7 +474,7 @@ static void compile_union(struct compilation *c, const struct ctf_type *type, ui
     place = emit_group(c, type, place, type->shown.member_count);
     size_t start = op_count(c);
     emit(c, OP_UNION, type, NO_VALUE);
-    struct phase before = c->phase, best = {0, 0};
+    struct bit_phase before = c->phase, best = {0, 0};
     for (uint32_t i = 0; i < type->member_count; i++) {
         const struct ctf_type *view = type->members[i].type;
         size_t link = op_count(c);

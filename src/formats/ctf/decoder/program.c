@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "formats/ctf/decoder/gather.h"
+#include "formats/ctf/decoder/logs.h"
 #include "formats/ctf/decoder/missing.h"
 #include "model/limits.h"
 
@@ -120,6 +121,7 @@ static bool compile_event(struct builder *builder, struct stream_program *stream
         .stream_class_id = stream->class->id,
         .level = class->log_level == CTF_NO_LOG_LEVEL ? NO_LEVEL : class->log_level,
         .emf_uri = class->emf_uri,
+        .annotations = class->annotations,
         .scopes = {shown_packet_context(stream->class), shown_scope(&stream->class->common_context),
                    shown_scope(&class->specific_context), shown_scope(&class->payload)},
         .trace = builder->trace,
@@ -189,6 +191,8 @@ static bool compile_stream(struct builder *builder, const struct ctf_stream_clas
             return false;
         if (bitmap)
             missing_allow(&stream->events[i], bitmap->members[0].type);
+        if (class->event_classes[i].annotations.format)
+            logs_add_message(&stream->events[i]);
     }
     bool may_end_in_padding = builder->counts_bytes || find_role(context, CTF_SEAL_ROLES);
     return build_stride_table(stream, may_end_in_padding ? 8 : 1, builder->arena);

@@ -18,6 +18,9 @@ struct event_program {
     bool (*decode_stored)(const struct event *event, struct spur_value *frame, struct arena *arena,
                           struct spur_error *error);
     const struct ctf_type *missing_bit;
+    /* Where it has a format string, class.decode calls this and then makes the message. */
+    bool (*decode_fields)(const struct event *event, struct spur_value *frame, struct arena *arena,
+                          struct spur_error *error);
 };
 
 struct stream_program {

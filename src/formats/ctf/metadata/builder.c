@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/unicode.h"
+#include "formats/ctf/carrier.h"
 
 enum {
     /* An oddity in an alias is met again at each of its uses, which may be millions. */
@@ -210,4 +211,12 @@ bool builder_add_event(struct builder *builder, const struct draft_event *event)
 {
     return has_room(builder, event->at, builder->events.count, "event") &&
            (VECTOR_PUSH(&builder->events, *event) || reject_memory(builder));
+}
+
+bool builder_annotate(struct builder *builder, const struct json_value *own_attributes,
+                      struct ctf_event_class *class)
+{
+    return carrier_read(own_attributes, class->emf_uri, &builder->schema->arena,
+                        &class->annotations) ||
+           reject_memory(builder);
 }

@@ -130,4 +130,10 @@ struct clock *builder_imply_clock(struct builder *builder, uint32_t at);
 bool builder_add_stream(struct builder *builder, const struct draft_stream *stream);
 bool builder_add_event(struct builder *builder, const struct draft_event *event);
 
+struct json_value;
+
+/* From its attributes in Spur's namespace, which may be NULL, or else from its URI. */
+bool builder_annotate(struct builder *builder, const struct json_value *own_attributes,
+                      struct ctf_event_class *class);
+
 #endif

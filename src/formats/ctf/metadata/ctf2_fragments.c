@@ -277,6 +277,8 @@ static bool read_event_class(struct ctf2 *parser, struct json_value *object)
                       event.stream_id);
     event.class.log_level = find_log_level(tracer_attribute(object, "log-level"));
     return expect_string(builder, tracer_attribute(object, "emf-uri"), &event.class.emf_uri) &&
+           builder_annotate(builder, json_member(ctf2_attributes(object), CTF_OWN_NAMESPACE),
+                            &event.class) &&
            read_identity(builder, object, &event.class.identity) &&
            read_scope(builder, object, "specific-context-field-class", &event.specific_context) &&
            read_scope(builder, object, "payload-field-class", &event.payload) &&

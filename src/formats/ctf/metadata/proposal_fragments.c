@@ -45,10 +45,14 @@ static void mend_text(struct builder *builder, char *text)
     }
 }
 
+static struct json_value *own_attributes(const struct json_value *object)
+{
+    return json_member(json_member(object, "user-attrs"), CTF_OWN_NAMESPACE);
+}
+
 static struct json_value *find_attribute(struct json_value *object, const char *key)
 {
-    struct json_value *own =
-        json_member(json_member(json_member(object, "user-attrs"), CTF_OWN_NAMESPACE), key);
+    struct json_value *own = json_member(own_attributes(object), key);
     return own ? own : proposal_attribute(object, key);
 }
 
@@ -231,6 +235,7 @@ static bool read_event_class(struct proposal *parser, struct json_value *object)
     event.tags = proposal_parse_tags(parser, object, CTF_SPECIFIC_CONTEXT);
     return class->identity.name && event.tags && read_names(builder, object, &class->identity) &&
            read_text_attribute(builder, object, "emf-uri", &class->emf_uri) &&
+           builder_annotate(builder, own_attributes(object), class) &&
            read_scope(builder, object, "context-field-type", &event.specific_context) &&
            read_scope(builder, object, "payload-field-type", &event.payload) &&
            builder_add_event(builder, &event);

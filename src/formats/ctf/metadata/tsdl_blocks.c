@@ -176,6 +176,7 @@ static bool parse_event(struct tsdl *parser, uint32_t at)
         !value_unsigned(parser, &values[STREAM_ID], &event.stream_id) ||
         !value_signed(parser, &values[LOG_LEVEL], &level) ||
         !value_text(parser, &values[EMF_URI], &event.class.emf_uri) ||
+        !builder_annotate(parser->builder, NULL, &event.class) ||
         !read_scope(parser, &values[CONTEXT], &event.specific_context) ||
         !read_scope(parser, &values[FIELDS], &event.payload))
         return false;

@@ -31,6 +31,8 @@ struct ctf_scanner {
     const struct segment *segment; /* NULL between segments */
     size_t next_segment;
     size_t end_segment;
+    uint64_t shard_begin;
+    uint64_t shard_end;
     bool has_previous;
     struct packet_marks previous;
 
@@ -63,9 +65,19 @@ static int64_t time_at(const struct ctf_scanner *s, uint64_t ticks)
     return clock ? clock_to_ns_clamped(clock, ticks) : SPUR_NO_TIME;
 }
 
+/* Shards are equal runs of the stream's bytes, and a packet belongs where it starts. */
+static bool overlaps_shard(const struct ctf_scanner *s, const struct segment *segment,
+                           uint64_t offset, uint64_t end_offset)
+{
+    uint64_t position = segment->bytes_before + (offset - segment->offset);
+    return position < s->shard_end && position + (end_offset - offset) > s->shard_begin;
+}
+
 static void add_notice(struct ctf_scanner *s, int64_t time_ns, struct notice notice)
 {
     notice.stream = &s->stream->stream;
+    if (notice.code != SPUR_ENOMEM && !overlaps_shard(s, s->segment, s->offset, s->offset + 1))
+        return;
     if (notice.code == SPUR_ENOMEM || !batch_add_notice(s->batch, time_ns, &notice))
         s->failed = true;
 }
@@ -185,9 +197,16 @@ static bool may_hold_wanted_times(const struct ctf_scanner *s, size_t index)
     return !wholly_after && !wholly_before;
 }
 
+static bool is_wanted(const struct ctf_scanner *s, size_t index)
+{
+    const struct segment *segment = &s->stream->segments[index];
+    return overlaps_shard(s, segment, segment->offset, segment->end_offset) &&
+           may_hold_wanted_times(s, index);
+}
+
 static bool enter_next_segment(struct ctf_scanner *s)
 {
-    while (s->next_segment < s->end_segment && !may_hold_wanted_times(s, s->next_segment))
+    while (s->next_segment < s->end_segment && !is_wanted(s, s->next_segment))
         s->next_segment++;
     if (s->next_segment == s->end_segment)
         return false;
@@ -336,6 +355,10 @@ static enum progress enter_packet(struct ctf_scanner *s)
         s->has_previous && s->previous.has_end ? s->previous.end_ticks : 0;
     check_packet_order(s, &head->marks);
     report_losses(s, &head->marks);
+    if (UNLIKELY(!overlaps_shard(s, s->segment, s->offset, s->offset + 1))) {
+        leave_packet(s);
+        return GO_ON;
+    }
     s->ticks = head->marks.has_begin ? head->marks.begin_ticks : MAX(s->ticks, previous_end_ticks);
     s->ticks = clock_after(s->ticks, head->at_start);
     s->checks_begin = !s->stream->faults.event_before_packet;
@@ -559,6 +582,7 @@ static enum scan_status read_batch(struct scanner *scanner, struct batch *batch)
     if (!s->segment && !enter_next_segment(s))
         return SCAN_END;
     s->batch = batch;
+    uint64_t first_byte = s->offset;
     if (!load_window(s))
         return s->failed ? SCAN_FAILED : SCAN_BATCH;
     if (s->in_packet)
@@ -567,6 +591,7 @@ static enum scan_status read_batch(struct scanner *scanner, struct batch *batch)
     while (progress == GO_ON && has_room(s) && (s->in_packet || s->offset < s->window_end))
         progress = s->in_packet ? step_in_packet(s) : enter_packet(s);
     choose_next_window(s, progress);
+    batch->input_bytes = s->offset - first_byte;
     if (s->offset >= s->segment->end_offset)
         s->segment = NULL;
     if (!s->ticks_are_ns)
@@ -591,6 +616,7 @@ struct scanner *ctf_scanner_open(const struct stream *stream, const struct scan_
     struct ctf_scanner *s = malloc(sizeof *s);
     if (!s)
         return NULL;
+    uint32_t shard_count = MAX(request->shard.count, 1);
     /* With no clock the ticks stay 0, and every time comes out as the base. */
     const struct clock_scale no_clock = {.base_ns = (uint64_t)SPUR_NO_TIME};
     *s = (struct ctf_scanner){
@@ -602,6 +628,10 @@ struct scanner *ctf_scanner_open(const struct stream *stream, const struct scan_
         .ticks_are_ns = !stream->clock || stream->clock->frequency_hz == NS_PER_S,
         .next_segment = request->first_part * (ctf->segments_are_parts ? 1 : ctf->segment_count),
         .end_segment = request->end_part * (ctf->segments_are_parts ? 1 : ctf->segment_count),
+        .shard_begin =
+            (uint64_t)((uint128_t)stream->size_bytes * request->shard.index / shard_count),
+        .shard_end =
+            (uint64_t)((uint128_t)stream->size_bytes * (request->shard.index + 1) / shard_count),
         .slots = calloc(MAX(ctf->class->slot_count, ctf->program->packet_slot_count) + 1,
                         sizeof *s->slots),
     };

@@ -12,6 +12,7 @@ struct segment {
     const struct data_file *file;
     uint64_t offset;
     uint64_t end_offset;
+    uint64_t bytes_before; /* in its stream, once that is assembled */
     const struct stream_program *stream;
     uint64_t stream_id;
     bool has_stream_id;

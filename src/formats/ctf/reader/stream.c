@@ -66,7 +66,7 @@ static void sum_up(struct ctf_stream *stream)
         begin_ticks = MIN(begin_ticks, segment->first.begin_ticks);
         end_ticks = MAX(end_ticks, segment->highest_end_ticks);
     }
-    stream->segments_are_parts = has_begin || !total->clock;
+    total->deals_packets = stream->segments_are_parts = has_begin || !total->clock;
     total->part_count = stream->segments_are_parts ? stream->segment_count : 1;
     total->range = (struct time_range){SPUR_NO_TIME, SPUR_NO_TIME};
     if (has_begin)
@@ -84,6 +84,10 @@ static struct ctf_stream *make_stream(const struct program *program, const struc
     for (size_t i = 0; i < count && made; i++)
         made = VECTOR_PUSH(&ordered, segments[i]);
     made = made && segments_put_in_order(&ordered, program);
+    for (size_t i = 0, bytes = 0; made && i < ordered.count; i++) {
+        ordered.items[i].bytes_before = bytes;
+        bytes += ordered.items[i].end_offset - ordered.items[i].offset;
+    }
     struct ctf_stream *stream = made ? ARENA_NEW(arena, struct ctf_stream) : NULL;
     if (stream) {
         stream->segments = arena_copy(arena, ordered.items, ordered.count * sizeof *segments);

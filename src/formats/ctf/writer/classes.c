@@ -1,5 +1,6 @@
 #include "formats/ctf/writer/classes.h"
 
+#include "formats/ctf/carrier.h"
 #include "formats/ctf/ctf.h"
 #include "formats/ctf/metadata/metadata.h"
 #include "formats/ctf/writer/names.h"
@@ -201,17 +202,25 @@ static bool declare_event(struct written_schema *written, const struct record *r
                              ? arena_printf(arena, "%s%s", source->name, suffixes[record->phase])
                              : NULL,
         .log_level = source->level,
-        .emf_uri = source->emf_uri,
+        .emf_uri = carrier_foreign_uri(source->emf_uri),
+        .annotations = source->annotations,
         .specific_context.root = (struct ctf_type *)class->scopes[SCOPE_SPECIFIC_CONTEXT],
         .payload.root = (struct ctf_type *)class->scopes[SCOPE_PAYLOAD],
     };
+    event.annotations.phase = record->phase ? record->phase : event.annotations.phase;
+    if (written->dialect == CTF_DIALECT_1_6 && carrier_is_needed(&event.annotations))
+        WARN(written,
+             "format strings, source locations, state rules and the roles of spans were left out");
+    if (written->dialect == CTF_DIALECT_1_8 && carrier_is_needed(&event.annotations) &&
+        event.emf_uri)
+        WARN(written, "model URIs were left out where Spur needs their place");
     if (record->phase != PHASE_WHOLE)
         WARN(written, "each event with a duration became two, NAME_begin and NAME_end");
     if (!source->name)
         dialect_warn_of_no_name(written->dialect, written->request);
     if (class->has_message)
         WARN(written, "messages became the context field \"message\"");
-    if (written->dialect == CTF_DIALECT_1_6 && (source->level != NO_LEVEL || source->emf_uri))
+    if (written->dialect == CTF_DIALECT_1_6 && (source->level != NO_LEVEL || event.emf_uri))
         WARN(written, "levels and model URIs were left out");
     return (event.identity.name || !source->name) &&
            VECTOR_PUSH(&class->stream_class->events, event) &&

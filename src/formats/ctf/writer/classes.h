@@ -50,8 +50,9 @@ static inline bool record_has_message(const struct record *record)
 {
     const struct spur_value *message = frame_extra(record->frame, record->class->message_end);
     const char *name = record->class->name;
-    return message && !(name && strlen(name) == message->count &&
-                        memcmp(name, message->as.text, message->count) == 0);
+    return message && !record->class->annotations.format &&
+           !(name && strlen(name) == message->count &&
+             memcmp(name, message->as.text, message->count) == 0);
 }
 
 /* Returns a class that suits the record, or NULL. For `counts`, see struct layout_maker. */

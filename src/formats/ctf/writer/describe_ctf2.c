@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/quote.h"
+#include "formats/ctf/carrier.h"
 #include "formats/ctf/writer/paths.h"
 
 static void put_text(struct buffer *out, const char *key, const char *text)
@@ -249,10 +250,26 @@ static void put_level_and_model(struct buffer *out, const struct ctf_event_class
     bool has_level = event->log_level != CTF_NO_LOG_LEVEL;
     if (has_level)
         buffer_printf(out, "\"log-level\":\"%s\"", words[event->log_level]);
-    if (event->emf_uri) {
+    if (carrier_foreign_uri(event->emf_uri)) {
         buffer_puts(out, has_level ? ",\"emf-uri\":" : "\"emf-uri\":");
         buffer_put_quoted(out, event->emf_uri, QUOTE_JSON);
     }
+}
+
+static void put_attributes(struct buffer *out, const struct ctf_event_class *event)
+{
+    bool has_theirs = event->log_level != CTF_NO_LOG_LEVEL || carrier_foreign_uri(event->emf_uri);
+    bool has_own = carrier_is_needed(&event->annotations);
+    if (!has_theirs && !has_own)
+        return;
+    buffer_puts(out,
+                has_theirs ? ",\"attributes\":{\"babeltrace.org,2020\":{" : ",\"attributes\":{");
+    put_level_and_model(out, event);
+    if (has_own) {
+        buffer_printf(out, "%s\"" CTF_OWN_NAMESPACE "\":{", has_theirs ? "}," : "");
+        carrier_put_members(out, &event->annotations);
+    }
+    buffer_puts(out, "}}");
 }
 
 static void put_event_class(struct buffer *out, const struct ctf_schema *schema,
@@ -264,12 +281,7 @@ static void put_event_class(struct buffer *out, const struct ctf_schema *schema,
                   ",\"data-stream-class-id\":%" PRIu64,
                   event->id, stream->id);
     put_identity(out, &event->identity);
-    bool has_level = event->log_level != CTF_NO_LOG_LEVEL;
-    if (has_level || event->emf_uri) {
-        buffer_puts(out, ",\"attributes\":{\"babeltrace.org,2020\":{");
-        put_level_and_model(out, event);
-        buffer_puts(out, "}}");
-    }
+    put_attributes(out, event);
     put_scope(out, scope_roots_of(schema, stream, event), CTF_SPECIFIC_CONTEXT, "specific-context");
     put_scope(out, scope_roots_of(schema, stream, event), CTF_PAYLOAD, "payload");
     buffer_puts(out, "}\n");

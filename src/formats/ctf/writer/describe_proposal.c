@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/quote.h"
+#include "formats/ctf/carrier.h"
 #include "formats/ctf/writer/paths.h"
 
 #define STANDARD_ATTRIBUTES "\"diamon.org/ctf/ns/std\""
@@ -255,13 +256,16 @@ static void put_event_class(struct buffer *out, const struct ctf_schema *schema,
                   ",\"user-attrs\":{" STANDARD_ATTRIBUTES ":{\"name\":",
                   event->id, stream->id);
     buffer_put_quoted(out, event->identity.name ? event->identity.name : "", QUOTE_JSON);
-    bool has_level = event->log_level != CTF_NO_LOG_LEVEL;
-    buffer_puts(out, has_level || event->emf_uri ? "},\"" CTF_OWN_NAMESPACE "\":{" : "");
-    if (has_level)
-        buffer_printf(out, "\"log-level\":%d", event->log_level);
-    if (event->emf_uri) {
-        buffer_puts(out, has_level ? ",\"emf-uri\":" : "\"emf-uri\":");
-        buffer_put_quoted(out, event->emf_uri, QUOTE_JSON);
+    const char *uri = carrier_foreign_uri(event->emf_uri);
+    if (event->log_level != CTF_NO_LOG_LEVEL || uri || carrier_is_needed(&event->annotations)) {
+        buffer_puts(out, "},\"" CTF_OWN_NAMESPACE "\":{");
+        carrier_put_members(out, &event->annotations);
+    }
+    if (event->log_level != CTF_NO_LOG_LEVEL)
+        buffer_printf(out, ",\"log-level\":%d", event->log_level);
+    if (uri) {
+        buffer_puts(out, ",\"emf-uri\":");
+        buffer_put_quoted(out, uri, QUOTE_JSON);
     }
     buffer_puts(out, "}}");
     put_scope(out, scopes, CTF_SPECIFIC_CONTEXT, "context");

@@ -2,6 +2,7 @@
  */
 #include <inttypes.h>
 
+#include "formats/ctf/carrier.h"
 #include "formats/ctf/writer/paths.h"
 
 struct describer {
@@ -228,6 +229,17 @@ static void put_text_attribute(struct buffer *out, const char *name, const char 
     buffer_puts(out, ";\n");
 }
 
+static void put_uri(struct buffer *out, const struct ctf_event_class *event)
+{
+    if (!carrier_is_needed(&event->annotations)) {
+        put_text_attribute(out, "model.emf.uri", event->emf_uri);
+        return;
+    }
+    buffer_puts(out, "    model.emf.uri = \"");
+    carrier_put_uri(out, &event->annotations);
+    buffer_puts(out, "\";\n");
+}
+
 static void put_trace_start(struct buffer *out, const struct ctf_schema *schema, int minor)
 {
     buffer_printf(out, "trace {\n    major = 1;\n    minor = %d;\n", minor);
@@ -312,7 +324,7 @@ void describe_ctf1(const struct ctf_schema *schema, struct buffer *out)
                 buffer_printf(out, "    stream_id = %" PRIu64 ";\n", stream->id);
             if (event->log_level != CTF_NO_LOG_LEVEL)
                 buffer_printf(out, "    loglevel = %d;\n", event->log_level);
-            put_text_attribute(out, "model.emf.uri", event->emf_uri);
+            put_uri(out, event);
             put_scope(&d, CTF_SPECIFIC_CONTEXT, "context :=", "");
             put_scope(&d, CTF_PAYLOAD, "fields :=", "");
             buffer_puts(out, "};\n\n");

@@ -2,6 +2,7 @@
  */
 #include "formats/ctf/writer/translate.h"
 
+#include "formats/ctf/carrier.h"
 #include "formats/ctf/metadata/metadata.h"
 #include "formats/ctf/writer/paths.h"
 
@@ -87,7 +88,8 @@ static bool same_stream_class(const struct ctf_stream_class *a, const struct ctf
         const struct ctf_event_class *left = &a->event_classes[i], *right = &b->event_classes[i];
         if (left->id != right->id ||
             (left->identity.name && !same_text(left->identity.name, right->identity.name)) ||
-            left->log_level != right->log_level || !same_text(left->emf_uri, right->emf_uri) ||
+            left->log_level != right->log_level ||
+            !same_text(carrier_foreign_uri(left->emf_uri), carrier_foreign_uri(right->emf_uri)) ||
             !same_type(left->specific_context.root, right->specific_context.root, true) ||
             !same_type(left->payload.root, right->payload.root, true))
             return false;

@@ -268,7 +268,7 @@ static ALWAYS_INLINE bool take_ticks(const struct ctf_writer *w,
                                      uint64_t *ticks, struct spur_error *error)
 {
     const struct clock *clock = class->class.clock;
-    if (!class->counts_ns) {
+    if (!clock || !class->counts_ns) {
         *ticks = clock ? *ticks : 0;
         return true;
     }
@@ -307,7 +307,9 @@ static bool write_record(struct writer *writer, const struct record *record,
         !switch_file(w, source, class, error))
         return false;
     struct packet_writer *packets = &source->latest->packets;
-    uint64_t ticks = record->ticks;
+    const struct clock *clock = class->stream_class->class.clock;
+    uint64_t ticks =
+        clock && record->phase == PHASE_END ? ticks_at(clock, record->time_ns) : record->ticks;
     char *out;
     if (!take_ticks(w, class->stream_class, record->time_ns, &ticks, error) ||
         !packets_set_context(packets, &w->context, error) ||

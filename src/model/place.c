@@ -1,0 +1,95 @@
+#include "model/place.h"
+
+#include <strings.h>
+
+#include "model/formless.h"
+#include "model/source.h"
+
+static struct place search(const struct event_class *class, unsigned scopes, const char *name,
+                           uint32_t namesakes, bool ignores_case)
+{
+    for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
+        uint32_t first = 0;
+        for (enum scope before = SCOPE_COMMON_CONTEXT; before < scope; before++)
+            first += scope_size(class, before);
+        for (uint32_t j = 0; scopes >> scope & 1 && j < scope_size(class, scope); j++) {
+            const struct member *member = &class->scopes[scope]->members[j];
+            bool matches = ignores_case
+                               ? member->type == &any_type && strcasecmp(member->name, name) == 0
+                               : strcmp(member->name, name) == 0;
+            if (matches && namesakes-- == 0)
+                return (struct place){member->type, first + j, scope == SCOPE_PACKET_CONTEXT};
+        }
+    }
+    return (struct place){0};
+}
+
+struct place place_of_name(const struct event_class *class, unsigned scopes, const char *name,
+                           uint32_t namesakes)
+{
+    if (scopes == (IN_PAYLOAD | IN_CONTEXT))
+        scopes = place_of_name(class, IN_PAYLOAD, name, 0).type ? IN_PAYLOAD : IN_CONTEXT;
+    struct place exact = search(class, scopes, name, namesakes, false);
+    /* Case means nothing in the names of MODMED, whose members are the ones with no type. */
+    return exact.type ? exact : search(class, scopes, name, namesakes, true);
+}
+
+struct place place_of_extra(uint32_t end, enum spur_kind kind)
+{
+    return end ? (struct place){&plain_types[kind], end - 1, false} : (struct place){0};
+}
+
+const struct event_class *class_narrow(const struct event_class *class, const struct place *places,
+                                       size_t count, struct arena *arena)
+{
+    if (!class->narrow)
+        return class;
+    bool *wanted = ARENA_ARRAY(arena, bool, class->frame_size + 1);
+    if (!wanted)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        if (places[i].type && !places[i].in_packet)
+            wanted[places[i].index] = true;
+    return class->narrow(class, wanted, arena);
+}
+
+struct place place_of_owner(const struct event_class *class, enum owner_part part)
+{
+    static const struct {
+        const char *in_context[6];
+        const char *in_payload;
+    } names[OWNER_PARTS] = {
+        [OWNER_PROCESS] = {{"vpid", "pid", "_process_id", "process_id"}, "perf_pid"},
+        [OWNER_THREAD] = {{"vtid", "tid", "_thread_id", "thread_id", "pthread_id", "stream_id"},
+                          "perf_tid"},
+        [OWNER_SUBSTREAM] = {{"substream_id"}, NULL},
+        [OWNER_THREAD_NAME] = {{"procname", "thread_name", "_thread_name"}, NULL},
+        [OWNER_CPU] = {{"cpu_id", "cpu"}, NULL},
+    };
+    struct place place = {0};
+    for (size_t i = 0; i < COUNT_OF(names->in_context) && names[part].in_context[i] && !place.type;
+         i++)
+        place = place_of_name(class, IN_CONTEXT, names[part].in_context[i], 0);
+    if (!place.type && names[part].in_payload)
+        place = place_of_name(class, IN_PAYLOAD, names[part].in_payload, 0);
+    return place.type || part != OWNER_THREAD ? place
+                                              : place_of_extra(class->thread_end, SPUR_KIND_SIGNED);
+}
+
+int64_t trace_process(const struct trace *trace)
+{
+    const char *text = environment_text(&trace->environment, "vpid", true);
+    return text ? strtoll(text, NULL, 10) : -1;
+}
+
+int64_t owner_number(const struct spur_value *value, int64_t otherwise)
+{
+    if (value && (value->kind == SPUR_KIND_UNSIGNED || value->kind == SPUR_KIND_SIGNED))
+        return value->as.i64;
+    if (!value || (value->kind != SPUR_KIND_STRING && value->kind != SPUR_KIND_BLOB))
+        return otherwise;
+    uint64_t hash = UINT64_C(0xCBF29CE484222325); /* FNV-1a */
+    for (uint32_t i = 0; i < value->count; i++)
+        hash = (hash ^ value->as.bytes[i]) * UINT64_C(0x100000001B3);
+    return (int64_t)(hash >> 1);
+}

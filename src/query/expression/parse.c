@@ -1,0 +1,373 @@
+#include "base/unicode.h"
+#include "model/limits.h"
+#include "model/spelling.h"
+#include "query/expression/expression.h"
+#include "query/time_spec.h"
+
+const char *const own_value_names[OWN_COUNT] = {"name",  "time",    "duration", "level",   "stream",
+                                                "trace", "process", "thread",   "message", "phase"};
+
+/* Longer spellings come first. The ranks are C's, but that bits bind tighter than comparisons. */
+static const struct binary_operator {
+    const char *text;
+    enum filter_code code;
+    int rank;
+} operators[] = {
+    {"||", FILTER_OR_ELSE, 1},   {"&&", FILTER_AND_THEN, 2},   {"==", FILTER_EQUAL, 3},
+    {"!=", FILTER_UNEQUAL, 3},   {"<<", FILTER_SHIFT_LEFT, 8}, {">>", FILTER_SHIFT_RIGHT, 8},
+    {"<=", FILTER_AT_MOST, 4},   {">=", FILTER_AT_LEAST, 4},   {"~", FILTER_MATCH, 3},
+    {"<", FILTER_LESS, 4},       {">", FILTER_GREATER, 4},     {"|", FILTER_BIT_OR, 5},
+    {"^", FILTER_BIT_XOR, 6},    {"&", FILTER_BIT_AND, 7},     {"+", FILTER_ADD, 9},
+    {"-", FILTER_SUBTRACT, 9},   {"*", FILTER_MULTIPLY, 10},   {"/", FILTER_DIVIDE, 10},
+    {"%", FILTER_REMAINDER, 10},
+};
+
+struct parser {
+    struct expression *expression;
+    struct spur_error *error;
+    const char *at;
+    unsigned depth;
+    unsigned node_count;
+    struct reference **last_reference;
+};
+
+static void *refuse(struct parser *parser, const char *at, const char *cause)
+{
+    const char *text = parser->expression->text;
+    size_t column = 1;
+    for (const char *before = text; before < at; before++)
+        column += (*before & 0xC0) != 0x80;
+    if (*at)
+        error_set(parser->error, SPUR_EUSAGE, "%s: column %zu, at '%.24s': %s",
+                  parser->expression->place, column, at, cause);
+    else
+        error_set(parser->error, SPUR_EUSAGE, "%s: column %zu, at the end: %s",
+                  parser->expression->place, column, cause);
+    return NULL;
+}
+
+static void *checked(struct parser *parser, void *memory)
+{
+    if (!memory)
+        error_set(parser->error, SPUR_ENOMEM, "out of memory");
+    return memory;
+}
+
+static char peek(struct parser *parser)
+{
+    parser->at += strspn(parser->at, " \t\r\n");
+    return *parser->at;
+}
+
+static bool take(struct parser *parser, char wanted)
+{
+    bool found = peek(parser) == wanted;
+    parser->at += found;
+    return found;
+}
+
+static bool is_digit(char character)
+{
+    return digit_value(character) < 10;
+}
+
+static bool is_name_character(char character)
+{
+    char lower = character | 0x20;
+    return character == '_' || is_digit(character) || (lower >= 'a' && lower <= 'z') ||
+           character & 0x80;
+}
+
+static struct node *new_node(struct parser *parser, struct node node)
+{
+    node.stack = MAX(node.left ? node.left->stack : 1, node.right ? node.right->stack + 1 : 1);
+    if (++parser->node_count > LIMIT_EXPRESSION_TERMS)
+        return refuse(parser, parser->at, "the expression has more terms than the limit of 4096");
+    if (node.stack > FILTER_STACK)
+        return refuse(parser, parser->at, "the expression is nested too deeply");
+    return checked(parser, arena_copy(&parser->expression->arena, &node, sizeof node));
+}
+
+static struct node *new_constant(struct parser *parser, struct filter_value value)
+{
+    return new_node(parser, (struct node){.code = FILTER_CONSTANT, .constant = value});
+}
+
+static struct node *parse_number(struct parser *parser)
+{
+    const char *start = parser->at, *end = start;
+    bool has_base = start[0] == '0' && ((start[1] | 0x20) == 'x' || (start[1] | 0x20) == 'b');
+    while (is_name_character(*end) || *end == '.' ||
+           (!has_base && (*end == '-' || *end == '+') && (end[-1] | 0x20) == 'e'))
+        end++;
+    char *text =
+        checked(parser, arena_string(&parser->expression->arena, start, (size_t)(end - start)));
+    if (!text)
+        return NULL;
+    parser->at = end;
+    struct filter_value value = {.kind = FILTER_UNSIGNED};
+    struct spur_value number;
+    uint8_t wide[WIDE_INTEGER_ROOM];
+    if (has_base) {
+        unsigned base = (text[1] | 0x20) == 'x' ? 16 : 2;
+        bool is_valid = text[2] != '\0';
+        for (const char *digit = text + 2; *digit && is_valid; digit++)
+            is_valid = digit_value(*digit) < base &&
+                       !__builtin_mul_overflow(value.as.u64, base, &value.as.u64) &&
+                       !__builtin_add_overflow(value.as.u64, digit_value(*digit), &value.as.u64);
+        return is_valid ? new_constant(parser, value)
+                        : refuse(parser, start, "this is no number of up to 64 bits");
+    }
+    if (!spells_number(text, strlen(text), &number, wide))
+        return duration_parse(text, &value.as.i64)
+                   ? new_constant(parser, value)
+                   : refuse(parser, start,
+                            "this is no number, nor a time in ns, us, ms, s, min or h");
+    if (number.kind == SPUR_KIND_WIDE_INTEGER)
+        return refuse(
+            parser, start,
+            "the integer does not fit 64 bits; put it in quotes to compare it with a wider field");
+    value.kind = number.kind == SPUR_KIND_FLOAT ? FILTER_FLOAT : FILTER_UNSIGNED;
+    value.as.u64 = number.as.u64;
+    return new_constant(parser, value);
+}
+
+/* A backslash before anything else stays, so that it can escape a character of a glob. */
+static char *parse_string(struct parser *parser, uint32_t *size)
+{
+    static const char escapes[] = "n\nt\tr\r\\\\\"\"''";
+    const char *start = parser->at, *at = start + 1, *end = at;
+    while (*end && *end != *start)
+        end += 1 + (*end == '\\' && end[1]);
+    if (!*end)
+        return refuse(parser, start, "the string has no closing quote");
+    char *text = checked(parser, arena_take(&parser->expression->arena, (size_t)(end - start))),
+         *out = text;
+    for (; text && at < end; out++) {
+        *out = *at++;
+        if (*out == '\\' && *at == 'x' && digit_value(at[1]) < 16 && digit_value(at[2]) < 16) {
+            *out = (char)(digit_value(at[1]) << 4 | digit_value(at[2]));
+            at += 3;
+            continue;
+        }
+        for (const char *escape = escapes; *out == '\\' && *escape; escape += 2)
+            if (*escape == *at) {
+                *out = escape[1];
+                at++;
+                break;
+            }
+    }
+    if (text)
+        *out = '\0';
+    *size = (uint32_t)(out - text);
+    parser->at = end + 1;
+    return text;
+}
+
+static char *parse_name(struct parser *parser)
+{
+    peek(parser);
+    const char *start = parser->at;
+    while (is_name_character(*parser->at))
+        parser->at++;
+    if (parser->at == start)
+        return refuse(parser, start, "expected a name");
+    return checked(parser,
+                   arena_string(&parser->expression->arena, start, (size_t)(parser->at - start)));
+}
+
+static bool parse_subscript(struct parser *parser, struct path_step *step)
+{
+    char first = peek(parser);
+    const char *start = parser->at;
+    if (first == '"' || first == '\'') {
+        if (!(step->name = parse_string(parser, &(uint32_t){0})))
+            return false;
+    } else {
+        char *end;
+        unsigned long long index = strtoull(start, &end, 10);
+        if (!is_digit(first) || index > UINT32_MAX)
+            return refuse(parser, start, "expected a position from 0, or a name in quotes");
+        step->index = (uint32_t)index;
+        parser->at = end;
+    }
+    return take(parser, ']') || refuse(parser, parser->at, "expected ']'");
+}
+
+static int find_own_value(const char *name, int count)
+{
+    for (int own = 0; name && own < count; own++)
+        if (strcmp(own_value_names[own], name) == 0)
+            return own;
+    return -1;
+}
+
+static bool place_reference(struct parser *parser, const char *start, struct reference *reference)
+{
+    const char *first = reference->steps->name;
+    bool has_name_next = reference->step_count > 1 && reference->steps[1].name;
+    bool is_event = has_name_next && strcmp(first, "event") == 0;
+    reference->scopes = !has_name_next                  ? IN_PAYLOAD | IN_CONTEXT
+                        : strcmp(first, "fields") == 0  ? IN_PAYLOAD
+                        : strcmp(first, "context") == 0 ? IN_CONTEXT
+                                                        : IN_PAYLOAD | IN_CONTEXT;
+    reference->is_bare = !is_event && reference->scopes == (IN_PAYLOAD | IN_CONTEXT);
+    reference->steps += !reference->is_bare;
+    reference->step_count -= !reference->is_bare;
+    int own = find_own_value(reference->steps->name, is_event             ? OWN_COUNT
+                                                     : reference->is_bare ? BARE_OWN_COUNT
+                                                                          : 0);
+    if (is_event && own < 0)
+        return refuse(parser, start,
+                      "after \"event.\" comes name, time, duration, level, stream, trace, process, "
+                      "thread, message or phase");
+    if (own >= 0 && reference->step_count > 1)
+        return refuse(parser, start,
+                      "this is the event's own value, which has no parts; put \"fields.\" or "
+                      "\"context.\" before a field of that name");
+    if (own >= 0) {
+        reference->scopes = 0;
+        reference->own = (enum own_value)own;
+    }
+    return true;
+}
+
+static struct node *parse_reference(struct parser *parser)
+{
+    const char *start = parser->at;
+    struct path_step steps[LIMIT_NESTING_DEPTH] = {{parse_name(parser), 0}};
+    uint32_t count = 1;
+    if (!steps->name)
+        return NULL;
+    if (strcmp(steps->name, "true") == 0 || strcmp(steps->name, "false") == 0)
+        return new_constant(parser, filter_truth(steps->name[0] == 't'));
+    for (char mark; (mark = peek(parser)) == '.' || mark == '['; count++) {
+        if (count == COUNT_OF(steps))
+            return refuse(parser, parser->at, "the name has too many parts");
+        parser->at++;
+        if (mark == '.' ? !(steps[count].name = parse_name(parser))
+                        : !parse_subscript(parser, &steps[count]))
+            return NULL;
+    }
+    struct arena *arena = &parser->expression->arena;
+    struct reference *reference = checked(parser, ARENA_NEW(arena, struct reference));
+    if (!reference ||
+        !(reference->steps = checked(parser, arena_copy(arena, steps, count * sizeof *steps))))
+        return NULL;
+    reference->step_count = count;
+    *parser->last_reference = reference;
+    parser->last_reference = &reference->next;
+    return place_reference(parser, start, reference)
+               ? new_node(parser, (struct node){.code = FILTER_LOAD, .reference = reference})
+               : NULL;
+}
+
+static struct node *parse_binary(struct parser *parser, int lowest_rank);
+
+static const char *explain_stray(char character, const char *otherwise)
+{
+    return character == '='   ? "write == to compare"
+           : character == ':' ? "put an event's name in quotes, as in name == \"shop:request\""
+           : character == ')' ? "this closes nothing, or a value is missing before it"
+                              : otherwise;
+}
+
+static struct node *parse_operand(struct parser *parser)
+{
+    char first = peek(parser);
+    if (is_digit(first) || (first == '.' && is_digit(parser->at[1])))
+        return parse_number(parser);
+    if (is_name_character(first))
+        return parse_reference(parser);
+    if (first == '"' || first == '\'') {
+        struct filter_value text = {.kind = FILTER_TEXT};
+        return (text.as.text = parse_string(parser, &text.size)) ? new_constant(parser, text)
+                                                                 : NULL;
+    }
+    if (!first || !strchr("(!-~", first))
+        return refuse(parser, parser->at, "expected a value");
+    if (++parser->depth > LIMIT_EXPRESSION_DEPTH)
+        return refuse(parser, parser->at,
+                      "the expression is nested more deeply than the limit of 64");
+    parser->at++;
+    struct node *inner = first == '(' ? parse_binary(parser, 0) : parse_operand(parser);
+    parser->depth--;
+    if (!inner || first == '(')
+        return !inner || take(parser, ')')
+                   ? inner
+                   : refuse(parser, parser->at,
+                            explain_stray(*parser->at, "expected an operator or ')'"));
+    return new_node(parser, (struct node){.code = first == '!'   ? FILTER_NOT
+                                                  : first == '-' ? FILTER_NEGATE
+                                                                 : FILTER_COMPLEMENT,
+                                          .left = inner});
+}
+
+static const struct binary_operator *peek_operator(struct parser *parser)
+{
+    peek(parser);
+    for (size_t i = 0; i < COUNT_OF(operators); i++)
+        if (strncmp(parser->at, operators[i].text, strlen(operators[i].text)) == 0)
+            return &operators[i];
+    return NULL;
+}
+
+static struct node *parse_binary(struct parser *parser, int lowest_rank)
+{
+    struct node *left = parse_operand(parser);
+    int previous_rank = 0;
+    for (const struct binary_operator *found;
+         left && (found = peek_operator(parser)) && found->rank >= lowest_rank;) {
+        bool is_order = found->code >= FILTER_LESS && found->code <= FILTER_AT_LEAST;
+        if (is_order && found->rank == previous_rank)
+            return refuse(parser, parser->at,
+                          "comparisons cannot be chained; write a < b && b < c");
+        previous_rank = found->rank;
+        parser->at += strlen(found->text);
+        const struct node *right = parse_binary(parser, found->rank + 1);
+        left = right ? new_node(parser,
+                                (struct node){.code = found->code, .left = left, .right = right})
+                     : NULL;
+    }
+    return left;
+}
+
+struct expression *expression_parse(const char *text, const char *place, struct spur_error *error)
+{
+    struct parser parser = {.error = error};
+    struct expression *expression = parser.expression =
+        checked(&parser, calloc(1, sizeof *expression));
+    if (!expression)
+        return NULL;
+    parser.last_reference = &expression->references;
+    parser.at = expression->text = checked(&parser, arena_printf(&expression->arena, "%s", text));
+    expression->place = checked(&parser, arena_printf(&expression->arena, "%s", place));
+    if (parser.at && expression->place && (expression->root = parse_binary(&parser, 0)) &&
+        (!peek(&parser) ||
+         refuse(&parser, parser.at,
+                explain_stray(*parser.at, "expected an operator, such as && or =="))))
+        return expression;
+    expression_free(expression);
+    return NULL;
+}
+
+void expression_free(struct expression *expression)
+{
+    if (expression)
+        arena_free(&expression->arena);
+    free(expression);
+}
+
+bool expression_uses(const struct expression *expression, enum own_value own)
+{
+    for (const struct reference *reference = expression->references; reference;
+         reference = reference->next)
+        if (!reference->scopes && reference->own == own)
+            return true;
+    return false;
+}
+
+bool expression_is_duration(const struct expression *expression)
+{
+    return expression->root->code == FILTER_LOAD && expression_uses(expression, OWN_DURATION);
+}
