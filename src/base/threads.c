@@ -3,10 +3,12 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <time.h>
 
 enum {
     MOST_DEFAULT_THREADS = 16,
     SPINS_BEFORE_SLEEP = 2000,
+    BRIEF_SLEEP_NS = 300000,
 };
 
 unsigned threads_resolve(uint64_t wanted)
@@ -83,12 +85,30 @@ void threads_for_each(unsigned thread_count, size_t item_count,
     threads_run((unsigned)MIN(thread_count, item_count), run_loop, &loop);
 }
 
-void lock_eagerly(pthread_mutex_t *mutex)
+static bool spin_for(pthread_mutex_t *mutex)
 {
     for (int i = 0; i < SPINS_BEFORE_SLEEP; i++) {
         if (pthread_mutex_trylock(mutex) == 0)
-            return;
+            return true;
         spin_pause();
     }
-    pthread_mutex_lock(mutex);
+    return false;
+}
+
+void lock_eagerly(pthread_mutex_t *mutex)
+{
+    if (!spin_for(mutex))
+        pthread_mutex_lock(mutex);
+}
+
+bool lock_briefly(pthread_mutex_t *mutex)
+{
+    if (spin_for(mutex))
+        return true;
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_nsec += BRIEF_SLEEP_NS;
+    until.tv_sec += until.tv_nsec / 1000000000;
+    until.tv_nsec %= 1000000000;
+    return pthread_mutex_timedlock(mutex, &until) == 0;
 }

@@ -29,6 +29,9 @@ void threads_for_each(unsigned thread_count, size_t item_count,
 /* Locks a mutex that is held only briefly: a sleep and a wake-up would cost more than the wait. */
 void lock_eagerly(pthread_mutex_t *mutex);
 
+/* The same, but gives up after a fraction of a millisecond, when there may be other work again. */
+bool lock_briefly(pthread_mutex_t *mutex);
+
 static inline void spin_pause(void)
 {
 #if defined(__x86_64__)

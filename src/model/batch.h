@@ -14,7 +14,10 @@ struct batch {
     uint8_t *data;       /* the input, followed by READ_SLACK_BYTES */
     size_t data_capacity;
     struct arena arena;
-    struct batch *next; /* for its owner's lists */
+    /* For its owner. */
+    struct batch *next;
+    int64_t reached_ns;
+    bool ends_turn;
 };
 
 /* Small enough that a window and its events stay in a core's own cache. */

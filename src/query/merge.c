@@ -20,7 +20,10 @@ enum {
     /* All streams' windows together. A batch is a few times its window, and a lane holds two. */
     WINDOW_BUDGET_BYTES = 8 << 20,
     USED_UP_BYTES_A_SLICE = 512 << 10,
-    LANES_TRIED_AHEAD = 32,
+    SUPPLIES_TRIED_AHEAD = 32,
+    /* With a filter: enough for a supply to read a whole part ahead, and a bound on them all. */
+    MOST_BATCHES_A_SUPPLY = 24,
+    MOST_BATCHES_AHEAD = 192,
 };
 
 _Static_assert(MOST_STREAMS <= 1 << LANE_BITS, "a key has room for the lane");
@@ -33,14 +36,25 @@ struct lane {
     const struct event *end;
     uint64_t tie_break; /* the low half of its keys, but for the class */
     struct batch *batch;
+    size_t turn; /* of its supplies */
 };
 
-/* What other threads share with it, under the mutex. */
+/*
+ * What other threads share with it. Where a filter drops most events, reading is nearly all the
+ * work, so a lane then has several supplies, which take its stream's parts in turn.
+ */
 struct supply {
-    pthread_mutex_t mutex;
+    pthread_mutex_t reading; /* held by the thread that uses the next four */
     struct feed feed;
+    size_t stream;
+    size_t next_part;
+    uint64_t read_events; /* by feeds that are closed */
+
+    /* Under the merge's mutex. */
     enum scan_status status;
-    struct batch *ahead;
+    struct batch *first;
+    struct batch *last;
+    size_t count;
 };
 
 struct merge {
@@ -48,14 +62,17 @@ struct merge {
     size_t lane_count;
     struct lane *lanes;
     struct supply *supplies;
-    uint128_t *tree;       /* the winner, then the loser of each match */
-    uint32_t *class_ranks; /* or NULL */
+    size_t supplies_a_lane;
+    size_t supply_count;
+    size_t batches_a_supply; /* how far ahead each may read */
+    uint128_t *tree;         /* the winner, then the loser of each match */
+    uint32_t *class_ranks;   /* or NULL */
     uint64_t events_left;
     int64_t previous_time_ns;
     uint64_t previous_ticks;
     size_t window_bytes;
     atomic_size_t next_ahead;
-    pthread_mutex_t pool_mutex;
+    pthread_mutex_t mutex;
     struct batch *pool;
 };
 
@@ -123,17 +140,16 @@ static bool open_lanes(struct merge *merge)
         else if (!merge->class_ranks && !(merge->class_ranks = rank_classes(inputs)))
             return false;
         merge->lanes[i].tie_break = (uint64_t)rank << (CLASS_RANK_BITS + LANE_BITS) | i;
-        struct supply *supply = &merge->supplies[merge->lane_count++];
-        pthread_mutex_init(&supply->mutex, NULL);
-        if (!feed_open(&supply->feed, merge->selection, i, 0,
-                       feed_count_parts(merge->selection, i)))
-            return false;
+        merge->lane_count++;
+        for (size_t turn = 0; turn < merge->supplies_a_lane; turn++)
+            merge->supplies[merge->supply_count++] = (struct supply){
+                .reading = PTHREAD_MUTEX_INITIALIZER, .stream = i, .next_part = turn};
     }
     merge->tree[0] = merge->lane_count ? play_first_matches(merge, 1) : NO_KEY;
     return true;
 }
 
-struct merge *merge_open(const struct selection *selection)
+struct merge *merge_open(const struct selection *selection, unsigned threads)
 {
     size_t count = selection->inputs->streams.count;
     struct merge *merge = calloc(1, sizeof *merge);
@@ -144,9 +160,16 @@ struct merge *merge_open(const struct selection *selection)
     merge->previous_time_ns = SPUR_NO_TIME;
     merge->window_bytes = MAX(MIN(WINDOW_BUDGET_BYTES / (count + 1), (size_t)USUAL_WINDOW_BYTES),
                               (size_t)SMALLEST_WINDOW_BYTES);
-    merge->pool_mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    merge->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     merge->lanes = calloc(count + 1, sizeof *merge->lanes);
-    merge->supplies = calloc(count + 1, sizeof *merge->supplies);
+    bool is_sparse = threads > 1 && count && (selection->filter || selection->verdicts);
+    merge->supplies_a_lane = is_sparse ? (threads + count) / count : 1;
+    merge->batches_a_supply = is_sparse
+                                  ? MAX(MIN(MOST_BATCHES_AHEAD / (count * merge->supplies_a_lane),
+                                            (size_t)MOST_BATCHES_A_SUPPLY),
+                                        1)
+                                  : 1;
+    merge->supplies = calloc(count * merge->supplies_a_lane + 1, sizeof *merge->supplies);
     merge->tree = calloc(count + 1, sizeof *merge->tree);
     if (!merge->lanes || !merge->supplies || !merge->tree || !open_lanes(merge)) {
         merge_close(merge);
@@ -157,52 +180,104 @@ struct merge *merge_open(const struct selection *selection)
 
 static void give_back(struct merge *merge, struct batch *batches)
 {
-    lock_eagerly(&merge->pool_mutex);
+    lock_eagerly(&merge->mutex);
     while (batches) {
         struct batch *batch = batches;
         batches = batch->next;
         batch->next = merge->pool;
         merge->pool = batch;
     }
-    pthread_mutex_unlock(&merge->pool_mutex);
+    pthread_mutex_unlock(&merge->mutex);
 }
 
-/* With the supply's mutex held, and nothing ahead. */
-static void read_supply(struct merge *merge, struct supply *supply)
+/* Where supplies take turns, each part ends with an empty batch that says so. */
+static enum scan_status read_batch(const struct merge *merge, struct supply *supply,
+                                   struct batch *batch)
 {
-    lock_eagerly(&merge->pool_mutex);
-    struct batch *batch = merge->pool;
-    if (batch) {
-        merge->pool = batch->next;
-        batch->next = NULL;
+    struct feed *feed = &supply->feed;
+    size_t part_count = feed_count_parts(merge->selection, supply->stream),
+           part = supply->next_part;
+    bool takes_turns = merge->supplies_a_lane > 1;
+    if (!feed->scanner) {
+        if (part >= part_count)
+            return SCAN_END;
+        supply->next_part = takes_turns ? part + merge->supplies_a_lane : part_count;
+        if (!feed_open(feed, merge->selection, supply->stream, part,
+                       takes_turns ? part + 1 : part_count))
+            return SCAN_FAILED;
     }
-    pthread_mutex_unlock(&merge->pool_mutex);
-    if (!batch)
-        batch = batch_new(merge->window_bytes);
-    supply->status = batch ? feed_read(&supply->feed, batch) : SCAN_FAILED;
-    if (supply->status == SCAN_BATCH) {
-        supply->ahead = batch;
-    } else {
-        give_back(merge, batch);
-        feed_close(&supply->feed);
+    enum scan_status status = feed_read(feed, batch);
+    batch->reached_ns = feed->reached_ns;
+    batch->ends_turn = status == SCAN_END;
+    if (status != SCAN_BATCH) {
+        supply->read_events += feed->read_events;
+        feed_close(feed);
     }
+    return status == SCAN_END && takes_turns ? SCAN_BATCH : status;
+}
+
+/* Reads one batch, unless the supply has enough or another thread is at it. */
+static bool try_supply(struct merge *merge, struct supply *supply)
+{
+    if (pthread_mutex_trylock(&supply->reading) != 0)
+        return false;
+    lock_eagerly(&merge->mutex);
+    bool is_needed = supply->status == SCAN_BATCH && supply->count < merge->batches_a_supply;
+    struct batch *batch = is_needed ? merge->pool : NULL;
+    merge->pool = batch ? batch->next : merge->pool;
+    pthread_mutex_unlock(&merge->mutex);
+    if (is_needed) {
+        batch = batch ? batch : batch_new(merge->window_bytes);
+        enum scan_status status = batch ? read_batch(merge, supply, batch) : SCAN_FAILED;
+        if (batch)
+            batch->next = NULL;
+        lock_eagerly(&merge->mutex);
+        if ((supply->status = status) == SCAN_BATCH) {
+            *(supply->count++ ? &supply->last->next : &supply->first) = batch;
+            supply->last = batch;
+        }
+        pthread_mutex_unlock(&merge->mutex);
+        if (status != SCAN_BATCH)
+            give_back(merge, batch);
+    }
+    pthread_mutex_unlock(&supply->reading);
+    return is_needed;
 }
 
 bool merge_read_ahead(struct merge *merge)
 {
-    for (size_t tries = MIN(merge->lane_count, (size_t)LANES_TRIED_AHEAD); tries > 0; tries--) {
-        size_t lane = atomic_fetch_add_explicit(&merge->next_ahead, 1, memory_order_relaxed);
-        struct supply *supply = &merge->supplies[lane % merge->lane_count];
-        if (pthread_mutex_trylock(&supply->mutex) != 0)
-            continue;
-        bool is_needed = !supply->ahead && supply->status == SCAN_BATCH;
-        if (is_needed)
-            read_supply(merge, supply);
-        pthread_mutex_unlock(&supply->mutex);
-        if (is_needed)
+    for (size_t tries = MIN(merge->supply_count, (size_t)SUPPLIES_TRIED_AHEAD); tries > 0;
+         tries--) {
+        size_t number = atomic_fetch_add_explicit(&merge->next_ahead, 1, memory_order_relaxed);
+        if (try_supply(merge, &merge->supplies[number % merge->supply_count]))
             return true;
     }
     return false;
+}
+
+/* NULL at the end, and after a failure, which sets *status. */
+static struct batch *take_batch(struct merge *merge, struct supply *supply,
+                                enum scan_status *status)
+{
+    for (;;) {
+        lock_eagerly(&merge->mutex);
+        struct batch *batch = supply->count ? supply->first : NULL;
+        enum scan_status ending = supply->status;
+        if (batch) {
+            supply->count--;
+            supply->first = batch->next;
+            batch->next = NULL;
+        }
+        pthread_mutex_unlock(&merge->mutex);
+        if (!batch && ending == SCAN_FAILED)
+            *status = SCAN_FAILED;
+        if (batch || ending != SCAN_BATCH)
+            return batch;
+        if (try_supply(merge, supply) || (merge->batches_a_supply > 1 && merge_read_ahead(merge)))
+            continue;
+        lock_eagerly(&supply->reading);
+        pthread_mutex_unlock(&supply->reading);
+    }
 }
 
 /* Gives an empty lane its next batch, and returns its new key. */
@@ -215,23 +290,17 @@ static NOINLINE uint128_t refill(struct merge *merge, struct lane *lane, struct 
     } else {
         give_back(merge, lane->batch);
     }
-    struct supply *supply = &merge->supplies[lane - merge->lanes];
-    lock_eagerly(&supply->mutex);
-    if (!supply->ahead && supply->status == SCAN_BATCH)
-        read_supply(merge, supply);
-    struct batch *batch = lane->batch = supply->ahead;
-    supply->ahead = NULL;
-    int64_t reached_ns = supply->feed.reached_ns;
-    if (!batch && supply->status == SCAN_FAILED)
-        *status = SCAN_FAILED;
-    pthread_mutex_unlock(&supply->mutex);
+    struct supply *supplies =
+        &merge->supplies[(size_t)(lane - merge->lanes) * merge->supplies_a_lane];
+    struct batch *batch = lane->batch = take_batch(merge, &supplies[lane->turn], status);
     if (!batch)
         return NO_KEY;
+    lane->turn = (lane->turn + batch->ends_turn) % merge->supplies_a_lane;
     lane->next = batch->events;
     lane->end = batch->events + batch->count;
     /* Where nothing was kept, the other lanes may go on until they have caught up. */
     return batch->count ? key_of_next(lane, merge->class_ranks)
-                        : make_key(reached_ns, lane->tie_break);
+                        : make_key(batch->reached_ns, lane->tie_break);
 }
 
 static ALWAYS_INLINE uint128_t replay(uint128_t *tree, size_t leaf, uint128_t key)
@@ -313,8 +382,8 @@ void merge_release(struct merge *merge, struct merged *done)
 uint64_t merge_count_read(struct merge *merge)
 {
     uint64_t count = 0;
-    for (size_t i = 0; i < merge->lane_count; i++)
-        count += merge->supplies[i].feed.read_events;
+    for (size_t i = 0; i < merge->supply_count; i++)
+        count += merge->supplies[i].read_events;
     return count;
 }
 
@@ -322,14 +391,15 @@ void merge_close(struct merge *merge)
 {
     if (!merge)
         return;
-    for (size_t i = 0; i < merge->lane_count; i++) {
+    for (size_t i = 0; i < merge->supply_count; i++) {
         feed_close(&merge->supplies[i].feed);
-        batch_free(merge->supplies[i].ahead);
-        batch_free(merge->lanes[i].batch);
-        pthread_mutex_destroy(&merge->supplies[i].mutex);
+        batch_free(merge->supplies[i].first);
+        pthread_mutex_destroy(&merge->supplies[i].reading);
     }
+    for (size_t i = 0; i < merge->lane_count; i++)
+        batch_free(merge->lanes[i].batch);
     batch_free(merge->pool);
-    pthread_mutex_destroy(&merge->pool_mutex);
+    pthread_mutex_destroy(&merge->mutex);
     free(merge->lanes);
     free(merge->supplies);
     free(merge->tree);

@@ -23,7 +23,7 @@ struct merged {
 struct merge;
 
 /* The selection must outlast it. NULL without memory. */
-struct merge *merge_open(const struct selection *selection);
+struct merge *merge_open(const struct selection *selection, unsigned threads);
 
 /* For one thread at a time. With SCAN_BATCH the slice may still be empty. */
 enum scan_status merge_next(struct merge *merge, struct merged *out);

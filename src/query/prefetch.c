@@ -52,7 +52,7 @@ struct prefetch *prefetch_open(const struct selection *selection, unsigned threa
     prefetch->wants_thread = threads > 1;
     pthread_mutex_init(&prefetch->mutex, NULL);
     pthread_cond_init(&prefetch->changed, NULL);
-    prefetch->merge = merge_open(selection);
+    prefetch->merge = merge_open(selection, threads);
     if (!prefetch->merge) {
         prefetch_close(prefetch);
         return NULL;

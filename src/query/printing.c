@@ -89,10 +89,8 @@ static struct page *await_free_page(struct pipeline *pipeline, struct page *own)
 static enum scan_status take_slice(struct pipeline *pipeline, struct page *page)
 {
     while (pthread_mutex_trylock(&pipeline->merge_mutex) != 0)
-        if (!merge_read_ahead(pipeline->merge)) {
-            lock_eagerly(&pipeline->merge_mutex);
+        if (!merge_read_ahead(pipeline->merge) && lock_briefly(&pipeline->merge_mutex))
             break;
-        }
     enum scan_status status = merge_next(pipeline->merge, &page->merged);
     if (status != SCAN_END) {
         lock_eagerly(&pipeline->mutex);
@@ -134,7 +132,7 @@ bool print_events(const struct print_job *job, struct spur_error *error)
     size_t page_count = job->threads * PAGES_A_WORKER;
     struct pipeline pipeline = {
         .job = job,
-        .merge = merge_open(job->selection),
+        .merge = merge_open(job->selection, job->threads),
         .pages = calloc(page_count, sizeof *pipeline.pages),
         .merge_mutex = PTHREAD_MUTEX_INITIALIZER,
         .mutex = PTHREAD_MUTEX_INITIALIZER,

@@ -253,7 +253,7 @@ static struct operand add_unary(struct binder *binder, enum filter_code code, st
         return become_constant(binder, inner,
                                code <= FILTER_NOT
                                    ? filter_truth(filter_is_true(&value) == (code == FILTER_TRUTH))
-                                   : filter_work_on_one(&op, NULL, &value));
+                                   : filter_work_on_one(&op, NULL, value));
     }
     add_op(binder, op);
     return (struct operand){inner.first_op, inner.first_load, .is_truth = code <= FILTER_NOT};
@@ -305,8 +305,7 @@ static struct operand add_binary(struct binder *binder, enum filter_code code, s
     }
     if (left.is_constant && right.is_constant) {
         struct filter_value a = constant_of(binder, left), b = constant_of(binder, right);
-        return become_constant(binder, left,
-                               filter_work_on_two(code, &a, &b, (struct filter_host){0}));
+        return become_constant(binder, left, filter_work_on_any_two(code, a, b, NULL));
     }
     if (test_labels(binder, code, left, right) || test_labels(binder, code, right, left))
         return result;

@@ -5,6 +5,7 @@
 
 #include "model/class_cache.h"
 #include "model/decoding.h"
+#include "model/formless.h"
 #include "query/expression/values.h"
 
 struct probe {
@@ -63,7 +64,7 @@ static ALWAYS_INLINE void probe_load(const void *context, uint64_t number, struc
                                       : probed->frame)[load->place.index]
             : NULL;
     if (LIKELY(value && value->kind <= SPUR_KIND_STRING))
-        *out = filter_value_of(value, load->place.type->flavor == FLAVOR_ANY);
+        *out = filter_value_of(value, load->place.type == &any_type);
     else
         *out = load_slowly(load, probed->event, probed->frame);
 }
@@ -73,6 +74,11 @@ static ALWAYS_INLINE struct filter_value
 probe_value(const struct binding *binding, const struct probing *probing, const struct event *event)
 {
     struct probed_event probed = {binding->loads, event, probing->decoding.values};
+    if (binding->op_count == 2 && binding->load_count) {
+        struct filter_value value;
+        probe_load(&probed, 0, &value);
+        return value;
+    }
     return filter_run(binding->ops, binding->pool,
                       (struct filter_host){probe_load, values_compare, &probed});
 }

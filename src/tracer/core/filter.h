@@ -89,12 +89,13 @@ struct filter_op {
     uint64_t argument;
 };
 
+typedef bool filter_comparer(enum filter_code code, const struct filter_value *a,
+                             const struct filter_value *b);
+
 /* Pass constants for the functions, and they are inlined. */
 struct filter_host {
     void (*load)(const void *context, uint64_t number, struct filter_value *value);
-    /* For values that defer; NULL if none does. */
-    bool (*compare)(enum filter_code code, const struct filter_value *a,
-                    const struct filter_value *b);
+    filter_comparer *compare; /* for values that defer; NULL if none does */
     const void *context;
 };
 
@@ -354,22 +355,32 @@ filter_work_out(enum filter_code code, const struct filter_value *a, const struc
                                                   : left * right);
 }
 
-static inline struct filter_value filter_work_on_one(const struct filter_op *op, const char *pool,
-                                                     const struct filter_value *value)
+static __attribute__((noinline, unused)) struct filter_value
+filter_work_on_any_two(enum filter_code code, struct filter_value a, struct filter_value b,
+                       filter_comparer *compare)
+{
+    if (code > FILTER_MATCH)
+        return filter_work_out(code, &a, &b);
+    bool defers = compare && (a.defers || b.defers) && a.kind && b.kind;
+    return filter_truth(defers ? compare(code, &a, &b) : filter_compare(code, &a, &b));
+}
+
+SPUR_HOT_INLINE struct filter_value filter_work_on_one(const struct filter_op *op, const char *pool,
+                                                       struct filter_value value)
 {
     const struct filter_value zero = {.kind = FILTER_UNSIGNED},
                               ones = {.kind = FILTER_SIGNED, .as.i64 = -1};
     if (op->code == FILTER_NEGATE)
-        return filter_work_out(FILTER_SUBTRACT, &zero, value);
+        return filter_work_on_any_two(FILTER_SUBTRACT, zero, value, NULL);
     if (op->code == FILTER_COMPLEMENT)
-        return filter_work_out(FILTER_BIT_XOR, value, &ones);
+        return filter_work_on_any_two(FILTER_BIT_XOR, value, ones, NULL);
     bool is_within = false;
     for (uint32_t i = 0; i < op->size && !is_within; i++) {
         uint64_t range[2];
         __builtin_memcpy(range, pool + op->argument + i * sizeof range, sizeof range);
-        is_within = value->as.u64 - range[0] <= range[1];
+        is_within = value.as.u64 - range[0] <= range[1];
     }
-    return filter_truth(filter_is_integer(value) && is_within == (op->code == FILTER_WITHIN));
+    return filter_truth(filter_is_integer(&value) && is_within == (op->code == FILTER_WITHIN));
 }
 
 static inline struct filter_value filter_constant(const struct filter_op *op, const char *pool)
@@ -381,17 +392,24 @@ static inline struct filter_value filter_constant(const struct filter_op *op, co
     return value;
 }
 
-SPUR_HOT_INLINE struct filter_value filter_work_on_two(enum filter_code code,
-                                                       const struct filter_value *a,
-                                                       const struct filter_value *b,
-                                                       struct filter_host host)
+/* The usual cases stay in registers. */
+SPUR_HOT_INLINE struct filter_value filter_work_on_two(enum filter_code code, struct filter_value a,
+                                                       struct filter_value b,
+                                                       filter_comparer *compare)
 {
-    if (code > FILTER_MATCH)
-        return filter_work_out(code, a, b);
-    if (code != FILTER_MATCH && filter_is_integer(a) && filter_is_integer(b))
-        return filter_truth(filter_holds(code, filter_order_integers(a, b)));
-    bool defers = host.compare && (a->defers || b->defers) && a->kind && b->kind;
-    return filter_truth(defers ? host.compare(code, a, b) : filter_compare(code, a, b));
+    if (filter_is_integer(&a) && filter_is_integer(&b)) {
+        if (code < FILTER_MATCH)
+            return filter_truth(filter_holds(code, filter_order_integers(&a, &b)));
+        bool are_small = (a.as.u64 | b.as.u64) >> 32 == 0;
+        if (code == FILTER_BIT_AND && b.as.i64 >= 0)
+            return filter_integer(false, a.as.u64 & b.as.u64);
+        if (code == FILTER_REMAINDER && are_small && b.as.u64)
+            return filter_integer(false, (uint32_t)a.as.u64 % (uint32_t)b.as.u64);
+    }
+    if (code <= FILTER_UNEQUAL && a.kind == FILTER_TEXT && b.kind == FILTER_TEXT &&
+        a.size != b.size && !a.defers && !b.defers)
+        return filter_truth(code == FILTER_UNEQUAL);
+    return filter_work_on_any_two(code, a, b, compare);
 }
 
 /* Text in the result points into the pool, or to what the host loaded. */
@@ -407,14 +425,14 @@ SPUR_HOT_INLINE struct filter_value filter_run(const struct filter_op *op, const
         } else if (op->code >= FILTER_EQUAL) {
             struct filter_value left = op->has_constant ? top : *--next;
             struct filter_value right = op->has_constant ? filter_constant(op, pool) : top;
-            top = filter_work_on_two(op->code, &left, &right, host);
+            top = filter_work_on_two(op->code, left, right, host.compare);
         } else if (op->code == FILTER_END) {
             return top;
         } else if (op->code == FILTER_CONSTANT) {
             *next++ = top;
             top = filter_constant(op, pool);
         } else if (op->code >= FILTER_NEGATE) {
-            top = filter_work_on_one(op, pool, &top);
+            top = filter_work_on_one(op, pool, top);
         } else if (op->code >= FILTER_TRUTH) {
             top = filter_truth(filter_is_true(&top) == (op->code == FILTER_TRUTH));
         } else if (filter_is_true(&top) == (op->code == FILTER_OR_ELSE)) {

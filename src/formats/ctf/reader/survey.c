@@ -5,7 +5,7 @@
 enum {
     SMALLEST_SEGMENT_BYTES = 1 << 20,
     SEGMENTS_A_TRACE = 4096,
-    SEGMENTS_A_SHARE = 16,
+    SEGMENTS_A_SHARE = 4,
 };
 
 /*
