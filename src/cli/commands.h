@@ -10,6 +10,7 @@ extern const struct command convert_command;
 extern const struct command info_command;
 extern const struct command stats_command;
 extern const struct command spans_command;
+extern const struct command state_command;
 extern const struct command record_command;
 
 #endif

@@ -7,8 +7,8 @@
 
 static const struct command *const commands[] = {
     &cat_command, /* the default */
-    &info_command,  &check_command, &convert_command,
-    &stats_command, &spans_command, &record_command,
+    &info_command,  &check_command, &convert_command, &stats_command,
+    &spans_command, &state_command, &record_command,
 };
 
 static void print_overview(FILE *out)

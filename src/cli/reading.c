@@ -78,7 +78,7 @@ static void require_memory(bool succeeded)
     }
 }
 
-static void parse_time(const struct arguments *arguments, const char *text, struct time_spec *spec)
+void arguments_time(const struct arguments *arguments, const char *text, struct time_spec *spec)
 {
     if (!time_spec_parse(text, spec))
         usage_error("--%s: \"%s\" is no time; write hh:mm[:ss[.f]], YYYY-MM-DD [hh:mm[:ss[.f]]], "
@@ -98,8 +98,8 @@ static void parse_timerange(struct reading *reading, const struct arguments *arg
     if (!comma)
         usage_error("--timerange takes BEGIN,END, not \"%s\"", value);
     *comma = '\0';
-    parse_time(arguments, text, &reading->begin);
-    parse_time(arguments, comma + 1 + strspn(comma + 1, " "), &reading->end);
+    arguments_time(arguments, text, &reading->begin);
+    arguments_time(arguments, comma + 1 + strspn(comma + 1, " "), &reading->end);
 }
 
 static void parse_bound(struct reading *reading, const struct arguments *arguments, int id)
@@ -111,8 +111,8 @@ static void parse_bound(struct reading *reading, const struct arguments *argumen
     if (reading->has_timerange)
         parse_timerange(reading, arguments);
     else
-        parse_time(arguments, arguments->value,
-                   id == OPTION_BEGIN ? &reading->begin : &reading->end);
+        arguments_time(arguments, arguments->value,
+                       id == OPTION_BEGIN ? &reading->begin : &reading->end);
 }
 
 static void parse_shift(struct reading *reading, const char *text)
@@ -320,21 +320,28 @@ int reading_next_option(struct reading *reading, struct arguments *arguments)
     return ARGUMENTS_END;
 }
 
-static bool select_times(struct reading *reading)
+bool reading_resolve_time(struct reading *reading, const struct time_spec *spec, int64_t *time_ns)
 {
     struct inputs *inputs = &reading->inputs;
     int64_t start_ns = 0;
-    if (time_spec_needs_start(&reading->begin) || time_spec_needs_start(&reading->end)) {
+    if (time_spec_needs_start(spec)) {
         if (!inputs_measure(inputs, false))
             return false;
         start_ns = streams_range(inputs->streams.items, inputs->streams.count).begin_ns;
-        start_ns = start_ns == SPUR_NO_TIME ? 0 : start_ns;
     }
+    if (spec->kind)
+        *time_ns =
+            time_spec_resolve(spec, start_ns == SPUR_NO_TIME ? 0 : start_ns, reading->print.in_utc);
+    return true;
+}
+
+static bool select_times(struct reading *reading)
+{
+    struct inputs *inputs = &reading->inputs;
     struct time_range *range = &reading->selection.range;
-    if (reading->begin.kind)
-        range->begin_ns = time_spec_resolve(&reading->begin, start_ns, reading->print.in_utc);
-    if (reading->end.kind)
-        range->end_ns = time_spec_resolve(&reading->end, start_ns, reading->print.in_utc);
+    if (!reading_resolve_time(reading, &reading->begin, &range->begin_ns) ||
+        !reading_resolve_time(reading, &reading->end, &range->end_ns))
+        return false;
     if (range->begin_ns > range->end_ns)
         usage_error("the time range ends before it begins");
     for (size_t i = 0; i < inputs->streams.count && (reading->begin.kind || reading->end.kind); i++)

@@ -69,6 +69,12 @@ const struct format *arguments_format(const struct arguments *arguments, unsigne
 const struct expression *reading_parse_expression(struct reading *reading,
                                                   const struct arguments *arguments);
 
+/* Parses a time that the latest option gives; else a usage error. */
+void arguments_time(const struct arguments *arguments, const char *text, struct time_spec *spec);
+
+/* For open inputs. It leaves *time_ns as it is if no time was given. False without memory. */
+bool reading_resolve_time(struct reading *reading, const struct time_spec *spec, int64_t *time_ns);
+
 /* Opens the inputs, sets up the selection, and reports. False if there is nothing to read. */
 bool reading_open(struct reading *reading, bool merges);
 

@@ -10,6 +10,8 @@ enum {
     LIMIT_SCALAR_BITS = 1024,
     LIMIT_EXPRESSION_DEPTH = 64,
     LIMIT_EXPRESSION_TERMS = 4096,
+    LIMIT_RULE_BYTES = 4096,
+    LIMIT_RULE_FILE_BYTES = 4 << 20,
     LIMIT_ALIGNMENT_BITS = 1 << 30,
     LIMIT_EVENT_BYTES = 128 << 20,  /* also of a packet's header and context */
     LIMIT_EVENT_VALUES = 1 << 25,   /* with every element and member counted */

@@ -18,6 +18,7 @@ enum own_value {
     OWN_TRACE,
     OWN_PROCESS,
     OWN_THREAD,
+    OWN_CPU,
     OWN_MESSAGE,
     OWN_PHASE,
     OWN_COUNT,

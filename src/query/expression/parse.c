@@ -4,8 +4,9 @@
 #include "query/expression/expression.h"
 #include "query/time_spec.h"
 
-const char *const own_value_names[OWN_COUNT] = {"name",  "time",    "duration", "level",   "stream",
-                                                "trace", "process", "thread",   "message", "phase"};
+const char *const own_value_names[OWN_COUNT] = {"name",   "time",    "duration", "level",
+                                                "stream", "trace",   "process",  "thread",
+                                                "cpu",    "message", "phase"};
 
 /* Longer spellings come first. The ranks are C's, but that bits bind tighter than comparisons. */
 static const struct binary_operator {
@@ -220,7 +221,7 @@ static bool place_reference(struct parser *parser, const char *start, struct ref
     if (is_event && own < 0)
         return refuse(parser, start,
                       "after \"event.\" comes name, time, duration, level, stream, trace, process, "
-                      "thread, message or phase");
+                      "thread, cpu, message or phase");
     if (own >= 0 && reference->step_count > 1)
         return refuse(parser, start,
                       "this is the event's own value, which has no parts; put \"fields.\" or "

@@ -1,0 +1,241 @@
+/* spur state: the system's state, rebuilt from events. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/directory.h"
+#include "base/file.h"
+#include "base/quote.h"
+#include "cli/commands.h"
+#include "cli/state_report.h"
+#include "query/state/cache.h"
+#include "query/state/tracking.h"
+
+enum {
+    OPTION_RULES = FIRST_COMMAND_OPTION,
+    OPTION_AT,
+    OPTION_PATH,
+    OPTION_TOTALS,
+    OPTION_PRINT_RULES,
+    OPTION_NO_CACHE,
+    OPTION_JSON,
+};
+
+static const struct option state_options[] = {
+    {OPTION_RULES, "rules", 0, "FILE",
+     "use these in place of the built-in ones for Linux; may be repeated"},
+    {OPTION_AT, "at", 0, "TIME", "show the tree at this time (default: at the end)"},
+    {OPTION_PATH, "path", 0, "GLOB",
+     "show the history of these paths; with --at, only their values"},
+    {OPTION_TOTALS, "totals", 0, NULL, "of a history, show only the time spent in each value"},
+    {OPTION_PRINT_RULES, "print-rules", 0, NULL, "print the rules that would be used"},
+    {OPTION_NO_CACHE, "no-cache", 0, NULL, "neither use nor keep checkpoints"},
+    {OPTION_JSON, "json", 0, NULL, "print the result as one JSON object"},
+    {0},
+};
+
+struct state_job {
+    struct reading reading;
+    struct rules rules;
+    bool has_rule_file;
+    bool uses_cache;
+    bool prints_rules;
+    struct time_spec at;
+    const char *glob;
+    enum state_view view;
+    struct journal_cache cache;
+    struct journal journal;
+};
+
+static void put_optional(struct buffer *out, const char *text)
+{
+    buffer_printf(out, "%zu:%s", text ? strlen(text) : 0, text ? text : "");
+}
+
+/* All that decides which events there are, but for the times, which only bound the answer. */
+static void describe_question(const struct state_job *job, struct buffer *out)
+{
+    const struct reading *reading = &job->reading;
+    const struct span_rules *spans = &reading->span_rules;
+    rules_put(&job->rules, out);
+    buffer_printf(out, "%d %d %" PRIu64 " %" PRIu32 "/%" PRIu32 " %zu\n", reading->intersects,
+                  reading->folds, reading->selection.limit, reading->shard.index,
+                  reading->shard.count, reading->patterns.count);
+    for (size_t i = 0; i < reading->patterns.count; i++)
+        put_optional(out, reading->patterns.items[i]);
+    const char *texts[] = {reading->where ? reading->where->text : NULL,
+                           spans->begin,
+                           spans->end,
+                           spans->key ? spans->key->text : NULL,
+                           reading->format ? reading->format->name : NULL,
+                           reading->metadata_path};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        put_optional(out, texts[i]);
+    for (size_t i = 0; i < reading->paths.count; i++) {
+        put_optional(out, reading->paths.items[i]);
+        buffer_printf(out, " %" PRId64 "\n", reading->request.shifts_ns[i]);
+    }
+}
+
+/* A file that is named can stand for the CTF trace around it, or need the metadata beside it. */
+static void locate_cache(struct state_job *job)
+{
+    struct reading *reading = &job->reading;
+    struct buffer question = {0};
+    struct directory paths = {0};
+    bool listed = !reading->metadata_path || VECTOR_PUSH(&paths, reading->metadata_path);
+    for (size_t i = 0; i < reading->paths.count && listed; i++) {
+        const char *path = reading->paths.items[i],
+                   *parent = path_parent(&reading->inputs.arena, path);
+        const char *metadata =
+            parent ? path_join(&reading->inputs.arena, parent, "metadata") : NULL;
+        listed = metadata && VECTOR_PUSH(&paths, access(metadata, F_OK) == 0 ? parent : path);
+    }
+    describe_question(job, &question);
+    if (listed)
+        cache_locate(&job->cache, &question, paths.items, paths.count);
+    VECTOR_FREE(&paths);
+    buffer_free(&question);
+}
+
+static bool fill_journal(struct state_job *job, int fd, const char *name, struct spur_error *error)
+{
+    struct reading *reading = &job->reading;
+    if (job->journal.fd >= 0)
+        close(job->journal.fd);
+    journal_free(&job->journal);
+    notices_free(&reading->notices);
+    job->journal = (struct journal){.fd = fd, .name = name};
+    return fd >= 0 &&
+           state_track(&reading->selection, &job->rules, reading->request.threads, &job->journal,
+                       &reading->notices, error) &&
+           journal_finish(&job->journal, job->cache.stamp, error);
+}
+
+/* A cache that cannot be written costs only time. One of a faulty trace would hide the faults. */
+static bool have_journal(struct state_job *job, struct time_range times, struct spur_error *error)
+{
+    struct journal_cache *cache = &job->cache;
+    job->journal = (struct journal){.fd = cache_open(cache), .name = cache->path};
+    if (job->journal.fd >= 0 && journal_open(&job->journal, cache->stamp, times))
+        return true;
+    error->code = SPUR_EIO;
+    if (!fill_journal(job, cache_open_draft(cache), cache->path, error))
+        return error->code == SPUR_EIO &&
+               fill_journal(job, file_open_temporary(error), "the temporary file", error);
+    reporter_drain(&job->reading.reporter, &job->reading.notices);
+    if (job->reading.reporter.error_count == 0)
+        cache_keep_draft(cache);
+    return true;
+}
+
+static bool gather_rules(struct state_job *job, struct spur_error *error)
+{
+    struct reading *reading = &job->reading;
+    for (size_t i = 0; i < reading->inputs.traces.count; i++)
+        if (!rules_add_declared(&job->rules, reading->inputs.traces.items[i], &reading->notices))
+            return fail_memory(error);
+    reporter_drain(&reading->reporter, &reading->notices);
+    return job->has_rule_file || rules_add_built_in(&job->rules, error);
+}
+
+static void print_rules(struct state_job *job)
+{
+    struct buffer raw = {0}, out = {0};
+    rules_put(&job->rules, &raw);
+    buffer_append(&raw, "", 1);
+    out.failed = raw.failed;
+    buffer_put_lines(&out, raw.failed ? "" : raw.data);
+    reading_sum_up(&job->reading);
+    reading_write(&job->reading, &out);
+    buffer_free(&raw);
+}
+
+static bool answer(struct state_job *job, struct time_range times, struct spur_error *error)
+{
+    struct reading *reading = &job->reading;
+    if (job->at.kind && !reading_resolve_time(reading, &job->at, &times.end_ns))
+        return fail_memory(error);
+    if (job->view == VIEW_TREE)
+        times.begin_ns = times.end_ns;
+    /* What a key protects must not be left on the disk in the clear. */
+    if (job->uses_cache && !reading->key_path)
+        locate_cache(job);
+    if (!have_journal(job, times, error))
+        return false;
+    bool knows_classes = true;
+    for (size_t i = 0; i < reading->inputs.traces.count; i++)
+        knows_classes &= reading->inputs.traces.items[i]->class_count > 0;
+    if (knows_classes && !state_check_rules(&reading->inputs, &job->rules, &reading->notices))
+        return fail_memory(error);
+    if (job->journal.ending.changes == 0)
+        notices_warn(
+            &reading->notices, "no rule changed the state; %s",
+            job->has_rule_file
+                ? "spur info lists the events and their fields"
+                : "the built-in rules need a Linux kernel's events, and --rules FILE gives others");
+    state_report(reading, &job->journal, job->view, job->glob, times);
+    return true;
+}
+
+/* A wrong file of rules is reported at once, with its place. */
+static bool parse_options(struct state_job *job, struct arguments *arguments,
+                          struct spur_error *error)
+{
+    bool wants_totals = false;
+    for (int id; (id = reading_next_option(&job->reading, arguments)) != ARGUMENTS_END;) {
+        if (id == OPTION_RULES && !rules_add_file(&job->rules, arguments->value, error))
+            return false;
+        if (id == OPTION_AT)
+            arguments_time(arguments, arguments->value, &job->at);
+        if (id == OPTION_PATH && job->glob)
+            usage_error("--path can be given only once");
+        job->glob = id == OPTION_PATH ? arguments->value : job->glob;
+        job->has_rule_file |= id == OPTION_RULES;
+        job->prints_rules |= id == OPTION_PRINT_RULES;
+        job->uses_cache &= id != OPTION_NO_CACHE;
+        job->reading.reporter.keeps_lists |= id == OPTION_JSON;
+        wants_totals |= id == OPTION_TOTALS;
+    }
+    if (job->at.kind && (wants_totals || job->reading.begin.kind || job->reading.end.kind))
+        usage_error("--at cannot be combined with --totals, --begin or --end");
+    if (job->prints_rules && job->reading.reporter.keeps_lists)
+        usage_error("--print-rules cannot be combined with --json");
+    job->view = wants_totals                                              ? VIEW_TOTALS
+                : (job->glob || job->reading.begin.kind) && !job->at.kind ? VIEW_HISTORY
+                                                                          : VIEW_TREE;
+    return true;
+}
+
+static int run_state(struct arguments *arguments)
+{
+    struct state_job job = {.reading.shows_progress = true, .uses_cache = true, .journal.fd = -1};
+    struct reading *reading = &job.reading;
+    struct spur_error error;
+    bool sound = parse_options(&job, arguments, &error);
+    if (sound && reading_open(reading, true) && (sound = gather_rules(&job, &error))) {
+        /* The state at a time comes from all the events before it. */
+        struct time_range times = reading->selection.range;
+        reading->selection.range = ALL_TIME;
+        if (job.prints_rules)
+            print_rules(&job);
+        else
+            sound = answer(&job, times, &error);
+    }
+    if (!sound)
+        reading_fail(reading, &error);
+    if (job.journal.fd >= 0)
+        close(job.journal.fd);
+    journal_free(&job.journal);
+    cache_free(&job.cache);
+    rules_free(&job.rules);
+    return reading_finish(reading);
+}
+
+const struct command state_command = {
+    .name = "state",
+    .summary = "Rebuild the system's state from events",
+    .usage = "[OPTION]... INPUT...",
+    .example = "spur state trace --path 'cpu[*]/name' --totals",
+    .options = {state_options, selection_options, clock_options},
+    .run = run_state,
+};

@@ -1,0 +1,197 @@
+#include "cli/state_report.h"
+
+#include <inttypes.h>
+
+#include "base/quote.h"
+#include "cli/figures.h"
+#include "cli/progress.h"
+#include "query/state/answers.h"
+
+enum {
+    FLUSH_BYTES = 64 << 10
+};
+
+struct report {
+    struct reading *reading;
+    bool as_json;
+    struct time_writer clock;
+    struct buffer out;
+    struct buffer cell;
+    uint64_t stay_count;
+};
+
+static struct figure figure_time(struct report *report, int64_t time_ns)
+{
+    struct figure figure = {"-"};
+    if (time_ns != SPUR_NO_TIME)
+        *put_time(figure.text, &report->clock, time_ns) = '\0';
+    return figure;
+}
+
+static const char *text_of(struct report *report, struct state_value value)
+{
+    report->cell.size = 0;
+    state_value_put_text(value, &report->cell);
+    buffer_append(&report->cell, "", 1);
+    report->out.failed |= report->cell.failed;
+    return report->cell.failed ? "" : report->cell.data;
+}
+
+static void put_json_start(struct report *report, bool is_first, const char *path,
+                           struct state_value value)
+{
+    buffer_puts(&report->out, is_first ? "{\"path\":" : ",{\"path\":");
+    buffer_put_quoted(&report->out, path, QUOTE_JSON);
+    buffer_puts(&report->out, ",\"value\":");
+    state_value_put_json(value, &report->out);
+}
+
+/* There can be as many as events, so they are written as they come. */
+static bool put_stay(void *context, const struct stay *stay)
+{
+    struct report *report = context;
+    struct buffer *out = &report->out;
+    if (report->as_json) {
+        put_json_start(report, report->stay_count == 0, stay->path, stay->value);
+        buffer_printf(out, ",\"begin\":%s,\"end\":%s}", figure_json_time(stay->begin_ns).text,
+                      figure_json_time(stay->end_ns).text);
+    } else {
+        buffer_printf(
+            out, "%s  %14s  ", figure_time(report, stay->begin_ns).text,
+            stay->begin_ns == SPUR_NO_TIME
+                ? "-"
+                : figure_exact_duration((uint64_t)stay->end_ns - (uint64_t)stay->begin_ns).text);
+        buffer_put_printable(out, stay->path);
+        buffer_puts(out, " = ");
+        buffer_put_printable(out, text_of(report, stay->value));
+        buffer_puts(out, "\n");
+    }
+    report->stay_count++;
+    return out->size < FLUSH_BYTES || reading_write(report->reading, out);
+}
+
+static void put_tree(struct report *report, const struct state_answer *answer, int64_t time_ns)
+{
+    struct buffer *out = &report->out;
+    struct columns columns = {0};
+    if (report->as_json) {
+        buffer_printf(out, "{\"time\":%s,\"state\":[", figure_json_time(time_ns).text);
+    } else {
+        columns_add(&columns, TO_LEFT, "path");
+        columns_add(&columns, TO_LEFT, "value");
+        columns_add(&columns, TO_LEFT, "since");
+        columns_end_row(&columns);
+    }
+    for (size_t i = 0; i < answer->at_end.count; i++) {
+        const struct stay *stay = &answer->at_end.items[i];
+        if (report->as_json) {
+            put_json_start(report, i == 0, stay->path, stay->value);
+            buffer_printf(out, ",\"since\":%s}", figure_json_time(stay->begin_ns).text);
+            continue;
+        }
+        columns_add(&columns, TO_LEFT, stay->path);
+        columns_add(&columns, TO_LEFT, text_of(report, stay->value));
+        columns_add(&columns, TO_LEFT, figure_time(report, stay->begin_ns).text);
+        columns_end_row(&columns);
+    }
+    columns_put(&columns, out);
+    if (!report->as_json && time_ns != SPUR_NO_TIME)
+        buffer_printf(out, "\nThe state at %s.\n", figure_time(report, time_ns).text);
+}
+
+static void put_json_totals(struct report *report, const struct state_answer *answer)
+{
+    for (size_t i = 0; i < answer->totals.count; i++) {
+        const struct stay_total *total = &answer->totals.items[i];
+        put_json_start(report, i == 0, total->path, total->value);
+        buffer_printf(&report->out, ",\"count\":%" PRIu64 ",\"total\":%" PRIu64 "}", total->count,
+                      total->total_ns);
+    }
+}
+
+/* A share is of the time in which the path had any value. */
+static void put_totals(struct report *report, const struct state_answer *answer)
+{
+    static const char *const titles[] = {"path", "value", "times", "total", "share"};
+    const struct stay_total *totals = answer->totals.items;
+    struct columns columns = {0};
+    for (size_t i = 0; i < COUNT_OF(titles); i++)
+        columns_add(&columns, i < 2 ? TO_LEFT : TO_RIGHT, titles[i]);
+    columns_end_row(&columns);
+    double whole_ns = 0;
+    for (size_t i = 0, end = 0; i < answer->totals.count; i++) {
+        if (i == end)
+            for (whole_ns = 0;
+                 end < answer->totals.count && strcmp(totals[end].path, totals[i].path) == 0; end++)
+                whole_ns += (double)totals[end].total_ns;
+        columns_add(&columns, TO_LEFT, totals[i].path);
+        columns_add(&columns, TO_LEFT, text_of(report, totals[i].value));
+        columns_add(&columns, TO_RIGHT, figure_integer(totals[i].count).text);
+        columns_add(&columns, TO_RIGHT, figure_duration((double)totals[i].total_ns).text);
+        columns_add(&columns, TO_RIGHT, figure_share((double)totals[i].total_ns, whole_ns).text);
+        columns_end_row(&columns);
+    }
+    buffer_puts(&report->out, report->stay_count ? "\n" : "");
+    columns_put(&columns, &report->out);
+}
+
+static void put_ending(struct report *report, const struct journal_ending *ending)
+{
+    struct buffer *out = &report->out;
+    if (report->as_json) {
+        buffer_printf(out, "],\"skipped_updates\":%" PRIu64 ",", ending->unplaced);
+        put_json_losses(out, &ending->tally);
+        buffer_puts(out, ",");
+        reporter_put_lists(&report->reading->reporter, out);
+        buffer_puts(out, "}\n");
+        return;
+    }
+    if (ending->unplaced)
+        buffer_printf(
+            out,
+            "Updates that were skipped, since the state did not yet tell their path: %" PRIu64
+            ".\n",
+            ending->unplaced);
+    put_losses(out, &ending->tally);
+}
+
+void state_report(struct reading *reading, struct journal *journal, enum state_view view,
+                  const char *glob, struct time_range times)
+{
+    struct report report = {
+        reading, reading->reporter.keeps_lists,
+        .clock = {.style = reading->print.time_style, .in_utc = reading->print.in_utc}};
+    struct state_question question = {glob, times, view == VIEW_HISTORY ? put_stay : NULL, &report,
+                                      view != VIEW_TREE};
+    struct state_answer answer = {0};
+    struct spur_error error;
+    progress_end();
+    if (report.as_json && view != VIEW_TREE)
+        buffer_puts(&report.out, view == VIEW_HISTORY ? "{\"history\":[" : "{\"totals\":[");
+    bool is_answered = state_answer(journal, &question, &answer, &error);
+    if (is_answered && glob && journal->ending.changes && !answer.at_end.count &&
+        !answer.totals.count)
+        notices_warn(&reading->notices,
+                     "no path that matches \"%s\" has a value at that time; without --path, spur "
+                     "state lists them",
+                     glob);
+    reading_close_tally(reading, &journal->ending.tally);
+    if (!is_answered) {
+        report.out.size = 0;
+        if (error.code)
+            reading_fail(reading, &error);
+    } else if (view == VIEW_TREE) {
+        put_tree(&report, &answer,
+                 times.end_ns == INT64_MAX ? journal->ending.times.end_ns : times.end_ns);
+    } else if (report.as_json) {
+        buffer_puts(&report.out, view == VIEW_HISTORY ? "],\"totals\":[" : "");
+        put_json_totals(&report, &answer);
+    } else {
+        put_totals(&report, &answer);
+    }
+    if (is_answered)
+        put_ending(&report, &journal->ending);
+    reading_write(reading, &report.out);
+    buffer_free(&report.cell);
+    state_answer_free(&answer);
+}

@@ -1,0 +1,170 @@
+#include "query/state/answers.h"
+
+#include "base/table.h"
+
+struct replayed_node {
+    char *path; /* NULL while there is no such node */
+    struct buffer value;
+    int64_t since_ns;
+    bool matches;
+};
+
+struct replaying {
+    const struct state_question *question;
+    struct state_answer *answer;
+    struct spur_error *error;
+    struct buffer pattern;
+    VECTOR(struct replayed_node) nodes;
+    struct table totals; /* by path and value: the position, plus 1 */
+    struct buffer key;
+};
+
+static bool add_to_total(struct replaying *replaying, const struct stay *stay)
+{
+    struct state_answer *answer = replaying->answer;
+    struct buffer *key = &replaying->key;
+    size_t path_size = strlen(stay->path) + 1;
+    key->size = 0;
+    buffer_append(key, stay->path, path_size);
+    buffer_append(key, stay->value.bytes, stay->value.size);
+    void **slot = key->failed ? NULL : table_slot(&replaying->totals, key->data, key->size);
+    if (slot && !*slot) {
+        const char *copy = arena_copy(&answer->arena, key->data, key->size);
+        if (!copy ||
+            !VECTOR_PUSH(&answer->totals,
+                         (struct stay_total){copy, {copy + path_size, stay->value.size}, 0, 0}))
+            return false;
+        *slot = (void *)(uintptr_t)answer->totals.count;
+    }
+    if (!slot)
+        return false;
+    struct stay_total *total = &answer->totals.items[(uintptr_t)*slot - 1];
+    total->count++;
+    total->total_ns +=
+        stay->begin_ns == SPUR_NO_TIME ? 0 : (uint64_t)stay->end_ns - (uint64_t)stay->begin_ns;
+    return true;
+}
+
+static bool end_stay(struct replaying *replaying, struct stay stay)
+{
+    const struct state_question *question = replaying->question;
+    int64_t from_ns = question->times.begin_ns;
+    if (stay.end_ns < from_ns || (stay.end_ns == from_ns && stay.begin_ns < from_ns))
+        return true;
+    stay.begin_ns = MAX(stay.begin_ns, from_ns);
+    if (question->wants_totals && !add_to_total(replaying, &stay))
+        return fail_memory(replaying->error);
+    return !question->on_stay || question->on_stay(question->context, &stay) ||
+           fail(replaying->error, 0, "stopped");
+}
+
+static struct stay stay_of(const struct replayed_node *node, int64_t end_ns)
+{
+    return (struct stay){node->path, {node->value.data, node->value.size}, node->since_ns, end_ns};
+}
+
+static bool add_node(struct replaying *replaying, const struct change *change)
+{
+    while (replaying->nodes.count <= MAX(change->node, change->parent))
+        if (!VECTOR_PUSH(&replaying->nodes, (struct replayed_node){0}))
+            return false;
+    struct replayed_node *node = &replaying->nodes.items[change->node],
+                         *parent = &replaying->nodes.items[change->parent];
+    struct buffer *path = &replaying->key, *pattern = &replaying->pattern;
+    path->size = 0;
+    if (parent->path)
+        buffer_printf(path, "%s%s", parent->path,
+                      change->data.size && *change->data.bytes == '[' ? "" : "/");
+    buffer_append(path, change->data.bytes, change->data.size);
+    if (path->failed || !path->data)
+        return false;
+    /* Paths are C strings from here on. */
+    for (char *zero; (zero = memchr(path->data, 0, path->size));)
+        *zero = '?';
+    free(node->path);
+    node->path = strndup(path->data, path->size);
+    node->matches = !replaying->question->glob || parent->matches ||
+                    filter_glob(pattern->data, pattern->size, path->data, path->size);
+    return node->path != NULL;
+}
+
+static bool apply(void *context, const struct change *change)
+{
+    struct replaying *replaying = context;
+    if (change->kind == CHANGE_ADD)
+        return add_node(replaying, change) || fail_memory(replaying->error);
+    struct replayed_node *node =
+        change->node < replaying->nodes.count ? &replaying->nodes.items[change->node] : NULL;
+    if (!node || !node->matches)
+        return true;
+    if (node->value.size && !end_stay(replaying, stay_of(node, change->time_ns)))
+        return false;
+    node->value.size = 0;
+    node->since_ns = change->time_ns;
+    buffer_append(&node->value, change->data.bytes, change->data.size);
+    return !node->value.failed || fail_memory(replaying->error);
+}
+
+static int compare_stays(const void *a, const void *b)
+{
+    return strverscmp(((const struct stay *)a)->path, ((const struct stay *)b)->path);
+}
+
+static int compare_totals(const void *a, const void *b)
+{
+    const struct stay_total *left = a, *right = b;
+    int order = strverscmp(left->path, right->path);
+    order = order ? order : COMPARE(right->total_ns, left->total_ns);
+    order = order ? order
+                  : memcmp(left->value.bytes, right->value.bytes,
+                           MIN(left->value.size, right->value.size));
+    return order ? order : COMPARE(left->value.size, right->value.size);
+}
+
+static bool end_all_stays(struct replaying *replaying, int64_t end_ns)
+{
+    struct state_answer *answer = replaying->answer;
+    for (size_t i = 0; i < replaying->nodes.count; i++) {
+        struct stay stay = stay_of(&replaying->nodes.items[i], end_ns);
+        if (stay.value.size == 0)
+            continue;
+        stay.path = arena_printf(&answer->arena, "%s", stay.path);
+        stay.value.bytes = arena_copy(&answer->arena, stay.value.bytes, stay.value.size);
+        if (!stay.path || !stay.value.bytes || !VECTOR_PUSH(&answer->at_end, stay))
+            return fail_memory(replaying->error);
+    }
+    VECTOR_SORT(&answer->at_end, compare_stays);
+    for (size_t i = 0; i < answer->at_end.count; i++)
+        if (!end_stay(replaying, answer->at_end.items[i]))
+            return false;
+    VECTOR_SORT(&answer->totals, compare_totals);
+    return true;
+}
+
+bool state_answer(struct journal *journal, const struct state_question *question,
+                  struct state_answer *answer, struct spur_error *error)
+{
+    struct replaying replaying = {.question = question, .answer = answer, .error = error};
+    for (const char *at = question->glob; at && *at; at++)
+        buffer_printf(&replaying.pattern, "%s%c", *at == '[' || *at == '\\' ? "\\" : "", *at);
+    bool answered =
+        (buffer_reserve(&replaying.pattern, 1) || fail_memory(error)) &&
+        journal_replay(journal, question->times, apply, &replaying, error) &&
+        end_all_stays(&replaying, MIN(question->times.end_ns, journal->ending.times.end_ns));
+    for (size_t i = 0; i < replaying.nodes.count; i++) {
+        free(replaying.nodes.items[i].path);
+        buffer_free(&replaying.nodes.items[i].value);
+    }
+    VECTOR_FREE(&replaying.nodes);
+    table_free(&replaying.totals);
+    buffer_free(&replaying.pattern);
+    buffer_free(&replaying.key);
+    return answered;
+}
+
+void state_answer_free(struct state_answer *answer)
+{
+    VECTOR_FREE(&answer->at_end);
+    VECTOR_FREE(&answer->totals);
+    arena_free(&answer->arena);
+}

@@ -1,0 +1,32 @@
+/* Keeps journals under $XDG_CACHE_HOME/spur, where any of them may be deleted at any time. */
+#ifndef SPUR_QUERY_STATE_CACHE_H
+#define SPUR_QUERY_STATE_CACHE_H
+
+#include "base/output_file.h"
+#include "query/state/journal.h"
+
+/* Zero it first. */
+struct journal_cache {
+    char *path; /* NULL if there is no cache to use */
+    uint8_t stamp[STAMP_BYTES];
+    struct output_file draft;
+    bool has_draft;
+};
+
+/*
+ * `question` is all but the files' contents that the journal depends on. The file is named by that
+ * and the paths, and stamped with the sizes and times of all files at or below them.
+ */
+void cache_locate(struct journal_cache *cache, const struct buffer *question,
+                  const char *const *paths, size_t path_count);
+
+/* Each returns a descriptor for the caller to close, or -1. */
+int cache_open(const struct journal_cache *cache);
+int cache_open_draft(struct journal_cache *cache);
+
+/* Puts the draft in place, and removes journals that have long gone unused. */
+void cache_keep_draft(struct journal_cache *cache);
+
+void cache_free(struct journal_cache *cache);
+
+#endif

@@ -1,0 +1,36 @@
+/* The state while events are being read. Each change goes to a journal. */
+#ifndef SPUR_QUERY_STATE_TREE_H
+#define SPUR_QUERY_STATE_TREE_H
+
+#include "query/state/journal.h"
+
+#define NO_NODE UINT32_MAX
+
+/* Set the first two members and zero the rest. After a failure nothing more is done. */
+struct state_tree {
+    struct journal *journal;
+    struct spur_error *error;
+    bool failed;
+    int64_t now_ns;
+    VECTOR(struct state_node) nodes;
+    uint32_t first_free; /* or ROOT_NODE */
+    uint32_t *buckets;   /* chains of nodes, by parent and name */
+    size_t bucket_count;
+};
+
+/* Returns a child by its name; NO_NODE if there is none and it is not to be added, or on failure.
+ */
+uint32_t tree_child(struct state_tree *tree, uint32_t parent, struct state_value name, bool adds);
+
+/* It lasts until the node changes. NO_NODE has no value. */
+struct state_value tree_value(const struct state_tree *tree, uint32_t node);
+
+void tree_set(struct state_tree *tree, uint32_t node, struct state_value value);
+
+/* With all below it, and those above that are left with nothing. */
+void tree_remove(struct state_tree *tree, uint32_t node);
+
+void tree_write_checkpoint(struct state_tree *tree);
+void tree_free(struct state_tree *tree);
+
+#endif

@@ -1,0 +1,137 @@
+/*
+ * A value is a letter for its kind, then its JSON or, for text, the text itself. An enumeration's
+ * number is followed by its labels, each after a zero byte.
+ */
+#include "query/state/value.h"
+
+#include "base/digits.h"
+#include "base/quote.h"
+#include "model/message.h"
+#include "query/expression/values.h"
+
+enum {
+    IS_TEXT = 't',
+    IS_JSON = 'j',
+    IS_LABELLED = 'l',
+};
+
+void state_value_encode(const struct filter_value *result, struct buffer *out)
+{
+    if (result->kind == FILTER_MISSING || !buffer_reserve(out, NUMBER_ROOM))
+        return;
+    struct spur_value value = value_of_result(result);
+    out->data[out->size++] = result->kind == FILTER_TEXT ? IS_TEXT
+                             : value.type->labels        ? IS_LABELLED
+                                                         : IS_JSON;
+    char *at = out->data + out->size;
+    if (result->kind == FILTER_TEXT)
+        buffer_append(out, result->as.text, result->size);
+    else if (filter_is_integer(result) && !result->is_truth)
+        out->size += (size_t)((result->kind == FILTER_SIGNED ? put_signed(at, result->as.i64)
+                                                             : put_unsigned(at, result->as.u64)) -
+                              at);
+    else
+        value_put_json(out, &value);
+    const char *label;
+    for (size_t i = 0; value.type->labels && (label = spur_value_label(&value, i)); i++) {
+        buffer_append(out, "", 1);
+        buffer_puts(out, label);
+    }
+}
+
+static struct state_value key_of(struct state_value value)
+{
+    if (value.size == 0)
+        return value;
+    return (struct state_value){value.bytes + 1, *value.bytes == IS_LABELLED
+                                                     ? strnlen(value.bytes + 1, value.size - 1)
+                                                     : value.size - 1};
+}
+
+/* Goes from the number to the first label, and from each to the next. False after the last. */
+static bool next_label(struct state_value value, struct state_value *part)
+{
+    const char *end = value.bytes + value.size, *next = part->bytes + part->size;
+    if (value.size == 0 || *value.bytes != IS_LABELLED || next == end)
+        return false;
+    *part = (struct state_value){next + 1, strnlen(next + 1, (size_t)(end - next - 1))};
+    return true;
+}
+
+void state_value_put_key(struct state_value value, struct buffer *out)
+{
+    buffer_append(out, key_of(value).bytes, key_of(value).size);
+}
+
+static void put_in_quotes(struct state_value text, enum quoting quoting, struct buffer *out)
+{
+    /* Quoting reads past the end of its text, so that gets a place with room after it. */
+    size_t room = quoted_room(text.size);
+    if (!buffer_reserve(out, room + text.size + READ_SLACK_BYTES))
+        return;
+    char *start = out->data + out->size, *copy = start + room;
+    memset(mempcpy(copy, text.bytes, text.size), 0, READ_SLACK_BYTES);
+    out->size += (size_t)(put_quoted(start, copy, text.size, quoting) - start);
+}
+
+void state_value_put_text(struct state_value value, struct buffer *out)
+{
+    struct state_value key = key_of(value), label = key;
+    if (*value.bytes == IS_TEXT) {
+        put_in_quotes(key, QUOTE_TERMINAL, out);
+        return;
+    }
+    bool has_labels = false;
+    for (; next_label(value, &label); has_labels = true) {
+        buffer_puts(out, has_labels ? ", " : "");
+        put_in_quotes(label, QUOTE_TERMINAL, out);
+    }
+    buffer_printf(out, has_labels ? " (%.*s)" : "%.*s", (int)key.size, key.bytes);
+}
+
+void state_value_put_json(struct state_value value, struct buffer *out)
+{
+    struct state_value key = key_of(value), label = key;
+    if (*value.bytes == IS_TEXT) {
+        put_in_quotes(key, QUOTE_JSON, out);
+        return;
+    }
+    bool is_labelled = *value.bytes == IS_LABELLED;
+    buffer_printf(out, is_labelled ? "{\"value\":%.*s,\"labels\":[" : "%.*s", (int)key.size,
+                  key.bytes);
+    for (const char *separator = ""; next_label(value, &label); separator = ",") {
+        buffer_puts(out, separator);
+        put_in_quotes(label, QUOTE_JSON, out);
+    }
+    buffer_puts(out, is_labelled ? "]}" : "");
+}
+
+static bool are_same(struct state_value a, struct state_value b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.bytes, b.bytes, a.size) == 0);
+}
+
+bool state_value_is_true(struct state_value value)
+{
+    static const char *const falsehoods[] = {"0", "0.0", "-0.0", "false"};
+    struct state_value key = key_of(value);
+    for (size_t i = 0; key.size && *value.bytes != IS_TEXT && i < COUNT_OF(falsehoods); i++)
+        if (are_same(key, (struct state_value){falsehoods[i], strlen(falsehoods[i])}))
+            return false;
+    return key.size > 0;
+}
+
+static bool has_label(struct state_value value, struct state_value wanted)
+{
+    for (struct state_value label = key_of(value); next_label(value, &label);)
+        if (are_same(label, wanted))
+            return true;
+    return false;
+}
+
+bool state_values_are_equal(struct state_value a, struct state_value b)
+{
+    if (a.size == 0 || b.size == 0)
+        return a.size == b.size;
+    return are_same(key_of(a), key_of(b)) || has_label(a, key_of(b)) || has_label(b, key_of(a));
+}

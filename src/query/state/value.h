@@ -1,0 +1,29 @@
+/* A value of the state, as bytes that are the same in memory and in the journal. */
+#ifndef SPUR_QUERY_STATE_VALUE_H
+#define SPUR_QUERY_STATE_VALUE_H
+
+#include "base/buffer.h"
+#include "tracer/core/filter.h"
+
+/* A size of 0 is no value. */
+struct state_value {
+    const char *bytes;
+    size_t size;
+};
+
+/* Appends nothing for a missing value. */
+void state_value_encode(const struct filter_value *result, struct buffer *out);
+
+/* As it stands between the brackets of a path: bare text, and an enumeration's number. */
+void state_value_put_key(struct state_value value, struct buffer *out);
+
+/* Text is in quotes, with escapes. */
+void state_value_put_text(struct state_value value, struct buffer *out);
+void state_value_put_json(struct state_value value, struct buffer *out);
+
+bool state_value_is_true(struct state_value value);
+
+/* An enumeration also equals each of its labels. No value equals only no value. */
+bool state_values_are_equal(struct state_value a, struct state_value b);
+
+#endif
