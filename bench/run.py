@@ -6,12 +6,14 @@ from pathlib import Path
 
 import converting
 import modmed
+import querying
 import reading
 import recording
 from report import Row, table
 
 PARTS = {"reading": reading.measure, "converting": converting.measure,
-         "recording": recording.measure, "modmed": modmed.measure}
+         "recording": recording.measure, "modmed": modmed.measure,
+         "querying": querying.measure}
 
 
 def main() -> None:

@@ -14,6 +14,12 @@ bool decoding_reserve(struct decoding *decoding, size_t count)
     return true;
 }
 
+bool decoding_fit(struct decoding *decoding, const struct event_class *class,
+                  struct spur_error *error)
+{
+    return decoding_reserve(decoding, (size_t) class->frame_size + 1) || fail_memory(error);
+}
+
 const struct spur_type *class_join_contexts(const struct event_class *class, struct arena *arena)
 {
     uint32_t count = 0;

@@ -14,6 +14,10 @@ struct decoding {
 /* Makes room for count values, and loses the present ones. False without memory. */
 bool decoding_reserve(struct decoding *decoding, size_t count);
 
+/* The same for the frame of a class. */
+bool decoding_fit(struct decoding *decoding, const struct event_class *class,
+                  struct spur_error *error);
+
 /* Frees the event before. The frame may be the decoding's own values, or any other. */
 static ALWAYS_INLINE bool decoding_run(struct decoding *decoding, const struct event *event,
                                        struct spur_value *frame, struct spur_error *error)
@@ -30,9 +34,8 @@ static ALWAYS_INLINE bool decoding_run_as(struct decoding *decoding,
                                           const struct event_class *class,
                                           const struct event *event, struct spur_error *error)
 {
-    if (UNLIKELY(class->frame_size >= decoding->capacity) &&
-        !decoding_reserve(decoding, class->frame_size + 1))
-        return fail_memory(error);
+    if (UNLIKELY(class->frame_size >= decoding->capacity) && !decoding_fit(decoding, class, error))
+        return false;
     const struct event narrowed = {
         event->time_ns, event->ticks, class, event->packet, {event->position}};
     return decoding_run(decoding, &narrowed, decoding->values, error);

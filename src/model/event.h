@@ -120,6 +120,16 @@ static inline const struct spur_value *frame_payload(const struct event_class *c
            scope_size(class, SCOPE_SPECIFIC_CONTEXT);
 }
 
+/* How much of its name is left without the "_begin" or "_end" of a span's record. */
+static inline size_t span_name_size(const struct event_class *class)
+{
+    const char *name = class->name ? class->name : "", *suffix = strrchr(name, '_'),
+               *phase = phase_name(class->annotations.phase);
+    return phase && suffix && suffix > name && strcmp(suffix + 1, phase) == 0
+               ? (size_t)(suffix - name)
+               : strlen(name);
+}
+
 static inline int syslog_level(const struct event_class *class)
 {
     return MIN(class->level, SYSLOG_DEBUG);

@@ -52,6 +52,9 @@ def name_in(target, source, event):
     if target == "heph" or source in MODMED:
         return name
     fields = [] if "%s" in name else as_kept(event["fields"], target)
+    if "phase" in event:
+        tag = {"begin": "#Start ", "end": "#Stop "}[event["phase"]]
+        name = tag + name.removesuffix("_" + event["phase"])
     return "#Start " * is_span + name + "".join(f" {field}=%s" for field in fields)
 
 

@@ -4,10 +4,16 @@
 
 #include "chance.h"
 #include "metadata_checks.h"
+#include "model/decoding.h"
+#include "model/formless.h"
+#include "model/message.h"
+#include "model/place.h"
 #include "query/inputs.h"
 #include "random_metadata.h"
 #include "random_packets.h"
 #include "scratch.h"
+
+static unsigned narrowed_events;
 
 /* A fault costs the rest of its packet. False if the plain decoder gave up. */
 static bool read_plainly(struct sample *sample, struct buffer *text)
@@ -41,6 +47,34 @@ static bool read_plainly(struct sample *sample, struct buffer *text)
     return !decoder->gave_up;
 }
 
+/* Each member, when only it and one other are asked for, must come out as it does among all. */
+static void check_narrowed(const struct event *event, const struct spur_value *frame)
+{
+    const struct event_class *class = event->class;
+    uint32_t count =
+        (uint32_t)(frame_payload(class, frame) - frame) + scope_size(class, SCOPE_PAYLOAD);
+    if (count == 0 || !class->narrow)
+        return;
+    struct arena arena = {0};
+    struct decoding decoding = {0};
+    struct buffer whole = {0}, narrowed = {0};
+    const struct place places[] = {{&any_type, chance_below(count), false},
+                                   {&any_type, chance_below(count), false}};
+    assert_true(decoding_run_as(&decoding, class_narrow(class, places, COUNT_OF(places), &arena),
+                                event, NULL));
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        value_put_json(&whole, &frame[places[i].index]);
+        value_put_json(&narrowed, &decoding.values[places[i].index]);
+    }
+    assert_int_equal(whole.size, narrowed.size);
+    assert_memory_equal(whole.data, narrowed.data, whole.size);
+    narrowed_events++;
+    buffer_free(&whole);
+    buffer_free(&narrowed);
+    decoding_free(&decoding);
+    arena_free(&arena);
+}
+
 static void describe_event(const struct event *event, struct buffer *text)
 {
     const struct event_class *class = event->class;
@@ -57,6 +91,7 @@ static void describe_event(const struct event *event, struct buffer *text)
         plain_describe_members(class->scopes[scope], values, text);
         values += scope_size(class, scope);
     }
+    check_narrowed(event, frame);
     free(frame);
     arena_free(&arena);
     buffer_puts(text, "\n");
@@ -152,6 +187,7 @@ static void compare_on_many(void (*make_metadata)(struct buffer *out), unsigned 
     /* Agreement on next to nothing would prove nothing. */
     assert_true(sample.events > 100 * seeds);
     assert_true(sample.faults > seeds);
+    assert_true(narrowed_events > 10 * seeds);
 }
 
 static void random_ctf2_traces_decode_alike(void **state)

@@ -8,6 +8,7 @@
 #include "formats/heph/heph.h"
 #include "model/formless.h"
 #include "model/limits.h"
+#include "model/place.h"
 
 enum {
     MOST_COUNT = UINT16_MAX,
@@ -236,6 +237,13 @@ static void put_attributes(struct heph_writer *w, const struct record *record, s
     put_context(w, class->scopes[SCOPE_COMMON_CONTEXT], record->frame, ids);
     put_context(w, class->scopes[SCOPE_SPECIFIC_CONTEXT],
                 record->frame + scope_size(class, SCOPE_COMMON_CONTEXT), ids);
+    /* Spans nest within a stream, so that must follow the thread and not the CPU. */
+    const struct spur_value *thread = ids->stream_end
+                                          ? NULL
+                                          : place_value(place_of_owner(class, OWNER_THREAD),
+                                                        record->packet_context, record->frame);
+    if (owner_number(thread, -1) >= 0)
+        ids->stream_end = (uint32_t)owner_number(thread, 0) + UINT64_C(1);
     struct spur_value level = plain_value(SPUR_KIND_UNSIGNED);
     level.as.i64 = syslog_level(class);
     if (class->level != NO_LEVEL)

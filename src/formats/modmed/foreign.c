@@ -195,7 +195,10 @@ static void plan_formats(struct modmed_writer *w, const struct event_class *clas
                          struct plan *plan, struct arena *arena)
 {
     static const char *const tags[] = {"", "#Start ", "#Stop "};
-    const char *name = class->name ? class->name : "", *colon = strchr(name, ':');
+    const char *name = arena_string(arena, class->name ? class->name : "", span_name_size(class));
+    if (!writer_needs(w, name))
+        return;
+    const char *colon = strchr(name, ':');
     struct buffer *text = &w->foreign->text;
     /* A name with conversions was a format string before, and must not grow with each trip. */
     bool is_format = class->message_end || message_count_values(name, strlen(name));
@@ -208,6 +211,7 @@ static void plan_formats(struct modmed_writer *w, const struct event_class *clas
             buffer_printf(text, " %s=%%s", plan->arg_names.as.items[i].as.text);
         plan->formats[phase] = keep_text(w, text->data, text->size, arena);
     }
+    plan->formats[PHASE_WHOLE] = plan->formats[class->annotations.phase];
     bool has_provider = colon && colon > name && strcspn(name, " %") > (size_t)(colon - name) &&
                         colon[1] && colon[1] != ' ';
     plan->category = has_provider ? keep_text(w, name, (size_t)(colon - name), arena)

@@ -36,14 +36,6 @@ static const char *name_pair(const struct span_rules *rules, const char *name, s
                : name;
 }
 
-static const char *without_suffix(const char *name, enum phase phase, struct arena *arena)
-{
-    size_t size = strlen(name), suffix_size = 1 + strlen(phase_name(phase));
-    bool has_suffix = size > suffix_size && name[size - suffix_size] == '_' &&
-                      strcmp(name + size - suffix_size + 1, phase_name(phase)) == 0;
-    return has_suffix ? arena_string(arena, name, size - suffix_size) : name;
-}
-
 static bool is_word_character(char character)
 {
     return character == '_' || (character >= '0' && character <= '9') ||
@@ -137,7 +129,7 @@ bool span_role_find(const struct span_rules *rules, const struct event_class *cl
     }
     if (phase != PHASE_WHOLE) {
         *role = (struct span_role){phase == PHASE_BEGIN, phase == PHASE_END, FAMILY_RECORD,
-                                   .name = without_suffix(name, phase, arena)};
+                                   .name = arena_string(arena, name, span_name_size(class))};
         return role->name != NULL;
     }
     if (class->duration_end)

@@ -25,10 +25,10 @@ uint32_t tree_child(struct state_tree *tree, uint32_t parent, struct state_value
 /* It lasts until the node changes. NO_NODE has no value. */
 struct state_value tree_value(const struct state_tree *tree, uint32_t node);
 
-void tree_set(struct state_tree *tree, uint32_t node, struct state_value value);
+void tree_set(struct state_tree *tree, uint32_t number, struct state_value value);
 
 /* With all below it, and those above that are left with nothing. */
-void tree_remove(struct state_tree *tree, uint32_t node);
+void tree_remove(struct state_tree *tree, uint32_t number);
 
 void tree_write_checkpoint(struct state_tree *tree);
 void tree_free(struct state_tree *tree);
