@@ -1,7 +1,8 @@
 # The tracer, the part of it that the command shares, and the example program.
 
 file(GLOB session_sources CONFIGURE_DEPENDS src/tracer/core/*.c src/tracer/linux/*.c)
-set(member_sources registration.c standalone.c writer.c)
+set(member_sources context.c dispatch.c emit.c member.c plan.c registration.c standalone.c
+  writer.c)
 list(TRANSFORM member_sources PREPEND ${PROJECT_SOURCE_DIR}/src/tracer/linux/)
 list(REMOVE_ITEM session_sources ${member_sources})
 
@@ -10,6 +11,8 @@ add_library(spur-member OBJECT ${member_sources})
 foreach(part spur-session spur-member)
   target_include_directories(${part} PRIVATE include src)
 endforeach()
+option(SPUR_ALIGNED_FIELDS "Record naturally aligned fields in place of packed ones" OFF)
+target_compile_definitions(spur-session PRIVATE SPUR_ALIGNED_FIELDS=$<BOOL:${SPUR_ALIGNED_FIELDS}>)
 
 set(tracer_objects $<TARGET_OBJECTS:spur-session> $<TARGET_OBJECTS:spur-member>)
 add_library(spur-tracer SHARED ${tracer_objects})

@@ -24,6 +24,7 @@ SPUR_EVENT(shop, order, SPUR_INFO, SPUR_U32(id), SPUR_STR(item), SPUR_U8(amount)
 SPUR_EVENT(shop, stock, SPUR_DEBUG, SPUR_STR(item), SPUR_I32(left));
 SPUR_EVENT(shop, reply, SPUR_INFO, SPUR_U32(id), SPUR_ENUM(outcome, outcome), SPUR_F64(price));
 SPUR_EVENT(shop, close, SPUR_NOTICE);
+SPUR_SPAN_EVENT(shop, fetch, SPUR_DEBUG, SPUR_STR(item));
 
 enum {
     CLERKS = 2,
@@ -39,17 +40,24 @@ static struct item {
 
 static atomic_uint orders_taken;
 
+static void fetch(const struct item *item, int amount)
+{
+    SPUR_SPAN(shop, fetch, item->name);
+    usleep(200 * amount);
+}
+
 static void serve(unsigned id)
 {
     struct item *item = &items[id % ITEMS];
     int amount = 1 + (int)id % 4;
     SPUR_EMIT(shop, order, id, item->name, amount);
-    usleep(200 * amount);
+    fetch(item, amount);
 
     int stock = item->stock;
     while (stock >= amount && !atomic_compare_exchange_weak(&item->stock, &stock, stock - amount))
         continue;
     if (stock < amount) {
+        SPUR_LOG(SPUR_WARNING, "only %d of %s left", stock, item->name);
         SPUR_EMIT(shop, reply, id, OUT_OF_STOCK, 0);
         return;
     }

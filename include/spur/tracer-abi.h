@@ -36,7 +36,7 @@ enum spur_scalar {
 enum spur_shape {
     SPUR_SHAPE_SCALAR,
     SPUR_SHAPE_ENUM,
-    SPUR_SHAPE_STRING, /* ends with a NUL */
+    SPUR_SHAPE_STRING, /* an insert, and then its NUL in the words */
     SPUR_SHAPE_ARRAY,
     SPUR_SHAPE_SEQUENCE, /* this one and the next two follow a 32-bit count */
     SPUR_SHAPE_TEXT,
@@ -52,18 +52,66 @@ struct spur_site_field {
     const void *label_values; /* 32-bit signed integers */
 };
 
+/* The two events of a span have a 64-bit substream ID before their fields. */
+enum spur_role {
+    SPUR_ROLE_EVENT,
+    SPUR_ROLE_BEGIN,
+    SPUR_ROLE_END,
+    SPUR_ROLE_LOG
+};
+
+struct spur_site_source {
+    const char *format;
+    const char *arguments; /* as they were written, with the format first */
+    const char *file;
+    const char *function;
+    uint32_t line;
+};
+
 struct spur_site_class {
     const char *name;
     const struct spur_site_field *fields;
     uint8_t field_count;
     uint8_t level;
+    uint8_t role;                          /* an enum spur_role */
+    const struct spur_site_source *source; /* of a log statement, which has no names of its own */
 };
 
 /* One for each event and source file. The linker gathers a module's sites into one array. */
 struct spur_site {
-    uint32_t sessions; /* a bit for each recording that wants the event */
-    uint32_t id;       /* for the library; starts at 0 */
+    /* These are the library's, and start at 0. */
+    uint64_t shortcut __attribute__((aligned(8)));
+    uint32_t index;
+    uint16_t text_arguments;
+    uint8_t has_precision;
+    uint8_t was_on; /* if it is set, the library need not be asked before the event is packed */
+
     const struct spur_site_class *declaration;
+};
+
+struct spur_site_state {
+    const char *event_name;
+    const char *rule;
+    size_t line;
+};
+
+#if defined(__x86_64__) || defined(__i386__)
+#define SPUR_PAGE_BYTES_ 4096
+#else
+#define SPUR_PAGE_BYTES_ 65536
+#endif
+
+/* One for each module. It fills a page, so that the library can map a shared one in its place. */
+struct spur_gate {
+    uint32_t open __attribute__((aligned(SPUR_PAGE_BYTES_))); /* 0 while nobody records */
+    uint32_t ready;
+};
+
+/* A span that has begun. Its members are not for programs to use. */
+struct spur_span {
+    struct spur_site *end;
+    uint64_t substream_id;
+    uint32_t sessions; /* a bit for each recording that wanted the beginning */
 };
 
 /*
@@ -85,12 +133,27 @@ struct spur_insert {
 
 #pragma GCC visibility push(default)
 
-/* Announces sites. Calling it again for the same ones is harmless. */
-void spur_tracer_register(struct spur_site *begin, struct spur_site *end);
+/* Announces a module's sites. Calling it again for the same ones is harmless. */
+void spur_tracer_register(struct spur_gate *gate, struct spur_site *begin, struct spur_site *end,
+                          const struct spur_site_state *states,
+                          const struct spur_site_state *states_end);
+
+/* The rest may be called only once the module's gate has been seen open. */
+int spur_tracer_wants(struct spur_site *site);
 
 void spur_tracer_emit(struct spur_site *site, const uint64_t *words, size_t size_bytes);
 void spur_tracer_emit_inserts(struct spur_site *site, const uint64_t *words, size_t size_bytes,
                               const struct spur_insert *inserts, size_t insert_count);
+
+/* For a log statement with pointers in its words. The format tells which of them are strings. */
+void spur_tracer_log(struct spur_site *site, const uint64_t *words, size_t size_bytes);
+
+/* Returns the span's sessions. */
+uint32_t spur_tracer_begin_span(struct spur_site *site, const uint64_t *words, size_t size_bytes,
+                                const struct spur_insert *inserts, size_t insert_count);
+void spur_tracer_end_span(struct spur_site *site, uint64_t substream_id, uint32_t sessions);
+
+void spur_tracer_snapshot(void);
 
 #pragma GCC visibility pop
 
@@ -107,12 +170,12 @@ SPUR_INLINE_ size_t spur_pack_bits(uint64_t *words, size_t offset_bits, uint64_t
     size_t used_bits = offset_bits % 64;
 #if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
     word[0] |= value << used_bits;
-    if (used_bits + size_bits > 64)
+    if (used_bits && used_bits + size_bits > 64)
         word[1] |= value >> (64 - used_bits);
 #else
     value <<= 64 - size_bits;
     word[0] |= value >> used_bits;
-    if (used_bits + size_bits > 64)
+    if (used_bits && used_bits + size_bits > 64)
         word[1] |= value << (64 - used_bits);
 #endif
     return offset_bits + size_bits;

@@ -7,10 +7,16 @@
 extern const struct command cat_command;
 extern const struct command check_command;
 extern const struct command convert_command;
+extern const struct command disable_command;
+extern const struct command enable_command;
 extern const struct command info_command;
 extern const struct command stats_command;
 extern const struct command spans_command;
 extern const struct command state_command;
 extern const struct command record_command;
+extern const struct command recover_command;
+extern const struct command sessions_command;
+extern const struct command snapshot_command;
+extern const struct command stop_command;
 
 #endif

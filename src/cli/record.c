@@ -1,95 +1,14 @@
 /* spur record */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/record_options.h"
+#include "record/attach.h"
+#include "record/compiler.h"
 #include "record/destination.h"
 #include "record/launch.h"
-
-enum {
-    OPTION_OUTPUT = 1,
-    OPTION_FORCE,
-    OPTION_BLOCKING,
-    OPTION_BUFFER_SIZE,
-    OPTION_TO,
-};
-
-static const struct option options[] = {
-    {OPTION_OUTPUT, "output", 'o', "DIR",
-     "where the trace goes (default: trace-COMMAND-DATE-TIME)"},
-    {OPTION_FORCE, "force", 0, NULL, "replace a trace that is already there"},
-    {OPTION_BLOCKING, "blocking", 0, NULL, "make the program wait rather than lose events"},
-    {OPTION_BUFFER_SIZE, "buffer-size", 0, "SIZE",
-     "most memory for each process and CPU, 8K to 1G (default: 16M)"},
-    {OPTION_TO, "to", 0, "FORMAT", "ctf1 (the default) or ctf2"},
-    {0},
-};
-
-struct request {
-    struct recorder_options recorder;
-    bool force;
-    char **command;
-};
-
-static size_t parse_buffer_size(const char *text)
-{
-    static const char units[] = "KMG";
-    char *end;
-    uint64_t size = strtoull(text, &end, 10);
-    const char *unit = *end ? strchr(units, *end & ~' ') : NULL;
-    if (unit && *unit && size <= RECORDER_LARGEST_BUFFER_BYTES) {
-        size <<= 10 * (unit - units + 1);
-        end++;
-    }
-    if (*end || size < RECORDER_SMALLEST_BUFFER_BYTES || size > RECORDER_LARGEST_BUFFER_BYTES)
-        usage_error("--buffer-size takes a size from 8K to 1G, not \"%s\"", text);
-    return size;
-}
-
-static const char *parse_output(const char *path)
-{
-    static const char *const babeltrace_formats[] = {"text", "ctf", "dummy", "ctf-metadata"};
-    for (size_t i = 0; i < COUNT_OF(babeltrace_formats); i++)
-        if (strcmp(path, babeltrace_formats[i]) == 0)
-            usage_error("-o takes a directory, not a format; use --to, or write ./%s", path);
-    if (!*path || strcmp(path, "-") == 0)
-        usage_error("-o takes a directory, not \"%s\"", path);
-    return path;
-}
-
-static struct request parse(struct arguments *arguments)
-{
-    static const char *const formats[] = {"ctf1", "ctf2", NULL};
-    struct request request = {.recorder = {.dialect = &spur_metadata_ctf1,
-                                           .buffer_bytes = RECORDER_DEFAULT_BUFFER_BYTES}};
-    while (!request.command) {
-        switch (arguments_next(arguments)) {
-        case OPTION_OUTPUT:
-            request.recorder.directory = parse_output(arguments->value);
-            break;
-        case OPTION_FORCE:
-            request.force = true;
-            break;
-        case OPTION_BLOCKING:
-            request.recorder.blocking = true;
-            break;
-        case OPTION_BUFFER_SIZE:
-            request.recorder.buffer_bytes = parse_buffer_size(arguments->value);
-            break;
-        case OPTION_TO:
-            request.recorder.dialect =
-                arguments_choice(arguments, formats) ? &spur_metadata_ctf2 : &spur_metadata_ctf1;
-            break;
-        case ARGUMENT_OPERAND:
-            request.command = arguments->rest - 1;
-            break;
-        default:
-            usage_error("record needs a command to run, as in: spur record -- ./app");
-        }
-    }
-    return request;
-}
+#include "tracer/linux/counter.h"
 
 static void announce_survivors(void)
 {
@@ -97,45 +16,140 @@ static void announce_survivors(void)
         "the command has ended; recording the processes that it left, until they end or Ctrl-C");
 }
 
+/* Threads and signal handlers use these until we exit. */
+static struct record_request request;
+static struct launch launch = {.on_survivors = announce_survivors};
+static struct attach attach;
+static struct compiler compiler = {.say = complain};
+
+static bool check_counters(uint32_t contexts, struct spur_error *error)
+{
+    for (enum context context = FIRST_COUNTER; context < CONTEXT_COUNT; context++) {
+        if (!(contexts >> context & 1))
+            continue;
+        const char *name = spur_context_fields[context].name;
+        int fd = spur_counter_open(context);
+        if (fd < 0 && (errno == EACCES || errno == EPERM))
+            return fail(error, SPUR_EIO,
+                        "--context %s: performance counters are not allowed here; "
+                        "kernel.perf_event_paranoid must be 2 or less, and a container must allow "
+                        "perf_event_open",
+                        name);
+        if (fd < 0)
+            return fail(error, SPUR_EIO,
+                        "--context %s: this machine has no such performance counter, as virtual "
+                        "ones often do not%s",
+                        name,
+                        context < CONTEXT_PAGE_FAULTS
+                            ? "; page_faults and task_clock need no hardware"
+                            : "");
+        spur_close(fd);
+    }
+    return true;
+}
+
+static bool open_recorder(struct spur_error *error)
+{
+    static char default_directory[NAME_MAX + 1];
+    struct recorder_options *options = &request.recorder;
+    if (!check_counters(options->settings.contexts, error) ||
+        (request.process_id && !attach_find(&attach, request.process_id, error)))
+        return false;
+    const char *name = request.command ? request.command[0] : attach.name;
+    spur_identity_set_command(&options->settings.identity, name, request.process_id);
+    if (!options->directory) {
+        destination_choose(default_directory, name);
+        options->directory = default_directory;
+    }
+    options->compiler = &compiler.base;
+    options->has_conditions = request.filter || request.trigger;
+    options->say = complain;
+    launch_prepare();
+    if (request.force && !destination_clear(options->directory, error))
+        return false;
+    return spur_recorder_open(&launch.recorder, options) ||
+           fail(error, SPUR_EIO, "%s%s", launch.recorder.transcript.fault,
+                errno == ENOTEMPTY ? "; --force replaces a trace" : "");
+}
+
+static bool record_process(struct spur_error *error)
+{
+    struct recorder *recorder = &launch.recorder;
+    if (!attach_begin(&attach, recorder, error)) {
+        spur_recorder_cancel(recorder);
+        launch.status = EXIT_FAULT;
+        return false;
+    }
+    launch_stop_on_signals(&launch);
+    complain("recording process %d, until it ends, Ctrl-C or spur stop", request.process_id);
+    spur_recorder_run(recorder);
+    if (!attach_end(&attach, error))
+        spur_transcript_note_fault(&recorder->transcript, "%s", error->message);
+    return true;
+}
+
+static void check_pattern(const char *option, const char *pattern, size_t size_bytes)
+{
+    if (!spur_recorder_knows(&launch.recorder, pattern, size_bytes))
+        complain("%s: no event matches \"%.*s\"; spur info lists them", option, (int)size_bytes,
+                 pattern);
+}
+
+static void check_selection(void)
+{
+    const struct settings *settings = &request.recorder.settings;
+    for (size_t i = 0; i < request.pattern_count; i++)
+        check_pattern("--event", request.patterns[i], strlen(request.patterns[i]));
+    for (uint32_t i = 1; i < settings->group_count; i++) {
+        size_t size;
+        for (const char *at = settings->groups[i].patterns; *at; at += size + (at[size] == ','))
+            check_pattern("--group", at, size = strcspn(at, ","));
+    }
+    compiler_check_names(&compiler, &launch.recorder.session);
+}
+
+static void report(void)
+{
+    const struct transcript *transcript = &launch.recorder.transcript;
+    if (transcript->class_count)
+        check_selection();
+    else if (!transcript->fault[0])
+        complain("%s declared no events; is it built with <spur/tracer.h>?",
+                 request.command ? request.command[0] : attach.name);
+    if (transcript->lost_count > transcript->forgotten_count && !transcript->fault[0] &&
+        !transcript->header->had_oversized_event &&
+        request.recorder.settings.groups[0].mode == MODE_DISCARD)
+        complain("events were lost; a larger --buffer-size, or --blocking, may keep them");
+    spur_transcript_summarize(transcript, "recorded", complain);
+}
+
 static int run(struct arguments *arguments)
 {
-    static struct launch launch = {.on_survivors = announce_survivors};
-    static char default_directory[NAME_MAX + 1];
-    struct recorder *recorder = &launch.recorder;
-    struct request request = parse(arguments);
-    if (!request.recorder.directory) {
-        destination_choose(default_directory, request.command[0]);
-        request.recorder.directory = default_directory;
-    }
-
     struct spur_error error;
-    launch_prepare();
-    if (request.force && !destination_clear(request.recorder.directory, &error)) {
+    record_options_parse(arguments, &request);
+    if (!compiler_init(&compiler, &request.recorder.settings, request.filter, request.trigger,
+                       &error))
+        usage_error("%s", error.message);
+    if (!open_recorder(&error)) {
         complain("%s", error.message);
         return EXIT_FAULT;
     }
-    if (!spur_recorder_open(recorder, &request.recorder)) {
-        complain("%s%s", recorder->fault, errno == ENOTEMPTY ? "; --force replaces a trace" : "");
-        return EXIT_FAULT;
-    }
-    if (!launch_run(&launch, request.command, &error)) {
+    if (!(request.command ? launch_run(&launch, request.command, &error)
+                          : record_process(&error))) {
         complain("%s", error.message);
         return launch.status;
     }
-
-    if (!recorder->classes_copied_bytes && !recorder->fault[0])
-        complain("%s declared no events; is it built with <spur/tracer.h>?", request.command[0]);
-    if (recorder->lost_count && !recorder->fault[0] && !request.recorder.blocking)
-        complain("events were lost; a larger --buffer-size, or --blocking, may keep them");
-    spur_recorder_summarize(recorder, complain);
-    return launch.status == EXIT_OK && recorder->fault[0] ? EXIT_FAULT : launch.status;
+    report();
+    spur_recorder_resign(&launch.recorder);
+    int status = launch_await_command(&launch);
+    return status == EXIT_OK && launch.recorder.transcript.fault[0] ? EXIT_FAULT : status;
 }
 
 const struct command record_command = {
     .name = "record",
-    .summary = "Run a program and record its events",
-    .usage = "[OPTION]... -- COMMAND [ARGUMENT]...",
+    .summary = "Record the events of a program",
+    .usage = "[OPTION]... (-- COMMAND [ARGUMENT]... | --pid PID)",
     .example = "spur record -o trace -- ./app",
-    .options = {options},
+    .options = {record_options},
     .run = run,
 };

@@ -10,7 +10,6 @@
 
 #include "base/file.h"
 #include "tracer/linux/output.h"
-#include "tracer/linux/session.h"
 
 #define METADATA_PACKET_MAGIC 0x75D11D57
 #define TSDL_SIGNATURE "/* CTF 1"
@@ -98,7 +97,7 @@ static bool belongs_to_index(int directory_fd, const char *name)
            (start.size == 0 || has_magic(&start, OUTPUT_INDEX_MAGIC));
 }
 
-static bool read_buffers_link(int directory_fd, char path[SESSION_PATH_BYTES])
+bool destination_find_buffers(int directory_fd, char path[SESSION_PATH_BYTES])
 {
     memset(path, 0, SESSION_PATH_BYTES);
     return readlinkat(directory_fd, OUTPUT_BUFFERS_LINK, path, SESSION_PATH_BYTES - 1) > 0 &&
@@ -106,13 +105,21 @@ static bool read_buffers_link(int directory_fd, char path[SESSION_PATH_BYTES])
            !strchr(path + strlen(SESSION_PATH_PREFIX), '/');
 }
 
+/* One that a killed recorder did not finish is hidden. */
+static bool is_snapshot(const char *name)
+{
+    return has_prefix(name + (*name == '.'), OUTPUT_SNAPSHOT_PREFIX);
+}
+
 static bool belongs_to_trace(int directory_fd, const char *name)
 {
     char path[SESSION_PATH_BYTES];
     if (strcmp(name, OUTPUT_BUFFERS_LINK) == 0)
-        return read_buffers_link(directory_fd, path);
+        return destination_find_buffers(directory_fd, path);
     if (strcmp(name, OUTPUT_INDEX) == 0)
         return visit_entries(directory_fd, name, belongs_to_index);
+    if (is_snapshot(name))
+        return visit_entries(directory_fd, name, belongs_to_trace);
     struct file_start start = read_start(directory_fd, name);
     if (strcmp(name, OUTPUT_METADATA) == 0)
         return is_metadata(&start);
@@ -124,7 +131,7 @@ static bool belongs_to_trace(int directory_fd, const char *name)
 static void remove_orphaned_buffers(int directory_fd)
 {
     char path[SESSION_PATH_BYTES];
-    if (!read_buffers_link(directory_fd, path))
+    if (!destination_find_buffers(directory_fd, path))
         return;
     int fd = spur_open(AT_FDCWD, path, O_RDWR | O_NOFOLLOW, 0);
     if (fd >= 0 && spur_lock_holder(fd, SESSION_LOCK_RECORDER) == F_UNLCK)
@@ -137,13 +144,18 @@ static bool remove_file(int directory_fd, const char *name)
     return unlinkat(directory_fd, name, 0) == 0;
 }
 
+static bool remove_part(int directory_fd, const char *name)
+{
+    if (strcmp(name, OUTPUT_INDEX) != 0 && !is_snapshot(name))
+        return remove_file(directory_fd, name);
+    return visit_entries(directory_fd, name, remove_part) &&
+           unlinkat(directory_fd, name, AT_REMOVEDIR) == 0;
+}
+
 /* The metadata goes last, so that what a failure leaves is still a trace. */
 static bool remove_unless_metadata(int directory_fd, const char *name)
 {
-    if (strcmp(name, OUTPUT_INDEX) == 0)
-        return visit_entries(directory_fd, name, remove_file) &&
-               unlinkat(directory_fd, name, AT_REMOVEDIR) == 0;
-    return strcmp(name, OUTPUT_METADATA) == 0 || remove_file(directory_fd, name);
+    return strcmp(name, OUTPUT_METADATA) == 0 || remove_part(directory_fd, name);
 }
 
 static bool clear_trace(int fd, const char *path, struct spur_error *error)

@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "base/error.h"
+#include "tracer/linux/session.h"
 
 /* Gives "trace-PROGRAM-DATE-TIME", with a number after it if that is taken. */
 void destination_choose(char name[NAME_MAX + 1], const char *program);
@@ -15,5 +16,8 @@ void destination_choose(char name[NAME_MAX + 1], const char *program);
  * and removes nothing. A directory that is missing or empty is fine.
  */
 bool destination_clear(const char *path, struct spur_error *error);
+
+/* Reads the link to the session's file, which a directory has until its trace is complete. */
+bool destination_find_buffers(int directory_fd, char path[SESSION_PATH_BYTES]);
 
 #endif

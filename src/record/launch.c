@@ -1,6 +1,7 @@
 #include "record/launch.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -77,13 +78,14 @@ static void *stop_after_command(void *argument)
         continue;
     launch->status = end.si_status + (end.si_code == CLD_EXITED ? 0 : STATUS_SIGNAL_BASE);
     launch->command_ended = true;
+    spur_futex_wake_all(&launch->command_ended);
     waitpid(launch->command_id, NULL, 0);
     if (launch->interrupted) {
         /* The signal has probably reached the command's children too, and they are ending. */
         for (int i = 0; i < GRACE_CHECKS && spur_recorder_has_members(&launch->recorder); i++)
             usleep(GRACE_PAUSE_US);
     } else {
-        if (spur_recorder_has_members(&launch->recorder))
+        if (!launch->recorder.session.header->ended && spur_recorder_has_members(&launch->recorder))
             launch->on_survivors();
         spur_recorder_await_members(&launch->recorder);
     }
@@ -91,10 +93,22 @@ static void *stop_after_command(void *argument)
     return NULL;
 }
 
+/* We may be under another recorder, whose session the command then joins too. */
+static bool name_session(const char *path)
+{
+    const char *outer = getenv(SESSION_VARIABLE);
+    char *paths;
+    if (asprintf(&paths, "%s%s%s", outer ? outer : "", outer && *outer ? ":" : "", path) < 0)
+        return false;
+    bool named = setenv(SESSION_VARIABLE, paths, true) == 0;
+    free(paths);
+    return named;
+}
+
 /* Returns 0 or an errno. */
 static int spawn(struct launch *launch, char *const *command)
 {
-    if (setenv(SESSION_VARIABLE, launch->recorder.session.path, true) != 0)
+    if (!name_session(launch->recorder.session.path))
         return errno;
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
@@ -122,7 +136,21 @@ bool launch_run(struct launch *launch, char *const *command, struct spur_error *
         errno = cause;
         return fail_errno(error, "cannot run %s", command[0]);
     }
+    spur_recorder_set_command_id(&launch->recorder, launch->command_id);
     catch_signals(launch);
     spur_recorder_run(&launch->recorder);
     return true;
+}
+
+int launch_await_command(struct launch *launch)
+{
+    while (!launch->command_ended)
+        spur_futex_wait(&launch->command_ended, false, NULL);
+    return launch->status;
+}
+
+void launch_stop_on_signals(struct launch *launch)
+{
+    launch->command_ended = true;
+    catch_signals(launch);
 }

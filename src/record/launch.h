@@ -1,4 +1,4 @@
-/* Runs a command under a recorder. */
+/* Runs a command under a recorder. attach.h is for one that is running already. */
 #ifndef SPUR_RECORD_LAUNCH_H
 #define SPUR_RECORD_LAUNCH_H
 
@@ -11,7 +11,7 @@ struct launch {
     /* Called, on another thread, if traced processes are still there when the command ends. */
     void (*on_survivors)(void);
     pid_t command_id;
-    _Atomic bool command_ended;
+    _Atomic uint32_t command_ended;
     _Atomic bool interrupted;
     /* As a shell gives it: 128 plus a signal, 127 if not found, 126 if it could not be run. */
     _Atomic int status;
@@ -26,5 +26,12 @@ void launch_prepare(void);
  * be started, it cancels the recorder and fails.
  */
 bool launch_run(struct launch *launch, char *const *command, struct spur_error *error);
+
+/* Returns the command's status. It may still be running, if the recording was told to stop. */
+int launch_await_command(struct launch *launch);
+
+/* With no command to pass them to, the signals that launch_prepare() held back stop the recorder.
+ */
+void launch_stop_on_signals(struct launch *launch);
 
 #endif

@@ -21,6 +21,15 @@ INCLUDE = f"-I{ROOT / 'include'}"
 SHARED_TRACER = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lspur-tracer"]
 STATIC_TRACER = [BUILD / "libspur-tracer.a"]
 PATIENCE_S = 60
+TRACER_SOURCES = ['-DSPUR_VERSION="0"', f"-I{ROOT / 'src'}", *ROOT.glob("src/tracer/*/*.c")]
+
+# SPUR_VARIANT names one of these. The programs then have a tracer of their own, built that way.
+VARIANT = os.environ.get("SPUR_VARIANT")
+VARIANTS = {
+    "aarch64": (["aarch64-linux-gnu-gcc", "-O2"],
+                "/usr/bin/qemu-aarch64 -L /usr/aarch64-linux-gnu"),
+    "threads": (["gcc", "-O1", "-g", "-fsanitize=thread", "-Wno-tsan"], "setarch -R"),
+}
 
 both_writers = pytest.mark.parametrize(
     "writer", [{}, {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"}], ids=["per-cpu", "per-thread"])
@@ -47,11 +56,46 @@ def build(output, *words):
 
 
 @functools.cache
+def variant_tracer(folder):
+    run(*VARIANTS[VARIANT][0], "-r", "-fPIC", "-D_GNU_SOURCE", INCLUDE, *TRACER_SOURCES,
+        "-o", folder / "tracer.o")
+    return folder / "tracer.o"
+
+
+def variant_program(folder, name):
+    compiler, launcher = VARIANTS[VARIANT]
+    folder.mkdir(exist_ok=True)
+    run(*compiler, "-pthread", "-D_GNU_SOURCE", INCLUDE, PROGRAMS / f"{name}.c",
+        variant_tracer(folder), "-o", folder / f"{name}.elf")
+    (folder / name).write_text(f'#!/bin/sh\nexec {launcher} "$0.elf" "$@"\n')
+    (folder / name).chmod(0o755)
+    return folder / name
+
+
+@functools.cache
 def program(name):
     # One for each of pytest's workers, so that none rewrites a program that another is running.
     folder = BUILD / "test-programs" / os.environ.get("PYTEST_XDIST_WORKER", "")
     folder.mkdir(parents=True, exist_ok=True)
+    if VARIANT:
+        return variant_program(folder / VARIANT, name)
     return build(folder / name, PROGRAMS / f"{name}.c", *SHARED_TRACER)
+
+
+def plain_program(folder, name):
+    """A static program with a tracer of its own, and so with no sanitizer, whatever the build."""
+    run("gcc", "-static", "-pthread", "-D_GNU_SOURCE", INCLUDE, PROGRAMS / f"{name}.c",
+        plain_tracer(), "-o", folder / name)
+    return folder / name
+
+
+@functools.cache
+def plain_tracer():
+    if "-fsanitize=address,undefined" not in linker():
+        return STATIC_TRACER[0]
+    path = program("writers").parent / "plain-tracer.o"
+    run("gcc", "-r", "-D_GNU_SOURCE", INCLUDE, *TRACER_SOURCES, "-o", path)
+    return path
 
 
 def counts(path):
@@ -100,6 +144,31 @@ class Trace:
         return [f"{event.name} {event.fields}".strip() for event in self.events]
 
 
+def read_json(path, *options):
+    """The events as spur reads them. Babeltrace must read as many, and warn only of losses."""
+    events = [json.loads(line) for line in
+              run(SPUR, "cat", "--to", "jsonl", *options, path).stdout.splitlines()]
+    if not options and not (path / "metadata").read_text().startswith("\x1e"):
+        done = run("babeltrace2", path)
+        assert len(done.stdout.splitlines()) == len(events)
+        assert all(line.startswith("WARNING: Tracer discarded")
+                   for line in done.stderr.splitlines()), done.stderr
+    return events
+
+
+def record_json(path, *words, **more):
+    run(SPUR, "record", "-o", path, *words, **more)
+    return read_json(path)
+
+
+def is_unbroken(numbers):
+    return numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+
+
+def on_one_cpu():
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
 def finished(path, stderr):
     """Read a complete trace, and check it against the recorder's closing line."""
     trace = Trace(path)
@@ -138,6 +207,10 @@ class Conversation:
         self.process.stdin.write("\n")
         self.process.stdin.flush()
 
+    def advance(self):
+        self.resume()
+        return self.meet()
+
     def finish(self, status=0):
         """Let the rest run freely, and return the standard error."""
         _, stderr = self.process.communicate(timeout=PATIENCE_S)
@@ -146,7 +219,7 @@ class Conversation:
 
 
 @contextmanager
-def converse(*command, env=None, prepare=lambda: None):
+def converse(*command, env=None, prepare=lambda: None, **options):
     """Start a command in a session of its own, after calling prepare there."""
     def start():
         # A shell's "&" and nohup leave these ignored.
@@ -161,7 +234,7 @@ def converse(*command, env=None, prepare=lambda: None):
     with subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
                           env={**os.environ, **(env or {})}, start_new_session=True,
-                          preexec_fn=start) as process:
+                          preexec_fn=start, **options) as process:
         watchdog = threading.Timer(PATIENCE_S, kill)
         watchdog.start()
         try:

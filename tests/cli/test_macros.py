@@ -4,7 +4,7 @@ import re
 import pytest
 from conftest import BUILD, ROOT, run
 from recording import (INCLUDE, PROGRAMS, SHARED_TRACER, STATIC_TRACER, build, linker, program,
-                       record)
+                       record, record_json)
 
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Wconversion", "-Wundef", "-Werror"]
 COMPILERS = {
@@ -104,6 +104,8 @@ def test_an_event_that_is_off_is_a_load_and_a_branch(tmp_path, compiler):
     listing = run("objdump", "--disassemble", "--demangle", "--no-show-raw-insn", code).stdout
     until_return = re.search(r"<probe(?:\(\))?>:\n(.*?)\tret", listing, re.S)[1]
     instructions = " ".join(re.findall(r":\t(\S+)", until_return))
+    # Clang aligns the stack for the calls that it does not make.
+    instructions = re.sub(r"^push (.*) pop$", r"\1", instructions)
     assert re.fullmatch(r"(mov test|cmpl) jne|adrp (add )?ldr cbnz", instructions), listing
 
 
@@ -130,8 +132,10 @@ def test_symbols():
         listing = run("nm", "--defined-only", "--extern-only", *words).stdout
         return {name for name in re.findall(r"^\w+ \w (\S+)", listing, re.M) if "asan" not in name}
 
-    assert defined("--dynamic", BUILD / "libspur-tracer.so") == {
-        "spur_tracer_register", "spur_tracer_emit", "spur_tracer_emit_inserts"}
+    headers = "".join((ROOT / "include" / "spur" / name).read_text()
+                      for name in ["tracer-abi.h", "control.h"])
+    assert defined("--dynamic", BUILD / "libspur-tracer.so") == set(
+        re.findall(r"^\w.*\b(spur_(?:tracer|session)_\w+)\(", headers, re.M))
     assert {name[:5] for name in defined(*STATIC_TRACER)} == {"spur_"}
 
 
@@ -150,7 +154,7 @@ def test_the_installed_library_is_found_through_pkg_config(tmp_path):
     flags = run("pkg-config", "--cflags", "--libs", "spur-tracer",
                 env={"PKG_CONFIG_PATH": str(description.parent)}).stdout.split()
     run(*linker(), ROOT / "examples" / "shop.c", *flags, "-o", tmp_path / "shop")
-    names = [event.name for event in record(tmp_path, tmp_path / "shop").events]
+    names = [event["name"] for event in record_json(tmp_path / "trace", tmp_path / "shop")]
     assert (names[0], names.count("shop:reply"), names[-1]) == ("shop:open", 10, "shop:close")
 
 

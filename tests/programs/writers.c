@@ -172,10 +172,11 @@ static void many_classes(long class_count, long unused)
     REQUIRE(class_count <= MOST_CLASSES);
     for (long i = 0; i < class_count; i++) {
         snprintf(names[i], sizeof names[i], "many:e%ld", i);
-        classes[i] = (struct spur_site_class){names[i], &field, 1, SPUR_INFO};
+        classes[i] =
+            (struct spur_site_class){names[i], &field, 1, SPUR_INFO, SPUR_ROLE_EVENT, NULL};
         sites[i].declaration = &classes[i];
     }
-    spur_tracer_register(sites, sites + class_count);
+    spur_tracer_register(&spur_module_gate, sites, sites + class_count, NULL, NULL);
     for (long i = 0; i < class_count; i++)
         spur_tracer_emit(&sites[i], (uint64_t[SPUR_FEWEST_WORDS]){i}, sizeof(uint64_t));
 }

@@ -14,7 +14,7 @@ static const struct {
 } identifiers[] = {
     {ITEM_COMPUTER_ID, {"hostname", "host"}}, {ITEM_PROCESS_ID, {"vpid", "pid"}},
     {ITEM_THREAD_ID, {"vtid", "tid"}},        {ITEM_USER_ID, {"vuid", "uid"}},
-    {ITEM_GROUP_ID, {"vgid", "gid"}},
+    {ITEM_GROUP_ID, {"vgid", "gid"}},         {ITEM_COUNT, {"hit_count", "_count"}},
 };
 
 /* LTTng's tracelog has its source location among its fields. */
@@ -34,6 +34,8 @@ struct plan {
     int64_t identifier_positions[COUNT_OF(identifiers)];
     struct spur_value identifier_defaults[COUNT_OF(identifiers)];
     int64_t location_positions[COUNT_OF(locations)];
+    struct spur_value location_defaults[COUNT_OF(locations)];
+    struct spur_value id;
 };
 
 struct foreign {
@@ -202,12 +204,14 @@ static void plan_formats(struct modmed_writer *w, const struct event_class *clas
     struct buffer *text = &w->foreign->text;
     /* A name with conversions was a format string before, and must not grow with each trip. */
     bool is_format = class->message_end || message_count_values(name, strlen(name));
+    const char *format = class->annotations.format;
     for (size_t phase = 0; phase < COUNT_OF(tags); phase++) {
         text->size = 0;
         buffer_puts(text, tags[phase]);
-        for (const char *at = name; *at; at++)
-            buffer_append(text, *at == '%' ? "%%" : at, *at == '%' && !is_format ? 2 : 1);
-        for (uint32_t i = 0; !is_format && i < plan->arg_names.count; i++)
+        for (const char *at = format ? format : name; *at; at++)
+            buffer_append(text, *at == '%' ? "%%" : at,
+                          *at == '%' && !is_format && !format ? 2 : 1);
+        for (uint32_t i = 0; !is_format && !format && i < plan->arg_names.count; i++)
             buffer_printf(text, " %s=%%s", plan->arg_names.as.items[i].as.text);
         plan->formats[phase] = keep_text(w, text->data, text->size, arena);
     }
@@ -216,6 +220,26 @@ static void plan_formats(struct modmed_writer *w, const struct event_class *clas
                         colon[1] && colon[1] != ' ';
     plan->category = has_provider ? keep_text(w, name, (size_t)(colon - name), arena)
                                   : plain_value(SPUR_KIND_NULL);
+}
+
+/* A tracepoint is known by its place in the source, which lasts from one run to the next. */
+static void plan_source(struct modmed_writer *w, const struct annotations *source,
+                        struct plan *plan, struct arena *arena)
+{
+    const struct spur_value absent = plain_value(SPUR_KIND_NULL);
+    struct spur_value line = plain_value(SPUR_KIND_UNSIGNED);
+    line.as.u64 = source->line;
+    for (size_t i = 0; i < COUNT_OF(locations); i++) {
+        const char *text = locations[i].role == ITEM_FUNCTION ? source->function : source->file;
+        if (locations[i].role == ITEM_LINE)
+            plan->location_defaults[i] = source->line ? line : absent;
+        else
+            plan->location_defaults[i] = text ? keep_text(w, text, strlen(text), arena) : absent;
+    }
+    const char *id = source->file && source->line
+                         ? arena_printf(arena, "%s:%u", source->file, source->line)
+                         : "";
+    plan->id = writer_needs(w, id) && *id ? text_value(id, strlen(id)) : absent;
 }
 
 static bool plan_fields(struct modmed_writer *w, const struct event_class *class, struct plan *plan,
@@ -281,6 +305,7 @@ static const struct plan *find_plan(struct modmed_writer *w, const struct event_
     if (!plan || !plan_fields(w, class, plan, arena) || !plan_context(w, class, plan, arena))
         return NULL;
     plan_formats(w, class, plan, arena);
+    plan_source(w, &class->annotations, plan, arena);
     if (!class->trace->classes_to_come)
         WRITER_WARN(w, "the schema was left out: sizes, display bases, unused labels, names of "
                        "variants' options, URIs and clock ticks");
@@ -295,7 +320,8 @@ static void add_reserved(struct modmed_writer *w, const struct plan *plan, enum 
 {
     if (plan->context_roles >> role & 1 || value.kind >= SPUR_KIND_STRUCT)
         return;
-    if (role != ITEM_LINE && value.kind != SPUR_KIND_STRING && value.kind != SPUR_KIND_NULL) {
+    if (role != ITEM_LINE && role != ITEM_COUNT && value.kind != SPUR_KIND_STRING &&
+        value.kind != SPUR_KIND_NULL) {
         struct buffer *text = &w->foreign->text;
         text->size = 0;
         value_put_text(text, &value);
@@ -345,11 +371,14 @@ void foreign_add_event(struct modmed_writer *w, const struct record *record)
         writer_add(w, ITEM_SEVERITY, severity);
     add_reserved(w, plan, ITEM_CATEGORY, plan->category);
     for (size_t i = 0; i < COUNT_OF(locations); i++)
-        if (plan->location_positions[i] != NO_POSITION)
-            add_reserved(w, plan, locations[i].role, args.as.items[plan->location_positions[i]]);
+        add_reserved(w, plan, locations[i].role,
+                     plan->location_positions[i] == NO_POSITION
+                         ? plan->location_defaults[i]
+                         : args.as.items[plan->location_positions[i]]);
+    add_reserved(w, plan, ITEM_ID, plan->id);
     add_context(w, plan, record);
     writer_add(w, ITEM_FORMAT, plan->formats[record->phase]);
-    if (class->message_end)
+    if (class->message_end && !class->annotations.format)
         writer_add(w, ITEM_MESSAGE, convert(w, frame_extra(record->frame, class->message_end)));
     if (count) {
         writer_add(w, ITEM_ARG_NAMES, plan->arg_names);

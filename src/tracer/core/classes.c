@@ -1,9 +1,5 @@
 #include "tracer/core/classes.h"
 
-enum {
-    LOWEST_LEVEL = 7
-};
-
 struct encoder {
     char *out;
     size_t size_bytes;
@@ -21,14 +17,22 @@ static void put_name(struct encoder *encoder, const char *name)
     put(encoder, name, __builtin_strlen(name) + 1);
 }
 
-size_t spur_class_encode(const struct spur_site_class *declaration, char *out)
+size_t spur_class_encode(const struct class_description *class, char *out)
 {
     struct encoder encoder = {out, 0};
-    put(&encoder, &declaration->level, 1);
-    put(&encoder, &declaration->field_count, 1);
-    put_name(&encoder, declaration->name);
-    for (size_t i = 0; i < declaration->field_count; i++) {
-        const struct spur_site_field *field = &declaration->fields[i];
+    put(&encoder, &class->level, 1);
+    put(&encoder, &class->role, 1);
+    put(&encoder, &class->field_count, 1);
+    put_name(&encoder, class->name);
+    put_name(&encoder, class->state_rules);
+    if (class->role == SPUR_ROLE_LOG) {
+        put(&encoder, &class->source.line, sizeof class->source.line);
+        put_name(&encoder, class->source.format);
+        put_name(&encoder, class->source.file);
+        put_name(&encoder, class->source.function);
+    }
+    for (size_t i = 0; i < class->field_count; i++) {
+        const struct spur_site_field *field = &class->fields[i];
         put(&encoder, &field->shape, 1);
         put(&encoder, &field->scalar, 1);
         put(&encoder, &field->count, sizeof field->count);
@@ -80,17 +84,25 @@ static bool take_field(struct decoder *decoder, struct spur_site_field *field)
     return true;
 }
 
-bool spur_class_decode(const char *data, size_t size_bytes, struct spur_site_class *declaration,
-                       struct spur_site_field fields[SPUR_MOST_FIELDS])
+static bool take_source(struct decoder *decoder, struct spur_site_source *source)
+{
+    return take(decoder, &source->line, sizeof source->line) &&
+           take_name(decoder, &source->format) && take_name(decoder, &source->file) &&
+           take_name(decoder, &source->function);
+}
+
+bool spur_class_decode(const char *data, size_t size_bytes, struct class_description *class)
 {
     struct decoder decoder = {data, data + size_bytes};
-    declaration->fields = fields;
-    if (!take(&decoder, &declaration->level, 1) || !take(&decoder, &declaration->field_count, 1) ||
-        !take_name(&decoder, &declaration->name) || declaration->level > LOWEST_LEVEL ||
-        declaration->field_count > SPUR_MOST_FIELDS)
+    class->source = (struct spur_site_source){0};
+    if (!take(&decoder, &class->level, 1) || !take(&decoder, &class->role, 1) ||
+        !take(&decoder, &class->field_count, 1) || !take_name(&decoder, &class->name) ||
+        !take_name(&decoder, &class->state_rules) || class->level > LOWEST_LEVEL ||
+        class->role > SPUR_ROLE_LOG || class->field_count > SPUR_MOST_FIELDS ||
+        (class->role == SPUR_ROLE_LOG && !take_source(&decoder, &class->source)))
         return false;
-    for (size_t i = 0; i < declaration->field_count; i++)
-        if (!take_field(&decoder, &fields[i]))
+    for (size_t i = 0; i < class->field_count; i++)
+        if (!take_field(&decoder, &class->fields[i]))
             return false;
     return decoder.next == decoder.end;
 }

@@ -17,17 +17,17 @@ static void aim_window(const struct ring *ring, struct ring_window *window, uint
     window->packet_number++;
 }
 
-void spur_ring_init(struct ring *ring, uint32_t slot_bytes, uint32_t slot_count,
-                    struct ring_owner owner, uint64_t now_ns)
+void spur_ring_init(struct ring *ring, struct ring_geometry geometry, struct ring_owner owner,
+                    uint64_t now_ns)
 {
-    ring->room_bytes = ring_room_bytes(slot_bytes);
-    ring->slot_bytes = slot_bytes;
-    ring->slot_count = slot_count;
+    ring->room_bytes = ring_room_bytes(geometry.slot_bytes);
+    ring->slot_bytes = geometry.slot_bytes;
+    ring->slot_count = geometry.slot_count;
     ring->owner = owner;
     ring->latest_ns = now_ns;
     ring->windows[0].timebase.start_ns = now_ns;
     aim_window(ring, &ring->windows[0], 0);
-    packet_in(ring, 0)->start = (struct ring_packet_start){now_ns, owner};
+    packet_in(ring, 0)->start = (struct ring_packet_start){now_ns, owner, 0, 1};
     atomic_init(&ring->usable_slots, RING_FEWEST_SLOTS);
     atomic_init(&ring->consumed, 1);
     atomic_init(&ring->cursor, (uint64_t)1 << CURSOR_PACKET_SHIFT);
@@ -57,8 +57,9 @@ bool spur_ring_begin_move(struct ring *ring, struct ring_move *move, const struc
         move->cursor = atomic_load_explicit(&ring->cursor, memory_order_acquire);
         move->window = ring->windows[cursor_window(move->cursor)];
         move->time_ns = ring->latest_ns;
-        size_t left_bytes = ring->room_bytes - cursor_bytes(move->cursor);
-        move->opens_packet = !event || EVENT_WIDE_HEADER_BYTES + event->payload_bytes > left_bytes;
+        move->opens_packet = !event || cursor_bytes(move->cursor) + event->alignment_mask +
+                                               EVENT_WIDE_HEADER_BYTES + event->payload_bytes >
+                                           ring->room_bytes;
         if (!move->opens_packet)
             return true;
         /* Before the clock, so that the packet's end comes after the losses that it counts. */
@@ -69,6 +70,13 @@ bool spur_ring_begin_move(struct ring *ring, struct ring_move *move, const struc
         atomic_thread_fence(memory_order_acquire);
     } while (move->cursor != atomic_load_explicit(&ring->cursor, memory_order_relaxed));
     return false;
+}
+
+void spur_ring_give_up_oldest(struct ring *ring, uint32_t consumed)
+{
+    atomic_compare_exchange_strong(&ring->consumed, &consumed, consumed + 1);
+    /* Pairs with the fence in is_intact(): whoever sees the slot spoilt sees this too. */
+    atomic_thread_fence(memory_order_seq_cst);
 }
 
 /* Returns the place after the store. */
@@ -87,8 +95,11 @@ static void plan_next_packet(struct ring *ring, struct ring_move *move)
     move->end.number = window->packet_number;
     add_store(move, &packet_in(ring, window->slot)->end, &move->end, sizeof move->end);
 
+    uint64_t events_before =
+        packet_in(ring, window->slot)->start.events_before + cursor_events(move->cursor);
     aim_window(ring, window, move->end.next_slot);
-    move->start = (struct ring_packet_start){move->time_ns, ring->owner};
+    move->start = (struct ring_packet_start){move->time_ns, ring->owner, events_before,
+                                             window->packet_number};
     add_store(move, &packet_in(ring, window->slot)->start, &move->start, sizeof move->start);
     move->next_cursor = (uint64_t)window->packet_number << CURSOR_PACKET_SHIFT |
                         (uint64_t)cursor_window(move->cursor) << CURSOR_WINDOW_SHIFT;
@@ -113,24 +124,22 @@ static size_t pack_header(struct ring_move *move, const struct ring_event *event
 static void plan_event(struct ring *ring, struct ring_move *move, const struct ring_event *event)
 {
     size_t header_bytes = pack_header(move, event);
+    move->next_cursor += -cursor_bytes(move->next_cursor) & event->alignment_mask;
     char *place = (char *)ring + move->window.events_offset_bytes + cursor_bytes(move->next_cursor);
     place = add_store(move, place, move->header, header_bytes);
-
-    const char *words = (const char *)event->words;
-    size_t done_bytes = 0;
-    for (size_t i = 0; i < event->insert_count; i++) {
-        const struct spur_insert *insert = &event->inserts[i];
-        place = add_store(move, place, words + done_bytes, insert->after_bytes - done_bytes);
-        place = add_store(move, place, insert->data, insert->size_bytes);
-        done_bytes = insert->after_bytes;
-    }
-    add_store(move, place, words + done_bytes, event->words_bytes - done_bytes);
+    for (const struct ring_piece *piece = event->pieces; piece < event->pieces + event->piece_count;
+         piece++)
+        place = add_store(move, place + piece->padding_bytes, piece->data, piece->size_bytes);
     move->next_cursor = cursor_after_event(move->next_cursor, header_bytes + event->payload_bytes);
 }
 
 void spur_ring_plan_move(struct ring *ring, struct ring_move *move, const struct ring_event *event,
                          const struct clock_reading *now)
 {
+    /* No two packets start at one time, so that recovery can tell which are in the file. */
+    move->time_ns += move->opens_packet;
+    if (event && event->earliest_ns > move->time_ns)
+        move->time_ns = event->earliest_ns;
     if (now->time_ns > move->time_ns)
         move->time_ns = now->time_ns;
     move->store_count = 0;

@@ -30,6 +30,16 @@
  * next. The reader loads the cursor, copies them, and advances `consumed`, which frees their slots.
  * It may also copy the open packet as far as the cursor, but never closes it.
  *
+ * Overwriting. In a flight recorder's ring it is the writers that advance `consumed`, by a
+ * compare-and-swap, when they find no free slot. That gives the oldest packet up before anything is
+ * stored in its slot. It is not part of a move: if it is all that a writer did, a slot is free
+ * early.
+ *
+ * Copying. A snapshot writes nothing to the ring. It loads the cursor, copies packets from the open
+ * one backward, and after each checks that `consumed` has not passed it. So what it keeps is whole
+ * and has no gap. The open packet's slot is named by the end of the one before, which lasts even if
+ * that one is given up. tests/model/ring.pml is a model of all this.
+ *
  * Losses. A writer that finds no free slot adds to `lost`. The move that closes a packet stores
  * that total in it, with a time after those losses.
  */
@@ -73,6 +83,7 @@ enum {
     RING_SLACK_BYTES = SPUR_FEWEST_WORDS * 8,
     RING_FEWEST_SLOTS = 2,
     RING_NO_CPU = -1,
+    RING_MOST_PIECES = 3 * SPUR_MOST_FIELDS + 4,
 };
 
 struct ring_owner {
@@ -84,6 +95,8 @@ struct ring_packet {
     struct ring_packet_start {
         uint64_t time_ns;
         struct ring_owner owner;
+        uint64_t events_before; /* in all the ring's earlier packets */
+        uint64_t number;
     } start;
     struct ring_packet_end {
         uint64_t time_ns;
@@ -115,17 +128,38 @@ struct ring {
     _Alignas(CACHE_LINE_BYTES) struct ring_window windows[2];
 
     _Alignas(CACHE_LINE_BYTES) _Atomic uint32_t consumed;
-    _Atomic uint32_t sleepers; /* for the port: writers that wait for `consumed` to change */
+    _Atomic uint32_t sleepers;  /* for the port: writers that wait for `consumed` to change */
+    _Atomic uint64_t delivered; /* the reader's counts of the events that it has consumed */
+    _Atomic uint64_t undelivered;
+
+    /* By this the ring is found in an image of memory. The port fills it in. */
+    _Alignas(CACHE_LINE_BYTES) struct ring_label {
+        char magic[8];
+        uint8_t session_uuid[16];
+        uint32_t index;
+        uint32_t group;
+    } label;
+};
+
+struct ring_geometry {
+    uint32_t slot_bytes;
+    uint32_t slot_count;
+};
+
+struct ring_piece {
+    const void *data;
+    uint32_t size_bytes;
+    uint32_t padding_bytes; /* before it */
 };
 
 struct ring_event {
     uint32_t id;
     uint32_t thread_id;
-    const uint64_t *words;
-    size_t words_bytes;
-    const struct spur_insert *inserts;
-    size_t insert_count;
-    size_t payload_bytes; /* words and inserts together */
+    uint64_t earliest_ns;
+    uint32_t alignment_mask; /* of its header: 0, or 7 for naturally aligned fields */
+    uint32_t piece_count;
+    size_t payload_bytes; /* of all the pieces, with their padding */
+    struct ring_piece pieces[RING_MOST_PIECES];
 };
 
 static inline uint32_t cursor_bytes(uint64_t cursor)
@@ -177,15 +211,18 @@ struct ring_step {
     char *place;
 };
 
-/* Steps 1 and 2, for an ID below the escape. Returns false if it takes a general move. */
+/*
+ * Steps 1 and 2, for an ID below the escape. The event's time is not below earliest_ns, which was
+ * read before. Returns false if it takes a general move.
+ */
 SPUR_HOT_INLINE bool ring_plan_step(struct ring *ring, struct ring_step *step, uint32_t id,
-                                    uint32_t thread_id, size_t payload_bytes,
+                                    uint32_t thread_id, uint64_t earliest_ns, size_t payload_bytes,
                                     uint64_t (*read_ticks)(void))
 {
     /* Pairs with the store that ends the previous move. */
     uint64_t cursor = atomic_load_explicit(&ring->cursor, memory_order_acquire);
     /* Before the clock: later, a restarted move may have left a time far beyond the window. */
-    uint64_t latest_ns = ring->latest_ns;
+    uint64_t latest_ns = ring->latest_ns > earliest_ns ? ring->latest_ns : earliest_ns;
     atomic_signal_fence(memory_order_seq_cst);
     uint64_t time_ticks = read_ticks();
 
@@ -227,7 +264,7 @@ struct ring_store {
 
 enum {
     /* Both ends of a packet, the window, the time, the header, and the payload's pieces. */
-    RING_MOST_STORES = 5 + 2 * SPUR_MOST_FIELDS + 1
+    RING_MOST_STORES = 5 + RING_MOST_PIECES
 };
 
 struct ring_move {
@@ -246,13 +283,13 @@ struct ring_move {
 };
 
 /* Sets up zeroed memory, of which the header and RING_FEWEST_SLOTS slots must be usable. */
-void spur_ring_init(struct ring *ring, uint32_t slot_bytes, uint32_t slot_count,
-                    struct ring_owner owner, uint64_t now_ns);
+void spur_ring_init(struct ring *ring, struct ring_geometry geometry, struct ring_owner owner,
+                    uint64_t now_ns);
 
-/* Whether an event is small enough for an empty packet. */
-static inline bool ring_can_hold(const struct ring *ring, const struct ring_event *event)
+/* The largest payload that fits an empty packet. */
+static inline uint32_t ring_most_payload_bytes(uint32_t slot_bytes)
 {
-    return event->payload_bytes <= ring->room_bytes - EVENT_WIDE_HEADER_BYTES;
+    return ring_room_bytes(slot_bytes) - EVENT_WIDE_HEADER_BYTES;
 }
 
 /*
@@ -268,5 +305,16 @@ void spur_ring_plan_move(struct ring *ring, struct ring_move *move, const struct
 
 /* Step 3 for a ring's only owner. */
 void spur_ring_commit_move(struct ring *ring, const struct ring_move *move);
+
+/* After spur_ring_begin_move() has failed, with what `consumed` was before that call. */
+void spur_ring_give_up_oldest(struct ring *ring, uint32_t consumed);
+
+/*
+ * Copies the packets that are not consumed, newest first, and takes nothing on trust. `out` has
+ * room for all slots, stride_bytes apart: their size, or RING_PACKET_HEADER_BYTES to leave events
+ * out. The open packet gets an end. Returns how many there are, or 0 if the ring is damaged.
+ */
+uint32_t spur_ring_copy(const struct ring *ring, struct ring_geometry geometry, char *out,
+                        size_t stride_bytes);
 
 #endif

@@ -1,7 +1,6 @@
 #include "tracer/core/timebase.h"
 
 enum {
-    LONGEST_REACH_NS = 500 * 1000,
     BASELINES_PER_REACH = 4,
     /* Short enough to follow a clock that is being slewed. */
     FULL_BASELINE_NS = 16 * 1000 * 1000,
@@ -19,7 +18,8 @@ static void measure_scale(struct timebase *base, const struct clock_reading *now
     uint64_t reach_ns = baseline_ns / BASELINES_PER_REACH;
     if (usable && reach_ns >= base->reach_ns) {
         base->scale = (baseline_ns << TIMEBASE_SCALE_BITS) / baseline_ticks;
-        base->reach_ns = reach_ns < LONGEST_REACH_NS ? reach_ns : LONGEST_REACH_NS;
+        base->reach_ns =
+            reach_ns < TIMEBASE_LONGEST_REACH_NS ? reach_ns : TIMEBASE_LONGEST_REACH_NS;
     }
     if (!usable || baseline_ns >= FULL_BASELINE_NS) {
         base->reference_ns = now->time_ns;

@@ -13,7 +13,8 @@
 #include <stdint.h>
 
 enum {
-    TIMEBASE_SCALE_BITS = 32
+    TIMEBASE_SCALE_BITS = 32,
+    TIMEBASE_LONGEST_REACH_NS = 500 * 1000,
 };
 
 struct clock_reading {

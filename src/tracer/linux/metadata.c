@@ -1,69 +1,56 @@
 /* What both dialects need. */
 #include "tracer/linux/metadata.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/random.h>
-#include <unistd.h>
-
-#include "tracer/linux/system.h"
-
-enum {
-    OFFSET_ATTEMPTS = 8
-};
 
 _Static_assert(sizeof(struct packet_header) == 88, "the metadata declares no padding");
 
-static bool make_uuid(struct trace_identity *identity)
+size_t spur_metadata_list_environment(const struct trace_identity *identity,
+                                      struct metadata_entry entries[METADATA_MOST_ENTRIES])
 {
-    uint8_t *uuid = identity->uuid;
-    if (getrandom(uuid, UUID_BYTES, 0) != UUID_BYTES)
-        return false;
-    /* RFC 4122's marks of a random UUID. */
-    uuid[6] = (uuid[6] & 0x0f) | 0x40;
-    uuid[8] = (uuid[8] & 0x3f) | 0x80;
-    char *text = identity->uuid_text;
-    for (int i = 0; i < UUID_BYTES; i++) {
-        if (i == 4 || i == 6 || i == 8 || i == 10)
-            *text++ = '-';
-        text += snprintf(text, sizeof "ff", "%02x", uuid[i]);
-    }
-    return true;
+    const struct metadata_entry all[] = {
+        {"tracer_name", "spur", 0},
+        {"tracer_version", SPUR_VERSION, 0},
+        {"hostname", identity->hostname, 0},
+        {"sysname", "Linux", 0},
+        {"kernel_release", identity->kernel_release, 0},
+        {"machine", identity->machine, 0},
+        {"architecture_bit_width", NULL, sizeof(void *) * 8},
+        {"command", identity->command, 0},
+        {"command_pid", NULL, identity->command_id},
+    };
+    _Static_assert(sizeof all <= METADATA_MOST_ENTRIES * sizeof *all, "");
+    memcpy(entries, all, sizeof all);
+    return sizeof all / sizeof *all;
 }
 
-/* Of several readings, the quickest was the least disturbed. */
-static int64_t measure_epoch_offset_ns(void)
+size_t spur_metadata_list_annotations(const struct class_description *class,
+                                      struct metadata_entry entries[METADATA_MOST_ENTRIES])
 {
-    int64_t offset_ns = 0;
-    int64_t quickest_ns = INT64_MAX;
-    for (int i = 0; i < OFFSET_ATTEMPTS; i++) {
-        int64_t before_ns = spur_clock_ns(CLOCK_MONOTONIC);
-        int64_t real_ns = spur_clock_ns(CLOCK_REALTIME);
-        int64_t took_ns = spur_clock_ns(CLOCK_MONOTONIC) - before_ns;
-        if (took_ns < quickest_ns) {
-            quickest_ns = took_ns;
-            offset_ns = real_ns - before_ns - took_ns / 2;
-        }
+    size_t count = 0;
+    if (role_is_span(class->role))
+        entries[count++] =
+            (struct metadata_entry){"phase", class->role == SPUR_ROLE_BEGIN ? "begin" : "end", 0};
+    if (class->role == SPUR_ROLE_LOG) {
+        entries[count++] = (struct metadata_entry){"format", class->source.format, 0};
+        entries[count++] = (struct metadata_entry){"file", class->source.file, 0};
+        entries[count++] = (struct metadata_entry){"line", NULL, class->source.line};
+        entries[count++] = (struct metadata_entry){"function", class->source.function, 0};
     }
-    return offset_ns;
+    if (*class->state_rules)
+        entries[count++] = (struct metadata_entry){"state", class->state_rules, 0};
+    return count;
 }
 
-bool spur_metadata_identify(struct trace_identity *identity)
+size_t spur_metadata_list_contexts(const struct settings *settings,
+                                   const struct class_description *class,
+                                   struct spur_site_field fields[CONTEXT_COUNT + 1])
 {
-    *identity = (struct trace_identity){0};
-    if (!make_uuid(identity))
-        return false;
-    gethostname(identity->hostname, sizeof identity->hostname - 1);
-
-    int fd = spur_open(AT_FDCWD, "/proc/sys/kernel/random/boot_id", O_RDONLY, 0);
-    if (fd < 0 || read(fd, identity->boot_id, UUID_TEXT_BYTES - 1) != UUID_TEXT_BYTES - 1)
-        memcpy(identity->boot_id, identity->uuid_text, UUID_TEXT_BYTES);
-    spur_close(fd);
-
-    int64_t offset_ns = measure_epoch_offset_ns();
-    identity->epoch_offset_s = offset_ns / NS_PER_S - (offset_ns % NS_PER_S < 0);
-    identity->epoch_offset_ns = offset_ns - identity->epoch_offset_s * NS_PER_S;
-    return true;
+    size_t count = spur_settings_list_contexts(settings, fields);
+    if (role_is_span(class->role))
+        fields[count++] =
+            (struct spur_site_field){.name = "substream_id", .scalar = SPUR_SCALAR_U64};
+    return count;
 }
 
 void spur_metadata_quote(FILE *out, const char *text, size_t size_bytes)
@@ -77,7 +64,7 @@ void spur_metadata_quote(FILE *out, const char *text, size_t size_bytes)
     fputc('"', out);
 }
 
-bool spur_metadata_next_label(const struct spur_site_field *field, struct label *label)
+bool spur_metadata_next_label(const struct spur_site_field *field, struct site_label *label)
 {
     if (label->taken == field->count)
         return false;

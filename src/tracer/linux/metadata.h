@@ -5,13 +5,12 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "spur/tracer-abi.h"
+#include "tracer/linux/settings.h"
 
 #define PACKET_MAGIC 0xC1FC1FC1
 
 enum {
-    UUID_BYTES = 16,
-    UUID_TEXT_BYTES = 37,
+    METADATA_MOST_ENTRIES = 9
 };
 
 /* What comes before each packet's events in a stream file, as the metadata declares it. */
@@ -30,32 +29,38 @@ struct packet_header {
     int32_t process_id;
 };
 
-struct trace_identity {
-    uint8_t uuid[UUID_BYTES];
-    char uuid_text[UUID_TEXT_BYTES];
-    char boot_id[UUID_TEXT_BYTES]; /* it names the clock; the trace's UUID if it is unknown */
-    char hostname[65];
-    int64_t epoch_offset_s; /* what CLOCK_REALTIME was when CLOCK_MONOTONIC was 0 */
-    uint32_t epoch_offset_ns;
-};
-
 struct metadata_dialect {
-    void (*print_trace)(FILE *out, const struct trace_identity *identity);
-    void (*print_class)(FILE *out, uint32_t id, const struct spur_site_class *declaration);
+    void (*print_trace)(FILE *out, const struct settings *settings);
+    void (*print_class)(FILE *out, const struct settings *settings, uint32_t id,
+                        const struct class_description *class);
 };
 
 extern const struct metadata_dialect spur_metadata_ctf1;
 extern const struct metadata_dialect spur_metadata_ctf2;
 
-/* Fails with errno. */
-bool spur_metadata_identify(struct trace_identity *identity);
-
 /* For the dialects */
+
+struct metadata_entry {
+    const char *key;
+    const char *text; /* or NULL */
+    int64_t number;
+};
+
+/* Each returns how many there are. */
+size_t spur_metadata_list_environment(const struct trace_identity *identity,
+                                      struct metadata_entry entries[METADATA_MOST_ENTRIES]);
+/* In the terms of formats/ctf/carrier.h. */
+size_t spur_metadata_list_annotations(const struct class_description *class,
+                                      struct metadata_entry entries[METADATA_MOST_ENTRIES]);
+/* What lies between an event's header and its fields. */
+size_t spur_metadata_list_contexts(const struct settings *settings,
+                                   const struct class_description *class,
+                                   struct spur_site_field fields[CONTEXT_COUNT + 1]);
 
 /* Prints a string literal that suits both TSDL and JSON. */
 void spur_metadata_quote(FILE *out, const char *text, size_t size_bytes);
 
-struct label {
+struct site_label {
     const char *name; /* not terminated */
     size_t name_bytes;
     int32_t value;
@@ -64,6 +69,6 @@ struct label {
 };
 
 /* Steps through an enumeration's labels, from a zeroed struct. Returns false after the last. */
-bool spur_metadata_next_label(const struct spur_site_field *field, struct label *label);
+bool spur_metadata_next_label(const struct spur_site_field *field, struct site_label *label);
 
 #endif

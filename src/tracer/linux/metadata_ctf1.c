@@ -13,26 +13,27 @@ enum {
 
 static const struct {
     const char *name;
-    const char *definition;
+    const char *type;
+    const char *attributes;
 } scalars[] = {
-    [SPUR_SCALAR_U8] = {"u8", "integer { size = 8; }"},
-    [SPUR_SCALAR_U16] = {"u16", "integer { size = 16; }"},
-    [SPUR_SCALAR_U32] = {"u32", "integer { size = 32; }"},
-    [SPUR_SCALAR_U64] = {"u64", "integer { size = 64; }"},
-    [SPUR_SCALAR_I8] = {"i8", "integer { size = 8; signed = true; }"},
-    [SPUR_SCALAR_I16] = {"i16", "integer { size = 16; signed = true; }"},
-    [SPUR_SCALAR_I32] = {"i32", "integer { size = 32; signed = true; }"},
-    [SPUR_SCALAR_I64] = {"i64", "integer { size = 64; signed = true; }"},
-    [SPUR_SCALAR_X8] = {"x8", "integer { size = 8; base = 16; }"},
-    [SPUR_SCALAR_X16] = {"x16", "integer { size = 16; base = 16; }"},
-    [SPUR_SCALAR_X32] = {"x32", "integer { size = 32; base = 16; }"},
-    [SPUR_SCALAR_X64] = {"x64", "integer { size = 64; base = 16; }"},
-    [SPUR_SCALAR_F32] = {"f32", "floating_point { exp_dig = 8; mant_dig = 24; align = 8; }"},
-    [SPUR_SCALAR_F64] = {"f64", "floating_point { exp_dig = 11; mant_dig = 53; align = 8; }"},
-    [SPUR_SCALAR_BOOL] = {"boolean", "integer { size = 8; }"},
+    [SPUR_SCALAR_U8] = {"u8", "integer", "size = 8;"},
+    [SPUR_SCALAR_U16] = {"u16", "integer", "size = 16;"},
+    [SPUR_SCALAR_U32] = {"u32", "integer", "size = 32;"},
+    [SPUR_SCALAR_U64] = {"u64", "integer", "size = 64;"},
+    [SPUR_SCALAR_I8] = {"i8", "integer", "size = 8; signed = true;"},
+    [SPUR_SCALAR_I16] = {"i16", "integer", "size = 16; signed = true;"},
+    [SPUR_SCALAR_I32] = {"i32", "integer", "size = 32; signed = true;"},
+    [SPUR_SCALAR_I64] = {"i64", "integer", "size = 64; signed = true;"},
+    [SPUR_SCALAR_X8] = {"x8", "integer", "size = 8; base = 16;"},
+    [SPUR_SCALAR_X16] = {"x16", "integer", "size = 16; base = 16;"},
+    [SPUR_SCALAR_X32] = {"x32", "integer", "size = 32; base = 16;"},
+    [SPUR_SCALAR_X64] = {"x64", "integer", "size = 64; base = 16;"},
+    [SPUR_SCALAR_F32] = {"f32", "floating_point", "exp_dig = 8; mant_dig = 24;"},
+    [SPUR_SCALAR_F64] = {"f64", "floating_point", "exp_dig = 11; mant_dig = 53;"},
+    [SPUR_SCALAR_BOOL] = {"boolean", "integer", "size = 8;"},
 };
 
-static void print_stream(FILE *out)
+static void print_stream(FILE *out, bool is_aligned)
 {
     fprintf(out,
             "typealias integer { size = 64; map = clock.monotonic.value; } := time64;\n"
@@ -55,18 +56,21 @@ static void print_stream(FILE *out)
             "            struct { short_time timestamp; } compact;\n"
             "            struct { time64 timestamp; integer { size = %d; } id; } extended;\n"
             "        } v;\n"
-            "    } align(8);\n"
+            "    } align(%d);\n"
             "    event.context := struct { integer { size = %d; } vtid; };\n"
             "};\n",
             EVENT_TIME_BITS, EVENT_ID_BITS, EVENT_ESCAPE_ID - 1, EVENT_ESCAPE_ID,
-            EVENT_WIDE_ID_BITS, EVENT_THREAD_BITS);
+            EVENT_WIDE_ID_BITS, is_aligned ? 64 : 8, EVENT_THREAD_BITS);
 }
 
-static void print_trace(FILE *out, const struct trace_identity *identity)
+static void print_trace(FILE *out, const struct settings *settings)
 {
+    const struct trace_identity *identity = &settings->identity;
     fputs("/* CTF 1.8 */\n\n", out);
     for (size_t i = 0; i < sizeof scalars / sizeof *scalars; i++)
-        fprintf(out, "typealias %s := %s;\n", scalars[i].definition, scalars[i].name);
+        fprintf(out, "typealias %s { %s align = %zu; } := %s;\n", scalars[i].type,
+                scalars[i].attributes, settings->is_aligned ? 8 * scalar_bytes(i) : 8,
+                scalars[i].name);
     fprintf(out,
             "typealias integer { size = 8; encoding = UTF8; } := utf8;\n\n"
             "trace {\n"
@@ -81,14 +85,18 @@ static void print_trace(FILE *out, const struct trace_identity *identity)
             "        u64 stream_instance_id;\n"
             "    };\n"
             "};\n\n"
-            "env {\n"
-            "    tracer_name = \"spur\";\n"
-            "    tracer_version = \"" SPUR_VERSION "\";\n"
-            "    hostname = ",
+            "env {\n",
             identity->uuid_text, __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? "le" : "be");
-    spur_metadata_quote(out, identity->hostname, strlen(identity->hostname));
+    struct metadata_entry entries[METADATA_MOST_ENTRIES];
+    for (size_t i = 0, count = spur_metadata_list_environment(identity, entries); i < count; i++) {
+        fprintf(out, "    %s = ", entries[i].key);
+        if (entries[i].text)
+            spur_metadata_quote(out, entries[i].text, strlen(entries[i].text));
+        else
+            fprintf(out, "%" PRId64, entries[i].number);
+        fputs(";\n", out);
+    }
     fprintf(out,
-            ";\n"
             "};\n\n"
             "clock {\n"
             "    name = monotonic;\n"
@@ -99,7 +107,13 @@ static void print_trace(FILE *out, const struct trace_identity *identity)
             "    absolute = true;\n"
             "};\n\n",
             identity->boot_id, identity->epoch_offset_s, identity->epoch_offset_ns);
-    print_stream(out);
+    print_stream(out, settings->is_aligned);
+}
+
+static bool is_alphanumeric(unsigned char character)
+{
+    return ((character | ' ') >= 'a' && (character | ' ') <= 'z') ||
+           (character >= '0' && character <= '9');
 }
 
 /*
@@ -110,8 +124,7 @@ static void print_name(FILE *out, const char *prefix, const char *name, const ch
 {
     fprintf(out, "_%s", prefix);
     for (const unsigned char *next = (const unsigned char *)name; *next; next++) {
-        bool is_letter = (*next | ' ') >= 'a' && (*next | ' ') <= 'z';
-        if (is_letter || *next == '_' || (*next >= '0' && *next <= '9'))
+        if (is_alphanumeric(*next) || *next == '_')
             fputc(*next, out);
         else
             fprintf(out, "x%02x", *next);
@@ -129,7 +142,7 @@ static void print_type(FILE *out, const struct spur_site_field *field)
         return;
     }
     fputs("enum : i32 {", out);
-    for (struct label label = {0}; spur_metadata_next_label(field, &label);) {
+    for (struct site_label label = {0}; spur_metadata_next_label(field, &label);) {
         fputs(label.taken > 1 ? ", " : " ", out);
         spur_metadata_quote(out, label.name, label.name_bytes);
         fprintf(out, " = %" PRId32, label.value);
@@ -139,7 +152,7 @@ static void print_type(FILE *out, const struct spur_site_field *field)
 
 static void print_field(FILE *out, const struct spur_site_field *field)
 {
-    bool is_counted = field->shape >= SPUR_SHAPE_SEQUENCE;
+    bool is_counted = field_is_counted(field);
     fputs("        ", out);
     if (is_counted) {
         fputs("u32 ", out);
@@ -155,20 +168,49 @@ static void print_field(FILE *out, const struct spur_site_field *field)
     fputs(";\n", out);
 }
 
-static void print_class(FILE *out, uint32_t id, const struct spur_site_class *declaration)
+static void print_structure(FILE *out, const char *name, const struct spur_site_field *fields,
+                            size_t count)
+{
+    fprintf(out, "    %s := struct {\n", name);
+    for (size_t i = 0; i < count; i++)
+        print_field(out, &fields[i]);
+    fputs("    };\n", out);
+}
+
+static void print_annotations(FILE *out, const struct class_description *class)
+{
+    struct metadata_entry entries[METADATA_MOST_ENTRIES];
+    size_t count = spur_metadata_list_annotations(class, entries);
+    for (size_t i = 0; i < count; i++) {
+        fprintf(out, "%s%s=", i ? "&" : "    model.emf.uri = \"spur:1?", entries[i].key);
+        if (!entries[i].text)
+            fprintf(out, "%" PRId64, entries[i].number);
+        for (const char *at = entries[i].text; at && *at; at++)
+            fprintf(out, is_alphanumeric(*at) || strchr("-._~/:", *at) ? "%c" : "%%%02X",
+                    (unsigned char)*at);
+    }
+    if (count)
+        fputs("\";\n", out);
+}
+
+static void print_class(FILE *out, const struct settings *settings, uint32_t id,
+                        const struct class_description *class)
 {
     fputs("\nevent {\n    name = ", out);
-    spur_metadata_quote(out, declaration->name, strlen(declaration->name));
+    spur_metadata_quote(out, class->name, strlen(class->name));
     fprintf(out,
             ";\n"
             "    id = %" PRIu32 ";\n"
             "    stream_id = 0;\n"
-            "    loglevel = %d;\n"
-            "    fields := struct {\n",
-            id, declaration->level == SYSLOG_DEBUG ? CTF_DEBUG : declaration->level);
-    for (size_t i = 0; i < declaration->field_count; i++)
-        print_field(out, &declaration->fields[i]);
-    fputs("    };\n};\n", out);
+            "    loglevel = %d;\n",
+            id, class->level == SYSLOG_DEBUG ? CTF_DEBUG : class->level);
+    print_annotations(out, class);
+    struct spur_site_field contexts[CONTEXT_COUNT + 1];
+    size_t context_count = spur_metadata_list_contexts(settings, class, contexts);
+    if (context_count)
+        print_structure(out, "context", contexts, context_count);
+    print_structure(out, "fields", class->fields, class->field_count);
+    fputs("};\n", out);
 }
 
 const struct metadata_dialect spur_metadata_ctf1 = {print_trace, print_class};

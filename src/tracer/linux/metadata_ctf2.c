@@ -36,22 +36,22 @@ static const struct number scalars[] = {
     [SPUR_SCALAR_BOOL] = {"boolean", 8, ""},
 };
 
-static const char *const levels[] = {"emergency", "alert",  "critical", "error",
-                                     "warning",   "notice", "info",     "debug"};
-
-/* Leaves the object open. As in TSDL, whole bytes are aligned to a byte. */
-static void begin_number(FILE *out, struct number number)
+/* Leaves the object open. As in TSDL, whole bytes are aligned to a byte at least. */
+static void begin_number(FILE *out, struct number number, bool is_aligned)
 {
     fprintf(
         out, "{\"type\":\"fixed-length-%s\",\"length\":%d,\"alignment\":%d,\"byte-order\":\"%s\"%s",
-        number.type, number.size_bits, number.size_bits % 8 ? 1 : 8,
+        number.type, number.size_bits,
+        number.size_bits % 8 ? 1
+        : is_aligned         ? number.size_bits
+                             : 8,
         __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? "little-endian" : "big-endian", number.more);
 }
 
 static void print_member(FILE *out, const char *name, struct number number, const char *after)
 {
     fprintf(out, "\n  {\"name\":\"%s\",\"field-class\":", name);
-    begin_number(out, number);
+    begin_number(out, number, false);
     fprintf(out, "}}%s", after);
 }
 
@@ -61,11 +61,12 @@ static void print_unsigned(FILE *out, const char *name, int size_bits, const cha
     print_member(out, name, (struct number){UNSIGNED, size_bits, role}, after);
 }
 
-static void print_event_header(FILE *out)
+static void print_event_header(FILE *out, bool is_aligned)
 {
-    fputs("\n \"event-record-header-field-class\":"
-          "{\"type\":\"structure\",\"minimum-alignment\":8,\"member-classes\":[",
-          out);
+    fprintf(out,
+            "\n \"event-record-header-field-class\":"
+            "{\"type\":\"structure\",\"minimum-alignment\":%d,\"member-classes\":[",
+            is_aligned ? 64 : 8);
     print_unsigned(out, "id", EVENT_ID_BITS, ROLE("event-record-class-id"), ",");
     fprintf(
         out,
@@ -82,7 +83,7 @@ static void print_event_header(FILE *out)
     print_unsigned(out, "id", EVENT_WIDE_ID_BITS, ROLE("event-record-class-id"), "]}}]}}]},");
 }
 
-static void print_stream(FILE *out)
+static void print_stream(FILE *out, bool is_aligned)
 {
     fputs(FRAGMENT "\"data-stream-class\",\"default-clock-class-id\":\"monotonic\","
                    "\n \"packet-context-field-class\":" STRUCTURE,
@@ -96,22 +97,38 @@ static void print_stream(FILE *out)
                    ",");
     print_member(out, "cpu_id", scalars[SPUR_SCALAR_I32], ",");
     print_member(out, "vpid", scalars[SPUR_SCALAR_I32], "]},");
-    print_event_header(out);
+    print_event_header(out, is_aligned);
     fputs("\n \"event-record-common-context-field-class\":" STRUCTURE, out);
     print_unsigned(out, "vtid", EVENT_THREAD_BITS, "", "]}}\n");
 }
 
-static void print_trace(FILE *out, const struct trace_identity *identity)
+static void print_entries(FILE *out, const struct metadata_entry *entries, size_t count)
 {
+    for (const struct metadata_entry *entry = entries; entry < entries + count; entry++) {
+        fprintf(out, "%s\"%s\":", entry > entries ? "," : "", entry->key);
+        if (!entry->text) {
+            fprintf(out, "%" PRId64, entry->number);
+            continue;
+        }
+        fputc('"', out);
+        for (const unsigned char *at = (const unsigned char *)entry->text; *at; at++)
+            fprintf(out, *at < ' ' || *at == '"' || *at == '\\' ? "\\u%04x" : "%c", *at);
+        fputc('"', out);
+    }
+}
+
+static void print_trace(FILE *out, const struct settings *settings)
+{
+    const struct trace_identity *identity = &settings->identity;
     fputs(FRAGMENT "\"preamble\",\"version\":2,\"uuid\":", out);
     for (int i = 0; i < UUID_BYTES; i++)
         fprintf(out, "%c%d", i ? ',' : '[', identity->uuid[i]);
     fprintf(out,
             "]}\n" FRAGMENT "\"trace-class\",\"name\":\"spur\",\"uid\":\"%s\","
-            "\n \"environment\":{\"tracer_name\":\"spur\",\"tracer_version\":\"" SPUR_VERSION
-            "\",\"hostname\":",
+            "\n \"environment\":{",
             identity->uuid_text);
-    spur_metadata_quote(out, identity->hostname, strlen(identity->hostname));
+    struct metadata_entry entries[METADATA_MOST_ENTRIES];
+    print_entries(out, entries, spur_metadata_list_environment(identity, entries));
     fputs("},\n \"packet-header-field-class\":" STRUCTURE, out);
     print_unsigned(out, "magic", 32, ROLE("packet-magic-number"), ",");
     fputs("\n  {\"name\":\"uuid\",\"field-class\":{\"type\":\"static-length-blob\",\"length\":16,"
@@ -124,13 +141,13 @@ static void print_trace(FILE *out, const struct trace_identity *identity)
                      "\n \"frequency\":1000000000,\"origin\":\"unix-epoch\","
                      "\"offset-from-origin\":{\"seconds\":%" PRId64 ",\"cycles\":%" PRIu32 "}}\n",
             identity->boot_id, identity->epoch_offset_s, identity->epoch_offset_ns);
-    print_stream(out);
+    print_stream(out, settings->is_aligned);
 }
 
 static void print_mappings(FILE *out, const struct spur_site_field *field)
 {
     fputs(",\"mappings\":{", out);
-    for (struct label label = {0}; spur_metadata_next_label(field, &label);) {
+    for (struct site_label label = {0}; spur_metadata_next_label(field, &label);) {
         if (label.taken > 1)
             fputc(',', out);
         spur_metadata_quote(out, label.name, label.name_bytes);
@@ -140,14 +157,14 @@ static void print_mappings(FILE *out, const struct spur_site_field *field)
 }
 
 /* A field's name is an identifier of C, so it needs no escapes. */
-static void print_field(FILE *out, const struct spur_site_field *field)
+static void print_field(FILE *out, const struct spur_site_field *field, bool is_aligned)
 {
     static const char *const counted_types[] = {
         [SPUR_SHAPE_SEQUENCE] = "array", [SPUR_SHAPE_TEXT] = "string", [SPUR_SHAPE_BYTES] = "blob"};
-    bool is_counted = field->shape >= SPUR_SHAPE_SEQUENCE;
+    bool is_counted = field_is_counted(field);
     if (is_counted) {
         fprintf(out, "\n  {\"name\":\"_%s_length\",\"field-class\":", field->name);
-        begin_number(out, scalars[SPUR_SCALAR_U32]);
+        begin_number(out, scalars[SPUR_SCALAR_U32], is_aligned);
         fputs("}},", out);
     }
     fprintf(out, "\n  {\"name\":\"%s\",\"field-class\":", field->name);
@@ -161,32 +178,51 @@ static void print_field(FILE *out, const struct spur_site_field *field)
     else if (field->shape == SPUR_SHAPE_STRING)
         fputs("{\"type\":\"null-terminated-string\"", out);
     else
-        begin_number(out, scalars[field->scalar]);
+        begin_number(out, scalars[field->scalar], is_aligned);
 
     if (field->shape == SPUR_SHAPE_ENUM)
         print_mappings(out, field);
     if (field->shape == SPUR_SHAPE_ARRAY || field->shape == SPUR_SHAPE_SEQUENCE) {
         fputs(",\"element-field-class\":", out);
-        begin_number(out, scalars[field->scalar]);
+        begin_number(out, scalars[field->scalar], is_aligned);
         fputc('}', out);
     }
     fputs("}}", out);
 }
 
-static void print_class(FILE *out, uint32_t id, const struct spur_site_class *declaration)
+static void print_structure(FILE *out, const char *name, const struct spur_site_field *fields,
+                            size_t count, bool is_aligned)
 {
-    fprintf(out, FRAGMENT "\"event-record-class\",\"id\":%" PRIu32 ",\"name\":", id);
-    spur_metadata_quote(out, declaration->name, strlen(declaration->name));
-    fprintf(out,
-            ",\"attributes\":{\"babeltrace.org,2020\":{\"log-level\":\"%s\"}},"
-            "\n \"payload-field-class\":" STRUCTURE,
-            levels[declaration->level]);
-    for (size_t i = 0; i < declaration->field_count; i++) {
+    fprintf(out, ",\n \"%s-field-class\":" STRUCTURE, name);
+    for (size_t i = 0; i < count; i++) {
         if (i)
             fputc(',', out);
-        print_field(out, &declaration->fields[i]);
+        print_field(out, &fields[i], is_aligned);
     }
-    fputs("]}}\n", out);
+    fputs("]}", out);
+}
+
+static void print_class(FILE *out, const struct settings *settings, uint32_t id,
+                        const struct class_description *class)
+{
+    fprintf(out, FRAGMENT "\"event-record-class\",\"id\":%" PRIu32 ",\"name\":", id);
+    spur_metadata_quote(out, class->name, strlen(class->name));
+    fprintf(out, ",\"attributes\":{\"babeltrace.org,2020\":{\"log-level\":\"%s\"}",
+            spur_level_names[class->level]);
+    struct metadata_entry entries[METADATA_MOST_ENTRIES];
+    size_t entry_count = spur_metadata_list_annotations(class, entries);
+    if (entry_count) {
+        fputs(",\n \"spur,2026\":{\"version\":1,", out);
+        print_entries(out, entries, entry_count);
+        fputc('}', out);
+    }
+    fputc('}', out);
+    struct spur_site_field contexts[CONTEXT_COUNT + 1];
+    size_t context_count = spur_metadata_list_contexts(settings, class, contexts);
+    if (context_count)
+        print_structure(out, "specific-context", contexts, context_count, settings->is_aligned);
+    print_structure(out, "payload", class->fields, class->field_count, settings->is_aligned);
+    fputs("}\n", out);
 }
 
 const struct metadata_dialect spur_metadata_ctf2 = {print_trace, print_class};

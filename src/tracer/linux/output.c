@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -17,8 +18,26 @@
 enum {
     FILE_MODE = 0666,
     DIRECTORY_MODE = 0777,
-    NAME_BYTES = 48,
+    NAME_BYTES = 64,
+    /* Room for a stream's last, empty packets and their index. */
+    STREAM_RESERVE_BYTES = 512,
 };
+
+struct output_file {
+    struct output_stream *stream;
+    uint64_t number;
+    uint64_t size_bytes; /* with its index */
+    uint64_t event_count;
+    struct output_file *next;
+};
+
+static void name_file(char name[NAME_BYTES], uint32_t instance, uint64_t number, bool is_index)
+{
+    /* With a precision of 0, the number 0 prints as nothing. */
+    snprintf(name, NAME_BYTES, "%s" OUTPUT_STREAM_PREFIX "%" PRIu32 "%s%.0" PRIu64 "%s",
+             is_index ? OUTPUT_INDEX "/" : "", instance, number ? "_" : "", number,
+             is_index ? OUTPUT_INDEX_SUFFIX : "");
+}
 
 /* Failures show when the directory is opened. */
 static void make_parents(const char *path)
@@ -66,6 +85,16 @@ bool spur_output_open(struct output *output, const char *path)
     }
     output->directory_fd = fd;
     return true;
+}
+
+void spur_output_close(struct output *output)
+{
+    spur_close(output->directory_fd);
+    output->directory_fd = -1;
+    for (struct output_file *next; output->oldest; output->oldest = next) {
+        next = output->oldest->next;
+        free(output->oldest);
+    }
 }
 
 static bool write_parts(int fd, struct iovec parts[2], uint64_t offset_bytes)
@@ -126,14 +155,12 @@ static void index_packet(struct output *output, struct output_stream *stream,
         entry[i] = htobe64(entry[i]);
     uint32_t preamble[] = {htobe32(OUTPUT_INDEX_MAGIC), htobe32(1), htobe32(1),
                            htobe32(sizeof entry)};
-    bool is_first = stream->packet_count == 0;
+    bool is_first = stream->file_packets == 0;
     struct iovec parts[2] = {{preamble, is_first ? sizeof preamble : 0}, {entry, sizeof entry}};
-    uint64_t offset_bytes = is_first ? 0 : sizeof preamble + stream->packet_count * sizeof entry;
+    uint64_t offset_bytes = is_first ? 0 : sizeof preamble + stream->file_packets * sizeof entry;
 
     char name[NAME_BYTES];
-    snprintf(name, sizeof name,
-             OUTPUT_INDEX "/" OUTPUT_STREAM_PREFIX "%" PRIu32 OUTPUT_INDEX_SUFFIX,
-             stream->instance);
+    name_file(name, stream->instance, stream->file_number, true);
     if (is_first)
         mkdirat(output->directory_fd, OUTPUT_INDEX, DIRECTORY_MODE);
     stream->index_failed = !append(output, name, offset_bytes, parts);
@@ -141,22 +168,88 @@ static void index_packet(struct output *output, struct output_stream *stream,
         output->total_bytes -= offset_bytes;
 }
 
+/* Rotation */
+
+static void delete_oldest(struct output *output)
+{
+    struct output_file *file = output->oldest;
+    char name[NAME_BYTES];
+    for (int is_index = 1; is_index >= 0; is_index--) {
+        name_file(name, file->stream->instance, file->number, is_index);
+        unlinkat(output->directory_fd, name, 0);
+    }
+    output->total_bytes -= file->size_bytes;
+    output->deleted_events += file->event_count;
+    if (file->stream->file == file) {
+        file->stream->file = NULL;
+        file->stream->ends_in_gap = true;
+    }
+    output->oldest = file->next;
+    free(file);
+}
+
+static bool begin_file(struct output *output, struct output_stream *stream)
+{
+    struct output_file *file = malloc(sizeof *file);
+    if (!file)
+        return false;
+    *file = (struct output_file){.stream = stream, .number = ++stream->file_number};
+    *(output->oldest ? &output->newest->next : &output->oldest) = file;
+    output->newest = stream->file = file;
+    stream->file_packets = stream->size_bytes = 0;
+    stream->index_failed = false;
+    return true;
+}
+
+bool spur_output_trim(struct output *output, size_t more_bytes)
+{
+    uint64_t needed_bytes =
+        more_bytes + (uint64_t)(output->stream_count + 1) * STREAM_RESERVE_BYTES;
+    while (output->most_bytes && output->total_bytes + needed_bytes > output->most_bytes) {
+        errno = EDQUOT;
+        if (!output->oldest)
+            return false;
+        delete_oldest(output);
+    }
+    return true;
+}
+
+static bool rotate(struct output *output, struct output_stream *stream, size_t events_bytes)
+{
+    if (events_bytes && !spur_output_trim(output, events_bytes))
+        return false;
+    bool has_room = stream->file &&
+                    (!stream->size_bytes ||
+                     stream->size_bytes + events_bytes <= output->most_bytes / OUTPUT_LIMIT_PARTS);
+    return has_room || begin_file(output, stream);
+}
+
 bool spur_output_append_packet(struct output *output, struct output_stream *stream,
                                struct packet_header *header, const void *events,
-                               size_t events_bytes)
+                               size_t events_bytes, uint32_t event_count)
 {
+    if (output->most_bytes && stream->packet_count && !rotate(output, stream, events_bytes))
+        return false;
     header->magic = PACKET_MAGIC;
     header->stream_instance = stream->instance;
     header->sequence_number = stream->packet_count;
     header->content_bits = header->packet_bits = (sizeof *header + events_bytes) * 8;
     char name[NAME_BYTES];
-    snprintf(name, sizeof name, OUTPUT_STREAM_PREFIX "%" PRIu32, stream->instance);
+    name_file(name, stream->instance, stream->file_number, false);
     struct iovec parts[2] = {{header, sizeof *header}, {(void *)events, events_bytes}};
+    uint64_t before_bytes = output->total_bytes;
     if (!append(output, name, stream->size_bytes, parts))
         return false;
     if (!stream->index_failed)
         index_packet(output, stream, header);
+    if (stream->file) {
+        stream->file->size_bytes += output->total_bytes - before_bytes;
+        stream->file->event_count += event_count;
+    }
+    output->stream_count += stream->packet_count == 0;
     stream->packet_count++;
+    stream->file_packets++;
     stream->size_bytes += sizeof *header + events_bytes;
+    stream->ends_in_gap = false;
     return true;
 }

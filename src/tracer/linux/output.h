@@ -4,7 +4,12 @@
  *     metadata             grows as classes are registered
  *     stream_N             the packets of ring N
  *     index/stream_N.idx   where each lies, in LTTng's index format 1.1
+ *     snapshot-N/          a trace of its own, for each snapshot
  *     .buffers             a link to the session's file, for as long as that exists
+ *
+ * With a limit on disk use, stream_N has only the first packet, which is empty. The rest go into
+ * stream_N_1, stream_N_2 and so on, of which the oldest are deleted. Readers then report the gap in
+ * the packets' numbers.
  *
  * The recorder holds flock() on the directory until the trace is complete. An append that fails is
  * undone, so the files always end at a whole packet or class. Functions fail with errno.
@@ -19,21 +24,38 @@
 #define OUTPUT_INDEX "index"
 #define OUTPUT_INDEX_MAGIC 0xC1F1DCC1
 #define OUTPUT_INDEX_SUFFIX ".idx"
+#define OUTPUT_SNAPSHOT_PREFIX "snapshot-"
 #define OUTPUT_BUFFERS_LINK ".buffers"
+
+enum {
+    /* A file takes at most one part in so many of the limit. */
+    OUTPUT_LIMIT_PARTS = 8
+};
 
 struct output {
     int directory_fd;
     bool made_directory;
     uint64_t metadata_bytes;
     uint64_t total_bytes;
+    uint64_t most_bytes; /* or 0 */
+    uint32_t stream_count;
+    uint64_t deleted_events;
+    struct output_file *oldest; /* a list of the files that may be deleted */
+    struct output_file *newest;
 };
 
-/* Zeroed, but for the instance, before its first packet. */
+/* Zeroed, but for the instance, before its first packet. It must not move. */
 struct output_stream {
     uint32_t instance;
-    bool index_failed;
     uint64_t packet_count;
+    bool ends_in_gap; /* its latest packets have been deleted */
+
+    /* Of the file that is being written. */
+    uint64_t file_number;
+    uint64_t file_packets;
     uint64_t size_bytes;
+    bool index_failed;
+    struct output_file *file;
 };
 
 /*
@@ -42,11 +64,17 @@ struct output_stream {
  */
 bool spur_output_open(struct output *output, const char *path);
 
+/* Gives up the lock. The counts stay. */
+void spur_output_close(struct output *output);
+
 bool spur_output_append_metadata(struct output *output, const char *text, size_t size_bytes);
+
+/* Deletes old files until that much more fits the limit, if there is one. False if it does not. */
+bool spur_output_trim(struct output *output, size_t more_bytes);
 
 /* Fills in the header's magic, stream instance, sizes and sequence number. */
 bool spur_output_append_packet(struct output *output, struct output_stream *stream,
                                struct packet_header *header, const void *events,
-                               size_t events_bytes);
+                               size_t events_bytes, uint32_t event_count);
 
 #endif

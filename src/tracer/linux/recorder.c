@@ -4,334 +4,312 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "tracer/core/classes.h"
+#include "tracer/linux/conditions.h"
 
-#define DAMAGED "the program has overwritten its trace buffers; some events are missing"
-
-struct recorder_stream {
+struct recorder_ring {
     struct ring *ring; /* NULL until it is published */
+    uint32_t group;
     bool damaged;
     uint32_t packet_number; /* the first that is not consumed, and its slot */
     uint32_t slot;
-    uint64_t end_ns;        /* of the last packet in the file */
-    uint64_t ring_lost;     /* the ring's count, as of the last packet taken */
-    uint64_t output_lost;   /* events in packets that could not be written */
-    uint64_t reported_lost; /* the sum of the two, as of the last packet in the file */
-    struct output_stream file;
 };
 
-static SPUR_PRINTF(2, 3) void note_fault(struct recorder *recorder, const char *format, ...)
+/* Rings */
+
+/* Returns NULL if there is no such ring, or it is of no use. */
+static struct recorder_ring *find_ring(struct recorder *recorder, uint32_t index)
 {
-    if (recorder->fault[0])
-        return;
-    int cause = errno;
-    va_list values;
-    va_start(values, format);
-    vsnprintf(recorder->fault, sizeof recorder->fault, format, values);
-    va_end(values);
-    errno = cause;
+    const struct session *session = &recorder->session;
+    struct recorder_ring *found = &recorder->rings[index];
+    if (found->ring)
+        return found->damaged ? NULL : found;
+    uint32_t group = session_group_of(session, index);
+    if (group == MOST_GROUPS)
+        return NULL;
+    *found = (struct recorder_ring){
+        .ring = spur_session_map_ring(session, recorder->session_fd, index, group),
+        .group = group,
+        .packet_number = 1};
+    if (found->ring)
+        return found;
+    spur_transcript_note_fault(&recorder->transcript, "%s: cannot map a buffer: %s", session->path,
+                               strerror(errno));
+    session->header->nobody_drains = true;
+    return NULL;
 }
 
-static void note_output_fault(struct recorder *recorder)
+static const struct group *group_of(const struct recorder *recorder,
+                                    const struct recorder_ring *ring)
 {
-    note_fault(recorder, "%s: cannot write the trace: %s", recorder->options.directory,
-               strerror(errno));
+    return &recorder->session.settings.groups[ring->group];
 }
 
-/* Metadata */
-
-struct text {
-    FILE *out;
-    char *data;
-    size_t size_bytes;
-};
-
-static bool begin_text(struct recorder *recorder, struct text *text)
+/* Takes the first packet that is not consumed. An open one has no end of its own. False on damage.
+ */
+static bool take_packet(struct recorder *recorder, uint32_t index,
+                        const struct ring_packet_end *open_end)
 {
-    text->out = open_memstream(&text->data, &text->size_bytes);
-    if (!text->out)
-        note_output_fault(recorder);
-    return text->out;
-}
-
-static bool append_text(struct recorder *recorder, struct text *text)
-{
-    bool complete = !ferror(text->out);
-    complete = fclose(text->out) == 0 && complete &&
-               spur_output_append_metadata(&recorder->output, text->data, text->size_bytes);
-    if (!complete)
-        note_output_fault(recorder);
-    free(text->data);
-    return complete;
-}
-
-static bool print_classes(const struct recorder *recorder, FILE *out, const char *data,
-                          size_t size_bytes)
-{
-    for (size_t at = 0; at < size_bytes;) {
-        struct session_class entry;
-        struct spur_site_class declaration;
-        struct spur_site_field fields[SPUR_MOST_FIELDS];
-        if (size_bytes - at < sizeof entry)
-            return false;
-        memcpy(&entry, data + at, sizeof entry);
-        if (entry.size_bytes > size_bytes - at - sizeof entry ||
-            !spur_class_decode(data + at + sizeof entry, entry.size_bytes, &declaration, fields))
-            return false;
-        recorder->options.dialect->print_class(out, entry.id, &declaration);
-        at += session_class_stride(entry.size_bytes);
-    }
+    struct recorder_ring *source = &recorder->rings[index];
+    struct ring_geometry geometry = group_of(recorder, source)->geometry;
+    const char *slot =
+        (const char *)source->ring + ring_slot_offset(geometry.slot_bytes, source->slot);
+    struct ring_packet packet;
+    memcpy(&packet, slot, sizeof packet);
+    if (open_end)
+        packet.end = *open_end;
+    uint64_t cursor = packet.end.cursor;
+    if (cursor >> CURSOR_PACKET_SHIFT != (source->packet_number & CURSOR_PACKET_MASK) ||
+        cursor_bytes(cursor) > ring_room_bytes(geometry.slot_bytes) ||
+        packet.end.next_slot >= geometry.slot_count)
+        return false;
+    bool written = spur_transcript_add_packet(&recorder->transcript, index, &packet,
+                                              slot + RING_PACKET_HEADER_BYTES);
+    *(written ? &source->ring->delivered : &source->ring->undelivered) += cursor_events(cursor);
+    source->slot = packet.end.next_slot;
     return true;
 }
 
-/* Returns whether the metadata now describes every event that was committed before the call. */
-static bool copy_new_classes(struct recorder *recorder)
+static void release_packet(struct recorder_ring *source)
 {
-    struct session_header *header = recorder->session.header;
-    /* Pairs with the store in find_or_append(). */
-    uint32_t end_bytes = atomic_load(&header->classes_bytes);
-    uint32_t begin_bytes = recorder->classes_copied_bytes;
-    if (end_bytes == begin_bytes)
-        return true;
-    if (end_bytes < begin_bytes || end_bytes > SESSION_CLASS_BYTES) {
-        note_fault(recorder, DAMAGED);
-        return false;
-    }
-    /* A copy cannot change between being checked and being printed. */
-    size_t size_bytes = end_bytes - begin_bytes;
-    char *copy = malloc(size_bytes);
-    struct text text;
-    if (!copy || !begin_text(recorder, &text)) {
-        note_output_fault(recorder);
-        free(copy);
-        return false;
-    }
-    memcpy(copy, header->classes + begin_bytes, size_bytes);
-    bool intact = print_classes(recorder, text.out, copy, size_bytes);
-    free(copy);
-    if (!intact) {
-        note_fault(recorder, DAMAGED);
-        rewind(text.out);
-    }
-    if (!append_text(recorder, &text) || !intact)
-        return false;
-    recorder->classes_copied_bytes = end_bytes;
-    return true;
-}
-
-/* Packets */
-
-static uint64_t later(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
-static bool append_packet(struct recorder *recorder, struct recorder_stream *stream,
-                          struct packet_header header, const char *events, size_t events_bytes)
-{
-    memcpy(header.uuid, recorder->identity.uuid, sizeof header.uuid);
-    if (!spur_output_append_packet(&recorder->output, &stream->file, &header, events,
-                                   events_bytes)) {
-        note_output_fault(recorder);
-        return false;
-    }
-    stream->end_ns = header.end_ns;
-    stream->reported_lost = header.lost;
-    return true;
-}
-
-static void write_packet(struct recorder *recorder, struct recorder_stream *stream,
-                         const struct ring_packet *packet, const char *events)
-{
-    uint32_t event_count = cursor_events(packet->end.cursor);
-    uint64_t ring_lost = later(packet->end.lost, stream->ring_lost);
-    recorder->lost_count += ring_lost - stream->ring_lost;
-    stream->ring_lost = ring_lost;
-    struct packet_header header = {
-        .begin_ns = later(packet->start.time_ns, stream->end_ns),
-        .cpu = packet->start.owner.cpu,
-        .process_id = packet->start.owner.process_id,
-    };
-    uint64_t lost = ring_lost + stream->output_lost;
-    if (!event_count && lost == stream->reported_lost)
-        return;
-
-    /* Readers take losses from the rise between two packets, so the first must have none. */
-    header.end_ns = header.begin_ns;
-    bool written =
-        stream->file.packet_count || !lost || append_packet(recorder, stream, header, NULL, 0);
-    header.end_ns = later(packet->end.time_ns, header.begin_ns);
-    header.lost = lost;
-    written = written && (!event_count || copy_new_classes(recorder)) &&
-              append_packet(recorder, stream, header, events, cursor_bytes(packet->end.cursor));
-    if (written) {
-        recorder->event_count += event_count;
-    } else {
-        recorder->lost_count += event_count;
-        stream->output_lost += event_count;
-    }
-}
-
-static const char *current_slot(const struct recorder *recorder,
-                                const struct recorder_stream *stream)
-{
-    return (const char *)stream->ring +
-           ring_slot_offset(recorder->session.geometry.slot_bytes, stream->slot);
-}
-
-static bool take_packet(struct recorder *recorder, struct recorder_stream *stream,
-                        const struct ring_packet *packet)
-{
-    const struct session_geometry *geometry = &recorder->session.geometry;
-    uint64_t cursor = packet->end.cursor;
-    if (cursor >> CURSOR_PACKET_SHIFT != (stream->packet_number & CURSOR_PACKET_MASK) ||
-        cursor_bytes(cursor) > ring_room_bytes(geometry->slot_bytes) ||
-        packet->end.next_slot >= geometry->slot_count)
-        return false;
-    write_packet(recorder, stream, packet,
-                 current_slot(recorder, stream) + RING_PACKET_HEADER_BYTES);
-    return true;
-}
-
-static void release_packet(struct recorder_stream *stream, uint32_t next_slot)
-{
-    stream->slot = next_slot;
     /* Pairs with find_free_slot(), and with await_room(). */
-    atomic_store(&stream->ring->consumed, ++stream->packet_number);
-    if (atomic_load(&stream->ring->sleepers))
-        spur_futex_wake_one(&stream->ring->consumed);
+    atomic_store(&source->ring->consumed, ++source->packet_number);
+    if (atomic_load(&source->ring->sleepers))
+        spur_futex_wake_one(&source->ring->consumed);
 }
-
-/* Streams */
 
 /* Takes the closed packets, and with is_last also what the open one holds. False on damage. */
-static bool drain_ring(struct recorder *recorder, struct recorder_stream *stream, bool is_last)
+static bool drain_ring(struct recorder *recorder, uint32_t index, bool is_last)
 {
+    struct recorder_ring *source = &recorder->rings[index];
     /* Pairs with the store that ends a move. */
-    uint64_t cursor = atomic_load_explicit(&stream->ring->cursor, memory_order_acquire);
+    uint64_t cursor = atomic_load_explicit(&source->ring->cursor, memory_order_acquire);
     uint32_t closed =
-        ((cursor >> CURSOR_PACKET_SHIFT) - stream->packet_number) & CURSOR_PACKET_MASK;
-    if (closed >= recorder->session.geometry.slot_count)
+        ((cursor >> CURSOR_PACKET_SHIFT) - source->packet_number) & CURSOR_PACKET_MASK;
+    if (closed >= group_of(recorder, source)->geometry.slot_count)
         return false;
-    struct ring_packet packet;
     for (; closed; closed--) {
-        memcpy(&packet, current_slot(recorder, stream), sizeof packet);
-        if (!take_packet(recorder, stream, &packet))
+        if (!take_packet(recorder, index, NULL))
             return false;
-        release_packet(stream, packet.end.next_slot);
+        release_packet(source);
     }
     if (!is_last)
         return true;
-    memcpy(&packet.start, current_slot(recorder, stream), sizeof packet.start);
-    packet.end = (struct ring_packet_end){.cursor = cursor, .lost = stream->ring->lost};
-    packet.end.time_ns = later(stream->ring->latest_ns, spur_clock_ns(CLOCK_MONOTONIC));
-    if (!take_packet(recorder, stream, &packet))
-        return false;
-    /* If that could not be written, an empty packet may still fit, to tell of the loss. */
-    packet.end.cursor = 0;
-    write_packet(recorder, stream, &packet, NULL);
-    return true;
+    struct ring_packet_end end = {
+        .time_ns = source->ring->latest_ns, .cursor = cursor, .lost = source->ring->lost};
+    uint64_t now_ns = spur_clock_ns(CLOCK_MONOTONIC);
+    end.time_ns = now_ns > end.time_ns ? now_ns : end.time_ns;
+    return take_packet(recorder, index, &end);
 }
 
 static void drain_rings(struct recorder *recorder, bool is_last)
 {
     const struct session *session = &recorder->session;
-    for (uint32_t index = 0; index < session->geometry.most_rings; index++) {
-        struct recorder_stream *stream = &recorder->streams[index];
-        if (!is_last && index >= session->header->rings_claimed)
-            break;
-        if (session->header->ring_states[index] == RING_STATE_UNUSED || stream->damaged)
+    for (uint32_t index = 0; index < session->settings.most_rings &&
+                             (is_last || index < session->header->rings_claimed);
+         index++) {
+        struct recorder_ring *source = find_ring(recorder, index);
+        if (!source || group_of(recorder, source)->mode == MODE_FLIGHT ||
+            drain_ring(recorder, index, is_last))
             continue;
-        if (!stream->ring)
-            *stream = (struct recorder_stream){
-                .ring = spur_session_map_ring(session, recorder->session_fd, index),
-                .packet_number = 1,
-                .file.instance = index};
-        if (!stream->ring) {
-            note_fault(recorder, "%s: cannot map a buffer: %s", session->path, strerror(errno));
-        } else if (!drain_ring(recorder, stream, is_last)) {
-            stream->damaged = true;
-            note_fault(recorder, DAMAGED);
-        } else {
-            continue;
-        }
-        /* Nobody will make room in that ring, so no writer may wait for it. */
-        session->header->blocking = false;
+        source->damaged = true;
+        spur_transcript_note_fault(&recorder->transcript, TRANSCRIPT_DAMAGED);
+        session->header->nobody_drains = true;
     }
 }
 
-/* Events that found no ring get a stream of their own, with nothing in it but their number. */
-static void write_losses_without_ring(struct recorder *recorder)
+/* Snapshots */
+
+struct flight_copy {
+    uint64_t time_ns;
+    uint64_t size_bytes;
+    uint32_t count;
+    struct ring_copy rings[SESSION_MOST_RINGS];
+};
+
+/* All are copied before anything is written, so that they show the same moment. */
+static struct flight_copy *copy_flight_rings(struct recorder *recorder)
 {
-    struct recorder_stream stream = {.file.instance = SESSION_MOST_RINGS};
-    struct ring_packet packet = {
-        .start = {recorder->start_ns, {.cpu = RING_NO_CPU}},
-        .end = {.lost = recorder->session.header->lost_without_ring},
-    };
-    packet.end.time_ns = spur_clock_ns(CLOCK_MONOTONIC);
-    write_packet(recorder, &stream, &packet, NULL);
+    struct flight_copy *all = calloc(1, sizeof *all);
+    if (!all) {
+        spur_transcript_note_fault(&recorder->transcript, "cannot copy the buffers: %s",
+                                   strerror(errno));
+        return NULL;
+    }
+    for (uint32_t index = 0; index < recorder->session.settings.most_rings; index++) {
+        const struct recorder_ring *source = find_ring(recorder, index);
+        if (!source || group_of(recorder, source)->mode != MODE_FLIGHT)
+            continue;
+        struct ring_copy *copy = &all->rings[all->count++];
+        spur_transcript_copy_ring(&recorder->transcript, source->ring, index, source->group, copy);
+        for (uint32_t age = 0; age < copy->packet_count; age++)
+            all->size_bytes += 2 * sizeof(struct packet_header) +
+                               cursor_bytes(ring_copy_packet(copy, age)->end.cursor);
+    }
+    all->time_ns = spur_clock_ns(CLOCK_MONOTONIC);
+    return all;
+}
+
+/* Accepts a NULL copy, and with a NULL transcript only frees it. */
+static void write_and_free(struct flight_copy *all, struct transcript *transcript)
+{
+    for (uint32_t i = 0; all && i < all->count; i++) {
+        if (transcript)
+            spur_transcript_add_copy(transcript, &all->rings[i], all->time_ns);
+        free(all->rings[i].slots);
+    }
+    free(all);
+}
+
+/* It is written under a hidden name, so that whoever sees a snapshot sees all of it. */
+static int write_snapshot(struct recorder *recorder, struct flight_copy *all,
+                          char text[REQUEST_TEXT_BYTES])
+{
+    char hidden[PATH_MAX];
+    struct settings settings = recorder->session.settings;
+    struct transcript snapshot;
+    uint32_t number = ++recorder->snapshot_count;
+    snprintf(hidden, sizeof hidden, "%s/." OUTPUT_SNAPSHOT_PREFIX "%" PRIu32,
+             recorder->options.directory, number);
+    snprintf(text, REQUEST_TEXT_BYTES, OUTPUT_SNAPSHOT_PREFIX "%" PRIu32, number);
+    /* Babeltrace would take traces with one UUID for parts of the same trace. */
+    spur_identity_renew_uuid(&settings.identity);
+    bool begun = spur_transcript_open(&snapshot, hidden) &&
+                 spur_transcript_begin(&snapshot, recorder->session.header, &settings);
+    write_and_free(all, begun ? &snapshot : NULL);
+    if (begun)
+        spur_transcript_finish(&snapshot, spur_clock_ns(CLOCK_MONOTONIC));
+    else
+        spur_transcript_remove(&snapshot);
+    spur_transcript_close(&snapshot);
+    recorder->transcript.output.total_bytes += snapshot.output.total_bytes;
+    if (begun && renameat(AT_FDCWD, hidden, recorder->transcript.output.directory_fd, text) != 0)
+        spur_transcript_note_fault(&snapshot, "%s: cannot rename it: %s", hidden, strerror(errno));
+    if (snapshot.fault[0]) {
+        spur_transcript_note_fault(&recorder->transcript, "%s", snapshot.fault);
+        memcpy(text, snapshot.fault, sizeof snapshot.fault);
+        return EIO;
+    }
+    recorder->options.say("wrote %" PRIu64 " event%s to %s/%s", snapshot.event_count,
+                          snapshot.event_count == 1 ? "" : "s", recorder->options.directory, text);
+    return 0;
+}
+
+int spur_recorder_take_snapshot(struct recorder *recorder, char text[REQUEST_TEXT_BYTES])
+{
+    if (!spur_settings_have_flight(&recorder->session.settings)) {
+        snprintf(text, REQUEST_TEXT_BYTES,
+                 "the recording has no flight buffers; start it with --flight");
+        return EINVAL;
+    }
+    const struct output *output = &recorder->transcript.output;
+    struct flight_copy *all = copy_flight_rings(recorder);
+    /* The other half is kept for the trace itself, which has the end of the story. */
+    if (all && (!output->most_bytes ||
+                recorder->snapshot_bytes + all->size_bytes <= output->most_bytes / 2)) {
+        uint64_t before_bytes = output->total_bytes;
+        int cause = write_snapshot(recorder, all, text);
+        recorder->snapshot_bytes += output->total_bytes - before_bytes;
+        spur_output_trim(&recorder->transcript.output, 0);
+        return cause;
+    }
+    int cause = all ? EDQUOT : ENOMEM;
+    write_and_free(all, NULL);
+    snprintf(text, REQUEST_TEXT_BYTES, "no snapshot was taken: %s",
+             cause == EDQUOT ? "snapshots may use only half of --max-disk" : strerror(cause));
+    if (!recorder->skipped_snapshot)
+        recorder->options.say("%s", text);
+    recorder->skipped_snapshot = true;
+    return cause;
+}
+
+/* Classes */
+
+void spur_recorder_compile(struct recorder *recorder)
+{
+    struct class_table *table = &recorder->session.header->classes;
+    struct condition_compiler *compiler = recorder->options.compiler;
+    bool has_news = false;
+    for (uint32_t id = recorder->first_uncompiled;
+         recorder->options.has_conditions && id <= class_table_last_id(table); id++) {
+        size_t size_bytes;
+        struct class_entry *entry = spur_class_table_find(table, id, &size_bytes);
+        if (!entry)
+            continue;
+        if (!(recorder->compiled[id / 8] >> id % 8 & 1)) {
+            struct class_description class;
+            char *copy = spur_class_table_read(table, id, &class);
+            entry->conditions =
+                copy ? compiler->compile(compiler, &recorder->session, &class) : CONDITIONS_FAILED;
+            free(copy);
+            recorder->compiled[id / 8] |= 1 << id % 8;
+            has_news = true;
+        }
+        recorder->first_uncompiled += id == recorder->first_uncompiled;
+    }
+    if (has_news)
+        spur_session_announce(&recorder->session, &recorder->options.rules);
+}
+
+bool spur_recorder_knows(const struct recorder *recorder, const char *pattern, size_t pattern_bytes)
+{
+    struct class_table *table = &recorder->session.header->classes;
+    bool is_known = false;
+    for (uint32_t id = 1; !is_known && id <= class_table_last_id(table); id++) {
+        struct class_description class;
+        char *copy = spur_class_table_read(table, id, &class);
+        is_known = copy && spur_pattern_matches(pattern, pattern_bytes, &class);
+        free(copy);
+    }
+    return is_known;
 }
 
 /* The recorder's life */
 
-static bool open_output(struct recorder *recorder)
-{
-    const char *directory = recorder->options.directory;
-    if (spur_output_open(&recorder->output, directory))
-        return true;
-    if (errno == EWOULDBLOCK)
-        note_fault(recorder, "%s: another recording is writing there", directory);
-    else if (errno == ENOTEMPTY)
-        note_fault(recorder, "%s: already exists and is not empty", directory);
-    else
-        note_output_fault(recorder);
-    return false;
-}
-
 static bool open_session(struct recorder *recorder)
 {
-    recorder->streams = calloc(SESSION_MOST_RINGS, sizeof *recorder->streams);
-    if (recorder->streams && spur_metadata_identify(&recorder->identity))
-        recorder->session_fd = spur_session_create(&recorder->session, recorder->identity.uuid_text,
-                                                   recorder->options.buffer_bytes);
+    recorder->rings = calloc(SESSION_MOST_RINGS, sizeof *recorder->rings);
+    if (recorder->rings && spur_identity_make(&recorder->options.settings.identity))
+        recorder->session_fd = spur_session_create(&recorder->session, &recorder->options.settings);
     if (recorder->session_fd < 0) {
-        note_fault(recorder, "cannot create buffers in /dev/shm: %s", strerror(errno));
+        spur_transcript_note_fault(&recorder->transcript, "cannot create buffers in /dev/shm: %s",
+                                   strerror(errno));
         return false;
     }
-    recorder->session.header->blocking = recorder->options.blocking;
+    struct session_header *header = recorder->session.header;
+    if (!realpath(recorder->options.directory, header->directory))
+        header->directory[0] = '\0';
+    header->has_conditions = recorder->options.has_conditions;
+    spur_session_announce(&recorder->session, &recorder->options.rules);
     return true;
 }
 
-static bool begin_trace(struct recorder *recorder)
+static bool link_buffers(struct recorder *recorder)
 {
-    struct text text;
-    if (!begin_text(recorder, &text))
-        return false;
-    recorder->options.dialect->print_trace(text.out, &recorder->identity);
-    if (!append_text(recorder, &text))
-        return false;
     /* A file system without links can still hold a trace. */
-    if (symlinkat(recorder->session.path, recorder->output.directory_fd, OUTPUT_BUFFERS_LINK) ==
-            0 ||
+    if (symlinkat(recorder->session.path, recorder->transcript.output.directory_fd,
+                  OUTPUT_BUFFERS_LINK) == 0 ||
         errno == EPERM || errno == EOPNOTSUPP)
         return true;
-    note_output_fault(recorder);
+    spur_transcript_note_fault(&recorder->transcript, "%s: cannot write the trace: %s",
+                               recorder->options.directory, strerror(errno));
     return false;
 }
 
 bool spur_recorder_open(struct recorder *recorder, const struct recorder_options *options)
 {
-    *recorder = (struct recorder){
-        .options = *options, .session_fd = -1, .start_ns = spur_clock_ns(CLOCK_MONOTONIC)};
-    if (!open_output(recorder))
+    *recorder = (struct recorder){.options = *options, .session_fd = -1, .first_uncompiled = 1};
+    if (!spur_transcript_open(&recorder->transcript, options->directory))
         return false;
-    if (open_session(recorder) && begin_trace(recorder))
+    recorder->transcript.output.most_bytes = options->most_disk_bytes;
+    if (open_session(recorder) &&
+        spur_transcript_begin(&recorder->transcript, recorder->session.header,
+                              &recorder->session.settings) &&
+        link_buffers(recorder))
         return true;
     int cause = errno;
     spur_recorder_cancel(recorder);
@@ -339,11 +317,59 @@ bool spur_recorder_open(struct recorder *recorder, const struct recorder_options
     return false;
 }
 
+void spur_recorder_set_command_id(struct recorder *recorder, int32_t id)
+{
+    struct session *session = &recorder->session;
+    session->header->settings.identity.command_id = session->settings.identity.command_id = id;
+    spur_transcript_begin(&recorder->transcript, session->header, &session->settings);
+}
+
 static void remove_session(const struct recorder *recorder)
 {
     if (recorder->session_fd >= 0)
         unlink(recorder->session.path);
-    unlinkat(recorder->output.directory_fd, OUTPUT_BUFFERS_LINK, 0);
+    unlinkat(recorder->transcript.output.directory_fd, OUTPUT_BUFFERS_LINK, 0);
+}
+
+static bool streams_events(const struct settings *settings)
+{
+    for (uint32_t i = 0; i < settings->group_count; i++)
+        if (settings->groups[i].mode != MODE_FLIGHT)
+            return true;
+    return false;
+}
+
+static void do_work(struct recorder *recorder)
+{
+    char text[REQUEST_TEXT_BYTES];
+    /* Pairs with the exchange in spur_session_want_snapshot(). */
+    if (atomic_exchange(&recorder->session.header->snapshot_wanted, false))
+        spur_recorder_take_snapshot(recorder, text);
+    spur_recorder_compile(recorder);
+    spur_recorder_answer(recorder);
+    if (streams_events(&recorder->session.settings)) {
+        spur_transcript_add_classes(&recorder->transcript);
+        drain_rings(recorder, false);
+    }
+}
+
+static void complete_trace(struct recorder *recorder)
+{
+    const struct session *session = &recorder->session;
+    session->header->ended = true;
+    spur_session_announce(session, &recorder->options.rules);
+    bool has_members = spur_recorder_has_members(recorder);
+    if (has_members)
+        spur_session_await_heeding();
+    drain_rings(recorder, true);
+    write_and_free(copy_flight_rings(recorder), &recorder->transcript);
+    spur_transcript_finish(&recorder->transcript, spur_clock_ns(CLOCK_MONOTONIC));
+    remove_session(recorder);
+    spur_transcript_close(&recorder->transcript);
+    /* An idle process keeps the file until its next event. */
+    for (uint32_t index = 0; has_members && index < session->settings.most_rings; index++)
+        if (recorder->rings[index].ring)
+            spur_session_empty_ring(session, recorder->session_fd, index);
 }
 
 void spur_recorder_run(struct recorder *recorder)
@@ -351,27 +377,29 @@ void spur_recorder_run(struct recorder *recorder)
     struct session_header *header = recorder->session.header;
     for (;;) {
         uint32_t rung = atomic_load(&header->doorbell);
-        if (recorder->stop_wanted || header->stop_wanted)
+        bool is_last = recorder->stop_wanted || header->stop_wanted;
+        do_work(recorder);
+        if (is_last)
             break;
-        copy_new_classes(recorder);
-        drain_rings(recorder, false);
         atomic_store(&header->recorder_sleeps, true);
-        spur_futex_wait(&header->doorbell, rung, NULL);
+        /* The program may have overwritten the doorbell with the very number that we saw. */
+        if (!recorder->stop_wanted)
+            spur_futex_wait(&header->doorbell, rung, NULL);
         atomic_store(&header->recorder_sleeps, false);
     }
-    header->ended = true;
-    copy_new_classes(recorder);
-    drain_rings(recorder, true);
-    write_losses_without_ring(recorder);
-    remove_session(recorder);
-    spur_close(recorder->output.directory_fd);
+    complete_trace(recorder);
+}
+
+void spur_recorder_resign(const struct recorder *recorder)
+{
+    spur_lock_try(recorder->session_fd, SESSION_LOCK_RECORDER, F_UNLCK);
 }
 
 void spur_recorder_stop(struct recorder *recorder)
 {
     recorder->stop_wanted = true;
     atomic_fetch_add(&recorder->session.header->doorbell, 1);
-    spur_futex_wake_one(&recorder->session.header->doorbell);
+    spur_futex_wake_all(&recorder->session.header->doorbell);
 }
 
 bool spur_recorder_has_members(const struct recorder *recorder)
@@ -384,38 +412,16 @@ void spur_recorder_await_members(const struct recorder *recorder)
     spur_lock_await(recorder->session_fd, SESSION_LOCK_MEMBERS, F_WRLCK);
 }
 
-void spur_recorder_summarize(const struct recorder *recorder,
-                             void (*say)(const char *format, ...) SPUR_PRINTF(1, 2))
-{
-    if (recorder->fault[0])
-        say("%s", recorder->fault);
-    if (recorder->session.header->lost_without_ring)
-        say("events were lost because no buffer could be made for them; is /dev/shm full?");
-
-    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
-    size_t unit = 0;
-    uint64_t tenths = recorder->output.total_bytes * 10 / 1024;
-    for (; tenths >= 10240 && unit + 1 < sizeof units / sizeof *units; unit++)
-        tenths /= 1024;
-    say("recorded %" PRIu64 " event%s, lost %" PRIu64 ", wrote %" PRIu64 ".%d %s to %s",
-        recorder->event_count, recorder->event_count == 1 ? "" : "s", recorder->lost_count,
-        tenths / 10, (int)(tenths % 10), units[unit], recorder->options.directory);
-}
-
 void spur_recorder_cancel(struct recorder *recorder)
 {
     remove_session(recorder);
-    unlinkat(recorder->output.directory_fd, OUTPUT_METADATA, 0);
-    if (recorder->output.made_directory)
-        rmdir(recorder->options.directory);
+    spur_transcript_remove(&recorder->transcript);
     spur_recorder_release(recorder);
 }
 
 void spur_recorder_release(struct recorder *recorder)
 {
-    if (recorder->session.header)
-        munmap(recorder->session.header, sizeof *recorder->session.header);
-    spur_close(recorder->session_fd);
-    spur_close(recorder->output.directory_fd);
-    free(recorder->streams);
+    spur_session_unmap(&recorder->session, recorder->session_fd);
+    spur_transcript_close(&recorder->transcript);
+    free(recorder->rings);
 }

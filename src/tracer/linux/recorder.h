@@ -1,53 +1,66 @@
 /*
- * The recorder: it creates a session and copies its rings into a trace directory. It runs in
- * "spur record", or in a process that the tracer forks for SPUR_OUTPUT. It prints nothing itself.
+ * The recorder: it creates a session, copies its rings into a trace directory and answers requests.
+ * It runs in "spur record", or in a process that the tracer forks for SPUR_OUTPUT.
  */
 #ifndef SPUR_TRACER_LINUX_RECORDER_H
 #define SPUR_TRACER_LINUX_RECORDER_H
 
-#include "tracer/linux/output.h"
-#include "tracer/linux/session.h"
+#include "tracer/linux/transcript.h"
 
-enum {
-    RECORDER_SMALLEST_BUFFER_BYTES = 8 << 10,
-    RECORDER_DEFAULT_BUFFER_BYTES = 16 << 20,
-    RECORDER_LARGEST_BUFFER_BYTES = 1 << 30,
-    RECORDER_LINE_BYTES = 1024,
+/* The tracer cannot read expressions, so the command lends it this. */
+struct condition_compiler {
+    /* Returns what belongs in the class entry's `conditions`. */
+    uint32_t (*compile)(struct condition_compiler *compiler, const struct session *session,
+                        const struct class_description *class);
+    /* On failure it keeps the old filter, and says why. */
+    bool (*set_filter)(struct condition_compiler *compiler, const struct settings *settings,
+                       const char *text, char reason[SESSION_LINE_BYTES]);
 };
 
 struct recorder_options {
     const char *directory; /* must last as long as the recorder */
-    const struct metadata_dialect *dialect;
-    size_t buffer_bytes; /* of each ring */
-    bool blocking;
+    struct settings settings;
+    struct rules rules;
+    uint64_t most_disk_bytes;            /* or 0 */
+    struct condition_compiler *compiler; /* or NULL */
+    bool has_conditions;
+    transcript_speaker *say;
 };
 
-struct recorder_stream;
+struct recorder_ring;
 
 struct recorder {
     struct recorder_options options;
     struct session session;
     int session_fd;
-    struct output output;
-    struct trace_identity identity;
-    struct recorder_stream *streams;
-    uint32_t classes_copied_bytes;
-    uint64_t start_ns;
+    struct transcript transcript; /* with the counts, and the first fault */
+    struct recorder_ring *rings;
+    uint8_t compiled[CLASS_TABLE_IDS / 8];
+    uint32_t first_uncompiled;
+    uint32_t answered;
+    uint32_t snapshot_count;
+    uint64_t snapshot_bytes;
+    bool skipped_snapshot;
     _Atomic bool stop_wanted;
-
-    uint64_t event_count;
-    uint64_t lost_count;
-    char fault[RECORDER_LINE_BYTES]; /* the first thing that went wrong, or empty */
 };
 
-/* On failure it sets fault and errno (see spur_output_open), and leaves no file behind. */
+/* On failure it sets the fault and errno (see spur_output_open), and leaves no file behind. */
 bool spur_recorder_open(struct recorder *recorder, const struct recorder_options *options);
 
+/* For a command that was started after the recorder was opened, and before it runs. */
+void spur_recorder_set_command_id(struct recorder *recorder, int32_t id);
+
+/* Compiles the conditions of the classes that have none yet. */
+void spur_recorder_compile(struct recorder *recorder);
+
 /*
- * Records until it is stopped, completes the trace and removes the session's file. It goes on
- * after a fault, and counts what it cannot write as lost. SIGXFSZ should be blocked.
+ * Records until it is stopped, completes the trace and removes the session's file. SIGXFSZ should
+ * be blocked.
  */
 void spur_recorder_run(struct recorder *recorder);
+
+/* Lets those go on who wait for the recorder to end. Its exit does the same. */
+void spur_recorder_resign(const struct recorder *recorder);
 
 /* These three are safe from other threads, and the first in signal handlers too. */
 void spur_recorder_stop(struct recorder *recorder);
@@ -55,14 +68,22 @@ bool spur_recorder_has_members(const struct recorder *recorder);
 /* Returns when no process is left in the session. None can join it afterwards. */
 void spur_recorder_await_members(const struct recorder *recorder);
 
-/* Says what went wrong, if anything, and then the closing line of events, losses and size. */
-void spur_recorder_summarize(const struct recorder *recorder,
-                             void (*say)(const char *format, ...) SPUR_PRINTF(1, 2));
+/* Whether the glob matches some class that the session has seen. */
+bool spur_recorder_knows(const struct recorder *recorder, const char *pattern,
+                         size_t pattern_bytes);
 
 /* In place of running: removes all that spur_recorder_open() made. */
 void spur_recorder_cancel(struct recorder *recorder);
 
 /* In place of running: lets go of a recorder that a forked process has taken over. */
 void spur_recorder_release(struct recorder *recorder);
+
+/* For requests.c */
+
+/* Returns 0 or an errno, with the snapshot's path or the reason in `text`. */
+int spur_recorder_take_snapshot(struct recorder *recorder, char text[REQUEST_TEXT_BYTES]);
+
+/* Answers a controller's request, if there is one. */
+void spur_recorder_answer(struct recorder *recorder);
 
 #endif

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -35,7 +36,7 @@ struct watch {
 
 void spur_report(const char *format, ...)
 {
-    char line[RECORDER_LINE_BYTES];
+    char line[SESSION_LINE_BYTES];
     va_list values;
     va_start(values, format);
     vsnprintf(line, sizeof line, format, values);
@@ -62,7 +63,7 @@ static void close_between(unsigned first, unsigned last)
 static void close_inherited_files(const struct watch *watch)
 {
     const int kept[] = {STDERR_FILENO, watch->founder_fd, watch->recorder.session_fd,
-                        watch->recorder.output.directory_fd};
+                        watch->recorder.transcript.output.directory_fd};
     for (int first = 0;;) {
         int next_kept = INT_MAX;
         for (size_t i = 0; i < sizeof kept / sizeof *kept; i++)
@@ -104,7 +105,7 @@ static _Noreturn void be_recorder(struct watch *watch)
         _exit(EXIT_FAILURE);
     }
     spur_recorder_run(recorder);
-    spur_recorder_summarize(recorder, spur_report);
+    spur_transcript_summarize(&recorder->transcript, "recorded", spur_report);
     _exit(EXIT_SUCCESS);
 }
 
@@ -178,10 +179,13 @@ static void make_variable_absolute(const char *directory)
 
 bool spur_standalone_join(struct session *session, const char *directory)
 {
-    struct recorder_options options = {.directory = directory,
-                                       .dialect = &spur_metadata_ctf1,
-                                       .buffer_bytes = RECORDER_DEFAULT_BUFFER_BYTES};
-    struct watch watch;
+    *session = (struct session){0};
+    struct recorder_options options = {
+        .directory = directory, .settings = spur_settings_default(), .say = spur_report};
+    spur_identity_set_command(&options.settings.identity, program_invocation_name, getpid());
+    spur_rules_add(&options.rules, true, "*", LOWEST_LEVEL);
+    /* Too large for the stack of every thread that might load the first module. */
+    static struct watch watch;
     for (int attempt = 1; !join_through_link(session, directory); attempt++) {
         if (spur_recorder_open(&watch.recorder, &options)) {
             if (!found_session(&watch, session))
@@ -189,7 +193,7 @@ bool spur_standalone_join(struct session *session, const char *directory)
             break;
         }
         if (errno != EWOULDBLOCK || attempt == JOIN_ATTEMPTS) {
-            spur_report("%s; not recording", watch.recorder.fault);
+            spur_report("%s; not recording", watch.recorder.transcript.fault);
             return false;
         }
         usleep(JOIN_PAUSE_US);

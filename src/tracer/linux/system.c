@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -28,14 +30,35 @@ void spur_futex_wake_one(_Atomic uint32_t *word)
     syscall(SYS_futex, word, FUTEX_WAKE, 1, NULL, NULL, 0);
 }
 
-int spur_open(int directory_fd, const char *path, int flags, mode_t mode)
+void spur_futex_wake_all(_Atomic uint32_t *word)
 {
-    int fd = syscall(SYS_openat, directory_fd, path, flags | O_CLOEXEC | O_LARGEFILE, mode);
+    syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+bool spur_thread_is_gone(int32_t thread_id)
+{
+    return syscall(SYS_tgkill, getpid(), thread_id, 0) != 0 && errno == ESRCH;
+}
+
+bool spur_file_may_have(uint64_t size_bytes)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || size_bytes <= limit.rlim_cur;
+}
+
+int spur_avoid_standard_streams(int fd)
+{
     if (fd < 0 || fd > STDERR_FILENO)
         return fd;
     int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     spur_close(fd);
     return moved;
+}
+
+int spur_open(int directory_fd, const char *path, int flags, mode_t mode)
+{
+    return spur_avoid_standard_streams(
+        syscall(SYS_openat, directory_fd, path, flags | O_CLOEXEC | O_LARGEFILE, mode));
 }
 
 void spur_close(int fd)
@@ -48,6 +71,26 @@ void *spur_map(int fd, uint64_t offset_bytes, size_t size_bytes)
 {
     void *memory = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset_bytes);
     return memory == MAP_FAILED ? NULL : memory;
+}
+
+void *spur_map_private(size_t size_bytes)
+{
+    void *memory = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    /* One touched word would otherwise cost a huge page. */
+    madvise(memory, size_bytes, MADV_NOHUGEPAGE);
+    return memory;
+}
+
+void spur_replace_mapping(void *memory, size_t size_bytes)
+{
+    /* MAP_FIXED could fail for want of memory after it had removed the old mapping. */
+    void *zeroes = spur_map_private(size_bytes);
+    if (zeroes &&
+        mremap(zeroes, size_bytes, size_bytes, MREMAP_MAYMOVE | MREMAP_FIXED, memory) == MAP_FAILED)
+        munmap(zeroes, size_bytes);
 }
 
 bool spur_populate(void *memory, size_t size_bytes)

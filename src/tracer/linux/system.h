@@ -21,6 +21,16 @@ int64_t spur_clock_ns(clockid_t clock);
 /* Sleeps while the word, which may be shared between processes, has that value. */
 void spur_futex_wait(_Atomic uint32_t *word, uint32_t value, const struct timespec *limit);
 void spur_futex_wake_one(_Atomic uint32_t *word);
+void spur_futex_wake_all(_Atomic uint32_t *word);
+
+/* Whether that thread of this process has ended. */
+bool spur_thread_is_gone(int32_t thread_id);
+
+/* Whether a file may be given that size. The limit counts holes, and passing it raises SIGXFSZ. */
+bool spur_file_may_have(uint64_t size_bytes);
+
+/* Moves a new descriptor out of the place of a closed standard stream. Passes -1 on. */
+int spur_avoid_standard_streams(int fd);
 
 /* Like openat(), but closed on exec, and never in the place of a closed standard stream. */
 int spur_open(int directory_fd, const char *path, int flags, mode_t mode);
@@ -28,6 +38,13 @@ void spur_close(int fd);
 
 /* Maps part of a file, shared and writable. Returns NULL on failure. */
 void *spur_map(int fd, uint64_t offset_bytes, size_t size_bytes);
+
+/* Zeroed private memory that costs nothing until it is touched. Returns NULL on failure. */
+void *spur_map_private(size_t size_bytes);
+
+/* Puts such memory in the place of a mapping, in one step, for the sake of threads still using it.
+ */
+void spur_replace_mapping(void *memory, size_t size_bytes);
 
 /* Gives part of a shared mapping its pages now, so that no later access can raise SIGBUS. */
 bool spur_populate(void *memory, size_t size_bytes);

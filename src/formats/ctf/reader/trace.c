@@ -132,6 +132,21 @@ static bool may_join(const struct chunk *first, const struct chunk *chunk)
     return first->first == first && first->location->shift_ns == chunk->location->shift_ns;
 }
 
+/* Spur's recorder removes this link once it has written everything. */
+static void warn_if_unfinished(const char *metadata_path, struct notices *notices)
+{
+    struct arena arena = {0};
+    int directory_size = (int)(path_name(metadata_path) - metadata_path);
+    const char *link = arena_printf(&arena, "%.*s.buffers", directory_size, metadata_path);
+    struct stat status;
+    if (link && lstat(link, &status) == 0 && S_ISLNK(status.st_mode))
+        notices_warn(notices,
+                     "%s: the latest events are still in these buffers; if the recorder was "
+                     "killed, spur recover saves them",
+                     link);
+    arena_free(&arena);
+}
+
 static void load_chunk(struct chunk *chunks, struct chunk *chunk, struct notices *notices)
 {
     for (struct chunk *other = chunks; other < chunk; other++)
@@ -142,6 +157,7 @@ static void load_chunk(struct chunk *chunks, struct chunk *chunk, struct notices
     chunk->schema = load_schema(chunk->metadata_path, notices);
     if (!chunk->schema)
         return;
+    warn_if_unfinished(chunk->metadata_path, notices);
     for (struct chunk *other = chunks; other < chunk; other++)
         if (may_join(other, chunk) && same_trace(other->schema, chunk->schema)) {
             join(other, chunk);

@@ -1,0 +1,96 @@
+/*
+ * Inspecting and steering a recording that is running, as "spur sessions", "enable", "disable",
+ * "snapshot" and "stop" do. Link with spur-tracer.
+ *
+ *     struct spur_session *session = spur_session_open("trace");
+ *     if (session && spur_session_disable(session, "net:*", SPUR_DEBUG) != 0)
+ *         puts(spur_session_message(session));
+ *     spur_session_close(session);
+ *
+ * A function that returns an int gives 0, or -1 with errno: ESRCH if the recorder is gone. Use a
+ * handle from one thread at a time, and not in signal handlers. Any number of handles and processes
+ * may steer one recording. Only its owner and root can open it.
+ */
+#ifndef SPUR_CONTROL_H
+#define SPUR_CONTROL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct spur_session;
+
+/* The library owns these two, and may add members at their ends. */
+
+struct spur_buffer_status {
+    uint32_t stream;    /* the N of the file stream_N */
+    int32_t process_id; /* of the last to write to it */
+    int32_t cpu;        /* -1 for a thread's buffer */
+    const char *group;  /* its patterns; empty for the default group */
+    const char *mode;   /* "discard", "blocking" or "flight" */
+    uint64_t size_bytes;
+    /* Counts of events. Those written, less those read and overwritten, are still in the buffer. */
+    uint64_t written;
+    uint64_t read;
+    uint64_t overwritten;
+    uint64_t lost; /* they found no room in the buffer or, once read, on the disk */
+};
+
+struct spur_session_status {
+    const char *id;
+    const char *directory;
+    const char *command;
+    int32_t command_id;
+    int32_t recorder_id; /* 0 if it was killed: "spur recover" saves what it left */
+    uint64_t lost_without_buffer;
+    size_t buffer_count;
+    const struct spur_buffer_status *const *buffers;
+};
+
+#pragma GCC visibility push(default)
+
+/* Calls visit for each session that the caller may open. The handle lasts until visit returns. */
+int spur_session_each(void (*visit)(struct spur_session *session, void *context), void *context);
+
+/*
+ * The name is the recording's directory, or the start of its ID. NULL stands for the only one that
+ * is running. Returns NULL with errno: ENOENT if there is none, and ENOTUNIQ if there are several.
+ */
+struct spur_session *spur_session_open(const char *name);
+
+/* Accepts NULL. The recording goes on. */
+void spur_session_close(struct spur_session *session);
+
+/* The result lasts until the next call, or the handle's closing. NULL without memory. */
+const struct spur_session_status *spur_session_status(struct spur_session *session);
+
+/*
+ * Turns on the events that match a glob and have that level or a more severe one, or turns off
+ * those that have it or a less severe one. Levels are syslog's, as in <spur/tracer.h>. The change
+ * holds for every event that begins after the call, and for modules that are loaded later.
+ */
+int spur_session_enable(struct spur_session *session, const char *pattern, int level);
+int spur_session_disable(struct spur_session *session, const char *pattern, int level);
+
+/* Replaces the filter, which is an expression as for --where. */
+int spur_session_filter(struct spur_session *session, const char *expression);
+
+/* Returns when the snapshot is written. The message is then its path. */
+int spur_session_snapshot(struct spur_session *session);
+
+/* Returns when the trace is complete. The traced programs run on. */
+int spur_session_stop(struct spur_session *session);
+
+/* One line about the latest of those five calls: why it failed, a warning, or else nothing. */
+const char *spur_session_message(const struct spur_session *session);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

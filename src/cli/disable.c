@@ -1,0 +1,24 @@
+/* spur disable */
+#include "cli/commands.h"
+#include "cli/steering.h"
+
+static const struct option options[] = {
+    {STEERING_EVENT, "event", 0, "GLOB",
+     "turn off events with such a name (default: all); may be repeated"},
+    {STEERING_LEVEL, "level", 0, "LEVEL", "only those of this level or a less severe one"},
+    {0},
+};
+
+static int run(struct arguments *arguments)
+{
+    return steering_select(arguments, false);
+}
+
+const struct command disable_command = {
+    .name = "disable",
+    .summary = "Turn events off in a running recording",
+    .usage = STEERING_USAGE,
+    .example = "spur disable trace --level debug",
+    .options = {options},
+    .run = run,
+};

@@ -1,0 +1,276 @@
+#include "cli/record_options.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/steering.h"
+
+enum {
+    OPTION_OUTPUT = 1,
+    OPTION_FORCE,
+    OPTION_PID,
+    OPTION_EVENT,
+    OPTION_LEVEL,
+    OPTION_WHERE,
+    OPTION_CONTEXT,
+    OPTION_FLIGHT,
+    OPTION_TRIGGER,
+    OPTION_BLOCKING,
+    OPTION_BUFFER_SIZE,
+    OPTION_GROUP,
+    OPTION_PACKET_SIZE,
+    OPTION_MAX_EVENT_SIZE,
+    OPTION_MAX_DISK,
+    OPTION_BUFFERS,
+    OPTION_LAYOUT,
+    OPTION_NO_CORE,
+    OPTION_TO,
+};
+
+const struct option record_options[] = {
+    {OPTION_OUTPUT, "output", 'o', "DIR",
+     "where the trace goes (default: trace-COMMAND-DATE-TIME)"},
+    {OPTION_FORCE, "force", 0, NULL, "replace a trace that is already there"},
+    {OPTION_PID, "pid", 0, "PID", "attach to a running process, in place of a command"},
+    {OPTION_EVENT, "event", 0, "GLOB", "record events with such a name; may be repeated"},
+    {OPTION_LEVEL, "level", 0, "LEVEL", "record events of this level or a more severe one"},
+    {OPTION_WHERE, "where", 0, "EXPR", "record events for which this holds"},
+    {OPTION_CONTEXT, "context", 0, "NAME,...",
+     "add procname, cpu, vuid, sequence, cycles or others to each event"},
+    {OPTION_FLIGHT, "flight", 0, NULL,
+     "overwrite the oldest events; write only snapshots and the end"},
+    {OPTION_TRIGGER, "trigger", 0, "EXPR", "take a snapshot after each event for which this holds"},
+    {OPTION_BLOCKING, "blocking", 0, NULL, "make the program wait rather than lose events"},
+    {OPTION_BUFFER_SIZE, "buffer-size", 0, "SIZE",
+     "most memory for each process and CPU, 8K to 1G (default: 16M)"},
+    {OPTION_GROUP, "group", 0, "GLOB,...",
+     "give such events their own buffers; add ,size=SIZE or ,mode=MODE"},
+    {OPTION_PACKET_SIZE, "packet-size", 0, "SIZE", "4K to 4M (default: up to 256K)"},
+    {OPTION_MAX_EVENT_SIZE, "max-event-size", 0, "SIZE",
+     "count events with more bytes of fields as lost"},
+    {OPTION_MAX_DISK, "max-disk", 0, "SIZE", "delete the oldest files to stay within this"},
+    {OPTION_BUFFERS, "buffers", 0, "KIND",
+     "per-cpu (the default) or per-thread, which is wait-free"},
+    {OPTION_LAYOUT, "layout", 0, "LAYOUT", "packed or aligned fields"},
+    {OPTION_NO_CORE, "no-core", 0, NULL, "keep the buffers out of the program's core files"},
+    {OPTION_TO, "to", 0, "FORMAT", "ctf1 (the default) or ctf2"},
+    {0},
+};
+
+/* What cannot be settled until all options are known. */
+struct draft {
+    int level;
+    size_t packet_bytes;
+    size_t buffer_bytes[MOST_GROUPS]; /* 0 for that of the first */
+    bool has_mode[MOST_GROUPS];
+};
+
+struct size_bounds {
+    const char *name;
+    uint64_t lowest;
+    uint64_t highest;
+    const char *spelt;
+};
+
+static const struct size_bounds buffer_bounds = {"--buffer-size", SMALLEST_BUFFER_BYTES,
+                                                 LARGEST_BUFFER_BYTES, "8K to 1G"};
+static const struct size_bounds group_bounds = {"size= of --group", SMALLEST_BUFFER_BYTES,
+                                                LARGEST_BUFFER_BYTES, "8K to 1G"};
+static const struct size_bounds packet_bounds = {"--packet-size", SMALLEST_PACKET_BYTES,
+                                                 LARGEST_PACKET_BYTES, "4K to 4M"};
+static const struct size_bounds event_bounds = {"--max-event-size", SMALL_EVENT_BYTES,
+                                                LARGEST_PACKET_BYTES, "256 to 4M"};
+static const struct size_bounds disk_bounds = {"--max-disk", 64 << 10, UINT64_C(1) << 50,
+                                               "64K to 1024T"};
+
+static uint64_t parse_size(const char *text, size_t text_bytes, const struct size_bounds *bounds)
+{
+    static const char units[] = "KMGT";
+    char *end;
+    uint64_t size = strtoull(text, &end, 10);
+    const char *unit = end < text + text_bytes ? strchr(units, *end & ~' ') : NULL;
+    int shift = unit && *unit ? 10 * (int)(unit - units + 1) : 0;
+    if (end + (shift > 0) != text + text_bytes || size > bounds->highest >> shift ||
+        size << shift < bounds->lowest)
+        usage_error("%s takes a size from %s, not \"%.*s\"", bounds->name, bounds->spelt,
+                    (int)text_bytes, text);
+    return size << shift;
+}
+
+static uint64_t size_option(const struct arguments *arguments, const struct size_bounds *bounds)
+{
+    return parse_size(arguments->value, strlen(arguments->value), bounds);
+}
+
+static bool is_word(const char *text, size_t size, const char *word)
+{
+    return strlen(word) == size && memcmp(text, word, size) == 0;
+}
+
+static void parse_contexts(const char *text, struct settings *settings)
+{
+    for (size_t size;; text += size + 1) {
+        size = strcspn(text, ",");
+        enum context context = 0;
+        char known[256] = "";
+        for (; context < CONTEXT_COUNT && !is_word(text, size, spur_context_fields[context].name);
+             context++)
+            snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s",
+                     context ? ", " : "", spur_context_fields[context].name);
+        if (context == CONTEXT_COUNT)
+            usage_error("--context: there is no \"%.*s\"; events always have vpid, vtid and "
+                        "cpu_id, and may have %s",
+                        (int)size, text, known);
+        settings->contexts |= 1u << context;
+        if (!text[size])
+            return;
+    }
+}
+
+static uint32_t parse_mode(const char *text, size_t size)
+{
+    for (uint32_t mode = 0; mode < MODE_COUNT; mode++)
+        if (is_word(text, size, spur_mode_names[mode]))
+            return mode;
+    usage_error("mode= of --group takes discard, blocking or flight, not \"%.*s\"", (int)size,
+                text);
+}
+
+static void parse_group(const char *text, struct settings *settings, struct draft *draft)
+{
+    uint32_t index = settings->group_count++;
+    if (index == MOST_GROUPS)
+        usage_error("--group may be given %d times at most", MOST_GROUPS - 1);
+    struct group *group = &settings->groups[index];
+    size_t used = 0;
+    for (size_t size; *text; text += size + (text[size] == ',')) {
+        size = strcspn(text, ",");
+        if (strncmp(text, "size=", 5) == 0) {
+            draft->buffer_bytes[index] = parse_size(text + 5, size - 5, &group_bounds);
+        } else if (strncmp(text, "mode=", 5) == 0) {
+            group->mode = parse_mode(text + 5, size - 5);
+            draft->has_mode[index] = true;
+        } else if (memchr(text, '=', size)) {
+            usage_error("--group takes patterns, size= and mode=, not \"%.*s\"", (int)size, text);
+        } else {
+            used += snprintf(group->patterns + used, sizeof group->patterns - used, "%s%.*s",
+                             used ? "," : "", (int)size, text);
+            if (used >= sizeof group->patterns)
+                usage_error("the patterns of a group have %zu bytes at most",
+                            sizeof group->patterns - 1);
+        }
+    }
+    if (!used)
+        usage_error("--group needs a pattern, as in --group 'init:*,size=1M'");
+}
+
+static void take_expression(const struct arguments *arguments, const char **expression)
+{
+    if (*expression)
+        usage_error("--%s may be given once; join conditions with && or ||",
+                    arguments->option->name);
+    *expression = arguments->value;
+}
+
+static void set_default_mode(struct settings *settings, enum group_mode mode)
+{
+    if (settings->groups[0].mode != MODE_DISCARD && settings->groups[0].mode != mode)
+        usage_error("--flight never waits, so it does not go with --blocking; a --group can have "
+                    "its own mode");
+    settings->groups[0].mode = mode;
+}
+
+static void take_buffer_option(int id, const struct arguments *arguments, struct settings *settings,
+                               struct draft *draft)
+{
+    static const char *const formats[] = {"ctf1", "ctf2", NULL};
+    static const char *const kinds[] = {"per-cpu", "per-thread", NULL};
+    static const char *const layouts[] = {"packed", "aligned", NULL};
+    if (id == OPTION_CONTEXT)
+        parse_contexts(arguments->value, settings);
+    else if (id == OPTION_FLIGHT || id == OPTION_BLOCKING)
+        set_default_mode(settings, id == OPTION_FLIGHT ? MODE_FLIGHT : MODE_BLOCKING);
+    else if (id == OPTION_BUFFER_SIZE)
+        draft->buffer_bytes[0] = size_option(arguments, &buffer_bounds);
+    else if (id == OPTION_GROUP)
+        parse_group(arguments->value, settings, draft);
+    else if (id == OPTION_PACKET_SIZE)
+        draft->packet_bytes = size_option(arguments, &packet_bounds);
+    else if (id == OPTION_MAX_EVENT_SIZE)
+        settings->most_payload_bytes = size_option(arguments, &event_bounds);
+    else if (id == OPTION_BUFFERS)
+        settings->is_per_thread = arguments_choice(arguments, kinds);
+    else if (id == OPTION_LAYOUT)
+        settings->is_aligned = arguments_choice(arguments, layouts);
+    else if (id == OPTION_NO_CORE)
+        settings->stays_out_of_cores = true;
+    else
+        settings->is_ctf2 = arguments_choice(arguments, formats);
+}
+
+static void settle_groups(struct recorder_options *options, const struct draft *draft)
+{
+    struct settings *settings = &options->settings;
+    for (uint32_t i = 0; i < settings->group_count; i++) {
+        struct group *group = &settings->groups[i];
+        size_t buffer_bytes = draft->buffer_bytes[draft->buffer_bytes[i] ? i : 0];
+        if (!draft->has_mode[i])
+            group->mode = settings->groups[0].mode;
+        group->geometry = spur_settings_geometry(buffer_bytes, draft->packet_bytes, group->mode);
+        if (group->geometry.slot_count < RING_FEWEST_SLOTS ||
+            group->geometry.slot_count > MOST_SLOTS)
+            usage_error(
+                "a buffer holds %d to %d packets; change --packet-size, or the buffer's size",
+                RING_FEWEST_SLOTS, MOST_SLOTS);
+        if (options->most_disk_bytes && options->most_disk_bytes / 4 < group->geometry.slot_bytes)
+            usage_error("--max-disk must hold four packets; raise it, or lower --packet-size");
+    }
+}
+
+static void settle(struct record_request *request, const struct draft *draft)
+{
+    struct recorder_options *options = &request->recorder;
+    if (!request->command == !request->process_id)
+        usage_error("record needs either a command to run or --pid, as in: spur record -- ./app");
+    if (options->directory && (!*options->directory || strcmp(options->directory, "-") == 0))
+        usage_error("-o takes a directory, not \"%s\"", options->directory);
+    settle_groups(options, draft);
+    if (request->trigger && !spur_settings_have_flight(&options->settings))
+        usage_error("--trigger takes snapshots, so it needs --flight");
+    if (request->process_id && options->settings.contexts >> FIRST_COUNTER)
+        usage_error(
+            "--pid takes no performance counters, since they would stay open in the process");
+    for (size_t i = 0; i < MAX(request->pattern_count, 1); i++)
+        if (!spur_rules_add(&options->rules, true,
+                            request->pattern_count ? request->patterns[i] : "*", draft->level))
+            usage_error("--event: a pattern has at most %d bytes", RULE_PATTERN_BYTES - 1);
+}
+
+void record_options_parse(struct arguments *arguments, struct record_request *request)
+{
+    struct draft draft = {.level = LOWEST_LEVEL, .buffer_bytes = {DEFAULT_BUFFER_BYTES}};
+    request->recorder.settings = spur_settings_default();
+    for (int id; !request->command && (id = arguments_next(arguments)) != ARGUMENTS_END;) {
+        if (id == ARGUMENT_OPERAND)
+            request->command = arguments->rest - 1;
+        else if (id == OPTION_OUTPUT)
+            request->recorder.directory = arguments_output_path(arguments);
+        else if (id == OPTION_FORCE)
+            request->force = true;
+        else if (id == OPTION_PID)
+            request->process_id = arguments_integer(arguments, 1, INT32_MAX);
+        else if (id == OPTION_EVENT && request->pattern_count == MOST_RULES)
+            usage_error("--event may be given %d times at most", MOST_RULES);
+        else if (id == OPTION_EVENT)
+            request->patterns[request->pattern_count++] = arguments->value;
+        else if (id == OPTION_LEVEL)
+            draft.level = steering_level(arguments);
+        else if (id == OPTION_WHERE || id == OPTION_TRIGGER)
+            take_expression(arguments, id == OPTION_WHERE ? &request->filter : &request->trigger);
+        else if (id == OPTION_MAX_DISK)
+            request->recorder.most_disk_bytes = size_option(arguments, &disk_bounds);
+        else
+            take_buffer_option(id, arguments, &request->recorder.settings, &draft);
+    }
+    settle(request, &draft);
+}

@@ -1,0 +1,24 @@
+/* The command line of spur record. */
+#ifndef SPUR_CLI_RECORD_OPTIONS_H
+#define SPUR_CLI_RECORD_OPTIONS_H
+
+#include "cli/arguments.h"
+#include "tracer/linux/recorder.h"
+
+extern const struct option record_options[];
+
+struct record_request {
+    struct recorder_options recorder;
+    bool force;
+    const char *filter;  /* or NULL */
+    const char *trigger; /* or NULL */
+    const char *patterns[MOST_RULES];
+    size_t pattern_count;
+    char **command; /* NULL if there is a process instead */
+    pid_t process_id;
+};
+
+/* Fills a zeroed request. It answers wrong usage itself, and exits. */
+void record_options_parse(struct arguments *arguments, struct record_request *request);
+
+#endif

@@ -1,0 +1,69 @@
+/* spur recover */
+#include <sys/stat.h>
+
+#include "cli/commands.h"
+#include "record/destination.h"
+#include "record/recovery.h"
+
+enum {
+    OPTION_OUTPUT = 1,
+    OPTION_FORCE,
+};
+
+static const struct option options[] = {
+    {OPTION_OUTPUT, "output", 'o', "DIR", "where the trace goes"},
+    {OPTION_FORCE, "force", 0, NULL, "replace a trace that is already there"},
+    {0},
+};
+
+/* Clearing the output would then delete the very buffers that are to be saved. */
+static bool holds_source(const char *directory, const char *source)
+{
+    char link[PATH_MAX];
+    snprintf(link, sizeof link, "%s/" OUTPUT_BUFFERS_LINK, directory);
+    const char *paths[] = {directory, link};
+    struct stat wanted;
+    struct stat found;
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (stat(source, &wanted) == 0 && stat(paths[i], &found) == 0 &&
+            found.st_dev == wanted.st_dev && found.st_ino == wanted.st_ino)
+            return true;
+    return false;
+}
+
+static int run(struct arguments *arguments)
+{
+    const char *source = NULL;
+    const char *directory = NULL;
+    bool force = false;
+    for (int id; (id = arguments_next(arguments)) != ARGUMENTS_END;) {
+        if (id == OPTION_OUTPUT)
+            directory = arguments_output_path(arguments);
+        else if (id == OPTION_FORCE)
+            force = true;
+        else if (source)
+            usage_error("recover takes one source, but got \"%s\" and \"%s\"", source,
+                        arguments->value);
+        else
+            source = arguments->value;
+    }
+    if (!source || !directory)
+        usage_error("recover needs a source and a directory, as in: spur recover core -o trace");
+    if (holds_source(directory, source))
+        usage_error("%s: recover writes a new trace; give -o another directory", directory);
+    struct spur_error error;
+    if ((!force || destination_clear(directory, &error)) &&
+        recovery_run(source, directory, complain, &error))
+        return EXIT_OK;
+    complain("%s", error.message);
+    return EXIT_FAULT;
+}
+
+const struct command recover_command = {
+    .name = "recover",
+    .summary = "Make a trace from what a killed recorder left, or from a core file",
+    .usage = "[OPTION]... SOURCE -o DIR",
+    .example = "spur recover core -o trace",
+    .options = {options},
+    .run = run,
+};

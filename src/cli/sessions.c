@@ -1,0 +1,124 @@
+/* spur sessions */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/quote.h"
+#include "cli/commands.h"
+#include "cli/steering.h"
+
+static const struct option options[] = {
+    {1, "json", 0, NULL, "print one JSON array"},
+    {0},
+};
+
+struct listing {
+    struct buffer out;
+    bool is_json;
+    size_t count;
+};
+
+static void put_text(struct buffer *out, const char *before, const char *text)
+{
+    buffer_puts(out, before);
+    buffer_put_quoted(out, text, QUOTE_JSON);
+}
+
+static void put_json(struct buffer *out, const struct spur_session_status *status)
+{
+    put_text(out, "{\"id\":", status->id);
+    put_text(out, ",\"directory\":", status->directory);
+    put_text(out, ",\"command\":", status->command);
+    buffer_printf(
+        out,
+        ",\"command_pid\":%d,\"recorder_pid\":%d,\"state\":\"%s\",\"lost_without_buffer\":%" PRIu64
+        ",\"buffers\":[",
+        status->command_id, status->recorder_id, status->recorder_id ? "running" : "abandoned",
+        status->lost_without_buffer);
+    for (size_t i = 0; i < status->buffer_count; i++) {
+        const struct spur_buffer_status *buffer = status->buffers[i];
+        put_text(out, i ? ",{\"group\":" : "{\"group\":", buffer->group);
+        buffer_printf(out,
+                      ",\"stream\":%u,\"pid\":%d,\"cpu\":%d,\"mode\":\"%s\",\"size\":%" PRIu64
+                      ",\"written\":%" PRIu64 ",\"read\":%" PRIu64 ",\"overwritten\":%" PRIu64
+                      ",\"lost\":%" PRIu64 "}",
+                      buffer->stream, buffer->process_id, buffer->cpu, buffer->mode,
+                      buffer->size_bytes, buffer->written, buffer->read, buffer->overwritten,
+                      buffer->lost);
+    }
+    buffer_puts(out, "]}");
+}
+
+static void put_table(struct buffer *out, const struct spur_session_status *status)
+{
+    buffer_printf(out, "%.8s ", status->id);
+    put_text(out, "records ", status->command);
+    buffer_printf(out, " (%d)", status->command_id);
+    put_text(out, " to ", status->directory);
+    buffer_puts(out,
+                status->recorder_id ? "\n" : "; its recorder was killed, so use spur recover\n");
+    if (status->buffer_count)
+        buffer_printf(out, "  %6s %8s %4s %-8s %12s %12s %12s %10s  %s\n", "stream", "process",
+                      "cpu", "mode", "written", "read", "overwritten", "lost", "group");
+    for (size_t i = 0; i < status->buffer_count; i++) {
+        const struct spur_buffer_status *buffer = status->buffers[i];
+        buffer_printf(out,
+                      "  %6u %8d %4d %-8s %12" PRIu64 " %12" PRIu64 " %12" PRIu64 " %10" PRIu64,
+                      buffer->stream, buffer->process_id, buffer->cpu, buffer->mode,
+                      buffer->written, buffer->read, buffer->overwritten, buffer->lost);
+        if (*buffer->group)
+            put_text(out, "  ", buffer->group);
+        buffer_puts(out, "\n");
+    }
+    if (status->lost_without_buffer)
+        buffer_printf(out, "  %" PRIu64 " more were lost for want of a buffer\n",
+                      status->lost_without_buffer);
+}
+
+static void list(struct spur_session *session, void *context)
+{
+    struct listing *listing = context;
+    const struct spur_session_status *status = spur_session_status(session);
+    listing->out.failed |= !status;
+    if (listing->count++)
+        buffer_puts(&listing->out, listing->is_json ? "," : "\n");
+    if (status)
+        (listing->is_json ? put_json : put_table)(&listing->out, status);
+}
+
+static int run(struct arguments *arguments)
+{
+    struct listing listing = {0};
+    const char *name = NULL;
+    for (int id; (id = arguments_next(arguments)) != ARGUMENTS_END;) {
+        if (id == ARGUMENT_OPERAND)
+            steering_take_name(arguments, &name);
+        else
+            listing.is_json = true;
+    }
+    struct spur_session *named = name ? steering_open(name) : NULL;
+    buffer_puts(&listing.out, listing.is_json ? "[" : "");
+    if (named)
+        list(named, &listing);
+    bool is_listed = (named || spur_session_each(list, &listing) == 0) && !listing.out.failed;
+    buffer_puts(&listing.out, listing.is_json ? "]\n" : "");
+    is_listed = is_listed &&
+                (!listing.out.size || fwrite(listing.out.data, listing.out.size, 1, stdout)) &&
+                fflush(stdout) == 0;
+    if (!is_listed)
+        complain("cannot list the recordings: %s", strerror(errno));
+    else if (!listing.count && !listing.is_json)
+        complain("no recording of yours is running");
+    spur_session_close(named);
+    buffer_free(&listing.out);
+    return is_listed ? EXIT_OK : EXIT_FAULT;
+}
+
+const struct command sessions_command = {
+    .name = "sessions",
+    .summary = "List running recordings, with the counts of each buffer",
+    .usage = STEERING_USAGE,
+    .example = "spur sessions",
+    .options = {options},
+    .run = run,
+};

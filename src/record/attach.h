@@ -1,0 +1,42 @@
+/* Records a process that is running already. The protocol is in tracer/linux/mailbox.h. */
+#ifndef SPUR_RECORD_ATTACH_H
+#define SPUR_RECORD_ATTACH_H
+
+#include "base/error.h"
+#include "tracer/linux/mailbox.h"
+#include "tracer/linux/recorder.h"
+
+enum {
+    /* A process has one for each copy of the tracer that is linked into it. */
+    MOST_MAILBOXES = 8
+};
+
+/* It leaves a thread, so make one, static, and then exit. */
+struct attach {
+    pid_t process_id;
+    pid_t inner_id; /* in its own namespace */
+    uid_t user;
+    char name[SYSTEM_NAME_BYTES];
+    int process_fd; /* -1 before Linux 5.3 */
+    struct recorder *recorder;
+    size_t mailbox_count;
+    struct attach_post {
+        struct mailbox *mailbox;
+        struct post *post;
+        uint32_t ticket;
+    } posts[MOST_MAILBOXES];
+};
+
+/* Finds the process's tracer, and changes nothing. */
+bool attach_find(struct attach *attach, pid_t process_id, struct spur_error *error);
+
+/*
+ * Needs an open recorder. Afterwards the process's events go to it, and it stops by itself when
+ * that and the children that it forks have ended. On failure the process is as it was.
+ */
+bool attach_begin(struct attach *attach, struct recorder *recorder, struct spur_error *error);
+
+/* After the recorder has run. Fails if the process could not join the session. */
+bool attach_end(struct attach *attach, struct spur_error *error);
+
+#endif

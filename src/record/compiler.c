@@ -1,0 +1,364 @@
+#include "record/compiler.h"
+
+#include "query/expression/bind.h"
+#include "tracer/linux/conditions.h"
+
+/* A class as a reader of the trace will see it */
+
+/* One scope: its members, and where the traced program has the value of each. */
+struct scope_model {
+    struct spur_type type;
+    struct member members[2 * SPUR_MOST_FIELDS];
+    union value_address addresses[2 * SPUR_MOST_FIELDS];
+};
+
+struct class_model {
+    struct event_class class;
+    struct scope_model scopes[SCOPE_COUNT];
+    struct arena *arena;
+    bool failed;
+};
+
+static struct spur_type *make_type(struct class_model *model, struct spur_type type)
+{
+    struct spur_type *copy = arena_copy(model->arena, &type, sizeof type);
+    model->failed |= !copy;
+    return copy;
+}
+
+static struct spur_type *scalar_type(struct class_model *model, uint8_t scalar)
+{
+    bool is_signed = scalar >= SPUR_SCALAR_I8 && scalar <= SPUR_SCALAR_I64;
+    bool is_float = scalar == SPUR_SCALAR_F32 || scalar == SPUR_SCALAR_F64;
+    return make_type(model, (struct spur_type){.kind = is_signed  ? SPUR_KIND_SIGNED
+                                                       : is_float ? SPUR_KIND_FLOAT
+                                                                  : SPUR_KIND_UNSIGNED,
+                                               .base = 10,
+                                               .size_bits = 8 * scalar_bytes(scalar)});
+}
+
+static const struct labels *make_labels(struct class_model *model,
+                                        const struct spur_site_field *field)
+{
+    struct label *labels = ARENA_ARRAY(model->arena, struct label, field->count);
+    struct range *ranges = ARENA_ARRAY(model->arena, struct range, field->count);
+    for (struct site_label label = {0};
+         labels && ranges && spur_metadata_next_label(field, &label);) {
+        uint32_t i = label.taken - 1;
+        ranges[i] = (struct range){(int64_t)label.value, (int64_t)label.value};
+        labels[i] =
+            (struct label){arena_string(model->arena, label.name, label.name_bytes), &ranges[i], 1};
+        model->failed |= !labels[i].name;
+    }
+    const struct labels *made =
+        labels && ranges ? labels_new(model->arena, labels, field->count, true) : NULL;
+    model->failed |= !made;
+    return made;
+}
+
+static const struct spur_type *field_type(struct class_model *model,
+                                          const struct spur_site_field *field)
+{
+    if (field->shape == SPUR_SHAPE_STRING || field->shape == SPUR_SHAPE_TEXT)
+        return make_type(model, (struct spur_type){.kind = SPUR_KIND_STRING});
+    struct spur_type *scalar = scalar_type(model, field->scalar);
+    if (scalar && field->shape == SPUR_SHAPE_ENUM && field->count)
+        scalar->labels = make_labels(model, field);
+    if (!field_has_insert(field))
+        return scalar;
+    const struct member *element =
+        arena_copy(model->arena, &(struct member){NULL, scalar}, sizeof *element);
+    model->failed |= !element;
+    return make_type(
+        model, (struct spur_type){.kind = SPUR_KIND_ARRAY, .member_count = 1, .members = element});
+}
+
+static void add_member(struct class_model *model, enum scope scope, const char *name,
+                       const struct spur_type *type, union value_address address)
+{
+    struct scope_model *to = &model->scopes[scope];
+    to->members[to->type.member_count] = (struct member){name, type};
+    to->addresses[to->type.member_count++] = address;
+    model->failed |= !name;
+}
+
+static union value_address address_of(enum value_source source, uint8_t scalar, uint8_t insert,
+                                      uint32_t position)
+{
+    union value_address address = {0};
+    address.source = source;
+    address.scalar = scalar;
+    address.insert = insert;
+    address.position = position;
+    return address;
+}
+
+static void add_payload(struct class_model *model, const struct class_description *class)
+{
+    uint32_t position = role_is_span(class->role) ? SUBSTREAM_BYTES : 0;
+    uint8_t insert = 0;
+    for (const struct spur_site_field *field = class->fields;
+         field < class->fields + class->field_count; field++) {
+        if (field_is_counted(field))
+            add_member(model, SCOPE_PAYLOAD, arena_printf(model->arena, "_%s_length", field->name),
+                       scalar_type(model, SPUR_SCALAR_U32),
+                       address_of(SOURCE_WORDS, SPUR_SCALAR_U32, 0, position));
+        enum value_source source =
+            field->shape == SPUR_SHAPE_STRING || field->shape == SPUR_SHAPE_TEXT ? SOURCE_TEXT
+            : field_has_insert(field)                                            ? SOURCE_ELEMENT
+                                                                                 : SOURCE_WORDS;
+        add_member(model, SCOPE_PAYLOAD, field->name, field_type(model, field),
+                   address_of(source, field->scalar, insert, position));
+        position += field_word_bytes(field);
+        insert += field_has_insert(field);
+    }
+}
+
+/* It lives in the arena, and points into the description. NULL without memory. */
+static struct class_model *model_class(const struct settings *settings,
+                                       const struct class_description *class, struct arena *arena)
+{
+    struct class_model *model = ARENA_NEW(arena, struct class_model);
+    if (!model)
+        return NULL;
+    model->arena = arena;
+    model->class.name = class->name;
+    model->class.level = class->level;
+    model->class.annotations.phase = class->role == SPUR_ROLE_BEGIN ? PHASE_BEGIN
+                                     : class->role == SPUR_ROLE_END ? PHASE_END
+                                                                    : PHASE_WHOLE;
+    for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
+        model->scopes[scope].type =
+            (struct spur_type){.kind = SPUR_KIND_STRUCT, .members = model->scopes[scope].members};
+        model->class.scopes[scope] = &model->scopes[scope].type;
+    }
+    const struct spur_type *id = scalar_type(model, SPUR_SCALAR_I32);
+    add_member(model, SCOPE_PACKET_CONTEXT, "cpu_id", id, address_of(SOURCE_RING_CPU, 0, 0, 0));
+    add_member(model, SCOPE_PACKET_CONTEXT, "vpid", id, address_of(SOURCE_PROCESS, 0, 0, 0));
+    add_member(model, SCOPE_COMMON_CONTEXT, "vtid", id, address_of(SOURCE_THREAD, 0, 0, 0));
+    for (enum context context = 0; context < CONTEXT_COUNT; context++)
+        if (settings->contexts >> context & 1)
+            add_member(model, SCOPE_SPECIFIC_CONTEXT, spur_context_fields[context].name,
+                       field_type(model, &spur_context_fields[context]),
+                       address_of(SOURCE_CONTEXT, 0, 0, context));
+    if (role_is_span(class->role))
+        add_member(model, SCOPE_SPECIFIC_CONTEXT, "substream_id",
+                   scalar_type(model, SPUR_SCALAR_U64),
+                   address_of(SOURCE_WORDS, SPUR_SCALAR_U64, 0, 0));
+    add_payload(model, class);
+    return model->failed ? NULL : model;
+}
+
+/* Compiling */
+
+enum outcome {
+    OUTCOME_NEVER,
+    OUTCOME_ALWAYS,
+    OUTCOME_PROGRAM,
+    OUTCOME_BEYOND_TRACER,
+    OUTCOME_NO_MEMORY,
+};
+
+/* False for a whole array, which only a reader can compare. */
+static bool locate(const struct class_model *model, const struct load *load,
+                   union value_address *address)
+{
+    const struct scope_model *scope =
+        &model->scopes[load->place.in_packet ? SCOPE_PACKET_CONTEXT : SCOPE_COMMON_CONTEXT];
+    uint32_t index = load->place.index;
+    for (; index >= scope->type.member_count; scope++)
+        index -= scope->type.member_count;
+    *address = scope->addresses[index];
+    if (address->source != SOURCE_ELEMENT)
+        return true;
+    address->position = load->step_count ? load->steps->index : 0;
+    return load->step_count;
+}
+
+static bool is_integer_test(const struct filter_op *op)
+{
+    bool compares = op->code >= FILTER_EQUAL && op->code <= FILTER_AT_LEAST && op->has_constant &&
+                    (op->kind == FILTER_UNSIGNED || op->kind == FILTER_SIGNED);
+    return compares || ((op->code == FILTER_WITHIN || op->code == FILTER_OUTSIDE) && op->size == 1);
+}
+
+static bool is_simple(const struct filter_op *op)
+{
+    for (; op->code != FILTER_END; op++) {
+        union value_address address = {op->argument};
+        if (op->code == FILTER_LOAD && address.source == SOURCE_WORDS &&
+            address.scalar < SPUR_SCALAR_F32 && is_integer_test(op + 1))
+            op++;
+        else if (op->code != FILTER_AND_THEN && op->code != FILTER_OR_ELSE)
+            return false;
+    }
+    return true;
+}
+
+static enum outcome add_condition(const struct expression *expression,
+                                  const struct class_model *model, struct buffer *out,
+                                  struct condition *condition)
+{
+    struct binding binding;
+    if (!expression_bind(expression, &model->class, model->arena, &binding))
+        return OUTCOME_NO_MEMORY;
+    if (binding_is_constant(&binding)) {
+        struct filter_value value = filter_constant(binding.ops, binding.pool);
+        return filter_is_true(&value) ? OUTCOME_ALWAYS : OUTCOME_NEVER;
+    }
+    struct filter_op *ops = arena_copy(model->arena, binding.ops, binding.op_count * sizeof *ops);
+    if (!ops)
+        return OUTCOME_NO_MEMORY;
+    for (struct filter_op *op = ops; op < ops + binding.op_count; op++) {
+        union value_address address;
+        if (op->code != FILTER_LOAD)
+            continue;
+        if (!locate(model, &binding.loads[op->argument], &address))
+            return OUTCOME_BEYOND_TRACER;
+        op->argument = address.argument;
+    }
+    *condition =
+        (struct condition){out->size, out->size + binding.op_count * sizeof *ops, is_simple(ops)};
+    buffer_append(out, ops, binding.op_count * sizeof *ops);
+    buffer_append(out, binding.pool, binding.pool_size);
+    buffer_append(out, &(uint64_t){0}, -out->size % 8);
+    return OUTCOME_PROGRAM;
+}
+
+static uint32_t compile_model(struct compiler *compiler, const struct class_model *model,
+                              struct class_table *table, struct buffer *out)
+{
+    static const struct filter_op always[] = {
+        {.code = FILTER_CONSTANT, .kind = FILTER_UNSIGNED, .argument = 1}, {.code = FILTER_END}};
+    struct conditions conditions = {0};
+    buffer_append(out, &conditions, sizeof conditions);
+    /* A span's end goes where its beginning went. */
+    bool is_filtered = compiler->filter && model->class.annotations.phase != PHASE_END;
+    enum outcome filter = is_filtered
+                              ? add_condition(compiler->filter, model, out, &conditions.filter)
+                              : OUTCOME_ALWAYS;
+    enum outcome trigger = compiler->trigger
+                               ? add_condition(compiler->trigger, model, out, &conditions.trigger)
+                               : OUTCOME_NEVER;
+    if (trigger == OUTCOME_ALWAYS) {
+        conditions.trigger.ops_offset = out->size;
+        buffer_append(out, always, sizeof always);
+    }
+    if ((filter == OUTCOME_BEYOND_TRACER || trigger == OUTCOME_BEYOND_TRACER) &&
+        !compiler->has_warned) {
+        compiler->say("%s: a whole array cannot be tested while recording, so such events pass "
+                      "--where and set off no --trigger; test its elements",
+                      model->class.name);
+        compiler->has_warned = true;
+    }
+    if (filter == OUTCOME_NO_MEMORY || trigger == OUTCOME_NO_MEMORY || out->failed)
+        return CONDITIONS_FAILED;
+    if (filter == OUTCOME_NEVER || out->size == sizeof conditions)
+        return filter == OUTCOME_NEVER ? CONDITIONS_NEVER : CONDITIONS_NONE;
+    conditions.size_bytes = out->size;
+    memcpy(out->data, &conditions, sizeof conditions);
+    uint32_t offset = spur_class_table_allocate(table, out->size);
+    if (offset)
+        memcpy(table->data + offset, out->data, out->size);
+    return offset ? offset : CONDITIONS_FAILED;
+}
+
+static uint32_t compile(struct condition_compiler *base, const struct session *session,
+                        const struct class_description *class)
+{
+    struct arena arena = {0};
+    struct buffer out = {0};
+    const struct class_model *model = model_class(&session->settings, class, &arena);
+    uint32_t result =
+        model ? compile_model((struct compiler *)base, model, &session->header->classes, &out)
+              : CONDITIONS_FAILED;
+    buffer_free(&out);
+    arena_free(&arena);
+    return result;
+}
+
+/* Expressions */
+
+/* Returns the name of a value that exists only once the event is recorded, or NULL. */
+static const char *find_later_value(const struct expression *expression,
+                                    const struct settings *settings)
+{
+    static const enum own_value later[] = {OWN_TIME, OWN_DURATION, OWN_STREAM, OWN_TRACE,
+                                           OWN_MESSAGE};
+    for (size_t i = 0; i < COUNT_OF(later); i++)
+        if (expression_uses(expression, later[i]))
+            return own_value_names[later[i]];
+    for (const struct reference *reference = expression->references; reference;
+         reference = reference->next)
+        if (reference->scopes & IN_CONTEXT && settings->contexts >> CONTEXT_SEQUENCE & 1 &&
+            strcmp(reference->steps->name, spur_context_fields[CONTEXT_SEQUENCE].name) == 0)
+            return reference->steps->name;
+    return NULL;
+}
+
+static bool replace(struct expression **expression, const struct settings *settings,
+                    const char *text, const char *place, struct spur_error *error)
+{
+    struct expression *parsed = expression_parse(text, place, error);
+    const char *later = parsed ? find_later_value(parsed, settings) : NULL;
+    if (later)
+        error_set(
+            error, SPUR_EUSAGE,
+            "%s: \"%s\" is not known before an event is recorded; test it when you read the trace",
+            place, later);
+    bool is_usable = parsed && !later;
+    expression_free(is_usable ? *expression : parsed);
+    if (is_usable)
+        *expression = parsed;
+    return is_usable;
+}
+
+static bool set_filter(struct condition_compiler *base, const struct settings *settings,
+                       const char *text, char reason[SESSION_LINE_BYTES])
+{
+    struct spur_error error;
+    if (replace(&((struct compiler *)base)->filter, settings, text, "--where", &error))
+        return true;
+    snprintf(reason, SESSION_LINE_BYTES, "%s", error.message);
+    return false;
+}
+
+bool compiler_init(struct compiler *compiler, const struct settings *settings, const char *filter,
+                   const char *trigger, struct spur_error *error)
+{
+    compiler->base = (struct condition_compiler){compile, set_filter};
+    return (!filter || replace(&compiler->filter, settings, filter, "--where", error)) &&
+           (!trigger || replace(&compiler->trigger, settings, trigger, "--trigger", error));
+}
+
+void compiler_check_names(const struct compiler *compiler, const struct session *session)
+{
+    const struct expression *expressions[] = {compiler->filter, compiler->trigger};
+    struct class_table *table = &session->header->classes;
+    struct arena arena = {0};
+    struct notices notices = {0};
+    VECTOR(const struct event_class *) classes = {0};
+    VECTOR(char *) copies = {0};
+    bool is_whole = compiler->filter || compiler->trigger;
+    for (uint32_t id = 1; is_whole && id <= class_table_last_id(table); id++) {
+        struct class_description class;
+        char *copy = spur_class_table_read(table, id, &class);
+        if (!copy)
+            continue;
+        const struct class_model *model = model_class(&session->settings, &class, &arena);
+        is_whole = model && VECTOR_PUSH(&classes, &model->class) && VECTOR_PUSH(&copies, copy);
+        if (!is_whole)
+            free(copy);
+    }
+    for (size_t i = 0; is_whole && i < COUNT_OF(expressions); i++)
+        if (expressions[i])
+            expression_check_names(expressions[i], classes.items, classes.count, &notices);
+    for (size_t i = 0; i < notices.list.count; i++)
+        compiler->say("%s", notices.list.items[i].shown.message);
+    for (size_t i = 0; i < copies.count; i++)
+        free(copies.items[i]);
+    VECTOR_FREE(&copies);
+    VECTOR_FREE(&classes);
+    notices_free(&notices);
+    arena_free(&arena);
+}

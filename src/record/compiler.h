@@ -1,0 +1,25 @@
+/* Compiles --where and --trigger for each event class, into what tracer/linux/conditions.h
+ * describes. */
+#ifndef SPUR_RECORD_COMPILER_H
+#define SPUR_RECORD_COMPILER_H
+
+#include "base/error.h"
+#include "tracer/linux/recorder.h"
+
+/* Zeroed but for `say`, it has neither condition. */
+struct compiler {
+    struct condition_compiler base;
+    transcript_speaker *say;
+    struct expression *filter;
+    struct expression *trigger;
+    bool has_warned;
+};
+
+/* Either text may be NULL. Fails if one is wrong, or needs what only a reader can know. */
+bool compiler_init(struct compiler *compiler, const struct settings *settings, const char *filter,
+                   const char *trigger, struct spur_error *error);
+
+/* Warns of names that no class of the session has. */
+void compiler_check_names(const struct compiler *compiler, const struct session *session);
+
+#endif

@@ -1,0 +1,335 @@
+#include "record/recovery.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "record/destination.h"
+
+struct recovery {
+    struct session session;
+    struct transcript transcript;
+    struct ring_copy copies[SESSION_MOST_RINGS];
+    uint64_t end_ns;
+};
+
+static bool begin(struct recovery *recovery, const char *directory)
+{
+    struct settings settings = recovery->session.settings;
+    /* Babeltrace would take it and what the recorder left for parts of one trace. */
+    spur_identity_renew_uuid(&settings.identity);
+    recovery->end_ns = settings.identity.start_ns;
+    return spur_transcript_open(&recovery->transcript, directory) &&
+           spur_transcript_begin(&recovery->transcript, recovery->session.header, &settings);
+}
+
+static void copy_ring(struct recovery *recovery, const struct ring *ring, uint32_t index,
+                      uint32_t group)
+{
+    struct ring_copy *copy = &recovery->copies[index];
+    spur_transcript_copy_ring(&recovery->transcript, ring, index, group, copy);
+    if (copy->packet_count)
+        recovery->end_ns = MAX(recovery->end_ns, ring_copy_packet(copy, 0)->end.time_ns);
+    recovery->transcript.streams[index].output_lost = ring->undelivered;
+}
+
+static bool finish(struct recovery *recovery, transcript_speaker *say, struct spur_error *error)
+{
+    struct transcript *transcript = &recovery->transcript;
+    bool has_begun = transcript->output.metadata_bytes;
+    for (uint32_t index = 0; has_begun && index < SESSION_MOST_RINGS; index++) {
+        spur_transcript_add_copy(transcript, &recovery->copies[index], recovery->end_ns);
+        free(recovery->copies[index].slots);
+    }
+    if (has_begun)
+        spur_transcript_finish(transcript, recovery->end_ns);
+    spur_transcript_close(transcript);
+    bool is_whole = !transcript->fault[0] || fail(error, SPUR_EIO, "%s", transcript->fault);
+    transcript->fault[0] = '\0';
+    if (has_begun)
+        spur_transcript_summarize(transcript, "from the buffers, recovered", say);
+    return is_whole;
+}
+
+/* What the recorder had written */
+
+/* False at the first packet that the recorder did not finish, or that the ring still holds. */
+static bool keep_packet(struct recovery *recovery, int fd, uint64_t *offset_bytes,
+                        struct buffer *events)
+{
+    struct packet_header header;
+    if (file_read_at(fd, &header, sizeof header, *offset_bytes) != sizeof header ||
+        header.magic != PACKET_MAGIC || header.stream_instance > SESSION_MOST_RINGS ||
+        header.packet_bits / 8 < sizeof header ||
+        header.packet_bits / 8 > LARGEST_PACKET_BYTES + sizeof header)
+        return false;
+    uint32_t index = header.stream_instance;
+    size_t size_bytes = header.packet_bits / 8 - sizeof header;
+    const struct ring_copy *copy = index < SESSION_MOST_RINGS ? &recovery->copies[index] : NULL;
+    if (copy && copy->packet_count &&
+        header.begin_ns >= ring_copy_packet(copy, copy->packet_count - 1)->start.time_ns)
+        return false;
+    struct transcript *transcript = &recovery->transcript;
+    struct transcript_stream *stream = &transcript->streams[index];
+    /* A flight buffer is written only at the end, and is now written afresh. */
+    uint32_t group = copy ? session_group_of(&recovery->session, index) : MOST_GROUPS;
+    if (group == MOST_GROUPS || recovery->session.settings.groups[group].mode == MODE_FLIGHT)
+        return false;
+    bool has_room = buffer_reserve(events, size_bytes + 1);
+    if (has_room && file_read_at(fd, events->data, size_bytes, *offset_bytes + sizeof header) !=
+                        (ssize_t)size_bytes)
+        return false;
+    memcpy(header.uuid, transcript->settings.identity.uuid, sizeof header.uuid);
+    stream->file.instance = index;
+    stream->file.packet_count = header.sequence_number;
+    if (!has_room || !spur_output_append_packet(&transcript->output, &stream->file, &header,
+                                                events->data, size_bytes, 0)) {
+        spur_transcript_note_fault(transcript, "%s: cannot write the trace: %s",
+                                   transcript->directory, strerror(errno));
+        return false;
+    }
+    stream->end_ns = header.end_ns;
+    stream->reported_lost = header.lost;
+    *offset_bytes += sizeof header + size_bytes;
+    return true;
+}
+
+static int is_stream_file(const struct dirent *entry)
+{
+    return strncmp(entry->d_name, OUTPUT_STREAM_PREFIX, strlen(OUTPUT_STREAM_PREFIX)) == 0;
+}
+
+static void keep_written_packets(struct recovery *recovery, int directory_fd, const char *source)
+{
+    struct dirent **entries;
+    struct buffer events = {0};
+    int count = scandirat(directory_fd, ".", &entries, is_stream_file, versionsort);
+    if (count < 0)
+        spur_transcript_note_fault(&recovery->transcript, "%s: %s", source, strerror(errno));
+    for (int i = 0; i < count; i++) {
+        int fd = spur_open(directory_fd, entries[i]->d_name, O_RDONLY, 0);
+        if (fd < 0)
+            spur_transcript_note_fault(&recovery->transcript, "%s/%s: %s", source,
+                                       entries[i]->d_name, strerror(errno));
+        for (uint64_t offset_bytes = 0;
+             fd >= 0 && keep_packet(recovery, fd, &offset_bytes, &events);)
+            continue;
+        spur_close(fd);
+        free(entries[i]);
+    }
+    if (count >= 0)
+        free(entries);
+    buffer_free(&events);
+    for (uint32_t index = 0; index < SESSION_MOST_RINGS; index++)
+        if (recovery->transcript.streams[index].file.packet_count)
+            recovery->transcript.lost_count += recovery->transcript.streams[index].output_lost;
+}
+
+/* A session's file */
+
+static void copy_file_rings(struct recovery *recovery, int fd)
+{
+    const struct session *session = &recovery->session;
+    for (uint32_t index = 0; index < session->settings.most_rings; index++) {
+        uint32_t group = session_group_of(session, index);
+        if (group == MOST_GROUPS)
+            continue;
+        struct ring *ring = spur_session_map_ring(session, fd, index, group);
+        if (!ring) {
+            spur_transcript_note_fault(&recovery->transcript, "%s: cannot map a buffer: %s",
+                                       session->path, strerror(errno));
+            continue;
+        }
+        copy_ring(recovery, ring, index, group);
+        munmap(ring, spur_session_ring_bytes(&session->settings, group));
+    }
+}
+
+static bool is_in_session_folder(const char *path)
+{
+    return strncmp(path, SESSION_PATH_PREFIX, strlen(SESSION_PATH_PREFIX)) == 0;
+}
+
+/* The directory's descriptor may be -1. It closes the session's. */
+static bool recover_session(struct recovery *recovery, int fd, int directory_fd, const char *source,
+                            const char *directory, transcript_speaker *say,
+                            struct spur_error *error)
+{
+    bool is_whole =
+        spur_lock_holder(fd, SESSION_LOCK_RECORDER) != F_WRLCK ||
+        fail(error, SPUR_EIO, "%s: its recorder is still running; see spur snapshot and spur stop",
+             source);
+    bool has_members = spur_lock_holder(fd, SESSION_LOCK_MEMBERS) != F_UNLCK;
+    if (is_whole && begin(recovery, directory)) {
+        copy_file_rings(recovery, fd);
+        if (directory_fd >= 0)
+            keep_written_packets(recovery, directory_fd, source);
+    }
+    is_whole = is_whole && finish(recovery, say, error);
+    if (is_whole && has_members)
+        say("a process still writes to these buffers; spur stop --force %.8s deletes them",
+            recovery->session.settings.identity.uuid_text);
+    else if (is_whole && is_in_session_folder(recovery->session.path) &&
+             unlink(recovery->session.path) == 0 && directory_fd >= 0)
+        unlinkat(directory_fd, OUTPUT_BUFFERS_LINK, 0);
+    spur_session_unmap(&recovery->session, fd);
+    return is_whole;
+}
+
+/* An image of memory */
+
+struct image {
+    const char *path;
+    const char *data;
+    const char *end;
+};
+
+/* Returns the next place, from `from` on, where a structure has that magic at that offset. */
+static const char *find_magic(const struct image *image, const char *from, const char *magic,
+                              size_t offset_bytes, size_t size_bytes)
+{
+    size_t left_bytes = image->end - from;
+    const char *found = left_bytes < size_bytes
+                            ? NULL
+                            : memmem(from + offset_bytes, left_bytes - size_bytes + 8, magic, 8);
+    return found ? found - offset_bytes : NULL;
+}
+
+/* What lies in an image may not be aligned, so it is copied before it is used. */
+static void copy_image_rings(struct recovery *recovery, const struct image *image)
+{
+    const struct settings *settings = &recovery->session.settings;
+    for (const char *at = image->data;
+         (at =
+              find_magic(image, at, RING_MAGIC, offsetof(struct ring, label), sizeof(struct ring)));
+         at++) {
+        struct ring_label label;
+        memcpy(&label, at + offsetof(struct ring, label), sizeof label);
+        if (memcmp(label.session_uuid, settings->identity.uuid, UUID_BYTES) != 0 ||
+            label.index >= SESSION_MOST_RINGS || label.group >= settings->group_count ||
+            recovery->copies[label.index].slots)
+            continue;
+        size_t size_bytes = spur_session_ring_bytes(settings, label.group);
+        struct ring *ring =
+            size_bytes <= (size_t)(image->end - at) ? spur_map_private(size_bytes) : NULL;
+        if (!ring) {
+            spur_transcript_note_fault(
+                &recovery->transcript,
+                "%s: byte %td: a buffer is cut short, and its events are missing; raise ulimit -c",
+                image->path, at - image->data);
+            continue;
+        }
+        copy_ring(recovery, memcpy(ring, at, size_bytes), label.index, label.group);
+        munmap(ring, size_bytes);
+        at += size_bytes - 1;
+    }
+}
+
+/* Finds the next session from *at on, and copies its header. */
+static bool next_session(const struct image *image, const char **at, struct session *session,
+                         struct session_header *header)
+{
+    for (; (*at = find_magic(image, *at, SESSION_MAGIC, 0, sizeof *header)); ++*at) {
+        if (spur_session_adopt_header(
+                session, memcpy(header, *at, offsetof(struct session_header, directory)))) {
+            memcpy(header, *at, sizeof *header);
+            *at += sizeof *header;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool recover_sessions(struct recovery *recovery, const struct image *image,
+                             struct session_header *header, const char *directory,
+                             transcript_speaker *say, struct spur_error *error)
+{
+    int count = 0;
+    for (const char *at = image->data; next_session(image, &at, &recovery->session, header);)
+        count++;
+    bool is_whole = count || fail(error, SPUR_EIO,
+                                  "%s: there are no trace buffers in it; was the process being "
+                                  "recorded, and is the file whole?",
+                                  image->path);
+    for (const char *at = image->data; next_session(image, &at, &recovery->session, header);) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s%s%s", directory, count > 1 ? "/" : "",
+                 count > 1 ? recovery->session.settings.identity.uuid_text : "");
+        memset(recovery->copies, 0, sizeof recovery->copies);
+        if (begin(recovery, path))
+            copy_image_rings(recovery, image);
+        is_whole &= finish(recovery, say, error);
+    }
+    return is_whole;
+}
+
+static bool recover_image(struct recovery *recovery, int fd, size_t size_bytes, const char *source,
+                          const char *directory, transcript_speaker *say, struct spur_error *error)
+{
+    struct session_header *header = spur_map_private(sizeof *header);
+    char *data = mmap(NULL, size_bytes + !size_bytes, PROT_READ, MAP_PRIVATE, fd, 0);
+    bool is_whole =
+        header && data != MAP_FAILED
+            ? recover_sessions(recovery, &(struct image){source, data, data + size_bytes}, header,
+                               directory, say, error)
+            : fail_errno(error, "%s", source);
+    if (data != MAP_FAILED)
+        munmap(data, size_bytes + !size_bytes);
+    if (header)
+        munmap(header, sizeof *header);
+    return is_whole;
+}
+
+static bool recover_source(struct recovery *recovery, int fd, const char *source,
+                           const char *directory, transcript_speaker *say, struct spur_error *error)
+{
+    struct stat status;
+    char path[PATH_MAX];
+    if (fd < 0 || fstat(fd, &status) != 0 || !realpath(source, path))
+        return fail_errno(error, "%s", source);
+    bool is_directory = S_ISDIR(status.st_mode);
+    if (is_directory && !destination_find_buffers(fd, path))
+        return fail(error, SPUR_EIO,
+                    "%s: no buffers were left for it; if it is a trace, it is complete", source);
+    int session_fd = spur_session_map(&recovery->session, path);
+    if (session_fd >= 0)
+        return recover_session(recovery, session_fd, is_directory ? fd : -1, source, directory, say,
+                               error);
+    if (is_directory)
+        return fail(error, SPUR_EIO, "%s: cannot open its buffers, %s: %s", source, path,
+                    errno == EPROTO ? "they are damaged, or of another version" : strerror(errno));
+    return recover_image(recovery, fd, status.st_size, source, directory, say, error);
+}
+
+bool recovery_run(const char *source, const char *directory, transcript_speaker *say,
+                  struct spur_error *error)
+{
+    struct recovery *recovery = calloc(1, sizeof *recovery);
+    if (!recovery)
+        return fail_memory(error);
+    int fd = spur_open(AT_FDCWD, source, O_RDONLY | O_NONBLOCK, 0);
+    bool is_whole = recover_source(recovery, fd, source, directory, say, error);
+    spur_close(fd);
+    free(recovery);
+    return is_whole;
+}
+
+bool recovery_discard(const char *id, struct spur_error *error)
+{
+    char path[SESSION_PATH_BYTES];
+    struct session session;
+    snprintf(path, sizeof path, SESSION_PATH_PREFIX "%s", id);
+    int fd = spur_session_map(&session, path);
+    bool is_removed = (fd >= 0 && unlink(path) == 0) || fail_errno(error, "%s", path);
+    if (is_removed) {
+        session.header->ended = true;
+        spur_session_announce(&session, &(struct rules){0});
+    }
+    spur_session_unmap(&session, fd);
+    return is_removed;
+}

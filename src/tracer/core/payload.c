@@ -1,0 +1,89 @@
+#include "tracer/core/payload.h"
+
+static char *append(char *place, const void *data, size_t size_bytes)
+{
+    if (size_bytes)
+        __builtin_memcpy(place, data, size_bytes);
+    return place + size_bytes;
+}
+
+char *spur_payload_flatten(const struct payload *payload, char *place)
+{
+    const char *words = (const char *)payload->words;
+    size_t done_bytes = 0;
+    for (size_t i = 0; i < payload->insert_count; i++) {
+        const struct spur_insert *insert = &payload->inserts[i];
+        size_t step_bytes = insert->after_bytes - done_bytes;
+        /* Between two strings there is often only a NUL, which is not worth a call. */
+        if (step_bytes == 1)
+            *place++ = words[done_bytes];
+        else
+            place = append(place, words + done_bytes, step_bytes);
+        place = append(place, insert->data, insert->size_bytes);
+        done_bytes = insert->after_bytes;
+    }
+    if (payload->words_bytes - done_bytes != 1)
+        return append(place, words + done_bytes, payload->words_bytes - done_bytes);
+    *place = words[done_bytes];
+    return place + 1;
+}
+
+static void add_piece(struct ring_event *event, const void *data, size_t size_bytes,
+                      size_t alignment)
+{
+    uint32_t padding_bytes = -event->payload_bytes & (alignment - 1);
+    if (size_bytes + padding_bytes)
+        event->pieces[event->piece_count++] = (struct ring_piece){data, size_bytes, padding_bytes};
+    event->payload_bytes += padding_bytes + size_bytes;
+}
+
+void spur_payload_add_packed(struct ring_event *event, const struct payload *payload)
+{
+    const char *words = (const char *)payload->words;
+    size_t done_bytes = 0;
+    for (size_t i = 0; i < payload->insert_count; i++) {
+        const struct spur_insert *insert = &payload->inserts[i];
+        add_piece(event, words + done_bytes, insert->after_bytes - done_bytes, 1);
+        add_piece(event, insert->data, insert->size_bytes, 1);
+        done_bytes = insert->after_bytes;
+    }
+    add_piece(event, words + done_bytes, payload->words_bytes - done_bytes, 1);
+}
+
+/* CTF aligns a structure as its most demanding member. */
+static size_t alignment_of(const struct spur_site_field *fields, size_t field_count)
+{
+    size_t alignment = 1;
+    for (const struct spur_site_field *field = fields; field < fields + field_count; field++) {
+        if (scalar_bytes(field->scalar) > alignment)
+            alignment = scalar_bytes(field->scalar);
+        if (field_word_bytes(field) > alignment)
+            alignment = field_word_bytes(field);
+    }
+    return alignment;
+}
+
+void spur_payload_add_aligned(struct ring_event *event, const struct payload *payload, uint8_t role,
+                              const struct spur_site_field *fields, size_t field_count)
+{
+    const char *words = (const char *)payload->words;
+    const struct spur_insert *insert = payload->inserts;
+    if (role_is_span(role)) {
+        add_piece(event, words, SUBSTREAM_BYTES, SUBSTREAM_BYTES);
+        words += SUBSTREAM_BYTES;
+    }
+    add_piece(event, NULL, 0, alignment_of(fields, field_count));
+    for (const struct spur_site_field *field = fields; field < fields + field_count; field++) {
+        bool is_string = field->shape == SPUR_SHAPE_STRING;
+        size_t word_bytes = field_word_bytes(field);
+        if (word_bytes && !is_string)
+            add_piece(event, words, word_bytes, word_bytes);
+        if (field_has_insert(field)) {
+            add_piece(event, insert->data, insert->size_bytes, scalar_bytes(field->scalar));
+            insert++;
+        }
+        if (is_string)
+            add_piece(event, words, word_bytes, 1);
+        words += word_bytes;
+    }
+}

@@ -1,0 +1,12 @@
+/* The way of an event that has no shortcut: to each session in turn, by that session's plan. */
+#ifndef SPUR_TRACER_LINUX_DISPATCH_H
+#define SPUR_TRACER_LINUX_DISPATCH_H
+
+#include "tracer/core/payload.h"
+
+#define ALL_SESSIONS UINT32_MAX
+
+/* Returns which of those sessions wanted it. Safe in signal handlers, and keeps errno. */
+uint32_t spur_dispatch(struct spur_site *site, const struct payload *payload, uint32_t sessions);
+
+#endif

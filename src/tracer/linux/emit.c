@@ -1,0 +1,149 @@
+/* The entry points for events. Each tries the site's shortcut first. */
+#include <string.h>
+
+#include "tracer/core/log.h"
+#include "tracer/linux/dispatch.h"
+#include "tracer/linux/plan.h"
+#include "tracer/linux/registration.h"
+#include "tracer/linux/writer.h"
+
+int spur_tracer_wants(struct spur_site *site)
+{
+    /* Pairs with what opened the gate, which the caller has seen. */
+    atomic_thread_fence(memory_order_acquire);
+    if (!shortcut_refresh(site).is_on)
+        return false;
+    __atomic_store_n(&site->was_on, true, __ATOMIC_RELAXED);
+    return true;
+}
+
+SPUR_HOT_INLINE struct lane *lane_of(union shortcut shortcut)
+{
+    return atomic_load_explicit(&spur_process.lanes[shortcut.lane], memory_order_acquire);
+}
+
+SPUR_HOT_INLINE struct small_event small_event(union shortcut shortcut, const uint64_t *words,
+                                               size_t size_bytes)
+{
+    return (struct small_event){shortcut.stamp, shortcut.id, words, size_bytes};
+}
+
+SPUR_OUT_OF_LINE void dispatch_words(struct spur_site *site, const uint64_t *words,
+                                     size_t size_bytes)
+{
+    spur_dispatch(site, &(struct payload){words, size_bytes, NULL, 0}, ALL_SESSIONS);
+}
+
+SPUR_OUT_OF_LINE void emit_from_seat(struct spur_site *site, const uint64_t *words,
+                                     size_t size_bytes, union shortcut shortcut)
+{
+    if (SPUR_RARELY(
+            !writer_step_from_seat(lane_of(shortcut), small_event(shortcut, words, size_bytes))))
+        dispatch_words(site, words, size_bytes);
+}
+
+void spur_tracer_emit(struct spur_site *site, const uint64_t *words, size_t size_bytes)
+{
+    union shortcut shortcut = shortcut_of(site);
+    if (SPUR_RARELY(shortcut.lane == NO_LANE)) {
+        dispatch_words(site, words, size_bytes);
+        return;
+    }
+    uint32_t cpu = processor_cpu(spur_process.rseq_offset);
+    struct ring *ring = writer_cpu_ring(lane_of(shortcut), cpu);
+    if (SPUR_RARELY(!ring))
+        emit_from_seat(site, words, size_bytes, shortcut);
+    else if (SPUR_RARELY(!writer_step_on_cpu(ring, cpu, small_event(shortcut, words, size_bytes))))
+        dispatch_words(site, words, size_bytes);
+}
+
+/* Returns which of those sessions wanted the event. */
+static uint32_t emit_payload(struct spur_site *site, const struct payload *payload,
+                             uint32_t sessions)
+{
+    union shortcut shortcut = shortcut_of(site);
+    uint32_t session = shortcut.lane == NO_LANE ? 0 : sessions & 1u << lane_slot(shortcut.lane);
+    struct small_event event = small_event(shortcut, payload->words, payload_bytes(payload));
+    if (!session || event.size_bytes > SMALL_EVENT_BYTES)
+        return spur_dispatch(site, payload, sessions);
+    /* Copying a small event twice costs less than a general move. */
+    uint64_t flat[SMALL_EVENT_BYTES / 8];
+    if (payload->insert_count) {
+        spur_payload_flatten(payload, (char *)flat);
+        event.words = flat;
+    }
+    return writer_step(lane_of(shortcut), event) ? session : spur_dispatch(site, payload, sessions);
+}
+
+void spur_tracer_emit_inserts(struct spur_site *site, const uint64_t *words, size_t size_bytes,
+                              const struct spur_insert *inserts, size_t insert_count)
+{
+    emit_payload(site, &(struct payload){words, size_bytes, inserts, insert_count}, ALL_SESSIONS);
+}
+
+uint32_t spur_tracer_begin_span(struct spur_site *site, const uint64_t *words, size_t size_bytes,
+                                const struct spur_insert *inserts, size_t insert_count)
+{
+    return emit_payload(site, &(struct payload){words, size_bytes, inserts, insert_count},
+                        ALL_SESSIONS);
+}
+
+void spur_tracer_end_span(struct spur_site *site, uint64_t substream_id, uint32_t sessions)
+{
+    uint64_t words[SPUR_FEWEST_WORDS] = {substream_id};
+    emit_payload(site, &(struct payload){words, SUBSTREAM_BYTES, NULL, 0}, sessions);
+}
+
+/* Logs */
+
+/* A string with a precision need not end with a NUL. */
+SPUR_OUT_OF_LINE size_t measure_bounded(const struct spur_site_class *declaration,
+                                        const char *values, size_t argument, const char *text)
+{
+    struct log_texts texts;
+    spur_log_find_texts(declaration, &texts);
+    struct log_precision precision = texts.precisions[argument];
+    for (int32_t i = 0; i < precision.argument; i++)
+        values += scalar_bytes(declaration->fields[i].scalar);
+    if (precision.argument != LOG_NO_PRECISION)
+        memcpy(&precision.bytes, values, sizeof precision.bytes);
+    return precision.bytes < 0 ? strlen(text) : strnlen(text, precision.bytes);
+}
+
+void spur_tracer_log(struct spur_site *site, const uint64_t *words, size_t size_bytes)
+{
+    site_index(site);
+    const struct spur_site_class *declaration = site->declaration;
+    uint64_t kept[SPUR_MOST_FIELDS + 1] = {0};
+    struct spur_insert inserts[SPUR_MOST_FIELDS];
+    struct payload payload = {kept, 0, inserts, 0};
+    const char *value = (const char *)words;
+    for (size_t i = 0; value < (const char *)words + size_bytes; i++) {
+        size_t value_bytes = scalar_bytes(declaration->fields[i].scalar);
+        if (site->text_arguments >> i & 1) {
+            const char *text;
+            memcpy(&text, value, sizeof text);
+            text = text ? text : "(null)";
+            size_t text_bytes = site->has_precision
+                                    ? measure_bounded(declaration, (const char *)words, i, text)
+                                    : strlen(text);
+            inserts[payload.insert_count++] =
+                (struct spur_insert){text, text_bytes, payload.words_bytes++};
+        } else {
+            memcpy((char *)kept + payload.words_bytes, value, value_bytes == 8 ? 8 : 4);
+            payload.words_bytes += value_bytes;
+        }
+        value += value_bytes;
+    }
+    emit_payload(site, &payload, ALL_SESSIONS);
+}
+
+void spur_tracer_snapshot(void)
+{
+    member_refresh();
+    for (uint32_t left = spur_process.active; left; left &= left - 1) {
+        const struct session *session = &spur_process.attachments[__builtin_ctz(left)]->session;
+        if (spur_settings_have_flight(&session->settings))
+            spur_session_want_snapshot(session);
+    }
+}

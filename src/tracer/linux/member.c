@@ -1,0 +1,250 @@
+#include "tracer/linux/member.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "tracer/linux/processor.h"
+
+enum {
+    PLANS_BYTES = CLASS_TABLE_IDS * sizeof(uint64_t),
+    DUMP_SHARED_FILES = 8, /* in coredump_filter */
+};
+
+struct process spur_process = {.stamp = 1};
+_Thread_local __attribute__((tls_model("initial-exec"))) struct thread spur_thread;
+
+/* Under the lock. */
+static bool changed_core_filter;
+
+/* Returns false if the file is empty or cannot be read. */
+static bool read_line(const char *path, char *line, size_t size_bytes)
+{
+    int fd = spur_open(AT_FDCWD, path, O_RDONLY, 0);
+    long count = fd < 0 ? -1 : syscall(SYS_read, fd, line, size_bytes - 1);
+    spur_close(fd);
+    line[count > 0 ? count : 0] = '\0';
+    return count > 0;
+}
+
+/* Returns whether that changed the filter. Core files leave shared files out unless it says so. */
+static bool put_buffers_in_cores(bool wanted)
+{
+    static const char path[] = "/proc/self/coredump_filter";
+    static const char digits[] = "0123456789abcdef";
+    char text[32] = "0x";
+    char *last = read_line(path, text + 2, sizeof text - 2) ? strchr(text, '\n') : NULL;
+    const char *digit = last ? strchr(digits, *--last) : NULL;
+    if (!digit || !((digit - digits) & DUMP_SHARED_FILES) == !wanted)
+        return false;
+    *last = digits[(digit - digits) ^ DUMP_SHARED_FILES];
+    int fd = spur_open(AT_FDCWD, path, O_WRONLY, 0);
+    bool changed = fd >= 0 && syscall(SYS_write, fd, text, strlen(text)) > 0;
+    spur_close(fd);
+    return changed;
+}
+
+static void *map_wiped_on_fork(size_t size_bytes)
+{
+    void *memory = spur_map_private(size_bytes);
+    /* This also covers _Fork() and clone(), which run no handlers. */
+    if (memory)
+        madvise(memory, size_bytes, MADV_WIPEONFORK);
+    return memory;
+}
+
+/* Joining and leaving */
+
+struct attachment *spur_member_attach(struct session *session, struct post *post, uint32_t ticket)
+{
+    uint32_t slot = __builtin_ctz(~spur_process.active);
+    size_t size_bytes = sizeof(struct attachment) + PLANS_BYTES + CLASS_TABLE_BYTES;
+    errno = EUSERS;
+    char *memory = slot < MOST_SESSIONS ? spur_map_private(size_bytes) : NULL;
+    struct attachment_tables *tables = memory ? map_wiped_on_fork(sizeof *tables) : NULL;
+    if (!tables) {
+        if (memory)
+            munmap(memory, size_bytes);
+        spur_session_leave(session);
+        spur_session_unmap(session, -1);
+        return NULL;
+    }
+    struct attachment *attachment = (struct attachment *)(memory + PLANS_BYTES);
+    attachment->session = *session;
+    attachment->post = post;
+    attachment->ticket = ticket;
+    attachment->tables = tables;
+    attachment->plans = (_Atomic uint64_t *)memory;
+    attachment->conditions = (char *)(attachment + 1);
+    for (uint32_t group = 0; group < MOST_GROUPS; group++)
+        spur_process.lanes[lane_index(slot, group)] = &tables->lanes[group];
+    if (!session->settings.stays_out_of_cores)
+        changed_core_filter |= put_buffers_in_cores(true);
+    spur_process.attachments[slot] = attachment;
+    spur_process.active |= 1u << slot;
+    spur_process.stamp++;
+    return attachment;
+}
+
+void spur_member_retire_ring(const struct attachment *attachment, uint32_t group,
+                             struct ring *_Atomic *place)
+{
+    struct ring *ring = *place ? atomic_exchange(place, NULL) : NULL;
+    if (ring)
+        spur_replace_mapping(ring, spur_session_ring_bytes(&attachment->session.settings, group));
+}
+
+static void detach(uint32_t slot)
+{
+    struct attachment *attachment = spur_process.attachments[slot];
+    /* Pairs with claim_ring(): it sees this, or we see its ring. */
+    attachment->ended = true;
+    spur_process.active &= ~(1u << slot);
+    spur_process.stamp++;
+    for (uint32_t group = 0; group < attachment->session.settings.group_count; group++) {
+        struct lane *lane = &attachment->tables->lanes[group];
+        for (size_t cpu = 0; cpu < MOST_CPUS; cpu++)
+            spur_member_retire_ring(attachment, group, &lane->by_cpu[cpu]);
+        for (size_t seat = 0; seat < MOST_SEATS; seat++)
+            spur_member_retire_ring(attachment, group, &lane->by_seat[seat]);
+    }
+    spur_replace_mapping(attachment->session.header, sizeof *attachment->session.header);
+    spur_replace_mapping(attachment->tables, sizeof *attachment->tables);
+    spur_replace_mapping((void *)attachment->plans, PLANS_BYTES);
+    if (!spur_process.active && changed_core_filter)
+        changed_core_filter = !put_buffers_in_cores(false);
+    if (attachment->post)
+        mailbox_withdraw(spur_process.mailbox, attachment->post, attachment->ticket);
+    spur_session_leave(&attachment->session);
+}
+
+/* Whoever can write to the mailbox, only the process's own user may get its events. */
+static int accept_post(struct post *post, uint32_t ticket)
+{
+    char path[SESSION_PATH_BYTES] = "";
+    memcpy(path, post->path, sizeof path - 1);
+    size_t prefix_bytes = strlen(SESSION_PATH_PREFIX);
+    struct stat status;
+    struct session session;
+    if (strncmp(path, SESSION_PATH_PREFIX, prefix_bytes) != 0 || strchr(path + prefix_bytes, '/'))
+        return EINVAL;
+    if (lstat(path, &status) != 0)
+        return errno;
+    if (status.st_uid != geteuid() || status.st_mode & (S_IRWXG | S_IRWXO))
+        return EACCES;
+    return spur_session_join(&session, path) && spur_member_attach(&session, post, ticket) ? 0
+                                                                                           : errno;
+}
+
+static void read_mailbox(void)
+{
+    struct mailbox *mailbox = spur_process.mailbox;
+    uint32_t generation = mailbox->generation;
+    for (struct post *post = mailbox->posts; post < mailbox->posts + MAILBOX_POSTS; post++) {
+        uint32_t ticket = post->ticket;
+        if (ticket > TICKET_CLAIMED && post->outcome == POST_UNREAD && post->process_id == getpid())
+            post->outcome = accept_post(post, ticket);
+    }
+    /* Only now, so that other threads wait for the lock rather than miss the session. */
+    spur_process.seen_generation = generation;
+}
+
+/* Returns whether some session has ended. */
+static bool note_generations(void)
+{
+    bool some_ended = false;
+    for (uint32_t left = spur_process.active; left; left &= left - 1) {
+        struct attachment *attachment = spur_process.attachments[__builtin_ctz(left)];
+        uint32_t generation = attachment->session.header->generation;
+        if (attachment->session.header->ended) {
+            some_ended = true;
+        } else if (generation != attachment->seen_generation) {
+            spur_process.stamp++;
+            attachment->seen_generation = generation;
+        }
+    }
+    return some_ended;
+}
+
+static void join_and_leave(void)
+{
+    _Atomic uint32_t *lock = &spur_process.tables->lock;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    while (atomic_exchange(lock, 1))
+        spur_futex_wait(lock, 1, NULL);
+    for (uint32_t left = spur_process.active; left; left &= left - 1)
+        if (spur_process.attachments[__builtin_ctz(left)]->session.header->ended)
+            detach(__builtin_ctz(left));
+    read_mailbox();
+    *lock = 0;
+    spur_futex_wake_all(lock);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void spur_member_catch_up(void)
+{
+    int saved_errno = errno;
+    if (note_generations() || spur_process.mailbox->generation != spur_process.seen_generation)
+        join_and_leave();
+    errno = saved_errno;
+}
+
+/* Processes and threads */
+
+void spur_member_learn_identity(void)
+{
+    spur_thread.id = syscall(SYS_gettid) & ((1 << EVENT_THREAD_BITS) - 1);
+    spur_process.tables->process_id = spur_thread.process_id = getpid();
+}
+
+/* A parent that emits nothing itself must still join, for its children to be followed. */
+static void before_fork(void)
+{
+    member_refresh();
+    spur_process.tables->process_id = getpid();
+}
+
+static void in_child(void)
+{
+    spur_thread.id = 0;
+    if (!spur_process.tables->process_id)
+        return;
+    /* Old kernels refuse MADV_WIPEONFORK, and emulators may accept it and do nothing. */
+    memset(spur_process.tables, 0, sizeof *spur_process.tables);
+    for (uint32_t left = spur_process.active; left; left &= left - 1)
+        spur_replace_mapping(spur_process.attachments[__builtin_ctz(left)]->tables,
+                             sizeof(struct attachment_tables));
+}
+
+static bool ticks_are_fit(void)
+{
+#ifdef PROCESSOR_CLOCK_SOURCE
+    char sources[256] = " ";
+    return read_line("/sys/devices/system/clocksource/clocksource0/available_clocksource",
+                     sources + 1, sizeof sources - 1) &&
+           strstr(sources, " " PROCESSOR_CLOCK_SOURCE " ");
+#else
+    return true;
+#endif
+}
+
+bool spur_member_start(struct mailbox *mailbox)
+{
+    spur_process.tables = map_wiped_on_fork(sizeof *spur_process.tables);
+    if (!spur_process.tables)
+        return false;
+    spur_process.mailbox = mailbox;
+    spur_process.rseq_offset = processor_rseq_offset();
+    spur_process.ticks_are_fit = ticks_are_fit();
+    errno = pthread_atfork(before_fork, NULL, in_child);
+    return errno == 0;
+}

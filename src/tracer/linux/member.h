@@ -1,0 +1,145 @@
+/*
+ * A traced process and the sessions that it is a member of.
+ *
+ * Learning of changes. Nothing is pushed into the process. It compares the generations of its
+ * mailbox and sessions with those that it has seen, joins and leaves accordingly, and then raises
+ * `stamp`, which voids each site's shortcut. It looks at every event but one kind: an ordinary move
+ * by a shortcut. That move needs a timebase, which lasts half a millisecond from a clock reading
+ * after which the process did look. So a controller has only to wait that long.
+ *
+ * Detaching. A writer may be stopped anywhere for any time, and there is no grace period. Instead:
+ *
+ *   1. The attachment is marked as ended and taken out of `active`, and `stamp` is raised.
+ *   2. Zeroed private memory replaces its rings, header and tables. It reads as no ring, no plan,
+ * no room and no timebase, and what a late writer stores in it goes nowhere.
+ *   3. The slot is used again, but the addresses and the attachment itself never are.
+ *
+ * A shortcut names a slot, so it compares its stamp after it has loaded the ring: if the slot has
+ * a new session, the stamp has changed. tests/model/detach.pml is a model of this.
+ *
+ * Only joining and leaving take the lock, with signals blocked.
+ */
+#ifndef SPUR_TRACER_LINUX_MEMBER_H
+#define SPUR_TRACER_LINUX_MEMBER_H
+
+#include "tracer/linux/mailbox.h"
+
+enum {
+    MOST_CPUS = 8192, /* the highest that Linux can be configured for */
+    MOST_SEATS = SESSION_MOST_RINGS,
+    MOST_NESTED_EVENTS = 4,
+    NO_LANE = 0,
+    MOST_LANES = 1 + MOST_SESSIONS * MOST_GROUPS,
+};
+
+/* The process's rings for one group of one session. */
+struct lane {
+    struct ring *_Atomic by_cpu[MOST_CPUS];
+    struct ring *_Atomic by_seat[MOST_SEATS];
+    _Atomic int64_t no_claims_before_ns;
+};
+
+/* These are zeroed in a child of fork(), which claims its own rings. */
+struct attachment_tables {
+    struct lane lanes[MOST_GROUPS];
+    _Atomic uint64_t hit_counts[CLASS_TABLE_IDS]; /* by a site's index */
+};
+
+struct attachment {
+    struct session session;
+    _Atomic bool ended;
+    _Atomic bool waited_in_vain; /* for the recorder to compile conditions */
+    _Atomic uint32_t seen_generation;
+    struct post *post; /* or NULL */
+    uint32_t ticket;
+    struct attachment_tables *tables;
+    _Atomic uint64_t *plans; /* by a site's index; see plan.h */
+    _Atomic uint32_t conditions_bytes;
+    char *conditions; /* copies, which stay whole when the session's header is replaced */
+};
+
+/* A thread's claim to rings of its own. */
+struct seat {
+    _Atomic int32_t thread_id;
+    /* Tells a seat from the one at that address before fork(). */
+    struct seat **holder;
+};
+
+/* This too is zeroed in a child, even one that runs no fork handlers. */
+struct process_tables {
+    _Atomic int32_t process_id;
+    _Atomic uint32_t lock;
+    _Atomic uint32_t seats_taken;
+    struct seat seats[MOST_SEATS];
+};
+
+extern struct process {
+    ptrdiff_t rseq_offset;
+    _Atomic uint32_t stamp;
+    _Atomic uint32_t active; /* a bit for each slot */
+    _Atomic uint32_t seen_generation;
+    bool ticks_are_fit;
+    struct mailbox *mailbox;
+    struct process_tables *tables;
+    struct attachment *_Atomic attachments[MOST_SESSIONS];
+    struct lane *_Atomic lanes[MOST_LANES];
+} spur_process __attribute__((visibility("hidden")));
+
+/* Initial-exec, because the other models may allocate on first use. */
+extern _Thread_local
+    __attribute__((tls_model("initial-exec"), visibility("hidden"))) struct thread {
+    uint32_t id; /* 0 until its first event */
+    _Atomic uint32_t depth;
+    uint64_t earliest_ns; /* for its next event, so that its times rise from ring to ring */
+    struct seat *seats[MOST_NESTED_EVENTS];
+    struct counters *counters;
+    int32_t process_id; /* as of when it learnt its own */
+} spur_thread;
+
+static inline uint32_t lane_index(uint32_t slot, uint32_t group)
+{
+    return 1 + slot * MOST_GROUPS + group;
+}
+
+static inline uint32_t lane_slot(uint32_t index)
+{
+    return (index - 1) / MOST_GROUPS;
+}
+
+/* Call it once, with a mailbox. Fails with errno. */
+bool spur_member_start(struct mailbox *mailbox);
+
+/* Takes over a session that has been joined. On failure, with errno, it leaves the session. */
+struct attachment *spur_member_attach(struct session *session, struct post *post, uint32_t ticket);
+
+/* The rest are safe in signal handlers, and keep errno. */
+
+void spur_member_catch_up(void);
+
+/* Acts on any change, and returns the stamp. */
+SPUR_HOT_INLINE uint32_t member_refresh(void)
+{
+    bool is_stale = spur_process.mailbox->generation != spur_process.seen_generation;
+    for (uint32_t left = spur_process.active; left; left &= left - 1) {
+        const struct attachment *attachment = spur_process.attachments[__builtin_ctz(left)];
+        is_stale |= attachment->session.header->generation != attachment->seen_generation;
+    }
+    if (SPUR_RARELY(is_stale))
+        spur_member_catch_up();
+    return spur_process.stamp;
+}
+
+void spur_member_learn_identity(void);
+
+/* Makes the IDs in spur_thread valid. */
+SPUR_HOT_INLINE void member_identify(void)
+{
+    if (SPUR_RARELY(!spur_thread.id || spur_thread.process_id != spur_process.tables->process_id))
+        spur_member_learn_identity();
+}
+
+/* Takes a ring out of its table, for good. May change errno. */
+void spur_member_retire_ring(const struct attachment *attachment, uint32_t group,
+                             struct ring *_Atomic *place);
+
+#endif

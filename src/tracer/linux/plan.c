@@ -1,0 +1,142 @@
+#include "tracer/linux/plan.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "tracer/linux/registration.h"
+
+enum {
+    /* How long a process waits for a recorder that is alive but does not compile its conditions. */
+    PATIENCE_CHECKS = 25,
+    CHECK_PAUSE_NS = 200 * 1000 * 1000,
+};
+
+_Static_assert(sizeof(union plan) == 8 && sizeof(union shortcut) == 8 && MOST_LANES <= 256,
+               "each is one word");
+
+uint32_t spur_plan_add_class(const struct attachment *attachment, uint32_t index)
+{
+    size_t size_bytes;
+    const struct class_entry *entry =
+        spur_class_table_find(&spur_process.mailbox->classes, index, &size_bytes);
+    return entry ? spur_class_table_add(&attachment->session.header->classes,
+                                        (const char *)(entry + 1), size_bytes)
+                 : NO_CLASS;
+}
+
+static uint32_t await_conditions(struct attachment *attachment, const struct class_entry *entry)
+{
+    struct session_header *header = attachment->session.header;
+    int64_t deadline_ns = 0;
+    for (uint32_t generation = header->generation; entry->conditions == CONDITIONS_UNKNOWN;
+         generation = header->generation) {
+        if (!header->has_conditions)
+            return CONDITIONS_NONE;
+        if (header->ended)
+            return CONDITIONS_NEVER;
+        spur_session_ring_doorbell(&attachment->session);
+        int64_t now_ns = spur_clock_ns(CLOCK_MONOTONIC);
+        if (!deadline_ns)
+            deadline_ns = now_ns + (int64_t)PATIENCE_CHECKS * CHECK_PAUSE_NS;
+        if (attachment->waited_in_vain || now_ns > deadline_ns ||
+            !spur_session_has_recorder(&attachment->session)) {
+            attachment->waited_in_vain = true;
+            return CONDITIONS_FAILED;
+        }
+        spur_futex_wait(&header->generation, generation,
+                        &(struct timespec){.tv_nsec = CHECK_PAUSE_NS});
+    }
+    return entry->conditions;
+}
+
+/* Returns the plan's conditions_end, or 0 on failure. */
+static uint32_t copy_conditions(struct attachment *attachment, uint32_t offset, union plan before)
+{
+    const char *shared = attachment->session.header->classes.data + offset % CLASS_TABLE_BYTES;
+    uint64_t size_bytes = 0;
+    if (offset <= CLASS_TABLE_BYTES - sizeof(struct conditions))
+        memcpy(&size_bytes, shared, sizeof size_bytes);
+    if (!size_bytes || size_bytes % 8 || size_bytes > CLASS_TABLE_BYTES - offset)
+        return 0;
+    const struct conditions *old = plan_conditions(attachment, before);
+    if (old && old->size_bytes == size_bytes && memcmp(old, shared, size_bytes) == 0)
+        return before.conditions_end;
+    uint32_t used_bytes = attachment->conditions_bytes;
+    do {
+        if (size_bytes > CLASS_TABLE_BYTES - used_bytes)
+            return 0;
+    } while (!atomic_compare_exchange_weak(&attachment->conditions_bytes, &used_bytes,
+                                           used_bytes + size_bytes));
+    memcpy(attachment->conditions + used_bytes, shared, size_bytes);
+    /* Pairs with detach(), after which part of the copy may be zeroes. */
+    atomic_thread_fence(memory_order_seq_cst);
+    return attachment->ended ? 0 : used_bytes / 8 + 1;
+}
+
+static union plan make_plan(struct attachment *attachment, uint32_t index, uint32_t generation)
+{
+    struct session_header *header = attachment->session.header;
+    union plan plan = {.verdict = VERDICT_LOSE};
+    struct class_description class;
+    size_t size_bytes;
+    const struct class_entry *entry =
+        spur_class_table_find(&spur_process.mailbox->classes, index, &size_bytes);
+    if (!entry || !spur_class_decode((const char *)(entry + 1), size_bytes, &class))
+        return plan;
+    /* A span ends in the sessions in which it began, whatever has changed since. */
+    bool is_end = class.role == SPUR_ROLE_END;
+    if (!is_end && !spur_rules_want(&header->rules[generation % 2], &class))
+        return (union plan){.verdict = VERDICT_OFF};
+    plan.group = spur_rules_choose_group(&attachment->session.settings, &class);
+    plan.id = spur_plan_add_class(attachment, index);
+    if (!(entry = spur_class_table_find(&header->classes, plan.id, &size_bytes)))
+        return plan;
+    uint32_t conditions = await_conditions(attachment, entry);
+    if (conditions > CONDITIONS_FAILED)
+        plan.conditions_end =
+            copy_conditions(attachment, conditions, (union plan){attachment->plans[index]});
+    if (conditions == CONDITIONS_NEVER)
+        plan.verdict = VERDICT_OFF;
+    else if (conditions == CONDITIONS_NONE || plan.conditions_end)
+        plan.verdict = VERDICT_RECORD;
+    return plan;
+}
+
+union plan spur_plan_renew(struct attachment *attachment, uint32_t index)
+{
+    int saved_errno = errno;
+    uint32_t generation;
+    union plan plan;
+    do {
+        generation = attachment->session.header->generation;
+        plan = make_plan(attachment, index, generation);
+        /* Pairs with the fence in spur_session_announce(): the rules were not being rewritten. */
+        atomic_thread_fence(memory_order_seq_cst);
+    } while (generation != attachment->session.header->generation);
+    plan.generation = generation % (1 << GENERATION_BITS);
+    if (index < CLASS_TABLE_IDS)
+        atomic_store_explicit(&attachment->plans[index], plan.word, memory_order_release);
+    errno = saved_errno;
+    return plan;
+}
+
+union shortcut spur_shortcut_renew(struct spur_site *site, uint32_t stamp)
+{
+    uint32_t index = site_index(site);
+    union shortcut shortcut = {.stamp = stamp};
+    for (uint32_t left = spur_process.active; left; left &= left - 1) {
+        uint32_t slot = __builtin_ctz(left);
+        struct attachment *attachment = spur_process.attachments[slot];
+        const struct settings *settings = &attachment->session.settings;
+        union plan plan = plan_of(attachment, index);
+        if (plan.verdict == VERDICT_OFF)
+            continue;
+        bool is_plain = !shortcut.is_on && plan.verdict == VERDICT_RECORD && !plan.conditions_end &&
+                        plan.id < EVENT_ESCAPE_ID && !settings->contexts && !settings->is_aligned;
+        shortcut.lane = is_plain ? lane_index(slot, plan.group) : NO_LANE;
+        shortcut.id = plan.id;
+        shortcut.is_on = true;
+    }
+    __atomic_store_n(&site->shortcut, shortcut.word, __ATOMIC_RELEASE);
+    return shortcut;
+}

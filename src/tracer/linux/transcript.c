@@ -1,0 +1,306 @@
+#include "tracer/linux/transcript.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    RINGLESS_STREAM = SESSION_MOST_RINGS
+};
+
+void spur_transcript_note_fault(struct transcript *transcript, const char *format, ...)
+{
+    if (transcript->fault[0])
+        return;
+    int cause = errno;
+    va_list values;
+    va_start(values, format);
+    vsnprintf(transcript->fault, sizeof transcript->fault, format, values);
+    va_end(values);
+    errno = cause;
+}
+
+static void note_output_fault(struct transcript *transcript)
+{
+    spur_transcript_note_fault(transcript, "%s: cannot write the trace: %s", transcript->directory,
+                               strerror(errno));
+}
+
+bool spur_transcript_open(struct transcript *transcript, const char *directory)
+{
+    *transcript = (struct transcript){.directory = directory, .first_undescribed = 1};
+    if (spur_output_open(&transcript->output, directory))
+        return true;
+    if (errno == EWOULDBLOCK)
+        spur_transcript_note_fault(transcript, "%s: another recording is writing there", directory);
+    else if (errno == ENOTEMPTY)
+        spur_transcript_note_fault(transcript, "%s: already exists and is not empty", directory);
+    else
+        note_output_fault(transcript);
+    return false;
+}
+
+void spur_transcript_remove(const struct transcript *transcript)
+{
+    unlinkat(transcript->output.directory_fd, OUTPUT_METADATA, 0);
+    if (transcript->output.made_directory)
+        rmdir(transcript->directory);
+}
+
+void spur_transcript_close(struct transcript *transcript)
+{
+    spur_output_close(&transcript->output);
+    free(transcript->streams);
+    transcript->streams = NULL;
+}
+
+/* Metadata */
+
+struct text {
+    FILE *out;
+    char *data;
+    size_t size_bytes;
+};
+
+static const struct metadata_dialect *dialect_of(const struct transcript *transcript)
+{
+    return transcript->settings.is_ctf2 ? &spur_metadata_ctf2 : &spur_metadata_ctf1;
+}
+
+static bool begin_text(struct transcript *transcript, struct text *text)
+{
+    text->out = open_memstream(&text->data, &text->size_bytes);
+    if (!text->out)
+        note_output_fault(transcript);
+    return text->out;
+}
+
+static bool append_text(struct transcript *transcript, struct text *text)
+{
+    bool complete = !ferror(text->out);
+    complete = fclose(text->out) == 0 && complete &&
+               (!text->size_bytes ||
+                spur_output_append_metadata(&transcript->output, text->data, text->size_bytes));
+    if (!complete)
+        note_output_fault(transcript);
+    free(text->data);
+    return complete;
+}
+
+bool spur_transcript_begin(struct transcript *transcript, struct session_header *header,
+                           const struct settings *settings)
+{
+    transcript->header = header;
+    transcript->settings = *settings;
+    if (!transcript->streams &&
+        !(transcript->streams = calloc(RINGLESS_STREAM + 1, sizeof *transcript->streams))) {
+        note_output_fault(transcript);
+        return false;
+    }
+    /* A second text is never the shorter: it differs only by the command's ID. */
+    transcript->output.total_bytes = transcript->output.metadata_bytes = 0;
+    struct text text;
+    if (!begin_text(transcript, &text))
+        return false;
+    dialect_of(transcript)->print_trace(text.out, settings);
+    return append_text(transcript, &text);
+}
+
+static bool is_described(const uint8_t *described, uint32_t id)
+{
+    return described[id / 8] >> id % 8 & 1;
+}
+
+/* Returns how many it printed, or -1 after a fault. */
+static int print_new_classes(struct transcript *transcript, FILE *out, uint8_t *described)
+{
+    struct class_table *table = &transcript->header->classes;
+    int count = 0;
+    for (uint32_t id = transcript->first_undescribed, last = class_table_last_id(table); id <= last;
+         id++) {
+        if (is_described(described, id))
+            continue;
+        struct class_description class;
+        char *copy = spur_class_table_read(table, id, &class);
+        if (!copy && errno == ENOENT)
+            continue;
+        if (!copy) {
+            spur_transcript_note_fault(transcript, "%s",
+                                       errno == EPROTO ? TRANSCRIPT_DAMAGED : strerror(errno));
+            return -1;
+        }
+        dialect_of(transcript)->print_class(out, &transcript->settings, id, &class);
+        free(copy);
+        described[id / 8] |= 1 << id % 8;
+        count++;
+    }
+    return count;
+}
+
+bool spur_transcript_add_classes(struct transcript *transcript)
+{
+    if (transcript->first_undescribed > class_table_last_id(&transcript->header->classes))
+        return true;
+    struct text text;
+    uint8_t described[sizeof transcript->described];
+    if (!begin_text(transcript, &text))
+        return false;
+    int count = print_new_classes(transcript, text.out,
+                                  memcpy(described, transcript->described, sizeof described));
+    if (count < 0)
+        rewind(text.out);
+    if (!append_text(transcript, &text) || count < 0)
+        return false;
+    memcpy(transcript->described, described, sizeof described);
+    transcript->class_count += count;
+    while (transcript->first_undescribed < CLASS_TABLE_IDS &&
+           is_described(described, transcript->first_undescribed))
+        transcript->first_undescribed++;
+    return true;
+}
+
+/* Packets */
+
+static uint64_t later(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static bool append_packet(struct transcript *transcript, struct transcript_stream *stream,
+                          struct packet_header header, const char *events, uint64_t cursor)
+{
+    memcpy(header.uuid, transcript->settings.identity.uuid, sizeof header.uuid);
+    if (!spur_output_append_packet(&transcript->output, &stream->file, &header, events,
+                                   cursor_bytes(cursor), cursor_events(cursor))) {
+        note_output_fault(transcript);
+        return false;
+    }
+    stream->end_ns = header.end_ns;
+    stream->reported_lost = header.lost;
+    return true;
+}
+
+bool spur_transcript_add_packet(struct transcript *transcript, uint32_t index,
+                                const struct ring_packet *packet, const char *events)
+{
+    struct transcript_stream *stream = &transcript->streams[index];
+    uint32_t event_count = cursor_events(packet->end.cursor);
+    uint64_t ring_lost = later(packet->end.lost, stream->ring_lost);
+    transcript->lost_count += ring_lost - stream->ring_lost;
+    stream->ring_lost = ring_lost;
+    stream->file.instance = index;
+    struct packet_header header = {
+        .begin_ns = later(packet->start.time_ns, stream->end_ns),
+        .cpu = packet->start.owner.cpu,
+        .process_id = packet->start.owner.process_id,
+    };
+    uint64_t lost = later(ring_lost + stream->output_lost, stream->reported_lost);
+    if (!event_count && lost == stream->reported_lost && !stream->file.ends_in_gap)
+        return true;
+
+    /*
+     * Readers take losses and gaps from the rise between two packets, so the first has none. It is
+     * a little earlier, since Babeltrace orders a stream's files by their times alone.
+     */
+    struct packet_header first = header;
+    first.end_ns = first.begin_ns -= first.begin_ns > 0;
+    bool written = stream->file.packet_count || !(lost || transcript->output.most_bytes) ||
+                   append_packet(transcript, stream, first, NULL, 0);
+    header.end_ns = later(packet->end.time_ns, header.begin_ns);
+    header.lost = lost;
+    written =
+        written && (!event_count || spur_transcript_add_classes(transcript)) &&
+        append_packet(transcript, stream, header, events, event_count ? packet->end.cursor : 0);
+    if (written) {
+        transcript->event_count += event_count;
+    } else {
+        transcript->lost_count += event_count;
+        stream->output_lost += event_count;
+    }
+    return written;
+}
+
+static void add_empty_packet(struct transcript *transcript, uint32_t index, uint64_t end_ns,
+                             uint64_t ring_lost)
+{
+    struct ring_packet packet = {
+        .start = {.time_ns = transcript->settings.identity.start_ns, .owner.cpu = RING_NO_CPU},
+        .end = {.time_ns = end_ns, .lost = ring_lost}};
+    spur_transcript_add_packet(transcript, index, &packet, NULL);
+}
+
+void spur_transcript_copy_ring(struct transcript *transcript, const struct ring *ring,
+                               uint32_t index, uint32_t group, struct ring_copy *copy)
+{
+    struct ring_geometry geometry = transcript->settings.groups[group].geometry;
+    *copy = (struct ring_copy){index, 0, geometry.slot_bytes,
+                               malloc((size_t)geometry.slot_bytes * geometry.slot_count)};
+    if (!copy->slots)
+        note_output_fault(transcript);
+    else if (!(copy->packet_count = spur_ring_copy(ring, geometry, copy->slots, copy->slot_bytes)))
+        spur_transcript_note_fault(transcript, TRANSCRIPT_DAMAGED);
+}
+
+void spur_transcript_add_copy(struct transcript *transcript, const struct ring_copy *copy,
+                              uint64_t end_ns)
+{
+    if (!copy->packet_count)
+        return;
+    struct transcript_stream *stream = &transcript->streams[copy->index];
+    const struct ring_packet *oldest = ring_copy_packet(copy, copy->packet_count - 1);
+    if (!stream->file.packet_count && oldest->start.events_before) {
+        stream->output_lost = oldest->start.events_before;
+        transcript->lost_count += stream->output_lost;
+        transcript->forgotten_count += stream->output_lost;
+        add_empty_packet(transcript, copy->index, oldest->start.time_ns, 0);
+    }
+    for (uint32_t age = copy->packet_count; age--;) {
+        struct ring_packet *packet = ring_copy_packet(copy, age);
+        if (age == 0)
+            packet->end.time_ns = later(packet->end.time_ns, end_ns);
+        spur_transcript_add_packet(transcript, copy->index, packet,
+                                   (const char *)packet + RING_PACKET_HEADER_BYTES);
+    }
+}
+
+void spur_transcript_finish(struct transcript *transcript, uint64_t end_ns)
+{
+    spur_transcript_add_classes(transcript);
+    /* If a packet could not be written, an empty one may still fit, to tell of the loss. */
+    for (uint32_t index = 0; index < SESSION_MOST_RINGS; index++)
+        if (transcript->streams[index].output_lost || transcript->streams[index].file.ends_in_gap)
+            add_empty_packet(transcript, index, end_ns, 0);
+    add_empty_packet(transcript, RINGLESS_STREAM, end_ns, transcript->header->lost_without_ring);
+}
+
+void spur_transcript_summarize(const struct transcript *transcript, const char *verb,
+                               transcript_speaker *say)
+{
+    if (transcript->fault[0])
+        say("%s", transcript->fault);
+    if (transcript->header->lost_without_ring)
+        say("events were lost because no buffer could be made for them; is /dev/shm full?");
+    if (transcript->header->had_oversized_event)
+        say("events were lost because they were too large; see --packet-size and --max-event-size");
+    if (transcript->header->had_unknown_class)
+        say("events were lost because there was no room for their class, or its filter was not "
+            "compiled in time");
+    if (transcript->forgotten_count)
+        say("%" PRIu64 " older events had left the buffers, and count as lost",
+            transcript->forgotten_count);
+    if (transcript->output.deleted_events)
+        say("the oldest %" PRIu64 " of the events were deleted again, to stay within --max-disk",
+            transcript->output.deleted_events);
+
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
+    size_t unit = 0;
+    uint64_t tenths = transcript->output.total_bytes * 10 / 1024;
+    for (; tenths >= 10240 && unit + 1 < sizeof units / sizeof *units; unit++)
+        tenths /= 1024;
+    say("%s %" PRIu64 " event%s, lost %" PRIu64 ", wrote %" PRIu64 ".%d %s to %s", verb,
+        transcript->event_count, transcript->event_count == 1 ? "" : "s", transcript->lost_count,
+        tenths / 10, (int)(tenths % 10), units[unit], transcript->directory);
+}

@@ -1,0 +1,91 @@
+/*
+ * Turns a session's classes and packets into a trace, for a recording, a snapshot or a recovery. It
+ * goes on after a fault, and counts what it cannot write as lost. It prints nothing itself.
+ */
+#ifndef SPUR_TRACER_LINUX_TRANSCRIPT_H
+#define SPUR_TRACER_LINUX_TRANSCRIPT_H
+
+#include "tracer/linux/output.h"
+#include "tracer/linux/session.h"
+
+#define TRANSCRIPT_DAMAGED "the program has overwritten its trace buffers; some events are missing"
+
+struct transcript_stream {
+    uint64_t end_ns;        /* of the last packet in the file */
+    uint64_t ring_lost;     /* the ring's count, as of the last packet taken */
+    uint64_t output_lost;   /* events that were committed, and are not in the file */
+    uint64_t reported_lost; /* the sum of the two, as of the last packet in the file */
+    struct output_stream file;
+};
+
+struct transcript {
+    const char *directory;
+    struct output output;
+    struct session_header *header;
+    struct settings settings;
+    struct transcript_stream *streams; /* one for each ring, and one for events that had none */
+    uint8_t described[CLASS_TABLE_IDS / 8];
+    uint32_t first_undescribed;
+    uint32_t class_count;
+
+    uint64_t event_count;
+    uint64_t lost_count;
+    uint64_t forgotten_count;       /* those of the lost that had left the buffers */
+    char fault[SESSION_LINE_BYTES]; /* the first thing that went wrong, or empty */
+};
+
+typedef void transcript_speaker(const char *format, ...) SPUR_PRINTF(1, 2);
+
+/* The directory's name must last. On failure it sets fault and errno (see spur_output_open). */
+bool spur_transcript_open(struct transcript *transcript, const char *directory);
+
+/* Starts the metadata, or starts it again if no class has been described. */
+bool spur_transcript_begin(struct transcript *transcript, struct session_header *header,
+                           const struct settings *settings);
+
+/* Keeps errno. */
+SPUR_PRINTF(2, 3)
+void spur_transcript_note_fault(struct transcript *transcript, const char *format, ...);
+
+/* Returns whether the metadata now describes every event that was committed before the call. */
+bool spur_transcript_add_classes(struct transcript *transcript);
+
+/* For a packet whose size has been checked. Returns whether its events were written. */
+bool spur_transcript_add_packet(struct transcript *transcript, uint32_t index,
+                                const struct ring_packet *packet, const char *events);
+
+/* What spur_ring_copy() gave. */
+struct ring_copy {
+    uint32_t index;
+    uint32_t packet_count;
+    size_t slot_bytes;
+    char *slots;
+};
+
+/* Notes a fault if the ring is damaged or memory is short. Free copy->slots in any case. */
+void spur_transcript_copy_ring(struct transcript *transcript, const struct ring *ring,
+                               uint32_t index, uint32_t group, struct ring_copy *copy);
+
+static inline struct ring_packet *ring_copy_packet(const struct ring_copy *copy, uint32_t age)
+{
+    return (struct ring_packet *)(copy->slots + age * copy->slot_bytes);
+}
+
+/* If the stream has no packets yet, the events before the copy are reported as lost. */
+void spur_transcript_add_copy(struct transcript *transcript, const struct ring_copy *copy,
+                              uint64_t end_ns);
+
+/* Reports the losses that no packet has told of yet. */
+void spur_transcript_finish(struct transcript *transcript, uint64_t end_ns);
+
+/* Says what went wrong, if anything, and then the closing line of events, losses and size. */
+void spur_transcript_summarize(const struct transcript *transcript, const char *verb,
+                               transcript_speaker *say);
+
+/* Removes a trace that has no packets. It must still be closed. */
+void spur_transcript_remove(const struct transcript *transcript);
+
+/* It may be called twice. The counts stay. */
+void spur_transcript_close(struct transcript *transcript);
+
+#endif
