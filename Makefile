@@ -2,6 +2,7 @@
 #   make                      build $(BUILD)/spur and the libraries
 #   make demo                 record the example program and show its trace
 #   make test                 run the tests
+#   make test-tracer          check the tracer with Spin, with TSan, and for aarch64 under QEMU
 #   make bench [ONLY=PART]    measure beside the peers; PART is reading, recording or modmed
 #   make install PREFIX=DIR   install the command, headers, libraries and pkg-config files
 
@@ -19,6 +20,7 @@ define build
 	@MAKEFLAGS=--no-print-directory cmake --build "$(BUILD)" --parallel $(JOBS)
 endef
 
+.PHONY: test-tracer test-model test-threads test-aarch64
 .PHONY: all demo test bench install clean
 
 all:
@@ -36,6 +38,18 @@ test:
 	$(call build,-DSPUR_TESTS=ON)
 	cd "$(BUILD)" && ctest --output-on-failure --parallel $(JOBS)
 	SPUR_BUILD="$(BUILD)" $(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) tests/cli
+
+test-tracer: test-model test-threads test-aarch64
+
+test-model:
+	@scripts/need-packages build tracer
+	tests/model/check
+
+# Each runs the recording tests that its file lists, with programs that are built another way.
+test-threads test-aarch64: test-%: all
+	@scripts/need-packages test tracer
+	SPUR_BUILD="$(BUILD)" SPUR_VARIANT=$* $(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) \
+		-k 'not per-cpu' $$(sed 's|^|tests/cli/|' tests/variants/$*.txt)
 
 bench:
 	@scripts/need-packages build bench
