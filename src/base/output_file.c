@@ -71,8 +71,21 @@ static bool is_described(int directory, const char *path)
     return fstatat(directory, path, &status, 0) == 0 && S_ISREG(status.st_mode);
 }
 
+/* Which files of a directory are a trace's. */
+enum owned_files {
+    OWNS_NONE,
+    OWNS_ALL,
+    OWNS_TABLES,
+};
+
+static bool is_table(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot && strcmp(dot, ".parquet") == 0;
+}
+
 /* Counts the entries. Returns -1 if any file below lies outside a trace, or cannot be seen. */
-static long count_trace_entries(int parent, const char *name, bool is_index)
+static long count_trace_entries(int parent, const char *name, enum owned_files owned)
 {
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *directory = fd < 0 ? NULL : fdopendir(fd);
@@ -81,18 +94,21 @@ static long count_trace_entries(int parent, const char *name, bool is_index)
             close(fd);
         return -1;
     }
-    bool is_trace = is_described(fd, "metadata");
+    bool is_trace = is_described(fd, "metadata"), has_tables = is_described(fd, TABLE_OF_LOSSES);
     long count = 0;
     for (const struct dirent *entry; count >= 0 && (entry = readdir(directory));) {
         const char *child = entry->d_name;
         struct stat status;
         if (strcmp(child, ".") == 0 || strcmp(child, "..") == 0)
             continue;
-        bool belongs =
-            fstatat(fd, child, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-            (S_ISDIR(status.st_mode)
-                 ? count_trace_entries(fd, child, is_trace && strcmp(child, "index") == 0) >= 0
-                 : is_trace || is_index);
+        enum owned_files below = is_trace && strcmp(child, "index") == 0              ? OWNS_ALL
+                                 : has_tables && strcmp(child, TABLES_OF_EVENTS) == 0 ? OWNS_TABLES
+                                                                                      : OWNS_NONE;
+        bool belongs = fstatat(fd, child, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                       (S_ISDIR(status.st_mode) ? count_trace_entries(fd, child, below) >= 0
+                                                : is_trace || owned == OWNS_ALL ||
+                                                      (owned == OWNS_TABLES && is_table(child)) ||
+                                                      strcmp(child, TABLE_OF_LOSSES) == 0);
         count = belongs ? count + 1 : -1;
     }
     closedir(directory);
@@ -110,7 +126,7 @@ bool output_directory_open(struct output_file *file, const char *path, bool repl
     bool exists = stat(path, &status) == 0;
     if (exists && !S_ISDIR(status.st_mode))
         return fail(error, SPUR_EIO, "%s: is a file, but this format is a directory", path);
-    long count = exists ? count_trace_entries(AT_FDCWD, path, false) : 0;
+    long count = exists ? count_trace_entries(AT_FDCWD, path, OWNS_NONE) : 0;
     if (count < 0)
         return fail(
             error, SPUR_EIO,

@@ -20,7 +20,11 @@ struct output_file {
 bool output_file_open(struct output_file *file, const char *path, bool replace,
                       struct spur_error *error);
 
-/* Fill draft_path. A directory is replaced only if it is empty or holds nothing but CTF traces. */
+/* What a directory of Parquet tables holds: a file, and a directory of such files. */
+#define TABLE_OF_LOSSES "losses.parquet"
+#define TABLES_OF_EVENTS "events"
+
+/* Fill draft_path. A directory is replaced only if it holds nothing but CTF traces and tables. */
 bool output_directory_open(struct output_file *file, const char *path, bool replace,
                            struct spur_error *error);
 

@@ -18,7 +18,7 @@ enum {
 };
 
 static const struct option cat_options[] = {
-    {OPTION_TO, "to", 0, "FORMAT", "text (the default) or jsonl"},
+    {OPTION_TO, "to", 0, "FORMAT", "text (the default), jsonl or csv"},
     {OPTION_OUTPUT, "output", 'o', "FILE", "write there, not to standard output (also -w)"},
     {OPTION_OUTPUT_AS_IN_BABELTRACE, "output", 'w', "FILE", NULL},
     {OPTION_FORCE, "force", 0, NULL, "replace that file if it exists"},
@@ -31,8 +31,8 @@ static const struct option cat_options[] = {
      "text: show the fields of events that have a message"},
     {OPTION_CYCLES, "clock-cycles", 0, NULL, "text: print the clock's raw ticks"},
     {OPTION_COLOR, "color", 0, "WHEN", "text: auto (the default), never or always"},
-    {OPTION_TIME_FORMAT, "time-format", 0, "FORM", "jsonl: ns (the default) or iso"},
-    {OPTION_LOSSES, "losses", 0, NULL, "jsonl: print losses as lines too"},
+    {OPTION_TIME_FORMAT, "time-format", 0, "FORM", "jsonl, csv: ns (the default) or iso"},
+    {OPTION_LOSSES, "losses", 0, NULL, "jsonl, csv: print losses as lines too"},
     {0},
 };
 

@@ -10,6 +10,7 @@ enum {
     OPTION_COMPRESS,
     OPTION_CHECKSUM,
     OPTION_NO_ENCRYPT,
+    OPTION_LOSSES,
 };
 
 static const struct option convert_options[] = {
@@ -22,6 +23,7 @@ static const struct option convert_options[] = {
      "CTF: give each packet a checksum: md5, sha1 or crc32"},
     {OPTION_NO_ENCRYPT, "no-encrypt", 0, NULL,
      "CTF: use --key-file only to read; by default it encrypts OUT too"},
+    {OPTION_LOSSES, "losses", 0, NULL, "jsonl, csv: write losses as lines too"},
     {0},
 };
 
@@ -51,6 +53,7 @@ static int run_convert(struct arguments *arguments)
         else if (id == OPTION_CHECKSUM)
             choice.seal.checksum = (uint8_t)arguments_choice(arguments, checksums);
         choice.force |= id == OPTION_FORCE;
+        reading.print.losses |= id == OPTION_LOSSES;
         encrypts &= id != OPTION_NO_ENCRYPT;
     }
     if (!choice.path || !choice.path[0])

@@ -9,7 +9,7 @@
 #include "cli/progress.h"
 #include "formats/ctf/ctf.h"
 #include "query/conversion.h"
-#include "query/printing.h"
+#include "query/exporting.h"
 #include "query/spans/folding.h"
 
 void outputs_prepare(struct reading *reading)
@@ -91,10 +91,15 @@ struct printing {
     bool reader_left; /* the pipe was closed */
 };
 
+static const char *name_of(const struct output_file *output)
+{
+    return output->path ? output->path : "standard output";
+}
+
 static bool write_out(void *context, const char *data, size_t size, struct spur_error *error)
 {
     struct printing *printing = context;
-    const char *name = printing->output.path ? printing->output.path : "standard output";
+    const char *name = name_of(&printing->output);
     if (progress_is_stopped())
         return fail(error, SPUR_EIO, "%s: stopped, and not written", name);
     if (file_write_all(printing->output.fd, data, size))
@@ -127,7 +132,9 @@ static bool print_all(struct reading *reading, const struct output_choice *choic
                       struct spur_error *error)
 {
     struct printing printing = {.reading = reading};
-    if (!output_file_open(&printing.output, choice->path, choice->force, error))
+    const struct export_format *exporter = choice->format->exporter;
+    if (!(exporter && exporter->is_directory ? output_directory_open : output_file_open)(
+            &printing.output, choice->path, choice->force, error))
         return false;
     struct print_options options = reading->print;
     options.color = wants_color(choice->color, printing.output.fd);
@@ -140,8 +147,12 @@ static bool print_all(struct reading *reading, const struct output_choice *choic
                             reading->request.threads,
                             write_out,
                             report,
-                            &printing};
-    if (print_events(&job, error) && may_commit(&printing, &printing.output, false, error))
+                            &printing,
+                            NULL};
+    bool printed = exporter ? export_events(&job, exporter, name_of(&printing.output),
+                                            printing.output.draft_path, error)
+                            : print_events(&job, error);
+    if (printed && may_commit(&printing, &printing.output, false, error))
         return output_file_commit(&printing.output, error);
     output_file_abandon(&printing.output);
     return printing.reader_left;
@@ -164,7 +175,7 @@ static bool write_all(struct reading *reading, const struct output_choice *choic
                      is_named(choice) ? choice->path : "standard output");
         reporter_drain(&reading->reporter, &reading->notices);
     }
-    if (choice->format->open_printer)
+    if (!choice->format->sink)
         return print_all(reading, choice, error);
     struct conversion conversion = {&reading->selection,
                                     choice->format,

@@ -3,10 +3,14 @@
 #include <strings.h>
 
 #include "base/directory.h"
+#include "formats/chrome/chrome.h"
+#include "formats/csv/csv.h"
 #include "formats/ctf/ctf.h"
 #include "formats/heph/heph.h"
 #include "formats/jsonl/jsonl.h"
 #include "formats/modmed/modmed.h"
+#include "formats/parquet/parquet.h"
+#include "formats/perfetto/perfetto.h"
 #include "formats/text/text.h"
 
 /* Formats that know a file by its content come first: CTF takes any file beside a "metadata". */
@@ -22,6 +26,11 @@ const struct format formats[] = {
     {"ctf1.6", NULL, .source = &ctf_source, .sink = &ctf_sink},
     {"text", "txt", .open_printer = text_open_printer},
     {"jsonl", "jsonl", .open_printer = jsonl_open_printer},
+    {"csv", "csv", .exporter = &csv_export},
+    {"parquet", "parquet", .exporter = &parquet_export},
+    {"perfetto", "pftrace perfetto-trace perfetto", .exporter = &perfetto_export,
+     .spans = IMPLIES_CALLS},
+    {"chrome", "chrome.json", .exporter = &chrome_export, .spans = IMPLIES_CALLS},
     {0},
 };
 
@@ -35,11 +44,22 @@ const struct format *format_named(const char *name)
     return NULL;
 }
 
+static bool is_listed(const char *list, const char *word)
+{
+    for (size_t size; *list; list += size + (list[size] == ' ')) {
+        size = strcspn(list, " ");
+        if (size == strlen(word) && strncasecmp(list, word, size) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The longest extension decides. */
 const struct format *format_for_path(const char *path)
 {
-    const char *dot = strrchr(path_name(path), '.');
-    for (const struct format *format = formats; dot && format->name; format++)
-        if (format->extension && strcasecmp(format->extension, dot + 1) == 0)
-            return format;
+    for (const char *dot = path_name(path); (dot = strchr(dot, '.')); dot++)
+        for (const struct format *format = formats; format->name; format++)
+            if (format->extension && is_listed(format->extension, dot + 1))
+                return format;
     return NULL;
 }

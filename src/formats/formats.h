@@ -2,7 +2,7 @@
 #ifndef SPUR_FORMATS_FORMATS_H
 #define SPUR_FORMATS_FORMATS_H
 
-#include "model/printer.h"
+#include "model/exporter.h"
 #include "model/writer.h"
 
 /* Which pairs of events become one with a duration, unasked, for a format that has durations. */
@@ -12,14 +12,15 @@ enum implied_spans {
     IMPLIES_CALLS, /* also functions and system calls, at the cost of their exits' fields */
 };
 
-/* The source, the sink and the printer may each be NULL. Rows that share a source follow each
+/* The source, sink, printer and exporter may each be NULL. Rows that share a source follow each
  * other. */
 struct format {
     const char *name;
-    const char *extension; /* that asks for it in an output's name, or NULL */
+    const char *extension; /* that asks for it in an output's name, or NULL; spaces part several */
     const struct source_format *source;
     const struct sink_format *sink;
     printer_opener *open_printer;
+    const struct export_format *exporter;
     enum implied_spans spans;
 };
 
@@ -43,7 +44,10 @@ enum format_use {
 static inline unsigned format_uses(const struct format *format)
 {
     return (format->source ? FORMAT_READ : 0) | (format->sink ? FORMAT_STORE : 0) |
-           (format->open_printer ? FORMAT_PRINT : 0);
+           (format->open_printer ? FORMAT_PRINT : 0) |
+           (!format->exporter              ? 0
+            : format->exporter->is_for_cat ? FORMAT_PRINT
+                                           : FORMAT_STORE);
 }
 
 static inline bool format_is_first_of_its_source(const struct format *format)

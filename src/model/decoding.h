@@ -51,6 +51,16 @@ static ALWAYS_INLINE bool decoding_run_joined(struct decoding *decoding, const s
     return decoding_run(decoding, event, decoding->values + count, error);
 }
 
+/* The same, and it makes the room. */
+static ALWAYS_INLINE bool decoding_run_whole(struct decoding *decoding, const struct event *event,
+                                             struct spur_error *error)
+{
+    size_t count = scope_size(event->class, SCOPE_PACKET_CONTEXT) + event->class->frame_size;
+    if (UNLIKELY(count >= decoding->capacity) && !decoding_reserve(decoding, count + 1))
+        return fail_memory(error);
+    return decoding_run_joined(decoding, event, error);
+}
+
 /* The structure of those three contexts. NULL without memory. */
 const struct spur_type *class_join_contexts(const struct event_class *class, struct arena *arena);
 

@@ -52,6 +52,17 @@ struct annotations {
     const char *state_rules; /* one a line, each as after the "=>" of a file of rules */
 };
 
+/* As "FILE:LINE FUNCTION". NULL if neither is known, and without memory. */
+static inline const char *annotations_place(const struct annotations *annotations,
+                                            struct arena *arena)
+{
+    const char *function = annotations->function;
+    if (!annotations->file)
+        return function;
+    return arena_printf(arena, "%s:%u%s%s", annotations->file, (unsigned)annotations->line,
+                        function ? " " : "", function ? function : "");
+}
+
 struct event;
 
 struct event_class {

@@ -13,13 +13,6 @@ enum {
     UNSET = -1,
 };
 
-static const struct spur_value *chosen(const struct spur_value *value)
-{
-    while (value->kind == SPUR_KIND_VARIANT)
-        value = value->as.items;
-    return value;
-}
-
 static char *put_scalar(char *out, const struct spur_value *value)
 {
     switch (value->kind) {
@@ -62,7 +55,7 @@ static void put_container(struct buffer *out, const struct spur_value *value)
 
 void value_put_text(struct buffer *out, const struct spur_value *value)
 {
-    value = chosen(value);
+    value = value_chosen(value);
     if (value->kind == SPUR_KIND_STRING)
         buffer_append(out, value->as.text, value->count);
     else if (value->kind >= SPUR_KIND_STRUCT)
@@ -73,7 +66,7 @@ void value_put_text(struct buffer *out, const struct spur_value *value)
 
 void value_put_json(struct buffer *out, const struct spur_value *value)
 {
-    value = chosen(value);
+    value = value_chosen(value);
     if (value->kind == SPUR_KIND_STRING) {
         if (buffer_reserve(out, quoted_room(value->count)))
             output_finish(
@@ -184,7 +177,7 @@ static int resolve(struct amount amount, const struct spur_value *values)
 {
     if (amount.value == UNSET)
         return amount.number;
-    const struct spur_value *value = chosen(&values[amount.value]);
+    const struct spur_value *value = value_chosen(&values[amount.value]);
     return is_integer(value) ? (int)MAX(MIN(value->as.i64, MOST_WIDTH), -MOST_WIDTH) : 0;
 }
 
@@ -251,7 +244,7 @@ static bool put_number(struct buffer *out, const struct conversion *conversion,
 static void put_conversion(struct buffer *out, const struct conversion *conversion,
                            const struct spur_value *values)
 {
-    const struct spur_value *value = chosen(&values[conversion->value]);
+    const struct spur_value *value = value_chosen(&values[conversion->value]);
     int width = resolve(conversion->width, values);
     int precision = resolve(conversion->precision, values);
     if (strchr(conversion->flags, '-'))

@@ -21,6 +21,11 @@ static inline bool notice_is_loss(const struct notice *notice)
            notice->shown.kind == SPUR_NOTICE_LOST_PACKETS;
 }
 
+static inline const char *loss_unit(const struct notice *loss)
+{
+    return loss->shown.kind == SPUR_NOTICE_LOST_EVENTS ? "events" : "packets";
+}
+
 /* An error, or a warning if the line's code is 0. It points to the line's message. */
 static inline struct notice notice_of_line(const struct spur_error *line, const char *topic)
 {

@@ -61,6 +61,14 @@ uint32_t labels_find(const struct labels *labels, uint64_t value, uint32_t from)
 /* The same for an integer, wide integer or bit map, whose type must have labels. */
 uint32_t value_find_label(const struct spur_value *value, uint32_t from);
 
+/* A variant gives its chosen value, and any other value itself. */
+static inline const struct spur_value *value_chosen(const struct spur_value *value)
+{
+    while (UNLIKELY(value->kind == SPUR_KIND_VARIANT))
+        value = value->as.items;
+    return value;
+}
+
 /* The position of a variant's chosen option among its type's members. */
 static inline uint32_t value_option(const struct spur_value *variant)
 {

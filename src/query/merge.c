@@ -340,7 +340,8 @@ static size_t take_events(struct merge *merge, const struct event **events, size
 enum scan_status merge_next(struct merge *merge, struct merged *out)
 {
     struct slice *slice = &out->slice;
-    *slice = (struct slice){out->storage, 0, NULL, merge->previous_time_ns, merge->previous_ticks};
+    *slice =
+        (struct slice){out->storage, 0, NULL, merge->previous_time_ns, merge->previous_ticks, 0};
     out->used_up = NULL;
     if (merge->tree[0] == NO_KEY || merge->events_left == 0)
         return SCAN_END;

@@ -27,6 +27,8 @@ struct pipeline {
     struct merge *merge;
     struct page *pages;
     pthread_mutex_t merge_mutex;
+    uint64_t event_count;    /* under that mutex */
+    struct buffer collected; /* for whoever is writing */
 
     pthread_mutex_t mutex; /* guards all below, and the pages' flags and links */
     pthread_cond_t page_freed;
@@ -42,7 +44,15 @@ static bool write_page(struct pipeline *pipeline, struct page *page)
     const struct print_job *job = pipeline->job;
     if (page->failed || page->faults.failed)
         return fail_memory(pipeline->error);
-    if (!job->write(job->context, page->text.data, page->text.size, pipeline->error))
+    struct buffer *text = &page->text;
+    if (job->exporter && job->exporter->collect) {
+        text = &pipeline->collected;
+        text->size = 0;
+        if (!job->exporter->collect(job->exporter, &page->merged.slice, &page->text, text,
+                                    pipeline->error))
+            return false;
+    }
+    if (!job->write(job->context, text->data, text->size, pipeline->error))
         return false;
     for (size_t i = 0; i < page->faults.list.count; i++)
         job->on_notice(job->context, &page->faults.list.items[i]);
@@ -93,6 +103,8 @@ static enum scan_status take_slice(struct pipeline *pipeline, struct page *page)
             break;
     enum scan_status status = merge_next(pipeline->merge, &page->merged);
     if (status != SCAN_END) {
+        page->merged.slice.events_before = pipeline->event_count;
+        pipeline->event_count += page->merged.slice.count;
         lock_eagerly(&pipeline->mutex);
         page->is_queued = true;
         page->is_ready = false;
@@ -109,8 +121,10 @@ static void work(void *context, unsigned worker)
 {
     struct pipeline *pipeline = context;
     const struct print_job *job = pipeline->job;
+    struct exporter *exporter = job->exporter;
     struct printer *printer =
-        job->open_printer(job->options, job->selection->inputs->class_index_count);
+        exporter ? exporter->open_printer(exporter)
+                 : job->open_printer(job->options, job->selection->inputs->class_index_count);
     struct page *page;
     enum scan_status status;
     while ((page = await_free_page(pipeline, &pipeline->pages[worker * PAGES_A_WORKER])) &&
@@ -122,6 +136,8 @@ static void work(void *context, unsigned worker)
         hand_in(pipeline, page);
         if (failed)
             break;
+        if (exporter && exporter->catch_up)
+            exporter->catch_up(exporter, worker);
     }
     if (printer)
         printer->close(printer);
@@ -146,6 +162,7 @@ bool print_events(const struct print_job *job, struct spur_error *error)
     for (size_t i = 0; pipeline.pages && i < page_count; i++)
         buffer_free(&pipeline.pages[i].text);
     free(pipeline.pages);
+    buffer_free(&pipeline.collected);
     merge_close(pipeline.merge);
     return !pipeline.failed;
 }

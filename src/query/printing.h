@@ -2,7 +2,7 @@
 #ifndef SPUR_QUERY_PRINTING_H
 #define SPUR_QUERY_PRINTING_H
 
-#include "model/printer.h"
+#include "model/exporter.h"
 #include "query/selection.h"
 
 struct print_job {
@@ -14,6 +14,7 @@ struct print_job {
     bool (*write)(void *context, const char *data, size_t size, struct spur_error *error);
     void (*on_notice)(void *context, const struct notice *notice);
     void *context;
+    struct exporter *exporter; /* or NULL; it takes the place of open_printer */
 };
 
 /* Fails if a write does or memory runs out. Faults of the input are notices. */

@@ -242,7 +242,8 @@ def test_a_full_disk_is_an_error(simple, command):
 
 @pytest.mark.parametrize("words, hint", [
     ("--lim 1", "unknown option --lim"), ("--limit", "needs a value"), ("--limit -1", "number"),
-    ("--threads 0", "number"), ("--no-delta=1", "takes no value"), ("--to xml", "text or jsonl"),
+    ("--threads 0", "number"), ("--no-delta=1", "takes no value"),
+    ("--to xml", "text, jsonl or csv"),
     ("--color red", "auto, never or always"), ("-n nope", "unknown item"), ("-f ,", "unknown item"),
     ("-b noon", "is no time"), ("-b 2 -e 1", "ends before it begins"), ("-t 1", "BEGIN,END"),
     ("-t 1,2 -b 1", "cannot be combined"), ("-e 1 -t 1,2", "cannot be combined"),

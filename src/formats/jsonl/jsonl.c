@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/quote.h"
-#include "formats/jsonl/value.h"
 #include "model/decoding.h"
+#include "model/json_value.h"
 #include "model/packet_texts.h"
 
 struct line {
@@ -106,8 +106,7 @@ static void print_loss(struct jsonl_printer *printer, const struct notice *loss,
     *put_json_time(printer, end, loss->shown.end_ns) = '\0';
     if (loss->shown.count)
         *put_unsigned(count, loss->shown.count) = '\0';
-    buffer_printf(out, "{\"time\":%s,\"loss\":\"%s\"", begin,
-                  loss->shown.kind == SPUR_NOTICE_LOST_EVENTS ? "events" : "packets");
+    buffer_printf(out, "{\"time\":%s,\"loss\":\"%s\"", begin, loss_unit(loss));
     add_stream(out, loss->stream);
     buffer_printf(out, ",\"count\":%s,\"end\":%s}\n", count, end);
 }

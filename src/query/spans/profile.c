@@ -114,7 +114,8 @@ static bool consider_slow(struct profiling *profiling, const struct event *event
     struct printer *printer = profiling->request->printer;
     struct buffer *line = &profiling->line;
     line->size = 0;
-    if (!printer->print(printer, &(struct slice){&event, 1, NULL, SPUR_NO_TIME, 0}, line, faults))
+    if (!printer->print(printer, &(struct slice){&event, 1, .previous_time_ns = SPUR_NO_TIME}, line,
+                        faults))
         return false;
     struct slow_span span = {duration_ns, profiling->span_count, malloc(line->size + 1),
                              line->size};

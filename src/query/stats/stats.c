@@ -5,8 +5,8 @@
 #include <math.h>
 
 #include "base/threads.h"
-#include "formats/jsonl/value.h"
 #include "model/formless.h"
+#include "model/json_value.h"
 #include "model/message.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* Values as JSON. Types are compiled first, so that keys and labels are quoted only once. */
-#ifndef SPUR_FORMATS_JSONL_VALUE_H
-#define SPUR_FORMATS_JSONL_VALUE_H
+#ifndef SPUR_MODEL_JSON_VALUE_H
+#define SPUR_MODEL_JSON_VALUE_H
 
 #include "base/output.h"
 #include "model/type.h"
@@ -26,5 +26,9 @@ const struct json_shape *json_compile_object(const struct member *members, uint3
 
 char *json_put_object(struct buffer *buffer, char *out, const struct json_shape *shape,
                       const struct spur_value *values);
+
+/* Takes the shape of the value's member. */
+void json_append_value(struct buffer *buffer, const struct json_shape *shape,
+                       const struct spur_value *value);
 
 #endif

@@ -1,4 +1,4 @@
-#include "formats/jsonl/value.h"
+#include "model/json_value.h"
 
 #include <math.h>
 
@@ -213,4 +213,12 @@ char *json_put_object(struct buffer *buffer, char *out, const struct json_shape 
                             &values[member->value]);
     out = out ? output_room(buffer, out, shape->closing.size + NUMBER_ROOM) : NULL;
     return out ? put_literal(out, shape->closing) : NULL;
+}
+
+void json_append_value(struct buffer *buffer, const struct json_shape *shape,
+                       const struct spur_value *value)
+{
+    if (buffer_reserve(buffer, NUMBER_ROOM + COPY_BYTES) &&
+        !output_finish(buffer, put_value(buffer, buffer->data + buffer->size, shape, value)))
+        buffer->failed = true;
 }

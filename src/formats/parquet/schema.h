@@ -1,0 +1,109 @@
+/*
+ * A table's schema is a tree. It widens to admit each type or value that is merged into it, and is
+ * then frozen, which turns its leaves into numbered columns.
+ */
+#ifndef SPUR_FORMATS_PARQUET_SCHEMA_H
+#define SPUR_FORMATS_PARQUET_SCHEMA_H
+
+#include "base/buffer.h"
+#include "model/type.h"
+
+enum {
+    MOST_NODES_A_TABLE = 4096,
+    MOST_NODES = 250000,
+    DEEPEST_NODE = 24,
+};
+
+enum node_kind {
+    NODE_UNKNOWN, /* it has been nothing but null */
+    NODE_BOOL,
+    NODE_INTEGER,
+    NODE_FLOAT,
+    NODE_STRING,
+    NODE_BLOB,
+    NODE_JSON, /* text, for values that no one type can hold */
+    NODE_NAME, /* text that outlasts the export, so that a pointer can stand for it */
+    NODE_MICROSECONDS,
+    NODE_STRUCT,
+    NODE_CHOICE, /* a structure with a member for each option of a variant */
+    NODE_ENUM,   /* a structure of the value and a list of labels */
+    NODE_LIST,
+};
+
+struct node {
+    enum node_kind kind;
+    bool is_optional;
+    bool has_namesakes;   /* among its children */
+    bool may_be_negative; /* these three are of its integers */
+    uint8_t magnitude_bits;
+    bool has_integers;
+    uint8_t float_bits;
+    uint8_t depth;
+    uint32_t namesake; /* how many earlier siblings have its name */
+    const char *name;
+    struct node *parent, *first_child, *next;
+    uint32_t child_count;
+    uint64_t visits;       /* how often something was merged into it */
+    uint64_t parent_visit; /* the latest in which that happened */
+    /* Or NULL. Its children are this type's members, in order. */
+    const struct spur_type *exact;
+
+    /* Set by freezing. */
+    const char *title;  /* valid UTF-8, and unlike its siblings' even without regard to case */
+    uint8_t definition; /* Parquet's levels, where it has a value */
+    uint8_t repetition;
+    uint32_t first_column, end_column;
+};
+
+/* What the schemas of one output share. Zero it first. */
+struct schemas {
+    struct arena arena;
+    size_t node_count;
+    bool failed; /* memory ran out, or else... */
+    bool is_over_limit;
+    bool has_json;
+    bool has_renamed;
+};
+
+struct schema {
+    struct schemas *all;
+    struct node root;
+    size_t node_count;
+    const struct node **leaves;
+    uint32_t column_count;
+};
+
+/* Adds a last child. NULL after a failure. */
+struct node *schema_add(struct schema *schema, struct node *parent, const char *name,
+                        enum node_kind kind);
+
+/* A type must outlast the schema; a value need not. Failures show in schema->all. */
+void schema_merge_type(struct schema *schema, struct node *node, const struct spur_type *type);
+void schema_merge_value(struct schema *schema, struct node *node, const struct spur_value *value);
+
+/* Children of the root that hold nothing are dropped, and keep an end_column of 0. */
+void schema_freeze(struct schema *schema);
+
+static inline bool node_is_leaf(const struct node *node)
+{
+    return node->kind < NODE_STRUCT;
+}
+
+/* Whether it is stored in 32 bits. */
+static inline bool node_is_narrow(const struct node *node)
+{
+    return node->kind == NODE_FLOAT ? node->float_bits <= 32 && !node->has_integers
+                                    : node->kind == NODE_INTEGER && node->magnitude_bits <= 31;
+}
+
+static inline bool node_is_unsigned(const struct node *node)
+{
+    return node->kind == NODE_INTEGER && node->magnitude_bits == 64;
+}
+
+static inline const char *member_name(const struct member *member)
+{
+    return member->name ? member->name : "option";
+}
+
+#endif

@@ -1,0 +1,241 @@
+#include "model/timeline/timeline.h"
+
+#include "model/formless.h"
+#include "model/timeline/entries.h"
+
+enum {
+    MOST_COUNTERS = 256,
+    MOST_NUMBERED_NAMES = 1 << 16,
+    LONGEST_NUMBERED_NAME = 256,
+    CLOCKLESS_STEP_NS = 1000,
+};
+
+/* What was looked up for a class's latest event. */
+struct class_memory {
+    uint32_t name_id;
+    uint32_t counter_field;
+    const struct track *counter;
+};
+
+static const struct member loss_members[] = {{"count", &any_type}, {"message", &any_type}};
+
+static void describe(struct tracks *tracks, const struct track *track)
+{
+    struct timeline *timeline =
+        (struct timeline *)((char *)tracks - offsetof(struct timeline, tracks));
+    timeline->style->put_track(timeline->out, track);
+}
+
+/* Viewers take no negative times, so the first one may move the origin. */
+static ALWAYS_INLINE uint64_t place_in_time(struct timeline *timeline, int64_t time_ns)
+{
+    if (UNLIKELY(!timeline->has_origin) && (timeline->style->counts_from_first || time_ns < 0))
+        timeline->origin_ns = time_ns;
+    timeline->has_origin = true;
+    if (UNLIKELY(time_ns < timeline->origin_ns)) {
+        timeline->has_early_times = true;
+        time_ns = timeline->origin_ns;
+    }
+    return MIN((uint64_t)time_ns - (uint64_t)timeline->origin_ns, (uint64_t)INT64_MAX - 1);
+}
+
+static bool number_name(struct timeline *timeline, struct mark *mark)
+{
+    struct table *ids = &timeline->name_ids;
+    size_t size = strlen(mark->name);
+    mark->name_id = (uint32_t)(uintptr_t)table_get(ids, mark->name, size);
+    if (mark->name_id || ids->count == MOST_NUMBERED_NAMES || size > LONGEST_NUMBERED_NAME)
+        return true;
+    mark->name_id = (uint32_t)ids->count + 1;
+    mark->is_name_new = true;
+    return table_put(ids, mark->name, size, (void *)(uintptr_t)mark->name_id);
+}
+
+static ALWAYS_INLINE bool put_mark(struct timeline *timeline, struct track *track,
+                                   struct mark *mark)
+{
+    if (mark->kind != MARK_INSTANT) {
+        mark->duration_ns = MIN(mark->duration_ns, (uint64_t)INT64_MAX - 1 - mark->time_ns);
+        uint64_t end_ns = mark->kind == MARK_SLICE ? mark->time_ns + mark->duration_ns : INT64_MAX;
+        track =
+            tracks_place_slice(&timeline->tracks, track, (int64_t)mark->time_ns, (int64_t)end_ns);
+    }
+    if (!track || (UNLIKELY(!mark->name_id) && !number_name(timeline, mark)))
+        return false;
+    mark->track = track;
+    timeline->style->put_mark(timeline->out, mark);
+    timeline->latest_ns = mark->time_ns;
+    return true;
+}
+
+static bool put_count(struct timeline *timeline, const struct event_class *class,
+                      struct track *process, const struct mark *mark, const struct count *count)
+{
+    struct class_memory *memory = &timeline->memories[class->index];
+    if (!memory->counter || memory->counter->parent != process ||
+        memory->counter_field != count->field || class->index == OWN_CLASS_INDEX) {
+        struct track *counter;
+        if (!tracks_find_counter(&timeline->tracks, process, mark->name,
+                                 class->scopes[SCOPE_PAYLOAD]->members[count->field].name,
+                                 timeline->tracks.counter_count < MOST_COUNTERS, &counter))
+            return false;
+        memory->counter = counter;
+        memory->counter_field = count->field;
+    }
+    if (memory->counter)
+        timeline->style->put_count(timeline->out, memory->counter, mark->time_ns, &count->value);
+    else
+        timeline->has_too_many_counters = true;
+    return true;
+}
+
+static bool put_entry(struct timeline *timeline, const struct entry *entry)
+{
+    const struct event_class *class = entry->class;
+    const struct count *counts = (const struct count *)(entry + 1);
+    const char *thread_name = (const char *)(counts + entry->count_count);
+    const char *span_name = thread_name + entry->thread_name_size;
+    struct class_memory *memory = &timeline->memories[class->index];
+    struct track *track =
+        tracks_find(&timeline->tracks, &entry->owner, thread_name, entry->thread_name_size);
+    struct mark mark = {
+        .kind = entry->kind,
+        .time_ns = LIKELY(entry->time_ns != SPUR_NO_TIME)
+                       ? place_in_time(timeline, entry->time_ns)
+                       : timeline->clockless_count++ * CLOCKLESS_STEP_NS,
+        .duration_ns = entry->duration_ns,
+        .name = entry->span_name_size ? span_name
+                : class->name         ? class->name
+                                      : "",
+        .name_id = class->index == OWN_CLASS_INDEX ? 0 : memory->name_id,
+        .arguments = {span_name + entry->span_name_size, entry->arguments_size},
+    };
+    if (!track || !put_mark(timeline, track, &mark))
+        return false;
+    memory->name_id = mark.name_id;
+    timeline->has_left_streams_out |=
+        entry->owner.thread != NO_OWNER && entry->owner.stream->index > 0;
+    for (unsigned i = 0; i < entry->count_count; i++)
+        if (!put_count(timeline, class, track_process(track), &mark, &counts[i]))
+            return false;
+    return true;
+}
+
+static bool put_loss(struct timeline *timeline, const struct notice *notice)
+{
+    const struct spur_notice *loss = &notice->shown;
+    struct arena arena = {0};
+    struct spur_value count = plain_value(loss->count ? SPUR_KIND_UNSIGNED : SPUR_KIND_NULL);
+    struct spur_value message = plain_value(SPUR_KIND_STRING);
+    count.as.u64 = loss->count;
+    message.count = (uint32_t)strlen(loss->message);
+    /* The copy may be read past its end. */
+    if (!(message.as.text = arena_string(&arena, loss->message, message.count)))
+        return false;
+    struct buffer *text = &timeline->loss_text;
+    text->size = 0;
+    timeline->style->put_arguments(text, timeline->loss_arguments,
+                                   (const struct spur_value *[]){&count, &message});
+    arena_free(&arena);
+    if (!buffer_reserve(text, COPY_BYTES) || text->failed)
+        return false;
+    struct mark mark = {.time_ns = timeline->latest_ns,
+                        .name = loss->kind == SPUR_NOTICE_LOST_EVENTS    ? "lost events"
+                                : loss->kind == SPUR_NOTICE_LOST_PACKETS ? "lost packets"
+                                                                         : "damaged input",
+                        .arguments = {text->data, text->size}};
+    if (loss->begin_ns != SPUR_NO_TIME) {
+        mark.kind = MARK_SLICE;
+        mark.time_ns = place_in_time(timeline, loss->begin_ns);
+        mark.duration_ns =
+            place_in_time(timeline, MAX(loss->begin_ns, loss->end_ns)) - mark.time_ns;
+    }
+    struct track *track = tracks_find_losses(&timeline->tracks, notice->stream);
+    return track && put_mark(timeline, track, &mark);
+}
+
+static bool collect(struct exporter *exporter, const struct slice *slice, const struct buffer *page,
+                    struct buffer *out, struct spur_error *error)
+{
+    struct timeline *timeline = (struct timeline *)exporter;
+    timeline->out = out;
+    bool sound = true;
+    for (size_t at = 0; at < page->size && sound;) {
+        const struct entry *entry = (const struct entry *)(page->data + at);
+        sound = put_entry(timeline, entry);
+        at += entry->size_bytes;
+    }
+    if (sound && slice->notice && slice->notice->shown.kind != SPUR_NOTICE_WARNING)
+        sound = put_loss(timeline, slice->notice);
+    if (!sound && timeline->tracks.all.count == MOST_TRACKS)
+        return fail(error, SPUR_ELIMIT,
+                    "%s: the timeline needs more than %d tracks; select fewer events",
+                    timeline->request->name, MOST_TRACKS);
+    return (sound && !out->failed) || fail_memory(error);
+}
+
+static bool start(struct exporter *exporter, struct buffer *out, struct spur_error *error)
+{
+    struct timeline *timeline = (struct timeline *)exporter;
+    timeline->style->put_head(timeline, out);
+    timeline->loss_arguments = timeline->style->compile_arguments(
+        timeline, loss_members, COUNT_OF(loss_members), &timeline->arena);
+    return timeline->loss_arguments || fail_memory(error);
+}
+
+static bool finish(struct exporter *exporter, struct buffer *out, struct spur_error *error)
+{
+    (void)error;
+    struct timeline *timeline = (struct timeline *)exporter;
+    struct notices *warnings = timeline->request->warnings;
+    const char *name = timeline->request->name;
+    if (timeline->style->put_tail)
+        timeline->style->put_tail(timeline, out);
+    if (timeline->has_left_streams_out)
+        notices_warn(warnings,
+                     "%s: events are on the tracks of their threads; their streams were left out",
+                     name);
+    if (timeline->clockless_count)
+        notices_warn(warnings, "%s: events with no clock were placed 1 microsecond apart", name);
+    if (timeline->origin_ns && !timeline->style->counts_from_first)
+        notices_warn(warnings, "%s: times cannot be negative, so they count from the first", name);
+    if (timeline->has_early_times)
+        notices_warn(warnings, "%s: times before the timeline's start were moved to it", name);
+    if (timeline->has_too_many_counters)
+        notices_warn(warnings, "%s: values past the first %d counters are only arguments", name,
+                     MOST_COUNTERS);
+    return true;
+}
+
+static void close_timeline(struct exporter *exporter)
+{
+    struct timeline *timeline = (struct timeline *)exporter;
+    class_cache_free(&timeline->plans);
+    table_free(&timeline->argument_ids);
+    table_free(&timeline->name_ids);
+    tracks_free(&timeline->tracks);
+    buffer_free(&timeline->loss_text);
+    arena_free(&timeline->arena);
+    free(timeline->memories);
+    free(timeline);
+}
+
+struct exporter *timeline_open(const struct export_request *request,
+                               const struct timeline_style *style)
+{
+    struct timeline *timeline = calloc(1, sizeof *timeline);
+    if (!timeline)
+        return NULL;
+    timeline->exporter =
+        (struct exporter){NULL, start, entries_open_printer, collect, NULL, finish, close_timeline};
+    timeline->request = request;
+    timeline->style = style;
+    timeline->tracks.describe = describe;
+    timeline->memories = calloc(request->class_index_count, sizeof *timeline->memories);
+    if (class_cache_init(&timeline->plans, request->class_index_count, entries_compile_plan,
+                         timeline) &&
+        timeline->memories)
+        return &timeline->exporter;
+    close_timeline(&timeline->exporter);
+    return NULL;
+}

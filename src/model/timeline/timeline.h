@@ -1,0 +1,84 @@
+/*
+ * What the formats of timelines share. Printers encode the arguments of events, which is most of
+ * the work. What depends on the order (tracks, nesting, numbers for names) is then added to each.
+ */
+#ifndef SPUR_MODEL_TIMELINE_TIMELINE_H
+#define SPUR_MODEL_TIMELINE_TIMELINE_H
+
+#include "base/output.h"
+#include "model/class_cache.h"
+#include "model/exporter.h"
+#include "model/timeline/tracks.h"
+
+enum mark_kind {
+    MARK_INSTANT,
+    MARK_SLICE,
+    MARK_UNENDED,
+};
+
+/* A slice comes once, at its begin. */
+struct mark {
+    enum mark_kind kind;
+    const struct track *track;
+    uint64_t time_ns; /* from the timeline's origin */
+    uint64_t duration_ns;
+    const char *name;
+    uint32_t name_id; /* from 1, in order of first use; 0 once there are too many */
+    bool is_name_new;
+    struct literal arguments;
+};
+
+struct timeline;
+
+/* Each function appends, and a failure shows in the buffer. */
+struct timeline_style {
+    /* Whether the origin is the first time. Otherwise it is the clock's, unless that time is
+     * negative. */
+    bool counts_from_first;
+    /* Compiling is for one thread at a time, and gives NULL without memory. Putting is for any. */
+    const void *(*compile_arguments)(struct timeline *timeline, const struct member *members,
+                                     uint32_t count, struct arena *arena);
+    void (*put_arguments)(struct buffer *out, const void *compiled,
+                          const struct spur_value *const *values);
+    void (*put_head)(struct timeline *timeline, struct buffer *out);
+    void (*put_track)(struct buffer *out, const struct track *track);
+    void (*put_mark)(struct buffer *out, const struct mark *mark);
+    /* The value is a finite float or an integer. */
+    void (*put_count)(struct buffer *out, const struct track *track, uint64_t time_ns,
+                      const struct spur_value *value);
+    void (*put_tail)(struct timeline *timeline, struct buffer *out); /* or NULL */
+};
+
+struct timeline {
+    struct exporter exporter;
+    const struct export_request *request;
+    const struct timeline_style *style;
+    struct class_cache plans;
+    struct table argument_ids; /* for the style to fill in put_head */
+    struct tracks tracks;
+    struct buffer *out;
+    struct table name_ids;
+    struct class_memory *memories; /* by class */
+    struct arena arena;
+    const void *loss_arguments;
+    struct buffer loss_text;
+    bool has_origin;
+    int64_t origin_ns;
+    uint64_t latest_ns;
+    uint64_t clockless_count;
+    bool has_early_times;
+    bool has_too_many_counters;
+    bool has_left_streams_out;
+};
+
+/* NULL without memory. */
+struct exporter *timeline_open(const struct export_request *request,
+                               const struct timeline_style *style);
+
+/* What an argument's name has in front, if it is of the context. */
+#define CONTEXT_PREFIX "context."
+#define LEVEL_ARGUMENT "event.level"
+#define MESSAGE_ARGUMENT "event.message"
+#define SOURCE_ARGUMENT "event.source"
+
+#endif
