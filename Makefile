@@ -3,7 +3,8 @@
 #   make demo                 record the example program and show its trace
 #   make test                 run the tests
 #   make test-tracer          check the tracer with Spin, with TSan, and for aarch64 under QEMU
-#   make bench [ONLY=PART]    measure beside the peers; PART is reading, recording or modmed
+#   make test-spark           run the example Spark job on a local Spark; it needs micromamba
+#   make bench [ONLY=PART]    measure beside the peers; bench/run.py lists the parts
 #   make install PREFIX=DIR   install the command, headers, libraries and pkg-config files
 
 BUILD ?= build
@@ -12,6 +13,8 @@ CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 # The distribution's own Python is the one that has the distribution's pytest.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+# Where test-spark finds, or installs, pyspark, pyarrow and pandas.
+SPARK_ENV ?= $(abspath $(BUILD))/spark
 
 MAKEFLAGS += --no-print-directory
 
@@ -21,7 +24,7 @@ define build
 endef
 
 .PHONY: test-tracer test-model test-threads test-aarch64
-.PHONY: all demo test bench install clean
+.PHONY: all demo test test-spark bench install clean
 
 all:
 	@command -v cmake >/dev/null || { echo "CMake is missing; scripts/need-packages build installs it" >&2; exit 1; }
@@ -35,6 +38,7 @@ demo:
 
 test:
 	@scripts/need-packages build test
+	@scripts/need-duckdb
 	$(call build,-DSPUR_TESTS=ON)
 	cd "$(BUILD)" && ctest --output-on-failure --parallel $(JOBS)
 	SPUR_BUILD="$(BUILD)" $(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) tests/cli
@@ -50,6 +54,14 @@ test-threads test-aarch64: test-%: all
 	@scripts/need-packages test tracer
 	SPUR_BUILD="$(BUILD)" SPUR_VARIANT=$* $(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) \
 		-k 'not per-cpu' $$(sed 's|^|tests/cli/|' tests/variants/$*.txt)
+
+test-spark:
+	@scripts/need-packages build test
+	$(call build)
+	test -x "$(SPARK_ENV)/bin/pyspark" || micromamba create -y -q -p "$(SPARK_ENV)" -c conda-forge \
+		python=3.11 pyspark pyarrow pandas $(if $(shell command -v java),,openjdk=17)
+	SPUR_BUILD="$(BUILD)" SPARK_ENV="$(SPARK_ENV)" $(PYTHON) -m pytest -q -p no:cacheprovider \
+		tests/cli/on_spark.py
 
 bench:
 	@scripts/need-packages build bench
