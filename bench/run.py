@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import converting
+import exports
 import modmed
 import querying
 import reading
@@ -13,7 +14,7 @@ from report import Row, table
 
 PARTS = {"reading": reading.measure, "converting": converting.measure,
          "recording": recording.measure, "modmed": modmed.measure,
-         "querying": querying.measure}
+         "exports": exports.measure, "querying": querying.measure}
 
 
 def main() -> None:
