@@ -14,7 +14,8 @@
 enum {
     PAGE_DATA = 0,
     PAGE_DICTIONARY = 2,
-    COMPRESSION_LEVEL = 1,
+    LEVEL_FOR_PLAIN = 1,
+    LEVEL_FOR_PACKED = -1, /* no entropy coding, which gains little on packed bits */
     RECENT_TEXT_BITS = 6,
 };
 
@@ -43,8 +44,9 @@ static bool add_page(struct chunk_encoder *encoder, struct chunk *chunk, unsigne
     if (page->failed || !buffer_reserve(compressed, ZSTD_compressBound(page->size)) ||
         (!encoder->zstd && !(encoder->zstd = ZSTD_createCCtx())))
         return false;
+    int level = chunk->encoding == ENCODING_PLAIN ? LEVEL_FOR_PLAIN : LEVEL_FOR_PACKED;
     size_t size = ZSTD_compressCCtx(encoder->zstd, compressed->data, compressed->capacity,
-                                    page->data, page->size, COMPRESSION_LEVEL);
+                                    page->data, page->size, level);
     if (ZSTD_isError(size))
         return false;
     size_t start = encoder->pages.size;
@@ -95,19 +97,20 @@ static struct bound bound_of_word(uint64_t word, size_t size)
     return bound;
 }
 
+/* There is at least one. */
 static void put_integers(struct buffer *page, const struct node *leaf, const uint64_t *values,
                          size_t count, struct chunk *chunk)
 {
     uint64_t bias = node_is_unsigned(leaf) ? 0 : UINT64_C(1) << 63, least = UINT64_MAX, most = 0;
-    for (size_t i = 0; i < count; i++) {
+    size_t compared = are_all_alike(values, count) ? 1 : count;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < compared; i++) {
         least = MIN(least, values[i] ^ bias);
         most = MAX(most, values[i] ^ bias);
     }
     size_t size = leaf->kind == NODE_BOOL ? 1 : node_is_narrow(leaf) ? 4 : 8;
-    if (count) {
-        chunk->least = bound_of_word(least ^ bias, size);
-        chunk->greatest = bound_of_word(most ^ bias, size);
-    }
+    chunk->least = bound_of_word(least ^ bias, size);
+    chunk->greatest = bound_of_word(most ^ bias, size);
     if (leaf->kind == NODE_BOOL) {
         pack_flags(page, values, count);
     } else {
@@ -248,17 +251,21 @@ static struct bound bound_of_text(const struct buffer *page, struct extent entry
     return bound;
 }
 
-/* Turns the values into indexes. Returns the number of entries, or 0 without memory. */
+/* Returns the number of entries, or 0 without memory. With several, the values become indexes. */
 static size_t add_dictionary(struct chunk_encoder *encoder, const struct node *leaf,
                              struct column *column, size_t count, struct chunk *chunk)
 {
     struct dictionary dictionary = {0};
     uint64_t *values = (uint64_t *)column->parts[PART_VALUES].data;
+    struct buffer *text = &column->parts[PART_TEXT];
     bool is_text = leaf->kind != NODE_BLOB;
+    if (are_all_alike(values, count) &&
+        (text->size == 0 || memcmp(text->data, text->data + *values, text->size - *values) == 0))
+        count = 1;
     if (leaf->kind == NODE_NAME)
         index_names(encoder, &dictionary, values, count);
-    else if (buffer_reserve(&column->parts[PART_TEXT], sizeof *values))
-        index_texts(encoder, &dictionary, column->parts[PART_TEXT].data, is_text, values, count);
+    else if (buffer_reserve(text, sizeof *values))
+        index_texts(encoder, &dictionary, text->data, is_text, values, count);
     table_free(&dictionary.indexes);
     if (!dictionary.count)
         return 0;
@@ -289,7 +296,10 @@ bool chunk_encode(struct chunk_encoder *encoder, const struct node *leaf, struct
     if (text_count) {
         unsigned width_bits = bit_width((text_count - 1) | 1);
         thrift_put_byte(&encoder->page, width_bits);
-        pack_runs(&encoder->page, values, count, width_bits);
+        if (text_count == 1)
+            pack_run(&encoder->page, 0, count, width_bits);
+        else
+            pack_runs(&encoder->page, values, count, width_bits);
     } else if (leaf->kind == NODE_FLOAT) {
         put_floats(&encoder->page, node_is_narrow(leaf), values, count, chunk);
     } else if (count) {

@@ -1,5 +1,6 @@
 #include "formats/parquet/columns.h"
 
+#include "base/output.h"
 #include "model/message.h"
 
 static void put_absence(struct shredder *shredder, const struct node *node, uint8_t definition,
@@ -18,7 +19,14 @@ static void put_null(struct shredder *shredder, const struct node *node, uint8_t
 static ALWAYS_INLINE void put_text(struct shredder *shredder, const struct node *leaf,
                                    const char *text, size_t size, uint8_t repetition)
 {
-    part_add(&shredder->columns[leaf->first_column].parts[PART_TEXT], size ? text : "", size);
+    struct buffer *part = &shredder->columns[leaf->first_column].parts[PART_TEXT];
+    /* The text may be read past its end, as all values' may. */
+    if (size && (LIKELY(part->size + size + COPY_BYTES <= part->capacity) ||
+                 buffer_reserve(part, size + COPY_BYTES))) {
+        char *end = part->data + part->size;
+        part->size += size;
+        put_literal(end, (struct literal){text, size});
+    }
     shredder->weight += size;
     shred_word(shredder, leaf, size, repetition);
 }
@@ -171,8 +179,11 @@ void shred_null(struct shredder *shredder, const struct node *node)
 
 void shred_text(struct shredder *shredder, const struct node *node, const char *text, size_t size)
 {
-    if (node->end_column)
-        put_text(shredder, node, text, size, 0);
+    if (size)
+        part_add(&shredder->columns[node->first_column].parts[PART_TEXT], text, size);
+    shredder->has_misfit |= !node->end_column;
+    shredder->weight += size;
+    shred_word(shredder, node, size, 0);
 }
 
 void shred_members(struct shredder *shredder, const struct node *node, const struct spur_type *type,

@@ -2,7 +2,7 @@
 #ifndef SPUR_FORMATS_PARQUET_COLUMNS_H
 #define SPUR_FORMATS_PARQUET_COLUMNS_H
 
-#include "base/output.h"
+#include "base/buffer.h"
 #include "formats/parquet/schema.h"
 
 enum column_part {
@@ -25,14 +25,14 @@ struct shredder {
     bool has_misfit;  /* a value that its node was not made for */
 };
 
-/* Failures show in the part. It also keeps slack for copies that overshoot. */
+/* Failures show in the part. */
 static ALWAYS_INLINE void part_add(struct buffer *part, const void *data, size_t size)
 {
-    if (UNLIKELY(part->capacity - part->size < size + COPY_BYTES) &&
-        !buffer_reserve(part, size + COPY_BYTES))
+    if (UNLIKELY(part->size + size > part->capacity) && !buffer_reserve(part, size))
         return;
-    memcpy(part->data + part->size, data, size);
+    char *end = part->data + part->size;
     part->size += size;
+    memcpy(end, data, size);
 }
 
 static ALWAYS_INLINE void shred_word(struct shredder *shredder, const struct node *leaf,
@@ -44,7 +44,7 @@ static ALWAYS_INLINE void shred_word(struct shredder *shredder, const struct nod
         part_add(&column->parts[PART_LEVELS], (uint8_t[]){leaf->definition, repetition}, 2);
 }
 
-/* These three take a child of the root, and do nothing if it was dropped. */
+/* These three take a child of the root, even one that was dropped. */
 void shred_null(struct shredder *shredder, const struct node *node);
 void shred_text(struct shredder *shredder, const struct node *node, const char *text, size_t size);
 void shred_members(struct shredder *shredder, const struct node *node, const struct spur_type *type,

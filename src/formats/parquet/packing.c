@@ -17,6 +17,15 @@ static ALWAYS_INLINE char *put_bits(char *out, const uint64_t *numbers, size_t c
 {
     uint64_t word = 0;
     unsigned used_bits = 0;
+    /* Two narrow numbers go as one. */
+    for (; width_bits <= 28 && count >= 2; count -= 2, numbers += 2) {
+        word |= ((numbers[0] - base) | (numbers[1] - base) << width_bits) << used_bits;
+        used_bits += 2 * width_bits;
+        store_le64(out, word);
+        out += used_bits / 8;
+        word >>= used_bits & ~7u;
+        used_bits %= 8;
+    }
     for (size_t i = 0; i < count; i++) {
         uint64_t number = numbers[i] - base;
         word |= number << used_bits;
@@ -52,20 +61,12 @@ static void pack_groups(struct buffer *out, const uint64_t *numbers, size_t coun
     out->size += size;
 }
 
-static ALWAYS_INLINE bool starts_run(const uint64_t *numbers)
-{
-    uint64_t differences = 0;
-    for (size_t i = 1; i < SHORTEST_RUN; i++)
-        differences |= numbers[i] ^ numbers[0];
-    return !differences;
-}
-
 void pack_runs(struct buffer *out, const uint64_t *numbers, size_t count, unsigned width_bits)
 {
     size_t done = 0;
     /* Packed numbers come in whole groups, so runs are looked for only where one ends. */
     for (size_t at = 0; at + SHORTEST_RUN <= count;) {
-        if (!starts_run(numbers + at)) {
+        if (!are_all_alike(numbers + at, SHORTEST_RUN)) {
             at += SHORTEST_RUN;
             continue;
         }
@@ -84,8 +85,11 @@ void pack_runs(struct buffer *out, const uint64_t *numbers, size_t count, unsign
 static ALWAYS_INLINE char *put_block(char *out, const uint64_t *numbers, size_t count,
                                      bool are_narrow)
 {
+    if (are_all_alike(numbers, count + 1))
+        return (char *)memset(out, 0, 1 + MINIBLOCKS) + 1 + MINIBLOCKS;
     uint64_t deltas[BLOCK];
     int64_t least = INT64_MAX;
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
         deltas[i] = numbers[i + 1] - numbers[i];
         if (are_narrow)

@@ -9,6 +9,12 @@ static inline unsigned bit_width(uint64_t largest)
     return largest ? 64 - (unsigned)__builtin_clzll(largest) : 0;
 }
 
+/* Columns of one value are common, and memcmp tells them faster than any loop here. */
+static inline bool are_all_alike(const uint64_t *numbers, size_t count)
+{
+    return count < 2 || memcmp(numbers, numbers + 1, (count - 1) * sizeof *numbers) == 0;
+}
+
 /* The hybrid of runs and bit packing, with no length in front. */
 void pack_runs(struct buffer *out, const uint64_t *numbers, size_t count, unsigned width_bits);
 
