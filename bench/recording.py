@@ -1,4 +1,4 @@
-"""The cost of recording one event, beside LTTng-UST and the floor."""
+"""The cost of recording one event, beside LTTng-UST, barectf and the floor."""
 import os
 import re
 import shutil
@@ -16,18 +16,22 @@ ROUNDS = 11
 EVENTS = 10_000_000
 LTTNG_EVENTS = 2_000_000
 EVENTS_WHILE_OFF = 200_000_000
+TIMED_EVENTS = 2_000_000
+PACED_EVENTS = 600_000_000
 TIME_LIMIT_S = 600
 
 LEAST_GAIN_ON_LTTNG = 6
 MOST_TIMES_FLOOR = 1.4
+MOST_TIMES_ONE_THREAD = 1.15
+MOST_TIMES_PLAIN = 1.2
 MOST_BYTES = 20.1
 # The tests check the instructions. A load and a branch fit well within this.
 MOST_OFF_NS = 2
 
 
-def run(*command: object, **variables: str) -> subprocess.CompletedProcess[str]:
+def run(*command: object) -> subprocess.CompletedProcess[str]:
     return subprocess.run([str(word) for word in command], check=True, capture_output=True,
-                          text=True, env={**os.environ, **variables}, timeout=TIME_LIMIT_S)
+                          text=True, timeout=TIME_LIMIT_S)
 
 
 def compile_program(name: str, folder: Path, *libraries: str) -> Path:
@@ -41,13 +45,28 @@ def bytes_in(trace: Path) -> int:
     return sum(path.stat().st_size for path in trace.rglob("*") if path.is_file())
 
 
-def record_with_spur(build: Path, app: Path, trace: Path, **variables: str) -> float:
-    """Return the nanoseconds for each event. Like LTTng's channel here, Spur waits when full."""
+def record(build: Path, trace: Path, options: list[str], *command: object) -> tuple[str, str]:
+    """Return the command's output and the recorder's."""
     shutil.rmtree(trace, ignore_errors=True)
-    done = run(build / "spur", "record", "--blocking", "-o", trace, "--", app, EVENTS, **variables)
-    if f"recorded {EVENTS} events, lost 0," not in done.stderr:
-        raise RuntimeError(f"events are missing: {done.stderr}")
-    return float(done.stdout)
+    done = run(build / "spur", "record", *options, "-o", trace, "--", *command)
+    return done.stdout, done.stderr
+
+
+def time_blocking(build: Path, trace: Path, options: list[str], *command: object) -> float:
+    """Return the nanoseconds for each event. Like LTTng's channel here, Spur waits when full."""
+    cost_ns, summary = record(build, trace, ["--blocking", *options], *command)
+    if f"recorded {EVENTS} events, lost 0," not in summary:
+        raise RuntimeError(f"events are missing: {summary}")
+    return float(cost_ns)
+
+
+def sustain(build: Path, trace: Path, workloads: Path) -> Row:
+    options = ["--buffer-size=256M", "--max-disk=2G"]
+    pace_ns, summary = record(build, trace, options, workloads, PACED_EVENTS, "paced")
+    recorded, lost = map(int, re.findall(r"recorded (\d+) events, lost (\d+)", summary)[0])
+    rate = 1000 / float(pace_ns)
+    return Row(f"{PACED_EVENTS / 1e7:.0f} s at 10 M events/s, 256M buffers", f"{lost} lost", "",
+               f"{rate:.2f} M/s", "none lost", recorded == PACED_EVENTS and rate > 9.9)
 
 
 def check_count(trace: Path, expected: int) -> None:
@@ -61,10 +80,18 @@ def measure(build: Path, scratch: Path) -> list[Row]:
     folder = scratch.resolve() / "recording"
     folder.mkdir(parents=True, exist_ok=True)
     floor = compile_program("floor", folder)
-    ours = compile_program("with_spur", folder, f"-L{build}", f"-Wl,-rpath,{build}",
-                           "-lspur-tracer")
+    tracer = [f"-L{build}", f"-Wl,-rpath,{build}", "-lspur-tracer", "-pthread"]
+    ours = compile_program("with_spur", folder, *tracer)
+    workloads = compile_program("workloads", folder, *tracer)
+    subprocess.run(["barectf", "generate", SOURCES / "pair.yaml"], cwd=folder, check=True)
+    barectf = compile_program("with_barectf", folder, f"-I{folder}", str(folder / "pair.c"))
     peer = compile_program("with_lttng", folder, "-llttng-ust", "-ldl")
     our_trace, peer_trace = folder / "spur", folder / "lttng"
+
+    variants = [["flight", "--flight", str(ours)],
+                ["two threads", "--flight", str(workloads), "threads"],
+                ["rejected", "--where=large == 1", str(ours)],
+                ["left out", "--event=bench:aaaaa", str(ours)]]
 
     # The contestants take turns, so that a slow spell of the machine falls on all of them.
     times: dict[str, list[float]] = defaultdict(list)
@@ -72,10 +99,15 @@ def measure(build: Path, scratch: Path) -> list[Row]:
         for _ in range(ROUNDS):
             times["lttng"].append(float(
                 daemon.record(peer_trace, [str(peer), str(LTTNG_EVENTS)], "bench:*", [])))
+            for name, option, app, *more in variants:
+                cost_ns, _ = record(build, our_trace, [option], app, EVENTS, *more)
+                times[name].append(float(cost_ns))
+            times["log"].append(time_blocking(build, our_trace, [], workloads, EVENTS, "log"))
             times["per thread"].append(
-                record_with_spur(build, ours, our_trace, GLIBC_TUNABLES="glibc.pthread.rseq=0"))
+                time_blocking(build, our_trace, ["--buffers=per-thread"], ours, EVENTS))
             times["floor"].append(float(run(floor, EVENTS).stdout))
-            times["per CPU"].append(record_with_spur(build, ours, our_trace))
+            times["barectf"].append(float(run(barectf, EVENTS).stdout))
+            times["per CPU"].append(time_blocking(build, our_trace, [], ours, EVENTS))
             times["off"].append(float(run(ours, EVENTS_WHILE_OFF).stdout))
             times["lttng off"].append(float(run(peer, EVENTS_WHILE_OFF).stdout))
         our_bytes = bytes_in(our_trace) / EVENTS
@@ -84,22 +116,39 @@ def measure(build: Path, scratch: Path) -> list[Row]:
         # LTTng is timed without contexts, which favours it, but sized with what Spur records.
         daemon.record(peer_trace, [str(peer), str(LTTNG_EVENTS)], "bench:*", ["vpid", "vtid"])
         peer_bytes = bytes_in(peer_trace) / LTTNG_EVENTS
+        each = [str(TIMED_EVENTS), "each"]
+        peer_tails = daemon.record(peer_trace, [str(peer), *each], "bench:*", []).split()
+    tails = {mode: record(build, our_trace, [mode], ours, *each)[0].split()
+             for mode in ["--blocking", "--flight"]}
+    sustained = sustain(build, our_trace, workloads)
     shutil.rmtree(folder)
     ns = {name: median(values) for name, values in times.items()}
 
-    def against_floor(work: str, cost_ns: float) -> Row:
-        ratio = cost_ns / ns["floor"]
-        return Row(work, f"{cost_ns:.1f} ns", f"floor {ns['floor']:.1f} ns",
-                   f"{ratio:.2f}x the cost", f"at most {MOST_TIMES_FLOOR}x",
-                   ratio <= MOST_TIMES_FLOOR)
+    def beside(work: str, name: str, other: str, most: float) -> Row:
+        ratio = ns[name] / ns[other]
+        return Row(work, f"{ns[name]:.1f} ns", f"{other} {ns[other]:.1f} ns",
+                   f"{ratio:.2f}x the cost", f"at most {most}x", ratio <= most)
 
     gain = ns["lttng"] / ns["per CPU"]
     return [
         Row("record an event (u32, u64)", f"{ns['per CPU']:.1f} ns", f"LTTng {ns['lttng']:.1f} ns",
             f"{gain:.1f}x cheaper", f"at least {LEAST_GAIN_ON_LTTNG}x",
             gain >= LEAST_GAIN_ON_LTTNG),
-        against_floor("the same, beside the floor", ns["per CPU"]),
-        against_floor("the same, without rseq", ns["per thread"]),
+        beside("the same, beside the floor", "per CPU", "floor", MOST_TIMES_FLOOR),
+        Row("the same, beside barectf undrained", f"{ns['per CPU']:.1f} ns",
+            f"barectf {ns['barectf']:.1f} ns", f"{ns['per CPU'] / ns['barectf']:.2f}x the cost",
+            "none", True),
+        beside("the same, per thread", "per thread", "floor", MOST_TIMES_FLOOR),
+        beside("the same, in flight mode", "flight", "floor", MOST_TIMES_FLOOR),
+        beside("flight mode, beside LTTng", "flight", "lttng", round(1 / LEAST_GAIN_ON_LTTNG, 3)),
+        beside("flight mode, two threads", "two threads", "flight", MOST_TIMES_ONE_THREAD),
+        beside("SPUR_LOG of two integers", "log", "per CPU", MOST_TIMES_PLAIN),
+        beside("an event that --where rejects", "rejected", "per CPU", 1),
+        beside("an event that --event leaves out", "left out", "per CPU", 1),
+        *(Row(f"median / 99.9% / maximum, {mode}", f"{' / '.join(costs)} ns",
+              f"LTTng {' / '.join(peer_tails)} ns", "", "99.9% below LTTng's",
+              float(costs[1]) < float(peer_tails[1])) for mode, costs in tails.items()),
+        sustained,
         Row("that event on disk", f"{our_bytes:.2f} B", f"LTTng {peer_bytes:.2f} B",
             f"{peer_bytes / our_bytes:.2f}x smaller", f"at most {MOST_BYTES} B",
             our_bytes <= MOST_BYTES),

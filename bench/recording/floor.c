@@ -15,15 +15,6 @@ enum {
 struct record records[RECORDS];
 struct record *next_record = records;
 
-static inline uint64_t read_ticks(void)
-{
-#if defined(__x86_64__)
-    return __builtin_ia32_rdtsc();
-#else
-    return (uint64_t)now_ns();
-#endif
-}
-
 static __attribute__((noinline)) void emit(uint32_t small, uint64_t large)
 {
     uint64_t time_ticks = read_ticks();

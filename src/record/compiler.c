@@ -103,10 +103,10 @@ static void add_payload(struct class_model *model, const struct class_descriptio
             add_member(model, SCOPE_PAYLOAD, arena_printf(model->arena, "_%s_length", field->name),
                        scalar_type(model, SPUR_SCALAR_U32),
                        address_of(SOURCE_WORDS, SPUR_SCALAR_U32, 0, position));
-        enum value_source source =
-            field->shape == SPUR_SHAPE_STRING || field->shape == SPUR_SHAPE_TEXT ? SOURCE_TEXT
-            : field_has_insert(field)                                            ? SOURCE_ELEMENT
-                                                                                 : SOURCE_WORDS;
+        enum value_source source = field->shape == SPUR_SHAPE_STRING ? SOURCE_STRING
+                                   : field->shape == SPUR_SHAPE_TEXT ? SOURCE_TEXT
+                                   : field_has_insert(field)         ? SOURCE_ELEMENT
+                                                                     : SOURCE_WORDS;
         add_member(model, SCOPE_PAYLOAD, field->name, field_type(model, field),
                    address_of(source, field->scalar, insert, position));
         position += field_word_bytes(field);
@@ -175,24 +175,52 @@ static bool locate(const struct class_model *model, const struct load *load,
     return load->step_count;
 }
 
-static bool is_integer_test(const struct filter_op *op)
+static bool is_simple_test(const struct filter_op *load)
 {
-    bool compares = op->code >= FILTER_EQUAL && op->code <= FILTER_AT_LEAST && op->has_constant &&
-                    (op->kind == FILTER_UNSIGNED || op->kind == FILTER_SIGNED);
-    return compares || ((op->code == FILTER_WITHIN || op->code == FILTER_OUTSIDE) && op->size == 1);
+    union value_address address = {load->argument};
+    const struct filter_op *test = load + 1;
+    if (test->code == FILTER_WITHIN || test->code == FILTER_OUTSIDE)
+        return address.source == SOURCE_WORDS && test->size == 1;
+    return address.source <= SOURCE_TEXT && test->code >= FILTER_EQUAL &&
+           test->code <= FILTER_MATCH && test->has_constant;
 }
 
 static bool is_simple(const struct filter_op *op)
 {
     for (; op->code != FILTER_END; op++) {
-        union value_address address = {op->argument};
-        if (op->code == FILTER_LOAD && address.source == SOURCE_WORDS &&
-            address.scalar < SPUR_SCALAR_F32 && is_integer_test(op + 1))
+        if (op->code == FILTER_LOAD && is_simple_test(op))
             op++;
         else if (op->code != FILTER_AND_THEN && op->code != FILTER_OR_ELSE)
             return false;
     }
     return true;
+}
+
+/* Makes the comparison of an integer with an integer constant the test of a range, which is
+ * quicker. */
+static void lower_to_range(union value_address address, struct filter_op *test, struct buffer *pool)
+{
+    if (address.source != SOURCE_WORDS || address.scalar >= SPUR_SCALAR_F32 ||
+        test->code < FILTER_EQUAL || test->code > FILTER_AT_LEAST || !test->has_constant ||
+        (test->kind != FILTER_UNSIGNED && test->kind != FILTER_SIGNED))
+        return;
+    bool is_signed = address.scalar >= SPUR_SCALAR_I8 && address.scalar <= SPUR_SCALAR_I64;
+    int128_t constant =
+        test->kind == FILTER_SIGNED ? (int128_t)(int64_t)test->argument : (int128_t)test->argument;
+    int128_t low = is_signed ? INT64_MIN : 0;
+    int128_t high = is_signed ? (int128_t)INT64_MAX : (int128_t)UINT64_MAX;
+    if (test->code != FILTER_LESS && test->code != FILTER_AT_MOST)
+        low = MAX(low, constant + (test->code == FILTER_GREATER));
+    if (test->code != FILTER_GREATER && test->code != FILTER_AT_LEAST)
+        high = MIN(high, constant - (test->code == FILTER_LESS));
+    /* To be within no range is to be outside the whole. */
+    bool is_empty = low > high;
+    *test = (struct filter_op){.code = (test->code == FILTER_UNEQUAL) != is_empty ? FILTER_OUTSIDE
+                                                                                  : FILTER_WITHIN,
+                               .size = 1,
+                               .argument = pool->size};
+    buffer_append(pool, (uint64_t[]){(uint64_t)low, is_empty ? UINT64_MAX : (uint64_t)(high - low)},
+                  2 * sizeof(uint64_t));
 }
 
 static enum outcome add_condition(const struct expression *expression,
@@ -209,20 +237,27 @@ static enum outcome add_condition(const struct expression *expression,
     struct filter_op *ops = arena_copy(model->arena, binding.ops, binding.op_count * sizeof *ops);
     if (!ops)
         return OUTCOME_NO_MEMORY;
-    for (struct filter_op *op = ops; op < ops + binding.op_count; op++) {
+    struct buffer pool = {0};
+    bool is_located = true;
+    buffer_append(&pool, binding.pool, binding.pool_size);
+    for (struct filter_op *op = ops; is_located && op < ops + binding.op_count; op++) {
         union value_address address;
         if (op->code != FILTER_LOAD)
             continue;
-        if (!locate(model, &binding.loads[op->argument], &address))
-            return OUTCOME_BEYOND_TRACER;
+        is_located = locate(model, &binding.loads[op->argument], &address);
         op->argument = address.argument;
+        lower_to_range(address, op + 1, &pool);
     }
-    *condition =
-        (struct condition){out->size, out->size + binding.op_count * sizeof *ops, is_simple(ops)};
-    buffer_append(out, ops, binding.op_count * sizeof *ops);
-    buffer_append(out, binding.pool, binding.pool_size);
+    if (is_located) {
+        *condition = (struct condition){out->size, out->size + binding.op_count * sizeof *ops,
+                                        is_simple(ops)};
+        buffer_append(out, ops, binding.op_count * sizeof *ops);
+        buffer_append(out, pool.data, pool.size);
+    }
+    out->failed |= pool.failed;
+    buffer_free(&pool);
     buffer_append(out, &(uint64_t){0}, -out->size % 8);
-    return OUTCOME_PROGRAM;
+    return is_located ? OUTCOME_PROGRAM : OUTCOME_BEYOND_TRACER;
 }
 
 static uint32_t compile_model(struct compiler *compiler, const struct class_model *model,

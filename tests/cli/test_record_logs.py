@@ -1,5 +1,6 @@
 """SPUR_LOG, spans and state rules, from the source to each reader."""
 import json
+import re
 import signal
 
 import pytest
@@ -54,8 +55,7 @@ def test_what_the_metadata_carries(tmp_path, spur, dialect):
     assert event["name"] == "log:logs"
     assert event["source"] == {"file": str(SOURCE), "line": line, "function": "logs"}
     assert event["message"] in spur("cat", path).stdout
-    rules = {"ctf1": "shop/stock%20%3D%20left%0Ashop/seen", "ctf2": r"stock = left\u000ashop/seen"}
-    assert rules[dialect] in (path / "metadata").read_text()
+    assert re.search(r"shop/seen +5 .*\nshop/stock +5 ", spur("state", path).stdout)
 
     spur("convert", path, "--where=level == 4", "--to=modmed-json", "-o", tmp_path / "log.json")
     [item] = json.loads((tmp_path / "log.json").read_text())["_events"]

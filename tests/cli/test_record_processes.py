@@ -95,10 +95,11 @@ def test_a_program_that_can_map_no_buffer(tmp_path, writer):
     assert (trace.events, trace.lost) == ([], 500)
 
 
+@pytest.mark.parametrize("options", [[], ["--flight", "--where=number % 9", "--max-disk=1M"]])
 @pytest.mark.parametrize("stride", [1, 30, 900])
-def test_a_program_that_overwrites_its_buffers(tmp_path, stride):
+def test_a_program_that_overwrites_its_buffers(tmp_path, stride, options):
     for seed in range(8):
-        done = run(SPUR, "record", "-o", tmp_path / str(seed), "--buffer-size=64K", "--",
+        done = run(SPUR, "record", "-o", tmp_path / str(seed), "--buffer-size=64K", *options,
                    program("processes"), "scribble", seed, stride, status=None)
         assert done.returncode == ("overwritten its trace buffers" in done.stderr)
         assert "spur: recorded" in done.stderr

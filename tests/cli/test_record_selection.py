@@ -27,6 +27,8 @@ def everything(tmp_path_factory):
 
 @pytest.mark.parametrize("expression", [
     "(small > 0 || number < 9) && (status != 0 || number == 4) || small == -3 && number > 50",
+    'path == "/" || load > 0.35 && number < 20.5 || number ~ "1*" || path == 3', "odd == 1",
+    "number >= -1 && small != 18446744073709551615 && small <= -2 || number < 0",
     "number > 80", "small < -1", "small >= 0x2 || number == 3", 'path ~ "/api/*" && !odd',
     'status == "FAIL" || status ~ "RE*"', 'status != "OK"', "status == -5", "load == 0.1",
     'tail == "ab"', "_tail_length == 4", "samples[1] > 100", "samples[2] < 0",

@@ -107,9 +107,28 @@ def test_an_ordinary_event_makes_no_system_call(tmp_path, writer):
 
 @both_writers
 def test_threads_that_come_and_go_share_streams(tmp_path, writer):
-    trace = record(tmp_path, program("writers"), "churn", 250, 4, env=writer)
-    assert len(trace.events) == 1000
+    trace = record(tmp_path, program("writers"), "churn", 2500, 4, env=writer)
+    assert len(trace.events) == 10000
     assert len(list(tmp_path.glob("trace/stream_*"))) <= 40 + os.cpu_count()
+
+
+@both_writers
+def test_a_kernel_that_can_neither_populate_nor_wipe(tmp_path, writer):
+    trace = record(tmp_path, program("writers"), "old-kernel", 2, 3000, env=writer,
+                   options=["--blocking", "--buffer-size=64K"])
+    assert list(trace.numbers().values()) == 4 * [list(range(3000))]
+    assert len({event.process for event in trace.events}) == 2
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can mount")
+@pytest.mark.parametrize("scenario", ["flood-twice", "old-kernel"])
+def test_too_little_shared_memory(tmp_path, scenario):
+    script = 'mount -t tmpfs -o size=1500k spur /dev/shm && "$@"'
+    done = run("unshare", "--mount", "sh", "-c", script, "sh", SPUR, "record", "-o", tmp_path,
+               "--buffers=per-thread", program("writers"), scenario, 4, 500)
+    trace = finished(tmp_path, done.stderr)
+    assert "is /dev/shm full?" in done.stderr
+    assert trace.events and trace.lost and len(trace.events) + trace.lost == 4000
 
 
 def test_more_classes_than_a_short_header_numbers(tmp_path):
@@ -122,7 +141,8 @@ def test_a_small_event_takes_twenty_bytes(tmp_path):
     assert 20 < sum(path.stat().st_size for path in tmp_path.rglob("*")) / 10**6 <= 20.1
 
 
-def test_nothing_wakes_while_idle(tmp_path):
+@pytest.mark.parametrize("options", [[], ["--flight", "--trigger=number < 0"]])
+def test_nothing_wakes_while_idle(tmp_path, options):
     def switches():
         return re.findall(r"ctxt_switches:\t\d+", "".join(
             status for process_id in processes for status in thread_statuses(process_id)))
@@ -132,7 +152,7 @@ def test_nothing_wakes_while_idle(tmp_path):
         time.sleep(1)
         return switches() == before
 
-    with converse(SPUR, "record", "-o", tmp_path, "--", program("writers"), "bursts", 1,
+    with converse(SPUR, "record", "-o", tmp_path, *options, program("writers"), "bursts", 1,
                   50000) as recording:
         processes = [recording.process.pid, recording.meet()]
         recording.resume()

@@ -9,8 +9,8 @@
 SPUR_SPAN_EVENT(shop, query, SPUR_INFO, SPUR_U32(rows), SPUR_STR(table));
 SPUR_SPAN_EVENT(shop, wait, SPUR_DEBUG);
 SPUR_EVENT(shop, stock, SPUR_INFO, SPUR_U8(left));
-SPUR_STATE(shop, stock, "shop/stock = left");
-SPUR_STATE(shop, stock, "shop/seen = 1");
+SPUR_STATE(shop, stock, "shop/stock = field/left");
+SPUR_STATE(shop, stock, "shop/seen = shop/stock");
 
 #define BOTH(...)                     \
     SPUR_LOG(SPUR_INFO, __VA_ARGS__); \

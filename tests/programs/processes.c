@@ -129,6 +129,8 @@ static void die(long events, long signal_number)
 /* Overwrites some bytes at the start of each of the session's mappings. */
 static void scribble(long seed, long stride)
 {
+    /* The longer reach takes in the event classes. */
+    const size_t reach_bytes = seed % 2 ? 64 << 10 : 384 << 10;
     count(2000, 0);
     srand(seed);
     FILE *maps = fopen("/proc/self/maps", "r");
@@ -138,7 +140,7 @@ static void scribble(long seed, long stride)
         char *begin = (char *)strtoul(line, &rest, 16);
         char *end = (char *)strtoul(rest + 1, NULL, 16);
         if (strstr(line, "/dev/shm/spur-"))
-            for (char *at = begin; at < end && at < begin + 65536; at += 1 + rand() % stride)
+            for (char *at = begin; at < end && at < begin + reach_bytes; at += 1 + rand() % stride)
                 *at = (char)rand();
     }
     _exit(0);

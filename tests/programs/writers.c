@@ -6,9 +6,11 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <time.h>
 
 #include "scenario.h"
@@ -133,6 +135,12 @@ static void clocks(long events, long unused)
     }
 }
 
+static void install_filter(struct sock_filter *rules, unsigned short count)
+{
+    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){count, rules}) == 0);
+}
+
 #define ALLOW(call)                                        \
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), \
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
@@ -149,12 +157,40 @@ static void forbid_system_calls(long events, long unused)
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)), ALLOW(exit_group),
         ALLOW(clock_gettime), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)};
-    struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
-    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+    install_filter(rules, sizeof rules / sizeof *rules);
     for (long number = 1; number < events; number++)
         emit_mixed(0, number);
     syscall(SYS_exit_group, 0);
+}
+
+/* Runs flood_twice() where madvise() knows as little as before Linux 4.14. */
+static void on_old_kernel(long thread_count, long events)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+        BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, MADV_WIPEONFORK, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EINVAL),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    install_filter(rules, sizeof rules / sizeof *rules);
+    REQUIRE(madvise(NULL, 0, MADV_WIPEONFORK) != 0);
+    char numbers[2][24];
+    snprintf(numbers[0], sizeof numbers[0], "%ld", thread_count);
+    snprintf(numbers[1], sizeof numbers[1], "%ld", events);
+    execl("/proc/self/exe", "writers", "flood-twice", numbers[0], numbers[1], NULL);
+    REQUIRE(0);
+}
+
+/* In the process, and then in a child. */
+static void flood_twice(long thread_count, long events)
+{
+    int status = 0;
+    flood(thread_count, events);
+    if (fork() == 0)
+        flood(thread_count, events);
+    else
+        REQUIRE(wait(&status) > 0 && status == 0);
 }
 
 /* Declares more classes than a short header can number, as the macros would. */
@@ -185,6 +221,8 @@ int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
         {"flood", flood},
+        {"flood-twice", flood_twice},
+        {"old-kernel", on_old_kernel},
         {"churn", churn},
         {"bursts", bursts},
         {"interrupt", interrupt},

@@ -1,33 +1,5 @@
 #include "tracer/core/payload.h"
 
-static char *append(char *place, const void *data, size_t size_bytes)
-{
-    if (size_bytes)
-        __builtin_memcpy(place, data, size_bytes);
-    return place + size_bytes;
-}
-
-char *spur_payload_flatten(const struct payload *payload, char *place)
-{
-    const char *words = (const char *)payload->words;
-    size_t done_bytes = 0;
-    for (size_t i = 0; i < payload->insert_count; i++) {
-        const struct spur_insert *insert = &payload->inserts[i];
-        size_t step_bytes = insert->after_bytes - done_bytes;
-        /* Between two strings there is often only a NUL, which is not worth a call. */
-        if (step_bytes == 1)
-            *place++ = words[done_bytes];
-        else
-            place = append(place, words + done_bytes, step_bytes);
-        place = append(place, insert->data, insert->size_bytes);
-        done_bytes = insert->after_bytes;
-    }
-    if (payload->words_bytes - done_bytes != 1)
-        return append(place, words + done_bytes, payload->words_bytes - done_bytes);
-    *place = words[done_bytes];
-    return place + 1;
-}
-
 static void add_piece(struct ring_event *event, const void *data, size_t size_bytes,
                       size_t alignment)
 {

@@ -20,8 +20,38 @@ static inline size_t payload_bytes(const struct payload *payload)
     return size_bytes;
 }
 
-/* Returns the place after the copy. */
-char *spur_payload_flatten(const struct payload *payload, char *place);
+enum {
+    PAYLOAD_SLACK_WORDS = 1
+};
+
+/* Returns the place after the copy, past which it may have spoilt PAYLOAD_SLACK_WORDS. */
+SPUR_HOT_INLINE char *payload_flatten(const struct payload *payload, char *place)
+{
+    const char *words = (const char *)payload->words;
+    const struct spur_insert *insert = payload->inserts;
+    size_t inserts_left = payload->insert_count;
+    size_t done_bytes = inserts_left ? insert->after_bytes : payload->words_bytes;
+    for (size_t at = 0; at < done_bytes; at += 8) {
+        __builtin_memcpy(place + at, words + at, 8);
+        /* Keeps the loop from becoming a call. */
+        atomic_signal_fence(memory_order_seq_cst);
+    }
+    for (place += done_bytes; inserts_left--; insert++) {
+        if (insert->size_bytes)
+            __builtin_memcpy(place, insert->data, insert->size_bytes);
+        place += insert->size_bytes;
+        size_t step_bytes =
+            (inserts_left ? insert[1].after_bytes : payload->words_bytes) - done_bytes;
+        /* After a string there is often only its NUL. */
+        if (step_bytes == 1)
+            *place = words[done_bytes];
+        else if (step_bytes)
+            __builtin_memcpy(place, words + done_bytes, step_bytes);
+        place += step_bytes;
+        done_bytes += step_bytes;
+    }
+    return place;
+}
 
 /* These add the payload's pieces to an event, which must then still fit a packet. */
 void spur_payload_add_packed(struct ring_event *event, const struct payload *payload);

@@ -219,6 +219,9 @@ SPUR_HOT_INLINE bool ring_plan_step(struct ring *ring, struct ring_step *step, u
                                     uint32_t thread_id, uint64_t earliest_ns, size_t payload_bytes,
                                     uint64_t (*read_ticks)(void))
 {
+    /* Made now, so that one register holds it while the clock is read, and not two. */
+    uint64_t timeless_header = event_header(id, 0, thread_id);
+    __asm__("" : "+r"(timeless_header));
     /* Pairs with the store that ends the previous move. */
     uint64_t cursor = atomic_load_explicit(&ring->cursor, memory_order_acquire);
     /* Before the clock: later, a restarted move may have left a time far beyond the window. */
@@ -233,7 +236,7 @@ SPUR_HOT_INLINE bool ring_plan_step(struct ring *ring, struct ring_step *step, u
     step->cursor = cursor;
     step->next_cursor = cursor_after_event(cursor, EVENT_HEADER_BYTES + payload_bytes);
     step->time_ns = time_ns > latest_ns ? time_ns : latest_ns;
-    step->header = event_header(id, step->time_ns, thread_id);
+    step->header = timeless_header | event_header(0, step->time_ns, 0);
     step->place = (char *)ring + window->events_offset_bytes + cursor_bytes(cursor);
     return !SPUR_RARELY(cursor_bytes(step->next_cursor) > ring->room_bytes);
 }

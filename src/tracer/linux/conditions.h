@@ -21,7 +21,8 @@ struct conditions {
     struct condition {
         uint32_t ops_offset;
         uint32_t pool_offset;
-        /* It only tests integers of the words against constants, and joins those tests. */
+        /* It only tests numbers and texts of the payload against constants, and joins those tests.
+         */
         uint64_t is_simple;
     } filter, trigger;
 };
@@ -29,6 +30,7 @@ struct conditions {
 enum value_source {
     SOURCE_WORDS,   /* a scalar, at a byte of the payload's words */
     SOURCE_ELEMENT, /* of an insert */
+    SOURCE_STRING,  /* an insert with no NUL in it */
     SOURCE_TEXT,    /* an insert, as far as its first NUL */
     SOURCE_CONTEXT, /* an enum context */
     SOURCE_PROCESS,

@@ -63,34 +63,42 @@ SPUR_HOT_INLINE void load_scalar(const char *data, uint8_t scalar, struct filter
     }
 }
 
-static struct filter_value text_value(const char *text, size_t most_bytes)
+SPUR_HOT_INLINE void load_field(const struct payload *payload, union value_address address,
+                                struct filter_value *value)
 {
-    return (struct filter_value){
-        .kind = FILTER_TEXT, .size = most_bytes ? strnlen(text, most_bytes) : 0, .as.text = text};
+    if (address.source == SOURCE_WORDS) {
+        load_scalar((const char *)payload->words + address.position, address.scalar, value);
+        return;
+    }
+    const struct spur_insert *insert = &payload->inserts[address.insert];
+    size_t element_bytes = scalar_bytes(address.scalar);
+    if (address.source == SOURCE_ELEMENT &&
+        (uint64_t)address.position * element_bytes < insert->size_bytes) {
+        load_scalar((const char *)insert->data + address.position * element_bytes, address.scalar,
+                    value);
+        return;
+    }
+    size_t size = address.source == SOURCE_TEXT && insert->size_bytes
+                      ? strnlen(insert->data, insert->size_bytes)
+                      : insert->size_bytes;
+    *value = (struct filter_value){.kind = address.source == SOURCE_ELEMENT ? FILTER_MISSING
+                                                                            : FILTER_TEXT,
+                                   .size = size,
+                                   .as.text = insert->data};
 }
 
-SPUR_OUT_OF_LINE struct filter_value load_other(struct delivery *delivery,
-                                                union value_address address)
+SPUR_OUT_OF_LINE struct filter_value load_context(struct delivery *delivery,
+                                                  union value_address address)
 {
-    struct filter_value value = {.kind = FILTER_MISSING};
-    if (address.source <= SOURCE_TEXT) {
-        const struct spur_insert *insert = &delivery->payload->inserts[address.insert];
-        if (address.source == SOURCE_TEXT)
-            return text_value(insert->data, insert->size_bytes);
-        if (address.position < insert->size_bytes / scalar_bytes(address.scalar))
-            load_scalar((const char *)insert->data +
-                            address.position * scalar_bytes(address.scalar),
-                        address.scalar, &value);
-        return value;
-    }
+    struct filter_value value = {.kind = FILTER_SIGNED};
     member_identify();
-    value.kind = FILTER_SIGNED;
     if (address.source == SOURCE_CONTEXT) {
         value.as.u64 =
             spur_context_get(&delivery->contexts, delivery->attachment, address.position);
-        return address.position == CONTEXT_THREAD_NAME
-                   ? text_value(delivery->contexts.thread_name, value.as.u64)
-                   : value;
+        if (address.position != CONTEXT_THREAD_NAME)
+            return value;
+        return (struct filter_value){
+            .kind = FILTER_TEXT, .size = value.as.u64, .as.text = delivery->contexts.thread_name};
     }
     uint32_t cpu = delivery->attachment->session.settings.is_per_thread
                        ? MOST_CPUS
@@ -106,11 +114,10 @@ SPUR_HOT_INLINE void load_value(const void *context, uint64_t argument, struct f
 {
     struct delivery *delivery = (struct delivery *)context;
     union value_address address = {argument};
-    if (address.source == SOURCE_WORDS)
-        load_scalar((const char *)delivery->payload->words + address.position, address.scalar,
-                    value);
+    if (address.source <= SOURCE_TEXT)
+        load_field(delivery->payload, address, value);
     else
-        *value = load_other(delivery, address);
+        *value = load_context(delivery, address);
 }
 
 SPUR_HOT_INLINE const struct filter_op *ops_of(const struct conditions *conditions,
@@ -119,24 +126,36 @@ SPUR_HOT_INLINE const struct filter_op *ops_of(const struct conditions *conditio
     return (const struct filter_op *)((const char *)conditions + condition->ops_offset);
 }
 
+SPUR_OUT_OF_LINE bool passes_any_test(const struct payload *payload, union value_address address,
+                                      const struct filter_op *test, const char *pool)
+{
+    struct filter_value field;
+    struct filter_value constant = filter_constant(test, pool);
+    load_field(payload, address, &field);
+    return filter_compare(test->code, &field, &constant);
+}
+
+SPUR_HOT_INLINE bool passes_test(const struct payload *payload, union value_address address,
+                                 const struct filter_op *test, const char *pool)
+{
+    if (SPUR_RARELY(test->code >= FILTER_EQUAL))
+        return passes_any_test(payload, address, test, pool);
+    struct filter_value field;
+    load_scalar((const char *)payload->words + address.position, address.scalar, &field);
+    uint64_t range[2];
+    memcpy(range, pool + test->argument, sizeof range);
+    return (field.as.u64 - range[0] <= range[1]) == (test->code == FILTER_WITHIN);
+}
+
 /* The commonest conditions need no stack. */
-SPUR_HOT_INLINE bool holds_simply(const uint64_t *words, const struct conditions *conditions,
+SPUR_HOT_INLINE bool holds_simply(const struct payload *payload,
+                                  const struct conditions *conditions,
                                   const struct condition *condition)
 {
     for (const struct filter_op *op = ops_of(conditions, condition);; op++) {
         union value_address address = {op++->argument};
-        struct filter_value field;
-        load_scalar((const char *)words + address.position, address.scalar, &field);
-        bool truth;
-        if (op->code >= FILTER_EQUAL) {
-            struct filter_value constant = {.kind = op->kind, .as.u64 = op->argument};
-            truth = filter_holds(op->code, filter_order_integers(&field, &constant));
-        } else {
-            uint64_t range[2];
-            memcpy(range, (const char *)conditions + condition->pool_offset + op->argument,
-                   sizeof range);
-            truth = (field.as.u64 - range[0] <= range[1]) == (op->code == FILTER_WITHIN);
-        }
+        bool truth =
+            passes_test(payload, address, op, (const char *)conditions + condition->pool_offset);
         for (op++; op->code == (truth ? FILTER_OR_ELSE : FILTER_AND_THEN);)
             op += 1 + op->size;
         if (op->code == FILTER_END)
@@ -144,11 +163,12 @@ SPUR_HOT_INLINE bool holds_simply(const uint64_t *words, const struct conditions
     }
 }
 
-static bool holds(struct delivery *delivery, const struct conditions *conditions,
+/* With all of the evaluator inlined, its values stay in registers. */
+static __attribute__((flatten)) bool holds(struct delivery *delivery, const struct conditions *conditions,
                   const struct condition *condition)
 {
     if (condition->is_simple)
-        return holds_simply(delivery->payload->words, conditions, condition);
+        return holds_simply(delivery->payload, conditions, condition);
     struct filter_value result =
         filter_run(ops_of(conditions, condition), (const char *)conditions + condition->pool_offset,
                    (struct filter_host){.load = load_value, .context = delivery});
@@ -156,7 +176,7 @@ static bool holds(struct delivery *delivery, const struct conditions *conditions
 }
 
 /* Tells quickly that a process's only session does not want an event. False if it cannot tell. */
-SPUR_HOT_INLINE bool is_rejected(const struct spur_site *site, const uint64_t *words)
+SPUR_HOT_INLINE bool is_rejected(const struct spur_site *site, const struct payload *payload)
 {
     uint32_t active = spur_process.active;
     if (!active || active & (active - 1) ||
@@ -168,7 +188,7 @@ SPUR_HOT_INLINE bool is_rejected(const struct spur_site *site, const uint64_t *w
     const struct conditions *conditions = plan_conditions(attachment, plan);
     return conditions && conditions->filter.is_simple && plan_is_current(attachment, plan) &&
            !(attachment->session.settings.contexts >> CONTEXT_HIT_COUNT & 1) &&
-           !holds_simply(words, conditions, &conditions->filter);
+           !holds_simply(payload, conditions, &conditions->filter);
 }
 
 /* Recording */
@@ -224,11 +244,10 @@ static bool record_ordinarily(const struct delivery *delivery, union plan plan,
     if (event.size_bytes > SMALL_EVENT_BYTES || plan.id >= EVENT_ESCAPE_ID ||
         delivery->attachment->session.settings.is_aligned)
         return false;
-    uint64_t flat[SMALL_EVENT_BYTES / 8];
+    uint64_t flat[SMALL_EVENT_BYTES / 8 + PAYLOAD_SLACK_WORDS];
     if (contexts->words_bytes || payload->insert_count) {
-        spur_payload_flatten(payload, contexts->words_bytes
-                                          ? spur_payload_flatten(contexts, (char *)flat)
-                                          : (char *)flat);
+        payload_flatten(payload, contexts->words_bytes ? payload_flatten(contexts, (char *)flat)
+                                                       : (char *)flat);
         event.words = flat;
     }
     return writer_step(&delivery->attachment->tables->lanes[plan.group], event);
@@ -290,5 +309,12 @@ SPUR_OUT_OF_LINE uint32_t deliver(struct spur_site *site, const struct payload *
 
 uint32_t spur_dispatch(struct spur_site *site, const struct payload *payload, uint32_t sessions)
 {
-    return is_rejected(site, payload->words) ? 0 : deliver(site, payload, sessions);
+    return is_rejected(site, payload) ? 0 : deliver(site, payload, sessions);
+}
+
+void spur_dispatch_words(struct spur_site *site, const uint64_t *words, size_t size_bytes)
+{
+    struct payload payload = {words, size_bytes, NULL, 0};
+    if (!is_rejected(site, &payload))
+        deliver(site, &payload, ALL_SESSIONS);
 }

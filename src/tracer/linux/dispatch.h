@@ -9,4 +9,7 @@
 /* Returns which of those sessions wanted it. Safe in signal handlers, and keeps errno. */
 uint32_t spur_dispatch(struct spur_site *site, const struct payload *payload, uint32_t sessions);
 
+/* The same for all sessions, and a payload with no inserts. */
+void spur_dispatch_words(struct spur_site *site, const uint64_t *words, size_t size_bytes);
+
 #endif

@@ -28,25 +28,19 @@ SPUR_HOT_INLINE struct small_event small_event(union shortcut shortcut, const ui
     return (struct small_event){shortcut.stamp, shortcut.id, words, size_bytes};
 }
 
-SPUR_OUT_OF_LINE void dispatch_words(struct spur_site *site, const uint64_t *words,
-                                     size_t size_bytes)
-{
-    spur_dispatch(site, &(struct payload){words, size_bytes, NULL, 0}, ALL_SESSIONS);
-}
-
 SPUR_OUT_OF_LINE void emit_from_seat(struct spur_site *site, const uint64_t *words,
                                      size_t size_bytes, union shortcut shortcut)
 {
     if (SPUR_RARELY(
             !writer_step_from_seat(lane_of(shortcut), small_event(shortcut, words, size_bytes))))
-        dispatch_words(site, words, size_bytes);
+        spur_dispatch_words(site, words, size_bytes);
 }
 
 void spur_tracer_emit(struct spur_site *site, const uint64_t *words, size_t size_bytes)
 {
     union shortcut shortcut = shortcut_of(site);
     if (SPUR_RARELY(shortcut.lane == NO_LANE)) {
-        dispatch_words(site, words, size_bytes);
+        spur_dispatch_words(site, words, size_bytes);
         return;
     }
     uint32_t cpu = processor_cpu(spur_process.rseq_offset);
@@ -54,44 +48,47 @@ void spur_tracer_emit(struct spur_site *site, const uint64_t *words, size_t size
     if (SPUR_RARELY(!ring))
         emit_from_seat(site, words, size_bytes, shortcut);
     else if (SPUR_RARELY(!writer_step_on_cpu(ring, cpu, small_event(shortcut, words, size_bytes))))
-        dispatch_words(site, words, size_bytes);
+        spur_dispatch_words(site, words, size_bytes);
 }
 
 /* Returns which of those sessions wanted the event. */
-static uint32_t emit_payload(struct spur_site *site, const struct payload *payload,
-                             uint32_t sessions)
+SPUR_HOT_INLINE uint32_t emit_payload(struct spur_site *site, struct payload payload,
+                                      uint32_t sessions)
 {
     union shortcut shortcut = shortcut_of(site);
     uint32_t session = shortcut.lane == NO_LANE ? 0 : sessions & 1u << lane_slot(shortcut.lane);
-    struct small_event event = small_event(shortcut, payload->words, payload_bytes(payload));
-    if (!session || event.size_bytes > SMALL_EVENT_BYTES)
-        return spur_dispatch(site, payload, sessions);
-    /* Copying a small event twice costs less than a general move. */
-    uint64_t flat[SMALL_EVENT_BYTES / 8];
-    if (payload->insert_count) {
-        spur_payload_flatten(payload, (char *)flat);
-        event.words = flat;
+    struct small_event event = small_event(shortcut, payload.words, payload_bytes(&payload));
+    if (session && event.size_bytes <= SMALL_EVENT_BYTES) {
+        /* Copying a small event twice costs less than a general move. */
+        uint64_t flat[SMALL_EVENT_BYTES / 8 + PAYLOAD_SLACK_WORDS];
+        if (payload.insert_count) {
+            payload_flatten(&payload, (char *)flat);
+            event.words = flat;
+        }
+        if (writer_step(lane_of(shortcut), event))
+            return session;
     }
-    return writer_step(lane_of(shortcut), event) ? session : spur_dispatch(site, payload, sessions);
+    /* A copy, so that the payload itself can stay in registers. */
+    return spur_dispatch(site, (struct payload[]){payload}, sessions);
 }
 
 void spur_tracer_emit_inserts(struct spur_site *site, const uint64_t *words, size_t size_bytes,
                               const struct spur_insert *inserts, size_t insert_count)
 {
-    emit_payload(site, &(struct payload){words, size_bytes, inserts, insert_count}, ALL_SESSIONS);
+    emit_payload(site, (struct payload){words, size_bytes, inserts, insert_count}, ALL_SESSIONS);
 }
 
 uint32_t spur_tracer_begin_span(struct spur_site *site, const uint64_t *words, size_t size_bytes,
                                 const struct spur_insert *inserts, size_t insert_count)
 {
-    return emit_payload(site, &(struct payload){words, size_bytes, inserts, insert_count},
+    return emit_payload(site, (struct payload){words, size_bytes, inserts, insert_count},
                         ALL_SESSIONS);
 }
 
 void spur_tracer_end_span(struct spur_site *site, uint64_t substream_id, uint32_t sessions)
 {
     uint64_t words[SPUR_FEWEST_WORDS] = {substream_id};
-    emit_payload(site, &(struct payload){words, SUBSTREAM_BYTES, NULL, 0}, sessions);
+    emit_payload(site, (struct payload){words, SUBSTREAM_BYTES, NULL, 0}, sessions);
 }
 
 /* Logs */
@@ -135,7 +132,7 @@ void spur_tracer_log(struct spur_site *site, const uint64_t *words, size_t size_
         }
         value += value_bytes;
     }
-    emit_payload(site, &payload, ALL_SESSIONS);
+    spur_tracer_emit_inserts(site, kept, payload.words_bytes, inserts, payload.insert_count);
 }
 
 void spur_tracer_snapshot(void)

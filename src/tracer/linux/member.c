@@ -202,6 +202,8 @@ void spur_member_catch_up(void)
 
 void spur_member_learn_identity(void)
 {
+    /* Any seats are from before a fork. */
+    memset(spur_thread.seats, 0, sizeof spur_thread.seats);
     spur_thread.id = syscall(SYS_gettid) & ((1 << EVENT_THREAD_BITS) - 1);
     spur_process.tables->process_id = spur_thread.process_id = getpid();
 }
@@ -215,7 +217,8 @@ static void before_fork(void)
 
 static void in_child(void)
 {
-    spur_thread.id = 0;
+    spur_thread.id = spur_thread.process_id = 0;
+    memset(spur_thread.seats, 0, sizeof spur_thread.seats);
     if (!spur_process.tables->process_id)
         return;
     /* Old kernels refuse MADV_WIPEONFORK, and emulators may accept it and do nothing. */

@@ -58,19 +58,12 @@ struct attachment {
     char *conditions; /* copies, which stay whole when the session's header is replaced */
 };
 
-/* A thread's claim to rings of its own. */
-struct seat {
-    _Atomic int32_t thread_id;
-    /* Tells a seat from the one at that address before fork(). */
-    struct seat **holder;
-};
-
 /* This too is zeroed in a child, even one that runs no fork handlers. */
 struct process_tables {
     _Atomic int32_t process_id;
     _Atomic uint32_t lock;
     _Atomic uint32_t seats_taken;
-    struct seat seats[MOST_SEATS];
+    _Atomic int32_t sitters[MOST_SEATS]; /* a thread's ID, or 0 */
 };
 
 extern struct process {
@@ -91,7 +84,7 @@ extern _Thread_local
     uint32_t id; /* 0 until its first event */
     _Atomic uint32_t depth;
     uint64_t earliest_ns; /* for its next event, so that its times rise from ring to ring */
-    struct seat *seats[MOST_NESTED_EVENTS];
+    uint32_t seats[MOST_NESTED_EVENTS]; /* each counted from 1, or 0; see writer.h */
     struct counters *counters;
     int32_t process_id; /* as of when it learnt its own */
 } spur_thread;

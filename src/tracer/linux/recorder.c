@@ -382,9 +382,7 @@ void spur_recorder_run(struct recorder *recorder)
         if (is_last)
             break;
         atomic_store(&header->recorder_sleeps, true);
-        /* The program may have overwritten the doorbell with the very number that we saw. */
-        if (!recorder->stop_wanted)
-            spur_futex_wait(&header->doorbell, rung, NULL);
+        spur_futex_wait(&header->doorbell, rung, NULL);
         atomic_store(&header->recorder_sleeps, false);
     }
     complete_trace(recorder);

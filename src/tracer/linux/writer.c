@@ -51,33 +51,29 @@ static struct ring *ring_of_cpu(const struct target *target, uint32_t cpu)
 }
 
 /* Asking the kernel who has died needs no destructor, and so works in handlers and destructors. */
-static struct seat *take_seat(void)
+static uint32_t take_seat(void)
 {
     struct process_tables *tables = spur_process.tables;
     uint32_t taken = tables->seats_taken;
-    for (struct seat *seat = tables->seats; seat < tables->seats + taken; seat++) {
-        int32_t sitter = seat->thread_id;
+    for (uint32_t seat = 0; seat < taken; seat++) {
+        int32_t sitter = tables->sitters[seat];
         if (sitter && spur_thread_is_gone(sitter) &&
-            atomic_compare_exchange_strong(&seat->thread_id, &sitter, spur_thread.id))
-            return seat;
+            atomic_compare_exchange_strong(&tables->sitters[seat], &sitter, spur_thread.id))
+            return seat + 1;
     }
     while (taken < MOST_SEATS) {
         if (atomic_compare_exchange_weak(&tables->seats_taken, &taken, taken + 1)) {
-            tables->seats[taken].thread_id = spur_thread.id;
-            return &tables->seats[taken];
+            tables->sitters[taken] = spur_thread.id;
+            return taken + 1;
         }
     }
-    return NULL;
+    return 0;
 }
 
 static struct ring *ring_of_thread(const struct target *target, uint32_t depth)
 {
-    if (depth < MOST_NESTED_EVENTS && !writer_seat_ring(target->lane, depth)) {
-        struct seat *seat = take_seat();
-        if (seat)
-            seat->holder = &spur_thread.seats[depth];
-        spur_thread.seats[depth] = seat;
-    }
+    if (depth < MOST_NESTED_EVENTS && !spur_thread.seats[depth])
+        spur_thread.seats[depth] = take_seat();
     struct ring *_Atomic *place = writer_seat_ring(target->lane, depth);
     struct ring *ring = place ? *place : NULL;
     return ring || !place ? ring : claim_ring(target, place, RING_NO_CPU);

@@ -35,9 +35,9 @@ SPUR_HOT_INLINE void writer_leave_seat(uint32_t depth)
 /* NULL if the thread has no seat at that depth. */
 SPUR_HOT_INLINE struct ring *_Atomic *writer_seat_ring(struct lane *lane, uint32_t depth)
 {
-    struct seat *seat = depth < MOST_NESTED_EVENTS ? spur_thread.seats[depth] : NULL;
-    return seat && seat->holder == &spur_thread.seats[depth]
-               ? &lane->by_seat[seat - spur_process.tables->seats]
+    return depth < MOST_NESTED_EVENTS && spur_thread.seats[depth] &&
+                   spur_thread.process_id == spur_process.tables->process_id
+               ? &lane->by_seat[spur_thread.seats[depth] - 1]
                : NULL;
 }
 

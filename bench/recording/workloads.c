@@ -1,0 +1,65 @@
+/* usage: workloads COUNT log|threads|paced. Prints the nanoseconds that each event took. */
+#include <pthread.h>
+#include <string.h>
+
+#include <spur/tracer.h>
+
+#include "timing.h"
+
+SPUR_EVENT(bench, pair, SPUR_INFO, SPUR_U32(small), SPUR_U64(large));
+
+enum {
+    PACE_NS = 100,
+    PACED_BATCH = 1000,
+};
+
+static uint64_t count;
+
+static inline void emit(uint32_t small, uint64_t large)
+{
+    SPUR_EMIT(bench, pair, small, large);
+}
+
+static inline void emit_log(uint32_t small, uint64_t large)
+{
+    SPUR_LOG(SPUR_INFO, "%u and %llu", small, (unsigned long long)large);
+}
+
+static void *time_thread(void *cost_ns)
+{
+    *(double *)cost_ns = time_all(count, emit);
+    return NULL;
+}
+
+static double time_two_threads(void)
+{
+    double costs_ns[2];
+    pthread_t other;
+    if (pthread_create(&other, NULL, time_thread, &costs_ns[0]) != 0)
+        exit(1);
+    time_thread(&costs_ns[1]);
+    pthread_join(other, NULL);
+    return (costs_ns[0] + costs_ns[1]) / 2;
+}
+
+static double time_paced(void)
+{
+    double start_ns = now_ns();
+    for (uint64_t i = 0; i < count; i++) {
+        while (i % PACED_BATCH == 0 && now_ns() < start_ns + (double)i * PACE_NS)
+            continue;
+        emit((uint32_t)i, i * 3);
+    }
+    return (now_ns() - start_ns) / (double)count;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3)
+        return 2;
+    count = strtoull(argv[1], NULL, 10);
+    printf("%.4f\n", strcmp(argv[2], "log") == 0       ? time_all(count, emit_log)
+                     : strcmp(argv[2], "threads") == 0 ? time_two_threads()
+                                                       : time_paced());
+    return 0;
+}
