@@ -10,8 +10,10 @@ from pathlib import Path
 
 import pytest
 from conftest import run
-from recording import (PROGRAMS, SPUR, STATIC_TRACER, Trace, all_threads_are, both_writers, build,
-                       converse, counts, finished, is_unbroken, program, read_json, wait_until)
+from recording import (PROGRAMS, SHARED_TRACER, SPUR, STATIC_TRACER, Trace, all_threads_are,
+                       both_writers, build, converse, counts, finished, is_unbroken, program,
+                       read_json, wait_until)
+from test_macros import compile_object
 from test_record_processes import both_recorders, launcher
 
 NOBODY = 65534
@@ -62,6 +64,18 @@ def test_children_of_an_attached_process_are_followed_to_its_end(tmp_path):
             talk.finish()
             trace = finished(tmp_path, recording.finish())
     assert trace.numbers()[0] == [0, 1] and len({event.process for event in trace.events}) == 2
+
+
+@pytest.mark.parametrize("compiler", ["clang", "g++"])
+def test_a_plug_in_that_is_loaded_while_attached(tmp_path, compiler):
+    code = compile_object(tmp_path, compiler, PROGRAMS / "logs.c", "-O2", "-Dmain=visit")
+    plugin = build(tmp_path / "plugin.so", "-shared", code, *SHARED_TRACER, "-lstdc++")
+    with converse(program("steered"), "load", env={"PLUGIN": str(plugin)}) as talk:
+        with attached(talk.meet(), tmp_path / "trace", "--where=order_id == 12") as recording:
+            talk.finish()
+            recording.finish()
+    assert [event["message"] for event in read_json(tmp_path / "trace")] == 2 * [
+        "retry 12 of /cart, 0 12 a,b"]
 
 
 def test_many_sessions_at_once(tmp_path):

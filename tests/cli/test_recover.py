@@ -7,8 +7,8 @@ from collections import defaultdict
 
 import pytest
 from conftest import run
-from recording import (SPUR, Trace, both_writers, converse, counts, is_unbroken, on_one_cpu,
-                       plain_program, program, read_json, wait_until)
+from recording import (SPUR, Trace, all_threads_are, both_writers, converse, counts, is_unbroken,
+                       on_one_cpu, plain_program, program, read_json, wait_until)
 
 
 def is_abandoned(path):
@@ -18,9 +18,9 @@ def is_abandoned(path):
 def await_exit(process_id):
     def has_exited():
         try:
-            return not os.listdir(f"/proc/{process_id}/map_files")
+            return all_threads_are("Z", process_id)
         except OSError:
-            return True
+            return False
 
     wait_until(has_exited)
 
@@ -75,6 +75,20 @@ def test_both_are_killed_while_they_work(tmp_path, spur):
         spur("recover", left, "-o", whole)
         assert counts(whole) == (sum(buffer["written"] for buffer in session["buffers"]), 0)
         assert spur("cat", "--where=number > 1e15 || source > 2", whole).stdout == ""
+
+
+def test_a_stream_that_rotation_emptied_reports_its_loss(tmp_path, spur):
+    left, whole = tmp_path / "left", tmp_path / "whole"
+    with converse(SPUR, "record", "-o", left, "--blocking", "--buffer-size=8K", "--max-disk=64K",
+                  "--buffers=per-thread", "--group=test:varied", "--event=test:[vc]*", "sh", "-c",
+                  '"$0" varied 300; exec "$1" bursts 1 9000', program("steered"),
+                  program("writers")) as talk:
+        talk.meet()
+        process_id = talk.advance()
+    await_exit(process_id)
+    spur("recover", left, "-o", whole)
+    lost = json.loads(spur("check", "--json", whole).stdout)["discarded_events"]
+    assert lost and lost + sum(e["name"] == "test:varied" for e in read_json(whole)) == 300
 
 
 def test_the_recorder_of_spur_output_is_killed_too(tmp_path, spur):

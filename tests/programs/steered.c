@@ -1,4 +1,5 @@
 /* Scenarios for flight recorders, filters, contexts and sessions that come and go. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
@@ -85,6 +86,21 @@ static void close_everything(long unused, long unused_too)
     for (int fd = STDERR_FILENO + 1; fd < 1024; fd++)
         close(fd);
     rounds(unused, unused_too);
+}
+
+/* Twice loads logs.c, whose main() has been renamed, runs it and unloads it. */
+static void load(long unused, long unused_too)
+{
+    (void)unused;
+    (void)unused_too;
+    meet_test();
+    for (int i = 0; i < 2; i++) {
+        void *plugin = dlopen(getenv("PLUGIN"), RTLD_NOW);
+        REQUIRE(plugin != NULL);
+        void *in_c = dlsym(plugin, "visit");
+        int (*visit)(int, char **) = in_c ? in_c : dlsym(plugin, "_Z5visitiPPc");
+        REQUIRE(visit(0, NULL) == 0 && dlclose(plugin) == 0);
+    }
 }
 
 static atomic_bool is_over;
@@ -199,15 +215,11 @@ static void steer(long unused, long unused_too)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"varied", varied},
-        {"flood", flood},
-        {"rounds", rounds},
-        {"close-everything", close_everything},
-        {"busy", busy},
-        {"wander", wander},
-        {"kill-at-moments", kill_at_moments},
-        {"steer", steer},
-        {NULL, NULL},
+        {"varied", varied}, {"flood", flood},
+        {"rounds", rounds}, {"close-everything", close_everything},
+        {"load", load},     {"busy", busy},
+        {"wander", wander}, {"kill-at-moments", kill_at_moments},
+        {"steer", steer},   {NULL, NULL},
     };
     return run_scenario(scenarios, argc, argv);
 }

@@ -3,7 +3,7 @@
 
 enum {
     /* One fails only if the writers go once round the ring while a single packet is copied. */
-    MOST_ATTEMPTS = 100
+    MOST_ATTEMPTS = 1000
 };
 
 struct copier {

@@ -163,10 +163,8 @@ SPUR_HOT_INLINE bool holds_simply(const struct payload *payload,
     }
 }
 
-/* With all of the evaluator inlined, its values stay in registers. */
-static __attribute__((flatten)) bool holds(struct delivery *delivery,
-                                           const struct conditions *conditions,
-                                           const struct condition *condition)
+static bool holds(struct delivery *delivery, const struct conditions *conditions,
+                  const struct condition *condition)
 {
     if (condition->is_simple)
         return holds_simply(delivery->payload, conditions, condition);

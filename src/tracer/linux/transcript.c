@@ -251,7 +251,7 @@ void spur_transcript_add_copy(struct transcript *transcript, const struct ring_c
         return;
     struct transcript_stream *stream = &transcript->streams[copy->index];
     const struct ring_packet *oldest = ring_copy_packet(copy, copy->packet_count - 1);
-    if (!stream->file.packet_count && oldest->start.events_before) {
+    if (stream->file.size_bytes <= sizeof(struct packet_header) && oldest->start.events_before) {
         stream->output_lost = oldest->start.events_before;
         transcript->lost_count += stream->output_lost;
         transcript->forgotten_count += stream->output_lost;

@@ -71,7 +71,7 @@ static inline struct ring_packet *ring_copy_packet(const struct ring_copy *copy,
     return (struct ring_packet *)(copy->slots + age * copy->slot_bytes);
 }
 
-/* If the stream has no packets yet, the events before the copy are reported as lost. */
+/* If the stream has no events yet, the events before the copy are reported as lost. */
 void spur_transcript_add_copy(struct transcript *transcript, const struct ring_copy *copy,
                               uint64_t end_ns);
 
