@@ -72,6 +72,9 @@ def test_spans_need_no_options(tmp_path, spur):
     names = [json.loads(line)["name"] for line in
              spur("cat", "--to=jsonl", tmp_path / "heph").stdout.splitlines()]
     assert names.count("shop:query") == 4
+    spur("convert", tmp_path / "trace", "--to=perfetto", "-o", tmp_path / "perfetto")
+    written = (tmp_path / "perfetto").read_bytes()
+    assert b"shop:query" in written and b"shop:query_begin" not in written
 
 
 def test_a_span_ends_only_where_it_began(tmp_path):
