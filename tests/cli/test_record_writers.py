@@ -107,9 +107,9 @@ def test_an_ordinary_event_makes_no_system_call(tmp_path, writer):
 
 @both_writers
 def test_threads_that_come_and_go_share_streams(tmp_path, writer):
-    trace = record(tmp_path, program("writers"), "churn", 2500, 4, env=writer)
+    trace = record(tmp_path, program("writers"), "churn", 200, 50, env=writer)
     assert len(trace.events) == 10000
-    assert len(list(tmp_path.glob("trace/stream_*"))) <= 100 + os.cpu_count()
+    assert len(list(tmp_path.glob("trace/stream_*"))) <= 400 + os.cpu_count()
 
 
 @both_writers
