@@ -6,6 +6,8 @@ import pytest
 
 from bit_packing import Bits
 from conftest import BUILD, run
+from exports import query
+from timelines import read_perfetto
 from traces import MAGIC, numbers, patched, read, read_numbers, report, write
 
 HEAD_BYTES = 32
@@ -155,7 +157,7 @@ def test_event_headers(tmp_path, order, form, wrap):
         (2**40 + wrap + 4, "bare", {})]
 
 
-def test_any_field_may_be_missing(spur, tmp_path):
+def test_any_field_may_be_missing(spur, tmp_path, tmp_path_factory):
     text = metadata("uint8_t a; string b; float c; enum <char> { X } d; struct { char e; } f; "
                     "char g[uint8_t]; uint8_t h;",
                     event=header_types(1) + "context_type = struct { uint8_t payload_size; };")
@@ -172,6 +174,15 @@ def test_any_field_may_be_missing(spur, tmp_path):
         "{ " + "".join(f"{name} = <none>, " for name in "abcdfg") + "h = 4 }")
     assert run(BUILD / "example-sum", trace).stdout == (
         "2 events; integers 38, floats 0, bytes of text 1\n")
+    for target in ("csv", "parquet", "perfetto"):
+        spur("convert", trace, "-o", exported := tmp_path_factory.mktemp("out") / f"a.{target}")
+        if target == "perfetto":
+            assert read_perfetto(exported)[0][0].arguments.items() >= lacking["fields"].items()
+        elif target == "csv":
+            assert exported.read_text().splitlines()[1].endswith(",12,,,,,,,4")
+        else:
+            assert query(f"SELECT fields.* FROM '{exported}/events/*.parquet'") == [
+                [lacking["fields"], whole["fields"]]]
 
 
 def test_metadata_may_define_aligned_headers(tmp_path):

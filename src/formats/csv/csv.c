@@ -254,10 +254,12 @@ static void put_cell(struct csv_printer *printer, struct buffer *out, const stru
 {
     const struct spur_value *values = printer->decoding.values + cell->first_value;
     const struct spur_value *value = value_chosen(&values[cell->members->value]);
+    if (cell->count == 1 && value->kind == SPUR_KIND_NULL)
+        return;
     if (cell->count == 1 && value->kind < SPUR_KIND_STRUCT && !value->type->labels) {
         if (value->kind == SPUR_KIND_STRING)
             put_text(printer->csv, out, value->as.text, value->count);
-        else if (value->kind != SPUR_KIND_NULL)
+        else
             value_put_text(out, value);
         return;
     }

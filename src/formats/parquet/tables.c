@@ -95,6 +95,15 @@ static void merge_row(const struct row_plan *plan, const struct event_class *cla
         nodes[BUILT_IN_CONTEXT]->exact = NULL;
 }
 
+static void freeze_table(struct event_table *table)
+{
+    /* An event may mark any of its fields as missing, whatever their types, as CTF 1.6 allows. */
+    for (struct node *field = table->built_in[BUILT_IN_FIELDS]->first_child; field;
+         field = field->next)
+        field->is_optional = true;
+    schema_freeze(&table->schema);
+}
+
 static const void *compile_plan(void *context, const struct event_class *class, struct arena *arena)
 {
     struct tables *tables = context;
@@ -106,7 +115,7 @@ static const void *compile_plan(void *context, const struct event_class *class, 
     plan->table = find_table(tables, name_of(class));
     if (plan->table && !plan->table->schema.root.visits && !tables->is_surveyed) {
         merge_row(plan, class, NULL);
-        schema_freeze(&plan->table->schema);
+        freeze_table(plan->table);
     }
     if (tables->schemas.failed)
         plan->table = NULL;
@@ -199,7 +208,7 @@ bool tables_end_survey(struct tables *tables, struct spur_error *error)
 {
     for (size_t i = 1; i < tables->list.count; i++)
         if (tables->list.items[i]->schema.root.visits)
-            schema_freeze(&tables->list.items[i]->schema);
+            freeze_table(tables->list.items[i]);
     return !tables->schemas.failed || tables_fail(tables, error);
 }
 

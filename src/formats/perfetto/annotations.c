@@ -102,7 +102,7 @@ static char *put_spelled(struct buffer *buffer, char *out, const struct spur_val
     bool is_json = value->kind == SPUR_KIND_NULL || value->kind >= SPUR_KIND_STRUCT;
     output_finish(buffer, open_message(out, is_json ? ANNOTATION_JSON : ANNOTATION_STRING));
     size_t body = buffer->size;
-    if (value->type->labels)
+    if (!is_json && value->type->labels)
         spell_labelled(buffer, value);
     else
         value_put_text(buffer, value);
