@@ -1,6 +1,6 @@
 /*
- * Inspecting and steering a recording that is running, as "spur sessions", "enable", "disable",
- * "snapshot" and "stop" do. Link with spur-tracer.
+ * Starting, inspecting and steering a recording, as "spur record --pid", "sessions", "enable",
+ * "disable", "snapshot" and "stop" do. Link with spur-tracer.
  *
  *     struct spur_session *session = spur_session_open("trace");
  *     if (session && spur_session_disable(session, "net:*", SPUR_DEBUG) != 0)
@@ -22,6 +22,16 @@ extern "C" {
 #endif
 
 struct spur_session;
+
+/* Zero means the default. */
+struct spur_session_options {
+    size_t size;           /* sizeof (struct spur_session_options) */
+    const char *directory; /* for the trace; required */
+    /* More options of "spur record", such as "--flight" or "--where=size > 9", and then NULL. */
+    const char *const *arguments;
+    const char *program; /* the spur command; by default it is looked for in PATH */
+    int32_t process_id;  /* by default the caller's */
+};
 
 /* The library owns these two, and may add members at their ends. */
 
@@ -61,6 +71,18 @@ int spur_session_each(void (*visit)(struct spur_session *session, void *context)
  */
 struct spur_session *spur_session_open(const char *name);
 
+/*
+ * Attaches to a process, and returns once its events are being recorded. The recorder is the spur
+ * command, in a process that is no child of the caller. It runs until it is stopped, or that
+ * process and its children have ended. The options need last only for the call.
+ *
+ * Returns NULL with errno, and one line of reason in the message, which may be NULL if its size is
+ * 0: EINVAL for a wrong structure, EPERM in a set-user-ID program, and EIO if the command cannot be
+ * run or refuses.
+ */
+struct spur_session *spur_session_start(const struct spur_session_options *options, char *message,
+                                        size_t message_bytes);
+
 /* Accepts NULL. The recording goes on. */
 void spur_session_close(struct spur_session *session);
 
@@ -81,7 +103,10 @@ int spur_session_filter(struct spur_session *session, const char *expression);
 /* Returns when the snapshot is written. The message is then its path. */
 int spur_session_snapshot(struct spur_session *session);
 
-/* Returns when the trace is complete. The traced programs run on. */
+/*
+ * Returns when the trace is complete. The traced programs run on. For the handle that started the
+ * recording, the message is then the recorder's report: faults, warnings, events and losses.
+ */
 int spur_session_stop(struct spur_session *session);
 
 /* One line about the latest of those five calls: why it failed, a warning, or else nothing. */

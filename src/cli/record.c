@@ -9,6 +9,7 @@
 #include "record/destination.h"
 #include "record/launch.h"
 #include "tracer/linux/counter.h"
+#include "tracer/linux/starter.h"
 
 static void announce_survivors(void)
 {
@@ -81,7 +82,7 @@ static bool record_process(struct spur_error *error)
         return false;
     }
     launch_stop_on_signals(&launch);
-    complain("recording process %d, until it ends, Ctrl-C or spur stop", request.process_id);
+    complain(STARTER_READY "%d, until it ends, Ctrl-C or spur stop", request.process_id);
     spur_recorder_run(recorder);
     if (!attach_end(&attach, error))
         spur_transcript_note_fault(&recorder->transcript, "%s", error->message);
@@ -134,6 +135,7 @@ static int run(struct arguments *arguments)
         complain("%s", error.message);
         return EXIT_FAULT;
     }
+    spur_recorder_guard(&launch.recorder);
     if (!(request.command ? launch_run(&launch, request.command, &error)
                           : record_process(&error))) {
         complain("%s", error.message);

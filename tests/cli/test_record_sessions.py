@@ -139,6 +139,47 @@ def test_the_control_api(tmp_path, spur):
     assert Trace(tmp_path / "trace").numbers() == {0: [0, 1, 2, 6, 8, 9]}
 
 
+def starting(folder, process_id):
+    return converse(program("steered"), "start", process_id, cwd=folder,
+                    env={"PATH": f"{SPUR.parent}:{os.environ['PATH']}"})
+
+
+def test_a_program_starts_its_own_recording(tmp_path):
+    with starting(tmp_path, 0) as talk:
+        stderr = talk.finish()
+    assert stderr.startswith("trace: another recording is writing there\n")
+    assert finished(tmp_path / "trace", stderr).numbers() == {0: [2, 4]}
+
+
+@pytest.mark.parametrize("ends_first", [False, True])
+def test_a_program_attaches_to_another(tmp_path, ends_first):
+    with converse(program("steered"), "rounds") as other, starting(tmp_path, other.meet()) as talk:
+        talk.meet()
+        for _ in range(5):
+            other.advance()
+        if ends_first:
+            other.finish()
+            wait_until(lambda: not (tmp_path / "trace" / ".buffers").is_symlink())
+        assert finished(tmp_path / "trace", talk.finish()).numbers() == {1: [0, 1, 2, 4]}
+
+
+@both_recorders
+@pytest.mark.parametrize("size", [0, 4096, 1 << 17, "rings"])
+def test_truncated_buffers_are_reported(tmp_path, standalone, size):
+    with converse(*launcher(standalone, tmp_path), program("steered"), "rounds") as talk:
+        process_id = talk.meet()
+        talk.advance()
+        buffers = (tmp_path / ".buffers").resolve()
+        if size == "rings":
+            size = max(int(offset, 16) for offset in re.findall(
+                rf"rw-s (\w+) .*{buffers}", Path(f"/proc/{process_id}/maps").read_text()))
+        os.truncate(buffers, size)
+        os.kill(process_id, signal.SIGKILL)
+        stderr = talk.finish(status=-signal.SIGKILL if standalone else 128 + signal.SIGKILL)
+    assert "has overwritten its trace buffers" in stderr
+    assert not finished(tmp_path, stderr).events
+
+
 def test_counts_buffer_by_buffer(tmp_path, spur):
     with converse(SPUR, "record", "-o", tmp_path, "--buffer-size=16K", "--buffers=per-thread",
                   program("writers"), "bursts", 1, 5000) as talk:
@@ -173,8 +214,9 @@ def test_a_refusal_to_attach_says_why(tmp_path, spur, scenario, reason):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can be two users")
 def test_users_and_privileges():
+    if os.geteuid() != 0:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("only root can be two users")
     as_nobody = {"user": NOBODY, "group": NOBODY, "extra_groups": [],
                  "env": {"ASAN_OPTIONS": "detect_leaks=0"}}
     with tempfile.TemporaryDirectory(dir="/var/tmp") as name:

@@ -120,11 +120,11 @@ def test_a_kernel_that_can_neither_populate_nor_wipe(tmp_path, writer):
     assert len({event.process for event in trace.events}) == 2
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can mount")
 @pytest.mark.parametrize("scenario", ["flood-twice", "old-kernel"])
 def test_too_little_shared_memory(tmp_path, scenario):
     script = 'mount -t tmpfs -o size=1500k spur /dev/shm && "$@"'
-    done = run("unshare", "--mount", "sh", "-c", script, "sh", SPUR, "record", "-o", tmp_path,
+    unshare = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
+    done = run(*unshare, "sh", "-c", script, "sh", SPUR, "record", "-o", tmp_path,
                "--buffers=per-thread", program("writers"), scenario, 4, 500)
     trace = finished(tmp_path, done.stderr)
     assert "is /dev/shm full?" in done.stderr

@@ -212,6 +212,31 @@ static void steer(long unused, long unused_too)
     spur_session_close(session);
 }
 
+/* Records that process, or with 0 itself, into "trace". Prints a refusal, and the report. */
+static void start(long process_id, long unused)
+{
+    (void)unused;
+    char reason[200];
+    struct spur_session_options options = {.directory = "trace", .process_id = process_id};
+    REQUIRE(!spur_session_start(&options, NULL, 0) && errno == EINVAL);
+    options.size = sizeof options;
+    options.program = "/no/such/spur";
+    REQUIRE(!spur_session_start(&options, reason, sizeof reason) && errno == EIO);
+    REQUIRE(strstr(reason, "cannot run /no/such/spur") != NULL);
+    options.program = NULL;
+    options.arguments = (const char *[]){"--event=test:count", "--where=number != 3", NULL};
+    emit_counts(0, 0, 2);
+    struct spur_session *session = spur_session_start(&options, reason, sizeof reason);
+    REQUIRE(session != NULL && wait(NULL) < 0);
+    emit_counts(0, 2, 5);
+    REQUIRE(!spur_session_start(&options, reason, sizeof reason) && errno == EIO);
+    meet_test();
+    REQUIRE(spur_session_stop(session) == 0);
+    emit_counts(0, 5, 7);
+    fprintf(stderr, "%s\nspur: %s\n", reason, spur_session_message(session));
+    spur_session_close(session);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
@@ -219,7 +244,8 @@ int main(int argc, char **argv)
         {"rounds", rounds}, {"close-everything", close_everything},
         {"load", load},     {"busy", busy},
         {"wander", wander}, {"kill-at-moments", kill_at_moments},
-        {"steer", steer},   {NULL, NULL},
+        {"steer", steer},   {"start", start},
+        {NULL, NULL},
     };
     return run_scenario(scenarios, argc, argv);
 }

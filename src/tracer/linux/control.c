@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 
 #include "tracer/linux/session.h"
+#include "tracer/linux/starter.h"
 
 enum {
     RECORDER_CHECK_NS = 200 * 1000 * 1000
@@ -18,6 +19,7 @@ enum {
 struct spur_session {
     struct session session;
     int fd;
+    int report_fd; /* of a recorder that this handle started, or -1 */
     char directory[PATH_MAX];
     char message[PATH_MAX + REQUEST_TEXT_BYTES];
     struct spur_session_status status;
@@ -32,6 +34,7 @@ static struct spur_session *open_path(const char *path)
     struct spur_session *handle = calloc(1, sizeof *handle);
     if (handle && (handle->fd = spur_session_map(&handle->session, path)) >= 0) {
         memcpy(handle->directory, handle->session.header->directory, sizeof handle->directory - 1);
+        handle->report_fd = -1;
         return handle;
     }
     free(handle);
@@ -40,8 +43,10 @@ static struct spur_session *open_path(const char *path)
 
 void spur_session_close(struct spur_session *session)
 {
-    if (session)
-        spur_session_unmap(&session->session, session->fd);
+    if (!session)
+        return;
+    spur_session_unmap(&session->session, session->fd);
+    spur_close(session->report_fd);
     free(session);
 }
 
@@ -102,6 +107,25 @@ struct spur_session *spur_session_open(const char *name)
     bool runs = search.counts[true] > 0;
     errno = search.counts[runs] ? ENOTUNIQ : ENOENT;
     return search.counts[runs] == 1 ? open_path(search.paths[runs]) : NULL;
+}
+
+struct spur_session *spur_session_start(const struct spur_session_options *options, char *message,
+                                        size_t message_bytes)
+{
+    char said[SESSION_LINE_BYTES];
+    int report_fd = spur_starter_run(options, said, sizeof said);
+    struct spur_session *handle = report_fd < 0 ? NULL : spur_session_open(options->directory);
+    int cause = errno;
+    if (handle) {
+        handle->report_fd = report_fd;
+    } else if (report_fd >= 0) {
+        snprintf(said, sizeof said, "the recording began, but %s",
+                 cause == ENOENT ? "has ended already" : "cannot be opened");
+        spur_close(report_fd);
+    }
+    snprintf(message, message_bytes, "%s", said);
+    errno = cause;
+    return handle;
 }
 
 /* Status */
@@ -248,7 +272,8 @@ int spur_session_snapshot(struct spur_session *session)
 
 int spur_session_stop(struct spur_session *session)
 {
-    if (!is_running(session))
+    /* Whoever started a recording gets its report, even if it has ended by itself. */
+    if (!is_running(session) && session->report_fd < 0)
         return refuse_for_absence(session);
     session->session.header->stop_wanted = true;
     spur_session_ring_doorbell(&session->session);
@@ -256,6 +281,10 @@ int spur_session_stop(struct spur_session *session)
         return refuse(session, errno, strerror(errno));
     spur_lock_try(session->fd, SESSION_LOCK_RECORDER, F_UNLCK);
     session->message[0] = '\0';
+    if (session->report_fd >= 0)
+        spur_starter_collect(session->report_fd, session->message, sizeof session->message);
+    spur_close(session->report_fd);
+    session->report_fd = -1;
     return session->session.header->ended ? 0 : refuse_for_absence(session);
 }
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "tracer/linux/conditions.h"
+#include "tracer/linux/guard.h"
 
 struct recorder_ring {
     struct ring *ring; /* NULL until it is published */
@@ -317,6 +318,11 @@ bool spur_recorder_open(struct recorder *recorder, const struct recorder_options
     return false;
 }
 
+void spur_recorder_guard(const struct recorder *recorder)
+{
+    spur_guard_begin(recorder->session_fd, spur_session_file_bytes(&recorder->session.settings));
+}
+
 void spur_recorder_set_command_id(struct recorder *recorder, int32_t id)
 {
     struct session *session = &recorder->session;
@@ -361,6 +367,10 @@ static void complete_trace(struct recorder *recorder)
     bool has_members = spur_recorder_has_members(recorder);
     if (has_members)
         spur_session_await_heeding();
+    /* A header of zeroes lists no rings, so nothing else would tell that they are gone. */
+    if (spur_guard_saw_cut() ||
+        memcmp(session->header->magic, SESSION_MAGIC, sizeof session->header->magic) != 0)
+        spur_transcript_note_fault(&recorder->transcript, TRANSCRIPT_DAMAGED);
     drain_rings(recorder, true);
     write_and_free(copy_flight_rings(recorder), &recorder->transcript);
     spur_transcript_finish(&recorder->transcript, spur_clock_ns(CLOCK_MONOTONIC));

@@ -47,6 +47,9 @@ struct recorder {
 /* On failure it sets the fault and errno (see spur_output_open), and leaves no file behind. */
 bool spur_recorder_open(struct recorder *recorder, const struct recorder_options *options);
 
+/* Call it in the process that will run the recorder, before that starts a thread: see guard.h. */
+void spur_recorder_guard(const struct recorder *recorder);
+
 /* For a command that was started after the recorder was opened, and before it runs. */
 void spur_recorder_set_command_id(struct recorder *recorder, int32_t id);
 

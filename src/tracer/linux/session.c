@@ -35,6 +35,11 @@ static uint64_t ring_offset(const struct settings *settings, uint32_t index)
     return whole_pages(sizeof(struct session_header)) + (uint64_t)index * stride_bytes;
 }
 
+uint64_t spur_session_file_bytes(const struct settings *settings)
+{
+    return ring_offset(settings, settings->most_rings);
+}
+
 /* Creating and joining */
 
 /* Growth may take half of the free space, so that some is left for those who come later. */
@@ -104,7 +109,7 @@ int spur_session_map(struct session *session, const char *path)
     if (fstat(fd, &status) == 0 && status.st_size >= (off_t)sizeof *session->header)
         session->header = spur_map(fd, 0, sizeof *session->header);
     if (session->header && spur_session_adopt_header(session, session->header) &&
-        (uint64_t)status.st_size >= ring_offset(&session->settings, session->settings.most_rings))
+        (uint64_t)status.st_size >= spur_session_file_bytes(&session->settings))
         return fd;
     spur_session_unmap(session, fd);
     return -1;

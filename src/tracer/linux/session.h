@@ -132,6 +132,8 @@ struct session {
 /* The size of a ring's mapping. */
 size_t spur_session_ring_bytes(const struct settings *settings, uint32_t group);
 
+uint64_t spur_session_file_bytes(const struct settings *settings);
+
 /* The group of a ring that is published, or else MOST_GROUPS. */
 static inline uint32_t session_group_of(const struct session *session, uint32_t index)
 {

@@ -15,7 +15,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -49,16 +48,6 @@ void spur_report(const char *format, ...)
 
 /* The recorder's process */
 
-static void close_between(unsigned first, unsigned last)
-{
-    struct rlimit limit;
-    if (first > last || syscall(SYS_close_range, first, last, 0) == 0 ||
-        getrlimit(RLIMIT_NOFILE, &limit) != 0)
-        return;
-    for (unsigned fd = first; fd <= last && fd < limit.rlim_cur; fd++)
-        close(fd);
-}
-
 /* Whoever reads the program's pipes and sockets must see them close when the program does. */
 static void close_inherited_files(const struct watch *watch)
 {
@@ -70,7 +59,7 @@ static void close_inherited_files(const struct watch *watch)
             if (kept[i] >= first && kept[i] < next_kept)
                 next_kept = kept[i];
         if (next_kept > first)
-            close_between(first, next_kept - 1);
+            spur_close_between(first, next_kept - 1);
         if (next_kept == INT_MAX)
             return;
         first = next_kept + 1;
@@ -93,6 +82,7 @@ static void *stop_after_members(void *argument)
 static _Noreturn void be_recorder(struct watch *watch)
 {
     struct recorder *recorder = &watch->recorder;
+    spur_recorder_guard(recorder);
     recorder->session.header->recorder_id = getpid();
     prctl(PR_SET_NAME, "spur-recorder");
     close_inherited_files(watch);

@@ -67,6 +67,16 @@ void spur_close(int fd)
         syscall(SYS_close, fd);
 }
 
+void spur_close_between(unsigned first, unsigned last)
+{
+    struct rlimit limit;
+    if (first > last || syscall(SYS_close_range, first, last, 0) == 0 ||
+        getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    for (unsigned fd = first; fd <= last && fd < limit.rlim_cur; fd++)
+        spur_close(fd);
+}
+
 void *spur_map(int fd, uint64_t offset_bytes, size_t size_bytes)
 {
     void *memory = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset_bytes);

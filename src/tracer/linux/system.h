@@ -35,6 +35,7 @@ int spur_avoid_standard_streams(int fd);
 /* Like openat(), but closed on exec, and never in the place of a closed standard stream. */
 int spur_open(int directory_fd, const char *path, int flags, mode_t mode);
 void spur_close(int fd);
+void spur_close_between(unsigned first, unsigned last);
 
 /* Maps part of a file, shared and writable. Returns NULL on failure. */
 void *spur_map(int fd, uint64_t offset_bytes, size_t size_bytes);
