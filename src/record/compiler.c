@@ -175,21 +175,25 @@ static bool locate(const struct class_model *model, const struct load *load,
     return load->step_count;
 }
 
-static bool is_simple_test(const struct filter_op *load)
+/* Returns the last operation of the test that begins there, or NULL if it is no simple one. */
+static const struct filter_op *find_simple_test(const struct filter_op *load)
 {
     union value_address address = {load->argument};
     const struct filter_op *test = load + 1;
     if (test->code == FILTER_WITHIN || test->code == FILTER_OUTSIDE)
-        return address.source == SOURCE_WORDS && test->size == 1;
-    return address.source <= SOURCE_TEXT && test->code >= FILTER_EQUAL &&
-           test->code <= FILTER_MATCH && test->has_constant;
+        return address.source == SOURCE_WORDS && test->size == 1 ? test : NULL;
+    while (test->code > FILTER_MATCH && test->has_constant)
+        test++;
+    return address.source <= SOURCE_TEXT && test->code >= FILTER_EQUAL && test->has_constant ? test
+                                                                                             : NULL;
 }
 
 static bool is_simple(const struct filter_op *op)
 {
     for (; op->code != FILTER_END; op++) {
-        if (op->code == FILTER_LOAD && is_simple_test(op))
-            op++;
+        const struct filter_op *test = op->code == FILTER_LOAD ? find_simple_test(op) : NULL;
+        if (test)
+            op = test;
         else if (op->code != FILTER_AND_THEN && op->code != FILTER_OR_ELSE)
             return false;
     }

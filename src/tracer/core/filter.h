@@ -156,12 +156,17 @@ static inline bool filter_holds(enum filter_code code, enum filter_order order)
     return orders[code - FILTER_EQUAL] & order;
 }
 
+static inline enum filter_order filter_order_naturals(uint64_t a, uint64_t b)
+{
+    return (enum filter_order)(1 << ((a >= b) + (a > b)));
+}
+
 static inline enum filter_order filter_order_integers(const struct filter_value *a,
                                                       const struct filter_value *b)
 {
     if (filter_is_negative(a) != filter_is_negative(b))
         return filter_is_negative(a) ? FILTER_BELOW : FILTER_ABOVE;
-    return (enum filter_order)(1 << ((a->as.u64 >= b->as.u64) + (a->as.u64 > b->as.u64)));
+    return filter_order_naturals(a->as.u64, b->as.u64);
 }
 
 /* A float that ties with an integer may do so only because the integer was rounded. */
@@ -225,6 +230,34 @@ static inline bool filter_take_single(const char **at, const char *end, uint32_t
     return found != is_negated;
 }
 
+/* Whether the pattern goes on with an ASCII character that stands for itself. */
+static inline bool filter_is_plain(const char *pattern, const char *end)
+{
+    return pattern < end && (signed char)*pattern > 0 && *pattern != '*' && *pattern != '?' &&
+           *pattern != '[' && *pattern != '\\';
+}
+
+/* Where a match could begin, so that most of the text after a star costs one comparison a byte. */
+static inline const char *filter_find_start(const char *pattern, const char *pattern_end,
+                                            const char *text, const char *text_end)
+{
+    if (filter_is_plain(pattern, pattern_end))
+        while (text < text_end && *text != *pattern)
+            text++;
+    return text;
+}
+
+/* Takes one character of each, if they match. */
+SPUR_HOT_INLINE bool filter_take_both(const char **pattern, const char *pattern_end,
+                                      const char **text, const char *text_end)
+{
+    if (!filter_is_plain(*pattern, pattern_end))
+        return *pattern < pattern_end &&
+               filter_take_single(pattern, pattern_end, filter_take_character(text, text_end));
+    return **pattern == **text &&
+           filter_take_character(pattern, pattern_end) == filter_take_character(text, text_end);
+}
+
 /* A glob as the shell has it, but that "*" passes slashes too. */
 static inline bool filter_glob(const char *pattern, size_t pattern_size, const char *text,
                                size_t text_size)
@@ -234,17 +267,15 @@ static inline bool filter_glob(const char *pattern, size_t pattern_size, const c
     while (text < text_end) {
         if (pattern < pattern_end && *pattern == '*') {
             after_star = ++pattern;
-            retry = text;
             if (pattern == pattern_end)
                 return true;
-        } else if (pattern == pattern_end ||
-                   !filter_take_single(&pattern, pattern_end,
-                                       filter_take_character(&text, text_end))) {
+            text = retry = filter_find_start(pattern, pattern_end, text, text_end);
+        } else if (!filter_take_both(&pattern, pattern_end, &text, text_end)) {
             if (!after_star)
                 return false;
             filter_take_character(&retry, text_end);
             pattern = after_star;
-            text = retry;
+            text = retry = filter_find_start(pattern, pattern_end, retry, text_end);
         }
     }
     while (pattern < pattern_end && *pattern == '*')
@@ -355,34 +386,6 @@ filter_work_out(enum filter_code code, const struct filter_value *a, const struc
                                                   : left * right);
 }
 
-static __attribute__((noinline, unused)) struct filter_value
-filter_work_on_any_two(enum filter_code code, struct filter_value a, struct filter_value b,
-                       filter_comparer *compare)
-{
-    if (code > FILTER_MATCH)
-        return filter_work_out(code, &a, &b);
-    bool defers = compare && (a.defers || b.defers) && a.kind && b.kind;
-    return filter_truth(defers ? compare(code, &a, &b) : filter_compare(code, &a, &b));
-}
-
-SPUR_HOT_INLINE struct filter_value filter_work_on_one(const struct filter_op *op, const char *pool,
-                                                       struct filter_value value)
-{
-    const struct filter_value zero = {.kind = FILTER_UNSIGNED},
-                              ones = {.kind = FILTER_SIGNED, .as.i64 = -1};
-    if (op->code == FILTER_NEGATE)
-        return filter_work_on_any_two(FILTER_SUBTRACT, zero, value, NULL);
-    if (op->code == FILTER_COMPLEMENT)
-        return filter_work_on_any_two(FILTER_BIT_XOR, value, ones, NULL);
-    bool is_within = false;
-    for (uint32_t i = 0; i < op->size && !is_within; i++) {
-        uint64_t range[2];
-        __builtin_memcpy(range, pool + op->argument + i * sizeof range, sizeof range);
-        is_within = value.as.u64 - range[0] <= range[1];
-    }
-    return filter_truth(filter_is_integer(&value) && is_within == (op->code == FILTER_WITHIN));
-}
-
 static inline struct filter_value filter_constant(const struct filter_op *op, const char *pool)
 {
     struct filter_value value = {
@@ -392,54 +395,151 @@ static inline struct filter_value filter_constant(const struct filter_op *op, co
     return value;
 }
 
-/* The usual cases stay in registers. */
-SPUR_HOT_INLINE struct filter_value filter_work_on_two(enum filter_code code, struct filter_value a,
-                                                       struct filter_value b,
-                                                       filter_comparer *compare)
+/*
+ * The stack is worked on in place, a member at a time. A copy of a whole value would load 16 bytes
+ * that were just stored in narrower pieces, and the processor stalls on that.
+ */
+SPUR_HOT_INLINE void filter_set_unsigned(struct filter_value *value, uint64_t number, bool is_truth)
 {
-    if (filter_is_integer(&a) && filter_is_integer(&b)) {
-        if (code < FILTER_MATCH)
-            return filter_truth(filter_holds(code, filter_order_integers(&a, &b)));
-        bool are_small = (a.as.u64 | b.as.u64) >> 32 == 0;
-        if (code == FILTER_BIT_AND && b.as.i64 >= 0)
-            return filter_integer(false, a.as.u64 & b.as.u64);
-        if (code == FILTER_REMAINDER && are_small && b.as.u64)
-            return filter_integer(false, (uint32_t)a.as.u64 % (uint32_t)b.as.u64);
+    value->kind = FILTER_UNSIGNED;
+    value->defers = false;
+    value->is_truth = is_truth;
+    value->size = 0;
+    value->as.u64 = number;
+    value->origin = NULL;
+}
+
+/* For two integers that are not negative. False if the result may be anything else. */
+SPUR_HOT_INLINE bool filter_work_on_naturals(enum filter_code code, uint64_t left, uint64_t right,
+                                             uint64_t *result)
+{
+    switch (code) {
+    case FILTER_ADD:
+        return !__builtin_add_overflow(left, right, result);
+    case FILTER_SUBTRACT:
+        *result = left - right;
+        return left > right;
+    case FILTER_MULTIPLY:
+        return !__builtin_mul_overflow(left, right, result);
+    case FILTER_DIVIDE:
+    case FILTER_REMAINDER:
+        if (right == 0)
+            return false;
+        *result = code == FILTER_DIVIDE ? left / right : left % right;
+        return true;
+    case FILTER_BIT_AND:
+        *result = left & right;
+        return true;
+    case FILTER_SHIFT_RIGHT:
+        *result = left >> (right & 63);
+        return right <= 63;
+    default:
+        return false;
     }
-    if (code <= FILTER_UNEQUAL && a.kind == FILTER_TEXT && b.kind == FILTER_TEXT &&
-        a.size != b.size && !a.defers && !b.defers)
-        return filter_truth(code == FILTER_UNEQUAL);
-    return filter_work_on_any_two(code, a, b, compare);
+}
+
+static __attribute__((noinline, unused)) void filter_apply_slowly(enum filter_code code,
+                                                                  struct filter_value *a,
+                                                                  const struct filter_value *b,
+                                                                  filter_comparer *compare)
+{
+    if (code > FILTER_MATCH) {
+        *a = filter_work_out(code, a, b);
+        return;
+    }
+    bool defers = compare && (a->defers || b->defers) && a->kind && b->kind;
+    filter_set_unsigned(a, defers ? compare(code, a, b) : filter_compare(code, a, b), true);
+}
+
+static inline struct filter_value filter_work_on_any_two(enum filter_code code,
+                                                         struct filter_value a,
+                                                         struct filter_value b,
+                                                         filter_comparer *compare)
+{
+    filter_apply_slowly(code, &a, &b, compare);
+    return a;
+}
+
+SPUR_HOT_INLINE bool filter_test_ranges(const struct filter_op *op, const char *pool,
+                                        const struct filter_value *value)
+{
+    bool is_within = false;
+    for (uint32_t i = 0; i < op->size && !is_within; i++) {
+        uint64_t range[2];
+        __builtin_memcpy(range, pool + op->argument + i * sizeof range, sizeof range);
+        is_within = value->as.u64 - range[0] <= range[1];
+    }
+    return filter_is_integer(value) && is_within == (op->code == FILTER_WITHIN);
+}
+
+static inline struct filter_value filter_work_on_one(const struct filter_op *op, const char *pool,
+                                                     struct filter_value value)
+{
+    const struct filter_value zero = {.kind = FILTER_UNSIGNED},
+                              ones = {.kind = FILTER_SIGNED, .as.i64 = -1};
+    if (op->code == FILTER_NEGATE)
+        return filter_work_on_any_two(FILTER_SUBTRACT, zero, value, NULL);
+    if (op->code == FILTER_COMPLEMENT)
+        return filter_work_on_any_two(FILTER_BIT_XOR, value, ones, NULL);
+    return filter_truth(filter_test_ranges(op, pool, &value));
+}
+
+/* The usual cases, with the result in place of a. False if it is none of them. */
+SPUR_HOT_INLINE bool filter_apply_quickly(enum filter_code code, struct filter_value *a,
+                                          const struct filter_value *b)
+{
+    uint64_t result;
+    if (filter_is_integer(a) && filter_is_integer(b)) {
+        if (code < FILTER_MATCH)
+            result = filter_holds(code, filter_order_integers(a, b));
+        else if (filter_is_negative(a) || filter_is_negative(b) ||
+                 !filter_work_on_naturals(code, a->as.u64, b->as.u64, &result))
+            return false;
+    } else if (code <= FILTER_UNEQUAL && a->kind == FILTER_TEXT && b->kind == FILTER_TEXT &&
+               a->size != b->size && !a->defers && !b->defers) {
+        result = code == FILTER_UNEQUAL;
+    } else {
+        return false;
+    }
+    filter_set_unsigned(a, result, code < FILTER_MATCH);
+    return true;
 }
 
 /* Text in the result points into the pool, or to what the host loaded. */
 SPUR_HOT_INLINE struct filter_value filter_run(const struct filter_op *op, const char *pool,
                                                struct filter_host host)
 {
-    struct filter_value stack[FILTER_STACK], *next = stack;
-    struct filter_value top = {.kind = FILTER_MISSING};
+    /* One more below the first value, and one above the last for an operation's constant. */
+    struct filter_value stack[FILTER_STACK + 2], *top = stack;
+    *top = (struct filter_value){.kind = FILTER_MISSING};
     for (;; op++) {
         if (op->code == FILTER_LOAD) {
-            *next++ = top;
-            host.load(host.context, op->argument, &top);
+            host.load(host.context, op->argument, ++top);
+        } else if (op->code >= FILTER_EQUAL && op->has_constant) {
+            struct filter_value constant = filter_constant(op, pool);
+            if (filter_apply_quickly(op->code, top, &constant))
+                continue;
+            top[1] = filter_constant(op, pool);
+            filter_apply_slowly(op->code, top, top + 1, host.compare);
         } else if (op->code >= FILTER_EQUAL) {
-            struct filter_value left = op->has_constant ? top : *--next;
-            struct filter_value right = op->has_constant ? filter_constant(op, pool) : top;
-            top = filter_work_on_two(op->code, left, right, host.compare);
+            top--;
+            if (!filter_apply_quickly(op->code, top, top + 1))
+                filter_apply_slowly(op->code, top, top + 1, host.compare);
         } else if (op->code == FILTER_END) {
-            return top;
+            return *top;
         } else if (op->code == FILTER_CONSTANT) {
-            *next++ = top;
-            top = filter_constant(op, pool);
+            *++top = filter_constant(op, pool);
+        } else if (op->code >= FILTER_WITHIN) {
+            filter_set_unsigned(top, filter_test_ranges(op, pool, top), true);
         } else if (op->code >= FILTER_NEGATE) {
-            top = filter_work_on_one(op, pool, top);
+            *top = filter_work_on_one(op, pool, *top);
         } else if (op->code >= FILTER_TRUTH) {
-            top = filter_truth(filter_is_true(&top) == (op->code == FILTER_TRUTH));
-        } else if (filter_is_true(&top) == (op->code == FILTER_OR_ELSE)) {
-            top = filter_truth(op->code == FILTER_OR_ELSE);
+            filter_set_unsigned(top, filter_is_true(top) == (op->code == FILTER_TRUTH), true);
+        } else if (filter_is_true(top) == (op->code == FILTER_OR_ELSE)) {
+            filter_set_unsigned(top, op->code == FILTER_OR_ELSE, true);
             op += op->size;
         } else {
-            top = *--next;
+            top--;
         }
     }
 }

@@ -126,20 +126,56 @@ SPUR_HOT_INLINE const struct filter_op *ops_of(const struct conditions *conditio
     return (const struct filter_op *)((const char *)conditions + condition->ops_offset);
 }
 
+/* A test is any steps of arithmetic with constants, and then a comparison with one. */
 SPUR_OUT_OF_LINE bool passes_any_test(const struct payload *payload, union value_address address,
                                       const struct filter_op *test, const char *pool)
 {
     struct filter_value field;
-    struct filter_value constant = filter_constant(test, pool);
     load_field(payload, address, &field);
-    return filter_compare(test->code, &field, &constant);
+    for (;; test++) {
+        struct filter_value constant = filter_constant(test, pool);
+        if (test->code <= FILTER_MATCH)
+            return filter_compare(test->code, &field, &constant);
+        filter_apply_slowly(test->code, &field, &constant, NULL);
+    }
+}
+
+/* Stays in registers for as long as every number is a natural one. */
+SPUR_OUT_OF_LINE bool passes_arithmetic(const struct payload *payload, union value_address address,
+                                        const struct filter_op *test, const char *pool)
+{
+    struct filter_value field;
+    load_scalar((const char *)payload->words + address.position, address.scalar, &field);
+    bool is_natural = filter_is_integer(&field) && !filter_is_negative(&field);
+    uint64_t number = field.as.u64;
+    for (const struct filter_op *op = test; is_natural && op->kind == FILTER_UNSIGNED; op++) {
+        if (op->code < FILTER_MATCH)
+            return filter_holds(op->code, filter_order_naturals(number, op->argument));
+        is_natural = filter_work_on_naturals(op->code, number, op->argument, &number);
+    }
+    return passes_any_test(payload, address, test, pool);
+}
+
+SPUR_OUT_OF_LINE bool passes_glob(const struct spur_insert *string, const struct filter_op *test,
+                                  const char *pool)
+{
+    return filter_glob(pool + test->argument, test->size, string->data, string->size_bytes);
 }
 
 SPUR_HOT_INLINE bool passes_test(const struct payload *payload, union value_address address,
                                  const struct filter_op *test, const char *pool)
 {
-    if (SPUR_RARELY(test->code >= FILTER_EQUAL))
-        return passes_any_test(payload, address, test, pool);
+    if (SPUR_RARELY(test->code >= FILTER_EQUAL)) {
+        if (address.source == SOURCE_WORDS)
+            return passes_arithmetic(payload, address, test, pool);
+        if (address.source != SOURCE_STRING || test->kind != FILTER_TEXT)
+            return passes_any_test(payload, address, test, pool);
+        const struct spur_insert *string = &payload->inserts[address.insert];
+        if (test->code <= FILTER_UNEQUAL && string->size_bytes != test->size)
+            return test->code == FILTER_UNEQUAL;
+        return test->code == FILTER_MATCH ? passes_glob(string, test, pool)
+                                          : passes_any_test(payload, address, test, pool);
+    }
     struct filter_value field;
     load_scalar((const char *)payload->words + address.position, address.scalar, &field);
     uint64_t range[2];
@@ -156,6 +192,8 @@ SPUR_HOT_INLINE bool holds_simply(const struct payload *payload,
         union value_address address = {op++->argument};
         bool truth =
             passes_test(payload, address, op, (const char *)conditions + condition->pool_offset);
+        while (op->code > FILTER_MATCH)
+            op++;
         for (op++; op->code == (truth ? FILTER_OR_ELSE : FILTER_AND_THEN);)
             op += 1 + op->size;
         if (op->code == FILTER_END)
