@@ -180,6 +180,13 @@ def test_truncated_buffers_are_reported(tmp_path, standalone, size):
     assert not finished(tmp_path, stderr).events
 
 
+def test_deleted_buffers_are_reported(tmp_path, spur):
+    script = '"$0" flood 2; rm "$SPUR_SESSION"; "$0" flood 5'
+    done = spur("record", "-o", tmp_path, "sh", "-c", script, program("steered"), status=1)
+    assert "was deleted while recording" in done.stderr
+    assert finished(tmp_path, done.stderr).numbers() == {1: [0], 0: [0, 1]}
+
+
 def test_counts_buffer_by_buffer(tmp_path, spur):
     with converse(SPUR, "record", "-o", tmp_path, "--buffer-size=16K", "--buffers=per-thread",
                   program("writers"), "bursts", 1, 5000) as talk:

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tracer/linux/conditions.h"
@@ -359,6 +360,22 @@ static void do_work(struct recorder *recorder)
     }
 }
 
+static void check_file(struct recorder *recorder)
+{
+    const struct session *session = &recorder->session;
+    /* A header of zeroes lists no rings, so nothing else would tell that they are gone. */
+    if (spur_guard_saw_cut() ||
+        memcmp(session->header->magic, SESSION_MAGIC, sizeof session->header->magic) != 0)
+        spur_transcript_note_fault(&recorder->transcript, TRANSCRIPT_DAMAGED);
+    /* systemd empties a user's part of /dev/shm at logout. */
+    struct stat status;
+    if (fstat(recorder->session_fd, &status) == 0 && status.st_nlink == 0)
+        spur_transcript_note_fault(&recorder->transcript,
+                                   "%s was deleted while recording; programs that started after "
+                                   "that are missing",
+                                   session->path);
+}
+
 static void complete_trace(struct recorder *recorder)
 {
     const struct session *session = &recorder->session;
@@ -367,10 +384,7 @@ static void complete_trace(struct recorder *recorder)
     bool has_members = spur_recorder_has_members(recorder);
     if (has_members)
         spur_session_await_heeding();
-    /* A header of zeroes lists no rings, so nothing else would tell that they are gone. */
-    if (spur_guard_saw_cut() ||
-        memcmp(session->header->magic, SESSION_MAGIC, sizeof session->header->magic) != 0)
-        spur_transcript_note_fault(&recorder->transcript, TRANSCRIPT_DAMAGED);
+    check_file(recorder);
     drain_rings(recorder, true);
     write_and_free(copy_flight_rings(recorder), &recorder->transcript);
     spur_transcript_finish(&recorder->transcript, spur_clock_ns(CLOCK_MONOTONIC));
