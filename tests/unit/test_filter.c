@@ -23,7 +23,7 @@ static size_t spell(unsigned number, const char *letters, char *word)
 static void short_globs_match_as_in_the_shell(void **state)
 {
     (void)state;
-    char pattern[8], text[8];
+    char pattern[8] = "", text[8] = "";
     for (unsigned i = 0; spell(i, "ab*?", pattern) <= 5; i++)
         for (unsigned j = 0; spell(j, "ab*", text) <= 5; j++)
             if (filter_glob(pattern, strlen(pattern), text, strlen(text)) !=
