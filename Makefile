@@ -2,8 +2,10 @@
 #   make                      build $(BUILD)/spur and the libraries
 #   make demo                 record the example program and show its trace
 #   make test                 run the tests
+#   make test-failures        fail each allocation and write in turn; sanitizers then show leaks
 #   make test-tracer          check the tracer with Spin, with TSan, and for aarch64 under QEMU
 #   make test-spark           run the example Spark job on a local Spark; it needs micromamba
+#   make fuzz [SECONDS=600]   run each fuzzer for that long; ONLY=NAME picks one of tests/fuzz
 #   make bench [ONLY=PART]    measure beside the peers; bench/run.py lists the parts
 #   make install PREFIX=DIR   install the command, headers, libraries and pkg-config files
 
@@ -24,7 +26,7 @@ define build
 endef
 
 .PHONY: test-tracer test-model test-threads test-aarch64
-.PHONY: all demo test test-spark bench install clean
+.PHONY: all demo test test-failures test-spark fuzz bench install clean
 
 all:
 	@command -v cmake >/dev/null || { echo "CMake is missing; scripts/need-packages build installs it" >&2; exit 1; }
@@ -42,6 +44,11 @@ test:
 	$(call build,-DSPUR_TESTS=ON)
 	cd "$(BUILD)" && ctest --output-on-failure --parallel $(JOBS)
 	SPUR_BUILD="$(BUILD)" $(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) tests/cli
+
+test-failures:
+	@scripts/need-packages build test
+	$(call build,-DSPUR_TESTS=ON)
+	SPUR_BUILD="$(BUILD)" $(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) tests/cli/on_failures.py
 
 test-tracer: test-model test-threads test-aarch64
 
@@ -62,6 +69,16 @@ test-spark:
 		python=3.11 pyspark pyarrow pandas $(if $(shell command -v java),,openjdk=17)
 	SPUR_BUILD="$(BUILD)" SPARK_ENV="$(SPARK_ENV)" $(PYTHON) -m pytest -q -p no:cacheprovider \
 		tests/cli/on_spark.py
+
+# With RUNS in place of SECONDS, the pass is the same each time.
+SECONDS ?= 600
+fuzz: all
+	@scripts/need-packages test sanitize
+	@cmake -S . -B "$(BUILD)/fuzz" --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_C_COMPILER=clang \
+		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DSPUR_SANITIZE=ON -DSPUR_TESTS=ON -DSPUR_FUZZ=ON >/dev/null
+	@MAKEFLAGS=--no-print-directory cmake --build "$(BUILD)/fuzz" --parallel $(JOBS) --target fuzzers
+	SPUR_BUILD="$(BUILD)" PYTHONPATH=tests/cli $(PYTHON) tests/fuzz/run.py "$(BUILD)/fuzz" --jobs $(JOBS) \
+		$(if $(RUNS),--runs $(RUNS),--seconds $(SECONDS)) $(ONLY)
 
 bench:
 	@scripts/need-packages build bench

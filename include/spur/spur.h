@@ -161,6 +161,8 @@ struct spur_reader_options {
     uint64_t threads;
     /* A file of 32 raw bytes: the key of encrypted CTF packets. */
     const char *key_path;
+    /* If not 0: undo the wraps of a 32-bit counter in a 64-bit field, and swaps by interrupts. */
+    uint64_t fix_clocks;
 };
 
 /*

@@ -59,7 +59,8 @@ static bool open_inputs(struct spur_reader *reader, const char *const *paths, si
                                     reader->options.metadata_path,
                                     threads_resolve(reader->options.threads),
                                     NULL,
-                                    reader->options.key_path};
+                                    reader->options.key_path,
+                                    reader->options.fix_clocks != 0};
     struct notices notices = {0};
     bool opened = inputs_open(&reader->inputs, &request, &notices, error);
     if (opened)

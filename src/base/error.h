@@ -21,6 +21,6 @@ void error_set_errno(struct spur_error *error, const char *format, ...) PRINTF_L
 /* For "return fail(...)". Macros, so that analysers see the false. */
 #define fail(...) (error_set(__VA_ARGS__), false)
 #define fail_errno(...) (error_set_errno(__VA_ARGS__), false)
-#define fail_memory(error) fail(error, SPUR_ENOMEM, "out of memory")
+#define fail_memory(error) (error_set(error, SPUR_ENOMEM, "out of memory"), false)
 
 #endif

@@ -50,7 +50,7 @@ static int run_check(struct arguments *arguments)
     struct tally tally = {0};
     reading.shows_progress = true;
     if (reading_open(&reading, false)) {
-        reading.selection.strict = true;
+        reading.selection.is_thorough = true;
         bool finished = tally_events(&reading.selection, reading.request.threads, NULL, &tally,
                                      &reading.notices);
         reporter_drain(&reading.reporter, &reading.notices);

@@ -119,6 +119,12 @@ static bool may_commit(void *context, const struct output_file *output, bool is_
 {
     if (!((struct printing *)context)->reading->reporter.error_count || !output->draft_path)
         return true;
+    if (((struct printing *)context)->reading->reporter.lacked_memory)
+        return fail(error, SPUR_ENOMEM, "%s: not written, since memory ran out", output->path);
+    if (((struct printing *)context)->reading->is_strict)
+        return fail(error, SPUR_EINVALID,
+                    "%s: not written, since the input has an error and --strict was given",
+                    output->path);
     if (output->replaces)
         return fail(error, SPUR_EINVALID,
                     "%s: not replaced, since the input has errors; give a new name to keep what "

@@ -23,6 +23,8 @@ enum {
     OPTION_SHARD,
     OPTION_LIMIT,
     OPTION_THREADS,
+    OPTION_STRICT,
+    OPTION_FIX_CLOCKS,
     OPTION_METADATA,
     OPTION_FROM,
     OPTION_KEY_FILE,
@@ -50,6 +52,7 @@ const struct option selection_options[] = {
     {OPTION_KEY, "key", 0, "EXPR", "pair those by this value, not by thread"},
     {OPTION_SHARD, "shard", 0, "I/N", "read share I, from 0, of N that make up the whole"},
     {OPTION_LIMIT, "limit", 0, "N", "stop after N events"},
+    {OPTION_STRICT, "strict", 0, NULL, "stop at the first fault of the input"},
     {OPTION_THREADS, "threads", 0, "N", "use N threads (default: one a CPU, up to 16)"},
     {OPTION_FROM, "from", 'i', "FORMAT", "read the inputs as that format, whatever they look like"},
     {OPTION_METADATA, "metadata", 0, "FILE",
@@ -65,6 +68,8 @@ const struct option clock_options[] = {
     {OPTION_SHIFT, "shift", 0, "INPUT=TIME", "move one input's times, as in robot=-1.5ms"},
     {OPTION_OFFSET, "clock-offset", 0, "SECONDS", "move all times"},
     {OPTION_OFFSET_NS, "clock-offset-ns", 0, "NS", "move all times by nanoseconds"},
+    {OPTION_FIX_CLOCKS, "clock-fix", 0, NULL,
+     "undo a 32-bit counter's wraps, and swaps by interrupts"},
     {OPTION_CORRELATE, "clock-force-correlate", 0, NULL,
      "merge unrelated clocks without a warning"},
     {0},
@@ -225,6 +230,12 @@ static void take_option(struct reading *reading, const struct arguments *argumen
     case OPTION_THREADS:
         reading->threads = (uint64_t)arguments_integer(arguments, 1, INT32_MAX);
         break;
+    case OPTION_STRICT:
+        reading->is_strict = true;
+        break;
+    case OPTION_FIX_CLOCKS:
+        reading->fixes_clocks = true;
+        break;
     case OPTION_METADATA:
         reading->metadata_path = arguments->value;
         break;
@@ -300,7 +311,8 @@ static void make_request(struct reading *reading)
                                               reading->metadata_path,
                                               threads_resolve(reading->threads),
                                               reading->format,
-                                              reading->key_path};
+                                              reading->key_path,
+                                              reading->fixes_clocks};
 }
 
 int reading_next_option(struct reading *reading, struct arguments *arguments)
@@ -382,6 +394,7 @@ static bool select_events(struct reading *reading, struct spur_error *error)
     struct selection *selection = &reading->selection;
     selection->limit = reading->has_limit ? reading->limit : NO_LIMIT;
     selection->shard = reading->shard;
+    selection->stops_at_fault = reading->is_strict;
     selection->watch = reading->shows_progress ? progress_start() : NULL;
     selection_expect_pass(selection);
     if (!select_times(reading))
@@ -423,7 +436,8 @@ bool reading_open(struct reading *reading, bool merges)
     reporter_drain(&reading->reporter, &reading->notices);
     if (!opened)
         reading_fail(reading, &error);
-    return opened && reading->inputs.traces.count;
+    return opened && reading->inputs.traces.count &&
+           !(reading->is_strict && reading->reporter.error_count);
 }
 
 void reading_fail(struct reading *reading, const struct spur_error *error)
@@ -444,6 +458,9 @@ void reading_sum_up(struct reading *reading)
     progress_end();
     if (!progress_is_stopped() && reading->selection.inputs)
         check_names(reading, true);
+    if (!reading->has_checked_files)
+        inputs_check_files(&reading->inputs, &reading->notices);
+    reading->has_checked_files = true;
     reporter_drain(&reading->reporter, &reading->notices);
     reporter_sum_up(&reading->reporter);
 }

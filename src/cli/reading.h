@@ -40,6 +40,8 @@ struct reading {
     uint64_t threads;
     int64_t offset_s, offset_ns;
     bool clocks_agree;
+    bool fixes_clocks;
+    bool is_strict;
     struct print_options print;
     const struct expression *where;
     VECTOR(struct expression *) expressions; /* all that were parsed */
@@ -57,6 +59,7 @@ struct reading {
     struct notices notices;
     struct reporter reporter;
     bool has_checked_names;
+    bool has_checked_files;
 };
 
 /* Returns the id of the command's next own option, or ARGUMENTS_END. It takes in all others. */

@@ -49,6 +49,7 @@ static void say_loss(struct reporter *reporter, const struct notice *loss)
         fprintf(stderr, "WARNING: %s\n", text);
     funlockfile(stderr);
     keep(reporter, false, text);
+    reporter->warnings.failed |= line.failed;
     buffer_free(&line);
 }
 
@@ -67,6 +68,7 @@ void reporter_add(struct reporter *reporter, const struct notice *notice)
 {
     bool is_error = notice->shown.kind == SPUR_NOTICE_ERROR;
     *(is_error ? &reporter->error_count : &reporter->warning_count) += 1 + notice->repeats;
+    reporter->lacked_memory |= notice->code == SPUR_ENOMEM;
     struct topic_count *topic = find_topic(reporter, notice->topic, is_error);
     /* Each loss marks a gap among the events, so none is held back. */
     bool is_shown = !topic || topic->shown < NOTICES_A_TOPIC || notice_is_loss(notice);

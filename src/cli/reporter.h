@@ -8,6 +8,7 @@
 struct reporter {
     const struct print_options *times; /* how losses show theirs */
     bool color;
+    bool lacked_memory;   /* so events may be missing that the input has whole */
     bool keeps_lists;     /* as well as printing */
     struct buffer errors; /* JSON strings, with commas between */
     struct buffer warnings;

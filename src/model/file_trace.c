@@ -20,11 +20,14 @@ bool file_trace_init(struct file_trace *trace, const char *format, const struct 
         .path = path,
         .title = path ? path_name(path) : NULL,
         .identity.name = path,
+        .files = &trace->data,
+        .file_count = 1,
         .clocks = trace->clocks,
         .clock_count = 1,
         .streams = trace->streams,
         .stream_count = 1,
     };
+    trace->data = (struct data_file){path, trace->trace.title, 0};
     trace->stream = (struct stream){
         .trace = &trace->trace,
         .name = trace->trace.title,

@@ -8,6 +8,7 @@
 struct file_trace {
     struct trace trace;
     struct stream stream;
+    struct data_file data;
     struct clock clock;   /* of nanoseconds; an event's time is its ticks, plus the shift */
     struct packet packet; /* for all its events */
     struct shapes shapes;
@@ -17,8 +18,8 @@ struct file_trace {
 };
 
 /*
- * Fills in all but trace.close, stream.open and stream.size_bytes, with one part of an unknown
- * range. False without memory; free it all the same.
+ * Fills in all but trace.close, stream.open and the sizes of stream and data, with one part of an
+ * unknown range. False without memory; free it all the same.
  */
 bool file_trace_init(struct file_trace *trace, const char *format, const struct location *location);
 void file_trace_free(struct file_trace *trace);

@@ -9,6 +9,7 @@
 struct notice {
     struct spur_notice shown;
     int code;                    /* of an error */
+    bool spares_events;          /* an error that hides none */
     const char *topic;           /* a constant that repeats of this notice share */
     const struct stream *stream; /* or NULL */
     uint64_t repeats;            /* how many more of its topic it stands for */

@@ -13,6 +13,7 @@ struct slice {
     /* Of the latest event before these that had a clock; SPUR_NO_TIME if there was none. */
     int64_t previous_time_ns;
     uint64_t previous_ticks;
+    int64_t notice_time_ns; /* its place in its stream */
     uint64_t events_before; /* set only for printers */
 };
 

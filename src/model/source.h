@@ -33,7 +33,7 @@ struct scan_request {
     size_t first_part;
     size_t end_part;
     struct time_range range; /* a hint: what lies wholly outside may be left unread */
-    bool strict;             /* also warn of oddities that only a check cares about */
+    bool is_thorough;        /* also warn of oddities that only a check cares about */
     struct shard shard;      /* for a stream that deals_packets */
 };
 
@@ -70,6 +70,12 @@ struct stream {
     struct scanner *(*open)(const struct stream *stream, const struct scan_request *request);
 };
 
+struct data_file {
+    const char *path;
+    const char *name;    /* the last part of path, and pointing into it */
+    uint64_t size_bytes; /* when it was opened; no more is read */
+};
+
 struct trace {
     const char *format;
     const char *path;
@@ -77,6 +83,8 @@ struct trace {
     const char *name;         /* unique among the inputs, which set it */
     struct identity identity; /* orders events of the same time */
     struct environment environment;
+    const struct data_file *files;
+    size_t file_count;
     struct clock **clocks;
     size_t clock_count;
     struct stream **streams;
@@ -98,6 +106,7 @@ struct location {
     const char *format;        /* the user's word for what it is, or NULL */
     const char *key_path;      /* for encrypted packets, or NULL; the same in all locations */
     bool is_directory;
+    bool fixes_clocks; /* undo wraps and swaps that the tracer got wrong */
     int64_t shift_ns;
 };
 
@@ -105,8 +114,9 @@ typedef VECTOR(struct trace *) trace_list;
 
 struct source_format {
     bool reads_files; /* each a whole trace */
-    /* Decides by content. It is not asked about a file that the user named and gave a format. */
-    bool (*claims)(const struct location *location);
+    /* Decides by content, and sets *failed without memory. It is not asked about a file that the
+     * user named and gave a format. */
+    bool (*claims)(const struct location *location, bool *failed);
     /*
      * Opens all that it claimed at once, since several locations may be one trace. What cannot be
      * opened becomes a notice. False only when memory ran out.

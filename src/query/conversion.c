@@ -4,6 +4,18 @@
 #include "query/prefetch.h"
 #include "query/tally.h"
 
+/* Damage becomes a loss of unknown size, so that the output tells of it too. */
+static bool store_gap(struct storing *storing, const struct notice *fault, int64_t time_ns,
+                      struct spur_error *error)
+{
+    if (fault->shown.kind != SPUR_NOTICE_ERROR || fault->spares_events || !fault->stream)
+        return true;
+    struct notice loss = {
+        .shown = {SPUR_NOTICE_LOST_EVENTS, fault->shown.message, 0, time_ns, time_ns},
+        .stream = fault->stream};
+    return storing_add_loss(storing, &loss, error);
+}
+
 static bool store_slice(const struct conversion *conversion, struct storing *storing,
                         const struct slice *slice, struct decoding *decoding,
                         struct spur_error *error)
@@ -23,7 +35,10 @@ static bool store_slice(const struct conversion *conversion, struct storing *sto
             return fail_memory(error);
         if (UNLIKELY(!decoding_run(decoding, event, decoding->values, error))) {
             struct notice fault = notice_of_line(error, "an event that cannot be decoded");
+            fault.stream = event->packet->stream;
             conversion->on_notice(conversion->context, &fault);
+            if (!store_gap(storing, &fault, event->time_ns, error))
+                return false;
             continue;
         }
         struct record record = {event->class, event->packet->stream,  event->time_ns,  event->ticks,
@@ -34,7 +49,9 @@ static bool store_slice(const struct conversion *conversion, struct storing *sto
     if (!slice->notice)
         return true;
     conversion->on_notice(conversion->context, slice->notice);
-    return !notice_is_loss(slice->notice) || storing_add_loss(storing, slice->notice, error);
+    return notice_is_loss(slice->notice)
+               ? storing_add_loss(storing, slice->notice, error)
+               : store_gap(storing, slice->notice, slice->notice_time_ns, error);
 }
 
 static bool store_events(const struct conversion *conversion, struct storing *storing,
@@ -44,20 +61,23 @@ static bool store_events(const struct conversion *conversion, struct storing *st
     struct decoding decoding = {0};
     const struct slice *slice;
     enum scan_status status = prefetch ? SCAN_BATCH : SCAN_FAILED;
-    bool stored = true;
+    bool stored = true, is_empty = true;
     while (stored && status == SCAN_BATCH &&
-           (status = prefetch_next(prefetch, &slice)) == SCAN_BATCH)
+           (status = prefetch_next(prefetch, &slice)) == SCAN_BATCH) {
+        is_empty &= slice->count == 0;
         stored = conversion->should_stop()
                      ? fail(error, SPUR_EIO, "%s: stopped, and not written", conversion->path)
                      : store_slice(conversion, storing, slice, &decoding, error);
+    }
     decoding_free(&decoding);
     prefetch_close(prefetch);
     return stored && (status == SCAN_END || fail_memory(error)) &&
-           conversion->may_commit(conversion->context, &storing->output, !storing->writer, error) &&
+           conversion->may_commit(conversion->context, &storing->output, is_empty, error) &&
            storing_finish(storing, error);
 }
 
-/* A copy would carry damage along, and say nothing of it, so the events are walked first. */
+/* A copy would carry damage and oddities along, and say nothing of it, so the events are walked
+ * first. */
 static bool try_copy(const struct conversion *conversion, struct storing *storing, bool *copied,
                      struct spur_error *error)
 {
@@ -74,7 +94,7 @@ static bool try_copy(const struct conversion *conversion, struct storing *storin
                  fail_memory(error);
     bool is_clean = sound;
     for (size_t i = 0; i < notices.list.count; i++)
-        is_clean &= notices.list.items[i].shown.kind != SPUR_NOTICE_ERROR;
+        is_clean &= notice_is_loss(&notices.list.items[i]);
     sound = sound && (!is_clean || (conversion->may_commit(conversion->context, &storing->output,
                                                            false, error) &&
                                     storing_copy(storing, copied, error)));

@@ -19,15 +19,16 @@ static void report(struct search *search, const struct spur_error *error)
     notices_add_error(search->notices, error);
 }
 
-static bool is_claimed(const struct search *search, const struct format *format,
+static bool is_claimed(struct search *search, const struct format *format,
                        const struct location *location)
 {
     if (!search->format)
-        return format_is_first_of_its_source(format) && format->source->claims(location);
+        return format_is_first_of_its_source(format) &&
+               format->source->claims(location, &search->failed);
     /* The user's word settles what a file is, but a directory's files must still look the part. */
     bool is_named_file = !location->is_directory && !location->relative_path[0];
-    return format == search->format &&
-           ((is_named_file && format->source->reads_files) || format->source->claims(location));
+    return format == search->format && ((is_named_file && format->source->reads_files) ||
+                                        format->source->claims(location, &search->failed));
 }
 
 static bool try_formats(struct search *search, const struct location *location)
@@ -117,6 +118,7 @@ bool discovery_run(struct discovery *discovery, const struct input_request *requ
             .relative_path = "",
             .metadata_path = request->metadata_path,
             .key_path = request->key_path,
+            .fixes_clocks = request->fixes_clocks,
             .format = request->format ? request->format->name : NULL,
             .shift_ns = request->shifts_ns ? request->shifts_ns[i] : 0,
         };

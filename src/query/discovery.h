@@ -13,6 +13,7 @@ struct input_request {
     unsigned threads;
     const struct format *format; /* or NULL, to go by content */
     const char *key_path;        /* or NULL */
+    bool fixes_clocks;
 };
 
 struct claim {

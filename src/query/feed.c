@@ -36,7 +36,7 @@ bool feed_open(struct feed *feed, const struct selection *selection, size_t stre
     if (selection->stream_ranges)
         range = ranges_intersect(range, selection->stream_ranges[stream]);
     bool is_bounded = range.begin_ns != INT64_MIN || range.end_ns != INT64_MAX;
-    struct scan_request request = {first_part, end_part, range, selection->strict, {0}};
+    struct scan_request request = {first_part, end_part, range, selection->is_thorough, {0}};
     /* Turning the numbers spreads streams that are too small to share. */
     if (selection->shard.count > 1 && !deals_events(selection, source))
         request.shard = (struct shard){(selection->shard.index + stream) % selection->shard.count,

@@ -1,5 +1,8 @@
 #include "query/inputs.h"
 
+#include <inttypes.h>
+#include <sys/stat.h>
+
 #include "formats/formats.h"
 
 static bool open_claims(struct inputs *inputs, const struct discovery *discovery, unsigned threads,
@@ -114,6 +117,24 @@ void inputs_check_clocks(const struct inputs *inputs, struct notices *notices)
     if (timed && timeless)
         notices_warn(notices, "%s: it has no clock, so its events come before all that have a time",
                      timeless->path);
+}
+
+void inputs_check_files(const struct inputs *inputs, struct notices *notices)
+{
+    for (size_t i = 0; i < inputs->traces.count; i++)
+        for (size_t j = 0; j < inputs->traces.items[i]->file_count; j++) {
+            const struct data_file *file = &inputs->traces.items[i]->files[j];
+            struct stat status;
+            if (stat(file->path, &status) < 0)
+                notices_warn(notices, "%s: the file was deleted or moved while it was being read",
+                             file->path);
+            else if ((uint64_t)status.st_size > file->size_bytes)
+                notices_warn(
+                    notices,
+                    "%s: byte %" PRIu64
+                    ": the file grew while it was being read, and the new part was left out",
+                    file->path, file->size_bytes);
+        }
 }
 
 /* Widens the range by the events of one part, or by just its first. */

@@ -24,6 +24,10 @@ bool inputs_open(struct inputs *inputs, const struct input_request *request,
 /* Warns if merging by time would compare clocks that have nothing in common. */
 void inputs_check_clocks(const struct inputs *inputs, struct notices *notices);
 
+/* Warns of files that have grown or gone since they were opened. Scanners report those that shrank.
+ */
+void inputs_check_files(const struct inputs *inputs, struct notices *notices);
+
 /*
  * Reads events where packets do not tell a stream's start or, if with_ends, its end. An end that
  * stays SPUR_NO_TIME is that of a stream with no clock or no events. False without memory.

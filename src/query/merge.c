@@ -340,8 +340,9 @@ static size_t take_events(struct merge *merge, const struct event **events, size
 enum scan_status merge_next(struct merge *merge, struct merged *out)
 {
     struct slice *slice = &out->slice;
-    *slice =
-        (struct slice){out->storage, 0, NULL, merge->previous_time_ns, merge->previous_ticks, 0};
+    *slice = (struct slice){.events = out->storage,
+                            .previous_time_ns = merge->previous_time_ns,
+                            .previous_ticks = merge->previous_ticks};
     out->used_up = NULL;
     if (merge->tree[0] == NO_KEY || merge->events_left == 0)
         return SCAN_END;
@@ -359,12 +360,16 @@ enum scan_status merge_next(struct merge *merge, struct merged *out)
             used_up_bytes += lane->batch ? MAX(lane->batch->data_capacity, merge->window_bytes) : 0;
             key = refill(merge, lane, out, &status);
         } else {
+            slice->notice_time_ns = lane->next->time_ns;
             slice->notice = lane->next++->notice;
             key = lane->next == lane->end ? key : key_of_next(lane, merge->class_ranks);
         }
         merge->tree[0] = replay(merge->tree, merge->lane_count + index, key);
     }
     merge->events_left -= slice->count;
+    if (slice->notice && slice->notice->shown.kind == SPUR_NOTICE_ERROR &&
+        merge->selection->stops_at_fault)
+        merge->events_left = 0;
     /* Events with no clock all come first, so the last one is the one to remember. */
     if (slice->count) {
         merge->previous_time_ns = slice->events[slice->count - 1]->time_ns;

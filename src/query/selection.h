@@ -24,8 +24,9 @@ struct selection {
     _Atomic uint8_t *verdicts; /* by class index: what those two say, once asked */
     struct probe *filter;      /* or NULL */
     uint64_t limit;            /* on the number of events, in merged order */
-    bool strict;
-    struct watch *watch; /* or NULL */
+    bool is_thorough;          /* as in a scan_request */
+    bool stops_at_fault;       /* the first error, in merged order, is the last thing given */
+    struct watch *watch;       /* or NULL */
 };
 
 static inline struct selection selection_of_all(struct inputs *inputs)

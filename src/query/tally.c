@@ -78,8 +78,10 @@ bool tally_in_order(const struct selection *selection, unsigned threads,
     }
     /* Past a limit, how much was read ahead depends on the threads. */
     if (status == SCAN_END)
-        tally->read_events =
-            tally->events == selection->limit ? tally->events : prefetch_count_read(prefetch);
+        tally->read_events = tally->events == selection->limit ||
+                                     (selection->stops_at_fault && tally->damaged_places)
+                                 ? tally->events
+                                 : prefetch_count_read(prefetch);
     prefetch_close(prefetch);
     free(events);
     return status == SCAN_END && !notices->failed;
@@ -89,7 +91,7 @@ bool tally_events(const struct selection *selection, unsigned threads,
                   const struct visitor *visitor, struct tally *tally, struct notices *notices)
 {
     /* Only the merge can tell which events are the first. */
-    if (selection->limit != NO_LIMIT)
+    if (selection->limit != NO_LIMIT || selection->stops_at_fault)
         return tally_in_order(selection, threads, visitor, tally, notices);
     *tally = (struct tally){0};
     struct job job = {.selection = selection, .visitor = visitor};

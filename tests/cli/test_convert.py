@@ -169,11 +169,19 @@ def test_negative_times_are_refused_where_there_are_none(lossy, out, target):
 @pytest.mark.parametrize("metadata, data", [
     (CLOCKLESS, bytes([3, 1, 2])),
     (ZEPHYR, b"".join(zephyr_tick(n * 3 * 10**9, n) for n in range(5))),
-    (ctf1(), packet([5, 9, 7, tick(2**40, 1)], begin=0))], ids=["no clock", "wraps", "steps back"])
+    (ctf1(), packet([5, 9, tick(2**40, 1)], begin=0))], ids=["no clock", "wraps", "leaps"])
 def test_odd_clocks_survive(tmp_path, out, dialect, words, metadata, data):
     source = write(tmp_path / "in", metadata, s=data)
     convert(source, out, dialect, *words)
     assert events(out) == events(source) != []
+
+
+@each_dialect
+def test_time_that_goes_back_goes_on_in_another_stream(tmp_path, out, dialect):
+    source = write(tmp_path / "in", s=packet([5, 9, 7, 8, 6, 12], begin=0))
+    assert "where time goes back" in "".join(convert(source, out, dialect))
+    assert [(item["fields"]["n"], item["stream"]) for item in events(out)] == [
+        (5, "s"), (6, "s_3"), (7, "s_2"), (8, "s_2"), (9, "s"), (12, "s_3")]
 
 
 @each_dialect

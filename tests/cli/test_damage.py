@@ -59,7 +59,7 @@ def test_the_error_comes_after_the_events_before_it(tmp_path):
     trace = write(tmp_path, ZEPHYR, s0=zephyr_tick(1, 1) + zephyr_tick(2, 2)[:-1])
     assert read_numbers(trace, status=1) == (
         [1], [f"spur: {trace}/s0: byte 10: an event runs past the end of the file; "
-              "skipped the packet's last 9 bytes"])
+              "skipped the file's last 9 bytes"])
 
 
 @pytest.mark.parametrize("first, end", [(1, 2), (2, 3), (3, 4), (31, 33), (32, 33), (32, 65)])

@@ -149,3 +149,20 @@ def test_a_long_string_goes_on_in_more_attributes(tmp_path):
     assert "several attributes" in "".join(convert(source, tmp_path / "out", "heph"))
     [event], complaints = read(tmp_path / "out")
     assert ("".join(event["fields"]["text"]), complaints) == (text, [])
+
+
+@pytest.mark.parametrize("fill", [b"\0", b"\xff"])
+def test_a_banner_and_fill(tmp_path, fill):
+    write_heph(tmp_path / "t", b"Booting...\r\n", span(1, 2), span(3, 4, counter=1), fill * 5000)
+    found, (error, warning) = read(tmp_path / "t", status=1)
+    assert len(found) == 2 and "byte 0" in error
+    assert "warning" in warning and "5000 bytes of fill" in warning
+
+
+def test_a_size_that_is_too_large_hides_no_packets(tmp_path):
+    spans = [span(n, n + 1, counter=n) for n in range(9)]
+    spans[2] = patched(spans[2], 4, struct.pack(">I", len(spans[2]) + 128))
+    write_heph(tmp_path / "t", *spans)
+    found, complaints = read(tmp_path / "t", status=1)
+    assert [item["time"] for item in found] == [0, 1, 3, 4, 5, 6, 7, 8]
+    assert f"the next one starts after {len(spans[2])}" in complaints[0]

@@ -101,9 +101,9 @@ def test_check_counts(spur, trace):
     assert checked == {"events": 4, "discarded_events": 4, "discarded_packets": 1, "errors": []}
 
 
-def test_only_check_minds_events_outside_their_packet(spur, tmp_path):
+def test_only_check_minds_events_before_their_packet(spur, tmp_path):
     trace = write(tmp_path, s0=packet([10, 30], begin=15, end=25))
-    assert spur(trace).stderr == ""
+    assert "earlier" not in spur(trace).stderr
     assert report("check", trace)["warnings"] == [
         f"{trace}/s0: byte 84: an event is earlier than the start of its packet",
         f"{trace}/s0: byte 98: an event is later than the end of its packet"]

@@ -86,7 +86,7 @@ static int list_events(const char *path, struct listing *listing)
 
 static void note_split(void *is_split, const struct notice *notice)
 {
-    *(bool *)is_split |= strstr(notice->shown.message, "separate streams") != NULL;
+    *(bool *)is_split |= strstr(notice->shown.message, "separate stream") != NULL;
 }
 
 static bool always_commit(void *context, const struct output_file *output, bool is_empty,

@@ -104,23 +104,47 @@ static bool read_head(struct pass *pass, uint64_t offset, uint8_t *head)
     return block_cache_read(&pass->cache, offset, head, size, &pass->error);
 }
 
+/* Returns where the next packet starts. That is before the fault if the size before was too large.
+ */
+static uint64_t pass_damage(struct pass *pass, uint64_t from, uint64_t fault_offset,
+                            const char *fault)
+{
+    uint8_t head[SMALLEST_EVENT_BYTES] = {0};
+    const uint64_t file_bytes = pass->cache.size_bytes;
+    bool zeros = fault_offset > 0, ones = zeros;
+    uint64_t offset = from;
+    for (; offset < file_bytes && read_head(pass, offset, head) &&
+           find_fault(head, file_bytes - offset);
+         offset++) {
+        zeros &= offset < fault_offset || head[0] == 0;
+        ones &= offset < fault_offset || head[0] == 0xFF;
+    }
+    if (offset <= fault_offset && offset < file_bytes)
+        report(pass, SPUR_EINVALID, from - 1,
+               "a packet claims %" PRIu64 " bytes, but the next one starts after %" PRIu64,
+               fault_offset - from + 1, offset - from + 1);
+    else if (offset == file_bytes && (zeros || ones))
+        report(pass, 0, fault_offset, "ignored %" PRIu64 " bytes of fill", offset - fault_offset);
+    else
+        report(pass, SPUR_EINVALID, fault_offset, "%s; skipped %" PRIu64 " bytes", fault,
+               offset - fault_offset);
+    return offset;
+}
+
 static bool walk_packets(struct pass *pass)
 {
     uint8_t head[SMALLEST_EVENT_BYTES] = {0};
     const uint64_t file_bytes = pass->cache.size_bytes;
-    for (uint64_t offset = 0; offset < file_bytes;) {
+    for (uint64_t offset = 0, searched_from = 1; offset < file_bytes;) {
         if (!read_head(pass, offset, head))
             return false;
         const char *fault = find_fault(head, file_bytes - offset);
         if (fault) {
-            uint64_t start = offset;
-            while (++offset < file_bytes && read_head(pass, offset, head) &&
-                   find_fault(head, file_bytes - offset))
-                continue;
-            report(pass, SPUR_EINVALID, start, "%s; skipped %" PRIu64 " bytes", fault,
-                   offset - start);
+            offset = pass_damage(pass, searched_from, offset, fault);
+            searched_from = offset + 1;
             continue;
         }
+        searched_from = offset + 1;
         if (load_be32(head) == HEPH_METADATA_MAGIC)
             take_option(pass, head, offset);
         else if (!take_event(pass, head, offset))
@@ -151,7 +175,7 @@ static bool open_trace(const struct location *location, trace_list *traces, stru
                   (VECTOR_PUSH(traces, &trace->file.trace) || fail_memory(&pass.error));
     trace->file.trace.close = close_trace;
     trace->file.stream.open = heph_scanner_open;
-    trace->file.stream.size_bytes = pass.cache.size_bytes;
+    trace->file.stream.size_bytes = trace->file.data.size_bytes = pass.cache.size_bytes;
     block_cache_close(&pass.cache);
     table_free(&pass.streams);
     if (opened)
@@ -172,11 +196,23 @@ static bool open_traces(const struct location *locations, size_t count, unsigned
     return true;
 }
 
-static bool claims(const struct location *location)
+static bool claims(const struct location *location, bool *failed)
 {
-    uint8_t magic[4];
-    return file_trace_peek(location, magic, sizeof magic) == sizeof magic &&
-           (load_be32(magic) == HEPH_EVENT_MAGIC || load_be32(magic) == HEPH_METADATA_MAGIC);
+    enum {
+        LONGEST_BANNER_BYTES = 4 << 10
+    };
+    (void)failed;
+    uint8_t bytes[LONGEST_BANNER_BYTES];
+    size_t size = file_trace_peek(location, bytes, sizeof bytes);
+    /* A capture of a console may start with text. */
+    for (size_t at = 0; at + 4 <= size; at++) {
+        if (load_be32(bytes + at) == HEPH_EVENT_MAGIC ||
+            load_be32(bytes + at) == HEPH_METADATA_MAGIC)
+            return true;
+        if (bytes[at] > '~')
+            break;
+    }
+    return false;
 }
 
 const struct source_format heph_source = {true, claims, open_traces, NULL};

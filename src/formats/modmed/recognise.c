@@ -85,19 +85,21 @@ static enum modmed_encoding recognise_content(const struct window *window, bool 
     return MODMED_ENCODING_COUNT;
 }
 
-enum modmed_encoding modmed_recognise(const struct location *location)
+enum modmed_encoding modmed_recognise(const struct location *location, bool *failed)
 {
     enum modmed_encoding encoding = MODMED_ENCODING_COUNT;
     struct window window = {0};
+    struct spur_error error = {0};
     if (!location->is_directory && !location->metadata_path &&
-        window_open(&window, location->path, true, NULL) &&
-        window_advance(&window, FOUND_FILE_BYTES, NULL)) {
+        window_open(&window, location->path, true, &error) &&
+        window_advance(&window, FOUND_FILE_BYTES, &error)) {
         bool is_named = !location->relative_path[0];
         encoding = recognise_content(&window, is_named);
         if (encoding == MODMED_ENCODING_COUNT && is_named && !window.is_last &&
-            window_advance(&window, NAMED_FILE_BYTES, NULL))
+            window_advance(&window, NAMED_FILE_BYTES, &error))
             encoding = recognise_content(&window, is_named);
     }
     window_close(&window);
+    *failed |= error.code == SPUR_ENOMEM;
     return encoding;
 }

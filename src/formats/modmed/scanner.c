@@ -281,10 +281,12 @@ static void start(struct modmed_scanner *s)
     struct spur_error error;
     reader->here.line = reader->here.column = encoding != MODMED_CBOR;
     if (window_open(&reader->window, reader->trace->file.trace.path, encoding != MODMED_CBOR,
-                    &error))
+                    &error)) {
+        reader->window.end_offset = reader->trace->file.data.size_bytes;
         s->decoder = decoders[encoding]->open(reader);
-    else
+    } else {
         reader_report_error(reader, &error);
+    }
     reader_needs(reader, s->decoder || reader->has_ended);
 }
 
@@ -348,7 +350,7 @@ struct scanner *modmed_scanner_open(const struct stream *stream, const struct sc
         return NULL;
     s->scanner = (struct scanner){read_batch, close_scanner};
     s->reader.trace = (struct modmed_trace *)stream->trace;
-    s->reader.is_strict = request->strict;
+    s->reader.is_strict = request->is_thorough;
     s->reader.has_ended = request->first_part == request->end_part;
     s->reader.time_ns = SPUR_NO_TIME;
     s->reader.key = item_named("", plain_value(SPUR_KIND_NULL));

@@ -102,17 +102,19 @@ static bool open_trace(const struct location *location, trace_list *traces)
     struct modmed_trace *trace = calloc(1, sizeof *trace);
     if (!trace)
         return false;
-    enum modmed_encoding encoding =
-        location->format ? modmed_encoding_named(location->format) : modmed_recognise(location);
+    bool failed = false;
+    enum modmed_encoding encoding = location->format ? modmed_encoding_named(location->format)
+                                                     : modmed_recognise(location, &failed);
     /* A file that has changed since it was claimed fails like any other that is not JSON. */
     trace->encoding = encoding == MODMED_ENCODING_COUNT ? MODMED_JSON : encoding;
     bool opened = file_trace_init(&trace->file, format_names[trace->encoding], location);
     struct stat status;
-    trace->file.stream.size_bytes = stat(location->path, &status) ? 0 : (uint64_t)status.st_size;
+    trace->file.stream.size_bytes = trace->file.data.size_bytes =
+        stat(location->path, &status) ? 0 : (uint64_t)status.st_size;
     trace->file.stream.open = modmed_scanner_open;
     trace->file.shapes.decode = modmed_decode;
     trace->file.trace.close = close_trace;
-    if (opened && modmed_survey(trace) && fill_environment(trace) &&
+    if (opened && !failed && modmed_survey(trace) && fill_environment(trace) &&
         VECTOR_PUSH(traces, &trace->file.trace))
         return true;
     close_trace(&trace->file.trace);
@@ -129,9 +131,9 @@ static bool open_traces(const struct location *locations, size_t count, unsigned
     return done == count;
 }
 
-static bool claims(const struct location *location)
+static bool claims(const struct location *location, bool *failed)
 {
-    enum modmed_encoding encoding = modmed_recognise(location);
+    enum modmed_encoding encoding = modmed_recognise(location, failed);
     return location->format ? encoding == modmed_encoding_named(location->format)
                             : encoding != MODMED_ENCODING_COUNT;
 }

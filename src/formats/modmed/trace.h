@@ -38,7 +38,7 @@ struct modmed_trace {
 
 /* By the name of its format. */
 enum modmed_encoding modmed_encoding_named(const char *format);
-enum modmed_encoding modmed_recognise(const struct location *location);
+enum modmed_encoding modmed_recognise(const struct location *location, bool *failed);
 
 struct scanner *modmed_scanner_open(const struct stream *stream,
                                     const struct scan_request *request);

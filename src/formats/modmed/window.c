@@ -36,7 +36,8 @@ static void detect_encoding(struct window *window)
 
 bool window_open(struct window *window, const char *path, bool is_text, struct spur_error *error)
 {
-    *window = (struct window){.fd = open(path, O_RDONLY | O_CLOEXEC), .is_text = is_text};
+    *window = (struct window){
+        .fd = open(path, O_RDONLY | O_CLOEXEC), .is_text = is_text, .end_offset = UINT64_MAX};
     if (window->fd < 0)
         return fail_errno(error, "%s", path);
     window->path = path;
@@ -70,12 +71,17 @@ bool window_advance(struct window *window, size_t size, struct spur_error *error
         (is_wide && !buffer_reserve(&window->wide, size)))
         return fail_memory(error);
     char *end = bytes->data + bytes->size;
+    size_t wanted =
+        (size_t)MIN(size, window->end_offset - MIN(window->next_offset, window->end_offset));
     ssize_t got =
-        file_read_at(window->fd, is_wide ? window->wide.data : end, size, window->next_offset);
+        file_read_at(window->fd, is_wide ? window->wide.data : end, wanted, window->next_offset);
     if (got < 0)
         return fail_errno(error, "cannot read on");
-    window->is_last = (size_t)got < size;
-    size = (size_t)got - (!window->is_last && ends_in_half_a_pair(window, size) ? 2 : 0);
+    if (got == 0 && wanted && window->end_offset != UINT64_MAX)
+        return fail(error, SPUR_EIO, "the file shrank while it was being read");
+    window->is_last =
+        (size_t)got < size && ((size_t)got == wanted || window->end_offset == UINT64_MAX);
+    size = (size_t)got - ((size_t)got == size && ends_in_half_a_pair(window, size) ? 2 : 0);
     window->next_offset += size;
     bytes->size +=
         is_wide ? utf8_from_wide(end, (uint8_t *)window->wide.data, size, window->encoding) : size;

@@ -17,6 +17,7 @@ struct window {
     bool is_utf8;    /* all that it shows is valid */
     enum text_encoding encoding;
     uint64_t next_offset; /* in the file */
+    uint64_t end_offset;  /* may be set to the size that the file had */
     struct buffer wide;
 };
 

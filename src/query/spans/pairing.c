@@ -193,12 +193,14 @@ static bool take_event(struct pairing *pairing, const struct event *event, struc
     /* The pass that shows an event reports it if it cannot be decoded. */
     if (pairing->keys.count) {
         sound = make_user_key(pairing, event);
-    } else if (decoding_run_as(&pairing->probing.decoding, class->decoder, event, NULL)) {
+    } else if (decoding_run_as(&pairing->probing.decoding, class->decoder, event, error)) {
         name += (uint64_t)number_at(pairing, role->number, event, 0);
         sound = !(role->begins || role->ends) || make_owner_key(pairing, class, event, &thread);
         void **running = role->next_thread.type ? running_thread(pairing, class, event) : NULL;
         if (running)
             *running = (void *)(uintptr_t)(number_at(pairing, role->next_thread, event, -1) + 1);
+    } else {
+        sound = error->code != SPUR_ENOMEM;
     }
     return sound ? !(role->begins || role->ends) ||
                        take_record(pairing, class, event, name, thread, error)

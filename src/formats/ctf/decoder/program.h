@@ -51,7 +51,9 @@ struct program {
     struct plan packet_header;
     uint32_t packet_slot_count;     /* enough for any packet */
     struct stream_program *streams; /* as in the schema */
-    const struct seal_key *key;     /* or NULL; not set by compiling */
+    /* The user's wishes, which compiling does not set. */
+    const struct seal_key *key; /* or NULL */
+    bool fixes_clocks;
 };
 
 /* What events of CTF point to. */

@@ -5,13 +5,7 @@
 #ifndef SPUR_FORMATS_CTF_READER_DATA_FILE_H
 #define SPUR_FORMATS_CTF_READER_DATA_FILE_H
 
-#include "base/error.h"
-
-struct data_file {
-    const char *path;
-    const char *name; /* the last part of path, and pointing into it */
-    uint64_t size_bytes;
-};
+#include "model/source.h"
 
 /* Keeps one file open between reads, unless descriptors are scarce. Zero it first. */
 struct data_handle {

@@ -55,6 +55,7 @@ static enum head_status take_sizes(const struct roles *roles, enum ctf_dialect d
     bool has_total = has_role(roles, CTF_ROLE_TOTAL_BITS);
     bool has_content = has_role(roles, CTF_ROLE_CONTENT_BITS);
     head->content_bits = head->total_bytes = UNTIL_FILE_END;
+    head->is_unsized = true;
     if (!has_total && !has_content)
         return HEAD_OK;
     uint64_t total =
@@ -80,6 +81,7 @@ static enum head_status take_sizes(const struct roles *roles, enum ctf_dialect d
                   content, head->head_bits);
         return has_total != has_content && content > 0 ? HEAD_UNSIZED : HEAD_BAD;
     }
+    head->is_unsized = false;
     head->content_bits = MIN(content, UNTIL_FILE_END - 1);
     head->total_bytes = fills_file ? UNTIL_FILE_END : MIN(total / 8, UNTIL_FILE_END - 1);
     return HEAD_OK;

@@ -34,6 +34,7 @@ struct packet_head {
     const struct stream_program *stream;
     bool has_stream_id;
     bool last_big_endian;
+    bool is_unsized; /* it has no size that can be true, so it reaches to the file's end */
     uint64_t stream_id;
     uint64_t head_bits;
     uint64_t content_bits; /* UNTIL_FILE_END if the packet does not say */

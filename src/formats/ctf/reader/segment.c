@@ -25,6 +25,7 @@ bool segments_add_packet(segment_list *segments, const struct data_file *file, u
             .stream = head->stream,
             .stream_id = head->stream_id,
             .has_stream_id = head->has_stream_id,
+            .first_packet_bytes = packet->end_offset - offset,
             .first_content_bits = head->content_bits,
             .first = head->marks,
         };
@@ -54,6 +55,8 @@ uint64_t survey_walk(struct survey *survey, struct walker *walker, const struct 
     segment_list *segments = &survey->segments;
     size_t first = segments->count;
     uint64_t offset = from;
+    if (from == 0)
+        walker->last_packet_bytes = 0;
     /* Damage needs a segment to be reported from, even if the first packet lies past `to`. */
     while (offset < (offset > from && segments->count == first ? limit : to) && !survey->failed) {
         struct stretch stretch;

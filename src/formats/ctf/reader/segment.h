@@ -19,6 +19,7 @@ struct segment {
     bool has_unsound_end; /* in any packet */
     bool has_seal;        /* likewise */
     uint64_t packet_count;
+    uint64_t first_packet_bytes;
     uint64_t first_content_bits;
     uint64_t last_content_bits;
     uint64_t highest_end_ticks;

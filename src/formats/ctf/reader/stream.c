@@ -66,13 +66,15 @@ static void sum_up(struct ctf_stream *stream)
         begin_ticks = MIN(begin_ticks, segment->first.begin_ticks);
         end_ticks = MAX(end_ticks, segment->highest_end_ticks);
     }
+    /* A wrap that is to be undone shows only to a scanner that has read all before it. */
+    has_begin &= !stream->program->fixes_clocks;
     total->deals_packets = stream->segments_are_parts = has_begin || !total->clock;
     total->part_count = stream->segments_are_parts ? stream->segment_count : 1;
     total->range = (struct time_range){SPUR_NO_TIME, SPUR_NO_TIME};
     if (has_begin)
         total->range.begin_ns = clock_to_ns_clamped(total->clock, begin_ticks);
     if (packet_end_is_sound(&stream->segments[stream->segment_count - 1].last) &&
-        !stream->faults.event_after_packet)
+        !stream->faults.event_after_packet && !stream->program->fixes_clocks)
         total->range.end_ns = clock_to_ns_clamped(total->clock, end_ticks);
 }
 

@@ -8,6 +8,7 @@
 #include "formats/ctf/ctf.h"
 #include "formats/ctf/metadata/amend.h"
 #include "formats/ctf/metadata/metadata.h"
+#include "formats/ctf/metadata/salvage.h"
 #include "formats/ctf/reader/native_order.h"
 #include "formats/ctf/reader/stream.h"
 #include "formats/ctf/reader/survey.h"
@@ -51,7 +52,7 @@ static char *find_metadata(const struct location *location, struct arena *arena)
 }
 
 /* A file that the user names is one stream of the trace around it, or that trace's metadata. */
-static bool claims(const struct location *location)
+static bool claims(const struct location *location, bool *failed)
 {
     if (location->metadata_path)
         return true;
@@ -60,6 +61,7 @@ static bool claims(const struct location *location)
     struct arena arena = {0};
     const char *path = find_metadata(location, &arena);
     bool found = path && is_regular_file(path);
+    *failed |= !path;
     arena_free(&arena);
     return found;
 }
@@ -83,9 +85,12 @@ static struct ctf_schema *load_schema(const char *path, struct notices *notices)
     struct buffer raw = {0};
     struct spur_error error;
     struct ctf_schema *schema = NULL;
-    if (file_load(path, LIMIT_METADATA_BYTES, &raw, &error))
-        schema = ctf_metadata_parse(path, raw.data, raw.size, notices, &error);
-    if (!schema)
+    bool is_loaded = file_load(path, LIMIT_METADATA_BYTES, &raw, &error);
+    bool is_sound =
+        is_loaded && (schema = ctf_metadata_parse(path, raw.data, raw.size, notices, &error));
+    if (is_loaded && !is_sound)
+        schema = ctf_metadata_salvage(path, raw.data, raw.size, &error);
+    if (!is_sound)
         notices_add_error(notices, &error);
     buffer_free(&raw);
     return schema;
@@ -244,6 +249,8 @@ static bool describe_trace(struct ctf_trace *ctf, const struct chunk *first)
     if (!trace->identity.name)
         trace->identity.name = trace->title;
     trace->environment = schema->environment;
+    trace->files = ctf->files.items;
+    trace->file_count = ctf->files.count;
     trace->clocks = schema->clocks;
     trace->clock_count = schema->clock_count;
     trace->classes = ARENA_ARRAY(&ctf->arena, struct event_class *, count_event_classes(schema));
@@ -370,6 +377,7 @@ static bool open_trace(struct chunk *first, const struct seal_key *key, unsigned
     opened = opened &&
              program_compile(trace->schema, &trace->trace, &trace->arena, &trace->program) &&
              describe_trace(trace, first);
+    trace->program.fixes_clocks = first->location->fixes_clocks;
     if (key) {
         trace->key = *key;
         trace->program.key = &trace->key;

@@ -11,6 +11,7 @@ enum {
     /* Below this, reading whole packets costs less than a system call for each head. */
     SMALL_PACKET_BYTES = 4 << 10,
     MAGIC_BYTES = 4,
+    SMALLEST_GUESSED_BYTES = 32,
 };
 
 /* The file and the bounds of one examination. */
@@ -89,14 +90,16 @@ static const struct ctf_type *magic_field(const struct program *program)
     return type && type->roles & CTF_ROLE_BIT(CTF_ROLE_MAGIC) ? type : NULL;
 }
 
-/* Returns where the next sound head starts, or the limit. Only a magic number can show one. */
-static uint64_t find_next_packet(struct walk *walk, uint64_t offset)
+/* Returns where the next sound head starts before `end`, or that. */
+static uint64_t find_by_magic(struct walk *walk, uint64_t offset, uint64_t end)
 {
     const struct ctf_type *field = magic_field(walk->walker->program);
     uint32_t magic = field && field->big_endian ? htobe32(CTF_MAGIC) : htole32(CTF_MAGIC);
-    while (field && !walk->broken && offset + MAGIC_BYTES <= walk->limit) {
+    while (field && !walk->broken && offset + MAGIC_BYTES <= end) {
         size_t size;
-        const uint8_t *bytes = view(walk, offset, MAGIC_BYTES, CHUNK_BYTES, &size);
+        const uint8_t *bytes =
+            view(walk, offset, MAGIC_BYTES, MIN(end - offset, (uint64_t)CHUNK_BYTES), &size);
+        size = bytes ? MIN(size, end - offset) : 0;
         const uint8_t *found = bytes ? memmem(bytes, size, &magic, MAGIC_BYTES) : NULL;
         if (!found) {
             offset += bytes ? size - (MAGIC_BYTES - 1) : 0;
@@ -108,7 +111,34 @@ static uint64_t find_next_packet(struct walk *walk, uint64_t offset)
             return offset;
         offset++;
     }
+    return end;
+}
+
+static bool has_packet_of_size(struct walk *walk, uint64_t offset, uint64_t size)
+{
+    struct packet_head head;
+    return !walk->broken && offset < walk->limit &&
+           read_head(walk, offset, &head, NULL) == HEAD_OK && head.total_bytes == size;
+}
+
+/* With no magic number, all that shows a packet is that it lies where one of its size would. */
+static uint64_t find_by_size(struct walk *walk, uint64_t bad_offset)
+{
+    uint64_t usual = walk->walker->last_packet_bytes;
+    for (uint64_t at = bad_offset + usual; usual && at < walk->limit; at += usual)
+        if (has_packet_of_size(walk, at, usual))
+            return at;
+    for (uint64_t size = SMALLEST_GUESSED_BYTES; bad_offset == 0 && size < walk->limit; size *= 2)
+        if (has_packet_of_size(walk, size, size))
+            return size;
     return walk->limit;
+}
+
+/* The packet after a bad one, not before `from`; or the limit. */
+static uint64_t find_next_packet(struct walk *walk, uint64_t bad_offset, uint64_t from)
+{
+    return magic_field(walk->walker->program) ? find_by_magic(walk, from, walk->limit)
+                                              : find_by_size(walk, bad_offset);
 }
 
 static bool is_text_byte(uint8_t byte)
@@ -138,7 +168,7 @@ static void examine_non_packet(struct walk *walk, uint64_t offset, struct stretc
 {
     struct spur_error *finding = walk->finding;
     const char *path = walk->file->path;
-    stretch->end_offset = find_next_packet(walk, offset + 1);
+    stretch->end_offset = find_next_packet(walk, offset, offset + 1);
     uint64_t size = stretch->end_offset - offset;
     bool is_last = stretch->end_offset == walk->file->size_bytes;
     stretch->kind = is_last && !walk->broken ? classify_rest(walk, offset) : STRETCH_DAMAGE;
@@ -155,13 +185,14 @@ static void examine_non_packet(struct walk *walk, uint64_t offset, struct stretc
 }
 
 /* Either the file was cut, or the size is wrong and more packets follow. */
-static void examine_long_packet(struct walk *walk, uint64_t offset, struct stretch *stretch)
+static void examine_long_packet(struct walk *walk, uint64_t offset, uint64_t next,
+                                struct stretch *stretch)
 {
     struct packet_head *head = &stretch->head;
-    uint64_t next = find_next_packet(walk, offset + (head->head_bits + 7) / 8);
     uint64_t room_bits = (next - offset) * 8;
     stretch->end_offset = next;
     stretch->kind = STRETCH_DAMAGED_PACKET;
+    stretch->has_all_content = head->content_bits <= room_bits && next < walk->file->size_bytes;
     if (walk->broken) {
         stretch->kind = STRETCH_DAMAGE;
     } else if (next == walk->file->size_bytes) {
@@ -183,23 +214,41 @@ static void examine_long_packet(struct walk *walk, uint64_t offset, struct stret
     }
 }
 
+static void examine_padding(struct walk *walk, uint64_t offset, struct stretch *stretch)
+{
+    uint64_t usual = walk->walker->last_packet_bytes, next = stretch->end_offset;
+    uint64_t content_bytes = (stretch->head.content_bits + 7) / 8;
+    if (magic_field(walk->walker->program))
+        next = find_by_magic(walk, offset + content_bytes, next);
+    else if (content_bytes <= usual && has_packet_of_size(walk, offset + usual, usual))
+        next = offset + usual;
+    if (next < stretch->end_offset || walk->broken)
+        examine_long_packet(walk, offset, next, stretch);
+}
+
 /* Nothing shows where a second packet would start, and one size alone means that there is no
  * padding. */
 static void examine_unsized_file(struct walk *walk, struct stretch *stretch)
 {
     stretch_from_head(stretch, 0, walk->limit);
+    stretch->has_all_content = true;
     stretch->kind = STRETCH_DAMAGED_PACKET;
     error_set(walk->finding, SPUR_EINVALID, "%s: byte 0: %s; read the whole file as one packet",
               walk->file->path, walk->finding->message);
+}
+
+static bool has_slots(struct walker *walker)
+{
+    if (!walker->slots)
+        walker->slots = calloc(walker->program->packet_slot_count + 1, sizeof *walker->slots);
+    return walker->slots;
 }
 
 void walker_examine(struct walker *walker, const struct data_file *file, uint64_t offset,
                     uint64_t limit, struct stretch *stretch, struct spur_error *finding)
 {
     struct walk walk = {walker, file, limit, finding, false};
-    if (!walker->slots)
-        walker->slots = calloc(walker->program->packet_slot_count + 1, sizeof *walker->slots);
-    if (!walker->slots)
+    if (!has_slots(walker))
         walk.broken = !fail_memory(finding);
     enum head_status status =
         walk.broken ? HEAD_BAD : read_head(&walk, offset, &stretch->head, finding);
@@ -210,8 +259,22 @@ void walker_examine(struct walker *walker, const struct data_file *file, uint64_
     else if (status != HEAD_OK)
         examine_non_packet(&walk, offset, stretch);
     else if (!stretch_from_head(stretch, offset, limit))
-        examine_long_packet(&walk, offset, stretch);
+        examine_long_packet(
+            &walk, offset,
+            find_next_packet(&walk, offset, offset + (stretch->head.head_bits + 7) / 8), stretch);
+    else if (may_hide_packets(&stretch->head, walker->last_packet_bytes))
+        examine_padding(&walk, offset, stretch);
     walker->last_step_bytes = stretch->end_offset - offset;
+    if (stretch_has_packet(stretch))
+        walker->last_packet_bytes = walker->last_step_bytes;
+}
+
+uint64_t walker_find_packet(struct walker *walker, const struct data_file *file, uint64_t offset,
+                            uint64_t limit)
+{
+    struct spur_error finding;
+    struct walk walk = {walker, file, file->size_bytes, &finding, !has_slots(walker)};
+    return find_by_magic(&walk, offset, limit);
 }
 
 void walker_close(struct walker *walker)

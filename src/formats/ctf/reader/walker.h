@@ -17,6 +17,7 @@ struct walker {
     const struct data_file *window_file;
     uint64_t window_offset;
     uint64_t last_step_bytes;
+    uint64_t last_packet_bytes; /* 0 if there has been none */
 };
 
 enum stretch_kind {
@@ -32,6 +33,7 @@ struct stretch {
     enum stretch_kind kind;
     struct packet_head head;
     uint64_t end_offset;
+    bool has_all_content; /* though it is damaged */
 };
 
 static inline bool stretch_has_packet(const struct stretch *stretch)
@@ -49,6 +51,18 @@ bool stretch_from_head(struct stretch *stretch, uint64_t offset, uint64_t limit)
  */
 void walker_examine(struct walker *walker, const struct data_file *file, uint64_t offset,
                     uint64_t limit, struct stretch *stretch, struct spur_error *finding);
+
+/* A size that is too large would pass the packets after it off as padding. */
+static inline bool may_hide_packets(const struct packet_head *head, uint64_t previous_bytes)
+{
+    return head->total_bytes > previous_bytes &&
+           head->total_bytes - (head->content_bits + 7) / 8 >= head->head_bits / 8;
+}
+
+/* Where the first packet from offset on starts, if a magic number shows one before limit; else
+ * limit. */
+uint64_t walker_find_packet(struct walker *walker, const struct data_file *file, uint64_t offset,
+                            uint64_t limit);
 
 void walker_close(struct walker *walker);
 

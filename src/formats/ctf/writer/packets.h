@@ -43,6 +43,7 @@ struct packet_writer {
     unsigned context_spare_bits;
     unsigned spare_bits;  /* of the latest event */
     uint64_t clock_ticks; /* of the latest event, or the packet's start */
+    uint64_t event_ticks; /* of the latest event */
     uint64_t highest_ticks;
     uint64_t earliest_ticks; /* at which the packet may start: the end of the one before */
     uint64_t loss_end_ticks;
@@ -71,7 +72,7 @@ static ALWAYS_INLINE char *packets_start_event(struct packet_writer *packets,
     }
     char *out = head_store_event(&packets->form, head, ticks, packets->clock_ticks,
                                  events->data + events->size);
-    packets->clock_ticks = ticks;
+    packets->clock_ticks = packets->event_ticks = ticks;
     packets->highest_ticks = MAX(packets->highest_ticks, ticks);
     return out;
 }

@@ -13,6 +13,7 @@ enum {
     CLASSES_BEFORE_COUNTS = 64,
     ALL_CLASSES_BEFORE_COUNTS = 20000,
     MOST_HELD_BYTES = 96 << 20,
+    MOST_LANES = 64,
     MOST_FILES = 100000,
     LOOKAHEAD_EVENTS = 8,
 };
@@ -28,7 +29,8 @@ struct written_stream {
     struct packet_writer packets;
 };
 
-/* A stream of the source. It has several files if its contexts differ in shape. */
+/* A stream of the source. It has several files if its contexts differ in shape or its time goes
+ * back. */
 struct source_stream {
     const struct stream *stream;
     struct written_trace *trace;
@@ -99,9 +101,9 @@ static bool take_stream_id(struct written_trace *trace, uint64_t class_id, uint6
 
 static COLD struct written_stream *find_file(struct ctf_writer *w, struct source_stream *source,
                                              const struct written_stream_class *class,
-                                             struct spur_error *error)
+                                             uintptr_t lane, struct spur_error *error)
 {
-    const void *key[] = {source, class};
+    const uintptr_t key[] = {(uintptr_t)source, (uintptr_t) class, lane};
     struct written_stream *stream = table_get(&w->known, key, sizeof key);
     if (stream)
         return stream;
@@ -238,8 +240,33 @@ static COLD bool switch_file(struct ctf_writer *w, struct source_stream *source,
                               : "%s: events whose contexts differ in shape went to separate "
                                 "streams, and with no clock their order is lost",
                           w->request->name);
-    source->latest = find_file(w, source, class->stream_class, error);
+    source->latest = find_file(w, source, class->stream_class, 0, error);
     return source->latest != NULL;
+}
+
+/* Other readers refuse a stream whose time goes back, so it goes on in a file that is not so far.
+ */
+static COLD bool step_back(struct ctf_writer *w, struct source_stream *source, uint64_t ticks,
+                           struct spur_error *error)
+{
+    const struct written_stream_class *class = source->latest->class;
+    source->context_packet = NULL;
+    for (uintptr_t lane = 0; lane < MOST_LANES; lane++) {
+        if (!(source->latest = find_file(w, source, class, lane, error)))
+            return false;
+        if (source->latest->packets.highest_ticks <= ticks) {
+            notices_warn_once(w->request->notices,
+                              "%s: where time goes back, events went to a separate stream, so they "
+                              "now come in order of time",
+                              w->request->name);
+            return true;
+        }
+    }
+    notices_warn_once(w->request->notices,
+                      "%s: time goes back too often to be kept apart in %d streams, so other "
+                      "readers may refuse it",
+                      w->request->name, MOST_LANES);
+    return true;
 }
 
 static bool flush_all(struct ctf_writer *w, struct spur_error *error)
@@ -306,13 +333,16 @@ static bool write_record(struct writer *writer, const struct record *record,
     if (UNLIKELY(!source->latest || source->latest->class != class->stream_class) &&
         !switch_file(w, source, class, error))
         return false;
-    struct packet_writer *packets = &source->latest->packets;
     const struct clock *clock = class->stream_class->class.clock;
     uint64_t ticks =
         clock && record->phase == PHASE_END ? ticks_at(clock, record->time_ns) : record->ticks;
-    char *out;
     if (!take_ticks(w, class->stream_class, record->time_ns, &ticks, error) ||
-        !packets_set_context(packets, &w->context, error) ||
+        (UNLIKELY(ticks < source->latest->packets.event_ticks) &&
+         !step_back(w, source, ticks, error)))
+        return false;
+    struct packet_writer *packets = &source->latest->packets;
+    char *out;
+    if (!packets_set_context(packets, &w->context, error) ||
         (source->losses.count && !write_held_losses(source, error)) ||
         !(out = packets_start_event(packets, &class->head, ticks, error)))
         return false;
@@ -366,9 +396,12 @@ static bool write_undecoded(struct writer *writer, const struct event *const *ev
             break;
         struct packet_writer *packets = &source->latest->packets;
         uint64_t ticks = event->ticks;
-        char *out;
-        if (!take_ticks(w, class->stream_class, event->time_ns, &ticks, error) ||
-            !(out = packets_start_event(packets, &class->head, ticks, error)))
+        if (!take_ticks(w, class->stream_class, event->time_ns, &ticks, error))
+            return false;
+        if (UNLIKELY(ticks < packets->event_ticks))
+            break;
+        char *out = packets_start_event(packets, &class->head, ticks, error);
+        if (!out)
             return false;
         size_t start = packets->events.size;
         out = transcription_run(memory->transcription, event, &packets->events, out);
@@ -385,7 +418,7 @@ static bool write_losses_of_empty_stream(struct ctf_writer *w, struct source_str
 {
     const struct written_stream_class *class =
         classes_find_bare_stream(&source->trace->written, source->stream, error);
-    return class && (source->latest = find_file(w, source, class, error)) &&
+    return class && (source->latest = find_file(w, source, class, 0, error)) &&
            write_held_losses(source, error);
 }
 

@@ -1,0 +1,151 @@
+/*
+ * What the parts of the scanner share: scanner.c steps through windows and packets, faults.c judges
+ * what is wrong with an event and where to go on, and scan_notices.c words the result.
+ */
+#ifndef SPUR_FORMATS_CTF_READER_SCANNER_H
+#define SPUR_FORMATS_CTF_READER_SCANNER_H
+
+#include "formats/ctf/reader/clock_faults.h"
+#include "formats/ctf/reader/resync.h"
+#include "formats/ctf/reader/stream.h"
+
+/* The most that one step adds to a batch: an event or a packet's start, with its notices. */
+enum {
+    STEP_ITEMS = 6
+};
+
+/* What is kept of earlier batches in order to find events again. */
+struct guessing {
+    bool is_possible; /* the packet has no size, and its events have times */
+    bool has_anchor;
+    struct suspect anchor; /* the latest event that can no longer be taken back */
+    uint32_t first_event;  /* in the batch, after that one */
+    uint64_t usual_gap;
+};
+
+struct ctf_scanner {
+    struct scanner scanner;
+    const struct ctf_stream *stream;
+    struct scan_request request;
+    struct walker walker;
+    struct clock_scale scale;
+    bool ticks_are_ns;
+    bool failed; /* memory ran out */
+
+    const struct segment *segment; /* NULL between segments */
+    size_t next_segment;
+    size_t end_segment;
+    uint64_t shard_begin;
+    uint64_t shard_end;
+    bool has_previous;
+    struct packet_marks previous;
+
+    /* The packet at `offset`. */
+    uint64_t offset;
+    bool in_packet;
+    struct stretch packet;
+    struct buffer head_bytes; /* for its later batches, whose windows start past the head */
+    char *damage;             /* to report after its events */
+    struct buffer restored;   /* empty unless the packet is read from here */
+    bool follows_restored;    /* so the next window may serve only for a head */
+    uint64_t position;
+    uint64_t ticks;
+    uint64_t highest_ticks; /* past which an event needs a closer look */
+    bool checks_begin;
+    bool last_big_endian;
+    struct slot *slots;
+    uint64_t previous_packet_bytes;
+    bool is_vouched_for; /* the rest of the packet is known to decode */
+    uint64_t fill_bits;  /* from where a packet with no size may be only fill */
+    struct guessing guessing;
+    struct unwrapping unwrapping;
+
+    /* The batch being filled. */
+    struct batch *batch;
+    uint64_t window_offset;
+    uint64_t window_end;
+    size_t next_window_bytes; /* 0 for the batch's usual size */
+    struct ctf_packet *shared;
+};
+
+enum progress {
+    GO_ON,
+    WINDOW_SHORT, /* the next head or event goes on past the window */
+    WINDOW_LEFT,  /* the next events are not in the window at all */
+};
+
+static inline int64_t time_at(const struct ctf_scanner *s, uint64_t ticks)
+{
+    const struct clock *clock = s->stream->stream.clock;
+    return clock ? clock_to_ns_clamped(clock, ticks) : SPUR_NO_TIME;
+}
+
+static inline int64_t begin_time(const struct ctf_scanner *s, const struct packet_marks *marks)
+{
+    return marks->has_begin ? time_at(s, marks->begin_ticks) : SPUR_NO_TIME;
+}
+
+static inline int64_t end_time(const struct ctf_scanner *s, const struct packet_marks *marks)
+{
+    if (!marks->has_end)
+        return SPUR_NO_TIME;
+    return time_at(s, packet_end_is_sound(marks) ? marks->end_ticks : marks->begin_ticks);
+}
+
+static inline bool is_ctf_1_6(const struct ctf_scanner *s)
+{
+    return s->stream->program->schema->dialect == CTF_DIALECT_1_6;
+}
+
+/* Shards are equal runs of the stream's bytes, and a packet belongs where it starts. */
+static inline bool overlaps_shard(const struct ctf_scanner *s, const struct segment *segment,
+                                  uint64_t offset, uint64_t end_offset)
+{
+    uint64_t position = segment->bytes_before + (offset - segment->offset);
+    return position < s->shard_end && position + (end_offset - offset) > s->shard_begin;
+}
+
+static inline uint64_t next_byte(const struct ctf_scanner *s)
+{
+    return s->offset + (s->in_packet ? s->position / 8 : 0);
+}
+
+/* Where the content's size is known only in bytes, less than one is padding. */
+static inline bool is_past_content(const struct ctf_scanner *s, uint64_t position)
+{
+    return position + (s->restored.size || is_ctf_1_6(s) ? 7 : 0) >= s->packet.head.content_bits;
+}
+
+void scanner_leave_packet(struct ctf_scanner *s);
+
+/* A code of 0 makes a warning. */
+void scanner_report(struct ctf_scanner *s, const char *topic, int code, const char *message);
+/* Reports s->damage. */
+void scanner_report_damage(struct ctf_scanner *s);
+/* As scanner_report, after the place of the present event. */
+void scanner_report_event(struct ctf_scanner *s, const char *topic, int code, const char *format,
+                          ...) PRINTF_LIKE(4, 5);
+/* Reports what a packet's marks say, beside those of the one before, of order and of losses. */
+void scanner_report_marks(struct ctf_scanner *s, const struct packet_marks *marks);
+
+/* These are told of the event at the position. They report, and move on to where reading can. */
+enum progress faults_meet_undecodable(struct ctf_scanner *s, const struct machine *machine,
+                                      enum fault fault);
+enum progress faults_meet_unknown_id(struct ctf_scanner *s, uint64_t id);
+enum progress faults_meet_empty_event(struct ctf_scanner *s);
+
+/*
+ * For an event that decodes up to end_bits, but whose time is past the stride's bound or goes back.
+ * False if it is no event, and *progress then says how to go on. It may correct *ticks.
+ */
+bool faults_judge_time(struct ctf_scanner *s, uint64_t *ticks, uint64_t mask, uint64_t end_bits,
+                       enum progress *progress);
+
+/* For a packet that has just been entered. */
+void faults_enter_packet(struct ctf_scanner *s);
+/* True if the packet was left, since all from the position on is fill. */
+bool faults_pass_fill(struct ctf_scanner *s);
+/* At a batch's end, leaves to the next one the events that a later fault may put in doubt. */
+void faults_hold_back(struct ctf_scanner *s);
+
+#endif

@@ -1,0 +1,92 @@
+"""A function for each fuzzer, of its name. It gets a directory to work in, and yields inputs."""
+import struct
+
+import querying
+from converting import DIALECTS, MODMED, convert
+from random_traces import random_ctf, random_heph, random_modmed
+from recording import SPUR, buffers_of, converse, on_one_cpu, plain_program
+from traces import ZEPHYR, zephyr_tick
+
+SEPARATOR = b"\n-- next file --\n"
+PIECE_BYTES = 64
+SEALS = [["--compress", "zstd", "--checksum", "crc32"], ["--compress", "gzip"],
+         ["--compress", "bzip2", "--checksum", "md5"], ["--compress", "xz", "--key-file", "key"]]
+
+
+def sample(folder):
+    at = querying.at
+    return querying.make(folder / "sample", [
+        at(1, "shop:request", 7, "/api/x", -3), at(2, "shop:query_begin", 20),
+        at(3, "shop:log", 2, "a"), at(4, "shop:query_end"), at(5, "shop:reply", 7, 3, 0.5),
+        at(6, "shop:peer", (127, 0, 0, 1, 80), "n", 1.5, cpu=1), at(7, "shop:login", 1, "u"),
+        at(8, "sched_switch", "a", 1, 0, "b", 2), at(9, "syscall_entry_read", 3)], 4, 2)
+
+
+def ctf_traces(folder, chance):
+    (folder / "key").write_bytes(bytes(32))
+    random_ctf(chance, folder / "random")
+    for source in folder / "random", sample(folder):
+        yield source
+        for dialect, seal in zip(DIALECTS, SEALS):
+            for words in ["--event=*"], seal:
+                convert(source, folder / "seed", dialect, "--force", *words, cwd=folder)
+                yield folder / "seed"
+
+
+def metadata(folder, chance):
+    for trace in ctf_traces(folder, chance):
+        text = (trace / "metadata").read_bytes()
+        yield text
+    bits = 8 * (37 + len(text))
+    yield struct.pack("<I16sIII5B", 0x75D11D57, bytes(16), 0, bits, bits, 0, 0, 0, 1, 8) + text
+    yield ZEPHYR.encode("utf-16")
+
+
+def ctf(folder, chance):
+    for trace in ctf_traces(folder, chance):
+        streams = [path for path in sorted(trace.iterdir())
+                   if path.is_file() and path.name != "metadata"]
+        paths = [trace / "metadata", streams[0], trace / "index" / f"{streams[0].name}.idx",
+                 *streams[1:2]]
+        yield SEPARATOR.join(path.read_bytes() if path.exists() else b"" for path in paths)
+    yield ZEPHYR.encode() + SEPARATOR + b"".join(zephyr_tick(n << 27, n) for n in range(80))
+
+
+def files(folder, chance):
+    random_heph(chance, folder / "heph")
+    random_modmed(chance, folder / "modmed")
+    for source in folder / "heph", folder / "modmed", sample(folder):
+        for target in "heph", *MODMED:
+            convert(source, folder / "seed", target, "--force", "--limit=6")
+            yield (folder / "seed").read_bytes()
+
+
+def decoder(folder, chance):
+    return [chance.randbytes(40) for _ in range(50)]
+
+
+def queries(folder, chance):
+    sample(folder)
+    return [text.encode() for text in [
+        'name == "shop:request" && size > 4096 && path ~ "/api/*"', "+1.5s", "12:00:01.5",
+        'context.vtid == 0x2A || !(status == "FAIL") || peer.addr[0] != 127 || duration > 2ms',
+        "(id * 3 - 1) % 2 << 1 >= -weight / 1e3 && event.level & 4", "2024-05-17T14:00+02:00",
+        "sched_switch => cpu[section/cpu_id]/thread = field/next_tid\n# why\n"
+        "syscall_* => thread[cpu[section/cpu_id]/thread]/call[field/fd]/id = (fd + 1)\n"
+        'shop:re* => user[field/id] = NULL if field/path != "x"\n']]
+
+
+def recovery(folder, chance):
+    """The buffers of a recording that is under way."""
+    trace = folder / "recording"
+    with converse(SPUR, "record", "-o", trace, "--flight", "--buffer-size=8K",
+                  plain_program(folder, "writers"), "bursts", 1, 600, prepare=on_one_cpu) as talk:
+        talk.meet()
+        talk.advance()
+        data = buffers_of(trace).read_bytes()
+        talk.finish()
+    for shift in 0, 4096:
+        yield struct.pack(">I", shift + len(data)) + b"".join(
+            struct.pack(">I", shift + at) + data[at:at + PIECE_BYTES].ljust(PIECE_BYTES, b"\0")
+            for at in range(0, len(data), PIECE_BYTES)
+            if data[at:at + PIECE_BYTES].strip(b"\0"))
