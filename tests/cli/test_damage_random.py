@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from conftest import BUILD, run
-from converting import convert
+from converting import MODMED, convert
 from random_traces import random_heph, random_modmed
 from recording import SPUR, program
 from traces import packets, read, write
@@ -77,19 +77,20 @@ def damage(data, packet, chance):
 def test_untouched_packets_come_out_unchanged(intact, tmp_path):
     trace, found = intact
     shutil.copytree(trace, tmp_path / "hurt", copy_function=shutil.copyfile)
-    for seed in range(int(os.environ.get("SPUR_DAMAGE_ROUNDS", 40))):
+    for seed in range(int(os.environ.get("SPUR_DAMAGE_ROUNDS", 60))):
         chance = random.Random(seed)
         name = (target := chance.choice(found)).name
         data, hurt = damage((trace / name).read_bytes(), target, chance)
         (tmp_path / "hurt" / name).write_bytes(data)
         lines, _ = lines_of(tmp_path / "hurt", None)
         for packet in found:
-            is_touched = packet.name == name and hurt.start < packet.end and hurt.stop > packet.begin
+            is_touched = packet.name == name and packet.begin < hurt.stop and (
+                hurt.start < packet.end)
             assert is_touched or not packet.events - lines, (seed, packet[:3], hurt)
         shutil.copyfile(trace / name, tmp_path / "hurt" / name)
 
 
-@pytest.mark.parametrize("target", ["heph", "modmed-json", "modmed-tsv", "modmed-xml", "modmed-cbor"])
+@pytest.mark.parametrize("target", ["heph", *MODMED])
 def test_a_file_cut_anywhere_gives_whole_events_only(tmp_path, target):
     chance = random.Random(1)
     (random_heph if target == "heph" else random_modmed)(chance, tmp_path / "source")

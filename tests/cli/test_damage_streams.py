@@ -1,4 +1,4 @@
-"""Streams with no packets, faulty clocks, cut metadata, --strict, and converting what is damaged."""
+"""Streams with no packets, faulty clocks, cut metadata, --strict, and converting damage."""
 import random
 import struct
 
@@ -107,6 +107,17 @@ def test_a_late_event_in_a_sound_packet_is_given_with_a_warning(tmp_path):
     assert found == [1, 9] and "later than the end of its packet" in warning
 
 
+@pytest.mark.parametrize("lost", [1, 3, TICK_BYTES, 40])
+@pytest.mark.parametrize("size", [0, 512])
+def test_a_packet_that_lost_bytes_does_not_cost_the_next(tmp_path, lost, size):
+    stream = packets(range(1, 31), 10, size=size)
+    at = HEAD.size + 5 * TICK_BYTES
+    stream[1] = stream[1][:at] + stream[1][at + lost:]
+    found, errors = read_numbers(write(tmp_path, s0=stream), status=1)
+    assert found[:15] + found[-10:] == [*range(1, 16), *range(21, 31)] and len(found) < 30
+    assert f"the next one starts after {len(stream[1])}" in errors[-1]
+
+
 NO_MAGIC = ALIASES + """
 trace { major = 1; minor = 8; byte_order = le; };
 stream { packet.context := struct { u32 content_size; u32 packet_size; }; };
@@ -183,7 +194,8 @@ def damaged(tmp_path):
     stream = packets(range(1, 13), 3)
     for hurt in 1, 3:
         stream[hurt] = patched(stream[hurt], HEAD.size + TICK_BYTES, b"\x63")
-    return write(tmp_path / "damaged", s0=stream, s1=packet([tick(2, 102), tick(20, 120)], stream=1))
+    return write(tmp_path / "damaged", s0=stream,
+                 s1=packet([tick(2, 102), tick(20, 120)], stream=1))
 
 
 def test_strict_stops_at_the_first_fault(spur, damaged, tmp_path):

@@ -138,7 +138,8 @@ HOSTILE = "../../\x1b]0;x\x07\x9b2J\r"
 
 def hostile_traces(folder):
     yield write(folder / f"ctf{HOSTILE[6:]}", ctf2(
-        {"type": "event-record-class", "id": 2, "name": HOSTILE, "payload-field-class": structure(**{
+        {"type": "event-record-class", "id": 2, "name": HOSTILE,
+         "payload-field-class": structure(**{
             HOSTILE: {"type": "null-terminated-string"},
             "e": {**unsigned(8), "mappings": {HOSTILE: [[0, 9]]}}})}).replace(
                 '"name": "app"', f'"environment": {{"hostname": {json.dumps(HOSTILE)}}}, '

@@ -165,7 +165,7 @@ void harness_read(const char *path, size_t number)
         struct selection selection = selection_of_all(&inputs);
         struct notices notices = {0};
         uint64_t decodable = 0;
-        size_t format_count = 0;
+        size_t format_count = 1;
         while (formats[format_count].name)
             format_count++;
         selection.limit = MOST_EVENTS;

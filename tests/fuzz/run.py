@@ -31,7 +31,7 @@ def fuzz(program, options):
             [program, *BOUNDS, f"-artifact_prefix={program}-", *words, "seeds"], cwd=scratch,
             stderr=subprocess.PIPE, text=True, errors="replace",
             env={**os.environ, "CMOCKA_TEST_ABORT": "1"})
-    lines = [line for line in done.stderr.splitlines() if not line.startswith("#") or "DONE" in line]
+    lines = [line for line in done.stderr.splitlines() if line[:1] != "#" or "DONE" in line]
     summary = [line for line in lines if "DONE" in line]
     print(f"{name}:", "\n".join(lines[-70:] if done.returncode else summary), flush=True)
     return done.returncode == 0

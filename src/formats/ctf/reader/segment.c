@@ -55,6 +55,7 @@ uint64_t survey_walk(struct survey *survey, struct walker *walker, const struct 
     segment_list *segments = &survey->segments;
     size_t first = segments->count;
     uint64_t offset = from;
+    bool follows_end = false;
     if (from == 0)
         walker->last_packet_bytes = 0;
     /* Damage needs a segment to be reported from, even if the first packet lies past `to`. */
@@ -62,12 +63,20 @@ uint64_t survey_walk(struct survey *survey, struct walker *walker, const struct 
         struct stretch stretch;
         struct spur_error finding;
         walker_examine(walker, file, offset, limit, &stretch, &finding);
+        /* A scanner does not look ahead, so only a segment's end can tell it of lost bytes. */
+        uint64_t end = stretch.kind == STRETCH_PACKET
+                           ? walker_find_end(walker, file, offset, stretch.end_offset)
+                           : stretch.end_offset;
+        bool ends_segment = end < stretch.end_offset;
+        if (ends_segment)
+            walker_examine(walker, file, offset, end, &stretch, &finding);
         if (stretch.kind == STRETCH_DAMAGE || stretch.kind == STRETCH_DAMAGED_PACKET) {
             survey->failed |= finding.code == SPUR_ENOMEM;
             note_damage(survey, &finding);
         }
         if (stretch_has_packet(&stretch))
-            survey->failed |= !segments_add_packet(segments, file, offset, &stretch, most_bytes);
+            survey->failed |= !segments_add_packet(segments, file, offset, &stretch,
+                                                   follows_end ? 0 : most_bytes);
         else if (segments->count > first)
             segments->items[segments->count - 1].end_offset = stretch.end_offset;
         else if (stretch.end_offset == limit && stretch.kind == STRETCH_DAMAGE)
@@ -75,6 +84,7 @@ uint64_t survey_walk(struct survey *survey, struct walker *walker, const struct 
         else if (stretch.end_offset == limit)
             notices_warn(&survey->notices, "%s", finding.message);
         offset = stretch.end_offset;
+        follows_end = ends_segment;
     }
     if (segments->count > first)
         segments->items[first].offset = from;

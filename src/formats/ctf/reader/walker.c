@@ -49,15 +49,21 @@ static const uint8_t *view(struct walk *walk, uint64_t offset, size_t least, siz
     return (const uint8_t *)window->data + (offset - walker->window_offset);
 }
 
+static size_t usual_view_bytes(const struct walker *walker)
+{
+    return walker->last_step_bytes && walker->last_step_bytes < SMALL_PACKET_BYTES
+               ? CHUNK_BYTES
+               : HEAD_GUESS_BYTES;
+}
+
 static enum head_status read_head(struct walk *walk, uint64_t offset, struct packet_head *head,
                                   struct spur_error *cause)
 {
     struct walker *walker = walk->walker;
-    bool small_packets = walker->last_step_bytes && walker->last_step_bytes < SMALL_PACKET_BYTES;
+
     struct head_request request = {.program = walker->program, .slots = walker->slots};
     for (size_t least = 1; least <= LIMIT_EVENT_BYTES; least = request.size * 2) {
-        request.bytes = view(walk, offset, least, small_packets ? CHUNK_BYTES : HEAD_GUESS_BYTES,
-                             &request.size);
+        request.bytes = view(walk, offset, least, usual_view_bytes(walker), &request.size);
         if (!request.bytes)
             return HEAD_BAD;
         enum head_status status = packet_read_head(&request, head, cause);
@@ -90,11 +96,16 @@ static const struct ctf_type *magic_field(const struct program *program)
     return type && type->roles & CTF_ROLE_BIT(CTF_ROLE_MAGIC) ? type : NULL;
 }
 
+static uint32_t stored_magic(const struct ctf_type *field)
+{
+    return field && field->big_endian ? htobe32(CTF_MAGIC) : htole32(CTF_MAGIC);
+}
+
 /* Returns where the next sound head starts before `end`, or that. */
 static uint64_t find_by_magic(struct walk *walk, uint64_t offset, uint64_t end)
 {
     const struct ctf_type *field = magic_field(walk->walker->program);
-    uint32_t magic = field && field->big_endian ? htobe32(CTF_MAGIC) : htole32(CTF_MAGIC);
+    uint32_t magic = stored_magic(field);
     while (field && !walk->broken && offset + MAGIC_BYTES <= end) {
         size_t size;
         const uint8_t *bytes =
@@ -190,6 +201,12 @@ static void examine_long_packet(struct walk *walk, uint64_t offset, uint64_t nex
 {
     struct packet_head *head = &stretch->head;
     uint64_t room_bits = (next - offset) * 8;
+    /* One of the usual size has lost bytes, and as much of its padding may now pass for content. */
+    if (next < walk->file->size_bytes && head->total_bytes == walk->walker->last_packet_bytes)
+        room_bits =
+            MIN(room_bits,
+                MAX(head->content_bits - MIN(head->content_bits, head->total_bytes * 8 - room_bits),
+                    head->head_bits));
     stretch->end_offset = next;
     stretch->kind = STRETCH_DAMAGED_PACKET;
     stretch->has_all_content = head->content_bits <= room_bits && next < walk->file->size_bytes;
@@ -203,9 +220,13 @@ static void examine_long_packet(struct walk *walk, uint64_t offset, uint64_t nex
                   head->content_bits > room_bits ? "; its last events are missing" : "");
         head->content_bits = MIN(head->content_bits, room_bits);
     } else {
-        /* With no content size to trust, padding would be taken for events. */
-        if (head->content_bits > room_bits)
+        /* Sizes that are far out cannot be trusted, and padding would be taken for events. Near
+         * ones more likely tell of lost bytes. */
+        if (head->content_bits > room_bits &&
+            (head->total_bytes / 2 > MAX(next - offset, walk->walker->last_packet_bytes) ||
+             head->head_bits > room_bits))
             stretch->kind = STRETCH_DAMAGE;
+        head->content_bits = MIN(head->content_bits, room_bits);
         error_set(walk->finding, SPUR_EINVALID,
                   "%s: byte %" PRIu64 ": a packet claims %" PRIu64
                   " bytes, but the next one starts after %" PRIu64 "%s",
@@ -219,8 +240,10 @@ static void examine_padding(struct walk *walk, uint64_t offset, struct stretch *
     uint64_t usual = walk->walker->last_packet_bytes, next = stretch->end_offset;
     uint64_t content_bytes = (stretch->head.content_bits + 7) / 8;
     if (magic_field(walk->walker->program))
-        next = find_by_magic(walk, offset + content_bytes, next);
-    else if (content_bytes <= usual && has_packet_of_size(walk, offset + usual, usual))
+        next =
+            find_by_magic(walk, offset + content_bytes, MIN(next + MAGIC_BYTES - 1, walk->limit));
+    else if (content_bytes <= usual && usual < stretch->head.total_bytes &&
+             has_packet_of_size(walk, offset + usual, usual))
         next = offset + usual;
     if (next < stretch->end_offset || walk->broken)
         examine_long_packet(walk, offset, next, stretch);
@@ -275,6 +298,24 @@ uint64_t walker_find_packet(struct walker *walker, const struct data_file *file,
     struct spur_error finding;
     struct walk walk = {walker, file, file->size_bytes, &finding, !has_slots(walker)};
     return find_by_magic(&walk, offset, limit);
+}
+
+uint64_t walker_find_end(struct walker *walker, const struct data_file *file, uint64_t offset,
+                         uint64_t claimed_end)
+{
+    struct spur_error finding;
+    struct walk walk = {walker, file, file->size_bytes, &finding, false};
+    const struct ctf_type *field = magic_field(walker->program);
+    if (!field || claimed_end == file->size_bytes)
+        return claimed_end;
+    size_t size;
+    uint32_t magic = stored_magic(field);
+    const uint8_t *bytes =
+        view(&walk, claimed_end, HEAD_GUESS_BYTES, usual_view_bytes(walker), &size);
+    if (!bytes || (size >= MAGIC_BYTES && memcmp(bytes, &magic, MAGIC_BYTES) == 0))
+        return claimed_end;
+    return MIN(find_by_magic(&walk, offset + 1, MIN(claimed_end + MAGIC_BYTES - 1, walk.limit)),
+               claimed_end);
 }
 
 void walker_close(struct walker *walker)

@@ -55,14 +55,17 @@ void walker_examine(struct walker *walker, const struct data_file *file, uint64_
 /* A size that is too large would pass the packets after it off as padding. */
 static inline bool may_hide_packets(const struct packet_head *head, uint64_t previous_bytes)
 {
-    return head->total_bytes > previous_bytes &&
-           head->total_bytes - (head->content_bits + 7) / 8 >= head->head_bits / 8;
+    return head->total_bytes != previous_bytes && head->total_bytes > (head->content_bits + 7) / 8;
 }
 
 /* Where the first packet from offset on starts, if a magic number shows one before limit; else
  * limit. */
 uint64_t walker_find_packet(struct walker *walker, const struct data_file *file, uint64_t offset,
                             uint64_t limit);
+
+/* Where the packet at offset really ends: sooner than it claims, if it has lost bytes. */
+uint64_t walker_find_end(struct walker *walker, const struct data_file *file, uint64_t offset,
+                         uint64_t claimed_end);
 
 void walker_close(struct walker *walker);
 
