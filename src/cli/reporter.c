@@ -88,8 +88,14 @@ void reporter_add(struct reporter *reporter, const struct notice *notice)
 
 void reporter_drain(struct reporter *reporter, struct notices *notices)
 {
-    for (size_t i = 0; i < notices->list.count; i++)
-        reporter_add(reporter, &notices->list.items[i]);
+    for (size_t i = 0; i < notices->list.count; i++) {
+        const struct notice *notice = &notices->list.items[i];
+        reporter_add(reporter, notice);
+        if (reporter->drained_errors && notice->shown.kind == SPUR_NOTICE_ERROR) {
+            notices_add(reporter->drained_errors, notice);
+            reporter->lacked_memory |= reporter->drained_errors->failed;
+        }
+    }
     notices_free(notices);
 }
 

@@ -54,6 +54,36 @@ static bool store_slice(const struct conversion *conversion, struct storing *sto
                : store_gap(storing, slice->notice, slice->notice_time_ns, error);
 }
 
+/* Of the error's own file or trace, which its message starts with; else the first of all. */
+static const struct stream *stream_nearest(const struct inputs *inputs, const struct notice *fault)
+{
+    const struct stream *nearest = fault->stream;
+    for (size_t i = 0, longest = 0; !fault->stream && i < inputs->streams.count; i++) {
+        const char *path = inputs->streams.items[i]->path;
+        size_t shared = 0;
+        while (path[shared] && path[shared] == fault->shown.message[shared])
+            shared++;
+        if (!nearest || shared > longest) {
+            nearest = inputs->streams.items[i];
+            longest = shared;
+        }
+    }
+    return nearest;
+}
+
+/* Nothing tells when the events that they hide took place, so they go at the end. */
+static bool store_opening_errors(const struct selection *selection, struct storing *storing,
+                                 struct spur_error *error)
+{
+    for (size_t i = 0; i < selection_count_opening_errors(selection); i++) {
+        struct notice fault = selection->inputs->opening_errors->list.items[i];
+        fault.stream = stream_nearest(selection->inputs, &fault);
+        if (!store_gap(storing, &fault, SPUR_NO_TIME, error))
+            return false;
+    }
+    return true;
+}
+
 static bool store_events(const struct conversion *conversion, struct storing *storing,
                          struct spur_error *error)
 {
@@ -73,6 +103,7 @@ static bool store_events(const struct conversion *conversion, struct storing *st
     prefetch_close(prefetch);
     return stored && (status == SCAN_END || fail_memory(error)) &&
            conversion->may_commit(conversion->context, &storing->output, is_empty, error) &&
+           store_opening_errors(conversion->selection, storing, error) &&
            storing_finish(storing, error);
 }
 
@@ -83,7 +114,8 @@ static bool try_copy(const struct conversion *conversion, struct storing *storin
 {
     const struct inputs *inputs = conversion->selection->inputs;
     *copied = false;
-    if (!storing->sink->copy || !selection_is_all(conversion->selection))
+    if (!storing->sink->copy || !selection_is_all(conversion->selection) ||
+        selection_count_opening_errors(conversion->selection))
         return true;
     for (size_t i = 0; i < inputs->traces.count; i++)
         if (inputs->traces.items[i]->classes_to_come)

@@ -92,7 +92,8 @@ static COLD void report_loss(struct heph_scanner *s)
     loss.shown.kind = SPUR_NOTICE_LOST_EVENTS;
     loss.shown.count = s->key.lost;
     loss.shown.begin_ns = s->time_ns;
-    loss.shown.end_ns = (int64_t)MIN(time_of(s, s->key.end), INT64_MAX);
+    int128_t end_ns = time_of(s, s->key.end);
+    loss.shown.end_ns = end_ns <= INT64_MAX ? (int64_t)end_ns : s->time_ns;
     add_notice(s, loss);
 }
 
@@ -213,8 +214,11 @@ static void read_event(struct heph_scanner *s)
 static void read_key(struct heph_scanner *s)
 {
     int128_t time_ns = time_of(s, s->key.start);
-    s->time_ns = (int64_t)MAX(MIN(time_ns, INT64_MAX), INT64_MIN + 1);
-    if (s->time_ns > s->range.end_ns)
+    int64_t nearest_ns = (int64_t)MAX(MIN(time_ns, INT64_MAX), INT64_MIN + 1);
+    /* A time that cannot be true would take the notice of it to the end of all time. */
+    if (time_ns <= INT64_MAX)
+        s->time_ns = nearest_ns;
+    if (nearest_ns > s->range.end_ns)
         s->has_ended = true;
     else if (s->key.size_bytes == 0)
         report_loss(s);

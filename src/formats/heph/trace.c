@@ -169,6 +169,7 @@ static bool open_trace(const struct location *location, trace_list *traces, stru
     if (!trace)
         return false;
     struct pass pass = {.trace = trace, .notices = notices, .error.code = SPUR_ENOMEM};
+    size_t first_notice = notices->list.count;
     bool opened = file_trace_init(&trace->file, "heph", location) &&
                   block_cache_open(&pass.cache, location->path, 1, &pass.error) &&
                   walk_packets(&pass) &&
@@ -178,6 +179,8 @@ static bool open_trace(const struct location *location, trace_list *traces, stru
     trace->file.stream.size_bytes = trace->file.data.size_bytes = pass.cache.size_bytes;
     block_cache_close(&pass.cache);
     table_free(&pass.streams);
+    for (size_t i = first_notice; opened && i < notices->list.count; i++)
+        notices->list.items[i].stream = &trace->file.stream;
     if (opened)
         return true;
     close_trace(&trace->file.trace);

@@ -513,8 +513,16 @@ static void check_end(struct reader *reader)
     struct window *window = &reader->window;
     reader->here.column = window_offset(window);
     if ((window->at < window->bytes.size || (!window->is_last && reader_advance(reader))) &&
-        window->at < window->bytes.size)
-        reader_report(reader, FAULT_ENDS, "there is more data after the trace");
+        window->at < window->bytes.size) {
+        /* Both kinds of fill are CBOR too, so any that was parsed may have passed a cut off as an
+         * end. */
+        uint64_t rest_bytes = window->end_offset - window_offset(window);
+        if (window_measure_fill(window) == rest_bytes)
+            reader_report(reader, FAULT_ODDITY, "ignored %llu bytes of fill at the file's end",
+                          (unsigned long long)rest_bytes);
+        else
+            reader_report(reader, FAULT_ENDS, "there is more data after the trace");
+    }
     reader->has_ended = true;
 }
 

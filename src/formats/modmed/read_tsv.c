@@ -2,6 +2,7 @@
  * The TSV+JSON encoding, as written and as a spreadsheet saves it. reader.carried has the latest
  * value of each column: those that the name line names, then those of the arguments.
  */
+#include "base/unicode.h"
 #include "formats/modmed/reader.h"
 #include "model/message.h"
 
@@ -415,6 +416,16 @@ static bool is_comment(const struct tsv_state *state)
             (!state->has_names || state->reader->carried.items->role == ITEM_ELAPSED));
 }
 
+/* Text in another character set is invalid UTF-8 too, but has no control characters. */
+static bool is_garbled(struct cell line)
+{
+    uint8_t has_control = 0;
+    for (size_t i = 0; i < line.size; i++)
+        has_control |= (uint8_t)line.text[i] < ' ' && line.text[i] != '\t';
+    return has_control &&
+           (memchr(line.text, '\0', line.size) || !utf8_is_valid(line.text, line.size));
+}
+
 static enum step step_tsv(void *opaque)
 {
     struct tsv_state *state = opaque;
@@ -423,6 +434,9 @@ static enum step step_tsv(void *opaque)
         if (!state->has_names)
             reader_report(reader, FAULT_ENDS, "the file ends before a line of names");
         reader->has_ended = true;
+    } else if (state->has_names && is_garbled(state->line)) {
+        reader_report(reader, FAULT_ENDS,
+                      "a line has bytes that are no text, and later lines may repeat its cells");
     } else if (is_comment(state)) {
         take_comment(state);
     } else if (is_blank(state->line)) {

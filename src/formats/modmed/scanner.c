@@ -274,6 +274,18 @@ static void move_carried(struct reader *reader, struct arena *arena)
     }
 }
 
+/* Only in UTF-8 can neither byte be a part of the trace. */
+static void leave_out_fill(struct reader *reader)
+{
+    struct window *window = &reader->window;
+    uint64_t fill_bytes =
+        window->is_text && window->encoding == ENCODING_UTF8 ? window_measure_fill(window) : 0;
+    window->end_offset -= fill_bytes;
+    if (fill_bytes)
+        reader_report(reader, FAULT_ODDITY, "ignored %llu bytes of fill at the file's end",
+                      (unsigned long long)fill_bytes);
+}
+
 static void start(struct modmed_scanner *s)
 {
     struct reader *reader = &s->reader;
@@ -283,6 +295,7 @@ static void start(struct modmed_scanner *s)
     if (window_open(&reader->window, reader->trace->file.trace.path, encoding != MODMED_CBOR,
                     &error)) {
         reader->window.end_offset = reader->trace->file.data.size_bytes;
+        leave_out_fill(reader);
         s->decoder = decoders[encoding]->open(reader);
     } else {
         reader_report_error(reader, &error);

@@ -90,6 +90,26 @@ bool window_advance(struct window *window, size_t size, struct spur_error *error
     return true;
 }
 
+uint64_t window_measure_fill(const struct window *window)
+{
+    enum {
+        SHORTEST_FILL_BYTES = 16
+    };
+    uint8_t bytes[4096], fill = 0;
+    uint64_t count = 0;
+    for (size_t left = 0; left == 0 && count < window->end_offset;) {
+        left = (size_t)MIN(window->end_offset - count, (uint64_t)sizeof bytes);
+        if (file_read_at(window->fd, bytes, left, window->end_offset - count - left) !=
+            (ssize_t)left)
+            return 0; /* reading the events will meet it again, and report it */
+        if (count == 0 && bytes[left - 1] == 0xFF)
+            fill = 0xFF;
+        for (; left > 0 && bytes[left - 1] == fill; left--)
+            count++;
+    }
+    return count >= SHORTEST_FILL_BYTES ? count : 0;
+}
+
 void window_close(struct window *window)
 {
     if (window->path)

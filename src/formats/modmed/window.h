@@ -30,6 +30,9 @@ bool window_open(struct window *window, const char *path, bool is_text, struct s
  */
 bool window_advance(struct window *window, size_t size, struct spur_error *error);
 
+/* How many bytes of 0x00, or of 0xFF, lie just before end_offset. 0 if too few to be fill. */
+uint64_t window_measure_fill(const struct window *window);
+
 /* Of a file that is not text. */
 static inline uint64_t window_offset(const struct window *window)
 {

@@ -236,3 +236,15 @@ struct packet_losses packet_losses_between(const struct packet_marks *previous,
     }
     return losses;
 }
+
+void packet_mend_counters(const struct packet_marks *previous, struct packet_marks *damaged,
+                          bool ends_file)
+{
+    const uint64_t most_possible = UINT64_C(1) << 48;
+    struct packet_losses losses = packet_losses_between(previous, damaged);
+    if ((previous && !ends_file) || losses.events > most_possible)
+        damaged->discarded_events = previous ? previous->discarded_events : 0;
+    if (previous && damaged->sequence_bits && (!ends_file || losses.packets > most_possible))
+        damaged->sequence_number =
+            (previous->sequence_number + 1) & bit_mask(damaged->sequence_bits);
+}

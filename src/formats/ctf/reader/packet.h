@@ -96,4 +96,13 @@ struct packet_losses {
 struct packet_losses packet_losses_between(const struct packet_marks *previous,
                                            const struct packet_marks *next);
 
+/*
+ * A packet of the wrong size may have lost bytes of its head, and its counters would then tell of
+ * losses that never were. This gives it those of a packet that lost nothing; they count from the
+ * stream's start, so the next packet still shows every real loss. The last packet of a file has no
+ * next one and was more likely cut, so it keeps counters that are possible.
+ */
+void packet_mend_counters(const struct packet_marks *previous, struct packet_marks *damaged,
+                          bool ends_file);
+
 #endif

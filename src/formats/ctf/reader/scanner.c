@@ -181,6 +181,9 @@ static enum progress enter_packet(struct ctf_scanner *s)
     s->last_big_endian = head->last_big_endian;
     uint64_t previous_end_ticks =
         s->has_previous && s->previous.has_end ? s->previous.end_ticks : 0;
+    if (UNLIKELY(s->packet.kind == STRETCH_DAMAGED_PACKET))
+        packet_mend_counters(s->has_previous ? &s->previous : NULL, &head->marks,
+                             s->packet.end_offset == s->segment->file->size_bytes);
     scanner_report_marks(s, &head->marks);
     if (UNLIKELY(!overlaps_shard(s, s->segment, s->offset, s->offset + 1))) {
         scanner_leave_packet(s);

@@ -74,6 +74,10 @@ uint64_t survey_walk(struct survey *survey, struct walker *walker, const struct 
             survey->failed |= finding.code == SPUR_ENOMEM;
             note_damage(survey, &finding);
         }
+        if (stretch.kind == STRETCH_DAMAGED_PACKET)
+            packet_mend_counters(
+                segments->count > first ? &segments->items[segments->count - 1].last : NULL,
+                &stretch.head.marks, stretch.end_offset == file->size_bytes);
         if (stretch_has_packet(&stretch))
             survey->failed |= !segments_add_packet(segments, file, offset, &stretch,
                                                    follows_end ? 0 : most_bytes);
