@@ -152,8 +152,12 @@ bool storing_add(struct storing *storing, const struct record *record, struct sp
 
 bool storing_add_loss(struct storing *storing, const struct notice *loss, struct spur_error *error)
 {
-    return end_spans_until(storing, loss->shown.begin_ns, error) &&
-           storing->writer->write_loss(storing->writer, loss, error);
+    /* Damage can give a time that does not fit, and other readers refuse a trace that has one. */
+    struct notice placed = *loss;
+    if (loss->shown.begin_ns == INT64_MAX || loss->shown.end_ns == INT64_MAX)
+        placed.shown.begin_ns = placed.shown.end_ns = SPUR_NO_TIME;
+    return end_spans_until(storing, placed.shown.begin_ns, error) &&
+           storing->writer->write_loss(storing->writer, &placed, error);
 }
 
 bool storing_copy(struct storing *storing, bool *copied, struct spur_error *error)

@@ -7,7 +7,7 @@ from exports import query
 from heph_packets import span, write_heph
 from modmed_files import ENCODINGS, encode, event, save, to_tsv
 from timelines import READERS
-from traces import HEAD, ctf1, packet, packets, read, report, write
+from traces import HEAD, ctf1, event as event_of, packet, packets, read, report, write
 
 
 def cut_heph(folder):
@@ -61,12 +61,36 @@ def test_an_error_on_opening_is_a_loss_of_a_conversion(tmp_path, make, dialect):
         assert "discarded 1 event" in run("babeltrace2", tmp_path / "out").stderr
 
 
-def test_a_heph_time_that_cannot_be_true_leaves_a_conversion_readable(tmp_path):
-    trace = write_heph(tmp_path / "in", span(10, 15), span(2**64 - 9, 2**64 - 5, counter=1),
+@pytest.mark.parametrize("start", [20, 2**64 - 9])
+def test_a_heph_time_that_cannot_be_true_leaves_a_conversion_readable(tmp_path, start):
+    trace = write_heph(tmp_path / "in", span(10, 15), span(start, 2**64 - 5, counter=1),
                        span(30, 35, counter=2))
     convert(trace, tmp_path / "out", "ctf1", status=1)
     done = run("babeltrace2", tmp_path / "out")
     assert len(done.stdout.splitlines()) == 4 and "discarded 1 event" in done.stderr
+
+
+@pytest.mark.parametrize("garbled", [77_777, 0xC000_0000])
+def test_a_garbled_heph_counter_makes_up_no_loss(tmp_path, garbled):
+    trace = write_heph(tmp_path / "in", *(
+        span(n, n + 1, counter=counter) for n, counter in enumerate([0, 1, garbled, 3, 4, 8])))
+    found = report("check", trace)
+    assert (found["events"], found["discarded_events"]) == (6, 3)
+    assert "does not fit between" in found["warnings"][0]
+
+
+def test_a_count_of_losses_that_cannot_be_true_is_unknown(tmp_path):
+    trace = write(tmp_path / "in", s=[
+        packet([10 * n], sequence=n, discarded=(2**64 - 1) * (n == 1)) for n in range(3)])
+    assert [loss[:2] for loss in losses(trace)] == [("events", None)]
+
+
+def test_a_packet_time_that_cannot_be_true_leaves_a_conversion_readable(tmp_path):
+    trace = write(tmp_path / "in", s=[
+        packet([10]), packet([event_of(99, 20, b"")], sequence=1, begin=2**64 - 9, end=2**64 - 5)])
+    convert(trace, tmp_path / "out", "ctf1", status=1)
+    done = run("babeltrace2", tmp_path / "out")
+    assert len(done.stdout.splitlines()) == 1 and "discarded 1 event" in done.stderr
 
 
 @pytest.mark.parametrize("damaged", [1, 3])

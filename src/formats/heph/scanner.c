@@ -222,7 +222,7 @@ static void read_key(struct heph_scanner *s)
         s->has_ended = true;
     else if (s->key.size_bytes == 0)
         report_loss(s);
-    else if (time_ns != s->time_ns)
+    else if (time_ns != s->time_ns || time_of(s, s->key.end) > INT64_MAX)
         report(s, SPUR_ELIMIT, "an event's time does not fit 64 bits of nanoseconds");
     else if (s->time_ns >= s->range.begin_ns)
         read_event(s);

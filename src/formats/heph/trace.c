@@ -14,13 +14,18 @@ enum {
 
 struct latest {
     uint32_t counter;
+    uint32_t earlier_counter;
+    bool has_jumped; /* from the one to the other */
     uint64_t end;
+    struct heph_key gap; /* held until the next counter bears it out */
+    struct latest *next;
 };
 
 struct pass {
     struct heph_trace *trace;
     struct block_cache cache;
     struct table streams; /* of struct latest, by ID */
+    struct latest *all;
     struct notices *notices;
     struct spur_error error;
 };
@@ -39,25 +44,49 @@ static PRINTF_LIKE(4, 5) void report(struct pass *pass, int code, uint64_t offse
     notices_add_or_count(pass->notices, &notice);
 }
 
+static bool add_gap(struct pass *pass, const struct heph_key *gap)
+{
+    pass->trace->file.stream.lost_events += gap->lost;
+    return !gap->lost || key_store_add(&pass->trace->order, *gap, &pass->error);
+}
+
+static bool follow_counter(struct pass *pass, struct latest *latest, uint32_t counter,
+                           const struct heph_key *key)
+{
+    if (UNLIKELY(latest->has_jumped) && counter - latest->earlier_counter == 2) {
+        report(pass, 0, latest->gap.offset,
+               "an event's counter does not fit between those around it, so it may be damaged");
+        latest->counter = counter - 1;
+    } else if (!add_gap(pass, &latest->gap)) {
+        return false;
+    }
+    /* A counter that steps back was restarted. */
+    uint32_t advance = counter - latest->counter;
+    latest->gap =
+        (struct heph_key){MIN(latest->end, key->end), MAX(latest->end, key->end), key->offset, 0,
+                          advance > 1 && advance < UINT32_C(1) << 31 ? advance - 1 : 0};
+    latest->has_jumped = advance != 1;
+    latest->earlier_counter = latest->counter;
+    return true;
+}
+
 static bool take_event(struct pass *pass, const uint8_t *head, uint64_t offset)
 {
     struct heph_key key = {load_be64(head + HEPH_AT_START), load_be64(head + HEPH_AT_END), offset,
                            load_be32(head + HEPH_AT_SIZE), 0};
-    struct latest now = {load_be32(head + HEPH_AT_COUNTER), key.end};
+    uint32_t counter = load_be32(head + HEPH_AT_COUNTER);
     void **slot = table_slot(&pass->streams, head + HEPH_AT_STREAM, 4);
     struct latest *latest = slot ? *slot : NULL;
-    /* A counter that steps back was restarted. */
-    uint32_t advance = latest ? now.counter - latest->counter : 0;
-    if (advance > 1 && advance < UINT32_C(1) << 31) {
-        struct heph_key loss = {MIN(latest->end, now.end), MAX(latest->end, now.end), offset, 0,
-                                advance - 1};
-        pass->trace->file.stream.lost_events += loss.lost;
-        if (!key_store_add(&pass->trace->order, loss, &pass->error))
-            return false;
+    if (!latest) {
+        if (!slot || !(*slot = latest = ARENA_NEW(&pass->streams.keys, struct latest)))
+            return fail_memory(&pass->error);
+        *latest = (struct latest){.next = pass->all};
+        pass->all = latest;
+    } else if (!follow_counter(pass, latest, counter, &key)) {
+        return false;
     }
-    if (!slot || (!latest && !(*slot = latest = ARENA_NEW(&pass->streams.keys, struct latest))))
-        return fail_memory(&pass->error);
-    *latest = now;
+    latest->counter = counter;
+    latest->end = key.end;
     return key_store_add(&pass->trace->order, key, &pass->error);
 }
 
@@ -152,6 +181,9 @@ static bool walk_packets(struct pass *pass)
         pass->trace->file.stream.packet_count++;
         offset += load_be32(head + HEPH_AT_SIZE);
     }
+    for (const struct latest *latest = pass->all; latest; latest = latest->next)
+        if (!add_gap(pass, &latest->gap))
+            return false;
     return key_store_finish(&pass->trace->order, &pass->error);
 }
 

@@ -212,7 +212,7 @@ static uint64_t counter_advance(uint64_t before, uint64_t after, unsigned size_b
     return (after - before) & bit_mask(size_bits);
 }
 
-struct packet_losses packet_losses_between(const struct packet_marks *previous,
+static struct packet_losses counted_losses(const struct packet_marks *previous,
                                            const struct packet_marks *next)
 {
     struct packet_losses losses = {0};
@@ -237,14 +237,31 @@ struct packet_losses packet_losses_between(const struct packet_marks *previous,
     return losses;
 }
 
+/* At one a nanosecond, so many would take three days between two packets. */
+#define MOST_POSSIBLE_LOSSES (UINT64_C(1) << 48)
+
+struct packet_losses packet_losses_between(const struct packet_marks *previous,
+                                           const struct packet_marks *next)
+{
+    struct packet_losses losses = counted_losses(previous, next);
+    if (losses.events > MOST_POSSIBLE_LOSSES) {
+        losses.events = 0;
+        losses.maybe_events = true;
+    }
+    if (losses.packets > MOST_POSSIBLE_LOSSES) {
+        losses.packets = 0;
+        losses.maybe_packets = true;
+    }
+    return losses;
+}
+
 void packet_mend_counters(const struct packet_marks *previous, struct packet_marks *damaged,
                           bool ends_file)
 {
-    const uint64_t most_possible = UINT64_C(1) << 48;
-    struct packet_losses losses = packet_losses_between(previous, damaged);
-    if ((previous && !ends_file) || losses.events > most_possible)
+    struct packet_losses losses = counted_losses(previous, damaged);
+    if ((previous && !ends_file) || losses.events > MOST_POSSIBLE_LOSSES)
         damaged->discarded_events = previous ? previous->discarded_events : 0;
-    if (previous && damaged->sequence_bits && (!ends_file || losses.packets > most_possible))
+    if (previous && damaged->sequence_bits && (!ends_file || losses.packets > MOST_POSSIBLE_LOSSES))
         damaged->sequence_number =
             (previous->sequence_number + 1) & bit_mask(damaged->sequence_bits);
 }
