@@ -23,7 +23,7 @@ set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 
 include(CheckIncludeFile)
-foreach(header bzlib.h cbor.h expat.h lzma.h openssl/evp.h zlib.h zstd.h)
+foreach(header bzlib.h cbor.h expat.h lzma.h openssl/ssl.h zlib.h zstd.h)
   string(MAKE_C_IDENTIFIER "HAVE_${header}" found)
   check_include_file(${header} ${found})
   if(NOT ${found})

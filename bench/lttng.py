@@ -2,11 +2,12 @@
 import os
 import pwd
 import shutil
+import socket
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,7 @@ class Daemon:
     def __init__(self, home: Path) -> None:
         self.home = home
         self.environment = {**os.environ, "LTTNG_HOME": str(home)}
+        self.seconds = 0.0  # of the last recording, from its command's start until it was stored
 
     def control(self, *words: str, check: bool = True) -> bool:
         """Run the lttng command against this daemon, and tell whether it succeeded."""
@@ -51,13 +53,15 @@ class Daemon:
             raise RuntimeError(f"lttng {' '.join(words)}: {done.stderr.strip()}")
         return done.returncode == 0
 
-    def record(self, output: Path, command: list[str], events: str, contexts: list[str]) -> str:
+    def record(self, output: Path, command: list[str], events: str, contexts: list[str],
+               relay_url: str = "") -> str:
         """Record the events that match a pattern into output, losing none.
 
         Output is replaced if it exists. Returns the command's standard output.
         """
         staged = self.home / "trace"
-        self.control("create", SESSION, f"--output={staged}")
+        self.control("create", SESSION, f"--set-url={relay_url}" if relay_url else
+                     f"--output={staged}")
         try:
             self.control("enable-channel", "--userspace", "--blocking-timeout=inf",
                          "--subbuf-size=1M", "--num-subbuf=8", CHANNEL)
@@ -68,10 +72,12 @@ class Daemon:
             self.control("start")
             environment = {**self.environment, "LTTNG_UST_ALLOW_BLOCKING": "1",
                            "LTTNG_UST_REGISTER_TIMEOUT": str(START_LIMIT_S * 1000)}
+            start = time.monotonic()
             done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True,
                                   check=True)
         finally:
             self.control("destroy", SESSION)
+        self.seconds = time.monotonic() - start
         shutil.rmtree(output, ignore_errors=True)
         output.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(staged, output)
@@ -100,3 +106,31 @@ def daemon(scratch: Path) -> Iterator[Daemon]:
             process.kill()
             process.wait()
         shutil.rmtree(started.home, ignore_errors=True)
+
+
+@contextmanager
+def relay(started: Daemon) -> Iterator[str]:
+    """Start a relay daemon on loopback that stores where record() looks, and give its URL."""
+    with ExitStack() as held:
+        control, data, live = (
+            held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+            for _ in range(3))
+    with subprocess.Popen(
+            ["lttng-relayd", f"--control-port=tcp://127.0.0.1:{control}",
+             f"--data-port=tcp://127.0.0.1:{data}", f"--live-port=tcp://127.0.0.1:{live}",
+             f"--output={started.home / 'trace'}"], cwd=started.home, env=started.environment,
+            stdin=subprocess.DEVNULL, **_account()) as process:
+        try:
+            deadline = time.monotonic() + START_LIMIT_S
+            while not _listens(data):
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise RuntimeError("lttng-relayd did not start")
+                time.sleep(0.05)
+            yield f"net://127.0.0.1:{control}:{data}"
+        finally:
+            process.terminate()
+
+
+def _listens(port: int) -> bool:
+    """Connecting would make the relay complain."""
+    return f"0100007F:{port:04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text()

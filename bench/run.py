@@ -10,11 +10,13 @@ import modmed
 import querying
 import reading
 import recording
+import streaming
 from report import Row, table
 
 PARTS = {"reading": reading.measure, "converting": converting.measure,
          "recording": recording.measure, "modmed": modmed.measure,
-         "exports": exports.measure, "querying": querying.measure}
+         "exports": exports.measure, "querying": querying.measure,
+         "streaming": streaming.measure}
 
 
 def main() -> None:

@@ -22,10 +22,10 @@ add_custom_command(OUTPUT spur-sealed.o
 add_library(spur-static STATIC ${PROJECT_BINARY_DIR}/spur-sealed.o)
 set_target_properties(spur-static PROPERTIES OUTPUT_NAME spur LINKER_LANGUAGE C)
 
-file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c src/record/*.c)
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c src/record/*.c src/transport/*.c)
 add_executable(spur-command ${command_sources})
 set_target_properties(spur-command PROPERTIES OUTPUT_NAME spur)
-target_link_libraries(spur-command PRIVATE spur-objects spur-session)
+target_link_libraries(spur-command PRIVATE spur-objects spur-session ssl)
 
 foreach(example sum write)
   add_executable(example-${example} examples/${example}.c)

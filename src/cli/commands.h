@@ -6,6 +6,7 @@
 
 extern const struct command cat_command;
 extern const struct command check_command;
+extern const struct command collect_command;
 extern const struct command convert_command;
 extern const struct command disable_command;
 extern const struct command enable_command;

@@ -7,9 +7,11 @@
 #include "record/attach.h"
 #include "record/compiler.h"
 #include "record/destination.h"
+#include "record/follower.h"
 #include "record/launch.h"
 #include "tracer/linux/counter.h"
 #include "tracer/linux/starter.h"
+#include "transport/extras.h"
 
 static void announce_survivors(void)
 {
@@ -17,11 +19,22 @@ static void announce_survivors(void)
         "the command has ended; recording the processes that it left, until they end or Ctrl-C");
 }
 
+static void start_follower(void);
+
 /* Threads and signal handlers use these until we exit. */
 static struct record_request request;
-static struct launch launch = {.on_survivors = announce_survivors};
+static struct launch launch = {.on_start = start_follower, .on_survivors = announce_survivors};
 static struct attach attach;
 static struct compiler compiler = {.say = complain};
+static struct follower follower;
+static struct extras extras;
+
+static void start_follower(void)
+{
+    struct spur_error error;
+    if (request.recorder.is_live && !follower_start(&follower, request.recorder.directory, &error))
+        spur_transcript_note_fault(&launch.recorder.transcript, "%s", error.message);
+}
 
 static bool check_counters(uint32_t contexts, struct spur_error *error)
 {
@@ -54,19 +67,26 @@ static bool open_recorder(struct spur_error *error)
     static char default_directory[NAME_MAX + 1];
     struct recorder_options *options = &request.recorder;
     if (!check_counters(options->settings.contexts, error) ||
+        !extras_init(&extras, request.key_path, request.compresses, error) ||
         (request.process_id && !attach_find(&attach, request.process_id, error)))
         return false;
     const char *name = request.command ? request.command[0] : attach.name;
     spur_identity_set_command(&options->settings.identity, name, request.process_id);
-    if (!options->directory) {
+    if (!options->directory && options->is_live) {
+        if (!follower_make_directory(&follower, error))
+            return false;
+        options->directory = follower.temporary;
+    } else if (!options->directory) {
         destination_choose(default_directory, name);
         options->directory = default_directory;
     }
+    options->extras = &extras.base;
     options->compiler = &compiler.base;
     options->has_conditions = request.filter || request.trigger;
     options->say = complain;
     launch_prepare();
-    if (request.force && !destination_clear(options->directory, error))
+    if (request.force && !spur_address_is_url(options->directory) &&
+        !destination_clear(options->directory, error))
         return false;
     return spur_recorder_open(&launch.recorder, options) ||
            fail(error, SPUR_EIO, "%s%s", launch.recorder.transcript.fault,
@@ -81,6 +101,7 @@ static bool record_process(struct spur_error *error)
         launch.status = EXIT_FAULT;
         return false;
     }
+    start_follower();
     launch_stop_on_signals(&launch);
     complain(STARTER_READY "%d, until it ends, Ctrl-C or spur stop", request.process_id);
     spur_recorder_run(recorder);
@@ -133,18 +154,24 @@ static int run(struct arguments *arguments)
         usage_error("%s", error.message);
     if (!open_recorder(&error)) {
         complain("%s", error.message);
+        follower_finish(&follower);
         return EXIT_FAULT;
     }
     spur_recorder_guard(&launch.recorder);
     if (!(request.command ? launch_run(&launch, request.command, &error)
                           : record_process(&error))) {
         complain("%s", error.message);
+        follower_finish(&follower);
         return launch.status;
     }
+    bool was_shown = follower_finish(&follower);
+    if (follower.temporary[0])
+        launch.recorder.transcript.directory = "a temporary directory";
     report();
     spur_recorder_resign(&launch.recorder);
     int status = launch_await_command(&launch);
-    return status == EXIT_OK && launch.recorder.transcript.fault[0] ? EXIT_FAULT : status;
+    return status == EXIT_OK && (launch.recorder.transcript.fault[0] || !was_shown) ? EXIT_FAULT
+                                                                                    : status;
 }
 
 const struct command record_command = {

@@ -8,6 +8,9 @@
 enum {
     OPTION_OUTPUT = 1,
     OPTION_FORCE,
+    OPTION_LIVE,
+    OPTION_KEY_FILE,
+    OPTION_COMPRESS,
     OPTION_PID,
     OPTION_EVENT,
     OPTION_LEVEL,
@@ -29,8 +32,11 @@ enum {
 
 const struct option record_options[] = {
     {OPTION_OUTPUT, "output", 'o', "DIR",
-     "where the trace goes (default: trace-COMMAND-DATE-TIME)"},
+     "where the trace goes, or the URL of a collector (default: trace-COMMAND-DATE-TIME)"},
     {OPTION_FORCE, "force", 0, NULL, "replace a trace that is already there"},
+    {OPTION_LIVE, "live", 0, NULL, "print events as they happen"},
+    {OPTION_KEY_FILE, "key-file", 0, "FILE", "the 32-byte key that the collector has"},
+    {OPTION_COMPRESS, "compress", 0, NULL, "compress packets on their way to the collector"},
     {OPTION_PID, "pid", 0, "PID", "attach to a running process, in place of a command"},
     {OPTION_EVENT, "event", 0, "GLOB", "record events with such a name; may be repeated"},
     {OPTION_LEVEL, "level", 0, "LEVEL", "record events of this level or a more severe one"},
@@ -61,6 +67,7 @@ const struct option record_options[] = {
 struct draft {
     int level;
     size_t packet_bytes;
+    size_t link_packet_bytes;         /* or 0 */
     size_t buffer_bytes[MOST_GROUPS]; /* 0 for that of the first */
     bool has_mode[MOST_GROUPS];
 };
@@ -100,6 +107,11 @@ static uint64_t parse_size(const char *text, size_t text_bytes, const struct siz
 static uint64_t size_option(const struct arguments *arguments, const struct size_bounds *bounds)
 {
     return parse_size(arguments->value, strlen(arguments->value), bounds);
+}
+
+uint64_t record_options_disk_bytes(const struct arguments *arguments)
+{
+    return size_option(arguments, &disk_bounds);
 }
 
 static bool is_word(const char *text, size_t size, const char *word)
@@ -217,6 +229,10 @@ static void settle_groups(struct recorder_options *options, const struct draft *
         if (!draft->has_mode[i])
             group->mode = settings->groups[0].mode;
         group->geometry = spur_settings_geometry(buffer_bytes, draft->packet_bytes, group->mode);
+        size_t suited_bytes = MAX(draft->link_packet_bytes, buffer_bytes / MOST_SLOTS);
+        if (draft->link_packet_bytes && !draft->packet_bytes &&
+            suited_bytes < group->geometry.slot_bytes)
+            group->geometry = spur_settings_geometry(buffer_bytes, suited_bytes, group->mode);
         if (group->geometry.slot_count < RING_FEWEST_SLOTS ||
             group->geometry.slot_count > MOST_SLOTS)
             usage_error(
@@ -227,13 +243,31 @@ static void settle_groups(struct recorder_options *options, const struct draft *
     }
 }
 
-static void settle(struct record_request *request, const struct draft *draft)
+static void settle_link(const struct record_request *request, struct draft *draft)
+{
+    const struct recorder_options *options = &request->recorder;
+    if (!options->directory || !spur_address_is_url(options->directory)) {
+        if (request->key_path || request->compresses)
+            usage_error("--key-file and --compress are for sending, as in -o tcp://HOST:PORT");
+        return;
+    }
+    struct link_address address;
+    const char *mistake = spur_address_parse(options->directory, &address);
+    if (mistake)
+        usage_error("%s: %s", options->directory, mistake);
+    if (options->is_live || options->most_disk_bytes)
+        usage_error("--live and --max-disk need a directory, not a URL; use the collector's");
+    draft->link_packet_bytes = link_packet_bytes(address.kind);
+}
+
+static void settle(struct record_request *request, struct draft *draft)
 {
     struct recorder_options *options = &request->recorder;
     if (!request->command == !request->process_id)
         usage_error("record needs either a command to run or --pid, as in: spur record -- ./app");
     if (options->directory && (!*options->directory || strcmp(options->directory, "-") == 0))
         usage_error("-o takes a directory, not \"%s\"", options->directory);
+    settle_link(request, draft);
     settle_groups(options, draft);
     if (request->trigger && !spur_settings_have_flight(&options->settings))
         usage_error("--trigger takes snapshots, so it needs --flight");
@@ -257,6 +291,12 @@ void record_options_parse(struct arguments *arguments, struct record_request *re
             request->recorder.directory = arguments_output_path(arguments);
         else if (id == OPTION_FORCE)
             request->force = true;
+        else if (id == OPTION_LIVE)
+            request->recorder.is_live = true;
+        else if (id == OPTION_KEY_FILE)
+            request->key_path = arguments->value;
+        else if (id == OPTION_COMPRESS)
+            request->compresses = true;
         else if (id == OPTION_PID)
             request->process_id = arguments_integer(arguments, 1, INT32_MAX);
         else if (id == OPTION_EVENT && request->pattern_count == MOST_RULES)
@@ -268,7 +308,7 @@ void record_options_parse(struct arguments *arguments, struct record_request *re
         else if (id == OPTION_WHERE || id == OPTION_TRIGGER)
             take_expression(arguments, id == OPTION_WHERE ? &request->filter : &request->trigger);
         else if (id == OPTION_MAX_DISK)
-            request->recorder.most_disk_bytes = size_option(arguments, &disk_bounds);
+            request->recorder.most_disk_bytes = record_options_disk_bytes(arguments);
         else
             take_buffer_option(id, arguments, &request->recorder.settings, &draft);
     }

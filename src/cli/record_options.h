@@ -10,8 +10,10 @@ extern const struct option record_options[];
 struct record_request {
     struct recorder_options recorder;
     bool force;
-    const char *filter;  /* or NULL */
-    const char *trigger; /* or NULL */
+    bool compresses;
+    const char *key_path; /* or NULL */
+    const char *filter;   /* or NULL */
+    const char *trigger;  /* or NULL */
     const char *patterns[MOST_RULES];
     size_t pattern_count;
     char **command; /* NULL if there is a process instead */
@@ -20,5 +22,8 @@ struct record_request {
 
 /* Fills a zeroed request. It answers wrong usage itself, and exits. */
 void record_options_parse(struct arguments *arguments, struct record_request *request);
+
+/* The latest option's value, as that of --max-disk. */
+uint64_t record_options_disk_bytes(const struct arguments *arguments);
 
 #endif

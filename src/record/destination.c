@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "tracer/linux/live.h"
 #include "tracer/linux/output.h"
 
 #define METADATA_PACKET_MAGIC 0x75D11D57
@@ -105,6 +106,22 @@ bool destination_find_buffers(int directory_fd, char path[SESSION_PATH_BYTES])
            !strchr(path + strlen(SESSION_PATH_PREFIX), '/');
 }
 
+bool destination_follow(const char *path)
+{
+    char buffers[SESSION_PATH_BYTES];
+    struct session session;
+    int directory_fd = spur_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
+    int fd =
+        destination_find_buffers(directory_fd, buffers) ? spur_session_map(&session, buffers) : -1;
+    spur_close(directory_fd);
+    if (fd < 0)
+        return false;
+    session.header->is_followed = true;
+    spur_session_ring_doorbell(&session);
+    spur_session_unmap(&session, fd);
+    return true;
+}
+
 /* One that a killed recorder did not finish is hidden. */
 static bool is_snapshot(const char *name)
 {
@@ -121,6 +138,8 @@ static bool belongs_to_trace(int directory_fd, const char *name)
     if (is_snapshot(name))
         return visit_entries(directory_fd, name, belongs_to_trace);
     struct file_start start = read_start(directory_fd, name);
+    if (strcmp(name, LIVE_FILE) == 0)
+        return start.size >= 0;
     if (strcmp(name, OUTPUT_METADATA) == 0)
         return is_metadata(&start);
     return has_magic(&start, PACKET_MAGIC) ||

@@ -20,4 +20,11 @@ bool destination_clear(const char *path, struct spur_error *error);
 /* Reads the link to the session's file, which a directory has until its trace is complete. */
 bool destination_find_buffers(int directory_fd, char path[SESSION_PATH_BYTES]);
 
+/*
+ * Asks the recorder of a trace directory to write events as they happen, and to keep the mark in
+ * `.live`, from now to its end. False if there is no recorder that we may ask: a collector needs no
+ * asking, and another user's goes on writing full packets only.
+ */
+bool destination_follow(const char *path);
+
 #endif

@@ -29,7 +29,9 @@ static void on_signal(int number, siginfo_t *info, void *context)
     running->interrupted = true;
     /* The terminal sends its keys to the command too, but a hang-up maybe only to us. */
     bool command_has_it = info->si_code == SI_KERNEL && number != SIGHUP;
-    if (running->command_ended)
+    if (running->command_ended && running->recorder.stop_wanted)
+        running->recorder.gives_up = true;
+    else if (running->command_ended)
         spur_recorder_stop(&running->recorder);
     else if (!command_has_it)
         kill(running->command_id, number);
@@ -137,6 +139,7 @@ bool launch_run(struct launch *launch, char *const *command, struct spur_error *
         return fail_errno(error, "cannot run %s", command[0]);
     }
     spur_recorder_set_command_id(&launch->recorder, launch->command_id);
+    launch->on_start();
     catch_signals(launch);
     spur_recorder_run(&launch->recorder);
     return true;

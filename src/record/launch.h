@@ -8,6 +8,8 @@
 /* It takes over the process's signals and leaves a thread, so make one, static, and then exit. */
 struct launch {
     struct recorder recorder;
+    /* Called once the command runs. From then on the metadata only grows. */
+    void (*on_start)(void);
     /* Called, on another thread, if traced processes are still there when the command ends. */
     void (*on_survivors)(void);
     pid_t command_id;

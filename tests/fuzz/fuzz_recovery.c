@@ -7,9 +7,8 @@
 #include <unistd.h>
 
 #include "base/bits.h"
-#include "record/recovery.h"
-/* After it, since both have a name for the nanoseconds of a second. */
 #include "harness.h"
+#include "record/recovery.h"
 
 enum {
     PIECE_BYTES = 64,

@@ -2,6 +2,7 @@
 import struct
 
 import querying
+import streaming
 from converting import DIALECTS, MODMED, convert
 from random_traces import random_ctf, random_heph, random_modmed
 from recording import SPUR, buffers_of, converse, on_one_cpu, plain_program
@@ -63,6 +64,23 @@ def files(folder, chance):
 
 def decoder(folder, chance):
     return [chance.randbytes(40) for _ in range(50)]
+
+
+def frames(folder, chance):
+    """The first byte chooses the kind of link, and the size of the pieces."""
+    frame, packet = streaming.frame, streaming.packet
+    text = streaming.TEXT[:streaming.TEXT.rindex(b"/*")]
+    (folder / "given").write_bytes(text)
+    start = b"".join(streaming.metadata_frames(text))
+    ends = b"".join(frame(kind, bytes(16), 6, text=text) for kind in (3, 5, 4))
+    parts = b"".join(frame(streaming.PACKET, packet(5, padding=9)[at:at + 22], 5, text=text,
+                           part=at // 22, flags=at == 0) for at in (22, 0))
+    for first in range(0, 256, 23):
+        for data in [start + b"".join(streaming.packet_frames([1, 3, 2], text=text)) + parts + ends,
+                     b"".join(streaming.packet_frames([0, 2, 0], text=text, sends_text=False)),
+                     packet(1) + b"text" + packet(3),
+                     b"".join(map(streaming.heph_event, [0, 2, 1]))]:
+            yield bytes([first]) + data
 
 
 def queries(folder, chance):

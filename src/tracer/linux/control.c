@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "tracer/linux/address.h"
 #include "tracer/linux/session.h"
 #include "tracer/linux/starter.h"
 
@@ -99,7 +100,9 @@ static void consider(struct spur_session *handle, void *context)
 struct spur_session *spur_session_open(const char *name)
 {
     struct search search = {.name = name};
-    if (name && !realpath(name, search.directory))
+    if (name && spur_address_is_url(name))
+        snprintf(search.directory, sizeof search.directory, "%s", name);
+    else if (name && !realpath(name, search.directory))
         search.directory[0] = '\0';
     if (spur_session_each(consider, &search) != 0)
         return NULL;
@@ -245,7 +248,7 @@ static int ask(struct spur_session *handle, enum request_kind kind, const char *
         return refuse(handle, request.error, request.text);
     bool is_path = kind == REQUEST_SNAPSHOT;
     snprintf(handle->message, sizeof handle->message, "%s%s%s", is_path ? handle->directory : "",
-             is_path ? "/" : "", request.text);
+             is_path && *request.text ? "/" : "", request.text);
     spur_session_await_heeding();
     return 0;
 }

@@ -13,6 +13,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "tracer/linux/live.h"
 #include "tracer/linux/system.h"
 
 enum {
@@ -39,8 +40,7 @@ static void name_file(char name[NAME_BYTES], uint32_t instance, uint64_t number,
              is_index ? OUTPUT_INDEX_SUFFIX : "");
 }
 
-/* Failures show when the directory is opened. */
-static void make_parents(const char *path)
+void spur_output_make_parents(const char *path)
 {
     char parent[PATH_MAX];
     snprintf(parent, sizeof parent, "%s", path);
@@ -70,9 +70,9 @@ static bool is_empty(const char *path)
 
 bool spur_output_open(struct output *output, const char *path)
 {
-    make_parents(path);
-    *output =
-        (struct output){.directory_fd = -1, .made_directory = mkdir(path, DIRECTORY_MODE) == 0};
+    spur_output_make_parents(path);
+    *output = (struct output){
+        .directory_fd = -1, .live_fd = -1, .made_directory = mkdir(path, DIRECTORY_MODE) == 0};
     if (!output->made_directory && errno != EEXIST)
         return false;
     int fd = spur_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
@@ -87,10 +87,39 @@ bool spur_output_open(struct output *output, const char *path)
     return true;
 }
 
+bool spur_output_open_link(struct output *output, struct link *link)
+{
+    *output = (struct output){.directory_fd = -1, .live_fd = -1};
+    return spur_sender_open(&output->sender, link);
+}
+
+bool spur_output_is_ready(struct output *output)
+{
+    return !output->sender.link || spur_sender_prepare(&output->sender);
+}
+
+void spur_output_mark(struct output *output, uint64_t time_ns)
+{
+    if (!output->sender.link)
+        spur_live_mark(output->live_fd, time_ns);
+    else if (spur_output_is_ready(output))
+        spur_sender_send_mark(&output->sender, time_ns);
+}
+
+bool spur_output_end(struct output *output, uint64_t time_ns)
+{
+    spur_live_end(output->directory_fd, output->live_fd);
+    output->live_fd = -1;
+    return !output->sender.link ||
+           (spur_output_is_ready(output) && spur_sender_send_end(&output->sender, time_ns));
+}
+
 void spur_output_close(struct output *output)
 {
+    spur_sender_close(&output->sender);
+    spur_close(output->live_fd);
     spur_close(output->directory_fd);
-    output->directory_fd = -1;
+    output->directory_fd = output->live_fd = -1;
     for (struct output_file *next; output->oldest; output->oldest = next) {
         next = output->oldest->next;
         free(output->oldest);
@@ -138,7 +167,9 @@ static bool append(struct output *output, const char *name, uint64_t offset_byte
 bool spur_output_append_metadata(struct output *output, const char *text, size_t size_bytes)
 {
     struct iovec parts[2] = {{(void *)text, size_bytes}};
-    if (!append(output, OUTPUT_METADATA, output->metadata_bytes, parts))
+    if (output->sender.link
+            ? !spur_sender_put_metadata(&output->sender, output->metadata_bytes, text, size_bytes)
+            : !append(output, OUTPUT_METADATA, output->metadata_bytes, parts))
         return false;
     output->metadata_bytes += size_bytes;
     return true;
@@ -224,6 +255,20 @@ static bool rotate(struct output *output, struct output_stream *stream, size_t e
     return has_room || begin_file(output, stream);
 }
 
+static bool send_packet(struct output *output, struct output_stream *stream,
+                        const struct iovec parts[2], uint32_t event_count)
+{
+    if (!spur_output_is_ready(output))
+        return false;
+    /* Part of it may arrive, so its number is not used again. */
+    stream->packet_count++;
+    stream->size_bytes += parts[0].iov_len + parts[1].iov_len;
+    size_t sent_bytes = spur_sender_send_packet(&output->sender, (uint16_t)stream->instance, parts,
+                                                output->confirms_events ? event_count : 0);
+    output->total_bytes += sent_bytes;
+    return sent_bytes;
+}
+
 bool spur_output_append_packet(struct output *output, struct output_stream *stream,
                                struct packet_header *header, const void *events,
                                size_t events_bytes, uint32_t event_count)
@@ -234,9 +279,11 @@ bool spur_output_append_packet(struct output *output, struct output_stream *stre
     header->stream_instance = stream->instance;
     header->sequence_number = stream->packet_count;
     header->content_bits = header->packet_bits = (sizeof *header + events_bytes) * 8;
+    struct iovec parts[2] = {{header, sizeof *header}, {(void *)events, events_bytes}};
+    if (output->sender.link)
+        return send_packet(output, stream, parts, event_count);
     char name[NAME_BYTES];
     name_file(name, stream->instance, stream->file_number, false);
-    struct iovec parts[2] = {{header, sizeof *header}, {(void *)events, events_bytes}};
     uint64_t before_bytes = output->total_bytes;
     if (!append(output, name, stream->size_bytes, parts))
         return false;

@@ -6,6 +6,7 @@
  *     index/stream_N.idx   where each lies, in LTTng's index format 1.1
  *     snapshot-N/          a trace of its own, for each snapshot
  *     .buffers             a link to the session's file, for as long as that exists
+ *     .live                see live.h; only in the trace that is being recorded
  *
  * With a limit on disk use, stream_N has only the first packet, which is empty. The rest go into
  * stream_N_1, stream_N_2 and so on, of which the oldest are deleted. Readers then report the gap in
@@ -13,11 +14,14 @@
  *
  * The recorder holds flock() on the directory until the trace is complete. An append that fails is
  * undone, so the files always end at a whole packet or class. Functions fail with errno.
+ *
+ * An output may instead be a link, and then has no files.
  */
 #ifndef SPUR_TRACER_LINUX_OUTPUT_H
 #define SPUR_TRACER_LINUX_OUTPUT_H
 
 #include "tracer/linux/metadata.h"
+#include "tracer/linux/sender.h"
 
 #define OUTPUT_METADATA "metadata"
 #define OUTPUT_STREAM_PREFIX "stream_"
@@ -34,6 +38,9 @@ enum {
 
 struct output {
     int directory_fd;
+    int live_fd;
+    struct sender sender;
+    bool confirms_events; /* the link is to count those that it cannot vouch for */
     bool made_directory;
     uint64_t metadata_bytes;
     uint64_t total_bytes;
@@ -58,11 +65,25 @@ struct output_stream {
     struct output_file *file;
 };
 
+/* Failures show when the directory is opened. */
+void spur_output_make_parents(const char *path);
+
 /*
  * Makes the directory and its parents if need be. Fails with EWOULDBLOCK if it is being recorded
  * into, and with ENOTEMPTY.
  */
 bool spur_output_open(struct output *output, const char *path);
+
+bool spur_output_open_link(struct output *output, struct link *link);
+
+/* False while a link is down. */
+bool spur_output_is_ready(struct output *output);
+
+/* Says that every event up to that time has been appended. */
+void spur_output_mark(struct output *output, uint64_t time_ns);
+
+/* Says that the trace is complete. On a link that may fail. */
+bool spur_output_end(struct output *output, uint64_t time_ns);
 
 /* Gives up the lock. The counts stay. */
 void spur_output_close(struct output *output);

@@ -1,4 +1,4 @@
-/* The reading side of the protocols in ring.h and session.h. */
+/* The recorder's side of the protocols in session.h. */
 #include "tracer/linux/recorder.h"
 
 #include <errno.h>
@@ -11,118 +11,10 @@
 #include <unistd.h>
 
 #include "tracer/linux/conditions.h"
+#include "tracer/linux/drain.h"
 #include "tracer/linux/guard.h"
-
-struct recorder_ring {
-    struct ring *ring; /* NULL until it is published */
-    uint32_t group;
-    bool damaged;
-    uint32_t packet_number; /* the first that is not consumed, and its slot */
-    uint32_t slot;
-};
-
-/* Rings */
-
-/* Returns NULL if there is no such ring, or it is of no use. */
-static struct recorder_ring *find_ring(struct recorder *recorder, uint32_t index)
-{
-    const struct session *session = &recorder->session;
-    struct recorder_ring *found = &recorder->rings[index];
-    if (found->ring)
-        return found->damaged ? NULL : found;
-    uint32_t group = session_group_of(session, index);
-    if (group == MOST_GROUPS)
-        return NULL;
-    *found = (struct recorder_ring){
-        .ring = spur_session_map_ring(session, recorder->session_fd, index, group),
-        .group = group,
-        .packet_number = 1};
-    if (found->ring)
-        return found;
-    spur_transcript_note_fault(&recorder->transcript, "%s: cannot map a buffer: %s", session->path,
-                               strerror(errno));
-    session->header->nobody_drains = true;
-    return NULL;
-}
-
-static const struct group *group_of(const struct recorder *recorder,
-                                    const struct recorder_ring *ring)
-{
-    return &recorder->session.settings.groups[ring->group];
-}
-
-/* Takes the first packet that is not consumed. An open one has no end of its own. False on damage.
- */
-static bool take_packet(struct recorder *recorder, uint32_t index,
-                        const struct ring_packet_end *open_end)
-{
-    struct recorder_ring *source = &recorder->rings[index];
-    struct ring_geometry geometry = group_of(recorder, source)->geometry;
-    const char *slot =
-        (const char *)source->ring + ring_slot_offset(geometry.slot_bytes, source->slot);
-    struct ring_packet packet;
-    memcpy(&packet, slot, sizeof packet);
-    if (open_end)
-        packet.end = *open_end;
-    uint64_t cursor = packet.end.cursor;
-    if (cursor >> CURSOR_PACKET_SHIFT != (source->packet_number & CURSOR_PACKET_MASK) ||
-        cursor_bytes(cursor) > ring_room_bytes(geometry.slot_bytes) ||
-        packet.end.next_slot >= geometry.slot_count)
-        return false;
-    bool written = spur_transcript_add_packet(&recorder->transcript, index, &packet,
-                                              slot + RING_PACKET_HEADER_BYTES);
-    *(written ? &source->ring->delivered : &source->ring->undelivered) += cursor_events(cursor);
-    source->slot = packet.end.next_slot;
-    return true;
-}
-
-static void release_packet(struct recorder_ring *source)
-{
-    /* Pairs with find_free_slot(), and with await_room(). */
-    atomic_store(&source->ring->consumed, ++source->packet_number);
-    if (atomic_load(&source->ring->sleepers))
-        spur_futex_wake_one(&source->ring->consumed);
-}
-
-/* Takes the closed packets, and with is_last also what the open one holds. False on damage. */
-static bool drain_ring(struct recorder *recorder, uint32_t index, bool is_last)
-{
-    struct recorder_ring *source = &recorder->rings[index];
-    /* Pairs with the store that ends a move. */
-    uint64_t cursor = atomic_load_explicit(&source->ring->cursor, memory_order_acquire);
-    uint32_t closed =
-        ((cursor >> CURSOR_PACKET_SHIFT) - source->packet_number) & CURSOR_PACKET_MASK;
-    if (closed >= group_of(recorder, source)->geometry.slot_count)
-        return false;
-    for (; closed; closed--) {
-        if (!take_packet(recorder, index, NULL))
-            return false;
-        release_packet(source);
-    }
-    if (!is_last)
-        return true;
-    struct ring_packet_end end = {
-        .time_ns = source->ring->latest_ns, .cursor = cursor, .lost = source->ring->lost};
-    uint64_t now_ns = spur_clock_ns(CLOCK_MONOTONIC);
-    end.time_ns = now_ns > end.time_ns ? now_ns : end.time_ns;
-    return take_packet(recorder, index, &end);
-}
-
-static void drain_rings(struct recorder *recorder, bool is_last)
-{
-    const struct session *session = &recorder->session;
-    for (uint32_t index = 0; index < session->settings.most_rings &&
-                             (is_last || index < session->header->rings_claimed);
-         index++) {
-        struct recorder_ring *source = find_ring(recorder, index);
-        if (!source || group_of(recorder, source)->mode == MODE_FLIGHT ||
-            drain_ring(recorder, index, is_last))
-            continue;
-        source->damaged = true;
-        spur_transcript_note_fault(&recorder->transcript, TRANSCRIPT_DAMAGED);
-        session->header->nobody_drains = true;
-    }
-}
+#include "tracer/linux/live.h"
+#include "tracer/linux/rounds.h"
 
 /* Snapshots */
 
@@ -143,8 +35,8 @@ static struct flight_copy *copy_flight_rings(struct recorder *recorder)
         return NULL;
     }
     for (uint32_t index = 0; index < recorder->session.settings.most_rings; index++) {
-        const struct recorder_ring *source = find_ring(recorder, index);
-        if (!source || group_of(recorder, source)->mode != MODE_FLIGHT)
+        const struct recorder_ring *source = spur_drain_find_ring(recorder, index);
+        if (!source || drain_group_of(recorder, source)->mode != MODE_FLIGHT)
             continue;
         struct ring_copy *copy = &all->rings[all->count++];
         spur_transcript_copy_ring(&recorder->transcript, source->ring, index, source->group, copy);
@@ -167,38 +59,67 @@ static void write_and_free(struct flight_copy *all, struct transcript *transcrip
     free(all);
 }
 
+/* Frees the copy, and closes the transcript. Returns whether it has begun a trace. */
+static bool transcribe_snapshot(struct recorder *recorder, struct flight_copy *all,
+                                struct transcript *snapshot, bool is_open)
+{
+    struct settings settings = recorder->session.settings;
+    /* Babeltrace would take traces with one UUID for parts of the same trace. */
+    spur_identity_renew_uuid(&settings.identity);
+    bool begun = is_open && spur_transcript_begin(snapshot, recorder->session.header, &settings);
+    write_and_free(all, begun ? snapshot : NULL);
+    if (begun)
+        spur_transcript_finish(snapshot, spur_clock_ns(CLOCK_MONOTONIC));
+    else
+        spur_transcript_remove(snapshot);
+    spur_transcript_close(snapshot);
+    recorder->transcript.output.total_bytes += snapshot->output.total_bytes;
+    return begun;
+}
+
+/* The text is its name, if it has one, and is replaced after a fault. */
+static int report_snapshot(struct recorder *recorder, const struct transcript *snapshot,
+                           char text[REQUEST_TEXT_BYTES])
+{
+    if (snapshot->fault[0]) {
+        spur_transcript_note_fault(&recorder->transcript, "%s", snapshot->fault);
+        memcpy(text, snapshot->fault, sizeof snapshot->fault);
+        return EIO;
+    }
+    recorder->options.say("wrote %" PRIu64 " event%s to %s%s%s", snapshot->event_count,
+                          snapshot->event_count == 1 ? "" : "s", recorder->options.directory,
+                          *text ? "/" : "", text);
+    return 0;
+}
+
 /* It is written under a hidden name, so that whoever sees a snapshot sees all of it. */
 static int write_snapshot(struct recorder *recorder, struct flight_copy *all,
                           char text[REQUEST_TEXT_BYTES])
 {
     char hidden[PATH_MAX];
-    struct settings settings = recorder->session.settings;
     struct transcript snapshot;
     uint32_t number = ++recorder->snapshot_count;
     snprintf(hidden, sizeof hidden, "%s/." OUTPUT_SNAPSHOT_PREFIX "%" PRIu32,
              recorder->options.directory, number);
     snprintf(text, REQUEST_TEXT_BYTES, OUTPUT_SNAPSHOT_PREFIX "%" PRIu32, number);
-    /* Babeltrace would take traces with one UUID for parts of the same trace. */
-    spur_identity_renew_uuid(&settings.identity);
-    bool begun = spur_transcript_open(&snapshot, hidden) &&
-                 spur_transcript_begin(&snapshot, recorder->session.header, &settings);
-    write_and_free(all, begun ? &snapshot : NULL);
-    if (begun)
-        spur_transcript_finish(&snapshot, spur_clock_ns(CLOCK_MONOTONIC));
-    else
-        spur_transcript_remove(&snapshot);
-    spur_transcript_close(&snapshot);
-    recorder->transcript.output.total_bytes += snapshot.output.total_bytes;
-    if (begun && renameat(AT_FDCWD, hidden, recorder->transcript.output.directory_fd, text) != 0)
+    if (transcribe_snapshot(recorder, all, &snapshot, spur_transcript_open(&snapshot, hidden)) &&
+        renameat(AT_FDCWD, hidden, recorder->transcript.output.directory_fd, text) != 0)
         spur_transcript_note_fault(&snapshot, "%s: cannot rename it: %s", hidden, strerror(errno));
-    if (snapshot.fault[0]) {
-        spur_transcript_note_fault(&recorder->transcript, "%s", snapshot.fault);
-        memcpy(text, snapshot.fault, sizeof snapshot.fault);
-        return EIO;
-    }
-    recorder->options.say("wrote %" PRIu64 " event%s to %s/%s", snapshot.event_count,
-                          snapshot.event_count == 1 ? "" : "s", recorder->options.directory, text);
-    return 0;
+    return report_snapshot(recorder, &snapshot, text);
+}
+
+/* To the collector it is one more sender. */
+static int send_snapshot(struct recorder *recorder, struct flight_copy *all,
+                         char text[REQUEST_TEXT_BYTES])
+{
+    struct transcript snapshot;
+    spur_link_retry_now(&recorder->link);
+    /* The recording's own trace is the first that a collector sees. */
+    spur_output_is_ready(&recorder->transcript.output);
+    transcribe_snapshot(recorder, all, &snapshot,
+                        spur_transcript_open_link(&snapshot, &recorder->link));
+    text[0] = '\0';
+    return report_snapshot(recorder, &snapshot, text);
 }
 
 int spur_recorder_take_snapshot(struct recorder *recorder, char text[REQUEST_TEXT_BYTES])
@@ -214,7 +135,7 @@ int spur_recorder_take_snapshot(struct recorder *recorder, char text[REQUEST_TEX
     if (all && (!output->most_bytes ||
                 recorder->snapshot_bytes + all->size_bytes <= output->most_bytes / 2)) {
         uint64_t before_bytes = output->total_bytes;
-        int cause = write_snapshot(recorder, all, text);
+        int cause = (recorder->link.url ? send_snapshot : write_snapshot)(recorder, all, text);
         recorder->snapshot_bytes += output->total_bytes - before_bytes;
         spur_output_trim(&recorder->transcript.output, 0);
         return cause;
@@ -283,35 +204,66 @@ static bool open_session(struct recorder *recorder)
         return false;
     }
     struct session_header *header = recorder->session.header;
-    if (!realpath(recorder->options.directory, header->directory))
+    if (recorder->link.url)
+        snprintf(header->directory, sizeof header->directory, "%s", recorder->link.url);
+    else if (!realpath(recorder->options.directory, header->directory))
         header->directory[0] = '\0';
     header->has_conditions = recorder->options.has_conditions;
     spur_session_announce(&recorder->session, &recorder->options.rules);
     return true;
 }
 
-static bool link_buffers(struct recorder *recorder)
+/* Before the metadata, so that a follower who finds that finds these too. */
+static bool announce_recording(struct recorder *recorder)
 {
+    struct output *output = &recorder->transcript.output;
     /* A file system without links can still hold a trace. */
-    if (symlinkat(recorder->session.path, recorder->transcript.output.directory_fd,
-                  OUTPUT_BUFFERS_LINK) == 0 ||
-        errno == EPERM || errno == EOPNOTSUPP)
+    if ((output->live_fd = spur_live_begin(output->directory_fd)) >= 0 &&
+        (symlinkat(recorder->session.path, output->directory_fd, OUTPUT_BUFFERS_LINK) == 0 ||
+         errno == EPERM || errno == EOPNOTSUPP))
         return true;
     spur_transcript_note_fault(&recorder->transcript, "%s: cannot write the trace: %s",
                                recorder->options.directory, strerror(errno));
     return false;
 }
 
+/* A program may be waiting for its filter while we wait for the collector. */
+static enum link_mood work_meanwhile(void *context)
+{
+    struct recorder *recorder = context;
+    spur_recorder_compile(recorder);
+    return recorder->gives_up                                               ? LINK_GIVING_UP
+           : recorder->stop_wanted || recorder->session.header->stop_wanted ? LINK_ENDING
+                                                                            : LINK_RECORDING;
+}
+
+static bool open_transcript(struct recorder *recorder)
+{
+    const char *place = recorder->options.directory;
+    if (!spur_address_is_url(place))
+        return spur_transcript_open(&recorder->transcript, place);
+    const char *mistake = spur_link_init(&recorder->link, place, recorder->options.extras);
+    if (mistake) {
+        errno = EINVAL;
+        spur_transcript_note_fault(&recorder->transcript, "%s: %s", place, mistake);
+        return false;
+    }
+    recorder->link.meanwhile = work_meanwhile;
+    recorder->link.context = recorder;
+    bool is_open = spur_transcript_open_link(&recorder->transcript, &recorder->link);
+    recorder->transcript.output.confirms_events = true;
+    return is_open;
+}
+
 bool spur_recorder_open(struct recorder *recorder, const struct recorder_options *options)
 {
     *recorder = (struct recorder){.options = *options, .session_fd = -1, .first_uncompiled = 1};
-    if (!spur_transcript_open(&recorder->transcript, options->directory))
+    if (!open_transcript(recorder))
         return false;
     recorder->transcript.output.most_bytes = options->most_disk_bytes;
-    if (open_session(recorder) &&
+    if (open_session(recorder) && (recorder->link.url || announce_recording(recorder)) &&
         spur_transcript_begin(&recorder->transcript, recorder->session.header,
-                              &recorder->session.settings) &&
-        link_buffers(recorder))
+                              &recorder->session.settings))
         return true;
     int cause = errno;
     spur_recorder_cancel(recorder);
@@ -335,7 +287,8 @@ static void remove_session(const struct recorder *recorder)
 {
     if (recorder->session_fd >= 0)
         unlink(recorder->session.path);
-    unlinkat(recorder->transcript.output.directory_fd, OUTPUT_BUFFERS_LINK, 0);
+    if (!recorder->link.url)
+        unlinkat(recorder->transcript.output.directory_fd, OUTPUT_BUFFERS_LINK, 0);
 }
 
 static bool streams_events(const struct settings *settings)
@@ -346,7 +299,8 @@ static bool streams_events(const struct settings *settings)
     return false;
 }
 
-static void do_work(struct recorder *recorder)
+/* Returns when there is more to do, or 0 if only the doorbell can tell. */
+static int64_t do_work(struct recorder *recorder)
 {
     char text[REQUEST_TEXT_BYTES];
     /* Pairs with the exchange in spur_session_want_snapshot(). */
@@ -354,10 +308,28 @@ static void do_work(struct recorder *recorder)
         spur_recorder_take_snapshot(recorder, text);
     spur_recorder_compile(recorder);
     spur_recorder_answer(recorder);
-    if (streams_events(&recorder->session.settings)) {
-        spur_transcript_add_classes(&recorder->transcript);
-        drain_rings(recorder, false);
-    }
+    if (!streams_events(&recorder->session.settings))
+        return 0;
+    recorder->is_live |=
+        recorder->options.is_live || recorder->link.url || recorder->session.header->is_followed;
+    spur_transcript_add_classes(&recorder->transcript);
+    spur_drain_rings(recorder, DRAIN_CLOSED);
+    return recorder->is_live ? spur_rounds_keep(recorder) : 0;
+}
+
+static void close_link(struct recorder *recorder)
+{
+    struct transcript *transcript = &recorder->transcript;
+    spur_link_close(&recorder->link);
+    uint64_t count = recorder->link.unconfirmed_events;
+    if (!count)
+        return;
+    transcript->event_count -= count;
+    transcript->lost_count += count;
+    spur_transcript_note_fault(transcript,
+                               "%s: the collector did not confirm %" PRIu64
+                               " of the events, which count as lost; see its messages",
+                               recorder->link.url, count);
 }
 
 static void check_file(struct recorder *recorder)
@@ -385,9 +357,13 @@ static void complete_trace(struct recorder *recorder)
     if (has_members)
         spur_session_await_heeding();
     check_file(recorder);
-    drain_rings(recorder, true);
+    if (recorder->link.url)
+        spur_link_retry_now(&recorder->link);
+    spur_drain_rings(recorder, DRAIN_LAST);
     write_and_free(copy_flight_rings(recorder), &recorder->transcript);
     spur_transcript_finish(&recorder->transcript, spur_clock_ns(CLOCK_MONOTONIC));
+    if (recorder->link.url)
+        close_link(recorder);
     remove_session(recorder);
     spur_transcript_close(&recorder->transcript);
     /* An idle process keeps the file until its next event. */
@@ -399,14 +375,19 @@ static void complete_trace(struct recorder *recorder)
 void spur_recorder_run(struct recorder *recorder)
 {
     struct session_header *header = recorder->session.header;
+    if (!spur_output_is_ready(&recorder->transcript.output))
+        recorder->options.say("%s: %s; trying again while recording", recorder->link.url,
+                              strerror(errno));
     for (;;) {
         uint32_t rung = atomic_load(&header->doorbell);
         bool is_last = recorder->stop_wanted || header->stop_wanted;
-        do_work(recorder);
+        int64_t due_ns = do_work(recorder);
         if (is_last)
             break;
+        int64_t left_ns = due_ns ? due_ns - spur_clock_ns(CLOCK_MONOTONIC) : 0;
+        struct timespec limit = {.tv_nsec = left_ns > 0 ? left_ns : 0};
         atomic_store(&header->recorder_sleeps, true);
-        spur_futex_wait(&header->doorbell, rung, NULL);
+        spur_futex_wait(&header->doorbell, rung, due_ns ? &limit : NULL);
         atomic_store(&header->recorder_sleeps, false);
     }
     complete_trace(recorder);

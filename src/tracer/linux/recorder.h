@@ -18,7 +18,9 @@ struct condition_compiler {
 };
 
 struct recorder_options {
-    const char *directory; /* must last as long as the recorder */
+    const char *directory;      /* or a URL; must last as long as the recorder */
+    struct link_extras *extras; /* or NULL */
+    bool is_live;
     struct settings settings;
     struct rules rules;
     uint64_t most_disk_bytes;            /* or 0 */
@@ -29,6 +31,13 @@ struct recorder_options {
 
 struct recorder_ring;
 
+struct rounds {
+    int64_t next_ns; /* 0 while they rest */
+    int64_t news_ns; /* when one last found events */
+    uint64_t event_count;
+};
+
+/* It must not move. */
 struct recorder {
     struct recorder_options options;
     struct session session;
@@ -41,7 +50,11 @@ struct recorder {
     uint32_t snapshot_count;
     uint64_t snapshot_bytes;
     bool skipped_snapshot;
+    struct link link; /* its url is NULL for a directory */
+    bool is_live;
+    struct rounds rounds;
     _Atomic bool stop_wanted;
+    _Atomic bool gives_up; /* on what a slow link has not yet taken */
 };
 
 /* On failure it sets the fault and errno (see spur_output_open), and leaves no file behind. */

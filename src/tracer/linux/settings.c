@@ -173,7 +173,7 @@ bool spur_identity_make(struct trace_identity *identity)
     spur_close(fd);
 
     int64_t offset_ns = measure_epoch_offset_ns();
-    identity->epoch_offset_s = offset_ns / NS_PER_S - (offset_ns % NS_PER_S < 0);
-    identity->epoch_offset_ns = offset_ns - identity->epoch_offset_s * NS_PER_S;
+    identity->epoch_offset_s = offset_ns / SECOND_NS - (offset_ns % SECOND_NS < 0);
+    identity->epoch_offset_ns = offset_ns - identity->epoch_offset_s * SECOND_NS;
     return true;
 }

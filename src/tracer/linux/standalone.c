@@ -26,6 +26,9 @@ enum {
     /* How long to wait for a recording that another program is just starting. */
     JOIN_ATTEMPTS = 200,
     JOIN_PAUSE_US = 10 * 1000,
+    /* How long the program's exit waits for a collector. The recorder goes on by itself. */
+    SEND_CHECKS = 1000,
+    SEND_PAUSE_US = 1000,
 };
 
 struct watch {
@@ -52,7 +55,8 @@ void spur_report(const char *format, ...)
 static void close_inherited_files(const struct watch *watch)
 {
     const int kept[] = {STDERR_FILENO, watch->founder_fd, watch->recorder.session_fd,
-                        watch->recorder.transcript.output.directory_fd};
+                        watch->recorder.transcript.output.directory_fd,
+                        watch->recorder.transcript.output.live_fd};
     for (int first = 0;;) {
         int next_kept = INT_MAX;
         for (size_t i = 0; i < sizeof kept / sizeof *kept; i++)
@@ -176,7 +180,10 @@ bool spur_standalone_join(struct session *session, const char *directory)
     spur_rules_add(&options.rules, true, "*", LOWEST_LEVEL);
     /* Too large for the stack of every thread that might load the first module. */
     static struct watch watch;
-    for (int attempt = 1; !join_through_link(session, directory); attempt++) {
+    bool is_sent = spur_address_is_url(directory);
+    options.settings.groups[0].geometry = spur_settings_geometry(
+        DEFAULT_BUFFER_BYTES, link_packet_bytes(spur_address_kind(directory)), MODE_DISCARD);
+    for (int attempt = 1; is_sent || !join_through_link(session, directory); attempt++) {
         if (spur_recorder_open(&watch.recorder, &options)) {
             if (!found_session(&watch, session))
                 return false;
@@ -188,8 +195,22 @@ bool spur_standalone_join(struct session *session, const char *directory)
         }
         usleep(JOIN_PAUSE_US);
     }
-    make_variable_absolute(directory);
+    /* A link has no directory in which children could find the session. */
+    if (is_sent)
+        setenv(SESSION_VARIABLE, session->path, true);
+    else
+        make_variable_absolute(directory);
     return true;
+}
+
+static void await_recorder(const struct session_header *header, int fd)
+{
+    char place[sizeof "serial://"] = "";
+    memcpy(place, header->directory, sizeof place - 1);
+    if (!spur_address_is_url(place))
+        spur_lock_await(fd, SESSION_LOCK_RECORDER, F_RDLCK);
+    for (int i = 0; i < SEND_CHECKS && spur_lock_holder(fd, SESSION_LOCK_RECORDER) == F_WRLCK; i++)
+        usleep(SEND_PAUSE_US);
 }
 
 void spur_standalone_leave(struct session *session)
@@ -204,7 +225,7 @@ void spur_standalone_leave(struct session *session)
     if (header->founder_gone && spur_lock_holder(fd, SESSION_LOCK_MEMBERS) != F_RDLCK) {
         header->stop_wanted = true;
         spur_session_ring_doorbell(session);
-        spur_lock_await(fd, SESSION_LOCK_RECORDER, F_RDLCK);
+        await_recorder(header, fd);
     }
     spur_close(fd);
 }

@@ -17,7 +17,7 @@ int64_t spur_clock_ns(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * NS_PER_S + now.tv_nsec;
+    return (int64_t)now.tv_sec * SECOND_NS + now.tv_nsec;
 }
 
 void spur_futex_wait(_Atomic uint32_t *word, uint32_t value, const struct timespec *limit)

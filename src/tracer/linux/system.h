@@ -13,7 +13,8 @@
 #include <time.h>
 
 enum {
-    NS_PER_S = 1000 * 1000 * 1000
+    MILLISECOND_NS = 1000 * 1000,
+    SECOND_NS = 1000 * MILLISECOND_NS,
 };
 
 int64_t spur_clock_ns(clockid_t clock);

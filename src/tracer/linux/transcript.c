@@ -25,8 +25,20 @@ void spur_transcript_note_fault(struct transcript *transcript, const char *forma
 
 static void note_output_fault(struct transcript *transcript)
 {
-    spur_transcript_note_fault(transcript, "%s: cannot write the trace: %s", transcript->directory,
-                               strerror(errno));
+    const struct link *link = transcript->output.sender.link;
+    if (!link)
+        spur_transcript_note_fault(transcript, "%s: cannot write the trace: %s",
+                                   transcript->directory, strerror(errno));
+    else if (!transcript->fault[0])
+        spur_link_explain(link, errno, transcript->fault, sizeof transcript->fault);
+}
+
+bool spur_transcript_open_link(struct transcript *transcript, struct link *link)
+{
+    *transcript = (struct transcript){.directory = link->url, .first_undescribed = 1};
+    if (!spur_output_open_link(&transcript->output, link))
+        note_output_fault(transcript);
+    return !transcript->fault[0];
 }
 
 bool spur_transcript_open(struct transcript *transcript, const char *directory)
@@ -43,8 +55,11 @@ bool spur_transcript_open(struct transcript *transcript, const char *directory)
     return false;
 }
 
-void spur_transcript_remove(const struct transcript *transcript)
+void spur_transcript_remove(struct transcript *transcript)
 {
+    if (transcript->output.sender.link)
+        return;
+    spur_output_end(&transcript->output, 0);
     unlinkat(transcript->output.directory_fd, OUTPUT_METADATA, 0);
     if (transcript->output.made_directory)
         rmdir(transcript->directory);
@@ -274,6 +289,8 @@ void spur_transcript_finish(struct transcript *transcript, uint64_t end_ns)
         if (transcript->streams[index].output_lost || transcript->streams[index].file.ends_in_gap)
             add_empty_packet(transcript, index, end_ns, 0);
     add_empty_packet(transcript, RINGLESS_STREAM, end_ns, transcript->header->lost_without_ring);
+    if (!spur_output_end(&transcript->output, end_ns))
+        note_output_fault(transcript);
 }
 
 void spur_transcript_summarize(const struct transcript *transcript, const char *verb,

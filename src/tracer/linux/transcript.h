@@ -39,6 +39,8 @@ typedef void transcript_speaker(const char *format, ...) SPUR_PRINTF(1, 2);
 /* The directory's name must last. On failure it sets fault and errno (see spur_output_open). */
 bool spur_transcript_open(struct transcript *transcript, const char *directory);
 
+bool spur_transcript_open_link(struct transcript *transcript, struct link *link);
+
 /* Starts the metadata, or starts it again if no class has been described. */
 bool spur_transcript_begin(struct transcript *transcript, struct session_header *header,
                            const struct settings *settings);
@@ -75,7 +77,7 @@ static inline struct ring_packet *ring_copy_packet(const struct ring_copy *copy,
 void spur_transcript_add_copy(struct transcript *transcript, const struct ring_copy *copy,
                               uint64_t end_ns);
 
-/* Reports the losses that no packet has told of yet. */
+/* Reports the losses that no packet has told of yet, and ends the trace. */
 void spur_transcript_finish(struct transcript *transcript, uint64_t end_ns);
 
 /* Says what went wrong, if anything, and then the closing line of events, losses and size. */
@@ -83,7 +85,7 @@ void spur_transcript_summarize(const struct transcript *transcript, const char *
                                transcript_speaker *say);
 
 /* Removes a trace that has no packets. It must still be closed. */
-void spur_transcript_remove(const struct transcript *transcript);
+void spur_transcript_remove(struct transcript *transcript);
 
 /* It may be called twice. The counts stay. */
 void spur_transcript_close(struct transcript *transcript);

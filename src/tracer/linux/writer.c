@@ -126,6 +126,13 @@ static void wake_next_sleeper(struct ring *ring)
         spur_futex_wake_one(&ring->consumed);
 }
 
+/* Whether this is the first event since a live recorder went to sleep: see rounds.h. */
+static bool is_awaited(struct session_header *header)
+{
+    return atomic_load_explicit(&header->awaits_event, memory_order_relaxed) &&
+           atomic_exchange(&header->awaits_event, false);
+}
+
 enum attempt {
     ATTEMPT_DONE, /* recorded, or counted as lost */
     ATTEMPT_SLEPT,
@@ -164,7 +171,8 @@ static enum attempt attempt_move(const struct target *target, struct ring *ring,
     else if (!processor_commit_move(spur_process.rseq_offset, cpu, ring, &move))
         return ATTEMPT_RESTARTED;
     spur_thread.earliest_ns = move.time_ns + 1;
-    if (move.opens_packet && session->settings.groups[target->group].mode != MODE_FLIGHT)
+    if (session->settings.groups[target->group].mode != MODE_FLIGHT &&
+        (is_awaited(session->header) || move.opens_packet))
         spur_session_ring_doorbell(session);
     return ATTEMPT_DONE;
 }
