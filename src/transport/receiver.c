@@ -71,7 +71,7 @@ static bool make_room(struct receiver *receiver)
         }
     }
     if (best < MOST_LINKS)
-        remove_link(receiver, best, "silent, and closed to make room");
+        remove_link(receiver, best, "closed to make room");
     return best < MOST_LINKS;
 }
 
@@ -247,9 +247,8 @@ static bool has_ended(const struct receiver *receiver)
 
 static void finish(struct receiver *receiver)
 {
-    const char *ending = receiver->link_count || receiver->listener.medium != MEDIUM_LINE
-                             ? "stopped before its end"
-                             : "closed";
+    const char *ending =
+        receiver->link_count || receiver->listener.medium != MEDIUM_LINE ? "stopped" : "closed";
     listener_close(&receiver->listener);
     while (receiver->link_count)
         remove_link(receiver, receiver->link_count - 1, ending);

@@ -1,6 +1,7 @@
 #include "transport/run.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <zstd.h>
 
 #include "base/bits.h"
@@ -277,7 +278,10 @@ void run_finish(struct run *run, const char *ending)
                     "packets were dropped, since their metadata did not arrive in full; start "
                     "before the sender does, or give it with --metadata");
     packet_files_reach(&run->files, run->end.time_ticks);
-    packet_files_finish(&run->files, run->end.is_made ? "ended" : ending);
+    char words[80] = "ended";
+    if (!run->end.is_made)
+        snprintf(words, sizeof words, "%s, so its end may be missing", ending);
+    packet_files_finish(&run->files, words);
     folder_close(&run->folder);
     description_free(&run->description);
     buffer_free(&run->expanded);

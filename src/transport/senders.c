@@ -3,8 +3,6 @@
 #include "transport/bounds.h"
 #include "transport/run.h"
 
-#define CUT_OFF "cut off, so its end may be missing"
-
 struct known_sender {
     uint64_t identity;
     bool is_unique;
@@ -39,7 +37,7 @@ static bool make_room(struct senders *senders)
         }
     }
     if (is_found)
-        remove_sender(senders, best, "silent, and closed to make room");
+        remove_sender(senders, best, "closed to make room");
     return is_found;
 }
 
@@ -127,7 +125,7 @@ int64_t senders_tick(struct senders *senders)
     for (size_t i = senders->all.count; i--;) {
         struct known_sender *sender = senders->all.items[i];
         if (sender->cut_off_ms <= senders->store->now_ms) {
-            remove_sender(senders, i, CUT_OFF);
+            remove_sender(senders, i, "cut off");
             continue;
         }
         int64_t due_ms = run_tick(&sender->run);

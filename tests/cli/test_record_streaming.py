@@ -96,7 +96,7 @@ def test_a_collector_that_starts_late_and_restarts(tmp_path):
         recording.advance()
         with collect(url, tmp_path) as collector:
             wait_for_events(collector.trace(), 100)
-            assert "stopped before its end" in collector.stop()
+            assert "its end may be missing" in collector.stop()
         recording.advance()
         with collect(url, tmp_path, "--once") as collector:
             assert totals(recording.finish()) == (300, 0)
