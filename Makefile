@@ -7,6 +7,7 @@
 #   make test-spark           run the example Spark job on a local Spark; it needs micromamba
 #   make fuzz [SECONDS=600]   run each fuzzer for that long; ONLY=NAME picks one of tests/fuzz
 #   make bench [ONLY=PART]    measure beside the peers; bench/run.py lists the parts
+#   make bench-large          measure on 20 GB, 10,000 streams and 50,000 classes, in /var/tmp
 #   make install PREFIX=DIR   install the command, headers, libraries and pkg-config files
 
 BUILD ?= build
@@ -26,7 +27,7 @@ define build
 endef
 
 .PHONY: test-tracer test-model test-threads test-aarch64
-.PHONY: all demo test test-failures test-spark fuzz bench install clean
+.PHONY: all demo test test-failures test-spark fuzz bench bench-large install clean
 
 all:
 	@command -v cmake >/dev/null || { echo "CMake is missing; scripts/need-packages build installs it" >&2; exit 1; }
@@ -84,6 +85,11 @@ bench:
 	@scripts/need-packages build bench
 	$(call build)
 	$(PYTHON) bench/run.py "$(BUILD)" $(if $(ONLY),--only $(ONLY))
+
+bench-large:
+	@scripts/need-packages build bench
+	$(call build)
+	$(PYTHON) bench/large.py "$(BUILD)"
 
 # Not every shell expands the tilde in PREFIX=~/DIR.
 install: all

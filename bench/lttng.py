@@ -109,8 +109,8 @@ def daemon(scratch: Path) -> Iterator[Daemon]:
 
 
 @contextmanager
-def relay(started: Daemon) -> Iterator[str]:
-    """Start a relay daemon on loopback that stores where record() looks, and give its URL."""
+def relay(started: Daemon) -> Iterator[tuple[str, str]]:
+    """Start a relay on loopback that stores where record() looks. Give its URL, and a viewer's."""
     with ExitStack() as held:
         control, data, live = (
             held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
@@ -122,11 +122,11 @@ def relay(started: Daemon) -> Iterator[str]:
             stdin=subprocess.DEVNULL, **_account()) as process:
         try:
             deadline = time.monotonic() + START_LIMIT_S
-            while not _listens(data):
+            while not (_listens(data) and _listens(live)):
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError("lttng-relayd did not start")
                 time.sleep(0.05)
-            yield f"net://127.0.0.1:{control}:{data}"
+            yield f"net://127.0.0.1:{control}:{data}", f"net://127.0.0.1:{live}"
         finally:
             process.terminate()
 

@@ -52,7 +52,7 @@ def measure(build: Path, scratch: Path) -> list[Row]:
 
     results: dict[str, list[tuple[float, int]]] = {work: [] for work in variants}
     peer_rates = []
-    with lttng.daemon(scratch) as daemon, lttng.relay(daemon) as url:
+    with lttng.daemon(scratch) as daemon, lttng.relay(daemon) as (url, _):
         for _ in range(ROUNDS):
             daemon.record(folder / "lttng", [str(peer), str(LTTNG_EVENTS)], "bench:*", [], url)
             peer_rates.append(LTTNG_EVENTS / daemon.seconds)

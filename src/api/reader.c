@@ -60,7 +60,8 @@ static bool open_inputs(struct spur_reader *reader, const char *const *paths, si
                                     threads_resolve(reader->options.threads),
                                     NULL,
                                     reader->options.key_path,
-                                    reader->options.fix_clocks != 0};
+                                    reader->options.fix_clocks != 0,
+                                    NULL};
     struct notices notices = {0};
     bool opened = inputs_open(&reader->inputs, &request, &notices, error);
     if (opened)

@@ -37,11 +37,16 @@ bool file_write_all(int fd, const void *data, size_t size)
     return true;
 }
 
+/* Not /tmp, which is often memory. */
+const char *file_temporary_directory(void)
+{
+    const char *directory = secure_getenv("TMPDIR");
+    return directory && *directory ? directory : "/var/tmp";
+}
+
 int file_open_temporary(struct spur_error *error)
 {
-    /* Not /tmp, which is often memory. */
-    const char *directory = secure_getenv("TMPDIR");
-    directory = directory && *directory ? directory : "/var/tmp";
+    const char *directory = file_temporary_directory();
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/spur-XXXXXX", directory);
     int fd = mkostemp(path, O_CLOEXEC);

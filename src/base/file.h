@@ -13,7 +13,10 @@ ssize_t file_read_at(int fd, void *data, size_t size, uint64_t offset);
 /* Sets errno on failure. */
 bool file_write_all(int fd, const void *data, size_t size);
 
-/* Returns a descriptor of a new file that has no name, in TMPDIR or /var/tmp; or -1. */
+/* TMPDIR or /var/tmp. */
+const char *file_temporary_directory(void);
+
+/* Returns a descriptor of a new file there that has no name; or -1. */
 int file_open_temporary(struct spur_error *error);
 
 /* Appends a file to out. One of more than limit_bytes is refused. */

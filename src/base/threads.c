@@ -112,3 +112,10 @@ bool lock_briefly(pthread_mutex_t *mutex)
     until.tv_nsec %= 1000000000;
     return pthread_mutex_timedlock(mutex, &until) == 0;
 }
+
+int64_t monotonic_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}

@@ -32,6 +32,9 @@ void lock_eagerly(pthread_mutex_t *mutex);
 /* The same, but gives up after a fraction of a millisecond, when there may be other work again. */
 bool lock_briefly(pthread_mutex_t *mutex);
 
+/* For waiting, and not for time stamps. */
+int64_t monotonic_ns(void);
+
 static inline void spin_pause(void)
 {
 #if defined(__x86_64__)

@@ -26,7 +26,7 @@ struct command {
     const char *summary;
     const char *usage; /* what follows the name */
     const char *example;
-    const struct option *options[4]; /* up to three tables */
+    const struct option *options[5]; /* up to four tables */
     int (*run)(struct arguments *arguments);
 };
 

@@ -1,5 +1,6 @@
 /* spur cat: prints events, merged by time. */
 #include "cli/commands.h"
+#include "cli/following.h"
 #include "cli/outputs.h"
 
 enum {
@@ -145,6 +146,6 @@ const struct command cat_command = {
     .summary = "Print events, merged by time",
     .usage = "[OPTION]... INPUT...",
     .example = "spur cat --event 'shop:*' --begin +1.5s --limit 20 trace",
-    .options = {cat_options, selection_options, clock_options},
+    .options = {cat_options, follow_options, selection_options, clock_options},
     .run = run_cat,
 };

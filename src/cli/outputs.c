@@ -6,6 +6,8 @@
 
 #include "base/directory.h"
 #include "base/file.h"
+#include "cli/arrivals.h"
+#include "cli/following.h"
 #include "cli/progress.h"
 #include "formats/ctf/ctf.h"
 #include "query/conversion.h"
@@ -196,9 +198,17 @@ static bool write_all(struct reading *reading, const struct output_choice *choic
     return conversion_run(&conversion, error);
 }
 
+static bool answer(struct reading *reading, void *choice)
+{
+    struct spur_error error = {0};
+    bool is_written = write_all(reading, choice, &error);
+    if (!is_written)
+        reading_fail(reading, &error);
+    return is_written;
+}
+
 int outputs_write(struct reading *reading, const struct output_choice *choice)
 {
-    struct spur_error error;
     reading->reporter.color = wants_color(choice->color, STDERR_FILENO) && isatty(STDERR_FILENO);
     reading->implied_spans = choice->format->spans;
     /* A bar would get in the way of a terminal, or of a pager at the end of a pipe. */
@@ -206,7 +216,14 @@ int outputs_write(struct reading *reading, const struct output_choice *choice)
     reading->shows_progress =
         is_named(choice) || (fstat(STDOUT_FILENO, &status) == 0 && !S_ISFIFO(status.st_mode) &&
                              !S_ISSOCK(status.st_mode) && !isatty(STDOUT_FILENO));
-    if (reading_open(reading, true) && !write_all(reading, choice, &error))
-        reading_fail(reading, &error);
+    bool can_follow = choice->format->open_printer && !is_named(choice) && !reading_folds(reading);
+    if (reading->follows && !can_follow)
+        usage_error("--follow prints text or jsonl to standard output, and folds no spans; for "
+                    "those see spur spans --follow");
+    for (size_t i = 0;
+         i < reading->paths.count && can_follow && !reading->shard.count && !reading->intersects;
+         i++)
+        reading->shows_arrivals |= arrivals_take(reading->paths.items[i], false);
+    following_run(reading, true, &(struct answering){answer, (void *)choice, true});
     return reading_finish(reading);
 }

@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/threads.h"
+#include "cli/arrivals.h"
 #include "cli/progress.h"
 #include "cli/spool.h"
 #include "query/spans/folding.h"
@@ -147,7 +149,7 @@ const struct expression *reading_parse_expression(struct reading *reading,
                                                   const struct arguments *arguments)
 {
     struct spur_error error;
-    const char *place = arena_printf(&reading->inputs.arena, "--%s", arguments->option->name);
+    const char *place = arena_printf(&reading->arena, "--%s", arguments->option->name);
     require_memory(place);
     struct expression *expression = expression_parse(arguments->value, place, &error);
     if (!expression && error.code == SPUR_EUSAGE)
@@ -171,7 +173,7 @@ static void parse_pair(struct reading *reading, const char *text)
     if (!comma || comma == text || !comma[1] || reading->span_rules.begin)
         usage_error("--pair is given once, and takes the names of two events, as in --pair "
                     "app:start,app:stop");
-    reading->span_rules.begin = arena_string(&reading->inputs.arena, text, (size_t)(comma - text));
+    reading->span_rules.begin = arena_string(&reading->arena, text, (size_t)(comma - text));
     reading->span_rules.end = comma + 1 + strspn(comma + 1, " ");
     require_memory(reading->span_rules.begin);
 }
@@ -230,6 +232,9 @@ static void take_option(struct reading *reading, const struct arguments *argumen
     case OPTION_THREADS:
         reading->threads = (uint64_t)arguments_integer(arguments, 1, INT32_MAX);
         break;
+    case OPTION_FOLLOW:
+        reading->follows = true;
+        break;
     case OPTION_STRICT:
         reading->is_strict = true;
         break;
@@ -285,7 +290,7 @@ static bool names_path(const struct shift *shift, const char *path)
 static void make_request(struct reading *reading)
 {
     size_t count = reading->paths.count;
-    int64_t *shifts_ns = ARENA_ARRAY(&reading->inputs.arena, int64_t, count);
+    int64_t *shifts_ns = ARENA_ARRAY(&reading->arena, int64_t, count);
     require_memory(shifts_ns);
     bool overflows = false;
     for (size_t i = 0; i < count; i++)
@@ -312,7 +317,8 @@ static void make_request(struct reading *reading)
                                               threads_resolve(reading->threads),
                                               reading->format,
                                               reading->key_path,
-                                              reading->fixes_clocks};
+                                              reading->fixes_clocks,
+                                              NULL};
 }
 
 int reading_next_option(struct reading *reading, struct arguments *arguments)
@@ -354,6 +360,16 @@ static bool select_times(struct reading *reading)
     if (!reading_resolve_time(reading, &reading->begin, &range->begin_ns) ||
         !reading_resolve_time(reading, &reading->end, &range->end_ns))
         return false;
+    /* A follower's later rounds no longer see the start. */
+    if (streams_range(inputs->streams.items, inputs->streams.count).begin_ns != SPUR_NO_TIME &&
+        reading->selection.resumption) {
+        reading->begin =
+            (struct time_spec){.kind = reading->begin.kind ? TIME_SPEC_FROM_ORIGIN : TIME_SPEC_NONE,
+                               .ns = range->begin_ns};
+        reading->end =
+            (struct time_spec){.kind = reading->end.kind ? TIME_SPEC_FROM_ORIGIN : TIME_SPEC_NONE,
+                               .ns = range->end_ns};
+    }
     if (range->begin_ns > range->end_ns)
         usage_error("the time range ends before it begins");
     for (size_t i = 0; i < inputs->streams.count && (reading->begin.kind || reading->end.kind); i++)
@@ -364,11 +380,18 @@ static bool select_times(struct reading *reading)
            selection_intersect_streams(&reading->selection, &reading->notices);
 }
 
+bool reading_folds(const struct reading *reading)
+{
+    bool folds = reading->folds;
+    for (size_t i = 0; i < reading->expressions.count; i++)
+        folds |= expression_uses(reading->expressions.items[i], OWN_DURATION);
+    return folds;
+}
+
 static bool fold_spans(struct reading *reading, struct spur_error *error)
 {
     struct selection *selection = &reading->selection;
-    for (size_t i = 0; i < reading->expressions.count; i++)
-        reading->folds |= expression_uses(reading->expressions.items[i], OWN_DURATION);
+    reading->folds = reading_folds(reading);
     reading->span_rules.of_calls = reading->folds || reading->implied_spans == IMPLIES_CALLS;
     if (!reading->folds && !reading->implied_spans)
         return true;
@@ -421,23 +444,48 @@ static void check_names(struct reading *reading, bool has_read)
     reading->has_checked_names = true;
 }
 
+bool reading_await_inputs(struct reading *reading, bool waits, struct spur_error *error)
+{
+    enum {
+        PAUSE_MS = 20
+    };
+    bool are_there =
+        arrivals_start(reading->paths.items, &reading->request, reading->follows, error);
+    if (!are_there && error->code == SPUR_EUSAGE) {
+        arrivals_finish();
+        usage_error("%s", error->message);
+    }
+    for (size_t i = 0; i < reading->paths.count && are_there; i++)
+        are_there = spool_if_piped(&reading->paths.items[i], &reading->arena, error);
+    while (are_there && waits && arrivals_are_running())
+        poll(NULL, 0, PAUSE_MS);
+    return are_there;
+}
+
+bool reading_select(struct reading *reading, bool merges)
+{
+    struct spur_error error;
+    if ((merges || reading->folds) && !reading->clocks_agree)
+        inputs_check_clocks(&reading->inputs, &reading->notices);
+    bool selected = select_events(reading, &error);
+    check_names(reading, false);
+    reporter_drain(&reading->reporter, &reading->notices);
+    if (!selected)
+        reading_fail(reading, &error);
+    return selected && reading->inputs.traces.count &&
+           !(reading->is_strict && reading->reporter.error_count);
+}
+
 bool reading_open(struct reading *reading, bool merges)
 {
     struct spur_error error;
     reading->selection = selection_of_all(&reading->inputs);
-    bool opened = true;
-    for (size_t i = 0; i < reading->paths.count && opened; i++)
-        opened = spool_if_piped(&reading->paths.items[i], &reading->inputs.arena, &error);
-    opened = opened && inputs_open(&reading->inputs, &reading->request, &reading->notices, &error);
-    if (opened && (merges || reading->folds) && !reading->clocks_agree)
-        inputs_check_clocks(&reading->inputs, &reading->notices);
-    opened = opened && select_events(reading, &error);
-    check_names(reading, false);
+    if (reading_await_inputs(reading, true, &error) &&
+        inputs_open(&reading->inputs, &reading->request, &reading->notices, &error))
+        return reading_select(reading, merges);
     reporter_drain(&reading->reporter, &reading->notices);
-    if (!opened)
-        reading_fail(reading, &error);
-    return opened && reading->inputs.traces.count &&
-           !(reading->is_strict && reading->reporter.error_count);
+    reading_fail(reading, &error);
+    return false;
 }
 
 void reading_fail(struct reading *reading, const struct spur_error *error)
@@ -456,7 +504,7 @@ void reading_out_of_memory(struct reading *reading)
 void reading_sum_up(struct reading *reading)
 {
     progress_end();
-    if (!progress_is_stopped() && reading->selection.inputs)
+    if (!progress_is_stopped() && reading->inputs.traces.count)
         check_names(reading, true);
     if (!reading->has_checked_files)
         inputs_check_files(&reading->inputs, &reading->notices);
@@ -474,7 +522,10 @@ void reading_close_tally(struct reading *reading, struct tally *tally)
 bool reading_write(struct reading *reading, struct buffer *text)
 {
     struct spur_error error;
+    const char *preface = reading->preface ? reading->preface : "";
+    reading->preface = NULL;
     bool written = !text->failed && !progress_is_stopped() &&
+                   file_write_all(STDOUT_FILENO, preface, strlen(preface)) &&
                    file_write_all(STDOUT_FILENO, text->data, text->size);
     if (text->failed) {
         reading_out_of_memory(reading);
@@ -486,13 +537,26 @@ bool reading_write(struct reading *reading, struct buffer *text)
     return written;
 }
 
+void reading_close(struct reading *reading)
+{
+    struct reporter *reporter = &reading->reporter;
+    reporter_free(reporter);
+    *reporter = (struct reporter){
+        .times = reporter->times, .color = reporter->color, .keeps_lists = reporter->keeps_lists};
+    selection_free(&reading->selection);
+    inputs_close(&reading->inputs);
+    reading->selection = (struct selection){0};
+    reading->inputs = (struct inputs){0};
+    reading->has_checked_names = false;
+}
+
 int reading_finish(struct reading *reading)
 {
     reading_sum_up(reading);
-    int status = reading->reporter.error_count ? EXIT_FAULT : EXIT_OK;
-    reporter_free(&reading->reporter);
-    selection_free(&reading->selection);
-    inputs_close(&reading->inputs);
+    bool is_sound = reading->reporter.error_count == 0;
+    reading_close(reading);
+    int status = arrivals_finish() && is_sound ? EXIT_OK : EXIT_FAULT;
+    arena_free(&reading->arena);
     VECTOR_FREE(&reading->paths);
     VECTOR_FREE(&reading->patterns);
     VECTOR_FREE(&reading->shifts);

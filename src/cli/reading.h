@@ -12,6 +12,7 @@
 
 /* A command's own options are numbered from here. */
 enum {
+    OPTION_FOLLOW = 99,
     FIRST_COMMAND_OPTION = 100
 };
 
@@ -48,16 +49,20 @@ struct reading {
     struct span_rules span_rules;
     bool folds;
     struct shard shard;
+    bool follows;
+    struct arena arena;
 
     /* For the command to set before opening. */
     enum implied_spans implied_spans;
     bool shows_progress;
+    bool shows_arrivals; /* as they come, even without --follow */
 
     struct input_request request;
     struct inputs inputs;
     struct selection selection;
     struct notices notices;
     struct reporter reporter;
+    const char *preface; /* for reading_write to put first, or NULL */
     bool has_checked_names;
     bool has_checked_files;
 };
@@ -80,6 +85,16 @@ bool reading_resolve_time(struct reading *reading, const struct time_spec *spec,
 
 /* Opens the inputs, sets up the selection, and reports. False if there is nothing to read. */
 bool reading_open(struct reading *reading, bool merges);
+
+/* The same in steps, around inputs_open. The first starts URLs, and may wait for their end. */
+bool reading_await_inputs(struct reading *reading, bool waits, struct spur_error *error);
+bool reading_select(struct reading *reading, bool merges);
+
+/* Closes the inputs and forgets what was reported, so that they can be opened again. */
+void reading_close(struct reading *reading);
+
+/* Whether the options ask for spans. */
+bool reading_folds(const struct reading *reading);
 
 /* Writes all of a buffer to standard output, frees it, and reports a failure. False if no more can
  * follow. */

@@ -25,13 +25,25 @@ static void keep(struct reporter *reporter, bool is_error, const char *line)
     }
 }
 
+static bool is_news(struct reporter *reporter, const char *line)
+{
+    uint64_t hash = hash_bytes(line, strlen(line));
+    void **slot = reporter->said ? table_slot(reporter->said, &hash, sizeof hash) : NULL;
+    bool was_said = slot && *slot;
+    if (slot)
+        *slot = reporter->said;
+    return !was_said;
+}
+
 static void say(struct reporter *reporter, bool is_error, const char *line)
 {
+    keep(reporter, is_error, line);
+    if (!is_news(reporter, line))
+        return;
     flockfile(stderr);
     progress_clear();
     complain("%s%s", is_error ? "" : "warning: ", line);
     funlockfile(stderr);
-    keep(reporter, is_error, line);
 }
 
 /* In Babeltrace's words, which scripts look for. */
@@ -43,10 +55,11 @@ static void say_loss(struct reporter *reporter, const struct notice *loss)
     const char *text = line.failed ? loss->shown.message : line.data;
     flockfile(stderr);
     progress_clear();
-    if (reporter->color)
-        fprintf(stderr, "\033[33m\033[1mWARNING\033[0m\033[33m: %s\033[0m\n", text);
-    else
-        fprintf(stderr, "WARNING: %s\n", text);
+    if (is_news(reporter, text))
+        fprintf(stderr,
+                reporter->color ? "\033[33m\033[1mWARNING\033[0m\033[33m: %s\033[0m\n"
+                                : "WARNING: %s\n",
+                text);
     funlockfile(stderr);
     keep(reporter, false, text);
     reporter->warnings.failed |= line.failed;

@@ -2,11 +2,13 @@
 #ifndef SPUR_CLI_REPORTER_H
 #define SPUR_CLI_REPORTER_H
 
+#include "base/table.h"
 #include "model/printer.h"
 
 /* Set times and zero the rest. */
 struct reporter {
     const struct print_options *times; /* how losses show theirs */
+    struct table *said;                /* or NULL. Lines in it are not printed again */
     bool color;
     bool lacked_memory;   /* so events may be missing that the input has whole */
     bool keeps_lists;     /* as well as printing */

@@ -5,6 +5,7 @@
 #include "base/quote.h"
 #include "cli/commands.h"
 #include "cli/figures.h"
+#include "cli/following.h"
 #include "cli/outputs.h"
 #include "query/spans/folding.h"
 #include "query/spans/profile.h"
@@ -191,13 +192,21 @@ static void warn_of_gaps(struct reading *reading, const struct profile *profile,
         notices_warn(&reading->notices,
                      "left out %" PRIu64 " unmatched begins and %" PRIu64 " unmatched ends",
                      counts->unmatched_begins, counts->unmatched_ends);
-    if (profile->tally.events == 0 && !has_unmatched && !reading->span_rules.begin)
+    if (profile->tally.events == 0 && !has_unmatched && !reading->follows &&
+        !reading->span_rules.begin)
         notices_warn(&reading->notices,
                      "no spans were found; --pair BEGIN,END makes them of any two events");
 }
 
-static void answer(struct reading *reading, struct profile_request *request, bool is_folded)
+struct question {
+    struct profile_request request;
+    bool is_folded;
+};
+
+static bool answer(struct reading *reading, void *context)
 {
+    struct profile_request *request = &((struct question *)context)->request;
+    bool is_folded = ((struct question *)context)->is_folded;
     bool as_json = reading->reporter.keeps_lists;
     struct print_options options = reading->print;
     options.no_delta = true;
@@ -219,10 +228,11 @@ static void answer(struct reading *reading, struct profile_request *request, boo
         write_folded(reading, &out, &profile);
     else
         put_text(&out, request, &profile);
-    reading_write(reading, &out);
+    bool is_written = reading_write(reading, &out);
     profile_free(&profile);
     if (request->printer)
         request->printer->close(request->printer);
+    return is_complete && is_written;
 }
 
 static int run_spans(struct arguments *arguments)
@@ -241,8 +251,8 @@ static int run_spans(struct arguments *arguments)
     if (is_folded && (request.wants_tree || request.slowest_count || reading.reporter.keeps_lists))
         usage_error("--folded cannot be combined with --tree, --slowest or --json");
     request.wants_tree |= is_folded;
-    if (reading_open(&reading, true))
-        answer(&reading, &request, is_folded);
+    following_run(&reading, true,
+                  &(struct answering){answer, &(struct question){request, is_folded}, false});
     return reading_finish(&reading);
 }
 
@@ -251,6 +261,6 @@ const struct command spans_command = {
     .summary = "Show how long spans took, and how they nest",
     .usage = "[OPTION]... INPUT...",
     .example = "spur spans trace --pair srv:req_begin,srv:req_end --key id --slowest 10",
-    .options = {spans_options, selection_options, clock_options},
+    .options = {spans_options, follow_options, selection_options, clock_options},
     .run = run_spans,
 };

@@ -4,6 +4,7 @@
 #include "base/quote.h"
 #include "cli/commands.h"
 #include "cli/figures.h"
+#include "cli/following.h"
 #include "cli/reading.h"
 #include "query/stats/stats.h"
 
@@ -234,8 +235,9 @@ static void put_json(const struct report *report, const struct reporter *reporte
     buffer_puts(out, "}\n");
 }
 
-static void answer(struct reading *reading, struct stats_request *request)
+static bool answer(struct reading *reading, void *context)
 {
+    struct stats_request *request = context;
     struct stats stats = {0};
     struct buffer out = {0};
     struct report report = {request, &stats, &out, {0}};
@@ -252,9 +254,10 @@ static void answer(struct reading *reading, struct stats_request *request)
         put_json(&report, &reading->reporter);
     else
         put_text(&report, &reading->print);
-    reading_write(reading, &out);
+    bool is_written = reading_write(reading, &out);
     buffer_free(&report.cell);
     stats_free(&stats);
+    return is_complete && is_written;
 }
 
 static int run_stats(struct arguments *arguments)
@@ -280,8 +283,8 @@ static int run_stats(struct arguments *arguments)
     request.charts_groups = by_name != NULL;
     if (!has_memory)
         reading_out_of_memory(&reading);
-    else if (reading_open(&reading, false))
-        answer(&reading, &request);
+    else
+        following_run(&reading, false, &(struct answering){answer, &request, false});
     expression_free(by_name);
     VECTOR_FREE(&keys);
     return reading_finish(&reading);
@@ -292,6 +295,6 @@ const struct command stats_command = {
     .summary = "Count events, and sum up a number of each",
     .usage = "[OPTION]... INPUT...",
     .example = "spur stats trace --event shop:request --by path --of size",
-    .options = {stats_options, selection_options, clock_options},
+    .options = {stats_options, follow_options, selection_options, clock_options},
     .run = run_stats,
 };

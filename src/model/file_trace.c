@@ -1,6 +1,7 @@
 #include "model/file_trace.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/directory.h"
@@ -27,7 +28,12 @@ bool file_trace_init(struct file_trace *trace, const char *format, const struct 
         .streams = trace->streams,
         .stream_count = 1,
     };
-    trace->data = (struct data_file){path, trace->trace.title, 0};
+    struct stat status;
+    trace->data = (struct data_file){.path = path, .name = trace->trace.title};
+    if (!location->extents)
+        trace->data.size_bytes = stat(location->path, &status) ? 0 : (uint64_t)status.st_size;
+    else if ((trace->data.extent = extents_find(location->extents, location->path)))
+        trace->data.size_bytes = trace->data.extent->end;
     trace->stream = (struct stream){
         .trace = &trace->trace,
         .name = trace->trace.title,
@@ -35,6 +41,7 @@ bool file_trace_init(struct file_trace *trace, const char *format, const struct 
         .clock = &trace->clock,
         .range = {SPUR_NO_TIME, SPUR_NO_TIME},
         .part_count = 1,
+        .size_bytes = trace->data.size_bytes,
     };
     return shapes_init(&trace->shapes, &trace->trace) && path;
 }

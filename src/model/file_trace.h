@@ -18,8 +18,8 @@ struct file_trace {
 };
 
 /*
- * Fills in all but trace.close, stream.open and the sizes of stream and data, with one part of an
- * unknown range. False without memory; free it all the same.
+ * Fills in all but trace.close and stream.open, with one part of an unknown range. False without
+ * memory; free it all the same.
  */
 bool file_trace_init(struct file_trace *trace, const char *format, const struct location *location);
 void file_trace_free(struct file_trace *trace);

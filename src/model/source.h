@@ -9,6 +9,7 @@
 #include "model/batch.h"
 #include "model/clock.h"
 #include "model/environment.h"
+#include "model/extent.h"
 
 /* Both ends are included. */
 struct time_range {
@@ -50,6 +51,20 @@ struct scanner {
     void (*close)(struct scanner *scanner);
 };
 
+struct data_file {
+    const char *path;
+    const char *name;      /* the last part of path, and pointing into it */
+    uint64_t size_bytes;   /* when it was opened; no more is read */
+    struct extent *extent; /* NULL unless it is followed */
+};
+
+/* What tells a part again once its trace has grown. */
+struct part_place {
+    const struct data_file *file;
+    uint64_t offset;
+    int64_t begin_ns; /* or SPUR_NO_TIME */
+};
+
 struct stream {
     const struct trace *trace;
     const char *name; /* unique in its trace */
@@ -61,6 +76,7 @@ struct stream {
     struct time_range range;
     size_t index; /* among the streams of all inputs, which set it */
     size_t part_count;
+    bool lacks_start;   /* its first packet is not the tracer's first */
     bool deals_packets; /* its scanners can give one shard, and leave the rest unread */
     uint64_t size_bytes;
     uint64_t packet_count;
@@ -68,12 +84,8 @@ struct stream {
     uint64_t lost_packets;
     /* Returns NULL without memory. Any thread may call it. */
     struct scanner *(*open)(const struct stream *stream, const struct scan_request *request);
-};
-
-struct data_file {
-    const char *path;
-    const char *name;    /* the last part of path, and pointing into it */
-    uint64_t size_bytes; /* when it was opened; no more is read */
+    /* NULL if its one part is the trace's one file. */
+    struct part_place (*place_part)(const struct stream *stream, size_t part);
 };
 
 struct trace {
@@ -105,6 +117,7 @@ struct location {
     const char *metadata_path; /* what describes it, if the user named that; else NULL */
     const char *format;        /* the user's word for what it is, or NULL */
     const char *key_path;      /* for encrypted packets, or NULL; the same in all locations */
+    const struct extents *extents; /* or NULL, to read files whole */
     bool is_directory;
     bool fixes_clocks; /* undo wraps and swaps that the tracer got wrong */
     int64_t shift_ns;

@@ -118,6 +118,7 @@ bool discovery_run(struct discovery *discovery, const struct input_request *requ
             .relative_path = "",
             .metadata_path = request->metadata_path,
             .key_path = request->key_path,
+            .extents = request->extents,
             .fixes_clocks = request->fixes_clocks,
             .format = request->format ? request->format->name : NULL,
             .shift_ns = request->shifts_ns ? request->shifts_ns[i] : 0,

@@ -14,6 +14,7 @@ struct input_request {
     const struct format *format; /* or NULL, to go by content */
     const char *key_path;        /* or NULL */
     bool fixes_clocks;
+    const struct extents *extents; /* or NULL */
 };
 
 struct claim {

@@ -48,7 +48,9 @@ bool feed_open(struct feed *feed, const struct selection *selection, size_t stre
     if (is_bounded && !source->clock)
         request.end_part = first_part;
     *feed = (struct feed){
-        .scanner = source->open(source, &request),
+        .scanner = selection->windows
+                       ? window_open_scanner(&selection->windows[stream], source, &request)
+                       : source->open(source, &request),
         .range = range,
         .selection = selection,
         .stream = source,

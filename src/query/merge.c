@@ -68,8 +68,9 @@ struct merge {
     uint128_t *tree;         /* the winner, then the loser of each match */
     uint32_t *class_ranks;   /* or NULL */
     uint64_t events_left;
-    int64_t previous_time_ns;
-    uint64_t previous_ticks;
+    struct resumption own;
+    struct resumption *state; /* that or the selection's */
+    bool has_begun;
     size_t window_bytes;
     atomic_size_t next_ahead;
     pthread_mutex_t mutex;
@@ -157,7 +158,9 @@ struct merge *merge_open(const struct selection *selection, unsigned threads)
         return NULL;
     merge->selection = selection;
     merge->events_left = selection->limit;
-    merge->previous_time_ns = SPUR_NO_TIME;
+    merge->own.previous_time_ns = SPUR_NO_TIME;
+    merge->state = selection->resumption ? selection->resumption : &merge->own;
+    merge->events_left -= merge->state->given_events;
     merge->window_bytes = MAX(MIN(WINDOW_BUDGET_BYTES / (count + 1), (size_t)USUAL_WINDOW_BYTES),
                               (size_t)SMALLEST_WINDOW_BYTES);
     merge->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -341,8 +344,8 @@ enum scan_status merge_next(struct merge *merge, struct merged *out)
 {
     struct slice *slice = &out->slice;
     *slice = (struct slice){.events = out->storage,
-                            .previous_time_ns = merge->previous_time_ns,
-                            .previous_ticks = merge->previous_ticks};
+                            .previous_time_ns = merge->state->previous_time_ns,
+                            .previous_ticks = merge->state->previous_ticks};
     out->used_up = NULL;
     if (merge->tree[0] == NO_KEY || merge->events_left == 0)
         return SCAN_END;
@@ -367,13 +370,17 @@ enum scan_status merge_next(struct merge *merge, struct merged *out)
         merge->tree[0] = replay(merge->tree, merge->lane_count + index, key);
     }
     merge->events_left -= slice->count;
+    merge->state->given_events += slice->count;
     if (slice->notice && slice->notice->shown.kind == SPUR_NOTICE_ERROR &&
         merge->selection->stops_at_fault)
         merge->events_left = 0;
     /* Events with no clock all come first, so the last one is the one to remember. */
     if (slice->count) {
-        merge->previous_time_ns = slice->events[slice->count - 1]->time_ns;
-        merge->previous_ticks = slice->events[slice->count - 1]->ticks;
+        merge->state->went_back |=
+            !merge->has_begun && slice->events[0]->time_ns < slice->previous_time_ns;
+        merge->has_begun = true;
+        merge->state->previous_time_ns = slice->events[slice->count - 1]->time_ns;
+        merge->state->previous_ticks = slice->events[slice->count - 1]->ticks;
     }
     return status;
 }

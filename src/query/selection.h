@@ -3,6 +3,7 @@
 #define SPUR_QUERY_SELECTION_H
 
 #include "query/expression/probe.h"
+#include "query/follow/window.h"
 #include "query/inputs.h"
 #include "query/watch.h"
 
@@ -11,15 +12,25 @@
 /* Any thread may call it, about once for each class. */
 typedef bool class_judge(void *context, const struct event_class *class);
 
+/* Lets one merge go on where another ended. */
+struct resumption {
+    int64_t previous_time_ns;
+    uint64_t previous_ticks;
+    uint64_t given_events;
+    bool went_back; /* a merge began before the end of the one before */
+};
+
 /* An event passes each of these in turn. */
 struct selection {
     struct inputs *inputs;
-    struct folding *folding;          /* or NULL; the selection frees it */
-    struct shard shard;               /* zeroed for all */
-    struct time_range range;          /* any but ALL_TIME leaves out streams with no clock */
-    struct time_range *stream_ranges; /* further bounds, one for each stream; or NULL */
-    VECTOR(const char *) patterns;    /* of names; with none, all classes are wanted */
-    class_judge *judge;               /* or NULL */
+    const struct stream_window *windows; /* one for each stream; or NULL */
+    struct resumption *resumption;       /* or NULL; a merge updates it */
+    struct folding *folding;             /* or NULL; the selection frees it */
+    struct shard shard;                  /* zeroed for all */
+    struct time_range range;             /* any but ALL_TIME leaves out streams with no clock */
+    struct time_range *stream_ranges;    /* further bounds, one for each stream; or NULL */
+    VECTOR(const char *) patterns;       /* of names; with none, all classes are wanted */
+    class_judge *judge;                  /* or NULL */
     void *judge_context;
     _Atomic uint8_t *verdicts; /* by class index: what those two say, once asked */
     struct probe *filter;      /* or NULL */

@@ -68,6 +68,14 @@ def test_events_of_an_undeclared_id_are_stepped_over(tmp_path, every):
     assert "ID 66" in complaints[0] and "a guess" in complaints[0]
 
 
+@pytest.mark.parametrize("step", [10, 3 * 10**9])
+def test_a_cut_stream_is_no_cause_for_guessing(tmp_path, step):
+    data = b"".join(zephyr_tick(n * step, n) for n in range(1, 8))
+    for size in range(1, len(data)):
+        found, _ = read_numbers(write(tmp_path, ZEPHYR, s0=data[:size]), status=int(size % 10 > 0))
+        assert found == [*range(1, size // 10 + 1)]
+
+
 def test_a_banner_before_a_stream_with_no_packets(tmp_path):
     times, stream = serial_events(50, random.Random(2), start=1000)
     banner = b"*** Booting the OS, build v3.4.0 ***\r\n"

@@ -86,3 +86,15 @@ def test_a_followed_recording_that_is_killed_is_recovered_whole(tmp_path):
     run(SPUR, "recover", trace, "-o", tmp_path / "whole")
     assert numbers(tmp_path / "whole") == list(range(10))
     run(SPUR, "record", "--force", "-o", trace, "--", "true")
+
+
+def test_live_prints_events_while_the_command_runs(tmp_path):
+    with converse(SPUR, "record", "--live", "--", program("writers"), "bursts", 2, 1,
+                  env={"TMPDIR": str(tmp_path)}) as recording:
+        recording.meet()
+        for number in range(2):
+            recording.resume()
+            lines = recording.process.stdout.readline() + recording.process.stdout.readline()
+            assert f"number = {number} " in lines
+        assert "recorded 2 events" in recording.finish()
+    assert not list(tmp_path.iterdir())

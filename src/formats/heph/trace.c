@@ -24,7 +24,9 @@ struct latest {
 struct pass {
     struct heph_trace *trace;
     struct block_cache cache;
-    struct table streams; /* of struct latest, by ID */
+    uint64_t size_bytes;
+    struct extent *extent; /* or NULL */
+    struct table streams;  /* of struct latest, by ID */
     struct latest *all;
     struct notices *notices;
     struct spur_error error;
@@ -44,10 +46,16 @@ static PRINTF_LIKE(4, 5) void report(struct pass *pass, int code, uint64_t offse
     notices_add_or_count(pass->notices, &notice);
 }
 
+static bool is_wanted(const struct pass *pass, uint64_t offset)
+{
+    return !pass->extent || offset >= pass->extent->start;
+}
+
 static bool add_gap(struct pass *pass, const struct heph_key *gap)
 {
     pass->trace->file.stream.lost_events += gap->lost;
-    return !gap->lost || key_store_add(&pass->trace->order, *gap, &pass->error);
+    return !gap->lost || !is_wanted(pass, gap->offset) ||
+           key_store_add(&pass->trace->order, *gap, &pass->error);
 }
 
 static bool follow_counter(struct pass *pass, struct latest *latest, uint32_t counter,
@@ -87,7 +95,7 @@ static bool take_event(struct pass *pass, const uint8_t *head, uint64_t offset)
     }
     latest->counter = counter;
     latest->end = key.end;
-    return key_store_add(&pass->trace->order, key, &pass->error);
+    return !is_wanted(pass, offset) || key_store_add(&pass->trace->order, key, &pass->error);
 }
 
 static void take_option(struct pass *pass, const uint8_t *head, uint64_t offset)
@@ -129,7 +137,7 @@ static const char *find_fault(const uint8_t *head, uint64_t left)
 
 static bool read_head(struct pass *pass, uint64_t offset, uint8_t *head)
 {
-    size_t size = MIN(pass->cache.size_bytes - offset, (uint64_t)SMALLEST_EVENT_BYTES);
+    size_t size = MIN(pass->size_bytes - offset, (uint64_t)SMALLEST_EVENT_BYTES);
     return block_cache_read(&pass->cache, offset, head, size, &pass->error);
 }
 
@@ -139,7 +147,7 @@ static uint64_t pass_damage(struct pass *pass, uint64_t from, uint64_t fault_off
                             const char *fault)
 {
     uint8_t head[SMALLEST_EVENT_BYTES] = {0};
-    const uint64_t file_bytes = pass->cache.size_bytes;
+    const uint64_t file_bytes = pass->size_bytes;
     bool zeros = fault_offset > 0, ones = zeros;
     uint64_t offset = from;
     for (; offset < file_bytes && read_head(pass, offset, head) &&
@@ -148,6 +156,8 @@ static uint64_t pass_damage(struct pass *pass, uint64_t from, uint64_t fault_off
         zeros &= offset < fault_offset || head[0] == 0;
         ones &= offset < fault_offset || head[0] == 0xFF;
     }
+    if (offset == file_bytes && pass->extent && pass->extent->may_grow)
+        return offset;
     if (offset <= fault_offset && offset < file_bytes)
         report(pass, SPUR_EINVALID, from - 1,
                "a packet claims %" PRIu64 " bytes, but the next one starts after %" PRIu64,
@@ -163,7 +173,9 @@ static uint64_t pass_damage(struct pass *pass, uint64_t from, uint64_t fault_off
 static bool walk_packets(struct pass *pass)
 {
     uint8_t head[SMALLEST_EVENT_BYTES] = {0};
-    const uint64_t file_bytes = pass->cache.size_bytes;
+    pass->extent = pass->trace->file.data.extent;
+    const uint64_t file_bytes = pass->size_bytes =
+        MIN(pass->cache.size_bytes, pass->trace->file.data.size_bytes);
     for (uint64_t offset = 0, searched_from = 1; offset < file_bytes;) {
         if (!read_head(pass, offset, head))
             return false;
@@ -180,6 +192,8 @@ static bool walk_packets(struct pass *pass)
             return false;
         pass->trace->file.stream.packet_count++;
         offset += load_be32(head + HEPH_AT_SIZE);
+        if (pass->extent)
+            pass->extent->sorted_end = offset;
     }
     for (const struct latest *latest = pass->all; latest; latest = latest->next)
         if (!add_gap(pass, &latest->gap))
@@ -208,7 +222,7 @@ static bool open_trace(const struct location *location, trace_list *traces, stru
                   (VECTOR_PUSH(traces, &trace->file.trace) || fail_memory(&pass.error));
     trace->file.trace.close = close_trace;
     trace->file.stream.open = heph_scanner_open;
-    trace->file.stream.size_bytes = trace->file.data.size_bytes = pass.cache.size_bytes;
+
     block_cache_close(&pass.cache);
     table_free(&pass.streams);
     for (size_t i = first_notice; opened && i < notices->list.count; i++)

@@ -1,7 +1,10 @@
 /* Opens MODMED files, and keeps what stands beside their events. */
 #include "formats/modmed/trace.h"
 
-#include <sys/stat.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
 
 #include "formats/modmed/modmed.h"
 #include "model/message.h"
@@ -97,6 +100,21 @@ static void close_trace(struct trace *base)
     free(trace);
 }
 
+/* A line that is still being written may pass for a whole one. */
+static void leave_out_open_line(struct data_file *file)
+{
+    int fd = open(file->path, O_RDONLY | O_CLOEXEC);
+    char bytes[4096];
+    for (const char *line_end = NULL; !line_end && file->size_bytes;) {
+        size_t size = (size_t)MIN(file->size_bytes, sizeof bytes);
+        ssize_t got = file_read_at(fd, bytes, size, file->size_bytes -= size);
+        line_end = got > 0 ? memrchr(bytes, '\n', (size_t)got) : NULL;
+        file->size_bytes += line_end ? (size_t)(line_end - bytes) + 1 : 0;
+    }
+    if (fd >= 0)
+        close(fd);
+}
+
 static bool open_trace(const struct location *location, trace_list *traces)
 {
     struct modmed_trace *trace = calloc(1, sizeof *trace);
@@ -108,9 +126,9 @@ static bool open_trace(const struct location *location, trace_list *traces)
     /* A file that has changed since it was claimed fails like any other that is not JSON. */
     trace->encoding = encoding == MODMED_ENCODING_COUNT ? MODMED_JSON : encoding;
     bool opened = file_trace_init(&trace->file, format_names[trace->encoding], location);
-    struct stat status;
-    trace->file.stream.size_bytes = trace->file.data.size_bytes =
-        stat(location->path, &status) ? 0 : (uint64_t)status.st_size;
+    const struct extent *extent = trace->file.data.extent;
+    if (extent && extent->may_grow && trace->encoding == MODMED_TSV)
+        leave_out_open_line(&trace->file.data);
     trace->file.stream.open = modmed_scanner_open;
     trace->file.shapes.decode = modmed_decode;
     trace->file.trace.close = close_trace;

@@ -258,6 +258,7 @@ bool folding_pair(struct folding *folding, const struct selection *selection, un
         return true;
     struct selection records = selection_of_all(inputs);
     records.watch = selection->watch;
+    records.windows = selection->windows;
     selection_expect_pass(&records);
     struct pairing pairing = {
         .folding = folding, .counted = selection->range, .warnings = warnings};

@@ -25,11 +25,19 @@ struct cause {
     struct spur_error line;
     bool has_unknown_id;
     uint64_t unknown_id;
+    bool may_be_cut;
 };
 
 static uint64_t bytes_left(const struct ctf_scanner *s)
 {
     return (s->packet.head.content_bits + 7) / 8 - s->position / 8;
+}
+
+static void find_fill(struct ctf_scanner *s)
+{
+    s->fill_bits =
+        8 * (resync_find_fill(&s->walker, s->segment->file, next_byte(s), s->packet.end_offset) -
+             s->offset);
 }
 
 void faults_enter_packet(struct ctf_scanner *s)
@@ -38,13 +46,10 @@ void faults_enter_packet(struct ctf_scanner *s)
     s->is_vouched_for = false;
     s->fill_bits = UINT64_MAX;
     s->guessing.is_possible = false;
-    if (LIKELY(!head->is_unsized) || seal_is_used(head->seal))
+    if (LIKELY(!head->is_unsized) || !s->stream->stream.clock || seal_is_used(head->seal))
         return;
-    uint64_t fill = resync_find_fill(&s->walker, s->segment->file, s->offset + head->head_bits / 8,
-                                     s->packet.end_offset);
-    s->fill_bits = 8 * (fill - s->offset);
-    s->guessing = (struct guessing){.is_possible = s->stream->stream.clock != NULL,
-                                    .first_event = s->batch->count};
+    find_fill(s);
+    s->guessing = (struct guessing){.is_possible = true, .first_event = s->batch->count};
 }
 
 static bool pass_fill(struct ctf_scanner *s)
@@ -152,7 +157,8 @@ static bool guess_next_event(struct ctf_scanner *s, const struct cause *cause)
                                      count,
                                      s->guessing.usual_gap,
                                      cause->has_unknown_id,
-                                     cause->unknown_id};
+                                     cause->unknown_id,
+                                     cause->may_be_cut};
     struct resync_result result;
     if (!resync_find(&request, &result))
         return false;
@@ -172,6 +178,9 @@ static bool guess_next_event(struct ctf_scanner *s, const struct cause *cause)
 
 static enum progress go_on_after(struct ctf_scanner *s, const struct cause *cause)
 {
+    /* With no clock, fill shows only by a fault, so it has not been looked for. */
+    if (s->packet.head.is_unsized && !s->stream->stream.clock && !s->restored.size)
+        find_fill(s);
     if (pass_fill(s))
         return GO_ON;
     if (s->guessing.is_possible && guess_next_event(s, cause))
@@ -231,8 +240,11 @@ enum progress faults_meet_undecodable(struct ctf_scanner *s, const struct machin
                           LIMIT_EVENT_BYTES >> 20);
     if (s->restored.size || s->offset + (machine->end + 7) / 8 < s->segment->file->size_bytes)
         return meet(s, SPUR_EINVALID, "an event runs past the end of its packet");
-    if (!s->damage)
-        return meet(s, SPUR_EINVALID, "an event runs past the end of the file");
+    if (!s->damage) {
+        struct cause cut = {.topic = "a cut event", .may_be_cut = true};
+        error_set(&cut.line, SPUR_EINVALID, "an event runs past the end of the file");
+        return go_on_after(s, &cut);
+    }
     scanner_leave_packet(s);
     return GO_ON;
 }

@@ -96,7 +96,8 @@ static bool find_row(struct search *search, uint64_t start_bits, struct row *row
         row->second_bits = count ? row->second_bits : machine.position;
         still += count > 0 && gap == 0;
     }
-    if (machine.position <= request->fault_bits || (count == 1 && !request->usual_gap))
+    if (machine.position <= request->fault_bits || (row->is_short && request->may_be_cut) ||
+        (count == 1 && !request->usual_gap))
         return false;
     if (row->is_short && request->usual_gap &&
         !is_plausible(row->widest_gap, request->usual_gap, 0))
@@ -166,9 +167,10 @@ static bool load_chunk(struct search *search, uint64_t offset)
 bool resync_find(const struct resync_request *request, struct resync_result *result)
 {
     struct search search = {.request = request};
-    uint64_t first =
-                 (request->suspect_count ? request->suspects->end_bits : request->fault_bits) / 8 +
-                 1,
+    uint64_t first = (request->suspect_count && !request->may_be_cut ? request->suspects->end_bits
+                                                                     : request->fault_bits) /
+                         8 +
+                     1,
              last = request->fill_bits / 8;
     bool is_found = false;
     for (uint64_t offset = first; offset < last; offset++) {

@@ -32,6 +32,7 @@ struct resync_request {
     uint64_t usual_gap;  /* between two events, in ticks; 0 if unknown */
     bool has_unknown_id; /* as the fault; more events of it may follow soon */
     uint64_t unknown_id;
+    bool may_be_cut; /* which needs no other cause, so only a whole row after the fault counts */
 };
 
 struct resync_result {

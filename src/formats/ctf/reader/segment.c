@@ -83,6 +83,8 @@ uint64_t survey_walk(struct survey *survey, struct walker *walker, const struct 
                                                    follows_end ? 0 : most_bytes);
         else if (segments->count > first)
             segments->items[segments->count - 1].end_offset = stretch.end_offset;
+        else if (stretch.end_offset == limit && file->extent && file->extent->may_grow)
+            break;
         else if (stretch.end_offset == limit && stretch.kind == STRETCH_DAMAGE)
             notices_add_error(&survey->notices, &finding);
         else if (stretch.end_offset == limit)

@@ -78,6 +78,15 @@ static void sum_up(struct ctf_stream *stream)
         total->range.end_ns = clock_to_ns_clamped(total->clock, end_ticks);
 }
 
+static struct part_place place_part(const struct stream *stream, size_t part)
+{
+    const struct segment *segment = &((const struct ctf_stream *)stream)->segments[part];
+    return (struct part_place){segment->file, segment->offset,
+                               segment->first.has_begin
+                                   ? clock_to_ns_clamped(stream->clock, segment->first.begin_ticks)
+                                   : SPUR_NO_TIME};
+}
+
 static struct ctf_stream *make_stream(const struct program *program, const struct segment *segments,
                                       size_t count, struct arena *arena)
 {
@@ -107,7 +116,10 @@ static struct ctf_stream *make_stream(const struct program *program, const struc
         .class_id = stream->class->class->id,
         .id = segments->stream_id,
         .clock = stream->class->class->clock,
+        .lacks_start =
+            stream->segments->first.sequence_bits && stream->segments->first.sequence_number,
         .open = ctf_scanner_open,
+        .place_part = place_part,
     };
     sum_up(stream);
     return stream;

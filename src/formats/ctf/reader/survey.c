@@ -71,9 +71,24 @@ static bool add_shares(struct job *job, struct walker *walker, const struct data
     return true;
 }
 
+/* Each packet is a segment, so that the parts stay the same however the file grows. */
+static void survey_extents(struct survey *survey, const struct program *program,
+                           const struct data_file *files, size_t count)
+{
+    struct walker walker = {.program = program};
+    for (const struct data_file *file = files; file < files + count; file++)
+        survey_walk(survey, &walker, file, file->extent->start, file->size_bytes, file->size_bytes,
+                    0);
+    walker_close(&walker);
+}
+
 void survey_files(struct survey *survey, const struct program *program,
                   const struct data_file *files, size_t count, unsigned threads)
 {
+    if (count && files->extent) {
+        survey_extents(survey, program, files, count);
+        return;
+    }
     uint64_t total_bytes = 0;
     for (size_t i = 0; i < count; i++)
         total_bytes += files[i].size_bytes;

@@ -22,6 +22,7 @@ struct ctf_trace {
     struct ctf_schema *schema;
     struct program program;
     struct seal_key key;
+    const struct extents *extents; /* or NULL; only while opening */
     VECTOR(struct data_file) files;
 };
 
@@ -184,9 +185,14 @@ static bool add_file(struct ctf_trace *trace, const char *path, const struct sta
     bool is_metadata = status.st_dev == metadata->st_dev && status.st_ino == metadata->st_ino;
     if (!S_ISREG(status.st_mode) || status.st_size == 0 || is_metadata)
         return true;
+    struct extent *extent = trace->extents ? extents_find(trace->extents, path) : NULL;
+    if (trace->extents && (!extent || extent->end == 0))
+        return true;
     char *copy = arena_string(&trace->arena, path, strlen(path));
-    return copy && VECTOR_PUSH(&trace->files,
-                               (struct data_file){copy, path_name(copy), (uint64_t)status.st_size});
+    return copy &&
+           VECTOR_PUSH(&trace->files,
+                       (struct data_file){copy, path_name(copy),
+                                          extent ? extent->end : (uint64_t)status.st_size, extent});
 }
 
 static bool is_one_stream(const struct chunk *chunk)
@@ -364,6 +370,7 @@ static bool open_trace(struct chunk *first, const struct seal_key *key, unsigned
     if (!trace)
         return false;
     trace->trace.close = close_trace;
+    trace->extents = first->location->extents;
     trace->schema = first->schema;
     first->schema = NULL;
     for (size_t i = 0; i < trace->schema->clock_count; i++)

@@ -1,0 +1,192 @@
+#include "cli/following.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/threads.h"
+#include "cli/arrivals.h"
+#include "query/follow/rounds.h"
+#include "record/destination.h"
+
+enum {
+    NS_PER_MS = 1000000,
+    PAUSE_MS = 15,
+    PAUSE_BETWEEN_ANSWERS_MS = 50,
+    /* An input that cannot be opened is likely just being written. */
+    QUIET_MS = 1000,
+};
+
+const struct option follow_options[] = {
+    {OPTION_FOLLOW, "follow", 0, NULL, "go on as the inputs grow, until their writers end"},
+    {0},
+};
+
+struct following {
+    struct reading *reading;
+    const struct answering *answering;
+    bool merges;
+    struct rounds rounds;
+    struct table said;
+    bool knows_end;          /* some writer says when it has ended */
+    int64_t faulty_since_ns; /* or 0 if the inputs open */
+    bool awaits_mending;
+    uint64_t answer_count;
+    uint64_t error_count;
+};
+
+static void soften_errors(struct following *following, struct notices *notices)
+{
+    struct reading *reading = following->reading;
+    bool is_expected = reading->inputs.traces.count == 0 &&
+                       (following->rounds.census.has_writer || arrivals_are_used());
+    bool has_error = false,
+         is_overdue = following->faulty_since_ns &&
+                      monotonic_ns() - following->faulty_since_ns > (int64_t)QUIET_MS * NS_PER_MS;
+    for (size_t i = 0; i < notices->list.count; i++) {
+        const struct notice *notice = &notices->list.items[i];
+        bool is_error = notice->shown.kind == SPUR_NOTICE_ERROR;
+        has_error |= is_error && !is_expected;
+        if (!is_error)
+            notices_add(&reading->notices, notice);
+        else if (is_overdue && !is_expected)
+            notices_warn(&reading->notices, "%s; still following", notice->shown.message);
+    }
+    following->faulty_since_ns = !has_error                   ? 0
+                                 : following->faulty_since_ns ? following->faulty_since_ns
+                                                              : monotonic_ns();
+    following->awaits_mending = has_error && !is_overdue;
+}
+
+/* Spur's own tracer keeps a ".live" while it writes, so without one it has ended. */
+static bool are_all_complete(const struct inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->traces.count; i++) {
+        const char *tracer =
+            environment_text(&inputs->traces.items[i]->environment, "tracer_name", false);
+        if (!tracer || strcmp(tracer, "spur") != 0)
+            return false;
+    }
+    return inputs->traces.count > 0;
+}
+
+static bool open_round(struct following *following, bool is_last, struct spur_error *error)
+{
+    struct reading *reading = following->reading;
+    struct notices opening = {0};
+    rounds_prepare(&following->rounds, &reading->request, is_last);
+    reading->selection = selection_of_all(&reading->inputs);
+    bool opened =
+        inputs_open(&reading->inputs, &reading->request, is_last ? &reading->notices : &opening,
+                    error) &&
+        (rounds_plan(&following->rounds, &reading->selection, is_last, &reading->notices) ||
+         fail_memory(error));
+    soften_errors(following, &opening);
+    notices_free(&opening);
+    following->knows_end |= are_all_complete(&reading->inputs);
+    return opened;
+}
+
+static bool answer(struct following *following)
+{
+    struct reading *reading = following->reading;
+    const struct answering *answering = following->answering;
+    if (!answering->lists_events && !reading->reporter.keeps_lists)
+        reading->preface = isatty(STDOUT_FILENO)     ? "\033[H\033[2J"
+                           : following->answer_count ? "\n"
+                                                     : NULL;
+    following->answer_count++;
+    bool goes_on = answering->answer(reading, answering->context);
+    const struct rounds *rounds = &following->rounds;
+    if (rounds->resumption.went_back)
+        notices_warn(&reading->notices,
+                     "some events arrived after later ones had been shown, and are out of order");
+    return goes_on && !(answering->lists_events &&
+                        rounds->resumption.given_events == reading->selection.limit);
+}
+
+/* False once there is nothing more to do. */
+static bool run_round(struct following *following, bool is_last)
+{
+    struct reading *reading = following->reading;
+    const struct rounds *rounds = &following->rounds;
+    struct spur_error error;
+    reading->reporter.said = &following->said;
+    bool goes_on = open_round(following, is_last, &error);
+    bool is_due = rounds->has_news ||
+                  (is_last && (following->answering->lists_events || following->answer_count == 0));
+    if (!goes_on)
+        reading_fail(reading, &error);
+    else if (is_due && reading->inputs.traces.count)
+        goes_on = reading_select(reading, following->merges) && answer(following);
+    reading_sum_up(reading);
+    following->error_count += reading->reporter.error_count;
+    goes_on &= !is_last && !(reading->is_strict && following->error_count);
+    if (reading->end.kind == TIME_SPEC_FROM_ORIGIN && rounds->settled_ns != SPUR_NO_TIME)
+        goes_on &= rounds->settled_ns < reading->end.ns;
+    reading_close(reading);
+    return goes_on;
+}
+
+/* False if whoever read the output has left. */
+static bool pause_for(int64_t pause_ms)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return poll(&output, 1, (int)MIN(pause_ms, INT32_MAX)) <= 0;
+}
+
+static void follow(struct following *following)
+{
+    struct reading *reading = following->reading;
+    struct rounds *rounds = &following->rounds;
+    for (bool is_first = true;; is_first = false) {
+        bool has_arrivals = arrivals_are_running();
+        int64_t start_ns = monotonic_ns();
+        if (!census_take(&rounds->census, &reading->request, &reading->notices)) {
+            reading_out_of_memory(reading);
+            return;
+        }
+        bool has_writer = has_arrivals || rounds->census.has_writer;
+        following->knows_end |= has_writer;
+        bool is_last =
+            (following->knows_end && !has_writer) || (arrivals_signal() && !has_arrivals);
+        /* Looking may take a fifth of the time, and answering afresh half. */
+        int64_t pause_ms = MAX(4 * (monotonic_ns() - start_ns) / NS_PER_MS, PAUSE_MS);
+        if (is_first || is_last || rounds->census.has_changed || rounds->holds_events ||
+            following->awaits_mending) {
+            if (!run_round(following, is_last))
+                return;
+            if (rounds->gives_all && rounds->has_news)
+                pause_ms = MAX((monotonic_ns() - start_ns) / NS_PER_MS, PAUSE_BETWEEN_ANSWERS_MS);
+        }
+        if (!pause_for(following->knows_end && !has_writer ? 0 : pause_ms))
+            return;
+    }
+}
+
+void following_run(struct reading *reading, bool merges, const struct answering *answering)
+{
+    struct spur_error error;
+    if (!reading->follows && !reading->shows_arrivals) {
+        if (reading_open(reading, merges))
+            answering->answer(reading, answering->context);
+        return;
+    }
+    if (reading->shard.count || reading->intersects)
+        usage_error("--follow cannot be combined with --shard or --stream-intersection");
+    struct following following = {.reading = reading,
+                                  .answering = answering,
+                                  .merges = merges,
+                                  .rounds = {.gives_all = !answering->lists_events,
+                                             .census.meet_writer = destination_follow}};
+    reading->shows_progress = false;
+    if (reading_await_inputs(reading, false, &error)) {
+        following.knows_end = arrivals_are_used();
+        follow(&following);
+    } else {
+        reading_fail(reading, &error);
+    }
+    reading->reporter.said = NULL;
+    reading->reporter.error_count += following.error_count;
+    rounds_free(&following.rounds);
+    table_free(&following.said);
+}
