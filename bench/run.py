@@ -4,6 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import bare
 import converting
 import exports
 import modmed
@@ -16,7 +17,7 @@ from report import Row, table
 PARTS = {"reading": reading.measure, "converting": converting.measure,
          "recording": recording.measure, "modmed": modmed.measure,
          "exports": exports.measure, "querying": querying.measure,
-         "streaming": streaming.measure}
+         "streaming": streaming.measure, "bare": bare.measure}
 
 
 def main() -> None:
