@@ -98,7 +98,9 @@ bool spur_class_decode(const char *data, size_t size_bytes, struct class_descrip
     if (!take(&decoder, &class->level, 1) || !take(&decoder, &class->role, 1) ||
         !take(&decoder, &class->field_count, 1) || !take_name(&decoder, &class->name) ||
         !take_name(&decoder, &class->state_rules) || class->level > LOWEST_LEVEL ||
-        class->role > SPUR_ROLE_LOG || class->field_count > SPUR_MOST_FIELDS ||
+        class->role > CLASS_ROLE_KERNEL ||
+        class->field_count >
+            (class->role == CLASS_ROLE_KERNEL ? CLASS_MOST_FIELDS : SPUR_MOST_FIELDS) ||
         (class->role == SPUR_ROLE_LOG && !take_source(&decoder, &class->source)))
         return false;
     for (size_t i = 0; i < class->field_count; i++)

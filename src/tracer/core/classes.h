@@ -17,6 +17,9 @@
 enum {
     LOWEST_LEVEL = 7,
     SUBSTREAM_BYTES = 8,
+    /* The role of a kernel event. It has no optional contexts, and may have more fields. */
+    CLASS_ROLE_KERNEL = SPUR_ROLE_LOG + 1,
+    CLASS_MOST_FIELDS = 40,
 };
 
 /* A class in which everything has its name, a log statement's values too. */
@@ -27,7 +30,7 @@ struct class_description {
     uint8_t field_count;
     const char *state_rules;        /* one a line; may be empty */
     struct spur_site_source source; /* of a log statement, but for its arguments; else zero */
-    struct spur_site_field fields[SPUR_MOST_FIELDS];
+    struct spur_site_field fields[CLASS_MOST_FIELDS];
 };
 
 static inline bool role_is_span(uint8_t role)
