@@ -2,7 +2,7 @@
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
   src/base/*.c src/model/*.c src/formats/*.c src/query/*.c src/api/*.c)
-add_library(spur-objects OBJECT ${library_sources} ${describing_sources})
+add_library(spur-objects OBJECT ${library_sources})
 target_include_directories(spur-objects PUBLIC include src)
 target_link_libraries(spur-objects PUBLIC Threads::Threads m zstd z bz2 lzma crypto expat cbor)
 target_compile_options(spur-objects PRIVATE -fno-semantic-interposition)
@@ -23,9 +23,10 @@ add_library(spur-static STATIC ${PROJECT_BINARY_DIR}/spur-sealed.o)
 set_target_properties(spur-static PROPERTIES OUTPUT_NAME spur LINKER_LANGUAGE C)
 
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c src/record/*.c src/transport/*.c)
-add_executable(spur-command ${command_sources})
+include(cmake/kernel.cmake)
+add_executable(spur-command ${command_sources} ${kernel_sources})
 set_target_properties(spur-command PROPERTIES OUTPUT_NAME spur)
-target_link_libraries(spur-command PRIVATE spur-objects spur-session ssl)
+target_link_libraries(spur-command PRIVATE spur-objects spur-session ssl spur-kernel-libraries)
 
 foreach(example sum write)
   add_executable(example-${example} examples/${example}.c)

@@ -28,6 +28,7 @@ static struct attach attach;
 static struct compiler compiler = {.say = complain};
 static struct follower follower;
 static struct extras extras;
+static struct kernel *kernel;
 
 static void start_follower(void)
 {
@@ -85,12 +86,32 @@ static bool open_recorder(struct spur_error *error)
     options->has_conditions = request.filter || request.trigger;
     options->say = complain;
     launch_prepare();
+    /* Before --force deletes anything. */
+    if (kernel_is_wanted(&request.kernel) &&
+        !(kernel = kernel_open(&request.kernel, &options->settings, error)))
+        return false;
     if (request.force && !spur_address_is_url(options->directory) &&
         !destination_clear(options->directory, error))
         return false;
     return spur_recorder_open(&launch.recorder, options) ||
            fail(error, SPUR_EIO, "%s%s", launch.recorder.transcript.fault,
                 errno == ENOTEMPTY ? "; --force replaces a trace" : "");
+}
+
+static bool follow_command(void)
+{
+    return kernel_start(kernel);
+}
+
+static bool record_command_line(struct spur_error *error)
+{
+    if (kernel && !kernel_join(kernel, &launch.recorder, &compiler, error)) {
+        spur_recorder_cancel(&launch.recorder);
+        launch.status = EXIT_FAULT;
+        return false;
+    }
+    launch.before_exec = kernel ? follow_command : NULL;
+    return launch_run(&launch, request.command, error);
 }
 
 static bool record_process(struct spur_error *error)
@@ -133,7 +154,7 @@ static void check_selection(void)
 static void report(void)
 {
     const struct transcript *transcript = &launch.recorder.transcript;
-    if (transcript->class_count)
+    if (transcript->class_count || kernel_is_wanted(&request.kernel))
         check_selection();
     else if (!transcript->fault[0])
         complain("%s declared no events; is it built with <spur/tracer.h>?",
@@ -141,25 +162,51 @@ static void report(void)
     if (transcript->lost_count > transcript->forgotten_count && !transcript->fault[0] &&
         !transcript->header->had_oversized_event &&
         request.recorder.settings.groups[0].mode == MODE_DISCARD)
-        complain("events were lost; a larger --buffer-size, or --blocking, may keep them");
+        complain("events were lost; a larger --buffer-size, or %s, may keep them",
+                 kernel_is_wanted(&request.kernel) ? "a narrower --kernel" : "--blocking");
     spur_transcript_summarize(transcript, "recorded", complain);
+}
+
+static int list_kernel_events(void)
+{
+    struct spur_error error;
+    struct buffer list = {0};
+    bool is_listed = kernel_list(&request.kernel, &list, &error);
+    if (is_listed && list.size &&
+        (fwrite(list.data, list.size, 1, stdout) != 1 || fflush(stdout) != 0) && errno != EPIPE)
+        is_listed = fail_errno(&error, "standard output");
+    if (!is_listed)
+        complain("%s", error.message);
+    buffer_free(&list);
+    return is_listed ? EXIT_OK : EXIT_FAULT;
+}
+
+static void close_kernel(void)
+{
+    struct spur_error error;
+    if (!kernel_close(kernel, &error))
+        complain("%s", error.message);
 }
 
 static int run(struct arguments *arguments)
 {
     struct spur_error error;
     record_options_parse(arguments, &request);
+    if (request.lists_kernel)
+        return list_kernel_events();
     if (!compiler_init(&compiler, &request.recorder.settings, request.filter, request.trigger,
                        &error))
         usage_error("%s", error.message);
     if (!open_recorder(&error)) {
         complain("%s", error.message);
+        close_kernel();
         follower_finish(&follower);
         return EXIT_FAULT;
     }
     spur_recorder_guard(&launch.recorder);
-    if (!(request.command ? launch_run(&launch, request.command, &error)
-                          : record_process(&error))) {
+    bool has_run = request.command ? record_command_line(&error) : record_process(&error);
+    close_kernel();
+    if (!has_run) {
         complain("%s", error.message);
         follower_finish(&follower);
         return launch.status;

@@ -15,6 +15,10 @@ enum {
     OPTION_EVENT,
     OPTION_LEVEL,
     OPTION_WHERE,
+    OPTION_KERNEL,
+    OPTION_KPROBE,
+    OPTION_SYSTEM_WIDE,
+    OPTION_KERNEL_LIST,
     OPTION_CONTEXT,
     OPTION_FLIGHT,
     OPTION_TRIGGER,
@@ -41,6 +45,10 @@ const struct option record_options[] = {
     {OPTION_EVENT, "event", 0, "GLOB", "record events with such a name; may be repeated"},
     {OPTION_LEVEL, "level", 0, "LEVEL", "record events of this level or a more severe one"},
     {OPTION_WHERE, "where", 0, "EXPR", "record events for which this holds"},
+    {OPTION_KERNEL, "kernel", 0, "GLOB,...", "also record such kernel events, as in 'sched:*'"},
+    {OPTION_KPROBE, "kprobe", 0, "FUNCTION", "also record each call of this kernel function"},
+    {OPTION_SYSTEM_WIDE, "system-wide", 0, NULL, "record the kernel events of all processes"},
+    {OPTION_KERNEL_LIST, "kernel-list", 0, NULL, "list the kernel's events, and record nothing"},
     {OPTION_CONTEXT, "context", 0, "NAME,...",
      "add procname, cpu, vuid, sequence, cycles or others to each event"},
     {OPTION_FLIGHT, "flight", 0, NULL,
@@ -220,6 +228,37 @@ static void take_buffer_option(int id, const struct arguments *arguments, struct
         settings->is_ctf2 = arguments_choice(arguments, formats);
 }
 
+static void add_kernel_name(struct kernel_names *names, const char *text, size_t size)
+{
+    char *copy = strndup(text, size);
+    if (!copy || !VECTOR_PUSH(names, copy)) {
+        complain("out of memory");
+        exit(EXIT_FAULT);
+    }
+}
+
+static void take_kernel_option(int id, const char *text, struct record_request *request)
+{
+    struct kernel_options *kernel = &request->kernel;
+    request->lists_kernel |= id == OPTION_KERNEL_LIST;
+    kernel->is_system_wide |= id == OPTION_SYSTEM_WIDE;
+    if (id == OPTION_KPROBE) {
+        /* Anything more would be taken for the kernel's own language of probes. */
+        size_t size = strspn(text, KERNEL_NAME_CHARACTERS ".");
+        if (!size || text[size] || (*text >= '0' && *text <= '9'))
+            usage_error("--kprobe takes the name of a kernel function, not \"%s\"", text);
+        add_kernel_name(&kernel->probes, text, size);
+    }
+    for (size_t size; id == OPTION_KERNEL; text += size + 1) {
+        text += strspn(text, " ");
+        if (!(size = strcspn(text, ",")))
+            usage_error("--kernel takes patterns, as in --kernel 'sched:*,syscalls:*'");
+        add_kernel_name(&kernel->patterns, text, size);
+        if (!text[size])
+            return;
+    }
+}
+
 static void settle_groups(struct recorder_options *options, const struct draft *draft)
 {
     struct settings *settings = &options->settings;
@@ -263,6 +302,16 @@ static void settle_link(const struct record_request *request, struct draft *draf
 static void settle(struct record_request *request, struct draft *draft)
 {
     struct recorder_options *options = &request->recorder;
+    if (request->lists_kernel) {
+        if (request->command || request->process_id)
+            usage_error("--kernel-list records nothing; leave out the command or --pid");
+        return;
+    }
+    if (request->kernel.is_system_wide && !kernel_is_wanted(&request->kernel))
+        usage_error("--system-wide is for kernel events; add --kernel or --kprobe");
+    if (request->process_id && kernel_is_wanted(&request->kernel))
+        usage_error("kernel events need a command, not --pid; for a running process, use "
+                    "--system-wide --where 'vtid == TID' -- sleep 10");
     if (!request->command == !request->process_id)
         usage_error("record needs either a command to run or --pid, as in: spur record -- ./app");
     if (options->directory && (!*options->directory || strcmp(options->directory, "-") == 0))
@@ -307,6 +356,8 @@ void record_options_parse(struct arguments *arguments, struct record_request *re
             draft.level = steering_level(arguments);
         else if (id == OPTION_WHERE || id == OPTION_TRIGGER)
             take_expression(arguments, id == OPTION_WHERE ? &request->filter : &request->trigger);
+        else if (id >= OPTION_KERNEL && id <= OPTION_KERNEL_LIST)
+            take_kernel_option(id, arguments->value, request);
         else if (id == OPTION_MAX_DISK)
             request->recorder.most_disk_bytes = record_options_disk_bytes(arguments);
         else

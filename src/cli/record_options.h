@@ -3,12 +3,14 @@
 #define SPUR_CLI_RECORD_OPTIONS_H
 
 #include "cli/arguments.h"
-#include "tracer/linux/recorder.h"
+#include "record/kernel/kernel.h"
 
 extern const struct option record_options[];
 
 struct record_request {
     struct recorder_options recorder;
+    struct kernel_options kernel;
+    bool lists_kernel;
     bool force;
     bool compresses;
     const char *key_path; /* or NULL */

@@ -8,8 +8,8 @@
 /* One scope: its members, and where the traced program has the value of each. */
 struct scope_model {
     struct spur_type type;
-    struct member members[2 * SPUR_MOST_FIELDS];
-    union value_address addresses[2 * SPUR_MOST_FIELDS];
+    struct member members[2 * CLASS_MOST_FIELDS];
+    union value_address addresses[2 * CLASS_MOST_FIELDS];
 };
 
 struct class_model {
@@ -137,7 +137,7 @@ static struct class_model *model_class(const struct settings *settings,
     add_member(model, SCOPE_PACKET_CONTEXT, "vpid", id, address_of(SOURCE_PROCESS, 0, 0, 0));
     add_member(model, SCOPE_COMMON_CONTEXT, "vtid", id, address_of(SOURCE_THREAD, 0, 0, 0));
     for (enum context context = 0; context < CONTEXT_COUNT; context++)
-        if (settings->contexts >> context & 1)
+        if (settings->contexts >> context & 1 && class->role != CLASS_ROLE_KERNEL)
             add_member(model, SCOPE_SPECIFIC_CONTEXT, spur_context_fields[context].name,
                        field_type(model, &spur_context_fields[context]),
                        address_of(SOURCE_CONTEXT, 0, 0, context));
@@ -147,6 +147,14 @@ static struct class_model *model_class(const struct settings *settings,
                    address_of(SOURCE_WORDS, SPUR_SCALAR_U64, 0, 0));
     add_payload(model, class);
     return model->failed ? NULL : model;
+}
+
+const struct event_class *compiler_model_class(const struct settings *settings,
+                                               const struct class_description *class,
+                                               struct arena *arena)
+{
+    const struct class_model *model = model_class(settings, class, arena);
+    return model ? &model->class : NULL;
 }
 
 /* Compiling */
@@ -285,9 +293,7 @@ static uint32_t compile_model(struct compiler *compiler, const struct class_mode
     }
     if ((filter == OUTCOME_BEYOND_TRACER || trigger == OUTCOME_BEYOND_TRACER) &&
         !compiler->has_warned) {
-        compiler->say("%s: a whole array cannot be tested while recording, so such events pass "
-                      "--where and set off no --trigger; test its elements",
-                      model->class.name);
+        compiler->say(COMPILER_WHOLE_ARRAY, model->class.name);
         compiler->has_warned = true;
     }
     if (filter == OUTCOME_NO_MEMORY || trigger == OUTCOME_NO_MEMORY || out->failed)
@@ -305,6 +311,9 @@ static uint32_t compile_model(struct compiler *compiler, const struct class_mode
 static uint32_t compile(struct condition_compiler *base, const struct session *session,
                         const struct class_description *class)
 {
+    /* No program evaluates these: see kernel/condition.h. */
+    if (class->role == CLASS_ROLE_KERNEL)
+        return CONDITIONS_NONE;
     struct arena arena = {0};
     struct buffer out = {0};
     const struct class_model *model = model_class(&session->settings, class, &arena);

@@ -107,17 +107,46 @@ static bool name_session(const char *path)
     return named;
 }
 
-/* Returns 0 or an errno. */
-static int spawn(struct launch *launch, char *const *command)
+/* These three return 0 or an errno. */
+
+static int spawn_plainly(struct launch *launch, char *const *command)
 {
-    if (!name_session(launch->recorder.session.path))
-        return errno;
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &original_mask);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     int cause = posix_spawnp(&launch->command_id, command[0], NULL, &attributes, command, environ);
     posix_spawnattr_destroy(&attributes);
+    return cause;
+}
+
+/* posix_spawn() has no place for code of ours between the fork and the exec. */
+static int spawn_with_hook(struct launch *launch, char *const *command)
+{
+    static volatile int cause;
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    pid_t id = vfork();
+    if (id == 0) {
+        sigprocmask(SIG_SETMASK, &original_mask, NULL);
+        if (launch->before_exec())
+            execvp(command[0], command);
+        cause = errno;
+        _exit(STATUS_CANNOT_RUN);
+    }
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    if (id < 0)
+        return errno;
+    if (cause)
+        waitpid(id, NULL, 0);
+    launch->command_id = id;
+    return cause;
+}
+
+static int spawn(struct launch *launch, char *const *command)
+{
+    if (!name_session(launch->recorder.session.path))
+        return errno;
+    int cause = (launch->before_exec ? spawn_with_hook : spawn_plainly)(launch, command);
     if (cause)
         return cause;
     pthread_t watcher;

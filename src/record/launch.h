@@ -8,6 +8,11 @@
 /* It takes over the process's signals and leaves a thread, so make one, static, and then exit. */
 struct launch {
     struct recorder recorder;
+    /*
+     * NULL, or called in the command's process just before the exec. That shares our memory, so it
+     * may only make system calls. It fails with errno.
+     */
+    bool (*before_exec)(void);
     /* Called once the command runs. From then on the metadata only grows. */
     void (*on_start)(void);
     /* Called, on another thread, if traced processes are still there when the command ends. */

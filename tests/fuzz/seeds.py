@@ -3,9 +3,7 @@ import struct
 
 import querying
 import streaming
-from conftest import run
 from converting import DIALECTS, MODMED, convert
-from firmware import build_pump, dump_ram, hosted, install
 from random_traces import random_ctf, random_heph, random_modmed
 from recording import SPUR, buffers_of, converse, on_one_cpu, plain_program
 from traces import ZEPHYR, zephyr_tick
@@ -96,6 +94,15 @@ def queries(folder, chance):
         'shop:re* => user[field/id] = NULL if field/path != "x"\n']]
 
 
+def kernel(folder, chance):
+    """An expression, a NUL and a record."""
+    record = struct.pack("<HHi8sb3xII4xq2h", 7, 0, 42, b"sh", -1, 3 << 16 | 44, 4 << 16 | 20, -100,
+                         1, 2) + b"ab\0\0" + bytes(range(8))
+    for text in ['comm ~ "s*" && !(debt < -1 || dfd == 3) || vtid & 2', 'path != "ab" && cpu_id',
+                 "pair[1] + words[0] > _words_length", "!(rest[2] && pair == 1) || vpid < 0"]:
+        yield text.encode() + b"\0" + record
+
+
 def recovery(folder, chance):
     """The buffers of a recording that is under way."""
     trace = folder / "recording"
@@ -110,19 +117,3 @@ def recovery(folder, chance):
             struct.pack(">I", shift + at) + data[at:at + PIECE_BYTES].ljust(PIECE_BYTES, b"\0")
             for at in range(0, len(data), PIECE_BYTES)
             if data[at:at + PIECE_BYTES].strip(b"\0"))
-
-
-def firmware(folder, chance):
-    """Firmware of both word sizes and byte orders, with no more than the reader looks at."""
-    kit = install(folder / "prefix")
-    build_pump(kit, folder, "flight.elf")
-    wide = hosted(kit, "s390x", guest="fields.c")
-    for tools, elf, image in [
-            ("arm-none-eabi", folder / "flight.elf",
-             dump_ram(folder / "flight.elf", folder / "ram").read_bytes()[:2200]),
-            ("s390x-linux-gnu", wide.elf, wide.obey("c1 e1 e900 i", folder / "ram").read_bytes())]:
-        run(f"{tools}-objcopy", "-j", "spur_classes", "-j", ".note.gnu.build-id", "--strip-all",
-            "--set-section-flags", ".note.gnu.build-id=contents", "--dump-section",
-            f"spur_classes={folder / 'classes'}", elf, folder / "small")
-        small = (folder / "small").read_bytes()
-        yield from [small, small + SEPARATOR + image, (folder / "classes").read_bytes()]

@@ -12,6 +12,7 @@
 
 #include "tracer/linux/conditions.h"
 #include "tracer/linux/drain.h"
+#include "tracer/linux/feeder.h"
 #include "tracer/linux/guard.h"
 #include "tracer/linux/live.h"
 #include "tracer/linux/rounds.h"
@@ -299,13 +300,24 @@ static bool streams_events(const struct settings *settings)
     return false;
 }
 
-/* Returns when there is more to do, or 0 if only the doorbell can tell. */
-static int64_t do_work(struct recorder *recorder)
+static void take_wanted_snapshot(struct recorder *recorder)
 {
     char text[REQUEST_TEXT_BYTES];
     /* Pairs with the exchange in spur_session_want_snapshot(). */
-    if (atomic_exchange(&recorder->session.header->snapshot_wanted, false))
+    bool is_wanted = atomic_exchange(&recorder->session.header->snapshot_wanted, false);
+    /* Triggers that came during the last snapshot share the next, or we would fall ever further
+     * behind. */
+    if (spur_feeder_catch_up(recorder, is_wanted ? INT64_MAX : recorder->snapshot_ns) ||
+        is_wanted) {
         spur_recorder_take_snapshot(recorder, text);
+        recorder->snapshot_ns = spur_clock_ns(CLOCK_MONOTONIC);
+    }
+}
+
+/* Returns when there is more to do, or 0 if only the doorbell can tell. */
+static int64_t do_work(struct recorder *recorder)
+{
+    take_wanted_snapshot(recorder);
     spur_recorder_compile(recorder);
     spur_recorder_answer(recorder);
     if (!streams_events(&recorder->session.settings))
@@ -359,6 +371,8 @@ static void complete_trace(struct recorder *recorder)
     check_file(recorder);
     if (recorder->link.url)
         spur_link_retry_now(&recorder->link);
+    if (spur_feeder_finish(recorder))
+        spur_recorder_take_snapshot(recorder, (char[REQUEST_TEXT_BYTES]){0});
     spur_drain_rings(recorder, DRAIN_LAST);
     write_and_free(copy_flight_rings(recorder), &recorder->transcript);
     spur_transcript_finish(&recorder->transcript, spur_clock_ns(CLOCK_MONOTONIC));
@@ -381,7 +395,7 @@ void spur_recorder_run(struct recorder *recorder)
     for (;;) {
         uint32_t rung = atomic_load(&header->doorbell);
         bool is_last = recorder->stop_wanted || header->stop_wanted;
-        int64_t due_ns = do_work(recorder);
+        int64_t due_ns = spur_feeder_next_ns(recorder, do_work(recorder));
         if (is_last)
             break;
         int64_t left_ns = due_ns ? due_ns - spur_clock_ns(CLOCK_MONOTONIC) : 0;

@@ -17,6 +17,8 @@ struct condition_compiler {
                        const char *text, char reason[SESSION_LINE_BYTES]);
 };
 
+struct feeder;
+
 struct recorder_options {
     const char *directory;      /* or a URL; must last as long as the recorder */
     struct link_extras *extras; /* or NULL */
@@ -53,6 +55,8 @@ struct recorder {
     struct link link; /* its url is NULL for a directory */
     bool is_live;
     struct rounds rounds;
+    struct feeder *feeder; /* or NULL; set it before running */
+    int64_t snapshot_ns;   /* when the latest was finished */
     _Atomic bool stop_wanted;
     _Atomic bool gives_up; /* on what a slow link has not yet taken */
 };

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "tracer/linux/recorder.h"
+#include "tracer/linux/feeder.h"
 
 static int change_rules(struct recorder *recorder, struct session_request *request)
 {
@@ -23,6 +23,9 @@ static int change_rules(struct recorder *recorder, struct session_request *reque
         return cause;
     }
     spur_session_announce(&recorder->session, &recorder->options.rules);
+    const struct rules *rules = &recorder->options.rules;
+    if (recorder->feeder)
+        recorder->feeder->steer(recorder->feeder, &rules->items[rules->count - 1]);
     if (!spur_recorder_knows(recorder, pattern, strlen(pattern)))
         snprintf(request->text, sizeof request->text, "no event matches \"%s\" so far", pattern);
     return 0;
@@ -42,6 +45,8 @@ static int change_filter(struct recorder *recorder, struct session_request *requ
     recorder->first_uncompiled = 1;
     recorder->session.header->has_conditions = recorder->options.has_conditions = true;
     spur_recorder_compile(recorder);
+    if (recorder->feeder)
+        recorder->feeder->steer(recorder->feeder, NULL);
     return 0;
 }
 
@@ -54,6 +59,9 @@ void spur_recorder_answer(struct recorder *recorder)
     struct session_request request = header->request;
     request.text[sizeof request.text - 1] = '\0';
     request.error = EINVAL;
+    /* What happened before the request is in its snapshot, and is judged by the old filter. */
+    if (spur_feeder_catch_up(recorder, INT64_MAX))
+        spur_session_want_snapshot(&recorder->session);
     if (request.kind == REQUEST_SNAPSHOT)
         request.error = spur_recorder_take_snapshot(recorder, request.text);
     else if (request.kind == REQUEST_FILTER)

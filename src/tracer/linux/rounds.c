@@ -1,6 +1,7 @@
 #include "tracer/linux/rounds.h"
 
 #include "tracer/linux/drain.h"
+#include "tracer/linux/feeder.h"
 
 enum {
     ROUND_NS = 25 * MILLISECOND_NS,
@@ -20,6 +21,8 @@ int64_t spur_rounds_keep(struct recorder *recorder)
 
     bool was_awaiting = header->awaits_event;
     bool took_all = spur_drain_rings(recorder, DRAIN_SO_FAR);
+    const struct feeder *feeder = recorder->feeder;
+    took_all &= !feeder || now_ns - feeder->fed_ns < ROUND_NS;
     /* The events of flight buffers come only at the end, so then there is no telling. */
     if (took_all && !spur_settings_have_flight(&recorder->session.settings))
         spur_output_mark(&transcript->output, now_ns - MARK_LAG_NS);

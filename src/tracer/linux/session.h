@@ -100,7 +100,8 @@ struct session_header {
     _Atomic uint8_t stop_wanted;
     _Atomic uint8_t is_followed;  /* a reader wants events as they happen */
     _Atomic uint8_t awaits_event; /* see rounds.h */
-    struct rules rules[2];        /* the generation's lowest bit tells which is in force */
+    _Atomic uint8_t is_exact; /* every event reads the clock itself, as the kernel's events do */
+    struct rules rules[2];    /* the generation's lowest bit tells which is in force */
 
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t sequence;
 

@@ -82,9 +82,9 @@ static struct ring *ring_of_thread(const struct target *target, uint32_t depth)
 /* General moves */
 
 /* Takes the ticks halfway between two readings around the clock's, if nothing came between. */
-static struct clock_reading read_clock(void)
+static struct clock_reading read_clock(const struct session *session)
 {
-    if (!spur_process.ticks_are_fit)
+    if (!spur_process.ticks_are_fit || session->header->is_exact)
         return (struct clock_reading){.time_ns = spur_clock_ns(CLOCK_MONOTONIC)};
     struct clock_reading now = {0};
     for (int i = 0; i < READING_ATTEMPTS && !now.has_ticks; i++) {
@@ -162,7 +162,7 @@ static enum attempt attempt_move(const struct target *target, struct ring *ring,
                                                                               : drop(target, ring);
     event->thread_id = spur_thread.id;
     event->earliest_ns = spur_thread.earliest_ns;
-    struct clock_reading now = read_clock();
+    struct clock_reading now = read_clock(session);
     /* Shortcuts will use the new timebase without looking for changes: see member.h. */
     member_refresh();
     spur_ring_plan_move(ring, &move, event, &now);

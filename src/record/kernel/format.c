@@ -1,0 +1,308 @@
+#include "record/kernel/format.h"
+
+#include <event-parse.h>
+
+#include "record/kernel/instance.h"
+
+#define PRINT_FORMAT "\nprint fmt: "
+
+/* The kernel gives its events no levels. */
+enum {
+    INFO_LEVEL = 6
+};
+
+/* Names */
+
+static const char *after(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+const char *format_name_event(const char *kernel_name, struct arena *arena)
+{
+    /* Where LTTng departs from the rule below. Readers know raw_syscalls by perf's name. */
+    static const char *const renamed[][2] = {
+        {"syscalls:sys_enter_", "syscall_entry_"},
+        {"syscalls:sys_exit_", "syscall_exit_"},
+        {"raw_syscalls:", "raw_syscalls:"},
+        {"net:netif_", "net_if_"},
+        {"skb:kfree_skb", "skb_kfree"},
+        {"skb:consume_skb", "skb_consume"},
+        {"vmscan:mm_vmscan_", "mm_vmscan_"},
+#if defined(__x86_64__) || defined(__i386__)
+        {"exceptions:", "x86_exceptions_"},
+        {"irq_vectors:", "x86_irq_vectors_"},
+#endif
+    };
+    for (size_t i = 0; i < COUNT_OF(renamed); i++)
+        if (after(kernel_name, renamed[i][0]))
+            return arena_printf(arena, "%s%s", renamed[i][1], after(kernel_name, renamed[i][0]));
+    int system_size = strcspn(kernel_name, ":");
+    const char *event = kernel_name + system_size + (kernel_name[system_size] == ':');
+    if (instance_is_probe_group(kernel_name))
+        return arena_printf(arena, "kprobe_%s", event);
+    if (strncmp(event, kernel_name, system_size) == 0 && event[system_size] == '_')
+        return arena_printf(arena, "%s", event);
+    return arena_printf(arena, "%.*s_%s", system_size, kernel_name, event);
+}
+
+/* The scheduler's "pid" is a thread, which LTTng calls "tid". */
+static const char *name_field(const struct kernel_format *format, const char *kernel_name,
+                              const char *field, struct arena *arena)
+{
+    char *name = arena_printf(arena, "%s", strcmp(field, "__probe_ip") == 0 ? "ip" : field);
+    if (!name)
+        return NULL;
+    char *last_word = strrchr(name, '_') ? strrchr(name, '_') + 1 : name;
+    if (after(kernel_name, "sched:") && strcmp(last_word, "pid") == 0)
+        *last_word = 't';
+    for (size_t i = 0; i < format->class.field_count; i++)
+        if (strcmp(format->class.fields[i].name, name) == 0)
+            return arena_printf(arena, "%s_%d", name, format->class.field_count);
+    return name;
+}
+
+/* Types */
+
+/* Whether a declared type, less its qualifiers and brackets, is among words with bars around. */
+static bool is_among(const char *type, const char *words)
+{
+    static const char *const qualifiers[] = {"__data_loc ", "__rel_loc ", "const "};
+    for (size_t i = 0; i < COUNT_OF(qualifiers); i++)
+        type = after(type, qualifiers[i]) ? after(type, qualifiers[i]) : type;
+    int size = strcspn(type, "[");
+    while (size && type[size - 1] == ' ')
+        size--;
+    char word[64];
+    return snprintf(word, sizeof word, "|%.*s|", size, type) < (int)sizeof word &&
+           strstr(words, word);
+}
+
+/* 0 for a type that is not known by its name. */
+static size_t declared_bytes(const char *type, bool *is_signed)
+{
+    static const struct {
+        size_t size_bytes;
+        bool is_signed;
+        const char *names;
+    } types[] = {
+        {1, false, "|u8|__u8|uint8_t|unsigned char|char|bool|"},
+        {1, true, "|s8|__s8|int8_t|signed char|"},
+        {2, false, "|u16|__u16|uint16_t|unsigned short|umode_t|"},
+        {2, true, "|s16|__s16|int16_t|short|"},
+        {4, false, "|u32|__u32|uint32_t|unsigned int|unsigned|uid_t|gid_t|qid_t|"},
+        {4, true, "|s32|__s32|int32_t|int|pid_t|clockid_t|timer_t|mqd_t|key_t|key_serial_t|rwf_t|"},
+        {8, false, "|u64|__u64|uint64_t|unsigned long long|"},
+        {8, true, "|s64|__s64|int64_t|long long|loff_t|"},
+        {sizeof(long), false, "|unsigned long|size_t|"},
+        {sizeof(long), true, "|long|off_t|"},
+    };
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        if (is_among(type, types[i].names)) {
+            *is_signed = types[i].is_signed;
+            return types[i].size_bytes;
+        }
+    }
+    return 0;
+}
+
+static bool is_integer_size(size_t size_bytes)
+{
+    return size_bytes == 1 || size_bytes == 2 || size_bytes == 4 || size_bytes == 8;
+}
+
+static uint8_t scalar_of(uint8_t first, size_t size_bytes)
+{
+    return first + __builtin_ctz(size_bytes);
+}
+
+/* An array of char may also be data, with a NUL anywhere. How the kernel prints it tells. */
+static bool is_text(const struct tep_format_field *field, const char *text)
+{
+    if (!is_among(field->type, "|char|"))
+        return false;
+    bool is_dynamic = field->flags & TEP_FIELD_IS_DYNAMIC;
+    char use[160];
+    snprintf(use, sizeof use, is_dynamic ? "_str(%.100s)" : "(REC->%.100s,", field->name);
+    if (is_dynamic)
+        return strstr(text, use);
+    for (const char *at = text; (at = strstr(at, "__print_")); at++)
+        if (after(at + strcspn(at, "("), use))
+            return false;
+    return true;
+}
+
+static void type_array(const struct tep_format_field *from, const char *text,
+                       struct spur_site_field *field, struct field_source *source)
+{
+    bool is_signed = from->flags & TEP_FIELD_IS_SIGNED;
+    source->location = from->flags & TEP_FIELD_IS_RELATIVE  ? LOCATION_RELATIVE
+                       : from->flags & TEP_FIELD_IS_DYNAMIC ? LOCATION_DYNAMIC
+                       : from->size                         ? LOCATION_FIXED
+                                                            : LOCATION_REST;
+    if (is_text(from, text)) {
+        field->shape = SPUR_SHAPE_STRING;
+        return;
+    }
+    bool is_fixed = source->location == LOCATION_FIXED;
+    size_t element_bytes = declared_bytes(from->type, &is_signed);
+    if (!element_bytes && is_fixed && from->arraylen)
+        element_bytes = from->size / from->arraylen;
+    /* What is not understood is kept whole, as bytes. */
+    if (!is_integer_size(element_bytes) || (is_fixed && from->size % element_bytes)) {
+        element_bytes = 1;
+        is_signed = false;
+    }
+    field->shape = is_fixed ? SPUR_SHAPE_ARRAY : SPUR_SHAPE_SEQUENCE;
+    field->scalar = scalar_of(is_signed ? SPUR_SCALAR_I8 : SPUR_SCALAR_U8, element_bytes);
+    field->count = is_fixed ? from->size / element_bytes : 0;
+}
+
+static void type_integer(const struct tep_format_field *from, bool is_argument,
+                         struct spur_site_field *field, struct field_source *source)
+{
+    bool is_signed = from->flags & TEP_FIELD_IS_SIGNED;
+    bool is_address = from->flags & TEP_FIELD_IS_POINTER || strcmp(from->name, "__probe_ip") == 0;
+    bool is_declared_signed = false;
+    size_t size_bytes = is_argument ? declared_bytes(from->type, &is_declared_signed) : 0;
+    if (size_bytes && size_bytes <= source->size_bytes && !is_signed) {
+        source->is_register = is_declared_signed || size_bytes < source->size_bytes;
+        if (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+            source->offset_bytes += source->size_bytes - size_bytes;
+        source->size_bytes = size_bytes;
+        is_signed = is_declared_signed;
+    }
+    field->scalar = scalar_of(is_signed    ? SPUR_SCALAR_I8
+                              : is_address ? SPUR_SCALAR_X8
+                                           : SPUR_SCALAR_U8,
+                              source->size_bytes);
+}
+
+static bool add_field(struct kernel_format *format, const char *kernel_name, const char *text,
+                      const struct tep_format_field *from, struct arena *arena)
+{
+    struct spur_site_field *field = &format->class.fields[format->class.field_count];
+    struct field_source *source = &format->sources[format->class.field_count];
+    field->name = name_field(format, kernel_name, from->name, arena);
+    *source = (struct field_source){.name = arena_printf(arena, "%s", from->name),
+                                    .offset_bytes = from->offset,
+                                    .size_bytes = from->size};
+    if (from->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC) || !is_integer_size(from->size))
+        type_array(from, text, field, source);
+    else
+        type_integer(from, after(kernel_name, "syscalls:sys_enter_"), field, source);
+    bool has_word = source->location == LOCATION_DYNAMIC || source->location == LOCATION_RELATIVE;
+    format->fixed_bytes =
+        MAX(format->fixed_bytes, source->offset_bytes + (has_word ? 4 : source->size_bytes));
+    format->class.field_count++;
+    return field->name && source->name;
+}
+
+static bool has_usual_header(struct tep_event *event)
+{
+    const struct tep_format_field *number = tep_find_common_field(event, "common_type");
+    const struct tep_format_field *thread = tep_find_common_field(event, "common_pid");
+    return number && number->offset == 0 && number->size == 2 && thread &&
+           thread->offset == RECORD_THREAD_OFFSET && thread->size == 4 && event->id >= 0 &&
+           event->id < RECORD_NUMBERS;
+}
+
+bool format_parse(struct kernel_format *format, const char *kernel_name, const char *text,
+                  struct arena *arena, struct spur_error *error)
+{
+    *format = (struct kernel_format){.fixed_bytes = RECORD_HEADER_BYTES,
+                                     .class = {.name = format_name_event(kernel_name, arena),
+                                               .level = INFO_LEVEL,
+                                               .role = CLASS_ROLE_KERNEL,
+                                               .state_rules = ""}};
+    /* How the kernel prints an event is free C, which the library cannot always read. */
+    const char *printing = strstr(text, PRINT_FORMAT);
+    char *fields = NULL;
+    int size = asprintf(&fields, "%.*s" PRINT_FORMAT "\"\"\n",
+                        (int)(printing ? (size_t)(printing - text) : strlen(text)), text);
+    if (size < 0)
+        return fail_memory(error);
+    struct tep_handle *parser = tep_alloc();
+    struct tep_event *event = NULL;
+    bool has_memory = parser && format->class.name;
+    bool is_read = has_memory && tep_parse_format(parser, &event, fields, size, "kernel") == 0 &&
+                   has_usual_header(event);
+    format->number = is_read ? event->id : 0;
+    for (const struct tep_format_field *field = is_read ? event->format.fields : NULL;
+         field && has_memory; field = field->next) {
+        /* The event's name tells the call. */
+        if (after(kernel_name, "syscalls:") && strcmp(field->name, "__syscall_nr") == 0)
+            continue;
+        if (format->class.field_count == CLASS_MOST_FIELDS)
+            format->fields_left_out++;
+        else
+            has_memory = add_field(format, kernel_name, text, field, arena);
+    }
+    if (parser)
+        tep_free(parser);
+    free(fields);
+    if (!has_memory)
+        return fail_memory(error);
+    return is_read ||
+           fail(error, SPUR_EIO, "%s: libtraceevent cannot read its format", kernel_name);
+}
+
+/* Records */
+
+static bool locate(const struct field_source *source, const char *record, size_t record_bytes,
+                   struct field_extent *data)
+{
+    *data = (struct field_extent){source->offset_bytes, source->size_bytes};
+    if (source->location == LOCATION_REST) {
+        data->size_bytes = record_bytes - source->offset_bytes;
+    } else if (source->location != LOCATION_FIXED) {
+        uint32_t word;
+        memcpy(&word, record + source->offset_bytes, sizeof word);
+        uint32_t base = source->location == LOCATION_RELATIVE ? source->offset_bytes + 4 : 0;
+        *data = (struct field_extent){base + (word & UINT16_MAX), word >> 16};
+    }
+    return data->offset_bytes + data->size_bytes <= record_bytes;
+}
+
+static size_t pad(char *payload, size_t at, size_t alignment_bytes)
+{
+    memset(payload + at, 0, sizeof(uint64_t));
+    return at + (-at & (alignment_bytes - 1));
+}
+
+size_t format_convert(const struct kernel_format *format, const char *record, size_t record_bytes,
+                      bool is_aligned, char *payload, struct field_extent *extents)
+{
+    if (record_bytes < format->fixed_bytes)
+        return SIZE_MAX;
+    size_t at = 0;
+    for (size_t i = 0; i < format->class.field_count; i++) {
+        const struct spur_site_field *field = &format->class.fields[i];
+        struct field_extent data;
+        if (!locate(&format->sources[i], record, record_bytes, &data))
+            return SIZE_MAX;
+        const char *from = record + data.offset_bytes;
+        if (field->shape == SPUR_SHAPE_STRING) {
+            data.size_bytes = strnlen(from, data.size_bytes);
+        } else if (field->shape == SPUR_SHAPE_SEQUENCE) {
+            uint32_t count = data.size_bytes / scalar_bytes(field->scalar);
+            data.size_bytes = count * scalar_bytes(field->scalar);
+            at = is_aligned ? pad(payload, at, sizeof count) : at;
+            memcpy(payload + at, &count, sizeof count);
+            at += sizeof count;
+        }
+        at = is_aligned ? pad(payload, at, scalar_bytes(field->scalar)) : at;
+        /* With a constant size it is one move, and not a call. */
+        if (data.size_bytes == 8)
+            memcpy(payload + at, from, 8);
+        else if (data.size_bytes == 4)
+            memcpy(payload + at, from, 4);
+        else
+            memcpy(payload + at, from, data.size_bytes);
+        extents[i] = (struct field_extent){at, data.size_bytes};
+        at += data.size_bytes;
+        if (field->shape == SPUR_SHAPE_STRING)
+            payload[at++] = '\0';
+    }
+    return at;
+}

@@ -1,0 +1,59 @@
+/*
+ * A recording's own part of tracefs: an instance, and a group of probes with the same name.
+ *
+ * The kernel refuses to remove an instance while one of its files is open, and that is how a live
+ * one is told from one whose recorder was killed. A lock on the directory of instances covers the
+ * moment between making one and opening its files.
+ */
+#ifndef SPUR_RECORD_KERNEL_INSTANCE_H
+#define SPUR_RECORD_KERNEL_INSTANCE_H
+
+#include <limits.h>
+
+#include "record/kernel/kernel.h"
+
+#define INSTANCE_PREFIX "spur_"
+
+enum {
+    INSTANCE_NAME_DIGITS = 12,
+    INSTANCE_NAME_BYTES = sizeof INSTANCE_PREFIX + INSTANCE_NAME_DIGITS,
+};
+
+struct instance {
+    struct tracefs_instance *handle;
+    char name[INSTANCE_NAME_BYTES];
+    int switch_fd;  /* tracing_on */
+    int threads_fd; /* set_event_pid, unless the recording is system-wide */
+    int release_fd; /* free_buffer: when we die, the kernel stops tracing and frees the memory */
+};
+
+/* Fails, with the remedy, unless tracefs is mounted and open to us. It never mounts it. */
+bool instance_check_access(struct spur_error *error);
+
+/* Whether a system of events, given as "SYSTEM" or "SYSTEM:EVENT", is some recording's probes. */
+bool instance_is_probe_group(const char *name);
+
+/* First removes what killed recordings left. Close it after a failure too. */
+bool instance_open(struct instance *instance, const struct kernel_options *options,
+                   size_t buffer_bytes, struct spur_error *error);
+
+/* Turns tracing on, for the calling process and its children. Fails with errno. */
+bool instance_start(const struct instance *instance);
+void instance_halt(const struct instance *instance);
+
+/* A file of the instance, or with NULL of tracefs itself. Free the text. They fail with errno. */
+int instance_open_file(const struct instance *instance, const char *name, int flags);
+char *instance_read(const struct instance *instance, const char *format, ...) PRINTF_LIKE(2, 3);
+bool instance_write(const struct instance *instance, const char *text, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+/* Cuts the next line off a text, in place. NULL after the last. */
+static inline char *take_line(char **rest)
+{
+    return *rest && **rest ? strsep(rest, "\n") : NULL;
+}
+
+/* Every other file of the instance must be closed by now. */
+bool instance_close(struct instance *instance, struct spur_error *error);
+
+#endif

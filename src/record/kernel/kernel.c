@@ -1,0 +1,164 @@
+#include "record/kernel/kernel.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "record/kernel/pump.h"
+
+enum {
+    /* The kernel takes all of a buffer's memory at once, so the default yields to many CPUs. */
+    USUAL_TOTAL_BYTES = 256 << 20,
+    FEWEST_USUAL_BYTES = 1 << 20,
+    SHORTEST_PAUSE_NS = MILLISECOND_NS / 4,
+    LONGEST_PAUSE_NS = 10 * MILLISECOND_NS,
+    NAME_COLUMNS = 47,
+};
+
+struct kernel {
+    struct feeder feeder;
+    struct instance instance;
+    struct catalog catalog;
+    struct pump pump;
+    /* The count of uevents, which rises when a module has come or gone. */
+    int uevents_fd;
+    uint64_t uevents;
+};
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+bool kernel_list(const struct kernel_options *options, struct buffer *out, struct spur_error *error)
+{
+    if (!instance_check_access(error))
+        return false;
+    char *text = instance_read(NULL, "available_events");
+    if (!text)
+        return fail_errno(error, "tracefs: available_events");
+    struct kernel_names names = {0};
+    struct arena arena = {0};
+    for (char *rest = text, *name; (name = take_line(&rest));)
+        out->failed |= !instance_is_probe_group(name) && !VECTOR_PUSH(&names, name);
+    VECTOR_SORT(&names, compare_names);
+    for (size_t i = 0; i < names.count && !out->failed; i++) {
+        const char *trace_name = format_name_event(names.items[i], &arena);
+        bool matches = !options->patterns.count;
+        for (size_t k = 0; trace_name && k < options->patterns.count; k++)
+            matches |= catalog_matches(options->patterns.items[k], names.items[i], trace_name);
+        if (trace_name && matches)
+            buffer_printf(out, "%-*s %s\n", NAME_COLUMNS, names.items[i], trace_name);
+        out->failed |= !trace_name;
+    }
+    arena_free(&arena);
+    VECTOR_FREE(&names);
+    free(text);
+    return !out->failed || fail_memory(error);
+}
+
+/* The feeder */
+
+/* Without sysfs, it changes once a second. */
+static uint64_t count_uevents(const struct kernel *kernel)
+{
+    char text[24] = "";
+    return pread(kernel->uevents_fd, text, sizeof text - 1, 0) > 0
+               ? strtoull(text, NULL, 10)
+               : (uint64_t)spur_clock_ns(CLOCK_MONOTONIC) / SECOND_NS;
+}
+
+static void follow_modules(struct kernel *kernel)
+{
+    uint64_t uevents = count_uevents(kernel);
+    if (uevents != kernel->uevents && catalog_refresh(&kernel->catalog))
+        pump_note_emptying(&kernel->pump);
+    kernel->uevents = uevents;
+}
+
+static enum feed_result feed(struct feeder *feeder, struct feeding *feeding)
+{
+    struct kernel *kernel = (struct kernel *)feeder;
+    follow_modules(kernel);
+    return pump_feed(&kernel->pump, feeding);
+}
+
+static void steer(struct feeder *feeder, const struct rule *rule)
+{
+    catalog_steer(&((struct kernel *)feeder)->catalog, rule);
+}
+
+static void halt(struct feeder *feeder)
+{
+    instance_halt(&((struct kernel *)feeder)->instance);
+}
+
+static void settle(struct feeder *feeder)
+{
+    struct kernel *kernel = (struct kernel *)feeder;
+    pump_settle(&kernel->pump);
+    catalog_review(&kernel->catalog);
+}
+
+/* Its life */
+
+/* In flight mode the session's rings are the flight recorder, and this is only the way there. */
+static size_t choose_buffer_bytes(const struct group *group)
+{
+    size_t asked_bytes = (size_t)group->geometry.slot_bytes * group->geometry.slot_count;
+    size_t share_bytes = USUAL_TOTAL_BYTES / MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+    if (asked_bytes > DEFAULT_BUFFER_BYTES ||
+        (asked_bytes < DEFAULT_BUFFER_BYTES && group->mode != MODE_FLIGHT))
+        return asked_bytes;
+    return MIN(MAX(share_bytes, FEWEST_USUAL_BYTES), DEFAULT_BUFFER_BYTES);
+}
+
+struct kernel *kernel_open(const struct kernel_options *options, const struct settings *settings,
+                           struct spur_error *error)
+{
+    struct kernel *kernel = calloc(1, sizeof *kernel);
+    if (!kernel) {
+        (void)fail_memory(error);
+        return NULL;
+    }
+    size_t buffer_bytes = choose_buffer_bytes(settings->groups);
+    /* A busy CPU writes less than a byte each nanosecond. */
+    int64_t pause_ns = MIN(MAX(buffer_bytes / 2, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
+    kernel->feeder = (struct feeder){feed, steer, halt, settle, pause_ns, 0};
+    kernel->catalog = (struct catalog){.options = options, .instance = &kernel->instance};
+    kernel->uevents_fd = spur_open(AT_FDCWD, "/sys/kernel/uevent_seqnum", O_RDONLY, 0);
+    if (instance_open(&kernel->instance, options, buffer_bytes, error))
+        return kernel;
+    kernel_close(kernel, NULL);
+    return NULL;
+}
+
+bool kernel_join(struct kernel *kernel, struct recorder *recorder, const struct compiler *compiler,
+                 struct spur_error *error)
+{
+    kernel->catalog.recorder = recorder;
+    kernel->catalog.compiler = compiler;
+    kernel->uevents = count_uevents(kernel);
+    recorder->feeder = &kernel->feeder;
+    recorder->session.header->is_exact = true;
+    return catalog_begin(&kernel->catalog, error) &&
+           pump_open(&kernel->pump, &kernel->catalog, error);
+}
+
+bool kernel_start(struct kernel *kernel)
+{
+    bool is_started = instance_start(&kernel->instance);
+    kernel->pump.since_ns = spur_clock_ns(CLOCK_MONOTONIC);
+    return is_started;
+}
+
+bool kernel_close(struct kernel *kernel, struct spur_error *error)
+{
+    if (!kernel)
+        return true;
+    pump_close(&kernel->pump);
+    catalog_free(&kernel->catalog);
+    spur_close(kernel->uevents_fd);
+    bool is_removed = instance_close(&kernel->instance, error);
+    free(kernel);
+    return is_removed;
+}
