@@ -4,9 +4,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-import bare
 import converting
 import exports
+import kernel
 import modmed
 import querying
 import reading
@@ -17,7 +17,7 @@ from report import Row, table
 PARTS = {"reading": reading.measure, "converting": converting.measure,
          "recording": recording.measure, "modmed": modmed.measure,
          "exports": exports.measure, "querying": querying.measure,
-         "streaming": streaming.measure, "bare": bare.measure}
+         "streaming": streaming.measure, "kernel": kernel.measure}
 
 
 def main() -> None:

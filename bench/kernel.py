@@ -1,0 +1,86 @@
+"""A loop of system calls, recorded and printed by Spur and by trace-cmd.
+
+It runs on this machine's kernel if tracefs is mounted and open to us, and else in the QEMU guest
+of the tests, where the times tell more of the emulator than of either tool.
+"""
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from statistics import median
+
+from report import Row
+
+ROOT = Path(__file__).resolve().parents[1]
+ROUNDS = 7
+CALLS = 1_000_000
+GUEST_CALLS = 50_000
+
+# Both get buffers of 16 MiB for each CPU, the same clock, and only the command's events.
+SCRIPT = """
+printing() {
+    echo "$1 $({ time -p sh -c "$2 >/dev/null 2>&1"; } 2>&1 | sed -n 's/^real //p')"
+}
+for _ in $(seq $ROUNDS); do
+    rm -rf trace trace.dat
+    echo "alone $(calls flood $CALLS)"
+    echo "ours $(spur record -o trace --kernel 'syscalls:sys_*_write' -- \
+        calls flood $CALLS 2>said)"
+    echo "ours_kept $(spur --event 'syscall_*' trace 2>/dev/null | wc -l)"
+    printing ours_print 'spur cat trace'
+    rm -rf trace
+    echo "peer $(trace-cmd record -B spur-bench-$$ -C mono -b 16384 -e sys_enter_write \
+        -e sys_exit_write -c -F calls flood $CALLS 2>said | grep -x '[0-9][0-9]*')"
+    echo "peer_kept $(trace-cmd report 2>/dev/null | grep -c 'sys_e[a-z]*_write')"
+    printing peer_print 'trace-cmd report'
+done
+"""
+
+
+def run_script(build: Path, folder: Path, is_native: bool) -> str:
+    script = f"ROUNDS={ROUNDS} CALLS={CALLS if is_native else GUEST_CALLS}\n{SCRIPT}"
+    if not is_native:
+        return subprocess.check_output([sys.executable, ROOT / "tests/kernel/guest.py", build],
+                                       input=script, text=True)
+    subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT / 'include'}", "-pthread",
+                    ROOT / "tests/programs/calls.c", build / "libspur-tracer.a",
+                    "-o", folder / "calls"], check=True)
+    path = f"{build}:{folder}:{os.environ['PATH']}"
+    return subprocess.check_output(["sh", "-ec", script], cwd=folder, text=True,
+                                   env={**os.environ, "PATH": path})
+
+
+def measure(build: Path, scratch: Path) -> list[Row]:
+    folder = scratch / "kernel"
+    folder.mkdir()
+    is_native = subprocess.run([build / "spur", "record", "-o", folder / "trace",
+                                "--kernel=syscalls:sys_enter_write", "true"],
+                               capture_output=True).returncode == 0
+    output = run_script(build, folder, is_native)
+    shutil.rmtree(folder)
+    calls = CALLS if is_native else GUEST_CALLS
+    where = "" if is_native else " (emulated)"
+
+    def figures(name: str) -> list[float]:
+        found = re.findall(rf"^{name} ([\d.]+)$", output, re.M)
+        if len(found) != ROUNDS:
+            raise RuntimeError(f"no figure for {name} in:\n{output}")
+        return list(map(float, found))
+
+    alone, ours, peer = (median(figures(name)) / calls for name in ("alone", "ours", "peer"))
+    ours_lost, peer_lost = (int(sum(max(2 * calls - kept, 0) for kept in figures(name)))
+                            for name in ("ours_kept", "peer_kept"))
+    ours_rate, peer_rate = (
+        median(kept / max(seconds, 0.01)
+               for kept, seconds in zip(figures(f"{name}_kept"), figures(f"{name}_print")))
+        for name in ("ours", "peer"))
+    return [
+        Row(f"a recorded system call of {alone:.0f} ns{where}", f"{ours:.0f} ns",
+            f"trace-cmd {peer:.0f} ns", f"{ours / peer:.2f}x", "1.1x at most", ours <= 1.1 * peer),
+        Row(f"kernel events lost, of {2 * calls * ROUNDS}{where}", str(ours_lost),
+            f"trace-cmd {peer_lost}", "", "no more", ours_lost <= peer_lost),
+        Row(f"print kernel events{where}", f"{ours_rate / 1e6:.2f} M/s",
+            f"trace-cmd report {peer_rate / 1e6:.2f} M/s", f"{ours_rate / peer_rate:.1f}x faster",
+            "5x", ours_rate >= 5 * peer_rate)]

@@ -1,0 +1,101 @@
+"""Debian's kernel under QEMU, with spur, trace-cmd, BusyBox and the example module.
+
+usage: guest.py BUILD <SCRIPT
+Runs a shell script in a new guest, as root, and prints its output.
+"""
+import re
+import select
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+# For the disk, in the order of their needs. A kernel may have some of them built in.
+DRIVERS = ["virtio", "virtio_ring", "virtio_pci_legacy_dev", "virtio_pci_modern_dev", "virtio_pci",
+           "virtio_blk"]
+PATIENCE_S = 300
+
+
+def install(root, source, place):
+    target = root / str(place).lstrip("/")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(source, target)
+    return target
+
+
+def make_initramfs(build, folder):
+    root = folder / "root"
+    install(root, HERE / "init", "init")
+    install(root, build / "kernel/module/spur_example.ko", "spur_example.ko")
+    for number, name in enumerate(DRIVERS):
+        for driver in (build / "kernel/unpacked").rglob(f"{name}.ko*"):
+            install(root, driver, f"drivers/{number}-{driver.name}")
+    subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", f"-I{HERE.parents[1] / 'include'}", "-pthread",
+                    HERE.parent / "programs/calls.c", build / "libspur-tracer.a",
+                    "-o", folder / "calls"], check=True)
+    install(root, shutil.which("busybox"), "bin/busybox")
+    for program in build / "spur", folder / "calls", Path(shutil.which("trace-cmd")):
+        subprocess.run(["strip", install(root, program, f"usr/bin/{program.name}")], check=True)
+        needs = subprocess.check_output(["ldd", program], text=True)
+        for library in re.findall(r"(/\S+) \(", needs):
+            install(root, library, library)
+    subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initramfs", shell=True, cwd=root,
+                   check=True)
+    return folder / "initramfs"
+
+
+class Guest:
+    def __init__(self, machine, folder):
+        self.machine = machine
+        self.folder = folder
+        self.await_answer()
+
+    def await_answer(self):
+        if not (select.select([self.machine.stdout], [], [], PATIENCE_S)[0] and
+                self.machine.stdout.readline()):
+            self.machine.kill()
+            console = (self.folder / "console").read_text(errors="replace")
+            raise RuntimeError(f"the guest does not answer; its console ends:\n{console[-3000:]}")
+
+    def run(self, script, into):
+        """Run a script with sh -e, and fetch the files that it made, its stdout and its stderr."""
+        with open(self.folder / "disk", "r+b") as disk:
+            size = disk.write(script.encode())
+        self.machine.stdin.write(b"%d\n" % size)
+        self.await_answer()
+        with tarfile.open(self.folder / "disk", "r:") as archive:
+            archive.extractall(into)
+        if int((into / "status").read_text()):
+            raise RuntimeError(f"the script failed:\n{(into / 'stderr').read_text()}")
+
+
+@contextmanager
+def boot(build):
+    subprocess.run([HERE / "prepare", build / "kernel"], stdout=sys.stderr, check=True)
+    with tempfile.TemporaryDirectory(prefix="spur-guest-") as name:
+        folder = Path(name)
+        with open(folder / "disk", "wb") as disk:
+            disk.truncate(1 << 30)
+        with subprocess.Popen(
+                ["qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "1G", "-nodefaults",
+                 "-display", "none", "-no-reboot", "-kernel", build / "kernel/vmlinuz",
+                 "-initrd", make_initramfs(build, folder),
+                 "-append", "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable "
+                            "cryptomgr.notests init_on_alloc=0",
+                 "-serial", f"file:{folder}/console", "-serial", "stdio",
+                 "-drive", f"file={folder}/disk,format=raw,if=virtio,cache=unsafe"],
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as machine:
+            try:
+                yield Guest(machine, folder)
+            finally:
+                machine.kill()
+
+
+if __name__ == "__main__":
+    with boot(Path(sys.argv[1]).resolve()) as guest:
+        guest.run(sys.stdin.read(), guest.folder / "result")
+        print((guest.folder / "result/stdout").read_text(), end="")

@@ -1,0 +1,358 @@
+"""spur record --kernel. The scripts run in one guest, and their traces are read outside it."""
+import json
+import re
+from collections import Counter
+
+import pytest
+from conftest import BUILD, run
+from guest import boot
+
+SPUR = BUILD / "spur"
+PRELUDE = """
+T=/sys/kernel/tracing
+WRITES=syscalls:sys_enter_write
+GREET=/sys/module/spur_example/parameters/greet
+await() { for _ in $(seq 1200); do eval "$1" && return; sleep 0.05; done; return 1; }
+refused() { if "$@"; then return 1; fi; }
+# Starts a recording whose command runs each line that tell is given.
+converse() {
+    mkfifo /tmp/in$$ /tmp/out$$
+    spur record "$@" -- sh -c \
+        'echo >&5; while read -r line <&4; do eval "$line"; echo >&5; done' \
+        4</tmp/in$$ 5>/tmp/out$$ &
+    recorder=$!
+    exec 6>/tmp/in$$ 7</tmp/out$$
+    read -r _ <&7
+}
+tell() { echo "$1" >&6; read -r _ <&7; }
+finish() { exec 6>&-; wait $recorder; }
+"""
+NOTHING_LEFT = """
+test -z "$(ls $T/instances)$(cat $T/kprobe_events $T/set_event $T/set_event_pid)"
+"""
+
+
+@pytest.fixture(scope="session")
+def machine():
+    with boot(BUILD) as booted:
+        yield booted
+
+
+@pytest.fixture
+def guest(machine, tmp_path, monkeypatch):
+    """Runs a script, brings its files into the current directory, and returns its stderr."""
+    def run_script(script):
+        machine.run(PRELUDE + script + NOTHING_LEFT, tmp_path)
+        return (tmp_path / "stderr").read_text()
+    monkeypatch.chdir(tmp_path)
+    return run_script
+
+
+def events(trace, *options):
+    lines = run(SPUR, "--to=jsonl", *options, trace).stdout.splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def writes(trace):
+    """The numbers of the writes that the program `calls` made."""
+    return [event["fields"]["count"]
+            for event in events(trace, "--event=syscall_entry_write", "--where=fd == 99")]
+
+
+def counts(trace):
+    report = json.loads(run(SPUR, "check", "--json", trace).stdout)
+    assert not report["errors"]
+    return report["events"], report["discarded_events"]
+
+
+def test_counts_and_values_are_those_of_trace_cmd(guest, tmp_path):
+    guest("""
+        trace-cmd record -B peer -C mono -b 8000 -e sched_switch -e 'sched_process_*' \
+            -e sys_enter_write -e sys_exit_write -e sys_enter_openat -e signal_generate \
+            spur record -o trace --kernel 'sched_switch,sched:sched_process_*,signal_generate' \
+            --kernel 'syscall_*_write,syscalls:sys_enter_openat' -- \
+            sh -c 'calls flood 500; ls / >/dev/null; sleep 0.01'
+        trace-cmd report -N -R -t >report
+        rm trace.dat
+    """)
+    ours = [event for event in events("trace") if event["name"] != "sched_process_free"]
+    threads = {event["fields"]["tid"] for event in ours if event["name"] == "sched_process_exec"}
+    assert len(threads) >= 2
+
+    def as_number(key, text):
+        if not re.fullmatch(r"-?\d+|0x[0-9a-f]+", text):
+            return text
+        return int(text, 0) % (1 << (32 if key == "dfd" else 64))
+
+    def key_of(thread, cpu, name, fields):
+        return (thread, cpu, name, *((key.replace("pid", "tid"), as_number(key, str(value)))
+                                     for key, value in fields if key != "__syscall_nr"))
+
+    # The peer has the whole system. Take the command's own events, from its exec to its exit.
+    theirs = [key_of(int(thread), int(cpu),
+                     name.replace("sys_enter", "syscall_entry").replace("sys_exit", "syscall_exit"),
+                     re.findall(r"(\w+)=(\S*)", rest))
+              for thread, cpu, name, rest in re.findall(
+                  r"-(\d+) +\[(\d+)\] +[\d.]+: (\w+): +(.*)", (tmp_path / "report").read_text())]
+    mine = [key_of(event["context"]["vtid"], event["context"]["cpu_id"], event["name"],
+                   event["fields"].items()) for event in ours]
+
+    def life_of(thread, keys):
+        own = [key for key in keys if key[0] == thread and key[2] != "sched_process_free"]
+        names = [key[2] for key in own]
+        return own[names.index("sched_process_exec"):names.index("sched_process_exit") + 1]
+
+    for thread in threads:
+        assert life_of(thread, mine) == life_of(thread, theirs)
+    names = Counter(event["name"] for event in ours)
+    assert names["syscall_entry_write"] > 500 and names["sched_switch"]
+    assert -100 in [event["fields"].get("dfd") for event in ours]
+    assert counts("trace")[1] == 0
+
+
+@pytest.mark.parametrize("options", ["", "--layout=aligned --context=procname --to=ctf2"])
+def test_a_write_lies_between_the_events_around_it(guest, options):
+    guest(f"spur record -o trace {options} --kernel 'syscalls:sys_*_write' -- calls between 3000")
+    found = [(event["name"], *map(event["fields"].get, ["count", "ret"]))
+             for event in events("trace")]
+    # The tracer writes a file as it starts, and the program prints as it ends.
+    assert found[2:-2] == [step for i in range(3000) for step in [
+        ("calls:before", i, None), ("syscall_entry_write", i, None),
+        ("syscall_exit_write", None, -9), ("calls:after", i, None)]]
+    assert len({event["context"]["vtid"] for event in events("trace")}) == 1
+
+
+def test_spans_and_state_know_the_events(guest):
+    said = guest("spur record -o trace --kernel 'sched:*,syscalls:*' -- sh -c 'sleep 0.1; true'")
+    assert re.fullmatch(r"spur: recorded \d+ events, lost 0, .*\n", said)
+    assert events("trace", "--event=syscall_*")[0]["name"] == "syscall_entry_execve"
+    sleep, = events("trace", "--spans", '--where=name ~ "*nanosleep"')
+    assert sleep["duration"] >= 100_000_000
+    state = json.loads(run(SPUR, "state", "--json", "--no-cache", "trace", "--path",
+                           f"thread[{sleep['context']['vtid']}]").stdout)
+    assert {"waiting", "running", "syscall_entry_clock_nanosleep"} <= {
+        stay["value"] for stay in state["history"]}
+
+
+def test_every_event_of_the_kernel_has_a_class(guest, tmp_path):
+    # The filter leaves most of them off, since the emulator takes long to patch the kernel.
+    said = guest("""
+        spur record --kernel-list >list
+        spur record --kernel-list --kernel sched_switch >one
+        wc -l <$T/available_events >count
+        spur record -o trace --kernel '*' --where 'event.name ~ "raw_sys*"' -- ls
+    """)
+    assert len(said.splitlines()) == 1
+    listed = dict(line.split() for line in (tmp_path / "list").read_text().splitlines())
+    assert len(set(listed.values())) == int((tmp_path / "count").read_text()) > 1000
+    assert (tmp_path / "one").read_text().split() == ["sched:sched_switch", "sched_switch"]
+    assert listed["irq:softirq_entry"] == "irq_softirq_entry"
+    assert set(re.findall(r'^    name = "(.*)"', (tmp_path / "trace/metadata").read_text(),
+                          re.M)) == set(listed.values())
+    assert run("babeltrace2", "trace").stdout.count("\n") == counts("trace")[0] > 10
+    assert len(events("trace", "--event=*sys_enter")[0]["fields"]["args"]) == 6
+
+
+def test_only_the_command_is_followed_unless_system_wide(guest):
+    guest("""
+        converse -o own --kernel $WRITES
+        spur record -o all --kernel $WRITES --system-wide -- \
+            sh -c 'touch /tmp/go; until test -e /tmp/done; do sleep 0.05; done' 6>&- &
+        await 'test -e /tmp/go'
+        calls flood 3
+        tell 'sh -c "calls flood 2; true"'
+        touch /tmp/done
+        wait $!
+        finish
+    """)
+    assert writes("own") == [0, 1]
+    assert writes("all") == [0, 1, 2, 0, 1]
+
+
+FILTERS = {
+    'fd == 99 && !(count < 7 || count & 1)': True,
+    'filename ~ "/usr/*" || ret < 0 && ret != -2 || name == "calls:after" && count == 3': True,
+    'filename != "/bin/sh" && vtid > 1 && cpu_id <= 1 || count > -1 && count == 1 << 40': False,
+    'fd == 99 && count % 3 == 1 || filename ~ "*lls"': False,
+    '!(count * 2 > 9 && fd == 99)': False,
+}
+
+
+def test_filters_select_what_they_do_when_reading(guest, tmp_path):
+    nested = "".join(f"spur record -o {number} $CHOSEN --where '{text}' -- "
+                     for number, text in enumerate(FILTERS))
+    said = guest(f"""
+        CHOSEN='--buffer-size=1M --kernel sys_enter_write,sys_exit_write,sched_process_exec'
+        {nested} spur record -o all $CHOSEN -- sh -c \
+            'calls between 20; cat $0/instances/*/events/syscalls/sys_enter_write/filter' $T
+    """)
+    assert said.count("spur does that afterwards") == list(FILTERS.values()).count(False)
+    assert "(!(count < 7) && !(count & 1))" in (tmp_path / "stdout").read_text()
+    program = events("all", "--event=calls:*")[0]["context"]["vtid"]
+
+    def of_program(*words):
+        return [(event["name"], event["fields"]) for event in events(*words)
+                if event["context"]["vtid"] == program]
+
+    for number, text in enumerate(FILTERS):
+        assert [] != of_program(number) == of_program("all", "--where", text) != of_program("all")
+
+
+def greeting(number, who):
+    return {"debt": -number, "number": number, "initials": who[:3],
+            "neighbours": [number - 2, number + 2], "who": who, "_letters_length": len(who),
+            "letters": list(who.encode())}
+
+
+def test_a_module_that_comes_and_goes(guest):
+    said = guest("""
+        is_on() { grep -q example $T/instances/*/set_event; }
+        converse -o late --kernel 'example:*,nothing:*'
+        for name in world x; do
+            insmod /spur_example.ko
+            await is_on
+            tell "printf $name >$GREET"
+            spur enable late --event 'example_*'
+            rmmod spur_example
+        done
+        finish
+        insmod /spur_example.ko
+        spur record -o early --layout=aligned --kernel example --where 'letters[1] != 111' -- \
+            sh -c "for name in Ada Bob Grace; do printf \\$name >$GREET; done"
+        rmmod spur_example
+    """)
+    assert [event["fields"] for event in events("late")] == [greeting(1, "world"), greeting(1, "x")]
+    assert [event["fields"] for event in events("early")] == [greeting(1, "Ada"),
+                                                              greeting(3, "Grace")]
+    assert 'who = "Grace"' in run("babeltrace2", "early").stdout
+    assert said.count("recorded from now on") == said.count("its module was unloaded") == 2
+    assert counts("late")[1] and re.findall(r'no event matches "(.*)"', said) == ["nothing:*"]
+
+
+def test_probes(guest):
+    said = guest("""
+        spur record -o trace --kprobe ksys_write --kprobe ksys_write -- \
+            dd if=/dev/zero of=/dev/null count=40 status=none
+        refused spur record -o none --kprobe ksys_write --kprobe no_such_thing -- touch ran
+        test ! -e none -a ! -e ran
+    """)
+    assert Counter(event["name"] for event in events("trace")) == {"kprobe_ksys_write": 40}
+    assert "--kprobe no_such_thing: the kernel has no such function" in said
+
+
+def test_overruns_are_located_losses(guest):
+    guest("""
+        converse -o trace --kernel $WRITES --where 'fd == 99' --buffer-size=64K
+        for _ in 1 2 3; do
+            kill -STOP $recorder
+            await "grep -q stopped /proc/$recorder/status"
+            tell 'taskset 1 calls flood 9000'
+            kill -CONT $recorder
+            spur enable trace
+        done
+        finish
+    """)
+    kept = events("trace")
+    assert counts("trace") == (len(kept), 27000 - len(kept)) and len(kept) < 9000
+    numbers = [event["fields"]["count"] for event in kept]
+    resumed = [event["time"] for event, before in zip(kept, [-1, *numbers])
+               if event["fields"]["count"] != (before + 1) % 9000]
+    ranges = [[int(time.replace(".", "")) for time in found] for found in re.findall(
+        r"between \[([\d.]+)\] and \[([\d.]+)\]",
+        run("babeltrace2", "--clock-seconds", "trace").stderr)]
+    assert len(resumed) == len(ranges) == 3 and numbers[-1] == 8999
+    assert all(begin < time <= end for time, (begin, end) in zip(resumed, ranges))
+
+
+def test_flight_mode_snapshots_and_triggers(guest):
+    guest("""
+        converse -o trace --kernel $WRITES,sched_process_exec --flight --buffer-size=32K \
+            --group 'sched_*' --trigger 'fd == 99 && count == 4000'
+        tell 'taskset 1 calls flood 3000'
+        spur snapshot trace
+        mv trace/snapshot-1 asked
+        tell 'taskset 1 calls flood 8000'
+        finish
+        mv trace/snapshot-2 triggered
+    """)
+    for trace, last in ("asked", 2999), ("trace", 7999):
+        numbers = writes(trace)
+        assert 500 < len(numbers) < 2000 and numbers == list(range(numbers[0], last + 1))
+    assert writes("triggered")[-1] == 4000
+    assert events("trace", "--event=sched_*")[0]["fields"]["filename"] == "/bin/sh"
+
+
+def test_steering(guest):
+    guest("""
+        converse -o trace --kernel $WRITES --event 'other:*'
+        tell 'calls flood 2'
+        spur disable trace --event 'syscall_*'
+        tell 'calls flood 9'
+        spur enable trace --event 'syscall_*'
+        spur enable trace --where 'count >= 5'
+        tell 'calls flood 7'
+        spur enable trace --where 1
+        tell 'calls flood 1'
+        spur stop trace
+        test -z "$(ls $T/instances)"
+        tell 'calls flood 9'
+        finish
+    """)
+    assert writes("trace") == [0, 1, 5, 6, 0]
+
+
+def test_streaming(guest):
+    guest("""
+        spur collect tcp://127.0.0.1:5400 --once -o traces 2>said &
+        collector=$!
+        await 'grep -q listening said'
+        converse -o tcp://127.0.0.1:5400 --kernel $WRITES
+        tell 'calls flood 2000'
+        await 'test "$(spur --where "fd == 99" traces 2>/dev/null | wc -l)" = 2000'
+        finish
+        wait $collector
+    """)
+    assert writes("traces/sender-1") == list(range(2000))
+
+
+def test_nothing_is_left_or_changed(guest):
+    guest("""
+        mkdir $T/instances/spur_mine
+        echo 'p:mine/own ksys_read' >>$T/kprobe_events
+        look() { (cd $T; ls instances; cat kprobe_events tracing_on trace_clock trace_options \
+                  buffer_size_kb current_tracer set_event set_event_notrace_pid); }
+        look >before
+        converse -o ended --kernel $WRITES --kprobe ksys_write
+        kill -TERM $recorder
+        refused wait $recorder
+        look | cmp before
+        refused spur record -o none --kprobe ksys_write -- /no/such/command
+        look | cmp before
+
+        rm /tmp/in$$ /tmp/out$$
+        converse -o killed --kernel $WRITES --kprobe ksys_write
+        tell 'calls flood 5'
+        spur enable killed
+        kill -KILL $recorder
+        refused finish
+        grep -q spur_ $T/kprobe_events
+        await 'grep -qx 0 $T/instances/spur_????????????/tracing_on'
+        spur recover killed -o recovered
+        spur record -o next --kernel $WRITES -- true
+        look | cmp before
+        rmdir $T/instances/spur_mine
+        echo '-:mine/own' >>$T/kprobe_events
+    """)
+    assert writes("recovered") == list(range(5))
+
+
+def test_refusals_say_what_to_do(guest):
+    said = guest("""
+        refused su user -c "/usr/bin/spur record -o /tmp/none --kernel $WRITES -- true"
+        refused unshare -pf spur record -o none --kernel $WRITES -- true
+        refused unshare -m sh -c "umount -a -t tracefs; spur record --kernel-list"
+        test ! -e none
+    """).splitlines()
+    assert len(said) == 3
+    for line, remedy in zip(said, ["under sudo", "outside the container", "mount -t tracefs"]):
+        assert remedy in line

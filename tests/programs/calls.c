@@ -1,0 +1,43 @@
+/*
+ * usage: calls (between | flood) COUNT
+ * Makes writes that fail at once, whose sizes count from 0, and prints how many nanoseconds they
+ * took. With "between", each has an event before it and one after it.
+ */
+#include <spur/tracer.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    CLOSED_FD = 99
+};
+
+SPUR_EVENT(calls, before, SPUR_INFO, SPUR_U64(count));
+SPUR_EVENT(calls, after, SPUR_INFO, SPUR_U64(count));
+
+static long long now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3)
+        return 2;
+    int emits = strcmp(argv[1], "between") == 0;
+    long long start_ns = now_ns();
+    for (long i = 0, count = strtol(argv[2], NULL, 10); i < count; i++) {
+        if (emits)
+            SPUR_EMIT(calls, before, i);
+        syscall(SYS_write, (long)CLOSED_FD, NULL, i);
+        if (emits)
+            SPUR_EMIT(calls, after, i);
+    }
+    printf("%lld\n", now_ns() - start_ns);
+    return 0;
+}
