@@ -4,6 +4,7 @@
 #   make test                 run the tests
 #   make test-failures        fail each allocation and write in turn; sanitizers then show leaks
 #   make test-tracer          check the tracer with Spin, with TSan, and for aarch64 under QEMU
+#   make test-big-endian      test the reader and the tracer for s390x under QEMU
 #   make test-kernel          record Debian's kernel in a QEMU guest
 #   make test-spark           run the example Spark job on a local Spark; it needs micromamba
 #   make fuzz [SECONDS=600]   run each fuzzer for that long; ONLY=NAME picks one of tests/fuzz
@@ -27,7 +28,7 @@ define build
 	@MAKEFLAGS=--no-print-directory cmake --build "$(BUILD)" --parallel $(JOBS)
 endef
 
-.PHONY: test-tracer test-model test-threads test-aarch64
+.PHONY: test-tracer test-model test-threads test-aarch64 test-big-endian
 .PHONY: all demo test test-failures test-kernel test-spark fuzz bench bench-large install clean
 
 all:
@@ -41,7 +42,7 @@ demo:
 	$(BUILD)/spur $(BUILD)/demo-trace
 
 test:
-	@scripts/need-packages build test
+	@scripts/need-packages build test bare
 	@scripts/need-duckdb
 	$(call build,-DSPUR_TESTS=ON)
 	cd "$(BUILD)" && ctest --output-on-failure --parallel $(JOBS)
@@ -64,6 +65,13 @@ test-threads test-aarch64: test-%: all
 	SPUR_BUILD="$(BUILD)" SPUR_VARIANT=$* $(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) \
 		-k 'not per-cpu' $$(sed 's|^|tests/cli/|' tests/variants/$*.txt)
 
+test-big-endian:
+	@scripts/need-packages build test bare
+	@scripts/build-big-endian "$(BUILD)/big-endian" $(JOBS)
+	cd "$(BUILD)/big-endian" && ctest --output-on-failure --parallel $(JOBS)
+	SPUR_BUILD="$(BUILD)/big-endian/emulated" SPUR_VARIANT=s390x $(PYTHON) -m pytest -q -p no:cacheprovider \
+		-n $(JOBS) -k 'not per-cpu' $$(sed 's|^|tests/cli/|' tests/variants/s390x.txt)
+
 test-kernel:
 	@scripts/need-packages build test kernel
 	$(call build)
@@ -80,7 +88,7 @@ test-spark:
 # With RUNS in place of SECONDS, the pass is the same each time.
 SECONDS ?= 600
 fuzz: all
-	@scripts/need-packages test sanitize
+	@scripts/need-packages test sanitize bare
 	@cmake -S . -B "$(BUILD)/fuzz" --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_C_COMPILER=clang \
 		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DSPUR_SANITIZE=ON -DSPUR_TESTS=ON -DSPUR_FUZZ=ON >/dev/null
 	@MAKEFLAGS=--no-print-directory cmake --build "$(BUILD)/fuzz" --parallel $(JOBS) --target fuzzers

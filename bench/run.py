@@ -4,6 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import bare
 import converting
 import exports
 import kernel
@@ -17,7 +18,7 @@ from report import Row, table
 PARTS = {"reading": reading.measure, "converting": converting.measure,
          "recording": recording.measure, "modmed": modmed.measure,
          "exports": exports.measure, "querying": querying.measure,
-         "streaming": streaming.measure, "kernel": kernel.measure}
+         "streaming": streaming.measure, "bare": bare.measure, "kernel": kernel.measure}
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
   src/base/*.c src/model/*.c src/formats/*.c src/query/*.c src/api/*.c)
-add_library(spur-objects OBJECT ${library_sources})
+add_library(spur-objects OBJECT ${library_sources} ${describing_sources})
 target_include_directories(spur-objects PUBLIC include src)
 target_link_libraries(spur-objects PUBLIC Threads::Threads m zstd z bz2 lzma crypto expat cbor)
 target_compile_options(spur-objects PRIVATE -fno-semantic-interposition)

@@ -4,10 +4,12 @@ file(GLOB session_sources CONFIGURE_DEPENDS src/tracer/core/*.c src/tracer/linux
 set(member_sources context.c dispatch.c emit.c member.c plan.c registration.c standalone.c
   writer.c)
 list(TRANSFORM member_sources PREPEND ${PROJECT_SOURCE_DIR}/src/tracer/linux/)
-list(REMOVE_ITEM session_sources ${member_sources})
+# The reading library has these too, to describe firmware, and the command takes them from there.
+file(GLOB describing_sources CONFIGURE_DEPENDS src/tracer/core/log.c src/tracer/metadata/*.c)
+list(REMOVE_ITEM session_sources ${member_sources} ${describing_sources})
 
 add_library(spur-session OBJECT ${session_sources})
-add_library(spur-member OBJECT ${member_sources})
+add_library(spur-member OBJECT ${member_sources} ${describing_sources})
 foreach(part spur-session spur-member)
   target_include_directories(${part} PRIVATE include src)
 endforeach()

@@ -109,7 +109,11 @@ struct spur_gate {
 
 /* A span that has begun. Its members are not for programs to use. */
 struct spur_span {
+#ifdef SPUR_BARE
+    const void *end;
+#else
     struct spur_site *end;
+#endif
     uint64_t substream_id;
     uint32_t sessions; /* a bit for each recording that wanted the beginning */
 };
@@ -179,6 +183,22 @@ SPUR_INLINE_ size_t spur_pack_bits(uint64_t *words, size_t offset_bits, uint64_t
         word[1] |= value << (64 - used_bits);
 #endif
     return offset_bits + size_bits;
+}
+
+/* The short header of an event in a packet: its ID, the low bits of its time, and its thread. */
+enum {
+    SPUR_ID_BITS = 15,
+    SPUR_TIME_BITS = 27,
+    SPUR_THREAD_BITS = 22 /* Linux's PID_MAX_LIMIT */
+};
+
+SPUR_INLINE_ uint64_t spur_pack_header(uint32_t id, uint64_t time, uint32_t thread_id)
+{
+    uint64_t header = 0;
+    size_t at = spur_pack_bits(&header, 0, id, SPUR_ID_BITS);
+    at = spur_pack_bits(&header, at, time & ((1 << SPUR_TIME_BITS) - 1), SPUR_TIME_BITS);
+    spur_pack_bits(&header, at, thread_id, SPUR_THREAD_BITS);
+    return header;
 }
 
 #ifdef __cplusplus

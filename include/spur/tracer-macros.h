@@ -20,10 +20,14 @@
  * an event, and two that differ under one name cannot be mistaken for each other. Names are pasted
  * and quoted by the first macro that sees them, because they may be macros themselves (errno,
  * linux). "_0_" keeps (net, rx_done) apart from (net_rx, done). The last argument is there because
- * C11 wants one for every "...".
+ * C11 wants one for every "...". On bare metal, bare-macros.h takes the place of the Linux parts.
  */
 #ifndef SPUR_TRACER_MACROS_H
 #define SPUR_TRACER_MACROS_H
+
+#if !defined(__linux__) && !defined(SPUR_BARE)
+#define SPUR_BARE
+#endif
 
 #include "tracer-abi.h"
 
@@ -43,6 +47,7 @@ typedef const void *spur_c_PTR;
 typedef bool spur_c_BOOL;
 #define SPUR_ASSERT_ static_assert
 #define SPUR_CAST_(type, value) static_cast<type>(value)
+#define SPUR_ADDRESS_(pointer) reinterpret_cast<uintptr_t>(pointer)
 extern "C++" {
 /* Also takes scoped enumerations, which do not convert by themselves. */
 struct spur_label_value {
@@ -56,8 +61,24 @@ struct spur_label_value {
 typedef _Bool spur_c_BOOL;
 #define SPUR_ASSERT_ _Static_assert
 #define SPUR_CAST_(type, value) ((type)(value))
+#define SPUR_ADDRESS_(pointer) ((uintptr_t)(pointer))
 typedef int32_t spur_label_value;
 #endif
+
+SPUR_INLINE_ uint32_t spur_stored_count(const void *data, size_t count)
+{
+    /* No packet holds this many, and sizes below it cannot overflow when they are added up. */
+    const size_t too_many = 1 << 24;
+    return SPUR_CAST_(uint32_t, !data ? 0 : count < too_many ? count : too_many);
+}
+
+#ifdef SPUR_BARE
+
+#include "bare-macros.h"
+
+#else
+
+#define SPUR_IN_LABELS_
 
 /* Offsets in it are constants to an optimising compiler, so only the stores of words remain. */
 struct spur_packer {
@@ -94,9 +115,7 @@ SPUR_INLINE_ void spur_put_string(struct spur_packer *packer, const char *string
 SPUR_INLINE_ void spur_put_counted(struct spur_packer *packer, const void *data, size_t count,
                                    size_t element_bytes)
 {
-    /* No packet holds this many, and sizes below it cannot overflow when they are added up. */
-    const size_t too_many = 1 << 24;
-    uint32_t stored = SPUR_CAST_(uint32_t, !data ? 0 : count < too_many ? count : too_many);
+    uint32_t stored = spur_stored_count(data, count);
     spur_put_number(packer, &stored, sizeof stored);
     spur_put_insert(packer, data, stored * element_bytes);
 }
@@ -111,6 +130,15 @@ SPUR_INLINE_ void spur_put_end(const struct spur_packer *packer, struct spur_sit
     else
         spur_tracer_emit(site, packer->words, packer->size_bits / 8);
 }
+
+SPUR_INLINE_ void spur_put_log_value(struct spur_packer *packer, const void *number,
+                                     size_t size_bytes, int is_pointer)
+{
+    spur_put_number(packer, number, size_bytes);
+    packer->has_pointers |= is_pointer;
+}
+
+#endif
 
 SPUR_INLINE_ struct spur_span spur_no_span(void)
 {
@@ -147,14 +175,13 @@ spur_check_format(const char *format, ...)
  * A log statement's value is packed by the function for its promoted type. That function returns a
  * pointer to an array whose size tells the scalar, so that sizeof gives it as a constant.
  */
-#define SPUR_LOG_TYPE_(suffix, type, stored, scalar)                                    \
-    SPUR_INLINE_ char(                                                                  \
-        *SPUR_LOG_NAME_(suffix)(struct spur_packer * packer, type value))[(scalar) + 1] \
-    {                                                                                   \
-        stored number = SPUR_CAST_(stored, value);                                      \
-        spur_put_number(packer, &number, sizeof number);                                \
-        packer->has_pointers |= (scalar) == SPUR_SCALAR_PTR;                            \
-        return NULL;                                                                    \
+#define SPUR_LOG_TYPE_(suffix, type, stored, scalar)                                     \
+    SPUR_INLINE_ char(                                                                   \
+        *SPUR_LOG_NAME_(suffix)(struct spur_packer * packer, type value))[(scalar) + 1]  \
+    {                                                                                    \
+        stored number = SPUR_CAST_(stored, value);                                       \
+        spur_put_log_value(packer, &number, sizeof number, (scalar) == SPUR_SCALAR_PTR); \
+        return NULL;                                                                     \
     }
 
 #ifdef __cplusplus
@@ -179,8 +206,14 @@ extern "C++" {
 #endif
 SPUR_LOG_TYPE_(int, int, int32_t, SPUR_SCALAR_I32)
 SPUR_LOG_TYPE_(unsigned, unsigned, uint32_t, SPUR_SCALAR_U32)
+/* There a uint32_t is often an unsigned long, and bytes are dear. */
+#if defined(SPUR_BARE) && __SIZEOF_LONG__ == 4
+SPUR_LOG_TYPE_(long, long, int32_t, SPUR_SCALAR_I32)
+SPUR_LOG_TYPE_(unsigned_long, unsigned long, uint32_t, SPUR_SCALAR_U32)
+#else
 SPUR_LOG_TYPE_(long, long, int64_t, SPUR_SCALAR_I64)
 SPUR_LOG_TYPE_(unsigned_long, unsigned long, uint64_t, SPUR_SCALAR_U64)
+#endif
 SPUR_LOG_TYPE_(long_long, long long, int64_t, SPUR_SCALAR_I64)
 SPUR_LOG_TYPE_(unsigned_long_long, unsigned long long, uint64_t, SPUR_SCALAR_U64)
 SPUR_LOG_TYPE_(float, float, float, SPUR_SCALAR_F32)
@@ -237,6 +270,23 @@ SPUR_LOG_TYPE_(pointer, const volatile void *, const volatile void *, SPUR_SCALA
     if (0)                          \
     spur_check_format("" __VA_ARGS__)
 
+/* Clang would warn that a value's side effects do not happen where only its type is taken. */
+#ifdef __clang__
+#define SPUR_ALLOW_UNEVALUATED_      \
+    _Pragma("clang diagnostic push") \
+        _Pragma("clang diagnostic ignored \"-Wunevaluated-expression\"")
+#define SPUR_RESTORE_WARNINGS_ _Pragma("clang diagnostic pop")
+#else
+#define SPUR_ALLOW_UNEVALUATED_
+#define SPUR_RESTORE_WARNINGS_
+#endif
+
+#ifndef SPUR_DISABLE
+#define SPUR_SPAN_(event, ...)                             \
+    struct spur_span SPUR_UNIQUE_(spur_span_, __COUNTER__) \
+        __attribute__((cleanup(spur_end_span), unused)) = SPUR_SPAN_BEGIN_(event, 0, __VA_ARGS__)
+#endif
+
 #ifdef SPUR_DISABLE
 
 #define SPUR_EVENT_(event, name, ...)                                                     \
@@ -270,7 +320,7 @@ SPUR_INLINE_ void spur_end_span(struct spur_span *span)
     (void)span;
 }
 
-#else
+#elif !defined(SPUR_BARE)
 
 /* A stated alignment keeps the compiler from choosing a larger one, and so from leaving gaps. */
 #define SPUR_IN_SECTION_(name, alignment) __attribute__((section(name), aligned(alignment), used))
@@ -359,17 +409,6 @@ template <typename Place> struct spur_announcer {
             event##_emit(__VA_ARGS__); \
     } while (0)
 
-/* Clang would warn that a value's side effects do not happen where only its type is taken. */
-#ifdef __clang__
-#define SPUR_ALLOW_UNEVALUATED_      \
-    _Pragma("clang diagnostic push") \
-        _Pragma("clang diagnostic ignored \"-Wunevaluated-expression\"")
-#define SPUR_RESTORE_WARNINGS_ _Pragma("clang diagnostic pop")
-#else
-#define SPUR_ALLOW_UNEVALUATED_
-#define SPUR_RESTORE_WARNINGS_
-#endif
-
 #define SPUR_LOG_(level, arguments, ...)                                                \
     do {                                                                                \
         SPUR_ALLOW_UNEVALUATED_                                                         \
@@ -410,10 +449,6 @@ template <typename Place> struct spur_announcer {
 
 #define SPUR_SPAN_BEGIN_(event, ...) \
     (SPUR_IS_ON_(event##_begin_site) ? event##_open(__VA_ARGS__) : spur_no_span())
-
-#define SPUR_SPAN_(event, ...)                             \
-    struct spur_span SPUR_UNIQUE_(spur_span_, __COUNTER__) \
-        __attribute__((cleanup(spur_end_span), unused)) = SPUR_SPAN_BEGIN_(event, 0, __VA_ARGS__)
 
 #define SPUR_STATE_(event, name, rule)                                               \
     static struct spur_site_state SPUR_UNIQUE_(spur_state_, __COUNTER__)             \

@@ -10,6 +10,7 @@
  *
  * Link with spur-tracer, and record with "spur record -- ./app" or "SPUR_OUTPUT=DIR ./app".
  * -DSPUR_DISABLE leaves no code and needs no library, while calls are still checked.
+ * For a target with no operating system, see <spur/bare.h>.
  * Programs use only what this file defines, and struct spur_span.
  */
 #ifndef SPUR_TRACER_H
@@ -80,9 +81,10 @@ enum spur_level {
 #define SPUR_SNAPSHOT() SPUR_SNAPSHOT_()
 
 /* SPUR_LABELS(set, constant...) lets SPUR_ENUM show those constants by their names. */
-#define SPUR_LABELS(set, ...)                                                    \
-    static const char spur_names_##set[] __attribute__((unused)) = #__VA_ARGS__; \
-    static const spur_label_value spur_values_##set[] __attribute__((unused)) = {__VA_ARGS__}
+#define SPUR_LABELS(set, ...)                                                                    \
+    static const char spur_names_##set[] SPUR_IN_LABELS_ __attribute__((unused)) = #__VA_ARGS__; \
+    static const spur_label_value spur_values_##set[] SPUR_IN_LABELS_                            \
+        __attribute__((unused)) = {__VA_ARGS__}
 
 /* Fields that take one number. SPUR_X* are unsigned, and shown in hexadecimal. */
 #define SPUR_U8(name) SPUR_NUMBER_(U8, spur_value_of_##name, #name)

@@ -3,16 +3,19 @@
 
 #include "cli/commands.h"
 #include "record/destination.h"
+#include "record/ram_image.h"
 #include "record/recovery.h"
 
 enum {
     OPTION_OUTPUT = 1,
     OPTION_FORCE,
+    OPTION_METADATA,
 };
 
 static const struct option options[] = {
     {OPTION_OUTPUT, "output", 'o', "DIR", "where the trace goes"},
     {OPTION_FORCE, "force", 0, NULL, "replace a trace that is already there"},
+    {OPTION_METADATA, "metadata", 0, "ELF", "the firmware, if SOURCE is an image of its RAM"},
     {0},
 };
 
@@ -35,12 +38,15 @@ static int run(struct arguments *arguments)
 {
     const char *source = NULL;
     const char *directory = NULL;
+    const char *firmware = NULL;
     bool force = false;
     for (int id; (id = arguments_next(arguments)) != ARGUMENTS_END;) {
         if (id == OPTION_OUTPUT)
             directory = arguments_output_path(arguments);
         else if (id == OPTION_FORCE)
             force = true;
+        else if (id == OPTION_METADATA)
+            firmware = arguments->value;
         else if (source)
             usage_error("recover takes one source, but got \"%s\" and \"%s\"", source,
                         arguments->value);
@@ -53,7 +59,8 @@ static int run(struct arguments *arguments)
         usage_error("%s: recover writes a new trace; give -o another directory", directory);
     struct spur_error error;
     if ((!force || destination_clear(directory, &error)) &&
-        recovery_run(source, directory, complain, &error))
+        (firmware ? ram_image_recover(source, firmware, directory, complain, &error)
+                  : recovery_run(source, directory, complain, &error)))
         return EXIT_OK;
     complain("%s", error.message);
     return EXIT_FAULT;
@@ -61,7 +68,7 @@ static int run(struct arguments *arguments)
 
 const struct command recover_command = {
     .name = "recover",
-    .summary = "Make a trace from what a killed recorder left, or from a core file",
+    .summary = "Make a trace from what a killed recorder left, a core file or a RAM image",
     .usage = "[OPTION]... SOURCE -o DIR",
     .example = "spur recover core -o trace",
     .options = {options},

@@ -254,7 +254,7 @@ static bool recover_sessions(struct recovery *recovery, const struct image *imag
         count++;
     bool is_whole = count || fail(error, SPUR_EIO,
                                   "%s: there are no trace buffers in it; was the process being "
-                                  "recorded, and is the file whole?",
+                                  "recorded, and is the file whole? For firmware, give --metadata",
                                   image->path);
     for (const char *at = image->data; next_session(image, &at, &recovery->session, header);) {
         char path[PATH_MAX];

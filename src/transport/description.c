@@ -2,7 +2,9 @@
 
 #include <zlib.h>
 
+#include "base/bits.h"
 #include "base/file.h"
+#include "formats/ctf/metadata/firmware.h"
 #include "formats/ctf/metadata/metadata.h"
 #include "transport/bounds.h"
 
@@ -127,7 +129,16 @@ bool given_metadata_load(struct given_metadata *given, const char *path, struct 
         !description_parse(&given->description, path, given->text.data, given->text.size, error))
         return false;
     given->hash = (uint32_t)crc32_z(0, (const uint8_t *)given->text.data, given->text.size);
-    return true;
+    if (!firmware_recognise(given->text.data, given->text.size))
+        return true;
+    struct buffer file = given->text;
+    struct firmware firmware = {0};
+    given->text = (struct buffer){0};
+    bool is_described = firmware_describe(path, file.data, file.size, FIRMWARE_STORING,
+                                          &given->text, &firmware, error);
+    given->hash = load_le32(firmware.build_id);
+    buffer_free(&file);
+    return is_described;
 }
 
 void given_metadata_free(struct given_metadata *given)

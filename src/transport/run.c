@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "base/bits.h"
+#include "formats/ctf/metadata/firmware.h"
 #include "tracer/linux/output.h"
 #include "transport/bounds.h"
 
@@ -28,6 +29,17 @@ static bool parse_metadata(struct run *run, size_t size)
     return false;
 }
 
+/* Firmware sends its own descriptions, which never grow. The file gets the text made from them. */
+static bool store_descriptions(struct run *run, size_t size)
+{
+    if (run->metadata_bytes || !parse_metadata(run, size))
+        return !run->is_refused;
+    const struct ctf_schema *schema = run->description.schema;
+    run->is_refused = !folder_append(&run->folder, OUTPUT_METADATA, &run->metadata_bytes,
+                                     schema->text, schema->text_size, false);
+    return !run->is_refused;
+}
+
 /* Returns whether the file now has the metadata that the header names. */
 static bool store_metadata(struct run *run, const struct frame_header *header)
 {
@@ -35,6 +47,8 @@ static bool store_metadata(struct run *run, const struct frame_header *header)
     if (run->is_refused || (run->sends_metadata && !metadata_blocks_prove(&run->blocks, header)))
         return false;
     size_t size = run->sends_metadata ? run->blocks.proven_bytes : text->size;
+    if (firmware_recognise(text->data, size))
+        return store_descriptions(run, size);
     if (size == run->metadata_bytes)
         return true;
     if (run->sends_metadata && !run->parsed_bytes && !parse_metadata(run, size))

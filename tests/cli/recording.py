@@ -21,13 +21,15 @@ INCLUDE = f"-I{ROOT / 'include'}"
 SHARED_TRACER = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lspur-tracer"]
 STATIC_TRACER = [BUILD / "libspur-tracer.a"]
 PATIENCE_S = 60
-TRACER_SOURCES = ['-DSPUR_VERSION="0"', f"-I{ROOT / 'src'}", *ROOT.glob("src/tracer/*/*.c")]
+TRACER_SOURCES = ['-DSPUR_VERSION="0"', f"-I{ROOT / 'src'}", *(
+    path for path in ROOT.glob("src/tracer/*/*.c") if path.parent.name != "bare")]
 
 # SPUR_VARIANT names one of these. The programs then have a tracer of their own, built that way.
 VARIANT = os.environ.get("SPUR_VARIANT")
 VARIANTS = {
     "aarch64": (["aarch64-linux-gnu-gcc", "-O2"],
                 "/usr/bin/qemu-aarch64 -L /usr/aarch64-linux-gnu"),
+    "s390x": (["s390x-linux-gnu-gcc", "-O1"], "/usr/bin/qemu-s390x -L /usr/s390x-linux-gnu"),
     "threads": (["gcc", "-O1", "-g", "-fsanitize=thread", "-Wno-tsan"], "setarch -R"),
 }
 

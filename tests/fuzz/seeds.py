@@ -3,7 +3,9 @@ import struct
 
 import querying
 import streaming
+from conftest import run
 from converting import DIALECTS, MODMED, convert
+from firmware import build_pump, dump_ram, hosted, install
 from random_traces import random_ctf, random_heph, random_modmed
 from recording import SPUR, buffers_of, converse, on_one_cpu, plain_program
 from traces import ZEPHYR, zephyr_tick
@@ -117,3 +119,19 @@ def recovery(folder, chance):
             struct.pack(">I", shift + at) + data[at:at + PIECE_BYTES].ljust(PIECE_BYTES, b"\0")
             for at in range(0, len(data), PIECE_BYTES)
             if data[at:at + PIECE_BYTES].strip(b"\0"))
+
+
+def firmware(folder, chance):
+    """Firmware of both word sizes and byte orders, with no more than the reader looks at."""
+    kit = install(folder / "prefix")
+    build_pump(kit, folder, "flight.elf")
+    wide = hosted(kit, "s390x", guest="fields.c")
+    for tools, elf, image in [
+            ("arm-none-eabi", folder / "flight.elf",
+             dump_ram(folder / "flight.elf", folder / "ram").read_bytes()[:2200]),
+            ("s390x-linux-gnu", wide.elf, wide.obey("c1 e1 e900 i", folder / "ram").read_bytes())]:
+        run(f"{tools}-objcopy", "-j", "spur_classes", "-j", ".note.gnu.build-id", "--strip-all",
+            "--set-section-flags", ".note.gnu.build-id=contents", "--dump-section",
+            f"spur_classes={folder / 'classes'}", elf, folder / "small")
+        small = (folder / "small").read_bytes()
+        yield from [small, small + SEPARATOR + image, (folder / "classes").read_bytes()]

@@ -12,4 +12,9 @@ bool one_in(unsigned count);
 /* Small numbers are as likely as large ones. */
 uint64_t chance_any_size(void);
 
+/* Under an emulator, the long tests take one seed for so many. */
+#ifndef CHANCE_THINNING
+#define CHANCE_THINNING 1
+#endif
+
 #endif

@@ -9,6 +9,7 @@ static void compare_on_many(void (*make_metadata)(struct buffer *out), unsigned 
 {
     static struct sample sample;
     sample.events = sample.faults = 0;
+    seeds /= CHANCE_THINNING;
     for (unsigned seed = 0; seed < seeds; seed++) {
         chance_seed(seed);
         struct buffer metadata = {0};

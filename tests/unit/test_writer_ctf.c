@@ -159,6 +159,7 @@ static void convert_many(void (*make_metadata)(struct buffer *out), unsigned see
     static struct sample sample;
     size_t events = 0;
     assert_int_equal(mkdir("in", 0777), 0);
+    seeds /= CHANCE_THINNING;
     for (unsigned seed = 0; seed < seeds; seed++) {
         chance_seed(seed);
         struct buffer metadata = {0};

@@ -113,7 +113,7 @@ bool outlet_write(struct outlet *outlet, const struct outlet_event *event)
         return make_general_move(outlet, event);
 
     char *place = (char *)outlet->ring + outlet->window.events_offset_bytes + cursor_bytes(cursor);
-    uint64_t header = event_header(event->id, time_ns, event->thread_id);
+    uint64_t header = spur_pack_header(event->id, time_ns, event->thread_id);
     memcpy(place, &header, sizeof header);
     memcpy(place + sizeof header, event->payload, event->payload_bytes);
     outlet->ring->latest_ns = outlet->latest_ns = time_ns;

@@ -48,12 +48,13 @@ static struct log_precision take_amount(const char **at, int32_t *next_argument)
                                   position == NO_POSITION ? (*next_argument)++ : position};
 }
 
-void spur_log_find_texts(const struct spur_site_class *declaration, struct log_texts *texts)
+void spur_log_scan_format(const char *format, uint32_t pointers, int32_t count,
+                          struct log_texts *texts)
 {
     texts->arguments = 0;
     texts->has_precision = false;
     int32_t next_argument = 0;
-    for (const char *at = declaration->source->format; *at;) {
+    for (const char *at = format; *at;) {
         if (*at++ != '%')
             continue;
         int32_t argument = take_position(&at);
@@ -73,14 +74,21 @@ void spur_log_find_texts(const struct spur_site_class *declaration, struct log_t
         at += letter != '\0';
         if (argument == NO_POSITION && !is_among(letter, "%m"))
             argument = next_argument++;
-        if (letter != 's' || has_size || argument < 0 || argument >= declaration->field_count ||
-            precision.argument >= declaration->field_count ||
-            declaration->fields[argument].scalar != SPUR_SCALAR_PTR)
+        if (letter != 's' || has_size || argument < 0 || argument >= count ||
+            precision.argument >= count || !(pointers >> argument & 1))
             continue;
         texts->arguments |= 1u << argument;
         texts->has_precision |= has_precision;
         texts->precisions[argument] = precision;
     }
+}
+
+void spur_log_find_texts(const struct spur_site_class *declaration, struct log_texts *texts)
+{
+    uint32_t pointers = 0;
+    for (size_t i = 0; i < declaration->field_count; i++)
+        pointers |= (uint32_t)(declaration->fields[i].scalar == SPUR_SCALAR_PTR) << i;
+    spur_log_scan_format(declaration->source->format, pointers, declaration->field_count, texts);
 }
 
 /* Names */

@@ -19,6 +19,9 @@ struct log_texts {
     } precisions[SPUR_MOST_FIELDS];
 };
 
+/* For `count` values, with a bit in `pointers` for each that is one. */
+void spur_log_scan_format(const char *format, uint32_t pointers, int32_t count,
+                          struct log_texts *texts);
 void spur_log_find_texts(const struct spur_site_class *declaration, struct log_texts *texts);
 
 struct log_names {

@@ -110,14 +110,10 @@ static size_t pack_header(struct ring_move *move, const struct ring_event *event
     bool time_fits =
         move->opens_packet || move->time_ns - move->window.timebase.start_ns < 1 << EVENT_TIME_BITS;
     if (time_fits && event->id < EVENT_ESCAPE_ID) {
-        move->header[0] = event_header(event->id, move->time_ns, event->thread_id);
+        move->header[0] = spur_pack_header(event->id, move->time_ns, event->thread_id);
         return EVENT_HEADER_BYTES;
     }
-    move->header[0] = move->header[1] = 0;
-    size_t at = spur_pack_bits(move->header, 0, EVENT_ESCAPE_ID, EVENT_ID_BITS) + 1;
-    at = spur_pack_bits(move->header, at, move->time_ns, 64);
-    at = spur_pack_bits(move->header, at, event->id, EVENT_WIDE_ID_BITS);
-    spur_pack_bits(move->header, at, event->thread_id, EVENT_THREAD_BITS);
+    event_wide_header(move->header, event->id, move->time_ns, event->thread_id);
     return EVENT_WIDE_HEADER_BYTES;
 }
 

@@ -48,24 +48,8 @@
 
 #include <stdatomic.h>
 
-#include "spur/tracer-abi.h"
-#include "tracer/core/hints.h"
+#include "tracer/core/packet.h"
 #include "tracer/core/timebase.h"
-
-/*
- * An event starts with one word: its ID, the low bits of its time, and its thread. When the ID or
- * the time since the previous event does not fit, it starts with two: the escape ID, a bit of
- * padding, the whole time, the ID and the thread.
- */
-enum {
-    EVENT_ID_BITS = 15,
-    EVENT_TIME_BITS = 27,
-    EVENT_THREAD_BITS = 22, /* Linux's PID_MAX_LIMIT */
-    EVENT_WIDE_ID_BITS = 26,
-    EVENT_ESCAPE_ID = (1 << EVENT_ID_BITS) - 1,
-    EVENT_HEADER_BYTES = 8,
-    EVENT_WIDE_HEADER_BYTES = 16,
-};
 
 /* The cursor, from its lowest bit: the open packet's bytes and events, the window, the packet. */
 enum {
@@ -192,15 +176,6 @@ static inline uint32_t ring_room_bytes(uint32_t slot_bytes)
     return slot_bytes - RING_PACKET_HEADER_BYTES - RING_SLACK_BYTES;
 }
 
-SPUR_HOT_INLINE uint64_t event_header(uint32_t id, uint64_t time_ns, uint32_t thread_id)
-{
-    uint64_t header = 0;
-    size_t at = spur_pack_bits(&header, 0, id, EVENT_ID_BITS);
-    at = spur_pack_bits(&header, at, time_ns & ((1 << EVENT_TIME_BITS) - 1), EVENT_TIME_BITS);
-    spur_pack_bits(&header, at, thread_id, EVENT_THREAD_BITS);
-    return header;
-}
-
 /* Ordinary moves */
 
 struct ring_step {
@@ -220,7 +195,7 @@ SPUR_HOT_INLINE bool ring_plan_step(struct ring *ring, struct ring_step *step, u
                                     uint64_t (*read_ticks)(void))
 {
     /* Made now, so that one register holds it while the clock is read, and not two. */
-    uint64_t timeless_header = event_header(id, 0, thread_id);
+    uint64_t timeless_header = spur_pack_header(id, 0, thread_id);
     __asm__("" : "+r"(timeless_header));
     /* Pairs with the store that ends the previous move. */
     uint64_t cursor = atomic_load_explicit(&ring->cursor, memory_order_acquire);
@@ -236,7 +211,7 @@ SPUR_HOT_INLINE bool ring_plan_step(struct ring *ring, struct ring_step *step, u
     step->cursor = cursor;
     step->next_cursor = cursor_after_event(cursor, EVENT_HEADER_BYTES + payload_bytes);
     step->time_ns = time_ns > latest_ns ? time_ns : latest_ns;
-    step->header = timeless_header | event_header(0, step->time_ns, 0);
+    step->header = timeless_header | spur_pack_header(0, step->time_ns, 0);
     step->place = (char *)ring + window->events_offset_bytes + cursor_bytes(cursor);
     return !SPUR_RARELY(cursor_bytes(step->next_cursor) > ring->room_bytes);
 }

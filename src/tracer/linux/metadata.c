@@ -1,9 +1,9 @@
-/* What both dialects need. */
+/* What both dialects need of a recording, and CTF 1.8 for one. */
 #include "tracer/linux/metadata.h"
 
 #include <string.h>
 
-_Static_assert(sizeof(struct packet_header) == 88, "the metadata declares no padding");
+#include "tracer/metadata/tsdl.h"
 
 size_t spur_metadata_list_environment(const struct trace_identity *identity,
                                       struct metadata_entry entries[METADATA_MOST_ENTRIES])
@@ -24,24 +24,6 @@ size_t spur_metadata_list_environment(const struct trace_identity *identity,
     return sizeof all / sizeof *all;
 }
 
-size_t spur_metadata_list_annotations(const struct class_description *class,
-                                      struct metadata_entry entries[METADATA_MOST_ENTRIES])
-{
-    size_t count = 0;
-    if (role_is_span(class->role))
-        entries[count++] =
-            (struct metadata_entry){"phase", class->role == SPUR_ROLE_BEGIN ? "begin" : "end", 0};
-    if (class->role == SPUR_ROLE_LOG) {
-        entries[count++] = (struct metadata_entry){"format", class->source.format, 0};
-        entries[count++] = (struct metadata_entry){"file", class->source.file, 0};
-        entries[count++] = (struct metadata_entry){"line", NULL, class->source.line};
-        entries[count++] = (struct metadata_entry){"function", class->source.function, 0};
-    }
-    if (*class->state_rules)
-        entries[count++] = (struct metadata_entry){"state", class->state_rules, 0};
-    return count;
-}
-
 size_t spur_metadata_list_contexts(const struct settings *settings,
                                    const struct class_description *class,
                                    struct spur_site_field fields[CONTEXT_COUNT + 1])
@@ -50,40 +32,33 @@ size_t spur_metadata_list_contexts(const struct settings *settings,
         return 0;
     size_t count = spur_settings_list_contexts(settings, fields);
     if (role_is_span(class->role))
-        fields[count++] =
-            (struct spur_site_field){.name = "substream_id", .scalar = SPUR_SCALAR_U64};
+        fields[count++] = METADATA_SUBSTREAM_FIELD;
     return count;
 }
 
-void spur_metadata_quote(FILE *out, const char *text, size_t size_bytes)
+static void print_trace(FILE *out, const struct settings *settings)
 {
-    fputc('"', out);
-    for (const char *next = text; next < text + size_bytes; next++) {
-        if (*next == '"' || *next == '\\')
-            fputc('\\', out);
-        fputc((unsigned char)*next < ' ' ? '?' : *next, out);
-    }
-    fputc('"', out);
+    const struct trace_identity *identity = &settings->identity;
+    struct metadata_entry entries[METADATA_MOST_ENTRIES];
+    struct tsdl_trace trace = {.uuid = identity->uuid_text,
+                               .is_big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__,
+                               .is_aligned = settings->is_aligned,
+                               .environment = entries,
+                               .environment_count =
+                                   spur_metadata_list_environment(identity, entries),
+                               .clock_hz = 1000000000,
+                               .clock_uuid = identity->boot_id,
+                               .epoch_offset_s = identity->epoch_offset_s,
+                               .epoch_offset_ticks = identity->epoch_offset_ns};
+    spur_tsdl_print_trace(out, &trace);
 }
 
-bool spur_metadata_next_label(const struct spur_site_field *field, struct site_label *label)
+static void print_class(FILE *out, const struct settings *settings, uint32_t id,
+                        const struct class_description *class)
 {
-    if (label->taken == field->count)
-        return false;
-    const char *next = label->taken ? label->rest : field->label_names;
-    next += strspn(next, ", ");
-    label->name = next;
-    for (int depth = 0; *next && (depth || *next != ','); next++) {
-        depth += (*next == '(') - (*next == ')');
-        /* A C++ constant is shown without its scope. */
-        if (!depth && *next == ':')
-            label->name = next + 1;
-    }
-    label->rest = next;
-    while (next > label->name && next[-1] == ' ')
-        next--;
-    label->name_bytes = next - label->name;
-    memcpy(&label->value, (const char *)field->label_values + label->taken++ * sizeof label->value,
-           sizeof label->value);
-    return true;
+    struct spur_site_field contexts[CONTEXT_COUNT + 1];
+    size_t context_count = spur_metadata_list_contexts(settings, class, contexts);
+    spur_tsdl_print_class(out, id, class, contexts, context_count);
 }
+
+const struct metadata_dialect spur_metadata_ctf1 = {print_trace, print_class};

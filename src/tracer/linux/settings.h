@@ -6,7 +6,6 @@
 #include "tracer/core/ring.h"
 
 enum {
-    UUID_BYTES = 16,
     UUID_TEXT_BYTES = 37,
     SYSTEM_NAME_BYTES = 65,
     SESSION_MOST_RINGS = 4096,

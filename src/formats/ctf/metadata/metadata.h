@@ -11,7 +11,7 @@ struct ctf_schema *ctf_metadata_parse(const char *path, const void *data, size_t
 
 /*
  * Appends the text to out, taken out of its packets and as UTF-8, without parsing it. After a
- * fault in the packets, out has the text that came before.
+ * fault in the packets, out has the text that came before. The text of firmware is made up anew.
  */
 bool ctf_metadata_unwrap(const char *path, const void *data, size_t size, struct buffer *out,
                          struct notices *warnings, struct spur_error *error);

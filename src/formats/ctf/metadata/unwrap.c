@@ -15,6 +15,7 @@
 #include "formats/ctf/metadata/metadata.h"
 
 #include "base/bits.h"
+#include "formats/ctf/metadata/firmware.h"
 #include "model/limits.h"
 
 enum {
@@ -204,6 +205,8 @@ bool ctf_metadata_unwrap(const char *path, const void *data, size_t size, struct
     if (size > LIMIT_METADATA_BYTES)
         return fail(error, SPUR_ELIMIT, "%s: the metadata is larger than the limit of %d MiB", path,
                     LIMIT_METADATA_BYTES >> 20);
+    if (firmware_recognise(data, size))
+        return firmware_describe(path, data, size, FIRMWARE_CHECKING, out, NULL, error);
     uint32_t magic = size >= 4 ? load_be32(data) : 0;
     bool big_endian = magic == PACKET_MAGIC || magic == OLD_PACKET_MAGIC;
     magic = big_endian ? magic : __builtin_bswap32(magic);

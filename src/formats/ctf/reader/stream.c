@@ -1,5 +1,6 @@
 #include "formats/ctf/reader/stream.h"
 
+#include "formats/ctf/metadata/firmware.h"
 #include "formats/ctf/reader/order.h"
 
 static int64_t version_part(const struct environment *environment, const char *name)
@@ -128,6 +129,10 @@ static struct ctf_stream *make_stream(const struct program *program, const struc
 bool streams_assemble(struct trace *trace, const struct program *program, segment_list *segments,
                       struct arena *arena)
 {
+    /* Two runs of firmware may begin packets at the very same times, and are yet no copies. */
+    if (program->signature.has_uuid && firmware_is_source_of(&program->schema->environment))
+        for (size_t i = 0; i < segments->count; i++)
+            segments->items[i].has_stream_id = false;
     VECTOR_SORT(segments, compare_stream_and_place);
     trace->streams = ARENA_ARRAY(arena, struct stream *, segments->count);
     if (!trace->streams)

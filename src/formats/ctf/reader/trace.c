@@ -7,6 +7,7 @@
 #include "base/same_path.h"
 #include "formats/ctf/ctf.h"
 #include "formats/ctf/metadata/amend.h"
+#include "formats/ctf/metadata/firmware.h"
 #include "formats/ctf/metadata/metadata.h"
 #include "formats/ctf/metadata/salvage.h"
 #include "formats/ctf/reader/native_order.h"
@@ -270,7 +271,8 @@ static bool describe_trace(struct ctf_trace *ctf, const struct chunk *first)
 
 /*
  * Where not one packet has the metadata's signature, that is not damage: the metadata was written
- * by hand, or for another run. Other readers do not check, so people have such traces.
+ * by hand, or for another run. Other readers do not check, so people have such traces. But
+ * firmware's IDs change with each build, so its packets are never taken on those terms.
  */
 static void try_signature_of_packets(struct ctf_trace *trace, unsigned threads,
                                      struct survey *survey)
@@ -278,6 +280,8 @@ static void try_signature_of_packets(struct ctf_trace *trace, unsigned threads,
     enum {
         HEADER_BYTES = 1024
     };
+    if (firmware_is_source_of(&trace->schema->environment))
+        return;
     const struct data_file *file = trace->files.items;
     uint8_t bytes[HEADER_BYTES + READ_SLACK_BYTES];
     size_t size = MIN(file->size_bytes, (uint64_t)HEADER_BYTES);

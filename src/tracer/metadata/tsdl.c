@@ -1,10 +1,9 @@
-/* Metadata in the TSDL of CTF 1.8. */
+#include "tracer/metadata/tsdl.h"
+
 #include <inttypes.h>
 #include <string.h>
 
-#include "spur/tracer-abi.h"
-#include "tracer/core/ring.h"
-#include "tracer/linux/metadata.h"
+#include "tracer/core/packet.h"
 
 enum {
     SYSLOG_DEBUG = 7,
@@ -63,20 +62,36 @@ static void print_stream(FILE *out, bool is_aligned)
             EVENT_WIDE_ID_BITS, is_aligned ? 64 : 8, EVENT_THREAD_BITS);
 }
 
-static void print_trace(FILE *out, const struct settings *settings)
+static void print_clock(FILE *out, const struct tsdl_trace *trace)
 {
-    const struct trace_identity *identity = &settings->identity;
+    fputs("clock {\n    name = monotonic;\n", out);
+    if (trace->clock_uuid)
+        fprintf(out, "    uuid = \"%s\";\n", trace->clock_uuid);
+    fprintf(out, "    freq = %" PRIu64 ";\n", trace->clock_hz);
+    if (trace->clock_uuid)
+        fprintf(out,
+                "    offset_s = %" PRId64 ";\n"
+                "    offset = %" PRIu32 ";\n"
+                "    absolute = true;\n",
+                trace->epoch_offset_s, trace->epoch_offset_ticks);
+    fputs("};\n\n", out);
+}
+
+void spur_tsdl_print_trace(FILE *out, const struct tsdl_trace *trace)
+{
     fputs("/* CTF 1.8 */\n\n", out);
     for (size_t i = 0; i < sizeof scalars / sizeof *scalars; i++)
         fprintf(out, "typealias %s { %s align = %zu; } := %s;\n", scalars[i].type,
-                scalars[i].attributes, settings->is_aligned ? 8 * scalar_bytes(i) : 8,
+                scalars[i].attributes, trace->is_aligned ? 8 * scalar_bytes(i) : 8,
                 scalars[i].name);
+    fputs("typealias integer { size = 8; encoding = UTF8; } := utf8;\n\n"
+          "trace {\n"
+          "    major = 1;\n"
+          "    minor = 8;\n",
+          out);
+    if (trace->uuid)
+        fprintf(out, "    uuid = \"%s\";\n", trace->uuid);
     fprintf(out,
-            "typealias integer { size = 8; encoding = UTF8; } := utf8;\n\n"
-            "trace {\n"
-            "    major = 1;\n"
-            "    minor = 8;\n"
-            "    uuid = \"%s\";\n"
             "    byte_order = %s;\n"
             "    packet.header := struct {\n"
             "        x32 magic;\n"
@@ -86,9 +101,9 @@ static void print_trace(FILE *out, const struct settings *settings)
             "    };\n"
             "};\n\n"
             "env {\n",
-            identity->uuid_text, __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? "le" : "be");
-    struct metadata_entry entries[METADATA_MOST_ENTRIES];
-    for (size_t i = 0, count = spur_metadata_list_environment(identity, entries); i < count; i++) {
+            trace->is_big_endian ? "be" : "le");
+    const struct metadata_entry *entries = trace->environment;
+    for (size_t i = 0; i < trace->environment_count; i++) {
         fprintf(out, "    %s = ", entries[i].key);
         if (entries[i].text)
             spur_metadata_quote(out, entries[i].text, strlen(entries[i].text));
@@ -96,18 +111,9 @@ static void print_trace(FILE *out, const struct settings *settings)
             fprintf(out, "%" PRId64, entries[i].number);
         fputs(";\n", out);
     }
-    fprintf(out,
-            "};\n\n"
-            "clock {\n"
-            "    name = monotonic;\n"
-            "    uuid = \"%s\";\n"
-            "    freq = 1000000000;\n"
-            "    offset_s = %" PRId64 ";\n"
-            "    offset = %" PRIu32 ";\n"
-            "    absolute = true;\n"
-            "};\n\n",
-            identity->boot_id, identity->epoch_offset_s, identity->epoch_offset_ns);
-    print_stream(out, settings->is_aligned);
+    fputs("};\n\n", out);
+    print_clock(out, trace);
+    print_stream(out, trace->is_aligned);
 }
 
 static bool is_alphanumeric(unsigned char character)
@@ -193,8 +199,8 @@ static void print_annotations(FILE *out, const struct class_description *class)
         fputs("\";\n", out);
 }
 
-static void print_class(FILE *out, const struct settings *settings, uint32_t id,
-                        const struct class_description *class)
+void spur_tsdl_print_class(FILE *out, uint32_t id, const struct class_description *class,
+                           const struct spur_site_field *contexts, size_t context_count)
 {
     fputs("\nevent {\n    name = ", out);
     spur_metadata_quote(out, class->name, strlen(class->name));
@@ -205,12 +211,8 @@ static void print_class(FILE *out, const struct settings *settings, uint32_t id,
             "    loglevel = %d;\n",
             id, class->level == SYSLOG_DEBUG ? CTF_DEBUG : class->level);
     print_annotations(out, class);
-    struct spur_site_field contexts[CONTEXT_COUNT + 1];
-    size_t context_count = spur_metadata_list_contexts(settings, class, contexts);
     if (context_count)
         print_structure(out, "context", contexts, context_count);
     print_structure(out, "fields", class->fields, class->field_count);
     fputs("};\n", out);
 }
-
-const struct metadata_dialect spur_metadata_ctf1 = {print_trace, print_class};

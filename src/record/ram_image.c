@@ -1,0 +1,283 @@
+#include "record/ram_image.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/directory.h"
+#include "base/file.h"
+#include "base/output_file.h"
+#include "formats/ctf/metadata/elf_file.h"
+#include "formats/ctf/metadata/firmware.h"
+#include "model/limits.h"
+#include "spur/bare-abi.h"
+
+#define HEAD(packet, member) FOREIGN_MEMBER(packet, struct packet_header, member)
+#define SET_HEAD(stream, at, member, value) \
+    set_number(stream, (at) + offsetof(struct packet_header, member), value)
+
+enum {
+    MOST_IMAGE_BYTES = 1 << 30
+};
+
+struct found_packet {
+    uint64_t sequence_number;
+    struct foreign_bytes bytes; /* up to the end of its content */
+};
+
+struct found_ring {
+    uint32_t core;
+    uint32_t lost; /* the low bits of the total */
+    VECTOR(struct found_packet) packets;
+};
+
+struct search {
+    const char *path;
+    struct foreign_bytes image;
+    struct firmware firmware;
+    VECTOR(struct found_ring) rings;
+    bool saw_other_firmware;
+    struct spur_error fault; /* the first that leaves something to write */
+};
+
+static void note_fault(struct search *search, const uint8_t *place, const char *cause)
+{
+    if (!search->fault.code)
+        error_set(&search->fault, SPUR_EINVALID, "%s: byte %td: %s", search->path,
+                  place - search->image.data, cause);
+}
+
+/* Finding */
+
+static bool is_ours(const struct search *search, struct foreign_bytes slot)
+{
+    return slot.size >= sizeof(struct packet_header) &&
+           memcmp(slot.data + offsetof(struct packet_header, uuid), search->firmware.build_id,
+                  UUID_BYTES) == 0;
+}
+
+static int compare_packets(const void *left, const void *right)
+{
+    const struct found_packet *a = left, *b = right;
+    return (a->sequence_number > b->sequence_number) - (a->sequence_number < b->sequence_number);
+}
+
+/* Returns false without memory. */
+static bool take_slots(struct search *search, size_t offset, struct found_ring *ring)
+{
+    const struct firmware *firmware = &search->firmware;
+    uint64_t newest = 0;
+    for (uint32_t i = 0; i < firmware->packet_count; i++, offset += firmware->packet_bytes) {
+        struct foreign_bytes slot = foreign_part(search->image, offset, firmware->packet_bytes);
+        if (!slot.data) {
+            note_fault(search, search->image.data + search->image.size,
+                       "the image ends inside a buffer, whose newest events may be missing; dump "
+                       "all of the RAM");
+            break;
+        }
+        /* It was never used, or was being set up. */
+        if (!HEAD(slot, magic))
+            continue;
+        uint64_t bits = HEAD(slot, content_bits);
+        struct found_packet packet = {HEAD(slot, sequence_number), foreign_part(slot, 0, bits / 8)};
+        if (HEAD(slot, magic) != PACKET_MAGIC || bits % 8 || !is_ours(search, packet.bytes) ||
+            HEAD(slot, cpu) >= firmware->core_count ||
+            packet.sequence_number % firmware->packet_count != i) {
+            note_fault(search, slot.data,
+                       "a packet was overwritten, and its events are missing; look for a stray "
+                       "store in the firmware");
+            continue;
+        }
+        ring->core = HEAD(slot, cpu);
+        newest = MAX(newest, packet.sequence_number);
+        if (!VECTOR_PUSH(&ring->packets, packet))
+            return false;
+    }
+    VECTOR_SORT(&ring->packets, compare_packets);
+    if (ring->packets.count) {
+        const struct found_packet *oldest = ring->packets.items;
+        uint64_t count = newest - oldest->sequence_number + 1;
+        /* Only the oldest can be away, while its slot becomes the newest. */
+        if (count != ring->packets.count || count < MIN(newest + 1, firmware->packet_count - 1))
+            note_fault(search, oldest->bytes.data,
+                       "packets are missing from a buffer; stop the target before dumping its RAM");
+    }
+    return true;
+}
+
+static bool has_core(const struct search *search, uint32_t core)
+{
+    for (size_t i = 0; i < search->rings.count; i++)
+        if (search->rings.items[i].core == core)
+            return true;
+    return false;
+}
+
+/* The label's magic number is among the firmware's constants too, so a packet must bear it out. */
+static bool try_label(struct search *search, size_t offset)
+{
+    struct foreign_bytes label =
+        foreign_part(search->image, offset, sizeof(struct spur_bare_label));
+    bool is_ring = false;
+    offset += label.size;
+    /* Either of the first two may be damaged. */
+    for (size_t i = 0; i < 2; i++) {
+        struct foreign_bytes head =
+            foreign_part(search->image, offset + i * search->firmware.packet_bytes,
+                         sizeof(struct packet_header));
+        is_ring |= is_ours(search, head);
+        search->saw_other_firmware |= HEAD(head, magic) == PACKET_MAGIC && !is_ours(search, head);
+    }
+    if (!is_ring)
+        return true;
+    struct found_ring ring = {.lost = FOREIGN_MEMBER(label, struct spur_bare_label, dropped) +
+                                      FOREIGN_MEMBER(label, struct spur_bare_label, refused)};
+    bool has_memory = take_slots(search, offset, &ring);
+    bool is_new = ring.packets.count && !has_core(search, ring.core);
+    if (ring.packets.count && !is_new)
+        note_fault(
+            search, label.data,
+            "a core's buffer is in the image again, and is left out; dump the RAM only once");
+    if (has_memory && is_new && (has_memory = VECTOR_PUSH(&search->rings, ring)))
+        return true;
+    VECTOR_FREE(&ring.packets);
+    return has_memory;
+}
+
+static bool find_rings(struct search *search, const char *firmware_path, struct spur_error *error)
+{
+    uint32_t magic[2] = {SPUR_BARE_LABEL, ~SPUR_BARE_LABEL};
+    struct foreign_bytes image = search->image;
+    for (size_t i = 0; image.is_big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__) && i < 2;
+         i++)
+        magic[i] = __builtin_bswap32(magic[i]);
+    for (size_t at = 0; at < image.size; at++) {
+        const uint8_t *found = memmem(image.data + at, image.size - at, magic, sizeof magic);
+        if (!found)
+            break;
+        at = found - image.data;
+        if (!try_label(search, at))
+            return fail_memory(error);
+    }
+    if (search->rings.count)
+        return true;
+    if (search->fault.code)
+        return fail(error, SPUR_EINVALID, "%s", search->fault.message);
+    if (search->saw_other_firmware)
+        return fail(error, SPUR_EINVALID,
+                    "%s: its buffers are not from %s; give the file that the target was running",
+                    search->path, firmware_path);
+    return fail(error, SPUR_EINVALID,
+                "%s: there are no trace buffers in it; dump all of the RAM as raw bytes, after the "
+                "first event",
+                search->path);
+}
+
+/* Writing */
+
+struct stream {
+    struct buffer bytes;
+    bool is_big_endian;
+};
+
+static void set_number(struct stream *stream, size_t offset, uint64_t number)
+{
+    for (size_t i = 0; offset + i < stream->bytes.size && i < sizeof number; i++, number >>= 8)
+        stream->bytes.data[offset + (stream->is_big_endian ? 7 - i : i)] = (char)number;
+}
+
+/* Returns how many events were lost. */
+static uint64_t join_packets(const struct found_ring *ring, struct stream *stream)
+{
+    struct foreign_bytes packet = {0};
+    size_t at = 0;
+    for (size_t i = 0; i < ring->packets.count; i++) {
+        packet = ring->packets.items[i].bytes;
+        at = stream->bytes.size;
+        buffer_append(&stream->bytes, packet.data, packet.size);
+        SET_HEAD(stream, at, packet_bits, packet.size * 8);
+    }
+    uint64_t lost = HEAD(packet, lost) + (uint32_t)(ring->lost - HEAD(packet, lost));
+    SET_HEAD(stream, at, lost, lost);
+    return lost;
+}
+
+static bool write_file(const char *path, const struct buffer *bytes, struct spur_error *error)
+{
+    if (!path || bytes->failed)
+        return fail_memory(error);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    bool is_written = fd >= 0 && file_write_all(fd, bytes->data, bytes->size);
+    is_written &= fd >= 0 && close(fd) == 0;
+    return is_written || fail_errno(error, "%s", path);
+}
+
+static bool write_trace(const struct search *search, const struct buffer *metadata,
+                        const char *directory, transcript_speaker *say, struct spur_error *error)
+{
+    struct output_file output;
+    if (!output_directory_open(&output, directory, false, error))
+        return false;
+    struct arena arena = {0};
+    uint64_t packet_count = 0, earlier_count = 0, lost = 0;
+    bool is_written =
+        write_file(path_join(&arena, output.draft_path, OUTPUT_METADATA), metadata, error);
+    for (size_t i = 0; is_written && i < search->rings.count; i++) {
+        const struct found_ring *ring = &search->rings.items[i];
+        struct stream stream = {.is_big_endian = search->image.is_big_endian};
+        lost += join_packets(ring, &stream);
+        packet_count += ring->packets.count;
+        earlier_count += ring->packets.items[0].sequence_number;
+        is_written = write_file(arena_printf(&arena, "%s/" OUTPUT_STREAM_PREFIX "%" PRIu32,
+                                             output.draft_path, ring->core),
+                                &stream.bytes, error);
+        buffer_free(&stream.bytes);
+    }
+    arena_free(&arena);
+    if (!is_written)
+        output_file_abandon(&output);
+    if (!is_written || !output_file_commit(&output, error))
+        return false;
+    say("%s: recovered %" PRIu64 " packet%s, after %" PRIu64 " that had been overwritten; %" PRIu64
+        " event%s lost",
+        directory, packet_count, packet_count == 1 ? "" : "s", earlier_count, lost,
+        lost == 1 ? " was" : "s were");
+    if (search->rings.count < search->firmware.core_count)
+        say("%s: only %zu of %" PRIu32 " cores have a buffer in it; the others had no event, or "
+            "their RAM was left out",
+            search->path, search->rings.count, search->firmware.core_count);
+    return true;
+}
+
+static bool load_firmware(const char *path, struct firmware *firmware, struct buffer *metadata,
+                          struct spur_error *error)
+{
+    struct buffer file = {0};
+    bool is_loaded =
+        file_load(path, LIMIT_METADATA_BYTES, &file, error) &&
+        (elf_file_recognise(file.data, file.size) ||
+         fail(error, SPUR_EINVALID, "%s: it is no ELF file; give the linked firmware", path)) &&
+        firmware_describe(path, file.data, file.size, FIRMWARE_STORING, metadata, firmware, error);
+    buffer_free(&file);
+    return is_loaded;
+}
+
+bool ram_image_recover(const char *image_path, const char *firmware_path, const char *directory,
+                       transcript_speaker *say, struct spur_error *error)
+{
+    struct search search = {.path = image_path};
+    struct buffer metadata = {0}, image = {0};
+    bool is_whole = load_firmware(firmware_path, &search.firmware, &metadata, error) &&
+                    file_load(image_path, MOST_IMAGE_BYTES, &image, error);
+    search.image = (struct foreign_bytes){(const uint8_t *)image.data, image.size,
+                                          search.firmware.is_big_endian};
+    is_whole = is_whole && find_rings(&search, firmware_path, error) &&
+               write_trace(&search, &metadata, directory, say, error) &&
+               (!search.fault.code || fail(error, SPUR_EINVALID, "%s", search.fault.message));
+    for (size_t i = 0; i < search.rings.count; i++)
+        VECTOR_FREE(&search.rings.items[i].packets);
+    VECTOR_FREE(&search.rings);
+    buffer_free(&metadata);
+    buffer_free(&image);
+    return is_whole;
+}

@@ -1,0 +1,41 @@
+/* What metadata says of an event class, in whichever dialect. */
+#ifndef SPUR_TRACER_METADATA_TERMS_H
+#define SPUR_TRACER_METADATA_TERMS_H
+
+#include <stdio.h>
+
+#include "tracer/core/classes.h"
+
+enum {
+    METADATA_MOST_ENTRIES = 9
+};
+
+struct metadata_entry {
+    const char *key;
+    const char *text; /* or NULL */
+    int64_t number;
+};
+
+/* In the terms of formats/ctf/carrier.h. Returns how many there are. */
+size_t spur_metadata_list_annotations(const struct class_description *class,
+                                      struct metadata_entry entries[METADATA_MOST_ENTRIES]);
+
+/* The context that the two events of a span have before their fields. */
+#define METADATA_SUBSTREAM_FIELD \
+    ((struct spur_site_field){.name = "substream_id", .scalar = SPUR_SCALAR_U64})
+
+/* Prints a string literal that suits both TSDL and JSON. */
+void spur_metadata_quote(FILE *out, const char *text, size_t size_bytes);
+
+struct site_label {
+    const char *name; /* not terminated */
+    size_t name_bytes;
+    int32_t value;
+    uint32_t taken; /* how many labels so far */
+    const char *rest;
+};
+
+/* Steps through an enumeration's labels, from a zeroed struct. Returns false after the last. */
+bool spur_metadata_next_label(const struct spur_site_field *field, struct site_label *label);
+
+#endif
