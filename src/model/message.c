@@ -228,11 +228,14 @@ static bool put_number(struct buffer *out, const struct conversion *conversion,
         buffer_printf(out, "%*c", width, (int)number);
         return true;
     }
+    /* On a small processor, a long has 32 bits. */
+    unsigned size_bits = is_signed && value->type->size_bits == 32 ? MIN(conversion->size_bits, 32u)
+                                                                   : conversion->size_bits;
     if (letter == 'd' || letter == 'i')
         letter = is_signed || value->as.i64 >= 0 ? 'd' : 'u';
     else if (is_signed && letter != 'p' &&
-             sign_extend(number & bit_mask(conversion->size_bits), conversion->size_bits) == number)
-        number &= bit_mask(conversion->size_bits);
+             sign_extend(number & bit_mask(size_bits), size_bits) == number)
+        number &= bit_mask(size_bits);
     snprintf(format, sizeof format, "%%%s%s*.*ll%c", conversion->flags, letter == 'p' ? "#" : "",
              letter == 'p' ? 'x' : letter);
     buffer_printf(out, format, width, precision, number);

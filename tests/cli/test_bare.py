@@ -127,6 +127,23 @@ def test_the_pump_built_in_other_ways(kit, tmp_path, flags):
     assert check_pump(collect(capture, "--metadata", tmp_path / "uart.elf")) == 0
 
 
+def test_logs_of_a_32_bit_processor(kit, tmp_path):
+    (tmp_path / "main.c").write_text("""
+        #include <spur/bare.h>
+        #include "board.h"
+        void on_timer(void) {}
+        int main(void) {
+            SPUR_LOG(SPUR_INFO, "%lx %ld %llx %p %s", -1L, -2L, -3LL, (void *)16, "end");
+            spur_bare_finish(board_put);
+        }""")
+    example = kit / "cortex-m3"
+    sources = ["main.c", example / "board.c", example / "port.c", *kit.glob("tracer/*/*.c")]
+    build_pump(kit, tmp_path, f"CFLAGS=-Os -I{example}", "described.elf",
+               f"SOURCES={' '.join(map(str, sources))}")
+    events = read(collect(stream_from(tmp_path / "described.elf", tmp_path / "capture")))[0]
+    assert [item["message"] for item in events] == ["ffffffff -2 fffffffffffffffd 0x10 end"]
+
+
 def test_a_disabled_tracer_leaves_nothing(kit, tmp_path):
     build_pump(kit, tmp_path, f"CFLAGS=-Os -DSPUR_DISABLE {' '.join(WARNINGS)}", "uart.elf")
     assert stream_from(tmp_path / "uart.elf", tmp_path / "text").read_text() == "pump: starting\n"

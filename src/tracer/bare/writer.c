@@ -67,7 +67,7 @@ static void begin_packet(struct spur_bare_ring *ring, uint32_t core, uint64_t ti
     packet->magic = 0;
     SPUR_KEEP_ORDER_();
     for (size_t i = 0; i < UUID_BYTES / sizeof(spur_bare_half); i++)
-        ((volatile spur_bare_half *)packet->uuid)[i] = spur_bare_build_id[i];
+        ((volatile spur_bare_half *)(void *)packet->uuid)[i] = spur_bare_build_id[i];
     packet->stream_instance = core;
     packet->begin_ns = packet->end_ns = ring->event_ticks = time_ticks;
     packet->content_bits = HEADER_BITS;
