@@ -1,7 +1,7 @@
 """Debian's kernel under QEMU, with spur, trace-cmd, BusyBox and the example module.
 
-usage: guest.py BUILD <SCRIPT
-Runs a shell script in a new guest, as root, and prints its output.
+usage: guest.py BUILD DIR <SCRIPT
+Runs a shell script in a new guest, as root, and puts the files that it made into DIR.
 """
 import re
 import select
@@ -97,5 +97,4 @@ def boot(build):
 
 if __name__ == "__main__":
     with boot(Path(sys.argv[1]).resolve()) as guest:
-        guest.run(sys.stdin.read(), guest.folder / "result")
-        print((guest.folder / "result/stdout").read_text(), end="")
+        guest.run(sys.stdin.read(), Path(sys.argv[2]))

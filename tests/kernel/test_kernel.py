@@ -315,6 +315,26 @@ def test_streaming(guest):
     assert writes("traces/sender-1") == list(range(2000))
 
 
+def test_events_for_an_absent_collector_are_all_counted(guest):
+    said = guest("""
+        refused spur record -o unix:///tmp/nobody --kernel $WRITES --where 'fd == 99' \
+            --buffer-size=64K -- calls flood 9000
+    """)
+    assert "recorded 0 events, lost 9000," in said
+
+
+def test_live(guest, tmp_path):
+    guest("""
+        converse -o trace --live --kernel $WRITES --where 'fd == 99' >shown
+        for count in 2 4; do
+            tell 'calls flood 2 >/dev/null'
+            await 'test $(wc -l <shown) = $count'
+        done
+        finish
+    """)
+    assert re.findall(r"count = (\d+)", (tmp_path / "shown").read_text()) == list("0101")
+
+
 def test_nothing_is_left_or_changed(guest):
     guest("""
         mkdir $T/instances/spur_mine

@@ -18,6 +18,9 @@ enum {
 SPUR_EVENT(calls, before, SPUR_INFO, SPUR_U64(count));
 SPUR_EVENT(calls, after, SPUR_INFO, SPUR_U64(count));
 
+/* Recent kernels copy the start of it into the event. */
+static char data[4096];
+
 static long long now_ns(void)
 {
     struct timespec now;
@@ -34,7 +37,7 @@ int main(int argc, char **argv)
     for (long i = 0, count = strtol(argv[2], NULL, 10); i < count; i++) {
         if (emits)
             SPUR_EMIT(calls, before, i);
-        syscall(SYS_write, (long)CLOSED_FD, NULL, i);
+        syscall(SYS_write, (long)CLOSED_FD, data, i);
         if (emits)
             SPUR_EMIT(calls, after, i);
     }
