@@ -3,6 +3,7 @@
 #   make demo                 record the example program and show its trace
 #   make test                 run the tests
 #   make test-failures        fail each allocation and write in turn; sanitizers then show leaks
+#   make test-browser         drive the viewer's page with Chromium
 #   make test-tracer          check the tracer with Spin, with TSan, and for aarch64 under QEMU
 #   make test-big-endian      test the reader and the tracer for s390x under QEMU
 #   make test-kernel          record Debian's kernel in a QEMU guest
@@ -29,7 +30,7 @@ define build
 endef
 
 .PHONY: test-tracer test-model test-threads test-aarch64 test-big-endian
-.PHONY: all demo test test-failures test-kernel test-spark fuzz bench bench-large install clean
+.PHONY: all demo test test-browser test-failures test-kernel test-spark fuzz bench bench-large install clean
 
 all:
 	@command -v cmake >/dev/null || { echo "CMake is missing; scripts/need-packages build installs it" >&2; exit 1; }
@@ -43,10 +44,15 @@ demo:
 
 test:
 	@scripts/need-packages build test bare
-	@scripts/need-duckdb
+	@scripts/need-node-packages
 	$(call build,-DSPUR_TESTS=ON)
 	cd "$(BUILD)" && ctest --output-on-failure --parallel $(JOBS)
 	SPUR_BUILD="$(BUILD)" $(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) tests/cli
+
+test-browser: all
+	@scripts/need-packages test browser
+	@scripts/need-node-packages
+	SPUR_BUILD="$(BUILD)" $(PYTHON) -m pytest -q -p no:cacheprovider tests/cli/on_browser.py
 
 test-failures:
 	@scripts/need-packages build test

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 
 import large_traces
+import viewing
 from reading import MOST_RESIDENT_MB, output_of, resident_mb, seconds_for, show
 from report import Row, table
 
@@ -77,7 +78,7 @@ def measure_bytes(spur: str, scratch: Path) -> list[Row]:
         check_count(spur, trace, events)
     large = traces[1][0]
     rows = [measure_pass([spur, "check"], 3, traces), measure_pass([spur, "cat"], 1, traces),
-            *measure_opening(spur, large, "with")]
+            *measure_opening(spur, large, "with"), *viewing.measure(spur, large, scratch)]
     shutil.rmtree(large / "index")
     rows += measure_opening(spur, large, "without")
     rows.append(memory_row("20 GB", [[spur, job, str(large)] for job in ("check", "cat")]))

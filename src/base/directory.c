@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <ftw.h>
+#include <stdio.h>
 
 char *path_join(struct arena *arena, const char *directory, const char *name)
 {
@@ -49,4 +51,16 @@ bool directory_list(const char *path, struct arena *arena, struct directory *dir
     closedir(stream);
     VECTOR_SORT(directory, compare_paths);
     return listed;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    remove(path);
+    return 0;
+}
+
+void directory_remove(const char *path)
+{
+    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }

@@ -17,6 +17,9 @@ struct directory {
 bool directory_list(const char *path, struct arena *arena, struct directory *directory,
                     struct spur_error *error);
 
+/* Removes a file, or a directory with all in it, as far as it can. It follows no link. */
+void directory_remove(const char *path);
+
 /* With an empty directory, the result is just the name. */
 char *path_join(struct arena *arena, const char *directory, const char *name);
 char *path_parent(struct arena *arena, const char *path);

@@ -3,17 +3,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/directory.h"
-
-enum {
-    MOST_OPEN_DIRECTORIES = 16
-};
 
 static bool name_draft(struct output_file *file, bool exists, struct spur_error *error)
 {
@@ -140,23 +135,12 @@ bool output_directory_open(struct output_file *file, const char *path, bool repl
            fail_errno(error, "%s", path) || forget(file);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status, (void)kind, (void)place;
-    return remove(path);
-}
-
-static void remove_tree(const char *path)
-{
-    nftw(path, remove_entry, MOST_OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
-
 void output_file_abandon(struct output_file *file)
 {
     if (file->path && file->fd >= 0)
         close(file->fd);
     if (file->draft_path)
-        remove_tree(file->draft_path);
+        directory_remove(file->draft_path);
     forget(file);
 }
 

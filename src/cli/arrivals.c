@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/directory.h"
@@ -207,12 +207,6 @@ int arrivals_signal(void)
     return all.signal;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status, (void)kind, (void)place;
-    return remove(path);
-}
-
 bool arrivals_finish(void)
 {
     if (all.directory)
@@ -229,7 +223,7 @@ bool arrivals_finish(void)
             close(arrival->file_fd);
     }
     if (all.directory)
-        nftw(all.directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+        directory_remove(all.directory);
     all.directory = NULL;
     arena_free(&all.arena);
     return !all.has_failed;

@@ -14,6 +14,7 @@ extern const struct command info_command;
 extern const struct command stats_command;
 extern const struct command spans_command;
 extern const struct command state_command;
+extern const struct command view_command;
 extern const struct command record_command;
 extern const struct command recover_command;
 extern const struct command sessions_command;

@@ -128,9 +128,9 @@ static bool run_round(struct following *following, bool is_last)
 }
 
 /* False if whoever read the output has left. */
-static bool pause_for(int64_t pause_ms)
+static bool pause_for(const struct following *following, int64_t pause_ms)
 {
-    struct pollfd output = {.fd = STDOUT_FILENO};
+    struct pollfd output = {.fd = following->answering->prints_nothing ? -1 : STDOUT_FILENO};
     return poll(&output, 1, (int)MIN(pause_ms, INT32_MAX)) <= 0;
 }
 
@@ -158,7 +158,7 @@ static void follow(struct following *following)
             if (rounds->gives_all && rounds->has_news)
                 pause_ms = MAX((monotonic_ns() - start_ns) / NS_PER_MS, PAUSE_BETWEEN_ANSWERS_MS);
         }
-        if (!pause_for(following->knows_end && !has_writer ? 0 : pause_ms))
+        if (!pause_for(following, following->knows_end && !has_writer ? 0 : pause_ms))
             return;
     }
 }

@@ -11,6 +11,7 @@ struct answering {
     bool (*answer)(struct reading *reading, void *context);
     void *context;
     bool lists_events; /* so each answer goes on from the one before; else it replaces that */
+    bool prints_nothing;
 };
 
 void following_run(struct reading *reading, bool merges, const struct answering *answering);

@@ -224,6 +224,6 @@ int outputs_write(struct reading *reading, const struct output_choice *choice)
          i < reading->paths.count && can_follow && !reading->shard.count && !reading->intersects;
          i++)
         reading->shows_arrivals |= arrivals_take(reading->paths.items[i], false);
-    following_run(reading, true, &(struct answering){answer, (void *)choice, true});
+    following_run(reading, true, &(struct answering){answer, (void *)choice, true, false});
     return reading_finish(reading);
 }

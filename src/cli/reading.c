@@ -422,6 +422,8 @@ static bool select_events(struct reading *reading, struct spur_error *error)
     selection_expect_pass(selection);
     if (!select_times(reading))
         return fail_memory(error);
+    if (reading->only_opens)
+        return true;
     if (!fold_spans(reading, error))
         return false;
     for (size_t i = 0; i < reading->patterns.count; i++)
@@ -541,8 +543,10 @@ void reading_close(struct reading *reading)
 {
     struct reporter *reporter = &reading->reporter;
     reporter_free(reporter);
-    *reporter = (struct reporter){
-        .times = reporter->times, .color = reporter->color, .keeps_lists = reporter->keeps_lists};
+    *reporter = (struct reporter){.times = reporter->times,
+                                  .color = reporter->color,
+                                  .keeps_lists = reporter->keeps_lists,
+                                  .drained = reporter->drained};
     selection_free(&reading->selection);
     inputs_close(&reading->inputs);
     reading->selection = (struct selection){0};

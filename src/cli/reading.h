@@ -55,6 +55,7 @@ struct reading {
     /* For the command to set before opening. */
     enum implied_spans implied_spans;
     bool shows_progress;
+    bool only_opens;     /* the selection gets only its bounds: of time, number and shard */
     bool shows_arrivals; /* as they come, even without --follow */
 
     struct input_request request;

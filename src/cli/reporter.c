@@ -104,6 +104,8 @@ void reporter_drain(struct reporter *reporter, struct notices *notices)
     for (size_t i = 0; i < notices->list.count; i++) {
         const struct notice *notice = &notices->list.items[i];
         reporter_add(reporter, notice);
+        if (reporter->drained)
+            notices_add_or_count(reporter->drained, notice);
         if (reporter->drained_errors && notice->shown.kind == SPUR_NOTICE_ERROR) {
             notices_add(reporter->drained_errors, notice);
             reporter->lacked_memory |= reporter->drained_errors->failed;

@@ -15,6 +15,7 @@ struct reporter {
     struct buffer errors; /* JSON strings, with commas between */
     struct buffer warnings;
     struct notices *drained_errors; /* or NULL; it gets a copy of each error that is drained */
+    struct notices *drained;        /* likewise, of all notices */
     uint64_t error_count;
     uint64_t warning_count;
     VECTOR(struct topic_count) topics;

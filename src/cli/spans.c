@@ -251,8 +251,9 @@ static int run_spans(struct arguments *arguments)
     if (is_folded && (request.wants_tree || request.slowest_count || reading.reporter.keeps_lists))
         usage_error("--folded cannot be combined with --tree, --slowest or --json");
     request.wants_tree |= is_folded;
-    following_run(&reading, true,
-                  &(struct answering){answer, &(struct question){request, is_folded}, false});
+    following_run(
+        &reading, true,
+        &(struct answering){answer, &(struct question){request, is_folded}, false, false});
     return reading_finish(&reading);
 }
 

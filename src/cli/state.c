@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "base/directory.h"
 #include "base/file.h"
 #include "base/quote.h"
+#include "cli/caching.h"
 #include "cli/commands.h"
 #include "cli/state_report.h"
 #include "query/state/cache.h"
@@ -46,55 +46,11 @@ struct state_job {
     struct journal journal;
 };
 
-static void put_optional(struct buffer *out, const char *text)
-{
-    buffer_printf(out, "%zu:%s", text ? strlen(text) : 0, text ? text : "");
-}
-
-/* All that decides which events there are, but for the times, which only bound the answer. */
-static void describe_question(const struct state_job *job, struct buffer *out)
-{
-    const struct reading *reading = &job->reading;
-    const struct span_rules *spans = &reading->span_rules;
-    rules_put(&job->rules, out);
-    buffer_printf(out, "%d %d %" PRIu64 " %" PRIu32 "/%" PRIu32 " %zu\n", reading->intersects,
-                  reading->folds, reading->selection.limit, reading->shard.index,
-                  reading->shard.count, reading->patterns.count);
-    buffer_printf(out, "%d %d\n", reading->is_strict, reading->fixes_clocks);
-    for (size_t i = 0; i < reading->patterns.count; i++)
-        put_optional(out, reading->patterns.items[i]);
-    const char *texts[] = {reading->where ? reading->where->text : NULL,
-                           spans->begin,
-                           spans->end,
-                           spans->key ? spans->key->text : NULL,
-                           reading->format ? reading->format->name : NULL,
-                           reading->metadata_path};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        put_optional(out, texts[i]);
-    for (size_t i = 0; i < reading->paths.count; i++) {
-        put_optional(out, reading->paths.items[i]);
-        buffer_printf(out, " %" PRId64 "\n", reading->request.shifts_ns[i]);
-    }
-}
-
-/* A file that is named can stand for the CTF trace around it, or need the metadata beside it. */
 static void locate_cache(struct state_job *job)
 {
-    struct reading *reading = &job->reading;
     struct buffer question = {0};
-    struct directory paths = {0};
-    bool listed = !reading->metadata_path || VECTOR_PUSH(&paths, reading->metadata_path);
-    for (size_t i = 0; i < reading->paths.count && listed; i++) {
-        const char *path = reading->paths.items[i],
-                   *parent = path_parent(&reading->inputs.arena, path);
-        const char *metadata =
-            parent ? path_join(&reading->inputs.arena, parent, "metadata") : NULL;
-        listed = metadata && VECTOR_PUSH(&paths, access(metadata, F_OK) == 0 ? parent : path);
-    }
-    describe_question(job, &question);
-    if (listed)
-        cache_locate(&job->cache, &question, paths.items, paths.count);
-    VECTOR_FREE(&paths);
+    rules_put(&job->rules, &question);
+    caching_locate(&job->reading, &question, &job->cache);
     buffer_free(&question);
 }
 
@@ -158,8 +114,7 @@ static bool answer(struct state_job *job, struct time_range times, struct spur_e
         return fail_memory(error);
     if (job->view == VIEW_TREE)
         times.begin_ns = times.end_ns;
-    /* What a key protects must not be left on the disk in the clear. */
-    if (job->uses_cache && !reading->key_path)
+    if (job->uses_cache)
         locate_cache(job);
     if (!have_journal(job, times, error))
         return false;

@@ -284,7 +284,7 @@ static int run_stats(struct arguments *arguments)
     if (!has_memory)
         reading_out_of_memory(&reading);
     else
-        following_run(&reading, false, &(struct answering){answer, &request, false});
+        following_run(&reading, false, &(struct answering){answer, &request, false, false});
     expression_free(by_name);
     VECTOR_FREE(&keys);
     return reading_finish(&reading);

@@ -58,11 +58,15 @@ struct data_file {
     struct extent *extent; /* NULL unless it is followed */
 };
 
-/* What tells a part again once its trace has grown. */
+/* What is known of a part without reading it. Its file and offset stay the same as a trace grows.
+ */
 struct part_place {
     const struct data_file *file;
     uint64_t offset;
-    int64_t begin_ns; /* or SPUR_NO_TIME */
+    struct time_range times; /* either may be SPUR_NO_TIME */
+    uint64_t size_bytes;
+    bool has_loss;
+    bool has_damage;
 };
 
 struct stream {

@@ -18,8 +18,8 @@ def random_trace(make, folder, seed=1):
 
 
 def query(*statements):
-    """The rows of each statement, from DuckDB. scripts/need-duckdb installs it."""
-    done = run("node", ROOT / "tests/duckdb/query.mjs", input=json.dumps(statements))
+    """The rows of each statement, from DuckDB. scripts/need-node-packages installs it."""
+    done = run("node", ROOT / "tests/node/query.mjs", input=json.dumps(statements))
     return json.loads(done.stdout)
 
 

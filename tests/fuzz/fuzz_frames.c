@@ -62,7 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(store.held_bytes == 0 && store.sender_count == 0);
     store_close(&store);
     given_metadata_free(&store.given);
-    harness_remove("out");
+    directory_remove("out");
     free(bytes);
     return 0;
 }

@@ -31,6 +31,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     mkdir("trace", 0700);
     if (!recovery_run("in", "trace", say_nothing, &error))
         harness_check_line(error.message);
-    harness_remove("trace");
+    directory_remove("trace");
     return 0;
 }

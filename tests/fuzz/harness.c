@@ -1,8 +1,8 @@
 #include "harness.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -29,17 +29,6 @@ void harness_write(const char *path, const void *data, size_t size)
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
     require(fd >= 0 && file_write_all(fd, data, size));
     close(fd);
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status, (void)kind, (void)place;
-    return remove(path);
-}
-
-void harness_remove(const char *path)
-{
-    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 static bool is_control(const char *text, size_t at, size_t size)
@@ -141,7 +130,7 @@ static void convert(const struct selection *selection, const struct format *form
     }
     require(error.code != SPUR_ENOMEM);
     harness_check_line(error.message);
-    harness_remove("out");
+    directory_remove("out");
 }
 
 static bool count_decodable(void *count, unsigned worker, const struct event *events, size_t size,

@@ -2,6 +2,7 @@
 #ifndef SPUR_TESTS_FUZZ_HARNESS_H
 #define SPUR_TESTS_FUZZ_HARNESS_H
 
+#include "base/directory.h"
 #include "query/selection.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -10,8 +11,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 _Noreturn void harness_abort(const char *condition, const char *detail);
 
 void harness_write(const char *path, const void *data, size_t size);
-/* Removes a file or a directory with all in it, if it is there. */
-void harness_remove(const char *path);
 
 /* A diagnostic must be one line with no control characters. */
 void harness_check_line(const char *line);

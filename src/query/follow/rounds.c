@@ -17,7 +17,7 @@ struct plan {
 static struct part_place place_of(const struct stream *stream, size_t part)
 {
     return stream->place_part ? stream->place_part(stream, part)
-                              : (struct part_place){stream->trace->files, 0, SPUR_NO_TIME};
+                              : (struct part_place){.file = stream->trace->files};
 }
 
 /* NULL for a file that is newer than the census. */
@@ -126,7 +126,7 @@ static struct stream_position find_end(struct plan *plan, const struct stream *s
         .stopped_ns = SPUR_NO_TIME};
     for (;; search.end = (struct stream_position){.part = search.end.part + 1}) {
         bool is_last_part = search.end.part + 1 == stream->part_count;
-        if (is_last_part || place_of(stream, search.end.part + 1).begin_ns > search.limit_ns)
+        if (is_last_part || place_of(stream, search.end.part + 1).times.begin_ns > search.limit_ns)
             search_part(plan, stream, &search);
         if (is_last_part || search.stopped_ns != SPUR_NO_TIME || plan->failed)
             break;

@@ -89,6 +89,9 @@ uint64_t survey_walk(struct survey *survey, struct walker *walker, const struct 
             notices_add_error(&survey->notices, &finding);
         else if (stretch.end_offset == limit)
             notices_warn(&survey->notices, "%s", finding.message);
+        if (segments->count > first &&
+            (stretch.kind == STRETCH_DAMAGE || stretch.kind == STRETCH_DAMAGED_PACKET))
+            segments->items[segments->count - 1].has_damage = true;
         offset = stretch.end_offset;
         follows_end = ends_segment;
     }

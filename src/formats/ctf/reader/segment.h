@@ -17,6 +17,7 @@ struct segment {
     uint64_t stream_id;
     bool has_stream_id;
     bool has_unsound_end; /* in any packet */
+    bool has_damage;      /* that packet heads show */
     bool has_seal;        /* likewise */
     uint64_t packet_count;
     uint64_t first_packet_bytes;

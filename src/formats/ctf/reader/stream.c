@@ -82,10 +82,20 @@ static void sum_up(struct ctf_stream *stream)
 static struct part_place place_part(const struct stream *stream, size_t part)
 {
     const struct segment *segment = &((const struct ctf_stream *)stream)->segments[part];
-    return (struct part_place){segment->file, segment->offset,
-                               segment->first.has_begin
-                                   ? clock_to_ns_clamped(stream->clock, segment->first.begin_ticks)
-                                   : SPUR_NO_TIME};
+    struct packet_losses losses =
+        packet_losses_between(part ? &segment[-1].last : NULL, &segment->first);
+    struct part_place place = {segment->file,
+                               segment->offset,
+                               {SPUR_NO_TIME, SPUR_NO_TIME},
+                               segment->end_offset - segment->offset,
+                               segment->lost_events || segment->lost_packets || losses.events ||
+                                   losses.packets,
+                               segment->has_damage};
+    if (segment->first.has_begin)
+        place.times.begin_ns = clock_to_ns_clamped(stream->clock, segment->first.begin_ticks);
+    if (segment->first.has_begin && packet_end_is_sound(&segment->last))
+        place.times.end_ns = clock_to_ns_clamped(stream->clock, segment->highest_end_ticks);
+    return place;
 }
 
 static struct ctf_stream *make_stream(const struct program *program, const struct segment *segments,

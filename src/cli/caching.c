@@ -1,0 +1,54 @@
+#include "cli/caching.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/directory.h"
+#include "cli/arrivals.h"
+
+static void put_optional(struct buffer *out, const char *text)
+{
+    buffer_printf(out, "%zu:%s", text ? strlen(text) : 0, text ? text : "");
+}
+
+static void describe_question(const struct reading *reading, struct buffer *out)
+{
+    const struct span_rules *spans = &reading->span_rules;
+
+    buffer_printf(out, "%d %d %" PRIu64 " %" PRIu32 "/%" PRIu32 " %zu\n", reading->intersects,
+                  reading->folds, reading->selection.limit, reading->shard.index,
+                  reading->shard.count, reading->patterns.count);
+    buffer_printf(out, "%d %d\n", reading->is_strict, reading->fixes_clocks);
+    for (size_t i = 0; i < reading->patterns.count; i++)
+        put_optional(out, reading->patterns.items[i]);
+    const char *texts[] = {reading->where ? reading->where->text : NULL,
+                           spans->begin,
+                           spans->end,
+                           spans->key ? spans->key->text : NULL,
+                           reading->format ? reading->format->name : NULL,
+                           reading->metadata_path};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        put_optional(out, texts[i]);
+    for (size_t i = 0; i < reading->paths.count; i++) {
+        put_optional(out, reading->paths.items[i]);
+        buffer_printf(out, " %" PRId64 "\n", reading->request.shifts_ns[i]);
+    }
+}
+
+/* A file that is named can stand for the CTF trace around it, or need the metadata beside it. */
+void caching_locate(struct reading *reading, struct buffer *question, struct journal_cache *cache)
+{
+    struct directory paths = {0};
+    bool listed = !reading->metadata_path || VECTOR_PUSH(&paths, reading->metadata_path);
+    for (size_t i = 0; i < reading->paths.count && listed; i++) {
+        const char *path = reading->paths.items[i],
+                   *parent = path_parent(&reading->inputs.arena, path);
+        const char *metadata =
+            parent ? path_join(&reading->inputs.arena, parent, "metadata") : NULL;
+        listed = metadata && VECTOR_PUSH(&paths, access(metadata, F_OK) == 0 ? parent : path);
+    }
+    describe_question(reading, question);
+    if (listed && !reading->key_path && !arrivals_are_used())
+        cache_locate(cache, question, paths.items, paths.count);
+    VECTOR_FREE(&paths);
+}

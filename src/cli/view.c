@@ -1,0 +1,200 @@
+/* spur view: the trace in a browser. */
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "cli/arrivals.h"
+#include "cli/caching.h"
+#include "cli/commands.h"
+#include "cli/following.h"
+#include "viewer/server.h"
+
+enum {
+    OPTION_PORT = FIRST_COMMAND_OPTION,
+    OPTION_RULES,
+    OPTION_PATH,
+    OPTION_NO_CACHE,
+};
+
+static const struct option view_options[] = {
+    {OPTION_PORT, "port", 0, "N", "listen on this port of 127.0.0.1 (default: a free one)"},
+    {OPTION_RULES, "rules", 0, "FILE", "state rules, as for spur state; may be repeated"},
+    {OPTION_PATH, "path", 0, "GLOB",
+     "show these paths of the state as rows (default: cpu[*]/name)"},
+    {OPTION_NO_CACHE, "no-cache", 0, NULL, "neither use nor keep a summary"},
+    {0},
+};
+
+#ifdef HAS_VIEWER
+
+struct viewing {
+    struct reading reading;
+    struct scene_options options;
+    struct rules rules;
+    struct notices said;
+    bool has_rule_file;
+    bool uses_cache;
+    uint16_t port;
+    struct server *server;
+    size_t scene_count;
+};
+
+static bool gather_rules(struct viewing *viewing, struct spur_error *error)
+{
+    struct reading *reading = &viewing->reading;
+    for (size_t i = 0; i < reading->inputs.traces.count; i++)
+        if (!rules_add_declared(&viewing->rules, reading->inputs.traces.items[i],
+                                &reading->notices))
+            return fail_memory(error);
+    return viewing->has_rule_file || rules_add_built_in(&viewing->rules, error);
+}
+
+static void locate_cache(struct viewing *viewing, struct journal_cache *cache)
+{
+    const struct time_range *range = &viewing->reading.selection.range;
+    struct buffer question = {0};
+    buffer_printf(&question, "view %" PRId64 " %" PRId64 " %s\n", range->begin_ns, range->end_ns,
+                  viewing->options.state_glob ? viewing->options.state_glob : "");
+    rules_put(&viewing->rules, &question);
+    caching_locate(&viewing->reading, &question, cache);
+    buffer_free(&question);
+}
+
+static bool start_server(struct viewing *viewing, struct spur_error *error)
+{
+    if (viewing->server)
+        return true;
+    if (!(viewing->server = server_start(viewing->port, error)))
+        return false;
+    puts(server_url(viewing->server));
+    fflush(stdout);
+    complain("open that address in a browser; Ctrl-C ends the viewer");
+    return true;
+}
+
+static bool show(struct reading *reading, void *context)
+{
+    struct viewing *viewing = context;
+    bool is_live = reading->follows || reading->shows_arrivals;
+    struct journal_cache cache = {0};
+    struct spur_error error;
+    struct scene *scene = NULL;
+    bool is_ready = viewing->scene_count++ > 0 || gather_rules(viewing, &error);
+    reporter_drain(&reading->reporter, &reading->notices);
+    if (is_ready && viewing->uses_cache && !is_live)
+        locate_cache(viewing, &cache);
+    is_ready = is_ready && start_server(viewing, &error) &&
+               ((scene = scene_new(&viewing->options, &reading->selection, &cache)) ||
+                fail_memory(&error));
+    cache_free(&cache);
+    if (!is_ready) {
+        reading_fail(reading, &error);
+        server_stop(viewing->server);
+        viewing->server = NULL;
+        return false;
+    }
+    for (size_t i = 0; i < viewing->said.list.count; i++)
+        notices_add_or_count(&scene->messages, &viewing->said.list.items[i]);
+    notices_free(&viewing->said);
+    /* The page keeps the old picture until the new one is whole. */
+    scene_summarise(scene, viewing->scene_count > 1);
+    server_show(viewing->server, scene);
+    return true;
+}
+
+static bool parse_options(struct viewing *viewing, struct arguments *arguments,
+                          struct spur_error *error)
+{
+    struct reading *reading = &viewing->reading;
+    for (int id; (id = reading_next_option(reading, arguments)) != ARGUMENTS_END;) {
+        if (id == OPTION_RULES && !rules_add_file(&viewing->rules, arguments->value, error))
+            return false;
+        if (id == OPTION_PORT)
+            viewing->port = (uint16_t)arguments_integer(arguments, 0, UINT16_MAX);
+        viewing->options.state_glob =
+            id == OPTION_PATH ? arguments->value : viewing->options.state_glob;
+        viewing->has_rule_file |= id == OPTION_RULES;
+        viewing->uses_cache &= id != OPTION_NO_CACHE;
+    }
+    struct scene_options *options = &viewing->options;
+    options->title = reading->paths.count == 1
+                         ? reading->paths.items[0]
+                         : arena_printf(&reading->arena, "%s and %zu more", reading->paths.items[0],
+                                        reading->paths.count - 1);
+    options->state_glob =
+        options->state_glob || !viewing->has_rule_file ? options->state_glob : "*";
+    options->patterns = reading->patterns.items;
+    options->pattern_count = reading->patterns.count;
+    options->where = reading->where ? reading->where->text : NULL;
+    options->span_rules = reading->span_rules;
+    options->span_rules.of_calls = true;
+    options->rules = &viewing->rules;
+    options->threads = reading->request.threads;
+    for (size_t i = 0; i < reading->paths.count; i++)
+        reading->shows_arrivals |= arrivals_take(reading->paths.items[i], false);
+    return options->title || fail_memory(error);
+}
+
+/* One that ended a live input was meant for the viewer too. */
+static void await_signal(void)
+{
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGINT);
+    sigaddset(&awaited, SIGTERM);
+    sigaddset(&awaited, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &awaited, NULL);
+    if (!arrivals_signal())
+        sigwait(&awaited, &(int){0});
+}
+
+static int run_view(struct arguments *arguments)
+{
+    struct viewing viewing = {.reading.only_opens = true, .uses_cache = true};
+    struct reading *reading = &viewing.reading;
+    struct spur_error error;
+    reading->reporter.drained = &viewing.said;
+    bool is_ready = parse_options(&viewing, arguments, &error);
+    bool is_live = reading->follows || reading->shows_arrivals;
+    if (!is_ready || (is_live && !start_server(&viewing, &error))) {
+        reading_fail(reading, &error);
+    } else {
+        if (is_live)
+            server_set_live(viewing.server, true);
+        following_run(
+            reading, true,
+            &(struct answering){.answer = show, .context = &viewing, .prints_nothing = true});
+    }
+    reading_sum_up(reading);
+    if (viewing.server && viewing.scene_count) {
+        server_set_live(viewing.server, false);
+        await_signal();
+    }
+    server_stop(viewing.server);
+    int status = reading_finish(reading);
+    rules_free(&viewing.rules);
+    notices_free(&viewing.said);
+    return status;
+}
+
+#else
+
+static int run_view(struct arguments *arguments)
+{
+    while (arguments_next(arguments) != ARGUMENTS_END)
+        continue;
+    complain("this spur was built without libmicrohttpd; install that (Debian: libmicrohttpd-dev) "
+             "and build again");
+    return EXIT_FAULT;
+}
+
+#endif
+
+const struct command view_command = {
+    .name = "view",
+    .summary = "Show a timeline and tables in a browser",
+    .usage = "[OPTION]... INPUT...",
+    .example = "spur view trace --pair srv:req_begin,srv:req_end --key id",
+    .options = {view_options, follow_options, selection_options, clock_options},
+    .run = run_view,
+};

@@ -1,0 +1,259 @@
+/* The figures of a selected range: counts by name, the percentiles of spans, and the slowest ones.
+ */
+#include "query/stats/stats.h"
+#include "viewer/request.h"
+
+enum {
+    MOST_LISTED = 100
+};
+
+bool answer_counts(struct request *request)
+{
+    struct buffer *out = &request->json;
+    struct time_range range = ALL_TIME;
+    if (!request_range(request, &range))
+        return false;
+    const struct expression *by_name = expression_parse("name", "", &request->error);
+    struct scene_query query;
+    struct stats stats = {0};
+    struct notices repeated = {0};
+    struct stats_request wanted = {.selection = &query.selection,
+                                   .keys = &by_name,
+                                   .key_count = 1,
+                                   .threads = request->scene->options->threads};
+    bool is_counted =
+        request_select(request, range, false, &query) &&
+        ((by_name && stats_gather(&wanted, &stats, &repeated)) || fail_memory(&request->error));
+    buffer_puts(out, "{");
+    json_put_member(out, "events", is_counted ? (int64_t)stats.total->count : 0);
+    json_put_member(out, "name_count", (int64_t)stats.groups.count);
+    json_put_tally(out, &stats.tally);
+    buffer_puts(out, ",\"names\":[");
+    for (size_t i = 0; is_counted && i < MIN(stats.groups.count, (size_t)MOST_LISTED); i++) {
+        buffer_puts(out, i ? ",{\"name\":" : "{\"name\":");
+        json_put_text(out, stats.groups.items[i]->texts[0]);
+        json_put_member(out, "count", (int64_t)stats.groups.items[i]->count);
+        buffer_puts(out, "}");
+    }
+    buffer_puts(out, "]}");
+    stats_free(&stats);
+    notices_free(&repeated);
+    scene_query_free(&query);
+    expression_free((struct expression *)by_name);
+    return is_counted;
+}
+
+/* Goes over the spans that begin in a range. */
+struct span_walk {
+    struct request *request;
+    struct time_range range;
+    bool (*take)(struct span_walk *walk, const struct stored_span *span);
+    struct placer placer;
+};
+
+static bool take_stored(void *context, const struct stored_span *spans, size_t count)
+{
+    struct span_walk *walk = context;
+    const struct roster *roster = &walk->request->scene->summary.roster;
+    uint32_t row_count = roster->row_count, name_count = roster->name_count;
+    for (const struct stored_span *span = spans; span < spans + count; span++)
+        if (span->begin_ns >= walk->range.begin_ns && span->begin_ns <= walk->range.end_ns &&
+            span->row < row_count && span->name < name_count &&
+            roster->rows[span->row].key.kind != ROW_STATE && !walk->take(walk, span))
+            return false;
+    return !walk->request->watch.is_stopped;
+}
+
+static bool take_folded(void *context, unsigned worker, const struct event *events, size_t count,
+                        struct notices *faults)
+{
+    (void)worker, (void)faults;
+    struct span_walk *walk = context;
+    for (const struct event *event = events; event < events + count; event++) {
+        struct placed placed;
+        if (!event->class || !event->class->duration_end)
+            continue;
+        if (!placing_place(&walk->request->scene->placing, &walk->placer, event, &placed) ||
+            (placed.is_span &&
+             !walk->take(walk, &(struct stored_span){event->time_ns, placed.duration_ns,
+                                                     (uint32_t)placed.name,
+                                                     (uint16_t)placed.span_row, 0})))
+            return false;
+    }
+    return true;
+}
+
+/* The store has no fields to filter by, and not all spans until the summary is whole. */
+static bool walk_spans(struct span_walk *walk, uint64_t least_ns)
+{
+    struct request *request = walk->request;
+    struct scene *scene = request->scene;
+    const char *where = request_text(request, "where");
+    walk->range = ALL_TIME;
+    if (!request_range(request, &walk->range))
+        return false;
+    if ((!where || !*where) && scene->is_summarised && !scene->failure.code) {
+        struct span_extract extract = {0};
+        span_store_extract(&scene->summary.spans, walk->range, least_ns, &extract);
+        return span_extract_read(&extract, take_stored, walk) || fail_memory(&request->error);
+    }
+    struct scene_query query;
+    struct notices repeated = {0};
+    bool is_walked = request_select(request, walk->range, true, &query) &&
+                     (tally_events(&query.selection, 1, &(struct visitor){take_folded, walk},
+                                   &(struct tally){0}, &repeated) ||
+                      fail_memory(&request->error));
+    probing_free(&walk->placer.probing);
+    scene_query_free(&query);
+    notices_free(&repeated);
+    return is_walked;
+}
+
+struct named_durations {
+    const char *name;
+    struct distribution durations;
+};
+
+struct duration_walk {
+    struct span_walk walk;
+    struct named_durations **by_number;
+    VECTOR(struct named_durations *) all;
+    struct arena arena;
+};
+
+static bool add_duration(struct span_walk *base, const struct stored_span *span)
+{
+    struct duration_walk *walk = (struct duration_walk *)base;
+    struct named_durations **named = &walk->by_number[span->name];
+    if (!*named && !((*named = ARENA_NEW(&walk->arena, struct named_durations)) &&
+                     VECTOR_PUSH(&walk->all, *named)))
+        return false;
+    (*named)->name = base->request->scene->summary.roster.names[span->name];
+    return distribution_add(
+        &(*named)->durations,
+        &(struct filter_value){.kind = FILTER_UNSIGNED, .as.u64 = span->duration_ns});
+}
+
+static int compare_totals(const void *a, const void *b)
+{
+    const struct named_durations *left = *(struct named_durations *const *)a,
+                                 *right = *(struct named_durations *const *)b;
+    int order = COMPARE(right->durations.integer_sum, left->durations.integer_sum);
+    return order ? order : strcmp(left->name, right->name);
+}
+
+static void put_durations(struct buffer *out, struct named_durations *named)
+{
+    struct summary summary = distribution_sum_up(&named->durations);
+    struct bins bins = bins_for(&named->durations);
+    uint64_t counts[MOST_BINS];
+    distribution_count_bins(&named->durations, &bins, counts);
+    json_put_comma(out);
+    buffer_puts(out, "{\"name\":");
+    json_put_text(out, named->name);
+    json_put_member(out, "count", (int64_t)summary.count);
+    buffer_printf(out, ",\"is_exact\":%s,\"total\":", summary.is_exact ? "true" : "false");
+    json_put_number(out, summary.sum);
+    buffer_puts(out, ",\"max\":");
+    json_put_number(out, filter_to_double(&summary.highest));
+    buffer_puts(out, ",\"percentiles\":[");
+    for (size_t i = 0; i < PERCENTILES; i++)
+        json_put_number(out, filter_to_double(&summary.percentiles[i]));
+    buffer_puts(out, "],\"edges\":[");
+    for (size_t i = 0; i <= bins.count; i++)
+        json_put_number(out, bins.edges[i]);
+    buffer_puts(out, "],\"histogram\":[");
+    for (size_t i = 0; i < bins.count; i++)
+        json_put_integer(out, (int64_t)counts[i]);
+    buffer_puts(out, "]}");
+}
+
+bool answer_spans(struct request *request)
+{
+    struct duration_walk walk = {.walk = {.request = request, .take = add_duration},
+                                 .by_number = calloc(MOST_NAMES, sizeof *walk.by_number)};
+    bool is_walked = walk.by_number ? walk_spans(&walk.walk, 0) : fail_memory(&request->error);
+    VECTOR_SORT(&walk.all, compare_totals);
+    buffer_puts(&request->json, "{");
+    json_put_member(&request->json, "name_count", (int64_t)walk.all.count);
+    buffer_puts(&request->json, ",\"names\":[");
+    for (size_t i = 0; i < walk.all.count; i++) {
+        if (is_walked && i < MOST_LISTED)
+            put_durations(&request->json, walk.all.items[i]);
+        distribution_free(&walk.all.items[i]->durations);
+    }
+    buffer_puts(&request->json, "]}");
+    VECTOR_FREE(&walk.all);
+    arena_free(&walk.arena);
+    free(walk.by_number);
+    return is_walked;
+}
+
+struct slow_walk {
+    struct span_walk walk;
+    const char *name;
+    int64_t least_ns, below_ns;
+    uint64_t match_count;
+    size_t count;
+    struct stored_span slowest[MOST_LISTED]; /* in order */
+};
+
+static bool is_slower(const struct stored_span *a, const struct stored_span *b)
+{
+    return a->duration_ns != b->duration_ns ? a->duration_ns > b->duration_ns
+                                            : a->begin_ns < b->begin_ns;
+}
+
+static bool consider(struct span_walk *base, const struct stored_span *span)
+{
+    struct slow_walk *walk = (struct slow_walk *)base;
+    if (span->duration_ns < (uint64_t)walk->least_ns ||
+        (walk->below_ns && span->duration_ns >= (uint64_t)walk->below_ns) ||
+        (walk->name &&
+         strcmp(base->request->scene->summary.roster.names[span->name], walk->name) != 0))
+        return true;
+    walk->match_count++;
+    if (walk->count == MOST_LISTED && !is_slower(span, &walk->slowest[MOST_LISTED - 1]))
+        return true;
+    size_t place = walk->count < MOST_LISTED ? walk->count++ : MOST_LISTED - 1;
+    for (; place > 0 && is_slower(span, &walk->slowest[place - 1]); place--)
+        walk->slowest[place] = walk->slowest[place - 1];
+    walk->slowest[place] = *span;
+    return true;
+}
+
+bool answer_slowest(struct request *request)
+{
+    const struct roster *roster = &request->scene->summary.roster;
+    struct buffer *out = &request->json;
+    struct slow_walk walk = {.walk = {.request = request, .take = consider},
+                             .name = request_text(request, "name")};
+    if (!request_integer(request, "least", 0, INT64_MAX, &walk.least_ns) ||
+        !request_integer(request, "below", 1, INT64_MAX, &walk.below_ns) ||
+        !walk_spans(&walk.walk, (uint64_t)walk.least_ns))
+        return false;
+    size_t row_count;
+    const struct row **order = roster_order(roster, &row_count);
+    if (!order)
+        return fail_memory(&request->error);
+    buffer_puts(out, "{");
+    json_put_member(out, "count", (int64_t)walk.match_count);
+    buffer_puts(out, ",\"spans\":[");
+    for (const struct stored_span *span = walk.slowest; span < walk.slowest + walk.count; span++) {
+        size_t place = 0;
+        while (order[place] != &roster->rows[span->row])
+            place++;
+        json_put_comma(out);
+        buffer_puts(out, "{\"name\":");
+        json_put_text(out, roster->names[span->name]);
+        buffer_puts(out, ",\"label\":");
+        json_put_text(out, order[place]->label);
+        json_put_member(out, "row", (int64_t)place);
+        json_put_member(out, "begin", span->begin_ns);
+        json_put_member(out, "duration", (int64_t)MIN(span->duration_ns, (uint64_t)INT64_MAX));
+        buffer_puts(out, "}");
+    }
+    buffer_puts(out, "]}");
+    free(order);
+    return true;
+}

@@ -1,0 +1,89 @@
+#include "viewer/request.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/digits.h"
+#include "base/quote.h"
+
+bool request_integer(struct request *request, const char *name, int64_t lowest, int64_t highest,
+                     int64_t *number)
+{
+    const char *text = request_text(request, name);
+    if (!text)
+        return true;
+    char *end;
+    errno = 0;
+    *number = strtoll(text, &end, 10);
+    return (!errno && end > text && !*end && *number >= lowest && *number <= highest) ||
+           fail(&request->error, SPUR_EUSAGE,
+                "%s must be a whole number from %" PRId64 " to %" PRId64, name, lowest, highest);
+}
+
+bool request_range(struct request *request, struct time_range *range)
+{
+    return request_integer(request, "begin", INT64_MIN + 1, INT64_MAX, &range->begin_ns) &&
+           request_integer(request, "end", INT64_MIN + 1, INT64_MAX, &range->end_ns) &&
+           (range->begin_ns <= range->end_ns ||
+            fail(&request->error, SPUR_EUSAGE, "the time range ends before it begins"));
+}
+
+bool request_view(struct request *request, struct time_range *view, size_t *width)
+{
+    int64_t pixels = 1000;
+    *view = request->scene->range;
+    bool is_sound =
+        request_range(request, view) && request_integer(request, "width", 1, WIDEST_VIEW, &pixels);
+    *width = (size_t)pixels;
+    return is_sound && (view->begin_ns != SPUR_NO_TIME ||
+                        fail(&request->error, SPUR_EUSAGE, "no event has a time"));
+}
+
+bool request_select(struct request *request, struct time_range range, bool folds,
+                    struct scene_query *query)
+{
+    return scene_select(request->scene, range, request_text(request, "where"), folds,
+                        &request->watch, query, &request->error);
+}
+
+void json_put_comma(struct buffer *out)
+{
+    if (out->size && !strchr("[{:", out->data[out->size - 1]))
+        buffer_append(out, ",", 1);
+}
+
+void json_put_integer(struct buffer *out, int64_t number)
+{
+    char digits[64];
+    json_put_comma(out);
+    buffer_append(out, digits, (size_t)(put_signed(digits, number) - digits));
+}
+
+void json_put_text(struct buffer *out, const char *text)
+{
+    json_put_comma(out);
+    buffer_put_quoted(out, text, QUOTE_JSON);
+}
+
+void json_put_member(struct buffer *out, const char *key, int64_t number)
+{
+    json_put_text(out, key);
+    buffer_puts(out, number == SPUR_NO_TIME ? ":null" : ":");
+    if (number != SPUR_NO_TIME)
+        json_put_integer(out, number);
+}
+
+void json_put_number(struct buffer *out, double number)
+{
+    char digits[64];
+    json_put_comma(out);
+    buffer_append(out, digits, (size_t)(put_float_shortest(digits, number, false) - digits));
+}
+
+void json_put_tally(struct buffer *out, const struct tally *tally)
+{
+    json_put_member(out, "lost_events", (int64_t)tally->lost_events);
+    json_put_member(out, "lost_packets", (int64_t)tally->lost_packets);
+    json_put_member(out, "uncounted_losses", (int64_t)tally->uncounted_losses);
+    json_put_member(out, "damaged_places", (int64_t)tally->damaged_places);
+}

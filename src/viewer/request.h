@@ -1,0 +1,59 @@
+/* One request of the page, and its answer. Nothing here knows HTTP. */
+#ifndef SPUR_VIEWER_REQUEST_H
+#define SPUR_VIEWER_REQUEST_H
+
+#include "viewer/scene.h"
+
+enum {
+    WIDEST_VIEW = 8192,
+    /* Past this many events, a view is drawn from the summary or the packets. */
+    MOST_EVENTS_A_VIEW = 1500000,
+};
+
+struct request {
+    struct scene *scene;
+    bool is_live;
+    /* NULL if the parameter is absent. */
+    const char *(*get)(void *connection, const char *name);
+    void *connection;
+    struct watch watch; /* stopped once nobody waits for the answer */
+
+    struct buffer json; /* the answer, unless it is a file */
+    int fd;
+    char file_name[40];
+    struct spur_error error;
+};
+
+/* A failure with SPUR_EUSAGE is the asker's. */
+typedef bool request_handler(struct request *request);
+request_handler answer_info, answer_overview, answer_timeline, answer_plot, answer_events,
+    answer_counts, answer_spans, answer_slowest, answer_download;
+
+static inline const char *request_text(const struct request *request, const char *name)
+{
+    return request->get(request->connection, name);
+}
+
+/* These leave the result as it is if the parameter is absent. */
+bool request_integer(struct request *request, const char *name, int64_t lowest, int64_t highest,
+                     int64_t *number);
+bool request_range(struct request *request, struct time_range *range);
+
+/* A range that has times, by default the scene's, and a width in pixels. */
+bool request_view(struct request *request, struct time_range *view, size_t *width);
+
+/* The events of `where`, in a range. */
+bool request_select(struct request *request, struct time_range range, bool folds,
+                    struct scene_query *query);
+
+/* Appends "," unless a list or an object has just been opened. */
+void json_put_comma(struct buffer *out);
+void json_put_integer(struct buffer *out, int64_t number);
+void json_put_number(struct buffer *out, double number);
+void json_put_text(struct buffer *out, const char *text);
+/* Appends a key and its value; SPUR_NO_TIME is null. */
+void json_put_member(struct buffer *out, const char *key, int64_t number);
+/* Appends the members that say what is missing. */
+void json_put_tally(struct buffer *out, const struct tally *tally);
+
+#endif

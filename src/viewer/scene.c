@@ -1,0 +1,278 @@
+#include "viewer/scene.h"
+
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/threads.h"
+#include "query/spans/folding.h"
+#include "viewer/overview.h"
+#include "viewer/plot.h"
+
+enum {
+    BYTES_A_CELL = 32 << 10,
+    FEWEST_CELLS = 4096,
+    GUESSED_EVENT_BYTES = 32,
+};
+
+static bool init_summary(struct scene *scene)
+{
+    struct trace_summary *summary = &scene->summary;
+    *summary = (struct trace_summary){
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .totals = {.times = {INT64_MAX, SPUR_NO_TIME}, .reached_ns = SPUR_NO_TIME},
+        .spans.fd = -1};
+    grid_init(&summary->grid, scene->range,
+              MAX(scene->size_bytes / BYTES_A_CELL, (uint64_t)FEWEST_CELLS));
+    return roster_init(&summary->roster);
+}
+
+static void free_summary(struct trace_summary *summary)
+{
+    roster_free(&summary->roster);
+    grid_free(&summary->grid);
+    span_store_free(&summary->spans);
+    VECTOR_FREE(&summary->gaps);
+    if (summary->spans.fd >= 0)
+        close(summary->spans.fd);
+}
+
+static bool note_time(void *time_ns, unsigned worker, const struct event *events, size_t count,
+                      struct notices *faults)
+{
+    (void)worker, (void)faults;
+    if (count && events[count - 1].time_ns != SPUR_NO_TIME)
+        *(int64_t *)time_ns = events[count - 1].time_ns;
+    return true;
+}
+
+/* Each request reads another range, so a limit on the number of events becomes one on their time.
+ */
+static bool end_at_limit(struct scene *scene, uint64_t limit)
+{
+    struct scene_query query;
+    struct notices repeated = {0};
+    struct tally tally;
+    int64_t last_ns = scene->bounds.range.end_ns;
+    bool is_found = scene_select(scene, ALL_TIME, NULL, false, &scene->watch, &query, NULL);
+    query.selection.limit = limit;
+    is_found =
+        is_found && tally_in_order(&query.selection, 1, &(struct visitor){note_time, &last_ns},
+                                   &tally, &repeated);
+    if (is_found && tally.events == limit)
+        scene->bounds.range.end_ns = last_ns;
+    scene_query_free(&query);
+    notices_free(&repeated);
+    return is_found;
+}
+
+struct scene *scene_new(const struct scene_options *options, struct selection *bounds,
+                        struct journal_cache *cache)
+{
+    struct scene *scene = malloc(sizeof *scene);
+    if (!scene)
+        return NULL;
+    *scene = (struct scene){.options = options,
+                            .inputs = *bounds->inputs,
+                            .bounds = *bounds,
+                            .user_count = 1,
+                            .pairing_mutex = PTHREAD_MUTEX_INITIALIZER,
+                            .summary.spans.fd = -1,
+                            .cache = *cache,
+                            .plot_mutex = PTHREAD_MUTEX_INITIALIZER};
+    *bounds->inputs = (struct inputs){0};
+    *cache = (struct journal_cache){0};
+    bounds->stream_ranges = NULL;
+    struct inputs *inputs = scene->bounds.inputs = &scene->inputs;
+    scene->bounds.limit = NO_LIMIT;
+    bool is_made = (scene->folding = folding_new(inputs, &options->span_rules)) &&
+                   inputs_measure(inputs, true) &&
+                   (bounds->limit == NO_LIMIT || end_at_limit(scene, bounds->limit));
+    for (size_t i = 0; i < inputs->streams.count; i++)
+        scene->size_bytes += inputs->streams.items[i]->size_bytes;
+    scene->range = ranges_intersect(streams_range(inputs->streams.items, inputs->streams.count),
+                                    scene->bounds.range);
+    if (scene->range.begin_ns > scene->range.end_ns || scene->range.begin_ns == SPUR_NO_TIME)
+        scene->range = (struct time_range){SPUR_NO_TIME, SPUR_NO_TIME};
+    if (is_made && init_summary(scene) &&
+        placing_init(&scene->placing, inputs, &scene->summary.roster))
+        return scene;
+    scene_release(scene);
+    return NULL;
+}
+
+void scene_release(struct scene *scene)
+{
+    if (!scene || --scene->user_count > 0)
+        return;
+    scene->watch.is_stopped = true;
+    if (scene->has_thread)
+        pthread_join(scene->thread, NULL);
+    plots_free(scene->plots);
+    class_cache_free(&scene->placing.classes);
+    free_summary(&scene->summary);
+    cache_free(&scene->cache);
+    folding_free(scene->folding);
+    free(scene->bounds.stream_ranges);
+    inputs_close(&scene->inputs);
+    notices_free(&scene->messages);
+    free(scene);
+}
+
+/* It serves all later requests, so it does not stop with the one that began it. */
+static bool pair(struct scene *scene, struct spur_error *error)
+{
+    pthread_mutex_lock(&scene->pairing_mutex);
+    struct selection all = scene->bounds;
+    struct notices warnings = {0};
+    all.watch = &scene->watch;
+    if (scene->pairing == NOT_PAIRED_YET)
+        scene->pairing =
+            folding_pair(scene->folding, &all, scene->options->threads, &warnings, error)
+                ? PAIRED
+                : PAIRING_FAILED;
+    else if (scene->pairing == PAIRING_FAILED)
+        error_set(error, SPUR_EIO, "the spans could not be paired");
+    bool is_paired = scene->pairing == PAIRED;
+    pthread_mutex_unlock(&scene->pairing_mutex);
+    notices_free(&warnings);
+    return is_paired;
+}
+
+/* The user's own is parsed alone first, so that an error has its column. */
+static bool parse_filters(const char *first, const char *second, struct scene_query *query,
+                          struct spur_error *error)
+{
+    if (!first && !second)
+        return true;
+    if (!(query->filter = expression_parse(second ? second : first, "filter", error)) || !first ||
+        !second)
+        return query->filter != NULL;
+    struct expression *alone = query->filter;
+    const char *both = arena_printf(&alone->arena, "(%s) && (%s)", first, second);
+    query->filter = both ? expression_parse(both, "filter", error) : NULL;
+    expression_free(alone);
+    return query->filter || (!both && fail_memory(error));
+}
+
+bool scene_select(struct scene *scene, struct time_range range, const char *where, bool folds,
+                  struct watch *watch, struct scene_query *query, struct spur_error *error)
+{
+    const struct scene_options *options = scene->options;
+    *query = (struct scene_query){.selection = scene->bounds};
+    struct selection *selection = &query->selection;
+    selection->range = ranges_intersect(selection->range, range);
+    selection->watch = watch;
+    if (!parse_filters(options->where, where && *where ? where : NULL, query, error))
+        return false;
+    if (folds || (query->filter && expression_uses(query->filter, OWN_DURATION))) {
+        if (!pair(scene, error))
+            return false;
+        selection->folding = scene->folding;
+    }
+    struct notices repeated = {0};
+    bool is_made =
+        !query->filter ||
+        selection_set_filter(selection, (const struct expression *const *)&query->filter);
+    for (size_t i = 0; i < options->pattern_count && is_made; i++)
+        is_made = selection_add_names(selection, options->patterns[i], &repeated);
+    notices_free(&repeated);
+    return is_made || fail_memory(error);
+}
+
+void scene_query_free(struct scene_query *query)
+{
+    query->selection.folding = NULL;
+    query->selection.stream_ranges = NULL;
+    selection_free(&query->selection);
+    expression_free(query->filter);
+    query->filter = NULL;
+}
+
+uint64_t scene_estimate(struct scene *scene, struct time_range range)
+{
+    struct trace_summary *summary = &scene->summary;
+    const struct scene_options *options = scene->options;
+    uint64_t count = 0;
+    summary_lock(summary);
+    bool is_counted =
+        summary->totals.reached_ns >= range.end_ns && !options->where && !options->pattern_count;
+    for (size_t i = 0; i < STREAM_LANES && is_counted; i++)
+        count += grid_draw(&summary->grid, summary->totals.stream_lanes[i], range, 1, NULL, NULL);
+    summary_unlock(summary);
+    for (size_t i = 0; i < scene->inputs.streams.count && !is_counted; i++)
+        count += overview_draw_stream(scene->inputs.streams.items[i], range, 1, NULL) /
+                 GUESSED_EVENT_BYTES;
+    return count;
+}
+
+static bool has_scheduler_events(const struct inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->traces.count; i++)
+        for (size_t j = 0;
+             !inputs->traces.items[i]->classes_to_come && j < inputs->traces.items[i]->class_count;
+             j++) {
+            const char *name = inputs->traces.items[i]->classes[j]->name;
+            if (name && strstr(name, "sched_switch"))
+                return true;
+        }
+    return false;
+}
+
+static bool add_state(struct scene *scene, struct spur_error *error)
+{
+    const struct scene_options *options = scene->options;
+    /* The state at a time comes from all the events before it. */
+    struct selection all = scene->bounds;
+    all.range.begin_ns = INT64_MIN;
+    all.watch = &scene->watch;
+    return summary_add_state(&scene->summary, &all, options->rules,
+                             options->state_glob ? options->state_glob : "cpu[*]/name",
+                             options->threads, error);
+}
+
+static void *summarise(void *argument)
+{
+    struct scene *scene = argument;
+    struct trace_summary *summary = &scene->summary;
+    struct spur_error *error = &scene->failure;
+    bool has_state = scene->range.begin_ns != SPUR_NO_TIME &&
+                     (scene->options->state_glob || has_scheduler_events(&scene->inputs));
+    scene->watch.total_bytes += scene->size_bytes * (1 + has_state);
+    struct scene_query query;
+    bool is_made = scene_select(scene, ALL_TIME, NULL, true, &scene->watch, &query, error) &&
+                   summary_add_events(summary, &scene->placing, &query.selection,
+                                      scene->options->threads, error) &&
+                   (!has_state || add_state(scene, error));
+    scene_query_free(&query);
+    summary_lock(summary);
+    is_made = is_made && span_store_flush(&summary->spans, error);
+    summary_unlock(summary);
+    /* Nothing changes it any more. A cache that cannot be written costs only time. */
+    if (is_made && scene->cache.has_draft && summary_save(summary, scene->cache.stamp, NULL))
+        cache_keep_draft(&scene->cache);
+    error->code = is_made ? 0 : error->code;
+    scene->is_summarised = true;
+    return NULL;
+}
+
+void scene_summarise(struct scene *scene, bool waits)
+{
+    struct span_store *spans = &scene->summary.spans;
+    if ((spans->fd = cache_open(&scene->cache)) >= 0) {
+        scene->is_summarised = summary_load(&scene->summary, scene->cache.stamp);
+        if (scene->is_summarised)
+            return;
+        free_summary(&scene->summary);
+        if (!init_summary(scene))
+            error_set(&scene->failure, SPUR_ENOMEM, "out of memory");
+    }
+    spans->name = scene->cache.path;
+    if ((spans->fd = cache_open_draft(&scene->cache)) < 0) {
+        spans->name = "the temporary file";
+        spans->fd = file_open_temporary(&scene->failure);
+    }
+    if (scene->failure.code)
+        scene->is_summarised = true;
+    else if (waits || !(scene->has_thread = thread_start(&scene->thread, summarise, scene)))
+        summarise(scene);
+}

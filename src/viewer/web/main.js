@@ -1,0 +1,148 @@
+// Starts the parts, keeps the facts of the trace fresh, and takes the keys.
+import { Refusal, ask } from "./api.js";
+import { announce, find, make, say } from "./dom.js";
+import { startOverview } from "./overview.js";
+import { showEvent, startPanel } from "./panel.js";
+import {
+  fit, isFitted, lengthOf, pan, readAddress, relative, select, setView, showWithMargin, state, tell, zoom,
+} from "./state.js";
+import { chooseAt, startTable } from "./table.js";
+import { paintTimeline, scrollToRow, startTimeline, zoomFraction } from "./timeline.js";
+import { counted, duration, missing, size } from "./words.js";
+
+const LIVE_POLL_MS = 50;
+const POLL_MS = 200;
+const MOST_PLOTS = 3;
+
+const banner = find("banner", HTMLElement);
+const showHelp = () => find("help", HTMLDialogElement).showModal();
+
+/** @type {Record<string, () => void>} */
+const KEYS = {
+  w: () => zoom(0.7, zoomFraction()),
+  s: () => zoom(1 / 0.7, zoomFraction()),
+  a: () => pan(-0.12),
+  d: () => pan(0.12),
+  0: fit,
+  v: () => select(state.view),
+  z: () => state.selection && showWithMargin(state.selection),
+  escape: () => select(null),
+  e: () => find("table", HTMLElement).focus(),
+  "/": () => find("filter", HTMLElement).focus(),
+  "?": showHelp,
+};
+
+/** @param {KeyboardEvent} event */
+function press(event) {
+  const target = event.target, action = KEYS[event.key.toLowerCase()];
+  const isTyping = target instanceof HTMLInputElement || target instanceof HTMLSelectElement;
+  if (isTyping && event.key === "Escape") target.blur();
+  const isShortcut = event.ctrlKey || event.metaKey || event.altKey;
+  if (!action || isTyping || isShortcut || document.querySelector("dialog[open]")) return;
+  event.preventDefault();
+  action();
+}
+
+function startTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)"), root = document.documentElement;
+  const apply = () => {
+    root.dataset.theme = localStorage.getItem("theme") ?? (system.matches ? "dark" : "light");
+    tell("theme");
+  };
+  system.onchange = apply;
+  find("theme", HTMLElement).onclick = () => {
+    localStorage.setItem("theme", root.dataset.theme === "dark" ? "light" : "dark");
+    apply();
+  };
+  apply();
+}
+
+function showFaults() {
+  const texts = [...state.info.messages, ...state.gaps.map((gap) => gap.text)];
+  find("fault-list", HTMLElement).replaceChildren(...texts.map((text) => make("li", "", text)));
+  find("faults", HTMLDialogElement).showModal();
+}
+
+function showHeader() {
+  const info = state.info, isWhole = info.percent === 100;
+  document.title = `${info.title} – Spur`;
+  find("title", HTMLElement).textContent = info.title;
+  find("facts", HTMLElement).textContent = [
+    isWhole && counted(info.events, "event"), info.begin !== null && duration(lengthOf(state.whole)),
+    counted(info.streams, "stream"), size(info.bytes)].filter(Boolean).join(" · ");
+  find("live", HTMLElement).hidden = !info.is_live;
+  find("working", HTMLElement).hidden = isWhole;
+  find("progress", HTMLProgressElement).value = info.percent;
+  find("working-text", HTMLElement).textContent = `Reading, ${info.percent}%`;
+  const warnings = info.messages.length && counted(info.messages.length, "warning");
+  say(find("missing", HTMLElement), [missing(info), warnings].filter(Boolean).join(", "));
+}
+
+function startParts() {
+  const plot = find("plot", HTMLInputElement);
+  find("main", HTMLElement).hidden = false;
+  find("fields", HTMLElement).replaceChildren(...state.info.fields.map((name) => new Option(`fields.${name}`)));
+  startOverview(paintTimeline);
+  startTimeline(chooseAt);
+  startTable(showEvent);
+  startPanel((stretch, span) => {
+    showWithMargin(stretch);
+    scrollToRow(span.row);
+    chooseAt(stretch.begin, span.name, true);
+  });
+  find("plot-form", HTMLFormElement).onsubmit = (event) => {
+    event.preventDefault();
+    if (plot.value.trim()) state.plots = [...new Set([...state.plots, plot.value.trim()])].slice(-MOST_PLOTS);
+    plot.value = "";
+    tell("plots");
+  };
+  find("fit", HTMLElement).onclick = fit;
+  find("missing", HTMLElement).onclick = showFaults;
+  addEventListener("keydown", press);
+  addEventListener("hashchange", readAddress);
+  readAddress();
+}
+
+/** @param {import("./api.js").Info} info */
+function takeInfo(info) {
+  const before = state.info, { view, filled } = state, wasFitted = isFitted();
+  const isSame = before?.generation === info.generation && before.percent === info.percent;
+  if (isSame && before.is_live === info.is_live) return;
+  state.info = info;
+  if (info.begin !== null && info.end !== null) {
+    if ((before?.begin ?? null) === null) state.origin = BigInt(info.begin);
+    const last = info.percent === 100 && info.last !== null ? relative(info.last) : null;
+    state.whole = { begin: relative(info.begin), end: Math.max(relative(info.end), last ?? -Infinity) + 1 };
+    state.filled = state.whole;
+    if (last !== null && info.first !== null) {
+      const first = relative(info.first), margin = Math.ceil((last - first) / 100) + 10;
+      const { begin, end } = state.whole;
+      state.filled = { begin: Math.max(first - margin, begin), end: Math.min(last + margin, end) };
+    }
+  }
+  const hasGrown = info.generation !== before?.generation;
+  showHeader();
+  // A view of everything stays one, and a view of the end stays at the end.
+  if (!before) startParts();
+  else if (wasFitted) fit();
+  else if (hasGrown && view.end >= filled.end) setView(state.filled.end - lengthOf(view), lengthOf(view));
+  tell("trace");
+}
+
+async function poll() {
+  try {
+    const info = await ask("info", {});
+    say(banner, "");
+    takeInfo(info);
+    if (info.is_live || info.percent < 100) setTimeout(poll, info.is_live ? LIVE_POLL_MS : POLL_MS);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    announce(error);
+    if (error.status === 503) setTimeout(poll, LIVE_POLL_MS);
+  }
+}
+
+startTheme();
+find("help-button", HTMLElement).onclick = showHelp;
+say(banner, "Opening the trace");
+poll();

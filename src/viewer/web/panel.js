@@ -1,0 +1,234 @@
+// The side panel: the spans and counts of the selection, the chosen event, and the download.
+import { Channel, address, ask } from "./api.js";
+import { find, make, swatch } from "./dom.js";
+import { absolute, bounds, lengthOf, on, relative, select, state } from "./state.js";
+import { counted, duration, exactDuration, grouped, missing, moment, spelt } from "./words.js";
+
+/**
+ * @typedef {{name: string, count: number, is_exact: boolean, total: number, max: number,
+ *   percentiles: number[], edges: number[], histogram: number[]}} Durations
+ */
+/** @typedef {{name: string, label: string, row: number, begin: import("./api.js").Whole, duration: number}} Span */
+
+const TABS = /** @type {const} */ (["spans", "counts", "event"]);
+const LEVELS = ["emergency", "alert", "critical", "error", "warning", "notice", "info", "debug"];
+// The whole of a larger trace is read only on request.
+const MOST_BYTES_UNASKED = 1e9;
+const SLOW_MS = 300;
+
+const panel = find("panel", HTMLElement), format = find("format", HTMLSelectElement);
+const channel = new Channel((refusal) => panel.replaceChildren(remark(refusal.message)), 300);
+/** @type {typeof TABS[number] | null} */
+let tab = null;
+/** @type {import("./table.js").Line | null} */
+let line = null;
+/** @type {string | null} */
+let spanName = null;
+/** @type {number | null} */
+let bin = null;
+/** @type {(stretch: import("./state.js").Stretch, span: Span) => void} */
+let onSpan = () => {};
+
+const scope = () => ({ ...bounds(state.selection), where: state.where });
+/** @param {string} text */
+const remark = (text) => make("p", "", text);
+
+/** @param {string} lack */
+const warnings = (lack) => (lack ? [make("p", "warning", `Incomplete: ${lack}.`)] : []);
+
+/**
+ * @param {string} className
+ * @param {string[]} titles
+ * @param {HTMLElement[]} rows
+ */
+function makeTable(className, titles, rows) {
+  const head = make("tr", "", ...titles.map((title) => make("th", "", title)));
+  return make("table", className, make("thead", "", head), make("tbody", "", ...rows));
+}
+
+/**
+ * @param {string} name
+ * @param {string[]} cells
+ * @param {() => void} [action]
+ */
+function makeRow(name, cells, action) {
+  const row = make("tr", "", make("td", "", swatch(name), name), ...cells.map((cell) => make("td", "", cell)));
+  row.title = name;
+  if (!action) return row;
+  row.tabIndex = 0;
+  row.onclick = action;
+  row.onkeydown = (event) => event.key !== "Enter" || action();
+  return row;
+}
+
+/** @param {AbortSignal} signal */
+async function makeCounts(signal) {
+  /** @type {import("./api.js").Tally & {events: number, name_count: number, names: {name: string, count: number}[]}} */
+  const answer = await ask("counts", scope(), signal);
+  const rows = answer.names.map(({ name, count }) =>
+    makeRow(name, [grouped(count), `${((100 * count) / answer.events).toFixed(1)}%`]));
+  const rest = answer.name_count > rows.length ? `, of ${grouped(answer.name_count)} names` : "";
+  return [...warnings(missing(answer)), makeTable("figures few", ["Event", "Count", "Share"], rows),
+    remark(`${counted(answer.events, "event")} in all${rest}`)];
+}
+
+/** @param {Durations} durations */
+function makeHistogram({ histogram, edges }) {
+  const highest = Math.max(...histogram);
+  const bars = histogram.map((count, number) => {
+    const bar = make("span", ""), button = make("button", "", bar);
+    // On a root scale, and never flat, so that the slow tail shows.
+    bar.style.height = count ? `max(${100 * Math.sqrt(count / highest)}%, 3px)` : "0";
+    const range = `${duration(edges[number])} to ${duration(edges[number + 1])}`;
+    button.title = button.ariaLabel = `${range}: ${counted(count, "span")}`;
+    button.ariaPressed = `${number === bin}`;
+    button.disabled = !count;
+    button.onclick = () => {
+      bin = bin === number ? null : number;
+      refresh();
+    };
+    return button;
+  });
+  const ends = [edges[0], edges[edges.length - 1]].map((edge) => make("span", "", duration(edge)));
+  return [make("div", "histogram", ...bars), make("div", "edges", ...ends)];
+}
+
+/**
+ * @param {Durations} durations
+ * @param {AbortSignal} signal
+ */
+async function makeSlowest({ name, edges, histogram }, signal) {
+  const least = bin ? Math.ceil(edges[bin]) : null;
+  const below = bin !== null && bin + 1 < histogram.length ? Math.ceil(edges[bin + 1]) : null;
+  /** @type {{count: number, spans: Span[]}} */
+  const { count, spans } = await ask("slowest", { ...scope(), name, least, below }, signal);
+  const rows = spans.map((span) => {
+    const begin = relative(span.begin), length = Number(span.duration);
+    const row = makeRow(span.name, [moment(span.begin), `${grouped(length)} ns`],
+      () => onSpan({ begin, end: begin + length }, span));
+    row.firstElementChild?.replaceChildren(span.label);
+    return row;
+  });
+  return makeTable("figures few slowest", [`Slowest of ${grouped(count)}`, "Start", "Duration"], rows);
+}
+
+/** @type {{key: string, names: Durations[]} | null} */
+let keptSpans = null;
+
+/** @param {AbortSignal} signal */
+async function makeSpans(signal) {
+  const key = address(`${state.info.generation}`, scope());
+  if (keptSpans?.key !== key) keptSpans = { key, names: (await ask("spans", scope(), signal)).names };
+  const names = keptSpans.names, shown = names.find(({ name }) => name === spanName) ?? names[0];
+  if (!shown) {
+    return [remark(state.info.spans ? "No span begins here."
+      : "This trace has no spans. To make them of any two events, start spur view with --pair BEGIN,END.")];
+  }
+  const rows = names.map((each) => {
+    const figures = [...each.percentiles.slice(0, 3), each.max].map((ns) => duration(Number(ns)));
+    const row = makeRow(each.name, [grouped(each.count), ...figures], () => {
+      [spanName, bin] = [each.name, null];
+      refresh();
+    });
+    row.ariaSelected = `${each === shown}`;
+    return row;
+  });
+  if (bin !== null && !shown.histogram[bin]) bin = null;
+  const unmatched = state.info.unmatched && counted(state.info.unmatched, "unmatched record");
+  const lack = [missing(state.info), unmatched].filter(Boolean).join(", ");
+  return [...warnings(lack && `the whole trace has ${lack}`),
+    make("div", "names", makeTable("figures", ["Span", "Count", "p50", "p90", "p99", "Max"], rows)),
+    ...makeHistogram(shown), await makeSlowest(shown, signal),
+    ...(shown.is_exact ? [] : [remark("Past a million spans, percentiles are within 0.05%.")])];
+}
+
+function makeDetails() {
+  if (!line) return [remark("Choose an event in the table or on the timeline.")];
+  const { name, level, duration: length, message, source, trace, stream, fields = {}, context = {} } = line.event;
+  /** @param {[string, unknown][]} pairs */
+  const list = (pairs) => make("dl", "", ...pairs.flatMap(([key, value]) =>
+    (value === undefined ? [] : [make("dt", "", key), make("dd", "", `${value}`)])));
+  /**
+   * @param {string} title
+   * @param {object} values
+   */
+  const section = (title, values) => (Object.keys(values).length
+    ? [make("h2", "", title), list(Object.entries(values).map(([key, value]) => [key, spelt(value)]))] : []);
+  return [make("h2", "", swatch(name), name),
+    list([["time", moment(line.time, true)],
+      ["duration", length === undefined ? length : exactDuration(Number(length))],
+      ["message", message], ["level", level === undefined ? level : LEVELS[level]]]),
+    ...section("Fields", fields), ...section("Context", context), ...section("Source", { ...source, trace, stream })];
+}
+
+function showScope() {
+  const selection = state.selection;
+  const range = selection ? `${exactDuration(lengthOf(selection))} from ${moment(absolute(selection.begin))}`
+    : "The whole trace";
+  find("scope-text", HTMLElement).textContent = range + (state.where ? ", filtered" : "");
+  find("clear", HTMLElement).hidden = !selection;
+  find("download", HTMLAnchorElement).href = address("download", { ...scope(), to: format.value });
+}
+
+/** @param {Node[]} content */
+function fill(content) {
+  const controls = () => [...panel.querySelectorAll("button, [tabindex]")];
+  const focused = controls().indexOf(/** @type {Element} */ (document.activeElement));
+  const scrolled = panel.querySelector(".names")?.scrollTop ?? 0;
+  panel.replaceChildren(...content);
+  panel.querySelector(".names")?.scrollTo(0, scrolled);
+  /** @type {HTMLElement | undefined} */ (controls()[focused])?.focus({ preventScroll: true });
+}
+
+function refresh() {
+  const shown = tab ?? (state.info.spans ? "spans" : "counts");
+  for (const each of TABS) find(`tab-${each}`, HTMLElement).ariaSelected = `${each === shown}`;
+  showScope();
+  const isUnasked = !state.selection && state.info.bytes > MOST_BYTES_UNASKED;
+  if (shown === "event" || isUnasked) {
+    channel.cancel();
+    fill(shown === "event" ? makeDetails()
+      : [remark("Drag over the timeline to get the figures of a range, or press V for all in view.")]);
+    return;
+  }
+  channel.run(async (signal) => {
+    const timer = setTimeout(() => fill([remark("Reading…")]), SLOW_MS);
+    try {
+      fill(await (shown === "spans" ? makeSpans : makeCounts)(signal));
+    } finally {
+      clearTimeout(timer);
+    }
+  });
+}
+
+/**
+ * @param {import("./table.js").Line} chosen
+ * @param {boolean} isQuiet
+ */
+export function showEvent(chosen, isQuiet) {
+  line = chosen;
+  if (isQuiet) return;
+  tab = "event";
+  refresh();
+}
+
+/** @param {typeof onSpan} listener */
+export function startPanel(listener) {
+  onSpan = listener;
+  format.replaceChildren(...state.info.formats.map((name) => new Option(name, name, false, name === "jsonl")));
+  format.onchange = showScope;
+  find("clear", HTMLElement).onclick = () => select(null);
+  for (const each of TABS) {
+    find(`tab-${each}`, HTMLElement).onclick = () => {
+      tab = each;
+      refresh();
+    };
+  }
+  on(["selection", "where"], () => {
+    [tab, bin] = [tab === "event" && state.selection ? null : tab, null];
+    refresh();
+  });
+  on(["trace"], () => {
+    if (state.info.percent === 100 && tab !== "event") refresh();
+  });
+}

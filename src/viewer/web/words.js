@@ -1,0 +1,89 @@
+// Numbers, times and values as people read them.
+import { state } from "./state.js";
+
+const UNITS = /** @type {const} */ ([
+  [3600e9, "h"], [60e9, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]]);
+const NS_PER_S = 1000000000n;
+
+/** @param {number | bigint} number */
+export const grouped = (number) => number.toLocaleString("en-US");
+
+/**
+ * @param {number} number
+ * @param {string} noun
+ */
+export const counted = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** @param {number} ns */
+export function duration(ns) {
+  const [size, unit] = UNITS.find(([least]) => ns >= least) ?? [1, "ns"];
+  return `${+(ns / size).toPrecision(3)} ${unit}`;
+}
+
+/** @param {number} ns */
+export const exactDuration = (ns) => (ns < 1000 ? `${ns} ns` : `${duration(ns)} (${grouped(ns)} ns)`);
+
+/**
+ * A time on an axis, with as many digits as its step needs.
+ * @param {number} ns
+ * @param {number} stepNs
+ */
+export function offset(ns, stepNs) {
+  const [size, unit] = UNITS.slice(2).find(([least]) => Math.abs(ns) >= least) ?? [1, ""];
+  const digits = Math.max(Math.ceil(Math.log10(size / stepNs) - 1e-9), 0);
+  return ns ? `${(ns / size).toFixed(digits)} ${unit}` : "0";
+}
+
+/** @param {number} bytes */
+export function size(bytes) {
+  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 4);
+  return `${+(bytes / 1000 ** power).toPrecision(3)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
+}
+
+/**
+ * The local time of day where the clock has the epoch, and else seconds from its origin.
+ * @param {import("./api.js").Whole | null} time
+ * @param {boolean} withDate
+ */
+export function moment(time, withDate = false) {
+  if (time === null) return "no time";
+  const ns = BigInt(time), magnitude = ns < 0n ? -ns : ns;
+  const fraction = `${magnitude % NS_PER_S}`.padStart(9, "0");
+  if (!state.info.from_epoch || ns < 0n) {
+    return `${ns < 0n ? "-" : ""}${magnitude / NS_PER_S}.${fraction}`;
+  }
+  // Sweden writes dates and times as ISO 8601 does.
+  const text = new Date(Number(ns / NS_PER_S) * 1000).toLocaleString("sv-SE");
+  return `${withDate ? text : text.slice(-8)}.${fraction}`;
+}
+
+/**
+ * @param {unknown} value
+ * @returns {string}
+ */
+export function spelt(value) {
+  if (Array.isArray(value)) return `[${value.map(spelt).join(", ")}]`;
+  if (typeof value === "string") return JSON.stringify(value);
+  if (typeof value !== "object" || value === null) return `${value}`;
+  if ("labels" in value && "value" in value && Array.isArray(value.labels)) {
+    return value.labels.length ? `${value.labels.join("|")} (${value.value})` : `${value.value}`;
+  }
+  return `{${members(value)}}`;
+}
+
+/** @param {object} object */
+export const members = (object) =>
+  Object.entries(object).map(([name, value]) => `${name}=${spelt(value)}`).join(" ");
+
+/**
+ * What an answer lacks, or "".
+ * @param {import("./api.js").Tally} tally
+ */
+export function missing(tally) {
+  return [
+    tally.lost_events && `${counted(tally.lost_events, "event")} lost`,
+    tally.lost_packets && `${counted(tally.lost_packets, "packet")} lost`,
+    tally.uncounted_losses && "losses of unknown size",
+    tally.damaged_places && counted(tally.damaged_places, "damaged place"),
+  ].filter(Boolean).join(", ");
+}

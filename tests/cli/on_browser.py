@@ -1,0 +1,201 @@
+"""Real tasks in the viewer's page, which Playwright does in Chromium."""
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import heph_packets as heph
+import querying
+from conftest import ROOT, run
+from recording import SPUR, converse, program
+from traces import EPOCH_NS, packet, read, write
+from viewing import viewing
+
+sys.path.append(str(ROOT / "bench"))
+import lttng  # noqa: E402
+
+
+class Page:
+    def __init__(self, process):
+        self.process = process
+
+    def do(self, script, **values):
+        """Runs JavaScript that has `page`, and the values by their names."""
+        constants = "".join(f"const {name} = {json.dumps(value)};" for name, value
+                            in values.items())
+        print(json.dumps(constants + script), file=self.process.stdin, flush=True)
+        outcome = json.loads(self.process.stdout.readline())
+        assert "error" not in outcome and outcome["complaints"] == [], outcome
+        return outcome["result"]
+
+    def open(self, url, **options):
+        self.do("await open(url, options)", url=url, options=options)
+
+    def sees(self, selector, text=""):
+        """Waits for it, and returns all its text."""
+        return self.do("return page.locator(selector, {hasText: text}).first().innerText()",
+                       selector=selector, text=text)
+
+    def click(self, selector, text=""):
+        self.do("await page.locator(selector, {hasText: text}).first().click()",
+                selector=selector, text=text)
+
+    def enter(self, selector, text):
+        self.do("await page.fill(selector, text); await page.press(selector, 'Enter')",
+                selector=selector, text=text)
+
+    def press(self, *keys):
+        self.do("for (const key of keys) await page.keyboard.press(key)", keys=keys)
+
+    def tip_at(self, x, y, text):
+        """Points at a place of the timeline until its tip has the text."""
+        return self.do("""
+            const tip = page.locator("#tip", {hasText: text});
+            for (let turn = 0; turn < 200 && !await tip.isVisible(); turn++) {
+              await page.hover("#rows", {position: {x: x + turn % 2, y}});
+            }
+            return tip.innerText()""", x=x, y=y, text=text)
+
+    def address_with(self, pattern):
+        return self.do("await page.waitForURL(new RegExp(pattern)); return page.url()",
+                       pattern=pattern)
+
+
+@pytest.fixture(scope="module")
+def page():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "scripts/need-packages browser installs Chromium"
+    with subprocess.Popen(["node", ROOT / "tests/node/browse.mjs", chromium], text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        yield Page(process)
+
+
+def test_find_the_slowest_request_in_a_trace_of_lttng(page, tmp_path):
+    (tmp_path / "app.c").write_text("""
+        #include <lttng/tracef.h>
+        #include <lttng/tracelog.h>
+        #include <unistd.h>
+        int main(void) {
+            for (int id = 0; id < 400; id++) {
+                lttng_ust_tracef("request %d", id);
+                usleep(id == 271 ? 600000 : 20);
+                lttng_ust_tracelog(LTTNG_UST_TRACEPOINT_LOGLEVEL_INFO, "reply %d", id);
+            }
+        }""")
+    run("gcc", tmp_path / "app.c", "-o", tmp_path / "app", "-llttng-ust", "-ldl")
+    with lttng.daemon(tmp_path) as daemon:
+        daemon.record(tmp_path / "trace", [str(tmp_path / "app")], "lttng_ust_trace*", ["vtid"])
+    begin, end = read(tmp_path / "trace", '--where=msg ~ "* 271"')[0]
+    with viewing(tmp_path, tmp_path / "trace", "--pair=*tracef:*,*tracelog:*") as viewer:
+        page.open(viewer.url)
+        page.sees(".slowest", "Slowest of 400")
+        page.do("await page.locator('.histogram button:enabled').last().click()")
+        page.do("await page.getByText('Slowest of 1', {exact: true}).waitFor()")
+        page.click(".slowest tbody tr", f"{end['time'] - begin['time']:,} ns")
+        page.sees("#lines [aria-selected=true]", "request 271")
+        page.click("#tab-event")
+        assert f".{begin['time'] % 10**9:09}" in page.sees("#panel", "request 271")
+
+
+def test_open_the_nested_spans_of_heph(page, tmp_path):
+    heph.write_heph(tmp_path / "t", heph.epoch(EPOCH_NS), *(
+        heph.span(n * 1000, 9000 - n * 1000, heph.attribute("depth", heph.UNSIGNED, 2**64 - 1 - n),
+                  name=name, counter=2 - n)
+        for n, name in reversed([*enumerate(["task", "poll", "read"])])))
+    with viewing(tmp_path, tmp_path / "t") as viewer:
+        page.open(viewer.url, colorScheme="dark")
+        for level, name in enumerate(["task", "poll", "read"]):
+            assert f"({9000 - 2000 * level:,} ns)" in page.tip_at(700, 50 + 18 * level, name)
+        page.do("await page.mouse.down(); await page.mouse.up()")
+        assert str(2**64 - 3) in page.sees("#panel", "Fields")
+        assert page.do("return page.getAttribute('html', 'data-theme')") == "dark"
+
+
+def test_filter_the_logs_of_modmed(page, tmp_path):
+    (tmp_path / "log.json").write_text(json.dumps([{
+        "_elapsed_s": n, **({} if n else {"_timestamp": "2024-01-01T00:00:00Z"}),
+        "_severity": 3 if n % 100 == 42 else 6, "_format": "sample %s", "_arg_names": ["n"],
+        "_args": [n]} for n in range(300)]))
+    with viewing(tmp_path, tmp_path / "log.json") as viewer:
+        page.open(viewer.url)
+        page.sees("#lines", "sample 0")
+        page.enter("#filter", "level <= && n")
+        assert page.sees("#filter-fault", "expected").startswith(" " * 9 + "^")
+        page.enter("#filter", "level <= 3")
+        shown = page.sees("#lines", "sample 242")
+        assert re.findall(r"sample (\d+)", shown) == ["42", "142", "242"]
+        page.sees("#panel", "3 events in all")
+        path = str(tmp_path / "saved")
+        page.do("""const [saved] = await Promise.all([
+            page.waitForEvent("download"), page.click("#download")]); await saved.saveAs(path)""",
+                path=path)
+        assert [json.loads(line)["fields"]["n"] for line in open(path)] == [42, 142, 242]
+        page.enter("#filter", "n < 0")
+        page.sees("#table-note", "No event matches")
+
+
+def test_follow_a_recording(page, tmp_path):
+    command = program("writers"), "bursts", 2, 40
+    with converse(SPUR, "record", "-o", tmp_path / "t", *command) as talk:
+        talk.meet()
+        with viewing(tmp_path, "--follow", tmp_path / "t") as viewer:
+            page.open(viewer.url)
+            page.sees("#banner", "Waiting")
+            talk.advance()
+            page.sees("#lines", "number=39")
+            page.sees("#live:visible")
+            talk.advance()
+            page.sees("#lines", "number=79")
+            talk.finish()
+            page.sees("#facts", "80 events")
+            page.do("await page.locator('#live').waitFor({state: 'hidden'})")
+        page.press("w")
+        page.sees("#banner", "The viewer has ended")
+
+
+def test_trace_text_stays_text(page, tmp_path):
+    markup = "<img src=x onerror=alert(1)>"
+    heph.write_heph(path := tmp_path / "<b>", heph.span(
+        1, 900, heph.attribute(markup, heph.STRING, markup), name="<script>"))
+    with viewing(tmp_path, path) as viewer:
+        page.open(viewer.url)
+        page.sees(".names", "<script>")
+        page.tip_at(700, 50, "<script>")
+        page.click("#lines tr", "<script>")
+        assert page.sees("#panel", "Fields").count(markup) == 2 and page.sees("h1", "<b>")
+        assert page.do("return page.locator('body :is(script, b, [onerror])').count()") == 0
+
+
+def test_keys_dragging_and_the_address(page, tmp_path):
+    trace = querying.make(tmp_path / "t", [
+        querying.at(n * 10**6, "shop:request", n, "/", n) for n in range(2001)], discarded=7)
+    with viewing(tmp_path, trace) as viewer:
+        page.open(viewer.url)
+        page.sees("#missing", "7 events lost")
+        page.do("await page.locator('#lines tr').first().waitFor()")
+        page.press(*"w" * 70)
+        begin, end = map(int, re.search(r"view=(\d+)_(\d+)", page.address_with("view=")).groups())
+        assert end - begin == 10 and abs(begin - EPOCH_NS - 10**9) < 100
+        page.sees("#lines", "id=1001")
+        page.press("e", "End")
+        page.sees("#lines [aria-selected=true]", "id=2000")
+        page.address_with(f"view={(EPOCH_NS + 2 * 10**9) // 100 - 1}")
+        page.press("ArrowUp", "0")
+        page.sees("#panel", "1999")
+        page.enter("#plot", "size")
+        page.do("""await page.mouse.move(170 + 111, 300); await page.mouse.down();
+            await page.mouse.move(170 + 333, 300); await page.mouse.up()""")
+        assert page.sees("#scope", "from").startswith("400 ms")
+        counts = page.sees("#panel", "events in all")
+        page.open(page.address_with("select=.*plot=size"))
+        assert page.sees("#panel", counts.split("\n")[-1]) and page.sees("#plots", "size")
+
+
+def test_an_empty_trace_says_so(page, tmp_path):
+    with viewing(tmp_path, write(tmp_path / "t", s0=packet([], begin=1, end=9))) as viewer:
+        page.open(viewer.url)
+        page.sees("#timeline-note", "No events in view")
+        page.sees("#table-note", "No events")

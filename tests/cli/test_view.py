@@ -1,0 +1,243 @@
+"""The server of spur view: its guards, and that its answers are those of the commands."""
+import io
+import os
+import random
+import socket
+import tarfile
+import time
+from pathlib import Path
+
+import pytest
+
+import querying
+from converting import STORED
+from following import Live, append
+from querying import at
+from traces import CLOCKLESS, EPOCH_NS, HEAD, packet, packets, patched, read, report, tick, write
+from viewing import viewing
+
+
+def groups(flat, size):
+    return [tuple(flat[i:i + size]) for i in range(0, len(flat), size)]
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    chance, records = random.Random(1), []
+    for n in range(300):
+        start, thread = 1000 * n, 1 + n % 3
+        where = {"thread": thread, "cpu": n % 2}
+        records += [at(start, "shop:request", n, "/", n % 50, **where),
+                    at(start, "shop:query_begin", n, **where),
+                    at(start + 10, "shop:lock_begin", **where),
+                    at(start + 20, "shop:lock_end", **where),
+                    at(start + chance.randrange(30, 900), "shop:query_end", **where),
+                    at(start + 950, "sched_switch", "", 1, 0, f"task{n % 4}", 7, **where)]
+    folder = tmp_path_factory.mktemp("shop")
+    trace = querying.make(folder / "trace", records, discarded=4)
+    with viewing(folder, trace) as viewer:
+        viewer.trace, viewer.info = trace, viewer.summarised()
+        yield viewer
+
+
+def test_it_answers_only_its_own_page(shop):
+    assert shop.parts.hostname == "127.0.0.1" and b"<canvas" in shop.fetch("").data
+    assert "default-src 'self'" in shop.fetch("").getheader("Content-Security-Policy")
+    wrong = "/" + "0" * 32 + "/"
+    for path in "/", "/api/info", wrong, wrong + "api/info", shop.parts.path[:-2] + "/":
+        assert shop.fetch(path).status == 403
+    for host in "example.org", "127.0.0.1.example.org", "localhost:80@example.org", "":
+        assert shop.fetch("api/info", Host=host).status == 403
+    assert shop.fetch("api/info", Host="localhost:8080").status == 200
+    assert shop.fetch("api/info", "POST").status == 405
+    for path in "../metadata", "%2e%2e/metadata", str(shop.trace / "metadata")[1:]:
+        assert shop.fetch(path).status == 404
+
+
+@pytest.mark.parametrize("route, query, cause", [
+    ("timeline", {"width": 0}, "width must be"),
+    ("timeline", {"begin": 9, "end": 1}, "ends before"),
+    ("events", {"at": "1e3"}, "at must be"), ("events", {"where": "id >"}, "column 5"),
+    ("plot", {"of": "("}, "column 2"), ("download", {"to": "../x"}, "must name a format")])
+def test_wrong_requests(shop, route, query, cause):
+    assert cause in shop.ask(route, 400, **query)["error"]
+
+
+def test_the_facts_and_the_overview(shop):
+    assert (shop.info["events"], shop.info["spans"], shop.info["lost_events"]) == (1800, 600, 4)
+    assert (shop.info["first"], shop.info["last"]) == (EPOCH_NS, EPOCH_NS + 299_950)
+    overview = shop.ask("overview", width=10)
+    assert [sum(lane["activity"]) for lane in overview["lanes"]] == [900, 900]
+    assert [gap["text"] for gap in overview["gaps"]] == ["cpu0 lost 4 events"]
+
+
+def test_the_timeline_has_nested_spans_and_what_ran(shop):
+    frame = shop.ask("timeline", begin=EPOCH_NS + 4015, end=EPOCH_NS + 5014, width=1000)
+    rows = {row["label"]: row for row in frame["rows"]}
+    assert [*rows] == ["cpu[0]/name", "cpu[1]/name", "thread 1", "thread 2", "thread 3"]
+
+    def spans(label):
+        return sorted((begin, length, level, frame["names"][name])
+                      for begin, length, level, name in groups(rows[label]["spans"], 4))
+
+    (query,), _ = read(shop.trace, "--spans", "--where=rows == 4")
+    assert spans("thread 2") == [
+        (-15, query["duration"], 0, "shop:query"), (-5, 10, 1, "shop:lock")]
+    assert spans("cpu[0]/name") == [(-1065, 2000, 0, "task2"), (935, 2000, 0, "task0")]
+    assert [(x, count) for x, count, _ in groups(rows["thread 3"]["events"], 3)] == [
+        (985, 2), (995, 1)]
+
+
+def test_a_narrow_timeline_sends_only_its_pixels(shop):
+    frame = shop.ask("timeline", width=20, first=2, count=1)
+    (row,) = frame["rows"]
+    assert sum(count for _, count, _ in groups(row["events"], 3)) == 600
+    assert row["spans"] == [] and len(row["slivers"]) <= 4 * 2 * 20 and len(frame["levels"]) == 5
+
+
+@pytest.mark.parametrize("where", ["", "id % 7 == 0", "duration > 500ns"])
+def test_the_table_pages_both_ways(shop, where):
+    expected, _ = read(shop.trace, *[f"--where={where}"] * bool(where))
+    chance, number, place = random.Random(2), 0, {}
+    for _ in range(25):
+        move = chance.choice([1, -1, 3, -3, 200, -90])
+        move = min(move, len(expected) - 1 - number)
+        page = shop.ask("events", where=where, move=move, count=5, **place)["events"]
+        number = max(number + move, 0)
+        assert [line["event"] for line in page] == expected[number:number + 5]
+        place = {"at": page[0]["time"], "skip": page[0]["skip"]}
+
+
+@pytest.mark.parametrize("where", ["", "vtid == 2"])
+def test_the_figures_of_a_selection(shop, where):
+    query = {"begin": EPOCH_NS + 50_000, "end": EPOCH_NS + 200_000, "where": where}
+    words = [shop.trace, "--begin=+50us", "--end=+200us", *[f"--where={where}"] * bool(where)]
+    assert {item["name"]: item["count"] for item in shop.ask("counts", **query)["names"]} == {
+        group["by"]["name"]: group["count"] for group in report("stats", *words)["groups"]}
+    expected = report("spans", "--slowest=100", *words)
+    names = shop.ask("spans", **query)["names"]
+    assert [(n["name"], n["count"], n["percentiles"][2], n["max"], sum(n["histogram"]))
+            for n in names] == [
+        (n["name"], n["count"], n["p99"], n["max"], n["count"]) for n in expected["names"]]
+    tail = shop.ask("slowest", name="shop:query", least=700, below=850, **query)["spans"]
+    assert [(span["begin"], span["duration"]) for span in tail] == [
+        (span["time"], span["duration"]) for span in expected["slowest"]
+        if 700 <= span["duration"] < 850] != []
+
+
+def test_a_plot(shop):
+    points = shop.ask("plot", of="size", begin=EPOCH_NS, end=EPOCH_NS + 99_999, width=4)["points"]
+    assert groups(points, 3) == [(0, 0, 24), (1, 25, 49), (2, 0, 24), (3, 25, 49)]
+
+
+def test_a_download_in_each_format(shop, tmp_path):
+    for target in shop.info["formats"]:
+        response = shop.fetch(f"api/download?to={target}&end={EPOCH_NS + 2000}&where=id%3E0")
+        name = response.getheader("Content-Disposition").split('"')[1]
+        (folder := tmp_path / target).mkdir()
+        if name.endswith(".tar"):
+            tarfile.open(fileobj=io.BytesIO(response.data)).extractall(folder)
+        else:
+            (folder / name).write_bytes(response.data)
+        if target in STORED:
+            assert [item["fields"]["id"] for item in read(folder)[0]] == [1, 2], target
+        else:
+            assert b"shop:request" in response.data, target
+
+
+def test_the_summary_is_kept_until_the_trace_changes(tmp_path):
+    trace = querying.make(tmp_path / "t", [at(1, "shop:query_begin", 1), at(9, "shop:query_end")])
+    frames, files = [], []
+    for turn in range(4):
+        with viewing(tmp_path, trace) as viewer:
+            viewer.summarised()
+            frames.append(viewer.ask("timeline", width=9)["rows"])
+        (kept,) = (tmp_path / "spur").iterdir()
+        files.append(kept.stat().st_ino)
+        if turn == 1:
+            kept.write_bytes(patched(kept.read_bytes(), 60, b"\xff"))
+        if turn == 2:
+            querying.make(trace, [at(1, "shop:query_begin", 1), at(5, "shop:query_end")])
+    assert [frame[0]["spans"][1] for frame in frames] == [8, 8, 8, 4] and frames[0] == frames[1]
+    assert files[0] == files[1] != files[2] != files[3]
+
+
+def test_a_trace_too_large_to_read_for_one_view(tmp_path):
+    """One packet of spans is repeated; its 32-bit times serve for each multiple of 2^32."""
+    metadata = querying.ctf1(more="".join(
+        f'event {{ name = "s_{phase}"; id = {2 + n}; model.emf.uri = "spur:1?phase={phase}"; '
+        "fields := struct { u8 v; }; };" for n, phase in enumerate(["begin", "end"]))).replace(
+            "stamp timestamp;",
+            "integer { size = 32; align = 8; map = clock.main.value; } timestamp;")
+    body = b"".join(bytes([2 + n % 2, 0, *(n << 16).to_bytes(4, "little"), n % 251])
+                    for n in range(1 << 16))
+    trace = write(tmp_path / "t", metadata, s0=[
+        packet([tick(0)._replace(data=body)], sequence=n, begin=n << 32, end=((n + 1) << 32) - 1)
+        for n in range(50)])
+    with viewing(tmp_path, trace, "--no-cache") as viewer:
+        viewer.summarised()
+        (row,) = viewer.ask("timeline", width=100)["rows"]
+        assert sum(count for _, count, _ in groups(row["events"], 3)) == 50 << 16
+        assert row["slivers"] == [0, 100, 0, 0] and row["spans"] == []
+        assert groups(viewer.ask("plot", of="v", width=2)["points"], 3) == [
+            (0, 0, 250), (1, 0, 250)]
+        assert viewer.ask("spans")["names"][0]["count"] == 25 << 16
+
+
+def test_damage_is_marked_and_events_with_no_time_are_listed(tmp_path):
+    stream = packets(range(9), 3)
+    write(tmp_path / "t/a", s0=[stream[0], patched(stream[1], HEAD.size, b"c"), stream[2]])
+    with viewing(tmp_path, tmp_path / "t") as viewer:
+        assert viewer.summarised()["damaged_places"] == 1
+        (gap,) = viewer.ask("overview")["gaps"]
+        assert gap["is_damage"] and "ID 99" in gap["text"]
+    with viewing(tmp_path, write(tmp_path / "b", CLOCKLESS, s0=bytes(range(9)))) as viewer:
+        assert viewer.summarised()["begin"] is None
+        page = viewer.ask("events", skip=5, move=-1, count=2)["events"]
+        assert [line["event"]["fields"]["n"] for line in page] == [4, 5]
+
+
+def test_the_options_of_reading_narrow_all_views(shop, tmp_path):
+    words = "--event=shop:request", "--where=id > 9", "--limit=5"
+    with viewing(tmp_path, shop.trace, *words) as own:
+        assert own.summarised()["events"] == 5
+        page = own.ask("events", where="id != 11")["events"]
+        assert [line["event"]["fields"]["id"] for line in page] == [10, 12, 13, 14]
+
+
+def test_it_follows(tmp_path):
+    live = Live(tmp_path / "t")
+    with viewing(tmp_path, "--follow", tmp_path / "t") as viewer:
+        assert "Waiting" in viewer.ask("info", 503)["error"]
+        write(tmp_path / "t", s0=packet([1, 2]))
+        live.mark(1)
+        assert viewer.until(lambda info: info["events"] == 1)["is_live"]
+        append(tmp_path / "t/s1", packet([3], stream=1))
+        live.end()
+        assert viewer.until(lambda info: not info["is_live"])["events"] == 3
+
+
+def test_a_request_that_nobody_waits_for_is_cancelled(tmp_path):
+    os.truncate(write(tmp_path / "t", CLOCKLESS, s0=b"") / "s0", 1 << 38)
+    with viewing(tmp_path, tmp_path / "t", "--threads=1") as viewer:
+        def await_threads(condition):
+            deadline = time.monotonic() + 60
+            while not condition(len(list(Path(f"/proc/{viewer.process.pid}/task").iterdir()))):
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
+
+        viewer.until(lambda info: info["events"])
+        await_threads(lambda count: count == 4)
+        connection = viewer.connect()
+        connection.request("GET", viewer.parts.path + "api/events?where=n%3E0")
+        await_threads(lambda count: count == 5)
+        connection.close()
+        await_threads(lambda count: count == 4)
+    assert not list((tmp_path / "spur").iterdir())
+
+
+def test_it_does_not_start_without_a_trace_or_a_port(spur, shop, tmp_path):
+    assert spur("view", tmp_path, status=1).stdout == ""
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "cannot listen" in spur(
+            "view", shop.trace, "--no-cache", f"--port={taken.getsockname()[1]}", status=1).stderr

@@ -1,0 +1,65 @@
+"""Runs spur view, and asks it things."""
+import http.client
+import json
+import subprocess
+import time
+from contextlib import contextmanager
+from urllib.parse import urlencode, urlsplit
+
+from conftest import BUILD
+
+PATIENCE_S = 60
+
+
+class Viewer:
+    def __init__(self, process):
+        self.process = process
+        self.url = process.stdout.readline().strip()
+        assert self.url, process.stderr.read()
+        self.parts = urlsplit(self.url)
+
+    def connect(self):
+        return http.client.HTTPConnection(self.parts.netloc, timeout=PATIENCE_S)
+
+    def fetch(self, path, method="GET", **headers):
+        """A path that starts with a slash gets no token."""
+        connection = self.connect()
+        connection.request(method, path if path[:1] == "/" else self.parts.path + path,
+                           headers=headers)
+        response = connection.getresponse()
+        response.data = response.read()
+        connection.close()
+        return response
+
+    def ask(self, route, status=200, **query):
+        response = self.fetch(f"api/{route}?{urlencode(query)}")
+        assert response.status == status, response.data
+        return json.loads(response.data)
+
+    def until(self, condition):
+        deadline = time.monotonic() + PATIENCE_S
+        while True:
+            info = json.loads(self.fetch("api/info").data)
+            if "error" not in info and condition(info):
+                return info
+            assert time.monotonic() < deadline, info
+            time.sleep(0.01)
+
+    def summarised(self):
+        return self.until(lambda info: info["percent"] == 100)
+
+
+@contextmanager
+def viewing(cache, *words, status=0):
+    with subprocess.Popen([BUILD / "spur", "view", *map(str, words)], stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE, text=True,
+                          env={"XDG_CACHE_HOME": str(cache), "TZ": "UTC"}) as process:
+        try:
+            viewer = Viewer(process)
+            yield viewer
+            process.terminate()
+            viewer.complaints = process.communicate(timeout=PATIENCE_S)[1]
+            assert process.returncode == status, viewer.complaints
+            assert "Sanitizer" not in viewer.complaints
+        finally:
+            process.kill()
