@@ -96,7 +96,7 @@ SECONDS ?= 600
 fuzz: all
 	@scripts/need-packages test sanitize bare
 	@cmake -S . -B "$(BUILD)/fuzz" --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_C_COMPILER=clang \
-		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DSPUR_SANITIZE=ON -DSPUR_TESTS=ON -DSPUR_FUZZ=ON >/dev/null
+		-DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O1 -g1' -DSPUR_SANITIZE=ON -DSPUR_TESTS=ON -DSPUR_FUZZ=ON >/dev/null
 	@MAKEFLAGS=--no-print-directory cmake --build "$(BUILD)/fuzz" --parallel $(JOBS) --target fuzzers
 	SPUR_BUILD="$(BUILD)" PYTHONPATH=tests/cli $(PYTHON) tests/fuzz/run.py "$(BUILD)/fuzz" --jobs $(JOBS) \
 		$(if $(RUNS),--runs $(RUNS),--seconds $(SECONDS)) $(ONLY)

@@ -19,6 +19,18 @@ def run(*command, status=0, env=None, **options):
     return done
 
 
+def pytest_collection_modifyitems(config, items):
+    """SPUR_MOST_CASES=N keeps that many of each test's cases, evenly spread, for slow builds."""
+    most, by_test = int(os.environ.get("SPUR_MOST_CASES", len(items))), {}
+    for item in items:
+        by_test.setdefault((item.path, item.originalname), []).append(item)
+    kept = {cases[n * (len(cases) - 1) // max(most - 1, 1)] for cases in by_test.values()
+            for n in range(most if len(cases) > most else 0)}
+    kept.update(item for cases in by_test.values() if len(cases) <= most for item in cases)
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]
+
+
 @pytest.fixture(scope="session")
 def spur():
     return lambda *words, **options: run(BUILD / "spur", *words, **options)

@@ -20,7 +20,7 @@ def test_wrong_usage(spur, tmp_path, words, said):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_build_without_the_libraries_lacks_only_this(tmp_path):
+def test_a_build_without_the_optional_libraries_lacks_only_their_features(tmp_path):
     def commands(build):
         return [entry["command"]
                 for entry in json.loads((build / "compile_commands.json").read_text())]
@@ -33,11 +33,12 @@ def test_a_build_without_the_libraries_lacks_only_this(tmp_path):
                          "\n".join(commands(BUILD)))
     plain = tmp_path / "spur"
     run(*linker(), "-D_GNU_SOURCE", INCLUDE, f"-I{ROOT / 'src'}", "-o", plain,
-        ROOT / "src/record/kernel/absent.c",
-        *(BUILD / path for path in objects if "/record/kernel/" not in path),
+        ROOT / "src/record/kernel/absent.c", ROOT / "src/cli/view.c",
+        *(BUILD / path for path in objects if not re.search("/record/kernel/|/view.c", path)),
         *(f"-l{name}" for name in "ssl m zstd z bz2 lzma crypto expat cbor".split()))
     for words in ["--kernel-list"], ["--kernel=sched", "-o", tmp_path / "none", "true"]:
         assert "install libtracefs" in run(plain, "record", *words, status=1).stderr
     assert not (tmp_path / "none").exists()
+    assert "without libmicrohttpd" in run(plain, "view", "trace", status=1).stderr
     said = run(plain, "record", "-o", tmp_path / "trace", BUILD / "example-shop").stderr
     assert "lost 0" in said

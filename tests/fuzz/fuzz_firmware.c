@@ -35,6 +35,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     harness_write("ram", image, data + size - image);
     if (!ram_image_recover("ram", "firmware", "trace", check_line, &error))
         harness_check_line(error.message);
-    harness_remove("trace");
+    directory_remove("trace");
     return 0;
 }
