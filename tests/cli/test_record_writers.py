@@ -131,6 +131,15 @@ def test_too_little_shared_memory(tmp_path, scenario):
     assert trace.events and trace.lost and len(trace.events) + trace.lost == 4000
 
 
+def test_a_ring_that_does_not_fit_takes_no_memory(tmp_path):
+    script = """mount -t tmpfs -o size=500k spur /dev/shm &&
+        "$1" record -o "$2" -- sh -c '"$0" flood 1 10 && stat -f -c "%a %S" /dev/shm' "$3" """
+    unshare = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
+    done = run(*unshare, "sh", "-c", script, "sh", SPUR, tmp_path, program("writers"))
+    free_blocks, block_bytes = map(int, done.stdout.split()[-2:])
+    assert "recorded 0 events, lost 10" in done.stderr and free_blocks * block_bytes > 100 << 10
+
+
 def test_more_classes_than_a_short_header_numbers(tmp_path):
     trace = record(tmp_path, program("writers"), "many-classes", 32800)
     assert trace.payloads() == [f"many:e{i} number = {i}" for i in range(32800)]

@@ -330,6 +330,20 @@ static struct ring *adopt_any_ring(const struct session *session, int fd, uint32
     return ring;
 }
 
+/*
+ * Writers that fault pages in side by side could share out the last memory so that none has a ring.
+ * fallocate() takes all or nothing, for one of them at a time.
+ */
+static bool back_new_ring(const struct session *session, int fd, uint32_t index, struct ring *ring,
+                          size_t size_bytes)
+{
+    off_t offset_bytes = ring_offset(&session->settings, index);
+    if (fd >= 0 && fallocate(fd, FALLOC_FL_KEEP_SIZE, offset_bytes, size_bytes) != 0 &&
+        errno == ENOSPC)
+        return false;
+    return spur_populate(ring, size_bytes);
+}
+
 static struct ring *create_ring(const struct session *session, int fd, uint32_t group,
                                 struct ring_owner owner)
 {
@@ -343,7 +357,8 @@ static struct ring *create_ring(const struct session *session, int fd, uint32_t 
         ring = locked ? spur_session_map_ring(session, fd, index, group)
                       : map_ring_through_header(session, index, group);
     }
-    if (ring && spur_populate(ring, ring_slot_offset(geometry.slot_bytes, RING_FEWEST_SLOTS))) {
+    size_t first_bytes = ring_slot_offset(geometry.slot_bytes, RING_FEWEST_SLOTS);
+    if (ring && back_new_ring(session, fd, index, ring, first_bytes)) {
         spur_ring_init(ring, geometry, owner, spur_clock_ns(CLOCK_MONOTONIC));
         memcpy(ring->label.session_uuid, session->settings.identity.uuid, UUID_BYTES);
         ring->label.index = index;
