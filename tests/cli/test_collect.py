@@ -63,6 +63,18 @@ def test_each_gap_is_a_loss_that_babeltrace_sees_too(tmp_path, missing):
                                        for _, begin, end in ranges)
 
 
+@pytest.mark.parametrize("runs, lost", [([(0, 3), (3, 6)], 0), ([(0, 3), (3, 5), (5, 8)], 0),
+                                        ([(0, 3), (5, 7), (8, 10)], 3), ([(2, 4), (4, 6)], 2)])
+def test_what_an_earlier_collector_has_is_not_lost(tmp_path, runs, lost):
+    text = TEXT.replace(b"major = 1;", b'uuid = "11111111-2222-3333-4444-555555555555"; major = 1;')
+    for run_range in runs:
+        collect_bytes(tmp_path, metadata_frames(text) + packet_frames(range(*run_range), text=text))
+    expected = [number for run_range in runs for number in range(*run_range)]
+    assert numbers(tmp_path / "out") == expected
+    assert losses(tmp_path / "out") == (len(expected), 0, lost)
+    assert bool(run(SPUR, "cat", tmp_path / "out").stderr) == bool(lost)
+
+
 def test_a_stream_that_is_lost_whole_is_reported(tmp_path):
     collect_bytes(tmp_path, [*metadata_frames(), frame(PACKET, packet(0), 0),
                              frame(PACKET, packet(2, 1), 2),

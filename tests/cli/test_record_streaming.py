@@ -106,6 +106,20 @@ def test_a_collector_that_starts_late_and_restarts(tmp_path):
     assert losses(collector.trace(2))[2] > 0
 
 
+@pytest.mark.parametrize("host", ["localhost", "[::1]"])
+@pytest.mark.parametrize("scheme", ["tcp", "udp"])
+def test_names_of_loopback(tmp_path, scheme, host):
+    if host == "[::1]":
+        try:
+            socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+        except OSError:
+            pytest.skip("IPv6 is off")
+    with collect(f"{scheme}://{host}:0", tmp_path, "--once") as collector:
+        record(f"{scheme}://{host}:{collector.address()[1]}", "flood", 1, 10)
+        assert ("from " + collector.url.rsplit(":", 1)[0]) in collector.finish()
+    assert numbers(collector.trace()) == list(range(10))
+
+
 def test_a_slow_collector_never_holds_the_program_up(tmp_path):
     with collect(f"unix://{tmp_path}/socket", tmp_path / "out", "--once") as collector, \
             bursts(collector.url, 1, 200000, "--buffer-size", "256K") as recording:

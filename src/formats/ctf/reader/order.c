@@ -105,6 +105,26 @@ static bool split_overlapping(segment_list *segments, const struct program *prog
     return !failed;
 }
 
+/*
+ * What a restarted collector lacks is not lost if the one before it has it. A lead-in takes the
+ * number 0, so the packets after it in its file have numbers that are one too high.
+ */
+static void bridge_lead_ins(segment_list *segments)
+{
+    const struct data_file *shifted = NULL;
+    for (size_t i = 0; i < segments->count; i++) {
+        struct segment *segment = &segments->items[i];
+        if (!segment->is_lead_in)
+            continue;
+        if (i > 0) {
+            segment->is_bridge = true;
+            segment->last = segment[-1].last;
+            segment->last.sequence_number += segment[-1].file != shifted;
+        }
+        shifted = segment->file;
+    }
+}
+
 bool segments_put_in_order(segment_list *segments, const struct program *program)
 {
     bool in_order = true, one_file = true;
@@ -126,5 +146,6 @@ bool segments_put_in_order(segment_list *segments, const struct program *program
     if (!split_overlapping(segments, program))
         return false;
     sort_and_drop_copies(segments);
+    bridge_lead_ins(segments);
     return true;
 }

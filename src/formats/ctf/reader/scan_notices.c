@@ -102,6 +102,11 @@ static void check_packet_order(struct ctf_scanner *s, const struct packet_marks 
 
 void scanner_report_marks(struct ctf_scanner *s, const struct packet_marks *marks)
 {
+    if (s->segment->is_bridge) {
+        s->previous = s->segment->last;
+        s->has_previous = true;
+        return;
+    }
     check_packet_order(s, marks);
     report_losses(s, marks);
 }

@@ -8,13 +8,25 @@ static bool follows_on(const struct segment *segment, const struct packet_head *
            last->begin_ticks <= next->begin_ticks;
 }
 
+static bool leads_in(const struct segment *segment, const struct packet_head *head)
+{
+    const struct packet_marks *own = &segment->first;
+    return segment->offset == 0 && segment->packet_count == 1 && own->sequence_bits &&
+           own->sequence_number == 0 && head->marks.sequence_number > 1 &&
+           segment->first_content_bits == head->head_bits &&
+           own->begin_ticks + 1 == head->marks.begin_ticks;
+}
+
 bool segments_add_packet(segment_list *segments, const struct data_file *file, uint64_t offset,
                          const struct stretch *packet, uint64_t most_bytes)
 {
     const struct packet_head *head = &packet->head;
     struct segment *segment = segments->count ? &segments->items[segments->count - 1] : NULL;
-    if (segments->count && segment->file == file && segment->end_offset == offset &&
-        offset - segment->offset < most_bytes && follows_on(segment, head)) {
+    bool is_next = segments->count && segment->file == file && segment->end_offset == offset &&
+                   follows_on(segment, head);
+    if (is_next)
+        segment->is_lead_in = leads_in(segment, head);
+    if (is_next && !segment->is_lead_in && offset - segment->offset < most_bytes) {
         struct packet_losses losses = packet_losses_between(&segment->last, &head->marks);
         segment->lost_events += losses.events;
         segment->lost_packets += losses.packets;

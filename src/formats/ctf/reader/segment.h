@@ -19,6 +19,8 @@ struct segment {
     bool has_unsound_end; /* in any packet */
     bool has_damage;      /* that packet heads show */
     bool has_seal;        /* likewise */
+    bool is_lead_in;      /* the empty packet by which a collector shows that it started late */
+    bool is_bridge;       /* a lead-in after another collector's packets: `last` counts on theirs */
     uint64_t packet_count;
     uint64_t first_packet_bytes;
     uint64_t first_content_bits;

@@ -58,7 +58,9 @@ static void sum_up(struct ctf_stream *stream)
     for (size_t i = 0; i < stream->segment_count; i++) {
         const struct segment *segment = &stream->segments[i];
         struct packet_losses losses =
-            packet_losses_between(i ? &segment[-1].last : NULL, &segment->first);
+            segment->is_bridge
+                ? (struct packet_losses){0}
+                : packet_losses_between(i ? &segment[-1].last : NULL, &segment->first);
         total->size_bytes += segment->end_offset - segment->offset;
         total->packet_count += segment->packet_count;
         total->lost_events += segment->lost_events + losses.events;
