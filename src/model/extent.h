@@ -15,6 +15,7 @@ struct extent {
 
 struct extents {
     struct table by_file; /* of struct extent */
+    bool may_grow;        /* a writer is still at work */
 };
 
 /* A name is part of it, since a new file may get the inode of one that was just deleted. */

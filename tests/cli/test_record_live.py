@@ -6,6 +6,7 @@ import time
 
 import pytest
 from conftest import run
+from following import following
 from recording import (SPUR, Trace, all_threads_are, both_writers, converse, program,
                        thread_statuses, wait_until)
 from streaming import collect, is_locked, losses, mark_of, numbers
@@ -96,5 +97,18 @@ def test_live_prints_events_while_the_command_runs(tmp_path):
             recording.resume()
             lines = recording.process.stdout.readline() + recording.process.stdout.readline()
             assert f"number = {number} " in lines
-        assert "recorded 2 events" in recording.finish()
+        said = recording.finish()
+        assert "recorded 2 events" in said and "warning" not in said
     assert not list(tmp_path.iterdir())
+
+
+def test_a_follower_waits_for_all_flight_buffers(tmp_path):
+    trace = tmp_path / "trace"
+    with converse(SPUR, "record", "--flight", "-o", trace, "--", program("writers"), "bursts", 1,
+                  3) as recording:
+        recording.meet()
+        with following("cat", "--follow", "--to", "jsonl", trace) as follower:
+            assert (trace / ".live").read_text() == 20 * "0" + "\n"
+            recording.finish()
+            events, complaints = follower.finish()
+    assert [item["fields"]["number"] for item in events] == [0, 1, 2] and not complaints

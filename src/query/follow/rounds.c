@@ -193,6 +193,7 @@ static struct stream_window plan_stream(struct plan *plan, const struct stream *
 void rounds_prepare(struct rounds *rounds, struct input_request *request, bool is_last)
 {
     request->extents = &rounds->census.extents;
+    rounds->census.extents.may_grow = !is_last && rounds->census.has_writer;
     for (size_t i = 0; i < rounds->census.files.count; i++) {
         struct followed_file *file = rounds->census.files.items[i];
         file->extent.may_grow = !is_last;

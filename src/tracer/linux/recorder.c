@@ -214,6 +214,14 @@ static bool open_session(struct recorder *recorder)
     return true;
 }
 
+static bool streams_events(const struct settings *settings)
+{
+    for (uint32_t i = 0; i < settings->group_count; i++)
+        if (settings->groups[i].mode != MODE_FLIGHT)
+            return true;
+    return false;
+}
+
 /* Before the metadata, so that a follower who finds that finds these too. */
 static bool announce_recording(struct recorder *recorder)
 {
@@ -221,8 +229,12 @@ static bool announce_recording(struct recorder *recorder)
     /* A file system without links can still hold a trace. */
     if ((output->live_fd = spur_live_begin(output->directory_fd)) >= 0 &&
         (symlinkat(recorder->session.path, output->directory_fd, OUTPUT_BUFFERS_LINK) == 0 ||
-         errno == EPERM || errno == EOPNOTSUPP))
+         errno == EPERM || errno == EOPNOTSUPP)) {
+        /* Flight buffers are written a stream at a time, and followers must wait for them all. */
+        if (!streams_events(&recorder->options.settings))
+            spur_live_mark(output->live_fd, 0);
         return true;
+    }
     spur_transcript_note_fault(&recorder->transcript, "%s: cannot write the trace: %s",
                                recorder->options.directory, strerror(errno));
     return false;
@@ -290,14 +302,6 @@ static void remove_session(const struct recorder *recorder)
         unlink(recorder->session.path);
     if (!recorder->link.url)
         unlinkat(recorder->transcript.output.directory_fd, OUTPUT_BUFFERS_LINK, 0);
-}
-
-static bool streams_events(const struct settings *settings)
-{
-    for (uint32_t i = 0; i < settings->group_count; i++)
-        if (settings->groups[i].mode != MODE_FLIGHT)
-            return true;
-    return false;
 }
 
 static void take_wanted_snapshot(struct recorder *recorder)

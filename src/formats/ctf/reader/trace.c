@@ -164,7 +164,9 @@ static void load_chunk(struct chunk *chunks, struct chunk *chunk, struct notices
     chunk->schema = load_schema(chunk->metadata_path, notices);
     if (!chunk->schema)
         return;
-    warn_if_unfinished(chunk->metadata_path, notices);
+    const struct extents *extents = chunk->location->extents;
+    if (!extents || !extents->may_grow)
+        warn_if_unfinished(chunk->metadata_path, notices);
     for (struct chunk *other = chunks; other < chunk; other++)
         if (may_join(other, chunk) && same_trace(other->schema, chunk->schema)) {
             join(other, chunk);
