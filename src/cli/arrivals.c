@@ -14,6 +14,8 @@
 #include "base/file.h"
 #include "base/threads.h"
 #include "cli/arguments.h"
+#include "formats/ctf/metadata/elf_file.h"
+#include "transport/frames.h"
 #include "transport/receiver.h"
 #include "transport/relay.h"
 
@@ -50,16 +52,48 @@ static bool is_pipe(const char *path)
                                    : stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
 }
 
-static bool is_for_receiver(const char *path)
+static bool is_link(const char *path)
 {
     struct stat status;
     return receiver_takes_url(path) ||
            (!is_standard_input(path) && stat(path, &status) == 0 && S_ISCHR(status.st_mode));
 }
 
-bool arrivals_take(const char *path, bool follows)
+/* Gives 0 for all but a regular file, since to read any other would use it up. */
+static size_t read_start(const char *path, uint8_t *bytes, size_t size)
 {
-    return relay_takes_url(path) || is_for_receiver(path) || (follows && is_pipe(path));
+    struct stat status;
+    path = is_standard_input(path) ? "/dev/stdin" : path;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return 0;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    ssize_t got = file_read_at(fd, bytes, size, 0);
+    close(fd);
+    return (size_t)MAX(got, 0);
+}
+
+/* A pipe cannot be looked into, but the receiver takes all that firmware sends. */
+static bool is_from_firmware(const char *path, const struct input_request *request, bool follows)
+{
+    uint8_t bytes[64 << 10];
+    if (!request->metadata_path ||
+        !elf_file_recognise(bytes, read_start(request->metadata_path, bytes, sizeof bytes)))
+        return false;
+    size_t size = follows ? 0 : read_start(path, bytes, sizeof bytes);
+    return (is_pipe(path) && request->path_count == 1) || frame_find(bytes, size) < size;
+}
+
+static bool is_for_receiver(const char *path, const struct input_request *request, bool follows)
+{
+    return is_link(path) || is_from_firmware(path, request, follows);
+}
+
+bool arrivals_take(const char *path, const struct input_request *request, bool follows)
+{
+    return relay_takes_url(path) || is_for_receiver(path, request, follows) ||
+           (follows && is_pipe(path));
 }
 
 static void tell(void *context, enum receiver_news news, const char *line)
@@ -139,7 +173,7 @@ static bool open_arrival(struct arrival *arrival, const char *place,
     if (relay_takes_url(name))
         return (mkdir(place, 0700) == 0 || fail_errno(error, "%s", place)) &&
                (arrival->relay = relay_open(name, place, error));
-    if (!is_for_receiver(name)) {
+    if (!is_for_receiver(name, request, follows)) {
         arrival->pipe_fd = is_standard_input(name) ? dup(STDIN_FILENO)
                                                    : open(name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
         arrival->file_fd =
@@ -150,11 +184,12 @@ static bool open_arrival(struct arrival *arrival, const char *place,
                                        .directory = place,
                                        .metadata_path = request->metadata_path,
                                        .key_path = request->key_path,
-                                       .ends_with_first_sender = !follows,
+                                       .ends_with_first_sender = !follows && is_link(name),
                                        .tell = tell};
     if (!(arrival->receiver = receiver_open(&options, error)))
         return false;
-    complain("waiting for events on %s", receiver_source(arrival->receiver));
+    if (is_link(name))
+        complain("waiting for events on %s", receiver_source(arrival->receiver));
     return true;
 }
 
@@ -163,7 +198,7 @@ bool arrivals_start(const char **paths, struct input_request *request, bool foll
 {
     size_t received_count = 0;
     for (size_t i = 0; i < request->path_count; i++) {
-        if (!arrivals_take(paths[i], follows))
+        if (!arrivals_take(paths[i], request, follows))
             continue;
         if (!all.directory && !prepare(error))
             return false;

@@ -1,13 +1,13 @@
 /*
- * Inputs that arrive while the command runs: URLs, serial lines and followed pipes. A thread stores
- * each in a temporary directory, which then stands for it.
+ * Inputs that arrive while the command runs: URLs, serial lines, followed pipes and the frames of
+ * firmware. A thread stores each in a temporary directory, which then stands for it.
  */
 #ifndef SPUR_CLI_ARRIVALS_H
 #define SPUR_CLI_ARRIVALS_H
 
 #include "query/discovery.h"
 
-bool arrivals_take(const char *path, bool follows);
+bool arrivals_take(const char *path, const struct input_request *request, bool follows);
 
 /*
  * Starts them, and replaces their paths. From then on the first SIGINT, SIGTERM or SIGHUP ends

@@ -223,7 +223,7 @@ int outputs_write(struct reading *reading, const struct output_choice *choice)
     for (size_t i = 0;
          i < reading->paths.count && can_follow && !reading->shard.count && !reading->intersects;
          i++)
-        reading->shows_arrivals |= arrivals_take(reading->paths.items[i], false);
+        reading->shows_arrivals |= arrivals_take(reading->paths.items[i], &reading->request, false);
     following_run(reading, true, &(struct answering){answer, (void *)choice, true, false});
     return reading_finish(reading);
 }

@@ -131,7 +131,7 @@ static bool parse_options(struct viewing *viewing, struct arguments *arguments,
     options->rules = &viewing->rules;
     options->threads = reading->request.threads;
     for (size_t i = 0; i < reading->paths.count; i++)
-        reading->shows_arrivals |= arrivals_take(reading->paths.items[i], false);
+        reading->shows_arrivals |= arrivals_take(reading->paths.items[i], &reading->request, false);
     return options->title || fail_memory(error);
 }
 

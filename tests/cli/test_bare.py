@@ -86,6 +86,17 @@ def test_the_pump_streams_over_its_uart(pump, tmp_path):
     assert "Spans: 60. Unmatched begins: 0" in run(SPUR, "spans", tmp_path / "trace").stdout
 
 
+@pytest.mark.parametrize("words", [["capture"], ["-"], ["-", "--follow"]], ids=" ".join)
+def test_frames_are_read_without_a_collector(pump, tmp_path, words):
+    capture = stream_from(pump / "uart.elf", tmp_path / "capture")
+    metadata = "--metadata", pump / "uart.elf"
+    once = [item["fields"] for item in read(collect(capture, *metadata))[0]]
+    with subprocess.Popen(["cat", capture], stdout=subprocess.PIPE) as pipe:
+        events, _ = read(*words, *metadata, stdin=pipe.stdout, cwd=tmp_path)
+    assert len(once) == 245
+    assert [item["fields"] for item in events] == once
+
+
 def test_the_pump_can_send_its_metadata(pump, tmp_path):
     capture = stream_from(pump / "described.elf", tmp_path / "capture")
     assert check_pump(collect(capture)) == 0
