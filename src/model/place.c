@@ -76,6 +76,26 @@ struct place place_of_owner(const struct event_class *class, enum owner_part par
                                               : place_of_extra(class->thread_end, SPUR_KIND_SIGNED);
 }
 
+/* A program's events are all named PROVIDER:EVENT. */
+bool trace_has_kernel_events(const struct trace *trace)
+{
+    const char *tracer = environment_text(&trace->environment, "tracer_name", false);
+    if (!tracer || strcmp(tracer, "spur") != 0 || trace->classes_to_come)
+        return false;
+    for (size_t i = 0; i < trace->class_count; i++) {
+        const char *name = trace->classes[i]->name;
+        if (name && (!strchr(name, ':') || strstr(name, "raw_syscalls:") == name))
+            return true;
+    }
+    return false;
+}
+
+struct place place_of_lane(const struct event_class *class, enum owner_part part)
+{
+    return part == OWNER_PROCESS && class->trace->has_kernel_events ? (struct place){0}
+                                                                    : place_of_owner(class, part);
+}
+
 int64_t trace_process(const struct trace *trace)
 {
     const char *text = environment_text(&trace->environment, "vpid", true);

@@ -59,6 +59,16 @@ enum owner_part {
 
 struct place place_of_owner(const struct event_class *class, enum owner_part part);
 
+enum {
+    PROCESS_NOT_TOLD = -1
+};
+
+/* Whether Spur recorded the kernel's events into it. Their process is PROCESS_NOT_TOLD. */
+bool trace_has_kernel_events(const struct trace *trace);
+
+/* As place_of_owner, for telling threads apart. Beside the kernel's events no process does that. */
+struct place place_of_lane(const struct event_class *class, enum owner_part part);
+
 /* The process of a trace that has only one, or -1. */
 int64_t trace_process(const struct trace *trace);
 

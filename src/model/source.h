@@ -109,6 +109,7 @@ struct trace {
     size_t class_count;
     size_t classes_to_come;   /* at most: with no schema, classes appear as events are read */
     size_t first_class_index; /* which the inputs set */
+    bool has_kernel_events;   /* likewise; see model/place.h */
     /* The first damage seen while opening or measuring, or NULL. Scanners report all of it. */
     const char *known_damage;
     void (*close)(struct trace *trace);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "formats/formats.h"
+#include "model/place.h"
 
 static bool open_claims(struct inputs *inputs, const struct discovery *discovery, unsigned threads,
                         struct notices *notices)
@@ -47,6 +48,7 @@ static bool take_in(struct inputs *inputs, struct trace *trace)
         sound = stream->name && VECTOR_PUSH(&inputs->streams, stream);
     }
     table_free(&taken);
+    trace->has_kernel_events = trace_has_kernel_events(trace);
     trace->first_class_index = inputs->class_index_count;
     inputs->class_index_count += trace->class_count + trace->classes_to_come;
     for (size_t i = 0; i < trace->class_count; i++)

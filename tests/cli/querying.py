@@ -37,8 +37,8 @@ CONTEXT = "context := struct { i32 vpid; i32 vtid; };"
 FIRST_ID = 10
 
 
-def metadata(classes, has_threads):
-    return ctf1(more=TYPES + "".join(
+def metadata(classes, has_threads, env=None):
+    return ctf1(env=env, more=TYPES + "".join(
         f'event {{ name = "{name}"; id = {FIRST_ID + number}; {attributes} '
         f"{CONTEXT * has_threads} fields := struct {{ "
         + "".join(f"{kind} {field}; " for kind, field in fields) + "}; };\n"
@@ -53,19 +53,19 @@ def encode(kind, value):
     return struct.pack("<" + CODES[kind], value)
 
 
-def at(time, name, *values, thread=1, cpu=0):
-    return time, name, values, thread, cpu
+def at(time, name, *values, thread=1, cpu=0, process=100):
+    return time, name, values, thread, cpu, process
 
 
-def make(directory, records, each=50, discarded=0, has_threads=True, classes=CLASSES):
+def make(directory, records, each=50, discarded=0, has_threads=True, classes=CLASSES, env=None):
     """The last packet of CPU 0 reports the discarded events."""
     ids = {name: FIRST_ID + number for number, name in enumerate(classes)}
     streams = {}
-    for time, name, values, thread, cpu in records:
-        body = struct.pack("<ii", 100, thread) * has_threads + b"".join(
+    for time, name, values, thread, cpu, process in records:
+        body = struct.pack("<ii", process, thread) * has_threads + b"".join(
             encode(kind, value) for (kind, _), value in zip(classes[name][1], values, strict=True))
         streams.setdefault(cpu, []).append(event(ids[name], time, body))
-    return write(directory, metadata(classes, has_threads), **{
+    return write(directory, metadata(classes, has_threads, env), **{
         f"cpu{cpu}": [
             packet(events[start:start + each], stream=cpu, sequence=start // each,
                    discarded=discarded * (cpu == 0 and start + each >= len(events)))

@@ -376,3 +376,14 @@ def test_refusals_say_what_to_do(guest):
     assert len(said) == 3
     for line, remedy in zip(said, ["under sudo", "outside the container", "mount -t tracefs"]):
         assert remedy in line
+
+
+def test_system_calls_nest_under_the_spans_of_their_thread(guest):
+    guest("spur record -o trace --kernel 'syscalls:sys_*_write' -- calls within 200")
+    tree = json.loads(run(SPUR, "spans", "--json", "--tree", "trace").stdout)["tree"]
+    assert [(node["name"], node["count"]) for node in tree if node["depth"]] == [("write", 200)]
+    run(SPUR, "convert", "trace", "-o", "out.chrome.json")
+    with open("out.chrome.json") as file:
+        marks = [item for item in json.load(file)["traceEvents"] if item["ph"] == "X"]
+    context = events("trace", "--event=calls:*")[0]["context"]
+    assert {(item["pid"], item["tid"]) for item in marks} == {(context["vpid"], context["vtid"])}

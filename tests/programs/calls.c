@@ -1,7 +1,8 @@
 /*
- * usage: calls (between | flood) COUNT
+ * usage: calls (between | within | flood) COUNT
  * Makes writes that fail at once, whose sizes count from 0, and prints how many nanoseconds they
- * took. With "between", each has an event before it and one after it.
+ * took. With "between", each has an event before it and one after it. With "within", one span
+ * lies around them all.
  */
 #include <spur/tracer.h>
 #include <stdio.h>
@@ -17,6 +18,7 @@ enum {
 
 SPUR_EVENT(calls, before, SPUR_INFO, SPUR_U64(count));
 SPUR_EVENT(calls, after, SPUR_INFO, SPUR_U64(count));
+SPUR_SPAN_EVENT(calls, all, SPUR_INFO, SPUR_U64(count));
 
 /* Recent kernels copy the start of it into the event. */
 static char data[4096];
@@ -28,18 +30,28 @@ static long long now_ns(void)
     return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
-int main(int argc, char **argv)
+static void make_writes(long count, int emits)
 {
-    if (argc != 3)
-        return 2;
-    int emits = strcmp(argv[1], "between") == 0;
-    long long start_ns = now_ns();
-    for (long i = 0, count = strtol(argv[2], NULL, 10); i < count; i++) {
+    for (long i = 0; i < count; i++) {
         if (emits)
             SPUR_EMIT(calls, before, i);
         syscall(SYS_write, (long)CLOSED_FD, data, i);
         if (emits)
             SPUR_EMIT(calls, after, i);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3)
+        return 2;
+    long count = strtol(argv[2], NULL, 10);
+    long long start_ns = now_ns();
+    if (strcmp(argv[1], "within") == 0) {
+        SPUR_SPAN(calls, all, count);
+        make_writes(count, 0);
+    } else {
+        make_writes(count, strcmp(argv[1], "between") == 0);
     }
     printf("%lld\n", now_ns() - start_ns);
     return 0;

@@ -96,8 +96,11 @@ static bool put_entry(struct timeline *timeline, const struct entry *entry)
     const char *thread_name = (const char *)(counts + entry->count_count);
     const char *span_name = thread_name + entry->thread_name_size;
     struct class_memory *memory = &timeline->memories[class->index];
+    struct owner owner = entry->owner;
+    if (UNLIKELY(timeline->exporter.survey))
+        homes_complete(&timeline->homes, &owner);
     struct track *track =
-        tracks_find(&timeline->tracks, &entry->owner, thread_name, entry->thread_name_size);
+        tracks_find(&timeline->tracks, &owner, thread_name, entry->thread_name_size);
     struct mark mark = {
         .kind = entry->kind,
         .time_ns = LIKELY(entry->time_ns != SPUR_NO_TIME)
@@ -174,6 +177,14 @@ static bool collect(struct exporter *exporter, const struct slice *slice, const 
     return (sound && !out->failed) || fail_memory(error);
 }
 
+static bool survey(struct exporter *exporter, const struct slice *slice, struct spur_error *error)
+{
+    for (size_t i = 0; i < slice->count; i++)
+        if (!homes_survey(&((struct timeline *)exporter)->homes, slice->events[i]))
+            return fail_memory(error);
+    return true;
+}
+
 static bool start(struct exporter *exporter, struct buffer *out, struct spur_error *error)
 {
     struct timeline *timeline = (struct timeline *)exporter;
@@ -213,6 +224,7 @@ static void close_timeline(struct exporter *exporter)
     class_cache_free(&timeline->plans);
     table_free(&timeline->argument_ids);
     table_free(&timeline->name_ids);
+    homes_free(&timeline->homes);
     tracks_free(&timeline->tracks);
     buffer_free(&timeline->loss_text);
     arena_free(&timeline->arena);
@@ -228,6 +240,9 @@ struct exporter *timeline_open(const struct export_request *request,
         return NULL;
     timeline->exporter =
         (struct exporter){NULL, start, entries_open_printer, collect, NULL, finish, close_timeline};
+    for (size_t i = 0; i < request->trace_count; i++)
+        if (request->traces[i]->has_kernel_events)
+            timeline->exporter.survey = survey;
     timeline->request = request;
     timeline->style = style;
     timeline->tracks.describe = describe;

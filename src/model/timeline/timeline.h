@@ -8,7 +8,7 @@
 #include "base/output.h"
 #include "model/class_cache.h"
 #include "model/exporter.h"
-#include "model/timeline/tracks.h"
+#include "model/timeline/homes.h"
 
 enum mark_kind {
     MARK_INSTANT,
@@ -56,6 +56,7 @@ struct timeline {
     struct class_cache plans;
     struct table argument_ids; /* for the style to fill in put_head */
     struct tracks tracks;
+    struct homes homes;
     struct buffer *out;
     struct table name_ids;
     struct class_memory *memories; /* by class */

@@ -89,7 +89,7 @@ static const void *compile_class(void *context, const struct event_class *class,
     struct place places[OWNER_PARTS + 2] = {role->number, role->next_thread};
     for (enum owner_part part = 0; part < OWNER_PARTS; part++)
         if (part != OWNER_THREAD_NAME)
-            places[2 + part] = compiled->owner[part] = place_of_owner(class, part);
+            places[2 + part] = compiled->owner[part] = place_of_lane(class, part);
     size_t index =
         class->index == OWN_CLASS_INDEX ? OWN_CLASS_INDEX : folding->first_index + class->index;
     if (role->begins && !role->number.type &&

@@ -49,7 +49,7 @@ static const void *compile_class(void *context, const struct event_class *class,
     if (!compiled || !(compiled->name = find_name(context, class->name ? class->name : "")))
         return NULL;
     for (enum owner_part part = 0; part <= OWNER_SUBSTREAM; part++)
-        compiled->places[part] = place_of_owner(class, part);
+        compiled->places[part] = place_of_lane(class, part);
     compiled->places[DURATION_PLACE] = place_of_extra(class->duration_end, SPUR_KIND_UNSIGNED);
     return (compiled->decoder =
                 class_narrow(class, compiled->places, COUNT_OF(compiled->places), arena))

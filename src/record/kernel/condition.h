@@ -14,7 +14,7 @@
 
 /* A record names its thread, and not its process. */
 enum {
-    KERNEL_NO_PROCESS = -1
+    KERNEL_NO_PROCESS = PROCESS_NOT_TOLD
 };
 
 enum condition_kind {
