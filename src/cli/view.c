@@ -53,7 +53,8 @@ static void locate_cache(struct viewing *viewing, struct journal_cache *cache)
 {
     const struct time_range *range = &viewing->reading.selection.range;
     struct buffer question = {0};
-    buffer_printf(&question, "view %" PRId64 " %" PRId64 " %s\n", range->begin_ns, range->end_ns,
+    buffer_printf(&question, "view %zu %" PRId64 " %" PRId64 " %s\n", sizeof(struct summary_totals),
+                  range->begin_ns, range->end_ns,
                   viewing->options.state_glob ? viewing->options.state_glob : "");
     rules_put(&viewing->rules, &question);
     caching_locate(&viewing->reading, &question, cache);

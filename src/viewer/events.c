@@ -9,6 +9,7 @@ enum {
     MOST_EVENTS_A_PAGE = 500,
     FURTHEST_MOVE = 100000,
     LONGEST_LINE_BYTES = 1 << 20,
+    MOST_BYTES_READ_WHOLE = 64 << 20,
 };
 
 struct table_place {
@@ -19,7 +20,9 @@ struct table_place {
 /* Follows the place of each event that is read. */
 struct paging {
     struct table_place place;
-    uint64_t count;
+    bool has_place;
+    struct time_range range; /* of the places that count */
+    uint64_t count, limit;
     struct table_place *ring; /* or NULL; the places of the latest events */
     size_t ring_size;
     uint64_t unwanted_count;
@@ -59,18 +62,32 @@ static bool take_events(void *context, unsigned worker, const struct event *even
 {
     (void)worker;
     struct paging *paging = context;
-    for (const struct event *event = events; event < events + count; event++, paging->count++) {
+    for (const struct event *event = events; event < events + count; event++) {
         /* An event whose time goes back is found from the time before it. */
-        if (paging->count && event->time_ns <= paging->place.time_ns)
+        if (paging->has_place && event->time_ns <= paging->place.time_ns)
             paging->place.skip++;
         else
             paging->place = (struct table_place){event->time_ns, 0};
+        paging->has_place = true;
+        if (paging->place.time_ns < paging->range.begin_ns ||
+            paging->place.time_ns > paging->range.end_ns || paging->count == paging->limit)
+            continue;
         if (paging->ring)
             paging->ring[paging->count % paging->ring_size] = paging->place;
         else if (paging->count >= paging->unwanted_count && !put_event(paging, event, faults))
             return false;
+        paging->count++;
     }
     return true;
+}
+
+/* Selecting by time would leave out the events that go back to before the range. */
+static bool must_read_whole(struct scene *scene)
+{
+    summary_lock(&scene->summary);
+    bool goes_back = scene->summary.totals.goes_back;
+    summary_unlock(&scene->summary);
+    return goes_back && scene->size_bytes <= MOST_BYTES_READ_WHOLE;
 }
 
 static bool read_range(struct request *request, struct time_range range, uint64_t limit,
@@ -78,8 +95,12 @@ static bool read_range(struct request *request, struct time_range range, uint64_
 {
     struct scene_query query;
     struct notices repeated = {0};
-    bool is_read = request_select(request, range, false, &query);
-    query.selection.limit = limit;
+    bool is_whole = must_read_whole(request->scene);
+    bool is_read = request_select(request, is_whole ? ALL_TIME : range, false, &query);
+    query.selection.limit = is_whole ? NO_LIMIT : limit;
+    paging->has_place = false;
+    paging->range = range;
+    paging->limit = limit;
     paging->count = 0;
     is_read =
         is_read &&
@@ -116,27 +137,6 @@ static bool step_back(struct request *request, uint64_t count, struct table_plac
     return is_found;
 }
 
-/* With no schema, the names are known only once all has been read. */
-static void put_warnings(struct request *request)
-{
-    const struct scene *scene = request->scene;
-    const char *text = request_text(request, "where");
-    bool knows_names = true;
-    for (size_t i = 0; i < scene->inputs.traces.count; i++)
-        knows_names &= !scene->inputs.traces.items[i]->classes_to_come ||
-                       (scene->is_summarised && scene->pairing == PAIRED);
-    struct expression *filter = text && knows_names ? expression_parse(text, "filter", NULL) : NULL;
-    struct notices warnings = {0};
-    if (filter)
-        selection_check_names(&scene->bounds, filter, &warnings);
-    buffer_puts(&request->json, ",\"warnings\":[");
-    for (size_t i = 0; i < warnings.list.count; i++)
-        json_put_text(&request->json, warnings.list.items[i].shown.message);
-    buffer_puts(&request->json, "]");
-    notices_free(&warnings);
-    expression_free(filter);
-}
-
 bool answer_events(struct request *request)
 {
     int64_t time_ns = SPUR_NO_TIME, skip = 0, move = 0, count = 50;
@@ -160,7 +160,7 @@ bool answer_events(struct request *request)
     bool is_read = read_range(request, (struct time_range){place.time_ns, INT64_MAX},
                               place.skip + (uint64_t)count, &paging);
     buffer_puts(&request->json, "]");
-    put_warnings(request);
+    request_put_warnings(request, "where", "filter");
     buffer_puts(&request->json, "}");
     paging.printer->close(paging.printer);
     buffer_free(&paging.line);

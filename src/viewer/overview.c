@@ -196,6 +196,10 @@ bool answer_info(struct request *request)
     buffer_puts(out, ",\"messages\":[");
     for (size_t i = 0; i < scene->messages.list.count; i++)
         json_put_text(out, scene->messages.list.items[i].shown.message);
+    summary_lock(&scene->summary);
+    for (size_t i = 0; i < scene->summary.totals.warning_count; i++)
+        json_put_text(out, scene->summary.totals.warnings[i]);
+    summary_unlock(&scene->summary);
     if (is_summarised && scene->failure.code)
         json_put_text(out, scene->failure.message);
     buffer_puts(out, "]}");

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/directory.h"
-
 #define NO_THREAD INT64_MIN
 
 enum {
@@ -69,6 +67,28 @@ static void put_thread_label(struct buffer *label, const struct event *event, bo
     decoding_free(&decoding);
 }
 
+/* Leaves out the directories that all names have at their start or end, such as "ust/uid/0". */
+static void put_trace_label(struct buffer *label, const trace_list *traces, const char *name)
+{
+    size_t size = strlen(name), head = size, tail = size;
+    for (size_t i = 0; i < traces->count; i++) {
+        const char *other = traces->items[i]->name;
+        size_t other_size = strlen(other), same = 0;
+        while (same < head && name[same] == other[same])
+            same++;
+        head = same;
+        for (same = 0;
+             same < MIN(tail, other_size) && name[size - 1 - same] == other[other_size - 1 - same];)
+            same++;
+        tail = same;
+    }
+    while (head && name[head - 1] != '/')
+        head--;
+    while (tail && (name[size - tail] != '/' || size - tail <= head))
+        tail--;
+    buffer_printf(label, " (%.*s)", (int)(size - tail - head), name + head);
+}
+
 static COLD int32_t find_row(struct placing *placing, const struct recent_row *owner,
                              const struct event *event)
 {
@@ -85,7 +105,7 @@ static COLD int32_t find_row(struct placing *placing, const struct recent_row *o
     else
         put_thread_label(&label, event, owner->substream != 0);
     if (traces->count > 1)
-        buffer_printf(&label, " (%s)", path_name(stream->trace->name));
+        put_trace_label(&label, traces, stream->trace->name);
     buffer_append(&label, "", 1);
     int32_t row = label.failed ? NO_NUMBER : roster_row(placing->roster, &key, label.data);
     buffer_free(&label);

@@ -187,7 +187,9 @@ bool answer_plot(struct request *request)
         json_put_number(out, pixels[x].lowest);
         json_put_number(out, pixels[x].highest);
     }
-    buffer_puts(out, "]}");
+    buffer_puts(out, "]");
+    request_put_warnings(request, "of", "plot");
+    buffer_puts(out, "}");
     expression_free(expression);
     return is_drawn;
 }

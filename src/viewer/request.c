@@ -46,6 +46,28 @@ bool request_select(struct request *request, struct time_range range, bool folds
                         &request->watch, query, &request->error);
 }
 
+/* With no schema, the names are known only once all has been read. */
+void request_put_warnings(struct request *request, const char *name, const char *origin)
+{
+    const struct scene *scene = request->scene;
+    const char *text = request_text(request, name);
+    bool knows_names = true;
+    for (size_t i = 0; i < scene->inputs.traces.count; i++)
+        knows_names &= !scene->inputs.traces.items[i]->classes_to_come ||
+                       (scene->is_summarised && scene->pairing == PAIRED);
+    struct expression *expression =
+        text && knows_names ? expression_parse(text, origin, NULL) : NULL;
+    struct notices warnings = {0};
+    if (expression)
+        selection_check_names(&scene->bounds, expression, &warnings);
+    buffer_puts(&request->json, ",\"warnings\":[");
+    for (size_t i = 0; i < warnings.list.count; i++)
+        json_put_text(&request->json, warnings.list.items[i].shown.message);
+    buffer_puts(&request->json, "]");
+    notices_free(&warnings);
+    expression_free(expression);
+}
+
 void json_put_comma(struct buffer *out)
 {
     if (out->size && !strchr("[{:", out->data[out->size - 1]))

@@ -46,6 +46,9 @@ bool request_view(struct request *request, struct time_range *view, size_t *widt
 bool request_select(struct request *request, struct time_range range, bool folds,
                     struct scene_query *query);
 
+/* Adds to the answer a list of the unknown names in a parameter's expression. */
+void request_put_warnings(struct request *request, const char *name, const char *origin);
+
 /* Appends "," unless a list or an object has just been opened. */
 void json_put_comma(struct buffer *out);
 void json_put_integer(struct buffer *out, int64_t number);

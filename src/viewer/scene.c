@@ -1,5 +1,6 @@
 #include "viewer/scene.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -118,6 +119,22 @@ void scene_release(struct scene *scene)
     free(scene);
 }
 
+static void keep_warnings(struct scene *scene, struct notices *warnings)
+{
+    /* A summary from the cache has them. */
+    if (scene->is_summarised)
+        return;
+    if (scene->folding->counts.across_losses)
+        notices_warn(warnings,
+                     "events were lost during %" PRIu64
+                     " of the spans, whose ends may be those of others",
+                     scene->folding->counts.across_losses);
+    summary_lock(&scene->summary);
+    for (size_t i = 0; i < warnings->list.count; i++)
+        summary_warn(&scene->summary, warnings->list.items[i].shown.message);
+    summary_unlock(&scene->summary);
+}
+
 /* It serves all later requests, so it does not stop with the one that began it. */
 static bool pair(struct scene *scene, struct spur_error *error)
 {
@@ -125,13 +142,14 @@ static bool pair(struct scene *scene, struct spur_error *error)
     struct selection all = scene->bounds;
     struct notices warnings = {0};
     all.watch = &scene->watch;
-    if (scene->pairing == NOT_PAIRED_YET)
-        scene->pairing =
-            folding_pair(scene->folding, &all, scene->options->threads, &warnings, error)
-                ? PAIRED
-                : PAIRING_FAILED;
-    else if (scene->pairing == PAIRING_FAILED)
+    if (scene->pairing == NOT_PAIRED_YET) {
+        bool is_made =
+            folding_pair(scene->folding, &all, scene->options->threads, &warnings, error);
+        keep_warnings(scene, &warnings);
+        scene->pairing = is_made ? PAIRED : PAIRING_FAILED;
+    } else if (scene->pairing == PAIRING_FAILED) {
         error_set(error, SPUR_EIO, "the spans could not be paired");
+    }
     bool is_paired = scene->pairing == PAIRED;
     pthread_mutex_unlock(&scene->pairing_mutex);
     notices_free(&warnings);

@@ -16,6 +16,7 @@ struct building {
     struct placing *placing;
     struct placer placer;
     int64_t (*level_ends_ns)[MOST_LEVELS]; /* by row */
+    int64_t latest_ns;
     struct spur_error *error;
 };
 
@@ -37,6 +38,19 @@ static void lock_last(struct trace_summary *summary)
     while (summary->waiting_count > 0)
         sched_yield();
     pthread_mutex_lock(&summary->mutex);
+}
+
+void summary_warn(struct trace_summary *summary, const char *message)
+{
+    struct summary_totals *totals = &summary->totals;
+    if (totals->warning_count == MOST_WARNINGS)
+        return;
+    if (totals->warning_count == MOST_WARNINGS - 1)
+        message = "there are more warnings, which spur check lists";
+    /* The cause is at the end, after the path. */
+    size_t size = strlen(message);
+    snprintf(totals->warnings[totals->warning_count++], WARNING_BYTES, "%s",
+             message + size - MIN(size, (size_t)WARNING_BYTES - 1));
 }
 
 /* Below the deepest span that contains it, and there on the first level that is free. */
@@ -81,6 +95,8 @@ static bool add_event(struct building *building, const struct event *event)
 {
     struct trace_summary *summary = building->summary;
     struct placed placed;
+    summary->totals.goes_back |= event->time_ns < building->latest_ns;
+    building->latest_ns = event->time_ns;
     if (!placing_place(building->placing, &building->placer, event, &placed) ||
         !count_record(summary, event, placed.row, event->time_ns))
         return fail_memory(building->error);
@@ -104,6 +120,8 @@ static bool add_notice(struct trace_summary *summary, const struct notice *notic
     tally_notice(&summary->totals.tally, &unwanted, notice);
     notices_free(&unwanted);
     const struct spur_notice *shown = &notice->shown;
+    if (shown->kind == SPUR_NOTICE_WARNING)
+        summary_warn(summary, shown->message);
     if (shown->kind == SPUR_NOTICE_WARNING || summary->gaps.count == MOST_GAPS)
         return true;
     struct gap gap = {{time_ns, time_ns},
@@ -152,6 +170,7 @@ bool summary_add_events(struct trace_summary *summary, struct placing *placing,
     struct building building = {.summary = summary,
                                 .placing = placing,
                                 .level_ends_ns = calloc(MOST_ROWS, sizeof *building.level_ends_ns),
+                                .latest_ns = SPUR_NO_TIME,
                                 .error = error};
     struct prefetch *prefetch = building.level_ends_ns ? prefetch_open(selection, threads) : NULL;
     enum scan_status status = prefetch ? SCAN_BATCH : SCAN_FAILED;

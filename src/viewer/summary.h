@@ -13,6 +13,8 @@ enum {
     STREAM_LANES = 16, /* further streams share them */
     MOST_GAPS = 2000,
     GAP_TEXT_BYTES = 240,
+    MOST_WARNINGS = 12, /* the last stands for all further ones */
+    WARNING_BYTES = 512,
 };
 
 /* A loss, or damage. Past the limit they are only counted. */
@@ -30,6 +32,9 @@ struct summary_totals {
     struct time_range times; /* of the records; it ends before it begins if there are none */
     int64_t reached_ns;
     uint32_t stream_lanes[STREAM_LANES];
+    uint32_t goes_back; /* some event has an earlier time than the one before it */
+    uint32_t warning_count;
+    char warnings[MOST_WARNINGS][WARNING_BYTES]; /* of the passes */
 };
 
 struct trace_summary {
@@ -44,6 +49,9 @@ struct trace_summary {
 
 void summary_lock(struct trace_summary *summary);
 void summary_unlock(struct trace_summary *summary);
+
+/* Under the lock. */
+void summary_warn(struct trace_summary *summary, const char *message);
 
 /* Adds the selected events, whose spans are folded. */
 bool summary_add_events(struct trace_summary *summary, struct placing *placing,

@@ -241,3 +241,48 @@ def test_it_does_not_start_without_a_trace_or_a_port(spur, shop, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "cannot listen" in spur(
             "view", shop.trace, "--no-cache", f"--port={taken.getsockname()[1]}", status=1).stderr
+
+
+def test_a_plot_of_an_unknown_name_says_so(shop):
+    answer = shop.ask("plot", of="sizr")
+    assert answer["points"] == [] and "size" in answer["warnings"][0]
+    assert shop.ask("plot", of="size")["warnings"] == []
+
+
+def test_rows_have_the_part_of_the_name_that_tells_their_trace(tmp_path):
+    for number, name in enumerate(["front", "back"]):
+        (tmp_path / "all" / name / "ust").mkdir(parents=True)
+        trace = querying.make(tmp_path / "all" / name / "ust/64-bit", [at(5, "sched_wakeup", 1)])
+        text = (trace / "metadata").read_text()
+        (trace / "metadata").write_text(text.replace("uuid = ", f"x{number} = "))
+    with viewing(tmp_path, tmp_path / "all") as viewer:
+        viewer.summarised()
+        assert sorted(row["label"] for row in viewer.ask("timeline")["rows"]) == [
+            "thread 1 (back)", "thread 1 (front)"]
+
+
+def test_a_clock_that_goes_back_hides_no_event_from_the_table(tmp_path):
+    times = [10, 20, 30, 5, 15, 25, 40, 7]
+    trace = querying.make(tmp_path / "trace", [at(time, "sched_wakeup", number)
+                                               for number, time in enumerate(times)])
+    for _ in "made", "cached":
+        with viewing(tmp_path, trace) as viewer:
+            assert sum("time goes back" in text for text in viewer.summarised()["messages"]) == 2
+            place, shown = {}, []
+            for move in [0] + [1] * 7 + [-1] * 7:
+                (line,) = viewer.ask("events", move=move, count=1, **place)["events"]
+                place = {"at": line["time"], "skip": line["skip"]}
+                shown.append(line["event"]["time"] - EPOCH_NS)
+            assert shown == times + times[-2::-1]
+
+
+def test_doubts_about_the_pairing_are_shown(tmp_path):
+    trace = querying.make(tmp_path / "trace", [
+        at(1, "shop:lock_begin"), at(2, "shop:lock_end"), at(3, "sched_wakeup", 1, cpu=1)],
+        has_threads=False)
+    for _ in "made", "cached":
+        with viewing(tmp_path, trace) as viewer:
+            viewer.summarised()
+            viewer.ask("spans", where="duration > 0")
+            (message,) = viewer.ask("info")["messages"]
+            assert "do not name their thread" in message

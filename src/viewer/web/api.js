@@ -20,9 +20,9 @@
  *   text: string}} Gap
  */
 /**
- * @typedef {{name: string, trace?: string, stream?: string, level?: number, duration?: Whole,
- *   message?: string, source?: Record<string, unknown>, context?: Record<string, unknown>,
- *   fields?: Record<string, unknown>}} TraceEvent
+ * @typedef {{name: string, time?: Whole | null, trace?: string, stream?: string, level?: number,
+ *   duration?: Whole, message?: string, source?: Record<string, unknown>,
+ *   context?: Record<string, unknown>, fields?: Record<string, unknown>}} TraceEvent
  */
 
 const TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;

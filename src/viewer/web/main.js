@@ -112,7 +112,9 @@ function takeInfo(info) {
   if (info.begin !== null && info.end !== null) {
     if ((before?.begin ?? null) === null) state.origin = BigInt(info.begin);
     const last = info.percent === 100 && info.last !== null ? relative(info.last) : null;
-    state.whole = { begin: relative(info.begin), end: Math.max(relative(info.end), last ?? -Infinity) + 1 };
+    // Where the clock goes back, the packets' own times need not cover the events.
+    const earliest = Math.min(relative(info.begin), relative(info.first ?? info.begin));
+    state.whole = { begin: earliest, end: Math.max(relative(info.end), last ?? -Infinity) + 1 };
     state.filled = state.whole;
     if (last !== null && info.first !== null) {
       const first = relative(info.first), margin = Math.ceil((last - first) / 100) + 10;

@@ -2,6 +2,7 @@
 import { Channel, address, ask } from "./api.js";
 import { find, make, swatch } from "./dom.js";
 import { absolute, bounds, lengthOf, on, relative, select, state } from "./state.js";
+import { timeOf } from "./table.js";
 import { counted, duration, exactDuration, grouped, missing, moment, spelt } from "./words.js";
 
 /**
@@ -79,7 +80,7 @@ function makeHistogram({ histogram, edges }) {
     const bar = make("span", ""), button = make("button", "", bar);
     // On a root scale, and never flat, so that the slow tail shows.
     bar.style.height = count ? `max(${100 * Math.sqrt(count / highest)}%, 3px)` : "0";
-    const range = `${duration(edges[number])} to ${duration(edges[number + 1])}`;
+    const range = `${duration(Number(edges[number]))} to ${duration(Number(edges[number + 1]))}`;
     button.title = button.ariaLabel = `${range}: ${counted(count, "span")}`;
     button.ariaPressed = `${number === bin}`;
     button.disabled = !count;
@@ -89,7 +90,7 @@ function makeHistogram({ histogram, edges }) {
     };
     return button;
   });
-  const ends = [edges[0], edges[edges.length - 1]].map((edge) => make("span", "", duration(edge)));
+  const ends = [edges[0], edges[edges.length - 1]].map((edge) => make("span", "", duration(Number(edge))));
   return [make("div", "histogram", ...bars), make("div", "edges", ...ends)];
 }
 
@@ -98,8 +99,8 @@ function makeHistogram({ histogram, edges }) {
  * @param {AbortSignal} signal
  */
 async function makeSlowest({ name, edges, histogram }, signal) {
-  const least = bin ? Math.ceil(edges[bin]) : null;
-  const below = bin !== null && bin + 1 < histogram.length ? Math.ceil(edges[bin + 1]) : null;
+  const least = bin ? Math.ceil(Number(edges[bin])) : null;
+  const below = bin !== null && bin + 1 < histogram.length ? Math.ceil(Number(edges[bin + 1])) : null;
   /** @type {{count: number, spans: Span[]}} */
   const { count, spans } = await ask("slowest", { ...scope(), name, least, below }, signal);
   const rows = spans.map((span) => {
@@ -112,14 +113,16 @@ async function makeSlowest({ name, edges, histogram }, signal) {
   return makeTable("figures few slowest", [`Slowest of ${grouped(count)}`, "Start", "Duration"], rows);
 }
 
-/** @type {{key: string, names: Durations[]} | null} */
+/** @type {{key: string, name_count: number, names: Durations[]} | null} */
 let keptSpans = null;
 
 /** @param {AbortSignal} signal */
 async function makeSpans(signal) {
   const key = address(`${state.info.generation}`, scope());
-  if (keptSpans?.key !== key) keptSpans = { key, names: (await ask("spans", scope(), signal)).names };
-  const names = keptSpans.names, shown = names.find(({ name }) => name === spanName) ?? names[0];
+  /** @type {NonNullable<typeof keptSpans>} */
+  const kept = keptSpans?.key === key ? keptSpans : { key, ...await ask("spans", scope(), signal) };
+  keptSpans = kept;
+  const names = kept.names, shown = names.find(({ name }) => name === spanName) ?? names[0];
   if (!shown) {
     return [remark(state.info.spans ? "No span begins here."
       : "This trace has no spans. To make them of any two events, start spur view with --pair BEGIN,END.")];
@@ -138,6 +141,8 @@ async function makeSpans(signal) {
   const lack = [missing(state.info), unmatched].filter(Boolean).join(", ");
   return [...warnings(lack && `the whole trace has ${lack}`),
     make("div", "names", makeTable("figures", ["Span", "Count", "p50", "p90", "p99", "Max"], rows)),
+    ...(kept.name_count > names.length
+      ? [remark(`The ${names.length} that took longest in all, of ${grouped(kept.name_count)} names.`)] : []),
     ...makeHistogram(shown), await makeSlowest(shown, signal),
     ...(shown.is_exact ? [] : [remark("Past a million spans, percentiles are within 0.05%.")])];
 }
@@ -155,7 +160,7 @@ function makeDetails() {
   const section = (title, values) => (Object.keys(values).length
     ? [make("h2", "", title), list(Object.entries(values).map(([key, value]) => [key, spelt(value)]))] : []);
   return [make("h2", "", swatch(name), name),
-    list([["time", moment(line.time, true)],
+    list([["time", moment(timeOf(line), true)],
       ["duration", length === undefined ? length : exactDuration(Number(length))],
       ["message", message], ["level", level === undefined ? level : LEVELS[level]]]),
     ...section("Fields", fields), ...section("Context", context), ...section("Source", { ...source, trace, stream })];

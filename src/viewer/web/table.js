@@ -32,6 +32,8 @@ let onChoice = () => {};
 const capacity = () => Math.min(Math.max(Math.floor(frame.clientHeight / LINE_HEIGHT) - 1, 1), 400);
 /** @param {Line} line */
 const isChosen = (line) => line.time === chosen?.time && line.skip === chosen.skip;
+/** @param {Line} line Its place has a later time than the event, where the clock goes back. */
+export const timeOf = (line) => line.event.time ?? line.time;
 /** @param {number} time */
 const placeAt = (time) => ({ time: absolute(time), skip: 0 });
 const end = () => (hasTimes() ? placeAt(state.whole.end) : { time: null, skip: state.info.events });
@@ -44,8 +46,9 @@ function showFault(message) {
 }
 
 /** @param {import("./api.js").TraceEvent} event */
-function threadOf({ context = {}, stream = "" }) {
-  const number = context.vtid ?? context.tid ?? context._thread_id ?? context.thread_id ?? context.stream_id;
+function threadOf({ context = {}, fields = {}, stream = "" }) {
+  const number = context.vtid ?? context.tid ?? context._thread_id ?? context.thread_id ??
+    context.pthread_id ?? context.stream_id ?? fields.perf_tid;
   return [context.procname, number].filter((part) => part !== undefined).join(" ") || stream;
 }
 
@@ -56,7 +59,7 @@ function draw() {
   find("lines", HTMLElement).replaceChildren(...lines.map((line) => {
     const { name, message, fields = {}, duration: length } = line.event;
     const text = (length === undefined ? "" : `(${duration(Number(length))}) `) + (message ?? members(fields));
-    const row = make("tr", "", make("td", "", moment(line.time)), make("td", "", swatch(name), shortened(name)),
+    const row = make("tr", "", make("td", "", moment(timeOf(line))), make("td", "", swatch(name), shortened(name)),
       make("td", "", threadOf(line.event)), make("td", "", text.slice(0, 400)));
     row.ariaSelected = `${isChosen(line)}`;
     row.onclick = () => choose(line);
@@ -70,7 +73,7 @@ function draw() {
 
 /** @param {Line | undefined} line */
 function bringIntoView(line) {
-  const time = line && line.time !== null ? relative(line.time) : state.view.begin;
+  const own = line ? timeOf(line) : null, time = own === null ? state.view.begin : relative(own);
   if (time >= state.view.begin && time < state.view.end) return;
   isMovingView = true;
   setView(time - lengthOf(state.view) / 4, lengthOf(state.view));
@@ -84,7 +87,8 @@ function bringIntoView(line) {
 function choose(line, isQuiet = false) {
   if (!line) return;
   chosen = line;
-  state.cursor = line.time === null ? null : relative(line.time);
+  const time = timeOf(line);
+  state.cursor = time === null ? null : relative(time);
   draw();
   bringIntoView(line);
   tell("cursor");

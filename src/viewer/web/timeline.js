@@ -95,7 +95,7 @@ function loadPlots() {
     plot.channel.run(async (signal) => {
       const question = asked();
       const answer = await ask("plot", { ...bounds(question.view), width: question.width, of: text }, signal);
-      Object.assign(plot, question, answer, { note: "" });
+      Object.assign(plot, question, answer, { note: answer.points.length ? "" : answer.warnings.join(" ") });
       paintTimeline();
     });
   }
