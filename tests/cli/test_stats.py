@@ -57,7 +57,7 @@ def test_groups_have_exact_summaries(shop):
     assert len(found["groups"]) == 12
     for group in found["groups"]:
         path, thread = group["by"]["path"], group["by"]["vtid"]
-        values = [fields[2] for _, name, fields, owner, _ in RECORDS
+        values = [fields[2] for _, name, fields, owner, *_ in RECORDS
                   if name == "shop:request" and (fields[1], owner) == (path, thread)]
         assert (group["values"], group["sum"]) == (len(values), sum(values))
         if path is None:
