@@ -17,10 +17,11 @@ struct symbol {
     size_t size;
     const struct draft *alias;
     struct clock *clock;
-    struct symbol *bare;  /* TSDL: the name without its first underscore, once it was needed */
-    uint32_t entry;       /* its position in the environment, plus 1; or 0 */
-    uint16_t alias_level; /* TSDL: of the lexical scope that declares the alias */
-    uint8_t keyword;      /* TSDL: an enum tsdl_keyword */
+    struct callsite *callsite; /* TSDL: of the events with this name */
+    struct symbol *bare;       /* TSDL: the name without its first underscore, once it was needed */
+    uint32_t entry;            /* its position in the environment, plus 1; or 0 */
+    uint16_t alias_level;      /* TSDL: of the lexical scope that declares the alias */
+    uint8_t keyword;           /* TSDL: an enum tsdl_keyword */
 };
 
 /* Here and below, `at` is an offset in the text. The drafts of absent scopes are NULL. */

@@ -41,6 +41,7 @@ struct tsdl {
     struct buffer spelling;
 
     bool has_trace;
+    bool has_callsites;
     bool big_endian;
 };
 
@@ -151,6 +152,12 @@ struct draft *tsdl_make_bitfield(struct tsdl *parser, const struct draft *unit_t
 
 /* Parses up to and including the semicolon. Fields become members of the owner, if there is one. */
 bool tsdl_parse_declaration(struct tsdl *parser, struct draft *owner);
+
+/* Source locations: tsdl_callsites.c */
+
+bool tsdl_parse_callsite(struct tsdl *parser, uint32_t at);
+/* Waits for the end of the text, since a block may come before or after its event. */
+bool tsdl_apply_callsites(struct tsdl *parser);
 
 /* Special names, and what else can be settled only at the end: tsdl_roles.c */
 

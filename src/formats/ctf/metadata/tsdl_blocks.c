@@ -1,4 +1,4 @@
-/* The top level of TSDL: the trace, env, clock, stream, event and callsite blocks. */
+/* The top level of TSDL: the trace, env, clock, stream and event blocks. */
 #include "formats/ctf/metadata/dialects.h"
 #include "formats/ctf/metadata/tsdl.h"
 
@@ -74,13 +74,6 @@ static bool add_entry(struct tsdl *parser, uint32_t at, const struct value *valu
     if (value->kind == VALUE_NUMBER)
         return builder_set_integer(parser->builder, at, name, value->number);
     return value_text(parser, value, &text) && builder_set_text(parser->builder, at, name, text);
-}
-
-static bool ignore_attribute(struct tsdl *parser, uint32_t at, const struct value *value,
-                             void *context)
-{
-    (void)parser, (void)at, (void)value, (void)context;
-    return true;
 }
 
 static bool read_offset(struct tsdl *parser, const struct value *offset, struct clock *clock)
@@ -195,18 +188,12 @@ static bool parse_env(struct tsdl *parser, uint32_t at)
     return tsdl_parse_body(parser, add_entry, NULL);
 }
 
-static bool parse_callsite(struct tsdl *parser, uint32_t at)
-{
-    (void)at;
-    return tsdl_parse_body(parser, ignore_attribute, NULL);
-}
-
 static bool parse_top_level(struct tsdl *parser)
 {
     static bool (*const blocks[KEYWORD_COUNT])(struct tsdl *, uint32_t) = {
         [KEYWORD_TRACE] = parse_trace, [KEYWORD_ENV] = parse_env,
         [KEYWORD_CLOCK] = parse_clock, [KEYWORD_STREAM] = parse_stream,
-        [KEYWORD_EVENT] = parse_event, [KEYWORD_CALLSITE] = parse_callsite,
+        [KEYWORD_EVENT] = parse_event, [KEYWORD_CALLSITE] = tsdl_parse_callsite,
     };
     struct lexer *lexer = &parser->lexer;
     while (lexer->token.kind != TOKEN_END) {
@@ -264,7 +251,8 @@ bool tsdl_parse(struct builder *builder)
     struct tsdl parser = {.builder = builder};
     builder->schema->format = "ctf1";
     bool parsed = check_signature(builder) && lexer_start(&parser.lexer, builder) &&
-                  parse_top_level(&parser) && tsdl_compile(&parser);
+                  parse_top_level(&parser) && tsdl_apply_callsites(&parser) &&
+                  tsdl_compile(&parser);
     if (parsed)
         recognise_lttng(builder->schema);
     tsdl_free(&parser);

@@ -7,7 +7,8 @@
  *     20  checksum
  *
  * The text follows at byte 37. Version 2.0 may instead have three reserved bytes and the header's
- * length in bits, with the text at byte 44.
+ * length in bits, with the text at byte 44. In 1.8 the text may be sealed as a data packet's
+ * content is (seal.h), but with no cipher.
  *
  * A packet of CTF 1.6 has the magic number of data packets, a stream ID in place of the checksum,
  * and lengths in bytes. Null-terminated strings follow at byte 32.
@@ -16,12 +17,14 @@
 
 #include "base/bits.h"
 #include "formats/ctf/metadata/firmware.h"
+#include "formats/ctf/seal.h"
 #include "model/limits.h"
 
 enum {
     PACKET_MAGIC = 0x75D11D57,
     OLD_HEADER_BYTES = 32,
     UUID_AT = 4,
+    CHECKSUM_AT = 20,
     CONTENT_BITS_AT = 24,
     TOTAL_BITS_AT = 28,
     SCHEMES_AT = 32,
@@ -55,19 +58,27 @@ static uint32_t header_word(const struct packets *packets, size_t offset)
     return packets->big_endian ? load_be32(bytes) : load_le32(bytes);
 }
 
+static struct seal header_seal(const struct packets *packets)
+{
+    const uint8_t *schemes = packets->data + packets->at + SCHEMES_AT;
+    return (struct seal){.compression = schemes[0], .cipher = schemes[1], .checksum = schemes[2]};
+}
+
 static bool check_version(const struct packets *packets)
 {
-    static const char *const schemes[] = {"compression", "encryption", "checksum"};
     const uint8_t *header = packets->data + packets->at;
     unsigned major = header[MAJOR_AT], minor = header[MINOR_AT];
     if (!(major == 1 && minor == 8) && !(major == 2 && minor == 0))
         return fail_packet(packets, SPUR_EUNSUPPORTED,
                            "the metadata packet has version %u.%u, not 1.8 or 2.0", major, minor);
-    for (size_t i = 0; i < COUNT_OF(schemes); i++)
-        if (header[SCHEMES_AT + i])
-            return fail_packet(packets, SPUR_EUNSUPPORTED,
-                               "the metadata packet uses %s scheme %u, which is not supported",
-                               schemes[i], header[SCHEMES_AT + i]);
+    struct seal seal = header_seal(packets);
+    if (seal.cipher)
+        return fail_packet(packets, SPUR_EUNSUPPORTED,
+                           "the metadata packet uses encryption scheme %u, which is not supported",
+                           seal.cipher);
+    if (major == 2 && seal_is_used(seal))
+        return fail_packet(packets, SPUR_EUNSUPPORTED,
+                           "a metadata packet of CTF 2 cannot be compressed or checksummed");
     return true;
 }
 
@@ -118,6 +129,37 @@ static bool take_old_packet(struct packets *packets, struct buffer *out)
     return leave_packet(packets, content_bytes, total_bytes);
 }
 
+static bool unseal(const struct packets *packets, size_t stored_bytes, struct buffer *out,
+                   struct spur_error *cause)
+{
+    const uint8_t *stored = packets->data + packets->at + HEADER_BYTES;
+    struct seal seal = header_seal(packets);
+    struct seal_digest digest;
+    if (!seal_digest_of(seal.checksum, stored, stored_bytes, &digest, cause))
+        return false;
+    if (seal.checksum && header_word(packets, CHECKSUM_AT) != seal_digest_number(&digest, 32))
+        return fail(cause, SPUR_EINVALID, "its checksum does not match its content");
+    /* Only a cipher would write to the stored bytes. */
+    if (!seal_restore(seal, NULL, (uint8_t *)stored, stored_bytes, out, cause))
+        return false;
+    return out->size <= LIMIT_METADATA_BYTES ||
+           fail(cause, SPUR_ELIMIT, "the metadata grows past the limit of %d MiB",
+                LIMIT_METADATA_BYTES >> 20);
+}
+
+/* Part of a sealed packet cannot be trusted, so it gives all of its text or none. */
+static bool take_sealed_text(const struct packets *packets, size_t content_bytes,
+                             struct buffer *out)
+{
+    size_t size_before = out->size;
+    struct spur_error cause;
+    if (content_bytes > packets->size - packets->at ||
+        unseal(packets, content_bytes - HEADER_BYTES, out, &cause))
+        return true;
+    out->size = size_before;
+    return fail_packet(packets, cause.code, "cannot read the metadata packet: %s", cause.message);
+}
+
 static bool take_packet(struct packets *packets, struct buffer *out)
 {
     uint32_t content_bits = header_word(packets, CONTENT_BITS_AT);
@@ -138,7 +180,10 @@ static bool take_packet(struct packets *packets, struct buffer *out)
     bool is_long = packet[MAJOR_AT] == 2 && content_bytes >= LONG_HEADER_BYTES &&
                    header_word(packets, HEADER_BITS_AT) == LONG_HEADER_BYTES * 8;
     size_t header_bytes = is_long ? LONG_HEADER_BYTES : HEADER_BYTES;
-    buffer_append(out, packet + header_bytes, content_bytes - header_bytes);
+    if (!seal_is_used(header_seal(packets)))
+        buffer_append(out, packet + header_bytes, content_bytes - header_bytes);
+    else if (!take_sealed_text(packets, content_bits / 8, out))
+        return false;
     return leave_packet(packets, content_bits / 8, total_bits / 8);
 }
 
