@@ -9,6 +9,7 @@ from conftest import run
 from converting import (AFRESH, DIALECTS, STORED, convert, each_dialect, events, files_below,
                         losses)
 from heph_packets import STRING, UNSIGNED, attribute, epoch, span, write_heph
+from test_proposal import integer, one_class
 from traces import (BARE, CLOCKLESS, EPOCH_NS, EPOCH_S, HEAD, ZEPHYR, ctf1, ctf2, event, fixed,
                     index_of, note, numbers, packet, packets, patched, report, structure, tick,
                     write, zephyr_tick)
@@ -233,6 +234,21 @@ def test_an_event_with_no_name_is_named_in_a_warning(tmp_path, out, dialect, wor
                    s=packet([event(2, 1, b"")]))
     assert ("no name" in "".join(convert(source, out, dialect, *words))) == (dialect != "ctf2")
     assert len(events(out)) == 1
+
+
+@each_dialect
+@pytest.mark.parametrize("words", [[], [AFRESH]], ids=str)
+@pytest.mark.parametrize("source, metadata, data", [
+    ("ctf2", ctf2({"type": "event-record-class", "id": 2, "name": "e",
+                   "attributes": {"example.org": 1}}), packet([1])),
+    ("ctf2-prop", one_class(integer(8, user_attrs={"example.org": 1})), b"\7")],
+    ids=["ctf2", "ctf2-prop"])
+def test_unknown_attributes_are_kept_or_named(tmp_path, out, dialect, words, source, metadata,
+                                              data):
+    warnings = convert(write(tmp_path / "in", metadata, s=data), out, dialect, *words)
+    is_kept = dialect == source and not words
+    assert ("example.org" in (out / "metadata").read_text()) == is_kept
+    assert ("unknown namespaces" in "".join(warnings)) != is_kept
 
 
 def test_what_babeltrace_refuses_is_named(tmp_path, out):

@@ -188,6 +188,8 @@ struct ctf_schema {
     bool has_uuid; /* which packets with CTF_ROLE_UUID must repeat */
     uint8_t uuid[CTF_UUID_BYTES];
     struct environment environment;
+    bool
+        has_foreign_attributes; /* of a namespace that Spur does not know: only the text has them */
     struct ctf_scope packet_header;
     struct clock **clocks; /* implied ones too */
     size_t clock_count;

@@ -15,6 +15,8 @@ struct ctf2 {
     bool has_trace_class;
 };
 
+static const char *const namespaces[] = {"babeltrace.org,2020", LTTNG_NAMESPACE};
+
 /* Returns the property under its final name, or else under that of the release candidates. */
 static struct json_value *renamed_property(struct json_value *object, const char *key,
                                            const char *old_key)
@@ -47,7 +49,7 @@ static bool check_extensions(struct builder *builder, const struct json_value *e
 
 bool ctf2_finish_object(struct builder *builder, struct json_value *object)
 {
-    return expect_kind(builder, ctf2_attributes(object), JSON_OBJECT) &&
+    return check_attributes(builder, ctf2_attributes(object), namespaces, COUNT_OF(namespaces)) &&
            check_extensions(builder, property(object, "extensions")) &&
            check_properties(builder, object);
 }
@@ -241,7 +243,6 @@ static bool read_stream_class(struct ctf2 *parser, struct json_value *object)
 /* Returns a string from the namespace of Babeltrace or, failing that, of LTTng; or NULL. */
 static const struct json_value *tracer_attribute(struct json_value *object, const char *key)
 {
-    static const char *const namespaces[] = {"babeltrace.org,2020", LTTNG_NAMESPACE};
     const struct json_value *attributes = ctf2_attributes(object);
     for (size_t i = 0; i < COUNT_OF(namespaces); i++) {
         const struct json_value *value = json_member(json_member(attributes, namespaces[i]), key);

@@ -34,6 +34,21 @@ bool check_properties(struct builder *builder, const struct json_value *object)
     return true;
 }
 
+bool check_attributes(struct builder *builder, const struct json_value *attributes,
+                      const char *const *known_namespaces, size_t count)
+{
+    if (!expect_kind(builder, attributes, JSON_OBJECT))
+        return false;
+    for (const struct json_value *group = attributes ? attributes->first : NULL; group;
+         group = group->next) {
+        bool is_known = strcmp(group->key, CTF_OWN_NAMESPACE) == 0;
+        for (size_t i = 0; i < count; i++)
+            is_known |= strcmp(group->key, known_namespaces[i]) == 0;
+        builder->schema->has_foreign_attributes |= !is_known;
+    }
+    return true;
+}
+
 void report_json(struct builder *builder, const struct json_value *value, const char *expected)
 {
     if (value->key)

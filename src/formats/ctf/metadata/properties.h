@@ -18,6 +18,10 @@ struct json_value *required_property(struct builder *builder, struct json_value 
 /* Refuses the properties that were never asked for: unknown ones, and repeats. */
 bool check_properties(struct builder *builder, const struct json_value *object);
 
+/* User attributes, which may be NULL. Notes in the schema if some are of another namespace. */
+bool check_attributes(struct builder *builder, const struct json_value *attributes,
+                      const char *const *known_namespaces, size_t count);
+
 /* Reports that the value is not what was expected, such as "a string". */
 COLD void report_json(struct builder *builder, const struct json_value *value,
                       const char *expected);

@@ -60,7 +60,9 @@ struct json_value *proposal_attribute(struct json_value *object, const char *key
 
 bool proposal_finish_object(struct builder *builder, struct json_value *object)
 {
-    if (!expect_kind(builder, property(object, "user-attrs"), JSON_OBJECT))
+    static const char *const namespaces[] = {STANDARD_NAMESPACE};
+    if (!check_attributes(builder, property(object, "user-attrs"), namespaces,
+                          COUNT_OF(namespaces)))
         return false;
     for (const struct json_value *member = object->first; member; member = member->next)
         if (!member->is_visited)

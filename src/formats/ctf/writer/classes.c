@@ -347,6 +347,7 @@ bool classes_describe(struct written_schema *written, struct buffer *out, struct
         return false;
     if (!complete_schema(written))
         return fail_memory(error);
+    dialect_warn_of_attributes(ctf_schema_of(written->trace), written->request);
     dialect_describe(written->dialect, &written->schema, out);
     if (out->failed)
         return fail_memory(error);

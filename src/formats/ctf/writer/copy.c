@@ -166,6 +166,8 @@ static bool copy_traces(const struct write_request *request, const struct buffer
         for (size_t j = 0; j < trace->class_count; j++)
             if (!trace->classes[j]->name)
                 dialect_warn_of_no_name(dialect_named(request->format), request);
+        if (ctf_schema_of(trace)->dialect != dialect_named(request->format))
+            dialect_warn_of_attributes(ctf_schema_of(trace), request);
         copied = copied && folder_write_metadata(&folders[i], &metadata[i], error);
     }
     folders_free(folders, request->trace_count);

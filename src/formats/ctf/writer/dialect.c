@@ -24,6 +24,14 @@ void dialect_describe(enum ctf_dialect dialect, const struct ctf_schema *schema,
     describers[dialect](schema, out);
 }
 
+void dialect_warn_of_attributes(const struct ctf_schema *source,
+                                const struct write_request *request)
+{
+    if (source && source->has_foreign_attributes)
+        notices_warn_once(request->notices, "%s: attributes of unknown namespaces were left out",
+                          request->name);
+}
+
 void dialect_warn_of_no_name(enum ctf_dialect dialect, const struct write_request *request)
 {
     if (dialect != CTF_DIALECT_2)

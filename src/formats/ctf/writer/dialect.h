@@ -19,6 +19,10 @@ enum ctf_dialect dialect_named(const char *format);
 void dialect_describe(enum ctf_dialect dialect, const struct ctf_schema *schema,
                       struct buffer *out);
 
+/* For metadata that is described anew from a source, which may be NULL. */
+void dialect_warn_of_attributes(const struct ctf_schema *source,
+                                const struct write_request *request);
+
 /* Only CTF 2 has events with no name. */
 void dialect_warn_of_no_name(enum ctf_dialect dialect, const struct write_request *request);
 
