@@ -43,6 +43,17 @@ def test_every_attribute_type_is_read_and_written(heph, tmp_path, kind, values):
     assert (tmp_path / "out").read_bytes() == path.read_bytes()
 
 
+def test_the_examples_of_the_specification(heph):
+    (event,), complaints = read(heph(bytes.fromhex(
+        "75d11d4d 00000017 0005 65706f6368 165845e91214ec90"
+        "c1fc1fb7 0000005b 00000000 00000000 0000000000000001 0000000000000064 00000000000000c8"
+        "0008 4d79206576656e74 0004 54657374 01 000000000000007b"
+        "0005 5465737432 83 0002 405edd2f1a9fbe77 4088a80000000000")))
+    assert (event["time"], event["duration"]) == (1610113734118010000 + 100, 100)
+    assert (event["name"], event["fields"]) == ("My event", {"Test": 123, "Test2": [123.456, 789]})
+    assert (event["context"], complaints) == ({"stream_id": 0, "substream_id": 1}, [])
+
+
 def test_a_repeated_name_gathers_its_values(heph):
     path = heph(span(1, 2, attribute("a", FLOAT, math.inf), attribute("a", STRING, "x")))
     assert read(path)[0][0]["fields"] == {"a": ["Infinity", "x"]}

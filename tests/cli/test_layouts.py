@@ -207,6 +207,32 @@ def test_events_larger_than_a_window(tmp_path, threads):
     assert [item["fields"]["text"].count("x") for item in events] == sizes
 
 
+def test_a_file_of_more_than_ten_gigabytes(tmp_path):
+    """It is nearly all holes. With a magic number, that padding would be searched for packets."""
+    metadata = BARE + """
+        stream {
+            packet.context := struct { u64 content_size, packet_size, timestamp_begin; };
+            event.header := struct { u8 timestamp; };
+        };
+        event { name = tick; fields := struct { u8 n; }; };"""
+    size, count = 1 << 29, 24
+    with open(write(tmp_path, metadata) / "s0", "wb") as file:
+        for n in range(count):
+            file.seek(n * size)
+            file.write(struct.pack("<3Q2B", 8 * 26, 8 * size, n, n, n))
+        file.truncate(count * size)
+    assert report("info", tmp_path)["bytes"] == count * size
+    assert numbers(tmp_path) == [*range(count)]
+    assert numbers("--begin", "+22ns", tmp_path) == [22, 23]
+
+
+def test_packets_of_several_streams_may_share_a_file(tmp_path):
+    trace = write(tmp_path, all=[packet([1, 4]), packet([2, 3], stream=1), packet([6], sequence=1),
+                                 packet([5], stream=1, sequence=1)])
+    assert numbers(trace) == [1, 2, 3, 4, 5, 6]
+    assert [item["id"] for item in report("info", trace)["traces"][0]["streams"]] == [0, 1]
+
+
 def test_more_streams_than_descriptors(tmp_path):
     trace = write(tmp_path, **{f"s{i}": packets([i, 1500 + i], 1, stream=i) for i in range(1500)})
     limited = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))}

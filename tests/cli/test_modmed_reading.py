@@ -61,6 +61,14 @@ def test_every_command_knows_it_by_content(spur, tmp_path, encoding):
         spur("--from", f"modmed-{other}", path, status=1)
 
 
+def test_traces_merge_by_time(tmp_path):
+    later = "2023-11-14T23:13:21+01:00"
+    save(tmp_path, encode("xml", [event(0, "a"), event(2, "c")]), "one")
+    save(tmp_path, encode("cbor", [event(0.5, "b", _timestamp=later), event(2.5, "d")]), "two")
+    events, complaints = read(tmp_path)
+    assert ([item["name"] for item in events], complaints) == (list("abcd"), [])
+
+
 @each_encoding
 def test_an_empty_trace(cat, encoding):
     assert cat(encode(encoding, [])) == []

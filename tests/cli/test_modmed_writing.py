@@ -3,6 +3,7 @@ import itertools
 import json
 import random
 import struct
+import xml.etree.ElementTree as ElementTree
 
 import cbor2
 import pytest
@@ -159,6 +160,18 @@ def test_cbor_leaves_out_repeats_and_refers_to_strings(tmp_path, convert):
     assert cbor2.loads(data)[1:] == [
         {"_elapsed_s": 1, "_format": "second format", "_timestamp": None, "a": None},
         {"_elapsed_s": 2, "_format": "first format"}]
+
+
+def test_base_types_have_their_own_forms(tmp_path, convert):
+    source = save(tmp_path, encode("cbor", [event(0.0, "e", True, -7, 1.5, b"\xfb\0", "12", None)]))
+    [record] = ElementTree.parse(convert(source, "xml")).find("s")
+    assert record.find("t[@name='_timestamp']").get("type") == "dateTimeStamp"
+    assert [(item.tag, item.get("type")) for item in record.find("s[@name='_args']")] == [
+        ("t", "boolean"), ("t", "integer"), ("t", "precisionDecimal"), ("t", "hexBinary"),
+        ("t", "string"), ("n", None)]
+    data = convert(source, "cbor").read_bytes()
+    assert b"\xc0" + cbor2.dumps(STAMP) in data
+    assert bytes.fromhex("9f f5 26 fb3ff8000000000000 42fb00 623132 f6 ff") in data
 
 
 def test_cbor_numbers_strings_past_its_own_table(tmp_path, convert):

@@ -228,6 +228,20 @@ def test_a_scope_need_not_be_a_structure(tmp_path):
         ("event_0", None, {}, {}), ("event_1", None, {"value": 2}, {"value": [7, 8]})]
 
 
+def test_an_alias_may_name_another(tmp_path):
+    text = metadata(fragment("field-type-alias", name="port", field_type="u16"), trace_class(),
+                    stream_class(), event_class(record(n="port")))
+    assert fields_of(tmp_path, text, b"\1\2") == [{"n": 0x0201}]
+
+
+def test_a_field_may_have_two_tags(tmp_path):
+    text = metadata(
+        trace_class(), stream_class(packet_context_field_type="u8", tags=[
+            tag("packet-total-size", CONTEXT), tag("packet-content-size", CONTEXT)]),
+        event_class(record(n="u8")))
+    assert fields_of(tmp_path, text, b"\x10\1" + b"\x18\2\3") == [{"n": 1}, {"n": 2}, {"n": 3}]
+
+
 def test_an_unknown_type_is_skipped_as_a_view(tmp_path):
     payload = record(u=kind("union", fields=members(new=FUTURE, old="u8")))
     (event,), (warning,) = read(write(tmp_path, one_class(payload), s0=b"\7"))

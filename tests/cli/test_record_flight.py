@@ -94,6 +94,13 @@ def test_a_group_outlives_a_flood(tmp_path, writer, group):
     assert len(trace.events) + trace.lost == 50001
 
 
+def test_a_group_has_a_size_of_its_own(tmp_path):
+    trace = record(tmp_path, program("steered"), "flood", 50000, preexec_fn=on_one_cpu,
+                   options=[*FLIGHT, "--group", "test:*,size=16K"])
+    # An event takes 20 bytes, and one packet of 4K may be nearly empty.
+    assert (11 << 10) < 20 * len(trace.numbers()[0]) < (16 << 10)
+
+
 @both_writers
 def test_a_thread_keeps_its_order_across_cpus_and_groups(tmp_path, writer):
     trace = record(tmp_path, program("steered"), "wander", 20000, env=writer,

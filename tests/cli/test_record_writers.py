@@ -1,5 +1,6 @@
 """Both writers under load: nothing torn, nothing out of order, and every loss counted."""
 import os
+import platform
 import re
 import signal
 import time
@@ -7,7 +8,7 @@ import time
 import pytest
 from conftest import run
 from recording import (SPUR, Trace, all_threads_are, both_writers, converse, finished, program,
-                       record, thread_statuses, wait_until)
+                       read_json, record, thread_statuses, wait_until)
 
 TEXT = re.compile(r'source = \d+, number = (\d+), text = "(x*)", _tail_length = \d, tail = "(\w*)"')
 SMALL = ["--buffer-size", "16K"]
@@ -67,6 +68,18 @@ def test_losses_are_reported_where_they_happened(tmp_path, writer):
     assert len(gaps) == len(trace.losses) == 2
     for (missing, moment), loss in zip(gaps, trace.losses):
         assert int(loss[1]) == missing and loss[2] <= moment <= loss[3]
+
+
+def test_each_cpu_has_a_stream_of_its_own(tmp_path):
+    glibc = tuple(map(int, platform.libc_ver()[1].split(".")))
+    if platform.machine() != "x86_64" or glibc < (2, 35):
+        pytest.skip("buffers are per thread here")
+    cpus = sorted(os.sched_getaffinity(0))[:4]
+    trace = record(tmp_path, "sh", "-c", 'for cpu; do taskset -c "$cpu" "$0" flood 3 10; done',
+                   program("writers"), *cpus)
+    assert [event.cpu for event in trace.events] == [cpu for cpu in cpus for _ in range(30)]
+    assert len({(event["stream"], event["context"]["cpu_id"])
+                for event in read_json(tmp_path / "trace")}) == len(cpus)
 
 
 @both_writers
