@@ -249,7 +249,7 @@ bool answer_slowest(struct request *request)
         buffer_puts(out, ",\"label\":");
         json_put_text(out, order[place]->label);
         json_put_member(out, "row", (int64_t)place);
-        json_put_member(out, "begin", span->begin_ns);
+        json_put_member(out, "time", span->begin_ns);
         json_put_member(out, "duration", (int64_t)MIN(span->duration_ns, (uint64_t)INT64_MAX));
         buffer_puts(out, "}");
     }

@@ -53,7 +53,7 @@ static void put_gap(struct buffer *out, const struct gap *gap)
     json_put_member(out, "begin", gap->times.begin_ns);
     json_put_member(out, "end", gap->times.end_ns);
     json_put_member(out, "lane", gap->stream_lane);
-    buffer_printf(out, ",\"is_damage\":%s,\"text\":", gap->is_damage ? "true" : "false");
+    buffer_printf(out, ",\"is_damage\":%s,\"message\":", gap->is_damage ? "true" : "false");
     json_put_text(out, gap->text);
     buffer_puts(out, "}");
 }
@@ -159,9 +159,9 @@ static void put_totals(struct buffer *out, struct trace_summary *summary)
     summary_lock(summary);
     const struct summary_totals totals = summary->totals;
     summary_unlock(summary);
-    json_put_member(out, "first",
+    json_put_member(out, "first_time",
                     totals.times.end_ns == SPUR_NO_TIME ? SPUR_NO_TIME : totals.times.begin_ns);
-    json_put_member(out, "last", totals.times.end_ns);
+    json_put_member(out, "last_time", totals.times.end_ns);
     json_put_member(out, "events", (int64_t)totals.tally.events);
     json_put_member(out, "spans", (int64_t)totals.span_count);
     json_put_member(out, "unmatched", (int64_t)totals.unmatched_count);
@@ -193,7 +193,7 @@ bool answer_info(struct request *request)
                   request->is_live ? "true" : "false");
     put_totals(out, &scene->summary);
     put_choices(out, inputs);
-    buffer_puts(out, ",\"messages\":[");
+    buffer_puts(out, ",\"warnings\":[");
     for (size_t i = 0; i < scene->messages.list.count; i++)
         json_put_text(out, scene->messages.list.items[i].shown.message);
     summary_lock(&scene->summary);

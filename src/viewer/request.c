@@ -104,8 +104,8 @@ void json_put_number(struct buffer *out, double number)
 
 void json_put_tally(struct buffer *out, const struct tally *tally)
 {
-    json_put_member(out, "lost_events", (int64_t)tally->lost_events);
-    json_put_member(out, "lost_packets", (int64_t)tally->lost_packets);
+    json_put_member(out, "discarded_events", (int64_t)tally->lost_events);
+    json_put_member(out, "discarded_packets", (int64_t)tally->lost_packets);
     json_put_member(out, "uncounted_losses", (int64_t)tally->uncounted_losses);
     json_put_member(out, "damaged_places", (int64_t)tally->damaged_places);
 }

@@ -171,7 +171,7 @@ static bool consult_summary(struct drawing *drawing, size_t first, size_t count,
     json_put_member(out, "known_until",
                     reads_events ? drawing->view.end_ns
                                  : MIN(summary->totals.reached_ns, drawing->view.end_ns));
-    json_put_member(out, "first", (int64_t)first);
+    json_put_member(out, "first_row", (int64_t)first);
     /* A state's row has no line for events, which a negative number tells. */
     buffer_puts(out, ",\"levels\":[");
     for (size_t i = 0; is_taken && i < row_count; i++) {
@@ -284,7 +284,7 @@ bool answer_timeline(struct request *request)
     int64_t first = 0, count = MOST_ROWS_A_VIEW;
     drawing->request = request;
     bool is_drawn = request_view(request, &drawing->view, &drawing->width) &&
-                    request_integer(request, "first", 0, MOST_ROWS, &first) &&
+                    request_integer(request, "first_row", 0, MOST_ROWS, &first) &&
                     request_integer(request, "count", 0, MOST_ROWS_A_VIEW, &count);
     if (is_drawn) {
         drawing->pixel_ns =

@@ -64,11 +64,11 @@ def test_wrong_requests(shop, route, query, cause):
 
 
 def test_the_facts_and_the_overview(shop):
-    assert (shop.info["events"], shop.info["spans"], shop.info["lost_events"]) == (1800, 600, 4)
-    assert (shop.info["first"], shop.info["last"]) == (EPOCH_NS, EPOCH_NS + 299_950)
+    assert [shop.info[key] for key in ("events", "spans", "discarded_events")] == [1800, 600, 4]
+    assert (shop.info["first_time"], shop.info["last_time"]) == (EPOCH_NS, EPOCH_NS + 299_950)
     overview = shop.ask("overview", width=10)
     assert [sum(lane["activity"]) for lane in overview["lanes"]] == [900, 900]
-    assert [gap["text"] for gap in overview["gaps"]] == ["cpu0 lost 4 events"]
+    assert [gap["message"] for gap in overview["gaps"]] == ["cpu0 lost 4 events"]
 
 
 def test_the_timeline_has_nested_spans_and_what_ran(shop):
@@ -89,7 +89,7 @@ def test_the_timeline_has_nested_spans_and_what_ran(shop):
 
 
 def test_a_narrow_timeline_sends_only_its_pixels(shop):
-    frame = shop.ask("timeline", width=20, first=2, count=1)
+    frame = shop.ask("timeline", width=20, first_row=2, count=1)
     (row,) = frame["rows"]
     assert sum(count for _, count, _ in groups(row["events"], 3)) == 600
     assert row["spans"] == [] and len(row["slivers"]) <= 4 * 2 * 20 and len(frame["levels"]) == 5
@@ -120,7 +120,7 @@ def test_the_figures_of_a_selection(shop, where):
             for n in names] == [
         (n["name"], n["count"], n["p99"], n["max"], n["count"]) for n in expected["names"]]
     tail = shop.ask("slowest", name="shop:query", least=700, below=850, **query)["spans"]
-    assert [(span["begin"], span["duration"]) for span in tail] == [
+    assert [(span["time"], span["duration"]) for span in tail] == [
         (span["time"], span["duration"]) for span in expected["slowest"]
         if 700 <= span["duration"] < 850] != []
 
@@ -190,7 +190,7 @@ def test_damage_is_marked_and_events_with_no_time_are_listed(tmp_path):
     with viewing(tmp_path, tmp_path / "t") as viewer:
         assert viewer.summarised()["damaged_places"] == 1
         (gap,) = viewer.ask("overview")["gaps"]
-        assert gap["is_damage"] and "ID 99" in gap["text"]
+        assert gap["is_damage"] and "ID 99" in gap["message"]
     with viewing(tmp_path, write(tmp_path / "b", CLOCKLESS, s0=bytes(range(9)))) as viewer:
         assert viewer.summarised()["begin"] is None
         page = viewer.ask("events", skip=5, move=-1, count=2)["events"]
@@ -267,7 +267,7 @@ def test_a_clock_that_goes_back_hides_no_event_from_the_table(tmp_path):
                                                for number, time in enumerate(times)])
     for _ in "made", "cached":
         with viewing(tmp_path, trace) as viewer:
-            assert sum("time goes back" in text for text in viewer.summarised()["messages"]) == 2
+            assert sum("time goes back" in text for text in viewer.summarised()["warnings"]) == 2
             place, shown = {}, []
             for move in [0] + [1] * 7 + [-1] * 7:
                 (line,) = viewer.ask("events", move=move, count=1, **place)["events"]
@@ -284,5 +284,5 @@ def test_doubts_about_the_pairing_are_shown(tmp_path):
         with viewing(tmp_path, trace) as viewer:
             viewer.summarised()
             viewer.ask("spans", where="duration > 0")
-            (message,) = viewer.ask("info")["messages"]
+            (message,) = viewer.ask("info")["warnings"]
             assert "do not name their thread" in message

@@ -4,8 +4,8 @@
 /** @typedef {Record<string, Whole | string | null | undefined>} Query */
 /**
  * @typedef {object} Tally
- * @property {number} lost_events
- * @property {number} lost_packets
+ * @property {number} discarded_events
+ * @property {number} discarded_packets
  * @property {number} uncounted_losses
  * @property {number} damaged_places
  */
@@ -13,11 +13,11 @@
  * @typedef {Tally & {title: string, generation: number, begin: Whole | null, end: Whole | null,
  *   bytes: number, streams: number, percent: number, from_epoch: boolean, is_live: boolean,
  *   events: number, spans: number, unmatched: number, fields: string[], formats: string[],
- *   messages: string[], first: Whole | null, last: Whole | null}} Info
+ *   warnings: string[], first_time: Whole | null, last_time: Whole | null}} Info
  */
 /**
  * @typedef {{begin: Whole | null, end: Whole | null, lane: number, is_damage: boolean,
- *   text: string}} Gap
+ *   message: string}} Gap
  */
 /**
  * @typedef {{name: string, time?: Whole | null, trace?: string, stream?: string, level?: number,

@@ -58,7 +58,7 @@ function startTheme() {
 }
 
 function showFaults() {
-  const texts = [...state.info.messages, ...state.gaps.map((gap) => gap.text)];
+  const texts = [...state.info.warnings, ...state.gaps.map((gap) => gap.message)];
   find("fault-list", HTMLElement).replaceChildren(...texts.map((text) => make("li", "", text)));
   find("faults", HTMLDialogElement).showModal();
 }
@@ -74,7 +74,7 @@ function showHeader() {
   find("working", HTMLElement).hidden = isWhole;
   find("progress", HTMLProgressElement).value = info.percent;
   find("working-text", HTMLElement).textContent = `Reading, ${info.percent}%`;
-  const warnings = info.messages.length && counted(info.messages.length, "warning");
+  const warnings = info.warnings.length && counted(info.warnings.length, "warning");
   say(find("missing", HTMLElement), [missing(info), warnings].filter(Boolean).join(", "));
 }
 
@@ -111,13 +111,13 @@ function takeInfo(info) {
   state.info = info;
   if (info.begin !== null && info.end !== null) {
     if ((before?.begin ?? null) === null) state.origin = BigInt(info.begin);
-    const last = info.percent === 100 && info.last !== null ? relative(info.last) : null;
+    const last = info.percent === 100 && info.last_time !== null ? relative(info.last_time) : null;
     // Where the clock goes back, the packets' own times need not cover the events.
-    const earliest = Math.min(relative(info.begin), relative(info.first ?? info.begin));
+    const earliest = Math.min(relative(info.begin), relative(info.first_time ?? info.begin));
     state.whole = { begin: earliest, end: Math.max(relative(info.end), last ?? -Infinity) + 1 };
     state.filled = state.whole;
-    if (last !== null && info.first !== null) {
-      const first = relative(info.first), margin = Math.ceil((last - first) / 100) + 10;
+    if (last !== null && info.first_time !== null) {
+      const first = relative(info.first_time), margin = Math.ceil((last - first) / 100) + 10;
       const { begin, end } = state.whole;
       state.filled = { begin: Math.max(first - margin, begin), end: Math.min(last + margin, end) };
     }

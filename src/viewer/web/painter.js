@@ -23,7 +23,7 @@ const PADDING = 3;
  * @property {number[]} spans Start, duration, level, name.
  */
 /**
- * @typedef {Asked & {first: number, levels: number[], rows: Row[], names: string[],
+ * @typedef {Asked & {first_row: number, levels: number[], rows: Row[], names: string[],
  *   known_until: import("./api.js").Whole | null, has_new_rows: boolean}} Frame
  */
 
@@ -67,7 +67,7 @@ export function paintAxis({ colour, fill, write, width, height }, xOf, isRuler) 
  * @param {number} top
  */
 export function paintRow({ colour, fill, write, width }, xOf, frame, number, top) {
-  const { label, events, slivers, spans } = frame.rows[number - frame.first];
+  const { label, events, slivers, spans } = frame.rows[number - frame.first_row];
   const levels = frame.levels[number], below = top + spansTop(levels);
   /** @param {string} lightness */
   const palette = (lightness) => {
@@ -122,7 +122,7 @@ export function paintRow({ colour, fill, write, width }, xOf, frame, number, top
  * @returns {Picked}
  */
 export function pickInRow(xOf, frame, number, x, y) {
-  const { label, events, slivers, spans } = frame.rows[number - frame.first];
+  const { label, events, slivers, spans } = frame.rows[number - frame.first_row];
   const level = Math.floor((y - spansTop(frame.levels[number])) / LEVEL_HEIGHT);
   if (x < LABEL_WIDTH) return { text: label };
   for (let i = 0; i < spans.length; i += 4) {
@@ -215,7 +215,7 @@ export function gapAt(xOf, x) {
   return state.gaps.find((gap) => {
     const [begin, end] = edgesOf(xOf, gap);
     return x >= Math.max(begin - 3, LABEL_WIDTH) && x <= end + 3;
-  })?.text ?? "";
+  })?.message ?? "";
 }
 
 /**

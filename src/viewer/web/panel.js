@@ -9,7 +9,7 @@ import { counted, duration, exactDuration, grouped, missing, moment, spelt } fro
  * @typedef {{name: string, count: number, is_exact: boolean, total: number, max: number,
  *   percentiles: number[], edges: number[], histogram: number[]}} Durations
  */
-/** @typedef {{name: string, label: string, row: number, begin: import("./api.js").Whole, duration: number}} Span */
+/** @typedef {{name: string, label: string, row: number, time: import("./api.js").Whole, duration: number}} Span */
 
 const TABS = /** @type {const} */ (["spans", "counts", "event"]);
 const LEVELS = ["emergency", "alert", "critical", "error", "warning", "notice", "info", "debug"];
@@ -104,8 +104,8 @@ async function makeSlowest({ name, edges, histogram }, signal) {
   /** @type {{count: number, spans: Span[]}} */
   const { count, spans } = await ask("slowest", { ...scope(), name, least, below }, signal);
   const rows = spans.map((span) => {
-    const begin = relative(span.begin), length = Number(span.duration);
-    const row = makeRow(span.name, [moment(span.begin), `${grouped(length)} ns`],
+    const begin = relative(span.time), length = Number(span.duration);
+    const row = makeRow(span.name, [moment(span.time), `${grouped(length)} ns`],
       () => onSpan({ begin, end: begin + length }, span));
     row.firstElementChild?.replaceChildren(span.label);
     return row;

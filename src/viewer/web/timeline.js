@@ -45,7 +45,7 @@ export const paintTimeline = onceAFrame(() => {
   const surface = prepare(canvas), { colour, fill, width, height } = surface;
   if (!hasTimes()) return;
   painter.paintAxis(surface, xOf, false);
-  for (let number = frame?.first ?? 0; frame && number < frame.first + frame.rows.length; number++) {
+  for (let number = frame?.first_row ?? 0; frame && number < frame.first_row + frame.rows.length; number++) {
     painter.paintRow(surface, xOf, frame, number, rowsTop() + tops[number] - scroller.scrollTop);
   }
   const known = frame?.known_until ?? null;
@@ -84,7 +84,8 @@ function loadRows() {
   channel.run(async (signal) => {
     const first = Math.max(rowAt(scroller.scrollTop) - 2, 0), question = asked();
     const count = Math.min(Math.ceil(canvas.clientHeight / painter.heightOf(0)) + 5, MOST_ROWS);
-    const answer = await ask("timeline", { ...bounds(question.view), width: question.width, first, count }, signal);
+    const query = { ...bounds(question.view), width: question.width, first_row: first, count };
+    const answer = await ask("timeline", query, signal);
     showFrame({ ...answer, ...question });
     if (answer.has_new_rows) loadRows();
   });
@@ -129,7 +130,7 @@ function changePlots() {
 /** @param {MouseEvent} event */
 function pick({ offsetX: x, offsetY }) {
   const y = offsetY - rowsTop() + scroller.scrollTop, number = rowAt(y);
-  const found = frame && offsetY >= rowsTop() && frame.rows[number - frame.first]
+  const found = frame && offsetY >= rowsTop() && frame.rows[number - frame.first_row]
     ? painter.pickInRow(xOf, frame, number, x, y - tops[number]) : { text: "" };
   return found.text ? found : { text: painter.gapAt(xOf, x) };
 }

@@ -81,8 +81,8 @@ export const members = (object) =>
  */
 export function missing(tally) {
   return [
-    tally.lost_events && `${counted(tally.lost_events, "event")} lost`,
-    tally.lost_packets && `${counted(tally.lost_packets, "packet")} lost`,
+    tally.discarded_events && `${counted(tally.discarded_events, "event")} lost`,
+    tally.discarded_packets && `${counted(tally.discarded_packets, "packet")} lost`,
     tally.uncounted_losses && "losses of unknown size",
     tally.damaged_places && counted(tally.damaged_places, "damaged place"),
   ].filter(Boolean).join(", ");
