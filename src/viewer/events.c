@@ -1,30 +1,15 @@
-/*
- * A page of the event table. Its place is a time and how many events of that time come before it,
- * so no event needs a number, and a page costs the same anywhere in any trace.
- */
+/* A page of the event table. */
 #include "formats/formats.h"
-#include "viewer/request.h"
+#include "viewer/paging.h"
 
 enum {
     MOST_EVENTS_A_PAGE = 500,
     FURTHEST_MOVE = 100000,
     LONGEST_LINE_BYTES = 1 << 20,
-    MOST_BYTES_READ_WHOLE = 64 << 20,
 };
 
-struct table_place {
-    int64_t time_ns; /* SPUR_NO_TIME for the very first event */
-    uint64_t skip;
-};
-
-/* Follows the place of each event that is read. */
-struct paging {
-    struct table_place place;
-    bool has_place;
-    struct time_range range; /* of the places that count */
-    uint64_t count, limit;
-    struct table_place *ring; /* or NULL; the places of the latest events */
-    size_t ring_size;
+struct page {
+    struct paging paging;
     uint64_t unwanted_count;
     struct printer *printer;
     struct buffer line;
@@ -33,17 +18,19 @@ struct paging {
 
 static bool put_event(struct paging *paging, const struct event *event, struct notices *faults)
 {
-    struct buffer *out = paging->out, *line = &paging->line;
+    struct page *page = (struct page *)paging;
+    struct buffer *out = page->out, *line = &page->line;
+    if (paging->count < page->unwanted_count)
+        return true;
     line->size = 0;
-    if (!paging->printer->print(
-            paging->printer,
+    if (!page->printer->print(
+            page->printer,
             &(struct slice){.events = &event, .count = 1, .previous_time_ns = SPUR_NO_TIME}, line,
             faults))
         return false;
     json_put_comma(out);
     buffer_puts(out, "{");
-    json_put_member(out, "time", paging->place.time_ns);
-    json_put_member(out, "skip", (int64_t)paging->place.skip);
+    json_put_place(out, paging->place);
     buffer_puts(out, ",\"event\":");
     if (line->size && line->size <= LONGEST_LINE_BYTES) {
         buffer_append(out, line->data, line->size - 1);
@@ -57,83 +44,43 @@ static bool put_event(struct paging *paging, const struct event *event, struct n
     return true;
 }
 
-static bool take_events(void *context, unsigned worker, const struct event *events, size_t count,
-                        struct notices *faults)
+struct stepping {
+    struct paging paging;
+    struct table_place *ring; /* the places of the latest events */
+    size_t ring_size;
+};
+
+static bool note_place(struct paging *paging, const struct event *event, struct notices *faults)
 {
-    (void)worker;
-    struct paging *paging = context;
-    for (const struct event *event = events; event < events + count; event++) {
-        /* An event whose time goes back is found from the time before it. */
-        if (paging->has_place && event->time_ns <= paging->place.time_ns)
-            paging->place.skip++;
-        else
-            paging->place = (struct table_place){event->time_ns, 0};
-        paging->has_place = true;
-        if (paging->place.time_ns < paging->range.begin_ns ||
-            paging->place.time_ns > paging->range.end_ns || paging->count == paging->limit)
-            continue;
-        if (paging->ring)
-            paging->ring[paging->count % paging->ring_size] = paging->place;
-        else if (paging->count >= paging->unwanted_count && !put_event(paging, event, faults))
-            return false;
-        paging->count++;
-    }
+    (void)event, (void)faults;
+    struct stepping *stepping = (struct stepping *)paging;
+    stepping->ring[paging->count % stepping->ring_size] = paging->place;
     return true;
-}
-
-/* Selecting by time would leave out the events that go back to before the range. */
-static bool must_read_whole(struct scene *scene)
-{
-    summary_lock(&scene->summary);
-    bool goes_back = scene->summary.totals.goes_back;
-    summary_unlock(&scene->summary);
-    return goes_back && scene->size_bytes <= MOST_BYTES_READ_WHOLE;
-}
-
-static bool read_range(struct request *request, struct time_range range, uint64_t limit,
-                       struct paging *paging)
-{
-    struct scene_query query;
-    struct notices repeated = {0};
-    bool is_whole = must_read_whole(request->scene);
-    bool is_read = request_select(request, is_whole ? ALL_TIME : range, false, &query);
-    query.selection.limit = is_whole ? NO_LIMIT : limit;
-    paging->has_place = false;
-    paging->range = range;
-    paging->limit = limit;
-    paging->count = 0;
-    is_read =
-        is_read &&
-        (tally_in_order(&query.selection, query.filter ? request->scene->options->threads : 1,
-                        &(struct visitor){take_events, paging}, &(struct tally){0}, &repeated) ||
-         fail_memory(&request->error));
-    scene_query_free(&query);
-    notices_free(&repeated);
-    return is_read;
 }
 
 /* Streams are read only forward, so ever wider stretches before the time are tried. */
 static bool step_back(struct request *request, uint64_t count, struct table_place *place)
 {
     const struct scene *scene = request->scene;
-    struct paging paging = {.ring = calloc(count, sizeof *paging.ring), .ring_size = count};
-    bool is_found = paging.ring || fail_memory(&request->error);
+    struct stepping stepping = {{.take = note_place}, calloc(count, sizeof *stepping.ring), count};
+    struct paging *paging = &stepping.paging;
+    bool is_found = stepping.ring || fail_memory(&request->error);
     int64_t end_ns = MIN(place->time_ns - 1, scene->range.end_ns);
     uint128_t reach_ns =
         (uint128_t)((uint64_t)scene->range.end_ns - (uint64_t)scene->range.begin_ns) * 64 * count /
             (scene->size_bytes + 1) +
         1;
-    for (bool is_all = false; is_found && !is_all && paging.count < count; reach_ns *= 16) {
+    for (bool is_all = false; is_found && !is_all && paging->count < count; reach_ns *= 16) {
         is_all = (int128_t)end_ns - (int128_t)reach_ns <= scene->range.begin_ns;
-        is_found = read_range(
-            request,
+        is_found = paging_read(
+            paging, request,
             (struct time_range){is_all ? INT64_MIN : (int64_t)(end_ns - (int128_t)reach_ns),
                                 place->time_ns - 1},
-            NO_LIMIT, &paging);
+            NO_LIMIT);
     }
-    *place = is_found && paging.count >= count ? paging.ring[paging.count % count]
-                                               : (struct table_place){SPUR_NO_TIME, 0};
-    free(paging.ring);
+    *place = is_found && paging->count >= count ? stepping.ring[paging->count % count]
+                                                : (struct table_place){SPUR_NO_TIME, 0};
+    free(stepping.ring);
     return is_found;
 }
 
@@ -150,19 +97,28 @@ bool answer_events(struct request *request)
         !step_back(request, (uint64_t) - (skip + move), &place))
         return false;
     static const struct print_options options;
-    struct paging paging = {.unwanted_count = place.skip,
-                            .out = &request->json,
-                            .printer = format_named("jsonl")->open_printer(
-                                &options, request->scene->inputs.class_index_count)};
-    if (!paging.printer)
+    struct buffer *out = &request->json;
+    struct page page = {.paging.take = put_event,
+                        .unwanted_count = place.skip,
+                        .out = out,
+                        .printer = format_named("jsonl")->open_printer(
+                            &options, request->scene->inputs.class_index_count)};
+    if (!page.printer)
         return fail_memory(&request->error);
-    buffer_puts(&request->json, "{\"events\":[");
-    bool is_read = read_range(request, (struct time_range){place.time_ns, INT64_MAX},
-                              place.skip + (uint64_t)count, &paging);
-    buffer_puts(&request->json, "]");
+    uint64_t limit = place.skip + (uint64_t)count;
+    buffer_puts(out, "{\"events\":[");
+    bool is_read =
+        paging_read(&page.paging, request, (struct time_range){place.time_ns, INT64_MAX}, limit);
+    buffer_puts(out, "]");
+    /* With a filter and no times, nothing else tells where the table ends. */
+    if (page.paging.has_place && page.paging.count < limit) {
+        buffer_puts(out, ",\"last\":{");
+        json_put_place(out, page.paging.place);
+        buffer_puts(out, "}");
+    }
     request_put_warnings(request, "where", "filter");
-    buffer_puts(&request->json, "}");
-    paging.printer->close(paging.printer);
-    buffer_free(&paging.line);
+    buffer_puts(out, "}");
+    page.printer->close(page.printer);
+    buffer_free(&page.line);
     return is_read;
 }

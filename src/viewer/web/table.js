@@ -36,7 +36,7 @@ const isChosen = (line) => line.time === chosen?.time && line.skip === chosen.sk
 export const timeOf = (line) => line.event.time ?? line.time;
 /** @param {number} time */
 const placeAt = (time) => ({ time: absolute(time), skip: 0 });
-const end = () => (hasTimes() ? placeAt(state.whole.end) : { time: null, skip: state.info.events });
+const end = () => (hasTimes() ? placeAt(state.whole.end) : { time: null, skip: Number.MAX_SAFE_INTEGER });
 
 /** @param {string} message */
 function showFault(message) {
@@ -109,8 +109,8 @@ function load(locate, afterwards) {
       isAtEnd = answer.events.length < count;
       // Near the end, the table is filled from before.
       if (isAtEnd && (time !== null || skip + move > 0)) {
-        const first = answer.events[0] ?? end();
-        const back = { at: first.time, skip: first.skip, move: answer.events.length - count };
+        const back = answer.last ? { at: answer.last.time, skip: answer.last.skip, move: 1 - count }
+          : { skip: 0, move: -count };
         answer = await ask("events", { ...query, ...back }, signal);
       }
       lines = answer.events;
