@@ -27,7 +27,7 @@ struct request {
 /* A failure with SPUR_EUSAGE is the asker's. */
 typedef bool request_handler(struct request *request);
 request_handler answer_info, answer_overview, answer_timeline, answer_plot, answer_events,
-    answer_counts, answer_spans, answer_slowest, answer_download;
+    answer_locate, answer_counts, answer_spans, answer_slowest, answer_download;
 
 static inline const char *request_text(const struct request *request, const char *name)
 {

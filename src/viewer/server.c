@@ -33,7 +33,7 @@ static const struct {
     {"api/timeline", answer_timeline}, {"api/plot", answer_plot},
     {"api/events", answer_events},     {"api/counts", answer_counts},
     {"api/spans", answer_spans},       {"api/slowest", answer_slowest},
-    {"api/download", answer_download},
+    {"api/download", answer_download}, {"api/locate", answer_locate},
 };
 
 struct running {

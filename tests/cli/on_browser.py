@@ -199,3 +199,17 @@ def test_an_empty_trace_says_so(page, tmp_path):
         page.open(viewer.url)
         page.sees("#timeline-note", "No events in view")
         page.sees("#table-note", "No events")
+
+
+def test_a_click_chooses_an_event_of_its_own_row(page, tmp_path):
+    crowd = [querying.at(10**9 + n, "shop:request", n, "/", 0) for n in range(100)]
+    trace = querying.make(tmp_path / "t", [
+        querying.at(0, "sched_wakeup", 1), *crowd,
+        querying.at(10**9 + 100, "shop:request", 100, "/alone", 0, thread=2),
+        querying.at(2 * 10**9, "sched_wakeup", 1)])
+    with viewing(tmp_path, trace) as viewer:
+        viewer.summarised()
+        page.open(viewer.url)
+        page.tip_at(725, 54, "shop:request")
+        page.do("await page.mouse.down(); await page.mouse.up()")
+        assert "/alone" in page.sees("#lines [aria-selected=true]")

@@ -295,3 +295,18 @@ def test_the_table_goes_back_into_events_with_no_time(tmp_path):
         page = viewer.ask("events", at=EPOCH_NS + 21, move=-3, count=4)["events"]
         assert [line["event"]["fields"]["n"] for line in page] == [7, 8, 20, 21]
         assert viewer.ask("events", where="n < 4", skip=99)["last"] == {"time": None, "skip": 3}
+
+
+def test_a_part_of_the_timeline_leads_to_its_own_event(shop):
+    def located(**query):
+        place = shop.ask("locate", **query)["place"]
+        (line,) = shop.ask("events", at=place["time"], skip=place["skip"], count=1)["events"]
+        return line["event"]["time"] - EPOCH_NS, line["event"]["name"]
+
+    wide = {"begin": EPOCH_NS, "end": EPOCH_NS + 9000}
+    assert located(**wide) == (0, "shop:request")
+    assert located(**wide, row=4, name="shop:lock_end") == (2020, "shop:lock_end")
+    assert located(**wide, row=3, name="shop:query") == (1000, "shop:query_begin")
+    assert located(begin=EPOCH_NS + 950, end=EPOCH_NS + 950, row=0, name="task0") == (
+        950, "sched_switch")
+    assert shop.ask("locate", **wide, row=3, where="vtid == 1")["place"] is None

@@ -88,7 +88,7 @@ function startParts() {
   startPanel((stretch, span) => {
     showWithMargin(stretch);
     scrollToRow(span.row);
-    chooseAt(stretch.begin, span.name, true);
+    chooseAt({ begin: stretch.begin, end: stretch.begin + 1, row: span.row, name: span.name }, true);
   });
   find("plot-form", HTMLFormElement).onsubmit = (event) => {
     event.preventDefault();

@@ -13,7 +13,7 @@ const PADDING = 3;
 
 /** @typedef {import("./dom.js").Surface} Surface */
 /** @typedef {(time: number) => number} Scale From a time to its place on the canvas. */
-/** @typedef {{text: string, time?: number, name?: string}} Picked */
+/** @typedef {{text: string, target?: import("./table.js").Target}} Picked */
 /** @typedef {{view: import("./state.js").Stretch, width: number}} Asked */
 /**
  * @typedef {object} Row Each list is flat.
@@ -128,13 +128,22 @@ export function pickInRow(xOf, frame, number, x, y) {
   for (let i = 0; i < spans.length; i += 4) {
     const time = frame.view.begin + Number(spans[i]), length = Number(spans[i + 1]), name = frame.names[spans[i + 3]];
     if (spans[i + 2] === level && x >= xOf(time) - 1 && x <= xOf(time + length) + 1) {
-      return { text: `${name}\n${exactDuration(length)}`, time, name };
+      const target = { begin: time, end: time + 1, row: number, name };
+      return { text: `${name}\n${exactDuration(length)}`, target };
     }
   }
+  /**
+   * @param {number} pixel
+   * @param {string} [name]
+   */
+  const inPixel = (pixel, name) =>
+    ({ begin: Math.floor(timeOfPixel(frame, pixel)), end: Math.ceil(timeOfPixel(frame, pixel + 1)), row: number, name });
   for (let i = 0; i < slivers.length; i += 4) {
     const [left, right] = [slivers[i], slivers[i] + slivers[i + 1]].map((pixel) => xOf(timeOfPixel(frame, pixel)));
     if (slivers[i + 2] === level && x >= left - 1 && x <= right + 1) {
-      return { text: `${frame.names[slivers[i + 3]]}\nZoom in to see each span` };
+      const along = Math.floor((slivers[i + 1] * (x - left)) / (right - left)), name = frame.names[slivers[i + 3]];
+      const pixel = slivers[i] + Math.max(Math.min(along, slivers[i + 1] - 1), 0);
+      return { text: `${name}\nZoom in to see each span`, target: inPixel(pixel, name) };
     }
   }
   let distance = 4;
@@ -145,7 +154,7 @@ export function pickInRow(xOf, frame, number, x, y) {
     if (Math.abs(xOf(time) - x) >= distance) continue;
     distance = Math.abs(xOf(time) - x);
     const many = name === undefined ? "Zoom in to see each event" : `${counted(count, "event")}, such as ${name}`;
-    nearest = { text: count === 1 && name !== undefined ? name : many, time: Math.floor(time), name };
+    nearest = { text: count === 1 && name !== undefined ? name : many, target: inPixel(events[i], name) };
   }
   return nearest;
 }

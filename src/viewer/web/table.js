@@ -1,11 +1,12 @@
 // The event table and its filter. It holds only the lines that it shows.
 import { Channel, ask } from "./api.js";
 import { announce, find, make, say, swatch } from "./dom.js";
-import { absolute, hasTimes, lengthOf, on, relative, setView, state, tell } from "./state.js";
+import { absolute, bounds, hasTimes, lengthOf, on, relative, setView, state, tell } from "./state.js";
 import { duration, members, moment } from "./words.js";
 
 /** @typedef {{time: import("./api.js").Whole | null, skip: number}} Place */
 /** @typedef {Place & {event: import("./api.js").TraceEvent}} Line */
+/** @typedef {import("./state.js").Stretch & {row?: number, name?: string}} Target A part of the timeline. */
 
 const LINE_HEIGHT = 20;
 const THUMB_HEIGHT = 24;
@@ -18,7 +19,7 @@ const filter = find("filter", HTMLInputElement), note = find("table-note", HTMLE
 const track = find("track", HTMLElement);
 /** @param {import("./api.js").Refusal} refusal */
 const onRefusal = (refusal) => (refusal.status === 400 ? showFault(refusal.message) : announce(refusal));
-const channel = new Channel(onRefusal, 150), trial = new Channel(onRefusal);
+const channel = new Channel(onRefusal, 150), trial = new Channel(onRefusal), locating = new Channel(onRefusal);
 /** @type {Line[]} */
 let lines = [];
 /** @type {Line | null} */
@@ -30,8 +31,13 @@ let pendingMove = 0;
 let onChoice = () => {};
 
 const capacity = () => Math.min(Math.max(Math.floor(frame.clientHeight / LINE_HEIGHT) - 1, 1), 400);
+/**
+ * @param {Line} line
+ * @param {Place | null} place
+ */
+const isAt = (line, place) => line.time === place?.time && line.skip === place.skip;
 /** @param {Line} line */
-const isChosen = (line) => line.time === chosen?.time && line.skip === chosen.skip;
+const isChosen = (line) => isAt(line, chosen);
 /** @param {Line} line Its place has a later time than the event, where the clock goes back. */
 export const timeOf = (line) => line.event.time ?? line.time;
 /** @param {number} time */
@@ -62,7 +68,7 @@ function draw() {
     const row = make("tr", "", make("td", "", moment(timeOf(line))), make("td", "", swatch(name), shortened(name)),
       make("td", "", threadOf(line.event)), make("td", "", text.slice(0, 400)));
     row.ariaSelected = `${isChosen(line)}`;
-    row.onclick = () => choose(line);
+    row.onclick = () => goTo(line);
     return row;
   }));
   const time = lines[0]?.time ?? null;
@@ -90,9 +96,14 @@ function choose(line, isQuiet = false) {
   const time = timeOf(line);
   state.cursor = time === null ? null : relative(time);
   draw();
-  bringIntoView(line);
   tell("cursor");
   onChoice(line, isQuiet);
+}
+
+/** @param {Line | undefined} line */
+function goTo(line) {
+  choose(line);
+  bringIntoView(line);
 }
 
 /**
@@ -144,16 +155,16 @@ function scroll(count, afterwards = () => bringIntoView(lines[0])) {
 function moveChoice(step) {
   const from = lines.findIndex(isChosen), to = from < 0 ? 0 : from + step;
   const kept = Math.min(Math.max(to, 0), lines.length - 1);
-  if (to === kept) choose(lines[to]);
-  else scroll(to - kept, () => choose(lines[kept]));
+  if (to === kept) goTo(lines[to]);
+  else scroll(to - kept, () => goTo(lines[kept]));
 }
 
 /** @param {KeyboardEvent} event */
 function press(event) {
   const step = { ArrowDown: 1, ArrowUp: -1, PageDown: capacity(), PageUp: -capacity() }[event.key];
   if (step) moveChoice(step);
-  else if (event.key === "Home") load(() => START, () => choose(lines[0]));
-  else if (event.key === "End") load(end, () => choose(lines.at(-1)));
+  else if (event.key === "Home") load(() => START, () => goTo(lines[0]));
+  else if (event.key === "End") load(end, () => goTo(lines.at(-1)));
   else return;
   event.preventDefault();
 }
@@ -176,15 +187,18 @@ function followView() {
 }
 
 /**
- * Chooses the first event from a time on, and of those the first with such a name.
- * @param {number} time
- * @param {string} [name]
+ * Chooses the target's event. If it has none to show, the table only goes there.
+ * @param {Target} target
  * @param {boolean} [isQuiet] Then its details are not brought to the front.
  */
-export function chooseAt(time, name = "", isQuiet = false) {
-  load(() => ({ ...placeAt(time), move: state.where ? 0 : -2 }), () => {
-    const later = lines.filter((line) => line.time !== null && relative(line.time) >= time);
-    choose(later.find((line) => line.event.name.startsWith(name)) ?? later[0], isQuiet);
+export function chooseAt(target, isQuiet = false) {
+  locating.run(async (signal) => {
+    const { row, name } = target, stretch = { begin: target.begin, end: Math.max(target.end, target.begin + 1) };
+    /** @type {{place: Place | null}} */
+    const { place } = await ask("locate", { ...bounds(stretch), row, name, where: state.where }, signal);
+    load(() => ({ ...(place ?? placeAt(target.begin)), move: state.where ? 0 : -2 }), () => {
+      choose(lines.find((line) => isAt(line, place)), isQuiet);
+    });
   });
 }
 
@@ -199,6 +213,9 @@ export function startTable(listener) {
   on(["view"], followView);
   on(["where"], () => {
     filter.value = state.where;
+    // Places count only the events that match, so the old one may now be another event's.
+    chosen = null;
+    locating.cancel();
     channel.cancel();
     load(state.info.is_live && state.view.end >= state.filled.end ? end : viewStart);
   });

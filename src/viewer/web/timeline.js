@@ -127,7 +127,10 @@ function changePlots() {
   }));
 }
 
-/** @param {MouseEvent} event */
+/**
+ * @param {MouseEvent} event
+ * @returns {painter.Picked}
+ */
 function pick({ offsetX: x, offsetY }) {
   const y = offsetY - rowsTop() + scroller.scrollTop, number = rowAt(y);
   const found = frame && offsetY >= rowsTop() && frame.rows[number - frame.first_row]
@@ -154,7 +157,7 @@ export function scrollToRow(number) {
   scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, bottom), top);
 }
 
-/** @param {(time: number, name?: string) => void} onChoice */
+/** @param {(target: import("./table.js").Target) => void} onChoice */
 export function startTimeline(onChoice) {
   const refresh = () => {
     paintTimeline();
@@ -188,9 +191,9 @@ export function startTimeline(onChoice) {
   };
   canvas.onpointerup = (event) => {
     if (!drag) return;
-    const selection = dragged(), { time, name } = { time: timeAt(event.offsetX), name: undefined, ...pick(event) };
+    const selection = dragged();
     drag = null;
     if (selection) select(selection);
-    else onChoice(time, name);
+    else onChoice(pick(event).target ?? { begin: timeAt(event.offsetX), end: state.whole.end });
   };
 }
