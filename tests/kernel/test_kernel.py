@@ -387,3 +387,18 @@ def test_system_calls_nest_under_the_spans_of_their_thread(guest):
         marks = [item for item in json.load(file)["traceEvents"] if item["ph"] == "X"]
     context = events("trace", "--event=calls:*")[0]["context"]
     assert {(item["pid"], item["tid"]) for item in marks} == {(context["vpid"], context["vtid"])}
+
+
+def test_system_wide_leaves_out_the_showing_of_its_own_events(guest, tmp_path):
+    guest("""
+        converse -o trace --live --system-wide --kernel syscalls:sys_enter_waitid,$WRITES >shown
+        tell 'calls flood 2 >/dev/null'
+        await 'grep -q "fd = 99" shown'
+        for status in /proc/[0-9]*/task/*/status; do
+            grep -q '^Name:.\\(spur\\|exe\\)$' $status 2>/dev/null && basename ${status%/*}
+        done >own || true
+        finish
+    """)
+    own = set(map(int, (tmp_path / "own").read_text().split()))
+    assert len(own) >= 3 and writes("trace") == [0, 1]
+    assert not own & {event["context"]["vtid"] for event in events("trace")}

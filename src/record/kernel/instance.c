@@ -216,9 +216,8 @@ static bool set(const struct instance *instance, const char *file, const char *t
 static bool configure(struct instance *instance, bool is_system_wide, size_t buffer_bytes,
                       struct spur_error *error)
 {
-    char size[24], recorder[24];
+    char size[24];
     snprintf(size, sizeof size, "%zu", buffer_bytes >> 10);
-    snprintf(recorder, sizeof recorder, "%d", getpid());
     /* A new instance has the options of the top one, whatever somebody has made of those. */
     const char *const settings[][2] = {
         {"tracing_on", "0"},
@@ -226,7 +225,7 @@ static bool configure(struct instance *instance, bool is_system_wide, size_t buf
         /* Only then does a page tell that events before it are missing. */
         {"options/overwrite", "1"},
         {"options/disable_on_free", "1"},
-        {"options/event-fork", is_system_wide ? "0" : "1"},
+        {"options/event-fork", "1"},
         {"buffer_size_kb", size},
     };
     for (size_t i = 0; i < COUNT_OF(settings); i++)
@@ -237,11 +236,11 @@ static bool configure(struct instance *instance, bool is_system_wide, size_t buf
     instance_write(instance, "0", "options/userstacktrace");
     if ((instance->release_fd = instance_open_file(instance, "free_buffer", O_WRONLY)) < 0)
         return fail_access("tracefs: free_buffer", error);
-    /* Fetching events makes events. */
-    if (is_system_wide)
-        return set(instance, "set_event_notrace_pid", recorder, error);
-    return (instance->threads_fd = instance_open_file(instance, "set_event_pid", O_WRONLY)) >= 0 ||
-           fail_access("tracefs: set_event_pid", error);
+    const char *list = is_system_wide ? "set_event_notrace_pid" : "set_event_pid";
+    instance->is_system_wide = is_system_wide;
+    return (instance->threads_fd = instance_open_file(instance, list, O_WRONLY)) >= 0 ||
+           fail(error, SPUR_EIO, "tracefs: %s: %s; kernel events need Linux 5.7 or later", list,
+                strerror(errno));
 }
 
 static bool add_probe(const struct instance *instance, const char *function,
@@ -285,9 +284,12 @@ bool instance_open(struct instance *instance, const struct kernel_options *optio
 bool instance_start(const struct instance *instance)
 {
     char id[24];
-    int size = snprintf(id, sizeof id, "%d\n", getpid());
-    return (instance->threads_fd < 0 || write(instance->threads_fd, id, size) > 0) &&
-           write(instance->switch_fd, "1", 1) == 1;
+    /*
+     * Fetching events makes events, and so does showing them. The recorder is left out only now,
+     * so that the command does not inherit that, while its later threads and children do.
+     */
+    int size = snprintf(id, sizeof id, "%d\n", instance->is_system_wide ? getppid() : getpid());
+    return write(instance->threads_fd, id, size) > 0 && write(instance->switch_fd, "1", 1) == 1;
 }
 
 void instance_halt(const struct instance *instance)

@@ -23,8 +23,9 @@ struct instance {
     struct tracefs_instance *handle;
     char name[INSTANCE_NAME_BYTES];
     int switch_fd;  /* tracing_on */
-    int threads_fd; /* set_event_pid, unless the recording is system-wide */
+    int threads_fd; /* of those to follow, or of those to leave out if it is system-wide */
     int release_fd; /* free_buffer: when we die, the kernel stops tracing and frees the memory */
+    bool is_system_wide;
 };
 
 /* Fails, with the remedy, unless tracefs is mounted and open to us. It never mounts it. */
