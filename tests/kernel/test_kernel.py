@@ -139,6 +139,7 @@ def test_every_event_of_the_kernel_has_a_class(guest, tmp_path):
     said = guest("""
         spur record --kernel-list >list
         spur record --kernel-list --kernel sched_switch >one
+        refused spur record --kernel-list --kernel 'shed:*' 2>none
         wc -l <$T/available_events >count
         spur record -o trace --kernel '*' --where 'event.name ~ "raw_sys*"' -- ls
     """)
@@ -147,6 +148,7 @@ def test_every_event_of_the_kernel_has_a_class(guest, tmp_path):
     assert len(set(listed.values())) == int((tmp_path / "count").read_text()) > 1000
     assert (tmp_path / "one").read_text().split() == ["sched:sched_switch", "sched_switch"]
     assert listed["irq:softirq_entry"] == "irq_softirq_entry"
+    assert "no event matches" in (tmp_path / "none").read_text()
     assert set(re.findall(r'^    name = "(.*)"', (tmp_path / "trace/metadata").read_text(),
                           re.M)) == set(listed.values())
     assert run("babeltrace2", "trace").stdout.count("\n") == counts("trace")[0] > 10
@@ -226,7 +228,8 @@ def test_a_module_that_comes_and_goes(guest):
                                                               greeting(3, "Grace")]
     assert 'who = "Grace"' in run("babeltrace2", "early").stdout
     assert said.count("recorded from now on") == said.count("its module was unloaded") == 2
-    assert counts("late")[1] and re.findall(r'no event matches "(.*)"', said) == ["nothing:*"]
+    assert counts("late")[1] and re.findall(r'no event matches "(.*)"', said) == [
+        "example:*", "nothing:*"]
 
 
 def test_probes(guest):
@@ -402,3 +405,9 @@ def test_system_wide_leaves_out_the_showing_of_its_own_events(guest, tmp_path):
     own = set(map(int, (tmp_path / "own").read_text().split()))
     assert len(own) >= 3 and writes("trace") == [0, 1]
     assert not own & {event["context"]["vtid"] for event in events("trace")}
+
+
+def test_an_address_in_a_long_shows_in_hexadecimal(guest):
+    guest("spur record -o trace --kernel kmem:kmalloc -- true")
+    assert re.search(r"call_site = 0xFFFF\w+, ptr = 0x\w+, bytes_req = \d+,",
+                     run(SPUR, "trace").stdout)

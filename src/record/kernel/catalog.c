@@ -192,6 +192,12 @@ bool catalog_begin(struct catalog *catalog, struct spur_error *error)
     spur_rules_add(&catalog->rules, true, "*", LOWEST_LEVEL);
     add_new_events(catalog, available);
     free(available);
+    for (size_t i = 0; i < patterns->count; i++)
+        if (!catalog->matched[i])
+            SAY(catalog,
+                "--kernel: no event matches \"%s\", unless a module brings one; spur record "
+                "--kernel-list lists them",
+                patterns->items[i]);
     return true;
 }
 
@@ -220,8 +226,7 @@ static bool drop_old_events(struct catalog *catalog, const char *available, cons
     if (emptier)
         SAY(catalog,
             "%s: its module was unloaded, so the kernel threw away the events that spur had not "
-            "yet "
-            "read; they count as one lost on each CPU",
+            "yet read; they count as one lost on each CPU",
             emptier->name);
     return emptier;
 }
@@ -270,11 +275,6 @@ static void review_probe(const struct catalog *catalog, const char *name)
 
 void catalog_review(const struct catalog *catalog)
 {
-    const struct kernel_names *patterns = &catalog->options->patterns;
-    for (size_t i = 0; i < patterns->count; i++)
-        if (!catalog->matched[i])
-            SAY(catalog, "--kernel: no event matches \"%s\"; spur record --kernel-list lists them",
-                patterns->items[i]);
     for (size_t i = 0; i < catalog->events.count; i++)
         if (instance_is_probe_group(catalog->events.items[i]->name))
             review_probe(catalog, catalog->events.items[i]->name + INSTANCE_NAME_BYTES);

@@ -51,7 +51,7 @@ bool catalog_refresh(struct catalog *catalog);
 /* As `steer` in tracer/linux/feeder.h. */
 void catalog_steer(struct catalog *catalog, const struct rule *rule);
 
-/* Tells of patterns that matched nothing, and of calls that a probe missed. */
+/* Tells of calls that a probe missed. */
 void catalog_review(const struct catalog *catalog);
 
 void catalog_free(struct catalog *catalog);

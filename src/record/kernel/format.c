@@ -158,11 +158,24 @@ static void type_array(const struct tep_format_field *from, const char *text,
     field->count = is_fixed ? from->size / element_bytes : 0;
 }
 
-static void type_integer(const struct tep_format_field *from, bool is_argument,
+/* The kernel keeps many an address in a long, and casts it for printing. */
+static bool holds_address(const struct tep_format_field *field, const char *text)
+{
+    if (field->flags & TEP_FIELD_IS_POINTER || strcmp(field->name, "__probe_ip") == 0)
+        return true;
+    char use[160];
+    int size = snprintf(use, sizeof use, "(void *)REC->%.100s", field->name);
+    for (const char *at = text; (at = strstr(at, use)); at++)
+        if (strchr(",\n", at[size]))
+            return true;
+    return false;
+}
+
+static void type_integer(const struct tep_format_field *from, const char *text, bool is_argument,
                          struct spur_site_field *field, struct field_source *source)
 {
     bool is_signed = from->flags & TEP_FIELD_IS_SIGNED;
-    bool is_address = from->flags & TEP_FIELD_IS_POINTER || strcmp(from->name, "__probe_ip") == 0;
+    bool is_address = holds_address(from, text);
     bool is_declared_signed = false;
     size_t size_bytes = is_argument ? declared_bytes(from->type, &is_declared_signed) : 0;
     if (size_bytes && size_bytes <= source->size_bytes && !is_signed) {
@@ -190,7 +203,7 @@ static bool add_field(struct kernel_format *format, const char *kernel_name, con
     if (from->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC) || !is_integer_size(from->size))
         type_array(from, text, field, source);
     else
-        type_integer(from, after(kernel_name, "syscalls:sys_enter_"), field, source);
+        type_integer(from, text, after(kernel_name, "syscalls:sys_enter_"), field, source);
     bool has_word = source->location == LOCATION_DYNAMIC || source->location == LOCATION_RELATIVE;
     format->fixed_bytes =
         MAX(format->fixed_bytes, source->offset_bytes + (has_word ? 4 : source->size_bytes));

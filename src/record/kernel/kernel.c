@@ -53,7 +53,8 @@ bool kernel_list(const struct kernel_options *options, struct buffer *out, struc
     arena_free(&arena);
     VECTOR_FREE(&names);
     free(text);
-    return !out->failed || fail_memory(error);
+    return out->failed ? fail_memory(error)
+                       : out->size || fail(error, SPUR_EIO, "--kernel: no event matches");
 }
 
 /* The feeder */
