@@ -88,11 +88,10 @@ static bool walk_spans(struct span_walk *walk, uint64_t least_ns)
 {
     struct request *request = walk->request;
     struct scene *scene = request->scene;
-    const char *where = request_text(request, "where");
     walk->range = ALL_TIME;
     if (!request_range(request, &walk->range))
         return false;
-    if ((!where || !*where) && scene->is_summarised && !scene->failure.code) {
+    if (!request_filter(request) && scene->is_summarised && !scene->failure.code) {
         struct span_extract extract = {0};
         span_store_extract(&scene->summary.spans, walk->range, least_ns, &extract);
         return span_extract_read(&extract, take_stored, walk) || fail_memory(&request->error);

@@ -19,6 +19,7 @@ struct extremes {
 struct kept_plot {
     struct kept_plot *next;
     char *text;
+    char *where;
     struct extremes cells[KEPT_CELLS];
 };
 
@@ -90,8 +91,7 @@ static bool read_plot(struct request *request, const struct expression *expressi
     struct notices repeated = {0};
     clear(cells, width);
     bool is_read =
-        scene_select(scene, view, NULL, expression_uses(expression, OWN_DURATION), &request->watch,
-                     &query, &request->error) &&
+        request_select(request, view, expression_uses(expression, OWN_DURATION), &query) &&
         ((probe_init(&plotting.probe, &expression, 1, scene->inputs.class_index_count) &&
           tally_events(&query.selection, scene->options->threads,
                        &(struct visitor){plot_events, &plotting}, &(struct tally){0}, &repeated)) ||
@@ -109,6 +109,7 @@ void plots_free(struct kept_plot *plots)
     while (plots) {
         struct kept_plot *next = plots->next;
         free(plots->text);
+        free(plots->where);
         free(plots);
         plots = next;
     }
@@ -119,9 +120,10 @@ static const struct kept_plot *keep_plot(struct request *request,
                                          const struct expression *expression)
 {
     struct scene *scene = request->scene;
+    const char *where = request_filter(request) ? request_filter(request) : "";
     struct kept_plot **place = &scene->plots;
     for (int count = 1; *place; place = &(*place)->next, count++) {
-        if (strcmp((*place)->text, expression->text) == 0)
+        if (strcmp((*place)->text, expression->text) == 0 && strcmp((*place)->where, where) == 0)
             return *place;
         if (count == KEPT_PLOTS)
             break;
@@ -129,7 +131,7 @@ static const struct kept_plot *keep_plot(struct request *request,
     plots_free(*place);
     *place = NULL;
     struct kept_plot *plot = calloc(1, sizeof *plot);
-    if ((plot && (plot->text = strdup(expression->text)))
+    if ((plot && (plot->text = strdup(expression->text)) && (plot->where = strdup(where)))
             ? read_plot(request, expression, scene->range, KEPT_CELLS, plot->cells)
             : fail_memory(&request->error)) {
         plot->next = scene->plots;

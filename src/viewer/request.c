@@ -42,8 +42,8 @@ bool request_view(struct request *request, struct time_range *view, size_t *widt
 bool request_select(struct request *request, struct time_range range, bool folds,
                     struct scene_query *query)
 {
-    return scene_select(request->scene, range, request_text(request, "where"), folds,
-                        &request->watch, query, &request->error);
+    return scene_select(request->scene, range, request_filter(request), folds, &request->watch,
+                        query, &request->error);
 }
 
 /* With no schema, the names are known only once all has been read. */

@@ -34,6 +34,13 @@ static inline const char *request_text(const struct request *request, const char
     return request->get(request->connection, name);
 }
 
+/* The parameter `where`, or NULL if that is absent or empty. */
+static inline const char *request_filter(const struct request *request)
+{
+    const char *where = request_text(request, "where");
+    return where && *where ? where : NULL;
+}
+
 /* These leave the result as it is if the parameter is absent. */
 bool request_integer(struct request *request, const char *name, int64_t lowest, int64_t highest,
                      int64_t *number);

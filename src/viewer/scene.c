@@ -180,7 +180,7 @@ bool scene_select(struct scene *scene, struct time_range range, const char *wher
     struct selection *selection = &query->selection;
     selection->range = ranges_intersect(selection->range, range);
     selection->watch = watch;
-    if (!parse_filters(options->where, where && *where ? where : NULL, query, error))
+    if (!parse_filters(options->where, where, query, error))
         return false;
     if (folds || (query->filter && expression_uses(query->filter, OWN_DURATION))) {
         if (!pair(scene, error))

@@ -5,6 +5,8 @@
 enum {
     MOST_ROWS_A_VIEW = 100,
     MOST_SPANS_A_VIEW = 1500000,
+    /* The summary knows no filter, so a longer wait is the only way to its events. */
+    MOST_EVENTS_TO_FILTER = 20 * MOST_EVENTS_A_VIEW,
 };
 
 struct drawn_row {
@@ -21,6 +23,7 @@ struct drawing {
     struct time_range view;
     size_t width;
     uint64_t pixel_ns;
+    const char *where;    /* or NULL */
     bool has_short_spans; /* else the grid stands for them */
     struct drawn_row rows[MOST_ROWS_A_VIEW];
     size_t row_count;
@@ -83,8 +86,8 @@ static bool read_events(struct drawing *drawing)
     struct scene_query query;
     struct notices repeated = {0};
     drawing->placers = ARENA_ARRAY(&drawing->arena, struct placer, threads);
-    bool is_read = scene_select(request->scene, drawing->view, NULL, false, &request->watch, &query,
-                                &request->error) &&
+    bool is_read = scene_select(request->scene, drawing->view, drawing->where, false,
+                                &request->watch, &query, &request->error) &&
                    ((drawing->placers && tally_events(&query.selection, threads,
                                                       &(struct visitor){draw_events, drawing},
                                                       &(struct tally){0}, &repeated)) ||
@@ -244,13 +247,13 @@ static void put_row(struct drawing *drawing, const struct drawn_row *row)
 }
 
 /* A burst within a few cells of the grid can be seen only by reading it. */
-static bool should_read(struct scene *scene, struct time_range view)
+static bool should_read(struct scene *scene, struct time_range view, uint64_t most_events)
 {
     summary_lock(&scene->summary);
     bool is_within_cells =
         ((uint64_t)view.end_ns - (uint64_t)view.begin_ns) >> scene->summary.grid.shift < 16;
     summary_unlock(&scene->summary);
-    return is_within_cells || scene_estimate(scene, view) <= MOST_EVENTS_A_VIEW;
+    return is_within_cells || scene_estimate(scene, view) <= most_events;
 }
 
 static bool draw(struct drawing *drawing, size_t first, size_t count)
@@ -258,7 +261,8 @@ static bool draw(struct drawing *drawing, size_t first, size_t count)
     struct request *request = drawing->request;
     struct buffer *out = &request->json;
     struct span_extract extract = {0};
-    bool reads_events = should_read(request->scene, drawing->view);
+    bool reads_events = should_read(request->scene, drawing->view,
+                                    drawing->where ? MOST_EVENTS_TO_FILTER : MOST_EVENTS_A_VIEW);
     unsigned rows_before = request->scene->summary.roster.row_count;
     bool is_drawn = consult_summary(drawing, first, count, reads_events, &extract) &&
                     span_extract_read(&extract, draw_spans, drawing);
@@ -267,6 +271,7 @@ static bool draw(struct drawing *drawing, size_t first, size_t count)
         return fail_memory(&request->error);
     if (reads_events && !read_events(drawing))
         return false;
+    buffer_printf(out, ",\"is_filtered\":%s", reads_events && drawing->where ? "true" : "false");
     buffer_printf(out, ",\"has_new_rows\":%s,\"rows\":[",
                   request->scene->summary.roster.row_count > rows_before ? "true" : "false");
     for (size_t i = 0; i < drawing->row_count; i++)
@@ -283,6 +288,7 @@ bool answer_timeline(struct request *request)
         return fail_memory(&request->error);
     int64_t first = 0, count = MOST_ROWS_A_VIEW;
     drawing->request = request;
+    drawing->where = request_filter(request);
     bool is_drawn = request_view(request, &drawing->view, &drawing->width) &&
                     request_integer(request, "first_row", 0, MOST_ROWS, &first) &&
                     request_integer(request, "count", 0, MOST_ROWS_A_VIEW, &count);

@@ -181,6 +181,7 @@ def test_a_trace_too_large_to_read_for_one_view(tmp_path):
         assert row["slivers"] == [0, 100, 0, 0] and row["spans"] == []
         assert groups(viewer.ask("plot", of="v", width=2)["points"], 3) == [
             (0, 0, 250), (1, 0, 250)]
+        assert viewer.ask("plot", of="v", width=1, where="v < 9")["points"] == [0, 0, 8]
         assert viewer.ask("spans")["names"][0]["count"] == 25 << 16
 
 
@@ -310,3 +311,10 @@ def test_a_part_of_the_timeline_leads_to_its_own_event(shop):
     assert located(begin=EPOCH_NS + 950, end=EPOCH_NS + 950, row=0, name="task0") == (
         950, "sched_switch")
     assert shop.ask("locate", **wide, row=3, where="vtid == 1")["place"] is None
+
+
+def test_the_timeline_and_the_plots_obey_the_filter(shop):
+    frame = shop.ask("timeline", where="size == 7")
+    assert frame["is_filtered"] and not shop.ask("timeline", where="")["is_filtered"]
+    assert [sum(row["events"][1::3]) for row in frame["rows"]] == [0, 0, 2, 2, 2]
+    assert shop.ask("plot", of="id", where="size == 7", width=1)["points"] == [0, 7, 257]

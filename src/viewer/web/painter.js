@@ -24,7 +24,7 @@ const PADDING = 3;
  */
 /**
  * @typedef {Asked & {first_row: number, levels: number[], rows: Row[], names: string[],
- *   known_until: import("./api.js").Whole | null, has_new_rows: boolean}} Frame
+ *   known_until: import("./api.js").Whole | null, has_new_rows: boolean, is_filtered: boolean}} Frame
  */
 
 /** @param {number} levels Or -1 for a row of the state. */

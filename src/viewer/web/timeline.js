@@ -9,7 +9,8 @@ const MOST_ROWS = 100;
 
 const canvas = find("rows", HTMLCanvasElement), scroller = find("scroller", HTMLElement);
 const note = find("timeline-note", HTMLElement);
-const channel = new Channel(announce, 150);
+// The table shows the faults of the filter, in their place.
+const channel = new Channel((refusal) => refusal.status === 400 && state.where || announce(refusal), 150);
 /** @type {painter.Frame | null} */
 let frame = null;
 /** Of each row, and last of the end of all. */
@@ -74,7 +75,9 @@ function showFrame(answer) {
   find("spacer", HTMLElement).style.height = `${Math.max(hidden, 0)}px`;
   const isEmpty = frame.rows.every((row) => !row.events.length && !row.spans.length && !row.slivers.length);
   const cause = state.info.percent < 100 ? "Detail is on its way. Zoom in to see it at once." : "No events in view";
-  say(note, isEmpty ? cause : "");
+  if (!state.where) say(note, isEmpty ? cause : "");
+  else if (!frame.is_filtered) say(note, "Too many events to filter. Zoom in to see only those that match.");
+  else say(note, frame.rows.some((row) => row.events.length) ? "" : "No event in view matches the filter");
   paintTimeline();
 }
 
@@ -84,7 +87,7 @@ function loadRows() {
   channel.run(async (signal) => {
     const first = Math.max(rowAt(scroller.scrollTop) - 2, 0), question = asked();
     const count = Math.min(Math.ceil(canvas.clientHeight / painter.heightOf(0)) + 5, MOST_ROWS);
-    const query = { ...bounds(question.view), width: question.width, first_row: first, count };
+    const query = { ...bounds(question.view), width: question.width, first_row: first, count, where: state.where };
     const answer = await ask("timeline", query, signal);
     showFrame({ ...answer, ...question });
     if (answer.has_new_rows) loadRows();
@@ -95,7 +98,8 @@ function loadPlots() {
   for (const [text, plot] of hasTimes() ? plots : []) {
     plot.channel.run(async (signal) => {
       const question = asked();
-      const answer = await ask("plot", { ...bounds(question.view), width: question.width, of: text }, signal);
+      const query = { ...bounds(question.view), width: question.width, of: text, where: state.where };
+      const answer = await ask("plot", query, signal);
       Object.assign(plot, question, answer, { note: answer.points.length ? "" : answer.warnings.join(" ") });
       paintTimeline();
     });
@@ -166,7 +170,8 @@ export function startTimeline(onChoice) {
   };
   new ResizeObserver(refresh).observe(canvas);
   on(["plots"], changePlots);
-  on(["trace", "view", "plots"], refresh);
+  on(["where"], () => plots.forEach((plot) => plot.channel.cancel()));
+  on(["trace", "view", "plots", "where"], refresh);
   on(["selection", "cursor", "theme"], paintTimeline);
   scroller.onscroll = () => {
     paintTimeline();
