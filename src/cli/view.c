@@ -129,6 +129,10 @@ static bool parse_options(struct viewing *viewing, struct arguments *arguments,
     options->where = reading->where ? reading->where->text : NULL;
     options->span_rules = reading->span_rules;
     options->span_rules.of_calls = true;
+    /* The end of a pair has fields of its own, which folding would hide. */
+    options->folds = reading->folds && !reading->span_rules.begin;
+    options->time_style = reading->print.time_style;
+    options->in_utc = reading->print.in_utc;
     options->rules = &viewing->rules;
     options->threads = reading->request.threads;
     for (size_t i = 0; i < reading->paths.count; i++)

@@ -189,8 +189,13 @@ bool answer_info(struct request *request)
         is_summarised
             ? 100
             : (int64_t)MIN(100 * scene->watch.read_bytes / MAX(scene->watch.total_bytes, 1), 99));
-    buffer_printf(out, ",\"from_epoch\":%s,\"is_live\":%s", from_epoch ? "true" : "false",
-                  request->is_live ? "true" : "false");
+    buffer_printf(out, ",\"is_live\":%s", request->is_live ? "true" : "false");
+    enum time_style style = from_epoch ? scene->options->time_style : TIME_SECONDS;
+    buffer_printf(out, ",\"in_utc\":%s,\"time_style\":\"%s\"",
+                  scene->options->in_utc ? "true" : "false",
+                  style == TIME_SECONDS ? "seconds"
+                  : style == TIME_DATE  ? "date"
+                                        : "day");
     put_totals(out, &scene->summary);
     put_choices(out, inputs);
     buffer_puts(out, ",\"warnings\":[");

@@ -50,10 +50,16 @@ static bool note_time(void *time_ns, unsigned worker, const struct event *events
  */
 static bool end_at_limit(struct scene *scene, uint64_t limit)
 {
+    for (size_t i = 0; i < scene->inputs.streams.count; i++) {
+        if (!scene->inputs.streams.items[i]->clock) {
+            notices_warn(&scene->messages, "--limit is not applied, since a stream has no clock");
+            return true;
+        }
+    }
     struct scene_query query;
     struct notices repeated = {0};
     struct tally tally;
-    int64_t last_ns = scene->bounds.range.end_ns;
+    int64_t last_ns = INT64_MIN;
     bool is_found = scene_select(scene, ALL_TIME, NULL, false, &scene->watch, &query, NULL);
     query.selection.limit = limit;
     is_found =
@@ -64,6 +70,19 @@ static bool end_at_limit(struct scene *scene, uint64_t limit)
     scene_query_free(&query);
     notices_free(&repeated);
     return is_found;
+}
+
+static void check_patterns(struct scene *scene)
+{
+    const struct scene_options *options = scene->options;
+    struct selection folded = scene->bounds;
+    folded.folding = scene->folding;
+    for (size_t i = 0; i < options->pattern_count; i++)
+        selection_check_pattern(&folded, options->patterns[i], &scene->messages);
+    if (options->span_rules.begin) {
+        selection_check_pattern(&scene->bounds, options->span_rules.begin, &scene->messages);
+        selection_check_pattern(&scene->bounds, options->span_rules.end, &scene->messages);
+    }
 }
 
 struct scene *scene_new(const struct scene_options *options, struct selection *bounds,
@@ -88,6 +107,8 @@ struct scene *scene_new(const struct scene_options *options, struct selection *b
     bool is_made = (scene->folding = folding_new(inputs, &options->span_rules)) &&
                    inputs_measure(inputs, true) &&
                    (bounds->limit == NO_LIMIT || end_at_limit(scene, bounds->limit));
+    if (is_made)
+        check_patterns(scene);
     for (size_t i = 0; i < inputs->streams.count; i++)
         scene->size_bytes += inputs->streams.items[i]->size_bytes;
     scene->range = ranges_intersect(streams_range(inputs->streams.items, inputs->streams.count),
@@ -182,7 +203,8 @@ bool scene_select(struct scene *scene, struct time_range range, const char *wher
     selection->watch = watch;
     if (!parse_filters(options->where, where, query, error))
         return false;
-    if (folds || (query->filter && expression_uses(query->filter, OWN_DURATION))) {
+    if (folds || options->folds ||
+        (query->filter && expression_uses(query->filter, OWN_DURATION))) {
         if (!pair(scene, error))
             return false;
         selection->folding = scene->folding;
@@ -248,6 +270,25 @@ static bool add_state(struct scene *scene, struct spur_error *error)
                              options->threads, error);
 }
 
+/* A selection can take one record of a span and leave the other, so then each has its own pass. */
+static bool add_events(struct scene *scene, struct spur_error *error)
+{
+    unsigned threads = scene->options->threads;
+    struct scene_query records, spans = {0};
+    bool is_added = scene_select(scene, ALL_TIME, NULL, false, &scene->watch, &records, error);
+    bool is_all = selection_is_all(&records.selection);
+    scene->watch.total_bytes += is_all ? 0 : scene->size_bytes;
+    is_added = is_added &&
+               (is_all || summary_add_events(&scene->summary, &scene->placing, &records.selection,
+                                             SUMMARY_RECORDS, threads, error)) &&
+               scene_select(scene, ALL_TIME, NULL, true, &scene->watch, &spans, error) &&
+               summary_add_events(&scene->summary, &scene->placing, &spans.selection,
+                                  is_all ? SUMMARY_BOTH : SUMMARY_SPANS, threads, error);
+    scene_query_free(&records);
+    scene_query_free(&spans);
+    return is_added;
+}
+
 static void *summarise(void *argument)
 {
     struct scene *scene = argument;
@@ -256,12 +297,7 @@ static void *summarise(void *argument)
     bool has_state = scene->range.begin_ns != SPUR_NO_TIME &&
                      (scene->options->state_glob || has_scheduler_events(&scene->inputs));
     scene->watch.total_bytes += scene->size_bytes * (1 + has_state);
-    struct scene_query query;
-    bool is_made = scene_select(scene, ALL_TIME, NULL, true, &scene->watch, &query, error) &&
-                   summary_add_events(summary, &scene->placing, &query.selection,
-                                      scene->options->threads, error) &&
-                   (!has_state || add_state(scene, error));
-    scene_query_free(&query);
+    bool is_made = add_events(scene, error) && (!has_state || add_state(scene, error));
     summary_lock(summary);
     is_made = is_made && span_store_flush(&summary->spans, error);
     summary_unlock(summary);

@@ -3,6 +3,7 @@
 #ifndef SPUR_VIEWER_SCENE_H
 #define SPUR_VIEWER_SCENE_H
 
+#include "base/calendar.h"
 #include "query/spans/roles.h"
 #include "query/state/cache.h"
 #include "viewer/summary.h"
@@ -14,6 +15,9 @@ struct scene_options {
     size_t pattern_count;
     const char *where; /* or NULL */
     struct span_rules span_rules;
+    bool folds; /* in the table and the counts too */
+    enum time_style time_style;
+    bool in_utc;
     const struct rules *rules;
     const char *state_glob; /* or NULL, for what ran on each CPU */
     unsigned threads;

@@ -15,6 +15,7 @@ struct building {
     struct trace_summary *summary;
     struct placing *placing;
     struct placer placer;
+    enum summary_parts parts;
     int64_t (*level_ends_ns)[MOST_LEVELS]; /* by row */
     int64_t latest_ns;
     struct spur_error *error;
@@ -98,9 +99,10 @@ static bool add_event(struct building *building, const struct event *event)
     summary->totals.goes_back |= event->time_ns < building->latest_ns;
     building->latest_ns = event->time_ns;
     if (!placing_place(building->placing, &building->placer, event, &placed) ||
-        !count_record(summary, event, placed.row, event->time_ns))
+        (building->parts & SUMMARY_RECORDS &&
+         !count_record(summary, event, placed.row, event->time_ns)))
         return fail_memory(building->error);
-    if (!placed.is_span || event->time_ns == SPUR_NO_TIME)
+    if (!(building->parts & SUMMARY_SPANS) || !placed.is_span || event->time_ns == SPUR_NO_TIME)
         return true;
     struct stored_span span = {event->time_ns, placed.duration_ns, (uint32_t)placed.name,
                                (uint16_t)placed.span_row, 0};
@@ -108,7 +110,7 @@ static bool add_event(struct building *building, const struct event *event)
                               span.begin_ns, span_end(&span));
     summary->totals.span_count++;
     summary->totals.times.end_ns = MAX(summary->totals.times.end_ns, span_end(&span));
-    return (!class_is_folded(event->class) ||
+    return (building->parts != SUMMARY_BOTH || !class_is_folded(event->class) ||
             count_record(summary, event, placed.row, span_end(&span)) ||
             fail_memory(building->error)) &&
            add_span(summary, &span, building->error);
@@ -156,7 +158,8 @@ static bool add_slice(struct building *building, const struct slice *slice)
     if (slice->count)
         summary->totals.reached_ns =
             MAX(summary->totals.reached_ns, slice->events[slice->count - 1]->time_ns);
-    added = added && (!slice->notice || add_notice(summary, slice->notice, slice->notice_time_ns) ||
+    added = added && (!slice->notice || !(building->parts & SUMMARY_RECORDS) ||
+                      add_notice(summary, slice->notice, slice->notice_time_ns) ||
                       fail_memory(building->error));
     grid_fit_budget(&summary->grid);
     summary_unlock(summary);
@@ -164,10 +167,11 @@ static bool add_slice(struct building *building, const struct slice *slice)
 }
 
 bool summary_add_events(struct trace_summary *summary, struct placing *placing,
-                        const struct selection *selection, unsigned threads,
-                        struct spur_error *error)
+                        const struct selection *selection, enum summary_parts parts,
+                        unsigned threads, struct spur_error *error)
 {
     struct building building = {.summary = summary,
+                                .parts = parts,
                                 .placing = placing,
                                 .level_ends_ns = calloc(MOST_ROWS, sizeof *building.level_ends_ns),
                                 .latest_ns = SPUR_NO_TIME,
@@ -182,9 +186,10 @@ bool summary_add_events(struct trace_summary *summary, struct placing *placing,
     prefetch_close(prefetch);
     probing_free(&building.placer.probing);
     free(building.level_ends_ns);
-    const struct pairing_counts *counts = &selection->folding->counts;
     lock_last(summary);
-    summary->totals.unmatched_count = counts->unmatched_begins + counts->unmatched_ends;
+    if (parts & SUMMARY_SPANS)
+        summary->totals.unmatched_count =
+            selection->folding->counts.unmatched_begins + selection->folding->counts.unmatched_ends;
     summary->totals.reached_ns =
         added && status == SCAN_END ? INT64_MAX : summary->totals.reached_ns;
     summary_unlock(summary);

@@ -53,10 +53,15 @@ void summary_unlock(struct trace_summary *summary);
 /* Under the lock. */
 void summary_warn(struct trace_summary *summary, const char *message);
 
-/* Adds the selected events, whose spans are folded. */
+enum summary_parts {
+    SUMMARY_RECORDS = 1, /* with the losses */
+    SUMMARY_SPANS = 2,   /* which takes a selection that folds */
+    SUMMARY_BOTH = 3,    /* then a folded span stands for two records */
+};
+
 bool summary_add_events(struct trace_summary *summary, struct placing *placing,
-                        const struct selection *selection, unsigned threads,
-                        struct spur_error *error);
+                        const struct selection *selection, enum summary_parts parts,
+                        unsigned threads, struct spur_error *error);
 
 /* Adds a row for each path of the state that matches the glob, within the grid's range. */
 bool summary_add_state(struct trace_summary *summary, const struct selection *selection,

@@ -213,3 +213,12 @@ def test_a_click_chooses_an_event_of_its_own_row(page, tmp_path):
         page.tip_at(725, 54, "shop:request")
         page.do("await page.mouse.down(); await page.mouse.up()")
         assert "/alone" in page.sees("#lines [aria-selected=true]")
+
+
+def test_times_follow_the_clock_options(page, tmp_path):
+    trace = write(tmp_path / "t", s0=packet([7]))
+    for options, text in [([], "07:13:20."), (["--clock-seconds"], "1700000000."),
+                          (["--clock-gmt", "--clock-date"], "2023-11-14 22:13:20.")]:
+        with viewing(tmp_path, trace, *options) as viewer:
+            page.open(viewer.url, timezoneId="Asia/Tokyo")
+            assert page.sees("#lines td") == text + "000000007"

@@ -318,3 +318,18 @@ def test_the_timeline_and_the_plots_obey_the_filter(shop):
     assert frame["is_filtered"] and not shop.ask("timeline", where="")["is_filtered"]
     assert [sum(row["events"][1::3]) for row in frame["rows"]] == [0, 0, 2, 2, 2]
     assert shop.ask("plot", of="id", where="size == 7", width=1)["points"] == [0, 7, 257]
+
+
+@pytest.mark.parametrize("option", ["--event=*_end", "--where=rows > 5", "--where=duration > 500ns",
+                                    "--begin=+4015ns", "--spans", "--limit=0"])
+def test_the_summary_counts_the_events_that_an_option_selects(shop, tmp_path, option):
+    count = len(read(shop.trace, option)[0])
+    with viewing(tmp_path, shop.trace, option) as viewer:
+        assert viewer.summarised()["events"] == viewer.ask("counts")["events"] == count
+
+
+def test_options_that_have_no_effect_are_named(shop, tmp_path):
+    with viewing(tmp_path, shop.trace, "--pair=shop:request,repl", "--event=query") as viewer:
+        assert [text.split('"')[1] for text in viewer.summarised()["warnings"]] == ["query", "repl"]
+    with viewing(tmp_path, write(tmp_path / "t", CLOCKLESS, s0=b"abc"), "--limit=1") as viewer:
+        assert "--limit is not applied" in viewer.summarised()["warnings"][0]

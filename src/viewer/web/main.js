@@ -66,6 +66,7 @@ function showFaults() {
 function showHeader() {
   const info = state.info, isWhole = info.percent === 100;
   document.title = `${info.title} – Spur`;
+  document.body.dataset.times = info.begin === null ? "none" : info.time_style;
   find("title", HTMLElement).textContent = info.title;
   find("facts", HTMLElement).textContent = [
     isWhole && counted(info.events, "event"), info.begin !== null && duration(lengthOf(state.whole)),

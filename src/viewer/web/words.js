@@ -41,19 +41,20 @@ export function size(bytes) {
 }
 
 /**
- * The local time of day where the clock has the epoch, and else seconds from its origin.
+ * As the text format has it: the time of day, or the seconds from the clock's origin.
  * @param {import("./api.js").Whole | null} time
  * @param {boolean} withDate
  */
-export function moment(time, withDate = false) {
+export function moment(time, withDate = state.info.time_style === "date") {
   if (time === null) return "no time";
   const ns = BigInt(time), magnitude = ns < 0n ? -ns : ns;
   const fraction = `${magnitude % NS_PER_S}`.padStart(9, "0");
-  if (!state.info.from_epoch || ns < 0n) {
+  if (state.info.time_style === "seconds" || ns < 0n) {
     return `${ns < 0n ? "-" : ""}${magnitude / NS_PER_S}.${fraction}`;
   }
+  const options = state.info.in_utc ? { timeZone: "UTC" } : {};
   // Sweden writes dates and times as ISO 8601 does.
-  const text = new Date(Number(ns / NS_PER_S) * 1000).toLocaleString("sv-SE");
+  const text = new Date(Number(ns / NS_PER_S) * 1000).toLocaleString("sv-SE", options);
   return `${withDate ? text : text.slice(-8)}.${fraction}`;
 }
 
