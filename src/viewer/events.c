@@ -1,5 +1,6 @@
 /* A page of the event table. */
 #include "formats/formats.h"
+#include "viewer/hex_fields.h"
 #include "viewer/paging.h"
 
 enum {
@@ -31,6 +32,7 @@ static bool put_event(struct paging *paging, const struct event *event, struct n
     json_put_comma(out);
     buffer_puts(out, "{");
     json_put_place(out, paging->place);
+    json_put_hex_fields(out, event->class);
     buffer_puts(out, ",\"event\":");
     if (line->size && line->size <= LONGEST_LINE_BYTES) {
         buffer_append(out, line->data, line->size - 1);

@@ -11,7 +11,7 @@ import heph_packets as heph
 import querying
 from conftest import ROOT, run
 from recording import SPUR, converse, program
-from traces import EPOCH_NS, packet, read, write
+from traces import BARE, EPOCH_NS, packet, read, write
 from viewing import viewing
 
 sys.path.append(str(ROOT / "bench"))
@@ -222,3 +222,15 @@ def test_times_follow_the_clock_options(page, tmp_path):
         with viewing(tmp_path, trace, *options) as viewer:
             page.open(viewer.url, timezoneId="Asia/Tokyo")
             assert page.sees("#lines td") == text + "000000007"
+
+
+def test_hexadecimal_fields_stay_so(page, tmp_path):
+    trace = write(tmp_path / "t", BARE + """
+        typealias integer { size = 64; base = 16; } := x64;
+        typealias integer { size = 8; signed = true; base = 16; } := x8;
+        event { name = e; fields := struct { x64 ip; struct { x8 a[2]; u8 ip; } s; }; };
+        """, s0=b"\xfe" * 8 + b"\x1f\xff\x10")
+    with viewing(tmp_path, trace) as viewer:
+        page.open(viewer.url)
+        page.click("#lines td", "ip=0xFEFEFEFEFEFEFEFE s={a=[0x1F, -0x1] ip=16}")
+        assert "0xFEFEFEFEFEFEFEFE" in page.sees("#panel", "Fields")

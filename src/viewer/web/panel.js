@@ -150,6 +150,7 @@ async function makeSpans(signal) {
 function makeDetails() {
   if (!line) return [remark("Choose an event in the table or on the timeline.")];
   const { name, level, duration: length, message, source, trace, stream, fields = {}, context = {} } = line.event;
+  const hex = line.hex;
   /** @param {[string, unknown][]} pairs */
   const list = (pairs) => make("dl", "", ...pairs.flatMap(([key, value]) =>
     (value === undefined ? [] : [make("dt", "", key), make("dd", "", `${value}`)])));
@@ -158,7 +159,8 @@ function makeDetails() {
    * @param {object} values
    */
   const section = (title, values) => (Object.keys(values).length
-    ? [make("h2", "", title), list(Object.entries(values).map(([key, value]) => [key, spelt(value)]))] : []);
+    ? [make("h2", "", title), list(Object.entries(values).map(([key, value]) =>
+      [key, spelt(value, `${title.toLowerCase()}.${key}`, hex)]))] : []);
   return [make("h2", "", swatch(name), name),
     list([["time", moment(timeOf(line), true)],
       ["duration", length === undefined ? length : exactDuration(Number(length))],

@@ -5,7 +5,7 @@ import { absolute, bounds, hasTimes, lengthOf, on, relative, setView, state, tel
 import { duration, members, moment } from "./words.js";
 
 /** @typedef {{time: import("./api.js").Whole | null, skip: number}} Place */
-/** @typedef {Place & {event: import("./api.js").TraceEvent}} Line */
+/** @typedef {Place & {event: import("./api.js").TraceEvent, hex: string[]}} Line */
 /** @typedef {import("./state.js").Stretch & {row?: number, name?: string}} Target A part of the timeline. */
 
 const LINE_HEIGHT = 20;
@@ -64,7 +64,8 @@ const shortened = (name) => (name.length > 26 ? name.replace(/^\w{9,}:(?=.)/, "â
 function draw() {
   find("lines", HTMLElement).replaceChildren(...lines.map((line) => {
     const { name, message, fields = {}, duration: length } = line.event;
-    const text = (length === undefined ? "" : `(${duration(Number(length))}) `) + (message ?? members(fields));
+    const text = (length === undefined ? "" : `(${duration(Number(length))}) `) +
+      (message ?? members(fields, "fields", line.hex));
     const row = make("tr", "", make("td", "", moment(timeOf(line))), make("td", "", swatch(name), shortened(name)),
       make("td", "", threadOf(line.event)), make("td", "", text.slice(0, 400)));
     row.ariaSelected = `${isChosen(line)}`;

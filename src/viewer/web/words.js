@@ -60,21 +60,31 @@ export function moment(time, withDate = state.info.time_style === "date") {
 
 /**
  * @param {unknown} value
+ * @param {string} path Its own, as in "fields.peer".
+ * @param {string[]} hex The paths of the integers to show in hexadecimal.
  * @returns {string}
  */
-export function spelt(value) {
-  if (Array.isArray(value)) return `[${value.map(spelt).join(", ")}]`;
+export function spelt(value, path, hex) {
+  if (Array.isArray(value)) return `[${value.map((item) => spelt(item, path, hex)).join(", ")}]`;
   if (typeof value === "string") return JSON.stringify(value);
+  if (hex.includes(path) && (typeof value === "bigint" || Number.isSafeInteger(value))) {
+    return BigInt(`${value}`).toString(16).toUpperCase().replace(/^-?/, "$&0x");
+  }
   if (typeof value !== "object" || value === null) return `${value}`;
   if ("labels" in value && "value" in value && Array.isArray(value.labels)) {
-    return value.labels.length ? `${value.labels.join("|")} (${value.value})` : `${value.value}`;
+    const number = spelt(value.value, path, hex);
+    return value.labels.length ? `${value.labels.join("|")} (${number})` : number;
   }
-  return `{${members(value)}}`;
+  return `{${members(value, path, hex)}}`;
 }
 
-/** @param {object} object */
-export const members = (object) =>
-  Object.entries(object).map(([name, value]) => `${name}=${spelt(value)}`).join(" ");
+/**
+ * @param {object} object
+ * @param {string} path
+ * @param {string[]} hex
+ */
+export const members = (object, path, hex) =>
+  Object.entries(object).map(([name, value]) => `${name}=${spelt(value, `${path}.${name}`, hex)}`).join(" ");
 
 /**
  * What an answer lacks, or "".
