@@ -11,6 +11,7 @@
 
 enum {
     OPTION_PORT = FIRST_COMMAND_OPTION,
+    OPTION_ADDRESS_FILE,
     OPTION_RULES,
     OPTION_PATH,
     OPTION_NO_CACHE,
@@ -18,6 +19,8 @@ enum {
 
 static const struct option view_options[] = {
     {OPTION_PORT, "port", 0, "N", "listen on this port of 127.0.0.1 (default: a free one)"},
+    {OPTION_ADDRESS_FILE, "address-file", 0, "FILE",
+     "keep the address there, so that bookmarks work in later runs"},
     {OPTION_RULES, "rules", 0, "FILE", "state rules, as for spur state; may be repeated"},
     {OPTION_PATH, "path", 0, "GLOB",
      "show these paths of the state as rows (default: cpu[*]/name)"},
@@ -34,7 +37,8 @@ struct viewing {
     struct notices said;
     bool has_rule_file;
     bool uses_cache;
-    uint16_t port;
+    struct viewer_address address;
+    const char *address_path; /* or NULL */
     struct server *server;
     size_t scene_count;
 };
@@ -65,9 +69,16 @@ static bool start_server(struct viewing *viewing, struct spur_error *error)
 {
     if (viewing->server)
         return true;
-    if (!(viewing->server = server_start(viewing->port, error)))
+    const char *path = viewing->address_path;
+    if ((path && !address_load(&viewing->address, path, error)) ||
+        !(viewing->server = server_start(&viewing->address, error)))
         return false;
-    puts(server_url(viewing->server));
+    bool is_new = !*viewing->address.token;
+    if (path && is_new && !address_save(server_address(viewing->server), path, error))
+        return false;
+    char url[URL_BYTES];
+    address_spell(server_address(viewing->server), url);
+    puts(url);
     fflush(stdout);
     complain("open that address in a browser; Ctrl-C ends the viewer");
     return true;
@@ -111,7 +122,9 @@ static bool parse_options(struct viewing *viewing, struct arguments *arguments,
         if (id == OPTION_RULES && !rules_add_file(&viewing->rules, arguments->value, error))
             return false;
         if (id == OPTION_PORT)
-            viewing->port = (uint16_t)arguments_integer(arguments, 0, UINT16_MAX);
+            viewing->address.port = (uint16_t)arguments_integer(arguments, 0, UINT16_MAX);
+        if (id == OPTION_ADDRESS_FILE)
+            viewing->address_path = arguments->value;
         viewing->options.state_glob =
             id == OPTION_PATH ? arguments->value : viewing->options.state_glob;
         viewing->has_rule_file |= id == OPTION_RULES;

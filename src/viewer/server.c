@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,8 +14,6 @@
 #include "viewer/request.h"
 
 enum {
-    TOKEN_BYTES = 16,
-    TOKEN_SIZE = 2 * TOKEN_BYTES,
     MOST_CONNECTIONS = 64,
     IDLE_S = 600,
     STACK_BYTES = 8 << 20,
@@ -44,8 +41,7 @@ struct running {
 
 struct server {
     struct MHD_Daemon *daemon;
-    char token[TOKEN_SIZE + 1];
-    char url[80];
+    struct viewer_address address;
     pthread_t watcher;
     bool has_watcher;
 
@@ -210,10 +206,12 @@ static enum MHD_Result take_request(void *context, struct MHD_Connection *connec
             MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST)))
         return refuse(connection, MHD_HTTP_FORBIDDEN,
                       "the viewer answers only as 127.0.0.1 or localhost");
-    if (strlen(url) < TOKEN_SIZE + 2 || CRYPTO_memcmp(url + 1, server->token, TOKEN_SIZE) != 0 ||
+    if (strlen(url) < TOKEN_SIZE + 2 ||
+        CRYPTO_memcmp(url + 1, server->address.token, TOKEN_SIZE) != 0 ||
         url[TOKEN_SIZE + 1] != '/')
         return refuse(connection, MHD_HTTP_FORBIDDEN,
-                      "open the whole address that spur view printed; it is new for each run");
+                      "open the whole address that spur view printed; without --address-file it is "
+                      "new for each run");
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0)
         return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served");
     /* An answer to the first call, which comes with the headers, would close the connection. */
@@ -248,17 +246,12 @@ static int listen_on(uint16_t *port, struct spur_error *error)
     return -1;
 }
 
-static bool start_daemon(struct server *server, uint16_t port, struct spur_error *error)
+static bool start_daemon(struct server *server, struct spur_error *error)
 {
-    uint8_t random[TOKEN_BYTES];
-    if (getrandom(random, sizeof random, 0) != sizeof random)
-        return fail_errno(error, "cannot make a token");
-    for (size_t i = 0; i < sizeof random; i++)
-        snprintf(server->token + 2 * i, 3, "%02x", random[i]);
-    int fd = listen_on(&port, error);
+    int fd =
+        address_make_token(&server->address, error) ? listen_on(&server->address.port, error) : -1;
     if (fd < 0)
         return false;
-    snprintf(server->url, sizeof server->url, "http://127.0.0.1:%u/%s/", port, server->token);
     /* Its threads leave signals to the program's own. */
     sigset_t all, before;
     sigfillset(&all);
@@ -274,21 +267,22 @@ static bool start_daemon(struct server *server, uint16_t port, struct spur_error
            fail(error, SPUR_EIO, "cannot start the server's threads");
 }
 
-struct server *server_start(uint16_t port, struct spur_error *error)
+struct server *server_start(const struct viewer_address *address, struct spur_error *error)
 {
     struct server *server = malloc(sizeof *server);
     if (server)
-        *server = (struct server){.mutex = PTHREAD_MUTEX_INITIALIZER,
+        *server = (struct server){.address = *address,
+                                  .mutex = PTHREAD_MUTEX_INITIALIZER,
                                   .changed = PTHREAD_COND_INITIALIZER};
-    if (server ? start_daemon(server, port, error) : fail_memory(error))
+    if (server ? start_daemon(server, error) : fail_memory(error))
         return server;
     server_stop(server);
     return NULL;
 }
 
-const char *server_url(const struct server *server)
+const struct viewer_address *server_address(const struct server *server)
 {
-    return server->url;
+    return &server->address;
 }
 
 void server_show(struct server *server, struct scene *scene)

@@ -2,14 +2,15 @@
 #ifndef SPUR_VIEWER_SERVER_H
 #define SPUR_VIEWER_SERVER_H
 
+#include "viewer/address.h"
 #include "viewer/scene.h"
 
 struct server;
 
-/* A port of 0 takes a free one. Until it has a scene, it answers that it is opening the inputs. */
-struct server *server_start(uint16_t port, struct spur_error *error);
+/* Until it has a scene, it answers that it is opening the inputs. */
+struct server *server_start(const struct viewer_address *address, struct spur_error *error);
 
-const char *server_url(const struct server *server);
+const struct viewer_address *server_address(const struct server *server);
 
 /* Takes over the caller's use of the scene, and lets go of the one before. */
 void server_show(struct server *server, struct scene *scene);

@@ -333,3 +333,17 @@ def test_options_that_have_no_effect_are_named(shop, tmp_path):
         assert [text.split('"')[1] for text in viewer.summarised()["warnings"]] == ["query", "repl"]
     with viewing(tmp_path, write(tmp_path / "t", CLOCKLESS, s0=b"abc"), "--limit=1") as viewer:
         assert "--limit is not applied" in viewer.summarised()["warnings"][0]
+
+
+def test_a_file_keeps_the_address_for_later_runs(spur, shop, tmp_path):
+    path, urls = tmp_path / "address", []
+    for _ in range(2):
+        with viewing(tmp_path, shop.trace, "--address-file", path) as viewer:
+            assert viewer.summarised()["events"] == 1800
+            urls.append(viewer.url + "\n")
+    assert urls == [path.read_text()] * 2 and path.stat().st_mode & 0o777 == 0o600
+    for mode, cause in (0o644, "only you"), (0o600, "no address"):
+        path.write_text("notes")
+        path.chmod(mode)
+        assert cause in spur("view", shop.trace, "--address-file", path, status=1).stderr
+        assert path.read_text() == "notes"
