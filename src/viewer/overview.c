@@ -104,14 +104,17 @@ bool answer_overview(struct request *request)
     struct scene *scene = request->scene;
     struct trace_summary *summary = &scene->summary;
     struct buffer *out = &request->json;
-    struct time_range view;
-    size_t width;
-    if (!request_view(request, &view, &width))
+    struct time_range view = {0};
+    size_t width = 0;
+    /* With no times there are still gaps to list. */
+    bool has_times = scene->range.begin_ns != SPUR_NO_TIME;
+    if (has_times && !request_view(request, &view, &width))
         return false;
     summary_lock(summary);
     bool is_counted = summary->totals.reached_ns == INT64_MAX;
     buffer_printf(out, "{\"unit\":\"%s\",\"lanes\":[", is_counted ? "events" : "bytes");
-    for (size_t lane = 0; lane < MIN(scene->inputs.streams.count, (size_t)STREAM_LANES); lane++)
+    for (size_t lane = 0;
+         has_times && lane < MIN(scene->inputs.streams.count, (size_t)STREAM_LANES); lane++)
         put_lane(request, lane, view, width, is_counted);
     buffer_puts(out, "],\"gaps\":[");
     for (size_t i = 0; i < summary->gaps.count; i++)

@@ -234,3 +234,16 @@ def test_hexadecimal_fields_stay_so(page, tmp_path):
         page.open(viewer.url)
         page.click("#lines td", "ip=0xFEFEFEFEFEFEFEFE s={a=[0x1F, -0x1] ip=16}")
         assert "0xFEFEFEFEFEFEFEFE" in page.sees("#panel", "Fields")
+
+
+def test_events_with_no_times(page, tmp_path):
+    trace = write(tmp_path / "t", BARE + "event { name = e; fields := struct { u16 n; }; };",
+                  s0=b"".join(n.to_bytes(2, "little") for n in range(900)) + b"\0")
+    with viewing(tmp_path, trace) as viewer:
+        page.open(viewer.url + "#where=n<100")
+        page.click("#lines td", "n=1")
+        page.press("v", "End")
+        page.sees("#lines [aria-selected=true]", "n=99")
+        assert page.sees("#scope").startswith("The whole trace")
+        page.click("#missing", "1 damaged place")
+        assert "s0" in page.sees("#fault-list li")

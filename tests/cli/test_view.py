@@ -293,6 +293,7 @@ def test_the_table_goes_back_into_events_with_no_time(tmp_path):
     write(tmp_path / "t/a", CLOCKLESS, s0=bytes(range(9)))
     write(tmp_path / "t/b", s0=packet([20, 21]))
     with viewing(tmp_path, tmp_path / "t") as viewer:
+        viewer.summarised()
         page = viewer.ask("events", at=EPOCH_NS + 21, move=-3, count=4)["events"]
         assert [line["event"]["fields"]["n"] for line in page] == [7, 8, 20, 21]
         assert viewer.ask("events", where="n < 4", skip=99)["last"] == {"time": None, "skip": 3}

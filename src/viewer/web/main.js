@@ -4,7 +4,7 @@ import { announce, find, make, say } from "./dom.js";
 import { startOverview } from "./overview.js";
 import { showEvent, startPanel } from "./panel.js";
 import {
-  fit, isFitted, lengthOf, pan, readAddress, relative, select, setView, showWithMargin, state, tell, zoom,
+  fit, hasTimes, isFitted, lengthOf, pan, readAddress, relative, select, setView, showWithMargin, state, tell, zoom,
 } from "./state.js";
 import { chooseAt, startTable } from "./table.js";
 import { paintTimeline, scrollToRow, startTimeline, zoomFraction } from "./timeline.js";
@@ -24,7 +24,7 @@ const KEYS = {
   a: () => pan(-0.12),
   d: () => pan(0.12),
   0: fit,
-  v: () => select(state.view),
+  v: () => hasTimes() && select(state.view),
   z: () => state.selection && showWithMargin(state.selection),
   escape: () => select(null),
   e: () => find("table", HTMLElement).focus(),

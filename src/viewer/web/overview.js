@@ -51,7 +51,6 @@ const paint = onceAFrame(() => {
 export function startOverview(onGaps) {
   const load = () => {
     canvas.hidden = !hasTimes();
-    if (canvas.hidden) return;
     channel.run(async (signal) => {
       const width = Math.min(Math.ceil(room() / 2), 8192);
       ({ lanes, gaps: state.gaps } = await ask("overview", { ...bounds(state.whole), width }, signal));

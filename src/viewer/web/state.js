@@ -62,6 +62,7 @@ export const isFitted = () => state.view.begin === state.filled.begin && state.v
  * @param {number} length
  */
 export function setView(begin, length) {
+  if (!hasTimes()) return;
   const whole = state.whole;
   length = Math.max(Math.min(Math.round(length), lengthOf(whole)), SHORTEST_VIEW_NS);
   begin = Math.max(Math.min(Math.round(begin), whole.end - length), whole.begin);
