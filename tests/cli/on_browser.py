@@ -247,3 +247,15 @@ def test_events_with_no_times(page, tmp_path):
         assert page.sees("#scope").startswith("The whole trace")
         page.click("#missing", "1 damaged place")
         assert "s0" in page.sees("#fault-list li")
+
+
+def test_a_loss_leads_to_its_place(page, tmp_path):
+    trace = querying.make(tmp_path / "t", [
+        querying.at(n * 10**6, "sched_wakeup", n) for n in range(1000)], discarded=7)
+    with viewing(tmp_path, trace) as viewer:
+        viewer.summarised()
+        page.open(viewer.url)
+        page.tip_at(1250, 200, "lost 7 events")
+        page.click("#missing")
+        page.click("#fault-list button", "22:13:20.949000000")
+        page.sees("#lines", "tid=930")

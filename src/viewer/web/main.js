@@ -8,11 +8,12 @@ import {
 } from "./state.js";
 import { chooseAt, startTable } from "./table.js";
 import { paintTimeline, scrollToRow, startTimeline, zoomFraction } from "./timeline.js";
-import { counted, duration, missing, size } from "./words.js";
+import { counted, duration, missing, moment, size } from "./words.js";
 
 const LIVE_POLL_MS = 50;
 const POLL_MS = 200;
 const MOST_PLOTS = 3;
+const SHORTEST_GAP_NS = 1000;
 
 const banner = find("banner", HTMLElement);
 const showHelp = () => find("help", HTMLDialogElement).showModal();
@@ -58,9 +59,18 @@ function startTheme() {
 }
 
 function showFaults() {
-  const texts = [...state.info.warnings, ...state.gaps.map((gap) => gap.message)];
-  find("fault-list", HTMLElement).replaceChildren(...texts.map((text) => make("li", "", text)));
-  find("faults", HTMLDialogElement).showModal();
+  const dialog = find("faults", HTMLDialogElement);
+  const gaps = state.gaps.map(({ begin, end, message }) => {
+    if (begin === null) return make("li", "", message);
+    const link = make("button", "link", moment(begin));
+    link.onclick = () => {
+      dialog.close();
+      showWithMargin({ begin: relative(begin), end: relative(end ?? begin) + SHORTEST_GAP_NS });
+    };
+    return make("li", "", link, message);
+  });
+  find("fault-list", HTMLElement).replaceChildren(...state.info.warnings.map((text) => make("li", "", text)), ...gaps);
+  dialog.showModal();
 }
 
 function showHeader() {

@@ -92,7 +92,8 @@ export function paintRow({ colour, fill, write, width }, xOf, frame, number, top
     const [x, size] = box(events[i], 1);
     const bar = isSparse ? 12 : 3 + 10 * Math.sqrt(Math.max(events[i + 1], 1) / highest);
     const tint = events[i + 2] < 0 || !isSparse ? dense : tickColour(events[i + 2]);
-    fill(tint, x, below - 2 - bar, isSparse ? 2 : size, bar);
+    // The last event of a trace lies on the very edge.
+    fill(tint, isSparse && x < width ? Math.min(x, width - 3) : x, below - 2 - bar, isSparse ? 2 : size, bar);
   }
   for (let i = 0; i < slivers.length; i += 4) {
     const [x, size] = box(slivers[i], slivers[i + 1]);
@@ -136,8 +137,11 @@ export function pickInRow(xOf, frame, number, x, y) {
    * @param {number} pixel
    * @param {string} [name]
    */
-  const inPixel = (pixel, name) =>
-    ({ begin: Math.floor(timeOfPixel(frame, pixel)), end: Math.ceil(timeOfPixel(frame, pixel + 1)), row: number, name });
+  const inPixel = (pixel, name) => {
+    const [begin, end] = [pixel, pixel + 1].map((edge) =>
+      frame.view.begin + Math.ceil((edge * lengthOf(frame.view)) / frame.width));
+    return { begin, end, row: number, name };
+  };
   for (let i = 0; i < slivers.length; i += 4) {
     const [left, right] = [slivers[i], slivers[i] + slivers[i + 1]].map((pixel) => xOf(timeOfPixel(frame, pixel)));
     if (slivers[i + 2] === level && x >= left - 1 && x <= right + 1) {

@@ -27,6 +27,7 @@ let line = null;
 let spanName = null;
 /** @type {number | null} */
 let bin = null;
+let revealsSlowest = false;
 /** @type {(stretch: import("./state.js").Stretch, span: Span) => void} */
 let onSpan = () => {};
 
@@ -86,6 +87,7 @@ function makeHistogram({ histogram, edges }) {
     button.disabled = !count;
     button.onclick = () => {
       bin = bin === number ? null : number;
+      revealsSlowest = true;
       refresh();
     };
     return button;
@@ -184,6 +186,10 @@ function fill(content) {
   const scrolled = panel.querySelector(".names")?.scrollTop ?? 0;
   panel.replaceChildren(...content);
   panel.querySelector(".names")?.scrollTo(0, scrolled);
+  // On a low screen, the list that a bar has chosen would be out of sight.
+  const slowest = panel.querySelector(".slowest tbody tr");
+  if (revealsSlowest) slowest?.scrollIntoView({ block: "nearest" });
+  revealsSlowest &&= !slowest;
   /** @type {HTMLElement | undefined} */ (controls()[focused])?.focus({ preventScroll: true });
 }
 

@@ -77,7 +77,7 @@ function showFrame(answer) {
   const cause = state.info.percent < 100 ? "Detail is on its way. Zoom in to see it at once." : "No events in view";
   if (!state.where) say(note, isEmpty ? cause : "");
   else if (!frame.is_filtered) say(note, "Too many events to filter. Zoom in to see only those that match.");
-  else say(note, frame.rows.some((row) => row.events.length) ? "" : "No event in view matches the filter");
+  else say(note, frame.rows.some((row) => row.events.length) ? "" : "No event of these rows matches the filter here");
   paintTimeline();
 }
 
