@@ -259,3 +259,17 @@ def test_a_loss_leads_to_its_place(page, tmp_path):
         page.click("#missing")
         page.click("#fault-list button", "22:13:20.949000000")
         page.sees("#lines", "tid=930")
+
+
+def test_slow_answers_are_shown_while_a_trace_grows(page, tmp_path):
+    with viewing(tmp_path, write(tmp_path / "t", s0=packet([1, 2]))) as viewer:
+        info = viewer.summarised()
+        page.open(viewer.url + "icon.svg")
+        page.do("""
+            let generation = 0;
+            await page.route("**/api/info?", (route) => route.fulfill({
+              body: info.replace("GENERATION", ++generation)}));
+            await page.route("**/api/counts?*", (route) => setTimeout(() => route.continue(), 500));
+            await page.goto(url)""", url=viewer.url, info=json.dumps(
+                {**info, "is_live": True, "generation": "?"}).replace('"?"', "GENERATION"))
+        assert page.sees("#panel", "2 events in all")

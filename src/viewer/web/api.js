@@ -1,4 +1,5 @@
 // Requests to the server, and the shapes of its answers.
+import { state } from "./state.js";
 
 /** @typedef {number | bigint} Whole An integer; a bigint where a number would round it. */
 /** @typedef {Record<string, Whole | string | null | undefined>} Query */
@@ -80,6 +81,9 @@ export async function ask(route, query, signal) {
   return parse(text);
 }
 
+// A growing trace outdates every job at once. Were each cancelled, a slow one would never be shown.
+const LIVE_PATIENCE_MS = 3000;
+
 /** Runs one job at a time, and cancels a job that a newer one has outdated. */
 export class Channel {
   /**
@@ -100,7 +104,8 @@ export class Channel {
   /** @param {(signal: AbortSignal) => Promise<void>} job */
   run(job) {
     this.waiting = job;
-    const leftMs = this.running ? this.startedMs + this.patienceMs - performance.now() : 0;
+    const patienceMs = Math.max(this.patienceMs, this.patienceMs && state.info.is_live ? LIVE_PATIENCE_MS : 0);
+    const leftMs = this.running ? this.startedMs + patienceMs - performance.now() : 0;
     clearTimeout(this.timer);
     if (leftMs <= 0) this.start();
     else if (leftMs < Infinity) this.timer = setTimeout(() => this.start(), leftMs);
