@@ -246,7 +246,9 @@ bool answer_slowest(struct request *request)
         buffer_puts(out, "{\"name\":");
         json_put_text(out, roster->names[span->name]);
         buffer_puts(out, ",\"label\":");
+        summary_lock(&request->scene->summary);
         json_put_text(out, order[place]->label);
+        summary_unlock(&request->scene->summary);
         json_put_member(out, "row", (int64_t)place);
         json_put_member(out, "time", span->begin_ns);
         json_put_member(out, "duration", (int64_t)MIN(span->duration_ns, (uint64_t)INT64_MAX));

@@ -62,7 +62,7 @@ static void put_thread_label(struct buffer *label, const struct event *event, bo
                                   decoding.values);
     size_t size = label->size;
     put_value(label, "", parts[OWNER_THREAD_NAME]);
-    put_value(label, label->size > size ? " " : "thread ", parts[OWNER_THREAD]);
+    put_value(label, label->size > size ? " " : NAMELESS_THREAD, parts[OWNER_THREAD]);
     put_value(label, " / ", has_substream ? parts[OWNER_SUBSTREAM] : NULL);
     decoding_free(&decoding);
 }

@@ -18,6 +18,8 @@ enum {
     NO_NUMBER = -1,
 };
 
+#define NAMELESS_THREAD "thread "
+
 /* In the order in which they are shown. */
 enum row_kind {
     ROW_STATE,
@@ -35,7 +37,7 @@ struct row_key {
 
 struct row {
     struct row_key key;
-    char label[LABEL_BYTES];
+    char label[LABEL_BYTES]; /* a thread's may change, under the summary's lock */
     /* The summary's, and under its lock. */
     uint32_t level_count;
     uint32_t event_lane;

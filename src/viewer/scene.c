@@ -245,20 +245,26 @@ uint64_t scene_estimate(struct scene *scene, struct time_range range)
     return count;
 }
 
-static bool has_scheduler_events(const struct inputs *inputs)
+static bool has_scheduler_events(const struct trace *trace)
 {
-    for (size_t i = 0; i < inputs->traces.count; i++)
-        for (size_t j = 0;
-             !inputs->traces.items[i]->classes_to_come && j < inputs->traces.items[i]->class_count;
-             j++) {
-            const char *name = inputs->traces.items[i]->classes[j]->name;
-            if (name && strstr(name, "sched_switch"))
-                return true;
-        }
+    for (size_t i = 0; !trace->classes_to_come && i < trace->class_count; i++)
+        if (trace->classes[i]->name && strstr(trace->classes[i]->name, "sched_switch"))
+            return true;
     return false;
 }
 
-static bool add_state(struct scene *scene, struct spur_error *error)
+/* Also gives the number of the only one, or SIZE_MAX: the threads of two kernels share one state.
+ */
+static size_t count_kernel_traces(const struct inputs *inputs, size_t *only)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < inputs->traces.count; i++)
+        if (has_scheduler_events(inputs->traces.items[i]))
+            *only = count++ ? SIZE_MAX : i;
+    return count;
+}
+
+static bool add_state(struct scene *scene, size_t kernel_trace, struct spur_error *error)
 {
     const struct scene_options *options = scene->options;
     /* The state at a time comes from all the events before it. */
@@ -267,7 +273,7 @@ static bool add_state(struct scene *scene, struct spur_error *error)
     all.watch = &scene->watch;
     return summary_add_state(&scene->summary, &all, options->rules,
                              options->state_glob ? options->state_glob : "cpu[*]/name",
-                             options->threads, error);
+                             kernel_trace, options->threads, error);
 }
 
 /* A selection can take one record of a span and leave the other, so then each has its own pass. */
@@ -294,10 +300,13 @@ static void *summarise(void *argument)
     struct scene *scene = argument;
     struct trace_summary *summary = &scene->summary;
     struct spur_error *error = &scene->failure;
-    bool has_state = scene->range.begin_ns != SPUR_NO_TIME &&
-                     (scene->options->state_glob || has_scheduler_events(&scene->inputs));
+    size_t kernel_trace = SIZE_MAX;
+    bool has_state =
+        scene->range.begin_ns != SPUR_NO_TIME &&
+        (count_kernel_traces(&scene->inputs, &kernel_trace) || scene->options->state_glob);
     scene->watch.total_bytes += scene->size_bytes * (1 + has_state);
-    bool is_made = add_events(scene, error) && (!has_state || add_state(scene, error));
+    bool is_made =
+        add_events(scene, error) && (!has_state || add_state(scene, kernel_trace, error));
     summary_lock(summary);
     is_made = is_made && span_store_flush(&summary->spans, error);
     summary_unlock(summary);

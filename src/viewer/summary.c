@@ -10,6 +10,7 @@
 #include "query/spans/folding.h"
 #include "query/state/answers.h"
 #include "query/state/tracking.h"
+#include "viewer/thread_names.h"
 
 struct building {
     struct trace_summary *summary;
@@ -230,8 +231,8 @@ static bool add_stay(void *context, const struct stay *stay)
 }
 
 bool summary_add_state(struct trace_summary *summary, const struct selection *selection,
-                       const struct rules *rules, const char *glob, unsigned threads,
-                       struct spur_error *error)
+                       const struct rules *rules, const char *glob, size_t kernel_trace,
+                       unsigned threads, struct spur_error *error)
 {
     static const uint8_t no_stamp[STAMP_BYTES];
     struct staying staying = {.summary = summary, .watch = selection->watch};
@@ -242,7 +243,8 @@ bool summary_add_state(struct trace_summary *summary, const struct selection *se
     bool added = journal.fd >= 0 &&
                  state_track(selection, rules, threads, &journal, &repeated, error) &&
                  journal_finish(&journal, no_stamp, error) &&
-                 state_answer(&journal, &question, &answer, error);
+                 state_answer(&journal, &question, &answer, error) &&
+                 name_threads(summary, &journal, kernel_trace, error);
     if (staying.error.code)
         *error = staying.error;
     state_answer_free(&answer);

@@ -63,10 +63,11 @@ bool summary_add_events(struct trace_summary *summary, struct placing *placing,
                         const struct selection *selection, enum summary_parts parts,
                         unsigned threads, struct spur_error *error);
 
-/* Adds a row for each path of the state that matches the glob, within the grid's range. */
+/* Adds a row for each path of the state that matches the glob, within the grid's range, and
+ * names the threads of the trace with that number, if there is one. */
 bool summary_add_state(struct trace_summary *summary, const struct selection *selection,
-                       const struct rules *rules, const char *glob, unsigned threads,
-                       struct spur_error *error);
+                       const struct rules *rules, const char *glob, size_t kernel_trace,
+                       unsigned threads, struct spur_error *error);
 
 /* Appends the rest of it to the file of its spans. */
 bool summary_save(struct trace_summary *summary, const uint8_t *stamp, struct spur_error *error);

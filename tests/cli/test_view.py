@@ -348,3 +348,13 @@ def test_a_file_keeps_the_address_for_later_runs(spur, shop, tmp_path):
         path.chmod(mode)
         assert cause in spur("view", shop.trace, "--address-file", path, status=1).stderr
         assert path.read_text() == "notes"
+
+
+def test_the_scheduler_names_the_threads(tmp_path):
+    trace = querying.make(tmp_path / "t", [
+        at(1, "sched_switch", "sh", 1, 0, "make", 2, thread=1),
+        at(5, "sched_switch", "cc", 2, 0, "sh", 1, thread=2), at(9, "sched_wakeup", 1, thread=3)])
+    with viewing(tmp_path, trace) as viewer:
+        viewer.summarised()
+        assert [row["label"] for row in viewer.ask("timeline")["rows"]] == [
+            "cpu[0]/name", "sh 1", "cc 2", "thread 3"]
