@@ -149,7 +149,8 @@ static bool draw_kept(struct request *request, const struct expression *expressi
         ((double)((uint64_t)scene->range.end_ns - (uint64_t)scene->range.begin_ns) + 1) /
         KEPT_CELLS;
     clear(pixels, width);
-    pthread_mutex_lock(&scene->plot_mutex);
+    if (!scene_lock(&scene->plot_mutex, &request->watch, &request->error))
+        return false;
     const struct kept_plot *plot = keep_plot(request, expression);
     for (size_t cell = pixel_at(scene->range, KEPT_CELLS, view.begin_ns);
          plot && cell <= pixel_at(scene->range, KEPT_CELLS, view.end_ns); cell++)

@@ -1,6 +1,7 @@
 #include "viewer/scene.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -13,6 +14,7 @@ enum {
     BYTES_A_CELL = 32 << 10,
     FEWEST_CELLS = 4096,
     GUESSED_EVENT_BYTES = 32,
+    LOCK_PAUSE_MS = 2,
 };
 
 static bool init_summary(struct scene *scene)
@@ -156,10 +158,21 @@ static void keep_warnings(struct scene *scene, struct notices *warnings)
     summary_unlock(&scene->summary);
 }
 
-/* It serves all later requests, so it does not stop with the one that began it. */
-static bool pair(struct scene *scene, struct spur_error *error)
+bool scene_lock(pthread_mutex_t *mutex, const struct watch *watch, struct spur_error *error)
 {
-    pthread_mutex_lock(&scene->pairing_mutex);
+    while (pthread_mutex_trylock(mutex) != 0) {
+        if (watch->is_stopped)
+            return fail(error, SPUR_EIO, "the request was given up");
+        poll(NULL, 0, LOCK_PAUSE_MS);
+    }
+    return true;
+}
+
+/* It serves all later requests, so it does not stop with the one that began it. */
+static bool pair(struct scene *scene, const struct watch *watch, struct spur_error *error)
+{
+    if (!scene_lock(&scene->pairing_mutex, watch, error))
+        return false;
     struct selection all = scene->bounds;
     struct notices warnings = {0};
     all.watch = &scene->watch;
@@ -205,7 +218,7 @@ bool scene_select(struct scene *scene, struct time_range range, const char *wher
         return false;
     if (folds || options->folds ||
         (query->filter && expression_uses(query->filter, OWN_DURATION))) {
-        if (!pair(scene, error))
+        if (!pair(scene, watch, error))
             return false;
         selection->folding = scene->folding;
     }

@@ -67,6 +67,9 @@ void scene_summarise(struct scene *scene, bool waits);
 /* The last user frees it. Accepts NULL. */
 void scene_release(struct scene *scene);
 
+/* Takes one of the mutexes that are held for a whole pass. Fails once the watch is stopped. */
+bool scene_lock(pthread_mutex_t *mutex, const struct watch *watch, struct spur_error *error);
+
 /* The events of one request. */
 struct scene_query {
     struct selection selection;

@@ -13,7 +13,8 @@ import querying
 from converting import STORED
 from following import Live, append
 from querying import at
-from traces import CLOCKLESS, EPOCH_NS, HEAD, packet, packets, patched, read, report, tick, write
+from traces import (CLOCKLESS, CONTENT_BITS_AT, EPOCH_NS, HEAD, packet, packets, patched, read,
+                    report, tick, write)
 from viewing import viewing
 
 
@@ -218,22 +219,39 @@ def test_it_follows(tmp_path):
         assert viewer.until(lambda info: not info["is_live"])["events"] == 3
 
 
+def await_threads(viewer, condition):
+    deadline = time.monotonic() + 60
+    while not condition(len(list(Path(f"/proc/{viewer.process.pid}/task").iterdir()))):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def test_requests_that_wait_for_the_pairing_are_cancelled(tmp_path):
+    vast = patched(packet([], begin=0, end=9), CONTENT_BITS_AT, (8 << 38).to_bytes(8, "little") * 2)
+    os.truncate(write(tmp_path / "t", s0=vast) / "s0", 1 << 38)
+    with viewing(tmp_path, tmp_path / "t", "--threads=1", "--pair=app:note,x") as viewer:
+        viewer.until(lambda info: info["streams"])
+        await_threads(viewer, lambda count: count == 4)
+        connections = [viewer.connect() for _ in range(2)]
+        for connection in connections:
+            connection.request("GET", viewer.parts.path + "api/spans")
+        await_threads(viewer, lambda count: count == 6)
+        for connection in connections:
+            connection.close()
+        # One may have been quicker than the summary, and then does the pairing for all.
+        await_threads(viewer, lambda count: count <= 5)
+
+
 def test_a_request_that_nobody_waits_for_is_cancelled(tmp_path):
     os.truncate(write(tmp_path / "t", CLOCKLESS, s0=b"") / "s0", 1 << 38)
     with viewing(tmp_path, tmp_path / "t", "--threads=1") as viewer:
-        def await_threads(condition):
-            deadline = time.monotonic() + 60
-            while not condition(len(list(Path(f"/proc/{viewer.process.pid}/task").iterdir()))):
-                assert time.monotonic() < deadline
-                time.sleep(0.01)
-
         viewer.until(lambda info: info["events"])
-        await_threads(lambda count: count == 4)
+        await_threads(viewer, lambda count: count == 4)
         connection = viewer.connect()
         connection.request("GET", viewer.parts.path + "api/events?where=n%3E0")
-        await_threads(lambda count: count == 5)
+        await_threads(viewer, lambda count: count == 5)
         connection.close()
-        await_threads(lambda count: count == 4)
+        await_threads(viewer, lambda count: count == 4)
     assert not list((tmp_path / "spur").iterdir())
 
 
