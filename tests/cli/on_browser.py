@@ -273,3 +273,15 @@ def test_slow_answers_are_shown_while_a_trace_grows(page, tmp_path):
             await page.goto(url)""", url=viewer.url, info=json.dumps(
                 {**info, "is_live": True, "generation": "?"}).replace('"?"', "GENERATION"))
         assert page.sees("#panel", "2 events in all")
+
+
+def test_the_keys_alone_lead_to_a_slow_span(page, tmp_path):
+    heph.write_heph(tmp_path / "t", *(
+        heph.span(n * 1000, n * 1000 + 900 - n, name=f"task{n}", counter=n) for n in range(30)))
+    with viewing(tmp_path, tmp_path / "t") as viewer:
+        page.open(viewer.url)
+        page.do("await page.locator('.names tbody tr').first().focus()")
+        page.press("ArrowDown", "ArrowDown", "Enter")
+        page.sees(".slowest", "898 ns")
+        page.press("Tab", "Tab", "Enter")
+        assert "task2" in page.sees("#lines [aria-selected=true]")

@@ -45,6 +45,9 @@ const warnings = (lack) => (lack ? [make("p", "warning", `Incomplete: ${lack}.`)
  */
 function makeTable(className, titles, rows) {
   const head = make("tr", "", ...titles.map((title) => make("th", "", title)));
+  // Tab stops once in a list, and the arrows move within it.
+  const stop = rows.find((row) => row.ariaSelected === "true") ?? rows[0];
+  if (stop?.onclick) stop.tabIndex = 0;
   return make("table", className, make("thead", "", head), make("tbody", "", ...rows));
 }
 
@@ -57,9 +60,16 @@ function makeRow(name, cells, action) {
   const row = make("tr", "", make("td", "", swatch(name), name), ...cells.map((cell) => make("td", "", cell)));
   row.title = name;
   if (!action) return row;
-  row.tabIndex = 0;
+  row.tabIndex = -1;
   row.onclick = action;
-  row.onkeydown = (event) => event.key !== "Enter" || action();
+  row.onkeydown = (event) => {
+    const next = { ArrowDown: row.nextElementSibling, ArrowUp: row.previousElementSibling }[event.key];
+    if (event.key === "Enter") action();
+    if (!(next instanceof HTMLElement)) return;
+    event.preventDefault();
+    [row.tabIndex, next.tabIndex] = [-1, 0];
+    next.focus();
+  };
   return row;
 }
 

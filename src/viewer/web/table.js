@@ -136,7 +136,13 @@ function load(locate, afterwards) {
     }
     draw();
     afterwards?.();
+    if (!channel.waiting && !signal.aborted && count !== capacity()) refill();
   });
+}
+
+/** After a change of height. */
+function refill() {
+  if (lines.length && lines.length !== capacity()) load(() => lines[0] ?? START);
 }
 
 /**
@@ -208,9 +214,7 @@ export function startTable(listener) {
   onChoice = listener;
   const viewStart = () => (state.view.begin > state.filled.begin ? placeAt(state.view.begin) : START);
   let generation = state.info.generation;
-  new ResizeObserver(() => {
-    if (lines.length && lines.length !== capacity()) load(() => lines[0] ?? START);
-  }).observe(frame);
+  new ResizeObserver(() => channel.running || refill()).observe(frame);
   on(["view"], followView);
   on(["where"], () => {
     filter.value = state.where;
