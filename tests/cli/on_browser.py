@@ -199,6 +199,9 @@ def test_an_empty_trace_says_so(page, tmp_path):
         page.open(viewer.url)
         page.sees("#timeline-note", "No events in view")
         page.sees("#table-note", "No events")
+    with viewing(tmp_path, write(tmp_path / "u", s0=b"")) as viewer:
+        page.open(viewer.url)
+        page.sees("#timeline-note", "no events to show")
 
 
 def test_a_click_chooses_an_event_of_its_own_row(page, tmp_path):

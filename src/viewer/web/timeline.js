@@ -82,7 +82,8 @@ function showFrame(answer) {
 }
 
 function loadRows() {
-  const cause = state.info.streams ? "These events have no times, so there is no timeline." : "The trace is empty.";
+  const isEmpty = state.info.percent === 100 && !state.info.events;
+  const cause = isEmpty ? "There are no events to show." : "These events have no times, so there is no timeline.";
   if (!hasTimes()) return say(note, cause);
   channel.run(async (signal) => {
     const first = Math.max(rowAt(scroller.scrollTop) - 2, 0), question = asked();
