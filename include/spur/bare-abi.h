@@ -118,7 +118,7 @@ extern const char spur_bare_classes_end[];
 extern const uint32_t spur_bare_build_id[];
 
 /* Returns NULL if the event is lost. Otherwise interrupts are masked until the commit. */
-struct spur_bare_ring *spur_bare_reserve(const void *record, size_t payload_bytes);
+struct spur_bare_ring *spur_bare_reserve(const void *, size_t /* of the payload */);
 struct spur_bare_ring *spur_bare_reserve_any(const void *record, size_t payload_bytes);
 void spur_bare_commit(struct spur_bare_ring *ring);
 

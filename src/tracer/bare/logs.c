@@ -37,6 +37,7 @@ static void write_log(const void *record, const uint64_t *values, uint32_t kinds
             text = text ? text : "(null)";
             if (!packer.is_storing)
                 lengths[i] = measure_text(text, values, precisions ? &precisions[i] : NULL);
+            /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the first round measured it */
             spur_put_elements(&packer, text, lengths[i], 1);
             spur_put_number(&packer, "", 1);
         }

@@ -188,7 +188,7 @@ static void choose_length(const struct layout_maker *maker, struct layout *layou
     /* Babeltrace aborts on a blob that is always empty. */
     bool is_unsafe =
         maker->dialect == CTF_DIALECT_2 && layout->store == STORE_BLOB && layout->type.length == 0;
-    if (length && length->shown.kind == SPUR_KIND_UNSIGNED && !length->shown.labels)
+    if (stored && length && length->shown.kind == SPUR_KIND_UNSIGNED && !length->shown.labels)
         link_to_source(layout, stored);
     else if (!is_static && maker->dialect == CTF_DIALECT_1_6)
         layout->type.length = LENGTH_INLINE;
