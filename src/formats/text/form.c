@@ -26,7 +26,7 @@ void form_add_text(struct form_builder *builder, const char *color, const char *
     add_color(builder, COLOR_RESET);
 }
 
-void form_add_name(struct form_builder *builder, const char *name)
+static void form_add_name(struct form_builder *builder, const char *name)
 {
     form_add_text(builder, COLOR_NAME, name);
     add(builder, " = ");

@@ -68,10 +68,7 @@ void form_add_bare(struct form_builder *builder, const char *text);
 /* The same in a colour, if colours are on. */
 void form_add_text(struct form_builder *builder, const char *color, const char *text);
 
-/* Adds "NAME = ". */
-void form_add_name(struct form_builder *builder, const char *name);
-
-/* The same for a part of the line that is not a field, such as "timestamp". */
+/* Adds "LABEL = " for a part of the line that is not a field, such as "timestamp". */
 void form_add_label(struct form_builder *builder, const char *label);
 
 /* Adds the value at that position among those given. */

@@ -8,9 +8,6 @@
 /* Parses a field class, or looks up the name of an alias. */
 const struct draft *ctf2_parse_field_class(struct builder *builder, struct json_value *value);
 
-/* Returns the object's attributes under either spelling, or NULL. */
-struct json_value *ctf2_attributes(struct json_value *object);
-
 /* Checks the attributes and extensions that most objects may have, and that nothing else is left.
  */
 bool ctf2_finish_object(struct builder *builder, struct json_value *object);

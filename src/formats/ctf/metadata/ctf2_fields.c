@@ -1,19 +1,6 @@
 /* The field classes of CTF 2, with their roles, range sets and locations. */
+#include "formats/ctf/keywords.h"
 #include "formats/ctf/metadata/ctf2.h"
-
-static const char *const role_names[] = {
-    [CTF_ROLE_MAGIC] = "packet-magic-number",
-    [CTF_ROLE_UUID] = "metadata-stream-uuid",
-    [CTF_ROLE_STREAM_CLASS_ID] = "data-stream-class-id",
-    [CTF_ROLE_STREAM_ID] = "data-stream-id",
-    [CTF_ROLE_TOTAL_BITS] = "packet-total-length",
-    [CTF_ROLE_CONTENT_BITS] = "packet-content-length",
-    [CTF_ROLE_END_TICKS] = "packet-end-default-clock-timestamp",
-    [CTF_ROLE_DISCARDED_EVENTS] = "discarded-event-record-counter-snapshot",
-    [CTF_ROLE_SEQUENCE_NUMBER] = "packet-sequence-number",
-    [CTF_ROLE_EVENT_CLASS_ID] = "event-record-class-id",
-    [CTF_ROLE_CLOCK] = "default-clock-timestamp",
-};
 
 static bool may_have_role(enum ctf_scope_id scope, enum ctf_role role)
 {
@@ -39,15 +26,15 @@ bool ctf2_check_roles(struct compiler *compiler, const struct draft *draft, stru
         enum ctf_role role = __builtin_ctz(roles);
         if (!may_have_role(compiler->scope_id, role))
             return reject(builder, draft->at, "the role \"%s\" is not allowed in the %s",
-                          role_names[role], scope_name(compiler->scope_id));
+                          ctf2_role_names[role], scope_name(compiler->scope_id));
         if ((role == CTF_ROLE_CLOCK || role == CTF_ROLE_END_TICKS) &&
             !compiler->stream_class->clock)
             return reject(builder, draft->at,
                           "the role \"%s\" needs a 'default-clock-class-id' in the stream class",
-                          role_names[role]);
+                          ctf2_role_names[role]);
         if (role == CTF_ROLE_UUID && !builder->schema->has_uuid)
             return reject(builder, draft->at, "the role \"%s\" needs a 'uuid' in the preamble",
-                          role_names[role]);
+                          ctf2_role_names[role]);
         if (role == CTF_ROLE_MAGIC && !check_magic(compiler, type))
             return false;
     }
@@ -61,7 +48,7 @@ static bool read_roles(struct builder *builder, struct json_value *object, struc
         return false;
     for (const struct json_value *name = list ? list->first : NULL; name; name = name->next) {
         unsigned role = 0;
-        if (!expect_word(builder, name, role_names, COUNT_OF(role_names), &role))
+        if (!expect_word(builder, name, ctf2_role_names, COUNT_OF(ctf2_role_names), &role))
             return false;
         if (role == CTF_ROLE_UUID ? type->length != CTF_UUID_BYTES : type->layout == CTF_BYTES)
             return reject(builder, name->at, "the role \"%s\" needs %s", name->text,
@@ -153,14 +140,6 @@ static bool read_path(struct builder *builder, const struct json_value *path,
 static bool read_location(struct builder *builder, struct json_value *object, const char *key,
                           struct draft *draft)
 {
-    static const char *const origins[CTF_SCOPE_COUNT] = {
-        [CTF_PACKET_HEADER] = "packet-header",
-        [CTF_PACKET_CONTEXT] = "packet-context",
-        [CTF_EVENT_HEADER] = "event-record-header",
-        [CTF_COMMON_CONTEXT] = "event-record-common-context",
-        [CTF_SPECIFIC_CONTEXT] = "event-record-specific-context",
-        [CTF_PAYLOAD] = "event-record-payload",
-    };
     struct json_value *value = required_property(builder, object, key);
     struct location *location = SCRATCH_NEW(builder, struct location);
     if (!value || !location)
@@ -181,7 +160,7 @@ static bool read_location(struct builder *builder, struct json_value *object, co
         first_step = path->first;
     }
     unsigned scope = 0;
-    if (!expect_word(builder, origin, origins, CTF_SCOPE_COUNT, &scope))
+    if (!expect_word(builder, origin, ctf2_origin_names, CTF_SCOPE_COUNT, &scope))
         return false;
     location->start = origin ? START_AT_SCOPE : START_AT_STRUCTURE;
     location->scope = scope;

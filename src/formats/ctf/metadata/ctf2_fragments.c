@@ -25,7 +25,8 @@ static struct json_value *renamed_property(struct json_value *object, const char
     return value ? value : property(object, old_key);
 }
 
-struct json_value *ctf2_attributes(struct json_value *object)
+/* Under either spelling. NULL if there are none. */
+static struct json_value *ctf2_attributes(struct json_value *object)
 {
     return renamed_property(object, "attributes", "user-attributes");
 }

@@ -1,4 +1,5 @@
 /* The field types of the 2016 proposal, with its integers, paths and user attributes. */
+#include "formats/ctf/keywords.h"
 #include "formats/ctf/metadata/proposal.h"
 
 #include "base/digits.h"
@@ -97,14 +98,6 @@ static bool read_names(struct builder *builder, const struct json_value *path,
 
 static bool read_path(struct builder *builder, struct json_value *value, struct location *location)
 {
-    static const char *const scopes[CTF_SCOPE_COUNT] = {
-        [CTF_PACKET_HEADER] = "trace-packet-header",
-        [CTF_PACKET_CONTEXT] = "data-stream-packet-context",
-        [CTF_EVENT_HEADER] = "data-stream-event-record-header",
-        [CTF_COMMON_CONTEXT] = "data-stream-event-record-context",
-        [CTF_SPECIFIC_CONTEXT] = "event-record-context",
-        [CTF_PAYLOAD] = "event-record-payload",
-    };
     location->at = value->at;
     if (value->kind != JSON_OBJECT) {
         location->start = START_BY_SEARCH;
@@ -114,7 +107,7 @@ static bool read_path(struct builder *builder, struct json_value *value, struct 
     const struct json_value *scope = required_property(builder, value, "scope");
     const struct json_value *path = required_property(builder, value, "path");
     unsigned id = 0;
-    if (!scope || !path || !expect_word(builder, scope, scopes, CTF_SCOPE_COUNT, &id))
+    if (!scope || !path || !expect_word(builder, scope, proposal_scope_names, CTF_SCOPE_COUNT, &id))
         return false;
     location->start = START_AT_SCOPE;
     location->scope = id;

@@ -3,6 +3,7 @@
 
 #include "base/quote.h"
 #include "formats/ctf/carrier.h"
+#include "formats/ctf/keywords.h"
 #include "formats/ctf/writer/paths.h"
 
 static void put_text(struct buffer *out, const char *key, const char *text)
@@ -51,23 +52,10 @@ static void put_labels(struct buffer *out, const char *key, const struct labels 
 
 static void put_roles(struct buffer *out, const struct ctf_type *type)
 {
-    static const char *const names[CTF_ROLE_COUNT] = {
-        [CTF_ROLE_MAGIC] = "packet-magic-number",
-        [CTF_ROLE_UUID] = "metadata-stream-uuid",
-        [CTF_ROLE_STREAM_CLASS_ID] = "data-stream-class-id",
-        [CTF_ROLE_STREAM_ID] = "data-stream-id",
-        [CTF_ROLE_TOTAL_BITS] = "packet-total-length",
-        [CTF_ROLE_CONTENT_BITS] = "packet-content-length",
-        [CTF_ROLE_END_TICKS] = "packet-end-default-clock-timestamp",
-        [CTF_ROLE_DISCARDED_EVENTS] = "discarded-event-record-counter-snapshot",
-        [CTF_ROLE_SEQUENCE_NUMBER] = "packet-sequence-number",
-        [CTF_ROLE_EVENT_CLASS_ID] = "event-record-class-id",
-        [CTF_ROLE_CLOCK] = "default-clock-timestamp",
-    };
     bool has_any = false;
-    for (int role = 0; role < CTF_ROLE_COUNT; role++)
-        if (type->roles & CTF_ROLE_BIT(role) && names[role]) {
-            buffer_printf(out, "%s\"%s\"", has_any ? "," : ",\"roles\":[", names[role]);
+    for (int role = 0; role < CTF2_ROLE_COUNT; role++)
+        if (type->roles & CTF_ROLE_BIT(role)) {
+            buffer_printf(out, "%s\"%s\"", has_any ? "," : ",\"roles\":[", ctf2_role_names[role]);
             has_any = true;
         }
     buffer_puts(out, has_any ? "]" : "");
@@ -101,17 +89,11 @@ static NOINLINE const struct ctf_type *put_location(struct buffer *out, const ch
                                                     const struct position *position,
                                                     const struct ctf_type *type)
 {
-    static const char *const origins[] = {"packet-header",
-                                          "packet-context",
-                                          "event-record-header",
-                                          "event-record-common-context",
-                                          "event-record-specific-context",
-                                          "event-record-payload"};
     struct path path;
     if (!path_find(scopes, position, type, true, &path))
         return NULL;
     buffer_printf(out, ",\"%s-field-location\":{\"origin\":\"%s\",\"path\":", key,
-                  origins[path.scope]);
+                  ctf2_origin_names[path.scope]);
     for (uint32_t i = 0; i < path.count; i++) {
         buffer_puts(out, i ? "," : "[");
         buffer_put_quoted(out, path.steps[i]->name, QUOTE_JSON);

@@ -3,16 +3,10 @@
 
 #include "base/quote.h"
 #include "formats/ctf/carrier.h"
+#include "formats/ctf/keywords.h"
 #include "formats/ctf/writer/paths.h"
 
 #define STANDARD_ATTRIBUTES "\"diamon.org/ctf/ns/std\""
-
-static const char *const scope_names[] = {"trace-packet-header",
-                                          "data-stream-packet-context",
-                                          "data-stream-event-record-header",
-                                          "data-stream-event-record-context",
-                                          "event-record-context",
-                                          "event-record-payload"};
 
 static void put_steps(struct buffer *out, const struct ctf_member *const *steps, uint32_t count)
 {
@@ -26,7 +20,7 @@ static void put_steps(struct buffer *out, const struct ctf_member *const *steps,
 
 static void put_absolute(struct buffer *out, const struct path *path)
 {
-    buffer_printf(out, "{\"scope\":\"%s\",\"path\":", scope_names[path->scope]);
+    buffer_printf(out, "{\"scope\":\"%s\",\"path\":", proposal_scope_names[path->scope]);
     put_steps(out, path->steps, path->count);
     buffer_puts(out, "}");
 }
