@@ -4,14 +4,16 @@
 #   make test                 run the tests
 #   make test-failures        fail each allocation and write in turn; sanitizers then show leaks
 #   make test-browser         drive the viewer's page with Chromium
+#   make test-packages        build outside programs with the .deb, find_package and FetchContent
 #   make test-tracer          check the tracer with Spin, with TSan, and for aarch64 under QEMU
 #   make test-big-endian      test the reader and the tracer for s390x under QEMU
 #   make test-kernel          record Debian's kernel in a QEMU guest
 #   make test-spark           run the example Spark job on a local Spark; it needs micromamba
 #   make fuzz [SECONDS=600]   run each fuzzer for that long; ONLY=NAME picks one of tests/fuzz
-#   make bench [ONLY=PART]    measure beside the peers; bench/run.py lists the parts
+#   make bench [ONLY=PARTS]   measure beside the peers; see docs/performance.md
 #   make bench-large          measure on 20 GB, 10,000 streams and 50,000 classes, in /var/tmp
-#   make install PREFIX=DIR   install the command, headers, libraries and pkg-config files
+#   make install PREFIX=DIR   install the command, headers, libraries and manual
+#   make package              make $(BUILD)/spur_VERSION_ARCHITECTURE.deb
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -30,7 +32,8 @@ define build
 endef
 
 .PHONY: test-tracer test-model test-threads test-aarch64 test-big-endian
-.PHONY: all demo test test-browser test-failures test-kernel test-spark fuzz bench bench-large install clean
+.PHONY: all demo test test-browser test-failures test-kernel test-packages test-spark
+.PHONY: fuzz bench bench-large install package clean
 
 all:
 	@command -v cmake >/dev/null || { echo "CMake is missing; scripts/need-packages build installs it" >&2; exit 1; }
@@ -53,6 +56,10 @@ test-browser: all
 	@scripts/need-packages test browser
 	@scripts/need-node-packages
 	SPUR_BUILD="$(BUILD)" $(PYTHON) -m pytest -q -p no:cacheprovider tests/cli/on_browser.py
+
+test-packages: all
+	@scripts/need-packages test package
+	SPUR_BUILD="$(BUILD)" $(PYTHON) -m pytest -q -p no:cacheprovider tests/cli/on_packages.py
 
 test-failures:
 	@scripts/need-packages build test
@@ -104,7 +111,8 @@ fuzz: all
 bench:
 	@scripts/need-packages build bench kernel
 	$(call build)
-	$(PYTHON) bench/run.py "$(BUILD)" $(if $(ONLY),--only $(ONLY))
+	$(PYTHON) bench/run.py "$(BUILD)" --walker "$$WALKER" --printer "$$PRINTER" \
+		$(if $(ONLY),--only $(ONLY))
 
 bench-large:
 	@scripts/need-packages build bench
@@ -114,6 +122,11 @@ bench-large:
 # Not every shell expands the tilde in PREFIX=~/DIR.
 install: all
 	cmake --install "$(BUILD)" --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+
+package:
+	@scripts/need-packages build package
+	$(call build)
+	@scripts/make-deb "$(BUILD)"
 
 clean:
 	rm -rf "$(BUILD)"

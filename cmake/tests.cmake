@@ -25,9 +25,7 @@ foreach(source ${unit_tests})
 endforeach()
 
 # The command again, with allocations and writes that fail on request.
-get_target_property(command_sources spur-command SOURCES)
-get_target_property(command_libraries spur-command LINK_LIBRARIES)
-add_executable(spur-failing tests/programs/failing.c ${command_sources})
+add_executable(spur-failing tests/programs/failing.c src/cli/main.c)
 target_link_libraries(spur-failing PRIVATE ${command_libraries})
 foreach(name malloc calloc realloc posix_memalign strdup strndup asprintf pthread_create
              write pwrite64 copy_file_range fsync)
@@ -36,8 +34,7 @@ endforeach()
 
 # Each tests/fuzz/fuzz_*.c is a libFuzzer target.
 if(SPUR_FUZZ)
-  list(FILTER command_sources EXCLUDE REGEX "/src/cli/")
-  add_library(fuzz-support OBJECT tests/fuzz/harness.c ${command_sources})
+  add_library(fuzz-support OBJECT tests/fuzz/harness.c)
   target_link_libraries(fuzz-support PUBLIC ${command_libraries})
   target_compile_options(test-support PRIVATE -fno-sanitize=fuzzer-no-link)
   add_custom_target(fuzzers)

@@ -1,4 +1,4 @@
-# The tracer, the part of it that the command shares, and the example program.
+# The tracer, and the part of it that the command shares.
 
 file(GLOB session_sources CONFIGURE_DEPENDS src/tracer/core/*.c src/tracer/linux/*.c)
 set(member_sources context.c dispatch.c emit.c member.c plan.c registration.c standalone.c
@@ -8,8 +8,8 @@ list(TRANSFORM member_sources PREPEND ${PROJECT_SOURCE_DIR}/src/tracer/linux/)
 file(GLOB describing_sources CONFIGURE_DEPENDS src/tracer/core/log.c src/tracer/metadata/*.c)
 list(REMOVE_ITEM session_sources ${member_sources} ${describing_sources})
 
-add_library(spur-session OBJECT ${session_sources})
-add_library(spur-member OBJECT ${member_sources} ${describing_sources})
+add_library(spur-session OBJECT ${only_on_demand} ${session_sources})
+add_library(spur-member OBJECT ${only_on_demand} ${member_sources} ${describing_sources})
 foreach(part spur-session spur-member)
   target_include_directories(${part} PRIVATE include src)
 endforeach()
@@ -17,19 +17,12 @@ option(SPUR_ALIGNED_FIELDS "Record naturally aligned fields in place of packed o
 target_compile_definitions(spur-session PRIVATE SPUR_ALIGNED_FIELDS=$<BOOL:${SPUR_ALIGNED_FIELDS}>)
 
 set(tracer_objects $<TARGET_OBJECTS:spur-session> $<TARGET_OBJECTS:spur-member>)
-add_library(spur-tracer SHARED ${tracer_objects})
-add_library(spur-tracer-static STATIC ${tracer_objects})
+add_library(spur-tracer SHARED ${only_on_demand} ${tracer_objects})
+add_library(spur-tracer-static STATIC ${only_on_demand} ${tracer_objects})
 foreach(library spur-tracer spur-tracer-static)
-  target_include_directories(${library} INTERFACE include)
   target_link_libraries(${library} PRIVATE Threads::Threads)
 endforeach()
-set_target_properties(spur-tracer-static PROPERTIES OUTPUT_NAME spur-tracer)
-set_target_properties(spur-tracer PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+spur_publish(spur-tracer tracer)
 # nodelete: a recording outlasts the plug-in that brought the tracer in.
 # now: a signal handler's event must not be the one that binds a symbol.
 target_link_options(spur-tracer PRIVATE LINKER:-z,nodelete LINKER:-z,now)
-install(TARGETS spur-tracer spur-tracer-static)
-install_pkg_config(spur-tracer)
-
-add_executable(example-shop examples/shop.c)
-target_link_libraries(example-shop PRIVATE spur-tracer Threads::Threads)

@@ -13,8 +13,8 @@ add_custom_command(OUTPUT web_files.c
           -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   DEPENDS ${web_files} cmake/embed.cmake
   VERBATIM)
-add_library(spur-viewer STATIC ${viewer_sources} ${PROJECT_BINARY_DIR}/web_files.c)
+add_library(spur-viewer STATIC ${only_on_demand} ${viewer_sources} ${PROJECT_BINARY_DIR}/web_files.c)
 target_include_directories(spur-viewer PRIVATE include src)
 target_link_libraries(spur-viewer PUBLIC ${MICROHTTPD_LIBRARY})
 target_compile_definitions(spur-viewer INTERFACE HAS_VIEWER)
-target_link_libraries(spur-command PRIVATE spur-viewer)
+target_link_libraries(spur-commands PUBLIC spur-viewer)

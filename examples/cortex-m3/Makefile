@@ -12,6 +12,7 @@ SOURCES = $(wildcard $(HERE)*.c $(SPUR)/tracer/*/*.c)
 LINK = $(CC) -mcpu=cortex-m3 -mthumb -ffreestanding -nostdlib -ffunction-sections $(CFLAGS) \
 	-I$(SPUR) $(SOURCES) -L$(SPUR) -Wl,--gc-sections,--build-id=sha1 -lgcc -o $@
 
+.PHONY: all
 all: uart.elf described.elf flight.elf
 
 uart.elf: $(HERE)board.ld $(SOURCES)

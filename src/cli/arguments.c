@@ -7,10 +7,8 @@
 #include <string.h>
 
 #include "base/error.h"
-
-enum {
-    HELP_COLUMN = 30
-};
+#include "cli/help.h"
+#include "formats/formats.h"
 
 static PRINTF_LIKE(1, 0) void complain_with(const char *format, va_list values)
 {
@@ -34,28 +32,6 @@ void usage_error(const char *format, ...)
     complain_with(format, values);
     va_end(values);
     exit(EXIT_USAGE);
-}
-
-static void print_option(const struct option *option)
-{
-    int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
-    width += printf("--%s", option->name);
-    if (option->value_name)
-        width += printf(" %s", option->value_name);
-    printf("%*s%s\n", MAX(HELP_COLUMN - width, 2), "", option->help);
-}
-
-static _Noreturn void print_help(const struct command *command)
-{
-    printf("usage: spur %s %s\n\n%s.\n", command->name, command->usage, command->summary);
-    for (const struct option *const *table = command->options; *table; table++) {
-        putchar('\n');
-        for (const struct option *option = *table; option->id; option++)
-            if (option->help)
-                print_option(option);
-    }
-    printf("\nExample:\n  %s\n", command->example);
-    exit(fflush(stdout) == 0 ? EXIT_OK : EXIT_FAULT);
 }
 
 /* Finds "--name", "--name=value", "-x" or "-xvalue". Sets *value if the word holds one. */
@@ -92,7 +68,7 @@ int arguments_next(struct arguments *arguments)
         return arguments_next(arguments);
     }
     if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
-        print_help(arguments->command);
+        exit(help_print_command(arguments->command));
 
     const struct option *option = find_option(arguments->command, word, &arguments->value);
     if (!option)
@@ -119,8 +95,22 @@ int64_t arguments_integer(const struct arguments *arguments, int64_t lowest, int
     return number;
 }
 
-int arguments_choice(const struct arguments *arguments, const char *const *choices)
+const char *const *option_choices(const struct option *option)
 {
+    static const char *names[MOST_FORMATS + 1];
+    if (!option->format_uses)
+        return option->choices;
+    size_t count = 0;
+    for (const struct format *format = formats; format->name; format++)
+        if (format_uses(format) & option->format_uses)
+            names[count++] = format->name;
+    names[count] = NULL;
+    return names;
+}
+
+int arguments_choice(const struct arguments *arguments)
+{
+    const char *const *choices = option_choices(arguments->option);
     char list[256] = "";
     for (int i = 0; choices[i]; i++) {
         if (strcmp(choices[i], arguments->value) == 0)

@@ -1,4 +1,4 @@
-/* Commands, their options, and the parser and help text that both come from one table. */
+/* Commands, their options, and the parser. Help, manual pages and completion share the tables. */
 #ifndef SPUR_CLI_ARGUMENTS_H
 #define SPUR_CLI_ARGUMENTS_H
 
@@ -17,6 +17,10 @@ struct option {
     char letter;            /* or 0 */
     const char *value_name; /* NULL for a flag */
     const char *help;       /* NULL hides the option */
+    /* If the value is one of a few words: those and then NULL, or what a format must be good for.
+     */
+    const char *const *choices;
+    unsigned format_uses;
 };
 
 struct arguments;
@@ -25,6 +29,8 @@ struct command {
     const char *name;
     const char *summary;
     const char *usage; /* what follows the name */
+    const char *description;
+    const char *page; /* under docs/, without the extension */
     const char *example;
     const struct option *options[5]; /* up to four tables */
     int (*run)(struct arguments *arguments);
@@ -52,8 +58,11 @@ int arguments_next(struct arguments *arguments);
 /* The latest option's value as a whole number within bounds; else a usage error. */
 int64_t arguments_integer(const struct arguments *arguments, int64_t lowest, int64_t highest);
 
-/* The position of the latest option's value in a list that ends with NULL; else a usage error. */
-int arguments_choice(const struct arguments *arguments, const char *const *choices);
+/* The words that an option takes, and then NULL; NULL if it takes others. Until the next call. */
+const char *const *option_choices(const struct option *option);
+
+/* The position of the latest option's value among its choices; else a usage error. */
+int arguments_choice(const struct arguments *arguments);
 
 /* The latest option's value as a path to write. Babeltrace's values for -o are a usage error. */
 const char *arguments_output_path(const struct arguments *arguments);

@@ -18,8 +18,10 @@ enum {
     OPTION_LOSSES,
 };
 
+static const char *const color_choices[] = {"auto", "never", "always", NULL};
+
 static const struct option cat_options[] = {
-    {OPTION_TO, "to", 0, "FORMAT", "text (the default), jsonl or csv"},
+    {OPTION_TO, "to", 0, "FORMAT", "text (the default), jsonl or csv", .format_uses = FORMAT_PRINT},
     {OPTION_OUTPUT, "output", 'o', "FILE", "write there, not to standard output (also -w)"},
     {OPTION_OUTPUT_AS_IN_BABELTRACE, "output", 'w', "FILE", NULL},
     {OPTION_FORCE, "force", 0, NULL, "replace that file if it exists"},
@@ -31,8 +33,9 @@ static const struct option cat_options[] = {
     {OPTION_NO_MESSAGES, "no-messages", 0, NULL,
      "text: show the fields of events that have a message"},
     {OPTION_CYCLES, "clock-cycles", 0, NULL, "text: print the clock's raw ticks"},
-    {OPTION_COLOR, "color", 0, "WHEN", "text: auto (the default), never or always"},
-    {OPTION_TIME_FORMAT, "time-format", 0, "FORM", "jsonl, csv: ns (the default) or iso"},
+    {OPTION_COLOR, "color", 0, "WHEN", "text: auto (the default), never or always", color_choices},
+    {OPTION_TIME_FORMAT, "time-format", 0, "FORM", "jsonl, csv: ns (the default) or iso",
+     time_format_choices},
     {OPTION_LOSSES, "losses", 0, NULL, "jsonl, csv: print losses as lines too"},
     {0},
 };
@@ -93,7 +96,7 @@ static void take_option(struct output_choice *choice, struct print_options *prin
 {
     switch (id) {
     case OPTION_TO:
-        choice->format = arguments_format(arguments, FORMAT_PRINT);
+        choice->format = arguments_format(arguments);
         break;
     case OPTION_OUTPUT:
         choice->path = arguments_output_path(arguments);
@@ -120,11 +123,10 @@ static void take_option(struct output_choice *choice, struct print_options *prin
         print->cycles = true;
         break;
     case OPTION_COLOR:
-        choice->color =
-            arguments_choice(arguments, (const char *[]){"auto", "never", "always", NULL});
+        choice->color = arguments_choice(arguments);
         break;
     case OPTION_TIME_FORMAT:
-        choice->iso_times = arguments_choice(arguments, (const char *[]){"ns", "iso", NULL});
+        choice->iso_times = arguments_choice(arguments);
         break;
     default:
         print->losses = true;
@@ -145,6 +147,12 @@ const struct command cat_command = {
     .name = "cat",
     .summary = "Print events, merged by time",
     .usage = "[OPTION]... INPUT...",
+    .description =
+        "Prints the events of all inputs, one a line. An INPUT is a file, a directory that is "
+        "searched downward, - or a URL, and its format is recognised by content. The text is "
+        "Babeltrace's. Damage and losses are reported on standard error, and all that can be read "
+        "is still printed. The word cat may be left out.",
+    .page = "reading",
     .example = "spur cat --event 'shop:*' --begin +1.5s --limit 20 trace",
     .options = {cat_options, follow_options, selection_options, clock_options},
     .run = run_cat,

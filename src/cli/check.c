@@ -71,6 +71,10 @@ const struct command check_command = {
     .name = "check",
     .summary = "Walk every event and validate it",
     .usage = "[OPTION]... INPUT...",
+    .description =
+        "Reports every fault and loss, and counts the events. The exit status is 1 if an input is "
+        "damaged or invalid. Losses that the tracer itself reported are only warnings.",
+    .page = "reading",
     .example = "spur check --json trace",
     .options = {check_options, selection_options, clock_options},
     .run = run_check,

@@ -95,6 +95,10 @@ const struct command collect_command = {
     .name = "collect",
     .summary = "Receive traces over TCP, UDP, a Unix socket, a serial line or a pipe",
     .usage = "[OPTION]... SOURCE -o DIR",
+    .description = "SOURCE is tcp://HOST:PORT, udp://HOST:PORT, unix://PATH, serial://PATH?baud=N, "
+                   "a file or -. Each sender gets a new directory. It runs until Ctrl-C or the end "
+                   "of its input, and listens beyond loopback only with --key-file or --insecure.",
+    .page = "streaming",
     .example = "spur collect tcp://localhost:5400 -o traces",
     .options = {options},
     .run = run,

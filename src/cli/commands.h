@@ -21,4 +21,7 @@ extern const struct command sessions_command;
 extern const struct command snapshot_command;
 extern const struct command stop_command;
 
+/* All of them, and then NULL. The first is the default. */
+extern const struct command *const commands[];
+
 #endif

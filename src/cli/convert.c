@@ -10,19 +10,26 @@ enum {
     OPTION_COMPRESS,
     OPTION_CHECKSUM,
     OPTION_NO_ENCRYPT,
+    OPTION_TIME_FORMAT,
     OPTION_LOSSES,
 };
 
+static const char *const compressions[] = {COMPRESSION_NAMES};
+static const char *const checksums[] = {CHECKSUM_NAMES};
+
 static const struct option convert_options[] = {
     {OPTION_OUTPUT, "output", 'o', "OUT", "the file or directory to write; - is standard output"},
-    {OPTION_TO, "to", 0, "FORMAT", "the default follows OUT's extension, and is ctf1 with none"},
+    {OPTION_TO, "to", 0, "FORMAT", "the default follows OUT's extension, and is ctf1 with none",
+     .format_uses = FORMAT_STORE | FORMAT_PRINT},
     {OPTION_FORCE, "force", 0, NULL, "replace OUT if it exists"},
-    {OPTION_COMPRESS, "compress", 0, "SCHEME",
-     "CTF: compress each packet: bzip2, gzip, xz or zstd"},
+    {OPTION_COMPRESS, "compress", 0, "SCHEME", "CTF: compress each packet: bzip2, gzip, xz or zstd",
+     compressions},
     {OPTION_CHECKSUM, "checksum", 0, "SCHEME",
-     "CTF: give each packet a checksum: md5, sha1 or crc32"},
+     "CTF: give each packet a checksum: md5, sha1 or crc32", checksums},
     {OPTION_NO_ENCRYPT, "no-encrypt", 0, NULL,
      "CTF: use --key-file only to read; by default it encrypts OUT too"},
+    {OPTION_TIME_FORMAT, "time-format", 0, "FORM", "jsonl, csv: ns (the default) or iso",
+     time_format_choices},
     {OPTION_LOSSES, "losses", 0, NULL, "jsonl, csv: write losses as lines too"},
     {0},
 };
@@ -37,8 +44,6 @@ static const struct format *format_by_extension(const char *path)
 
 static int run_convert(struct arguments *arguments)
 {
-    static const char *const compressions[] = {COMPRESSION_NAMES};
-    static const char *const checksums[] = {CHECKSUM_NAMES};
     struct reading reading = {0};
     struct output_choice choice = {0};
     bool encrypts = true;
@@ -47,11 +52,13 @@ static int run_convert(struct arguments *arguments)
         if (id == OPTION_OUTPUT)
             choice.path = arguments_output_path(arguments);
         else if (id == OPTION_TO)
-            choice.format = arguments_format(arguments, FORMAT_STORE | FORMAT_PRINT);
+            choice.format = arguments_format(arguments);
         else if (id == OPTION_COMPRESS)
-            choice.seal.compression = (uint8_t)arguments_choice(arguments, compressions);
+            choice.seal.compression = (uint8_t)arguments_choice(arguments);
         else if (id == OPTION_CHECKSUM)
-            choice.seal.checksum = (uint8_t)arguments_choice(arguments, checksums);
+            choice.seal.checksum = (uint8_t)arguments_choice(arguments);
+        else if (id == OPTION_TIME_FORMAT)
+            choice.iso_times = arguments_choice(arguments);
         choice.force |= id == OPTION_FORCE;
         reading.print.losses |= id == OPTION_LOSSES;
         encrypts &= id != OPTION_NO_ENCRYPT;
@@ -75,6 +82,10 @@ const struct command convert_command = {
     .name = "convert",
     .summary = "Write traces in another format, whole or in part",
     .usage = "[OPTION]... INPUT... -o OUT",
+    .description = "Keeps all that the target can hold, and names the rest once, in a warning. OUT "
+                   "appears only when it is complete. A damaged input gives a clean trace, with "
+                   "its gaps recorded as losses.",
+    .page = "converting",
     .example = "spur convert trace --begin +2s --end +3s -o second --to ctf2",
     .options = {convert_options, selection_options, clock_options},
     .run = run_convert,

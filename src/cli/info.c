@@ -15,7 +15,7 @@ enum {
 };
 
 static const struct option info_options[] = {
-    {OPTION_JSON, "json", 0, NULL, "print one JSON object"},
+    {OPTION_JSON, "json", 0, NULL, "print the result as one JSON object"},
     {OPTION_PRINT_METADATA, "print-metadata", 0, NULL, "print each trace's metadata text instead"},
     {0},
 };
@@ -145,6 +145,10 @@ const struct command info_command = {
     .name = "info",
     .summary = "Show a trace's time range, streams, clocks, event classes and losses",
     .usage = "[OPTION]... INPUT...",
+    .description = "Reads only the metadata and the packet headers where the format has them, so "
+                   "it is quick on a trace of any size. An option that selects events adds a "
+                   "section about those, and has to read them.",
+    .page = "reading",
     .example = "spur info trace",
     .options = {info_options, selection_options, clock_options},
     .run = run_info,

@@ -2,41 +2,36 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/compiler.h"
 #include "cli/commands.h"
+#include "cli/help.h"
 
-static const struct command *const commands[] = {
-    &cat_command, /* the default */
-    &info_command,    &check_command,    &convert_command, &stats_command,    &spans_command,
-    &state_command,   &view_command,     &record_command,  &sessions_command, &enable_command,
-    &disable_command, &snapshot_command, &stop_command,    &recover_command,  &collect_command,
-};
-
-static void print_overview(FILE *out)
+static const struct command *command_named(const char *name)
 {
-    fputs("usage: spur [COMMAND] [OPTION]... INPUT...\n\n", out);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
-    fputs("\nWith no command, spur prints events. See spur COMMAND --help.\n", out);
+    const struct command *const *command = commands;
+    while (*command && strcmp(name, (*command)->name) != 0)
+        command++;
+    return *command;
 }
 
 int main(int argc, char **argv)
 {
     if (argc < 2) {
-        print_overview(stderr);
+        help_print_overview(stderr);
         return EXIT_USAGE;
     }
-    bool wants_help = strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0;
-    if (wants_help || strcmp(argv[1], "--version") == 0) {
-        if (wants_help)
-            print_overview(stdout);
-        else
-            puts("spur " SPUR_VERSION);
-        return fflush(stdout) == 0 ? EXIT_OK : EXIT_FAULT;
+    const char *first = argv[1];
+    if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0 || strcmp(first, "help") == 0) {
+        const struct command *subject = argc > 2 ? command_named(argv[2]) : NULL;
+        if (subject)
+            return help_print_command(subject);
+        help_print_overview(stdout);
+    } else if (strcmp(first, "--version") == 0) {
+        puts("spur " SPUR_VERSION);
+    } else {
+        const struct command *named = command_named(first);
+        struct arguments arguments = {.command = named ? named : commands[0],
+                                      .rest = argv + (named ? 2 : 1)};
+        return arguments.command->run(&arguments);
     }
-    struct arguments arguments = {.command = commands[0], .rest = argv + 1};
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (strcmp(argv[1], commands[i]->name) == 0)
-            arguments = (struct arguments){.command = commands[i], .rest = argv + 2};
-    return arguments.command->run(&arguments);
+    return fflush(stdout) == 0 ? EXIT_OK : EXIT_FAULT;
 }

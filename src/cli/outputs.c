@@ -14,6 +14,8 @@
 #include "query/exporting.h"
 #include "query/spans/folding.h"
 
+const char *const time_format_choices[] = {"ns", "iso", NULL};
+
 void outputs_prepare(struct reading *reading)
 {
     reading->print.names = NAMES_PAYLOAD | NAMES_CONTEXT;

@@ -19,6 +19,9 @@ struct output_choice {
     struct seal_options seal;
 };
 
+/* Of --time-format, in the order of iso_times. */
+extern const char *const time_format_choices[];
+
 /* Sets the defaults for printing. */
 void outputs_prepare(struct reading *reading);
 

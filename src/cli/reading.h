@@ -71,8 +71,8 @@ struct reading {
 /* Returns the id of the command's next own option, or ARGUMENTS_END. It takes in all others. */
 int reading_next_option(struct reading *reading, struct arguments *arguments);
 
-/* The format that the latest option names, if it has one of the uses; else a usage error. */
-const struct format *arguments_format(const struct arguments *arguments, unsigned uses);
+/* The format that the latest option names, if it is among its choices; else a usage error. */
+const struct format *arguments_format(const struct arguments *arguments);
 
 /* The latest option's value as an expression, which the reading owns; else a usage error. */
 const struct expression *reading_parse_expression(struct reading *reading,

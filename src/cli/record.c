@@ -225,6 +225,11 @@ const struct command record_command = {
     .name = "record",
     .summary = "Record the events of a program",
     .usage = "[OPTION]... (-- COMMAND [ARGUMENT]... | --pid PID)",
+    .description =
+        "Runs COMMAND, or attaches to a process, and records the events of it and its children as "
+        "CTF. It needs no daemon. When a buffer is full, events are dropped and counted, unless "
+        "--blocking or --flight says otherwise. The exit status is the command's.",
+    .page = "recording",
     .example = "spur record -o trace -- ./app",
     .options = {record_options},
     .run = run,

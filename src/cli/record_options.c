@@ -34,16 +34,23 @@ enum {
     OPTION_TO,
 };
 
+static const char *const formats[] = {"ctf1", "ctf2", NULL};
+static const char *const kinds[] = {"per-cpu", "per-thread", NULL};
+static const char *const layouts[] = {"packed", "aligned", NULL};
+static const char *const compressions[] = {"none", "zstd", NULL};
+
 const struct option record_options[] = {
     {OPTION_OUTPUT, "output", 'o', "DIR",
      "where the trace goes, or the URL of a collector (default: trace-COMMAND-DATE-TIME)"},
     {OPTION_FORCE, "force", 0, NULL, "replace a trace that is already there"},
     {OPTION_LIVE, "live", 0, NULL, "print events as they happen"},
     {OPTION_KEY_FILE, "key-file", 0, "FILE", "the 32-byte key that the collector has"},
-    {OPTION_COMPRESS, "compress", 0, NULL, "compress packets on their way to the collector"},
+    {OPTION_COMPRESS, "compress", 0, "SCHEME",
+     "compress packets on their way to the collector: zstd", compressions},
     {OPTION_PID, "pid", 0, "PID", "attach to a running process, in place of a command"},
     {OPTION_EVENT, "event", 0, "GLOB", "record events with such a name; may be repeated"},
-    {OPTION_LEVEL, "level", 0, "LEVEL", "record events of this level or a more severe one"},
+    {OPTION_LEVEL, "level", 0, "LEVEL", "record events of this level or a more severe one",
+     spur_level_names},
     {OPTION_WHERE, "where", 0, "EXPR", "record events for which this holds"},
     {OPTION_KERNEL, "kernel", 0, "GLOB,...", "also record such kernel events, as in 'sched:*'"},
     {OPTION_KPROBE, "kprobe", 0, "FUNCTION", "also record each call of this kernel function"},
@@ -64,10 +71,10 @@ const struct option record_options[] = {
      "count events with more bytes of fields as lost"},
     {OPTION_MAX_DISK, "max-disk", 0, "SIZE", "delete the oldest files to stay within this"},
     {OPTION_BUFFERS, "buffers", 0, "KIND",
-     "per-cpu (the default) or per-thread, which is wait-free"},
-    {OPTION_LAYOUT, "layout", 0, "LAYOUT", "packed or aligned fields"},
+     "per-cpu (the default) or per-thread, which is wait-free", kinds},
+    {OPTION_LAYOUT, "layout", 0, "LAYOUT", "packed or aligned fields", layouts},
     {OPTION_NO_CORE, "no-core", 0, NULL, "keep the buffers out of the program's core files"},
-    {OPTION_TO, "to", 0, "FORMAT", "ctf1 (the default) or ctf2"},
+    {OPTION_TO, "to", 0, "FORMAT", "ctf1 (the default) or ctf2", formats},
     {0},
 };
 
@@ -203,9 +210,6 @@ static void set_default_mode(struct settings *settings, enum group_mode mode)
 static void take_buffer_option(int id, const struct arguments *arguments, struct settings *settings,
                                struct draft *draft)
 {
-    static const char *const formats[] = {"ctf1", "ctf2", NULL};
-    static const char *const kinds[] = {"per-cpu", "per-thread", NULL};
-    static const char *const layouts[] = {"packed", "aligned", NULL};
     if (id == OPTION_CONTEXT)
         parse_contexts(arguments->value, settings);
     else if (id == OPTION_FLIGHT || id == OPTION_BLOCKING)
@@ -219,13 +223,13 @@ static void take_buffer_option(int id, const struct arguments *arguments, struct
     else if (id == OPTION_MAX_EVENT_SIZE)
         settings->most_payload_bytes = size_option(arguments, &event_bounds);
     else if (id == OPTION_BUFFERS)
-        settings->is_per_thread = arguments_choice(arguments, kinds);
+        settings->is_per_thread = arguments_choice(arguments);
     else if (id == OPTION_LAYOUT)
-        settings->is_aligned = arguments_choice(arguments, layouts);
+        settings->is_aligned = arguments_choice(arguments);
     else if (id == OPTION_NO_CORE)
         settings->stays_out_of_cores = true;
     else
-        settings->is_ctf2 = arguments_choice(arguments, formats);
+        settings->is_ctf2 = arguments_choice(arguments);
 }
 
 static void add_kernel_name(struct kernel_names *names, const char *text, size_t size)
@@ -345,7 +349,7 @@ void record_options_parse(struct arguments *arguments, struct record_request *re
         else if (id == OPTION_KEY_FILE)
             request->key_path = arguments->value;
         else if (id == OPTION_COMPRESS)
-            request->compresses = true;
+            request->compresses = arguments_choice(arguments);
         else if (id == OPTION_PID)
             request->process_id = arguments_integer(arguments, 1, INT32_MAX);
         else if (id == OPTION_EVENT && request->pattern_count == MOST_RULES)

@@ -15,7 +15,8 @@ enum {
 static const struct option options[] = {
     {OPTION_OUTPUT, "output", 'o', "DIR", "where the trace goes"},
     {OPTION_FORCE, "force", 0, NULL, "replace a trace that is already there"},
-    {OPTION_METADATA, "metadata", 0, "ELF", "the firmware, if SOURCE is an image of its RAM"},
+    {OPTION_METADATA, "metadata", 0, "FILE",
+     "the firmware's ELF file, if SOURCE is an image of its RAM"},
     {0},
 };
 
@@ -70,6 +71,10 @@ const struct command recover_command = {
     .name = "recover",
     .summary = "Make a trace from what a killed recorder left, a core file or a RAM image",
     .usage = "[OPTION]... SOURCE -o DIR",
+    .description = "SOURCE is the directory of a recorder that was killed, its file in /dev/shm, a "
+                   "core file, or an image of a microcontroller's RAM. The trace gets every event "
+                   "that was committed. Only a RAM image needs the program's binary.",
+    .page = "crashes",
     .example = "spur recover core -o trace",
     .options = {options},
     .run = run,

@@ -8,7 +8,7 @@
 #include "cli/steering.h"
 
 static const struct option options[] = {
-    {1, "json", 0, NULL, "print one JSON array"},
+    {1, "json", 0, NULL, "print the result as one JSON object"},
     {0},
 };
 
@@ -97,11 +97,11 @@ static int run(struct arguments *arguments)
             listing.is_json = true;
     }
     struct spur_session *named = name ? steering_open(name) : NULL;
-    buffer_puts(&listing.out, listing.is_json ? "[" : "");
+    buffer_puts(&listing.out, listing.is_json ? "{\"sessions\":[" : "");
     if (named)
         list(named, &listing);
     bool is_listed = (named || spur_session_each(list, &listing) == 0) && !listing.out.failed;
-    buffer_puts(&listing.out, listing.is_json ? "]\n" : "");
+    buffer_puts(&listing.out, listing.is_json ? "]}\n" : "");
     is_listed = is_listed &&
                 (!listing.out.size || fwrite(listing.out.data, listing.out.size, 1, stdout)) &&
                 fflush(stdout) == 0;
@@ -118,6 +118,10 @@ const struct command sessions_command = {
     .name = "sessions",
     .summary = "List running recordings, with the counts of each buffer",
     .usage = STEERING_USAGE,
+    .description = "Shows the events written, read, overwritten and lost in each of your "
+                   "recordings, and the buffers that a killed recorder left. SESSION is a "
+                   "recording's directory, or the start of its ID.",
+    .page = "sessions",
     .example = "spur sessions",
     .options = {options},
     .run = run,

@@ -21,6 +21,9 @@ const struct command snapshot_command = {
     .name = "snapshot",
     .summary = "Save what a flight recorder holds, and print where",
     .usage = "[SESSION]",
+    .description = "Writes the buffers of a recording with --flight as a trace of their own, "
+                   "DIR/snapshot-N. The program is not stopped, and the buffers are not emptied.",
+    .page = "crashes",
     .example = "spur cat \"$(spur snapshot trace)\"",
     .run = run,
 };

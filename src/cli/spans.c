@@ -261,6 +261,10 @@ const struct command spans_command = {
     .name = "spans",
     .summary = "Show how long spans took, and how they nest",
     .usage = "[OPTION]... INPUT...",
+    .description = "Takes durations from recorded spans, Heph's events, the entries and exits of "
+                   "functions and system calls, or any two events that --pair names. Shows total "
+                   "and self time and percentiles for each name, and counts what found no partner.",
+    .page = "statistics",
     .example = "spur spans trace --pair srv:req_begin,srv:req_end --key id --slowest 10",
     .options = {spans_options, follow_options, selection_options, clock_options},
     .run = run_spans,

@@ -191,6 +191,11 @@ const struct command state_command = {
     .name = "state",
     .summary = "Rebuild the system's state from events",
     .usage = "[OPTION]... INPUT...",
+    .description =
+        "Applies rules to the events, to keep a tree of values such as the thread on each CPU. "
+        "Rules come from files, from the trace's metadata, and from a built-in set for Linux. "
+        "Checkpoints are cached, so a second question does not read the trace again.",
+    .page = "state",
     .example = "spur state trace --path 'cpu[*]/name' --totals",
     .options = {state_options, selection_options, clock_options},
     .run = run_state,

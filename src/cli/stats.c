@@ -294,6 +294,9 @@ const struct command stats_command = {
     .name = "stats",
     .summary = "Count events, and sum up a number of each",
     .usage = "[OPTION]... INPUT...",
+    .description = "Shows counts and rates for each event name or group, with a chart over time. "
+                   "Percentiles are nearest-rank, and exact up to a million values in a group.",
+    .page = "statistics",
     .example = "spur stats trace --event shop:request --by path --of size",
     .options = {stats_options, follow_options, selection_options, clock_options},
     .run = run_stats,

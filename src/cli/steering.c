@@ -10,7 +10,7 @@ int steering_level(const struct arguments *arguments)
 {
     if (*arguments->value >= '0' && *arguments->value <= '9')
         return (int)arguments_integer(arguments, 0, LOWEST_LEVEL);
-    return arguments_choice(arguments, spur_level_names);
+    return arguments_choice(arguments);
 }
 
 void steering_take_name(const struct arguments *arguments, const char **name)

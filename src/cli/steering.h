@@ -4,6 +4,7 @@
 
 #include "cli/arguments.h"
 #include "spur/control.h"
+#include "tracer/linux/settings.h"
 
 #define STEERING_USAGE "[OPTION]... [SESSION]"
 

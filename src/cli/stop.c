@@ -42,6 +42,9 @@ const struct command stop_command = {
     .name = "stop",
     .summary = "Complete a recording, and let its program run on",
     .usage = STEERING_USAGE,
+    .description = "Returns when the trace is complete. SESSION is a recording's directory or the "
+                   "start of its ID, and may be left out if only one is running.",
+    .page = "sessions",
     .example = "spur stop trace",
     .options = {options},
     .run = run,

@@ -212,6 +212,10 @@ const struct command view_command = {
     .name = "view",
     .summary = "Show a timeline and tables in a browser",
     .usage = "[OPTION]... INPUT...",
+    .description = "Serves one page on the loopback interface, prints its address, and runs until "
+                   "Ctrl-C. An overview shows at once, and detail fills in from a background pass "
+                   "that is cached for the next time.",
+    .page = "viewer",
     .example = "spur view trace --pair srv:req_begin,srv:req_end --key id",
     .options = {view_options, follow_options, selection_options, clock_options},
     .run = run_view,

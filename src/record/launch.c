@@ -16,7 +16,7 @@ enum {
     GRACE_PAUSE_US = 10 * 1000,
 };
 
-static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
 
 /* For the handler. */
 static struct launch *running;
@@ -26,7 +26,9 @@ static void on_signal(int number, siginfo_t *info, void *context)
 {
     (void)context;
     int saved_errno = errno;
-    running->interrupted = true;
+    /* Servers take these two as orders, and go on. */
+    if (number != SIGUSR1 && number != SIGUSR2)
+        running->interrupted = true;
     /* The terminal sends its keys to the command too, but a hang-up maybe only to us. */
     bool command_has_it = info->si_code == SI_KERNEL && number != SIGHUP;
     if (running->command_ended && running->recorder.stop_wanted)

@@ -9,10 +9,10 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SPUR_BUILD", ROOT / "build")).resolve()
 
 
-def run(*command, status=0, env=None, **options):
+def run(*command, status=0, env=None, timeout=120, **options):
     """Run a program, check its exit status (None: any), and return it with its output as text."""
     done = subprocess.run(
-        [str(word) for word in command], capture_output=True, timeout=120, encoding="utf-8",
+        [str(word) for word in command], capture_output=True, timeout=timeout, encoding="utf-8",
         errors="surrogateescape", env={**os.environ, "TZ": "UTC", **(env or {})}, **options)
     assert "Sanitizer" not in done.stderr and "runtime error:" not in done.stderr, done.stderr
     assert status is None or done.returncode == status, done.stderr
@@ -34,3 +34,11 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def spur():
     return lambda *words, **options: run(BUILD / "spur", *words, **options)
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """Where the build is installed."""
+    path = tmp_path_factory.mktemp("prefix")
+    run("cmake", "--install", BUILD, "--prefix", path)
+    return path

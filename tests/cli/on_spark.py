@@ -2,6 +2,7 @@
 import json
 import os
 import random
+import re
 import struct
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from conftest import BUILD, ROOT, run
 from converting import convert
 from exports import declare, nested_trace, random_trace
 from random_traces import random_ctf, random_heph, random_modmed
+from recording import SPUR, program
 from traces import EPOCH_NS, ctf1, event, note, packet, report, write
 
 PYTHON = Path(os.environ["SPARK_ENV"]) / "bin/python"
@@ -62,3 +64,12 @@ def test_spark_and_pyarrow_read_the_same_values(tmp_path):
     done = run(PYTHON, "-c", COMPARE_READERS, *tmp_path.glob("*.out/**/*.parquet"), env=LOCAL,
                cwd=tmp_path)
     assert sum(map(int, done.stdout.split())) == 3 * 40 + 2 + 1
+
+
+def test_the_manuals_example(tmp_path):
+    run(SPUR, "record", "-o", tmp_path / "trace", program("documented"))
+    convert(tmp_path / "trace", tmp_path / "tables.parquet", "parquet")
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/exports.md").read_text(), re.S)[1]
+    done = run(PYTHON, "-c", f"{COMPARE_READERS}\n{example}\nprint(frame['fields.id'].sum())",
+               env=LOCAL, cwd=tmp_path)
+    assert "|/api/cart|   10|" in done.stdout and done.stdout.split()[-1] == "190"

@@ -163,6 +163,10 @@ def record_json(path, *words, **more):
     return read_json(path)
 
 
+def sessions(*name):
+    return json.loads(run(SPUR, "sessions", "--json", *name).stdout)["sessions"]
+
+
 def is_unbroken(numbers):
     return numbers == list(range(numbers[0], numbers[0] + len(numbers)))
 

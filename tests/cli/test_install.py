@@ -7,14 +7,6 @@ from conftest import BUILD, ROOT, run
 from converting import STORED
 from traces import EPOCH_NS, note, packet, read, write
 
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    path = tmp_path_factory.mktemp("prefix")
-    run("cmake", "--install", BUILD, "--prefix", path)
-    return path
-
-
 each_linkage = pytest.mark.parametrize("is_static", [False, True], ids=["shared", "static"])
 
 
@@ -53,11 +45,3 @@ def test_the_reading_example_builds_through_pkg_config(prefix, tmp_path, is_stat
     assert run(program, trace).stdout == "3 events; integers 43, floats 0, bytes of text 4\n"
     assert run(program, trace, EPOCH_NS + 21).stdout.startswith("1 events; integers 31,")
     assert run(prefix / "bin/spur", "check", trace).stdout.startswith("3 events")
-
-
-@pytest.mark.parametrize("library, table", [("libspur.so", "-D"), ("libspur.a", "-g")])
-def test_only_the_headers_functions_are_exported(prefix, library, table):
-    listing = run("nm", table, "--defined-only", next(prefix.rglob(library))).stdout
-    header = (prefix / "include/spur/spur.h").read_text()
-    assert set(re.findall(r"^\w+ \w (\S+)$", listing, re.MULTILINE)) == set(
-        re.findall(r"^SPUR_API [^(]*\b(spur_\w+)\(", header, re.MULTILINE))

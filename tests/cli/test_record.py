@@ -101,8 +101,8 @@ def test_the_output_cannot_be_a_file_or_in_use(tmp_path, spur, force):
         assert len(finished(path, talk.finish()).events) == 5
 
 
-@pytest.mark.parametrize("number", [None, signal.SIGINT, signal.SIGTERM, signal.SIGHUP],
-                         ids=["Ctrl-C", "INT", "TERM", "HUP"])
+@pytest.mark.parametrize("number", [None, signal.SIGINT, signal.SIGTERM, signal.SIGHUP,
+                                    signal.SIGUSR1], ids=["Ctrl-C", "INT", "TERM", "HUP", "USR1"])
 def test_an_interrupted_recording_is_complete(tmp_path, number):
     keyboard, terminal = os.openpty()
     with converse(SPUR, "record", "-o", tmp_path, program("writers"), "bursts", 1, 500,

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from recording import (SPUR, Trace, both_writers, converse, counts, finished, is_unbroken,
-                       on_one_cpu, program, read_json, record, wait_until)
+                       on_one_cpu, program, read_json, record, sessions, wait_until)
 
 FLIGHT = ["--flight", "--buffer-size=64K"]
 
@@ -31,7 +31,7 @@ def test_nothing_is_written_until_a_snapshot(tmp_path, spur):
         spur("enable", tmp_path)
         before = files()
         talk.advance()
-        [session] = json.loads(spur("sessions", "--json", tmp_path).stdout)
+        [session] = sessions(tmp_path)
         assert files() == before
         assert spur("snapshot", tmp_path).stdout == f"{tmp_path}/snapshot-1\n"
         assert finished(tmp_path, talk.finish()).numbers()[0][-1] == 17999

@@ -1,5 +1,4 @@
 """Attaching, parallel sessions and steering."""
-import json
 import os
 import re
 import shutil
@@ -12,7 +11,7 @@ import pytest
 from conftest import run
 from recording import (PROGRAMS, SHARED_TRACER, SPUR, STATIC_TRACER, Trace, all_threads_are,
                        both_writers, build, converse, counts, finished, is_unbroken, program,
-                       read_json, wait_until)
+                       read_json, sessions, wait_until)
 from test_macros import compile_object
 from test_record_processes import both_recorders, launcher
 
@@ -196,8 +195,7 @@ def test_counts_buffer_by_buffer(tmp_path, spur):
         talk.advance()
 
         def session():
-            [found] = [item for item in json.loads(spur("sessions", "--json").stdout)
-                       if item["directory"] == str(tmp_path)]
+            [found] = [item for item in sessions() if item["directory"] == str(tmp_path)]
             return found
 
         [buffer] = session()["buffers"]

@@ -47,7 +47,7 @@ def test_every_event_arrives(tmp_path, key, scheme, is_guarded):
     key = key if is_guarded else ()
     with collect(source, tmp_path / "out", "--once", *key) as collector:
         said = record(collector.url, "flood", 2, events,
-                      options=[*key, *["--compress"] * is_guarded])
+                      options=[*key, *["--compress=zstd"] * is_guarded])
         assert "lost 0\n" in collector.finish()
     assert totals(said) == (2 * events, 0)
     assert list(Trace(collector.trace()).numbers().values()) == [list(range(events))] * 2
@@ -230,7 +230,7 @@ def test_through_pseudo_terminals_with_console_text(tmp_path):
 
 @pytest.mark.parametrize("words, cause", [
     (["-o", "tcp://localhost"], "needs a port"),
-    (["--compress"], "are for sending"),
+    (["--compress=zstd"], "are for sending"),
     (["--live", "-o", "unix://socket"], "need a directory")])
 def test_wrong_usage(spur, tmp_path, words, cause):
     assert cause in spur("record", *words, "--", "true", status=2, cwd=tmp_path).stderr

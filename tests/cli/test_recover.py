@@ -8,11 +8,11 @@ from collections import defaultdict
 import pytest
 from conftest import run
 from recording import (SPUR, Trace, all_threads_are, both_writers, converse, counts, is_unbroken,
-                       on_one_cpu, plain_program, program, read_json, wait_until)
+                       on_one_cpu, plain_program, program, read_json, sessions, wait_until)
 
 
 def is_abandoned(path):
-    return json.loads(run(SPUR, "sessions", "--json", path).stdout)[0]["state"] == "abandoned"
+    return sessions(path)[0]["state"] == "abandoned"
 
 
 def await_exit(process_id):
@@ -71,7 +71,7 @@ def test_both_are_killed_while_they_work(tmp_path, spur):
             process_id = talk.meet()
             wait_until(lambda: sum(path.stat().st_size for path in left.glob("stream_*")) > size)
         await_exit(process_id)
-        [session] = json.loads(spur("sessions", "--json", left).stdout)
+        [session] = sessions(left)
         spur("recover", left, "-o", whole)
         assert counts(whole) == (sum(buffer["written"] for buffer in session["buffers"]), 0)
         assert spur("cat", "--where=number > 1e15 || source > 2", whole).stdout == ""
@@ -96,8 +96,7 @@ def test_the_recorder_of_spur_output_is_killed_too(tmp_path, spur):
     with converse(program("writers"), "bursts", 1, 20000, env={"SPUR_OUTPUT": str(left)}) as talk:
         talk.meet()
         process_id = talk.advance()
-        [recorder_id] = [session["recorder_pid"]
-                         for session in json.loads(spur("sessions", "--json", left).stdout)]
+        [recorder_id] = [session["recorder_pid"] for session in sessions(left)]
         os.kill(recorder_id, signal.SIGKILL)
     await_exit(process_id)
     wait_until(lambda: is_abandoned(left))

@@ -1,0 +1,50 @@
+"""Includes point one way, as docs/architecture.md says."""
+import re
+
+from conftest import ROOT
+
+# What each folder may include besides itself, and besides what those may include.
+USES = {
+    "base": [], "model": ["base"], "formats": ["model"], "query": ["formats", "tracer/core"],
+    "api": ["query"], "viewer": ["query"], "record": ["query", "tracer/linux"],
+    "transport": ["formats", "tracer/linux"], "cli": ["viewer", "record", "transport"],
+    "manual": ["cli"], "tracer/core": [], "tracer/bare": ["tracer/core"],
+    "tracer/metadata": ["tracer/core"], "tracer/linux": ["tracer/metadata"],
+}
+# Firmware is described by the tracer's own code.
+EXCEPTIONS = {"formats/ctf/metadata/firmware.c": ["tracer/metadata"]}
+FREESTANDING_HEADERS = {"stdarg.h", "stdatomic.h", "stdbool.h", "stddef.h", "stdint.h", "string.h"}
+
+
+def layer_of(path):
+    return re.match(r"tracer/\w+|\w+", path)[0]
+
+
+def below(layers):
+    return {*layers, *(lower for layer in layers for lower in below(USES[layer]))}
+
+
+def includes(pattern):
+    found = [(str(path.relative_to(ROOT / "src")), header)
+             for path in (ROOT / "src").rglob("*.[ch]")
+             for header in re.findall(rf"^\s*#\s*include {pattern}", path.read_text(), re.M)
+             if not header.startswith("spur/")]
+    assert len(found) > 100
+    return found
+
+
+def test_no_layer_includes_one_above_it():
+    assert [(path, header) for path, header in includes('"(.+)"') if layer_of(header)
+            not in below([layer_of(path), *EXCEPTIONS.get(path, [])])] == []
+
+
+def test_no_format_knows_another():
+    assert [(path, header) for path, header in includes('"(.+)"')
+            if (own := re.match(r"formats/\w+/", path)) and header.startswith("formats/")
+            and not header.startswith(own[0])] == []
+
+
+def test_the_tracers_core_needs_no_operating_system():
+    assert [(path, header) for path, header in includes("<(.+)>")
+            if layer_of(path) in ("tracer/core", "tracer/bare")
+            and header not in FREESTANDING_HEADERS] == []
