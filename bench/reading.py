@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
@@ -22,8 +23,11 @@ LEAST_GAIN_OF_TWO_THREADS = 1.6
 # For each job: what it is called, the peer's job that it is set against, and the least ratio.
 JOBS = {"check": ("`spur check`", "dummy", 60), "cat": ("`spur cat`", "text", 30),
         "sum": ("API, sum of all fields", "dummy", 20), "window": ("1 ms window", "trimmed", 200)}
+HEADLINE_GAINS = {("LTTng mixed", "check"): 100, ("LTTng mixed", "cat"): 40}
 
 Command = list[str]
+# One of our jobs, and another program's command for it.
+Peer = tuple[str, Command]
 
 
 def output_of(command: Command) -> str:
@@ -98,9 +102,11 @@ def show(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.1f} ms"
 
 
-def measure_trace(build: Path, trace: Trace) -> list[Row]:
+def measure_trace(build: Path, trace: Trace, peers: Sequence[Peer]) -> list[Row]:
     ours, theirs = commands_for(build, trace)
     check_agreement(trace, ours, theirs)
+    for number, (_, words) in enumerate(peers):
+        theirs[f"peer {number}"] = [str(trace.path) if word == "{}" else word for word in words]
     times = defaultdict(list)
     # Turn by turn, so that a slow spell of the machine falls on both sides.
     for _ in range(ROUNDS):
@@ -111,10 +117,16 @@ def measure_trace(build: Path, trace: Trace) -> list[Row]:
     rows = []
     for job, (title, peer_job, least) in JOBS.items():
         least = least if trace.is_tuned_for else least // 2
+        least = HEADLINE_GAINS.get((trace.name, job), least)
         ratio = took[peer_job] / took[job]
         rows.append(Row(f"{trace.name}: {title}", show(took[job]),
                         f"Babeltrace {peer_job}, {show(took[peer_job])}", f"{ratio:.0f}",
                         f"at least {least}", ratio >= least))
+    for number, (job, words) in enumerate(peers):
+        peer_s = took[f"peer {number}"]
+        rows.append(Row(f"{trace.name}: {JOBS[job][0]}", show(took[job]),
+                        f"`{' '.join([Path(words[0]).name, *words[1:]])}`, {show(peer_s)}",
+                        f"{peer_s / took[job]:.0f}", "", True))
     gain = took["cat1"] / took["cat"]
     rows.append(Row(f"{trace.name}: `spur cat`, two threads", show(took["cat"]),
                     f"one thread, {show(took['cat1'])}", f"{gain:.2f}",
@@ -125,9 +137,10 @@ def measure_trace(build: Path, trace: Trace) -> list[Row]:
     return rows
 
 
-def measure(build: Path, scratch: Path) -> list[Row]:
-    rows = []
+def measure(build: Path, scratch: Path, peers: Sequence[Peer] = ()) -> list[Row]:
+    """The further peers read the first trace."""
+    rows: list[Row] = []
     for trace in reading_traces.make(scratch):
         print(f"  {trace.name}", file=sys.stderr)
-        rows += measure_trace(build, trace)
+        rows += measure_trace(build, trace, () if rows else peers)
     return rows

@@ -22,6 +22,7 @@ TIME_LIMIT_S = 600
 
 LEAST_GAIN_ON_LTTNG = 6
 MOST_TIMES_FLOOR = 1.4
+MOST_TIMES_FLOOR_BY_DEFAULT = 1.2
 MOST_TIMES_ONE_THREAD = 1.15
 MOST_TIMES_PLAIN = 1.2
 MOST_BYTES = 20.1
@@ -134,10 +135,10 @@ def measure(build: Path, scratch: Path) -> list[Row]:
         Row("record an event (u32, u64)", f"{ns['per CPU']:.1f} ns", f"LTTng {ns['lttng']:.1f} ns",
             f"{gain:.1f}x cheaper", f"at least {LEAST_GAIN_ON_LTTNG}x",
             gain >= LEAST_GAIN_ON_LTTNG),
-        beside("the same, beside the floor", "per CPU", "floor", MOST_TIMES_FLOOR),
+        beside("the same, beside the floor", "per CPU", "floor", MOST_TIMES_FLOOR_BY_DEFAULT),
         Row("the same, beside barectf undrained", f"{ns['per CPU']:.1f} ns",
             f"barectf {ns['barectf']:.1f} ns", f"{ns['per CPU'] / ns['barectf']:.2f}x the cost",
-            "none", True),
+            "", True),
         beside("the same, per thread", "per thread", "floor", MOST_TIMES_FLOOR),
         beside("the same, in flight mode", "flight", "floor", MOST_TIMES_FLOOR),
         beside("flight mode, beside LTTng", "flight", "lttng", round(1 / LEAST_GAIN_ON_LTTNG, 3)),

@@ -15,7 +15,8 @@ class Row:
 def table(rows: list[Row]) -> str:
     """Lay the rows out as a Markdown table."""
     cells = [("Work", "Spur", "Against", "Ratio", "Target", "Met")]
-    cells += [(r.work, r.ours, r.peer, r.ratio, r.target, "yes" if r.met else "NO") for r in rows]
+    cells += [(r.work, r.ours, r.peer, r.ratio, r.target,
+               "yes" * bool(r.target) if r.met else "NO") for r in rows]
     widths = [max(map(len, column)) for column in zip(*cells)]
     lines = [" | ".join(map(str.ljust, line, widths)) for line in cells]
     lines.insert(1, " | ".join("-" * width for width in widths))

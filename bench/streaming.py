@@ -48,7 +48,7 @@ def measure(build: Path, scratch: Path) -> list[Row]:
     variants: dict[str, tuple[list[str], list[str]]] = {
         "stream over loopback TCP": ([], []),
         "the same, with TLS": (["--key-file", str(folder / "key")], []),
-        "the same, compressed": ([], ["--compress"])}
+        "the same, compressed": ([], ["--compress=zstd"])}
 
     results: dict[str, list[tuple[float, int]]] = {work: [] for work in variants}
     peer_rates = []

@@ -58,7 +58,7 @@ def use(url: str, start: float) -> list[Row]:
     while (info := ask(url, "info"))["percent"] < 100:
         time.sleep(0.2)
     rows.append(Row(f"20 GB, `spur view`: summarising, with {info['spans'] / 1e6:.0f} M spans",
-                    show(time.perf_counter() - start), "", "", "", not info["messages"]))
+                    show(time.perf_counter() - start), "", "", "", not info["warnings"]))
     lengths = [whole >> shift for shift in range(1, 44)]
     rows.append(row("pan or zoom, at the slowest of 43 scales", max(
         median(seconds_to_show(url, begin + chance.randrange(whole - length - 10**10), length)
