@@ -1,5 +1,6 @@
 /* spur record */
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 #include "cli/commands.h"
@@ -167,6 +168,13 @@ static void report(void)
     spur_transcript_summarize(transcript, "recorded", complain);
 }
 
+/* The shell cannot say it, since we only exit. Like a shell, keep quiet about the everyday two. */
+static void report_death(int number)
+{
+    if (number && number != SIGINT && number != SIGPIPE)
+        complain("%s was killed by signal %d (%s)", request.command[0], number, strsignal(number));
+}
+
 static int list_kernel_events(void)
 {
     struct spur_error error;
@@ -214,6 +222,7 @@ static int run(struct arguments *arguments)
     bool was_shown = follower_finish(&follower);
     if (follower.temporary[0])
         launch.recorder.transcript.directory = "a temporary directory";
+    report_death(launch.fatal_signal);
     report();
     spur_recorder_resign(&launch.recorder);
     int status = launch_await_command(&launch);

@@ -80,7 +80,8 @@ static void *stop_after_command(void *argument)
     siginfo_t end = {0};
     while (waitid(P_PID, launch->command_id, &end, WEXITED | WNOWAIT) != 0 && errno == EINTR)
         continue;
-    launch->status = end.si_status + (end.si_code == CLD_EXITED ? 0 : STATUS_SIGNAL_BASE);
+    launch->fatal_signal = end.si_code == CLD_EXITED ? 0 : end.si_status;
+    launch->status = end.si_status + (launch->fatal_signal ? STATUS_SIGNAL_BASE : 0);
     launch->command_ended = true;
     spur_futex_wake_all(&launch->command_ended);
     waitpid(launch->command_id, NULL, 0);

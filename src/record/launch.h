@@ -22,6 +22,8 @@ struct launch {
     _Atomic bool interrupted;
     /* As a shell gives it: 128 plus a signal, 127 if not found, 126 if it could not be run. */
     _Atomic int status;
+    /* The signal that killed the command, or 0. */
+    _Atomic int fatal_signal;
 };
 
 /* Holds back the signals that would end us, until there is a command to pass them to. */

@@ -121,6 +121,14 @@ def test_an_interrupted_recording_is_complete(tmp_path, number):
     assert finished(tmp_path, stderr).numbers() == {0: list(range(500))}
 
 
+@pytest.mark.parametrize("script, status, said", [
+    ("kill -KILL $$", 137, ["spur: sh was killed by signal 9 (Killed)"]),
+    ("exit 137", 137, []), ("kill -PIPE $$", 141, [])])
+def test_a_signal_that_kills_the_command_is_named(tmp_path, script, status, said):
+    done = run(SPUR, "record", "-o", tmp_path, "sh", "-c", script, status=status)
+    assert [line for line in done.stderr.splitlines() if "killed" in line] == said
+
+
 def test_closed_standard_streams_do_not_reach_the_trace(tmp_path):
     run("sh", "-c", '"$@" <&- >&- 2>&-', "sh", SPUR, "record", "-o", tmp_path,
         program("processes"), "count", 5)
