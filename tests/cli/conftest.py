@@ -19,6 +19,11 @@ def run(*command, status=0, env=None, timeout=120, **options):
     return done
 
 
+def lacking(reason):
+    """A user's machine may not allow a test, but CI must run them all."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def pytest_collection_modifyitems(config, items):
     """SPUR_MOST_CASES=N keeps that many of each test's cases, evenly spread, for slow builds."""
     most, by_test = int(os.environ.get("SPUR_MOST_CASES", len(items))), {}

@@ -130,7 +130,8 @@ def test_one_header_in_several_modules(tmp_path, tracer):
 def test_symbols():
     def defined(*words):
         listing = run("nm", "--defined-only", "--extern-only", *words).stdout
-        return {name for name in re.findall(r"^\w+ \w (\S+)", listing, re.M) if "asan" not in name}
+        return {name for name in re.findall(r"^\w+ [^A] ([^@\s]+)", listing, re.M)
+                if "asan" not in name}
 
     headers = "".join((ROOT / "include" / "spur" / name).read_text()
                       for name in ["tracer-abi.h", "control.h"])

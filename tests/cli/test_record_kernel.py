@@ -29,7 +29,7 @@ def test_a_build_without_the_optional_libraries_lacks_only_their_features(tmp_pa
     assert re.findall(r"-c \S+/record/kernel/(\S+)", "\n".join(commands(tmp_path / "build"))) == [
         "absent.c"]
     # The other objects are the same in both builds, so they are not compiled again.
-    objects = re.findall(r"-o (CMakeFiles/spur-(?:objects|session|command)\.dir/\S+)",
+    objects = re.findall(r"-o (CMakeFiles/spur-(?:objects|session|commands?)\.dir/\S+)",
                          "\n".join(commands(BUILD)))
     plain = tmp_path / "spur"
     run(*linker(), "-D_GNU_SOURCE", INCLUDE, f"-I{ROOT / 'src'}", "-o", plain,

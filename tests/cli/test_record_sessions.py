@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
-from conftest import run
+from conftest import lacking, run
 from recording import (PROGRAMS, SHARED_TRACER, SPUR, STATIC_TRACER, Trace, all_threads_are,
                        both_writers, build, converse, counts, finished, is_unbroken, program,
                        read_json, sessions, wait_until)
@@ -221,7 +221,7 @@ def test_a_refusal_to_attach_says_why(tmp_path, spur, scenario, reason):
 
 def test_users_and_privileges():
     if os.geteuid() != 0:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("only root can be two users")
+        lacking("only root can be two users")
     as_nobody = {"user": NOBODY, "group": NOBODY, "extra_groups": [],
                  "env": {"ASAN_OPTIONS": "detect_leaks=0"}}
     with tempfile.TemporaryDirectory(dir="/var/tmp") as name:

@@ -8,7 +8,7 @@ import threading
 from contextlib import contextmanager
 
 import pytest
-from conftest import run
+from conftest import lacking, run
 from recording import SPUR, Trace, converse, program, wait_until
 from streaming import (END, HEADER, PACKET, collect, losses, mark_of, numbers, terminal, unused_url)
 
@@ -113,7 +113,7 @@ def test_names_of_loopback(tmp_path, scheme, host):
         try:
             socket.create_server(("::1", 0), family=socket.AF_INET6).close()
         except OSError:
-            pytest.skip("IPv6 is off")
+            lacking("IPv6 is off")
     with collect(f"{scheme}://{host}:0", tmp_path, "--once") as collector:
         record(f"{scheme}://{host}:{collector.address()[1]}", "flood", 1, 10)
         assert ("from " + collector.url.rsplit(":", 1)[0]) in collector.finish()

@@ -6,7 +6,7 @@ import signal
 import time
 
 import pytest
-from conftest import run
+from conftest import lacking, run
 from recording import (SPUR, Trace, all_threads_are, both_writers, converse, finished, program,
                        read_json, record, thread_statuses, wait_until)
 
@@ -133,10 +133,18 @@ def test_a_kernel_that_can_neither_populate_nor_wipe(tmp_path, writer):
     assert len({event.process for event in trace.events}) == 2
 
 
+@pytest.fixture
+def unshare():
+    """The words that run a command with mounts of its own."""
+    words = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
+    if run(*words, "mount", "-t", "tmpfs", "spur", "/dev/shm", status=None).returncode:
+        lacking("mount namespaces are not allowed here")
+    return words
+
+
 @pytest.mark.parametrize("scenario", ["flood-twice", "old-kernel"])
-def test_too_little_shared_memory(tmp_path, scenario):
+def test_too_little_shared_memory(tmp_path, unshare, scenario):
     script = 'mount -t tmpfs -o size=1500k spur /dev/shm && "$@"'
-    unshare = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
     done = run(*unshare, "sh", "-c", script, "sh", SPUR, "record", "-o", tmp_path,
                "--buffers=per-thread", program("writers"), scenario, 4, 500)
     trace = finished(tmp_path, done.stderr)
@@ -144,10 +152,9 @@ def test_too_little_shared_memory(tmp_path, scenario):
     assert trace.events and trace.lost and len(trace.events) + trace.lost == 4000
 
 
-def test_a_ring_that_does_not_fit_takes_no_memory(tmp_path):
+def test_a_ring_that_does_not_fit_takes_no_memory(tmp_path, unshare):
     script = """mount -t tmpfs -o size=500k spur /dev/shm &&
         "$1" record -o "$2" -- sh -c '"$0" flood 1 10 && stat -f -c "%a %S" /dev/shm' "$3" """
-    unshare = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
     done = run(*unshare, "sh", "-c", script, "sh", SPUR, tmp_path, program("writers"))
     free_blocks, block_bytes = map(int, done.stdout.split()[-2:])
     assert "recorded 0 events, lost 10" in done.stderr and free_blocks * block_bytes > 100 << 10
