@@ -119,9 +119,11 @@ bench-large:
 	$(call build)
 	$(PYTHON) bench/large.py "$(BUILD)"
 
-# Not every shell expands the tilde in PREFIX=~/DIR.
+# Not every shell expands the tilde in PREFIX=~/DIR. What root leaves in the build directory, under
+# sudo, would stop the checkout's owner from building, testing and packing there.
 install: all
 	cmake --install "$(BUILD)" --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+	@[ -O . ] || chown -R -h --from=0 --reference=. "$(BUILD)" 2>/dev/null || true
 
 package:
 	@scripts/need-packages build package

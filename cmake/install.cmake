@@ -17,8 +17,12 @@ endfunction()
 
 install(TARGETS spur-tracer spur-tracer-static EXPORT spur)
 install_pkg_config(spur-tracer)
-install(DIRECTORY include/spur TYPE INCLUDE)
+install(DIRECTORY include/spur TYPE INCLUDE PATTERN spur.h EXCLUDE)
+install(FILES man/spur-tracer.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
 if(has_reader)
+  install(FILES include/spur/spur.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/spur)
+  install(FILES man/spur.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  install(FILES man/libspur.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
   install(TARGETS spur spur-static EXPORT spur)
   install(TARGETS spur-command)
   install_pkg_config(spur)
@@ -34,8 +38,6 @@ install(FILES cmake/spur-config.cmake ${PROJECT_BINARY_DIR}/spur-config-version.
 # In the checkout's layout, so that the links between them hold.
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
-install(FILES man/spur.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES man/libspur.3 man/spur-tracer.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
 if(TARGET manual)
   install(DIRECTORY ${manual_folder}/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man1
           FILES_MATCHING PATTERN *.1)

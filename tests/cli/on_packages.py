@@ -66,7 +66,28 @@ def test_make_install_serves_find_package_even_when_moved(tmp_path):
     run("make", "install", f"BUILD={BUILD}", f"PREFIX={tmp_path / 'first'}", cwd=ROOT)
     prefix = (tmp_path / "first").rename(tmp_path / "moved")
     check_programs(prefix / "bin/spur", build_project(
-        tmp_path / "outside", snippet("find_package"), f"-DCMAKE_PREFIX_PATH={prefix}", "-DREADS=1"))
+        tmp_path / "outside", snippet("find_package"), f"-DCMAKE_PREFIX_PATH={prefix}",
+        "-DREADS=1"))
+
+
+def test_the_tracer_alone_installs_and_leaves_the_checkout_to_its_owner(tmp_path):
+    """Root stands for a user with sudo."""
+    checkout, prefix = tmp_path / "checkout", tmp_path / "prefix"
+    checkout.mkdir()
+    run("cp", "-r", "CMakeLists.txt", "Makefile", "README.md", "cmake", "docs", "examples",
+        "include", "man", "src", checkout, cwd=ROOT)
+    owner = os.getuid() or 65534
+    run("chown", "-R", owner, checkout)
+    run("make", "install", f"PREFIX={prefix}", "BUILD=build",
+        "CMAKE_FLAGS=-DSPUR_TRACER_ONLY=ON", cwd=checkout)
+    assert run("find", checkout, "!", "-uid", owner).stdout == ""
+    files = {path for path in prefix.rglob("*") if not path.is_dir()}
+    assert not {"spur", "spur.h", "spur.pc", "spur.1"} & {path.name for path in files}
+    assert set((checkout / "build/install_manifest.txt").read_text().splitlines()) == {
+        str(path) for path in files}
+    build = build_project(tmp_path / "outside", snippet("find_package"),
+                          f"-DCMAKE_PREFIX_PATH={prefix}")
+    record(SPUR, build / "app")
 
 
 def test_the_debian_package(tmp_path):
