@@ -24,6 +24,8 @@ int main(int argc, char **argv)
         const struct command *subject = argc > 2 ? command_named(argv[2]) : NULL;
         if (subject)
             return help_print_command(subject);
+        if (argc > 2 && argv[2][0] != '-')
+            usage_error("there is no command \"%s\"; see spur --help", argv[2]);
         help_print_overview(stdout);
     } else if (strcmp(first, "--version") == 0) {
         puts("spur " SPUR_VERSION);

@@ -82,6 +82,10 @@ def test_the_tab_key_completes(prefix, tmp_path, shell):
             os.close(near)
 
 
+def test_help_on_no_command_is_wrong_usage():
+    assert 'no command "stat"' in run(SPUR, "help", "stat", status=2).stderr
+
+
 def test_a_wrong_choice_lists_the_right_ones():
     assert choices_of("record", "compress") == ["none", "zstd"]
     assert choices_of("cat", "to") == ["text", "jsonl", "csv"]
