@@ -38,6 +38,11 @@ def test_no_layer_includes_one_above_it():
             not in below([layer_of(path), *EXCEPTIONS.get(path, [])])] == []
 
 
+def test_no_include_passes_for_one_of_the_systems():
+    assert [(path, header) for path, header in includes("<(.+)>")
+            if (ROOT / "src" / header).exists()] == []
+
+
 def test_no_format_knows_another():
     assert [(path, header) for path, header in includes('"(.+)"')
             if (own := re.match(r"formats/\w+/", path)) and header.startswith("formats/")
