@@ -49,7 +49,10 @@ uint32_t spur_port_context(void);
 
 #ifndef SPUR_DISABLE
 
-/* The tracer. Each call acts on the buffer of the core that makes it. */
+/*
+ * The tracer. Each call acts on the buffer of the core that makes it, and none fails. They are safe
+ * in interrupts that the port masks. Any other may make them only if it never returns.
+ */
 
 /* Reads the clock. It must be read, by this or by an event, at least once each time round. */
 void spur_bare_tick(void);

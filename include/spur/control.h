@@ -31,6 +31,7 @@ struct spur_session_options {
     const char *const *arguments;
     const char *program; /* the spur command; by default it is looked for in PATH */
     int32_t process_id;  /* by default the caller's */
+    int32_t reserved;    /* 0. It fills the padding, so that a later member changes the size */
 };
 
 /* The library owns these two, and may add members at their ends. */
@@ -53,21 +54,25 @@ struct spur_session_status {
     const char *id;
     const char *directory;
     const char *command;
-    int32_t command_id;
-    int32_t recorder_id; /* 0 if it was killed: "spur recover" saves what it left */
-    uint64_t lost_without_buffer;
+    int32_t command_id;           /* a process ID, as is the next */
+    int32_t recorder_id;          /* 0 if it was killed: "spur recover" saves what it left */
+    uint64_t lost_without_buffer; /* events for which no buffer could be made */
     size_t buffer_count;
     const struct spur_buffer_status *const *buffers;
 };
 
 #pragma GCC visibility push(default)
 
-/* Calls visit for each session that the caller may open. The handle lasts until visit returns. */
+/*
+ * Calls visit for each session that the caller may open, also if its recorder was killed. The
+ * handle lasts until visit returns, which must not close it.
+ */
 int spur_session_each(void (*visit)(struct spur_session *session, void *context), void *context);
 
 /*
  * The name is the recording's directory, or the start of its ID. NULL stands for the only one that
- * is running. Returns NULL with errno: ENOENT if there is none, and ENOTUNIQ if there are several.
+ * is running. Returns a handle for the caller to close, or NULL with errno: ENOENT if there is no
+ * such session, and ENOTUNIQ if there are several.
  */
 struct spur_session *spur_session_open(const char *name);
 
@@ -76,9 +81,10 @@ struct spur_session *spur_session_open(const char *name);
  * command, in a process that is no child of the caller. It runs until it is stopped, or that
  * process and its children have ended. The options need last only for the call.
  *
- * Returns NULL with errno, and one line of reason in the message, which may be NULL if its size is
- * 0: EINVAL for a wrong structure, EPERM in a set-user-ID program, and EIO if the command cannot be
- * run or refuses.
+ * Returns a handle for the caller to close. Or it returns NULL with errno, and one line of reason
+ * in the message, which may be NULL if its size is 0: EINVAL for a wrong structure, EPERM in a
+ * set-user-ID program, EIO if the command cannot be run or refuses, and ENOENT if the recording has
+ * ended already.
  */
 struct spur_session *spur_session_start(const struct spur_session_options *options, char *message,
                                         size_t message_bytes);
@@ -109,7 +115,10 @@ int spur_session_snapshot(struct spur_session *session);
  */
 int spur_session_stop(struct spur_session *session);
 
-/* One line about the latest of those five calls: why it failed, a warning, or else nothing. */
+/*
+ * One line about the latest of those five calls: why it failed, a warning, or else "". It lasts
+ * until the next of them, or the handle's closing.
+ */
 const char *spur_session_message(const struct spur_session *session);
 
 #pragma GCC visibility pop

@@ -9,7 +9,8 @@
  *     spur_reader_close(reader);
  *
  * Use a reader or a writer, and all that it hands out, from one thread at a time. Separate ones are
- * independent. No function here is safe in a signal handler, and none prints or exits.
+ * independent. No function here is safe in a signal handler, and none prints or exits. A pointer
+ * argument must not be NULL unless that is stated, and is needed only for the call.
  */
 #ifndef SPUR_SPUR_H
 #define SPUR_SPUR_H
@@ -74,15 +75,15 @@ struct spur_value {
     } as;
 };
 
-/* Returns a structure's member by name. NULL if it has none, or if value is NULL or no structure.
- */
+/* These four take NULL for the value, and then return NULL. Their results last as long as it. */
+
+/* Returns a structure's first member of that name. NULL if it has none, or is no structure. */
 SPUR_API const struct spur_value *spur_value_get(const struct spur_value *value, const char *name);
 
-/* Returns a member or element by position. NULL past the end, or if value is NULL or a scalar. */
+/* Returns a member or element by position. NULL past the end, or for a scalar. */
 SPUR_API const struct spur_value *spur_value_at(const struct spur_value *value, size_t index);
 
-/* Returns the name of a structure's member or, at index 0, of a variant's chosen option; or NULL.
- */
+/* Returns the name of a structure's member or, at index 0, of a variant's option; or NULL. */
 SPUR_API const char *spur_value_name(const struct spur_value *value, size_t index);
 
 /* Returns the index-th label that an enumeration or bit map has for this value, or NULL. */
@@ -150,14 +151,15 @@ struct spur_reader;
 /* Set size to sizeof(struct spur_reader_options). Zero is the default for every other member. */
 struct spur_reader_options {
     size_t size;
-    /* Called from inside the reader's functions, on their thread. The notice lasts for the call. */
+    /* Called from inside the reader's and its events' functions, on their thread, so it must call
+     * none of them. The notice lasts for the call, and `user` must last as long as the reader. */
     void (*on_notice)(const struct spur_notice *notice, void *user);
     void *user;
     /* One for each path: nanoseconds to add to its times. */
     const int64_t *shifts_ns;
     /* A CTF metadata file. With it, the paths are bare data streams or directories of them. */
     const char *metadata_path;
-    /* At most this many threads, the caller's included. Default: one for each usable CPU. */
+    /* At most this many threads, the caller's included. Default: one a CPU, up to 16. */
     uint64_t threads;
     /* A file of 32 raw bytes: the key of encrypted CTF packets. */
     const char *key_path;
@@ -203,11 +205,11 @@ enum spur_writer_flag {
 /* Set size to sizeof(struct spur_writer_options). Zero is the default for every other member. */
 struct spur_writer_options {
     size_t size;
-    /* Called from spur_writer_finish with a warning for each thing that the format could not hold.
-     */
+    /* Called from spur_writer_finish, with a warning for each thing that the format could not hold.
+     * The notice lasts for the call, and `user` must last as long as the writer. */
     void (*on_notice)(const struct spur_notice *notice, void *user);
     void *user;
-    /* Such as "ctf2", "heph" or "modmed-cbor". Default: by the path's extension, else "ctf1". */
+    /* One that can be read, such as "ctf2" or "heph". Default: by the extension, else "ctf1". */
     const char *format;
     /* For CTF only: "bzip2", "gzip", "xz" or "zstd"; "md5", "sha1" or "crc32"; a file of 32 raw
      * bytes to encrypt with. Other readers will not open such a trace. */

@@ -6,8 +6,6 @@
 
 #include "model/clock.h"
 
-static const char *const percentile_names[PERCENTILES] = {"p50", "p90", "p99", "p99.9"};
-
 static PRINTF_LIKE(1, 2) struct figure figure_of(const char *format, ...)
 {
     struct figure figure;

@@ -151,14 +151,15 @@ static void put_durations(struct buffer *out, struct named_durations *named)
     buffer_puts(out, "{\"name\":");
     json_put_text(out, named->name);
     json_put_member(out, "count", (int64_t)summary.count);
-    buffer_printf(out, ",\"is_exact\":%s,\"total\":", summary.is_exact ? "true" : "false");
+    buffer_printf(out, ",\"exact\":%s,\"total\":", summary.is_exact ? "true" : "false");
     json_put_number(out, summary.sum);
     buffer_puts(out, ",\"max\":");
     json_put_number(out, filter_to_double(&summary.highest));
-    buffer_puts(out, ",\"percentiles\":[");
-    for (size_t i = 0; i < PERCENTILES; i++)
+    for (size_t i = 0; i < PERCENTILES; i++) {
+        buffer_printf(out, ",\"%s\":", percentile_names[i]);
         json_put_number(out, filter_to_double(&summary.percentiles[i]));
-    buffer_puts(out, "],\"edges\":[");
+    }
+    buffer_puts(out, ",\"histogram_edges\":[");
     for (size_t i = 0; i <= bins.count; i++)
         json_put_number(out, bins.edges[i]);
     buffer_puts(out, "],\"histogram\":[");

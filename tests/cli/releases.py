@@ -2,7 +2,7 @@
 import json
 
 from conftest import ROOT, run
-from recording import SHARED_TRACER, SPUR, build
+from recording import SHARED_TRACER, SPUR, linker
 
 RELEASES = ROOT / "tests/releases"
 
@@ -12,10 +12,16 @@ def events_of(*words, cwd):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
-def build_program(release, folder):
-    source = release / "program.c"
-    return build(folder / "program", "-std=c11", "-Wall", "-Wextra", "-Werror",
-                 f"-ffile-prefix-map={release}/=", source, *SHARED_TRACER)
+def build_with(headers, output, *words):
+    """With a release's headers, the result stands for a binary that was built back then."""
+    run(*linker(), "-O2", "-g", "-D_GNU_SOURCE", f"-I{headers}", *words, *SHARED_TRACER,
+        "-o", output)
+    return output
+
+
+def build_program(release, folder, headers=ROOT / "include"):
+    return build_with(headers, folder / "program", "-std=c11", "-Wall", "-Wextra", "-Werror",
+                      f"-ffile-prefix-map={release}/=", release / "program.c")
 
 
 def answer(folder, words):

@@ -1,5 +1,6 @@
 """Lists all that programs and scripts can rely on in this build, as lines of text."""
 import json
+import os
 import re
 
 from conftest import BUILD, ROOT, run
@@ -16,13 +17,20 @@ QUESTIONS = [
     ["stats", "--json", "--by=path", "--of=size"],
     ["spans", "--json", "--tree", "--slowest=1", *PAIR], ["state", "--json"],
     ["state", "--json", "--path=*"]]
+CANDIDATES = {
+    "names": "payload context scope header all none",
+    "fields": "trace trace:hostname trace:domain trace:procname trace:vpid loglevel emf all"}
 ROUTES = {"info": {}, "overview": {}, "timeline": {}, "plot": {"of": "size"}, "events": {},
           "locate": {"row": 0}, "counts": {}, "spans": {}, "slowest": {"name": "shop:query"}}
 
+# Firmware is built from one release's sources, so what it has inside may change. Stored firmware
+# pins what the host reads of it.
 TYPES_SCRIPT = """
 import re
 listing = gdb.execute("info types spur_", to_string=True)
 for kind, name in re.findall(r"(struct|enum) (spur_\\w+);", listing):
+    if name == "spur_packer" or name.startswith("spur_bare") and name != "spur_bare_mode":
+        continue
     def describe(prefix, fields, start=0):
         for field in fields:
             if kind == "enum":
@@ -31,7 +39,11 @@ for kind, name in re.findall(r"(struct|enum) (spur_\\w+);", listing):
                 describe(f"{prefix}{field.name}.", field.type.fields(), field.bitpos)
             else:
                 print(f"member {prefix}{field.name} at {(start + field.bitpos) // 8}: {field.type}")
-    describe(f"{name}.", gdb.lookup_type(f"{kind} {name}").fields())
+    found = gdb.lookup_type(f"{kind} {name}")
+    describe(f"{name}.", found.fields())
+    # These may grow, but for the gate, whose size is the processor's.
+    if kind == "struct" and not name.endswith(("options", "status", "record", "notice", "gate")):
+        print(f"size {name}: {found.sizeof}")
 """
 
 
@@ -45,15 +57,18 @@ def symbols():
 def declarations(folder):
     """As a compiler for a 64-bit machine sees them."""
     hosted = "".join(f"#include <spur/{name}.h>\n" for name in ("spur", "tracer", "control"))
+    (folder / "types.py").write_text(TYPES_SCRIPT)
     for text in "#define SPUR_BARE\n#include <spur/bare.h>\n", hosted:
         (folder / "all.c").write_text(text)
         run("gcc", "-g", "-fno-eliminate-unused-debug-types", INCLUDE, "-c", "all.c", "-aux-info",
             "all.txt", cwd=folder)
-        for prototype in re.findall(r"extern (.*\bspur_\w+ \(.*);", (folder / "all.txt").read_text()):
+        for prototype in re.findall(r"(?<!bare-abi)\.h:.* extern (.*\bspur_\w+ \(.*);",
+                                    (folder / "all.txt").read_text()):
             yield f"function {prototype}"
-    (folder / "types.py").write_text(TYPES_SCRIPT)
-    yield from run("gdb", "-nx", "-batch", "-x", folder / "types.py",
-                   folder / "all.o").stdout.splitlines()
+        for line in run("gdb", "-nx", "-batch", "-x", folder / "types.py",
+                        folder / "all.o").stdout.splitlines():
+            if text is hosted or line.startswith("constant"):
+                yield line
     for header in "spur", "tracer", "bare":
         text = (ROOT / f"include/spur/{header}.h").read_text()
         for name, parameters in re.findall(r"^#define (SPUR_\w+)(\(.*?\))? ", text, re.M):
@@ -76,7 +91,22 @@ def choices_of(command, option):
     return re.split(", | or ", found[1]) if found else []
 
 
+def words_in_values():
+    """Of options that take lists, and a letter that has no line of its own in the help."""
+    for option, words in CANDIDATES.items():
+        for word in words.split():
+            if run(SPUR, "cat", f"--{option}={word}", os.devnull, status=None).returncode != 2:
+                yield f"choice cat --{option} {word}"
+    if run(SPUR, "cat", "-w", status=2).stderr.startswith("spur: --output needs"):
+        yield "option cat -w is --output"
+    for option, value, before in ("context", "?", "may have "), ("group", "a,mode=?", "takes "):
+        said = run(SPUR, "record", f"--{option}={value}", status=2).stderr
+        for word in re.split(", | or ", said.partition(before)[2].partition(", not")[0].strip()):
+            yield f"choice record --{option} {value[:-1].removeprefix('a,')}{word}"
+
+
 def options():
+    yield from words_in_values()
     for command in commands():
         yield f"command {command}"
         for letter, name, value in options_of(command):
@@ -121,6 +151,7 @@ def json_keys(folder):
         for route, more in ROUTES.items():
             yield f"route api/{route}"
             yield from keys_in(viewer.ask(route, **query, **more), f"key api/{route} ")
+        yield from keys_in(viewer.ask("events", status=400, where="("), "key api/events ")
         if viewer.fetch("api/download?to=jsonl").status == 200:
             yield "route api/download"
 

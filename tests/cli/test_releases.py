@@ -6,11 +6,14 @@ import pytest
 
 from conftest import BUILD, ROOT, run
 from recording import SPUR
-from releases import RELEASES, answer, build_program, events_of
+from releases import RELEASES, answer, build_program, build_with, events_of
 from surface import surface, symbols
 
 FOLDERS = sorted(path.parent for path in RELEASES.glob("*/program.c"))
 each_release = pytest.mark.parametrize("release", FOLDERS, ids=lambda folder: folder.name)
+# Building again from source, and running an old binary. The second path is within what was stored.
+each_header = pytest.mark.parametrize("headers", [ROOT / "include", "include"],
+                                      ids=["source", "binary"])
 
 
 def unpack(release, folder):
@@ -22,8 +25,8 @@ def test_nothing_that_a_release_offered_is_gone(tmp_path):
     pinned = {line for folder in FOLDERS
               for line in (folder / "surface.txt").read_text().splitlines()}
     assert {line.split()[0] for line in pinned} == {
-        "symbol", "function", "constant", "member", "macro", "command", "option", "choice", "key",
-        "route"}
+        "symbol", "function", "constant", "member", "size", "macro", "command", "option", "choice",
+        "key", "route"}
     assert sorted(pinned - surface(tmp_path)) == []
 
 
@@ -38,7 +41,8 @@ def test_what_a_release_stored_opens_whole(tmp_path, release):
 
 
 @each_release
-def test_a_program_of_a_release_records_what_it_did(tmp_path, release):
+@each_header
+def test_a_program_of_a_release_records_what_it_did(tmp_path, release, headers):
     def lasting(events):
         return [{key: value for key, value in event.items()
                  if key in ("name", "level", "phase", "message", "source", "fields")}
@@ -46,8 +50,19 @@ def test_a_program_of_a_release_records_what_it_did(tmp_path, release):
 
     [expected] = [events for words, events in unpack(release, tmp_path)
                   if words == ["cat", "recorded"]]
-    run(SPUR, "record", "-o", tmp_path / "new", build_program(release, tmp_path))
+    program = build_program(release, tmp_path, tmp_path / headers)
+    run(SPUR, "record", "-o", tmp_path / "new", program)
     assert lasting(events_of("new", cwd=tmp_path)) == lasting(expected)
+
+
+@each_release
+@each_header
+def test_a_program_of_a_release_starts_reads_and_writes_traces(tmp_path, release, headers):
+    unpack(release, tmp_path)
+    program = build_with(tmp_path / headers, tmp_path / "library", release / "library.c", "-lspur")
+    assert run(program, SPUR, cwd=tmp_path).stdout == "old:count 7\n"
+    [event] = events_of("written", cwd=tmp_path)
+    assert (event["name"], event["level"], event["fields"]) == ("old:count", 6, {"value": 7})
 
 
 def test_the_libraries_export_the_headers_functions_and_no_others():

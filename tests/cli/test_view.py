@@ -117,9 +117,12 @@ def test_the_figures_of_a_selection(shop, where):
         group["by"]["name"]: group["count"] for group in report("stats", *words)["groups"]}
     expected = report("spans", "--slowest=100", *words)
     names = shop.ask("spans", **query)["names"]
-    assert [(n["name"], n["count"], n["percentiles"][2], n["max"], sum(n["histogram"]))
-            for n in names] == [
-        (n["name"], n["count"], n["p99"], n["max"], n["count"]) for n in expected["names"]]
+    shared = ["name", "count", "total", "p50", "p90", "p99", "p99.9", "max", "exact"]
+    assert [[n[key] for key in shared] for n in names] == [
+        [n[key] for key in shared] for n in expected["names"]]
+    for n in names:
+        assert (sum(n["histogram"]), len(n["histogram"]) + 1) == (
+            n["count"], len(n["histogram_edges"]))
     tail = shop.ask("slowest", name="shop:query", least=700, below=850, **query)["spans"]
     assert [(span["time"], span["duration"]) for span in tail] == [
         (span["time"], span["duration"]) for span in expected["slowest"]

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from conftest import run
+from conftest import ROOT, run
 from converting import STORED
 from firmware import build_pump, dump_ram, install, stream_from
 from recording import SPUR, buffers_of, converse
@@ -79,6 +79,7 @@ def main():
         stored = folder / "stored"
         stored.mkdir()
         (stored / "key").write_bytes(os.urandom(32))
+        run("cp", "-r", ROOT / "include", stored)
         build_program(release, folder)
         commands = [words for store in (store_traces, store_buffers, store_captures, store_firmware)
                     for words in store(stored)]

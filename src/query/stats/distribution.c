@@ -15,7 +15,9 @@ enum {
 
 #define SIGN_BIT (UINT64_C(1) << 63)
 
-const unsigned percentile_ranks[PERCENTILES] = {500, 900, 990, 999};
+const char *const percentile_names[PERCENTILES] = {"p50", "p90", "p99", "p99.9"};
+/* In tenths of a percent. */
+static const unsigned percentile_ranks[PERCENTILES] = {500, 900, 990, 999};
 
 /* Bits that order as the numbers do. */
 static uint64_t key_of_double(double number)

@@ -17,8 +17,8 @@ enum {
 
 #define BUCKET_ERROR (1.0 / 2048)
 
-/* In tenths of a percent: 500, 900, 990 and 999. */
-extern const unsigned percentile_ranks[PERCENTILES];
+/* "p50" and so on, for headings and JSON keys. */
+extern const char *const percentile_names[PERCENTILES];
 
 /* A zeroed one is empty and ready. */
 struct distribution {

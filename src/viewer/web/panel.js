@@ -6,8 +6,8 @@ import { timeOf } from "./table.js";
 import { counted, duration, exactDuration, grouped, missing, moment, spelt } from "./words.js";
 
 /**
- * @typedef {{name: string, count: number, is_exact: boolean, total: number, max: number,
- *   percentiles: number[], edges: number[], histogram: number[]}} Durations
+ * @typedef {{name: string, count: number, exact: boolean, total: number, max: number,
+ *   p50: number, p90: number, p99: number, histogram_edges: number[], histogram: number[]}} Durations
  */
 /** @typedef {{name: string, label: string, row: number, time: import("./api.js").Whole, duration: number}} Span */
 
@@ -85,7 +85,7 @@ async function makeCounts(signal) {
 }
 
 /** @param {Durations} durations */
-function makeHistogram({ histogram, edges }) {
+function makeHistogram({ histogram, histogram_edges: edges }) {
   const highest = Math.max(...histogram);
   const bars = histogram.map((count, number) => {
     const bar = make("span", ""), button = make("button", "", bar);
@@ -110,7 +110,7 @@ function makeHistogram({ histogram, edges }) {
  * @param {Durations} durations
  * @param {AbortSignal} signal
  */
-async function makeSlowest({ name, edges, histogram }, signal) {
+async function makeSlowest({ name, histogram, histogram_edges: edges }, signal) {
   const least = bin ? Math.ceil(Number(edges[bin])) : null;
   const below = bin !== null && bin + 1 < histogram.length ? Math.ceil(Number(edges[bin + 1])) : null;
   /** @type {{count: number, spans: Span[]}} */
@@ -140,7 +140,7 @@ async function makeSpans(signal) {
       : "This trace has no spans. To make them of any two events, start spur view with --pair BEGIN,END.")];
   }
   const rows = names.map((each) => {
-    const figures = [...each.percentiles.slice(0, 3), each.max].map((ns) => duration(Number(ns)));
+    const figures = [each.p50, each.p90, each.p99, each.max].map((ns) => duration(Number(ns)));
     const row = makeRow(each.name, [grouped(each.count), ...figures], () => {
       [spanName, bin] = [each.name, null];
       refresh();
@@ -156,7 +156,7 @@ async function makeSpans(signal) {
     ...(kept.name_count > names.length
       ? [remark(`The ${names.length} that took longest in all, of ${grouped(kept.name_count)} names.`)] : []),
     ...makeHistogram(shown), await makeSlowest(shown, signal),
-    ...(shown.is_exact ? [] : [remark("Past a million spans, percentiles are within 0.05%.")])];
+    ...(shown.exact ? [] : [remark("Past a million spans, percentiles are within 0.05%.")])];
 }
 
 function makeDetails() {
