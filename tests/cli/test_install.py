@@ -1,5 +1,6 @@
 """The installed library, used as its documentation says."""
 import re
+import shlex
 
 import pytest
 
@@ -23,6 +24,14 @@ def build_example(name, prefix, folder, is_static):
     run(compiler, "-std=c11", "-Wall", "-Werror", source, *flags, "-o", program)
     assert ("libspur.so" in run("readelf", "-d", program).stdout) != is_static
     return program
+
+
+def test_a_prefix_may_have_a_space(tmp_path):
+    prefix = tmp_path / "my prefix"
+    run("cmake", "--install", BUILD, "--prefix", prefix)
+    flags = run("pkg-config", "--cflags", "spur-tracer",
+                env={"PKG_CONFIG_PATH": str(next(prefix.rglob("pkgconfig")))}).stdout
+    assert shlex.split(flags) == [f"-I{prefix}/include"]
 
 
 @each_linkage
