@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct buffer metadata = {0};
     struct notices notices = {0};
     chance_seed(seed);
-    (seed % 4 ? random_ctf2 : random_tsdl)(&metadata);
+    (seed % 2 ? random_ctf2 : seed % 4 ? random_tsdl : random_packed_tsdl)(&metadata);
     harness_write("metadata", metadata.data, metadata.size);
     struct ctf_schema *schema =
         ctf_metadata_parse("metadata", metadata.data, metadata.size, &notices, NULL);

@@ -382,3 +382,43 @@ void random_tsdl(struct buffer *out)
         say(style, "; };\n");
     }
 }
+
+static void packed_run(const struct style *style, char prefix)
+{
+    for (unsigned i = chance_below(3); i > 0; i--)
+        say(style, "u%u %c%u; ", PICK(8, 16, 32, 64), prefix, i);
+    if (one_in(6))
+        say(style, "u8 %c[%u]; ", prefix, one_in(8) ? 200 : chance_below(70));
+}
+
+void random_packed_tsdl(struct buffer *out)
+{
+    static const char *const tails[] = {"",
+                                        "",
+                                        "string s;",
+                                        "string s;",
+                                        "u16 q[n];",
+                                        "u64 q[n];",
+                                        "string s; u8 q[n];",
+                                        "u8 q:3;",
+                                        "integer { size = 16; align = 16; } q;",
+                                        "integer { size = 12; align = 1; } q[n];"};
+    struct style chosen = choose_style(out), *style = &chosen;
+    say(style, "/* CTF 1.8 */ trace { major = 1; minor = 8; byte_order = le; };\n");
+    for (unsigned bits = 8; bits <= 64; bits *= 2)
+        say(style, "typealias integer { size = %u; align = 8; } := u%u;\n", bits, bits);
+    say(style,
+        "clock { name = c; }; stream {\n"
+        "packet.context := struct { u32 packet_size; u32 content_size; u64 timestamp_begin; };\n"
+        "event.header := struct { %s }; };\n",
+        one_in(2) ? "u32 id:5; u32 timestamp:27;" : "u16 id; u32 timestamp;");
+    for (unsigned id = 0; id < 4; id++) {
+        say(style, "event { name = e%u; id = %u; fields := struct { ", id, id + id / 3);
+        packed_run(style, 'a');
+        say(style, "integer { size = %u; align = 8; byte_order = %s; } n; ", PICK(8, 16, 32, 64),
+            one_in(8) ? "be" : "le");
+        say(style, "%s ", tails[chance_below(COUNT_OF(tails))]);
+        packed_run(style, 'b');
+        say(style, "}; };\n");
+    }
+}

@@ -12,4 +12,7 @@ void random_ctf2(struct buffer *out);
 /* For what CTF 2 cannot say: bitfields, and a clock that is set in a payload. */
 void random_tsdl(struct buffer *out);
 
+/* Short events, mostly of whole bytes with one string or sequence, as LTTng's are. */
+void random_packed_tsdl(struct buffer *out);
+
 #endif

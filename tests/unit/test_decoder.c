@@ -48,11 +48,18 @@ static void random_tsdl_traces_decode_alike(void **state)
     compare_on_many(random_tsdl, 200);
 }
 
+static void random_packed_traces_decode_alike(void **state)
+{
+    (void)state;
+    compare_on_many(random_packed_tsdl, 300);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         test_in_scratch(random_ctf2_traces_decode_alike),
         test_in_scratch(random_tsdl_traces_decode_alike),
+        test_in_scratch(random_packed_traces_decode_alike),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

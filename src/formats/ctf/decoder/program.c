@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "formats/ctf/decoder/gather.h"
+#include "formats/ctf/decoder/leap.h"
 #include "formats/ctf/decoder/logs.h"
 #include "formats/ctf/decoder/missing.h"
 #include "model/limits.h"
@@ -160,7 +161,7 @@ static bool build_stride_table(struct stream_program *stream, unsigned shortest_
             !(entry->strides && entry->strides->tail == TAIL_STRING))
             *entry = STRIDE_ENTRY_NONE;
     }
-    return true;
+    return leap_compile(table, arena);
 }
 
 static bool compile_stream(struct builder *builder, const struct ctf_stream_class *class,

@@ -1,12 +1,15 @@
 #include "formats/ctf/decoder/stride.h"
 
-#include "base/bits.h"
+#include "formats/ctf/decoder/leap.h"
 #include "formats/ctf/decoder/machine.h"
 
 enum {
     MOST_STRIDES = 32,
     LONGEST_RUN_BITS = 1 << 24,
-    LONGEST_SEQUENCE = 1 << 16, /* so that all of an event's stay within the limit on values */
+    /* If enough of a sample's events have a tail, the stretch after it is leapt. */
+    SAMPLE_EVENTS = 16,
+    FEWEST_TAILS_TO_LEAP = 3,
+    STRETCH_EVENTS = 1024,
 };
 
 static struct word_field word_field_of(const struct op *op, uint64_t run_offset_bits)
@@ -112,7 +115,7 @@ static size_t reduce_body(const struct op *op, struct stride *strides)
         case OP_SAVE_LE:
         case OP_SAVE_BE:
             /* Read without its sign, a negative length must be too long to pass. */
-            if (op->sign_bit && op->sign_bit <= LONGEST_SEQUENCE)
+            if (op->sign_bit && op->sign_bit <= STRIDE_LONGEST_SEQUENCE)
                 return 0;
             stride->length = word_field_of(op, 0);
             length_slot = op->slot;
@@ -178,7 +181,7 @@ static ALWAYS_INLINE uint64_t follow_strides(const struct stride *stride, uintpt
         if (stride->tail == TAIL_STRING) {
             position += (find_zero(byte_at(origin, position), (end - position) / 8) + 1) * 8;
         } else if (stride->tail == TAIL_SEQUENCE) {
-            if (UNLIKELY(length > LONGEST_SEQUENCE))
+            if (UNLIKELY(length > STRIDE_LONGEST_SEQUENCE))
                 return UINT64_MAX;
             position += length * stride->element_bits;
         }
@@ -201,14 +204,14 @@ static ALWAYS_INLINE uint64_t load_header_field(const struct word_field *field, 
 {
     if (form != HEADER_ON_BYTE_LE)
         return load_field(field, origin, start, form == HEADER_BE);
-    return load_le64(byte_at(origin, start) + field->offset_bytes) >> field->first_bit &
-           field->mask;
+    return load_field_on_byte(field, byte_at(origin, start));
 }
 
 static ALWAYS_INLINE struct event *stride_over(const struct stride_table *restrict table,
                                                struct stride_cursor *restrict cursor,
                                                struct event *restrict next,
-                                               const struct event *last, enum header_form form)
+                                               const struct event *last, enum header_form form,
+                                               unsigned *restrict tail_count)
 {
     const struct header_stride *header = &table->header;
     const uintptr_t origin = cursor->origin;
@@ -230,6 +233,8 @@ static ALWAYS_INLINE struct event *stride_over(const struct stride_table *restri
         if (UNLIKELY(after > end))
             break;
         if (entry->strides) {
+            if (tail_count)
+                ++*tail_count;
             after = follow_strides(entry->strides, origin, after, end);
             if (UNLIKELY(after > end))
                 break;
@@ -244,12 +249,31 @@ static ALWAYS_INLINE struct event *stride_over(const struct stride_table *restri
     return next;
 }
 
+static struct event *stride_or_leap(const struct stride_table *table, struct stride_cursor *cursor,
+                                    struct event *next, const struct event *end)
+{
+    while (end - next > SAMPLE_EVENTS) {
+        unsigned tail_count = 0;
+        const struct event *stop = next + SAMPLE_EVENTS;
+        next = stride_over(table, cursor, next, stop, HEADER_ON_BYTE_LE, &tail_count);
+        if (next < stop)
+            return next;
+        stop = next + MIN(end - next, STRETCH_EVENTS);
+        next = tail_count >= FEWEST_TAILS_TO_LEAP
+                   ? leap_over_events(table, cursor, next, stop)
+                   : stride_over(table, cursor, next, stop, HEADER_ON_BYTE_LE, NULL);
+    }
+    return stride_over(table, cursor, next, end, HEADER_ON_BYTE_LE, NULL);
+}
+
 struct event *stride_over_events(const struct stride_table *table, struct stride_cursor *cursor,
                                  struct event *next, const struct event *end)
 {
+    if (table->leaps)
+        return stride_or_leap(table, cursor, next, end);
     if (table->header.big_endian)
-        return stride_over(table, cursor, next, end, HEADER_BE);
+        return stride_over(table, cursor, next, end, HEADER_BE, NULL);
     if (table->header.align_mask >= 7)
-        return stride_over(table, cursor, next, end, HEADER_ON_BYTE_LE);
-    return stride_over(table, cursor, next, end, HEADER_LE);
+        return stride_over(table, cursor, next, end, HEADER_ON_BYTE_LE, NULL);
+    return stride_over(table, cursor, next, end, HEADER_LE, NULL);
 }

@@ -7,8 +7,14 @@
 #ifndef SPUR_FORMATS_CTF_DECODER_STRIDE_H
 #define SPUR_FORMATS_CTF_DECODER_STRIDE_H
 
+#include "base/bits.h"
 #include "formats/ctf/decoder/plan.h"
 #include "model/event.h"
+
+enum {
+    STRIDE_LONGEST_SEQUENCE =
+        1 << 16 /* so that all of an event's stay within the limit on values */
+};
 
 /* An unsigned field that one word holds. A mask of 0 means that there is none. */
 struct word_field {
@@ -19,6 +25,12 @@ struct word_field {
     uint8_t shift; /* big-endian: 64 less the size */
     bool big_endian;
 };
+
+/* For a little-endian field of a run that starts on a byte. */
+static ALWAYS_INLINE uint64_t load_field_on_byte(const struct word_field *field, const uint8_t *run)
+{
+    return load_le64(run + field->offset_bytes) >> field->first_bit & field->mask;
+}
 
 struct header_stride {
     bool usable;
@@ -59,6 +71,8 @@ struct stride_entry {
 struct stride_table {
     struct header_stride header;
     struct stride_entry *entries; /* by ID */
+    const struct leap *leaps;     /* the same, or NULL */
+    uint32_t sight_at_bytes;      /* from where in a body leaps look for a NUL */
     uint64_t count;
 };
 
