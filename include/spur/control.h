@@ -30,18 +30,18 @@ struct spur_session_options {
     /* More options of "spur record", such as "--flight" or "--where=size > 9", and then NULL. */
     const char *const *arguments;
     const char *program; /* the spur command; by default it is looked for in PATH */
-    int32_t process_id;  /* by default the caller's */
+    int32_t pid;         /* by default the caller's */
     int32_t reserved;    /* 0. It fills the padding, so that a later member changes the size */
 };
 
 /* The library owns these two, and may add members at their ends. */
 
 struct spur_buffer_status {
-    uint32_t stream;    /* the N of the file stream_N */
-    int32_t process_id; /* of the last to write to it */
-    int32_t cpu;        /* -1 for a thread's buffer */
-    const char *group;  /* its patterns; empty for the default group */
-    const char *mode;   /* "discard", "blocking" or "flight" */
+    uint32_t stream;   /* the N of the file stream_N */
+    int32_t pid;       /* of the last to write to it */
+    int32_t cpu;       /* -1 for a thread's buffer */
+    const char *group; /* its patterns; empty for the default group */
+    const char *mode;  /* "discard", "blocking" or "flight" */
     uint64_t size_bytes;
     /* Counts of events. Those written, less those read and overwritten, are still in the buffer. */
     uint64_t written;
@@ -54,8 +54,8 @@ struct spur_session_status {
     const char *id;
     const char *directory;
     const char *command;
-    int32_t command_id;           /* a process ID, as is the next */
-    int32_t recorder_id;          /* 0 if it was killed: "spur recover" saves what it left */
+    int32_t command_pid;
+    int32_t recorder_pid;         /* 0 if it was killed: "spur recover" saves what it left */
     uint64_t lost_without_buffer; /* events for which no buffer could be made */
     size_t buffer_count;
     const struct spur_buffer_status *const *buffers;

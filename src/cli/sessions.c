@@ -33,7 +33,7 @@ static void put_json(struct buffer *out, const struct spur_session_status *statu
         out,
         ",\"command_pid\":%d,\"recorder_pid\":%d,\"state\":\"%s\",\"lost_without_buffer\":%" PRIu64
         ",\"buffers\":[",
-        status->command_id, status->recorder_id, status->recorder_id ? "running" : "abandoned",
+        status->command_pid, status->recorder_pid, status->recorder_pid ? "running" : "abandoned",
         status->lost_without_buffer);
     for (size_t i = 0; i < status->buffer_count; i++) {
         const struct spur_buffer_status *buffer = status->buffers[i];
@@ -42,9 +42,8 @@ static void put_json(struct buffer *out, const struct spur_session_status *statu
                       ",\"stream\":%u,\"pid\":%d,\"cpu\":%d,\"mode\":\"%s\",\"size\":%" PRIu64
                       ",\"written\":%" PRIu64 ",\"read\":%" PRIu64 ",\"overwritten\":%" PRIu64
                       ",\"lost\":%" PRIu64 "}",
-                      buffer->stream, buffer->process_id, buffer->cpu, buffer->mode,
-                      buffer->size_bytes, buffer->written, buffer->read, buffer->overwritten,
-                      buffer->lost);
+                      buffer->stream, buffer->pid, buffer->cpu, buffer->mode, buffer->size_bytes,
+                      buffer->written, buffer->read, buffer->overwritten, buffer->lost);
     }
     buffer_puts(out, "]}");
 }
@@ -53,10 +52,10 @@ static void put_table(struct buffer *out, const struct spur_session_status *stat
 {
     buffer_printf(out, "%.8s ", status->id);
     put_text(out, "records ", status->command);
-    buffer_printf(out, " (%d)", status->command_id);
+    buffer_printf(out, " (%d)", status->command_pid);
     put_text(out, " to ", status->directory);
     buffer_puts(out,
-                status->recorder_id ? "\n" : "; its recorder was killed, so use spur recover\n");
+                status->recorder_pid ? "\n" : "; its recorder was killed, so use spur recover\n");
     if (status->buffer_count)
         buffer_printf(out, "  %6s %8s %4s %-8s %12s %12s %12s %10s  %s\n", "stream", "process",
                       "cpu", "mode", "written", "read", "overwritten", "lost", "group");
@@ -64,8 +63,8 @@ static void put_table(struct buffer *out, const struct spur_session_status *stat
         const struct spur_buffer_status *buffer = status->buffers[i];
         buffer_printf(out,
                       "  %6u %8d %4d %-8s %12" PRIu64 " %12" PRIu64 " %12" PRIu64 " %10" PRIu64,
-                      buffer->stream, buffer->process_id, buffer->cpu, buffer->mode,
-                      buffer->written, buffer->read, buffer->overwritten, buffer->lost);
+                      buffer->stream, buffer->pid, buffer->cpu, buffer->mode, buffer->written,
+                      buffer->read, buffer->overwritten, buffer->lost);
         if (*buffer->group)
             put_text(out, "  ", buffer->group);
         buffer_puts(out, "\n");

@@ -217,9 +217,12 @@ static void start(long process_id, long unused)
 {
     (void)unused;
     char reason[200];
-    struct spur_session_options options = {.directory = "trace", .process_id = process_id};
+    struct spur_session_options options = {.directory = "trace", .pid = process_id};
     REQUIRE(!spur_session_start(&options, NULL, 0) && errno == EINVAL);
     options.size = sizeof options;
+    options.reserved = 1;
+    REQUIRE(!spur_session_start(&options, NULL, 0) && errno == EINVAL);
+    options.reserved = 0;
     options.program = "/no/such/spur";
     REQUIRE(!spur_session_start(&options, reason, sizeof reason) && errno == EIO);
     REQUIRE(strstr(reason, "cannot run /no/such/spur") != NULL);

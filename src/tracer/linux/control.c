@@ -144,7 +144,7 @@ static bool survey_ring(const struct spur_session *handle, uint32_t index, uint3
     uint64_t undelivered = ring->undelivered;
     *buffer = (struct spur_buffer_status){
         .stream = index,
-        .process_id = ring->owner.process_id,
+        .pid = ring->owner.process_id,
         .cpu = ring->owner.cpu,
         .group = group->patterns,
         .mode = spur_mode_names[group->mode],
@@ -173,8 +173,8 @@ const struct spur_session_status *spur_session_status(struct spur_session *sessi
         .id = identity->uuid_text,
         .directory = session->directory,
         .command = identity->command,
-        .command_id = header->settings.identity.command_id,
-        .recorder_id = is_running(session) ? header->recorder_id : 0,
+        .command_pid = header->settings.identity.command_id,
+        .recorder_pid = is_running(session) ? header->recorder_id : 0,
         .lost_without_buffer = header->lost_without_ring,
         .buffers = session->listed,
     };

@@ -98,7 +98,7 @@ static bool spawn(const char *const *words, int report_fd)
 static int launch(const struct spur_session_options *options)
 {
     char id[sizeof "-2147483648"];
-    snprintf(id, sizeof id, "%d", options->process_id ? options->process_id : getpid());
+    snprintf(id, sizeof id, "%d", options->pid ? options->pid : getpid());
     const char *program = options->program ? options->program : "spur";
     const char *first[] = {program, "record", "--pid", id, "-o", options->directory};
     size_t first_count = sizeof first / sizeof *first;
@@ -136,7 +136,7 @@ static int refuse(int cause, char *message, size_t message_bytes, const char *re
 /* A caller with a later header may have more members, which must then be zero. */
 static bool is_understood(const struct spur_session_options *options)
 {
-    for (size_t at = sizeof *options; at < options->size; at++)
+    for (size_t at = offsetof(struct spur_session_options, reserved); at < options->size; at++)
         if (((const char *)options)[at])
             return false;
     return options->size >= sizeof *options;
