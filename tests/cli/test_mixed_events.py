@@ -20,6 +20,8 @@ stream {
 event { name = near; id = 0; fields := struct { string text; u8 last; }; };
 event { name = far; id = 1; fields := struct { u8 pad[70]; string text; u8 last; }; };
 event { name = list; id = 2; fields := struct { u64 n; u64 items[n]; u8 last; }; };
+event { name = short; id = 3; fields := struct { u8 last; }; };
+event { name = long; id = 4; fields := struct { u64 n; u8 last; }; };
 """
 COUNT = 3000
 
@@ -52,6 +54,15 @@ def fields_in(done):
 
 def test_strings_of_every_length_at_every_place(spur, tmp_path):
     events = make_events()
+    done = spur("--to=jsonl", write(tmp_path, events))
+    assert (fields_in(done), done.stderr) == ([fields for _, fields in events], "")
+
+
+def test_runs_of_one_class_end_where_another_begins(spur, tmp_path):
+    kinds = [3 + run % 2 for run in range(70) for _ in range(run)]
+    events = [(struct.pack("<BQ", kind, time) + bytes(8 * (kind - 3)) + b"\1",
+               {"last": 1} if kind == 3 else {"n": 0, "last": 1})
+              for time, kind in enumerate(kinds)]
     done = spur("--to=jsonl", write(tmp_path, events))
     assert (fields_in(done), done.stderr) == ([fields for _, fields in events], "")
 

@@ -6,7 +6,6 @@
 enum {
     MOST_STRIDES = 32,
     LONGEST_RUN_BITS = 1 << 24,
-    /* If enough of a sample's events have a tail, the stretch after it is leapt. */
     SAMPLE_EVENTS = 16,
     FEWEST_TAILS_TO_LEAP = 3,
     STRETCH_EVENTS = 1024,
@@ -207,15 +206,31 @@ static ALWAYS_INLINE uint64_t load_header_field(const struct word_field *field, 
     return load_field_on_byte(field, byte_at(origin, start));
 }
 
+/* What a few events were like. */
+struct sample {
+    uint64_t id; /* the latest */
+    unsigned id_change_count;
+    unsigned tail_count;
+};
+
+enum pace {
+    PACE_PLAIN,
+    PACE_SAMPLING,
+    /* Only the sample's class, of fixed size. The next place then does not wait for the ID. */
+    PACE_REPEATING,
+};
+
 static ALWAYS_INLINE struct event *stride_over(const struct stride_table *restrict table,
                                                struct stride_cursor *restrict cursor,
                                                struct event *restrict next,
                                                const struct event *last, enum header_form form,
-                                               unsigned *restrict tail_count)
+                                               enum pace pace, struct sample *restrict sample)
 {
     const struct header_stride *header = &table->header;
     const uintptr_t origin = cursor->origin;
     const uint64_t end = cursor->end;
+    const bool repeats = pace == PACE_REPEATING;
+    const struct stride_entry repeated = repeats ? table->entries[sample->id] : STRIDE_ENTRY_NONE;
     uint64_t position = cursor->position, ticks = cursor->ticks;
     for (; next < last; next++) {
         uint64_t start = (position + header->align_mask) & ~(uint64_t)header->align_mask;
@@ -225,20 +240,22 @@ static ALWAYS_INLINE struct event *stride_over(const struct stride_table *restri
         uint64_t id = load_header_field(&header->id, origin, start, form);
         uint64_t elapsed =
             (load_header_field(&header->time, origin, start, form) - ticks) & header->time.mask;
-        if (UNLIKELY(id >= table->count || elapsed > cursor->highest_ticks - ticks))
+        if (UNLIKELY((repeats ? id != sample->id : id >= table->count) ||
+                     elapsed > cursor->highest_ticks - ticks))
             break;
-        const struct stride_entry *entry = &table->entries[id];
+        const struct stride_entry *entry = repeats ? &repeated : &table->entries[id];
         uint64_t after =
             ((body + entry->align_mask) & ~(uint64_t)entry->align_mask) + entry->size_bits;
         if (UNLIKELY(after > end))
             break;
-        if (entry->strides) {
-            if (tail_count)
-                ++*tail_count;
+        if (!repeats && entry->strides) {
             after = follow_strides(entry->strides, origin, after, end);
             if (UNLIKELY(after > end))
                 break;
         }
+        if (pace == PACE_SAMPLING)
+            *sample = (struct sample){id, sample->id_change_count + (id != sample->id),
+                                      sample->tail_count + (entry->strides != NULL)};
         ticks += elapsed;
         *next = (struct event){
             (int64_t)(cursor->offset_ns + ticks), ticks, entry->class, cursor->packet, {body}};
@@ -249,31 +266,35 @@ static ALWAYS_INLINE struct event *stride_over(const struct stride_table *restri
     return next;
 }
 
-static struct event *stride_or_leap(const struct stride_table *table, struct stride_cursor *cursor,
-                                    struct event *next, const struct event *end)
+/* A sample chooses the loop for the stretch after it. If that soon stops, the plain one goes on. */
+static struct event *stride_on_bytes(const struct stride_table *table, struct stride_cursor *cursor,
+                                     struct event *next, const struct event *end)
 {
-    while (end - next > SAMPLE_EVENTS) {
-        unsigned tail_count = 0;
-        const struct event *stop = next + SAMPLE_EVENTS;
-        next = stride_over(table, cursor, next, stop, HEADER_ON_BYTE_LE, &tail_count);
+    const enum header_form form = HEADER_ON_BYTE_LE;
+    while (next < end) {
+        struct sample sample = {.id = UINT64_MAX};
+        const struct event *stop = next + MIN(end - next, SAMPLE_EVENTS);
+        next = stride_over(table, cursor, next, stop, form, PACE_SAMPLING, &sample);
         if (next < stop)
-            return next;
+            break;
+        const struct event *start = next;
         stop = next + MIN(end - next, STRETCH_EVENTS);
-        next = tail_count >= FEWEST_TAILS_TO_LEAP
-                   ? leap_over_events(table, cursor, next, stop)
-                   : stride_over(table, cursor, next, stop, HEADER_ON_BYTE_LE, NULL);
+        if (table->leaps && sample.tail_count >= FEWEST_TAILS_TO_LEAP)
+            next = leap_over_events(table, cursor, next, stop);
+        else if (sample.id_change_count == 1 && !sample.tail_count)
+            next = stride_over(table, cursor, next, stop, form, PACE_REPEATING, &sample);
+        if (next - start < SAMPLE_EVENTS)
+            next = stride_over(table, cursor, next, stop, form, PACE_PLAIN, NULL);
     }
-    return stride_over(table, cursor, next, end, HEADER_ON_BYTE_LE, NULL);
+    return next;
 }
 
 struct event *stride_over_events(const struct stride_table *table, struct stride_cursor *cursor,
                                  struct event *next, const struct event *end)
 {
-    if (table->leaps)
-        return stride_or_leap(table, cursor, next, end);
     if (table->header.big_endian)
-        return stride_over(table, cursor, next, end, HEADER_BE, NULL);
+        return stride_over(table, cursor, next, end, HEADER_BE, PACE_PLAIN, NULL);
     if (table->header.align_mask >= 7)
-        return stride_over(table, cursor, next, end, HEADER_ON_BYTE_LE, NULL);
-    return stride_over(table, cursor, next, end, HEADER_LE, NULL);
+        return stride_on_bytes(table, cursor, next, end);
+    return stride_over(table, cursor, next, end, HEADER_LE, PACE_PLAIN, NULL);
 }
