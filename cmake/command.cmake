@@ -4,13 +4,14 @@ include(cmake/kernel.cmake)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c src/record/*.c src/transport/*.c)
 list(FILTER command_sources EXCLUDE REGEX "/src/cli/main.c$")
 add_library(spur-commands OBJECT ${only_on_demand} ${command_sources} ${kernel_sources})
-target_link_libraries(spur-commands PUBLIC spur-objects ssl spur-kernel-libraries)
+target_link_libraries(spur-commands PUBLIC spur-objects spur-kernel-libraries)
 # The rows of an option table leave out what they do not need.
 target_compile_options(spur-commands PRIVATE -Wno-missing-field-initializers)
 include(cmake/viewer.cmake)
 
 # What a program with the commands links. Objects are not passed on by the libraries that use them.
-set(command_libraries spur-commands spur-objects spur-session)
+# Named here, a static libssl comes before the libcrypto that it needs.
+set(command_libraries spur-commands spur-objects spur-session ssl)
 add_executable(spur-command ${only_on_demand} src/cli/main.c)
 set_target_properties(spur-command PROPERTIES OUTPUT_NAME spur)
 target_link_libraries(spur-command PRIVATE ${command_libraries})
