@@ -41,7 +41,8 @@ def main() -> None:
     for _, words in peers:
         if "{}" not in words or not shutil.which(words[0]):
             parser.error(f"a peer needs a program that exists, and {{}}: {shlex.join(words)}")
-    parts = {**PARTS, "reading": functools.partial(reading.measure, peers=peers)}
+    parts = dict(PARTS)
+    parts["reading"] = functools.partial(reading.measure, peers=peers)
     with tempfile.TemporaryDirectory(prefix="spur-bench-", dir="/var/tmp") as scratch:
         Path(scratch).chmod(0o755)
         for name in arguments.only:

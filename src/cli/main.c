@@ -31,7 +31,7 @@ int main(int argc, char **argv)
         puts("spur " SPUR_VERSION);
     } else {
         const struct command *named = command_named(first);
-        struct arguments arguments = {.command = named ? named : commands[0],
+        struct arguments arguments = {.command = named ? named : &cat_command,
                                       .rest = argv + (named ? 2 : 1)};
         return arguments.command->run(&arguments);
     }
