@@ -23,6 +23,12 @@ void spur_transcript_note_fault(struct transcript *transcript, const char *forma
     errno = cause;
 }
 
+void spur_transcript_note_missing(struct transcript *transcript, const char *reason)
+{
+    if (!transcript->missing[0])
+        snprintf(transcript->missing, sizeof transcript->missing, "%s", reason);
+}
+
 static void note_output_fault(struct transcript *transcript)
 {
     const struct link *link = transcript->output.sender.link;

@@ -30,8 +30,9 @@ struct transcript {
 
     uint64_t event_count;
     uint64_t lost_count;
-    uint64_t forgotten_count;       /* those of the lost that had left the buffers */
-    char fault[SESSION_LINE_BYTES]; /* the first thing that went wrong, or empty */
+    uint64_t forgotten_count;         /* those of the lost that had left the buffers */
+    char fault[SESSION_LINE_BYTES];   /* the first thing that went wrong, or empty */
+    char missing[SESSION_LINE_BYTES]; /* why events are missing that no packet counts, or empty */
 };
 
 typedef void transcript_speaker(const char *format, ...) SPUR_PRINTF(1, 2);
@@ -48,6 +49,12 @@ bool spur_transcript_begin(struct transcript *transcript, struct session_header 
 /* Keeps errno. */
 SPUR_PRINTF(2, 3)
 void spur_transcript_note_fault(struct transcript *transcript, const char *format, ...);
+
+/*
+ * Says, before the trace is finished, that events are missing and nobody knows how many. It is no
+ * fault: readers report a loss of unknown size, with the first reason given.
+ */
+void spur_transcript_note_missing(struct transcript *transcript, const char *reason);
 
 /* Returns whether the metadata now describes every event that was committed before the call. */
 bool spur_transcript_add_classes(struct transcript *transcript);
