@@ -167,13 +167,13 @@ SPUR_INLINE_ void spur_put_log(const struct spur_packer *packer, const void *rec
 #define SPUR_NUMBERED_(name, number) name SPUR_QUOTE_(number)
 
 /* g++ refuses one section for the statics of both inline and ordinary functions. */
-#define SPUR_RECORD_(record, role, level, count, fields, texts)                    \
-    __extension__ static const struct {                                            \
-        struct spur_bare_record head;                                              \
-        struct spur_bare_field field[count];                                       \
-        char text[sizeof(texts)];                                                  \
-    } record __attribute__((section(SPUR_NUMBERED_("spur_records.", __COUNTER__)), \
-                            aligned(sizeof(void *)), unused)) = {                  \
+#define SPUR_RECORD_(record, role, level, count, fields, texts)                           \
+    __extension__ static const struct {                                                   \
+        struct spur_bare_record head;                                                     \
+        struct spur_bare_field field[count];                                              \
+        char text[sizeof(texts)];                                                         \
+    } record __attribute__((section(SPUR_WITH_COUNTER_(SPUR_NUMBERED_, "spur_records.")), \
+                            aligned(sizeof(void *)), unused)) = {                         \
         {sizeof(record), role, level, count, 0, __LINE__}, {SPUR_LIST_ fields}, texts}
 
 #define SPUR_FIELD_(field) SPUR_FIELD_OF_ field
@@ -245,7 +245,7 @@ SPUR_INLINE_ void spur_put_log(const struct spur_packer *packer, const void *rec
     __attribute__((used)) static const struct {                                                  \
         struct spur_bare_record head;                                                            \
         char text[sizeof(name "\0" rule)] __attribute__((aligned(sizeof(void *))));              \
-    } SPUR_UNIQUE_(spur_state_, __COUNTER__)                                                     \
+    } SPUR_WITH_COUNTER_(SPUR_UNIQUE_, spur_state_)                                              \
         __attribute__((section("spur_records.rules"), aligned(sizeof(void *)))) = {              \
             {SPUR_RULE_BYTES_(sizeof(name "\0" rule)), SPUR_BARE_STATE_RULE, 0, 0, 0, __LINE__}, \
             name "\0" rule};                                                                     \

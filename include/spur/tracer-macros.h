@@ -282,8 +282,8 @@ SPUR_LOG_TYPE_(pointer, const volatile void *, const volatile void *, SPUR_SCALA
 #endif
 
 #ifndef SPUR_DISABLE
-#define SPUR_SPAN_(event, ...)                             \
-    struct spur_span SPUR_UNIQUE_(spur_span_, __COUNTER__) \
+#define SPUR_SPAN_(event, ...)                                    \
+    struct spur_span SPUR_WITH_COUNTER_(SPUR_UNIQUE_, spur_span_) \
         __attribute__((cleanup(spur_end_span), unused)) = SPUR_SPAN_BEGIN_(event, 0, __VA_ARGS__)
 #endif
 
@@ -451,7 +451,7 @@ template <typename Place> struct spur_announcer {
     (SPUR_IS_ON_(event##_begin_site) ? event##_open(__VA_ARGS__) : spur_no_span())
 
 #define SPUR_STATE_(event, name, rule)                                               \
-    static struct spur_site_state SPUR_UNIQUE_(spur_state_, __COUNTER__)             \
+    static struct spur_site_state SPUR_WITH_COUNTER_(SPUR_UNIQUE_, spur_state_)      \
         SPUR_IN_SECTION_("spur_states", sizeof(void *)) = {name, "" rule, __LINE__}; \
     SPUR_ASSERT_(sizeof event##_class, "the event is declared first")
 
@@ -465,5 +465,26 @@ static inline __attribute__((unused)) void spur_end_span(struct spur_span *span)
 }
 
 #endif
+
+/* Clang warns that the counter is an extension. */
+#ifdef __has_warning
+#if __has_warning("-Wc2y-extensions")
+#define SPUR_WITH_COUNTER_(join, prefix)                                                      \
+    _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wc2y-extensions\"") \
+        join(prefix, SPUR_COUNTER_) SPUR_RESTORE_WARNINGS_
+#endif
+#endif
+#ifndef SPUR_WITH_COUNTER_
+#define SPUR_WITH_COUNTER_(join, prefix) join(prefix, SPUR_COUNTER_)
+#endif
+
+/*
+ * Those pragmas come too late inside another macro's argument, but Clang 23 also spares a system
+ * header's macros. This is last, since it would silence useful warnings about any macro after it.
+ */
+#if defined(__clang__) && __INCLUDE_LEVEL__
+#pragma clang system_header
+#endif
+#define SPUR_COUNTER_ __COUNTER__
 
 #endif

@@ -75,6 +75,34 @@ def test_templates_lambdas_and_static_objects(tmp_path, compiler, tracer):
         ("constructor", "Red"), ("template", "Green"), ("lambda", "Red"), ("destructor", "Green")]
 
 
+@pytest.mark.parametrize("compiler", ["clang", "clang++"])
+@pytest.mark.parametrize("mode, uses", [("-USPUR_BARE", 3), ("-DSPUR_BARE", 5)])
+def test_the_counter_is_used_only_with_its_warning_off(tmp_path, compiler, mode, uses):
+    """Clang has that warning from release 22 on, so an older one is made to claim it."""
+    source = snippet(tmp_path, 'SPUR_SPAN_EVENT(a, b, SPUR_INFO); SPUR_STATE(a, b_begin, "x = 1")',
+                     "SPUR_SPAN(a, b); SPUR_SPAN(a, b)")
+    text = run(*COMPILERS[compiler], INCLUDE, mode, "-E", "-P", "-w", "-D__has_warning(x)=1",
+               "-D_Pragma(x)=x", "-D__COUNTER__=COUNTED", source).stdout
+    silenced = re.findall(r'push" "clang diagnostic ignored \\"-Wc2y-extensions\\""'
+                          r'[^;]*COUNTED"? "clang diagnostic pop"', text)
+    assert len(silenced) == text.count("COUNTED") == uses
+
+
+@pytest.mark.parametrize("compiler", ["clang", "clang++"])
+@pytest.mark.parametrize("mode", ["-USPUR_BARE", "-DSPUR_BARE"])
+def test_only_the_counter_is_a_system_macro(tmp_path, compiler, mode):
+    source = snippet(tmp_path, "", "")
+    text = run(*COMPILERS[compiler], INCLUDE, mode, "-E", "-dD", source).stdout
+    is_ours = is_system = False
+    macros = []
+    for line in text.splitlines():
+        if marker := re.match(r'# \d+ "(.*)"(.*)', line):
+            is_ours, is_system = "include/spur/" in marker[1], "3" in marker[2]
+        elif is_ours and line.startswith("#define") and (is_system or "__COUNTER__" in line):
+            macros.append((line, is_system))
+    assert macros == [("#define SPUR_COUNTER_ __COUNTER__", True)]
+
+
 @every_compiler
 def test_disabled_leaves_nothing(tmp_path, compiler):
     code = compile_object(tmp_path, compiler, PROGRAMS / "fields.c", "-O0", "-DSPUR_DISABLE")
