@@ -35,7 +35,11 @@ static bool open_cpu(struct pump *pump, int number, int fd, struct spur_error *e
     }
     cpu->number = number;
     cpu->fd = fd;
-    if (!(cpu->reader = kbuffer_alloc(KBUFFER_LSIZE_SAME_AS_HOST, KBUFFER_ENDIAN_SAME_AS_HOST)))
+    /* Before 1.7, libtraceevent has no names for the host's own size and order. */
+    cpu->reader = kbuffer_alloc(sizeof(long) == 8 ? KBUFFER_LSIZE_8 : KBUFFER_LSIZE_4,
+                                __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? KBUFFER_ENDIAN_BIG
+                                                                       : KBUFFER_ENDIAN_LITTLE);
+    if (!cpu->reader)
         return fail_memory(error);
     struct recorder *recorder = pump->catalog->recorder;
     for (uint32_t group = 0; group < recorder->session.settings.group_count; group++)
