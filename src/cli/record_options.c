@@ -18,6 +18,7 @@ enum {
     OPTION_KERNEL,
     OPTION_KPROBE,
     OPTION_SYSTEM_WIDE,
+    OPTION_KERNEL_DATA,
     OPTION_KERNEL_LIST,
     OPTION_CONTEXT,
     OPTION_FLIGHT,
@@ -55,6 +56,7 @@ const struct option record_options[] = {
     {OPTION_KERNEL, "kernel", 0, "GLOB,...", "also record such kernel events, as in 'sched:*'"},
     {OPTION_KPROBE, "kprobe", 0, "FUNCTION", "also record each call of this kernel function"},
     {OPTION_SYSTEM_WIDE, "system-wide", 0, NULL, "record the kernel events of all processes"},
+    {OPTION_KERNEL_DATA, "kernel-data", 0, NULL, "keep written data in kernel events"},
     {OPTION_KERNEL_LIST, "kernel-list", 0, NULL, "list the kernel's events, and record nothing"},
     {OPTION_CONTEXT, "context", 0, "NAME,...",
      "add procname, cpu, vuid, sequence, cycles or others to each event"},
@@ -246,6 +248,7 @@ static void take_kernel_option(int id, const char *text, struct record_request *
     struct kernel_options *kernel = &request->kernel;
     request->lists_kernel |= id == OPTION_KERNEL_LIST;
     kernel->is_system_wide |= id == OPTION_SYSTEM_WIDE;
+    kernel->keeps_data |= id == OPTION_KERNEL_DATA;
     if (id == OPTION_KPROBE) {
         /* Anything more would be taken for the kernel's own language of probes. */
         size_t size = strspn(text, KERNEL_NAME_CHARACTERS ".");
@@ -313,6 +316,8 @@ static void settle(struct record_request *request, struct draft *draft)
     }
     if (request->kernel.is_system_wide && !kernel_is_wanted(&request->kernel))
         usage_error("--system-wide is for kernel events; add --kernel or --kprobe");
+    if (request->kernel.keeps_data && !request->kernel.patterns.count)
+        usage_error("--kernel-data is for kernel events; add --kernel");
     if (request->process_id && kernel_is_wanted(&request->kernel))
         usage_error("kernel events need a command, not --pid; for a running process, use "
                     "--system-wide --where 'vtid == TID' -- sleep 10");

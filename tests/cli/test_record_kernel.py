@@ -12,6 +12,7 @@ from recording import INCLUDE, linker
     (["--kprobe=vfs_read %di", "true"], "the name of a kernel function"),
     (["--kprobe=0xffff", "true"], "the name of a kernel function"),
     (["--system-wide", "true"], "add --kernel or --kprobe"),
+    (["--kernel-data", "true"], "add --kernel"),
     (["--kernel=sched", "--pid=2147483647"], "need a command, not --pid"),
     (["--kernel-list", "true"], "records nothing"),
 ])

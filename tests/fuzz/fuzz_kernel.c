@@ -46,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static struct kernel_format format;
     static struct arena names;
     require(format.number ||
-            format_parse(&format, "syscalls:sys_enter_all", format_text, &names, NULL));
+            format_parse(&format, "syscalls:sys_enter_all", format_text, true, &names, NULL));
     require(format.class.field_count == 7);
     const char *text = (const char *)data, *end = memchr(text, '\0', size);
     if (!end)

@@ -135,9 +135,11 @@ static bool add_event(struct catalog *catalog, const char *name, struct spur_err
     directory[strcspn(directory, ":")] = '/';
     event->directory = directory;
     char *text = instance_read(catalog->instance, "%s/format", directory);
-    event->is_unreadable = !(text ? format_parse(&event->format, name, text, &catalog->arena, error)
-                                  : fail_errno(error, "%s: cannot read its format", name)) ||
-                           !add_class(catalog, event, error);
+    event->is_unreadable =
+        !(text ? format_parse(&event->format, name, text, catalog->options->keeps_data,
+                              &catalog->arena, error)
+               : fail_errno(error, "%s: cannot read its format", name)) ||
+        !add_class(catalog, event, error);
     free(text);
     if (event->is_unreadable)
         return false;

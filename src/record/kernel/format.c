@@ -211,6 +211,30 @@ static bool add_field(struct kernel_format *format, const char *kernel_name, con
     return field->name && source->name;
 }
 
+/*
+ * Beside a system call's pointer `buf`, the kernel may keep what it points to, as `__buf_val`. Only
+ * what is known to be a name is let through, since each kernel follows more pointers than the last.
+ */
+static bool is_program_data(const char *kernel_name, const struct tep_format_field *field)
+{
+    static const char *const transfers[][2] = {{"i2c:", "|buf|"},
+                                               {"i2c_slave:", "|buf|"},
+                                               {"smbus:", "|buf|"},
+                                               {"spi:", "|tx_buf|rx_buf|"},
+                                               {"9p:9p_protocol_dump", "|line|"}};
+    for (size_t i = 0; i < COUNT_OF(transfers); i++)
+        if (after(kernel_name, transfers[i][0]))
+            return is_among(field->name, transfers[i][1]);
+    return after(kernel_name, "syscalls:") &&
+           field->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC) &&
+           !is_among(field->name,
+                     "|__filename_val|__pathname_val|__path_val|__oldname_val|__newname_val"
+                     "|__from_pathname_val|__to_pathname_val|__new_root_val|__put_old_val"
+                     "|__special_val|__specialfile_val|__dev_name_val|__dir_name_val|__type_val"
+                     "|___fs_name_val|__name_val|__uname_val|__u_name_val|__name_user_val"
+                     "|___type_val|___description_val|___key_val|");
+}
+
 static bool has_usual_header(struct tep_event *event)
 {
     const struct tep_format_field *number = tep_find_common_field(event, "common_type");
@@ -221,7 +245,7 @@ static bool has_usual_header(struct tep_event *event)
 }
 
 bool format_parse(struct kernel_format *format, const char *kernel_name, const char *text,
-                  struct arena *arena, struct spur_error *error)
+                  bool keeps_data, struct arena *arena, struct spur_error *error)
 {
     *format = (struct kernel_format){.fixed_bytes = RECORD_HEADER_BYTES,
                                      .class = {.name = format_name_event(kernel_name, arena),
@@ -245,6 +269,8 @@ bool format_parse(struct kernel_format *format, const char *kernel_name, const c
          field && has_memory; field = field->next) {
         /* The event's name tells the call. */
         if (after(kernel_name, "syscalls:") && strcmp(field->name, "__syscall_nr") == 0)
+            continue;
+        if (!keeps_data && is_program_data(kernel_name, field))
             continue;
         if (format->class.field_count == CLASS_MOST_FIELDS)
             format->fields_left_out++;

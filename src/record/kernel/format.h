@@ -52,9 +52,12 @@ struct field_extent {
 /* The name in the trace of "SYSTEM:EVENT". NULL without memory. */
 const char *format_name_event(const char *kernel_name, struct arena *arena);
 
-/* Takes the text of the event's file `format`. Names live in the arena. */
+/*
+ * Takes the text of the event's file `format`. Names live in the arena. Without keeps_data, the
+ * class lacks the fields that hold a program's data, and so no payload ever has them.
+ */
 bool format_parse(struct kernel_format *format, const char *kernel_name, const char *text,
-                  struct arena *arena, struct spur_error *error);
+                  bool keeps_data, struct arena *arena, struct spur_error *error);
 
 static inline size_t format_most_payload_bytes(size_t record_bytes)
 {

@@ -27,6 +27,7 @@ struct kernel_options {
     struct kernel_names patterns;
     struct kernel_names probes;
     bool is_system_wide;
+    bool keeps_data; /* what programs write */
 };
 
 static inline bool kernel_is_wanted(const struct kernel_options *options)
