@@ -11,6 +11,15 @@ static void put_optional(struct buffer *out, const char *text)
     buffer_printf(out, "%zu:%s", text ? strlen(text) : 0, text ? text : "");
 }
 
+/* The same text is another time in another zone. */
+static void put_times(struct buffer *out, struct expression *const *expressions, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < expressions[i]->times.count; j++)
+            buffer_printf(out, "%" PRId64 "\n",
+                          expressions[i]->times.items[j].node->constant.as.i64);
+}
+
 static void describe_question(const struct reading *reading, struct buffer *out)
 {
     const struct span_rules *spans = &reading->span_rules;
@@ -36,7 +45,8 @@ static void describe_question(const struct reading *reading, struct buffer *out)
 }
 
 /* A file that is named can stand for the CTF trace around it, or need the metadata beside it. */
-void caching_locate(struct reading *reading, struct buffer *question, struct journal_cache *cache)
+void caching_locate(struct reading *reading, const struct rules *rules, struct buffer *question,
+                    struct journal_cache *cache)
 {
     struct directory paths = {0};
     bool listed = !reading->metadata_path || VECTOR_PUSH(&paths, reading->metadata_path);
@@ -47,7 +57,10 @@ void caching_locate(struct reading *reading, struct buffer *question, struct jou
             parent ? path_join(&reading->inputs.arena, parent, "metadata") : NULL;
         listed = metadata && VECTOR_PUSH(&paths, access(metadata, F_OK) == 0 ? parent : path);
     }
+    rules_put(rules, question);
     describe_question(reading, question);
+    put_times(question, rules->expressions.items, rules->expressions.count);
+    put_times(question, reading->expressions.items, reading->expressions.count);
     if (listed && !reading->key_path && !arrivals_are_used())
         cache_locate(cache, question, paths.items, paths.count);
     VECTOR_FREE(&paths);

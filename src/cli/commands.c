@@ -1,5 +1,7 @@
 #include "cli/commands.h"
 
+#include <string.h>
+
 const struct command *const commands[] = {
     &cat_command,
     &info_command,
@@ -19,3 +21,11 @@ const struct command *const commands[] = {
     &collect_command,
     NULL,
 };
+
+const struct command *command_named(const char *name)
+{
+    const struct command *const *command = commands;
+    while (*command && strcmp(name, (*command)->name) != 0)
+        command++;
+    return *command;
+}

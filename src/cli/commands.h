@@ -24,4 +24,7 @@ extern const struct command stop_command;
 /* All of them, and then NULL. The first is the default. */
 extern const struct command *const commands[];
 
+/* NULL if there is none. */
+const struct command *command_named(const char *name);
+
 #endif

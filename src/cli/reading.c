@@ -12,18 +12,37 @@
 #include "cli/spool.h"
 #include "query/spans/folding.h"
 
-bool reading_resolve_time(struct reading *reading, const struct time_spec *spec, int64_t *time_ns)
+/* Finding it may take a look at the events, so it is SPUR_NO_TIME where it is not needed. */
+static bool find_start(struct reading *reading, bool is_needed, int64_t *start_ns)
 {
     struct inputs *inputs = &reading->inputs;
-    int64_t start_ns = 0;
-    if (time_spec_needs_start(spec)) {
-        if (!inputs_measure(inputs, false))
-            return false;
-        start_ns = streams_range(inputs->streams.items, inputs->streams.count).begin_ns;
-    }
+    if (is_needed && !inputs_measure(inputs, false))
+        return false;
+    *start_ns = is_needed ? streams_range(inputs->streams.items, inputs->streams.count).begin_ns
+                          : SPUR_NO_TIME;
+    return true;
+}
+
+bool reading_resolve_time(struct reading *reading, struct time_spec *spec, int64_t *time_ns)
+{
+    int64_t start_ns;
+    if (!find_start(reading, time_spec_needs_start(spec), &start_ns))
+        return false;
     if (spec->kind)
-        *time_ns =
-            time_spec_resolve(spec, start_ns == SPUR_NO_TIME ? 0 : start_ns, reading->print.in_utc);
+        *time_ns = time_spec_resolve(spec, start_ns, reading->print.in_utc);
+    time_spec_fix(spec, start_ns, *time_ns);
+    return true;
+}
+
+bool reading_resolve_expressions(struct reading *reading, struct expression *const *expressions,
+                                 size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        int64_t start_ns;
+        if (!find_start(reading, expression_needs_start(expressions[i]), &start_ns))
+            return false;
+        expression_resolve_times(expressions[i], start_ns, reading->print.in_utc);
+    }
     return true;
 }
 
@@ -32,18 +51,10 @@ static bool select_times(struct reading *reading)
     struct inputs *inputs = &reading->inputs;
     struct time_range *range = &reading->selection.range;
     if (!reading_resolve_time(reading, &reading->begin, &range->begin_ns) ||
-        !reading_resolve_time(reading, &reading->end, &range->end_ns))
+        !reading_resolve_time(reading, &reading->end, &range->end_ns) ||
+        !reading_resolve_expressions(reading, reading->expressions.items,
+                                     reading->expressions.count))
         return false;
-    /* A follower's later rounds no longer see the start. */
-    if (streams_range(inputs->streams.items, inputs->streams.count).begin_ns != SPUR_NO_TIME &&
-        reading->selection.resumption) {
-        reading->begin =
-            (struct time_spec){.kind = reading->begin.kind ? TIME_SPEC_FROM_ORIGIN : TIME_SPEC_NONE,
-                               .ns = range->begin_ns};
-        reading->end =
-            (struct time_spec){.kind = reading->end.kind ? TIME_SPEC_FROM_ORIGIN : TIME_SPEC_NONE,
-                               .ns = range->end_ns};
-    }
     if (range->begin_ns > range->end_ns)
         usage_error("the time range ends before it begins");
     for (size_t i = 0; i < inputs->streams.count && (reading->begin.kind || reading->end.kind); i++)
@@ -113,9 +124,11 @@ static void check_names(struct reading *reading, bool has_read)
     for (size_t i = 0; i < reading->inputs.traces.count && !has_read; i++)
         if (reading->inputs.traces.items[i]->classes_to_come)
             return;
+    if (!reading->has_checked_names)
+        selection_check_late_patterns(&reading->selection, &reading->notices);
     for (size_t i = 0; i < reading->expressions.count && !reading->has_checked_names; i++)
-        if (!selection_check_names(&reading->selection, reading->expressions.items[i],
-                                   &reading->notices))
+        if (!selection_check_expression(&reading->selection, reading->expressions.items[i],
+                                        &reading->notices))
             reading_out_of_memory(reading);
     reading->has_checked_names = true;
 }

@@ -82,7 +82,10 @@ const struct expression *reading_parse_expression(struct reading *reading,
 void arguments_time(const struct arguments *arguments, const char *text, struct time_spec *spec);
 
 /* For open inputs. It leaves *time_ns as it is if no time was given. False without memory. */
-bool reading_resolve_time(struct reading *reading, const struct time_spec *spec, int64_t *time_ns);
+bool reading_resolve_time(struct reading *reading, struct time_spec *spec, int64_t *time_ns);
+/* The same for the times in expressions. Selecting does it for the reading's own. */
+bool reading_resolve_expressions(struct reading *reading, struct expression *const *expressions,
+                                 size_t count);
 
 /* Opens the inputs, sets up the selection, and reports. False if there is nothing to read. */
 bool reading_open(struct reading *reading, bool merges);

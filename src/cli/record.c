@@ -10,6 +10,7 @@
 #include "record/destination.h"
 #include "record/follower.h"
 #include "record/launch.h"
+#include "tracer/core/glob.h"
 #include "tracer/linux/counter.h"
 #include "tracer/linux/starter.h"
 #include "transport/extras.h"
@@ -147,7 +148,7 @@ static void check_selection(void)
     for (uint32_t i = 1; i < settings->group_count; i++) {
         size_t size;
         for (const char *at = settings->groups[i].patterns; *at; at += size + (at[size] == ','))
-            check_pattern("--group", at, size = strcspn(at, ","));
+            check_pattern("--group", at, size = glob_find(at, strlen(at), ','));
     }
     compiler_check_names(&compiler, &launch.recorder.session);
 }

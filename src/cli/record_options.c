@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/steering.h"
+#include "tracer/core/glob.h"
 
 enum {
     OPTION_OUTPUT = 1,
@@ -173,13 +174,13 @@ static void parse_group(const char *text, struct settings *settings, struct draf
     struct group *group = &settings->groups[index];
     size_t used = 0;
     for (size_t size; *text; text += size + (text[size] == ',')) {
-        size = strcspn(text, ",");
+        size = glob_find(text, strlen(text), ',');
         if (strncmp(text, "size=", 5) == 0) {
             draft->buffer_bytes[index] = parse_size(text + 5, size - 5, &group_bounds);
         } else if (strncmp(text, "mode=", 5) == 0) {
             group->mode = parse_mode(text + 5, size - 5);
             draft->has_mode[index] = true;
-        } else if (memchr(text, '=', size)) {
+        } else if (glob_find(text, size, '=') < size) {
             usage_error("--group takes patterns, size= and mode=, not \"%.*s\"", (int)size, text);
         } else {
             used += snprintf(group->patterns + used, sizeof group->patterns - used, "%s%.*s",
@@ -258,7 +259,7 @@ static void take_kernel_option(int id, const char *text, struct record_request *
     }
     for (size_t size; id == OPTION_KERNEL; text += size + 1) {
         text += strspn(text, " ");
-        if (!(size = strcspn(text, ",")))
+        if (!(size = glob_find(text, strlen(text), ',')))
             usage_error("--kernel takes patterns, as in --kernel 'sched:*,syscalls:*'");
         add_kernel_name(&kernel->patterns, text, size);
         if (!text[size])

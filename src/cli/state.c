@@ -49,8 +49,7 @@ struct state_job {
 static void locate_cache(struct state_job *job)
 {
     struct buffer question = {0};
-    rules_put(&job->rules, &question);
-    caching_locate(&job->reading, &question, &job->cache);
+    caching_locate(&job->reading, &job->rules, &question, &job->cache);
     buffer_free(&question);
 }
 
@@ -110,7 +109,9 @@ static void print_rules(struct state_job *job)
 static bool answer(struct state_job *job, struct time_range times, struct spur_error *error)
 {
     struct reading *reading = &job->reading;
-    if (job->at.kind && !reading_resolve_time(reading, &job->at, &times.end_ns))
+    if (!reading_resolve_time(reading, &job->at, &times.end_ns) ||
+        !reading_resolve_expressions(reading, job->rules.expressions.items,
+                                     job->rules.expressions.count))
         return fail_memory(error);
     if (job->view == VIEW_TREE)
         times.begin_ns = times.end_ns;

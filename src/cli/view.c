@@ -50,7 +50,10 @@ static bool gather_rules(struct viewing *viewing, struct spur_error *error)
         if (!rules_add_declared(&viewing->rules, reading->inputs.traces.items[i],
                                 &reading->notices))
             return fail_memory(error);
-    return viewing->has_rule_file || rules_add_built_in(&viewing->rules, error);
+    struct rules *rules = &viewing->rules;
+    if (!reading_resolve_expressions(reading, rules->expressions.items, rules->expressions.count))
+        return fail_memory(error);
+    return viewing->has_rule_file || rules_add_built_in(rules, error);
 }
 
 static void locate_cache(struct viewing *viewing, struct journal_cache *cache)
@@ -60,8 +63,7 @@ static void locate_cache(struct viewing *viewing, struct journal_cache *cache)
     buffer_printf(&question, "view %zu %" PRId64 " %" PRId64 " %s\n", sizeof(struct summary_totals),
                   range->begin_ns, range->end_ns,
                   viewing->options.state_glob ? viewing->options.state_glob : "");
-    rules_put(&viewing->rules, &question);
-    caching_locate(&viewing->reading, &question, cache);
+    caching_locate(&viewing->reading, &viewing->rules, &question, cache);
     buffer_free(&question);
 }
 

@@ -1,14 +1,9 @@
 #include "query/selection.h"
 
-#include <fnmatch.h>
-
+#include "base/nearest.h"
+#include "query/expression/checks.h"
+#include "query/name_pattern.h"
 #include "query/spans/folding.h"
-
-static bool name_matches(const char *pattern, const char *name)
-{
-    name = name ? name : "";
-    return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
-}
 
 static bool make_verdicts(struct selection *selection)
 {
@@ -18,30 +13,74 @@ static bool make_verdicts(struct selection *selection)
     return selection->verdicts != NULL;
 }
 
-/* The name of a span that has a number in it is known only from its events. */
-static bool may_match_class(const struct selection *selection, const char *pattern,
-                            const struct event_class *class)
+/*
+ * Lists the names that events can have, and returns false without memory. The list stays empty if
+ * they cannot be told: the name of a span that has a number in it is known only from its events,
+ * and a file with no schema may have more classes than are kept.
+ */
+static bool list_event_names(const struct selection *selection, struct word_list *names)
 {
-    const struct span_class *span =
-        selection->folding ? class_cache_get(&selection->folding->classes, class, NULL) : NULL;
-    return name_matches(pattern, class->name) ||
-           (span && span->role.begins &&
-            (!span->folded || name_matches(pattern, span->folded->name)));
+    const struct inputs *inputs = selection->inputs;
+    for (size_t i = 0; i < inputs->traces.count; i++) {
+        const struct trace *trace = inputs->traces.items[i];
+        if (trace->classes_to_come && trace->class_count >= trace->classes_to_come) {
+            names->count = 0;
+            return true;
+        }
+        for (size_t j = 0; j < trace->class_count; j++) {
+            const struct event_class *class = trace->classes[j];
+            const struct span_class *span =
+                selection->folding ? class_cache_get(&selection->folding->classes, class, NULL)
+                                   : NULL;
+            bool begins = span && span->role.begins;
+            if (begins && !span->folded) {
+                names->count = 0;
+                return true;
+            }
+            if (!VECTOR_PUSH(names, class->name ? class->name : "") ||
+                (begins && !VECTOR_PUSH(names, span->folded->name)))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool has_late_classes(const struct inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->traces.count; i++)
+        if (inputs->traces.items[i]->classes_to_come)
+            return true;
+    return false;
+}
+
+static void check_pattern(const struct selection *selection, const char *pattern,
+                          struct notices *notices)
+{
+    struct word_list names = {0};
+    struct nearest nearest = {.wanted = pattern};
+    bool may_match = !list_event_names(selection, &names) || !names.count;
+    for (size_t i = 0; i < names.count && !may_match; i++)
+        may_match = name_matches(pattern, names.items[i]);
+    for (size_t i = 0; i < names.count && !may_match; i++)
+        nearest_consider(&nearest, names.items[i]);
+    if (!may_match)
+        notices_warn(notices, "no event name matches \"%s\"; spur info lists them%s%s%s", pattern,
+                     nearest.word ? ", and the nearest is \"" : "",
+                     nearest.word ? nearest.word : "", nearest.word ? "\"" : "");
+    VECTOR_FREE(&names);
 }
 
 void selection_check_pattern(const struct selection *selection, const char *pattern,
                              struct notices *notices)
 {
-    const struct inputs *inputs = selection->inputs;
-    bool may_match = inputs->traces.count == 0;
-    for (size_t i = 0; i < inputs->traces.count && !may_match; i++) {
-        const struct trace *trace = inputs->traces.items[i];
-        may_match = trace->classes_to_come;
-        for (size_t j = 0; j < trace->class_count && !may_match; j++)
-            may_match = may_match_class(selection, pattern, trace->classes[j]);
-    }
-    if (!may_match)
-        notices_warn(notices, "no event name matches \"%s\"; spur info lists them", pattern);
+    if (!has_late_classes(selection->inputs))
+        check_pattern(selection, pattern, notices);
+}
+
+void selection_check_late_patterns(const struct selection *selection, struct notices *notices)
+{
+    for (size_t i = 0; i < selection->patterns.count && has_late_classes(selection->inputs); i++)
+        check_pattern(selection, selection->patterns.items[i], notices);
 }
 
 bool selection_add_names(struct selection *selection, const char *pattern, struct notices *notices)
@@ -120,19 +159,28 @@ void selection_expect_pass(const struct selection *selection)
         selection->watch->total_bytes += selection->inputs->streams.items[i]->size_bytes;
 }
 
-bool selection_check_names(const struct selection *selection, const struct expression *expression,
-                           struct notices *notices)
+bool selection_check_expression(const struct selection *selection,
+                                const struct expression *expression, struct notices *notices)
 {
+    const struct inputs *inputs = selection->inputs;
+    struct vocabulary vocabulary = {
+        .start_ns = streams_range(inputs->streams.items, inputs->streams.count).begin_ns};
     VECTOR(const struct event_class *) classes = {0};
-    bool listed = true;
-    for (size_t i = 0; i < selection->inputs->traces.count; i++) {
-        const struct trace *trace = selection->inputs->traces.items[i];
+    bool listed = list_event_names(selection, &vocabulary.event_names);
+    for (size_t i = 0; i < inputs->streams.count && listed; i++)
+        listed = VECTOR_PUSH(&vocabulary.stream_names, inputs->streams.items[i]->name);
+    for (size_t i = 0; i < inputs->traces.count && listed; i++) {
+        const struct trace *trace = inputs->traces.items[i];
+        listed = VECTOR_PUSH(&vocabulary.trace_names, trace->name);
         for (size_t j = 0; j < trace->class_count && listed; j++)
             listed = VECTOR_PUSH(&classes, trace->classes[j]);
     }
+    vocabulary.classes = classes.items;
+    vocabulary.class_count = classes.count;
     if (listed)
-        expression_check_names(expression, classes.items, classes.count, notices);
+        expression_check(expression, &vocabulary, notices);
     VECTOR_FREE(&classes);
+    vocabulary_free(&vocabulary);
     return listed;
 }
 

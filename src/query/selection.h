@@ -49,6 +49,9 @@ static inline struct selection selection_of_all(struct inputs *inputs)
 void selection_check_pattern(const struct selection *selection, const char *pattern,
                              struct notices *notices);
 
+/* The same for its own globs where an input has no schema. Call it after reading. */
+void selection_check_late_patterns(const struct selection *selection, struct notices *notices);
+
 /* These fail without memory. What they are given must outlast the selection. */
 
 /* Adds the classes whose names match a glob, and warns if none can. */
@@ -90,9 +93,9 @@ bool selection_is_all(const struct selection *selection);
 /* Tells the watch that the inputs will be read once more. */
 void selection_expect_pass(const struct selection *selection);
 
-/* Warns of the expression's names, as expression_check_names does. False without memory. */
-bool selection_check_names(const struct selection *selection, const struct expression *expression,
-                           struct notices *notices);
+/* Warns as expression_check() does. False without memory. */
+bool selection_check_expression(const struct selection *selection,
+                                const struct expression *expression, struct notices *notices);
 
 void selection_free(struct selection *selection);
 

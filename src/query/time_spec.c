@@ -148,6 +148,7 @@ int64_t time_spec_resolve(const struct time_spec *spec, int64_t start_ns, bool i
 {
     int128_t time_ns = spec->ns;
     struct tm parts = spec->parts;
+    start_ns = start_ns == SPUR_NO_TIME ? 0 : start_ns;
     if (spec->kind == TIME_SPEC_FROM_START)
         time_ns += start_ns;
     if (spec->kind == TIME_SPEC_OF_DAY) {

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/compiler.h"
+#include "spur/spur.h"
 
 enum time_kind {
     TIME_SPEC_NONE,
@@ -27,8 +28,16 @@ static inline bool time_spec_needs_start(const struct time_spec *spec)
     return spec->kind == TIME_SPEC_FROM_START || spec->kind == TIME_SPEC_OF_DAY;
 }
 
-/* The result is held within the times that exist. */
+/* The result is held within the times that exist. A start of SPUR_NO_TIME counts as 0. */
 int64_t time_spec_resolve(const struct time_spec *spec, int64_t start_ns, bool in_utc);
+
+/* Keeps what it was resolved to, once the start is known: a follower's later rounds do not see it.
+ */
+static inline void time_spec_fix(struct time_spec *spec, int64_t start_ns, int64_t time_ns)
+{
+    if (spec->kind && start_ns != SPUR_NO_TIME)
+        *spec = (struct time_spec){.kind = TIME_SPEC_FROM_ORIGIN, .ns = time_ns};
+}
 
 /* A signed number with a unit: ns, us, ms, s, min or h. With none it is seconds. */
 bool duration_parse(const char *text, int64_t *duration_ns);

@@ -1,6 +1,6 @@
 #include "record/compiler.h"
 
-#include "query/expression/bind.h"
+#include "query/expression/checks.h"
 #include "tracer/linux/conditions.h"
 
 /* A class as a reader of the trace will see it */
@@ -398,9 +398,13 @@ void compiler_check_names(const struct compiler *compiler, const struct session 
         if (!is_whole)
             free(copy);
     }
+    struct vocabulary vocabulary = {.classes = classes.items, .class_count = classes.count};
+    for (size_t i = 0; is_whole && i < classes.count; i++)
+        is_whole = VECTOR_PUSH(&vocabulary.event_names, classes.items[i]->name);
     for (size_t i = 0; is_whole && i < COUNT_OF(expressions); i++)
         if (expressions[i])
-            expression_check_names(expressions[i], classes.items, classes.count, &notices);
+            expression_check(expressions[i], &vocabulary, &notices);
+    vocabulary_free(&vocabulary);
     for (size_t i = 0; i < notices.list.count; i++)
         compiler->say("%s", notices.list.items[i].shown.message);
     for (size_t i = 0; i < copies.count; i++)

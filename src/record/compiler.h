@@ -29,7 +29,7 @@ const struct event_class *compiler_model_class(const struct settings *settings,
                                                const struct class_description *class,
                                                struct arena *arena);
 
-/* Warns of names that no class of the session has. */
+/* Warns as expression_check() does, by the classes that the session has seen. */
 void compiler_check_names(const struct compiler *compiler, const struct session *session);
 
 #endif

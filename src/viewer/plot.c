@@ -171,7 +171,7 @@ bool answer_plot(struct request *request)
     size_t width;
     struct expression *expression =
         request_view(request, &view, &width)
-            ? expression_parse(text ? text : "", "plot", &request->error)
+            ? scene_parse(scene, text ? text : "", "plot", &request->error)
             : NULL;
     if (!expression)
         return false;

@@ -58,8 +58,10 @@ void request_put_warnings(struct request *request, const char *name, const char 
     struct expression *expression =
         text && knows_names ? expression_parse(text, origin, NULL) : NULL;
     struct notices warnings = {0};
+    struct selection folded = scene->bounds;
+    folded.folding = scene->folding;
     if (expression)
-        selection_check_names(&scene->bounds, expression, &warnings);
+        selection_check_expression(&folded, expression, &warnings);
     buffer_puts(&request->json, ",\"warnings\":[");
     for (size_t i = 0; i < warnings.list.count; i++)
         json_put_text(&request->json, warnings.list.items[i].shown.message);

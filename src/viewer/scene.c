@@ -190,18 +190,30 @@ static bool pair(struct scene *scene, const struct watch *watch, struct spur_err
     return is_paired;
 }
 
+struct expression *scene_parse(const struct scene *scene, const char *text, const char *place,
+                               struct spur_error *error)
+{
+    const struct inputs *inputs = &scene->inputs;
+    struct expression *expression = expression_parse(text, place, error);
+    if (expression)
+        expression_resolve_times(
+            expression, streams_range(inputs->streams.items, inputs->streams.count).begin_ns,
+            scene->options->in_utc);
+    return expression;
+}
+
 /* The user's own is parsed alone first, so that an error has its column. */
-static bool parse_filters(const char *first, const char *second, struct scene_query *query,
-                          struct spur_error *error)
+static bool parse_filters(const struct scene *scene, const char *first, const char *second,
+                          struct scene_query *query, struct spur_error *error)
 {
     if (!first && !second)
         return true;
-    if (!(query->filter = expression_parse(second ? second : first, "filter", error)) || !first ||
+    if (!(query->filter = scene_parse(scene, second ? second : first, "filter", error)) || !first ||
         !second)
         return query->filter != NULL;
     struct expression *alone = query->filter;
     const char *both = arena_printf(&alone->arena, "(%s) && (%s)", first, second);
-    query->filter = both ? expression_parse(both, "filter", error) : NULL;
+    query->filter = both ? scene_parse(scene, both, "filter", error) : NULL;
     expression_free(alone);
     return query->filter || (!both && fail_memory(error));
 }
@@ -214,7 +226,7 @@ bool scene_select(struct scene *scene, struct time_range range, const char *wher
     struct selection *selection = &query->selection;
     selection->range = ranges_intersect(selection->range, range);
     selection->watch = watch;
-    if (!parse_filters(options->where, where, query, error))
+    if (!parse_filters(scene, options->where, where, query, error))
         return false;
     if (folds || options->folds ||
         (query->filter && expression_uses(query->filter, OWN_DURATION))) {

@@ -70,6 +70,10 @@ void scene_release(struct scene *scene);
 /* Takes one of the mutexes that are held for a whole pass. Fails once the watch is stopped. */
 bool scene_lock(pthread_mutex_t *mutex, const struct watch *watch, struct spur_error *error);
 
+/* As expression_parse(), with its times resolved. */
+struct expression *scene_parse(const struct scene *scene, const char *text, const char *place,
+                               struct spur_error *error);
+
 /* The events of one request. */
 struct scene_query {
     struct selection selection;

@@ -50,7 +50,8 @@ def test_names_and_limits(tmp_path):
     assert report("check", "--limit", 3, trace)["events"] == 3
     assert report("check", "--event", "app:note", trace)["events"] == 1
     assert read("--event", "tick", trace) == (
-        [], ['spur: warning: no event name matches "tick"; spur info lists them'])
+        [], ['spur: warning: no event name matches "tick"; spur info lists them, and the '
+             'nearest is "app:tick"'])
 
 
 def test_each_trace_has_its_own_intersection(tmp_path):

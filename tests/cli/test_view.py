@@ -271,6 +271,16 @@ def test_a_plot_of_an_unknown_name_says_so(shop):
     assert shop.ask("plot", of="size")["warnings"] == []
 
 
+def test_the_filter_takes_times_and_names_mistakes(tmp_path):
+    trace = querying.make(tmp_path / "trace", [at(time, "sched_wakeup", time) for time in (5, 6, 7)])
+    with viewing(tmp_path, trace) as viewer:
+        for time in "+1ns", "22:13:20.000000006":
+            page = viewer.ask("events", where=f'time == "{time}"')["events"]
+            assert [line["event"]["fields"]["tid"] for line in page] == [6]
+        [warning] = viewer.ask("events", where='name == "sched_wakup"')["warnings"]
+        assert 'the nearest is "sched_wakeup"' in warning
+
+
 def test_rows_have_the_part_of_the_name_that_tells_their_trace(tmp_path):
     for number, name in enumerate(["front", "back"]):
         (tmp_path / "all" / name / "ust").mkdir(parents=True)

@@ -50,13 +50,11 @@ def times(*words):
     ('status == "FATAL" && "FAIL" == status', [3]),
     ('status != "FAIL"', [2]),
     ('status ~ "O?"', [2]),
-    ('status == "NONE"', []),
     ("load == 0.1", [2]),
     ("load * 2 >= 5", [3]),
     ("weight == weight || weight < 1 || weight > 1", []),
     ('path ~ "/caf?" && path ~ "/[a-c]*[é]" && !(path ~ "/[!c]*")', [1]),
     ("path == '/api/cart' && path < \"/b\" && path == \"\\x2fapi/cart\"", [0]),
-    ("path == 5 || path > 5", []),
     ("path", [0, 1]),
     ('peer.port == 80 && peer["addr"][3] == 1 && fields.name == "local"', [4]),
     ("peer.addr[4] == 0 || peer.addr[4] != 0", []),
@@ -156,7 +154,9 @@ def test_text_with_no_type_compares_as_what_it_spells(tmp_path, expression, expe
 
 def test_text_with_a_type_stays_text(tmp_path):
     trace = make(tmp_path, [at(0, "shop:request", 1, "1.20", 0)])
-    assert times(trace, "--where", 'path == 1.2 || path == "1.2"') == []
+    assert times(trace, "--where", 'path == "1.2"') == []
+    events, [complaint] = read(trace, "--where", "path == 1.2")
+    assert events == [] and "path is a text" in complaint
 
 
 def test_file_with_no_schema_warns_of_a_name_after_reading(tmp_path):

@@ -14,7 +14,7 @@ static void try_expression(struct inputs *inputs, const char *text, struct notic
         return;
     struct selection selection = selection_of_all(inputs);
     require(selection_set_filter(&selection, &expression) &&
-            selection_check_names(&selection, expression, notices));
+            selection_check_expression(&selection, expression, notices));
     harness_print(&selection, "text");
     selection_free(&selection);
     expression_free((struct expression *)expression);

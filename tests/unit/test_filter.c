@@ -26,9 +26,65 @@ static void short_globs_match_as_in_the_shell(void **state)
     char pattern[8] = "", text[8] = "";
     for (unsigned i = 0; spell(i, "ab*?", pattern) <= 5; i++)
         for (unsigned j = 0; spell(j, "ab*", text) <= 5; j++)
-            if (filter_glob(pattern, strlen(pattern), text, strlen(text)) !=
+            if (glob_matches(pattern, strlen(pattern), text, strlen(text)) !=
                 (fnmatch(pattern, text, 0) == 0))
                 fail_msg("%s against %s", pattern, text);
+}
+
+static void sets_and_escapes_match_as_in_the_shell(void **state)
+{
+    (void)state;
+    static const char *const patterns[] = {"[[:alnum:]]",
+                                           "[[:alpha:]]",
+                                           "[[:blank:]]",
+                                           "[[:cntrl:]]",
+                                           "[[:digit:]]",
+                                           "[[:graph:]]",
+                                           "[[:lower:]]",
+                                           "[[:print:]]",
+                                           "[[:punct:]]",
+                                           "[[:space:]]",
+                                           "[[:upper:]]",
+                                           "[[:xdigit:]]",
+                                           "[![:digit:]x-z]",
+                                           "[^_[:upper:][:space:]]",
+                                           "[[:alfa:]]",
+                                           "[![:alfa:]]",
+                                           "[[:digit:]-]",
+                                           "[]a]",
+                                           "[!]a]",
+                                           "[a\\]]",
+                                           "[a\\-c]",
+                                           "[\\!a]",
+                                           "[\\\\]",
+                                           "[+-\\]]",
+                                           "[a-]",
+                                           "[[a]",
+                                           "[[.-.]a]",
+                                           "[[=a=]b]",
+                                           "[:alpha:]",
+                                           "\\*",
+                                           "\\?",
+                                           "\\[",
+                                           "\\\\",
+                                           "\\a",
+                                           "["};
+    for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
+        for (int character = 1; character < 128; character++) {
+            char text[] = {(char)character, 0};
+            if (glob_matches(patterns[i], strlen(patterns[i]), text, 1) !=
+                (fnmatch(patterns[i], text, 0) == 0))
+                fail_msg("%s against %s", patterns[i], text);
+        }
+}
+
+static void separators_are_found_outside_sets_and_escapes(void **state)
+{
+    (void)state;
+    const char *list = "[a,b]\\,[[:alpha:]],x:y";
+    assert_string_equal(list + glob_find(list, strlen(list), ','), ",x:y");
+    assert_string_equal(list + glob_find(list, strlen(list), ':'), ":y");
+    assert_int_equal(glob_find(list, strlen(list), '='), strlen(list));
 }
 
 static void quick_operations_equal_general_ones(void **state)
@@ -59,6 +115,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(short_globs_match_as_in_the_shell),
+        cmocka_unit_test(sets_and_escapes_match_as_in_the_shell),
+        cmocka_unit_test(separators_are_found_outside_sets_and_escapes),
         cmocka_unit_test(quick_operations_equal_general_ones),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

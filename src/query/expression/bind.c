@@ -22,9 +22,6 @@ struct operand {
     const struct reference *reference;
 };
 
-static const char *const level_names[] = {"emergency", "alert",  "critical", "error",
-                                          "warning",   "notice", "info",     "debug"};
-
 static void add_op(struct binder *binder, struct filter_op op)
 {
     binder->failed |= !VECTOR_PUSH(&binder->ops, op);
@@ -200,16 +197,11 @@ static void adapt_constant(struct binder *binder, struct operand constant, struc
     struct filter_value value = constant_of(binder, constant);
     enum own_value own =
         other.reference && !other.reference->scopes ? other.reference->own : OWN_COUNT;
-    int128_t time_ns;
     if (value.kind == FILTER_FLOAT && other.type && other.type->kind == SPUR_KIND_FLOAT &&
         other.type->size_bits == 32)
         value.as.f64 = (float)value.as.f64;
-    if (value.kind == FILTER_TEXT && own == OWN_TIME &&
-        spells_timestamp(value.as.text, value.size, &time_ns))
-        value = (struct filter_value){.kind = FILTER_SIGNED,
-                                      .as.i64 = (int64_t)MIN(MAX(time_ns, INT64_MIN), INT64_MAX)};
-    for (size_t i = 0; own == OWN_LEVEL && i < COUNT_OF(level_names); i++)
-        if (value.kind == FILTER_TEXT && spells_word(value.as.text, value.size, level_names[i]))
+    for (size_t i = 0; own == OWN_LEVEL && i < COUNT_OF(level_words); i++)
+        if (value.kind == FILTER_TEXT && spells_word(value.as.text, value.size, level_words[i]))
             value = natural_value((int64_t)i);
     if (value.kind != FILTER_TEXT)
         binder->ops.items[constant.first_op] = constant_op(binder, value);

@@ -6,6 +6,7 @@
 
 #include "model/place.h"
 #include "model/source.h"
+#include "query/time_spec.h"
 #include "tracer/core/filter.h"
 
 /* What an event has besides fields. The first five need no "event." before them. */
@@ -26,6 +27,7 @@ enum own_value {
 };
 
 extern const char *const own_value_names[OWN_COUNT];
+extern const char *const level_words[SYSLOG_DEBUG + 1];
 
 struct path_step {
     const char *name; /* NULL for an index */
@@ -47,10 +49,18 @@ struct reference {
 struct node {
     enum filter_code code;
     uint32_t stack; /* how many values it needs at once */
-    const struct node *left;
-    const struct node *right;
+    struct node *left;
+    struct node *right;
     struct filter_value constant;
     struct reference *reference;
+    const char *source; /* its part of the expression's text */
+    uint32_t source_bytes;
+};
+
+/* A text that stands beside `time`, and whose node is a number instead. */
+struct time_constant {
+    struct time_spec spec;
+    struct node *node;
 };
 
 struct expression {
@@ -59,6 +69,7 @@ struct expression {
     const char *place; /* for messages, such as "--where" */
     const struct node *root;
     struct reference *references;
+    VECTOR(struct time_constant) times;
 };
 
 /* Returns NULL with SPUR_EUSAGE and "PLACE: column N: cause" for wrong syntax. */
@@ -69,15 +80,19 @@ void expression_free(struct expression *expression);
 
 bool expression_uses(const struct expression *expression, enum own_value own);
 
+/* The event's own value that a node loads, else OWN_COUNT. */
+static inline enum own_value node_own_value(const struct node *node)
+{
+    return node->code == FILTER_LOAD && !node->reference->scopes ? node->reference->own : OWN_COUNT;
+}
+
 /* Whether its value is a length of time, and so is best shown with a unit. */
 bool expression_is_duration(const struct expression *expression);
 
-/*
- * Warns of names that no class has, and of fields that the event's own names hide. Call it once all
- * classes are known, which for a format with no schema is after reading.
- */
-void expression_check_names(const struct expression *expression,
-                            const struct event_class *const *classes, size_t class_count,
-                            struct notices *notices);
+/* Whether it has a time that counts from the trace's start, such as "+1s" or "12:00". */
+bool expression_needs_start(const struct expression *expression);
+
+/* Gives its times their values, as time_spec_resolve() does. It comes before binding. */
+void expression_resolve_times(struct expression *expression, int64_t start_ns, bool in_utc);
 
 #endif

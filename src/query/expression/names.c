@@ -1,45 +1,11 @@
 /* Warnings about the names in an expression. */
-#include "query/expression/bind.h"
+#include "base/nearest.h"
+#include "query/expression/checks.h"
 
-enum {
-    LONGEST_COMPARED = 64
-};
-
-struct guess {
-    const char *wanted;
-    const char *nearest;
-    size_t distance;
-};
-
-/* How many characters must be added, dropped or changed. A change of case costs half as much. */
-static size_t edit_distance(const char *a, const char *b)
-{
-    size_t row[LONGEST_COMPARED + 1], size = strnlen(b, LONGEST_COMPARED);
-    for (size_t j = 0; j <= size; j++)
-        row[j] = 2 * j;
-    for (size_t i = 0; a[i] && i < LONGEST_COMPARED; i++) {
-        size_t diagonal = row[0];
-        row[0] += 2;
-        for (size_t j = 0; j < size; j++) {
-            size_t changed = diagonal + (a[i] == b[j] ? 0 : (a[i] | 0x20) == (b[j] | 0x20) ? 1 : 2);
-            diagonal = row[j + 1];
-            row[j + 1] = MIN(changed, MIN(row[j], diagonal) + 2);
-        }
-    }
-    return row[size];
-}
-
-static void consider(struct guess *guess, const char *name)
-{
-    size_t distance = edit_distance(guess->wanted, name);
-    if (!guess->nearest || distance < guess->distance)
-        *guess = (struct guess){guess->wanted, name, distance};
-}
-
-static void consider_members(struct guess *guess, const struct spur_type *type)
+static void consider_members(struct nearest *guess, const struct spur_type *type)
 {
     for (uint32_t i = 0; type && type->kind == SPUR_KIND_STRUCT && i < type->member_count; i++)
-        consider(guess, type->members[i].name);
+        nearest_consider(guess, type->members[i].name);
 }
 
 static void put_path(struct buffer *out, const struct reference *reference, uint32_t count,
@@ -70,7 +36,7 @@ static void check_field(const struct expression *expression, const struct refere
     if (furthest == reference->step_count ||
         atomic_load_explicit(&reference->was_found, memory_order_relaxed))
         return;
-    struct guess guess = {.wanted = reference->steps[furthest].name};
+    struct nearest guess = {.wanted = reference->steps[furthest].name};
     for (size_t i = 0; guess.wanted && i < class_count; i++) {
         if (furthest && reference_follow(reference, classes[i], &load, NULL, &type) == furthest)
             consider_members(&guess, type);
@@ -79,20 +45,20 @@ static void check_field(const struct expression *expression, const struct refere
     }
     for (int own = 0; guess.wanted && !furthest && reference->is_bare && own < BARE_OWN_COUNT;
          own++)
-        consider(&guess, own_value_names[own]);
+        nearest_consider(&guess, own_value_names[own]);
     /* The very name can be the nearest only in the other scope. */
     struct reference suggested = {.scopes = reference->scopes,
                                   .is_bare =
-                                      reference->is_bare || (guess.nearest && guess.distance == 0),
+                                      reference->is_bare || (guess.word && guess.distance == 0),
                                   .steps = reference->steps};
     struct buffer wanted = {0}, nearest = {0};
     put_path(&wanted, reference, reference->step_count, NULL);
-    put_path(&nearest, &suggested, furthest + 1, guess.nearest);
+    put_path(&nearest, &suggested, furthest + 1, guess.word);
     notices->failed |= wanted.failed || nearest.failed;
     if (!notices->failed)
         notices_warn(notices, "%s: no event has \"%s\"%s%s%s", expression->place, wanted.data,
-                     guess.nearest ? "; the nearest name is \"" : "",
-                     guess.nearest ? nearest.data : "", guess.nearest ? "\"" : "");
+                     guess.word ? "; the nearest name is \"" : "", guess.word ? nearest.data : "",
+                     guess.word ? "\"" : "");
     buffer_free(&wanted);
     buffer_free(&nearest);
 }
@@ -128,10 +94,18 @@ static bool same_reference(const struct reference *a, const struct reference *b)
     return is_same;
 }
 
-void expression_check_names(const struct expression *expression,
-                            const struct event_class *const *classes, size_t class_count,
-                            struct notices *notices)
+void vocabulary_free(struct vocabulary *vocabulary)
 {
+    VECTOR_FREE(&vocabulary->event_names);
+    VECTOR_FREE(&vocabulary->stream_names);
+    VECTOR_FREE(&vocabulary->trace_names);
+}
+
+void expression_check(const struct expression *expression, const struct vocabulary *vocabulary,
+                      struct notices *notices)
+{
+    const struct event_class *const *classes = vocabulary->classes;
+    size_t class_count = vocabulary->class_count;
     for (const struct reference *reference = expression->references; reference && class_count;
          reference = reference->next) {
         const struct reference *first = expression->references;
@@ -143,4 +117,5 @@ void expression_check_names(const struct expression *expression,
             check_hidden(expression, own_value_names[reference->own], classes, class_count,
                          notices);
     }
+    check_operands(expression, vocabulary, notices);
 }

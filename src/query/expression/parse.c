@@ -2,11 +2,13 @@
 #include "model/limits.h"
 #include "model/spelling.h"
 #include "query/expression/expression.h"
-#include "query/time_spec.h"
 
 const char *const own_value_names[OWN_COUNT] = {"name",   "time",    "duration", "level",
                                                 "stream", "trace",   "process",  "thread",
                                                 "cpu",    "message", "phase"};
+
+const char *const level_words[SYSLOG_DEBUG + 1] = {"emergency", "alert",  "critical", "error",
+                                                   "warning",   "notice", "info",     "debug"};
 
 /* Longer spellings come first. The ranks are C's, but that bits bind tighter than comparisons. */
 static const struct binary_operator {
@@ -267,13 +269,16 @@ static struct node *parse_binary(struct parser *parser, int lowest_rank);
 
 static const char *explain_stray(char character, const char *otherwise)
 {
-    return character == '='   ? "write == to compare"
-           : character == ':' ? "put an event's name in quotes, as in name == \"shop:request\""
+    return character == '=' ? "write == to compare"
+           : character == ':'
+               ? "put an event's name in quotes, as in name == \"shop:request\", and a time too"
            : character == ')' ? "this closes nothing, or a value is missing before it"
                               : otherwise;
 }
 
-static struct node *parse_operand(struct parser *parser)
+static struct node *parse_operand(struct parser *parser);
+
+static struct node *parse_bare_operand(struct parser *parser)
 {
     char first = peek(parser);
     if (is_digit(first) || (first == '.' && is_digit(parser->at[1])))
@@ -304,6 +309,68 @@ static struct node *parse_operand(struct parser *parser)
                                           .left = inner});
 }
 
+/* Notes that the node's text reaches from there to here. Accepts NULL. */
+static struct node *with_source(const struct parser *parser, struct node *node, const char *start)
+{
+    const char *end = parser->at;
+    while (end > start && strchr(" \t\r\n", end[-1]))
+        end--;
+    if (node) {
+        node->source = start;
+        node->source_bytes = (uint32_t)(end - start);
+    }
+    return node;
+}
+
+static struct node *parse_operand(struct parser *parser)
+{
+    peek(parser);
+    const char *start = parser->at;
+    return with_source(parser, parse_bare_operand(parser), start);
+}
+
+/* Whether it is the event's time, perhaps moved by a length of time. */
+static bool is_time(const struct node *node)
+{
+    if (node->code == FILTER_ADD)
+        return is_time(node->left) || is_time(node->right);
+    if (node->code == FILTER_SUBTRACT)
+        return is_time(node->left) && !is_time(node->right);
+    return node_own_value(node) == OWN_TIME;
+}
+
+/* Reads the texts in a sum as times. */
+static bool take_times(struct parser *parser, struct node *node)
+{
+    if (node->code == FILTER_ADD || node->code == FILTER_SUBTRACT)
+        return take_times(parser, node->left) && take_times(parser, node->right);
+    if (node->code != FILTER_CONSTANT || node->constant.kind != FILTER_TEXT)
+        return true;
+    struct time_constant time = {{.kind = TIME_SPEC_FROM_ORIGIN}, node};
+    if (!spells_timestamp(node->constant.as.text, node->constant.size, &time.spec.ns) &&
+        !time_spec_parse(node->constant.as.text, &time.spec))
+        return refuse(parser, node->source,
+                      "this is no time; write one as for --begin, such as \"2024-05-17 12:00:01\", "
+                      "\"12:00\" or \"+1.5s\"");
+    node->constant = (struct filter_value){.kind = FILTER_SIGNED};
+    return VECTOR_PUSH(&parser->expression->times, time) || fail_memory(parser->error);
+}
+
+/* Deals with the constants whose meaning depends on their operator. */
+static bool settle_constants(struct parser *parser, struct node *node)
+{
+    const struct filter_value *glob = &node->right->constant;
+    if (node->code == FILTER_MATCH && glob->kind == FILTER_TEXT &&
+        glob_has_unknown_class(glob->as.text, glob->size))
+        return refuse(parser, node->right->source,
+                      "a glob's classes are alnum, alpha, blank, cntrl, digit, graph, lower, "
+                      "print, punct, space, upper and xdigit");
+    if (node->code != FILTER_SUBTRACT && (node->code < FILTER_EQUAL || node->code >= FILTER_MATCH))
+        return true;
+    return (!is_time(node->left) || take_times(parser, node->right)) &&
+           (!is_time(node->right) || take_times(parser, node->left));
+}
+
 static const struct binary_operator *peek_operator(struct parser *parser)
 {
     peek(parser);
@@ -325,10 +392,13 @@ static struct node *parse_binary(struct parser *parser, int lowest_rank)
                           "comparisons cannot be chained; write a < b && b < c");
         previous_rank = found->rank;
         parser->at += strlen(found->text);
-        const struct node *right = parse_binary(parser, found->rank + 1);
+        const char *start = left->source;
+        struct node *right = parse_binary(parser, found->rank + 1);
         left = right ? new_node(parser,
                                 (struct node){.code = found->code, .left = left, .right = right})
                      : NULL;
+        if (with_source(parser, left, start) && !settle_constants(parser, left))
+            return NULL;
     }
     return left;
 }
@@ -354,8 +424,10 @@ struct expression *expression_parse(const char *text, const char *place, struct 
 
 void expression_free(struct expression *expression)
 {
-    if (expression)
-        arena_free(&expression->arena);
+    if (!expression)
+        return;
+    VECTOR_FREE(&expression->times);
+    arena_free(&expression->arena);
     free(expression);
 }
 
@@ -371,4 +443,21 @@ bool expression_uses(const struct expression *expression, enum own_value own)
 bool expression_is_duration(const struct expression *expression)
 {
     return expression->root->code == FILTER_LOAD && expression_uses(expression, OWN_DURATION);
+}
+
+bool expression_needs_start(const struct expression *expression)
+{
+    for (size_t i = 0; i < expression->times.count; i++)
+        if (time_spec_needs_start(&expression->times.items[i].spec))
+            return true;
+    return false;
+}
+
+void expression_resolve_times(struct expression *expression, int64_t start_ns, bool in_utc)
+{
+    for (size_t i = 0; i < expression->times.count; i++) {
+        struct time_constant *time = &expression->times.items[i];
+        time->node->constant.as.i64 = time_spec_resolve(&time->spec, start_ns, in_utc);
+        time_spec_fix(&time->spec, start_ns, time->node->constant.as.i64);
+    }
 }

@@ -1,15 +1,11 @@
 #include "query/spans/roles.h"
 
 #include "model/spelling.h"
+#include "query/name_pattern.h"
 
 static const char *after_prefix(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
-static bool matches(const char *pattern, const char *name)
-{
-    return strcmp(pattern, name) == 0 || filter_glob(pattern, strlen(pattern), name, strlen(name));
 }
 
 static struct place field(const struct event_class *class, const char *name)
@@ -29,8 +25,8 @@ static const char *name_pair(const struct span_rules *rules, const char *name, s
         size--;
     const char *colon = strchr(name, ':');
     bool is_stem = size > 0 && (!colon || name + size > colon || !strpbrk(colon + 1, "_-.: "));
-    bool is_provider = colon == name + size && !matches("*[Bb]egin", name) &&
-                       !matches("*[Ss]tart", name) && !matches("*[Ee]nt[er][ry]", name);
+    bool is_provider = colon == name + size && !name_matches("*[Bb]egin", name) &&
+                       !name_matches("*[Ss]tart", name) && !name_matches("*[Ee]nt[er][ry]", name);
     return is_stem && !is_provider && !strpbrk(rules->begin, "*?[")
                ? arena_string(arena, name, size)
                : name;
@@ -104,8 +100,8 @@ static void find_call(const struct event_class *class, const char *name, struct 
 {
     if (after_prefix(name, "lttng_ust_cyg_profile")) {
         role->family = FAMILY_FUNCTION;
-        role->begins = matches("*:func_entry", name);
-        role->ends = matches("*:func_exit", name);
+        role->begins = name_matches("*:func_entry", name);
+        role->ends = name_matches("*:func_exit", name);
         role->number = field(class, "addr");
         role->name = role->begins || role->number.type ? "function" : NULL;
     } else if (strcmp(name, "sched_switch") == 0 || strcmp(name, "sched:sched_switch") == 0) {
@@ -123,7 +119,7 @@ bool span_role_find(const struct span_rules *rules, const struct event_class *cl
     *role = (struct span_role){0};
     if (rules->begin) {
         find_call(class, name, role);
-        *role = (struct span_role){matches(rules->begin, name), matches(rules->end, name),
+        *role = (struct span_role){name_matches(rules->begin, name), name_matches(rules->end, name),
                                    FAMILY_PAIR, .next_thread = role->next_thread};
         return !role->begins || (role->name = name_pair(rules, name, arena));
     }

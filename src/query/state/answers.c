@@ -84,7 +84,8 @@ static bool add_node(struct replaying *replaying, const struct change *change)
     free(node->path);
     node->path = strndup(path->data, path->size);
     node->matches = !replaying->question->glob || parent->matches ||
-                    filter_glob(pattern->data, pattern->size, path->data, path->size);
+                    (node->path && strcmp(replaying->question->glob, node->path) == 0) ||
+                    glob_matches(pattern->data, pattern->size, path->data, path->size);
     return node->path != NULL;
 }
 
@@ -141,14 +142,33 @@ static bool end_all_stays(struct replaying *replaying, int64_t end_ns)
     return true;
 }
 
+/* Brackets after a name enclose its key, as in "cpu[0]", unless a class follows: "[[:digit:]]". */
+static void escape_keys(const char *glob, struct buffer *out)
+{
+    bool is_in_key = false;
+    for (const char *at = glob, *end = glob + strlen(glob); at < end;) {
+        const char *start = at;
+        if (!is_in_key && *at == '[' && at > glob && at[-1] != '/' && strncmp(at, "[[:", 3) != 0) {
+            is_in_key = true;
+            buffer_puts(out, "\\");
+            at++;
+        } else {
+            glob_take_single(&at, end, 0);
+            is_in_key &= *start == '[' || at[-1] != ']';
+        }
+        buffer_append(out, start, (size_t)(at - start));
+    }
+}
+
 bool state_answer(struct journal *journal, const struct state_question *question,
                   struct state_answer *answer, struct spur_error *error)
 {
     struct replaying replaying = {.question = question, .answer = answer, .error = error};
-    for (const char *at = question->glob; at && *at; at++)
-        buffer_printf(&replaying.pattern, "%s%c", *at == '[' || *at == '\\' ? "\\" : "", *at);
+    if (question->glob)
+        escape_keys(question->glob, &replaying.pattern);
     bool answered =
-        (buffer_reserve(&replaying.pattern, 1) || fail_memory(error)) &&
+        ((buffer_reserve(&replaying.pattern, 1) && !replaying.pattern.failed) ||
+         fail_memory(error)) &&
         journal_replay(journal, question->times, apply, &replaying, error) &&
         end_all_stays(&replaying, MIN(question->times.end_ns, journal->ending.times.end_ns));
     for (size_t i = 0; i < replaying.nodes.count; i++) {

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/unicode.h"
 #include "model/limits.h"
+#include "query/name_pattern.h"
 
 /* LTTng calls a thread's number "tid". The kernel itself, and so perf, calls it "pid". */
 #define SCHEDULING(provider, id)                                                                   \
@@ -140,9 +141,7 @@ bool rules_add_declared(struct rules *rules, const struct trace *trace, struct n
 
 bool rule_is_for(const struct rule *rule, const struct event_class *class)
 {
-    const char *name = class->name ? class->name : "";
-    return strcmp(rule->events, name) == 0 ||
-           filter_glob(rule->events, strlen(rule->events), name, strlen(name));
+    return name_matches(rule->events, class->name);
 }
 
 void rules_put(const struct rules *rules, struct buffer *out)

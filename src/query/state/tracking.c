@@ -1,6 +1,7 @@
 #include "query/state/tracking.h"
 
 #include "model/limits.h"
+#include "query/expression/checks.h"
 #include "query/state/tree.h"
 
 struct bound_rule {
@@ -241,7 +242,10 @@ bool state_check_rules(const struct inputs *inputs, const struct rules *rules,
             notices_warn(notices, "no event name matches \"%s\", so the rule %s never applies",
                          rule->events, rule->text);
         for (uint32_t i = 0; i < rule->expression_count; i++)
-            expression_check_names(rule->expressions[i], classes.items, classes.count, notices);
+            expression_check(
+                rule->expressions[i],
+                &(struct vocabulary){.classes = classes.items, .class_count = classes.count},
+                notices);
     }
     VECTOR_FREE(&classes);
     return sound;

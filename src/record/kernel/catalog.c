@@ -13,11 +13,11 @@ bool catalog_matches(const char *pattern, const char *kernel_name, const char *t
 {
     size_t size = strlen(pattern), system_size = strcspn(kernel_name, ":");
     const char *event = kernel_name + system_size + (kernel_name[system_size] == ':');
-    if (strchr(pattern, ':'))
-        return filter_glob(pattern, size, kernel_name, strlen(kernel_name));
-    return filter_glob(pattern, size, kernel_name, system_size) ||
-           filter_glob(pattern, size, event, strlen(event)) ||
-           filter_glob(pattern, size, trace_name, strlen(trace_name));
+    if (glob_find(pattern, size, ':') < size)
+        return glob_matches(pattern, size, kernel_name, strlen(kernel_name));
+    return glob_matches(pattern, size, kernel_name, system_size) ||
+           glob_matches(pattern, size, event, strlen(event)) ||
+           glob_matches(pattern, size, trace_name, strlen(trace_name));
 }
 
 /* Turning on and off */

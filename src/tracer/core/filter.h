@@ -15,6 +15,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "tracer/core/glob.h"
 #include "tracer/core/hints.h"
 
 enum {
@@ -196,93 +197,6 @@ static inline enum filter_order filter_order_texts(const struct filter_value *a,
     return a->size < b->size ? FILTER_BELOW : a->size > b->size ? FILTER_ABOVE : FILTER_SAME;
 }
 
-/* Takes one UTF-8 character, as its bytes in order. */
-static inline uint32_t filter_take_character(const char **at, const char *end)
-{
-    uint32_t character = (uint8_t) * (*at)++;
-    for (int more = 0; more < 3 && *at < end && (**at & 0xC0) == 0x80; more++)
-        character = character << 8 | (uint8_t) * (*at)++;
-    return character;
-}
-
-/* Takes "?", a set in brackets, or a character that a backslash may come before. */
-static inline bool filter_take_single(const char **at, const char *end, uint32_t character)
-{
-    const char *first = *at + 1 + (*at + 1 < end && ((*at)[1] == '!' || (*at)[1] == '^')),
-               *close = first + 1;
-    while (**at == '[' && close < end && *close != ']')
-        close++;
-    if (**at != '[' || close >= end) {
-        bool is_any = **at == '?';
-        *at += **at == '\\' && *at + 1 < end;
-        return filter_take_character(at, end) == character || is_any;
-    }
-    bool is_negated = first != *at + 1, found = false;
-    while (first < close) {
-        uint32_t low = filter_take_character(&first, close), high = low;
-        if (first + 1 < close && *first == '-') {
-            first++;
-            high = filter_take_character(&first, close);
-        }
-        found |= character >= low && character <= high;
-    }
-    *at = close + 1;
-    return found != is_negated;
-}
-
-/* Whether the pattern goes on with an ASCII character that stands for itself. */
-static inline bool filter_is_plain(const char *pattern, const char *end)
-{
-    return pattern < end && (signed char)*pattern > 0 && *pattern != '*' && *pattern != '?' &&
-           *pattern != '[' && *pattern != '\\';
-}
-
-/* Where a match could begin, so that most of the text after a star costs one comparison a byte. */
-static inline const char *filter_find_start(const char *pattern, const char *pattern_end,
-                                            const char *text, const char *text_end)
-{
-    if (filter_is_plain(pattern, pattern_end))
-        while (text < text_end && *text != *pattern)
-            text++;
-    return text;
-}
-
-/* Takes one character of each, if they match. */
-SPUR_HOT_INLINE bool filter_take_both(const char **pattern, const char *pattern_end,
-                                      const char **text, const char *text_end)
-{
-    if (!filter_is_plain(*pattern, pattern_end))
-        return *pattern < pattern_end &&
-               filter_take_single(pattern, pattern_end, filter_take_character(text, text_end));
-    return **pattern == **text &&
-           filter_take_character(pattern, pattern_end) == filter_take_character(text, text_end);
-}
-
-/* A glob as the shell has it, but that "*" passes slashes too. */
-static inline bool filter_glob(const char *pattern, size_t pattern_size, const char *text,
-                               size_t text_size)
-{
-    const char *pattern_end = pattern + pattern_size, *text_end = text + text_size;
-    const char *after_star = NULL, *retry = NULL;
-    while (text < text_end) {
-        if (pattern < pattern_end && *pattern == '*') {
-            after_star = ++pattern;
-            if (pattern == pattern_end)
-                return true;
-            text = retry = filter_find_start(pattern, pattern_end, text, text_end);
-        } else if (!filter_take_both(&pattern, pattern_end, &text, text_end)) {
-            if (!after_star)
-                return false;
-            filter_take_character(&retry, text_end);
-            pattern = after_star;
-            text = retry = filter_find_start(pattern, pattern_end, retry, text_end);
-        }
-    }
-    while (pattern < pattern_end && *pattern == '*')
-        pattern++;
-    return pattern == pattern_end;
-}
-
 /* Without the host's rules. */
 static inline bool filter_compare(enum filter_code code, const struct filter_value *a,
                                   const struct filter_value *b)
@@ -291,7 +205,7 @@ static inline bool filter_compare(enum filter_code code, const struct filter_val
     if (a->kind == FILTER_MISSING || b->kind == FILTER_MISSING)
         return false;
     if (code == FILTER_MATCH)
-        return are_texts && filter_glob(b->as.text, b->size, a->as.text, a->size);
+        return are_texts && glob_matches(b->as.text, b->size, a->as.text, a->size);
     return filter_holds(code, are_texts ? filter_order_texts(a, b)
                               : filter_is_number(a) && filter_is_number(b)
                                   ? filter_order_numbers(a, b)

@@ -159,7 +159,7 @@ SPUR_OUT_OF_LINE bool passes_arithmetic(const struct payload *payload, union val
 SPUR_OUT_OF_LINE bool passes_glob(const struct spur_insert *string, const struct filter_op *test,
                                   const char *pool)
 {
-    return filter_glob(pool + test->argument, test->size, string->data, string->size_bytes);
+    return glob_matches(pool + test->argument, test->size, string->data, string->size_bytes);
 }
 
 SPUR_HOT_INLINE bool passes_test(const struct payload *payload, union value_address address,

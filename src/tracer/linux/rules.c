@@ -3,20 +3,20 @@
 #include <errno.h>
 #include <string.h>
 
-#include "tracer/core/filter.h"
+#include "tracer/core/glob.h"
 
 bool spur_pattern_matches(const char *pattern, size_t pattern_bytes,
                           const struct class_description *class)
 {
     const char *suffix = role_is_span(class->role) ? strrchr(class->name, '_') : NULL;
-    return filter_glob(pattern, pattern_bytes, class->name, strlen(class->name)) ||
-           (suffix && filter_glob(pattern, pattern_bytes, class->name, suffix - class->name));
+    return glob_matches(pattern, pattern_bytes, class->name, strlen(class->name)) ||
+           (suffix && glob_matches(pattern, pattern_bytes, class->name, suffix - class->name));
 }
 
 bool spur_patterns_match(const char *patterns, const struct class_description *class)
 {
     for (size_t size; *patterns; patterns += size + (patterns[size] == ',')) {
-        size = strcspn(patterns, ",");
+        size = glob_find(patterns, strlen(patterns), ',');
         if (spur_pattern_matches(patterns, size, class))
             return true;
     }
