@@ -8,6 +8,7 @@
 #include "base/nearest.h"
 #include "cli/commands.h"
 #include "cli/help.h"
+#include "query/state/cache.h"
 
 enum {
     SHORTEST_ABBREVIATION = 3,
@@ -67,6 +68,7 @@ static void refuse_lost_command(struct arguments arguments)
 
 int main(int argc, char **argv)
 {
+    cache_sweep();
     if (argc < 2) {
         help_print_overview(stderr);
         return EXIT_USAGE;

@@ -336,7 +336,7 @@ static void *summarise(void *argument)
     is_made = is_made && span_store_flush(&summary->spans, error);
     summary_unlock(summary);
     /* Nothing changes it any more. A cache that cannot be written costs only time. */
-    if (is_made && scene->cache.has_draft && summary_save(summary, scene->cache.stamp, NULL))
+    if (is_made && scene->cache.draft_path && summary_save(summary, scene->cache.stamp, NULL))
         cache_keep_draft(&scene->cache);
     error->code = is_made ? 0 : error->code;
     scene->is_summarised = true;

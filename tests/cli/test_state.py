@@ -199,7 +199,7 @@ def test_second_question_reads_only_a_checkpoint(tmp_path, cache, busy):
     size = sum(path.stat().st_size for path in words[0].iterdir())
     assert bytes_read(tmp_path, words[0], "state", *words) > size * 0.9
     assert bytes_read(tmp_path, words[0], "state", *words, "--path", "a[5]") < size / 10
-    [journal] = cache.iterdir()
+    [journal] = cache.glob("state-*")
     assert journal.stat().st_mode & 0o077 == 0
     assert bytes_read(tmp_path, cache, "state", *words, "--at", "+49000ns") < (
         journal.stat().st_size * 0.7)
@@ -215,7 +215,7 @@ def test_cache_never_changes_an_answer(tmp_path, cache, busy, rules):
     words, records = busy
     expected = expected_at(records, 40000)
     assert state_at(words, 40000) == expected
-    [journal] = cache.iterdir()
+    [journal] = cache.glob("state-*")
     whole = journal.read_bytes()
     flipped = bytes(byte ^ (number % 9973 == 9000) for number, byte in enumerate(whole))
     for damaged in (b"", whole[:-1], flipped, whole[:40] + b"\1" + whole[41:]):

@@ -156,7 +156,7 @@ def test_the_summary_is_kept_until_the_trace_changes(tmp_path):
         with viewing(tmp_path, trace) as viewer:
             viewer.summarised()
             frames.append(viewer.ask("timeline", width=9)["rows"])
-        (kept,) = (tmp_path / "spur").iterdir()
+        (kept,) = (tmp_path / "spur").glob("state-*")
         files.append(kept.stat().st_ino)
         if turn == 1:
             kept.write_bytes(patched(kept.read_bytes(), 60, b"\xff"))
@@ -274,6 +274,7 @@ def test_a_plot_of_an_unknown_name_says_so(shop):
 def test_the_filter_takes_times_and_names_mistakes(tmp_path):
     trace = querying.make(tmp_path / "trace", [at(time, "sched_wakeup", time) for time in (5, 6, 7)])
     with viewing(tmp_path, trace) as viewer:
+        viewer.summarised()
         for time in "+1ns", "22:13:20.000000006":
             page = viewer.ask("events", where=f'time == "{time}"')["events"]
             assert [line["event"]["fields"]["tid"] for line in page] == [6]

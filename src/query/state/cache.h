@@ -1,16 +1,22 @@
-/* Keeps journals under $XDG_CACHE_HOME/spur, where any of them may be deleted at any time. */
+/*
+ * Keeps what was worked out from traces under $XDG_CACHE_HOME/spur, for its owner only. Any file
+ * there may be deleted at any time.
+ *
+ *     state-NAME          a journal, or the viewer's summary
+ *     draft-NAME-XXXXXX   one that is being made
+ *     inputs-NAME         written before either: what tells that their inputs are still there
+ */
 #ifndef SPUR_QUERY_STATE_CACHE_H
 #define SPUR_QUERY_STATE_CACHE_H
 
-#include "base/output_file.h"
 #include "query/state/journal.h"
 
 /* Zero it first. */
 struct journal_cache {
     char *path; /* NULL if there is no cache to use */
     uint8_t stamp[STAMP_BYTES];
-    struct output_file draft;
-    bool has_draft;
+    struct buffer inputs;
+    char *draft_path; /* NULL if there is no draft */
 };
 
 /*
@@ -24,9 +30,12 @@ void cache_locate(struct journal_cache *cache, const struct buffer *question,
 int cache_open(const struct journal_cache *cache);
 int cache_open_draft(struct journal_cache *cache);
 
-/* Puts the draft in place, and removes journals that have long gone unused. */
+/* Puts the draft in place. */
 void cache_keep_draft(struct journal_cache *cache);
 
 void cache_free(struct journal_cache *cache);
+
+/* Removes what came from inputs that are gone or were replaced, and what has long lain unused. */
+void cache_sweep(void);
 
 #endif
