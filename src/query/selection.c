@@ -14,13 +14,13 @@ static bool make_verdicts(struct selection *selection)
 }
 
 /*
- * Lists the names that events can have, and returns false without memory. The list stays empty if
- * they cannot be told: the name of a span that has a number in it is known only from its events,
- * and a file with no schema may have more classes than are kept.
+ * Fills in the names of events, and returns false without memory. They stay unknown where a file
+ * with no schema has more classes than are kept.
  */
-static bool list_event_names(const struct selection *selection, struct word_list *names)
+static bool list_event_names(const struct selection *selection, struct vocabulary *vocabulary)
 {
     const struct inputs *inputs = selection->inputs;
+    struct word_list *names = &vocabulary->event_names;
     for (size_t i = 0; i < inputs->traces.count; i++) {
         const struct trace *trace = inputs->traces.items[i];
         if (trace->classes_to_come && trace->class_count >= trace->classes_to_come) {
@@ -33,12 +33,9 @@ static bool list_event_names(const struct selection *selection, struct word_list
                 selection->folding ? class_cache_get(&selection->folding->classes, class, NULL)
                                    : NULL;
             bool begins = span && span->role.begins;
-            if (begins && !span->folded) {
-                names->count = 0;
-                return true;
-            }
+            vocabulary->has_numbered_names |= begins && !span->folded;
             if (!VECTOR_PUSH(names, class->name ? class->name : "") ||
-                (begins && !VECTOR_PUSH(names, span->folded->name)))
+                (begins && span->folded && !VECTOR_PUSH(names, span->folded->name)))
                 return false;
         }
     }
@@ -56,18 +53,20 @@ static bool has_late_classes(const struct inputs *inputs)
 static void check_pattern(const struct selection *selection, const char *pattern,
                           struct notices *notices)
 {
-    struct word_list names = {0};
+    struct vocabulary vocabulary = {0};
+    const struct word_list *names = &vocabulary.event_names;
     struct nearest nearest = {.wanted = pattern};
-    bool may_match = !list_event_names(selection, &names) || !names.count;
-    for (size_t i = 0; i < names.count && !may_match; i++)
-        may_match = name_matches(pattern, names.items[i]);
-    for (size_t i = 0; i < names.count && !may_match; i++)
-        nearest_consider(&nearest, names.items[i]);
+    bool may_match = !list_event_names(selection, &vocabulary) || !names->count ||
+                     vocabulary_may_number(&vocabulary, pattern);
+    for (size_t i = 0; i < names->count && !may_match; i++)
+        may_match = name_matches(pattern, names->items[i]);
+    for (size_t i = 0; i < names->count && !may_match; i++)
+        nearest_consider(&nearest, names->items[i]);
     if (!may_match)
         notices_warn(notices, "no event name matches \"%s\"; spur info lists them%s%s%s", pattern,
                      nearest.word ? ", and the nearest is \"" : "",
                      nearest.word ? nearest.word : "", nearest.word ? "\"" : "");
-    VECTOR_FREE(&names);
+    vocabulary_free(&vocabulary);
 }
 
 void selection_check_pattern(const struct selection *selection, const char *pattern,
@@ -166,7 +165,7 @@ bool selection_check_expression(const struct selection *selection,
     struct vocabulary vocabulary = {
         .start_ns = streams_range(inputs->streams.items, inputs->streams.count).begin_ns};
     VECTOR(const struct event_class *) classes = {0};
-    bool listed = list_event_names(selection, &vocabulary.event_names);
+    bool listed = list_event_names(selection, &vocabulary);
     for (size_t i = 0; i < inputs->streams.count && listed; i++)
         listed = VECTOR_PUSH(&vocabulary.stream_names, inputs->streams.items[i]->name);
     for (size_t i = 0; i < inputs->traces.count && listed; i++) {

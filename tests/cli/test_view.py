@@ -278,7 +278,7 @@ def test_the_filter_takes_times_and_names_mistakes(tmp_path):
         for time in "+1ns", "22:13:20.000000006":
             page = viewer.ask("events", where=f'time == "{time}"')["events"]
             assert [line["event"]["fields"]["tid"] for line in page] == [6]
-        [warning] = viewer.ask("events", where='name == "sched_wakup"')["warnings"]
+        [warning] = viewer.ask("events", where='event.name == "sched_wakup"')["warnings"]
         assert 'the nearest is "sched_wakeup"' in warning
 
 

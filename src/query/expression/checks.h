@@ -18,8 +18,15 @@ struct vocabulary {
     struct word_list event_names;
     struct word_list stream_names;
     struct word_list trace_names;
-    int64_t start_ns; /* of the inputs; 0 or less if it is not known */
+    bool has_numbered_names; /* of spans, which only their events tell, and no list has */
+    int64_t start_ns;        /* of the inputs; 0 or less if it is not known */
 };
+
+/* Whether a word or a glob may stand for one of those names. */
+static inline bool vocabulary_may_number(const struct vocabulary *vocabulary, const char *word)
+{
+    return vocabulary->has_numbered_names && strpbrk(word, "0123456789*?[");
+}
 
 /*
  * Warns of names that no class has, of fields that the event's own names hide, and of operands that

@@ -177,6 +177,7 @@ static const char *offer_words(struct word_search *search, const struct vocabula
 {
     switch (node_own_value(value)) {
     case OWN_NAME:
+        search->is_found = vocabulary_may_number(vocabulary, search->nearest.wanted);
         offer_all(search, &vocabulary->event_names);
         return "event name";
     case OWN_STREAM:
