@@ -9,6 +9,7 @@ enum {
     OPTION_OUTPUT = 1,
     OPTION_METADATA,
     OPTION_KEY_FILE,
+    OPTION_ACCEPT_SIGNED,
     OPTION_INSECURE,
     OPTION_MAX_DISK,
     OPTION_ONCE,
@@ -18,6 +19,7 @@ static const struct option options[] = {
     {OPTION_OUTPUT, "output", 'o', "DIR", "where the traces go, each in a directory sender-N"},
     {OPTION_METADATA, "metadata", 0, "FILE", "the CTF metadata of senders that send none"},
     {OPTION_KEY_FILE, "key-file", 0, "FILE", "accept only senders that have this 32-byte key"},
+    {OPTION_ACCEPT_SIGNED, "accept-signed", 0, NULL, "also accept frames that are only signed"},
     {OPTION_INSECURE, "insecure", 0, NULL, "listen beyond loopback without a key"},
     {OPTION_MAX_DISK, "max-disk", 0, "SIZE", "store no more (default: half of the free space)"},
     {OPTION_ONCE, "once", 0, NULL, "stop when the first sender has ended"},
@@ -57,6 +59,8 @@ static void parse(struct arguments *arguments, struct receiver_options *wanted)
             wanted->metadata_path = arguments->value;
         else if (id == OPTION_KEY_FILE)
             wanted->key_path = arguments->value;
+        else if (id == OPTION_ACCEPT_SIGNED)
+            wanted->takes_signed = true;
         else if (id == OPTION_INSECURE)
             wanted->is_insecure = true;
         else if (id == OPTION_MAX_DISK)
@@ -71,6 +75,8 @@ static void parse(struct arguments *arguments, struct receiver_options *wanted)
     }
     if (!wanted->source || !wanted->directory)
         usage_error("collect needs a source and a directory, as in: %s", collect_command.example);
+    if (wanted->takes_signed && !wanted->key_path)
+        usage_error("--accept-signed goes with --key-file");
 }
 
 static int run(struct arguments *arguments)

@@ -1,5 +1,6 @@
 #include "transport/extras.h"
 
+#include <errno.h>
 #include <zstd.h>
 
 enum {
@@ -37,9 +38,10 @@ static void end_tls(struct link_extras *base)
     extras_of(base)->tls = NULL;
 }
 
-static bool sign(struct link_extras *base, uint8_t *frame, size_t size)
+static bool encrypt_frame(struct link_extras *base, uint8_t *frame, size_t size)
 {
-    return security_sign(extras_of(base)->security, frame, size, frame + size);
+    errno = EIO;
+    return security_encrypt(extras_of(base)->security, frame, size);
 }
 
 /* Each packet stands alone, so that losing one costs no other. */
@@ -68,8 +70,8 @@ bool extras_init(struct extras *extras, const char *key_path, bool compresses,
     if (key_path) {
         if (!(extras->security = security_open(key_path, error)))
             return false;
-        extras->base =
-            (struct link_extras){begin_tls, read_tls, write_tls, wants_of_tls, end_tls, sign, NULL};
+        extras->base = (struct link_extras){begin_tls, read_tls,      write_tls, wants_of_tls,
+                                            end_tls,   encrypt_frame, NULL};
     }
     if (!compresses)
         return true;

@@ -1,4 +1,4 @@
-/* The TLS, signatures and compression that spur record lends to its link. */
+/* The TLS, encryption of frames and compression that spur record lends to its link. */
 #ifndef SPUR_TRANSPORT_EXTRAS_H
 #define SPUR_TRANSPORT_EXTRAS_H
 

@@ -19,6 +19,8 @@ enum frame_status {
     FRAME_IS_NOISE,
 };
 
+struct frame_header frame_read_header(const uint8_t bytes[FRAME_HEADER_BYTES]);
+
 /* Looks at the very start of the bytes. */
 enum frame_status frame_parse(const uint8_t *bytes, size_t size, struct frame *frame);
 

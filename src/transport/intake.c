@@ -34,29 +34,21 @@ static bool begin_unframed(struct intake *intake, enum intake_content content)
 
 /* Frames */
 
-/* Returns NULL if the frame is acceptable, and then takes its signature off. */
-static const char *check_frame(const struct intake *intake, struct frame *frame)
+static size_t take_frame(struct intake *intake, struct frame *frame, uint8_t *bytes)
 {
-    struct frame_header *header = &frame->header;
-    if (header->version != FRAME_VERSION || header->flags & FRAME_RESERVED)
-        return "they are of a later protocol; use a newer spur";
-    bool is_signed = header->flags & FRAME_SIGNED && header->payload_bytes >= FRAME_SIGNATURE_BYTES;
-    header->payload_bytes -= is_signed ? FRAME_SIGNATURE_BYTES : 0;
-    if (intake->signer &&
-        !(is_signed && security_verify(intake->signer, frame->start,
-                                       FRAME_HEADER_BYTES + header->payload_bytes)))
-        return "they are not signed with this key; give the sender the same --key-file";
-    return NULL;
-}
-
-static size_t take_frame(struct intake *intake, struct frame *frame)
-{
-    const char *cause = check_frame(intake, frame);
-    if (cause && !intake->has_refused)
+    struct spur_error cause;
+    enum admission_result result = admit_frame(intake->admission, frame, bytes, &cause);
+    if (result == REFUSED && !intake->has_refused)
         store_tell(store_of(intake), RECEIVER_ERROR, "%s: frames are refused, since %s",
-                   intake->origin, cause);
-    intake->has_refused |= cause != NULL;
-    if (cause || frame->header.kind < FRAME_PACKET || frame->header.kind > FRAME_ECHO)
+                   intake->origin, cause.message);
+    if (result == DROPPED_REPLAY && !intake->has_seen_replay)
+        store_tell(store_of(intake), RECEIVER_WARNING,
+                   "%s: frames are dropped, since they are replayed or far too late; %s has had "
+                   "them or later ones",
+                   intake->origin, store_of(intake)->options.directory);
+    intake->has_refused |= result == REFUSED;
+    intake->has_seen_replay |= result == DROPPED_REPLAY;
+    if (result != ADMITTED || frame->header.kind < FRAME_PACKET || frame->header.kind > FRAME_ECHO)
         return frame->size_bytes;
     intake->content = CONTENT_FRAMES;
     if (senders_take(intake->senders, frame, intake, intake->origin) &&
@@ -147,12 +139,12 @@ static size_t take_heph(struct intake *intake, struct rest rest)
 static size_t step(struct intake *intake, struct rest rest)
 {
     const struct given_metadata *given = &store_of(intake)->given;
-    /* What is not in frames cannot be signed. */
-    bool may_be_raw = given->path && !intake->signer && intake->content != CONTENT_FRAMES;
+    /* What is not in frames cannot prove a key. */
+    bool may_be_raw = given->path && !intake->admission && intake->content != CONTENT_FRAMES;
     if (intake->content == CONTENT_UNSEEN) {
         if (rest.size < HEPH_PREFIX_BYTES && !rest.is_final)
             return 0;
-        if (rest.size >= HEPH_PREFIX_BYTES && !intake->signer && heph_packet_bytes(rest.bytes))
+        if (rest.size >= HEPH_PREFIX_BYTES && !intake->admission && heph_packet_bytes(rest.bytes))
             return take_heph(intake, rest);
         intake->content = CONTENT_NOISE;
     }
@@ -164,7 +156,7 @@ static size_t step(struct intake *intake, struct rest rest)
     struct frame frame;
     enum frame_status status = frame_parse(rest.bytes, rest.size, &frame);
     if (status == FRAME_IS_WHOLE)
-        return take_frame(intake, &frame);
+        return take_frame(intake, &frame, rest.bytes);
     if (may_be_raw && !description_has_sizes(&given->description))
         return status == FRAME_IS_SHORT && !rest.is_final ? 0 : take_raw_bytes(intake, rest);
     if (status == FRAME_IS_SHORT && (intake->content != CONTENT_RAW_PACKETS || !rest.is_overdue))

@@ -5,7 +5,7 @@
 #ifndef SPUR_TRANSPORT_INTAKE_H
 #define SPUR_TRANSPORT_INTAKE_H
 
-#include "transport/security.h"
+#include "transport/admission.h"
 #include "transport/senders.h"
 #include "transport/unframed.h"
 
@@ -31,7 +31,7 @@ enum {
 /* Set the first four, and zero the rest. It must not move. */
 struct intake {
     struct senders *senders;
-    const struct security *signer; /* NULL unless frames must be signed */
+    struct admission *admission; /* NULL unless each frame must prove a key */
     enum intake_medium medium;
     char origin[ORIGIN_BYTES];
 
@@ -46,6 +46,7 @@ struct intake {
     struct unframed *unframed;
     uint64_t noise_bytes;
     bool has_refused;
+    bool has_seen_replay;
 };
 
 /* Returns where to put up to so many bytes, or NULL without memory. */

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tracer/linux/system.h"
@@ -36,6 +37,7 @@ struct receiver {
     struct senders senders;
     struct listener listener;
     struct security *security;
+    struct admission admission; /* its security is NULL if it is not in use */
     int stop_fd;
     struct inlet *links[MOST_LINKS];
     size_t link_count;
@@ -93,7 +95,8 @@ static struct inlet *add_link(struct receiver *receiver, int fd, const struct en
         return NULL;
     }
     link->fd = fd;
-    link->intake = (struct intake){&receiver->senders, has_tls ? NULL : receiver->security,
+    link->intake = (struct intake){&receiver->senders,
+                                   receiver->admission.security ? &receiver->admission : NULL,
                                    listener->medium, .heard_ms = receiver->store.now_ms};
     if (peer) {
         link->peer = *peer;
@@ -253,6 +256,7 @@ static void finish(struct receiver *receiver)
     while (receiver->link_count)
         remove_link(receiver, receiver->link_count - 1, ending);
     senders_finish(&receiver->senders, ending);
+    replays_close(&receiver->admission.replays);
     store_close(&receiver->store);
 }
 
@@ -291,6 +295,21 @@ bool receiver_takes_url(const char *text)
     return spur_address_kind(text) != LINK_KIND_COUNT;
 }
 
+static bool open_admission(struct receiver *receiver, struct spur_error *error)
+{
+    struct admission *admission = &receiver->admission;
+    const struct store *store = &receiver->store;
+    if (!receiver->security || receiver->listener.medium == MEDIUM_CONNECTION)
+        return true;
+    /* A file holds what its user chose to capture. On a link, anyone may send that again. */
+    struct stat source;
+    admission->security = receiver->security;
+    admission->takes_signed =
+        store->options.takes_signed ||
+        (fstat(receiver->listener.fd, &source) == 0 && S_ISREG(source.st_mode));
+    return replays_open(&admission->replays, store->fd, store->options.directory, error);
+}
+
 struct receiver *receiver_open(const struct receiver_options *options, struct spur_error *error)
 {
     struct receiver *receiver = calloc(1, sizeof *receiver);
@@ -300,7 +319,7 @@ struct receiver *receiver_open(const struct receiver_options *options, struct sp
     }
     struct store *store = receiver->senders.store = &receiver->store;
     *store = (struct store){*options, .fd = -1, .live_fd = -1};
-    receiver->listener.fd = -1;
+    receiver->listener.fd = receiver->admission.replays.fd = -1;
     receiver->stop_fd = spur_avoid_standard_streams(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     if ((receiver->stop_fd >= 0 || fail_errno(error, "%s: cannot open it", options->source)) &&
         (!options->key_path || (receiver->security = security_open(options->key_path, error))) &&
@@ -308,7 +327,7 @@ struct receiver *receiver_open(const struct receiver_options *options, struct sp
          given_metadata_load(&store->given, options->metadata_path, error)) &&
         listener_open(&receiver->listener, options->source,
                       options->key_path || options->is_insecure, error) &&
-        store_open(store, error))
+        store_open(store, error) && open_admission(receiver, error))
         return receiver;
     receiver_close(receiver);
     return NULL;

@@ -3,6 +3,7 @@
  * own:
  *
  *     DIR/.live                   empty; locked from receiver_open() until the run has ended
+ *     DIR/.received               with a key and no TLS; see replays.h
  *     DIR/sender-N/.live          as in tracer/linux/live.h, until that sender has ended
  *     DIR/sender-N/metadata, stream_N...      or, from Heph, DIR/sender-N/trace.heph
  */
@@ -25,6 +26,7 @@ struct receiver_options {
     const char *metadata_path; /* or NULL */
     const char *key_path;      /* or NULL */
     bool is_insecure;          /* it may listen beyond loopback with no key */
+    bool takes_signed; /* with a key, frames that are not encrypted; from a file it always does */
     bool ends_with_first_sender;
     uint64_t most_disk_bytes; /* 0 for half of what is free */
     /* Called with one line, on the thread of receiver_run(). */

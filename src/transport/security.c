@@ -4,21 +4,39 @@
 #include <limits.h>
 #include <openssl/err.h>
 #include <openssl/hmac.h>
+#include <openssl/rand.h>
 #include <openssl/ssl.h>
 #include <poll.h>
+#include <unistd.h>
 
 #include "formats/ctf/seal.h"
 
 #define TLS_IDENTITY "spur"
 
 enum {
-    KEY_BYTES = 32
+    KEY_BYTES = 32,
+    NONCE_BYTES = 12,
+    /* What a receiver needs to find a frame, and to see that it is encrypted. */
+    CLEAR_BYTES = offsetof(struct frame_header, sender),
+};
+
+/* A run of frames with a key of its own, so that their numbers can serve as nonces. */
+struct series_key {
+    uint8_t identity[FRAME_SERIES_BYTES];
+    uint8_t key[KEY_BYTES];
 };
 
 struct security {
     uint8_t tls_key[KEY_BYTES];
-    uint8_t frame_key[KEY_BYTES];
+    uint8_t signing_key[KEY_BYTES];
+    uint8_t encrypting_key[KEY_BYTES];
     SSL_CTX *context;
+    EVP_CIPHER_CTX *cipher;
+
+    struct series_key sent;
+    pid_t sending_process; /* a child must not count on from where its parent does */
+    uint64_t sent_count;
+    struct series_key received; /* the latest */
 };
 
 static bool digest(const uint8_t key[KEY_BYTES], const void *data, size_t size,
@@ -61,6 +79,23 @@ static bool make_context(struct security *security)
            SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256");
 }
 
+static bool derive(const struct seal_key *key, const char *label, uint8_t out[KEY_BYTES])
+{
+    return digest(key->bytes, label, strlen(label), out);
+}
+
+static bool derive_series_key(const struct security *security, struct series_key *series)
+{
+    return digest(security->encrypting_key, series->identity, FRAME_SERIES_BYTES, series->key);
+}
+
+static bool make_cipher(struct security *security)
+{
+    return (security->cipher = EVP_CIPHER_CTX_new()) &&
+           EVP_CipherInit_ex(security->cipher, EVP_aes_256_gcm(), NULL, NULL, NULL, 1) &&
+           derive_series_key(security, &security->received);
+}
+
 struct security *security_open(const char *key_path, struct spur_error *error)
 {
     _Static_assert((int)SEAL_KEY_BYTES == (int)KEY_BYTES, "one kind of key file serves both");
@@ -68,16 +103,16 @@ struct security *security_open(const char *key_path, struct spur_error *error)
     if (!seal_load_key(key_path, &key, error))
         return NULL;
     struct security *security = calloc(1, sizeof *security);
-    bool is_ready = security &&
-                    digest(key.bytes, "spur tls", strlen("spur tls"), security->tls_key) &&
-                    digest(key.bytes, "spur frame", strlen("spur frame"), security->frame_key) &&
-                    make_context(security);
+    bool is_ready = security && derive(&key, "spur tls", security->tls_key) &&
+                    derive(&key, "spur frame", security->signing_key) &&
+                    derive(&key, "spur encrypt", security->encrypting_key) &&
+                    make_context(security) && make_cipher(security);
     OPENSSL_cleanse(&key, sizeof key);
     if (is_ready)
         return security;
     security_close(security);
-    error_set(error, SPUR_EUNSUPPORTED, "%s: OpenSSL cannot set up TLS 1.3 with this key",
-              key_path);
+    error_set(error, SPUR_EUNSUPPORTED,
+              "%s: OpenSSL cannot set up TLS 1.3 and AES-GCM with this key", key_path);
     return NULL;
 }
 
@@ -86,25 +121,63 @@ void security_close(struct security *security)
     if (!security)
         return;
     SSL_CTX_free(security->context);
+    EVP_CIPHER_CTX_free(security->cipher);
     OPENSSL_cleanse(security, sizeof *security);
     free(security);
 }
 
-bool security_sign(const struct security *security, const void *frame, size_t size,
-                   uint8_t signature[FRAME_SIGNATURE_BYTES])
+static bool run_cipher(EVP_CIPHER_CTX *cipher, const uint8_t key[KEY_BYTES], bool encrypts,
+                       uint8_t *frame, size_t size)
 {
-    uint8_t whole[KEY_BYTES];
-    if (!digest(security->frame_key, frame, size, whole))
-        return false;
-    memcpy(signature, whole, FRAME_SIGNATURE_BYTES);
-    return true;
+    uint8_t nonce[NONCE_BYTES] = {0}, *number = frame + size + FRAME_SERIES_BYTES,
+            *tag = number + sizeof(uint64_t), *hidden = frame + CLEAR_BYTES;
+    int done;
+    memcpy(nonce, number, sizeof(uint64_t));
+    return EVP_CipherInit_ex(cipher, NULL, NULL, key, nonce, encrypts) &&
+           EVP_CipherUpdate(cipher, NULL, &done, frame, CLEAR_BYTES) &&
+           EVP_CipherUpdate(cipher, hidden, &done, hidden, (int)(size - CLEAR_BYTES)) &&
+           (encrypts ||
+            EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_SET_TAG, FRAME_TAG_BYTES, tag) > 0) &&
+           EVP_CipherFinal_ex(cipher, frame + size, &done) > 0 &&
+           (!encrypts ||
+            EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_GET_TAG, FRAME_TAG_BYTES, tag) > 0);
+}
+
+bool security_encrypt(struct security *security, uint8_t *frame, size_t size)
+{
+    struct series_key *series = &security->sent;
+    /* AES-GCM's margin shrinks with the amount that one key encrypts. */
+    if (security->sending_process != getpid() || security->sent_count > UINT32_MAX) {
+        if (RAND_bytes(series->identity, FRAME_SERIES_BYTES) != 1 ||
+            !derive_series_key(security, series))
+            return false;
+        security->sending_process = getpid();
+        security->sent_count = 0;
+    }
+    uint64_t number = FRAME_64(security->sent_count++);
+    memcpy(frame + size, series->identity, FRAME_SERIES_BYTES);
+    memcpy(frame + size + FRAME_SERIES_BYTES, &number, sizeof number);
+    return run_cipher(security->cipher, series->key, true, frame, size);
+}
+
+bool security_decrypt(struct security *security, uint8_t *frame, size_t size)
+{
+    if (memcmp(security->received.identity, frame + size, FRAME_SERIES_BYTES) != 0) {
+        struct series_key series;
+        memcpy(series.identity, frame + size, FRAME_SERIES_BYTES);
+        if (!derive_series_key(security, &series))
+            return false;
+        security->received = series;
+        OPENSSL_cleanse(&series, sizeof series);
+    }
+    return run_cipher(security->cipher, security->received.key, false, frame, size);
 }
 
 bool security_verify(const struct security *security, const uint8_t *frame, size_t size)
 {
-    uint8_t signature[FRAME_SIGNATURE_BYTES];
-    return security_sign(security, frame, size, signature) &&
-           CRYPTO_memcmp(signature, frame + size, sizeof signature) == 0;
+    uint8_t signature[KEY_BYTES];
+    return digest(security->signing_key, frame, size, signature) &&
+           CRYPTO_memcmp(signature, frame + size, FRAME_SIGNATURE_BYTES) == 0;
 }
 
 SSL *tls_begin(const struct security *security, int fd, bool is_server)

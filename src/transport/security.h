@@ -1,4 +1,4 @@
-/* What a shared key gives both ends: TLS on connections, and signatures on other links. */
+/* What a shared key gives both ends: TLS on connections, and encrypted frames on other links. */
 #ifndef SPUR_TRANSPORT_SECURITY_H
 #define SPUR_TRANSPORT_SECURITY_H
 
@@ -19,10 +19,15 @@ struct security *security_open(const char *key_path, struct spur_error *error);
 /* Accepts NULL. */
 void security_close(struct security *security);
 
-/* Signs a frame's header and payload, which lie together. False without memory. */
-bool security_sign(const struct security *security, const void *frame, size_t size,
-                   uint8_t signature[FRAME_SIGNATURE_BYTES]);
-/* The same, where the signature follows them. */
+/*
+ * These take the size of a frame's header and plain payload, which lie together and are changed in
+ * place. The trailer follows them. One thread at a time may call them.
+ */
+bool security_encrypt(struct security *security, uint8_t *frame, size_t size);
+/* False if the frame was not made with this key, or was altered. Its bytes are then useless. */
+bool security_decrypt(struct security *security, uint8_t *frame, size_t size);
+
+/* For a frame that is only signed, whose signature follows that many bytes. */
 bool security_verify(const struct security *security, const uint8_t *frame, size_t size);
 
 /* For a socket that does not block. SIGPIPE should be blocked. NULL without memory. */

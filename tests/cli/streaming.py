@@ -1,5 +1,6 @@
 """Runs collectors on loopback, and speaks docs/protocol.md without any of Spur's code."""
 import fcntl
+import hmac
 import json
 import os
 import re
@@ -12,10 +13,12 @@ import zlib
 from contextlib import contextmanager
 
 from conftest import run
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from recording import PATIENCE_S, SPUR
 
 PACKET, METADATA, MARK, END, ECHO = range(1, 6)
 MORE, UNIQUE, HEAD_CHECKED, COMPRESSED, SIGNED = (1 << bit for bit in range(5))
+ENCRYPTED = 0x40
 HEADER = struct.Struct("<3sBBBHQIIIHH")
 
 TEXT = b"""/* CTF 1.8 */
@@ -51,7 +54,41 @@ def frame(kind, payload=b"", sequence=0, *, text=TEXT, sends_text=True, sender=0
           part=0, version=1):
     body = HEADER.pack(b"\xf5SP", version, kind, flags, len(payload), sender, sequence,
                        zlib.crc32(text), len(text) * sends_text, stream, part) + payload
+    return with_checksum(body)
+
+
+def derived(key, *labels):
+    for label in labels:
+        key = hmac.digest(key, label, "sha256")
+    return key
+
+
+def with_start(plain, flag, more_bytes):
+    """A frame's header and payload, with that flag and a size that is so much greater."""
+    return plain[:5] + struct.pack("<BH", plain[5] | flag, len(plain) - 36 + more_bytes) + plain[8:-4]
+
+
+def with_checksum(body):
     return body + struct.pack("<I", zlib.crc32(body))
+
+
+def signed(plain, key):
+    body = with_start(plain, SIGNED, 16)
+    return with_checksum(body + derived(key, b"spur frame", body)[:16])
+
+
+def encrypted(plain, key, series, number):
+    body = with_start(plain, ENCRYPTED, 40)
+    hidden = AESGCM(derived(key, b"spur encrypt", series)).encrypt(
+        struct.pack("<Q4x", number), body[8:], body[:8])
+    return with_checksum(body[:8] + hidden[:-16] + series + struct.pack("<Q", number) + hidden[-16:])
+
+
+def decrypted(whole, key):
+    """Its series, its number, and its header and payload."""
+    series, number, tag = struct.unpack("<16sQ16s", whole[-44:-4])
+    return series, number, whole[:8] + AESGCM(derived(key, b"spur encrypt", series)).decrypt(
+        struct.pack("<Q4x", number), whole[8:-44] + tag, whole[:8])
 
 
 def metadata_frames(text=TEXT, **more):

@@ -10,6 +10,8 @@ static void try_expression(struct inputs *inputs, const char *text, struct notic
                            struct spur_error *error)
 {
     const struct expression *expression = expression_parse(text, "--where", error);
+    if (expression)
+        expression_resolve_times((struct expression *)expression, 0, true);
     if (!expression)
         return;
     struct selection selection = selection_of_all(inputs);

@@ -83,6 +83,13 @@ def frames(folder, chance):
                      packet(1) + b"text" + packet(3),
                      b"".join(map(streaming.heph_event, [0, 2, 1]))]:
             yield bytes([first]) + data
+    (folder / "key").write_bytes(bytes(32))
+    whole = [*streaming.metadata_frames(text, flags=2),
+             *streaming.packet_frames([0, 2, 1], text=text, flags=2)]
+    yield b"\x07" + b"".join(streaming.with_start(plain, streaming.ENCRYPTED, 40) + bytes(44)
+                             for plain in whole)
+    yield b"\x03" + b"".join(streaming.encrypted(plain, bytes(32), bytes(16), 5000 * number)
+                             for number, plain in enumerate(whole))
 
 
 def queries(folder, chance):

@@ -33,6 +33,10 @@ enum {
     FRAME_HEADER_BYTES = 32,
     FRAME_CHECKSUM_BYTES = 4,
     FRAME_SIGNATURE_BYTES = 16,
+    /* An encrypted frame's payload ends with its series, its number in that, and a tag. */
+    FRAME_SERIES_BYTES = 16,
+    FRAME_TAG_BYTES = 16,
+    FRAME_TRAILER_BYTES = FRAME_SERIES_BYTES + 8 + FRAME_TAG_BYTES,
     FRAME_ECHO_BYTES = 16,
     FRAME_METADATA_BLOCK_BYTES = 1024,
 };
@@ -54,7 +58,8 @@ enum frame_flag {
     FRAME_HEAD_CHECKED = 0x04, /* the checksum leaves the payload out */
     FRAME_COMPRESSED = 0x08,   /* the packet's parts together are one Zstandard frame */
     FRAME_SIGNED = 0x10,       /* the payload ends with a signature */
-    FRAME_RESERVED = 0x60,     /* receivers refuse these two, and ignore 0x80 */
+    FRAME_RESERVED = 0x20,     /* receivers refuse it, and ignore 0x80 */
+    FRAME_ENCRYPTED = 0x40,    /* all from `sender` on, up to the payload's trailer */
 };
 
 struct frame_header {

@@ -18,7 +18,7 @@ enum {
     STALL_MS = 10 * 1000,
     SHORT_STALL_MS = 2000,
     MEANWHILE_MS = 50,
-    /* With its header and signature it fits the smallest MTU of IPv6. */
+    /* With its header and trailer it fits the smallest MTU of IPv6. */
     SMALL_PAYLOAD_BYTES = 1152,
     LARGE_PAYLOAD_BYTES = 63 << 10,
     /* Nothing else slows datagrams down, and a burst would overflow the collector's socket. */
@@ -149,10 +149,25 @@ static bool open_link(struct link *link)
     return go_down(link);
 }
 
+/*
+ * Whether a link that is up still seems to have its collector. The refusal of a datagram would
+ * otherwise fail the next one, and so cost a packet even if the collector is back by then.
+ */
+static bool is_sound(struct link *link)
+{
+    if (is_connection(link))
+        return read_echoes(link);
+    int cause = 0;
+    if (link->address.kind == LINK_UDP)
+        getsockopt(link->fd, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){sizeof cause});
+    errno = cause;
+    return !cause;
+}
+
 bool spur_link_come_up(struct link *link)
 {
     if (link->fd >= 0) {
-        if (!is_connection(link) || read_echoes(link))
+        if (is_sound(link))
             return true;
         go_down(link);
     }
@@ -166,7 +181,7 @@ bool spur_link_come_up(struct link *link)
 void spur_link_retry_now(struct link *link)
 {
     /* A break that is noticed only now must not put the attempt off. */
-    if (link->fd >= 0 && is_connection(link) && !read_echoes(link))
+    if (link->fd >= 0 && !is_sound(link))
         go_down(link);
     link->retry_ns = 0;
 }
@@ -244,19 +259,20 @@ bool spur_link_send(struct link *link, struct frame_header header, const struct 
     errno = link->cause;
     if (link->fd < 0)
         return false;
-    bool is_signed = link->extras->sign && !is_connection(link);
-    bool is_copied = is_signed || has_tls(link);
+    bool is_encrypted = link->extras->encrypt && !is_connection(link);
+    bool is_copied = is_encrypted || has_tls(link);
     size_t payload_bytes =
-        payload[0].iov_len + payload[1].iov_len + (is_signed ? FRAME_SIGNATURE_BYTES : 0);
+        payload[0].iov_len + payload[1].iov_len + (is_encrypted ? FRAME_TRAILER_BYTES : 0);
     header.payload_bytes = FRAME_16(payload_bytes);
-    header.flags |= (is_signed ? FRAME_SIGNED : 0) | (is_connection(link) ? FRAME_HEAD_CHECKED : 0);
+    header.flags |=
+        (is_encrypted ? FRAME_ENCRYPTED : 0) | (is_connection(link) ? FRAME_HEAD_CHECKED : 0);
     uint32_t checksum = 0;
     struct iovec parts[FRAME_PARTS] = {
         {&header, sizeof header}, payload[0], payload[1], {&checksum, sizeof checksum}};
     if ((is_copied && !gather(link, parts)) ||
-        (is_signed && !link->extras->sign(link->extras, link->copy, parts[0].iov_len)))
+        (is_encrypted && !link->extras->encrypt(link->extras, link->copy, parts[0].iov_len)))
         return go_down(link);
-    parts[0].iov_len += is_signed ? FRAME_SIGNATURE_BYTES : 0;
+    parts[0].iov_len += is_encrypted ? FRAME_TRAILER_BYTES : 0;
 
     if (is_connection(link))
         checksum = spur_checksum(0, &header, sizeof header);

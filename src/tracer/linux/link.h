@@ -21,8 +21,8 @@ struct link_extras {
     ssize_t (*write)(struct link_extras *extras, const void *data, size_t size_bytes);
     short (*wants)(struct link_extras *extras);
     void (*end)(struct link_extras *extras);
-    /* Puts the signature behind the bytes. It may be NULL. */
-    bool (*sign)(struct link_extras *extras, uint8_t *frame, size_t size_bytes);
+    /* Encrypts a frame in place, and puts the trailer behind it. It may be NULL. */
+    bool (*encrypt)(struct link_extras *extras, uint8_t *frame, size_t size_bytes);
     /* Returns an empty result unless that is smaller. It may be NULL. */
     struct iovec (*compress)(struct link_extras *extras, const struct iovec parts[2]);
 };
