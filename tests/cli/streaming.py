@@ -65,7 +65,8 @@ def derived(key, *labels):
 
 def with_start(plain, flag, more_bytes):
     """A frame's header and payload, with that flag and a size that is so much greater."""
-    return plain[:5] + struct.pack("<BH", plain[5] | flag, len(plain) - 36 + more_bytes) + plain[8:-4]
+    size = len(plain) - 36 + more_bytes
+    return plain[:5] + struct.pack("<BH", plain[5] | flag, size) + plain[8:-4]
 
 
 def with_checksum(body):
@@ -81,7 +82,8 @@ def encrypted(plain, key, series, number):
     body = with_start(plain, ENCRYPTED, 40)
     hidden = AESGCM(derived(key, b"spur encrypt", series)).encrypt(
         struct.pack("<Q4x", number), body[8:], body[:8])
-    return with_checksum(body[:8] + hidden[:-16] + series + struct.pack("<Q", number) + hidden[-16:])
+    trailer = struct.pack("<16sQ16s", series, number, hidden[-16:])
+    return with_checksum(body[:8] + hidden[:-16] + trailer)
 
 
 def decrypted(whole, key):

@@ -79,11 +79,11 @@ def test_only_the_entries_used_last_are_kept(spur, tmp_path, cache):
     trace = trace_of(tmp_path / "trace")
     spur("state", trace)
     [first] = holders(cache)
-    for limit in range(2, 70):
+    for limit in range(2, 40):
         spur("state", trace, f"--limit={limit}")
         if limit == 30:
             spur("state", trace)
-    assert len(holders(cache)) == 64 and first.exists()
+    assert len(holders(cache)) == 32 and first.exists()
     for path in cache.iterdir():
         os.utime(path, (0, 0))
     spur("--version")

@@ -138,7 +138,8 @@ def test_a_collector_that_cannot_read_what_it_has_had_does_not_start(tmp_path, k
 def test_a_recording_goes_on_through_a_restart(tmp_path, key):
     out = tmp_path / "out"
     with collect("udp://:0", out, *key) as first, converse(
-            SPUR, "record", "-o", first.url, *key, program("writers"), "bursts", 2, 100) as recording:
+            SPUR, "record", "-o", first.url, *key, program("writers"), "bursts", 2,
+            100) as recording:
         recording.meet()
         recording.advance()
         wait_until(lambda: mark_of(first.trace()) > 0 and len(
@@ -159,7 +160,8 @@ def test_signed_frames_are_taken_from_a_link_only_when_asked_for(tmp_path, key):
     source, sink = os.pipe()
     os.write(sink, b"".join(frames))
     os.close(sink)
-    assert "only signed" in run(SPUR, "collect", "-", "-o", out, *key, stdin=source, status=1).stderr
+    said = run(SPUR, "collect", "-", "-o", out, *key, stdin=source, status=1).stderr
+    assert "only signed" in said
     os.close(source)
     assert stored(out) == []
     for _ in range(2):

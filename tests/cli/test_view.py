@@ -272,11 +272,11 @@ def test_a_plot_of_an_unknown_name_says_so(shop):
 
 
 def test_the_filter_takes_times_and_names_mistakes(tmp_path):
-    trace = querying.make(tmp_path / "trace", [at(time, "sched_wakeup", time) for time in (5, 6, 7)])
+    trace = querying.make(tmp_path / "trace", [at(n, "sched_wakeup", n) for n in (5, 6, 7)])
     with viewing(tmp_path, trace) as viewer:
         viewer.summarised()
-        for time in "+1ns", "22:13:20.000000006":
-            page = viewer.ask("events", where=f'time == "{time}"')["events"]
+        for bound in "+1ns", "22:13:20.000000006":
+            page = viewer.ask("events", where=f'time == "{bound}"')["events"]
             assert [line["event"]["fields"]["tid"] for line in page] == [6]
         [warning] = viewer.ask("events", where='event.name == "sched_wakup"')["warnings"]
         assert 'the nearest is "sched_wakeup"' in warning

@@ -397,7 +397,7 @@ static struct node *parse_binary(struct parser *parser, int lowest_rank)
         left = right ? new_node(parser,
                                 (struct node){.code = found->code, .left = left, .right = right})
                      : NULL;
-        if (with_source(parser, left, start) && !settle_constants(parser, left))
+        if (left && !settle_constants(parser, with_source(parser, left, start)))
             return NULL;
     }
     return left;

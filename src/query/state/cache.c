@@ -20,7 +20,7 @@
 enum {
     UNUSED_SECONDS = 14 * 24 * 3600,
     /* Every run of spur looks at each of them. */
-    MOST_ENTRIES = 64,
+    MOST_ENTRIES = 32,
     MOST_INPUTS_BYTES = 64 << 20,
     NAME_DIGITS = 2 * STAMP_BYTES,
 };
@@ -193,8 +193,11 @@ struct entry_list {
     size_t capacity;
 };
 
-static bool are_inputs_there(const struct buffer *inputs)
+/* Many questions are about the same inputs, so `found` has those that were checked already. */
+static bool are_inputs_there(const struct buffer *inputs, struct table *found)
 {
+    if (table_get(found, inputs->data, inputs->size))
+        return true;
     for (size_t at = 0; at < inputs->size; at += sizeof(struct file_facts)) {
         const char *path = inputs->data + at;
         struct stat status;
@@ -205,7 +208,7 @@ static bool are_inputs_there(const struct buffer *inputs)
         if (memcmp(&facts, inputs->data + at, sizeof facts) != 0)
             return false;
     }
-    return inputs->size > 0;
+    return inputs->size > 0 && table_put(found, inputs->data, inputs->size, found);
 }
 
 static int compare_latest_first(const void *a, const void *b)
@@ -221,6 +224,7 @@ static int compare_latest_first(const void *a, const void *b)
 static void list_live_entries(DIR *files, const char *directory, struct entry_list *live)
 {
     struct buffer inputs = {0};
+    struct table found = {0};
     time_t now = time(NULL);
     for (const struct dirent *file; (file = readdir(files));) {
         char path[PATH_MAX];
@@ -232,13 +236,14 @@ static void list_live_entries(DIR *files, const char *directory, struct entry_li
             snprintf(path, sizeof path, "%s/%s", directory, file->d_name) >= (int)sizeof path ||
             stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
             now - status.st_mtime > UNUSED_SECONDS ||
-            !file_load(path, MOST_INPUTS_BYTES, &inputs, NULL) || !are_inputs_there(&inputs))
+            !file_load(path, MOST_INPUTS_BYTES, &inputs, NULL) || !are_inputs_there(&inputs, &found))
             continue;
         memcpy(entry.name, entry_name(file->d_name), NAME_DIGITS);
         entry.used = status.st_mtim;
         (void)VECTOR_PUSH(live, entry);
     }
     buffer_free(&inputs);
+    table_free(&found);
     VECTOR_SORT(live, compare_latest_first);
     live->count = MIN(live->count, MOST_ENTRIES);
 }
