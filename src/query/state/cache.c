@@ -77,8 +77,7 @@ static bool make_directory(char *directory)
 static const char *entry_name(const char *file_name)
 {
     /* Release 1.0 hid its drafts. */
-    static const char *const prefixes[] = {STATE_PREFIX, DRAFT_PREFIX, INPUTS_PREFIX,
-                                           "." STATE_PREFIX};
+    static const char *const prefixes[] = {STATE_PREFIX, DRAFT_PREFIX, INPUTS_PREFIX, ".state-"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         size_t size = strlen(prefixes[i]);
         if (strncmp(file_name, prefixes[i], size) == 0 &&
@@ -236,7 +235,8 @@ static void list_live_entries(DIR *files, const char *directory, struct entry_li
             snprintf(path, sizeof path, "%s/%s", directory, file->d_name) >= (int)sizeof path ||
             stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
             now - status.st_mtime > UNUSED_SECONDS ||
-            !file_load(path, MOST_INPUTS_BYTES, &inputs, NULL) || !are_inputs_there(&inputs, &found))
+            !file_load(path, MOST_INPUTS_BYTES, &inputs, NULL) ||
+            !are_inputs_there(&inputs, &found))
             continue;
         memcpy(entry.name, entry_name(file->d_name), NAME_DIGITS);
         entry.used = status.st_mtim;
