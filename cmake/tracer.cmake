@@ -13,6 +13,16 @@ add_library(spur-member OBJECT ${only_on_demand} ${member_sources} ${describing_
 foreach(part spur-session spur-member)
   target_include_directories(${part} PRIVATE include src)
 endforeach()
+# musl-gcc searches only musl's own headers, and the kernel's lie among the host's.
+include(CheckIncludeFile)
+check_include_file(linux/futex.h SPUR_HAS_KERNEL_HEADERS)
+if(NOT SPUR_HAS_KERNEL_HEADERS AND NOT CMAKE_CROSSCOMPILING)
+  file(GLOB host_folders /usr/include/${CMAKE_SYSTEM_PROCESSOR}-linux-gnu*)
+  foreach(folder /usr/include ${host_folders})
+    target_compile_options(spur-session PRIVATE -idirafter${folder})
+    target_compile_options(spur-member PRIVATE -idirafter${folder})
+  endforeach()
+endif()
 option(SPUR_ALIGNED_FIELDS "Record naturally aligned fields in place of packed ones" OFF)
 target_compile_definitions(spur-session PRIVATE SPUR_ALIGNED_FIELDS=$<BOOL:${SPUR_ALIGNED_FIELDS}>)
 

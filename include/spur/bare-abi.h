@@ -122,6 +122,9 @@ struct spur_bare_ring *spur_bare_reserve(const void *, size_t /* of the payload 
 struct spur_bare_ring *spur_bare_reserve_any(const void *record, size_t payload_bytes);
 void spur_bare_commit(struct spur_bare_ring *ring);
 
+/* Stores the text and a NUL, and no other NUL even if an interrupt has shortened it. */
+void spur_bare_store_string(char *place, const char *text, size_t size_bytes);
+
 void spur_bare_end_span(struct spur_span *span);
 
 /* A log statement has two bits for each value, from the lowest. */

@@ -78,14 +78,19 @@ SPUR_INLINE_ void spur_put_elements(struct spur_packer *packer, const void *data
 #define spur_put_insert(packer, data, size_bytes) \
     spur_put_elements(packer, data, size_bytes, sizeof *(data))
 
+SPUR_INLINE_ void spur_put_measured(struct spur_packer *packer, const char *text, size_t size_bytes)
+{
+    size_t at = spur_put_room(packer, size_bytes + 1, 1);
+    if (packer->is_storing)
+        spur_bare_store_string(packer->payload + at, text, size_bytes);
+}
+
 SPUR_INLINE_ void spur_put_string(struct spur_packer *packer, const char *string)
 {
     const char *text = string ? string : "(null)";
-    const char end = '\0';
     if (!packer->is_storing)
         packer->lengths[packer->index] = __builtin_strlen(text);
-    spur_put_elements(packer, text, packer->lengths[packer->index++], 1);
-    spur_put_number(packer, &end, 1);
+    spur_put_measured(packer, text, packer->lengths[packer->index++]);
 }
 
 SPUR_INLINE_ void spur_put_counted(struct spur_packer *packer, const void *data, size_t count,

@@ -82,7 +82,7 @@ struct spur_site {
     /* These are the library's, and start at 0. */
     uint64_t shortcut __attribute__((aligned(8)));
     uint32_t index;
-    uint16_t text_arguments;
+    uint16_t text_arguments; /* which are strings; of inserts, unless it is a log statement */
     uint8_t has_precision;
     uint8_t was_on; /* if it is set, the library need not be asked before the event is packed */
 
@@ -128,6 +128,9 @@ enum {
     SPUR_MOST_FIELDS = 16,
     SPUR_FEWEST_WORDS = 2
 };
+
+/* In place of a NUL in a string that was shortened after it had been measured. */
+#define SPUR_STRING_FILLER_ '#'
 
 struct spur_insert {
     const void *data;

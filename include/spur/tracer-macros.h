@@ -341,12 +341,15 @@ extern struct spur_site __stop_spur_sites[] __attribute__((weak)) SPUR_HIDDEN_;
 extern struct spur_site_state __start_spur_states[] __attribute__((weak)) SPUR_HIDDEN_;
 extern struct spur_site_state __stop_spur_states[] __attribute__((weak)) SPUR_HIDDEN_;
 
-/* The first priority open to programs, so that their own constructors can emit. */
-static __attribute__((constructor(101))) void spur_register_module(void)
+static void spur_register_module(void)
 {
     spur_tracer_register(&spur_module_gate, __start_spur_sites, __stop_spur_sites,
                          __start_spur_states, __stop_spur_states);
 }
+
+/* A constructor of priority 100, before all that are open to programs, so that theirs can emit. */
+static void (*spur_module_constructor)(void)
+    __attribute__((used, section(".init_array.00100"))) = spur_register_module;
 
 #ifdef __cplusplus
 }

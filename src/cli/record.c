@@ -10,6 +10,7 @@
 #include "record/destination.h"
 #include "record/follower.h"
 #include "record/launch.h"
+#include "record/missed_programs.h"
 #include "tracer/core/glob.h"
 #include "tracer/linux/counter.h"
 #include "tracer/linux/starter.h"
@@ -25,10 +26,14 @@ static void start_follower(void);
 
 /* Threads and signal handlers use these until we exit. */
 static struct record_request request;
-static struct launch launch = {.on_start = start_follower, .on_survivors = announce_survivors};
 static struct attach attach;
 static struct compiler compiler = {.say = complain};
 static struct follower follower;
+static struct launch launch = {.on_start = start_follower,
+                               .on_survivors = announce_survivors,
+                               .follower = &follower,
+                               .missed_fd = -1};
+static bool has_named_unrecorded;
 static struct extras extras;
 static struct kernel *kernel;
 
@@ -37,6 +42,22 @@ static void start_follower(void)
     struct spur_error error;
     if (request.recorder.is_live && !follower_start(&follower, request.recorder.directory, &error))
         spur_transcript_note_fault(&launch.recorder.transcript, "%s", error.message);
+}
+
+static void name_unrecorded(void)
+{
+    if (!request.command) {
+        attach_note_missing(&attach);
+        return;
+    }
+    has_named_unrecorded = missed_programs_report(launch.missed_fd, &launch.recorder);
+    struct buffer names = {0};
+    if (launch.command_ended)
+        descendants_list(&launch.descendants, &names);
+    if (names.size)
+        complain("still running, and not recorded from now on: %.*s", (int)names.size, names.data);
+    has_named_unrecorded |= names.size > 0;
+    buffer_free(&names);
 }
 
 static bool check_counters(uint32_t contexts, struct spur_error *error)
@@ -87,6 +108,7 @@ static bool open_recorder(struct spur_error *error)
     options->compiler = &compiler.base;
     options->has_conditions = request.filter || request.trigger;
     options->say = complain;
+    options->before_finish = name_unrecorded;
     launch_prepare();
     /* Before --force deletes anything. */
     if (kernel_is_wanted(&request.kernel) &&
@@ -128,8 +150,7 @@ static bool record_process(struct spur_error *error)
     launch_stop_on_signals(&launch);
     complain(STARTER_READY "%d, until it ends, Ctrl-C or spur stop", request.process_id);
     spur_recorder_run(recorder);
-    if (!attach_end(&attach, error))
-        spur_transcript_note_fault(&recorder->transcript, "%s", error->message);
+    attach_end(&attach);
     return true;
 }
 
@@ -158,11 +179,11 @@ static void report(void)
     const struct transcript *transcript = &launch.recorder.transcript;
     if (transcript->class_count || kernel_is_wanted(&request.kernel))
         check_selection();
-    else if (!transcript->fault[0])
+    else if (!transcript->fault[0] && !has_named_unrecorded)
         complain("%s declared no events; is it built with <spur/tracer.h>?",
                  request.command ? request.command[0] : attach.name);
     if (transcript->lost_count > transcript->forgotten_count && !transcript->fault[0] &&
-        !transcript->header->had_oversized_event &&
+        !transcript->header->had_oversized_event && !transcript->header->lacked_memory &&
         request.recorder.settings.groups[0].mode == MODE_DISCARD)
         complain("events were lost; a larger --buffer-size, or %s, may keep them",
                  kernel_is_wanted(&request.kernel) ? "a narrower --kernel" : "--blocking");

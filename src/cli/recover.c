@@ -1,10 +1,12 @@
 /* spur recover */
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "cli/commands.h"
 #include "record/destination.h"
 #include "record/ram_image.h"
 #include "record/recovery.h"
+#include "tracer/linux/buffers_note.h"
 
 enum {
     OPTION_OUTPUT = 1,
@@ -23,9 +25,10 @@ static const struct option options[] = {
 /* Clearing the output would then delete the very buffers that are to be saved. */
 static bool holds_source(const char *directory, const char *source)
 {
-    char link[PATH_MAX];
-    snprintf(link, sizeof link, "%s/" OUTPUT_BUFFERS_LINK, directory);
-    const char *paths[] = {directory, link};
+    char buffers[SESSION_PATH_BYTES];
+    int directory_fd = spur_open(AT_FDCWD, directory, O_RDONLY | O_DIRECTORY, 0);
+    const char *paths[] = {directory, spur_buffers_note_read(directory_fd, buffers) ? buffers : ""};
+    spur_close(directory_fd);
     struct stat wanted;
     struct stat found;
     for (size_t i = 0; i < COUNT_OF(paths); i++)

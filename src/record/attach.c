@@ -13,6 +13,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "tracer/linux/missed.h"
+
 enum {
     PROC_PATH_BYTES = 64,
     EXIT_CHECK_MS = 1000,
@@ -44,7 +46,7 @@ static bool read_status(struct attach *attach, struct spur_error *error)
     return true;
 }
 
-static struct mailbox *map_mailbox(int folder_fd, const char *name)
+static struct mailbox *map_mailbox(struct attach *attach, int folder_fd, const char *name)
 {
     static const char wanted[] = "/memfd:" MAILBOX_NAME " ";
     char target[sizeof wanted] = "";
@@ -55,24 +57,43 @@ static struct mailbox *map_mailbox(int folder_fd, const char *name)
     struct mailbox *mailbox = NULL;
     if (fd >= 0 && fstat(fd, &status) == 0 && status.st_size == sizeof *mailbox)
         mailbox = spur_map(fd, 0, sizeof *mailbox);
-    spur_close(fd);
-    if (!mailbox || memcmp(mailbox->magic, MAILBOX_MAGIC, sizeof mailbox->magic) == 0)
-        return mailbox;
-    munmap(mailbox, sizeof *mailbox);
-    return NULL;
+    if (mailbox && memcmp(mailbox->magic, MAILBOX_MAGIC, sizeof mailbox->magic) != 0) {
+        munmap(mailbox, sizeof *mailbox);
+        mailbox = NULL;
+    }
+    if (mailbox && !attach->mailbox_count) {
+        attach->mailbox_fd = fd;
+        attach->mailbox_inode = status.st_ino;
+    } else {
+        spur_close(fd);
+    }
+    return mailbox;
 }
 
-static bool maps_mailbox(pid_t process_id)
+enum finding {
+    FOUND_NO_PROCESS,
+    FOUND_NO_MAILBOX,
+    FOUND_MAILBOX,
+};
+
+/* An inode of 0 stands for any. */
+static enum finding find_mapped_mailbox(pid_t process_id, ino_t inode)
 {
     char line[PATH_MAX];
     snprintf(line, sizeof line, "/proc/%d/maps", process_id);
     FILE *maps = fopen(line, "re");
-    bool found = false;
-    while (maps && !found && fgets(line, sizeof line, maps))
-        found = strstr(line, "/memfd:" MAILBOX_NAME " ");
+    enum finding finding = FOUND_NO_PROCESS;
+    while (maps && finding != FOUND_MAILBOX && fgets(line, sizeof line, maps)) {
+        /* The inode follows the device, which has the first colon. */
+        const char *device = strchr(line, ':');
+        const char *after = device ? strchr(device, ' ') : NULL;
+        bool is_it = after && strstr(line, "/memfd:" MAILBOX_NAME " ") &&
+                     (!inode || strtoull(after, NULL, 10) == inode);
+        finding = is_it ? FOUND_MAILBOX : FOUND_NO_MAILBOX;
+    }
     if (maps)
         fclose(maps);
-    return found;
+    return finding;
 }
 
 static bool shares_buffer_folder(pid_t process_id)
@@ -101,10 +122,10 @@ bool attach_find(struct attach *attach, pid_t process_id, struct spur_error *err
     for (const struct dirent *entry;
          attach->mailbox_count < MOST_MAILBOXES && (entry = readdir(folder));)
         if ((attach->posts[attach->mailbox_count].mailbox =
-                 map_mailbox(dirfd(folder), entry->d_name)))
+                 map_mailbox(attach, dirfd(folder), entry->d_name)))
             attach->mailbox_count++;
     closedir(folder);
-    if (!attach->mailbox_count && maps_mailbox(process_id))
+    if (!attach->mailbox_count && find_mapped_mailbox(process_id, 0) == FOUND_MAILBOX)
         return fail(error, SPUR_EIO,
                     "process %d has closed its tracer's descriptor, or has another version of it; "
                     "start it under spur record instead",
@@ -174,6 +195,26 @@ static void withdraw_posts(const struct attach *attach)
             mailbox_withdraw(own->mailbox, own->post, own->ticket);
 }
 
+static void look_for_exec(struct attach *attach)
+{
+    /* One that ends meanwhile cuts the list short, and its number may since be another's. */
+    for (int look = 0; look < 2; look++)
+        if (find_mapped_mailbox(attach->process_id, attach->mailbox_inode) != FOUND_NO_MAILBOX)
+            return;
+    if (poll(&(struct pollfd){.fd = attach->process_fd, .events = POLLIN}, 1, 0) == 0)
+        attach->ran_another_program = true;
+}
+
+/* Children share the lock, so this may come too late, or never. */
+static void *await_exec(void *argument)
+{
+    struct attach *attach = argument;
+    if (spur_lock_await(attach->mailbox_fd, MAILBOX_LOCK_PROGRAM, F_WRLCK))
+        look_for_exec(attach);
+    spur_lock_try(attach->mailbox_fd, MAILBOX_LOCK_PROGRAM, F_UNLCK);
+    return NULL;
+}
+
 static void *stop_after_process(void *argument)
 {
     const struct attach *attach = argument;
@@ -181,7 +222,7 @@ static void *stop_after_process(void *argument)
     while (poll(&process, 1, process.fd < 0 ? EXIT_CHECK_MS : -1) <= 0 &&
            (kill(attach->process_id, 0) == 0 || errno != ESRCH))
         continue;
-    spur_recorder_await_members(attach->recorder);
+    spur_recorder_await_members(attach->recorder, NULL, NULL);
     spur_recorder_stop(attach->recorder);
     return NULL;
 }
@@ -201,6 +242,8 @@ bool attach_begin(struct attach *attach, struct recorder *recorder, struct spur_
     pthread_t watcher;
     if (is_posted && (errno = pthread_create(&watcher, NULL, stop_after_process, attach)) == 0) {
         pthread_detach(watcher);
+        if (pthread_create(&watcher, NULL, await_exec, attach) == 0)
+            pthread_detach(watcher);
         spur_session_await_heeding();
         return true;
     }
@@ -216,8 +259,9 @@ bool attach_begin(struct attach *attach, struct recorder *recorder, struct spur_
     return false;
 }
 
-bool attach_end(struct attach *attach, struct spur_error *error)
+void attach_note_missing(struct attach *attach)
 {
+    struct recorder *recorder = attach->recorder;
     int cause = 0;
     for (const struct attach_post *own = attach->posts; own < attach->posts + attach->mailbox_count;
          own++) {
@@ -227,11 +271,26 @@ bool attach_end(struct attach *attach, struct spur_error *error)
             outcome != ENOENT)
             cause = outcome;
     }
+    if (cause)
+        spur_transcript_note_fault(
+            &recorder->transcript,
+            "process %d could not open the buffers, so its events are missing: %s",
+            attach->process_id, spur_missed_explain(&(struct missed_program){.error = cause}));
+    look_for_exec(attach);
+    if (!attach->ran_another_program)
+        return;
+    char line[SESSION_LINE_BYTES];
+    snprintf(line, sizeof line,
+             "process %d ran another program, which was not recorded; attach again, or start it "
+             "under spur record",
+             attach->process_id);
+    recorder->options.say("%s", line);
+    spur_transcript_note_missing(&recorder->transcript, line);
+}
+
+void attach_end(struct attach *attach)
+{
     /* A member needs the gate open to leave, and closes it itself. */
     if (!spur_recorder_has_members(attach->recorder))
         withdraw_posts(attach);
-    return !cause || fail(error, SPUR_EIO,
-                          "process %d could not open the buffers, so its events are missing: %s",
-                          attach->process_id,
-                          cause == EUSERS ? "it is in too many sessions" : strerror(cause));
 }

@@ -19,6 +19,9 @@ struct attach {
     char name[SYSTEM_NAME_BYTES];
     int process_fd; /* -1 before Linux 5.3 */
     struct recorder *recorder;
+    int mailbox_fd; /* of the first */
+    ino_t mailbox_inode;
+    _Atomic bool ran_another_program;
     size_t mailbox_count;
     struct attach_post {
         struct mailbox *mailbox;
@@ -36,7 +39,10 @@ bool attach_find(struct attach *attach, pid_t process_id, struct spur_error *err
  */
 bool attach_begin(struct attach *attach, struct recorder *recorder, struct spur_error *error);
 
-/* After the recorder has run. Fails if the process could not join the session. */
-bool attach_end(struct attach *attach, struct spur_error *error);
+/* Once the session has ended, tells the recorder of events that it could not get. */
+void attach_note_missing(struct attach *attach);
+
+/* After the recorder has run. */
+void attach_end(struct attach *attach);
 
 #endif

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "tracer/linux/buffers_note.h"
 #include "tracer/linux/live.h"
 #include "tracer/linux/output.h"
 
@@ -98,21 +99,13 @@ static bool belongs_to_index(int directory_fd, const char *name)
            (start.size == 0 || has_magic(&start, OUTPUT_INDEX_MAGIC));
 }
 
-bool destination_find_buffers(int directory_fd, char path[SESSION_PATH_BYTES])
-{
-    memset(path, 0, SESSION_PATH_BYTES);
-    return readlinkat(directory_fd, OUTPUT_BUFFERS_LINK, path, SESSION_PATH_BYTES - 1) > 0 &&
-           has_prefix(path, SESSION_PATH_PREFIX) &&
-           !strchr(path + strlen(SESSION_PATH_PREFIX), '/');
-}
-
 bool destination_follow(const char *path)
 {
     char buffers[SESSION_PATH_BYTES];
     struct session session;
     int directory_fd = spur_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
     int fd =
-        destination_find_buffers(directory_fd, buffers) ? spur_session_map(&session, buffers) : -1;
+        spur_buffers_note_read(directory_fd, buffers) ? spur_session_map(&session, buffers) : -1;
     spur_close(directory_fd);
     if (fd < 0)
         return false;
@@ -131,8 +124,8 @@ static bool is_snapshot(const char *name)
 static bool belongs_to_trace(int directory_fd, const char *name)
 {
     char path[SESSION_PATH_BYTES];
-    if (strcmp(name, OUTPUT_BUFFERS_LINK) == 0)
-        return destination_find_buffers(directory_fd, path);
+    if (strcmp(name, BUFFERS_NOTE) == 0)
+        return spur_buffers_note_read(directory_fd, path);
     if (strcmp(name, OUTPUT_INDEX) == 0)
         return visit_entries(directory_fd, name, belongs_to_index);
     if (is_snapshot(name))
@@ -146,11 +139,11 @@ static bool belongs_to_trace(int directory_fd, const char *name)
            (start.size == 0 && has_prefix(name, OUTPUT_STREAM_PREFIX));
 }
 
-/* The link may be a copy, made while the recording that it names still runs. */
+/* The note may be a copy, made while the recording that it names still runs. */
 static void remove_orphaned_buffers(int directory_fd)
 {
     char path[SESSION_PATH_BYTES];
-    if (!destination_find_buffers(directory_fd, path))
+    if (!spur_buffers_note_read(directory_fd, path))
         return;
     int fd = spur_open(AT_FDCWD, path, O_RDWR | O_NOFOLLOW, 0);
     if (fd >= 0 && spur_lock_holder(fd, SESSION_LOCK_RECORDER) == F_UNLCK)

@@ -17,9 +17,6 @@ void destination_choose(char name[NAME_MAX + 1], const char *program);
  */
 bool destination_clear(const char *path, struct spur_error *error);
 
-/* Reads the link to the session's file, which a directory has until its trace is complete. */
-bool destination_find_buffers(int directory_fd, char path[SESSION_PATH_BYTES]);
-
 /*
  * Asks the recorder of a trace directory to write events as they happen, and to keep the mark in
  * `.live`, from now to its end. False if there is no recorder that we may ask: a collector needs no

@@ -46,6 +46,7 @@ bool follower_finish(struct follower *follower)
     int status = 0;
     while (follower->id && waitpid(follower->id, &status, 0) < 0 && errno == EINTR)
         continue;
+    status |= follower->status;
     if (follower->temporary[0] && destination_clear(follower->temporary, NULL))
         rmdir(follower->temporary);
     return !status || (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE);

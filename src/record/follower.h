@@ -9,6 +9,7 @@
 
 struct follower {
     pid_t id;                 /* 0 unless it runs */
+    _Atomic int status;       /* as from waitpid(), should somebody else reap it */
     char temporary[PATH_MAX]; /* a directory that goes with it, or empty */
 };
 

@@ -8,12 +8,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tracer/linux/missed.h"
+
 enum {
     STATUS_CANNOT_RUN = 126,
     STATUS_NOT_FOUND = 127,
     STATUS_SIGNAL_BASE = 128,
     GRACE_CHECKS = 100,
     GRACE_PAUSE_US = 10 * 1000,
+    QUIET_CHECKS = 100,
+    QUIET_PAUSE_US = 1000,
 };
 
 static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
@@ -73,28 +77,56 @@ static void catch_signals(struct launch *launch)
     pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
+/* Each child is reaped only once its end has been noted, since its ID is then free for reuse. */
+static void *reap_children(void *argument)
+{
+    struct launch *launch = argument;
+    for (siginfo_t end;;) {
+        if (waitid(P_ALL, 0, &end, WEXITED | WNOWAIT) != 0) {
+            if (errno == EINTR)
+                continue;
+            return NULL;
+        }
+        int signal_number = end.si_code == CLD_EXITED ? 0 : end.si_status;
+        if (end.si_pid == launch->follower->id)
+            launch->follower->status = W_EXITCODE(signal_number ? 0 : end.si_status, signal_number);
+        bool is_command = end.si_pid == launch->command_id && !launch->command_ended;
+        if (is_command) {
+            launch->fatal_signal = signal_number;
+            launch->status = end.si_status + (signal_number ? STATUS_SIGNAL_BASE : 0);
+            launch->command_ended = true;
+        }
+        waitpid(end.si_pid, NULL, 0);
+        if (is_command)
+            spur_futex_wake_all(&launch->command_ended);
+    }
+}
+
+static bool has_descendants(void *argument)
+{
+    const struct launch *launch = argument;
+    return descendants_exist(&launch->descendants);
+}
+
 static void *stop_after_command(void *argument)
 {
     struct launch *launch = argument;
-    /* Reaped only once no more signals are passed on, since its ID is then free for reuse. */
-    siginfo_t end = {0};
-    while (waitid(P_PID, launch->command_id, &end, WEXITED | WNOWAIT) != 0 && errno == EINTR)
-        continue;
-    launch->fatal_signal = end.si_code == CLD_EXITED ? 0 : end.si_status;
-    launch->status = end.si_status + (launch->fatal_signal ? STATUS_SIGNAL_BASE : 0);
-    launch->command_ended = true;
-    spur_futex_wake_all(&launch->command_ended);
-    waitpid(launch->command_id, NULL, 0);
+    struct recorder *recorder = &launch->recorder;
+    launch_await_command(launch);
     if (launch->interrupted) {
         /* The signal has probably reached the command's children too, and they are ending. */
-        for (int i = 0; i < GRACE_CHECKS && spur_recorder_has_members(&launch->recorder); i++)
+        for (int i = 0; i < GRACE_CHECKS && spur_recorder_has_members(recorder); i++)
             usleep(GRACE_PAUSE_US);
     } else {
-        if (!launch->recorder.session.header->ended && spur_recorder_has_members(&launch->recorder))
+        /* Most of what a command leaves ends at once, and is not worth a line. */
+        for (int i = 0; i < QUIET_CHECKS && has_descendants(launch); i++)
+            usleep(QUIET_PAUSE_US);
+        if (!recorder->session.header->ended &&
+            (spur_recorder_has_members(recorder) || has_descendants(launch)))
             launch->on_survivors();
-        spur_recorder_await_members(&launch->recorder);
+        spur_recorder_await_members(recorder, has_descendants, launch);
     }
-    spur_recorder_stop(&launch->recorder);
+    spur_recorder_stop(recorder);
     return NULL;
 }
 
@@ -110,7 +142,7 @@ static bool name_session(const char *path)
     return named;
 }
 
-/* These three return 0 or an errno. */
+/* These four return 0 or an errno. */
 
 static int spawn_plainly(struct launch *launch, char *const *command)
 {
@@ -149,16 +181,32 @@ static int spawn(struct launch *launch, char *const *command)
 {
     if (!name_session(launch->recorder.session.path))
         return errno;
-    int cause = (launch->before_exec ? spawn_with_hook : spawn_plainly)(launch, command);
-    if (cause)
-        return cause;
-    pthread_t watcher;
-    cause = pthread_create(&watcher, NULL, stop_after_command, launch);
-    if (cause)
-        kill(launch->command_id, SIGKILL);
-    else
-        pthread_detach(watcher);
+    launch->missed_fd = spur_missed_listen();
+    descendants_adopt(&launch->descendants);
+    return (launch->before_exec ? spawn_with_hook : spawn_plainly)(launch, command);
+}
+
+static int start_thread(void *(*run)(void *), struct launch *launch)
+{
+    pthread_t thread;
+    int cause = pthread_create(&thread, NULL, run, launch);
+    if (!cause)
+        pthread_detach(thread);
     return cause;
+}
+
+/* Without its threads the recording could not tell when to end, so it ends now. */
+static void watch(struct launch *launch)
+{
+    descendants_exclude(&launch->descendants, launch->follower->id);
+    int cause = start_thread(stop_after_command, launch);
+    if (!cause && !(cause = start_thread(reap_children, launch)))
+        return;
+    kill(launch->command_id, SIGKILL);
+    spur_transcript_note_fault(&launch->recorder.transcript, "cannot start a thread: %s",
+                               strerror(cause));
+    launch->command_ended = true;
+    spur_recorder_stop(&launch->recorder);
 }
 
 bool launch_run(struct launch *launch, char *const *command, struct spur_error *error)
@@ -172,6 +220,7 @@ bool launch_run(struct launch *launch, char *const *command, struct spur_error *
     }
     spur_recorder_set_command_id(&launch->recorder, launch->command_id);
     launch->on_start();
+    watch(launch);
     catch_signals(launch);
     spur_recorder_run(&launch->recorder);
     return true;

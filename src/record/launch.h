@@ -3,6 +3,8 @@
 #define SPUR_RECORD_LAUNCH_H
 
 #include "base/error.h"
+#include "record/descendants.h"
+#include "record/follower.h"
 #include "tracer/linux/recorder.h"
 
 /* It takes over the process's signals and leaves a thread, so make one, static, and then exit. */
@@ -17,6 +19,9 @@ struct launch {
     void (*on_start)(void);
     /* Called, on another thread, if traced processes are still there when the command ends. */
     void (*on_survivors)(void);
+    struct follower *follower; /* which on_start may start */
+    struct descendants descendants;
+    int missed_fd; /* see tracer/linux/missed.h; -1 if there is none */
     pid_t command_id;
     _Atomic uint32_t command_ended;
     _Atomic bool interrupted;
@@ -30,9 +35,9 @@ struct launch {
 void launch_prepare(void);
 
 /*
- * Needs an open recorder. Returns when the trace is complete: after the command and every traced
- * process that it left, which get one second at most if there was a signal. If the command cannot
- * be started, it cancels the recorder and fails.
+ * Needs an open recorder. Returns when the trace is complete: after the command and the processes
+ * that it left (see spur_recorder_await_members), which get one second at most if there was a
+ * signal. If the command cannot be started, it cancels the recorder and fails.
  */
 bool launch_run(struct launch *launch, char *const *command, struct spur_error *error);
 

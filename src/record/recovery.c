@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "record/destination.h"
+#include "tracer/linux/buffers_note.h"
+#include "tracer/linux/migration.h"
 
 struct recovery {
     struct session session;
@@ -146,13 +147,8 @@ static void copy_file_rings(struct recovery *recovery, int fd)
             continue;
         }
         copy_ring(recovery, ring, index, group);
-        munmap(ring, spur_session_ring_bytes(&session->settings, group));
+        munmap(ring, session_ring_bytes(session, group));
     }
-}
-
-static bool is_in_session_folder(const char *path)
-{
-    return strncmp(path, SESSION_PATH_PREFIX, strlen(SESSION_PATH_PREFIX)) == 0;
 }
 
 /* The directory's descriptor may be -1. It closes the session's. */
@@ -174,9 +170,9 @@ static bool recover_session(struct recovery *recovery, int fd, int directory_fd,
     if (is_whole && has_members)
         say("a process still writes to these buffers; spur stop --force %.8s deletes them",
             recovery->session.settings.identity.uuid_text);
-    else if (is_whole && is_in_session_folder(recovery->session.path) &&
+    else if (is_whole && session_is_path(recovery->session.path) &&
              unlink(recovery->session.path) == 0 && directory_fd >= 0)
-        unlinkat(directory_fd, OUTPUT_BUFFERS_LINK, 0);
+        unlinkat(directory_fd, BUFFERS_NOTE, 0);
     spur_session_unmap(&recovery->session, fd);
     return is_whole;
 }
@@ -189,14 +185,16 @@ struct image {
     const char *end;
 };
 
-/* Returns the next place, from `from` on, where a structure has that magic at that offset. */
+/* Returns the next place, from `from` on, where a structure has that magic, of any version, at that
+ * offset. */
 static const char *find_magic(const struct image *image, const char *from, const char *magic,
                               size_t offset_bytes, size_t size_bytes)
 {
     size_t left_bytes = image->end - from;
-    const char *found = left_bytes < size_bytes
-                            ? NULL
-                            : memmem(from + offset_bytes, left_bytes - size_bytes + 8, magic, 8);
+    const char *found = left_bytes < size_bytes ? NULL
+                                                : memmem(from + offset_bytes,
+                                                         left_bytes - size_bytes + MAGIC_NAME_BYTES,
+                                                         magic, MAGIC_NAME_BYTES);
     return found ? found - offset_bytes : NULL;
 }
 
@@ -208,15 +206,18 @@ static void copy_image_rings(struct recovery *recovery, const struct image *imag
          (at =
               find_magic(image, at, RING_MAGIC, offsetof(struct ring, label), sizeof(struct ring)));
          at++) {
-        struct ring_label label;
-        memcpy(&label, at + offsetof(struct ring, label), sizeof label);
-        if (memcmp(label.session_uuid, settings->identity.uuid, UUID_BYTES) != 0 ||
-            label.index >= SESSION_MOST_RINGS || label.group >= settings->group_count ||
-            recovery->copies[label.index].slots)
+        struct ring start;
+        memcpy(&start, at, sizeof start);
+        const struct ring_label *label = &start.label;
+        if (memcmp(label->session_uuid, settings->identity.uuid, UUID_BYTES) != 0 ||
+            label->index >= SESSION_MOST_RINGS || label->group >= settings->group_count ||
+            recovery->copies[label->index].slots)
             continue;
-        size_t size_bytes = spur_session_ring_bytes(settings, label.group);
-        struct ring *ring =
-            size_bytes <= (size_t)(image->end - at) ? spur_map_private(size_bytes) : NULL;
+        size_t whole_bytes = session_ring_bytes(&recovery->session, label->group);
+        size_t used_bytes = spur_migrate_ring_bytes(&start, whole_bytes);
+        struct ring *ring = used_bytes && used_bytes <= (size_t)(image->end - at)
+                                ? spur_map_private(whole_bytes)
+                                : NULL;
         if (!ring) {
             spur_transcript_note_fault(
                 &recovery->transcript,
@@ -224,9 +225,9 @@ static void copy_image_rings(struct recovery *recovery, const struct image *imag
                 image->path, at - image->data);
             continue;
         }
-        copy_ring(recovery, memcpy(ring, at, size_bytes), label.index, label.group);
-        munmap(ring, size_bytes);
-        at += size_bytes - 1;
+        copy_ring(recovery, memcpy(ring, at, used_bytes), label->index, label->group);
+        munmap(ring, whole_bytes);
+        at += used_bytes - 1;
     }
 }
 
@@ -234,11 +235,9 @@ static void copy_image_rings(struct recovery *recovery, const struct image *imag
 static bool next_session(const struct image *image, const char **at, struct session *session,
                          struct session_header *header)
 {
-    for (; (*at = find_magic(image, *at, SESSION_MAGIC, 0, sizeof *header)); ++*at) {
-        if (spur_session_adopt_header(
-                session, memcpy(header, *at, offsetof(struct session_header, directory)))) {
-            memcpy(header, *at, sizeof *header);
-            *at += sizeof *header;
+    for (; (*at = find_magic(image, *at, SESSION_MAGIC, 0, sizeof header->magic)); ++*at) {
+        if (spur_migrate_header(session, header, *at, image->end - *at)) {
+            *at += header->header_bytes;
             return true;
         }
     }
@@ -293,7 +292,7 @@ static bool recover_source(struct recovery *recovery, int fd, const char *source
     if (fd < 0 || fstat(fd, &status) != 0 || !realpath(source, path))
         return fail_errno(error, "%s", source);
     bool is_directory = S_ISDIR(status.st_mode);
-    if (is_directory && !destination_find_buffers(fd, path))
+    if (is_directory && !spur_buffers_note_read(fd, path))
         return fail(error, SPUR_EIO,
                     "%s: no buffers were left for it; if it is a trace, it is complete", source);
     int session_fd = spur_session_map(&recovery->session, path);

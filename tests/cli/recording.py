@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from conftest import BUILD, ROOT, run
+from conftest import BUILD, ROOT, lacking, run
 
 SPUR = BUILD / "spur"
 PROGRAMS = ROOT / "tests" / "programs"
@@ -171,6 +171,16 @@ def is_unbroken(numbers):
     return numbers == list(range(numbers[0], numbers[0] + len(numbers)))
 
 
+@functools.cache
+def unshare(*kinds):
+    """The words that run a command in such namespaces of its own."""
+    words = ["unshare", *kinds, *(["--map-root-user"] if os.geteuid() else [])]
+    probe = ["mount", "-t", "tmpfs", "spur", "/dev/shm"] if "--mount" in kinds else ["true"]
+    if run(*words, *probe, status=None).returncode:
+        lacking(f"unshare {' '.join(kinds)} is not allowed here")
+    return words
+
+
 def on_one_cpu():
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
@@ -181,7 +191,7 @@ def finished(path, stderr):
     summary = SUMMARY.search(stderr)
     assert summary, stderr
     assert (int(summary[1]), int(summary[2])) == (len(trace.events), trace.lost)
-    assert not (path / ".buffers").is_symlink()
+    assert not (path / ".buffers").exists()
     assert not buffers_of(path).exists()
     return trace
 
@@ -189,6 +199,10 @@ def finished(path, stderr):
 def buffers_of(path):
     uuid = re.search(r'uuid = "(.+)"', (path / "metadata").read_text())[1]
     return Path(f"/dev/shm/spur-{uuid}")
+
+
+def noted_buffers(path):
+    return Path((path / ".buffers").read_text().removesuffix("\n"))
 
 
 def record(folder, *command, options=(), **more):

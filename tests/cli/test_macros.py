@@ -3,8 +3,8 @@ import re
 
 import pytest
 from conftest import BUILD, ROOT, run
-from recording import (INCLUDE, PROGRAMS, SHARED_TRACER, STATIC_TRACER, build, linker, program,
-                       record, record_json)
+from recording import (INCLUDE, PROGRAMS, SHARED_TRACER, STATIC_TRACER, build, finished, linker,
+                       program, record, record_json)
 
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Wconversion", "-Wundef", "-Werror"]
 COMPILERS = {
@@ -153,6 +153,15 @@ def test_one_header_in_several_modules(tmp_path, tracer):
         'modules:visit place = "main"', "modules:clash number = 7", *visit("file"),
         *visit("library"), *2 * ["modules:loaded", *visit("plugin")], 'modules:visit place = "end"']
     assert (tmp_path / "trace" / "metadata").read_text().count("modules:visit") == 1
+
+
+@pytest.mark.parametrize("tracer", [SHARED_TRACER, STATIC_TRACER], ids=["shared", "static"])
+@pytest.mark.parametrize("options", [[], ["-flto", "-Wl,--gc-sections"]], ids=["plain", "lto"])
+def test_the_first_constructor_and_the_last_destructor(tmp_path, tracer, options):
+    app = build(tmp_path / "app", *options, PROGRAMS / "first_and_last.c", *tracer)
+    done = run(app, env={"SPUR_OUTPUT": str(tmp_path / "trace")})
+    assert finished(tmp_path / "trace", done.stderr).payloads() == [
+        'test:stage name = "first"', 'test:stage name = "last"']
 
 
 def test_symbols():

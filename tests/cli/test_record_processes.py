@@ -120,7 +120,7 @@ def test_the_trace_is_complete_when_the_program_exits(tmp_path):
     with converse(program("processes"), "count", 100000,
                   env={"SPUR_OUTPUT": str(tmp_path), "PATH": ""}) as talk:
         talk.process.wait()
-        assert not (tmp_path / ".buffers").is_symlink()
+        assert not (tmp_path / ".buffers").exists()
         assert len(Trace(tmp_path).events) == 100000
 
 

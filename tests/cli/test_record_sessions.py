@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from conftest import lacking, run
 from recording import (PROGRAMS, SHARED_TRACER, SPUR, STATIC_TRACER, Trace, all_threads_are,
-                       both_writers, build, converse, counts, finished, is_unbroken, program,
-                       read_json, sessions, wait_until)
+                       both_writers, build, converse, counts, finished, is_unbroken, noted_buffers,
+                       program, read_json, sessions, wait_until)
 from test_macros import compile_object
 from test_record_processes import both_recorders, launcher
 
@@ -158,7 +158,7 @@ def test_a_program_attaches_to_another(tmp_path, ends_first):
             other.advance()
         if ends_first:
             other.finish()
-            wait_until(lambda: not (tmp_path / "trace" / ".buffers").is_symlink())
+            wait_until(lambda: not (tmp_path / "trace" / ".buffers").exists())
         assert finished(tmp_path / "trace", talk.finish()).numbers() == {1: [0, 1, 2, 4]}
 
 
@@ -168,7 +168,7 @@ def test_truncated_buffers_are_reported(tmp_path, standalone, size):
     with converse(*launcher(standalone, tmp_path), program("steered"), "rounds") as talk:
         process_id = talk.meet()
         talk.advance()
-        buffers = (tmp_path / ".buffers").resolve()
+        buffers = noted_buffers(tmp_path)
         if size == "rings":
             size = max(int(offset, 16) for offset in re.findall(
                 rf"rw-s (\w+) .*{buffers}", Path(f"/proc/{process_id}/maps").read_text()))

@@ -6,9 +6,9 @@ import signal
 import time
 
 import pytest
-from conftest import lacking, run
-from recording import (SPUR, Trace, all_threads_are, both_writers, converse, finished, program,
-                       read_json, record, thread_statuses, wait_until)
+from conftest import run
+from recording import (SPUR, Trace, all_threads_are, both_writers, converse, finished,
+                       noted_buffers, program, read_json, record, thread_statuses, wait_until)
 
 TEXT = re.compile(r'source = \d+, number = (\d+), text = "(x*)", _tail_length = \d, tail = "(\w*)"')
 SMALL = ["--buffer-size", "16K"]
@@ -101,7 +101,7 @@ def test_an_event_larger_than_a_packet_is_lost(tmp_path, writer):
 
 
 @both_writers
-def test_time_follows_the_monotonic_clock(tmp_path, writer):
+def test_time_follows_the_boot_clock(tmp_path, writer):
     start_s = time.time()
     events = record(tmp_path, program("writers"), "clocks", 8000, env=writer).events
     readings = [int(event.fields.removeprefix("before_ns = ")) for event in events]
@@ -133,31 +133,16 @@ def test_a_kernel_that_can_neither_populate_nor_wipe(tmp_path, writer):
     assert len({event.process for event in trace.events}) == 2
 
 
-@pytest.fixture
-def unshare():
-    """The words that run a command with mounts of its own."""
-    words = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
-    if run(*words, "mount", "-t", "tmpfs", "spur", "/dev/shm", status=None).returncode:
-        lacking("mount namespaces are not allowed here")
-    return words
-
-
-@pytest.mark.parametrize("scenario", ["flood-twice", "old-kernel"])
-def test_too_little_shared_memory(tmp_path, unshare, scenario):
-    script = 'mount -t tmpfs -o size=1500k spur /dev/shm && "$@"'
-    done = run(*unshare, "sh", "-c", script, "sh", SPUR, "record", "-o", tmp_path,
-               "--buffers=per-thread", program("writers"), scenario, 4, 500)
-    trace = finished(tmp_path, done.stderr)
-    assert "is /dev/shm full?" in done.stderr
-    assert trace.events and trace.lost and len(trace.events) + trace.lost == 4000
-
-
-def test_a_ring_that_does_not_fit_takes_no_memory(tmp_path, unshare):
-    script = """mount -t tmpfs -o size=500k spur /dev/shm &&
-        "$1" record -o "$2" -- sh -c '"$0" flood 1 10 && stat -f -c "%a %S" /dev/shm' "$3" """
-    done = run(*unshare, "sh", "-c", script, "sh", SPUR, tmp_path, program("writers"))
-    free_blocks, block_bytes = map(int, done.stdout.split()[-2:])
-    assert "recorded 0 events, lost 10" in done.stderr and free_blocks * block_bytes > 100 << 10
+@both_writers
+@pytest.mark.parametrize("options", [[], ["--layout=aligned"], ["--context=procname"]],
+                         ids=["packed", "aligned", "context"])
+def test_a_string_that_is_shortened_spoils_only_itself(tmp_path, writer, options):
+    sizes = [*range(1, 40), 127, 128, 129, 255, 300, 5000]
+    run(SPUR, "record", "-o", tmp_path, *options, program("shortened"), *sizes, env=writer)
+    assert [(event["fields"]["raw"], event["fields"]["text"], event["fields"]["size"])
+            for event in read_json(tmp_path)[1:]] == [
+        ([0], "x" * cut + "#" + "x" * (size - cut - 1), size)
+        for size in sizes for cut in (0, size // 2, size - 1) for _ in range(2)]
 
 
 def test_more_classes_than_a_short_header_numbers(tmp_path):
@@ -208,7 +193,7 @@ def test_the_program_outlives_a_killed_recorder(tmp_path, writer, mode):
         recording.finish(status=-signal.SIGKILL)
     assert Trace(tmp_path).events
 
-    buffers = (tmp_path / ".buffers").resolve()
+    buffers = noted_buffers(tmp_path)
     assert buffers.stat().st_mode & 0o777 == 0o600
     run(SPUR, "record", "--force", "-o", tmp_path, "--", "true")
     assert not buffers.exists()

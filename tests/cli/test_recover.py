@@ -8,7 +8,8 @@ from collections import defaultdict
 import pytest
 from conftest import run
 from recording import (SPUR, Trace, all_threads_are, both_writers, converse, counts, is_unbroken,
-                       on_one_cpu, plain_program, program, read_json, sessions, wait_until)
+                       noted_buffers, on_one_cpu, plain_program, program, read_json, sessions,
+                       wait_until)
 
 
 def is_abandoned(path):
@@ -53,7 +54,7 @@ def test_both_are_killed_between_events(tmp_path, spur, writer, options):
         assert "still running" in spur("recover", left, "-o", whole, status=1).stderr
     await_exit(process_id)
     assert is_abandoned(left) and "spur recover" in spur("check", left).stderr
-    buffers = (left / ".buffers").resolve()
+    buffers = noted_buffers(left)
     spur("recover", "--force", left, "-o", left, status=2)
     spur("recover", left, "-o", whole)
     numbers = [event["fields"]["number"] for event in read_json(whole)]
@@ -112,7 +113,7 @@ def test_buffers_alone_and_their_removal(tmp_path, spur):
         talk.process.kill()
         wait_until(lambda: is_abandoned(left))
         talk.advance()
-        buffers = (left / ".buffers").resolve()
+        buffers = noted_buffers(left)
         assert "still writes" in spur("recover", buffers, "-o", tmp_path / "whole").stderr
         assert "spur recover" in spur("stop", left, status=1).stderr
         spur("stop", "--force", left)
@@ -139,3 +140,16 @@ def test_a_core_file(tmp_path, spur, mode):
         return
     trace = Trace(tmp_path / "whole")
     assert trace.numbers() == {0: list(range(trace.lost, 9000))} and trace.events
+
+
+def test_a_core_file_has_no_other_shared_files(tmp_path):
+    secret = random.Random(1).randbytes(4096)
+    (tmp_path / "shared").write_bytes(secret)
+    with converse(SPUR, "record", "-o", "trace", plain_program(tmp_path, "processes"), "map-shared",
+                  cwd=tmp_path) as talk:
+        run("gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "--readnever", "-p",
+            talk.meet(), "-ex", f"gcore {tmp_path / 'core'}")
+        talk.finish()
+    assert secret not in (tmp_path / "core").read_bytes()
+    run(SPUR, "recover", tmp_path / "core", "-o", tmp_path / "whole")
+    assert counts(tmp_path / "whole") == (3, 0)

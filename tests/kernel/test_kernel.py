@@ -115,11 +115,24 @@ def test_a_write_lies_between_the_events_around_it(guest, options):
     guest(f"spur record -o trace {options} --kernel 'syscalls:sys_*_write' -- calls between 3000")
     found = [(event["name"], *map(event["fields"].get, ["count", "ret"]))
              for event in events("trace")]
-    # The tracer writes a file as it starts, and the program prints as it ends.
-    assert found[2:-2] == [step for i in range(3000) for step in [
+    # The program prints as it ends.
+    assert found[:-2] == [step for i in range(3000) for step in [
         ("calls:before", i, None), ("syscall_entry_write", i, None),
         ("syscall_exit_write", None, -9), ("calls:after", i, None)]]
     assert len({event["context"]["vtid"] for event in events("trace")}) == 1
+
+
+def test_dates_stay_true_across_a_suspend(guest, tmp_path):
+    guest("""
+        spur record -o trace --kernel syscalls:sys_enter_write -- sh -c '
+            calls between 1; date +%s >before
+            echo +5 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state
+            date +%s >after; calls between 1; date +%s >end'
+    """)
+    before, after, end = (int((tmp_path / name).read_text()) for name in ("before", "after", "end"))
+    first, second = (event["time"] // 10**9 for event in events("trace", "--event=calls:before"))
+    kernel_s = events("trace", "--where=fd == 99")[-1]["time"] // 10**9
+    assert first <= before < after - 2 and after <= second <= kernel_s <= end
 
 
 def test_spans_and_state_know_the_events(guest):

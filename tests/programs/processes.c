@@ -1,4 +1,6 @@
 /* Scenarios of a process's life and death. */
+#include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -61,6 +63,16 @@ static void exec_self(long events, long unused)
     REQUIRE(0);
 }
 
+static void exec_later(long unused, long also_unused)
+{
+    (void)unused;
+    (void)also_unused;
+    meet_test();
+    emit_counts(0, 0, 1);
+    execlp("sleep", "sleep", "0.5", NULL);
+    REQUIRE(0);
+}
+
 /* The child closes its descriptors, and emits when the test has answered. */
 static void become_daemon(long events, long unused)
 {
@@ -73,6 +85,18 @@ static void become_daemon(long events, long unused)
         close(fd);
     meet_test();
     emit_counts(0, 1, events);
+}
+
+/* The daemon is no member while a shell stands between it and the next program. */
+static void exec_in_daemon(long pause_ms, long unused)
+{
+    (void)unused;
+    char self[PATH_MAX];
+    REQUIRE(realpath("/proc/self/exe", self) && daemon(1, 1) == 0);
+    usleep(pause_ms * 1000);
+    emit_counts(0, 0, 1);
+    execl("/bin/sh", "sh", "-c", "sleep 0.2; exec \"$0\" count 5", self, NULL);
+    REQUIRE(0);
 }
 
 static void count_without(int resource, long events)
@@ -120,6 +144,15 @@ static void kill_children(long children, long events)
     }
 }
 
+static void map_shared(long unused, long also_unused)
+{
+    (void)unused;
+    (void)also_unused;
+    REQUIRE(mmap(NULL, 4096, PROT_READ, MAP_SHARED, open("shared", O_RDWR), 0) != MAP_FAILED);
+    count(3, 0);
+    meet_test();
+}
+
 static void die(long events, long signal_number)
 {
     count(events, 0);
@@ -130,7 +163,7 @@ static void die(long events, long signal_number)
 static void scribble(long seed, long stride)
 {
     /* The longer reach takes in the event classes. */
-    const size_t reach_bytes = seed % 2 ? 64 << 10 : 384 << 10;
+    const size_t reach_bytes = seed % 2 ? 96 << 10 : 416 << 10;
     count(2000, 0);
     srand(seed);
     FILE *maps = fopen("/proc/self/maps", "r");
@@ -139,7 +172,7 @@ static void scribble(long seed, long stride)
         char *rest;
         char *begin = (char *)strtoul(line, &rest, 16);
         char *end = (char *)strtoul(rest + 1, NULL, 16);
-        if (strstr(line, "/dev/shm/spur-"))
+        if (strstr(line, "rw-s") && strstr(line, "/dev/shm/spur-"))
             for (char *at = begin; at < end && at < begin + reach_bytes; at += 1 + rand() % stride)
                 *at = (char)rand();
     }
@@ -153,10 +186,13 @@ int main(int argc, char **argv)
         {"fork", fork_children},
         {"clone", clone_children},
         {"exec", exec_self},
+        {"exec-later", exec_later},
         {"daemon", become_daemon},
+        {"daemon-exec", exec_in_daemon},
         {"lose-access", lose_access},
         {"lose-memory", lose_memory},
         {"kill-children", kill_children},
+        {"map-shared", map_shared},
         {"die", die},
         {"scribble", scribble},
         {NULL, NULL},

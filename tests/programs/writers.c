@@ -119,7 +119,7 @@ static void emit_clock(long events)
 {
     for (long i = 0; i < events; i++) {
         struct timespec now;
-        clock_gettime(CLOCK_MONOTONIC, &now);
+        clock_gettime(CLOCK_BOOTTIME, &now);
         SPUR_EMIT(test, clock, now.tv_sec * 1000000000ULL + now.tv_nsec);
     }
 }

@@ -221,7 +221,7 @@ static bool configure(struct instance *instance, bool is_system_wide, size_t buf
     /* A new instance has the options of the top one, whatever somebody has made of those. */
     const char *const settings[][2] = {
         {"tracing_on", "0"},
-        {"trace_clock", "mono"},
+        {"trace_clock", "boot"},
         /* Only then does a page tell that events before it are missing. */
         {"options/overwrite", "1"},
         {"options/disable_on_free", "1"},

@@ -148,7 +148,7 @@ bool kernel_join(struct kernel *kernel, struct recorder *recorder, const struct 
 bool kernel_start(struct kernel *kernel)
 {
     bool is_started = instance_start(&kernel->instance);
-    kernel->pump.since_ns = spur_clock_ns(CLOCK_MONOTONIC);
+    kernel->pump.since_ns = spur_clock_now_ns();
     return is_started;
 }
 

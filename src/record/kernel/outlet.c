@@ -1,7 +1,9 @@
 #include "record/kernel/outlet.h"
 
 #include <string.h>
-#include <sys/mman.h>
+
+#include "tracer/linux/claim.h"
+#include "tracer/linux/room.h"
 
 static const struct session *session_of(const struct outlet *outlet)
 {
@@ -10,16 +12,21 @@ static const struct session *session_of(const struct outlet *outlet)
 
 static size_t ring_bytes(const struct outlet *outlet)
 {
-    return spur_session_ring_bytes(&session_of(outlet)->settings, outlet->group);
+    return session_ring_bytes(session_of(outlet), outlet->group);
 }
 
 bool outlet_open(struct outlet *outlet, struct recorder *recorder, uint32_t group,
                  struct ring_owner owner)
 {
     const struct settings *settings = &recorder->session.settings;
-    struct ring *ring = spur_session_claim_ring(&recorder->session, group, owner);
+    struct ring *ring = spur_claim_ring(&recorder->session, group, (union ring_holder){0}, owner);
     if (!ring)
         return false;
+    /* A program that overwrites the ring could otherwise lead us to a part that is hidden. */
+    if (!spur_show(ring, session_ring_bytes(&recorder->session, group))) {
+        spur_claim_release(&recorder->session, group, ring);
+        return false;
+    }
     *outlet =
         (struct outlet){.recorder = recorder,
                         .ring = ring,
@@ -35,7 +42,7 @@ bool outlet_open(struct outlet *outlet, struct recorder *recorder, uint32_t grou
 void outlet_close(struct outlet *outlet)
 {
     if (outlet->ring)
-        munmap(outlet->ring, ring_bytes(outlet));
+        spur_claim_release(session_of(outlet), outlet->group, outlet->ring);
 }
 
 static bool is_intact(const struct outlet *outlet)
@@ -43,8 +50,7 @@ static bool is_intact(const struct outlet *outlet)
     struct ring_geometry geometry = session_of(outlet)->settings.groups[outlet->group].geometry;
     const struct ring *ring = outlet->ring;
     return ring->cursor == outlet->cursor && ring->slot_bytes == geometry.slot_bytes &&
-           ring->room_bytes == outlet->room_bytes && ring->usable_slots >= RING_FEWEST_SLOTS &&
-           ring->usable_slots <= geometry.slot_count &&
+           ring->usable_slots && ring->usable_slots <= geometry.slot_count &&
            outlet->window.packet_number - ring->consumed < geometry.slot_count &&
            ring->windows[cursor_window(outlet->cursor)].slot == outlet->window.slot;
 }
@@ -56,7 +62,8 @@ static bool stays_inside(const struct outlet *outlet, const struct ring_move *mo
         if ((uintptr_t)move->stores[i].to - (uintptr_t)outlet->ring >
             size_bytes - move->stores[i].size_bytes)
             return false;
-    return move->window.events_offset_bytes <= size_bytes - outlet->room_bytes;
+    return move->window.room_bytes <= outlet->room_bytes &&
+           move->window.events_offset_bytes <= size_bytes - outlet->room_bytes;
 }
 
 static bool give_up(struct outlet *outlet)
@@ -75,15 +82,16 @@ static bool make_general_move(struct outlet *outlet, const struct outlet_event *
                                .alignment_mask = outlet->alignment_mask,
                                .piece_count = 1,
                                .payload_bytes = from->payload_bytes,
-                               .pieces = {{from->payload, from->payload_bytes, 0}}};
+                               .pieces = {{from->payload, from->payload_bytes, 0, false}}};
     struct ring_move move;
-    for (;;) {
+    for (enum room room = ROOM_CHANGED; room != ROOM_READY;) {
         if (outlet->is_damaged || !is_intact(outlet))
             return give_up(outlet);
-        if (spur_ring_begin_move(ring, &move, &event))
-            break;
-        if (!spur_session_make_room(session_of(outlet), outlet->group, ring, ring->consumed))
-            return false;
+        room = spur_room_begin_move(session_of(outlet), outlet->group, ring, &move, &event);
+        if (room == ROOM_NONE)
+            outlet_lose(outlet, 1);
+        if (room != ROOM_READY && room != ROOM_CHANGED)
+            return room == ROOM_NONE;
     }
     spur_ring_plan_move(ring, &move, &event, &(struct clock_reading){.time_ns = from->time_ns});
     if (!stays_inside(outlet, &move))
@@ -108,7 +116,8 @@ bool outlet_write(struct outlet *outlet, const struct outlet_event *event)
     uint64_t time_ns = event->time_ns > outlet->latest_ns ? event->time_ns : outlet->latest_ns;
     uint64_t cursor = outlet->cursor + (-cursor_bytes(outlet->cursor) & outlet->alignment_mask);
     size_t size_bytes = EVENT_HEADER_BYTES + event->payload_bytes;
-    if (cursor_bytes(cursor) + size_bytes > outlet->room_bytes || event->id >= EVENT_ESCAPE_ID ||
+    if (cursor_bytes(cursor) + size_bytes > outlet->window.room_bytes ||
+        event->id >= EVENT_ESCAPE_ID ||
         time_ns - outlet->window.timebase.start_ns >= 1 << EVENT_TIME_BITS)
         return make_general_move(outlet, event);
 

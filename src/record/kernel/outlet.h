@@ -11,7 +11,7 @@ struct outlet {
     struct recorder *recorder;
     struct ring *ring; /* NULL if it could not be opened */
     uint32_t group;
-    uint32_t room_bytes;
+    uint32_t room_bytes; /* of a whole slot */
     uint32_t alignment_mask;
     bool is_damaged;
 

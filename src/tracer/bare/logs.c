@@ -38,8 +38,7 @@ static void write_log(const void *record, const uint64_t *values, uint32_t kinds
             if (!packer.is_storing)
                 lengths[i] = measure_text(text, values, precisions ? &precisions[i] : NULL);
             /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the first round measured it */
-            spur_put_elements(&packer, text, lengths[i], 1);
-            spur_put_number(&packer, "", 1);
+            spur_put_measured(&packer, text, lengths[i]);
         }
     } while (!packer.is_storing && spur_put_reserve(&packer, record));
     if (packer.is_storing)

@@ -176,6 +176,15 @@ struct spur_bare_ring *spur_bare_reserve_any(const void *record, size_t payload_
     return ring;
 }
 
+void spur_bare_store_string(char *place, const char *text, size_t size_bytes)
+{
+    for (const volatile char *next = text; next != text + size_bytes;) {
+        char byte = *next++;
+        *place++ = byte ? byte : (char)SPUR_STRING_FILLER_;
+    }
+    *place = '\0';
+}
+
 void spur_bare_end_span(struct spur_span *span)
 {
     struct spur_bare_ring *ring =

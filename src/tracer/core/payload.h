@@ -4,12 +4,14 @@
 
 #include "tracer/core/classes.h"
 #include "tracer/core/ring.h"
+#include "tracer/core/string_copy.h"
 
 struct payload {
     const uint64_t *words;
     size_t words_bytes;
     const struct spur_insert *inserts;
     size_t insert_count;
+    uint32_t strings; /* a bit for each insert that is one */
 };
 
 static inline size_t payload_bytes(const struct payload *payload)
@@ -36,8 +38,11 @@ SPUR_HOT_INLINE char *payload_flatten(const struct payload *payload, char *place
         /* Keeps the loop from becoming a call. */
         atomic_signal_fence(memory_order_seq_cst);
     }
-    for (place += done_bytes; inserts_left--; insert++) {
-        if (insert->size_bytes)
+    place += done_bytes;
+    for (uint32_t strings = payload->strings; inserts_left--; insert++, strings >>= 1) {
+        if (strings & 1)
+            string_copy(place, insert->data, insert->size_bytes);
+        else if (insert->size_bytes)
             __builtin_memcpy(place, insert->data, insert->size_bytes);
         place += insert->size_bytes;
         size_t step_bytes =

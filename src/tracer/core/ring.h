@@ -5,7 +5,9 @@
  *
  * Events are stored as the trace file gets them. Packets are numbered from 1, and exactly one is
  * open. The next one takes the lowest free slot, so slots beyond the worst backlog are never
- * touched, and need no memory.
+ * touched, and need no memory. Nor does all of a slot: its room is the part that has memory behind
+ * it. The window has the open packet's room, and a closed packet's end has that of its slot. Only
+ * the reader lowers that, before it frees the slot.
  *
  * Writing. All that a writer does is one move:
  *
@@ -23,8 +25,8 @@
  *   - a packet's end is not read while that packet is open, nor a start before it is;
  *   - latest_ns is only an upper bound of the committed times.
  *
- * An ordinary move stores one event. A general one also renews the window, and may close the open
- * packet and open the next. A killed writer therefore leaves whole events and no hole.
+ * An ordinary move stores one event. A general one also renews the window, and may widen the open
+ * packet, or close it and open the next. A killed writer therefore leaves whole events and no hole.
  *
  * Reading. Packets from `consumed` up to the open one are closed, and each names the slot of the
  * next. The reader loads the cursor, copies them, and advances `consumed`, which frees their slots.
@@ -59,6 +61,8 @@ enum {
     CURSOR_PACKET_MASK = (1 << (64 - CURSOR_PACKET_SHIFT)) - 1,
 };
 
+#define RING_FIRST_CURSOR ((uint64_t)1 << CURSOR_PACKET_SHIFT)
+
 enum {
     CACHE_LINE_BYTES = 64,
     RING_HEADER_BYTES = 4096,
@@ -66,6 +70,8 @@ enum {
     /* Payloads are copied in whole words, which may reach this far past their end. */
     RING_SLACK_BYTES = SPUR_FEWEST_WORDS * 8,
     RING_FEWEST_SLOTS = 2,
+    /* Every usable slot has this much memory behind it. */
+    RING_FIRST_BACKING_BYTES = 4096,
     RING_NO_CPU = -1,
     RING_MOST_PIECES = 3 * SPUR_MOST_FIELDS + 4,
 };
@@ -87,14 +93,22 @@ struct ring_packet {
         uint64_t cursor;
         uint64_t lost;
         uint32_t number;
-        uint32_t next_slot;
+        /* In the images of release 1.0 these two are one number, the slot. */
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+        uint16_t next_slot;
+        uint16_t backing_kib;
+#else
+        uint16_t backing_kib;
+        uint16_t next_slot;
+#endif
     } end;
 };
 
 /* What an ordinary move needs to know. An event at timebase.start_ns or later is committed. */
 struct ring_window {
     struct timebase timebase;
-    uint64_t events_offset_bytes; /* of the open packet's events, from the ring */
+    uint32_t events_offset_bytes; /* of the open packet's events, from the ring */
+    uint32_t room_bytes;          /* for them */
     uint32_t packet_number;
     uint32_t slot;
 };
@@ -102,7 +116,7 @@ struct ring_window {
 struct ring {
     _Atomic uint64_t cursor;
     uint64_t latest_ns;
-    uint32_t room_bytes; /* for events, in each slot */
+    _Atomic uint32_t reach_bytes; /* nothing beyond it has been used; the port raises it */
     uint32_t slot_bytes;
     uint32_t slot_count;
     _Atomic uint32_t usable_slots; /* those that have memory behind them; the port raises it */
@@ -133,7 +147,8 @@ struct ring_geometry {
 struct ring_piece {
     const void *data;
     uint32_t size_bytes;
-    uint32_t padding_bytes; /* before it */
+    uint16_t padding_bytes; /* before it */
+    bool is_string;         /* see string_copy.h */
 };
 
 struct ring_event {
@@ -171,9 +186,24 @@ static inline size_t ring_slot_offset(uint32_t slot_bytes, uint32_t slot)
     return RING_HEADER_BYTES + (size_t)slot * slot_bytes;
 }
 
-static inline uint32_t ring_room_bytes(uint32_t slot_bytes)
+/* The room for events in a slot that has that much memory, and the other way round. */
+static inline uint32_t ring_room_bytes(uint32_t backing_bytes)
 {
-    return slot_bytes - RING_PACKET_HEADER_BYTES - RING_SLACK_BYTES;
+    return backing_bytes - RING_PACKET_HEADER_BYTES - RING_SLACK_BYTES;
+}
+
+static inline uint32_t ring_backing_bytes(uint32_t room_bytes)
+{
+    return room_bytes + RING_PACKET_HEADER_BYTES + RING_SLACK_BYTES;
+}
+
+static inline uint32_t ring_end_backing_bytes(const struct ring_packet_end *end,
+                                              uint32_t slot_bytes)
+{
+    uint32_t size_bytes = (uint32_t)end->backing_kib << 10;
+    return size_bytes < RING_FIRST_BACKING_BYTES ? RING_FIRST_BACKING_BYTES
+           : size_bytes < slot_bytes             ? size_bytes
+                                                 : slot_bytes;
 }
 
 /* Ordinary moves */
@@ -213,7 +243,7 @@ SPUR_HOT_INLINE bool ring_plan_step(struct ring *ring, struct ring_step *step, u
     step->time_ns = time_ns > latest_ns ? time_ns : latest_ns;
     step->header = timeless_header | spur_pack_header(0, step->time_ns, 0);
     step->place = (char *)ring + window->events_offset_bytes + cursor_bytes(cursor);
-    return !SPUR_RARELY(cursor_bytes(step->next_cursor) > ring->room_bytes);
+    return !SPUR_RARELY(cursor_bytes(step->next_cursor) > window->room_bytes);
 }
 
 /* Step 3 for a ring's only owner. */
@@ -237,7 +267,8 @@ SPUR_HOT_INLINE void ring_commit_step(struct ring *ring, const struct ring_step 
 struct ring_store {
     void *to;
     const void *from;
-    size_t size_bytes;
+    uint32_t size_bytes;
+    uint32_t is_string;
 };
 
 enum {
@@ -249,6 +280,7 @@ struct ring_move {
     uint64_t cursor;
     uint64_t next_cursor;
     bool opens_packet;
+    uint32_t next_room_bytes; /* of the packet that it opens */
     size_t store_count;
     struct ring_store stores[RING_MOST_STORES];
 
@@ -260,7 +292,7 @@ struct ring_move {
     uint64_t header[2];
 };
 
-/* Sets up zeroed memory, of which the header and RING_FEWEST_SLOTS slots must be usable. */
+/* Sets up zeroed memory, of which the header and the first slot must be usable. */
 void spur_ring_init(struct ring *ring, struct ring_geometry geometry, struct ring_owner owner,
                     uint64_t now_ns);
 
@@ -270,21 +302,28 @@ static inline uint32_t ring_most_payload_bytes(uint32_t slot_bytes)
     return ring_room_bytes(slot_bytes) - EVENT_WIDE_HEADER_BYTES;
 }
 
-/*
- * Step 1 up to the clock, for an event that the ring can hold. With a NULL event the move only
- * opens a packet. Returns false if it needs a slot and no usable one is free.
- */
-bool spur_ring_begin_move(struct ring *ring, struct ring_move *move,
-                          const struct ring_event *event);
+static inline size_t ring_event_most_bytes(const struct ring_event *event)
+{
+    return event->alignment_mask + EVENT_WIDE_HEADER_BYTES + event->payload_bytes;
+}
 
-/* Step 2, with a reading taken after spur_ring_begin_move(). */
+/* Step 1 up to the clock. The port then sees to the room, and may raise that of the window. */
+void spur_ring_begin_move(struct ring *ring, struct ring_move *move);
+
+/* Lets the move open a packet, whose room the port may raise. False if no usable slot is free. */
+bool spur_ring_choose_slot(struct ring *ring, struct ring_move *move);
+
+/* For a move that is given up, since no commit will check that its window was not torn. */
+bool spur_ring_is_current(const struct ring *ring, const struct ring_move *move);
+
+/* Step 2, with a reading taken after all that. With a NULL event the move only opens a packet. */
 void spur_ring_plan_move(struct ring *ring, struct ring_move *move, const struct ring_event *event,
                          const struct clock_reading *now);
 
 /* Step 3 for a ring's only owner. */
 void spur_ring_commit_move(struct ring *ring, const struct ring_move *move);
 
-/* After spur_ring_begin_move() has failed, with what `consumed` was before that call. */
+/* When no slot is free, with what `consumed` was before the move began. */
 void spur_ring_give_up_oldest(struct ring *ring, uint32_t consumed);
 
 /*

@@ -68,7 +68,8 @@ static uint32_t attempt_copy(struct copier copier, char *out, size_t stride_byte
     if (open != 1)
         slot = find_closed(&copier, open - 1, &slot) ? packet_at(&copier, slot)->end.next_slot
                                                      : usable;
-    struct ring_packet_end end = {ring->latest_ns, cursor, ring->lost, open, 0};
+    struct ring_packet_end end = {
+        .time_ns = ring->latest_ns, .cursor = cursor, .lost = ring->lost, .number = open};
     if (slot >= usable || !copy_packet(&copier, slot, end, out))
         return 0;
     uint32_t count = 1;

@@ -8,14 +8,31 @@ enum {
     /* Keeps an offset from being 0. */
     FIRST_OFFSET = 8,
     POPULATING_STEP_BYTES = 64 << 10,
+    SHOWN_BYTES = CLASS_TABLE_BYTES - CLASS_TABLE_HIDDEN_BYTES,
 };
+
+/* Showing the same again costs a system call, which spares each process a record of its own. */
+static bool show_to(struct class_table *table, uint32_t end_bytes)
+{
+    return end_bytes <= SHOWN_BYTES || spur_show(table->data, end_bytes);
+}
+
+uint32_t spur_class_table_reach(struct class_table *table)
+{
+    uint64_t end_bytes = (uint64_t)FIRST_OFFSET + table->used_bytes;
+    return end_bytes > SHOWN_BYTES && end_bytes <= CLASS_TABLE_BYTES && show_to(table, end_bytes)
+               ? end_bytes
+               : SHOWN_BYTES;
+}
 
 static bool populate_to(struct class_table *table, uint32_t end_bytes)
 {
     uint32_t begin_bytes = table->populated_bytes;
+    end_bytes += -end_bytes % POPULATING_STEP_BYTES;
+    if (!show_to(table, end_bytes))
+        return false;
     if (end_bytes <= begin_bytes)
         return true;
-    end_bytes += -end_bytes % POPULATING_STEP_BYTES;
     if (!spur_populate(table->data + begin_bytes, end_bytes - begin_bytes))
         return false;
     atomic_compare_exchange_strong(&table->populated_bytes, &begin_bytes, end_bytes);
@@ -35,20 +52,25 @@ uint32_t spur_class_table_allocate(struct class_table *table, size_t size_bytes)
     return FIRST_OFFSET + used_bytes;
 }
 
-/* NULL unless the entry and that much after it lie in the table. */
-static struct class_entry *entry_at(struct class_table *table, uint32_t offset, size_t size_bytes)
+static struct class_entry *entry_at(struct class_table *table, uint32_t offset)
 {
-    bool fits = offset && offset % 8 == 0 &&
-                (uint64_t)offset + sizeof(struct class_entry) + size_bytes <= CLASS_TABLE_BYTES;
-    return fits ? (struct class_entry *)(table->data + offset) : NULL;
+    return (struct class_entry *)(table->data + offset);
+}
+
+/* Whether an entry and that much after it lie within reach. */
+static bool fits(uint32_t offset, size_t size_bytes, uint32_t reach_bytes)
+{
+    return offset && offset % 8 == 0 &&
+           (uint64_t)offset + sizeof(struct class_entry) + size_bytes <= reach_bytes;
 }
 
 static uint32_t search(struct class_table *table, uint32_t offset, const char *data,
                        size_t size_bytes)
 {
-    const struct class_entry *entry;
-    for (int left = CLASS_TABLE_IDS; left && (entry = entry_at(table, offset, 0)); left--) {
-        if (entry->size_bytes == size_bytes && entry_at(table, offset, size_bytes) &&
+    uint32_t reach_bytes = spur_class_table_reach(table);
+    for (int left = CLASS_TABLE_IDS; left && fits(offset, 0, reach_bytes); left--) {
+        const struct class_entry *entry = entry_at(table, offset);
+        if (entry->size_bytes == size_bytes && fits(offset, size_bytes, reach_bytes) &&
             memcmp(entry + 1, data, size_bytes) == 0)
             return offset;
         offset = entry->next;
@@ -62,8 +84,8 @@ static uint32_t write_entry(struct class_table *table, const char *data, size_t 
         table->last_id < CLASS_TABLE_IDS - 1
             ? spur_class_table_allocate(table, sizeof(struct class_entry) + size_bytes)
             : 0;
-    struct class_entry *entry = entry_at(table, offset, size_bytes);
-    if (entry) {
+    if (offset) {
+        struct class_entry *entry = entry_at(table, offset);
         entry->size_bytes = size_bytes;
         entry->id = ++table->last_id;
         memcpy(entry + 1, data, size_bytes);
@@ -73,7 +95,7 @@ static uint32_t write_entry(struct class_table *table, const char *data, size_t 
 
 static uint32_t publish(struct class_table *table, uint32_t offset)
 {
-    uint32_t id = entry_at(table, offset, 0)->id;
+    uint32_t id = entry_at(table, offset)->id;
     if (id >= CLASS_TABLE_IDS)
         return NO_CLASS;
     /* Pairs with the load in spur_class_table_find(). */
@@ -94,7 +116,7 @@ uint32_t spur_class_table_add(struct class_table *table, const char *data, size_
             return publish(table, known);
         if (!own && !(own = write_entry(table, data, size_bytes)))
             return NO_CLASS;
-        entry_at(table, own, 0)->next = first;
+        entry_at(table, own)->next = first;
         if (atomic_compare_exchange_strong(bucket, &first, own))
             return publish(table, own);
     }
@@ -106,12 +128,14 @@ struct class_entry *spur_class_table_find(struct class_table *table, uint32_t id
     uint32_t offset = id != NO_CLASS && id < CLASS_TABLE_IDS ? table->offsets[id] : 0;
     if (!offset)
         return NULL;
-    struct class_entry *entry = entry_at(table, offset, 0);
-    *size_bytes = entry ? *(volatile uint32_t *)&entry->size_bytes : 0;
-    if (entry_at(table, offset, *size_bytes))
-        return entry;
+    uint32_t reach_bytes = spur_class_table_reach(table);
+    if (fits(offset, 0, reach_bytes)) {
+        *size_bytes = *(volatile uint32_t *)&entry_at(table, offset)->size_bytes;
+        if (fits(offset, *size_bytes, reach_bytes))
+            return entry_at(table, offset);
+    }
     *size_bytes = 0;
-    return entry_at(table, FIRST_OFFSET, 0);
+    return entry_at(table, FIRST_OFFSET);
 }
 
 char *spur_class_table_read(struct class_table *table, uint32_t id, struct class_description *class)

@@ -14,6 +14,7 @@
 #define SPUR_TRACER_LINUX_CLASS_TABLE_H
 
 #include "tracer/core/classes.h"
+#include "tracer/linux/memory.h"
 #include "tracer/linux/system.h"
 
 enum {
@@ -21,6 +22,8 @@ enum {
     CLASS_TABLE_IDS = 1 << 16,
     CLASS_TABLE_BUCKETS = 2048,
     CLASS_TABLE_BYTES = 8 << 20,
+    /* A mapping may hide this much at the end of `data`. It is shown as it comes into use. */
+    CLASS_TABLE_HIDDEN_BYTES = CLASS_TABLE_BYTES - (128 << 10),
 };
 
 /* It is followed by what spur_class_encode() wrote. */
@@ -44,10 +47,16 @@ struct class_table {
 /* Returns the offset in `data` of new space, aligned to 8 bytes, or 0. May change errno. */
 uint32_t spur_class_table_allocate(struct class_table *table, size_t size_bytes);
 
+/* Returns how much of `data` may be read: all that is in use. May change errno. */
+uint32_t spur_class_table_reach(struct class_table *table);
+
 /* Returns NO_CLASS if there is no room. May change errno. */
 uint32_t spur_class_table_add(struct class_table *table, const char *data, size_t size_bytes);
 
-/* Returns NULL if that ID has no class yet. *size_bytes has been checked, and may be 0. */
+/*
+ * Returns NULL if that ID has no class yet. *size_bytes has been checked, and may be 0. May change
+ * errno.
+ */
 struct class_entry *spur_class_table_find(struct class_table *table, uint32_t id,
                                           size_t *size_bytes);
 

@@ -83,7 +83,11 @@ static uint64_t read_value(struct context_values *values, const struct attachmen
         return strlen(values->thread_name);
     case CONTEXT_CPU:
     case CONTEXT_NUMA_NODE:
+#ifdef __GLIBC__
         getcpu(&cpu, &node);
+#else
+        syscall(SYS_getcpu, &cpu, &node, NULL);
+#endif
         values->numbers[CONTEXT_CPU] = cpu;
         values->numbers[CONTEXT_NUMA_NODE] = node;
         values->known |= 1 << CONTEXT_CPU | 1 << CONTEXT_NUMA_NODE;

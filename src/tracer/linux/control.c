@@ -65,7 +65,7 @@ int spur_session_each(void (*visit)(struct spur_session *session, void *context)
         char path[SESSION_PATH_BYTES];
         bool may_be_ours =
             snprintf(path, sizeof path, SESSION_FOLDER "/%s", entry->d_name) < (int)sizeof path &&
-            strncmp(path, SESSION_PATH_PREFIX, strlen(SESSION_PATH_PREFIX)) == 0;
+            session_is_path(path);
         struct spur_session *handle = may_be_ours ? open_path(path) : NULL;
         if (handle)
             visit(handle, context);
@@ -158,7 +158,7 @@ static bool survey_ring(const struct spur_session *handle, uint32_t index, uint3
         buffer->written = newest->start.events_before + cursor_events(newest->end.cursor);
     if (count && group->mode == MODE_FLIGHT)
         buffer->overwritten = newest[count - 1].start.events_before;
-    munmap(ring, spur_session_ring_bytes(&handle->session.settings, group_index));
+    munmap(ring, session_ring_bytes(&handle->session, group_index));
     return true;
 }
 

@@ -241,7 +241,7 @@ static void add_aligned(struct ring_event *event, const struct delivery *deliver
     if (context_count)
         spur_payload_add_aligned(event, contexts, SPUR_ROLE_EVENT, fields, context_count);
     for (size_t i = 0; i < declaration->field_count; i++)
-        fields[i] = delivery->site->text_arguments >> i & 1
+        fields[i] = declaration->role == SPUR_ROLE_LOG && delivery->site->text_arguments >> i & 1
                         ? (struct spur_site_field){.shape = SPUR_SHAPE_STRING}
                         : declaration->fields[i];
     spur_payload_add_aligned(event, delivery->payload, declaration->role, fields,
@@ -351,7 +351,7 @@ uint32_t spur_dispatch(struct spur_site *site, const struct payload *payload, ui
 
 void spur_dispatch_words(struct spur_site *site, const uint64_t *words, size_t size_bytes)
 {
-    struct payload payload = {words, size_bytes, NULL, 0};
+    struct payload payload = {.words = words, .words_bytes = size_bytes};
     if (!is_rejected(site, &payload))
         deliver(site, &payload, ALL_SESSIONS);
 }

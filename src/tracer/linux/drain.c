@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "tracer/linux/room.h"
+
 enum {
     SAMPLE_ATTEMPTS = 1000
 };
@@ -87,15 +89,18 @@ static bool take_packet(struct recorder *recorder, uint32_t index,
         (uint64_t)count << CURSOR_EVENTS_SHIFT | (cursor_bytes(cursor) - first_byte);
     bool written = spur_transcript_add_packet(&recorder->transcript, index, &packet, events);
     *(written ? &source->ring->delivered : &source->ring->undelivered) += count;
-    if (!open_end)
-        source->slot = packet.end.next_slot;
+    if (open_end)
+        return true;
+    spur_room_free_slot(&recorder->session, recorder->session_fd, index, source->group,
+                        source->ring, source->slot);
+    source->slot = packet.end.next_slot;
     return true;
 }
 
 static void release_packet(struct recorder_ring *source)
 {
     source->taken_cursor = 0;
-    /* Pairs with find_free_slot(), and with await_room(). */
+    /* Pairs with spur_ring_choose_slot(), and with sleep_on(). */
     atomic_store(&source->ring->consumed, ++source->packet_number);
     if (atomic_load(&source->ring->sleepers))
         spur_futex_wake_one(&source->ring->consumed);
@@ -143,9 +148,10 @@ static enum outcome drain_ring(struct recorder *recorder, uint32_t index, enum d
         if (!take_packet(recorder, index, NULL))
             return OUTCOME_DAMAGE;
         release_packet(source);
+        recorder->session.header->packets_taken++;
     }
     if (depth == DRAIN_LAST) {
-        uint64_t now_ns = spur_clock_ns(CLOCK_MONOTONIC);
+        uint64_t now_ns = spur_clock_now_ns();
         end.time_ns = now_ns > end.time_ns ? now_ns : end.time_ns;
         end.lost = source->ring->lost;
     } else if (depth == DRAIN_CLOSED ||

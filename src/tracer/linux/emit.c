@@ -75,20 +75,23 @@ SPUR_HOT_INLINE uint32_t emit_payload(struct spur_site *site, struct payload pay
 void spur_tracer_emit_inserts(struct spur_site *site, const uint64_t *words, size_t size_bytes,
                               const struct spur_insert *inserts, size_t insert_count)
 {
-    emit_payload(site, (struct payload){words, size_bytes, inserts, insert_count}, ALL_SESSIONS);
+    emit_payload(site,
+                 (struct payload){words, size_bytes, inserts, insert_count, site->text_arguments},
+                 ALL_SESSIONS);
 }
 
 uint32_t spur_tracer_begin_span(struct spur_site *site, const uint64_t *words, size_t size_bytes,
                                 const struct spur_insert *inserts, size_t insert_count)
 {
-    return emit_payload(site, (struct payload){words, size_bytes, inserts, insert_count},
-                        ALL_SESSIONS);
+    return emit_payload(
+        site, (struct payload){words, size_bytes, inserts, insert_count, site->text_arguments},
+        ALL_SESSIONS);
 }
 
 void spur_tracer_end_span(struct spur_site *site, uint64_t substream_id, uint32_t sessions)
 {
     uint64_t words[SPUR_FEWEST_WORDS] = {substream_id};
-    emit_payload(site, (struct payload){words, SUBSTREAM_BYTES, NULL, 0}, sessions);
+    emit_payload(site, (struct payload){words, SUBSTREAM_BYTES, NULL, 0, 0}, sessions);
 }
 
 /* Logs */
@@ -113,7 +116,7 @@ void spur_tracer_log(struct spur_site *site, const uint64_t *words, size_t size_
     const struct spur_site_class *declaration = site->declaration;
     uint64_t kept[SPUR_MOST_FIELDS + 1] = {0};
     struct spur_insert inserts[SPUR_MOST_FIELDS];
-    struct payload payload = {kept, 0, inserts, 0};
+    struct payload payload = {kept, 0, inserts, 0, UINT32_MAX};
     const char *value = (const char *)words;
     for (size_t i = 0; value < (const char *)words + size_bytes; i++) {
         size_t value_bytes = scalar_bytes(declaration->fields[i].scalar);
@@ -132,7 +135,7 @@ void spur_tracer_log(struct spur_site *site, const uint64_t *words, size_t size_
         }
         value += value_bytes;
     }
-    spur_tracer_emit_inserts(site, kept, payload.words_bytes, inserts, payload.insert_count);
+    emit_payload(site, payload, ALL_SESSIONS);
 }
 
 void spur_tracer_snapshot(void)

@@ -22,7 +22,7 @@ bool spur_feeder_catch_up(struct recorder *recorder, int64_t calm_ns)
 {
     if (!recorder->feeder)
         return false;
-    struct feeding feeding = {.until_ns = spur_clock_ns(CLOCK_MONOTONIC), .calm_ns = calm_ns};
+    struct feeding feeding = {.until_ns = spur_clock_now_ns(), .calm_ns = calm_ns};
     feed_and_drain(recorder, &feeding);
     return feeding.was_triggered;
 }
@@ -45,6 +45,6 @@ int64_t spur_feeder_next_ns(const struct recorder *recorder, int64_t due_ns)
 {
     if (!recorder->feeder)
         return due_ns;
-    int64_t next_ns = spur_clock_ns(CLOCK_MONOTONIC) + recorder->feeder->pause_ns;
+    int64_t next_ns = spur_clock_now_ns() + recorder->feeder->pause_ns;
     return due_ns && due_ns < next_ns ? due_ns : next_ns;
 }

@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "tracer/linux/memory.h"
+
 static int guarded_fd = -1;
 static off_t whole_bytes;
 static size_t page_bytes;

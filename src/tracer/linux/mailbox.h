@@ -21,6 +21,7 @@
 enum {
     MOST_SESSIONS = 16, /* of one process */
     MAILBOX_POSTS = 2 * MOST_SESSIONS,
+    MAILBOX_LOCK_PROGRAM = 0, /* the byte that is locked until the program exits or calls exec */
     TICKET_FREE = 0,
     TICKET_CLAIMED = 1,
     POST_UNREAD = -1,

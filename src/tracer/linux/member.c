@@ -1,7 +1,6 @@
 #include "tracer/linux/member.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -10,45 +9,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "tracer/linux/forks.h"
 #include "tracer/linux/processor.h"
 
 enum {
-    PLANS_BYTES = CLASS_TABLE_IDS * sizeof(uint64_t),
-    DUMP_SHARED_FILES = 8, /* in coredump_filter */
+    PLANS_BYTES = CLASS_TABLE_IDS * sizeof(uint64_t)
 };
 
 struct process spur_process = {.stamp = 1};
-_Thread_local __attribute__((tls_model("initial-exec"))) struct thread spur_thread;
-
-/* Under the lock. */
-static bool changed_core_filter;
-
-/* Returns false if the file is empty or cannot be read. */
-static bool read_line(const char *path, char *line, size_t size_bytes)
-{
-    int fd = spur_open(AT_FDCWD, path, O_RDONLY, 0);
-    long count = fd < 0 ? -1 : syscall(SYS_read, fd, line, size_bytes - 1);
-    spur_close(fd);
-    line[count > 0 ? count : 0] = '\0';
-    return count > 0;
-}
-
-/* Returns whether that changed the filter. Core files leave shared files out unless it says so. */
-static bool put_buffers_in_cores(bool wanted)
-{
-    static const char path[] = "/proc/self/coredump_filter";
-    static const char digits[] = "0123456789abcdef";
-    char text[32] = "0x";
-    char *last = read_line(path, text + 2, sizeof text - 2) ? strchr(text, '\n') : NULL;
-    const char *digit = last ? strchr(digits, *--last) : NULL;
-    if (!digit || !((digit - digits) & DUMP_SHARED_FILES) == !wanted)
-        return false;
-    *last = digits[(digit - digits) ^ DUMP_SHARED_FILES];
-    int fd = spur_open(AT_FDCWD, path, O_WRONLY, 0);
-    bool changed = fd >= 0 && syscall(SYS_write, fd, text, strlen(text)) > 0;
-    spur_close(fd);
-    return changed;
-}
+THREAD_LOCAL struct thread spur_thread;
 
 static void *map_wiped_on_fork(size_t size_bytes)
 {
@@ -59,6 +28,14 @@ static void *map_wiped_on_fork(size_t size_bytes)
     return memory;
 }
 
+static uint32_t learn_pid_namespace(void)
+{
+    struct stat status;
+    if (!spur_process.tables->pid_namespace && stat("/proc/self/ns/pid", &status) == 0)
+        spur_process.tables->pid_namespace = status.st_ino;
+    return spur_process.tables->pid_namespace;
+}
+
 /* Joining and leaving */
 
 struct attachment *spur_member_attach(struct session *session, struct post *post, uint32_t ticket)
@@ -66,7 +43,9 @@ struct attachment *spur_member_attach(struct session *session, struct post *post
     uint32_t slot = __builtin_ctz(~spur_process.active);
     size_t size_bytes = sizeof(struct attachment) + PLANS_BYTES + CLASS_TABLE_BYTES;
     errno = EUSERS;
-    char *memory = slot < MOST_SESSIONS ? spur_map_private(size_bytes) : NULL;
+    char *memory = slot < MOST_SESSIONS
+                       ? spur_map_partly(-1, 0, size_bytes, size_bytes - CLASS_TABLE_BYTES)
+                       : NULL;
     struct attachment_tables *tables = memory ? map_wiped_on_fork(sizeof *tables) : NULL;
     if (!tables) {
         if (memory)
@@ -84,8 +63,8 @@ struct attachment *spur_member_attach(struct session *session, struct post *post
     attachment->conditions = (char *)(attachment + 1);
     for (uint32_t group = 0; group < MOST_GROUPS; group++)
         spur_process.lanes[lane_index(slot, group)] = &tables->lanes[group];
-    if (!session->settings.stays_out_of_cores)
-        changed_core_filter |= put_buffers_in_cores(true);
+    /* Now, since the process may change its root before its first event. */
+    learn_pid_namespace();
     spur_process.attachments[slot] = attachment;
     spur_process.active |= 1u << slot;
     spur_process.stamp++;
@@ -97,7 +76,7 @@ void spur_member_retire_ring(const struct attachment *attachment, uint32_t group
 {
     struct ring *ring = *place ? atomic_exchange(place, NULL) : NULL;
     if (ring)
-        spur_replace_mapping(ring, spur_session_ring_bytes(&attachment->session.settings, group));
+        spur_claim_retire(&attachment->session, group, ring);
 }
 
 static void detach(uint32_t slot)
@@ -114,11 +93,9 @@ static void detach(uint32_t slot)
         for (size_t seat = 0; seat < MOST_SEATS; seat++)
             spur_member_retire_ring(attachment, group, &lane->by_seat[seat]);
     }
-    spur_replace_mapping(attachment->session.header, sizeof *attachment->session.header);
+    spur_session_retire(&attachment->session);
     spur_replace_mapping(attachment->tables, sizeof *attachment->tables);
     spur_replace_mapping((void *)attachment->plans, PLANS_BYTES);
-    if (!spur_process.active && changed_core_filter)
-        changed_core_filter = !put_buffers_in_cores(false);
     if (attachment->post)
         mailbox_withdraw(spur_process.mailbox, attachment->post, attachment->ticket);
     spur_session_leave(&attachment->session);
@@ -129,10 +106,9 @@ static int accept_post(struct post *post, uint32_t ticket)
 {
     char path[SESSION_PATH_BYTES] = "";
     memcpy(path, post->path, sizeof path - 1);
-    size_t prefix_bytes = strlen(SESSION_PATH_PREFIX);
     struct stat status;
     struct session session;
-    if (strncmp(path, SESSION_PATH_PREFIX, prefix_bytes) != 0 || strchr(path + prefix_bytes, '/'))
+    if (!session_is_path(path))
         return EINVAL;
     if (lstat(path, &status) != 0)
         return errno;
@@ -208,32 +184,55 @@ void spur_member_learn_identity(void)
     spur_process.tables->process_id = spur_thread.process_id = getpid();
 }
 
+union ring_holder spur_member_holder(void)
+{
+    return (union ring_holder){.pid_namespace = learn_pid_namespace(),
+                               .process_id = spur_thread.process_id,
+                               .program = spur_process.program};
+}
+
 /* A parent that emits nothing itself must still join, for its children to be followed. */
 static void before_fork(void)
 {
     member_refresh();
     spur_process.tables->process_id = getpid();
+    spur_process.pid_namespace = spur_process.tables->pid_namespace;
 }
 
-static void in_child(void)
+/* Old kernels refuse MADV_WIPEONFORK, and emulators may accept it and do nothing. */
+static void wipe_tables(void)
 {
-    spur_thread.id = spur_thread.process_id = 0;
-    memset(spur_thread.seats, 0, sizeof spur_thread.seats);
-    if (!spur_process.tables->process_id)
-        return;
-    /* Old kernels refuse MADV_WIPEONFORK, and emulators may accept it and do nothing. */
     memset(spur_process.tables, 0, sizeof *spur_process.tables);
     for (uint32_t left = spur_process.active; left; left &= left - 1)
         spur_replace_mapping(spur_process.attachments[__builtin_ctz(left)]->tables,
                              sizeof(struct attachment_tables));
 }
 
+static void in_child(void)
+{
+    spur_thread.id = spur_thread.process_id = 0;
+    memset(spur_thread.seats, 0, sizeof spur_thread.seats);
+    if (spur_process.tables->process_id)
+        wipe_tables();
+    /* For a child that has no /proc to ask. A parent in another namespace has no number. */
+    if (spur_process.pid_namespace && getppid())
+        spur_process.tables->pid_namespace = spur_process.pid_namespace;
+    int saved_errno = errno;
+    for (uint32_t left = spur_process.active; left; left &= left - 1) {
+        struct session_header *header =
+            spur_process.attachments[__builtin_ctz(left)]->session.header;
+        if (header->founder_id)
+            spur_forks_add_self(header);
+    }
+    errno = saved_errno;
+}
+
 static bool ticks_are_fit(void)
 {
 #ifdef PROCESSOR_CLOCK_SOURCE
     char sources[256] = " ";
-    return read_line("/sys/devices/system/clocksource/clocksource0/available_clocksource",
-                     sources + 1, sizeof sources - 1) &&
+    return spur_read_text("/sys/devices/system/clocksource/clocksource0/available_clocksource",
+                          sources + 1, sizeof sources - 1) &&
            strstr(sources, " " PROCESSOR_CLOCK_SOURCE " ");
 #else
     return true;
@@ -248,6 +247,7 @@ bool spur_member_start(struct mailbox *mailbox)
     spur_process.mailbox = mailbox;
     spur_process.rseq_offset = processor_rseq_offset();
     spur_process.ticks_are_fit = ticks_are_fit();
+    spur_process.program = spur_clock_ns(CLOCK_MONOTONIC) >> 10;
     errno = pthread_atfork(before_fork, NULL, in_child);
     return errno == 0;
 }

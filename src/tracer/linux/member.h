@@ -22,6 +22,7 @@
 #ifndef SPUR_TRACER_LINUX_MEMBER_H
 #define SPUR_TRACER_LINUX_MEMBER_H
 
+#include "tracer/linux/claim.h"
 #include "tracer/linux/mailbox.h"
 
 enum {
@@ -37,6 +38,7 @@ struct lane {
     struct ring *_Atomic by_cpu[MOST_CPUS];
     struct ring *_Atomic by_seat[MOST_SEATS];
     _Atomic int64_t no_claims_before_ns;
+    _Atomic int64_t debt_until_ns; /* see waiting.h */
 };
 
 /* These are zeroed in a child of fork(), which claims its own rings. */
@@ -62,7 +64,9 @@ struct attachment {
 struct process_tables {
     _Atomic int32_t process_id;
     _Atomic uint32_t lock;
+    _Atomic uint32_t pid_namespace; /* 0 until it is known */
     _Atomic uint32_t seats_taken;
+    _Atomic uint32_t next_seat;          /* where the last search for a free one ended */
     _Atomic int32_t sitters[MOST_SEATS]; /* a thread's ID, or 0 */
 };
 
@@ -72,15 +76,25 @@ extern struct process {
     _Atomic uint32_t active; /* a bit for each slot */
     _Atomic uint32_t seen_generation;
     bool ticks_are_fit;
+    uint16_t program;       /* see union ring_holder */
+    uint32_t pid_namespace; /* a copy for the next child */
     struct mailbox *mailbox;
     struct process_tables *tables;
     struct attachment *_Atomic attachments[MOST_SESSIONS];
     struct lane *_Atomic lanes[MOST_LANES];
 } spur_process __attribute__((visibility("hidden")));
 
-/* Initial-exec, because the other models may allocate on first use. */
-extern _Thread_local
-    __attribute__((tls_model("initial-exec"), visibility("hidden"))) struct thread {
+/*
+ * In glibc the other models may allocate on first use. musl allocates when it loads a module, and
+ * refuses this one in a plug-in.
+ */
+#ifdef __GLIBC__
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#else
+#define THREAD_LOCAL _Thread_local
+#endif
+
+extern THREAD_LOCAL __attribute__((visibility("hidden"))) struct thread {
     uint32_t id; /* 0 until its first event */
     _Atomic uint32_t depth;
     uint64_t earliest_ns; /* for its next event, so that its times rise from ring to ring */
@@ -130,6 +144,9 @@ SPUR_HOT_INLINE void member_identify(void)
     if (SPUR_RARELY(!spur_thread.id || spur_thread.process_id != spur_process.tables->process_id))
         spur_member_learn_identity();
 }
+
+/* This process, as the holder of a ring. May change errno. */
+union ring_holder spur_member_holder(void);
 
 /* Takes a ring out of its table, for good. May change errno. */
 void spur_member_retire_ring(const struct attachment *attachment, uint32_t group,

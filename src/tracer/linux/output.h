@@ -5,7 +5,7 @@
  *     stream_N             the packets of ring N
  *     index/stream_N.idx   where each lies, in LTTng's index format 1.1
  *     snapshot-N/          a trace of its own, for each snapshot
- *     .buffers             a link to the session's file, for as long as that exists
+ *     .buffers             see buffers_note.h
  *     .live                see live.h; only in the trace that is being recorded
  *
  * With a limit on disk use, stream_N has only the first packet, which is empty. The rest go into
@@ -29,7 +29,6 @@
 #define OUTPUT_INDEX_MAGIC 0xC1F1DCC1
 #define OUTPUT_INDEX_SUFFIX ".idx"
 #define OUTPUT_SNAPSHOT_PREFIX "snapshot-"
-#define OUTPUT_BUFFERS_LINK ".buffers"
 
 enum {
     /* A file takes at most one part in so many of the limit. */

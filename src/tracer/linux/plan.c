@@ -52,11 +52,13 @@ static uint32_t await_conditions(struct attachment *attachment, const struct cla
 /* Returns the plan's conditions_end, or 0 on failure. */
 static uint32_t copy_conditions(struct attachment *attachment, uint32_t offset, union plan before)
 {
-    const char *shared = attachment->session.header->classes.data + offset % CLASS_TABLE_BYTES;
+    struct class_table *table = &attachment->session.header->classes;
+    const char *shared = table->data + offset % CLASS_TABLE_BYTES;
+    uint32_t reach_bytes = spur_class_table_reach(table);
     uint64_t size_bytes = 0;
-    if (offset <= CLASS_TABLE_BYTES - sizeof(struct conditions))
+    if (offset <= reach_bytes - sizeof(struct conditions))
         memcpy(&size_bytes, shared, sizeof size_bytes);
-    if (!size_bytes || size_bytes % 8 || size_bytes > CLASS_TABLE_BYTES - offset)
+    if (!size_bytes || size_bytes % 8 || size_bytes > reach_bytes - offset)
         return 0;
     const struct conditions *old = plan_conditions(attachment, before);
     if (old && old->size_bytes == size_bytes && memcmp(old, shared, size_bytes) == 0)
@@ -67,6 +69,8 @@ static uint32_t copy_conditions(struct attachment *attachment, uint32_t offset, 
             return 0;
     } while (!atomic_compare_exchange_weak(&attachment->conditions_bytes, &used_bytes,
                                            used_bytes + size_bytes));
+    if (!spur_show(attachment->conditions, used_bytes + size_bytes))
+        return 0;
     memcpy(attachment->conditions + used_bytes, shared, size_bytes);
     /* Pairs with detach(), after which part of the copy may be zeroes. */
     atomic_thread_fence(memory_order_seq_cst);

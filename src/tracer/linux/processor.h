@@ -7,9 +7,10 @@
 #define SPUR_TRACER_LINUX_PROCESSOR_H
 
 #include "tracer/core/ring.h"
-#include "tracer/linux/system.h"
+#include "tracer/core/string_copy.h"
+#include "tracer/linux/clock.h"
 
-#if defined(__x86_64__) && defined(__LP64__) && __has_include(<sys/rseq.h>)
+#if defined(__x86_64__) && defined(__LP64__) && defined(__GLIBC__) && __has_include(<sys/rseq.h>)
 
 #include <sys/rseq.h>
 
@@ -74,7 +75,7 @@ SPUR_HOT_INLINE uint32_t processor_cpu(ptrdiff_t rseq_offset)
 
 _Static_assert(offsetof(struct ring, cursor) == 0 && offsetof(struct ring, latest_ns) == 8 &&
                    EVENT_HEADER_BYTES == 8 && SPUR_FEWEST_WORDS == 2 &&
-                   sizeof(struct ring_store) == 24,
+                   sizeof(struct ring_store) == 24 && offsetof(struct ring_store, is_string) == 20,
                "the sequences below know these");
 
 /* Both return false, having committed nothing, if the move has to start again. */
@@ -107,15 +108,42 @@ restart:
     return false;
 }
 
-/* Short stores go a word at a time, because "rep movsb" is slow to start. */
+/*
+ * Short stores go a word at a time, because "rep movsb" is slow to start. Strings are copied as in
+ * string_copy.h, from their end: by blocks at 9, or by bytes at 8.
+ */
 static inline bool processor_commit_move(ptrdiff_t rseq_offset, uint32_t cpu, struct ring *ring,
                                          const struct ring_move *move)
 {
+    const string_block fillers = (string_block){0} + SPUR_STRING_FILLER_;
     __asm__ goto(SEQUENCE_BEGIN "movq %[first], %%rdx\n"
                                 "5: movq (%%rdx), %%rdi\n"
                                 "movq 8(%%rdx), %%rsi\n"
-                                "movq 16(%%rdx), %%rcx\n"
-                                "leaq -8(%%rcx), %%rax\n"
+                                "movl 16(%%rdx), %%ecx\n"
+                                "cmpl $0, 20(%%rdx)\n"
+                                "je 11f\n"
+                                "cmpq $16, %%rcx\n"
+                                "jae 9f\n"
+                                "8: movzbl -1(%%rsi, %%rcx), %%eax\n"
+                                "testl %%eax, %%eax\n"
+                                "cmovel %[fillers], %%eax\n"
+                                "movb %%al, -1(%%rdi, %%rcx)\n"
+                                "decq %%rcx\n"
+                                "jnz 8b\n"
+                                "jmp 7f\n"
+                                "9: movdqu -16(%%rsi, %%rcx), %%xmm0\n"
+                                "pxor %%xmm1, %%xmm1\n"
+                                "pcmpeqb %%xmm0, %%xmm1\n"
+                                "pand %[fillers], %%xmm1\n"
+                                "por %%xmm1, %%xmm0\n"
+                                "movdqu %%xmm0, -16(%%rdi, %%rcx)\n"
+                                "subq $16, %%rcx\n"
+                                "jz 7f\n"
+                                "cmpq $16, %%rcx\n"
+                                "jae 9b\n"
+                                "movl $16, %%ecx\n"
+                                "jmp 9b\n"
+                                "11: leaq -8(%%rcx), %%rax\n"
                                 "cmpq $120, %%rax\n"
                                 "jbe 6f\n"
                                 "rep movsb\n"
@@ -132,8 +160,8 @@ static inline bool processor_commit_move(ptrdiff_t rseq_offset, uint32_t cpu, st
                                 "jb 5b\n" SEQUENCE_COMMIT
                  :
                  : SEQUENCE_OPERANDS(move), [first] "r"(move->stores),
-                   [end] "r"(move->stores + move->store_count)
-                 : "rax", "rcx", "rdx", "rsi", "rdi", "cc", "memory"
+                   [end] "r"(move->stores + move->store_count), [fillers] "m"(fillers)
+                 : "rax", "rcx", "rdx", "rsi", "rdi", "xmm0", "xmm1", "cc", "memory"
                  : restart);
     return true;
 restart:
@@ -144,12 +172,12 @@ restart:
 
 static inline uint64_t processor_ticks(void)
 {
-    return spur_clock_ns(CLOCK_MONOTONIC);
+    return spur_clock_ns(CLOCK_BOOTTIME);
 }
 
 #define processor_rseq_offset() 0
 #define processor_cpu(rseq_offset) UINT32_MAX
-#define processor_commit_step(...) false
+#define processor_commit_step(rseq_offset, cpu, ...) ((void)(cpu), false)
 #define processor_commit_move(...) false
 
 #endif

@@ -10,12 +10,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "tracer/linux/buffers_note.h"
 #include "tracer/linux/conditions.h"
 #include "tracer/linux/drain.h"
 #include "tracer/linux/feeder.h"
 #include "tracer/linux/guard.h"
+#include "tracer/linux/leftovers.h"
 #include "tracer/linux/live.h"
+#include "tracer/linux/room.h"
 #include "tracer/linux/rounds.h"
+
+enum {
+    JOIN_CHECK_US = 5 * 1000
+};
 
 /* Snapshots */
 
@@ -45,7 +52,7 @@ static struct flight_copy *copy_flight_rings(struct recorder *recorder)
             all->size_bytes += 2 * sizeof(struct packet_header) +
                                cursor_bytes(ring_copy_packet(copy, age)->end.cursor);
     }
-    all->time_ns = spur_clock_ns(CLOCK_MONOTONIC);
+    all->time_ns = spur_clock_now_ns();
     return all;
 }
 
@@ -70,7 +77,7 @@ static bool transcribe_snapshot(struct recorder *recorder, struct flight_copy *a
     bool begun = is_open && spur_transcript_begin(snapshot, recorder->session.header, &settings);
     write_and_free(all, begun ? snapshot : NULL);
     if (begun)
-        spur_transcript_finish(snapshot, spur_clock_ns(CLOCK_MONOTONIC));
+        spur_transcript_finish(snapshot, spur_clock_now_ns());
     else
         spur_transcript_remove(snapshot);
     spur_transcript_close(snapshot);
@@ -196,8 +203,12 @@ bool spur_recorder_knows(const struct recorder *recorder, const char *pattern, s
 
 static bool open_session(struct recorder *recorder)
 {
+    char leftovers[SESSION_LINE_BYTES];
+    if (spur_leftovers_describe(leftovers))
+        recorder->options.say("%s", leftovers);
     recorder->rings = calloc(SESSION_MOST_RINGS, sizeof *recorder->rings);
-    if (recorder->rings && spur_identity_make(&recorder->options.settings.identity))
+    struct clock_origin origin = spur_clock_start();
+    if (recorder->rings && spur_identity_make(&recorder->options.settings.identity, origin))
         recorder->session_fd = spur_session_create(&recorder->session, &recorder->options.settings);
     if (recorder->session_fd < 0) {
         spur_transcript_note_fault(&recorder->transcript, "cannot create buffers in /dev/shm: %s",
@@ -209,6 +220,7 @@ static bool open_session(struct recorder *recorder)
         snprintf(header->directory, sizeof header->directory, "%s", recorder->link.url);
     else if (!realpath(recorder->options.directory, header->directory))
         header->directory[0] = '\0';
+    header->clock_origin = origin;
     header->has_conditions = recorder->options.has_conditions;
     spur_session_announce(&recorder->session, &recorder->options.rules);
     return true;
@@ -226,10 +238,8 @@ static bool streams_events(const struct settings *settings)
 static bool announce_recording(struct recorder *recorder)
 {
     struct output *output = &recorder->transcript.output;
-    /* A file system without links can still hold a trace. */
     if ((output->live_fd = spur_live_begin(output->directory_fd)) >= 0 &&
-        (symlinkat(recorder->session.path, output->directory_fd, OUTPUT_BUFFERS_LINK) == 0 ||
-         errno == EPERM || errno == EOPNOTSUPP)) {
+        spur_buffers_note_write(output->directory_fd, recorder->session.path)) {
         /* Flight buffers are written a stream at a time, and followers must wait for them all. */
         if (!streams_events(&recorder->options.settings))
             spur_live_mark(output->live_fd, 0);
@@ -286,7 +296,7 @@ bool spur_recorder_open(struct recorder *recorder, const struct recorder_options
 
 void spur_recorder_guard(const struct recorder *recorder)
 {
-    spur_guard_begin(recorder->session_fd, spur_session_file_bytes(&recorder->session.settings));
+    spur_guard_begin(recorder->session_fd, session_file_bytes(&recorder->session));
 }
 
 void spur_recorder_set_command_id(struct recorder *recorder, int32_t id)
@@ -301,7 +311,7 @@ static void remove_session(const struct recorder *recorder)
     if (recorder->session_fd >= 0)
         unlink(recorder->session.path);
     if (!recorder->link.url)
-        unlinkat(recorder->transcript.output.directory_fd, OUTPUT_BUFFERS_LINK, 0);
+        unlinkat(recorder->transcript.output.directory_fd, BUFFERS_NOTE, 0);
 }
 
 static void take_wanted_snapshot(struct recorder *recorder)
@@ -314,7 +324,7 @@ static void take_wanted_snapshot(struct recorder *recorder)
     if (spur_feeder_catch_up(recorder, is_wanted ? INT64_MAX : recorder->snapshot_ns) ||
         is_wanted) {
         spur_recorder_take_snapshot(recorder, text);
-        recorder->snapshot_ns = spur_clock_ns(CLOCK_MONOTONIC);
+        recorder->snapshot_ns = spur_clock_now_ns();
     }
 }
 
@@ -330,6 +340,7 @@ static int64_t do_work(struct recorder *recorder)
         recorder->options.is_live || recorder->link.url || recorder->session.header->is_followed;
     spur_transcript_add_classes(&recorder->transcript);
     spur_drain_rings(recorder, DRAIN_CLOSED);
+    spur_room_set_budget(&recorder->session, recorder->session_fd);
     return recorder->is_live ? spur_rounds_keep(recorder) : 0;
 }
 
@@ -373,13 +384,15 @@ static void complete_trace(struct recorder *recorder)
     if (has_members)
         spur_session_await_heeding();
     check_file(recorder);
+    if (recorder->options.before_finish)
+        recorder->options.before_finish();
     if (recorder->link.url)
         spur_link_retry_now(&recorder->link);
     if (spur_feeder_finish(recorder))
         spur_recorder_take_snapshot(recorder, (char[REQUEST_TEXT_BYTES]){0});
     spur_drain_rings(recorder, DRAIN_LAST);
     write_and_free(copy_flight_rings(recorder), &recorder->transcript);
-    spur_transcript_finish(&recorder->transcript, spur_clock_ns(CLOCK_MONOTONIC));
+    spur_transcript_finish(&recorder->transcript, spur_clock_now_ns());
     if (recorder->link.url)
         close_link(recorder);
     remove_session(recorder);
@@ -387,7 +400,7 @@ static void complete_trace(struct recorder *recorder)
     /* An idle process keeps the file until its next event. */
     for (uint32_t index = 0; has_members && index < session->settings.most_rings; index++)
         if (recorder->rings[index].ring)
-            spur_session_empty_ring(session, recorder->session_fd, index);
+            spur_room_free_ring(session, recorder->session_fd, index, recorder->rings[index].group);
 }
 
 void spur_recorder_run(struct recorder *recorder)
@@ -402,7 +415,7 @@ void spur_recorder_run(struct recorder *recorder)
         int64_t due_ns = spur_feeder_next_ns(recorder, do_work(recorder));
         if (is_last)
             break;
-        int64_t left_ns = due_ns ? due_ns - spur_clock_ns(CLOCK_MONOTONIC) : 0;
+        int64_t left_ns = due_ns ? due_ns - spur_clock_now_ns() : 0;
         struct timespec limit = {.tv_nsec = left_ns > 0 ? left_ns : 0};
         atomic_store(&header->recorder_sleeps, true);
         spur_futex_wait(&header->doorbell, rung, due_ns ? &limit : NULL);
@@ -428,9 +441,25 @@ bool spur_recorder_has_members(const struct recorder *recorder)
     return spur_lock_holder(recorder->session_fd, SESSION_LOCK_MEMBERS) != F_UNLCK;
 }
 
-void spur_recorder_await_members(const struct recorder *recorder)
+bool spur_recorder_await_members(const struct recorder *recorder, bool (*may_join)(void *context),
+                                 void *context)
 {
-    spur_lock_await(recorder->session_fd, SESSION_LOCK_MEMBERS, F_WRLCK);
+    const struct session_header *header = recorder->session.header;
+    int64_t deadline_ns = 0;
+    for (uint32_t joined = 0;; usleep(JOIN_CHECK_US)) {
+        bool had_members = spur_recorder_has_members(recorder);
+        /* While we hold it none can join, so it is kept if this is the end. */
+        spur_lock_await(recorder->session_fd, SESSION_LOCK_MEMBERS, F_WRLCK);
+        int64_t now_ns = spur_clock_ns(CLOCK_MONOTONIC);
+        if (!deadline_ns || had_members || joined != header->join_count)
+            deadline_ns = now_ns + (int64_t)RECORDER_PATIENCE_S * SECOND_NS;
+        joined = header->join_count;
+        if (!may_join || header->ended || !may_join(context))
+            return false;
+        if (now_ns > deadline_ns)
+            return true;
+        spur_lock_try(recorder->session_fd, SESSION_LOCK_MEMBERS, F_UNLCK);
+    }
 }
 
 void spur_recorder_cancel(struct recorder *recorder)

@@ -19,6 +19,10 @@ struct condition_compiler {
 
 struct feeder;
 
+enum {
+    RECORDER_PATIENCE_S = 3
+};
+
 struct recorder_options {
     const char *directory;      /* or a URL; must last as long as the recorder */
     struct link_extras *extras; /* or NULL */
@@ -29,6 +33,8 @@ struct recorder_options {
     struct condition_compiler *compiler; /* or NULL */
     bool has_conditions;
     transcript_speaker *say;
+    /* NULL, or called once the session has ended, while the trace can still be marked. */
+    void (*before_finish)(void);
 };
 
 struct recorder_ring;
@@ -85,8 +91,13 @@ void spur_recorder_resign(const struct recorder *recorder);
 /* These three are safe from other threads, and the first in signal handlers too. */
 void spur_recorder_stop(struct recorder *recorder);
 bool spur_recorder_has_members(const struct recorder *recorder);
-/* Returns when no process is left in the session. None can join it afterwards. */
-void spur_recorder_await_members(const struct recorder *recorder);
+/*
+ * Returns when no process is left in the session, and none may be about to join it. `may_join` is
+ * NULL, or tells whether there are such processes; they get RECORDER_PATIENCE_S after the last
+ * member. Returns whether it gave up on them.
+ */
+bool spur_recorder_await_members(const struct recorder *recorder, bool (*may_join)(void *context),
+                                 void *context);
 
 /* Whether the glob matches some class that the session has seen. */
 bool spur_recorder_knows(const struct recorder *recorder, const char *pattern,

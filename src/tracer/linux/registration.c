@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "tracer/core/log.h"
+#include "tracer/linux/missed.h"
 #include "tracer/linux/plan.h"
 #include "tracer/linux/standalone.h"
 
@@ -28,6 +29,12 @@ static struct stat mailbox_status;
 
 /* Starting */
 
+static struct mailbox *map_mailbox(int fd)
+{
+    const size_t size_bytes = sizeof(struct mailbox);
+    return spur_map_partly(fd, 0, size_bytes, size_bytes - CLASS_TABLE_HIDDEN_BYTES);
+}
+
 static struct mailbox *map_shared_mailbox(void)
 {
     if (getauxval(AT_SECURE) || !spur_file_may_have(sizeof(struct mailbox)))
@@ -41,7 +48,8 @@ static struct mailbox *map_shared_mailbox(void)
         ftruncate(mailbox_fd, sizeof *mailbox) == 0 &&
         fcntl(mailbox_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
         fstat(mailbox_fd, &mailbox_status) == 0)
-        mailbox = spur_map(mailbox_fd, 0, sizeof *mailbox);
+        mailbox = map_mailbox(mailbox_fd);
+    spur_lock_try(mailbox_fd, MAILBOX_LOCK_PROGRAM, F_RDLCK);
     if (!mailbox) {
         spur_close(mailbox_fd);
         mailbox_fd = -1;
@@ -52,7 +60,7 @@ static struct mailbox *map_shared_mailbox(void)
 static struct mailbox *make_mailbox(void)
 {
     struct mailbox *mailbox = map_shared_mailbox();
-    if (!mailbox && !(mailbox = spur_map_private(sizeof *mailbox)))
+    if (!mailbox && !(mailbox = map_mailbox(-1)))
         return NULL;
     madvise(mailbox, sizeof *mailbox, MADV_DONTDUMP);
     mailbox->gate_ready = true;
@@ -64,50 +72,56 @@ static struct mailbox *make_mailbox(void)
 static struct attachment *attach(struct session *session)
 {
     struct attachment *attachment = is_started ? spur_member_attach(session, NULL, 0) : NULL;
-    if (!attachment)
-        spur_report("cannot start the tracer: %s; not recording", strerror(errno));
     was_launched |= attachment != NULL;
     return attachment;
 }
 
-static void join_named_session(const char *name, size_t size_bytes)
+/* Returns 0 or an errno. */
+static int join_named_session(const char *name, size_t size_bytes)
 {
     char path[SESSION_PATH_BYTES + 1] = "";
     struct session session;
     memcpy(path, name, size_bytes < SESSION_PATH_BYTES ? size_bytes : SESSION_PATH_BYTES);
-    if (spur_session_join(&session, path))
-        attach(&session);
-    else if (errno == EPROTO)
-        spur_report(
-            "%s: this program's tracer and spur differ in version or word size; not recording",
-            path);
-    /* A program may well be started after the recording that it inherited has ended. */
-    else if (errno != ENOENT && errno != ESRCH)
-        spur_report("%s: %s; not recording", path, strerror(errno));
+    return !is_started ? ENOMEM : spur_session_join(&session, path) && attach(&session) ? 0 : errno;
+}
+
+/* The last session is that of the nearest recorder, which is the one that can be told. */
+static void join_named_sessions(const char *paths)
+{
+    bool is_joined = false;
+    int cause = 0;
+    for (; paths && *paths; paths += *paths == ':') {
+        if (cause && cause != ENOENT && cause != ESRCH)
+            spur_report("an outer recording cannot be joined: %s", strerror(cause));
+        size_t size_bytes = strcspn(paths, ":");
+        is_joined = !(cause = join_named_session(paths, size_bytes));
+        paths += size_bytes;
+    }
+    struct missed_program program;
+    if (!is_joined && spur_missed_tell(cause, &program))
+        spur_report("%s is not recorded: %s", program.name, spur_missed_explain(&program));
 }
 
 static void start(void)
 {
     struct mailbox *mailbox = make_mailbox();
     is_started = mailbox && spur_member_start(mailbox);
-    for (const char *paths = secure_getenv(SESSION_VARIABLE); paths && *paths;
-         paths += *paths == ':') {
-        size_t size_bytes = strcspn(paths, ":");
-        join_named_session(paths, size_bytes);
-        paths += size_bytes;
-    }
+    join_named_sessions(secure_getenv(SESSION_VARIABLE));
     const char *directory = secure_getenv(OUTPUT_VARIABLE);
     struct session session;
-    if (!was_launched && directory && *directory && spur_standalone_join(&session, directory))
-        own_recording = attach(&session);
+    if (!was_launched && directory && *directory && spur_standalone_join(&session, directory) &&
+        !(own_recording = attach(&session)))
+        spur_report("cannot start the tracer: %s; not recording", strerror(errno));
 }
 
-/* The last priority open to programs, so that their own destructors can emit. */
-static __attribute__((destructor(101))) void finish(void)
+static void finish(void)
 {
     if (own_recording && !own_recording->ended)
         spur_standalone_leave(&own_recording->session);
 }
+
+/* A destructor of priority 100, after all that are open to programs, so that theirs can emit. */
+static void (*destructor)(void) __attribute__((used, section(".fini_array.00100"))) = finish;
 
 /* Modules */
 
@@ -175,6 +189,15 @@ static uint32_t add_class(const struct class_description *class)
     return id;
 }
 
+static uint16_t find_string_inserts(const struct spur_site_class *declaration)
+{
+    uint16_t strings = 0;
+    for (size_t i = 0, insert = 0; i < declaration->field_count; i++)
+        if (field_has_insert(&declaration->fields[i]))
+            strings |= (declaration->fields[i].shape == SPUR_SHAPE_STRING) << insert++;
+    return strings;
+}
+
 static uint32_t register_site(struct spur_site *site, const char *state_rules)
 {
     const struct spur_site_class *declaration = site->declaration;
@@ -191,6 +214,8 @@ static uint32_t register_site(struct spur_site *site, const char *state_rules)
         spur_log_describe(declaration->source, texts.arguments, &class, &names);
         site->text_arguments = texts.arguments;
         site->has_precision = texts.has_precision;
+    } else {
+        site->text_arguments = find_string_inserts(declaration);
     }
     uint32_t index = add_class(&class);
     index = index == NO_CLASS ? INDEX_WITHOUT_CLASS : index;

@@ -15,7 +15,7 @@ int64_t spur_rounds_keep(struct recorder *recorder)
     struct session_header *header = recorder->session.header;
     struct transcript *transcript = &recorder->transcript;
     struct rounds *rounds = &recorder->rounds;
-    int64_t now_ns = spur_clock_ns(CLOCK_MONOTONIC);
+    int64_t now_ns = spur_clock_now_ns();
     if (rounds->next_ns ? now_ns < rounds->next_ns : header->awaits_event && rounds->news_ns)
         return rounds->next_ns;
 
@@ -29,12 +29,12 @@ int64_t spur_rounds_keep(struct recorder *recorder)
 
     uint64_t count = transcript->event_count + transcript->lost_count;
     if (!took_all || !rounds->next_ns || count != rounds->event_count)
-        rounds->news_ns = spur_clock_ns(CLOCK_MONOTONIC);
+        rounds->news_ns = spur_clock_now_ns();
     rounds->event_count = count;
     bool is_quiet = now_ns - rounds->news_ns >= QUIET_NS;
     if (is_quiet && was_awaiting)
         return rounds->next_ns = header->awaits_event ? 0 : now_ns + ROUND_NS;
     header->awaits_event = is_quiet;
     /* From now, so that a whole round lies between setting the flag and trusting it. */
-    return rounds->next_ns = (is_quiet ? spur_clock_ns(CLOCK_MONOTONIC) : now_ns) + ROUND_NS;
+    return rounds->next_ns = (is_quiet ? spur_clock_now_ns() : now_ns) + ROUND_NS;
 }

@@ -2,19 +2,20 @@
  * A session: one recording's shared memory. It is a sparse file in /dev/shm, for its owner only,
  * which the recorder creates and each traced process, a member, maps.
  *
- *     | struct session_header, with the event classes | ring 0 | ring 1 | ...
+ *     | struct session_header, with the event classes | gap | ring 0 | gap | ring 1 | ...
+ *
+ * claim.h tells how a member gets a ring, and room.h how that gets its memory. The gaps hold
+ * nothing: they have the spare pages of the views through which core files get the buffers (see
+ * memory.h).
  *
  * Who is alive. Locks on single bytes of the file tell. Each is held through a mapping, so it
  * survives the closing of descriptors, and the kernel drops it at exit, exec or death.
  *
  *     SESSION_LOCK_RECORDER    the recorder's
  *     SESSION_LOCK_MEMBERS     shared by the members, and inherited by fork(); the recorder waits
- *                              for it to learn that the last has gone, and then none can join
+ *                              for it to learn that the last has gone, and none joins meanwhile
  *     SESSION_LOCK_CONTROL     that of the controller whose request is being answered
  *     SESSION_LOCK_RINGS + n   that of the process that writes ring n; not inherited
- *
- * Rings. A member adopts a ring of the group whose lock is free, or else takes the next new number,
- * sets the ring up, and publishes it in ring_states. So short-lived processes share a few streams.
  *
  * The doorbell. After closing a packet or adding a class, a member increments `doorbell`, and wakes
  * the recorder if `recorder_sleeps`. The recorder reads `doorbell`, does its work, sets
@@ -34,8 +35,10 @@
 #define SPUR_TRACER_LINUX_SESSION_H
 
 #include <limits.h>
+#include <string.h>
 
 #include "tracer/linux/class_table.h"
+#include "tracer/linux/clock.h"
 #include "tracer/linux/rules.h"
 #include "tracer/linux/settings.h"
 
@@ -45,10 +48,13 @@
 #define SESSION_VARIABLE "SPUR_SESSION"
 
 /* The last byte is the layout's version. */
-#define SESSION_MAGIC "SpurShm\2"
-#define RING_MAGIC "SpurRng\2"
+#define SESSION_MAGIC "SpurShm\3"
+#define RING_MAGIC "SpurRng\3"
 
 enum {
+    LARGEST_PAGE_BYTES = 64 << 10,
+    RING_GAP_BYTES = LARGEST_PAGE_BYTES,
+    SESSION_MOST_FORKS = 256,
     SESSION_PATH_BYTES = 64,
     SESSION_LINE_BYTES = 1024,
     REQUEST_TEXT_BYTES = 4096,
@@ -61,12 +67,6 @@ enum session_lock {
     SESSION_LOCK_MEMBERS,
     SESSION_LOCK_CONTROL,
     SESSION_LOCK_RINGS,
-};
-
-enum ring_state {
-    RING_STATE_UNUSED,
-    RING_STATE_LOCKED, /* its writer holds its lock, or is gone */
-    RING_STATE_PINNED, /* its writer could not take the lock, so nobody else may adopt it */
 };
 
 enum request_kind {
@@ -115,11 +115,21 @@ struct session_header {
     _Atomic uint32_t answered;
     struct session_request request;
 
-    _Atomic int64_t spare_bytes; /* by how much the rings may still grow, all together */
+    _Atomic int64_t spent_bytes; /* of /dev/shm */
     _Atomic uint32_t rings_claimed;
     _Atomic uint32_t next_to_adopt; /* where the last search for a ring to adopt ended */
-    _Atomic uint8_t ring_states[SESSION_MOST_RINGS];
+    _Atomic uint8_t ring_states[SESSION_MOST_RINGS]; /* not 0 once the ring is published */
     uint8_t ring_groups[SESSION_MOST_RINGS];
+
+    /* In release 1.0 the classes began here: see migration.h. */
+    _Atomic uint64_t ring_holders[SESSION_MOST_RINGS];
+    _Atomic int64_t budget_bytes;
+    _Atomic uint8_t lacked_memory;
+    _Atomic uint32_t packets_taken; /* by the recorder */
+    _Atomic uint32_t stalled_at;    /* 1 more than that was when writers last gave way in vain */
+    _Atomic uint32_t join_count;
+    struct clock_origin clock_origin;
+    _Atomic int32_t forks[SESSION_MOST_FORKS]; /* see forks.h */
 
     struct class_table classes;
 };
@@ -128,42 +138,83 @@ struct session_header {
 struct session {
     struct session_header *header;
     struct settings settings;
-    void *membership; /* the mapping that holds SESSION_LOCK_MEMBERS */
+    uint64_t first_ring_bytes;
+    uint64_t ring_stride_bytes;
     char path[SESSION_PATH_BYTES];
+
+    /* A member's further mappings, all hidden. */
+    void *membership; /* it holds SESSION_LOCK_MEMBERS */
+    void *first_page; /* rings are mapped from it once the file can no longer be opened */
+    void *core_view;  /* of the header; NULL if the buffers stay out of core files */
 };
 
-/* The size of a ring's mapping. */
-size_t spur_session_ring_bytes(const struct settings *settings, uint32_t group);
+static inline bool session_is_path(const char *path)
+{
+    size_t prefix_bytes = strlen(SESSION_PATH_PREFIX);
+    return strncmp(path, SESSION_PATH_PREFIX, prefix_bytes) == 0 &&
+           !strchr(path + prefix_bytes, '/');
+}
 
-uint64_t spur_session_file_bytes(const struct settings *settings);
+static inline uint64_t session_whole_pages(uint64_t size_bytes)
+{
+    return size_bytes + -size_bytes % LARGEST_PAGE_BYTES;
+}
+
+static inline size_t session_ring_bytes(const struct session *session, uint32_t group)
+{
+    struct ring_geometry geometry = session->settings.groups[group].geometry;
+    return session_whole_pages(ring_slot_offset(geometry.slot_bytes, geometry.slot_count));
+}
+
+static inline uint64_t session_ring_offset(const struct session *session, uint32_t index)
+{
+    return session->first_ring_bytes + index * session->ring_stride_bytes;
+}
+
+/* In a member's memory, a ring follows the view of it and of its gap that core files get. */
+static inline size_t session_view_bytes(const struct session *session, uint32_t group)
+{
+    return session->core_view ? RING_GAP_BYTES + session_ring_bytes(session, group) : 0;
+}
+
+static inline char *session_ring_place(const struct session *session, uint32_t group,
+                                       struct ring *ring)
+{
+    return (char *)ring - session_view_bytes(session, group);
+}
+
+static inline uint64_t session_file_bytes(const struct session *session)
+{
+    return session_ring_offset(session, session->settings.most_rings);
+}
 
 /* The group of a ring that is published, or else MOST_GROUPS. */
 static inline uint32_t session_group_of(const struct session *session, uint32_t index)
 {
-    uint32_t group = session->header->ring_states[index] == RING_STATE_UNUSED
-                         ? MOST_GROUPS
-                         : session->header->ring_groups[index];
+    uint32_t group =
+        session->header->ring_states[index] ? session->header->ring_groups[index] : MOST_GROUPS;
     return group < session->settings.group_count ? group : MOST_GROUPS;
 }
 
-/* Takes the settings from a header, and checks both. */
-bool spur_session_adopt_header(struct session *session, struct session_header *header);
+/* Takes the settings from a header that has that size in its file, and checks them. */
+bool spur_session_adopt_header(struct session *session, struct session_header *header,
+                               size_t header_bytes, size_t gap_bytes);
 
 /* The side of the recorder and of controllers */
 
 /* Returns a descriptor that holds SESSION_LOCK_RECORDER, or -1 with errno. */
 int spur_session_create(struct session *session, const struct settings *settings);
 
-/* Maps the header. Returns a descriptor, or -1 with errno: EPROTO for another layout. */
+/*
+ * Maps the header. Returns a descriptor, or -1 with errno: EPROTO for another layout. Of what a
+ * killed recorder of an earlier release has left, the header is a copy in today's layout.
+ */
 int spur_session_map(struct session *session, const char *path);
 void spur_session_unmap(struct session *session, int fd);
 
 /* Returns NULL on failure. */
 struct ring *spur_session_map_ring(const struct session *session, int fd, uint32_t index,
                                    uint32_t group);
-
-/* Frees the memory of a ring's slots. */
-void spur_session_empty_ring(const struct session *session, int fd, uint32_t index);
 
 /* Raises the generation, with these rules in force. */
 void spur_session_announce(const struct session *session, const struct rules *rules);
@@ -179,16 +230,8 @@ bool spur_session_join(struct session *session, const char *path);
 /* Gives up SESSION_LOCK_MEMBERS. The header and the rings stay mapped. */
 void spur_session_leave(struct session *session);
 
-/* Returns a ring with an empty open packet for that owner alone, or NULL. */
-struct ring *spur_session_claim_ring(const struct session *session, uint32_t group,
-                                     struct ring_owner owner);
-
-/*
- * For a ring that has no free slot, with what `consumed` was before that was found. Makes one more
- * slot usable, or else in flight mode gives the oldest packet up. False if it can do neither.
- */
-bool spur_session_make_room(const struct session *session, uint32_t group, struct ring *ring,
-                            uint32_t consumed);
+/* Puts zeroed memory in the place of the header, for the sake of threads that still use it. */
+void spur_session_retire(const struct session *session);
 
 void spur_session_ring_doorbell(const struct session *session);
 /* This one keeps errno. */

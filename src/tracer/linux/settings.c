@@ -1,20 +1,16 @@
 #include "tracer/linux/settings.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/utsname.h>
-#include <unistd.h>
-
-#include "tracer/linux/system.h"
 
 #ifndef SPUR_ALIGNED_FIELDS
 #define SPUR_ALIGNED_FIELDS 0
 #endif
 
 enum {
-    OFFSET_ATTEMPTS = 8,
+    UUID_VERSION_DIGIT = 14,
     USUAL_PACKET_BYTES = 256 << 10,
     PREFERRED_SLOT_COUNT = 8,
     /* A flight recorder forgets a whole packet at a time. */
@@ -132,23 +128,6 @@ bool spur_identity_renew_uuid(struct trace_identity *identity)
     return true;
 }
 
-/* Of several readings, the quickest was the least disturbed. */
-static int64_t measure_epoch_offset_ns(void)
-{
-    int64_t offset_ns = 0;
-    int64_t quickest_ns = INT64_MAX;
-    for (int i = 0; i < OFFSET_ATTEMPTS; i++) {
-        int64_t before_ns = spur_clock_ns(CLOCK_MONOTONIC);
-        int64_t real_ns = spur_clock_ns(CLOCK_REALTIME);
-        int64_t took_ns = spur_clock_ns(CLOCK_MONOTONIC) - before_ns;
-        if (took_ns < quickest_ns) {
-            quickest_ns = took_ns;
-            offset_ns = real_ns - before_ns - took_ns / 2;
-        }
-    }
-    return offset_ns;
-}
-
 void spur_identity_set_command(struct trace_identity *identity, const char *path, int32_t id)
 {
     const char *slash = strrchr(path, '/');
@@ -157,7 +136,7 @@ void spur_identity_set_command(struct trace_identity *identity, const char *path
     identity->command_id = id;
 }
 
-bool spur_identity_make(struct trace_identity *identity)
+bool spur_identity_make(struct trace_identity *identity, struct clock_origin origin)
 {
     struct utsname system;
     if (!spur_identity_renew_uuid(identity) || uname(&system) != 0)
@@ -165,14 +144,17 @@ bool spur_identity_make(struct trace_identity *identity)
     memcpy(identity->hostname, system.nodename, SYSTEM_NAME_BYTES);
     memcpy(identity->kernel_release, system.release, SYSTEM_NAME_BYTES);
     memcpy(identity->machine, system.machine, SYSTEM_NAME_BYTES);
-    identity->start_ns = spur_clock_ns(CLOCK_MONOTONIC);
+    identity->start_ns = spur_clock_now_ns();
 
-    int fd = spur_open(AT_FDCWD, "/proc/sys/kernel/random/boot_id", O_RDONLY, 0);
-    if (fd < 0 || read(fd, identity->boot_id, UUID_TEXT_BYTES - 1) != UUID_TEXT_BYTES - 1)
+    if (!spur_read_text("/proc/sys/kernel/random/boot_id", identity->boot_id, UUID_TEXT_BYTES) ||
+        !is_uuid(identity->boot_id))
         memcpy(identity->boot_id, identity->uuid_text, UUID_TEXT_BYTES);
-    spur_close(fd);
+    /* Other tracers name CLOCK_MONOTONIC so, which is no longer our clock. No boot has version 8.
+     */
+    if (spur_clock_has_slept())
+        identity->boot_id[UUID_VERSION_DIGIT] = '8';
 
-    int64_t offset_ns = measure_epoch_offset_ns();
+    int64_t offset_ns = origin.date_ns;
     identity->epoch_offset_s = offset_ns / SECOND_NS - (offset_ns % SECOND_NS < 0);
     identity->epoch_offset_ns = offset_ns - identity->epoch_offset_s * SECOND_NS;
     return true;

@@ -4,6 +4,7 @@
 
 #include "tracer/core/classes.h"
 #include "tracer/core/ring.h"
+#include "tracer/linux/clock.h"
 
 enum {
     UUID_TEXT_BYTES = 37,
@@ -70,7 +71,7 @@ struct trace_identity {
     char command[SYSTEM_NAME_BYTES];
     int32_t command_id;
     uint32_t epoch_offset_ns;
-    int64_t epoch_offset_s; /* what CLOCK_REALTIME was when CLOCK_MONOTONIC was 0 */
+    int64_t epoch_offset_s; /* what CLOCK_REALTIME was when the clock was 0 */
     uint64_t start_ns;
 };
 
@@ -105,7 +106,7 @@ size_t spur_settings_list_contexts(const struct settings *settings,
                                    struct spur_site_field fields[CONTEXT_COUNT]);
 
 /* These fail with errno. The first leaves the command as it is. */
-bool spur_identity_make(struct trace_identity *identity);
+bool spur_identity_make(struct trace_identity *identity, struct clock_origin origin);
 bool spur_identity_renew_uuid(struct trace_identity *identity);
 
 /* Takes the last part of a path. */

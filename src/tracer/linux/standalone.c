@@ -20,6 +20,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tracer/linux/buffers_note.h"
+#include "tracer/linux/forks.h"
 #include "tracer/linux/recorder.h"
 
 enum {
@@ -29,6 +31,9 @@ enum {
     /* How long the program's exit waits for a collector. The recorder goes on by itself. */
     SEND_CHECKS = 1000,
     SEND_PAUSE_US = 1000,
+    /* How long it waits for a child that may be between two programs. */
+    EXEC_CHECKS = 100,
+    EXEC_PAUSE_US = 1000,
 };
 
 struct watch {
@@ -70,6 +75,11 @@ static void close_inherited_files(const struct watch *watch)
     }
 }
 
+static bool has_forks(void *header)
+{
+    return spur_forks_find(header, false);
+}
+
 static void *stop_after_members(void *argument)
 {
     struct watch *watch = argument;
@@ -77,8 +87,11 @@ static void *stop_after_members(void *argument)
     struct pollfd founder = {.fd = watch->founder_fd, .events = POLLIN};
     while (founder.fd >= 0 && poll(&founder, 1, -1) < 0 && errno == EINTR)
         continue;
-    watch->recorder.session.header->founder_gone = true;
-    spur_recorder_await_members(&watch->recorder);
+    struct session_header *header = watch->recorder.session.header;
+    header->founder_gone = true;
+    if (spur_recorder_await_members(&watch->recorder, has_forks, header))
+        spur_report("process %d is still running; what it starts from now on is not recorded",
+                    spur_forks_find(header, false));
     spur_recorder_stop(&watch->recorder);
     return NULL;
 }
@@ -152,15 +165,16 @@ static bool found_session(struct watch *watch, struct session *session)
     return started;
 }
 
-static bool join_through_link(struct session *session, const char *directory)
+static bool join_through_note(struct session *session, const char *directory)
 {
-    char link[PATH_MAX];
-    char path[SESSION_PATH_BYTES] = "";
+    char path[SESSION_PATH_BYTES];
     struct stat status;
+    int directory_fd = spur_open(AT_FDCWD, directory, O_RDONLY | O_DIRECTORY, 0);
+    bool is_named = spur_buffers_note_read(directory_fd, path);
+    spur_close(directory_fd);
     /* Only the user's own recording may get the events, whoever can write to the directory. */
-    return snprintf(link, sizeof link, "%s/" OUTPUT_BUFFERS_LINK, directory) < (int)sizeof link &&
-           readlink(link, path, sizeof path - 1) > 0 && lstat(path, &status) == 0 &&
-           status.st_uid == geteuid() && spur_session_join(session, path);
+    return is_named && lstat(path, &status) == 0 && status.st_uid == geteuid() &&
+           spur_session_join(session, path);
 }
 
 /* Children then reach the same trace from any working directory. */
@@ -183,7 +197,7 @@ bool spur_standalone_join(struct session *session, const char *directory)
     bool is_sent = spur_address_is_url(directory);
     options.settings.groups[0].geometry = spur_settings_geometry(
         DEFAULT_BUFFER_BYTES, link_packet_bytes(spur_address_kind(directory)), MODE_DISCARD);
-    for (int attempt = 1; is_sent || !join_through_link(session, directory); attempt++) {
+    for (int attempt = 1; is_sent || !join_through_note(session, directory); attempt++) {
         if (spur_recorder_open(&watch.recorder, &options)) {
             if (!found_session(&watch, session))
                 return false;
@@ -213,6 +227,19 @@ static void await_recorder(const struct session_header *header, int fd)
         usleep(SEND_PAUSE_US);
 }
 
+/* A daemon is left to the recorder. Any other child has a moment to join again. */
+static bool is_last(const struct session_header *header, int fd)
+{
+    for (int i = 0; spur_lock_holder(fd, SESSION_LOCK_MEMBERS) != F_RDLCK; i++) {
+        if (spur_forks_find(header, true))
+            return false;
+        if (i == EXEC_CHECKS || !spur_forks_find(header, false))
+            return true;
+        usleep(EXEC_PAUSE_US);
+    }
+    return false;
+}
+
 void spur_standalone_leave(struct session *session)
 {
     struct session_header *header = session->header;
@@ -222,7 +249,7 @@ void spur_standalone_leave(struct session *session)
     if (fd < 0)
         return;
     spur_session_leave(session);
-    if (header->founder_gone && spur_lock_holder(fd, SESSION_LOCK_MEMBERS) != F_RDLCK) {
+    if (header->founder_gone && is_last(header, fd)) {
         header->stop_wanted = true;
         spur_session_ring_doorbell(session);
         await_recorder(header, fd);

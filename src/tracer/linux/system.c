@@ -4,14 +4,9 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
 
 int64_t spur_clock_ns(clockid_t clock)
 {
@@ -77,46 +72,13 @@ void spur_close_between(unsigned first, unsigned last)
         spur_close(fd);
 }
 
-void *spur_map(int fd, uint64_t offset_bytes, size_t size_bytes)
+bool spur_read_text(const char *path, char *text, size_t size_bytes)
 {
-    void *memory = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset_bytes);
-    return memory == MAP_FAILED ? NULL : memory;
-}
-
-void *spur_map_private(size_t size_bytes)
-{
-    void *memory = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
-        return NULL;
-    /* One touched word would otherwise cost a huge page. */
-    madvise(memory, size_bytes, MADV_NOHUGEPAGE);
-    return memory;
-}
-
-void spur_replace_mapping(void *memory, size_t size_bytes)
-{
-    /* MAP_FIXED could fail for want of memory after it had removed the old mapping. */
-    void *zeroes = spur_map_private(size_bytes);
-    if (zeroes &&
-        mremap(zeroes, size_bytes, size_bytes, MREMAP_MAYMOVE | MREMAP_FIXED, memory) == MAP_FAILED)
-        munmap(zeroes, size_bytes);
-}
-
-bool spur_populate(void *memory, size_t size_bytes)
-{
-    size_t page_bytes = getpagesize();
-    char *page = (char *)memory - (uintptr_t)memory % page_bytes;
-    char *end = (char *)memory + size_bytes;
-    if (madvise(page, end - page, MADV_POPULATE_WRITE) == 0)
-        return true;
-    if (errno != EINVAL)
-        return false;
-    /* Before Linux 5.14. Looking up a shared futex faults its page in, or fails with EFAULT. */
-    for (; page < end; page += page_bytes)
-        if (syscall(SYS_futex, page, FUTEX_WAKE, 1, NULL, NULL, 0) < 0)
-            return false;
-    return true;
+    int fd = spur_open(AT_FDCWD, path, O_RDONLY, 0);
+    long count = fd < 0 ? -1 : syscall(SYS_read, fd, text, size_bytes - 1);
+    spur_close(fd);
+    text[count > 0 ? count : 0] = '\0';
+    return count > 0;
 }
 
 static struct flock lock_of(off_t byte, short type)

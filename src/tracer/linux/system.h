@@ -15,6 +15,7 @@
 enum {
     MILLISECOND_NS = 1000 * 1000,
     SECOND_NS = 1000 * MILLISECOND_NS,
+    STAT_BLOCK_BYTES = 512, /* the unit of st_blocks */
 };
 
 int64_t spur_clock_ns(clockid_t clock);
@@ -38,18 +39,8 @@ int spur_open(int directory_fd, const char *path, int flags, mode_t mode);
 void spur_close(int fd);
 void spur_close_between(unsigned first, unsigned last);
 
-/* Maps part of a file, shared and writable. Returns NULL on failure. */
-void *spur_map(int fd, uint64_t offset_bytes, size_t size_bytes);
-
-/* Zeroed private memory that costs nothing until it is touched. Returns NULL on failure. */
-void *spur_map_private(size_t size_bytes);
-
-/* Puts such memory in the place of a mapping, in one step, for the sake of threads still using it.
- */
-void spur_replace_mapping(void *memory, size_t size_bytes);
-
-/* Gives part of a shared mapping its pages now, so that no later access can raise SIGBUS. */
-bool spur_populate(void *memory, size_t size_bytes);
+/* Reads the start of a small file, and ends it with a NUL. False if there is nothing to read. */
+bool spur_read_text(const char *path, char *text, size_t size_bytes);
 
 /*
  * Locks on one byte of a file, of type F_RDLCK or F_WRLCK. A lock belongs to the open file, not to

@@ -306,6 +306,8 @@ void spur_transcript_summarize(const struct transcript *transcript, const char *
         say("%s", transcript->fault);
     if (transcript->header->lost_without_ring)
         say("events were lost because no buffer could be made for them; is /dev/shm full?");
+    else if (transcript->header->lacked_memory && transcript->lost_count)
+        say("the buffers could not grow as far as they had to; /dev/shm needs more room");
     if (transcript->header->had_oversized_event)
         say("events were lost because they were too large; see --packet-size and --max-event-size");
     if (transcript->header->had_unknown_class)

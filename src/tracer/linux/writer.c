@@ -1,13 +1,17 @@
 #include "tracer/linux/writer.h"
 
 #include <errno.h>
-#include <sys/mman.h>
+
+#include "tracer/linux/waiting.h"
 
 enum {
     /* A debugger that single-steps would otherwise restart a move for ever. */
     MOST_RESTARTS = 10000,
     CLAIM_PAUSE_NS = 100 * 1000 * 1000,
-    RECORDER_CHECK_NS = 200 * 1000 * 1000,
+    MOST_SEAT_TRIES = 64,
+    FEW_SEATS = 4,
+    /* After a longer pause, the thread may be in another time namespace. */
+    CLOCK_CHECK_NS = 100 * MILLISECOND_NS,
     READING_ATTEMPTS = 3,
     READING_MOST_TICKS = 500,
 };
@@ -27,15 +31,16 @@ static struct ring *claim_ring(const struct target *target, struct ring *_Atomic
     int64_t now_ns = spur_clock_ns(CLOCK_MONOTONIC);
     if (target->attachment->ended || now_ns < target->lane->no_claims_before_ns)
         return NULL;
-    struct ring *claimed = spur_session_claim_ring(
-        session, target->group, (struct ring_owner){spur_thread.process_id, cpu});
+    spur_clock_check();
+    struct ring *claimed = spur_claim_ring(session, target->group, spur_member_holder(),
+                                           (struct ring_owner){spur_thread.process_id, cpu});
     struct ring *ring = NULL;
     if (!claimed) {
         target->lane->no_claims_before_ns = now_ns + CLAIM_PAUSE_NS;
         return *place;
     }
     if (!atomic_compare_exchange_strong(place, &ring, claimed)) {
-        munmap(claimed, spur_session_ring_bytes(&session->settings, target->group));
+        spur_claim_release(session, target->group, claimed);
         return ring;
     }
     /* Pairs with detach(): it sees our ring, or we see this. */
@@ -55,7 +60,9 @@ static uint32_t take_seat(void)
 {
     struct process_tables *tables = spur_process.tables;
     uint32_t taken = tables->seats_taken;
-    for (uint32_t seat = 0; seat < taken; seat++) {
+    uint32_t tries = taken < MOST_SEAT_TRIES || taken == MOST_SEATS ? taken : MOST_SEAT_TRIES;
+    for (; tries; tries--) {
+        uint32_t seat = tables->next_seat++ % taken;
         int32_t sitter = tables->sitters[seat];
         if (sitter && spur_thread_is_gone(sitter) &&
             atomic_compare_exchange_strong(&tables->sitters[seat], &sitter, spur_thread.id))
@@ -82,14 +89,14 @@ static struct ring *ring_of_thread(const struct target *target, uint32_t depth)
 /* General moves */
 
 /* Takes the ticks halfway between two readings around the clock's, if nothing came between. */
-static struct clock_reading read_clock(const struct session *session)
+static struct clock_reading read_clock_once(const struct session *session)
 {
     if (!spur_process.ticks_are_fit || session->header->is_exact)
-        return (struct clock_reading){.time_ns = spur_clock_ns(CLOCK_MONOTONIC)};
+        return (struct clock_reading){.time_ns = spur_clock_now_ns()};
     struct clock_reading now = {0};
     for (int i = 0; i < READING_ATTEMPTS && !now.has_ticks; i++) {
         uint64_t before_ticks = processor_ticks();
-        now.time_ns = spur_clock_ns(CLOCK_MONOTONIC);
+        now.time_ns = spur_clock_now_ns();
         uint64_t took_ticks = processor_ticks() - before_ticks;
         now.time_ticks = before_ticks + took_ticks / 2;
         now.has_ticks = took_ticks <= READING_MOST_TICKS;
@@ -97,33 +104,14 @@ static struct clock_reading read_clock(const struct session *session)
     return now;
 }
 
-/* Returns false if the event is to be dropped instead. */
-static bool await_room(const struct target *target, struct ring *ring, uint32_t consumed)
+static struct clock_reading read_clock(const struct session *session)
 {
-    const struct session *session = &target->attachment->session;
-    struct session_header *header = session->header;
-    if (session->settings.groups[target->group].mode != MODE_BLOCKING || header->nobody_drains ||
-        header->ended)
-        return false;
-    /* Pairs with release_packet(): it sees the sleeper, or the futex sees the new count. */
-    atomic_fetch_add(&ring->sleepers, 1);
-    /* Whoever closed the last packet may have died before ringing. */
-    spur_session_ring_doorbell(session);
-    spur_futex_wait(&ring->consumed, consumed, &(struct timespec){.tv_nsec = RECORDER_CHECK_NS});
-    atomic_fetch_sub(&ring->sleepers, 1);
-    if (atomic_load(&ring->consumed) == consumed && !spur_session_has_recorder(session))
-        header->nobody_drains = true;
-    return true;
-}
-
-/*
- * The recorder wakes one sleeper, since one may well fill the packet by itself. A writer that has
- * slept wakes the next when it has finished with that ring.
- */
-static void wake_next_sleeper(struct ring *ring)
-{
-    if (ring && atomic_load(&ring->sleepers))
-        spur_futex_wake_one(&ring->consumed);
+    struct clock_reading now = read_clock_once(session);
+    /* The last event's time may be a little ahead of the clock. */
+    if (now.time_ns + MILLISECOND_NS - spur_thread.earliest_ns < CLOCK_CHECK_NS)
+        return now;
+    spur_clock_check();
+    return read_clock_once(session);
 }
 
 /* Whether this is the first event since a live recorder went to sleep: see rounds.h. */
@@ -156,10 +144,14 @@ static enum attempt attempt_move(const struct target *target, struct ring *ring,
         return drop(target, ring);
     struct ring_move move;
     uint32_t consumed = atomic_load(&ring->consumed);
-    if (!spur_ring_begin_move(ring, &move, event))
-        return spur_session_make_room(session, target->group, ring, consumed) ? ATTEMPT_RESTARTED
-               : await_room(target, ring, consumed)                           ? ATTEMPT_SLEPT
-                                                                              : drop(target, ring);
+    enum room room = spur_room_begin_move(session, target->group, ring, &move, event);
+    if (room == ROOM_CHANGED)
+        return ATTEMPT_RESTARTED;
+    if (room != ROOM_READY)
+        return spur_wait_for_room(session, target->group, ring, consumed, room,
+                                  &target->lane->debt_until_ns)
+                   ? ATTEMPT_SLEPT
+                   : drop(target, ring);
     event->thread_id = spur_thread.id;
     event->earliest_ns = spur_thread.earliest_ns;
     struct clock_reading now = read_clock(session);
@@ -186,7 +178,7 @@ static void move_until_done(const struct target *target, bool is_seated, struct 
         uint32_t cpu = is_seated ? MOST_CPUS : processor_cpu(spur_process.rseq_offset);
         struct ring *ring = is_seated ? own : ring_of_cpu(target, cpu);
         if (ring != slept_on) {
-            wake_next_sleeper(slept_on);
+            spur_wake_next_sleeper(slept_on);
             slept_on = NULL;
         }
         enum attempt outcome =
@@ -198,7 +190,18 @@ static void move_until_done(const struct target *target, bool is_seated, struct 
         else
             restarts++;
     }
-    wake_next_sleeper(slept_on);
+    spur_wake_next_sleeper(slept_on);
+}
+
+static bool needs_seat(const struct target *target)
+{
+    const struct session *session = &target->attachment->session;
+    uint32_t cpu = processor_cpu(spur_process.rseq_offset);
+    if (session->settings.is_per_thread || cpu >= MOST_CPUS)
+        return true;
+    return !writer_cpu_ring(target->lane, cpu) &&
+           session->header->rings_claimed >= session->settings.most_rings / 4 &&
+           (spur_thread.seats[0] || spur_process.tables->seats_taken < FEW_SEATS);
 }
 
 void spur_writer_move(struct attachment *attachment, uint32_t group, struct ring_event *event)
@@ -206,8 +209,7 @@ void spur_writer_move(struct attachment *attachment, uint32_t group, struct ring
     int saved_errno = errno;
     struct target target = {attachment, group, &attachment->tables->lanes[group]};
     member_identify();
-    if (!attachment->session.settings.is_per_thread &&
-        processor_cpu(spur_process.rseq_offset) < MOST_CPUS) {
+    if (!needs_seat(&target)) {
         move_until_done(&target, false, NULL, event);
     } else {
         uint32_t depth = writer_enter_seat();

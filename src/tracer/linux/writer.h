@@ -4,7 +4,8 @@
  * A thread with restartable sequences writes to its CPU's ring. Any other takes a seat: rings of
  * its own, which pass to another thread after its death. A signal handler that interrupts an event
  * takes a further seat, so a seat never has two writers. Rings are claimed by the first event that
- * needs them.
+ * needs them. In a crowded session, a process's first few threads take seats in place of further
+ * CPUs' rings, so that many small processes fit on a machine with many CPUs.
  *
  * All of this is safe in signal handlers, and keeps errno.
  */

@@ -146,7 +146,7 @@ static void warn_if_unfinished(const char *metadata_path, struct notices *notice
     int directory_size = (int)(path_name(metadata_path) - metadata_path);
     const char *link = arena_printf(&arena, "%.*s.buffers", directory_size, metadata_path);
     struct stat status;
-    if (link && lstat(link, &status) == 0 && S_ISLNK(status.st_mode))
+    if (link && lstat(link, &status) == 0)
         notices_warn(notices,
                      "%s: the latest events are still in these buffers; if the recorder was "
                      "killed, spur recover saves them",

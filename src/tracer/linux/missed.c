@@ -1,0 +1,104 @@
+#include "tracer/linux/missed.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "tracer/linux/session.h"
+
+/* From its highest bit, a token has a mark that no real limit has, a random part and the device. */
+#define TOKEN_MARK UINT64_C(0x53)
+enum {
+    TOKEN_MARK_SHIFT = 56,
+    TOKEN_DEVICE_MASK = (1 << 24) - 1,
+};
+
+static uint64_t find_device(void)
+{
+    struct stat status;
+    return stat(SESSION_FOLDER, &status) == 0 ? status.st_dev & TOKEN_DEVICE_MASK : 0;
+}
+
+static int open_socket(uint64_t token, struct sockaddr_un *address)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "spur-%llx",
+             (unsigned long long)token);
+    return spur_avoid_standard_streams(
+        socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+}
+
+int spur_missed_listen(void)
+{
+    uint64_t token;
+    struct rlimit limit;
+    if (getrandom(&token, sizeof token, 0) != sizeof token || getrlimit(RLIMIT_LOCKS, &limit) != 0)
+        return -1;
+    limit.rlim_cur = TOKEN_MARK << TOKEN_MARK_SHIFT |
+                     (token >> (64 - TOKEN_MARK_SHIFT) & ~(uint64_t)TOKEN_DEVICE_MASK) |
+                     find_device();
+    struct sockaddr_un address;
+    int fd = open_socket(limit.rlim_cur, &address);
+    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){true}, sizeof(int)) == 0 &&
+        bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
+        setrlimit(RLIMIT_LOCKS, &limit) == 0)
+        return fd;
+    spur_close(fd);
+    return -1;
+}
+
+bool spur_missed_tell(int error, struct missed_program *program)
+{
+    memset(program, 0, sizeof *program);
+    program->error = error;
+    snprintf(program->name, sizeof program->name, "%s", program_invocation_short_name);
+    /* A program may well be started after the recording that it inherited has ended. */
+    bool may_be_over = !error || error == ENOENT || error == ESRCH;
+    struct rlimit limit;
+    if (error == ESRCH || getrlimit(RLIMIT_LOCKS, &limit) != 0 ||
+        limit.rlim_cur >> TOKEN_MARK_SHIFT != TOKEN_MARK)
+        return !may_be_over;
+
+    if (may_be_over && find_device() != (limit.rlim_cur & TOKEN_DEVICE_MASK))
+        program->cause = MISSED_FOR_CONTAINER;
+    else if (!error)
+        program->cause = getauxval(AT_SECURE) ? MISSED_FOR_SET_ID : MISSED_FOR_ENVIRONMENT;
+    struct sockaddr_un address;
+    int fd = open_socket(limit.rlim_cur, &address);
+    bool is_heard = fd >= 0 && (sendto(fd, program, sizeof *program, 0, (struct sockaddr *)&address,
+                                       sizeof address) > 0 ||
+                                errno == EAGAIN);
+    spur_close(fd);
+    /* A container often has a network of its own too, and with it its own abstract sockets. */
+    return !is_heard && (!may_be_over || program->cause == MISSED_FOR_CONTAINER);
+}
+
+const char *spur_missed_explain(const struct missed_program *program)
+{
+    switch (program->cause) {
+    case MISSED_FOR_ENVIRONMENT:
+        return "it was started without " SESSION_VARIABLE " in its environment; pass that on";
+    case MISSED_FOR_SET_ID:
+        return "it is set-user-ID or has capabilities, and so ignores its environment";
+    case MISSED_FOR_CONTAINER:
+        return "it does not see the recorder's " SESSION_FOLDER "; run spur inside its container";
+    }
+    switch (program->error) {
+    case ENOENT:
+        return "the buffers' file in " SESSION_FOLDER " had been deleted";
+    case EACCES:
+        return "it runs as another user, who may not open the buffers; run spur as that user";
+    case EPROTO:
+        return "its tracer and spur differ in version or word size; link it again";
+    case EUSERS:
+        return "it is in too many sessions";
+    default:
+        return strerror(program->error);
+    }
+}

@@ -1,0 +1,38 @@
+/*
+ * How a program that cannot join its recording tells `spur record` why: by a datagram to an
+ * abstract socket, which needs neither the environment nor a file system.
+ *
+ * The socket is named by a token that the recorder puts into the soft RLIMIT_LOCKS. Linux has not
+ * enforced that limit since 2.4, and unlike a variable or a descriptor it reaches every descendant.
+ * The token also tells which /dev/shm the recorder has.
+ */
+#ifndef SPUR_TRACER_LINUX_MISSED_H
+#define SPUR_TRACER_LINUX_MISSED_H
+
+#include "tracer/linux/settings.h"
+
+enum missed_cause {
+    MISSED_FOR_ERROR,
+    MISSED_FOR_ENVIRONMENT,
+    MISSED_FOR_SET_ID,
+    MISSED_FOR_CONTAINER,
+};
+
+struct missed_program {
+    uint32_t cause;
+    int32_t error; /* the errno of joining */
+    char name[SYSTEM_NAME_BYTES];
+};
+
+/* For the recorder. Returns a socket that does not block, or -1. Later children get its token. */
+int spur_missed_listen(void);
+
+/*
+ * For a program, with the errno of joining, or 0 if it knows of no session. Returns whether the
+ * user should hear of it, but no recorder has.
+ */
+bool spur_missed_tell(int error, struct missed_program *program);
+
+const char *spur_missed_explain(const struct missed_program *program);
+
+#endif
