@@ -56,12 +56,35 @@ static void growing_keeps_every_entry(void **state)
     table_free(&table);
 }
 
+static void removing_keeps_the_others(void **state)
+{
+    (void)state;
+    enum {
+        COUNT = 3000
+    };
+    static char values[COUNT];
+    struct table table = {0};
+    for (uint64_t i = 0; i < COUNT; i++)
+        *table_slot_pair(&table, i, 7) = &values[i];
+    for (uint64_t i = 0; i < COUNT; i += 3)
+        table_remove(&table, table_find_pair(&table, i, 7));
+    for (uint64_t i = 0; i < COUNT; i++)
+        assert_ptr_equal(table_get(&table, (uint64_t[]){i, 7}, 16), i % 3 ? &values[i] : NULL);
+    size_t count = 0;
+    for (size_t at = 0; table_next(&table, &at);)
+        count++;
+    assert_int_equal(count, COUNT / 3 * 2);
+    assert_int_equal(table.count, count);
+    table_free(&table);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keys_are_copied_and_compared_whole),
         cmocka_unit_test(a_slot_starts_empty_and_is_found_again),
         cmocka_unit_test(growing_keeps_every_entry),
+        cmocka_unit_test(removing_keeps_the_others),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
