@@ -56,9 +56,9 @@ char *put_escaped(char *out, const char *text, size_t size, enum quoting quoting
     return out;
 }
 
-void buffer_put_quoted(struct buffer *buffer, const char *text, enum quoting quoting)
+void buffer_put_quoted_text(struct buffer *buffer, const char *text, size_t size,
+                            enum quoting quoting)
 {
-    size_t size = strlen(text);
     if (!buffer_reserve(buffer, quoted_room(size)))
         return;
     char *out = put_escaped(PUT(buffer->data + buffer->size, "\""), text, size, quoting);

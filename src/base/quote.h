@@ -58,8 +58,14 @@ static ALWAYS_INLINE char *put_quoted(char *out, const char *text, size_t size,
     return out + 1;
 }
 
-/* For strings from anywhere: it reads nothing past the NUL. */
-void buffer_put_quoted(struct buffer *buffer, const char *text, enum quoting quoting);
+/* For text from anywhere: these read nothing past its end. */
+void buffer_put_quoted_text(struct buffer *buffer, const char *text, size_t size,
+                            enum quoting quoting);
+
+static inline void buffer_put_quoted(struct buffer *buffer, const char *text, enum quoting quoting)
+{
+    buffer_put_quoted_text(buffer, text, strlen(text), quoting);
+}
 
 /* Appends a name as it is, but for control characters. */
 void buffer_put_printable(struct buffer *buffer, const char *text);

@@ -1,7 +1,9 @@
 #include <inttypes.h>
+#include <math.h>
 #include <setjmp.h>
 
 #include "base/json_tree.h"
+#include "base/json_writer.h"
 
 /* cmocka has a macro of the same name. */
 #undef fail
@@ -153,6 +155,34 @@ static void depth_is_limited(void **state)
     arena_free(&arena);
 }
 
+static void the_writer_puts_commas_and_keeps_numbers_exact(void **state)
+{
+    (void)state;
+    struct buffer out = {0}, items = {0};
+    json_open_object(&out, NULL);
+    json_open_array(&out, "a\"");
+    json_add_all(&out, &items);
+    json_add_integer(&out, NULL, -((int128_t)1 << 100));
+    json_add_integer(&items, NULL, UINT64_MAX);
+    json_add_float(&items, NULL, 2);
+    json_add_all(&out, &items);
+    json_add_float(&out, NULL, -INFINITY);
+    json_open_object(&out, NULL);
+    json_close_object(&out);
+    json_close_array(&out);
+    json_add_string(&out, "b", NULL);
+    json_add_text(&out, "c", "\0\xFF[", 3);
+    json_start_value(&out, "d");
+    json_add_bool(&out, NULL, true);
+    json_close_object(&out);
+    buffer_append(&out, "", 1);
+    assert_string_equal(out.data,
+                        "{\"a\\\"\":[-1267650600228229401496703205376,18446744073709551615,2.0,"
+                        "\"-Infinity\",{}],\"b\":null,\"c\":\"\\u0000\xEF\xBF\xBD[\",\"d\":true}");
+    buffer_free(&out);
+    buffer_free(&items);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -163,6 +193,7 @@ int main(void)
         cmocka_unit_test(faults_have_a_cause_and_a_place),
         cmocka_unit_test(a_tree_keeps_order_and_places),
         cmocka_unit_test(depth_is_limited),
+        cmocka_unit_test(the_writer_puts_commas_and_keeps_numbers_exact),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
