@@ -21,8 +21,7 @@ enum {
 };
 
 static const struct option state_options[] = {
-    {OPTION_RULES, "rules", 0, "FILE",
-     "use these in place of the built-in ones for Linux; may be repeated"},
+    {OPTION_RULES, "rules", 0, "FILE", "use these in place of the built-in ones; may be repeated"},
     {OPTION_AT, "at", 0, "TIME", "show the tree at this time (default: at the end)"},
     {OPTION_PATH, "path", 0, "GLOB",
      "show the history of these paths; with --at, only their values"},
@@ -91,7 +90,7 @@ static bool gather_rules(struct state_job *job, struct spur_error *error)
         if (!rules_add_declared(&job->rules, reading->inputs.traces.items[i], &reading->notices))
             return fail_memory(error);
     reporter_drain(&reading->reporter, &reading->notices);
-    return job->has_rule_file || rules_add_built_in(&job->rules, error);
+    return job->has_rule_file || rules_add_built_in(&job->rules, &reading->inputs, error);
 }
 
 static void print_rules(struct state_job *job)
@@ -125,11 +124,10 @@ static bool answer(struct state_job *job, struct time_range times, struct spur_e
     if (knows_classes && !state_check_rules(&reading->inputs, &job->rules, &reading->notices))
         return fail_memory(error);
     if (job->journal.ending.changes == 0)
-        notices_warn(
-            &reading->notices, "no rule changed the state; %s",
-            job->has_rule_file
-                ? "spur info lists the events and their fields"
-                : "the built-in rules need a Linux kernel's events, and --rules FILE gives others");
+        notices_warn(&reading->notices, "no rule changed the state; %s",
+                     job->has_rule_file ? "spur info lists the events and their fields"
+                                        : "the built-in rules need the events of Linux or Zephyr, "
+                                          "and --rules FILE gives others");
     state_report(reading, &job->journal, job->view, job->glob, times);
     return true;
 }
@@ -194,7 +192,8 @@ const struct command state_command = {
     .usage = "[OPTION]... INPUT...",
     .description =
         "Applies rules to the events, to keep a tree of values such as the thread on each CPU. "
-        "Rules come from files, from the trace's metadata, and from a built-in set for Linux. "
+        "Rules come from files, from the trace's metadata, and from a built-in set for Linux and "
+        "Zephyr. Time that the events do not account for is unknown. "
         "Checkpoints are cached, so a second question does not read the trace again.",
     .page = "state",
     .example = "spur state trace --path 'cpu[*]/name' --totals",

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/json_writer.h"
 #include "base/quote.h"
 #include "cli/figures.h"
 #include "cli/progress.h"
@@ -37,13 +38,12 @@ static const char *text_of(struct report *report, struct state_value value)
     return report->cell.failed ? "" : report->cell.data;
 }
 
-static void put_json_start(struct report *report, bool is_first, const char *path,
-                           struct state_value value)
+static void open_json_item(struct buffer *out, const char *path, struct state_value value)
 {
-    buffer_puts(&report->out, is_first ? "{\"path\":" : ",{\"path\":");
-    buffer_put_quoted(&report->out, path, QUOTE_JSON);
-    buffer_puts(&report->out, ",\"value\":");
-    state_value_put_json(value, &report->out);
+    json_open_object(out, NULL);
+    json_add_string(out, "path", path);
+    if (!state_value_is_unknown(value))
+        state_value_put_json(value, "value", out);
 }
 
 /* There can be as many as events, so they are written as they come. */
@@ -52,9 +52,9 @@ static bool put_stay(void *context, const struct stay *stay)
     struct report *report = context;
     struct buffer *out = &report->out;
     if (report->as_json) {
-        put_json_start(report, report->stay_count == 0, stay->path, stay->value);
-        buffer_printf(out, ",\"begin\":%s,\"end\":%s}", figure_json_time(stay->begin_ns).text,
-                      figure_json_time(stay->end_ns).text);
+        open_json_item(out, stay->path, stay->value);
+        json_add_time(out, "begin", stay->begin_ns);
+        json_add_time(out, "end", stay->end_ns);
     } else {
         buffer_printf(
             out, "%s  %14s  ", figure_time(report, stay->begin_ns).text,
@@ -67,7 +67,11 @@ static bool put_stay(void *context, const struct stay *stay)
         buffer_puts(out, "\n");
     }
     report->stay_count++;
-    return out->size < FLUSH_BYTES || reading_write(report->reading, out);
+    bool is_written = out->size < FLUSH_BYTES || reading_write(report->reading, out);
+    /* After the write, since the next comma depends on it. */
+    if (report->as_json)
+        json_close_object(out);
+    return is_written;
 }
 
 static void put_tree(struct report *report, const struct state_answer *answer, int64_t time_ns)
@@ -75,7 +79,8 @@ static void put_tree(struct report *report, const struct state_answer *answer, i
     struct buffer *out = &report->out;
     struct columns columns = {0};
     if (report->as_json) {
-        buffer_printf(out, "{\"time\":%s,\"state\":[", figure_json_time(time_ns).text);
+        json_add_time(out, "time", time_ns);
+        json_open_array(out, "state");
     } else {
         columns_add(&columns, TO_LEFT, "path");
         columns_add(&columns, TO_LEFT, "value");
@@ -85,8 +90,9 @@ static void put_tree(struct report *report, const struct state_answer *answer, i
     for (size_t i = 0; i < answer->at_end.count; i++) {
         const struct stay *stay = &answer->at_end.items[i];
         if (report->as_json) {
-            put_json_start(report, i == 0, stay->path, stay->value);
-            buffer_printf(out, ",\"since\":%s}", figure_json_time(stay->begin_ns).text);
+            open_json_item(out, stay->path, stay->value);
+            json_add_time(out, "since", stay->begin_ns);
+            json_close_object(out);
             continue;
         }
         columns_add(&columns, TO_LEFT, stay->path);
@@ -95,21 +101,28 @@ static void put_tree(struct report *report, const struct state_answer *answer, i
         columns_end_row(&columns);
     }
     columns_put(&columns, out);
-    if (!report->as_json && time_ns != SPUR_NO_TIME)
+    if (report->as_json)
+        json_close_array(out);
+    else if (time_ns != SPUR_NO_TIME)
         buffer_printf(out, "\nThe state at %s.\n", figure_time(report, time_ns).text);
 }
 
-static void put_json_totals(struct report *report, const struct state_answer *answer)
+static void put_json_totals(struct buffer *out, const struct state_answer *answer, bool of_unknown)
 {
+    json_open_array(out, of_unknown ? "unknown" : "totals");
     for (size_t i = 0; i < answer->totals.count; i++) {
         const struct stay_total *total = &answer->totals.items[i];
-        put_json_start(report, i == 0, total->path, total->value);
-        buffer_printf(&report->out, ",\"count\":%" PRIu64 ",\"total\":%" PRIu64 "}", total->count,
-                      total->total_ns);
+        if (state_value_is_unknown(total->value) != of_unknown)
+            continue;
+        open_json_item(out, total->path, total->value);
+        json_add_integer(out, "count", total->count);
+        json_add_integer(out, "total", total->total_ns);
+        json_close_object(out);
     }
+    json_close_array(out);
 }
 
-/* A share is of the time in which the path had any value. */
+/* A share is of the time in which the path had any value, or may have had one. */
 static void put_totals(struct report *report, const struct state_answer *answer)
 {
     static const char *const titles[] = {"path", "value", "times", "total", "share"};
@@ -139,11 +152,13 @@ static void put_ending(struct report *report, const struct journal_ending *endin
 {
     struct buffer *out = &report->out;
     if (report->as_json) {
-        buffer_printf(out, "],\"skipped_updates\":%" PRIu64 ",", ending->unplaced);
+        json_add_integer(out, "skipped_updates", ending->unplaced);
+        json_start_value(out, NULL);
         put_json_losses(out, &ending->tally);
-        buffer_puts(out, ",");
+        json_start_value(out, NULL);
         reporter_put_lists(&report->reading->reporter, out);
-        buffer_puts(out, "}\n");
+        json_close_object(out);
+        buffer_puts(out, "\n");
         return;
     }
     if (ending->unplaced)
@@ -166,8 +181,10 @@ void state_report(struct reading *reading, struct journal *journal, enum state_v
     struct state_answer answer = {0};
     struct spur_error error;
     progress_end();
-    if (report.as_json && view != VIEW_TREE)
-        buffer_puts(&report.out, view == VIEW_HISTORY ? "{\"history\":[" : "{\"totals\":[");
+    if (report.as_json)
+        json_open_object(&report.out, NULL);
+    if (report.as_json && view == VIEW_HISTORY)
+        json_open_array(&report.out, "history");
     bool is_answered = state_answer(journal, &question, &answer, &error);
     if (is_answered && glob && journal->ending.changes && !answer.at_end.count &&
         !answer.totals.count)
@@ -184,8 +201,10 @@ void state_report(struct reading *reading, struct journal *journal, enum state_v
         put_tree(&report, &answer,
                  times.end_ns == INT64_MAX ? journal->ending.times.end_ns : times.end_ns);
     } else if (report.as_json) {
-        buffer_puts(&report.out, view == VIEW_HISTORY ? "],\"totals\":[" : "");
-        put_json_totals(&report, &answer);
+        if (view == VIEW_HISTORY)
+            json_close_array(&report.out);
+        put_json_totals(&report.out, &answer, false);
+        put_json_totals(&report.out, &answer, true);
     } else {
         put_totals(&report, &answer);
     }

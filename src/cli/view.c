@@ -53,7 +53,7 @@ static bool gather_rules(struct viewing *viewing, struct spur_error *error)
     struct rules *rules = &viewing->rules;
     if (!reading_resolve_expressions(reading, rules->expressions.items, rules->expressions.count))
         return fail_memory(error);
-    return viewing->has_rule_file || rules_add_built_in(rules, error);
+    return viewing->has_rule_file || rules_add_built_in(rules, &reading->inputs, error);
 }
 
 static void locate_cache(struct viewing *viewing, struct journal_cache *cache)

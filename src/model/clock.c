@@ -1,5 +1,7 @@
 #include "model/clock.h"
 
+#include "spur/spur.h"
+
 #include <string.h>
 
 static int128_t origin_ns(const struct clock *clock)
@@ -81,4 +83,12 @@ bool clocks_comparable(const struct clock *a, const struct clock *b)
     return a == b || (a->from_epoch && b->from_epoch) ||
            (a->origin.uid && identity_compare(&a->origin, &b->origin) == 0) ||
            (a->identity.uid && identity_compare(&a->identity, &b->identity) == 0);
+}
+
+void json_add_time(struct buffer *out, const char *key, int64_t time_ns)
+{
+    if (time_ns == SPUR_NO_TIME)
+        json_add_null(out, key);
+    else
+        json_add_integer(out, key, time_ns);
 }

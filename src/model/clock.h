@@ -3,6 +3,7 @@
 #define SPUR_MODEL_CLOCK_H
 
 #include "base/compiler.h"
+#include "base/json_writer.h"
 
 #define NS_PER_S INT64_C(1000000000)
 
@@ -62,5 +63,8 @@ bool clocks_comparable(const struct clock *a, const struct clock *b);
 
 /* Orders by each part in turn, bytewise; one that is present comes before one that is not. */
 int identity_compare(const struct identity *a, const struct identity *b);
+
+/* As json_add_integer, but SPUR_NO_TIME is null. */
+void json_add_time(struct buffer *out, const char *key, int64_t time_ns);
 
 #endif

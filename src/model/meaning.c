@@ -41,9 +41,20 @@ static const struct row {
                [PART_OTHER_THREAD] = "parent_pid",
                [PART_OTHER_NAME] = "parent_comm"}},
     {"sched_process_exit", MEANS_EXIT, .parts = {LINUX_THREAD}},
+    {"sched_process_free", MEANS_FREE, .parts = {LINUX_THREAD}},
     {"task_rename", MEANS_NAME, .parts = {[PART_THREAD] = "pid", [PART_THREAD_NAME] = "newcomm"}},
     {"lttng_statedump_process_state", MEANS_NAME,
-     .parts = {[PART_THREAD] = "tid", [PART_THREAD_NAME] = "name", [PART_PROCESS] = "pid"}},
+     .parts = {[PART_THREAD] = "tid",
+               [PART_THREAD_NAME] = "name",
+               [PART_PROCESS] = "pid",
+               [PART_OTHER_THREAD] = "ppid"}},
+
+    {"irq_handler_entry", MEANS_IRQ_ENTRY, .parts = {[PART_NUMBER] = "irq"}},
+    {"irq_handler_exit", MEANS_IRQ_EXIT, .parts = {[PART_NUMBER] = "irq"}},
+    {"softirq_entry", MEANS_SOFTIRQ_ENTRY, .parts = {[PART_NUMBER] = "vec"}},
+    {"softirq_exit", MEANS_SOFTIRQ_EXIT, .parts = {[PART_NUMBER] = "vec"}},
+    {"irq_softirq_entry", MEANS_SOFTIRQ_ENTRY, .parts = {[PART_NUMBER] = "vec"}},
+    {"irq_softirq_exit", MEANS_SOFTIRQ_EXIT, .parts = {[PART_NUMBER] = "vec"}},
 
     {"thread_switched_in", MEANS_SWITCH_IN, .parts = {RTOS_THREAD}},
     {"thread_switched_out", MEANS_SWITCH_OUT, .parts = {RTOS_THREAD}},
@@ -76,7 +87,7 @@ static const struct row {
 static const char *without_system(const char *name)
 {
     static const char *const systems[] = {
-        "sched:", "task:", "raw_syscalls:", "syscalls:", "compat_"};
+        "sched:", "task:", "irq:", "raw_syscalls:", "syscalls:", "compat_"};
     for (size_t i = 0; i < COUNT_OF(systems); i++)
         if (strncmp(name, systems[i], strlen(systems[i])) == 0)
             name += strlen(systems[i]);
@@ -122,6 +133,8 @@ struct meaning meaning_of(const struct event_class *class)
             meaning.parts[part] = find_field(class, row->parts[part]);
         if (row->kind == MEANS_CALL_ENTRY)
             meaning.call = *rest ? rest : "syscall";
+        if (strchr(row->name, '*') && !row->is_only_in_kernel)
+            meaning.family_size = (size_t)(rest - class->name);
         break;
     }
     return meaning;
@@ -131,4 +144,10 @@ struct meaning meaning_of(const struct event_class *class)
 bool state_is_runnable(int64_t state)
 {
     return (state & 0xFF) == 0;
+}
+
+/* The bits of a zombie and of a dead task have swapped places, but have been these two. */
+bool state_is_dead(int64_t state)
+{
+    return (state & 0x30) != 0;
 }

@@ -17,6 +17,11 @@ enum meaning_kind {
     MEANS_CALL_EXIT,
     MEANS_FUNCTION_ENTRY,
     MEANS_FUNCTION_EXIT,
+    MEANS_FREE, /* nothing is left of the thread */
+    MEANS_IRQ_ENTRY,
+    MEANS_IRQ_EXIT,
+    MEANS_SOFTIRQ_ENTRY,
+    MEANS_SOFTIRQ_EXIT,
 };
 
 /* The fields that such an event may have. */
@@ -30,7 +35,7 @@ enum meaning_part {
     PART_OTHER_PRIORITY,
     PART_OTHER_STATE, /* Linux's bits, as the tracer gives them */
     PART_CPU,         /* where a thread that was woken is to run */
-    PART_NUMBER,      /* a function's address, or a system call's number where no name tells it */
+    PART_NUMBER,      /* of an interrupt, or a system call with no name; a function's address */
     MEANING_PARTS,
 };
 
@@ -38,6 +43,7 @@ struct meaning {
     enum meaning_kind kind;
     const char *call; /* the name of a system call that is entered; it lasts as long as the class */
     struct place parts[MEANING_PARTS];
+    size_t family_size; /* or 0: all names that start with this much of the class's mean the same */
 };
 
 struct meaning meaning_of(const struct event_class *class);
@@ -49,5 +55,7 @@ static inline bool meaning_is_switch(enum meaning_kind kind)
 
 /* Whether Linux's state of a thread that is switched out says that it could go on running. */
 bool state_is_runnable(int64_t state);
+/* Whether it says that the thread will never run again. */
+bool state_is_dead(int64_t state);
 
 #endif

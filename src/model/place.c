@@ -64,7 +64,7 @@ struct place place_of_owner(const struct event_class *class, enum owner_part par
                           "perf_tid"},
         [OWNER_SUBSTREAM] = {{"substream_id"}, NULL},
         [OWNER_THREAD_NAME] = {{"procname", "thread_name", "_thread_name"}, NULL},
-        [OWNER_CPU] = {{"cpu_id", "cpu"}, NULL},
+        [OWNER_CPU] = {{"cpu_id", "cpu"}, "perf_cpu"},
     };
     struct place place = {0};
     for (size_t i = 0; i < COUNT_OF(names->in_context) && names[part].in_context[i] && !place.type;

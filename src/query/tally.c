@@ -60,6 +60,13 @@ static void run_task(void *context, size_t item, unsigned worker)
 bool tally_in_order(const struct selection *selection, unsigned threads,
                     const struct visitor *visitor, struct tally *tally, struct notices *notices)
 {
+    return tally_listening(selection, threads, visitor, NULL, tally, notices);
+}
+
+bool tally_listening(const struct selection *selection, unsigned threads,
+                     const struct visitor *visitor, notice_listener *listener, struct tally *tally,
+                     struct notices *notices)
+{
     *tally = (struct tally){0};
     struct prefetch *prefetch = prefetch_open(selection, threads);
     struct event *events = malloc(SLICE_EVENTS * sizeof *events);
@@ -72,6 +79,9 @@ bool tally_in_order(const struct selection *selection, unsigned threads,
             events[i] = *slice->events[i];
         }
         if (visitor && !visitor->visit(visitor->context, 0, events, slice->count, notices))
+            status = SCAN_FAILED;
+        if (slice->notice && visitor && listener &&
+            !listener(visitor->context, slice->notice, slice->notice_time_ns))
             status = SCAN_FAILED;
         if (slice->notice)
             tally_notice(tally, notices, slice->notice);

@@ -43,4 +43,12 @@ bool tally_events(const struct selection *selection, unsigned threads,
 bool tally_in_order(const struct selection *selection, unsigned threads,
                     const struct visitor *visitor, struct tally *tally, struct notices *notices);
 
+/* Takes the visitor's context. False without memory. */
+typedef bool notice_listener(void *context, const struct notice *notice, int64_t time_ns);
+
+/* As tally_in_order, and gives each notice to the listener at its place among the events. */
+bool tally_listening(const struct selection *selection, unsigned threads,
+                     const struct visitor *visitor, notice_listener *listener, struct tally *tally,
+                     struct notices *notices);
+
 #endif

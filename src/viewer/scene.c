@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/threads.h"
+#include "model/meaning.h"
 #include "query/spans/folding.h"
 #include "viewer/overview.h"
 #include "viewer/plot.h"
@@ -273,7 +274,7 @@ uint64_t scene_estimate(struct scene *scene, struct time_range range)
 static bool has_scheduler_events(const struct trace *trace)
 {
     for (size_t i = 0; !trace->classes_to_come && i < trace->class_count; i++)
-        if (trace->classes[i]->name && strstr(trace->classes[i]->name, "sched_switch"))
+        if (meaning_is_switch(meaning_of(trace->classes[i]).kind))
             return true;
     return false;
 }

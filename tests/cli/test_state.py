@@ -111,6 +111,12 @@ def test_rules_from_the_metadata_and_printing_them(spur, shop, rules):
     assert tree(shop, rules(printed)) == tree(shop)
 
 
+def test_printed_rules_give_what_the_built_in_ones_do(spur, kernel, rules):
+    printed = spur("state", kernel, "--print-rules").stdout
+    assert "syscall_entry_* => thread[cpu[section/cpu]/thread]/syscall = event/name\n" in printed
+    assert history(kernel, rules(printed), "--path", "*") == history(kernel, "--path", "*")
+
+
 def test_terms_and_conditions(shop, rules):
     assert tree(shop, rules("""# a comment
         shop:re* => seen[event/name][field/vtid] = true

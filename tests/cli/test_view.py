@@ -33,7 +33,8 @@ def shop(tmp_path_factory):
                     at(start + 10, "shop:lock_begin", **where),
                     at(start + 20, "shop:lock_end", **where),
                     at(start + chance.randrange(30, 900), "shop:query_end", **where),
-                    at(start + 950, "sched_switch", "", 1, 0, f"task{n % 4}", 7, **where)]
+                    at(start + 950, "sched_switch", "", 7 + n % 2, 0, f"task{n % 4}", 7 + n % 2,
+                       **where)]
     folder = tmp_path_factory.mktemp("shop")
     trace = querying.make(folder / "trace", records, discarded=4)
     with viewing(folder, trace) as viewer:

@@ -13,6 +13,7 @@ struct replaying {
     const struct state_question *question;
     struct state_answer *answer;
     struct spur_error *error;
+    int64_t start_ns; /* of the events */
     struct buffer pattern;
     VECTOR(struct replayed_node) nodes;
     struct table totals; /* by path and value: the position, plus 1 */
@@ -52,9 +53,12 @@ static bool end_stay(struct replaying *replaying, struct stay stay)
     if (stay.end_ns < from_ns || (stay.end_ns == from_ns && stay.begin_ns < from_ns))
         return true;
     stay.begin_ns = MAX(stay.begin_ns, from_ns);
+    bool is_unknown = state_value_is_unknown(stay.value);
+    if (is_unknown && stay.begin_ns == stay.end_ns)
+        return true;
     if (question->wants_totals && !add_to_total(replaying, &stay))
         return fail_memory(replaying->error);
-    return !question->on_stay || question->on_stay(question->context, &stay) ||
+    return is_unknown || !question->on_stay || question->on_stay(question->context, &stay) ||
            fail(replaying->error, 0, "stopped");
 }
 
@@ -98,11 +102,17 @@ static bool apply(void *context, const struct change *change)
         change->node < replaying->nodes.count ? &replaying->nodes.items[change->node] : NULL;
     if (!node || !node->matches)
         return true;
+    struct state_value value = change->data;
+    bool is_unknown = state_value_is_unknown(value);
+    if (is_unknown && state_value_is_unknown(stay_of(node, 0).value))
+        return true;
     if (node->value.size && !end_stay(replaying, stay_of(node, change->time_ns)))
         return false;
     node->value.size = 0;
-    node->since_ns = change->time_ns;
-    buffer_append(&node->value, change->data.bytes, change->data.size);
+    node->since_ns = is_unknown && value.size == STATE_UNKNOWN_SO_FAR.size ? replaying->start_ns
+                                                                           : change->time_ns;
+    value = is_unknown ? STATE_UNKNOWN : value;
+    buffer_append(&node->value, value.bytes, value.size);
     return !node->value.failed || fail_memory(replaying->error);
 }
 
@@ -135,9 +145,15 @@ static bool end_all_stays(struct replaying *replaying, int64_t end_ns)
             return fail_memory(replaying->error);
     }
     VECTOR_SORT(&answer->at_end, compare_stays);
-    for (size_t i = 0; i < answer->at_end.count; i++)
-        if (!end_stay(replaying, answer->at_end.items[i]))
+    size_t known = 0;
+    for (size_t i = 0; i < answer->at_end.count; i++) {
+        struct stay stay = answer->at_end.items[i];
+        if (!end_stay(replaying, stay))
             return false;
+        if (!state_value_is_unknown(stay.value))
+            answer->at_end.items[known++] = stay;
+    }
+    answer->at_end.count = known;
     VECTOR_SORT(&answer->totals, compare_totals);
     return true;
 }
@@ -163,7 +179,10 @@ static void escape_keys(const char *glob, struct buffer *out)
 bool state_answer(struct journal *journal, const struct state_question *question,
                   struct state_answer *answer, struct spur_error *error)
 {
-    struct replaying replaying = {.question = question, .answer = answer, .error = error};
+    struct replaying replaying = {.question = question,
+                                  .answer = answer,
+                                  .error = error,
+                                  .start_ns = journal->ending.times.begin_ns};
     if (question->glob)
         escape_keys(question->glob, &replaying.pattern);
     bool answered =

@@ -12,7 +12,7 @@ struct stay {
     int64_t end_ns;
 };
 
-/* All the stays of a path in one value. */
+/* All the stays of a path in one value. Only here can that be unknown. */
 struct stay_total {
     const char *path;
     struct state_value value;

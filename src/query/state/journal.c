@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 
-#define MAGIC "spurst01"
+#define MAGIC "spurst02"
 
 enum {
     BLOCK_BYTES = 256 << 10,
@@ -92,6 +92,13 @@ bool journal_add(struct journal *journal, const struct change *change, struct sp
     block->size = (size_t)(out - block->data);
     buffer_append(block, change->data.bytes, change->data.size);
     return true;
+}
+
+bool journal_restart(struct journal *journal, struct spur_error *error)
+{
+    journal_free(journal);
+    *journal = (struct journal){.fd = journal->fd, .name = journal->name};
+    return ftruncate(journal->fd, 0) == 0 || fail_errno(error, "%s", journal->name);
 }
 
 bool journal_wants_checkpoint(const struct journal *journal)

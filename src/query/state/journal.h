@@ -59,6 +59,9 @@ struct journal {
 
 bool journal_add(struct journal *journal, const struct change *change, struct spur_error *error);
 
+/* Drops all that was written. */
+bool journal_restart(struct journal *journal, struct spur_error *error);
+
 /* Whether enough has changed that a checkpoint pays. */
 bool journal_wants_checkpoint(const struct journal *journal);
 

@@ -254,11 +254,21 @@ static const char *find_arrow(const char *line)
     return arrow && strcspn(line, "\"'") > (size_t)(arrow - line) ? arrow : NULL;
 }
 
+static bool take_use(struct parser *parser)
+{
+    const char *start = parser->at;
+    bool found = take_word(parser, "use") && take_word(parser, "scheduler") &&
+                 (!peek(parser) || *parser->at == '#');
+    parser->at = found ? parser->at : start;
+    parser->rules->uses_scheduler |= found;
+    return found;
+}
+
 static bool parse_line(struct parser *parser, const char *events)
 {
     struct rules *rules = parser->rules;
     const char *arrow = events ? NULL : find_arrow(parser->line);
-    if (!peek(parser) || *parser->at == '#')
+    if (!peek(parser) || *parser->at == '#' || (!events && take_use(parser)))
         return true;
     struct rule rule = {.events = events ? events : "*"};
     if (arrow) {

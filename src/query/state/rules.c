@@ -6,58 +6,6 @@
 #include "model/limits.h"
 #include "query/name_pattern.h"
 
-/* LTTng calls a thread's number "tid". The kernel itself, and so perf, calls it "pid". */
-#define SCHEDULING(provider, id)                                                                   \
-    provider "sched_switch => cpu[section/cpu]/thread = field/next_" id "\n" provider              \
-             "sched_switch => cpu[section/cpu]/name = field/next_comm\n" provider                  \
-             "sched_switch => thread[field/prev_" id "]/name = field/prev_comm if field/prev_" id  \
-             "\n" provider "sched_switch => thread[field/prev_" id                                 \
-             "]/status = \"waiting\" if (prev_" id " && prev_state & 255)\n" provider              \
-             "sched_switch => thread[field/prev_" id "]/status = \"runnable\" if (prev_" id        \
-             " && !(prev_state & 255))\n" provider "sched_switch => thread[field/next_" id         \
-             "]/name = field/next_comm if field/next_" id "\n" provider                            \
-             "sched_switch => thread[field/next_" id "]/status = \"running\" if field/next_" id    \
-             "\n" provider "sched_switch => thread[field/next_" id                                 \
-             "]/cpu = section/cpu if field/next_" id "\n" provider                                 \
-             "sched_wak* => thread[field/" id "]/status = \"runnable\" if thread[field/" id        \
-             "]/status != \"running\"\n" provider "sched_process_fork => thread[field/child_" id   \
-             "]/name = field/child_comm\n" provider "sched_process_fork => thread[field/child_" id \
-             "]/parent = field/parent_" id "\n" provider "sched_process_free => thread[field/" id  \
-             "] = null\n"
-
-#define SYSTEM_CALLS(thread)                                            \
-    "*syscall_entry_* => thread[" thread "]/syscall = event/name\n"     \
-    "syscalls:sys_enter_* => thread[" thread "]/syscall = event/name\n" \
-    "*sys_enter => thread[" thread "]/syscall = field/id\n"             \
-    "*syscall_exit_* => thread[" thread "]/syscall = null\n"            \
-    "*sys_exit* => thread[" thread "]/syscall = null\n"                 \
-    "exit_syscall => thread[" thread "]/syscall = null\n"
-
-static const char *const built_in[] = {
-    SCHEDULING("", "tid"),
-    SCHEDULING("sched:", "pid"),
-    SYSTEM_CALLS("cpu[section/cpu]/thread"),
-    SYSTEM_CALLS("section/tid"),
-    "*irq_handler_entry => cpu[section/cpu]/irq = field/irq\n"
-    "*irq_handler_exit => cpu[section/cpu]/irq = null\n"
-    "*softirq_entry => cpu[section/cpu]/softirq = field/vec\n"
-    "*softirq_exit => cpu[section/cpu]/softirq = null\n"
-    "lttng_statedump_process_state => thread[field/tid]/name = field/name\n"
-    "lttng_statedump_process_state => thread[field/tid]/pid = field/pid\n"
-    "lttng_statedump_process_state => thread[field/tid]/parent = field/ppid\n",
-};
-
-bool rules_add_built_in(struct rules *rules, struct spur_error *error)
-{
-    size_t first = rules->list.count;
-    for (size_t i = 0; i < COUNT_OF(built_in); i++)
-        if (!rules_add_text(rules, built_in[i], "the built-in rules", NULL, error))
-            return false;
-    for (size_t i = first; i < rules->list.count; i++)
-        rules->list.items[i].is_built_in = true;
-    return true;
-}
-
 /* Returns the text with no byte order mark, or NULL without memory. */
 static char *as_utf8(const struct buffer *raw, struct arena *arena, size_t *size)
 {
@@ -94,10 +42,9 @@ bool rules_add_file(struct rules *rules, const char *path, struct spur_error *er
     return rules_add_text(rules, text, path, NULL, error);
 }
 
-/* A glob for just this name. */
-static const char *escape(const char *name, struct arena *arena)
+const char *rules_glob_of(struct rules *rules, const char *name)
 {
-    char *glob = arena_take(arena, 2 * strlen(name) + 1), *out = glob;
+    char *glob = arena_take(&rules->arena, 2 * strlen(name) + 1), *out = glob;
     for (; glob && (*out = *name); name++, out++)
         if (strchr("*?[\\", *name)) {
             *out++ = '\\';
@@ -115,6 +62,20 @@ static bool has_rule(const struct rules *rules, size_t count, const struct rule 
     return false;
 }
 
+bool rules_add_new(struct rules *rules, const char *text, const char *place, const char *events,
+                   struct spur_error *error)
+{
+    size_t before = rules->list.count, kept = before, expressions = rules->expressions.count;
+    bool added = rules_add_text(rules, text, place, events, error);
+    for (size_t i = before; i < rules->list.count; i++)
+        if (!has_rule(rules, before, &rules->list.items[i]))
+            rules->list.items[kept++] = rules->list.items[i];
+    rules->list.count = kept;
+    while (kept == before && rules->expressions.count > expressions)
+        expression_free(rules->expressions.items[--rules->expressions.count]);
+    return added;
+}
+
 bool rules_add_declared(struct rules *rules, const struct trace *trace, struct notices *notices)
 {
     for (size_t i = 0; i < trace->class_count; i++) {
@@ -122,19 +83,14 @@ bool rules_add_declared(struct rules *rules, const struct trace *trace, struct n
         if (!class->annotations.state_rules || !class->name)
             continue;
         struct spur_error error;
-        size_t before = rules->list.count, kept = before;
         const char *place =
             arena_printf(&rules->arena, "%s: the rules of %s", trace->path, class->name);
-        const char *events = escape(class->name, &rules->arena);
+        const char *events = rules_glob_of(rules, class->name);
         if (!place || !events)
             return false;
-        if (!rules_add_text(rules, class->annotations.state_rules, place, events, &error))
-            notices_add_error(notices, &error);
         /* Each stream class, and each process, declares the event again. */
-        for (size_t j = before; j < rules->list.count; j++)
-            if (!has_rule(rules, before, &rules->list.items[j]))
-                rules->list.items[kept++] = rules->list.items[j];
-        rules->list.count = kept;
+        if (!rules_add_new(rules, class->annotations.state_rules, place, events, &error))
+            notices_add_error(notices, &error);
     }
     return true;
 }
@@ -148,6 +104,7 @@ void rules_put(const struct rules *rules, struct buffer *out)
 {
     for (size_t i = 0; i < rules->list.count; i++)
         buffer_printf(out, "%s => %s\n", rules->list.items[i].events, rules->list.items[i].text);
+    buffer_puts(out, rules->uses_scheduler ? "use scheduler\n" : "");
 }
 
 void rules_free(struct rules *rules)

@@ -3,6 +3,7 @@
 #define SPUR_QUERY_STATE_RULES_H
 
 #include "query/expression/expression.h"
+#include "query/inputs.h"
 
 enum term_kind {
     TERM_ABSENT,
@@ -41,6 +42,7 @@ struct rule {
 struct rules {
     VECTOR(struct rule) list;
     VECTOR(struct expression *) expressions;
+    bool uses_scheduler; /* see scheduler.h */
     struct arena arena;
 };
 
@@ -51,6 +53,13 @@ struct rules {
 bool rules_add_text(struct rules *rules, const char *text, const char *place, const char *events,
                     struct spur_error *error);
 
+/* The same for given events, but it leaves out the rules that the set has already. */
+bool rules_add_new(struct rules *rules, const char *text, const char *place, const char *events,
+                   struct spur_error *error);
+
+/* A glob for just this name, which lasts as long as the rules. NULL without memory. */
+const char *rules_glob_of(struct rules *rules, const char *name);
+
 /* The file may be in UTF-8 or UTF-16, with any line ends. */
 bool rules_add_file(struct rules *rules, const char *path, struct spur_error *error);
 
@@ -58,8 +67,8 @@ bool rules_add_file(struct rules *rules, const char *path, struct spur_error *er
  */
 bool rules_add_declared(struct rules *rules, const struct trace *trace, struct notices *notices);
 
-/* Those for Linux's scheduler, interrupts and system calls. */
-bool rules_add_built_in(struct rules *rules, struct spur_error *error);
+/* Those for the inputs' events of threads, interrupts and system calls. */
+bool rules_add_built_in(struct rules *rules, const struct inputs *inputs, struct spur_error *error);
 
 bool rule_is_for(const struct rule *rule, const struct event_class *class);
 

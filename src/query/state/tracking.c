@@ -2,7 +2,7 @@
 
 #include "model/limits.h"
 #include "query/expression/checks.h"
-#include "query/state/tree.h"
+#include "query/state/scheduler.h"
 
 struct bound_rule {
     const struct rule *rule;
@@ -13,6 +13,16 @@ struct class_rules {
     const struct event_class *decoder; /* NULL if no rule is for the class */
     struct bound_rule *rules;
     size_t count;
+    const struct scheduler_class *scheduling; /* or NULL */
+};
+
+/* What the events of a stream can change, and whether some are missing just now. */
+struct stream_reach {
+    bool is_known;
+    bool has_scheduler;
+    bool *has_rule; /* for each rule */
+    bool is_in_gap; /* which ends with its next event, or at gap_end_ns */
+    int64_t gap_end_ns;
 };
 
 struct tracking {
@@ -20,6 +30,10 @@ struct tracking {
     bool sets_sections;
     bool names_traces; /* besides streams, in the keys of sections */
     struct state_tree tree;
+    struct scheduler scheduler;
+    struct stream_reach *reaches; /* for each stream */
+    VECTOR(const struct stream *) streams_in_gaps;
+    struct arena arena;
     struct class_cache classes;
     struct probing probing;
     /* The terms being worked out, the innermost last. */
@@ -28,6 +42,7 @@ struct tracking {
     const struct event *event;
     const struct binding *bindings;
     bool lacked_state; /* a key's path had no value */
+    bool met_unknown;  /* the latest path that was read is unknown */
 };
 
 static const void *compile_class(void *context, const struct event_class *class,
@@ -49,12 +64,20 @@ static const void *compile_class(void *context, const struct event_class *class,
                 sound = VECTOR_PUSH(&places, bindings[j].loads[k].place);
         }
     }
+    struct scheduler_class scheduling;
+    bool schedules = rules->uses_scheduler && scheduler_class_of(class, &scheduling);
+    for (int part = 0; sound && schedules && part <= MEANING_PARTS; part++)
+        sound = VECTOR_PUSH(&places,
+                            part < MEANING_PARTS ? scheduling.meaning.parts[part] : scheduling.cpu);
     struct class_rules *compiled = sound ? ARENA_NEW(arena, struct class_rules) : NULL;
-    if (compiled && bound.count) {
+    if (compiled && (bound.count || schedules)) {
         *compiled = (struct class_rules){
             class_narrow(class, places.items, places.count, arena),
-            arena_copy(arena, bound.items, bound.count * sizeof *bound.items), bound.count};
-        compiled = compiled->decoder && compiled->rules ? compiled : NULL;
+            bound.count ? arena_copy(arena, bound.items, bound.count * sizeof *bound.items) : NULL,
+            bound.count, schedules ? arena_copy(arena, &scheduling, sizeof scheduling) : NULL};
+        if (!compiled->decoder || (bound.count && !compiled->rules) ||
+            (schedules && !compiled->scheduling))
+            compiled = NULL;
     }
     VECTOR_FREE(&bound);
     VECTOR_FREE(&places);
@@ -84,6 +107,20 @@ static uint32_t find_child(struct tracking *tracking, uint32_t parent, const cha
                                      (struct state_value){text->data, text->size}, adds);
 }
 
+static uint32_t find_section(struct tracking *tracking, const struct stream *stream, bool adds)
+{
+    size_t start = tracking->stack.size;
+    state_value_encode(&(struct filter_value){.kind = FILTER_TEXT, .as.text = ""},
+                       &tracking->stack);
+    if (tracking->names_traces)
+        buffer_printf(&tracking->stack, "%s/", stream->trace->name);
+    buffer_puts(&tracking->stack, stream->name);
+    uint32_t node = find_child(tracking, ROOT_NODE, "section",
+                               stacked(tracking, start, tracking->stack.size), adds);
+    tracking->stack.size = start;
+    return node;
+}
+
 /* All keys are worked out before any node is added, so that a rule that is skipped leaves none. */
 static bool find_node(struct tracking *tracking, const struct term *term, bool adds, uint32_t *node)
 {
@@ -99,18 +136,8 @@ static bool find_node(struct tracking *tracking, const struct term *term, bool a
         ends[++count] = tracking->stack.size;
     }
     *node = has_keys ? ROOT_NODE : NO_NODE;
-    if (has_keys && term->kind == TERM_SECTION) {
-        const struct stream *stream = tracking->event->packet->stream;
-        size_t start = tracking->stack.size;
-
-        state_value_encode(&(struct filter_value){.kind = FILTER_TEXT, .as.text = ""},
-                           &tracking->stack);
-        if (tracking->names_traces)
-            buffer_printf(&tracking->stack, "%s/", stream->trace->name);
-        buffer_puts(&tracking->stack, stream->name);
-        *node = find_child(tracking, ROOT_NODE, "section",
-                           stacked(tracking, start, tracking->stack.size), adds);
-    }
+    if (has_keys && term->kind == TERM_SECTION)
+        *node = find_section(tracking, tracking->event->packet->stream, adds);
     const struct path_segment *segment = term->path;
     for (size_t i = 0; i < count && *node != NO_NODE; i++, segment = segment->next)
         *node = find_child(tracking, *node, segment->name, stacked(tracking, ends[i], ends[i + 1]),
@@ -126,6 +153,8 @@ static bool push_term(struct tracking *tracking, const struct term *term)
     if (term->kind == TERM_PATH || (term->kind == TERM_SECTION && tracking->sets_sections))
         find_node(tracking, term, false, &node);
     struct state_value value = tree_value(&tracking->tree, node);
+    if ((tracking->met_unknown = state_value_is_unknown(value)))
+        return true;
     buffer_append(&tracking->stack, value.bytes, value.size);
     if (value.size || (term->kind != TERM_EVENT && term->kind != TERM_SECTION))
         return true;
@@ -157,6 +186,8 @@ static void run_rule(struct tracking *tracking, const struct rule *rule)
     tracking->stack.size = 0;
     if (!push_term(tracking, &rule->value))
         return;
+    if (tracking->met_unknown)
+        buffer_append(&tracking->stack, STATE_UNKNOWN.bytes, STATE_UNKNOWN.size);
     size_t size = tracking->stack.size;
     uint32_t node;
     tracking->lacked_state = false;
@@ -168,15 +199,131 @@ static void run_rule(struct tracking *tracking, const struct rule *rule)
         tree_set(&tracking->tree, node, stacked(tracking, 0, size));
 }
 
+/* Gaps */
+
+static void forget_subtree(struct state_tree *tree, uint32_t node)
+{
+    tree_forget(tree, node);
+    for (uint32_t child = NO_NODE; (child = tree_next_child(tree, node, child)) != NO_NODE;)
+        forget_subtree(tree, child);
+}
+
+/* Forgets what the rule could have set below a node, with any keys. */
+static void forget_targets(struct state_tree *tree, uint32_t node, const struct rule *rule,
+                           const struct path_segment *segment)
+{
+    if (!segment) {
+        (rule->value.kind == TERM_NULL ? forget_subtree : tree_forget)(tree, node);
+        return;
+    }
+    size_t size = strlen(segment->name);
+    for (uint32_t child = NO_NODE; (child = tree_next_child(tree, node, child)) != NO_NODE;) {
+        struct state_value name = tree_name(tree, child);
+        if ((segment->key.kind ? name.size > size && name.bytes[size] == '[' : name.size == size) &&
+            memcmp(name.bytes, segment->name, size) == 0)
+            forget_targets(tree, child, rule, segment->next);
+    }
+}
+
+static bool find_reach(struct tracking *tracking, const struct stream *stream)
+{
+    const struct rules *rules = tracking->rules;
+    const struct trace *trace = stream->trace;
+    struct stream_reach *reach = &tracking->reaches[stream->index];
+    if (reach->is_known)
+        return true;
+    if (!(reach->has_rule = ARENA_ARRAY(&tracking->arena, bool, rules->list.count + 1)))
+        return false;
+    reach->is_known = true;
+    /* With no schema, any event may be among the missing. */
+    reach->has_scheduler = trace->classes_to_come > 0;
+    memset(reach->has_rule, reach->has_scheduler, rules->list.count);
+    for (size_t i = 0; !trace->classes_to_come && i < trace->class_count; i++) {
+        const struct event_class *class = trace->classes[i];
+        if (class->stream_class_id != stream->class_id)
+            continue;
+        reach->has_scheduler |= scheduler_class_of(class, &(struct scheduler_class){0});
+        for (size_t j = 0; j < rules->list.count; j++)
+            reach->has_rule[j] = reach->has_rule[j] || rule_is_for(&rules->list.items[j], class);
+    }
+    return true;
+}
+
+static void forget_reach(struct tracking *tracking, const struct stream *stream)
+{
+    const struct stream_reach *reach = &tracking->reaches[stream->index];
+    if (reach->has_scheduler)
+        scheduler_lose(&tracking->scheduler, stream);
+    for (size_t i = 0; tracking->scheduler.tree && i < tracking->rules->list.count; i++) {
+        const struct rule *rule = &tracking->rules->list.items[i];
+        uint32_t root = !reach->has_rule[i]                 ? NO_NODE
+                        : rule->target.kind == TERM_SECTION ? find_section(tracking, stream, false)
+                                                            : ROOT_NODE;
+        if (root != NO_NODE)
+            forget_targets(&tracking->tree, root, rule, rule->target.path);
+    }
+}
+
+static bool open_gap(struct tracking *tracking, const struct stream *stream, int64_t end_ns)
+{
+    struct stream_reach *reach = &tracking->reaches[stream->index];
+    if (!find_reach(tracking, stream) ||
+        (!reach->is_in_gap && !VECTOR_PUSH(&tracking->streams_in_gaps, stream)))
+        return false;
+    reach->gap_end_ns = reach->is_in_gap ? MAX(reach->gap_end_ns, end_ns) : end_ns;
+    reach->is_in_gap = true;
+    tracking->scheduler.has_open_gap |= reach->has_scheduler;
+    forget_reach(tracking, stream);
+    return true;
+}
+
+/* What other streams set during a gap could have been changed by its end. */
+static void close_gaps(struct tracking *tracking, const struct event *event)
+{
+    size_t kept = 0;
+    tracking->scheduler.has_open_gap = false;
+    for (size_t i = 0; i < tracking->streams_in_gaps.count; i++) {
+        const struct stream *stream = tracking->streams_in_gaps.items[i];
+        struct stream_reach *reach = &tracking->reaches[stream->index];
+        reach->is_in_gap = stream != event->packet->stream && event->time_ns <= reach->gap_end_ns;
+        if (reach->is_in_gap) {
+            tracking->streams_in_gaps.items[kept++] = stream;
+            tracking->scheduler.has_open_gap |= reach->has_scheduler;
+        } else {
+            tracking->tree.now_ns =
+                MAX(tracking->tree.now_ns, MIN(event->time_ns, reach->gap_end_ns));
+            forget_reach(tracking, stream);
+        }
+    }
+    tracking->streams_in_gaps.count = kept;
+}
+
+static bool hear(void *context, const struct notice *notice, int64_t time_ns)
+{
+    struct tracking *tracking = context;
+    struct time_range *times = &tracking->tree.journal->ending.times;
+    if (notice->shown.kind == SPUR_NOTICE_WARNING || notice->spares_events || !notice->stream)
+        return true;
+    if (times->begin_ns != SPUR_NO_TIME)
+        times->end_ns = tracking->tree.now_ns = MAX(tracking->tree.now_ns, time_ns);
+    return open_gap(tracking, notice->stream,
+                    notice->shown.end_ns == SPUR_NO_TIME ? INT64_MAX : notice->shown.end_ns);
+}
+
+/* Passes */
+
 static bool visit(void *context, unsigned worker, const struct event *events, size_t count,
                   struct notices *faults)
 {
     (void)worker;
     struct tracking *tracking = context;
     struct state_tree *tree = &tracking->tree;
+    struct scheduler *scheduler = &tracking->scheduler;
     struct time_range *times = &tree->journal->ending.times;
     struct spur_error error;
     for (const struct event *event = events; event < events + count && !tree->failed; event++) {
+        if (UNLIKELY(tracking->streams_in_gaps.count))
+            close_gaps(tracking, event);
         /* A journal is searched by time, so its time never goes back. */
         times->end_ns = tree->now_ns = MAX(tree->now_ns, event->time_ns);
         times->begin_ns = times->begin_ns == SPUR_NO_TIME ? event->time_ns : times->begin_ns;
@@ -191,35 +338,69 @@ static bool visit(void *context, unsigned worker, const struct event *events, si
             notices_add_error(faults, &error);
             continue;
         }
+        if (class->scheduling)
+            scheduler_take(scheduler, class->scheduling, event, tracking->probing.decoding.values);
         tracking->event = event;
-        for (size_t i = 0; i < class->count; i++) {
+        for (size_t i = 0; scheduler->tree && i < class->count; i++) {
             tracking->bindings = class->rules[i].bindings;
             run_rule(tracking, class->rules[i].rule);
         }
     }
+    /* Once a second pass is certain, the first need write no more. */
+    if (scheduler->refuted.count && !scheduler->has_judged)
+        scheduler->tree = NULL;
     if (journal_wants_checkpoint(tree->journal))
         tree_write_checkpoint(tree);
-    return !tree->failed && !tracking->stack.failed && !tracking->name.failed;
+    return !tree->failed && !scheduler->failed && !tracking->stack.failed && !tracking->name.failed;
+}
+
+static bool run_pass(struct tracking *tracking, const struct selection *selection, unsigned threads,
+                     struct journal *journal, struct notices *notices, struct spur_error *error)
+{
+    const struct inputs *inputs = selection->inputs;
+    tree_free(&tracking->tree);
+    tracking->tree =
+        (struct state_tree){.journal = journal, .error = error, .now_ns = SPUR_NO_TIME};
+    tracking->scheduler.tree = &tracking->tree;
+    tracking->streams_in_gaps.count = 0;
+    journal->ending.times = (struct time_range){SPUR_NO_TIME, SPUR_NO_TIME};
+    for (size_t i = 0; i < inputs->streams.count; i++) {
+        const struct stream *stream = inputs->streams.items[i];
+        tracking->reaches[i].is_in_gap = false;
+        if (stream->lacks_start && !open_gap(tracking, stream, stream->range.begin_ns))
+            return false;
+    }
+    return tally_listening(selection, threads, &(struct visitor){visit, tracking}, hear,
+                           &journal->ending.tally, notices);
 }
 
 bool state_track(const struct selection *selection, const struct rules *rules, unsigned threads,
                  struct journal *journal, struct notices *notices, struct spur_error *error)
 {
-    struct tracking tracking = {
-        .rules = rules,
-        .tree = {.journal = journal, .error = error, .now_ns = SPUR_NO_TIME},
-        .names_traces = selection->inputs->traces.count > 1};
+    const struct inputs *inputs = selection->inputs;
+    struct tracking tracking = {.rules = rules, .names_traces = inputs->traces.count > 1};
+    struct notices repeated = {0};
     for (size_t i = 0; i < rules->list.count; i++)
         tracking.sets_sections |= rules->list.items[i].target.kind == TERM_SECTION;
-    journal->ending.times = (struct time_range){SPUR_NO_TIME, SPUR_NO_TIME};
-    bool tracked = class_cache_init(&tracking.classes, selection->inputs->class_index_count,
-                                    compile_class, &tracking) &&
-                   tally_in_order(selection, threads, &(struct visitor){visit, &tracking},
-                                  &journal->ending.tally, notices);
+    tracking.reaches = ARENA_ARRAY(&tracking.arena, struct stream_reach, inputs->streams.count + 1);
+    bool tracked =
+        class_cache_init(&tracking.classes, inputs->class_index_count, compile_class, &tracking) &&
+        tracking.reaches && run_pass(&tracking, selection, threads, journal, notices, error);
+    if (tracked && scheduler_judge(&tracking.scheduler)) {
+        selection_expect_pass(selection);
+        tracking.tree.failed = !journal_restart(journal, error);
+        tracked = !tracking.tree.failed &&
+                  run_pass(&tracking, selection, threads, journal, &repeated, error);
+    }
+    tracked = tracked && !tracking.scheduler.failed && !tracking.tree.failed;
     if (!tracked && !tracking.tree.failed)
         error_set(error, SPUR_ENOMEM, "out of memory");
     class_cache_free(&tracking.classes);
     tree_free(&tracking.tree);
+    scheduler_free(&tracking.scheduler);
+    notices_free(&repeated);
+    VECTOR_FREE(&tracking.streams_in_gaps);
+    arena_free(&tracking.arena);
     probing_free(&tracking.probing);
     buffer_free(&tracking.stack);
     buffer_free(&tracking.name);

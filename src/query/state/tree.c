@@ -163,6 +163,26 @@ void tree_remove(struct state_tree *tree, uint32_t number)
              tree->nodes.items[number].value_size == 0);
 }
 
+void tree_forget(struct state_tree *tree, uint32_t number)
+{
+    if (tree_value(tree, number).size)
+        tree_set(tree, number, STATE_UNKNOWN);
+}
+
+uint32_t tree_next_child(const struct state_tree *tree, uint32_t parent, uint32_t child)
+{
+    uint32_t next = !tree->nodes.count ? END
+                    : child == NO_NODE ? tree->nodes.items[parent].first_child
+                                       : tree->nodes.items[child].next_sibling;
+    return next == END ? NO_NODE : next;
+}
+
+struct state_value tree_name(const struct state_tree *tree, uint32_t number)
+{
+    return (struct state_value){tree->nodes.items[number].name,
+                                tree->nodes.items[number].name_size};
+}
+
 static void repeat_children(struct state_tree *tree, uint32_t parent)
 {
     const struct state_node *nodes = tree->nodes.items;

@@ -30,6 +30,13 @@ void tree_set(struct state_tree *tree, uint32_t number, struct state_value value
 /* With all below it, and those above that are left with nothing. */
 void tree_remove(struct state_tree *tree, uint32_t number);
 
+/* Makes its value unknown, if it has one. */
+void tree_forget(struct state_tree *tree, uint32_t number);
+
+/* The first child for NO_NODE, else the one after that. NO_NODE at the end. */
+uint32_t tree_next_child(const struct state_tree *tree, uint32_t parent, uint32_t child);
+struct state_value tree_name(const struct state_tree *tree, uint32_t number);
+
 void tree_write_checkpoint(struct state_tree *tree);
 void tree_free(struct state_tree *tree);
 

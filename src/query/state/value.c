@@ -5,6 +5,7 @@
 #include "query/state/value.h"
 
 #include "base/digits.h"
+#include "base/json_writer.h"
 #include "base/quote.h"
 #include "model/message.h"
 #include "query/expression/values.h"
@@ -63,47 +64,44 @@ void state_value_put_key(struct state_value value, struct buffer *out)
     buffer_append(out, key_of(value).bytes, key_of(value).size);
 }
 
-static void put_in_quotes(struct state_value text, enum quoting quoting, struct buffer *out)
-{
-    /* Quoting reads past the end of its text, so that gets a place with room after it. */
-    size_t room = quoted_room(text.size);
-    if (!buffer_reserve(out, room + text.size + READ_SLACK_BYTES))
-        return;
-    char *start = out->data + out->size, *copy = start + room;
-    memset(mempcpy(copy, text.bytes, text.size), 0, READ_SLACK_BYTES);
-    out->size += (size_t)(put_quoted(start, copy, text.size, quoting) - start);
-}
-
 void state_value_put_text(struct state_value value, struct buffer *out)
 {
     struct state_value key = key_of(value), label = key;
+    if (state_value_is_unknown(value)) {
+        buffer_puts(out, "unknown");
+        return;
+    }
     if (*value.bytes == IS_TEXT) {
-        put_in_quotes(key, QUOTE_TERMINAL, out);
+        buffer_put_quoted_text(out, key.bytes, key.size, QUOTE_TERMINAL);
         return;
     }
     bool has_labels = false;
     for (; next_label(value, &label); has_labels = true) {
         buffer_puts(out, has_labels ? ", " : "");
-        put_in_quotes(label, QUOTE_TERMINAL, out);
+        buffer_put_quoted_text(out, label.bytes, label.size, QUOTE_TERMINAL);
     }
     buffer_printf(out, has_labels ? " (%.*s)" : "%.*s", (int)key.size, key.bytes);
 }
 
-void state_value_put_json(struct state_value value, struct buffer *out)
+void state_value_put_json(struct state_value value, const char *member, struct buffer *out)
 {
     struct state_value key = key_of(value), label = key;
     if (*value.bytes == IS_TEXT) {
-        put_in_quotes(key, QUOTE_JSON, out);
+        json_add_text(out, member, key.bytes, key.size);
         return;
     }
     bool is_labelled = *value.bytes == IS_LABELLED;
-    buffer_printf(out, is_labelled ? "{\"value\":%.*s,\"labels\":[" : "%.*s", (int)key.size,
-                  key.bytes);
-    for (const char *separator = ""; next_label(value, &label); separator = ",") {
-        buffer_puts(out, separator);
-        put_in_quotes(label, QUOTE_JSON, out);
-    }
-    buffer_puts(out, is_labelled ? "]}" : "");
+    if (is_labelled)
+        json_open_object(out, member);
+    json_start_value(out, is_labelled ? "value" : member);
+    buffer_append(out, key.bytes, key.size);
+    if (!is_labelled)
+        return;
+    json_open_array(out, "labels");
+    while (next_label(value, &label))
+        json_add_text(out, NULL, label.bytes, label.size);
+    json_close_array(out);
+    json_close_object(out);
 }
 
 static bool are_same(struct state_value a, struct state_value b)

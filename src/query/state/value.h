@@ -11,6 +11,15 @@ struct state_value {
     size_t size;
 };
 
+/* Events that tell the value are missing. With the second, they have been from the start. */
+#define STATE_UNKNOWN ((struct state_value){"?", 1})
+#define STATE_UNKNOWN_SO_FAR ((struct state_value){"??", 2})
+
+static inline bool state_value_is_unknown(struct state_value value)
+{
+    return value.size && *value.bytes == '?';
+}
+
 /* Appends nothing for a missing value. */
 void state_value_encode(const struct filter_value *result, struct buffer *out);
 
@@ -19,7 +28,7 @@ void state_value_put_key(struct state_value value, struct buffer *out);
 
 /* Text is in quotes, with escapes. */
 void state_value_put_text(struct state_value value, struct buffer *out);
-void state_value_put_json(struct state_value value, struct buffer *out);
+void state_value_put_json(struct state_value value, const char *member, struct buffer *out);
 
 bool state_value_is_true(struct state_value value);
 
