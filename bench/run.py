@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import bare
+import checksums
 import converting
 import exports
 import kernel
@@ -20,7 +21,7 @@ import streaming
 from report import Row, table
 
 PARTS: dict[str, Callable[[Path, Path], list[Row]]] = {
-    "reading": reading.measure, "converting": converting.measure,
+    "reading": reading.measure, "checksums": checksums.measure, "converting": converting.measure,
     "recording": recording.measure, "modmed": modmed.measure,
     "exports": exports.measure, "querying": querying.measure,
     "streaming": streaming.measure, "bare": bare.measure, "kernel": kernel.measure}

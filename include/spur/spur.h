@@ -165,6 +165,8 @@ struct spur_reader_options {
     const char *key_path;
     /* If not 0: undo the wraps of a 32-bit counter in a 64-bit field, and swaps by interrupts. */
     uint64_t fix_clocks;
+    /* If not 0: give the events of packets whose checksums fail. Each is still an error. */
+    uint64_t keep_damaged;
 };
 
 /*
@@ -275,7 +277,8 @@ SPUR_API struct spur_writer *spur_writer_open(const char *path,
 SPUR_API int spur_writer_write(struct spur_writer *writer, const struct spur_record *record,
                                struct spur_error *error);
 
-/* Records that a stream (NULL for the default) lost count events between two times. */
+/* Records that a stream (NULL for the default) lost count events between two times. A count of
+ * 0 means that nobody knows how many. */
 SPUR_API int spur_writer_write_loss(struct spur_writer *writer, const char *stream, uint64_t count,
                                     int64_t begin_ns, int64_t end_ns, struct spur_error *error);
 

@@ -61,7 +61,8 @@ static bool open_inputs(struct spur_reader *reader, const char *const *paths, si
                                     NULL,
                                     reader->options.key_path,
                                     reader->options.fix_clocks != 0,
-                                    NULL};
+                                    NULL,
+                                    reader->options.keep_damaged != 0};
     struct notices notices = {0};
     bool opened = inputs_open(&reader->inputs, &request, &notices, error);
     if (opened)
@@ -106,7 +107,7 @@ static NOINLINE int next_from_new_slice(struct spur_reader *reader, const struct
 {
     *event = NULL;
     while (reader->next == reader->end) {
-        if (reader->notice)
+        if (reader->notice && !reader->notice->was_reported)
             deliver(reader, reader->notice, &reader->reading_fault);
         reader->notice = NULL;
         const struct slice *slice;

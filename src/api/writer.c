@@ -71,7 +71,8 @@ static bool start(struct spur_writer *writer, const char *path,
         return fail(error, SPUR_EUSAGE,
                     "%s: compression, checksums and keys are for CTF, not for %s", path,
                     format->name);
-    return storing_open(&writer->storing, format, options->flags & SPUR_WRITER_REPLACE, error) &&
+    struct output_terms terms = {.replace = options->flags & SPUR_WRITER_REPLACE};
+    return storing_open(&writer->storing, format, terms, error) &&
            storing_start(&writer->storing, error);
 }
 

@@ -2,8 +2,9 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <ftw.h>
-#include <stdio.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 char *path_join(struct arena *arena, const char *directory, const char *name)
 {
@@ -53,14 +54,79 @@ bool directory_list(const char *path, struct arena *arena, struct directory *dir
     return listed;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+static bool is_dots(const char *name)
 {
-    (void)status, (void)kind, (void)place;
-    remove(path);
-    return 0;
+    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+}
+
+/* readdir() allocates, which a signal handler may not. */
+struct entries {
+    int fd;
+    long size_bytes;
+    long next;
+    _Alignas(struct dirent64) char bytes[2048];
+};
+
+/* NULL at the end, with a negative size_bytes after a failure. */
+static const char *next_name(struct entries *entries)
+{
+    for (;;) {
+        if (entries->next >= entries->size_bytes) {
+            entries->next = 0;
+            entries->size_bytes =
+                syscall(SYS_getdents64, entries->fd, entries->bytes, sizeof entries->bytes);
+        }
+        if (entries->size_bytes <= 0)
+            return NULL;
+        const char *entry = entries->bytes + entries->next;
+        unsigned short entry_bytes;
+        memcpy(&entry_bytes, entry + offsetof(struct dirent64, d_reclen), sizeof entry_bytes);
+        entries->next += entry_bytes;
+        if (!is_dots(entry + offsetof(struct dirent64, d_name)))
+            return entry + offsetof(struct dirent64, d_name);
+    }
+}
+
+bool directory_list_names(int directory_fd, struct arena *arena, struct directory *names)
+{
+    struct entries entries = {.fd = directory_fd};
+    if (lseek(directory_fd, 0, SEEK_SET) < 0)
+        return false;
+    for (const char *name; (name = next_name(&entries));) {
+        const char *copy = arena_string(arena, name, strlen(name));
+        if (!copy || !VECTOR_PUSH(names, copy)) {
+            errno = ENOMEM;
+            return false;
+        }
+    }
+    VECTOR_SORT(names, compare_paths);
+    return entries.size_bytes == 0;
+}
+
+static void remove_at(int parent_fd, const char *name, int depth_left)
+{
+    enum {
+        /* Another thread may still be adding files. */
+        ATTEMPTS = 8
+    };
+    if (unlinkat(parent_fd, name, 0) == 0 || !depth_left)
+        return;
+    struct entries entries = {
+        .fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
+    if (entries.fd < 0)
+        return;
+    for (int i = 0; i < ATTEMPTS && unlinkat(parent_fd, name, AT_REMOVEDIR) != 0; i++) {
+        lseek(entries.fd, 0, SEEK_SET);
+        for (const char *child; (child = next_name(&entries));)
+            remove_at(entries.fd, child, depth_left - 1);
+    }
+    close(entries.fd);
 }
 
 void directory_remove(const char *path)
 {
-    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    enum {
+        MOST_DEPTH = 6
+    };
+    remove_at(AT_FDCWD, path, MOST_DEPTH);
 }

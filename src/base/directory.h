@@ -17,7 +17,13 @@ struct directory {
 bool directory_list(const char *path, struct arena *arena, struct directory *directory,
                     struct spur_error *error);
 
-/* Removes a file, or a directory with all in it, as far as it can. It follows no link. */
+/* Appends the name of each entry, hidden or not, in bytewise order. Fails with errno. */
+bool directory_list_names(int directory_fd, struct arena *arena, struct directory *names);
+
+/*
+ * Removes a file, or a directory with all in it, as far as it can: so only what we have just made.
+ * It follows no link, and is safe in a signal handler.
+ */
 void directory_remove(const char *path);
 
 /* With an empty directory, the result is just the name. */

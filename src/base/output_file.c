@@ -1,6 +1,5 @@
 #include "base/output_file.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -9,6 +8,8 @@
 #include <unistd.h>
 
 #include "base/directory.h"
+#include "base/drafts.h"
+#include "base/own_files.h"
 
 static bool name_draft(struct output_file *file, bool exists, struct spur_error *error)
 {
@@ -22,8 +23,10 @@ static bool name_draft(struct output_file *file, bool exists, struct spur_error 
         errno = 0;
     const char *name = path_name(file->final_path);
     if (asprintf(&file->draft_path, "%.*s.%.100s.%08x.partial", (int)(name - file->final_path),
-                 file->final_path, name, unique) >= 0)
+                 file->final_path, name, unique) >= 0) {
+        drafts_add(file->draft_path);
         return true;
+    }
     file->draft_path = NULL;
     return fail_memory(error);
 }
@@ -31,89 +34,91 @@ static bool name_draft(struct output_file *file, bool exists, struct spur_error 
 /* For a draft that was never made, and so must not be removed. */
 static bool forget(struct output_file *file)
 {
+    if (file->draft_path)
+        drafts_drop(file->draft_path);
     free(file->final_path);
     free(file->draft_path);
     *file = (struct output_file){.fd = -1};
     return false;
 }
 
-bool output_file_open(struct output_file *file, const char *path, bool replace,
+static bool make_file(struct output_file *file, mode_t mode)
+{
+    file->fd = open(file->draft_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode & 0666);
+    return file->fd >= 0;
+}
+
+static bool make_directory(struct output_file *file, mode_t mode)
+{
+    return mkdir(file->draft_path, mode) == 0;
+}
+
+/* Which group a file gets shows only once it is made, and by then someone may have it open. */
+static bool make_draft(struct output_file *file, bool (*make)(struct output_file *, mode_t),
+                       const struct stat *replaced, struct spur_error *error)
+{
+    if (!name_draft(file, replaced, error))
+        return forget(file);
+    struct audience *audience = &file->terms.audience;
+    mode_t mode = replaced ? replaced->st_mode & 0777 : 0777;
+    bool is_made = make(file, mode & audience_mode(*audience));
+    if (is_made && !audience_suits(*audience, file->draft_path)) {
+        if (file->fd >= 0)
+            close(file->fd);
+        directory_remove(file->draft_path);
+        audience->kind = AUDIENCE_OWNER;
+        is_made = make(file, mode & audience_mode(*audience));
+    }
+    return is_made || fail_errno(error, "%s", file->path) || forget(file);
+}
+
+static bool fail_exists(const char *path, struct spur_error *error)
+{
+    return fail(error, SPUR_EIO, "%s: already exists; --force replaces it", path);
+}
+
+bool output_file_open(struct output_file *file, const char *path, struct output_terms terms,
                       struct spur_error *error)
 {
     *file = (struct output_file){.fd = STDOUT_FILENO};
     if (!path || strcmp(path, "-") == 0)
         return true;
-    *file = (struct output_file){.fd = -1, .path = path};
+    *file = (struct output_file){.fd = -1, .path = path, .terms = terms};
     struct stat status;
     bool exists = stat(path, &status) == 0;
     if (exists && !S_ISREG(status.st_mode)) {
         file->fd = open(path, O_WRONLY | O_CLOEXEC);
         return file->fd >= 0 || fail_errno(error, "%s", path);
     }
-    if (exists && !replace)
-        return fail(error, SPUR_EIO, "%s: already exists; --force replaces it", path);
+    if (!terms.replace && lstat(path, &(struct stat){0}) == 0)
+        return fail_exists(path, error);
     file->replaces = exists;
-    if (!name_draft(file, exists, error))
-        return forget(file);
-    file->fd = open(file->draft_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                    exists ? status.st_mode & 0777 : 0666);
-    return file->fd >= 0 || fail_errno(error, "%s", path) || forget(file);
+    return make_draft(file, make_file, exists ? &status : NULL, error);
 }
 
-static bool is_described(int directory, const char *path)
+/* Sets `replaces`. */
+static bool may_replace_directory(struct output_file *file, const char *path,
+                                  struct spur_error *error)
 {
-    struct stat status;
-    return fstatat(directory, path, &status, 0) == 0 && S_ISREG(status.st_mode);
+    struct arena arena = {0};
+    struct directory names = {0};
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool may = (fd >= 0 && directory_list_names(fd, &arena, &names)) ||
+               fail_errno(error, "%s", file->path);
+    file->replaces = names.count > 0;
+    may = may && own_files_check(fd, file->path, true, error) &&
+          (!file->replaces || file->terms.replace || fail_exists(file->path, error));
+    if (fd >= 0)
+        close(fd);
+    VECTOR_FREE(&names);
+    arena_free(&arena);
+    return may;
 }
 
-/* Which files of a directory are a trace's. */
-enum owned_files {
-    OWNS_NONE,
-    OWNS_ALL,
-    OWNS_TABLES,
-};
-
-static bool is_table(const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    return dot && strcmp(dot, ".parquet") == 0;
-}
-
-/* Counts the entries. Returns -1 if any file below lies outside a trace, or cannot be seen. */
-static long count_trace_entries(int parent, const char *name, enum owned_files owned)
-{
-    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
-    if (!directory) {
-        if (fd >= 0)
-            close(fd);
-        return -1;
-    }
-    bool is_trace = is_described(fd, "metadata"), has_tables = is_described(fd, TABLE_OF_LOSSES);
-    long count = 0;
-    for (const struct dirent *entry; count >= 0 && (entry = readdir(directory));) {
-        const char *child = entry->d_name;
-        struct stat status;
-        if (strcmp(child, ".") == 0 || strcmp(child, "..") == 0)
-            continue;
-        enum owned_files below = is_trace && strcmp(child, "index") == 0              ? OWNS_ALL
-                                 : has_tables && strcmp(child, TABLES_OF_EVENTS) == 0 ? OWNS_TABLES
-                                                                                      : OWNS_NONE;
-        bool belongs = fstatat(fd, child, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-                       (S_ISDIR(status.st_mode) ? count_trace_entries(fd, child, below) >= 0
-                                                : is_trace || owned == OWNS_ALL ||
-                                                      (owned == OWNS_TABLES && is_table(child)) ||
-                                                      strcmp(child, TABLE_OF_LOSSES) == 0);
-        count = belongs ? count + 1 : -1;
-    }
-    closedir(directory);
-    return count;
-}
-
-bool output_directory_open(struct output_file *file, const char *path, bool replace,
+bool output_directory_open(struct output_file *file, const char *path, struct output_terms terms,
                            struct spur_error *error)
 {
-    *file = (struct output_file){.fd = -1, .path = path};
+    *file = (struct output_file){.fd = -1, .path = path, .terms = terms};
     if (strcmp(path, "-") == 0)
         return fail(error, SPUR_EUSAGE,
                     "this format is a directory, so it cannot go to standard output");
@@ -121,18 +126,8 @@ bool output_directory_open(struct output_file *file, const char *path, bool repl
     bool exists = stat(path, &status) == 0;
     if (exists && !S_ISDIR(status.st_mode))
         return fail(error, SPUR_EIO, "%s: is a file, but this format is a directory", path);
-    long count = exists ? count_trace_entries(AT_FDCWD, path, OWNS_NONE) : 0;
-    if (count < 0)
-        return fail(
-            error, SPUR_EIO,
-            "%s: already exists and holds more than traces, so not even --force replaces it", path);
-    if (count > 0 && !replace)
-        return fail(error, SPUR_EIO, "%s: already exists; --force replaces it", path);
-    file->replaces = count > 0;
-    if (!name_draft(file, exists, error))
-        return forget(file);
-    return mkdir(file->draft_path, exists ? status.st_mode & 0777 : 0777) == 0 ||
-           fail_errno(error, "%s", path) || forget(file);
+    return (!exists || may_replace_directory(file, path, error)) &&
+           make_draft(file, make_directory, exists ? &status : NULL, error);
 }
 
 void output_file_abandon(struct output_file *file)
@@ -164,16 +159,66 @@ static bool swap_directories(const struct output_file *file)
     return swapped;
 }
 
+/* Its directory has kept others out so far, but a file may be copied out of that with its mode. */
+static bool narrow_entries(int directory_fd, mode_t allowed, struct arena *arena)
+{
+    struct directory names = {0};
+    bool narrowed = directory_list_names(directory_fd, arena, &names);
+    for (size_t i = 0; narrowed && i < names.count; i++) {
+        struct stat status;
+        int fd = openat(directory_fd, names.items[i], O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+        narrowed = fd >= 0 && fstat(fd, &status) == 0 &&
+                   (!S_ISDIR(status.st_mode) || narrow_entries(fd, allowed, arena));
+        /* Some file systems have no modes. */
+        if (narrowed)
+            fchmod(fd, status.st_mode & (allowed | S_ISGID));
+        if (fd >= 0)
+            close(fd);
+    }
+    VECTOR_FREE(&names);
+    return narrowed;
+}
+
+static bool narrow_directory(const struct output_file *file)
+{
+    if (file->terms.audience.kind == AUDIENCE_ANYBODY)
+        return true;
+    struct arena arena = {0};
+    int fd = open(file->draft_path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    bool narrowed = fd >= 0 && narrow_entries(fd, audience_mode(file->terms.audience), &arena);
+    int cause = errno;
+    if (fd >= 0)
+        close(fd);
+    arena_free(&arena);
+    errno = cause;
+    return narrowed;
+}
+
+/* Someone may have put a file there since the start. */
+static bool commit_directory(struct output_file *file, struct spur_error *error)
+{
+    if (file->replaces && !may_replace_directory(file, file->final_path, error))
+        return false;
+    return (narrow_directory(file) &&
+            (file->replaces ? swap_directories(file)
+                            : rename(file->draft_path, file->final_path) == 0)) ||
+           fail_errno(error, "%s", file->path);
+}
+
+static bool commit_file(struct output_file *file, struct spur_error *error)
+{
+    bool is_closed = close(file->fd) == 0;
+    file->fd = -1;
+    if (!is_closed || !file->draft_path)
+        return is_closed || fail_errno(error, "%s", file->path);
+    if (!file->terms.replace && lstat(file->final_path, &(struct stat){0}) == 0)
+        return fail_exists(file->path, error);
+    return rename(file->draft_path, file->final_path) == 0 || fail_errno(error, "%s", file->path);
+}
+
 bool output_file_commit(struct output_file *file, struct spur_error *error)
 {
-    bool swaps = file->replaces && file->fd < 0;
-    bool committed = !file->path || file->fd < 0 || close(file->fd) == 0;
-    file->fd = -1;
-    if (committed && file->draft_path)
-        committed =
-            swaps ? swap_directories(file) : rename(file->draft_path, file->final_path) == 0;
-    if (!committed)
-        error_set_errno(error, "%s", file->path);
+    bool committed = !file->path || (file->fd < 0 ? commit_directory : commit_file)(file, error);
     output_file_abandon(file);
     return committed;
 }

@@ -6,7 +6,13 @@
 #ifndef SPUR_BASE_OUTPUT_FILE_H
 #define SPUR_BASE_OUTPUT_FILE_H
 
+#include "base/audience.h"
 #include "base/error.h"
+
+struct output_terms {
+    bool replace;
+    struct audience audience; /* the umask, and the mode of what is replaced, may narrow it */
+};
 
 struct output_file {
     int fd; /* -1 for a directory */
@@ -14,18 +20,15 @@ struct output_file {
     char *final_path; /* with links followed */
     char *draft_path; /* NULL where it is written in place, as a device or a pipe is */
     bool replaces;    /* a file, or a directory that is not empty */
+    struct output_terms terms;
 };
 
 /* A path of NULL or "-" is standard output. The path must outlast the file. */
-bool output_file_open(struct output_file *file, const char *path, bool replace,
+bool output_file_open(struct output_file *file, const char *path, struct output_terms terms,
                       struct spur_error *error);
 
-/* What a directory of Parquet tables holds: a file, and a directory of such files. */
-#define TABLE_OF_LOSSES "losses.parquet"
-#define TABLES_OF_EVENTS "events"
-
-/* Fill draft_path. A directory is replaced only if it holds nothing but CTF traces and tables. */
-bool output_directory_open(struct output_file *file, const char *path, bool replace,
+/* Fill draft_path. A directory is replaced only if it holds nothing but what own_files.h names. */
+bool output_directory_open(struct output_file *file, const char *path, struct output_terms terms,
                            struct spur_error *error);
 
 /* Each closes it. */

@@ -11,9 +11,11 @@
 #include <unistd.h>
 
 #include "base/directory.h"
+#include "base/drafts.h"
 #include "base/file.h"
 #include "base/threads.h"
 #include "cli/arguments.h"
+#include "cli/dying.h"
 #include "formats/ctf/metadata/elf_file.h"
 #include "transport/frames.h"
 #include "transport/receiver.h"
@@ -136,6 +138,8 @@ static void *run(void *argument)
 static void stop_all(int number)
 {
     int saved_errno = errno;
+    if (number && all.signal)
+        dying_of(number);
     all.signal = number ? number : all.signal;
     eventfd_write(all.stop_fd, 1);
     for (struct arrival *arrival = all.first; arrival; arrival = arrival->next)
@@ -155,9 +159,9 @@ static bool prepare(struct spur_error *error)
     if ((all.stop_fd = eventfd(0, EFD_CLOEXEC)) < 0 || !mkdtemp(directory))
         return fail_errno(error, "%s: cannot keep the input there; set TMPDIR",
                           file_temporary_directory());
-    all.directory = directory;
+    drafts_add(all.directory = directory);
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        struct sigaction action = {.sa_handler = stop_all, .sa_flags = SA_RESETHAND}, before;
+        struct sigaction action = {.sa_handler = stop_all}, before;
         if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
             sigaction(numbers[i], &action, NULL);
     }
@@ -257,8 +261,10 @@ bool arrivals_finish(void)
         if (arrival->file_fd >= 0)
             close(arrival->file_fd);
     }
-    if (all.directory)
+    if (all.directory) {
         directory_remove(all.directory);
+        drafts_drop(all.directory);
+    }
     all.directory = NULL;
     arena_free(&all.arena);
     return !all.has_failed;

@@ -27,7 +27,8 @@ static void describe_question(const struct reading *reading, struct buffer *out)
     buffer_printf(out, "%d %d %" PRIu64 " %" PRIu32 "/%" PRIu32 " %zu\n", reading->intersects,
                   reading->folds, reading->selection.limit, reading->shard.index,
                   reading->shard.count, reading->patterns.count);
-    buffer_printf(out, "%d %d\n", reading->is_strict, reading->fixes_clocks);
+    buffer_printf(out, "%d %d %d\n", reading->is_strict, reading->fixes_clocks,
+                  reading->keeps_damaged);
     for (size_t i = 0; i < reading->patterns.count; i++)
         put_optional(out, reading->patterns.items[i]);
     const char *texts[] = {reading->where ? reading->where->text : NULL,

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "cli/commands.h"
+#include "cli/figures.h"
 #include "cli/reading.h"
 #include "query/tally.h"
 
@@ -23,10 +24,14 @@ static void describe(const struct reading *reading, const struct tally *tally, s
 {
     add_count(out, tally->events, "event", " in ");
     add_count(out, reading->inputs.streams.count, "stream", "; ");
+    if (tally->lost_events && (tally->uncounted_losses || tally->damaged_places))
+        buffer_puts(out, "at least ");
     if (tally->lost_events)
         add_count(out, tally->lost_events, "event", " discarded; ");
     if (tally->lost_packets)
         add_count(out, tally->lost_packets, "packet", " lost; ");
+    if (tally->uncounted_losses)
+        buffer_puts(out, "an unknown number missing; ");
     add_count(out, reading->reporter.error_count, "error", ", ");
     add_count(out, reading->reporter.warning_count, "warning", "\n");
 }
@@ -34,10 +39,9 @@ static void describe(const struct reading *reading, const struct tally *tally, s
 static void describe_as_json(const struct reporter *reporter, const struct tally *tally,
                              struct buffer *out)
 {
-    buffer_printf(out,
-                  "{\"events\":%" PRIu64 ",\"discarded_events\":%" PRIu64
-                  ",\"discarded_packets\":%" PRIu64 ",",
-                  tally->events, tally->lost_events, tally->lost_packets);
+    buffer_printf(out, "{\"events\":%" PRIu64 ",", tally->events);
+    put_json_losses(out, tally);
+    buffer_puts(out, ",");
     reporter_put_lists(reporter, out);
     buffer_puts(out, "}\n");
 }
@@ -57,7 +61,7 @@ static int run_check(struct arguments *arguments)
         if (!finished)
             reading_out_of_memory(&reading);
     }
-    reading_sum_up(&reading);
+    reading_close_tally(&reading, &tally);
     struct buffer out = {0};
     if (reading.reporter.keeps_lists)
         describe_as_json(&reading.reporter, &tally, &out);

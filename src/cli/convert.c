@@ -71,11 +71,7 @@ static int run_convert(struct arguments *arguments)
     if (!takes_seals && (choice.seal.compression || choice.seal.checksum))
         usage_error("--compress and --checksum are for CTF, not for %s", choice.format->name);
     choice.seal.key_path = takes_seals && encrypts ? reading.key_path : NULL;
-    struct notices opening_errors = {0};
-    reading.inputs.opening_errors = reading.reporter.drained_errors = &opening_errors;
-    int status = outputs_write(&reading, &choice);
-    notices_free(&opening_errors);
-    return status;
+    return outputs_write(&reading, &choice);
 }
 
 const struct command convert_command = {

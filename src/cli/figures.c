@@ -196,8 +196,11 @@ void put_losses(struct buffer *out, const struct tally *tally)
     if (!tally_misses_events(tally))
         return;
     const char *separator = "INCOMPLETE: ";
+    bool is_exact = !tally_misses_uncounted(tally);
+    if (tally->lost_events && !is_exact)
+        separator = "INCOMPLETE: at least ";
     put_count(out, &separator, tally->lost_events, "event was lost", "events were lost");
-    if (tally->lost_events)
+    if (is_exact)
         buffer_printf(out, ", %s of all",
                       figure_share((double)tally->lost_events,
                                    (double)tally->lost_events + (double)tally->read_events)
@@ -212,7 +215,9 @@ void put_losses(struct buffer *out, const struct tally *tally)
 
 void put_json_losses(struct buffer *out, const struct tally *tally)
 {
-    buffer_printf(
-        out, "\"complete\":%s,\"discarded_events\":%" PRIu64 ",\"discarded_packets\":%" PRIu64,
-        tally_misses_events(tally) ? "false" : "true", tally->lost_events, tally->lost_packets);
+    buffer_printf(out,
+                  "\"complete\":%s,\"discarded_events\":%" PRIu64 ",\"discarded_packets\":%" PRIu64
+                  ",\"uncounted_losses\":%" PRIu64 ",\"damaged_places\":%" PRIu64,
+                  tally_misses_events(tally) ? "false" : "true", tally->lost_events,
+                  tally->lost_packets, tally->uncounted_losses, tally->damaged_places);
 }

@@ -51,7 +51,7 @@ void put_estimate_note(struct buffer *out);
 /* A line that says what the answer is missing, if it is missing anything. */
 void put_losses(struct buffer *out, const struct tally *tally);
 
-/* The JSON members "complete", "discarded_events" and "discarded_packets". */
+/* The JSON member "complete", and the counts of what is missing. */
 void put_json_losses(struct buffer *out, const struct tally *tally);
 
 #endif

@@ -31,6 +31,7 @@ struct following {
     int64_t faulty_since_ns; /* or 0 if the inputs open */
     bool awaits_mending;
     uint64_t answer_count;
+    size_t answered_gaps; /* how many the latest answer had */
     uint64_t error_count;
 };
 
@@ -82,6 +83,9 @@ static bool open_round(struct following *following, bool is_last, struct spur_er
          fail_memory(error));
     soften_errors(following, &opening);
     notices_free(&opening);
+    /* A writer may yet mend them, and a list of events must have each only once. */
+    if (!is_last && (following->rounds.census.has_writer || following->answering->lists_events))
+        notices_free(&reading->inputs.gaps);
     following->knows_end |= are_all_complete(&reading->inputs);
     return opened;
 }
@@ -95,6 +99,7 @@ static bool answer(struct following *following)
                            : following->answer_count ? "\n"
                                                      : NULL;
     following->answer_count++;
+    following->answered_gaps = reading->inputs.gaps.list.count;
     bool goes_on = answering->answer(reading, answering->context);
     const struct rounds *rounds = &following->rounds;
     if (rounds->resumption.went_back)
@@ -112,7 +117,7 @@ static bool run_round(struct following *following, bool is_last)
     struct spur_error error;
     reading->reporter.said = &following->said;
     bool goes_on = open_round(following, is_last, &error);
-    bool is_due = rounds->has_news ||
+    bool is_due = rounds->has_news || reading->inputs.gaps.list.count != following->answered_gaps ||
                   (is_last && (following->answering->lists_events || following->answer_count == 0));
     if (!goes_on)
         reading_fail(reading, &error);

@@ -1,6 +1,6 @@
 /*
- * spur info: says what a trace holds, from its metadata and packet headers. It reads
- * events only to count those that options select.
+ * spur info: says what a trace holds, from its metadata and packet headers. It reads events only to
+ * count those that options select, and to compare checksums where that is quick.
  */
 #include <unistd.h>
 
@@ -12,6 +12,10 @@
 enum {
     OPTION_JSON = FIRST_COMMAND_OPTION,
     OPTION_PRINT_METADATA,
+};
+
+enum {
+    MOST_CHECKED_BYTES = 64 << 20
 };
 
 static const struct option info_options[] = {
@@ -62,16 +66,18 @@ static void print_metadata(struct reading *reading)
     discovery_free(&discovery);
 }
 
+static void report_first_damage(struct reading *reading, const char *damage)
+{
+    struct spur_error error;
+    error_set(&error, SPUR_EINVALID, "%s; spur check lists all damage", damage);
+    reporter_add_error(&reading->reporter, &error);
+}
+
 static void report_damage(struct reading *reading)
 {
-    for (size_t i = 0; i < reading->inputs.traces.count; i++) {
-        const char *damage = reading->inputs.traces.items[i]->known_damage;
-        struct spur_error error;
-        if (!damage)
-            continue;
-        error_set(&error, SPUR_EINVALID, "%s; spur check lists all damage", damage);
-        reporter_add_error(&reading->reporter, &error);
-    }
+    for (size_t i = 0; i < reading->inputs.traces.count; i++)
+        if (reading->inputs.traces.items[i]->known_damage)
+            report_first_damage(reading, reading->inputs.traces.items[i]->known_damage);
 }
 
 static bool selects_events(const struct reading *reading)
@@ -109,6 +115,47 @@ static void count_selected(struct reading *reading, struct selected *selected)
     notices_free(&notices);
 }
 
+static uint64_t count_checksummed_bytes(const struct inputs *inputs)
+{
+    uint64_t size_bytes = 0;
+    bool has_checksums = false;
+    for (size_t i = 0; i < inputs->streams.count; i++) {
+        size_bytes += inputs->streams.items[i]->size_bytes;
+        has_checksums |= inputs->streams.items[i]->trace->has_checksums;
+    }
+    return has_checksums ? size_bytes : 0;
+}
+
+/* Gives the first damage that it finds, unless some has been told of. */
+static void compare_checksums(struct reading *reading)
+{
+    struct selection all = selection_of_all(&reading->inputs);
+    struct notices notices = {0};
+    struct tally tally;
+    if (!tally_events(&all, reading->request.threads, NULL, &tally, &notices))
+        reading_out_of_memory(reading);
+    for (size_t i = 0; i < notices.list.count && !reading->reporter.error_count; i++)
+        if (notices.list.items[i].shown.kind == SPUR_NOTICE_ERROR)
+            report_first_damage(reading, notices.list.items[i].shown.message);
+    notices_free(&notices);
+}
+
+static enum wholeness judge_wholeness(struct reading *reading)
+{
+    const struct inputs *inputs = &reading->inputs;
+    uint64_t unchecked_bytes = count_checksummed_bytes(inputs);
+    if (unchecked_bytes && unchecked_bytes <= MOST_CHECKED_BYTES) {
+        compare_checksums(reading);
+        unchecked_bytes = 0;
+    }
+    bool misses_events = reading->reporter.error_count || inputs->gaps.list.count;
+    for (size_t i = 0; i < inputs->streams.count; i++) {
+        const struct stream *stream = inputs->streams.items[i];
+        misses_events |= stream->lost_events || stream->lost_packets || stream->uncounted_losses;
+    }
+    return misses_events ? NOT_WHOLE : unchecked_bytes ? NOT_CHECKED : SEEMS_WHOLE;
+}
+
 static int run_info(struct arguments *arguments)
 {
     struct reading reading = {0};
@@ -131,12 +178,13 @@ static int run_info(struct arguments *arguments)
     if (selected)
         count_selected(&reading, selected);
     report_damage(&reading);
+    enum wholeness wholeness = is_open ? judge_wholeness(&reading) : NOT_WHOLE;
     reading_sum_up(&reading);
     struct buffer out = {0};
     if (reading.reporter.keeps_lists)
-        info_as_json(&reading, selected, &out);
+        info_as_json(&reading, selected, wholeness, &out);
     else
-        info_as_text(&reading, selected, &out);
+        info_as_text(&reading, selected, wholeness, &out);
     reading_write(&reading, &out);
     return reading_finish(&reading);
 }
@@ -146,7 +194,8 @@ const struct command info_command = {
     .summary = "Show a trace's time range, streams, clocks, event classes and losses",
     .usage = "[OPTION]... INPUT...",
     .description = "Reads only the metadata and the packet headers where the format has them, so "
-                   "it is quick on a trace of any size. An option that selects events adds a "
+                   "it is quick on a trace of any size; checksums are compared only up to 64 MiB. "
+                   "An option that selects events adds a "
                    "section about those, and has to read them.",
     .page = "reading",
     .example = "spur info trace",

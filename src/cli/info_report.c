@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/quote.h"
+#include "cli/figures.h"
 
 struct totals {
     struct time_range range;
@@ -10,6 +11,7 @@ struct totals {
     uint64_t packets;
     uint64_t lost_events;
     uint64_t lost_packets;
+    uint64_t uncounted_losses;
 };
 
 static struct totals add_up(struct stream *const *streams, size_t count)
@@ -20,6 +22,7 @@ static struct totals add_up(struct stream *const *streams, size_t count)
         totals.packets += streams[i]->packet_count;
         totals.lost_events += streams[i]->lost_events;
         totals.lost_packets += streams[i]->lost_packets;
+        totals.uncounted_losses += streams[i]->uncounted_losses;
     }
     return totals;
 }
@@ -65,12 +68,14 @@ static void add_size(struct buffer *out, uint64_t bytes)
         buffer_printf(out, "%.1f %s", size, units[unit]);
 }
 
-static void add_losses(struct buffer *out, uint64_t events, uint64_t packets)
+static void add_losses(struct buffer *out, uint64_t events, uint64_t packets, uint64_t uncounted)
 {
     if (events)
         buffer_printf(out, ", events discarded: %" PRIu64, events);
     if (packets)
         buffer_printf(out, ", packets lost: %" PRIu64, packets);
+    if (uncounted)
+        buffer_printf(out, ", losses of unknown size: %" PRIu64, uncounted);
     buffer_puts(out, "\n");
 }
 
@@ -78,7 +83,7 @@ static void add_contents(struct buffer *out, const struct totals *totals)
 {
     buffer_printf(out, "%" PRIu64 " packet%s, ", totals->packets, totals->packets == 1 ? "" : "s");
     add_size(out, totals->size_bytes);
-    add_losses(out, totals->lost_events, totals->lost_packets);
+    add_losses(out, totals->lost_events, totals->lost_packets, totals->uncounted_losses);
 }
 
 static bool shows_dates(const struct reading *reading, const struct trace *trace)
@@ -197,7 +202,7 @@ static void add_selected(struct buffer *out, const struct reading *reading,
     const struct tally *tally = &selected->tally;
     buffer_printf(out, "\nselected\n  contents  %" PRIu64 " event%s", tally->events,
                   tally->events == 1 ? "" : "s");
-    add_losses(out, tally->lost_events, tally->lost_packets);
+    add_losses(out, tally->lost_events, tally->lost_packets, tally->uncounted_losses);
     if (selected->times.begin_ns == SPUR_NO_TIME)
         return;
     bool is_date = false;
@@ -208,7 +213,7 @@ static void add_selected(struct buffer *out, const struct reading *reading,
 }
 
 void info_as_text(const struct reading *reading, const struct selected *selected,
-                  struct buffer *out)
+                  enum wholeness wholeness, struct buffer *out)
 {
     const trace_list *traces = &reading->inputs.traces;
     for (size_t i = 0; i < traces->count; i++) {
@@ -217,6 +222,11 @@ void info_as_text(const struct reading *reading, const struct selected *selected
     }
     if (selected)
         add_selected(out, reading, selected);
+    /* The losses that streams tell of are there already. */
+    if (traces->count && (reading->inputs.gaps.list.count || reading->reporter.error_count))
+        buffer_puts(out, "\nINCOMPLETE: events are missing; spur check lists every gap.\n");
+    if (wholeness == NOT_CHECKED)
+        buffer_puts(out, "\nThe events were not read; spur check compares their checksums.\n");
 }
 
 /* JSON */
@@ -245,8 +255,9 @@ static void add_json_totals(struct buffer *out, struct stream *const *streams, s
     add_json_time(out, "end", totals.range.end_ns);
     buffer_printf(out,
                   "\"bytes\":%" PRIu64 ",\"packets\":%" PRIu64 ",\"discarded_events\":%" PRIu64
-                  ",\"discarded_packets\":%" PRIu64,
-                  totals.size_bytes, totals.packets, totals.lost_events, totals.lost_packets);
+                  ",\"discarded_packets\":%" PRIu64 ",\"uncounted_losses\":%" PRIu64,
+                  totals.size_bytes, totals.packets, totals.lost_events, totals.lost_packets,
+                  totals.uncounted_losses);
 }
 
 static void add_json_members(struct buffer *out, const struct event_class *class, enum scope first,
@@ -330,18 +341,18 @@ static void add_json_selected(struct buffer *out, const struct selected *selecte
     buffer_puts(out, "\"selected\":{");
     add_json_time(out, "begin", selected->times.begin_ns);
     add_json_time(out, "end", selected->times.end_ns);
-    buffer_printf(out,
-                  "\"events\":%" PRIu64 ",\"discarded_events\":%" PRIu64
-                  ",\"discarded_packets\":%" PRIu64 "},",
-                  selected->tally.events, selected->tally.lost_events,
-                  selected->tally.lost_packets);
+    buffer_printf(out, "\"events\":%" PRIu64 ",", selected->tally.events);
+    put_json_losses(out, &selected->tally);
+    buffer_puts(out, "},");
 }
 
 void info_as_json(const struct reading *reading, const struct selected *selected,
-                  struct buffer *out)
+                  enum wholeness wholeness, struct buffer *out)
 {
+    static const char *const verdicts[] = {
+        [SEEMS_WHOLE] = "true", [NOT_WHOLE] = "false", [NOT_CHECKED] = "null"};
     const struct inputs *inputs = &reading->inputs;
-    buffer_puts(out, "{");
+    buffer_printf(out, "{\"complete\":%s,", verdicts[wholeness]);
     add_json_totals(out, inputs->streams.items, inputs->streams.count);
     buffer_puts(out, ",\"traces\":[");
     for (size_t i = 0; i < inputs->traces.count; i++) {

@@ -11,10 +11,16 @@ struct selected {
     struct time_range times;
 };
 
+enum wholeness {
+    SEEMS_WHOLE,
+    NOT_WHOLE,
+    NOT_CHECKED, /* nothing is known to be missing, but checksums were not compared */
+};
+
 /* Selected is NULL where no option selects. */
 void info_as_text(const struct reading *reading, const struct selected *selected,
-                  struct buffer *out);
+                  enum wholeness wholeness, struct buffer *out);
 void info_as_json(const struct reading *reading, const struct selected *selected,
-                  struct buffer *out);
+                  enum wholeness wholeness, struct buffer *out);
 
 #endif

@@ -1,6 +1,7 @@
 #include "cli/outputs.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -89,6 +90,44 @@ static bool spares_inputs(const struct reading *reading, const char *path, struc
                 "%s: the output cannot replace, or go into, a trace that is being read", path);
 }
 
+static void narrow_to_trace(struct audience *audience, const struct trace *trace,
+                            struct arena *arena)
+{
+    audience_narrow(audience, trace->path);
+    const char *directory = NULL;
+    for (size_t i = 0; i < trace->file_count; i++) {
+        const struct data_file *file = &trace->files[i];
+        const char *parent = path_parent(arena, file->path);
+        if (parent && directory && strcmp(parent, directory) == 0) {
+            audience_narrow_to_entry(audience, file->path);
+            continue;
+        }
+        directory = parent;
+        audience_narrow(audience, file->path);
+        const char *metadata = parent ? path_join(arena, parent, "metadata") : NULL;
+        if (!metadata)
+            audience->kind = AUDIENCE_OWNER;
+        else if (ctf_schema_of(trace) && access(metadata, F_OK) == 0)
+            audience_narrow(audience, metadata);
+    }
+}
+
+/* An output is for those who could read all that went into it. */
+static struct output_terms terms_of(const struct reading *reading,
+                                    const struct output_choice *choice)
+{
+    struct output_terms terms = {.replace = choice->force};
+    struct arena arena = {0};
+    if (!choice->path || (reading->key_path && !choice->seal.key_path))
+        terms.audience.kind = AUDIENCE_OWNER;
+    if (reading->metadata_path)
+        audience_narrow(&terms.audience, reading->metadata_path);
+    for (size_t i = 0; i < reading->inputs.traces.count && choice->path; i++)
+        narrow_to_trace(&terms.audience, reading->inputs.traces.items[i], &arena);
+    arena_free(&arena);
+    return terms;
+}
+
 struct printing {
     struct reading *reading;
     struct output_file output;
@@ -144,7 +183,7 @@ static bool print_all(struct reading *reading, const struct output_choice *choic
     struct printing printing = {.reading = reading};
     const struct export_format *exporter = choice->format->exporter;
     if (!(exporter && exporter->is_directory ? output_directory_open : output_file_open)(
-            &printing.output, choice->path, choice->force, error))
+            &printing.output, choice->path, terms_of(reading, choice), error))
         return false;
     struct print_options options = reading->print;
     options.color = wants_color(choice->color, printing.output.fd);
@@ -190,7 +229,7 @@ static bool write_all(struct reading *reading, const struct output_choice *choic
     struct conversion conversion = {&reading->selection,
                                     choice->format,
                                     choice->path,
-                                    choice->force,
+                                    terms_of(reading, choice),
                                     choice->seal,
                                     reading->request.threads,
                                     report,
@@ -218,6 +257,9 @@ int outputs_write(struct reading *reading, const struct output_choice *choice)
     reading->shows_progress =
         is_named(choice) || (fstat(STDOUT_FILENO, &status) == 0 && !S_ISFIFO(status.st_mode) &&
                              !S_ISSOCK(status.st_mode) && !isatty(STDOUT_FILENO));
+    /* Nobody may be reading the warnings, but the output is still wanted. */
+    if (is_named(choice))
+        signal(SIGPIPE, SIG_IGN);
     bool can_follow = choice->format->open_printer && !is_named(choice) && !reading_folds(reading);
     if (reading->follows && !can_follow)
         usage_error("--follow prints text or jsonl to standard output, and folds no spans; for "

@@ -9,6 +9,7 @@
 
 #include "base/threads.h"
 #include "cli/arguments.h"
+#include "cli/dying.h"
 
 enum {
     FIRST_WAIT_MS = 500,
@@ -29,6 +30,8 @@ static struct {
 
 static void note_signal(int number)
 {
+    if (stopping_signal)
+        dying_of(number);
     stopping_signal = number;
     watch.is_stopped = true;
 }
@@ -37,7 +40,7 @@ static void catch_signals(void)
 {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESETHAND}, before;
+        struct sigaction action = {.sa_handler = note_signal}, before;
         if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
             sigaction(numbers[i], &action, NULL);
     }
@@ -115,5 +118,5 @@ void progress_pass_on_signal(void)
     if (!stopping_signal)
         return;
     complain("stopped before the end");
-    raise(stopping_signal);
+    dying_of(stopping_signal);
 }

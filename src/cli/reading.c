@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "cli/arrivals.h"
+#include "cli/dying.h"
 #include "cli/progress.h"
 #include "cli/spool.h"
 #include "query/spans/folding.h"
@@ -138,6 +139,7 @@ bool reading_await_inputs(struct reading *reading, bool waits, struct spur_error
     enum {
         PAUSE_MS = 20
     };
+    dying_prepare();
     bool are_there =
         arrivals_start(reading->paths.items, &reading->request, reading->follows, error);
     if (!are_there && error->code == SPUR_EUSAGE) {

@@ -43,6 +43,7 @@ struct reading {
     bool clocks_agree;
     bool fixes_clocks;
     bool is_strict;
+    bool keeps_damaged;
     struct print_options print;
     const struct expression *where;
     VECTOR(struct expression *) expressions; /* all that were parsed */

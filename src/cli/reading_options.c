@@ -16,6 +16,7 @@ enum {
     OPTION_LIMIT,
     OPTION_THREADS,
     OPTION_STRICT,
+    OPTION_KEEP_DAMAGED,
     OPTION_FIX_CLOCKS,
     OPTION_METADATA,
     OPTION_FROM,
@@ -45,6 +46,8 @@ const struct option selection_options[] = {
     {OPTION_SHARD, "shard", 0, "I/N", "read share I, from 0, of N that make up the whole"},
     {OPTION_LIMIT, "limit", 0, "N", "stop after N events"},
     {OPTION_STRICT, "strict", 0, NULL, "stop at the first fault of the input"},
+    {OPTION_KEEP_DAMAGED, "keep-damaged", 0, NULL,
+     "give the events of packets whose checksums fail; they are still errors"},
     {OPTION_THREADS, "threads", 0, "N", "use N threads (default: one a CPU, up to 16)"},
     {OPTION_FROM, "from", 'i', "FORMAT", "read the inputs as that format, whatever they look like",
      .format_uses = FORMAT_READ},
@@ -225,6 +228,9 @@ static void take_option(struct reading *reading, const struct arguments *argumen
     case OPTION_STRICT:
         reading->is_strict = true;
         break;
+    case OPTION_KEEP_DAMAGED:
+        reading->keeps_damaged = true;
+        break;
     case OPTION_FIX_CLOCKS:
         reading->fixes_clocks = true;
         break;
@@ -305,7 +311,8 @@ static void make_request(struct reading *reading)
                                               reading->format,
                                               reading->key_path,
                                               reading->fixes_clocks,
-                                              NULL};
+                                              NULL,
+                                              reading->keeps_damaged};
 }
 
 int reading_next_option(struct reading *reading, struct arguments *arguments)

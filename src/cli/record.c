@@ -22,26 +22,28 @@ static void announce_survivors(void)
         "the command has ended; recording the processes that it left, until they end or Ctrl-C");
 }
 
-static void start_follower(void);
+static void note_start(void);
 
 /* Threads and signal handlers use these until we exit. */
 static struct record_request request;
 static struct attach attach;
 static struct compiler compiler = {.say = complain};
 static struct follower follower;
-static struct launch launch = {.on_start = start_follower,
+static struct launch launch = {.on_start = note_start,
                                .on_survivors = announce_survivors,
                                .follower = &follower,
                                .missed_fd = -1};
 static bool has_named_unrecorded;
 static struct extras extras;
 static struct kernel *kernel;
+static struct replacement replacement;
 
-static void start_follower(void)
+static void note_start(void)
 {
     struct spur_error error;
+    replacement_commit(&replacement);
     if (request.recorder.is_live && !follower_start(&follower, request.recorder.directory, &error))
-        spur_transcript_note_fault(&launch.recorder.transcript, "%s", error.message);
+        spur_transcript_note_counted_fault(&launch.recorder.transcript, error.message);
 }
 
 static void name_unrecorded(void)
@@ -110,12 +112,11 @@ static bool open_recorder(struct spur_error *error)
     options->say = complain;
     options->before_finish = name_unrecorded;
     launch_prepare();
-    /* Before --force deletes anything. */
     if (kernel_is_wanted(&request.kernel) &&
         !(kernel = kernel_open(&request.kernel, &options->settings, error)))
         return false;
     if (request.force && !spur_address_is_url(options->directory) &&
-        !destination_clear(options->directory, error))
+        !replacement_begin(&replacement, options->directory, error))
         return false;
     return spur_recorder_open(&launch.recorder, options) ||
            fail(error, SPUR_EIO, "%s%s", launch.recorder.transcript.fault,
@@ -146,7 +147,7 @@ static bool record_process(struct spur_error *error)
         launch.status = EXIT_FAULT;
         return false;
     }
-    start_follower();
+    note_start();
     launch_stop_on_signals(&launch);
     complain(STARTER_READY "%d, until it ends, Ctrl-C or spur stop", request.process_id);
     spur_recorder_run(recorder);
@@ -228,6 +229,7 @@ static int run(struct arguments *arguments)
                        &error))
         usage_error("%s", error.message);
     if (!open_recorder(&error)) {
+        replacement_undo(&replacement);
         complain("%s", error.message);
         close_kernel();
         follower_finish(&follower);
@@ -237,6 +239,7 @@ static int run(struct arguments *arguments)
     bool has_run = request.command ? record_command_line(&error) : record_process(&error);
     close_kernel();
     if (!has_run) {
+        replacement_undo(&replacement);
         complain("%s", error.message);
         follower_finish(&follower);
         return launch.status;

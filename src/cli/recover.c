@@ -1,8 +1,10 @@
 /* spur recover */
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "cli/commands.h"
+#include "cli/dying.h"
 #include "record/destination.h"
 #include "record/ram_image.h"
 #include "record/recovery.h"
@@ -38,6 +40,25 @@ static bool holds_source(const char *directory, const char *source)
     return false;
 }
 
+/* No signal may come between hiding the old trace and settling its fate. */
+static bool recover_buffers(const char *source, const char *directory, bool force,
+                            struct spur_error *error)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    struct replacement replacement = {0};
+    bool is_ready = !force || replacement_begin(&replacement, directory, error);
+    if (!replacement.is_pending)
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+    bool is_whole = is_ready && recovery_run(source, directory, complain, error);
+    if (!is_whole && replacement.is_pending)
+        error_set(error, error->code, "%s; %s was not replaced", error->message, directory);
+    (is_whole ? replacement_commit : replacement_undo)(&replacement);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return is_whole;
+}
+
 static int run(struct arguments *arguments)
 {
     const char *source = NULL;
@@ -62,9 +83,9 @@ static int run(struct arguments *arguments)
     if (holds_source(directory, source))
         usage_error("%s: recover writes a new trace; give -o another directory", directory);
     struct spur_error error;
-    if ((!force || destination_clear(directory, &error)) &&
-        (firmware ? ram_image_recover(source, firmware, directory, complain, &error)
-                  : recovery_run(source, directory, complain, &error)))
+    dying_prepare();
+    if (firmware ? ram_image_recover(source, firmware, directory, force, complain, &error)
+                 : recover_buffers(source, directory, force, &error))
         return EXIT_OK;
     complain("%s", error.message);
     return EXIT_FAULT;

@@ -79,13 +79,15 @@ static struct topic_count *find_topic(struct reporter *reporter, const char *top
 
 void reporter_add(struct reporter *reporter, const struct notice *notice)
 {
+    if (notice->was_reported)
+        return;
     bool is_error = notice->shown.kind == SPUR_NOTICE_ERROR;
     *(is_error ? &reporter->error_count : &reporter->warning_count) += 1 + notice->repeats;
     reporter->lacked_memory |= notice->code == SPUR_ENOMEM;
     struct topic_count *topic = find_topic(reporter, notice->topic, is_error);
     /* Each loss marks a gap among the events, so none is held back. */
     bool is_shown = !topic || topic->shown < NOTICES_A_TOPIC || notice_is_loss(notice);
-    if (is_shown && notice_is_loss(notice))
+    if (is_shown && notice_is_loss(notice) && notice->stream)
         say_loss(reporter, notice);
     else if (is_shown)
         say(reporter, is_error, notice->shown.message);
@@ -106,10 +108,6 @@ void reporter_drain(struct reporter *reporter, struct notices *notices)
         reporter_add(reporter, notice);
         if (reporter->drained)
             notices_add_or_count(reporter->drained, notice);
-        if (reporter->drained_errors && notice->shown.kind == SPUR_NOTICE_ERROR) {
-            notices_add(reporter->drained_errors, notice);
-            reporter->lacked_memory |= reporter->drained_errors->failed;
-        }
     }
     notices_free(notices);
 }

@@ -14,8 +14,7 @@ struct reporter {
     bool keeps_lists;     /* as well as printing */
     struct buffer errors; /* JSON strings, with commas between */
     struct buffer warnings;
-    struct notices *drained_errors; /* or NULL; it gets a copy of each error that is drained */
-    struct notices *drained;        /* likewise, of all notices */
+    struct notices *drained; /* or NULL; it gets a copy of each notice that is drained */
     uint64_t error_count;
     uint64_t warning_count;
     VECTOR(struct topic_count) topics;

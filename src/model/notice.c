@@ -60,6 +60,23 @@ void notices_add_error(struct notices *notices, const struct spur_error *error)
     add_line(notices, error, "input that cannot be opened");
 }
 
+#define MISSING_WORDS ": an unknown number of events is missing: "
+
+void notices_add_missing(struct notices *notices, const char *path, const char *reason)
+{
+    struct spur_error line;
+    error_set(&line, 0, "%s" MISSING_WORDS "%s", path, reason);
+    struct notice loss = notice_of_line(&line, MISSING_WORDS);
+    loss.shown.kind = SPUR_NOTICE_LOST_EVENTS;
+    notices_add(notices, &loss);
+}
+
+const char *notice_reason(const struct notice *notice)
+{
+    const char *words = strstr(notice->shown.message, MISSING_WORDS);
+    return words ? words + strlen(MISSING_WORDS) : notice->shown.message;
+}
+
 void notices_free(struct notices *notices)
 {
     VECTOR_FREE(&notices->list);

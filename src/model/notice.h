@@ -10,8 +10,10 @@ struct notice {
     struct spur_notice shown;
     int code;                    /* of an error */
     bool spares_events;          /* an error that hides none */
+    bool was_reported;           /* on opening; it comes again only to be counted and stored */
     const char *topic;           /* a constant that repeats of this notice share */
     const struct stream *stream; /* or NULL */
+    const struct trace *trace;   /* where there is no stream; or NULL */
     uint64_t repeats;            /* how many more of its topic it stands for */
     uint64_t stream_id_end;      /* of a loss: 1 more than its events' context.stream_id, or 0 */
 };
@@ -22,9 +24,31 @@ static inline bool notice_is_loss(const struct notice *notice)
            notice->shown.kind == SPUR_NOTICE_LOST_PACKETS;
 }
 
-static inline const char *loss_unit(const struct notice *loss)
+/* A loss, or damage. */
+static inline bool notice_is_gap(const struct notice *notice)
 {
-    return loss->shown.kind == SPUR_NOTICE_LOST_EVENTS ? "events" : "packets";
+    return notice->shown.kind != SPUR_NOTICE_WARNING;
+}
+
+/* What the exports call it. */
+static inline const char *gap_kind(const struct notice *gap)
+{
+    return gap->shown.kind == SPUR_NOTICE_LOST_EVENTS    ? "events"
+           : gap->shown.kind == SPUR_NOTICE_LOST_PACKETS ? "packets"
+                                                         : "damage";
+}
+
+/* Damage that has no times of its own starts at its place among the events. */
+static inline int64_t gap_begin_ns(const struct notice *gap, int64_t place_ns)
+{
+    return notice_is_loss(gap) || gap->shown.begin_ns != SPUR_NO_TIME ? gap->shown.begin_ns
+                                                                      : place_ns;
+}
+
+/* NULL where the gap's other members say all that its message does. */
+static inline const char *gap_message(const struct notice *gap)
+{
+    return notice_is_loss(gap) && gap->stream ? NULL : gap->shown.message;
 }
 
 /* An error, or a warning if the line's code is 0. It points to the line's message. */
@@ -48,6 +72,10 @@ void notices_warn(struct notices *notices, const char *format, ...) PRINTF_LIKE(
 /* Adds nothing if the list has a warning of the same format. */
 void notices_warn_once(struct notices *notices, const char *format, ...) PRINTF_LIKE(2, 3);
 void notices_add_error(struct notices *notices, const struct spur_error *error);
+/* Adds a loss of which neither the size, the time nor the stream is known. */
+void notices_add_missing(struct notices *notices, const char *path, const char *reason);
+/* The reason of such a loss; of any other notice, its message. */
+const char *notice_reason(const struct notice *notice);
 /* Copies the notice and its message. */
 void notices_add(struct notices *notices, const struct notice *notice);
 /* The same, unless the list has NOTICES_A_TOPIC like it: then the last of those counts it. */

@@ -86,6 +86,7 @@ struct stream {
     uint64_t packet_count;
     uint64_t lost_events; /* as far as packet headers tell */
     uint64_t lost_packets;
+    uint64_t uncounted_losses; /* of an unknown size */
     /* Returns NULL without memory. Any thread may call it. */
     struct scanner *(*open)(const struct stream *stream, const struct scan_request *request);
     /* NULL if its one part is the trace's one file. */
@@ -110,6 +111,7 @@ struct trace {
     size_t classes_to_come;   /* at most: with no schema, classes appear as events are read */
     size_t first_class_index; /* which the inputs set */
     bool has_kernel_events;   /* likewise; see model/place.h */
+    bool has_checksums;       /* of its packets, which only reading them compares */
     /* The first damage seen while opening or measuring, or NULL. Scanners report all of it. */
     const char *known_damage;
     void (*close)(struct trace *trace);
@@ -124,7 +126,8 @@ struct location {
     const char *key_path;      /* for encrypted packets, or NULL; the same in all locations */
     const struct extents *extents; /* or NULL, to read files whole */
     bool is_directory;
-    bool fixes_clocks; /* undo wraps and swaps that the tracer got wrong */
+    bool fixes_clocks;  /* undo wraps and swaps that the tracer got wrong */
+    bool keeps_damaged; /* give the events of packets whose checksums fail */
     int64_t shift_ns;
 };
 

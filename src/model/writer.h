@@ -24,6 +24,10 @@ struct writer {
      */
     bool (*write_undecoded)(struct writer *writer, const struct event *const *events, size_t count,
                             size_t *taken, struct spur_error *error);
+    /*
+     * One with a begin, and neither end nor count, lasts until its stream's next event. Its stream
+     * is NULL if the inputs have none to give it.
+     */
     bool (*write_loss)(struct writer *writer, const struct notice *loss, struct spur_error *error);
     /* Completes the output. Without it, the output is thrown away. */
     bool (*finish)(struct writer *writer, struct spur_error *error);

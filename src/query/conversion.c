@@ -4,15 +4,36 @@
 #include "query/prefetch.h"
 #include "query/tally.h"
 
-/* Damage becomes a loss of unknown size, so that the output tells of it too. */
-static bool store_gap(struct storing *storing, const struct notice *fault, int64_t time_ns,
-                      struct spur_error *error)
+/* Of its own file or trace, which its message starts with; else the first of all. */
+static const struct stream *stream_nearest(const struct inputs *inputs, const struct notice *gap)
 {
-    if (fault->shown.kind != SPUR_NOTICE_ERROR || fault->spares_events || !fault->stream)
+    const struct stream *nearest = NULL;
+    for (size_t i = 0, longest = 0; i < inputs->streams.count; i++) {
+        const struct stream *stream = inputs->streams.items[i];
+        size_t shared = 0;
+        while (stream->path[shared] && stream->path[shared] == gap->shown.message[shared])
+            shared++;
+        if ((!gap->trace || gap->trace == stream->trace) && (!nearest || shared > longest)) {
+            nearest = stream;
+            longest = shared;
+        }
+    }
+    return nearest;
+}
+
+/* Damage becomes a loss of unknown size, so that the output tells of it too. */
+static bool store_gap(const struct conversion *conversion, struct storing *storing,
+                      const struct notice *gap, int64_t time_ns, struct spur_error *error)
+{
+    if (!notice_is_gap(gap) || gap->spares_events)
         return true;
-    struct notice loss = {
-        .shown = {SPUR_NOTICE_LOST_EVENTS, fault->shown.message, 0, time_ns, time_ns},
-        .stream = fault->stream};
+    struct notice loss = *gap;
+    if (!gap->stream)
+        loss.stream = stream_nearest(conversion->selection->inputs, gap);
+    if (!notice_is_loss(gap) && gap->shown.begin_ns == SPUR_NO_TIME && gap->stream)
+        loss.shown.begin_ns = time_ns;
+    if (!notice_is_loss(gap))
+        loss.shown.kind = SPUR_NOTICE_LOST_EVENTS;
     return storing_add_loss(storing, &loss, error);
 }
 
@@ -37,7 +58,7 @@ static bool store_slice(const struct conversion *conversion, struct storing *sto
             struct notice fault = notice_of_line(error, "an event that cannot be decoded");
             fault.stream = event->packet->stream;
             conversion->on_notice(conversion->context, &fault);
-            if (!store_gap(storing, &fault, event->time_ns, error))
+            if (!store_gap(conversion, storing, &fault, event->time_ns, error))
                 return false;
             continue;
         }
@@ -49,39 +70,7 @@ static bool store_slice(const struct conversion *conversion, struct storing *sto
     if (!slice->notice)
         return true;
     conversion->on_notice(conversion->context, slice->notice);
-    return notice_is_loss(slice->notice)
-               ? storing_add_loss(storing, slice->notice, error)
-               : store_gap(storing, slice->notice, slice->notice_time_ns, error);
-}
-
-/* Of the error's own file or trace, which its message starts with; else the first of all. */
-static const struct stream *stream_nearest(const struct inputs *inputs, const struct notice *fault)
-{
-    const struct stream *nearest = fault->stream;
-    for (size_t i = 0, longest = 0; !fault->stream && i < inputs->streams.count; i++) {
-        const char *path = inputs->streams.items[i]->path;
-        size_t shared = 0;
-        while (path[shared] && path[shared] == fault->shown.message[shared])
-            shared++;
-        if (!nearest || shared > longest) {
-            nearest = inputs->streams.items[i];
-            longest = shared;
-        }
-    }
-    return nearest;
-}
-
-/* Nothing tells when the events that they hide took place, so they go at the end. */
-static bool store_opening_errors(const struct selection *selection, struct storing *storing,
-                                 struct spur_error *error)
-{
-    for (size_t i = 0; i < selection_count_opening_errors(selection); i++) {
-        struct notice fault = selection->inputs->opening_errors->list.items[i];
-        fault.stream = stream_nearest(selection->inputs, &fault);
-        if (!store_gap(storing, &fault, SPUR_NO_TIME, error))
-            return false;
-    }
-    return true;
+    return store_gap(conversion, storing, slice->notice, slice->notice_time_ns, error);
 }
 
 static bool store_events(const struct conversion *conversion, struct storing *storing,
@@ -103,7 +92,6 @@ static bool store_events(const struct conversion *conversion, struct storing *st
     prefetch_close(prefetch);
     return stored && (status == SCAN_END || fail_memory(error)) &&
            conversion->may_commit(conversion->context, &storing->output, is_empty, error) &&
-           store_opening_errors(conversion->selection, storing, error) &&
            storing_finish(storing, error);
 }
 
@@ -114,8 +102,7 @@ static bool try_copy(const struct conversion *conversion, struct storing *storin
 {
     const struct inputs *inputs = conversion->selection->inputs;
     *copied = false;
-    if (!storing->sink->copy || !selection_is_all(conversion->selection) ||
-        selection_count_opening_errors(conversion->selection))
+    if (!storing->sink->copy || !selection_is_all(conversion->selection) || inputs->gaps.list.count)
         return true;
     for (size_t i = 0; i < inputs->traces.count; i++)
         if (inputs->traces.items[i]->classes_to_come)
@@ -150,7 +137,7 @@ bool conversion_run(const struct conversion *conversion, struct spur_error *erro
                     .should_stop = conversion->should_stop},
     };
     bool copied;
-    bool stored = storing_open(&storing, conversion->format, conversion->replace, error) &&
+    bool stored = storing_open(&storing, conversion->format, conversion->terms, error) &&
                   try_copy(conversion, &storing, &copied, error) &&
                   (copied || store_events(conversion, &storing, error));
     storing_close(&storing);

@@ -9,7 +9,7 @@ struct conversion {
     const struct selection *selection;
     const struct format *format;
     const char *path;
-    bool replace;
+    struct output_terms terms;
     struct seal_options seal;
     unsigned threads;
     void (*on_notice)(void *context, const struct notice *notice);

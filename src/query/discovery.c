@@ -120,6 +120,7 @@ bool discovery_run(struct discovery *discovery, const struct input_request *requ
             .key_path = request->key_path,
             .extents = request->extents,
             .fixes_clocks = request->fixes_clocks,
+            .keeps_damaged = request->keeps_damaged,
             .format = request->format ? request->format->name : NULL,
             .shift_ns = request->shifts_ns ? request->shifts_ns[i] : 0,
         };

@@ -15,6 +15,7 @@ struct input_request {
     const char *key_path;        /* or NULL */
     bool fixes_clocks;
     const struct extents *extents; /* or NULL */
+    bool keeps_damaged;
 };
 
 struct claim {

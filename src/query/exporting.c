@@ -37,33 +37,6 @@ static bool write_edge(const struct print_job *job,
     return written;
 }
 
-/* They were reported when they were met, so they go to the output alone. */
-static bool write_opening_errors(const struct print_job *job, struct spur_error *error)
-{
-    size_t count = selection_count_opening_errors(job->selection);
-    if (!count)
-        return true;
-    struct exporter *exporter = job->exporter;
-    struct printer *printer = exporter->open_printer(exporter);
-    struct buffer page = {0}, collected = {0}, *text = exporter->collect ? &collected : &page;
-    struct notices no_faults = {0};
-    bool written = printer || fail_memory(error);
-    for (size_t i = 0; i < count && written; i++) {
-        struct slice slice = {.notice = &job->selection->inputs->opening_errors->list.items[i],
-                              .previous_time_ns = SPUR_NO_TIME,
-                              .notice_time_ns = SPUR_NO_TIME};
-        page.size = collected.size = 0;
-        written = (printer->print(printer, &slice, &page, &no_faults) || fail_memory(error)) &&
-                  (!exporter->collect || exporter->collect(exporter, &slice, &page, text, error)) &&
-                  job->write(job->context, text->data, text->size, error);
-    }
-    if (printer)
-        printer->close(printer);
-    buffer_free(&page);
-    buffer_free(&collected);
-    return written;
-}
-
 bool export_events(const struct print_job *job, const struct export_format *format,
                    const char *name, const char *directory, struct spur_error *error)
 {
@@ -86,7 +59,6 @@ bool export_events(const struct print_job *job, const struct export_format *form
         return fail_memory(error);
     bool written = (!exporter->survey || survey(&export, error)) &&
                    write_edge(&export, exporter->start, error) && print_events(&export, error) &&
-                   write_opening_errors(&export, error) &&
                    write_edge(&export, exporter->finish, error);
     exporter->close(exporter);
     for (size_t i = 0; i < warnings.list.count && written; i++)

@@ -71,10 +71,21 @@ static int compare_for_merge(const void *a, const void *b)
     return order ? order : strcmp(left->name, right->name);
 }
 
+static void keep_gaps(struct inputs *inputs, const struct notices *notices, size_t first)
+{
+    for (size_t i = first; i < notices->list.count; i++) {
+        struct notice notice = notices->list.items[i];
+        notice.was_reported = true;
+        if (notice_is_gap(&notice))
+            notices_add(&inputs->gaps, &notice);
+    }
+}
+
 bool inputs_open(struct inputs *inputs, const struct input_request *request,
                  struct notices *notices, struct spur_error *error)
 {
     struct discovery discovery = {0};
+    size_t first_notice = notices->list.count;
     bool opened = discovery_run(&discovery, request, notices) &&
                   open_claims(inputs, &discovery, request->threads, notices);
     discovery_free(&discovery);
@@ -86,7 +97,8 @@ bool inputs_open(struct inputs *inputs, const struct input_request *request,
         opened = trace->name && take_in(inputs, trace);
     }
     table_free(&taken);
-    if (!opened || notices->failed)
+    keep_gaps(inputs, notices, first_notice);
+    if (!opened || notices->failed || inputs->gaps.failed)
         return fail_memory(error);
     if (inputs->streams.count > MOST_STREAMS)
         return fail(error, SPUR_ELIMIT, "the input has %zu streams, past the limit of %d",
@@ -213,5 +225,6 @@ void inputs_close(struct inputs *inputs)
         inputs->traces.items[i]->close(inputs->traces.items[i]);
     VECTOR_FREE(&inputs->traces);
     VECTOR_FREE(&inputs->streams);
+    notices_free(&inputs->gaps);
     arena_free(&inputs->arena);
 }

@@ -13,8 +13,11 @@ struct inputs {
     trace_list traces;
     VECTOR(struct stream *) streams; /* in the order that their events of one instant take */
     size_t class_index_count;        /* every class's index is below it */
-    /* Or NULL. Errors that were reported on opening, for an output to record as its losses. */
-    const struct notices *opening_errors;
+    /*
+     * The errors and losses that were met on opening. Nothing tells which events they hide, so
+     * every selection gives them all, after its events.
+     */
+    struct notices gaps;
     struct arena arena;
 };
 

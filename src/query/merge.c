@@ -71,6 +71,7 @@ struct merge {
     struct resumption own;
     struct resumption *state; /* that or the selection's */
     bool has_begun;
+    size_t given_gaps;
     size_t window_bytes;
     atomic_size_t next_ahead;
     pthread_mutex_t mutex;
@@ -340,6 +341,16 @@ static size_t take_events(struct merge *merge, const struct event **events, size
     return count;
 }
 
+static enum scan_status give_gap(struct merge *merge, struct slice *slice)
+{
+    const struct notices *gaps = &merge->selection->inputs->gaps;
+    if (merge->given_gaps == gaps->list.count)
+        return SCAN_END;
+    slice->notice = &gaps->list.items[merge->given_gaps++];
+    slice->notice_time_ns = SPUR_NO_TIME;
+    return SCAN_BATCH;
+}
+
 enum scan_status merge_next(struct merge *merge, struct merged *out)
 {
     struct slice *slice = &out->slice;
@@ -348,7 +359,7 @@ enum scan_status merge_next(struct merge *merge, struct merged *out)
                             .previous_ticks = merge->state->previous_ticks};
     out->used_up = NULL;
     if (merge->tree[0] == NO_KEY || merge->events_left == 0)
-        return SCAN_END;
+        return give_gap(merge, slice);
     enum scan_status status = SCAN_BATCH;
     size_t room = MIN(merge->events_left, (uint64_t)SLICE_EVENTS), used_up_bytes = 0;
     while (merge->tree[0] != NO_KEY && status == SCAN_BATCH && !slice->notice &&

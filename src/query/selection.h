@@ -80,13 +80,6 @@ static inline bool selection_wants_class(const struct selection *selection,
     return LIKELY(verdict != NOT_ASKED) ? verdict == WANTED : selection_ask_about(selection, class);
 }
 
-/* How many of the inputs' opening errors its output records. Of all shards, only one has them. */
-static inline size_t selection_count_opening_errors(const struct selection *selection)
-{
-    const struct notices *errors = selection->inputs->opening_errors;
-    return errors && selection->shard.index == 0 ? errors->list.count : 0;
-}
-
 /* Whether it gives the inputs' events just as they are. */
 bool selection_is_all(const struct selection *selection);
 

@@ -10,14 +10,14 @@ struct open_span {
     struct arena arena;
 };
 
-bool storing_open(struct storing *storing, const struct format *format, bool replace,
+bool storing_open(struct storing *storing, const struct format *format, struct output_terms terms,
                   struct spur_error *error)
 {
     struct write_request *request = &storing->request;
     storing->sink = format->sink;
     request->format = format->name;
     if (!(format->sink->is_directory ? output_directory_open : output_file_open)(
-            &storing->output, request->name, replace, error))
+            &storing->output, request->name, terms, error))
         return false;
     request->fd = storing->output.fd;
     request->directory = storing->output.draft_path;

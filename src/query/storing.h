@@ -15,7 +15,7 @@ struct storing {
 };
 
 /* Zero it, then fill the request but for its fd and directory. Close it even if this fails. */
-bool storing_open(struct storing *storing, const struct format *format, bool replace,
+bool storing_open(struct storing *storing, const struct format *format, struct output_terms terms,
                   struct spur_error *error);
 
 /* Opens the format's writer, which otherwise happens with the first record. */

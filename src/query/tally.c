@@ -26,7 +26,8 @@ void tally_notice(struct tally *tally, struct notices *notices, const struct not
         tally->lost_packets += notice->shown.count;
     tally->uncounted_losses += notice_is_loss(notice) && notice->shown.count == 0;
     tally->damaged_places += notice->shown.kind == SPUR_NOTICE_ERROR;
-    notices_add_or_count(notices, notice);
+    if (!notice->was_reported)
+        notices_add_or_count(notices, notice);
 }
 
 static void run_task(void *context, size_t item, unsigned worker)
@@ -124,6 +125,8 @@ bool tally_events(const struct selection *selection, unsigned threads,
         sound &= !task->notices.failed;
         notices_free(&task->notices);
     }
+    for (size_t i = 0; i < selection->inputs->gaps.list.count; i++)
+        tally_notice(tally, notices, &selection->inputs->gaps.list.items[i]);
     for (unsigned i = 0; i < threads; i++)
         batch_free(job.batches[i]);
     VECTOR_FREE(&job.tasks);

@@ -14,10 +14,15 @@ struct tally {
     uint64_t damaged_places;
 };
 
+/* Whether more events are missing than lost_events counts. */
+static inline bool tally_misses_uncounted(const struct tally *tally)
+{
+    return tally->lost_packets || tally->uncounted_losses || tally->damaged_places;
+}
+
 static inline bool tally_misses_events(const struct tally *tally)
 {
-    return tally->lost_events || tally->lost_packets || tally->uncounted_losses ||
-           tally->damaged_places;
+    return tally->lost_events || tally_misses_uncounted(tally);
 }
 
 /* Counts it, and adds it to the list as tally_events does. */

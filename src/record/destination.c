@@ -1,21 +1,16 @@
 #include "record/destination.h"
 
-#include <byteswap.h>
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/directory.h"
+#include "base/own_files.h"
 #include "tracer/linux/buffers_note.h"
-#include "tracer/linux/live.h"
-#include "tracer/linux/output.h"
-
-#define METADATA_PACKET_MAGIC 0x75D11D57
-#define TSDL_SIGNATURE "/* CTF 1"
-#define CTF2_SIGNATURE "\x1e{"
+#include "tracer/linux/privacy.h"
 
 void destination_choose(char name[NAME_MAX + 1], const char *program)
 {
@@ -27,76 +22,6 @@ void destination_choose(char name[NAME_MAX + 1], const char *program)
     int size = snprintf(name, NAME_MAX + 1, "trace-%.100s-%s", slash ? slash + 1 : program, moment);
     for (unsigned number = 2; access(name, F_OK) == 0; number++)
         snprintf(name + size, NAME_MAX + 1 - size, "-%u", number);
-}
-
-struct file_start {
-    char bytes[sizeof TSDL_SIGNATURE];
-    ssize_t size; /* -1 for what is not a readable, regular file */
-};
-
-static struct file_start read_start(int directory_fd, const char *name)
-{
-    struct file_start start = {.size = -1};
-    struct stat status;
-    if (fstatat(directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
-        return start;
-    int fd = spur_open(directory_fd, name, O_RDONLY | O_NOFOLLOW, 0);
-    if (fd >= 0)
-        start.size = file_read_at(fd, start.bytes, sizeof start.bytes - 1, 0);
-    spur_close(fd);
-    return start;
-}
-
-static bool has_magic(const struct file_start *start, uint32_t magic)
-{
-    uint32_t found;
-    memcpy(&found, start->bytes, sizeof found);
-    return found == magic || found == bswap_32(magic);
-}
-
-static bool has_prefix(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-static bool is_metadata(const struct file_start *start)
-{
-    return has_magic(start, METADATA_PACKET_MAGIC) || has_prefix(start->bytes, TSDL_SIGNATURE) ||
-           has_prefix(start->bytes, CTF2_SIGNATURE);
-}
-
-/* Applies visit to each entry of a directory, until it returns false. */
-static bool visit_entries(int parent_fd, const char *name, bool (*visit)(int fd, const char *name))
-{
-    int fd = spur_open(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
-    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
-    if (!directory) {
-        spur_close(fd);
-        return false;
-    }
-    bool passed = true;
-    for (const struct dirent *entry; passed && (entry = readdir(directory));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            passed = visit(fd, entry->d_name);
-    int cause = errno;
-    closedir(directory);
-    errno = cause;
-    return passed;
-}
-
-static bool refuse_any(int directory_fd, const char *name)
-{
-    (void)directory_fd;
-    (void)name;
-    return false;
-}
-
-static bool belongs_to_index(int directory_fd, const char *name)
-{
-    struct file_start start = read_start(directory_fd, name);
-    const char *dot = strrchr(name, '.');
-    return dot && strcmp(dot, OUTPUT_INDEX_SUFFIX) == 0 &&
-           (start.size == 0 || has_magic(&start, OUTPUT_INDEX_MAGIC));
 }
 
 bool destination_follow(const char *path)
@@ -115,30 +40,6 @@ bool destination_follow(const char *path)
     return true;
 }
 
-/* One that a killed recorder did not finish is hidden. */
-static bool is_snapshot(const char *name)
-{
-    return has_prefix(name + (*name == '.'), OUTPUT_SNAPSHOT_PREFIX);
-}
-
-static bool belongs_to_trace(int directory_fd, const char *name)
-{
-    char path[SESSION_PATH_BYTES];
-    if (strcmp(name, BUFFERS_NOTE) == 0)
-        return spur_buffers_note_read(directory_fd, path);
-    if (strcmp(name, OUTPUT_INDEX) == 0)
-        return visit_entries(directory_fd, name, belongs_to_index);
-    if (is_snapshot(name))
-        return visit_entries(directory_fd, name, belongs_to_trace);
-    struct file_start start = read_start(directory_fd, name);
-    if (strcmp(name, LIVE_FILE) == 0)
-        return start.size >= 0;
-    if (strcmp(name, OUTPUT_METADATA) == 0)
-        return is_metadata(&start);
-    return has_magic(&start, PACKET_MAGIC) ||
-           (start.size == 0 && has_prefix(name, OUTPUT_STREAM_PREFIX));
-}
-
 /* The note may be a copy, made while the recording that it names still runs. */
 static void remove_orphaned_buffers(int directory_fd)
 {
@@ -151,48 +52,96 @@ static void remove_orphaned_buffers(int directory_fd)
     spur_close(fd);
 }
 
-static bool remove_file(int directory_fd, const char *name)
+static int open_replaced(int directory_fd)
 {
-    return unlinkat(directory_fd, name, 0) == 0;
+    return spur_open(directory_fd, REPLACED_TRACE, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
 }
 
-static bool remove_part(int directory_fd, const char *name)
+/* Fails with errno. */
+static bool move_entries(int from_fd, int to_fd, size_t *count)
 {
-    if (strcmp(name, OUTPUT_INDEX) != 0 && !is_snapshot(name))
-        return remove_file(directory_fd, name);
-    return visit_entries(directory_fd, name, remove_part) &&
-           unlinkat(directory_fd, name, AT_REMOVEDIR) == 0;
+    struct arena arena = {0};
+    struct directory names = {0};
+    bool moved = from_fd >= 0 && directory_list_names(from_fd, &arena, &names);
+    for (size_t i = 0; moved && i < names.count; i++) {
+        if (strcmp(names.items[i], REPLACED_TRACE) == 0)
+            continue;
+        moved = to_fd < 0 || renameat(from_fd, names.items[i], to_fd, names.items[i]) == 0;
+        ++*count;
+    }
+    int cause = errno;
+    VECTOR_FREE(&names);
+    arena_free(&arena);
+    errno = cause;
+    return moved;
 }
 
-/* The metadata goes last, so that what a failure leaves is still a trace. */
-static bool remove_unless_metadata(int directory_fd, const char *name)
+static void bring_back(int directory_fd)
 {
-    return strcmp(name, OUTPUT_METADATA) == 0 || remove_part(directory_fd, name);
+    int fd = open_replaced(directory_fd);
+    move_entries(fd, directory_fd, &(size_t){0});
+    spur_close(fd);
+    unlinkat(directory_fd, REPLACED_TRACE, AT_REMOVEDIR);
 }
 
-static bool clear_trace(int fd, const char *path, struct spur_error *error)
+static bool set_aside(int fd, const char *path, bool *has_old, struct spur_error *error)
 {
+    size_t count = 0;
+    if (!own_files_check(fd, path, false, error))
+        return false;
     if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return fail(error, SPUR_EIO, "%s: another recording is writing there", path);
-    if (visit_entries(fd, ".", refuse_any))
+    if (!move_entries(fd, -1, &count))
+        return fail_errno(error, "%s", path);
+    /* A command that was killed just now may have left one, which is then the old trace. */
+    *has_old = count || faccessat(fd, REPLACED_TRACE, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+    if (!count)
         return true;
-    if (faccessat(fd, OUTPUT_METADATA, F_OK, 0) != 0 || !visit_entries(fd, ".", belongs_to_trace))
-        return fail(error, SPUR_EUSAGE,
-                    "%s: holds files that are not part of a trace, which --force never deletes; "
-                    "choose another directory",
-                    path);
-    remove_orphaned_buffers(fd);
-    if (!visit_entries(fd, ".", remove_unless_metadata) || !remove_file(fd, OUTPUT_METADATA))
-        return fail_errno(error, "%s: cannot remove the old trace", path);
-    return true;
+    own_files_remove_directory(fd, REPLACED_TRACE);
+    int to_fd = mkdirat(fd, REPLACED_TRACE, 0700) == 0 ? open_replaced(fd) : -1;
+    bool is_aside = (to_fd >= 0 && move_entries(fd, to_fd, &count)) ||
+                    fail_errno(error, "%s: cannot set the old trace aside", path);
+    spur_close(to_fd);
+    if (!is_aside)
+        bring_back(fd);
+    return is_aside;
 }
 
-bool destination_clear(const char *path, struct spur_error *error)
+bool replacement_begin(struct replacement *replacement, const char *path, struct spur_error *error)
 {
     int fd = spur_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
     if (fd < 0)
         return errno == ENOENT || fail_errno(error, "%s", path);
-    bool cleared = clear_trace(fd, path, error);
+    bool has_old = false, is_begun = set_aside(fd, path, &has_old, error);
+    flock(fd, LOCK_UN);
+    *replacement = (struct replacement){is_begun && has_old, fd};
+    if (!replacement->is_pending)
+        spur_close(fd);
+    return is_begun;
+}
+
+void replacement_commit(struct replacement *replacement)
+{
+    if (!replacement->is_pending)
+        return;
+    int fd = open_replaced(replacement->directory_fd);
+    remove_orphaned_buffers(fd);
     spur_close(fd);
-    return cleared;
+    own_files_remove_directory(replacement->directory_fd, REPLACED_TRACE);
+    spur_close(replacement->directory_fd);
+    replacement->is_pending = false;
+}
+
+void replacement_undo(struct replacement *replacement)
+{
+    if (!replacement->is_pending)
+        return;
+    int fd = replacement->directory_fd;
+    /* Another recorder may have taken the empty directory. */
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) {
+        own_files_remove(fd, REPLACED_TRACE);
+        bring_back(fd);
+    }
+    spur_close(fd);
+    replacement->is_pending = false;
 }

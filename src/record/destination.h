@@ -1,4 +1,4 @@
-/* Choosing and clearing the directory that a recording goes to. */
+/* Choosing, and replacing what is in, the directory that a recording goes to. */
 #ifndef SPUR_RECORD_DESTINATION_H
 #define SPUR_RECORD_DESTINATION_H
 
@@ -10,12 +10,23 @@
 /* Gives "trace-PROGRAM-DATE-TIME", with a number after it if that is taken. */
 void destination_choose(char name[NAME_MAX + 1], const char *program);
 
+/* An old trace that is hidden in its own directory until the new one is certain. Zero it first. */
+struct replacement {
+    bool is_pending;
+    int directory_fd;
+};
+
 /*
- * Empties a directory that holds one CTF trace and nothing else, and removes the buffers that a
- * killed recorder left for it. If it holds anything more, or is being recorded into, this fails
- * and removes nothing. A directory that is missing or empty is fine.
+ * Leaves the directory ready for a new trace. If it holds more than one trace's own files, or is
+ * being recorded into, this fails and changes nothing. One that is missing or empty is fine.
  */
-bool destination_clear(const char *path, struct spur_error *error);
+bool replacement_begin(struct replacement *replacement, const char *path, struct spur_error *error);
+
+/* Deletes the old trace, with the buffers that a killed recorder left for it. */
+void replacement_commit(struct replacement *replacement);
+
+/* Deletes what there is of the new trace, which must be closed, and brings the old one back. */
+void replacement_undo(struct replacement *replacement);
 
 /*
  * Asks the recorder of a trace directory to write events as they happen, and to keep the mark in

@@ -1,6 +1,7 @@
 #include "record/follower.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -9,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "record/destination.h"
+#include "base/own_files.h"
 
 bool follower_make_directory(struct follower *follower, struct spur_error *error)
 {
@@ -47,7 +48,7 @@ bool follower_finish(struct follower *follower)
     while (follower->id && waitpid(follower->id, &status, 0) < 0 && errno == EINTR)
         continue;
     status |= follower->status;
-    if (follower->temporary[0] && destination_clear(follower->temporary, NULL))
-        rmdir(follower->temporary);
+    if (follower->temporary[0])
+        own_files_remove_directory(AT_FDCWD, follower->temporary);
     return !status || (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE);
 }

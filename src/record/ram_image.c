@@ -202,46 +202,106 @@ static uint64_t join_packets(const struct found_ring *ring, struct stream *strea
     return lost;
 }
 
-static bool write_file(const char *path, const struct buffer *bytes, struct spur_error *error)
+static bool write_file(int directory_fd, const char *directory, const char *name, const char *data,
+                       size_t size, struct spur_error *error)
 {
-    if (!path || bytes->failed)
-        return fail_memory(error);
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    bool is_written = fd >= 0 && file_write_all(fd, bytes->data, bytes->size);
+    int fd = spur_private_open_file(directory_fd, name, O_EXCL);
+    bool is_written = fd >= 0 && file_write_all(fd, data, size);
     is_written &= fd >= 0 && close(fd) == 0;
-    return is_written || fail_errno(error, "%s", path);
+    return is_written || fail_errno(error, "%s/%s", directory, name);
 }
 
-static bool write_trace(const struct search *search, const struct buffer *metadata,
-                        const char *directory, transcript_speaker *say, struct spur_error *error)
+struct totals {
+    uint64_t packet_count;
+    uint64_t earlier_count;
+    uint64_t lost;
+};
+
+static bool write_streams(const struct search *search, int directory_fd, const char *directory,
+                          struct manifest_printer *manifest, struct totals *totals,
+                          struct spur_error *error)
 {
-    struct output_file output;
-    if (!output_directory_open(&output, directory, false, error))
-        return false;
-    struct arena arena = {0};
-    uint64_t packet_count = 0, earlier_count = 0, lost = 0;
-    bool is_written =
-        write_file(path_join(&arena, output.draft_path, OUTPUT_METADATA), metadata, error);
+    bool is_written = true;
     for (size_t i = 0; is_written && i < search->rings.count; i++) {
         const struct found_ring *ring = &search->rings.items[i];
         struct stream stream = {.is_big_endian = search->image.is_big_endian};
-        lost += join_packets(ring, &stream);
-        packet_count += ring->packets.count;
-        earlier_count += ring->packets.items[0].sequence_number;
-        is_written = write_file(arena_printf(&arena, "%s/" OUTPUT_STREAM_PREFIX "%" PRIu32,
-                                             output.draft_path, ring->core),
-                                &stream.bytes, error);
+        char name[sizeof OUTPUT_STREAM_PREFIX "4294967295"];
+        snprintf(name, sizeof name, OUTPUT_STREAM_PREFIX "%" PRIu32, ring->core);
+        totals->lost += join_packets(ring, &stream);
+        totals->packet_count += ring->packets.count;
+        totals->earlier_count += ring->packets.items[0].sequence_number;
+        is_written = stream.bytes.failed ? fail_memory(error)
+                                         : write_file(directory_fd, directory, name,
+                                                      stream.bytes.data, stream.bytes.size, error);
+        spur_manifest_print_file(
+            manifest,
+            &(struct manifest_file){name, HEAD(ring->packets.items[0].bytes, stream_instance),
+                                    ring->packets.count, stream.bytes.size, NULL, 0});
         buffer_free(&stream.bytes);
     }
-    arena_free(&arena);
-    if (!is_written)
+    return is_written;
+}
+
+static bool write_files(const struct search *search, const struct buffer *metadata,
+                        int directory_fd, const char *directory, struct totals *totals,
+                        struct spur_error *error)
+{
+    char *text = NULL;
+    size_t size = 0;
+    struct manifest_printer manifest = {.out = open_memstream(&text, &size)};
+    if (!manifest.out)
+        return fail_memory(error);
+    fwrite(metadata->data, 1, metadata->size, manifest.out);
+    spur_manifest_print_open(&manifest);
+    if (search->fault.code)
+        spur_manifest_print_missing(&manifest, search->fault.message);
+    spur_manifest_begin_closed(&manifest);
+    bool is_written = write_streams(search, directory_fd, directory, &manifest, totals, error);
+    spur_manifest_end_closed(&manifest);
+    bool is_printed = !ferror(manifest.out);
+    is_printed &= fclose(manifest.out) == 0 && text && !metadata->failed;
+    is_written = is_written && (is_printed || fail_memory(error)) &&
+                 write_file(directory_fd, directory, OUTPUT_METADATA, text, size, error);
+    free(text);
+    return is_written;
+}
+
+static bool write_directory(const struct search *search, const struct buffer *metadata,
+                            const char *directory, bool replace, struct totals *totals,
+                            struct spur_error *error)
+{
+    struct output_file output;
+    struct output_terms terms = {replace, {.kind = AUDIENCE_OWNER}};
+    if (!output_directory_open(&output, directory, terms, error))
+        return false;
+    struct tenure tenure;
+    int fd = spur_private_open_directory(AT_FDCWD, output.draft_path, &tenure);
+    tenure.was_made = true;
+    bool is_written =
+        (fd >= 0 || fail_errno(error, "%s", directory)) &&
+        (!output.replaces || !search->fault.code ||
+         fail(error, SPUR_EINVALID, "%s; %s was not replaced", search->fault.message, directory)) &&
+        write_files(search, metadata, fd, directory, totals, error);
+    if (is_written)
+        is_written = output_file_commit(&output, error);
+    else
         output_file_abandon(&output);
-    if (!is_written || !output_file_commit(&output, error))
+    spur_private_hand_over(fd, &tenure);
+    spur_close(fd);
+    return is_written;
+}
+
+static bool write_trace(const struct search *search, const struct buffer *metadata,
+                        const char *directory, bool replace, transcript_speaker *say,
+                        struct spur_error *error)
+{
+    struct totals totals = {0};
+    if (!write_directory(search, metadata, directory, replace, &totals, error))
         return false;
     say("%s: recovered %" PRIu64 " packet%s, after %" PRIu64 " that had been overwritten; %" PRIu64
         " event%s lost",
-        directory, packet_count, packet_count == 1 ? "" : "s", earlier_count, lost,
-        lost == 1 ? " was" : "s were");
+        directory, totals.packet_count, totals.packet_count == 1 ? "" : "s", totals.earlier_count,
+        totals.lost, totals.lost == 1 ? " was" : "s were");
     if (search->rings.count < search->firmware.core_count)
         say("%s: only %zu of %" PRIu32 " cores have a buffer in it; the others had no event, or "
             "their RAM was left out",
@@ -263,7 +323,7 @@ static bool load_firmware(const char *path, struct firmware *firmware, struct bu
 }
 
 bool ram_image_recover(const char *image_path, const char *firmware_path, const char *directory,
-                       transcript_speaker *say, struct spur_error *error)
+                       bool replace, transcript_speaker *say, struct spur_error *error)
 {
     struct search search = {.path = image_path};
     struct buffer metadata = {0}, image = {0};
@@ -272,7 +332,7 @@ bool ram_image_recover(const char *image_path, const char *firmware_path, const 
     search.image = (struct foreign_bytes){(const uint8_t *)image.data, image.size,
                                           search.firmware.is_big_endian};
     is_whole = is_whole && find_rings(&search, firmware_path, error) &&
-               write_trace(&search, &metadata, directory, say, error) &&
+               write_trace(&search, &metadata, directory, replace, say, error) &&
                (!search.fault.code || fail(error, SPUR_EINVALID, "%s", search.fault.message));
     for (size_t i = 0; i < search.rings.count; i++)
         VECTOR_FREE(&search.rings.items[i].packets);

@@ -10,6 +10,6 @@
  * the buffers is missing or damaged it fails, but the trace has the rest.
  */
 bool ram_image_recover(const char *image_path, const char *firmware_path, const char *directory,
-                       transcript_speaker *say, struct spur_error *error);
+                       bool replace, transcript_speaker *say, struct spur_error *error);
 
 #endif

@@ -16,6 +16,7 @@ struct recovery {
     struct session session;
     struct transcript transcript;
     struct ring_copy copies[SESSION_MOST_RINGS];
+    bool meets_copy[SESSION_MOST_RINGS]; /* the recorder had written up to the ring's copy */
     uint64_t end_ns;
 };
 
@@ -64,17 +65,21 @@ static bool keep_packet(struct recovery *recovery, int fd, uint64_t *offset_byte
                         struct buffer *events)
 {
     struct packet_header header;
-    if (file_read_at(fd, &header, sizeof header, *offset_bytes) != sizeof header ||
-        header.magic != PACKET_MAGIC || header.stream_instance > SESSION_MOST_RINGS ||
-        header.packet_bits / 8 < sizeof header ||
-        header.packet_bits / 8 > LARGEST_PACKET_BYTES + sizeof header)
+    uint8_t stored[OUTPUT_HEADER_BYTES];
+    uint32_t content_crc;
+    if (file_read_at(fd, stored, sizeof stored, *offset_bytes) != sizeof stored ||
+        !spur_output_load_header(stored, &header, &content_crc) ||
+        header.stream_instance > SESSION_MOST_RINGS || header.packet_bits / 8 < sizeof stored ||
+        header.packet_bits / 8 > LARGEST_PACKET_BYTES + sizeof stored)
         return false;
     uint32_t index = header.stream_instance;
-    size_t size_bytes = header.packet_bits / 8 - sizeof header;
+    size_t size_bytes = header.packet_bits / 8 - sizeof stored;
     const struct ring_copy *copy = index < SESSION_MOST_RINGS ? &recovery->copies[index] : NULL;
     if (copy && copy->packet_count &&
-        header.begin_ns >= ring_copy_packet(copy, copy->packet_count - 1)->start.time_ns)
+        header.begin_ns >= ring_copy_packet(copy, copy->packet_count - 1)->start.time_ns) {
+        recovery->meets_copy[index] = true;
         return false;
+    }
     struct transcript *transcript = &recovery->transcript;
     struct transcript_stream *stream = &transcript->streams[index];
     /* A flight buffer is written only at the end, and is now written afresh. */
@@ -82,9 +87,14 @@ static bool keep_packet(struct recovery *recovery, int fd, uint64_t *offset_byte
     if (group == MOST_GROUPS || recovery->session.settings.groups[group].mode == MODE_FLIGHT)
         return false;
     bool has_room = buffer_reserve(events, size_bytes + 1);
-    if (has_room && file_read_at(fd, events->data, size_bytes, *offset_bytes + sizeof header) !=
+    if (has_room && file_read_at(fd, events->data, size_bytes, *offset_bytes + sizeof stored) !=
                         (ssize_t)size_bytes)
         return false;
+    *offset_bytes += sizeof stored + size_bytes;
+    if (has_room && spur_crc32c(0, events->data, size_bytes) != content_crc) {
+        spur_transcript_note_missing(transcript, "a packet that was to be recovered was damaged");
+        return true;
+    }
     memcpy(header.uuid, transcript->settings.identity.uuid, sizeof header.uuid);
     stream->file.instance = index;
     stream->file.packet_count = header.sequence_number;
@@ -96,13 +106,24 @@ static bool keep_packet(struct recovery *recovery, int fd, uint64_t *offset_byte
     }
     stream->end_ns = header.end_ns;
     stream->reported_lost = header.lost;
-    *offset_bytes += sizeof header + size_bytes;
     return true;
 }
 
 static int is_stream_file(const struct dirent *entry)
 {
     return strncmp(entry->d_name, OUTPUT_STREAM_PREFIX, strlen(OUTPUT_STREAM_PREFIX)) == 0;
+}
+
+/* A packet starts when the one before it ends, so anything else is a gap. */
+static void check_seam(struct recovery *recovery, uint32_t index)
+{
+    const struct ring_copy *copy = &recovery->copies[index];
+    const struct transcript_stream *stream = &recovery->transcript.streams[index];
+    if (copy->packet_count && !recovery->meets_copy[index] &&
+        stream->file.size_bytes > OUTPUT_HEADER_BYTES &&
+        stream->end_ns < ring_copy_packet(copy, copy->packet_count - 1)->start.time_ns)
+        spur_transcript_note_missing(&recovery->transcript,
+                                     "some packets were neither in the files nor in the buffers");
 }
 
 static void keep_written_packets(struct recovery *recovery, int directory_fd, const char *source)
@@ -126,9 +147,11 @@ static void keep_written_packets(struct recovery *recovery, int directory_fd, co
     if (count >= 0)
         free(entries);
     buffer_free(&events);
-    for (uint32_t index = 0; index < SESSION_MOST_RINGS; index++)
+    for (uint32_t index = 0; index < SESSION_MOST_RINGS; index++) {
+        check_seam(recovery, index);
         if (recovery->transcript.streams[index].file.packet_count)
             recovery->transcript.lost_count += recovery->transcript.streams[index].output_lost;
+    }
 }
 
 /* A session's file */
@@ -229,6 +252,11 @@ static void copy_image_rings(struct recovery *recovery, const struct image *imag
         munmap(ring, whole_bytes);
         at += used_bytes - 1;
     }
+    for (uint32_t index = 0; index < settings->most_rings; index++)
+        if (session_group_of(&recovery->session, index) != MOST_GROUPS &&
+            !recovery->copies[index].slots)
+            spur_transcript_note_missing(&recovery->transcript,
+                                         "the image of memory lacked some of the buffers");
 }
 
 /* Finds the next session from *at on, and copies its header. */

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "formats/ctf/metadata/firmware.h"
 #include "formats/ctf/metadata/metadata.h"
+#include "tracer/metadata/crc32c.h"
 #include "transport/bounds.h"
 
 bool description_parse(struct description *description, const char *name, const void *text,
@@ -120,6 +121,17 @@ bool description_set(const struct description *description, uint64_t stream_clas
     for (size_t i = 0; i < size; i++, value >>= 8)
         bytes[search.position_bits / 8 + (field->big_endian ? size - 1 - i : i)] = (uint8_t)value;
     return true;
+}
+
+void description_renew_crcs(const struct description *description, uint8_t *bytes,
+                            uint64_t head_bits, bool is_emptied)
+{
+    size_t at = description->schema ? description->schema->crcs_at : 0;
+    if (!at)
+        return;
+    if (is_emptied)
+        crc_store(bytes, at, CRC_OF_CONTENT, spur_crc32c(0, bytes, 0));
+    crc_store(bytes, at, CRC_OF_HEAD, crc32c_of_head(bytes, (head_bits + 7) / 8, at));
 }
 
 bool given_metadata_load(struct given_metadata *given, const char *path, struct spur_error *error)

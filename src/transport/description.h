@@ -42,6 +42,10 @@ enum head_status description_read_head(const struct description *description, co
 bool description_set(const struct description *description, uint64_t stream_class_id,
                      uint8_t *bytes, enum ctf_role role, uint64_t value);
 
+/* Gives a head that was changed its checksums again, if it has any. */
+void description_renew_crcs(const struct description *description, uint8_t *bytes,
+                            uint64_t head_bits, bool is_emptied);
+
 bool given_metadata_load(struct given_metadata *given, const char *path, struct spur_error *error);
 void given_metadata_free(struct given_metadata *given);
 

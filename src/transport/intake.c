@@ -220,6 +220,7 @@ bool intake_has_trace(const struct intake *intake)
 
 void intake_close(struct intake *intake, const char *ending)
 {
+    bool is_cut = intake->bytes.size && intake->medium == MEDIUM_CONNECTION;
     digest(intake, true);
     if (intake->noise_bytes && intake->content > CONTENT_NOISE)
         store_tell(store_of(intake), RECEIVER_WARNING,
@@ -231,7 +232,7 @@ void intake_close(struct intake *intake, const char *ending)
                    "%s: found no trace in %" PRIu64
                    " bytes; both ends need the same key and speed, and raw CTF its --metadata",
                    intake->origin, intake->noise_bytes);
-    unframed_close(intake->unframed, ending);
+    unframed_close(intake->unframed, ending, is_cut);
     senders_forget_link(intake->senders, intake, intake->medium == MEDIUM_CONNECTION, ending);
     buffer_free(&intake->bytes);
 }

@@ -14,9 +14,29 @@ enum {
 struct stream_file {
     char name[24];
     uint64_t size_bytes;
+    size_t listing; /* its place among them, once it has a packet */
     bool is_shifted;
     struct packet_marks marks; /* of its last packet */
 };
+
+static bool append_packet(struct packet_files *files, struct stream_file *stream,
+                          uint64_t stream_id, const uint8_t *bytes, size_t size, bool is_note)
+{
+    bool is_first = !stream->size_bytes;
+    if (is_first) {
+        stream->listing = files->listings.count;
+        if (!VECTOR_PUSH(&files->listings,
+                         (struct manifest_file){.name = stream->name, .stream_id = stream_id}))
+            return false;
+    }
+    if (!folder_append(files->folder, stream->name, &stream->size_bytes, bytes, size, is_note)) {
+        files->listings.count -= is_first;
+        return false;
+    }
+    files->listings.items[stream->listing].packet_count++;
+    files->listings.items[stream->listing].size_bytes = stream->size_bytes;
+    return true;
+}
 
 static bool is_sealed(const struct packet_head *head)
 {
@@ -36,10 +56,12 @@ static size_t make_empty(const struct packet_files *files, uint64_t class_id, ui
     description_set(description, class_id, head, CTF_ROLE_TOTAL_BITS, size * 8);
     description_set(description, class_id, head, CTF_ROLE_CONTENT_BITS, head_bits);
     struct packet_head check;
-    bool is_empty =
-        description_set(description, class_id, head, CTF_ROLE_SEQUENCE_NUMBER, sequence_number) &&
-        description_read_head(description, head, size, &check, NULL) == HEAD_OK &&
-        check.total_bytes == size && check.content_bits == head_bits;
+    bool is_numbered =
+        description_set(description, class_id, head, CTF_ROLE_SEQUENCE_NUMBER, sequence_number);
+    description_renew_crcs(description, head, head_bits, true);
+    bool is_empty = is_numbered &&
+                    description_read_head(description, head, size, &check, NULL) == HEAD_OK &&
+                    check.total_bytes == size && check.content_bits == head_bits;
     return is_empty ? size : 0;
 }
 
@@ -55,7 +77,7 @@ static bool put_empty_in_front(struct packet_files *files, struct stream_file *s
     stream->is_shifted = true;
     stream->marks = head->marks;
     stream->marks.sequence_number = 0;
-    return folder_append(files->folder, stream->name, &stream->size_bytes, empty, size, false);
+    return append_packet(files, stream, head->stream_id, empty, size, false);
 }
 
 static struct stream_file *find_stream(struct packet_files *files, uint32_t number)
@@ -91,10 +113,10 @@ static bool write_packet(struct packet_files *files, struct stream_file *stream,
         marks.sequence_number = (marks.sequence_number + 1) & bit_mask(MAX(marks.sequence_bits, 1));
         description_set(files->description, head->stream->class->id, bytes,
                         CTF_ROLE_SEQUENCE_NUMBER, marks.sequence_number);
+        description_renew_crcs(files->description, bytes, head->head_bits, false);
     }
     uint64_t shown = stream->size_bytes ? packet_losses_between(&stream->marks, &marks).packets : 0;
-    if (!folder_append(files->folder, stream->name, &stream->size_bytes, bytes, head->total_bytes,
-                       false))
+    if (!append_packet(files, stream, head->stream_id, bytes, head->total_bytes, false))
         return false;
     stream->marks = marks;
     /* Raw packets have no other numbers by which a loss could have been counted. */
@@ -135,12 +157,11 @@ void packet_files_reach(struct packet_files *files, uint64_t time_ticks)
         files->sound_ticks = MAX(files->sound_ticks, time_ticks);
 }
 
-static void show_remaining_losses(struct packet_files *files)
+static void show_remaining_losses(struct packet_files *files, struct stream_file *stream)
 {
     uint8_t *head = files->model.bytes;
     uint64_t class_id = files->model.stream_class_id;
     uint64_t longest_gap = MAX(bit_mask(files->model.sequence_bits) / 4, 2) - 1;
-    uint64_t file_bytes = 0;
     uint64_t sequence_number = 0;
     description_set(files->description, class_id, head, CTF_ROLE_STREAM_ID,
                     files->highest_stream_id + 1);
@@ -149,16 +170,26 @@ static void show_remaining_losses(struct packet_files *files)
         sequence_number += i ? gap + 1 : 0;
         size_t size = make_empty(files, class_id, head, files->model.size_bits, sequence_number,
                                  i ? files->latest_ticks : files->sound_ticks);
-        if (!size || !folder_append(files->folder, "stream_lost", &file_bytes, head, size, true))
+        struct packet_head made;
+        if (!size ||
+            description_read_head(files->description, head, size, &made, NULL) != HEAD_OK ||
+            !append_packet(files, stream, made.stream_id, head, size, true))
             return;
         files->unshown_count -= gap;
     }
 }
 
-void packet_files_finish(struct packet_files *files, const char *ending)
+void packet_files_finish(struct packet_files *files, const char *ending,
+                         struct conclusion conclusion)
 {
+    struct stream_file lost = {.name = "stream_lost"};
     if (files->model.bytes && files->folder->fd >= 0)
-        show_remaining_losses(files);
+        show_remaining_losses(files, &lost);
+    if (files->unshown_count && !conclusion.missing)
+        conclusion.missing = "packets were lost on their way to the collector's disk";
+    conclusion.files = files->listings.items;
+    conclusion.file_count = files->listings.count;
+    folder_conclude(files->folder, &conclusion);
     if (files->unshown_count)
         folder_tell(files->folder, RECEIVER_WARNING,
                     "the trace cannot show the loss of %" PRIu64 " packet%s, since %s",
@@ -169,6 +200,7 @@ void packet_files_finish(struct packet_files *files, const char *ending)
         folder_tell(files->folder, files->lost_count ? RECEIVER_LOSS : RECEIVER_PROGRESS,
                     "%s; stored %" PRIu64 " packet%s, lost %" PRIu64, ending, files->packet_count,
                     files->packet_count == 1 ? "" : "s", files->lost_count);
+    VECTOR_FREE(&files->listings);
     table_free(&files->streams);
     arena_free(&files->arena);
 }

@@ -21,6 +21,7 @@ struct packet_files {
     uint64_t lost_count;
 
     struct table streams;
+    VECTOR(struct manifest_file) listings; /* of those, and of stream_lost */
     struct arena arena;
     uint64_t unshown_count; /* of the lost ones, those that no gap has shown yet */
     uint64_t sound_ticks;   /* those are not from before this */
@@ -44,7 +45,11 @@ void packet_files_lose(struct packet_files *files, uint64_t count);
 /* Notes that the sender has sent all events up to this time. */
 void packet_files_reach(struct packet_files *files, uint64_t time_ticks);
 
-/* Writes the remaining losses, tells the totals after these words, and frees it. */
-void packet_files_finish(struct packet_files *files, const char *ending);
+/*
+ * Writes the remaining losses, concludes the folder, tells the totals after these words, and frees
+ * it. It fills in the conclusion's files.
+ */
+void packet_files_finish(struct packet_files *files, const char *ending,
+                         struct conclusion conclusion);
 
 #endif

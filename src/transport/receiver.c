@@ -250,8 +250,8 @@ static bool has_ended(const struct receiver *receiver)
 
 static void finish(struct receiver *receiver)
 {
-    const char *ending =
-        receiver->link_count || receiver->listener.medium != MEDIUM_LINE ? "stopped" : "closed";
+    receiver->store.is_stopped = receiver->link_count || receiver->listener.medium != MEDIUM_LINE;
+    const char *ending = receiver->store.is_stopped ? "stopped" : "closed";
     listener_close(&receiver->listener);
     while (receiver->link_count)
         remove_link(receiver, receiver->link_count - 1, ending);

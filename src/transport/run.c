@@ -6,7 +6,6 @@
 
 #include "base/bits.h"
 #include "formats/ctf/metadata/firmware.h"
-#include "tracer/linux/output.h"
 #include "transport/bounds.h"
 
 /* Metadata */
@@ -35,8 +34,8 @@ static bool store_descriptions(struct run *run, size_t size)
     if (run->metadata_bytes || !parse_metadata(run, size))
         return !run->is_refused;
     const struct ctf_schema *schema = run->description.schema;
-    run->is_refused = !folder_append(&run->folder, OUTPUT_METADATA, &run->metadata_bytes,
-                                     schema->text, schema->text_size, false);
+    run->is_refused = !folder_add_metadata(&run->folder, schema, schema->text, schema->text_size);
+    run->metadata_bytes = run->is_refused ? 0 : size;
     return !run->is_refused;
 }
 
@@ -54,8 +53,9 @@ static bool store_metadata(struct run *run, const struct frame_header *header)
     if (run->sends_metadata && !run->parsed_bytes && !parse_metadata(run, size))
         return false;
     run->is_refused =
-        !folder_append(&run->folder, OUTPUT_METADATA, &run->metadata_bytes,
-                       text->data + run->metadata_bytes, size - run->metadata_bytes, false);
+        !folder_add_metadata(&run->folder, run->files.description->schema,
+                             text->data + run->metadata_bytes, size - run->metadata_bytes);
+    run->metadata_bytes = run->is_refused ? run->metadata_bytes : size;
     return !run->is_refused;
 }
 
@@ -213,6 +213,7 @@ bool run_begin(struct run *run, struct store *store, const struct frame *first, 
                         .blocks = blocks,
                         .files.folder = &run->folder,
                         .sends_metadata = first->header.metadata_bytes,
+                        .is_unique = first->header.flags & FRAME_UNIQUE,
                         .first_hash = first->header.metadata_hash};
     run->files.description = run->sends_metadata ? &run->description : &store->given.description;
     if (!run->sends_metadata)
@@ -243,10 +244,12 @@ static void take_promise(struct run *run, const struct frame *frame)
         return;
     sequencer_expect(&run->sequencer, count);
     struct promise promise = {true, count, has_time ? load_le64(frame->payload) : 0};
-    if (frame->header.kind == FRAME_END)
+    if (frame->header.kind == FRAME_END) {
         run->end = promise;
-    else if (frame->header.kind == FRAME_MARK)
+        run->end_header = frame->header;
+    } else if (frame->header.kind == FRAME_MARK) {
         run->marks[run->marks[0].is_made] = promise;
+    }
 }
 
 bool run_take(struct run *run, const struct frame *frame)
@@ -280,6 +283,19 @@ int64_t run_tick(struct run *run)
     return run_is_over(run) ? NEVER_MS : sequencer_deadline(&run->sequencer);
 }
 
+/* Firmware never tells of an end, so its trace ends with its run or its input. */
+static struct conclusion conclude(struct run *run)
+{
+    struct conclusion conclusion = {.is_finished = run->end.is_made ||
+                                                   !(run->is_unique || run->store->is_stopped)};
+    if (run->is_refused)
+        conclusion.missing = "the collector refused, or could not store, the sender's metadata";
+    /* It is there that a sender says what it knows to be missing. */
+    else if (run->end.is_made && !store_metadata(run, &run->end_header))
+        conclusion.missing = "the end of the sender's metadata did not arrive";
+    return conclusion;
+}
+
 void run_finish(struct run *run, const char *ending)
 {
     if (run_is_over(run))
@@ -295,7 +311,7 @@ void run_finish(struct run *run, const char *ending)
     char words[80] = "ended";
     if (!run->end.is_made)
         snprintf(words, sizeof words, "%s, so its end may be missing", ending);
-    packet_files_finish(&run->files, words);
+    packet_files_finish(&run->files, words, conclude(run));
     folder_close(&run->folder);
     description_free(&run->description);
     buffer_free(&run->expanded);

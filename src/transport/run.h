@@ -18,7 +18,8 @@ struct run {
 
     bool sends_metadata;
     uint32_t first_hash;
-    uint64_t metadata_bytes; /* in the file */
+    bool is_unique;          /* its sender, which then tells of its end */
+    uint64_t metadata_bytes; /* of the sender's, in the file */
     uint64_t parsed_bytes;
     uint64_t mark_ticks; /* in the file */
     struct promise {
@@ -26,6 +27,7 @@ struct run {
         uint64_t packet_count; /* it holds once so many have been dealt with */
         uint64_t time_ticks;
     } marks[2], end; /* the oldest and the newest mark that wait */
+    struct frame_header end_header;
     bool is_refused;
     bool lacked_metadata;
     bool had_bad_packet;

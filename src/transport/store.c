@@ -4,12 +4,11 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "formats/ctf/metadata/manifest_parser.h"
 #include "tracer/linux/live.h"
 #include "tracer/linux/output.h"
 #include "tracer/linux/system.h"
@@ -24,13 +23,13 @@ bool store_open(struct store *store, struct spur_error *error)
 {
     const char *path = store->options.directory;
     store->fd = store->live_fd = -1;
-    spur_output_make_parents(path);
-    if ((mkdir(path, 0777) != 0 && errno != EEXIST) ||
-        (store->fd = spur_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0)) < 0)
-        return fail_errno(error, "%s: cannot make the directory", path);
-    if (flock(store->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    spur_private_make_parents(path);
+    store->fd = spur_private_open_directory(AT_FDCWD, path, &store->tenure);
+    if (store->fd < 0 && errno == EWOULDBLOCK)
         return fail(error, SPUR_EIO, "%s: another spur is writing there; give another directory",
                     path);
+    if (store->fd < 0)
+        return fail_errno(error, "%s: cannot make the directory", path);
     if (faccessat(store->fd, OUTPUT_METADATA, F_OK, 0) == 0)
         return fail(error, SPUR_EIO, "%s: is a trace itself; give another directory", path);
     struct statvfs disk;
@@ -44,6 +43,7 @@ bool store_open(struct store *store, struct spur_error *error)
 
 void store_close(struct store *store)
 {
+    spur_private_hand_over(store->fd, &store->tenure);
     spur_live_end(store->fd, store->live_fd);
     spur_close(store->fd);
     store->fd = store->live_fd = -1;
@@ -88,14 +88,16 @@ void folder_tell(const struct folder *folder, enum receiver_news news, const cha
 static bool make_directory(struct folder *folder)
 {
     struct store *store = folder->store;
-    int status;
-    do {
+    do
         snprintf(folder->name, sizeof folder->name, "sender-%" PRIu64, ++store->last_number);
-        status = mkdirat(store->fd, folder->name, 0777);
-    } while (status != 0 && errno == EEXIST);
-    if (status != 0 ||
-        (folder->fd = spur_open(store->fd, folder->name, O_RDONLY | O_DIRECTORY, 0)) < 0 ||
-        (folder->live_fd = spur_live_begin(folder->fd)) < 0)
+    while (faccessat(store->fd, folder->name, F_OK, AT_SYMLINK_NOFOLLOW) == 0);
+    int fd = spur_private_open_directory(store->fd, folder->name, &folder->tenure);
+    if (fd >= 0 && !folder->tenure.is_taken) {
+        spur_close(fd);
+        errno = ENOTEMPTY;
+        return false;
+    }
+    if ((folder->fd = fd) < 0 || (folder->live_fd = spur_live_begin(folder->fd)) < 0)
         return false;
     folder_tell(folder, RECEIVER_PROGRESS, "receiving from %s", folder->origin);
     return true;
@@ -104,7 +106,8 @@ static bool make_directory(struct folder *folder)
 static bool write_end(const struct folder *folder, const char *name, uint64_t file_bytes,
                       const void *data, size_t size)
 {
-    int fd = spur_open(folder->fd, name, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW, 0666);
+    int fd = file_bytes ? spur_open(folder->fd, name, O_WRONLY | O_APPEND | O_NOFOLLOW, 0)
+                        : spur_private_open_file(folder->fd, name, O_APPEND);
     if (fd < 0)
         return false;
     bool written = file_write_all(fd, data, size);
@@ -138,6 +141,58 @@ bool folder_append(struct folder *folder, const char *name, uint64_t *file_bytes
     return false;
 }
 
+/* The text comes first, and with no conclusion the manifest's opening. */
+static bool append_records(struct folder *folder, const char *text, size_t size,
+                           const struct conclusion *conclusion)
+{
+    char *data = NULL;
+    size_t data_size = 0;
+    struct manifest_printer printer = {open_memstream(&data, &data_size), folder->syntax,
+                                       folder->metadata_bytes, false};
+    if (!printer.out)
+        return false;
+    fwrite(text, 1, size, printer.out);
+    fputc('\n', printer.out);
+    if (!conclusion)
+        spur_manifest_print_open(&printer);
+    if (conclusion && conclusion->missing)
+        spur_manifest_print_missing(&printer, conclusion->missing);
+    if (conclusion && conclusion->is_finished) {
+        spur_manifest_begin_closed(&printer);
+        for (size_t i = 0; i < conclusion->file_count; i++)
+            spur_manifest_print_file(&printer, &conclusion->files[i]);
+        spur_manifest_end_closed(&printer);
+    }
+    bool is_printed = !ferror(printer.out);
+    bool is_added = fclose(printer.out) == 0 && is_printed && data &&
+                    folder_append(folder, OUTPUT_METADATA, &folder->metadata_bytes, data, data_size,
+                                  conclusion != NULL);
+    free(data);
+    return is_added;
+}
+
+bool folder_add_metadata(struct folder *folder, const struct ctf_schema *schema, const char *text,
+                         size_t size)
+{
+    bool is_first = folder->metadata_bytes == 0;
+    folder->syntax = manifest_syntax_of(schema->dialect);
+    folder->has_manifest = (is_first || folder->has_manifest) &&
+                           folder->syntax != MANIFEST_IN_PROPOSAL && !memchr(text, '\0', size);
+    return is_first && folder->has_manifest
+               ? append_records(folder, text, size, NULL)
+               : folder_append(folder, OUTPUT_METADATA, &folder->metadata_bytes, text, size, false);
+}
+
+void folder_conclude(struct folder *folder, const struct conclusion *conclusion)
+{
+    if (!folder->metadata_bytes)
+        return;
+    if (folder->has_manifest)
+        append_records(folder, "", 0, conclusion);
+    else
+        folder->keeps_live_file = conclusion->missing || !conclusion->is_finished;
+}
+
 void folder_mark(const struct folder *folder, uint64_t time_ticks)
 {
     if (folder->live_fd >= 0)
@@ -148,7 +203,11 @@ void folder_close(struct folder *folder)
 {
     if (!folder->store)
         return;
-    spur_live_end(folder->fd, folder->live_fd);
+    spur_private_hand_over(folder->fd, &folder->tenure);
+    if (folder->keeps_live_file)
+        spur_close(folder->live_fd);
+    else
+        spur_live_end(folder->fd, folder->live_fd);
     spur_close(folder->fd);
     folder->store->sender_count--;
     folder->store->first_has_ended |= folder->is_first;

@@ -19,6 +19,7 @@ struct heph_stream {
 struct unframed {
     struct folder folder;
     struct packet_files files;
+    bool is_heph;
     bool has_packets;
     uint64_t file_bytes; /* if there is just one file */
     uint64_t dropped_bytes;
@@ -37,9 +38,10 @@ struct unframed *unframed_open(struct store *store, const char *origin, bool is_
     }
     trace->files =
         (struct packet_files){.folder = &trace->folder, .description = &store->given.description};
+    trace->is_heph = is_heph;
     if (!is_heph)
-        folder_append(&trace->folder, OUTPUT_METADATA, &(uint64_t){0}, store->given.text.data,
-                      store->given.text.size, false);
+        folder_add_metadata(&trace->folder, store->given.description.schema, store->given.text.data,
+                            store->given.text.size);
     return trace;
 }
 
@@ -149,7 +151,26 @@ int64_t unframed_tick(struct unframed *trace)
     return next_ms;
 }
 
-void unframed_close(struct unframed *trace, const char *ending)
+/* Datagrams have no end but the collector's, and Heph's counters show what fell between them. */
+static void conclude_heph(struct unframed *trace, bool is_finished)
+{
+    if (!trace->file_bytes || (!trace->dropped_bytes && (is_finished || trace->heph_streams.count)))
+        return;
+    struct buffer option = {0};
+    heph_put_missing(&option);
+    folder_append(&trace->folder, HEPH_FILE, &trace->file_bytes, option.data, option.size, true);
+    buffer_free(&option);
+}
+
+static void conclude_bytes(struct unframed *trace, bool is_finished)
+{
+    struct manifest_file file = {.name = OUTPUT_STREAM_PREFIX "0", .size_bytes = trace->file_bytes};
+    const char *missing = trace->dropped_bytes ? "the collector could not store them" : NULL;
+    folder_conclude(&trace->folder,
+                    &(struct conclusion){is_finished, missing, &file, trace->file_bytes > 0});
+}
+
+void unframed_close(struct unframed *trace, const char *ending, bool is_cut)
 {
     if (!trace)
         return;
@@ -159,12 +180,15 @@ void unframed_close(struct unframed *trace, const char *ending)
         trace->folder.store->held_bytes -= sizeof(struct heph_stream);
         free(trace->heph_streams.items[i]);
     }
-    if (trace->has_packets)
-        packet_files_finish(&trace->files, ending);
-    else
+    bool is_finished = !is_cut && !trace->folder.store->is_stopped;
+    if (trace->has_packets) {
+        packet_files_finish(&trace->files, ending, (struct conclusion){.is_finished = is_finished});
+    } else {
         folder_tell(&trace->folder, trace->dropped_bytes ? RECEIVER_WARNING : RECEIVER_PROGRESS,
                     "%s; stored %" PRIu64 " bytes, dropped %" PRIu64, ending, trace->file_bytes,
                     trace->dropped_bytes);
+        (trace->is_heph ? conclude_heph : conclude_bytes)(trace, is_finished);
+    }
     folder_close(&trace->folder);
     VECTOR_FREE(&trace->heph_streams);
     table_free(&trace->stream_numbers);

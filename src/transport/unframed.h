@@ -28,7 +28,7 @@ void unframed_add_bytes(struct unframed *trace, const uint8_t *bytes, size_t siz
 /* Does what is due, and returns when to call it again. */
 int64_t unframed_tick(struct unframed *trace);
 
-/* Completes the trace. Accepts NULL. */
-void unframed_close(struct unframed *trace, const char *ending);
+/* Completes the trace, which is cut if its link broke inside a packet. Accepts NULL. */
+void unframed_close(struct unframed *trace, const char *ending, bool is_cut);
 
 #endif

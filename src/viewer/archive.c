@@ -37,7 +37,7 @@ static bool write_header(int fd, const char *name, char type, uint64_t size, tim
         return false;
     char block[BLOCK_BYTES] = {[TYPE_AT] = type};
     memcpy(block, name, MIN(name_size, (size_t)NAME_BYTES));
-    memcpy(block + MODE_AT, type == '5' ? "0000755" : "0000644", 8);
+    memcpy(block + MODE_AT, type == '5' ? "0000700" : "0000600", 8);
     snprintf(block + SIZE_AT, 12, "%011llo", (unsigned long long)size & 077777777777);
     /* A size that 11 octal digits cannot hold is binary, with the top bit set. */
     for (int i = 0; size >> 33 && i < 12; i++)

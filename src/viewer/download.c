@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/directory.h"
+#include "base/drafts.h"
 #include "base/file.h"
 #include "query/conversion.h"
 #include "query/exporting.h"
@@ -55,6 +56,7 @@ static bool store(struct request *request, const struct selection *selection,
         return conversion_run(&(struct conversion){.selection = selection,
                                                    .format = format,
                                                    .path = path,
+                                                   .terms.audience.kind = AUDIENCE_OWNER,
                                                    .threads = threads,
                                                    .on_notice = ignore,
                                                    .may_commit = always_commit,
@@ -108,10 +110,12 @@ bool answer_download(struct request *request)
         (directory || fail_memory(&request->error)) &&
         (mkdtemp(directory) || fail_errno(&request->error, "%s", file_temporary_directory()));
     if (is_made) {
+        drafts_add(directory);
         const char *path = path_join(&arena, directory, BASE_NAME);
         is_made = path ? make_file(request, &query.selection, format, path)
                        : fail_memory(&request->error);
         directory_remove(directory);
+        drafts_drop(directory);
     }
     scene_query_free(&query);
     arena_free(&arena);

@@ -106,6 +106,8 @@ void json_put_number(struct buffer *out, double number)
 
 void json_put_tally(struct buffer *out, const struct tally *tally)
 {
+    json_put_comma(out);
+    buffer_printf(out, "\"complete\":%s", tally_misses_events(tally) ? "false" : "true");
     json_put_member(out, "discarded_events", (int64_t)tally->lost_events);
     json_put_member(out, "discarded_packets", (int64_t)tally->lost_packets);
     json_put_member(out, "uncounted_losses", (int64_t)tally->uncounted_losses);

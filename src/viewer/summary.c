@@ -135,7 +135,7 @@ static bool add_notice(struct trace_summary *summary, const struct notice *notic
                *stream = notice->stream ? notice->stream->name : "";
     if (shown->begin_ns != SPUR_NO_TIME)
         gap.times = (struct time_range){shown->begin_ns, shown->end_ns};
-    if (gap.is_damage)
+    if (gap.is_damage || !notice->stream)
         snprintf(gap.text, sizeof gap.text, "%s",
                  shown->message + MAX(strlen(shown->message), sizeof gap.text - 1) -
                      (sizeof gap.text - 1));

@@ -1,5 +1,6 @@
 """The bare-metal tracer, on an emulated Cortex-M3 and under a port that scripts drive."""
 import random
+import shutil
 import subprocess
 
 import pytest
@@ -327,6 +328,9 @@ def test_a_damaged_image_gives_the_rest_and_fails(kit, tmp_path):
         (tmp_path / "ram").write_bytes(data)
         trace, said = recover(tmp_path / "ram", target.elf, status=1)
         assert cause in said and numbers(trace) == list(kept)
+        assert "is missing" in run(SPUR, "check", trace).stderr
+        assert "was not replaced" in recover(tmp_path / "ram", target.elf, status=1)[1]
+        shutil.rmtree(trace)
     (tmp_path / "ram").write_bytes(b"")
     assert "no trace buffers" in recover(tmp_path / "ram", target.elf, status=1)[1]
 

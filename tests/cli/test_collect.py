@@ -115,7 +115,7 @@ def test_a_sender_that_restarts_gets_a_new_trace(tmp_path):
                              *metadata_frames(other), *packet_frames([0], text=other)])
     traces = sorted((tmp_path / "out").iterdir())
     assert [numbers(trace) for trace in traces] == [[0, 1, 2], [7, 8], [0]]
-    assert (traces[2] / "metadata").read_bytes() == other
+    assert (traces[2] / "metadata").read_bytes().startswith(other + b"\n/* ")
 
 
 @pytest.mark.parametrize("bad, cause", [

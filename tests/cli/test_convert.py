@@ -128,9 +128,9 @@ def test_a_cut_holds_what_cat_selects(lossy, out, dialect, words):
 
 
 @each_dialect
-def test_a_loss_that_the_end_cuts_is_kept_with_a_warning(lossy, out, dialect):
-    assert "unknown size" in "".join(convert(lossy, out, dialect, "--end", at(45)))
-    assert [loss[:3] for loss in losses(out)] == [("events", 1, EPOCH_NS + 20)]
+def test_a_loss_that_the_end_cuts_is_of_an_unknown_size(lossy, out, dialect):
+    convert(lossy, out, dialect, "--end", at(45))
+    assert [loss[:3] for loss in losses(out)] == [("events", None, EPOCH_NS + 20)]
 
 
 @pytest.mark.parametrize("target", STORED)

@@ -219,7 +219,8 @@ def test_strict_stops_at_the_first_fault(spur, damaged, tmp_path):
 def test_converting_makes_damage_into_losses(spur, damaged, tmp_path):
     spur("convert", damaged, "-o", tmp_path / "out", "--to", "ctf1", status=1)
     checked = report("check", tmp_path / "out")
-    assert (checked["events"], checked["discarded_events"], checked["errors"]) == (10, 2, [])
+    assert (checked["events"], checked["discarded_events"], checked["errors"]) == (10, 0, [])
+    assert checked["uncounted_losses"] == 2
     shown = run("babeltrace2", tmp_path / "out")
     assert len(shown.stdout.splitlines()) == 10 and shown.stderr.count("discarded 1 event") == 2
 

@@ -39,7 +39,8 @@ def test_info_as_json(trace):
     assert whole.pop("selected")["events"] == 4
     assert whole == {
         "begin": EPOCH_NS + 5, "end": EPOCH_NS + 50, "bytes": 1500, "packets": 3,
-        "discarded_events": 4, "discarded_packets": 1, "errors": [], "warnings": []}
+        "discarded_events": 4, "discarded_packets": 1, "uncounted_losses": 0, "complete": False,
+        "errors": [], "warnings": []}
     assert only["environment"] == {"hostname": "box", "vpid": 42}
     assert only["clocks"] == [{"name": "main", "uid": None, "origin": "unix-epoch",
                                "frequency": 10**9, "offset": EPOCH_NS}]
@@ -57,7 +58,8 @@ def test_info_counts_what_options_select(trace, options, events, first, last, di
     whole = report("info", *options.split(), trace)
     assert whole["selected"] == {
         "begin": first and EPOCH_NS + first, "end": last and EPOCH_NS + last, "events": events,
-        "discarded_events": discarded, "discarded_packets": int(discarded > 0)}
+        "discarded_events": discarded, "discarded_packets": int(discarded > 0),
+        "uncounted_losses": 0, "damaged_places": 0, "complete": not discarded}
     assert (whole["begin"], whole["packets"], whole["warnings"]) == (EPOCH_NS + 5, 3, [])
 
 
@@ -98,7 +100,8 @@ def test_check_counts(spur, trace):
         "4 events in 2 streams; 4 events discarded; 1 packet lost; 0 errors, 2 warnings\n")
     checked = report("check", trace)
     assert len(checked.pop("warnings")) == 2
-    assert checked == {"events": 4, "discarded_events": 4, "discarded_packets": 1, "errors": []}
+    assert checked == {"events": 4, "discarded_events": 4, "discarded_packets": 1, "errors": [],
+                       "uncounted_losses": 0, "damaged_places": 0, "complete": False}
 
 
 def test_only_check_minds_events_before_their_packet(spur, tmp_path):

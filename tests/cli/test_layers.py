@@ -5,14 +5,12 @@ from conftest import ROOT
 
 # What each folder may include besides itself, and besides what those may include.
 USES = {
-    "base": [], "model": ["base"], "formats": ["model"], "query": ["formats", "tracer/core"],
+    "base": [], "model": ["base"], "formats": ["model", "tracer/metadata"], "query": ["formats"],
     "api": ["query"], "viewer": ["query"], "record": ["query", "tracer/linux"],
     "transport": ["formats", "tracer/linux"], "cli": ["viewer", "record", "transport"],
     "manual": ["cli"], "tracer/core": [], "tracer/bare": ["tracer/core"],
     "tracer/metadata": ["tracer/core"], "tracer/linux": ["tracer/metadata"],
 }
-# Firmware is described by the tracer's own code.
-EXCEPTIONS = {"formats/ctf/metadata/firmware.c": ["tracer/metadata"]}
 FREESTANDING_HEADERS = {"stdarg.h", "stdatomic.h", "stdbool.h", "stddef.h", "stdint.h", "string.h"}
 
 
@@ -35,7 +33,7 @@ def includes(pattern):
 
 def test_no_layer_includes_one_above_it():
     assert [(path, header) for path, header in includes('"(.+)"') if layer_of(header)
-            not in below([layer_of(path), *EXCEPTIONS.get(path, [])])] == []
+            not in below([layer_of(path)])] == []
 
 
 def test_no_include_passes_for_one_of_the_systems():

@@ -1,5 +1,6 @@
-/* The four dialects of CTF metadata, as text or in packets, and the compiler of their plans. */
+/* The four dialects of CTF metadata, as text or in packets; their manifests and their plans. */
 #include "formats/ctf/decoder/program.h"
+#include "formats/ctf/metadata/manifest_parser.h"
 #include "formats/ctf/metadata/salvage.h"
 #include "harness.h"
 
@@ -13,6 +14,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     harness_check_line(error.message);
     struct arena arena = {0};
     require(!schema || program_compile(schema, &(struct trace){0}, &arena, &(struct program){0}));
+    struct manifest manifest;
+    if (schema &&
+        !manifest_parse(&manifest, "metadata", schema->text, schema->text_size, &arena, &error))
+        harness_check_line(error.message);
+    struct buffer stripped = {0};
+    if (schema)
+        manifest_strip(schema->text, schema->text_size, &stripped);
+    buffer_free(&stripped);
     arena_free(&arena);
     ctf_schema_free(schema);
     notices_free(&warnings);

@@ -28,7 +28,10 @@ def sample(folder):
 def ctf_traces(folder, chance):
     (folder / "key").write_bytes(bytes(32))
     random_ctf(chance, folder / "random")
-    for source in folder / "random", sample(folder):
+    recorded = folder / "recorded"
+    run(SPUR, "record", "--force", "-o", recorded, "--packet-size=4K",
+        plain_program(folder, "writers"), "flood", 1, 200, preexec_fn=on_one_cpu)
+    for source in folder / "random", sample(folder), recorded:
         yield source
         for dialect, seal in zip(DIALECTS, SEALS):
             for words in ["--event=*"], seal:

@@ -241,7 +241,9 @@ def test_a_module_that_comes_and_goes(guest):
                                                               greeting(3, "Grace")]
     assert 'who = "Grace"' in run("babeltrace2", "early").stdout
     assert said.count("recorded from now on") == said.count("its module was unloaded") == 2
-    assert counts("late")[1] and re.findall(r'no event matches "(.*)"', said) == [
+    verdict = json.loads(run(SPUR, "check", "--json", "late").stdout)
+    assert (verdict["complete"], verdict["discarded_events"]) == (False, 0)
+    assert re.findall(r'no event matches "(.*)"', said) == [
         "example:*", "nothing:*"]
 
 

@@ -115,7 +115,7 @@ static bool convert(const char *dialect, bool may_copy, unsigned seed)
     struct conversion conversion = {.selection = &selection,
                                     .format = format_named(dialect),
                                     .path = "out",
-                                    .replace = true,
+                                    .terms.replace = true,
                                     .threads = 1,
                                     .on_notice = note_split,
                                     .may_commit = always_commit,

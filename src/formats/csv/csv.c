@@ -18,6 +18,7 @@
 enum {
     MOST_COLUMNS = 4096, /* of the context and the fields */
     BUILT_IN_COLUMNS = 9,
+    COLUMNS_BEFORE_MESSAGE = 6,
 };
 
 enum group {
@@ -301,15 +302,21 @@ static void put_event(struct csv_printer *printer, struct buffer *out, const str
     buffer_append(out, "\n", 1);
 }
 
-static void put_loss(struct csv_printer *printer, struct buffer *out, const struct notice *loss)
+static void put_gap(struct csv_printer *printer, struct buffer *out, const struct notice *gap,
+                    int64_t place_ns)
 {
-    put_csv_time(printer, out, loss->shown.begin_ns);
+    put_csv_time(printer, out, gap_begin_ns(gap, place_ns));
     put_commas(out, 1);
-    put_stream(printer->csv, out, loss->stream);
-    put_commas(out, BUILT_IN_COLUMNS - 4);
-    put_next_text(printer->csv, out, loss_unit(loss));
-    buffer_printf(out, loss->shown.count ? ",%llu," : ",,", (unsigned long long)loss->shown.count);
-    put_csv_time(printer, out, loss->shown.end_ns);
+    if (gap->stream)
+        put_stream(printer->csv, out, gap->stream);
+    else if (gap->trace)
+        put_next_text(printer->csv, out, gap->trace->name);
+    put_commas(out, COLUMNS_BEFORE_MESSAGE - (gap->stream ? 4 : gap->trace ? 3 : 2));
+    put_next_text(printer->csv, out, gap_message(gap));
+    put_commas(out, BUILT_IN_COLUMNS - COLUMNS_BEFORE_MESSAGE - 1);
+    put_next_text(printer->csv, out, gap_kind(gap));
+    buffer_printf(out, gap->shown.count ? ",%llu," : ",,", (unsigned long long)gap->shown.count);
+    put_csv_time(printer, out, gap->shown.end_ns);
     put_commas(out, count_columns(printer->csv));
     buffer_append(out, "\n", 1);
 }
@@ -326,13 +333,18 @@ static bool print_slice(struct printer *base, const struct slice *slice, struct 
             class_cache_get(&printer->csv->rows, event->class, &printer->own_arena);
         if (!row)
             return false;
-        if (decoding_run_whole(&printer->decoding, event, &error))
+        if (decoding_run_whole(&printer->decoding, event, &error)) {
             put_event(printer, out, event, row);
-        else
-            notices_add_error(faults, &error);
+            continue;
+        }
+        notices_add_error(faults, &error);
+        struct notice damage = notice_of_line(&error, NULL);
+        damage.stream = event->packet->stream;
+        if (printer->csv->request->options->losses)
+            put_gap(printer, out, &damage, event->time_ns);
     }
-    if (printer->csv->request->options->losses && slice->notice && notice_is_loss(slice->notice))
-        put_loss(printer, out, slice->notice);
+    if (printer->csv->request->options->losses && slice->notice && notice_is_gap(slice->notice))
+        put_gap(printer, out, slice->notice, slice->notice_time_ns);
     return !out->failed && !printer->json.failed;
 }
 

@@ -14,6 +14,8 @@
 #define HEPH_METADATA_MAGIC UINT32_C(0x75D11D4D)
 #define HEPH_EVENT_MAGIC UINT32_C(0xC1FC1FB7)
 #define HEPH_EPOCH_OPTION "epoch"
+/* Spur's own, with no value: events are missing that no counter shows. */
+#define HEPH_MISSING_OPTION "spur.missing"
 
 /* Where the fixed fields of a packet start. */
 enum {
@@ -34,6 +36,9 @@ enum heph_type {
     HEPH_STRING = 4,
     HEPH_ARRAY = 0x80, /* a flag: a 16-bit count, then that many values of the type */
 };
+
+/* Appends a packet with that option. */
+void heph_put_missing(struct buffer *out);
 
 extern const struct source_format heph_source;
 extern const struct sink_format heph_sink;

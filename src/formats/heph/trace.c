@@ -28,6 +28,7 @@ struct pass {
     struct extent *extent; /* or NULL */
     struct table streams;  /* of struct latest, by ID */
     struct latest *all;
+    bool misses_events;
     struct notices *notices;
     struct spur_error error;
 };
@@ -108,6 +109,9 @@ static void take_option(struct pass *pass, const uint8_t *head, uint64_t offset)
     const uint8_t *name = head + SMALLEST_METADATA_BYTES;
     if (name_bytes > left) {
         report(pass, SPUR_EINVALID, offset, "an option's name runs past its packet; skipped it");
+    } else if (name_bytes == strlen(HEPH_MISSING_OPTION) &&
+               memcmp(name, HEPH_MISSING_OPTION, name_bytes) == 0) {
+        pass->misses_events = true;
     } else if (name_bytes != EPOCH_BYTES || memcmp(name, HEPH_EPOCH_OPTION, EPOCH_BYTES) != 0) {
         report(pass, 0, offset, "skipped the unknown option \"%.*s\"",
                (int)MIN(name_bytes, (uint32_t)SMALLEST_EVENT_BYTES - SMALLEST_METADATA_BYTES),
@@ -227,6 +231,11 @@ static bool open_trace(const struct location *location, trace_list *traces, stru
     table_free(&pass.streams);
     for (size_t i = first_notice; opened && i < notices->list.count; i++)
         notices->list.items[i].stream = &trace->file.stream;
+    if (opened && pass.misses_events) {
+        notices_add_missing(notices, location->path, "its writer says so");
+        if (!notices->failed)
+            notices->list.items[notices->list.count - 1].trace = &trace->file.trace;
+    }
     if (opened)
         return true;
     close_trace(&trace->file.trace);

@@ -270,6 +270,14 @@ static void put_epoch(struct heph_writer *w)
     put_number(&w->out, 0, 8);
 }
 
+void heph_put_missing(struct buffer *out)
+{
+    size_t name_bytes = sizeof HEPH_MISSING_OPTION - 1;
+    put_number(out, HEPH_METADATA_MAGIC, 4);
+    put_number(out, HEPH_AT_OPTION + 2 + name_bytes, 4);
+    put_string(out, HEPH_MISSING_OPTION, name_bytes);
+}
+
 static bool flush(struct heph_writer *w, struct spur_error *error)
 {
     if (w->out.failed || w->name.failed || w->text.failed)
@@ -343,8 +351,11 @@ static bool finish(struct writer *writer, struct spur_error *error)
         WARN(w, "streams that had the same stream_id got different ones");
     if (w->counters.has_gaps)
         WARN(w, "losses kept their counts, but now lie between two events of their stream");
-    if (w->counters.unshown_losses)
-        WARN(w, "only events lost between two others of a stream are still shown as lost");
+    if (w->counters.unshown_losses) {
+        heph_put_missing(&w->out);
+        WARN(w, "only events lost between two others of a stream kept their count; of the rest it "
+                "says only that some are missing");
+    }
     for (size_t i = 0; i < w->request->trace_count; i++)
         if (w->request->traces[i]->environment.count)
             WARN(w, "the trace's environment was left out");

@@ -99,16 +99,29 @@ static ALWAYS_INLINE char *put_json_time(struct jsonl_printer *printer, char *ou
     return PUT(put_time(PUT(out, "\""), &printer->clock, time_ns), "\"");
 }
 
-static void print_loss(struct jsonl_printer *printer, const struct notice *loss, struct buffer *out)
+static void print_gap(struct jsonl_printer *printer, const struct notice *gap, int64_t place_ns,
+                      struct buffer *out)
 {
     char begin[2 * NUMBER_ROOM], end[2 * NUMBER_ROOM], count[NUMBER_ROOM] = "null";
-    *put_json_time(printer, begin, loss->shown.begin_ns) = '\0';
-    *put_json_time(printer, end, loss->shown.end_ns) = '\0';
-    if (loss->shown.count)
-        *put_unsigned(count, loss->shown.count) = '\0';
-    buffer_printf(out, "{\"time\":%s,\"loss\":\"%s\"", begin, loss_unit(loss));
-    add_stream(out, loss->stream);
-    buffer_printf(out, ",\"count\":%s,\"end\":%s}\n", count, end);
+    *put_json_time(printer, begin, gap_begin_ns(gap, place_ns)) = '\0';
+    *put_json_time(printer, end, gap->shown.end_ns) = '\0';
+    if (gap->shown.count)
+        *put_unsigned(count, gap->shown.count) = '\0';
+    buffer_printf(out, "{\"time\":%s,\"loss\":\"%s\"", begin, gap_kind(gap));
+    if (gap->stream) {
+        add_stream(out, gap->stream);
+    } else {
+        buffer_puts(out, gap->trace ? ",\"trace\":" : ",\"trace\":null");
+        if (gap->trace)
+            buffer_put_quoted(out, gap->trace->name, QUOTE_JSON);
+        buffer_puts(out, ",\"stream\":null");
+    }
+    buffer_printf(out, ",\"count\":%s,\"end\":%s", count, end);
+    if (gap_message(gap)) {
+        buffer_puts(out, ",\"message\":");
+        buffer_put_quoted(out, gap_message(gap), QUOTE_JSON);
+    }
+    buffer_puts(out, "}\n");
 }
 
 static char *put_event(struct jsonl_printer *printer, struct buffer *buffer, char *out,
@@ -145,6 +158,7 @@ static bool print_slice(struct printer *base, const struct slice *slice, struct 
     struct jsonl_printer *printer = (struct jsonl_printer *)base;
     packet_texts_forget(&printer->packets);
     struct spur_error error;
+    size_t first_fault = faults->list.count;
     char *out = output_start(buffer);
     for (size_t i = 0; i < slice->count && out; i++) {
         const struct event *event = slice->events[i];
@@ -158,8 +172,10 @@ static bool print_slice(struct printer *base, const struct slice *slice, struct 
     }
     if (!output_finish(buffer, out))
         return false;
-    if (printer->options.losses && slice->notice && notice_is_loss(slice->notice))
-        print_loss(printer, slice->notice, buffer);
+    for (size_t i = first_fault; printer->options.losses && i < faults->list.count; i++)
+        print_gap(printer, &faults->list.items[i], SPUR_NO_TIME, buffer);
+    if (printer->options.losses && slice->notice && notice_is_gap(slice->notice))
+        print_gap(printer, slice->notice, slice->notice_time_ns, buffer);
     return !buffer->failed;
 }
 

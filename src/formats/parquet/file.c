@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/own_files.h"
 #include "formats/parquet/thrift.h"
 
 #define MAGIC "PAR1"
@@ -302,7 +303,7 @@ static bool flush(struct table_file *file, struct buffer *text, struct spur_erro
 
 bool table_file_finish(struct table_file *file, struct spur_error *error)
 {
-    static const char creator[] = "spur version " SPUR_VERSION;
+    static const char creator[] = TABLE_CREATOR SPUR_VERSION;
     if (!begin(file, error))
         return false;
     uint64_t start = file->size_bytes;

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/directory.h"
-#include "base/output_file.h"
+#include "base/own_files.h"
 #include "base/threads.h"
 #include "formats/parquet/file.h"
 #include "formats/parquet/pages.h"

@@ -269,11 +269,12 @@ void shred_loss(struct shredder *shredder, const struct event_table *table,
     const struct spur_notice *shown = &loss->shown;
     put_number(shredder, *node++, shown->begin_ns != SPUR_NO_TIME, (uint64_t)shown->begin_ns);
     put_number(shredder, *node++, shown->end_ns != SPUR_NO_TIME, (uint64_t)shown->end_ns);
-    put_string(shredder, *node++, notice_is_loss(loss) ? loss_unit(loss) : "damage");
+    put_string(shredder, *node++, gap_kind(loss));
     put_number(shredder, *node++, shown->count != 0, shown->count);
-    put_string(shredder, *node++, loss->stream ? loss->stream->trace->name : NULL);
+    const struct trace *trace = loss->stream ? loss->stream->trace : loss->trace;
+    put_string(shredder, *node++, trace ? trace->name : NULL);
     put_string(shredder, *node++, loss->stream ? loss->stream->name : NULL);
-    put_string(shredder, *node, notice_is_loss(loss) ? NULL : shown->message);
+    put_string(shredder, *node, gap_message(loss));
 }
 
 void table_complete_rows(const struct event_table *table, struct column *columns, size_t row_count)

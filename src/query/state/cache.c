@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/directory.h"
+#include "base/drafts.h"
 #include "base/file.h"
 #include "base/table.h"
 
@@ -314,7 +315,7 @@ int cache_open_draft(struct journal_cache *cache)
     char *path = write_inputs(cache) ? sibling_path(cache, DRAFT_PREFIX, "-XXXXXX") : NULL;
     int fd = path ? mkostemp(path, O_CLOEXEC) : -1;
     if (fd >= 0)
-        cache->draft_path = path;
+        drafts_add(cache->draft_path = path);
     else
         free(path);
     return fd;
@@ -323,6 +324,7 @@ int cache_open_draft(struct journal_cache *cache)
 void cache_keep_draft(struct journal_cache *cache)
 {
     if (rename(cache->draft_path, cache->path) == 0) {
+        drafts_drop(cache->draft_path);
         free(cache->draft_path);
         cache->draft_path = NULL;
     }
@@ -335,8 +337,10 @@ void cache_free(struct journal_cache *cache)
     char *inputs_path = cache->draft_path && access(cache->path, F_OK) != 0
                             ? sibling_path(cache, INPUTS_PREFIX, "")
                             : NULL;
-    if (cache->draft_path)
+    if (cache->draft_path) {
         unlink(cache->draft_path);
+        drafts_drop(cache->draft_path);
+    }
     if (inputs_path)
         unlink(inputs_path);
     free(inputs_path);

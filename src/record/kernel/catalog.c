@@ -228,7 +228,7 @@ static bool drop_old_events(struct catalog *catalog, const char *available, cons
     if (emptier)
         SAY(catalog,
             "%s: its module was unloaded, so the kernel threw away the events that spur had not "
-            "yet read; they count as one lost on each CPU",
+            "yet read; the trace says that some are missing",
             emptier->name);
     return emptier;
 }

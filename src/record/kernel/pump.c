@@ -116,10 +116,10 @@ static void count_overrun(const struct pump *pump, struct pump_cpu *cpu, uint64_
 
 void pump_note_emptying(struct pump *pump)
 {
-    for (size_t i = 0; i < pump->cpus.count; i++) {
+    for (size_t i = 0; i < pump->cpus.count; i++)
         pump->cpus.items[i]->overrun = 0;
-        outlet_lose(pump->cpus.items[i]->outlets, 1);
-    }
+    spur_transcript_note_missing(&pump->catalog->recorder->transcript,
+                                 "a module was unloaded, and the kernel threw away unread events");
 }
 
 void pump_settle(struct pump *pump)

@@ -11,7 +11,10 @@ enum {
     UUID_BYTES = 16
 };
 
-/* What comes before the events. On bare metal its times are in the clock's own ticks. */
+/*
+ * What comes before the events. On bare metal its times are in the clock's own ticks. On Linux the
+ * recorder stores it with two checksums before the stream's instance.
+ */
 struct packet_header {
     uint32_t magic;
     uint8_t uuid[UUID_BYTES];

@@ -3,12 +3,13 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+#include "tracer/linux/privacy.h"
 
 bool spur_buffers_note_write(int directory_fd, const char *path)
 {
-    int fd = spur_open(directory_fd, BUFFERS_NOTE, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
+    int fd = spur_private_open_file(directory_fd, BUFFERS_NOTE, O_EXCL);
     bool is_written = fd >= 0 && dprintf(fd, "%s\n", path) > 0;
     spur_close(fd);
     return is_written;

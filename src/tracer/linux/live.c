@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "tracer/linux/privacy.h"
 #include "tracer/linux/system.h"
 
 /* It is locked under this name, so that no follower finds it unlocked and takes us for dead. */
@@ -14,7 +15,8 @@
 
 int spur_live_begin(int directory_fd)
 {
-    int fd = spur_open(directory_fd, UNLOCKED_FILE, O_WRONLY | O_CREAT | O_NOFOLLOW, 0666);
+    unlinkat(directory_fd, UNLOCKED_FILE, 0);
+    int fd = spur_private_open_file(directory_fd, UNLOCKED_FILE, O_EXCL);
     if (fd < 0)
         return -1;
     flock(fd, LOCK_EX | LOCK_NB);

@@ -43,6 +43,7 @@ static void print_trace(FILE *out, const struct settings *settings)
     struct tsdl_trace trace = {.uuid = identity->uuid_text,
                                .is_big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__,
                                .is_aligned = settings->is_aligned,
+                               .has_crcs = true,
                                .environment = entries,
                                .environment_count =
                                    spur_metadata_list_environment(identity, entries),
@@ -61,4 +62,4 @@ static void print_class(FILE *out, const struct settings *settings, uint32_t id,
     spur_tsdl_print_class(out, id, class, contexts, context_count);
 }
 
-const struct metadata_dialect spur_metadata_ctf1 = {print_trace, print_class};
+const struct metadata_dialect spur_metadata_ctf1 = {MANIFEST_IN_TSDL, print_trace, print_class};

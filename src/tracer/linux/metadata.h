@@ -3,9 +3,11 @@
 #define SPUR_TRACER_LINUX_METADATA_H
 
 #include "tracer/linux/settings.h"
+#include "tracer/metadata/manifest.h"
 #include "tracer/metadata/terms.h"
 
 struct metadata_dialect {
+    enum manifest_syntax syntax;
     void (*print_trace)(FILE *out, const struct settings *settings);
     void (*print_class)(FILE *out, const struct settings *settings, uint32_t id,
                         const struct class_description *class);

@@ -4,6 +4,7 @@
 
 #include "tracer/core/ring.h"
 #include "tracer/linux/metadata.h"
+#include "tracer/metadata/crc32c.h"
 
 #define FRAGMENT "\x1e{\"type\":"
 #define STRUCTURE "{\"type\":\"structure\",\"member-classes\":["
@@ -36,16 +37,19 @@ static const struct number scalars[] = {
     [SPUR_SCALAR_BOOL] = {"boolean", 8, ""},
 };
 
-/* Leaves the object open. As in TSDL, whole bytes are aligned to a byte at least. */
-static void begin_number(FILE *out, struct number number, bool is_aligned)
+/* Leaves the object open. */
+static void begin_aligned_number(FILE *out, struct number number, int align_bits)
 {
     fprintf(
         out, "{\"type\":\"fixed-length-%s\",\"length\":%d,\"alignment\":%d,\"byte-order\":\"%s\"%s",
-        number.type, number.size_bits,
-        number.size_bits % 8 ? 1
-        : is_aligned         ? number.size_bits
-                             : 8,
+        number.type, number.size_bits, align_bits,
         __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? "little-endian" : "big-endian", number.more);
+}
+
+/* As in TSDL, whole bytes are aligned to a byte at least. */
+static void begin_number(FILE *out, struct number number, bool is_aligned)
+{
+    begin_aligned_number(out, number, number.size_bits % 8 ? 1 : is_aligned ? number.size_bits : 8);
 }
 
 static void print_member(FILE *out, const char *name, struct number number, const char *after)
@@ -135,7 +139,10 @@ static void print_trace(FILE *out, const struct settings *settings)
           "\"roles\":[\"metadata-stream-uuid\"]}},",
           out);
     print_unsigned(out, "stream_id", 32, ROLE("data-stream-class-id"), ",");
-    print_unsigned(out, "stream_instance_id", 64, ROLE("data-stream-id"), "]}}\n");
+    fputs("\n  {\"name\":\"stream_instance_id\",\"field-class\":", out);
+    begin_aligned_number(out, (struct number){UNSIGNED, 64, ROLE("data-stream-id")},
+                         RECORDED_INSTANCE_ALIGN_BITS);
+    fputs("}}]}}\n", out);
     fprintf(out,
             FRAGMENT "\"clock-class\",\"id\":\"monotonic\",\"name\":\"monotonic\",\"uid\":\"%s\","
                      "\n \"frequency\":1000000000,\"origin\":\"unix-epoch\","
@@ -225,4 +232,4 @@ static void print_class(FILE *out, const struct settings *settings, uint32_t id,
     fputs("}\n", out);
 }
 
-const struct metadata_dialect spur_metadata_ctf2 = {print_trace, print_class};
+const struct metadata_dialect spur_metadata_ctf2 = {MANIFEST_IN_CTF2, print_trace, print_class};

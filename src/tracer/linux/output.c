@@ -1,15 +1,11 @@
 #include "tracer/linux/output.h"
 
-#include <dirent.h>
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -17,17 +13,23 @@
 #include "tracer/linux/system.h"
 
 enum {
-    FILE_MODE = 0666,
-    DIRECTORY_MODE = 0777,
     NAME_BYTES = 64,
     /* Room for a stream's last, empty packets and their index. */
     STREAM_RESERVE_BYTES = 512,
+    /* Room for the manifest's last records, and for each file in them. */
+    CLOSING_RESERVE_BYTES = 1024,
+    LISTING_RESERVE_BYTES = 48,
+    INSTANCE_AT = RECORDED_CRCS_AT + CRCS_BYTES,
 };
+
+_Static_assert(offsetof(struct packet_header, stream_instance) == RECORDED_CRCS_AT, "");
 
 struct output_file {
     struct output_stream *stream;
     uint64_t number;
     uint64_t size_bytes; /* with its index */
+    uint64_t packet_count;
+    uint64_t packet_bytes;
     uint64_t event_count;
     struct output_file *next;
 };
@@ -40,51 +42,19 @@ static void name_file(char name[NAME_BYTES], uint32_t instance, uint64_t number,
              is_index ? OUTPUT_INDEX_SUFFIX : "");
 }
 
-void spur_output_make_parents(const char *path)
+bool spur_output_open(struct output *output, int parent_fd, const char *path)
 {
-    char parent[PATH_MAX];
-    snprintf(parent, sizeof parent, "%s", path);
-    for (char *slash = strchr(parent, '/'); slash; slash = strchr(slash + 1, '/')) {
-        if (!slash[strspn(slash, "/")])
-            break;
-        *slash = '\0';
-        mkdir(parent, DIRECTORY_MODE);
-        *slash = '/';
-    }
-}
-
-static bool is_empty(const char *path)
-{
-    DIR *directory = opendir(path);
-    if (!directory)
-        return false;
-    const struct dirent *entry;
-    while ((entry = readdir(directory)) &&
-           (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0))
-        continue;
-    bool empty = !entry;
-    closedir(directory);
-    errno = ENOTEMPTY;
-    return empty;
-}
-
-bool spur_output_open(struct output *output, const char *path)
-{
-    spur_output_make_parents(path);
-    *output = (struct output){
-        .directory_fd = -1, .live_fd = -1, .made_directory = mkdir(path, DIRECTORY_MODE) == 0};
-    if (!output->made_directory && errno != EEXIST)
-        return false;
-    int fd = spur_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
-    if (fd < 0)
-        return false;
-    /* Some file systems cannot lock a directory. Recording works there all the same. */
-    if ((flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) || !is_empty(path)) {
+    if (parent_fd == AT_FDCWD)
+        spur_private_make_parents(path);
+    *output = (struct output){.directory_fd = -1, .live_fd = -1};
+    int fd = spur_private_open_directory(parent_fd, path, &output->tenure);
+    if (fd >= 0 && !output->tenure.is_taken) {
         spur_close(fd);
+        errno = ENOTEMPTY;
         return false;
     }
     output->directory_fd = fd;
-    return true;
+    return fd >= 0;
 }
 
 bool spur_output_open_link(struct output *output, struct link *link)
@@ -106,8 +76,33 @@ void spur_output_mark(struct output *output, uint64_t time_ns)
         spur_sender_send_mark(&output->sender, time_ns);
 }
 
+static void list_file(struct manifest_printer *printer, const struct output_stream *stream,
+                      uint64_t number, uint64_t packet_count, uint64_t size_bytes)
+{
+    char name[NAME_BYTES];
+    name_file(name, stream->instance, number, false);
+    struct manifest_file file = {name, stream->instance, packet_count, size_bytes, NULL, 0};
+    if (packet_count)
+        spur_manifest_print_file(printer, &file);
+}
+
+void spur_output_list_files(const struct output *output, struct manifest_printer *printer)
+{
+    for (const struct output_stream *stream = output->streams; stream; stream = stream->next)
+        list_file(printer, stream, 0, stream->first_file_packets, stream->first_file_bytes);
+    for (const struct output_file *file = output->oldest; file; file = file->next)
+        list_file(printer, file->stream, file->number, file->packet_count, file->packet_bytes);
+}
+
 bool spur_output_end(struct output *output, uint64_t time_ns)
 {
+    if (output->index_tenure.is_taken) {
+        int fd =
+            spur_open(output->directory_fd, OUTPUT_INDEX, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
+        spur_private_hand_over(fd, &output->index_tenure);
+        spur_close(fd);
+    }
+    spur_private_hand_over(output->directory_fd, &output->tenure);
     spur_live_end(output->directory_fd, output->live_fd);
     output->live_fd = -1;
     return !output->sender.link ||
@@ -120,6 +115,9 @@ void spur_output_close(struct output *output)
     spur_close(output->live_fd);
     spur_close(output->directory_fd);
     output->directory_fd = output->live_fd = -1;
+    free(output->packet);
+    output->packet = NULL;
+    output->packet_room_bytes = 0;
     for (struct output_file *next; output->oldest; output->oldest = next) {
         next = output->oldest->next;
         free(output->oldest);
@@ -149,8 +147,8 @@ static bool append(struct output *output, const char *name, uint64_t offset_byte
                    struct iovec parts[2])
 {
     size_t size_bytes = parts[0].iov_len + parts[1].iov_len;
-    int flags = O_WRONLY | O_NOFOLLOW | (offset_bytes ? 0 : O_CREAT);
-    int fd = spur_open(output->directory_fd, name, flags, FILE_MODE);
+    int fd = offset_bytes ? spur_open(output->directory_fd, name, O_WRONLY | O_NOFOLLOW, 0)
+                          : spur_private_open_file(output->directory_fd, name, 0);
     if (fd < 0)
         return false;
     bool written = write_parts(fd, parts, offset_bytes);
@@ -192,8 +190,9 @@ static void index_packet(struct output *output, struct output_stream *stream,
 
     char name[NAME_BYTES];
     name_file(name, stream->instance, stream->file_number, true);
-    if (is_first)
-        mkdirat(output->directory_fd, OUTPUT_INDEX, DIRECTORY_MODE);
+    if (is_first && !output->index_tenure.is_taken)
+        spur_close(
+            spur_private_open_directory(output->directory_fd, OUTPUT_INDEX, &output->index_tenure));
     stream->index_failed = !append(output, name, offset_bytes, parts);
     if (stream->index_failed && unlinkat(output->directory_fd, name, 0) == 0)
         output->total_bytes -= offset_bytes;
@@ -216,6 +215,7 @@ static void delete_oldest(struct output *output)
         file->stream->ends_in_gap = true;
     }
     output->oldest = file->next;
+    output->file_count--;
     free(file);
 }
 
@@ -227,6 +227,7 @@ static bool begin_file(struct output *output, struct output_stream *stream)
     *file = (struct output_file){.stream = stream, .number = ++stream->file_number};
     *(output->oldest ? &output->newest->next : &output->oldest) = file;
     output->newest = stream->file = file;
+    output->file_count++;
     stream->file_packets = stream->size_bytes = 0;
     stream->index_failed = false;
     return true;
@@ -234,8 +235,9 @@ static bool begin_file(struct output *output, struct output_stream *stream)
 
 bool spur_output_trim(struct output *output, size_t more_bytes)
 {
-    uint64_t needed_bytes =
-        more_bytes + (uint64_t)(output->stream_count + 1) * STREAM_RESERVE_BYTES;
+    uint64_t needed_bytes = more_bytes + CLOSING_RESERVE_BYTES +
+                            (uint64_t)(output->stream_count + 1) * STREAM_RESERVE_BYTES +
+                            (uint64_t)output->file_count * LISTING_RESERVE_BYTES;
     while (output->most_bytes && output->total_bytes + needed_bytes > output->most_bytes) {
         errno = EDQUOT;
         if (!output->oldest)
@@ -269,6 +271,52 @@ static bool send_packet(struct output *output, struct output_stream *stream,
     return sent_bytes;
 }
 
+/* A program could change its buffer between the checksum and the write, so both take a copy. */
+static bool assemble_packet(struct output *output, const struct packet_header *header,
+                            const void *events, size_t events_bytes)
+{
+    if (output->packet_room_bytes < OUTPUT_HEADER_BYTES + events_bytes) {
+        free(output->packet);
+        output->packet = malloc(OUTPUT_HEADER_BYTES + events_bytes);
+        output->packet_room_bytes = output->packet ? OUTPUT_HEADER_BYTES + events_bytes : 0;
+    }
+    uint8_t *packet = output->packet;
+    if (!packet)
+        return false;
+    if (events_bytes)
+        memcpy(packet + OUTPUT_HEADER_BYTES, events, events_bytes);
+    memcpy(packet, header, RECORDED_CRCS_AT);
+    memcpy(packet + INSTANCE_AT, (const char *)header + RECORDED_CRCS_AT,
+           OUTPUT_HEADER_BYTES - INSTANCE_AT);
+    crc_store(packet, RECORDED_CRCS_AT, CRC_OF_CONTENT,
+              spur_crc32c(0, packet + OUTPUT_HEADER_BYTES, events_bytes));
+    crc_store(packet, RECORDED_CRCS_AT, CRC_OF_HEAD,
+              crc32c_of_head(packet, OUTPUT_HEADER_BYTES, RECORDED_CRCS_AT));
+    return true;
+}
+
+bool spur_output_load_header(const uint8_t stored[OUTPUT_HEADER_BYTES],
+                             struct packet_header *header, uint32_t *content_crc)
+{
+    memcpy(header, stored, RECORDED_CRCS_AT);
+    memcpy((char *)header + RECORDED_CRCS_AT, stored + INSTANCE_AT,
+           OUTPUT_HEADER_BYTES - INSTANCE_AT);
+    *content_crc = crc_load(stored, RECORDED_CRCS_AT, CRC_OF_CONTENT);
+    return crc_load(stored, RECORDED_CRCS_AT, CRC_OF_HEAD) ==
+           crc32c_of_head(stored, OUTPUT_HEADER_BYTES, RECORDED_CRCS_AT);
+}
+
+static void count_in_first_file(struct output *output, struct output_stream *stream,
+                                size_t size_bytes)
+{
+    if (!stream->first_file_packets++) {
+        stream->next = output->streams;
+        output->streams = stream;
+        output->stream_count++;
+    }
+    stream->first_file_bytes += size_bytes;
+}
+
 bool spur_output_append_packet(struct output *output, struct output_stream *stream,
                                struct packet_header *header, const void *events,
                                size_t events_bytes, uint32_t event_count)
@@ -278,8 +326,12 @@ bool spur_output_append_packet(struct output *output, struct output_stream *stre
     header->magic = PACKET_MAGIC;
     header->stream_instance = stream->instance;
     header->sequence_number = stream->packet_count;
-    header->content_bits = header->packet_bits = (sizeof *header + events_bytes) * 8;
-    struct iovec parts[2] = {{header, sizeof *header}, {(void *)events, events_bytes}};
+    size_t size_bytes = OUTPUT_HEADER_BYTES + events_bytes;
+    header->content_bits = header->packet_bits = size_bytes * 8;
+    if (!assemble_packet(output, header, events, events_bytes))
+        return false;
+    struct iovec parts[2] = {{output->packet, OUTPUT_HEADER_BYTES},
+                             {output->packet + OUTPUT_HEADER_BYTES, events_bytes}};
     if (output->sender.link)
         return send_packet(output, stream, parts, event_count);
     char name[NAME_BYTES];
@@ -292,11 +344,14 @@ bool spur_output_append_packet(struct output *output, struct output_stream *stre
     if (stream->file) {
         stream->file->size_bytes += output->total_bytes - before_bytes;
         stream->file->event_count += event_count;
+        stream->file->packet_count++;
+        stream->file->packet_bytes += size_bytes;
+    } else {
+        count_in_first_file(output, stream, size_bytes);
     }
-    output->stream_count += stream->packet_count == 0;
     stream->packet_count++;
     stream->file_packets++;
-    stream->size_bytes += sizeof *header + events_bytes;
+    stream->size_bytes += size_bytes;
     stream->ends_in_gap = false;
     return true;
 }

@@ -1,8 +1,8 @@
 /*
  * The trace directory that a recorder fills:
  *
- *     metadata             grows as classes are registered
- *     stream_N             the packets of ring N
+ *     metadata             grows as classes are registered, and ends with a closing record
+ *     stream_N             the packets of ring N, each with the checksums of crc32c.h
  *     index/stream_N.idx   where each lies, in LTTng's index format 1.1
  *     snapshot-N/          a trace of its own, for each snapshot
  *     .buffers             see buffers_note.h
@@ -21,7 +21,10 @@
 #define SPUR_TRACER_LINUX_OUTPUT_H
 
 #include "tracer/linux/metadata.h"
+#include "tracer/linux/privacy.h"
 #include "tracer/linux/sender.h"
+#include "tracer/metadata/crc32c.h"
+#include "tracer/metadata/manifest.h"
 
 #define OUTPUT_METADATA "metadata"
 #define OUTPUT_STREAM_PREFIX "stream_"
@@ -32,7 +35,9 @@
 
 enum {
     /* A file takes at most one part in so many of the limit. */
-    OUTPUT_LIMIT_PARTS = 8
+    OUTPUT_LIMIT_PARTS = 8,
+    /* As it is stored, with its two checksums. */
+    OUTPUT_HEADER_BYTES = sizeof(struct packet_header) + CRCS_BYTES,
 };
 
 struct output {
@@ -40,11 +45,16 @@ struct output {
     int live_fd;
     struct sender sender;
     bool confirms_events; /* the link is to count those that it cannot vouch for */
-    bool made_directory;
+    struct tenure tenure;
+    struct tenure index_tenure;
+    uint8_t *packet; /* our own copy of the latest */
+    size_t packet_room_bytes;
     uint64_t metadata_bytes;
     uint64_t total_bytes;
     uint64_t most_bytes; /* or 0 */
     uint32_t stream_count;
+    uint32_t file_count;
+    struct output_stream *streams; /* a list of those that have a file */
     uint64_t deleted_events;
     struct output_file *oldest; /* a list of the files that may be deleted */
     struct output_file *newest;
@@ -55,6 +65,9 @@ struct output_stream {
     uint32_t instance;
     uint64_t packet_count;
     bool ends_in_gap; /* its latest packets have been deleted */
+    uint64_t first_file_packets;
+    uint64_t first_file_bytes;
+    struct output_stream *next;
 
     /* Of the file that is being written. */
     uint64_t file_number;
@@ -64,14 +77,11 @@ struct output_stream {
     struct output_file *file;
 };
 
-/* Failures show when the directory is opened. */
-void spur_output_make_parents(const char *path);
-
 /*
- * Makes the directory and its parents if need be. Fails with EWOULDBLOCK if it is being recorded
- * into, and with ENOTEMPTY.
+ * Makes the directory if need be, and with AT_FDCWD its parents. Fails with EWOULDBLOCK if it is
+ * being recorded into, and with ENOTEMPTY.
  */
-bool spur_output_open(struct output *output, const char *path);
+bool spur_output_open(struct output *output, int parent_fd, const char *path);
 
 bool spur_output_open_link(struct output *output, struct link *link);
 
@@ -81,7 +91,10 @@ bool spur_output_is_ready(struct output *output);
 /* Says that every event up to that time has been appended. */
 void spur_output_mark(struct output *output, uint64_t time_ns);
 
-/* Says that the trace is complete. On a link that may fail. */
+/* Lists the files that hold packets. */
+void spur_output_list_files(const struct output *output, struct manifest_printer *printer);
+
+/* Says that nothing more is written. On a link that may fail. */
 bool spur_output_end(struct output *output, uint64_t time_ns);
 
 /* Gives up the lock. The counts stay. */
@@ -92,9 +105,14 @@ bool spur_output_append_metadata(struct output *output, const char *text, size_t
 /* Deletes old files until that much more fits the limit, if there is one. False if it does not. */
 bool spur_output_trim(struct output *output, size_t more_bytes);
 
-/* Fills in the header's magic, stream instance, sizes and sequence number. */
+/* Fills in the header's magic, stream instance, sizes and sequence number. The events may be in
+ * memory that others can change. */
 bool spur_output_append_packet(struct output *output, struct output_stream *stream,
                                struct packet_header *header, const void *events,
                                size_t events_bytes, uint32_t event_count);
+
+/* Reads back a header as it is stored. False if its checksum does not match. */
+bool spur_output_load_header(const uint8_t stored[OUTPUT_HEADER_BYTES],
+                             struct packet_header *header, uint32_t *content_crc);
 
 #endif

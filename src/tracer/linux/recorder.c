@@ -49,8 +49,8 @@ static struct flight_copy *copy_flight_rings(struct recorder *recorder)
         struct ring_copy *copy = &all->rings[all->count++];
         spur_transcript_copy_ring(&recorder->transcript, source->ring, index, source->group, copy);
         for (uint32_t age = 0; age < copy->packet_count; age++)
-            all->size_bytes += 2 * sizeof(struct packet_header) +
-                               cursor_bytes(ring_copy_packet(copy, age)->end.cursor);
+            all->size_bytes +=
+                2 * OUTPUT_HEADER_BYTES + cursor_bytes(ring_copy_packet(copy, age)->end.cursor);
     }
     all->time_ns = spur_clock_now_ns();
     return all;
@@ -76,6 +76,7 @@ static bool transcribe_snapshot(struct recorder *recorder, struct flight_copy *a
     spur_identity_renew_uuid(&settings.identity);
     bool begun = is_open && spur_transcript_begin(snapshot, recorder->session.header, &settings);
     write_and_free(all, begun ? snapshot : NULL);
+    spur_transcript_note_missing(snapshot, recorder->transcript.missing);
     if (begun)
         spur_transcript_finish(snapshot, spur_clock_now_ns());
     else
@@ -90,7 +91,7 @@ static int report_snapshot(struct recorder *recorder, const struct transcript *s
                            char text[REQUEST_TEXT_BYTES])
 {
     if (snapshot->fault[0]) {
-        spur_transcript_note_fault(&recorder->transcript, "%s", snapshot->fault);
+        spur_transcript_note_counted_fault(&recorder->transcript, snapshot->fault);
         memcpy(text, snapshot->fault, sizeof snapshot->fault);
         return EIO;
     }
@@ -110,8 +111,11 @@ static int write_snapshot(struct recorder *recorder, struct flight_copy *all,
     snprintf(hidden, sizeof hidden, "%s/." OUTPUT_SNAPSHOT_PREFIX "%" PRIu32,
              recorder->options.directory, number);
     snprintf(text, REQUEST_TEXT_BYTES, OUTPUT_SNAPSHOT_PREFIX "%" PRIu32, number);
-    if (transcribe_snapshot(recorder, all, &snapshot, spur_transcript_open(&snapshot, hidden)) &&
-        renameat(AT_FDCWD, hidden, recorder->transcript.output.directory_fd, text) != 0)
+    /* Not by the path, which under sudo the user could lead elsewhere meanwhile. */
+    const char *name = strrchr(hidden, '/') + 1;
+    int fd = recorder->transcript.output.directory_fd;
+    bool is_open = spur_transcript_open_within(&snapshot, &recorder->transcript, name, hidden);
+    if (transcribe_snapshot(recorder, all, &snapshot, is_open) && renameat(fd, name, fd, text) != 0)
         spur_transcript_note_fault(&snapshot, "%s: cannot rename it: %s", hidden, strerror(errno));
     return report_snapshot(recorder, &snapshot, text);
 }

@@ -1,6 +1,7 @@
 #include "tracer/linux/transcript.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -11,15 +12,22 @@ enum {
     RINGLESS_STREAM = SESSION_MOST_RINGS
 };
 
+void spur_transcript_note_counted_fault(struct transcript *transcript, const char *text)
+{
+    if (!transcript->fault[0])
+        snprintf(transcript->fault, sizeof transcript->fault, "%s", text);
+}
+
 void spur_transcript_note_fault(struct transcript *transcript, const char *format, ...)
 {
-    if (transcript->fault[0])
-        return;
     int cause = errno;
+    char text[sizeof transcript->fault];
     va_list values;
     va_start(values, format);
-    vsnprintf(transcript->fault, sizeof transcript->fault, format, values);
+    vsnprintf(text, sizeof text, format, values);
     va_end(values);
+    spur_transcript_note_counted_fault(transcript, text);
+    spur_transcript_note_missing(transcript, text);
     errno = cause;
 }
 
@@ -29,14 +37,19 @@ void spur_transcript_note_missing(struct transcript *transcript, const char *rea
         snprintf(transcript->missing, sizeof transcript->missing, "%s", reason);
 }
 
+/* What could not be written is counted, and spur_transcript_finish() sees that it is told. */
 static void note_output_fault(struct transcript *transcript)
 {
     const struct link *link = transcript->output.sender.link;
-    if (!link)
-        spur_transcript_note_fault(transcript, "%s: cannot write the trace: %s",
-                                   transcript->directory, strerror(errno));
-    else if (!transcript->fault[0])
-        spur_link_explain(link, errno, transcript->fault, sizeof transcript->fault);
+    int cause = errno;
+    if (transcript->fault[0])
+        return;
+    if (link)
+        spur_link_explain(link, cause, transcript->fault, sizeof transcript->fault);
+    else
+        snprintf(transcript->fault, sizeof transcript->fault, "%s: cannot write the trace: %s",
+                 transcript->directory, strerror(cause));
+    errno = cause;
 }
 
 bool spur_transcript_open_link(struct transcript *transcript, struct link *link)
@@ -47,10 +60,11 @@ bool spur_transcript_open_link(struct transcript *transcript, struct link *link)
     return !transcript->fault[0];
 }
 
-bool spur_transcript_open(struct transcript *transcript, const char *directory)
+static bool open_at(struct transcript *transcript, int parent_fd, const char *name,
+                    const char *directory)
 {
     *transcript = (struct transcript){.directory = directory, .first_undescribed = 1};
-    if (spur_output_open(&transcript->output, directory))
+    if (spur_output_open(&transcript->output, parent_fd, name))
         return true;
     if (errno == EWOULDBLOCK)
         spur_transcript_note_fault(transcript, "%s: another recording is writing there", directory);
@@ -61,13 +75,25 @@ bool spur_transcript_open(struct transcript *transcript, const char *directory)
     return false;
 }
 
+bool spur_transcript_open(struct transcript *transcript, const char *directory)
+{
+    return open_at(transcript, AT_FDCWD, directory, directory);
+}
+
+bool spur_transcript_open_within(struct transcript *transcript, const struct transcript *parent,
+                                 const char *name, const char *path)
+{
+    return open_at(transcript, parent->output.directory_fd, name, path);
+}
+
 void spur_transcript_remove(struct transcript *transcript)
 {
     if (transcript->output.sender.link)
         return;
-    spur_output_end(&transcript->output, 0);
     unlinkat(transcript->output.directory_fd, OUTPUT_METADATA, 0);
-    if (transcript->output.made_directory)
+    spur_private_give_back(transcript->output.directory_fd, &transcript->output.tenure);
+    spur_output_end(&transcript->output, 0);
+    if (transcript->output.tenure.was_made)
         rmdir(transcript->directory);
 }
 
@@ -111,6 +137,30 @@ static bool append_text(struct transcript *transcript, struct text *text)
     return complete;
 }
 
+static struct manifest_printer manifest_printer_of(const struct transcript *transcript,
+                                                   const struct text *text)
+{
+    return (struct manifest_printer){text->out, dialect_of(transcript)->syntax,
+                                     transcript->output.metadata_bytes, false};
+}
+
+/* Over a link the collector closes the trace, since the files are its own. */
+static bool close_manifest(struct transcript *transcript)
+{
+    struct text text;
+    if (!begin_text(transcript, &text))
+        return false;
+    struct manifest_printer printer = manifest_printer_of(transcript, &text);
+    if (transcript->missing[0])
+        spur_manifest_print_missing(&printer, transcript->missing);
+    if (!transcript->output.sender.link) {
+        spur_manifest_begin_closed(&printer);
+        spur_output_list_files(&transcript->output, &printer);
+        spur_manifest_end_closed(&printer);
+    }
+    return append_text(transcript, &text);
+}
+
 bool spur_transcript_begin(struct transcript *transcript, struct session_header *header,
                            const struct settings *settings)
 {
@@ -127,6 +177,9 @@ bool spur_transcript_begin(struct transcript *transcript, struct session_header 
     if (!begin_text(transcript, &text))
         return false;
     dialect_of(transcript)->print_trace(text.out, settings);
+    struct manifest_printer printer = manifest_printer_of(transcript, &text);
+    spur_manifest_print_checksums(&printer, RECORDED_CRCS_AT);
+    spur_manifest_print_open(&printer);
     return append_text(transcript, &text);
 }
 
@@ -260,7 +313,7 @@ void spur_transcript_copy_ring(struct transcript *transcript, const struct ring 
     *copy = (struct ring_copy){index, 0, geometry.slot_bytes,
                                malloc((size_t)geometry.slot_bytes * geometry.slot_count)};
     if (!copy->slots)
-        note_output_fault(transcript);
+        spur_transcript_note_fault(transcript, "cannot copy a buffer: %s", strerror(errno));
     else if (!(copy->packet_count = spur_ring_copy(ring, geometry, copy->slots, copy->slot_bytes)))
         spur_transcript_note_fault(transcript, TRANSCRIPT_DAMAGED);
 }
@@ -272,7 +325,7 @@ void spur_transcript_add_copy(struct transcript *transcript, const struct ring_c
         return;
     struct transcript_stream *stream = &transcript->streams[copy->index];
     const struct ring_packet *oldest = ring_copy_packet(copy, copy->packet_count - 1);
-    if (stream->file.size_bytes <= sizeof(struct packet_header) && oldest->start.events_before) {
+    if (stream->file.size_bytes <= OUTPUT_HEADER_BYTES && oldest->start.events_before) {
         stream->output_lost = oldest->start.events_before;
         transcript->lost_count += stream->output_lost;
         transcript->forgotten_count += stream->output_lost;
@@ -287,6 +340,17 @@ void spur_transcript_add_copy(struct transcript *transcript, const struct ring_c
     }
 }
 
+static bool has_untold_loss(const struct transcript *transcript)
+{
+    for (uint32_t index = 0; index <= RINGLESS_STREAM; index++) {
+        const struct transcript_stream *stream = &transcript->streams[index];
+        if (stream->ring_lost + stream->output_lost > stream->reported_lost ||
+            stream->file.ends_in_gap)
+            return true;
+    }
+    return false;
+}
+
 void spur_transcript_finish(struct transcript *transcript, uint64_t end_ns)
 {
     spur_transcript_add_classes(transcript);
@@ -295,7 +359,11 @@ void spur_transcript_finish(struct transcript *transcript, uint64_t end_ns)
         if (transcript->streams[index].output_lost || transcript->streams[index].file.ends_in_gap)
             add_empty_packet(transcript, index, end_ns, 0);
     add_empty_packet(transcript, RINGLESS_STREAM, end_ns, transcript->header->lost_without_ring);
-    if (!spur_output_end(&transcript->output, end_ns))
+    if (has_untold_loss(transcript))
+        spur_transcript_note_missing(transcript, transcript->fault);
+    /* A collector that is told of the end takes all before it for whole. */
+    bool may_end = close_manifest(transcript) || !transcript->output.sender.link;
+    if (may_end && !spur_output_end(&transcript->output, end_ns))
         note_output_fault(transcript);
 }
 

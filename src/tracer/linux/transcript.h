@@ -40,15 +40,22 @@ typedef void transcript_speaker(const char *format, ...) SPUR_PRINTF(1, 2);
 /* The directory's name must last. On failure it sets fault and errno (see spur_output_open). */
 bool spur_transcript_open(struct transcript *transcript, const char *directory);
 
+/* The same for a directory in another's. The path is its name in messages, and must last. */
+bool spur_transcript_open_within(struct transcript *transcript, const struct transcript *parent,
+                                 const char *name, const char *path);
+
 bool spur_transcript_open_link(struct transcript *transcript, struct link *link);
 
 /* Starts the metadata, or starts it again if no class has been described. */
 bool spur_transcript_begin(struct transcript *transcript, struct session_header *header,
                            const struct settings *settings);
 
-/* Keeps errno. */
+/* The trace then says that events may be missing. Keeps errno. */
 SPUR_PRINTF(2, 3)
 void spur_transcript_note_fault(struct transcript *transcript, const char *format, ...);
+
+/* For a fault that has cost no event, or only such as are counted. */
+void spur_transcript_note_counted_fault(struct transcript *transcript, const char *text);
 
 /*
  * Says, before the trace is finished, that events are missing and nobody knows how many. It is no
@@ -84,7 +91,7 @@ static inline struct ring_packet *ring_copy_packet(const struct ring_copy *copy,
 void spur_transcript_add_copy(struct transcript *transcript, const struct ring_copy *copy,
                               uint64_t end_ns);
 
-/* Reports the losses that no packet has told of yet, and ends the trace. */
+/* Reports the losses that no packet has told of yet, and ends the trace with its closing record. */
 void spur_transcript_finish(struct transcript *transcript, uint64_t end_ns);
 
 /* Says what went wrong, if anything, and then the closing line of events, losses and size. */

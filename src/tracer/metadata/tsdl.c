@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tracer/core/packet.h"
+#include "tracer/metadata/crc32c.h"
 
 enum {
     SYSLOG_DEBUG = 7,
@@ -96,12 +97,17 @@ void spur_tsdl_print_trace(FILE *out, const struct tsdl_trace *trace)
             "    packet.header := struct {\n"
             "        x32 magic;\n"
             "        u8 uuid[16];\n"
-            "        u32 stream_id;\n"
-            "        u64 stream_instance_id;\n"
-            "    };\n"
-            "};\n\n"
-            "env {\n",
+            "        u32 stream_id;\n",
             trace->is_big_endian ? "be" : "le");
+    if (trace->has_crcs)
+        fprintf(out, "        integer { size = 64; align = %d; }", RECORDED_INSTANCE_ALIGN_BITS);
+    else
+        fputs("        u64", out);
+    fputs(" stream_instance_id;\n"
+          "    };\n"
+          "};\n\n"
+          "env {\n",
+          out);
     const struct metadata_entry *entries = trace->environment;
     for (size_t i = 0; i < trace->environment_count; i++) {
         fprintf(out, "    %s = ", entries[i].key);

@@ -91,8 +91,9 @@ export const members = (object, path, hex) =>
  * @param {import("./api.js").Tally} tally
  */
 export function missing(tally) {
+  const least = tally.discarded_packets || tally.uncounted_losses || tally.damaged_places ? "at least " : "";
   return [
-    tally.discarded_events && `${counted(tally.discarded_events, "event")} lost`,
+    tally.discarded_events && `${least}${counted(tally.discarded_events, "event")} lost`,
     tally.discarded_packets && `${counted(tally.discarded_packets, "packet")} lost`,
     tally.uncounted_losses && "losses of unknown size",
     tally.damaged_places && counted(tally.damaged_places, "damaged place"),

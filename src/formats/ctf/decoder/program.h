@@ -54,6 +54,7 @@ struct program {
     /* The user's wishes, which compiling does not set. */
     const struct seal_key *key; /* or NULL */
     bool fixes_clocks;
+    bool keeps_damaged;
 };
 
 /* What events of CTF point to. */

@@ -2,6 +2,7 @@
 
 #include "formats/ctf/metadata/amend.h"
 #include "formats/ctf/metadata/dialects.h"
+#include "formats/ctf/metadata/manifest_parser.h"
 
 static bool parse_text(struct builder *builder, const struct buffer *text)
 {
@@ -42,6 +43,8 @@ struct ctf_schema *ctf_metadata_parse(const char *path, const void *data, size_t
     builder_free(&builder);
     if (parsed) {
         schema_find_seal_fields(builder.schema);
+        builder.schema->crcs_at =
+            manifest_find_crcs(builder.schema->text, builder.schema->text_size);
         return builder.schema;
     }
     ctf_schema_free(builder.schema);

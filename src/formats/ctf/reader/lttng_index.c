@@ -6,7 +6,9 @@
  * Scanners then follow the packets' own heads, and a bad index can cost time but no event.
  */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/bits.h"
@@ -131,5 +133,115 @@ bool survey_from_index(struct survey *survey, struct walker *walker, const struc
     close(fd);
     if (!fits)
         survey->segments.count = 0;
+    for (size_t i = 0; i < survey->segments.count; i++)
+        survey->segments.items[i].is_indexed = true;
     return fits;
+}
+
+/* What an index proves */
+
+enum {
+    NEEDED_ENTRY_BYTES = 8 * (WORD_END_TICKS + 1)
+};
+
+struct index_file {
+    int fd;
+    uint64_t entry_bytes;
+    uint64_t entry_count;
+};
+
+static bool read_entry(const struct index_file *index, uint64_t number, uint8_t *entry)
+{
+    return file_read_at(index->fd, entry, NEEDED_ENTRY_BYTES,
+                        INDEX_HEADER_BYTES + number * index->entry_bytes) == NEEDED_ENTRY_BYTES;
+}
+
+static bool count_entries(struct index_file *index)
+{
+    uint8_t header[INDEX_HEADER_BYTES];
+    struct stat status;
+    if (fstat(index->fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+        file_read_at(index->fd, header, sizeof header, 0) != sizeof header ||
+        load_be32(header) != INDEX_MAGIC || load_be32(header + 4) != 1 ||
+        (index->entry_bytes = load_be32(header + 12)) < NEEDED_ENTRY_BYTES)
+        return false;
+    index->entry_count = ((uint64_t)status.st_size - sizeof header) / index->entry_bytes;
+    return index->entry_count > 0;
+}
+
+static bool describes(const uint8_t *entry, const struct stretch *packet)
+{
+    const struct packet_head *head = &packet->head;
+    return packet->kind == STRETCH_PACKET &&
+           word_of(entry, WORD_TOTAL_BITS) / 8 == head->total_bytes &&
+           word_of(entry, WORD_CONTENT_BITS) == head->content_bits &&
+           word_of(entry, WORD_BEGIN_TICKS) == head->marks.begin_ticks &&
+           word_of(entry, WORD_END_TICKS) == head->marks.end_ticks;
+}
+
+static bool lists_packet(const struct index_file *index, const struct stretch *packet)
+{
+    uint8_t entry[NEEDED_ENTRY_BYTES];
+    for (uint64_t i = 0; i < index->entry_count && read_entry(index, i, entry); i++)
+        if (describes(entry, packet))
+            return true;
+    return false;
+}
+
+/* Entries that are merely wrong must not pass for packets that are gone. */
+static bool is_in_order(const struct index_file *index)
+{
+    uint8_t entry[NEEDED_ENTRY_BYTES];
+    for (uint64_t i = 0, offset = 0, ticks = 0; i < index->entry_count; i++) {
+        if (!read_entry(index, i, entry) || word_of(entry, WORD_OFFSET_BYTES) != offset ||
+            word_of(entry, WORD_BEGIN_TICKS) < ticks)
+            return false;
+        offset += word_of(entry, WORD_TOTAL_BITS) / 8;
+        ticks = word_of(entry, WORD_BEGIN_TICKS);
+    }
+    return true;
+}
+
+static bool lacks_last_packet(struct walker *walker, const struct data_file *file,
+                              const struct index_file *index, uint64_t last_offset)
+{
+    struct stretch first, last = {.kind = STRETCH_FILL};
+    struct spur_error finding;
+    if (last_offset < file->size_bytes)
+        walker_examine(walker, file, last_offset, file->size_bytes, &last, &finding);
+    if (last.kind != STRETCH_FILL)
+        return false;
+    walker_examine(walker, file, 0, file->size_bytes, &first, &finding);
+    return first.kind == STRETCH_PACKET && lists_packet(index, &first);
+}
+
+bool index_lists_more(const struct program *program, const char *index_path, const char *path,
+                      struct spur_error *finding)
+{
+    struct index_file index = {.fd = open(index_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    if (index.fd < 0)
+        return false;
+    uint8_t last[NEEDED_ENTRY_BYTES];
+    bool lists_more = count_entries(&index) && read_entry(&index, index.entry_count - 1, last);
+    /* A tracer that still runs writes a packet before its entry, so the size is taken last. */
+    struct stat status = {0};
+    bool exists = stat(path, &status) == 0;
+    if (lists_more && status.st_size > 0) {
+        struct walker walker = {.program = program};
+        struct data_file file = {path, path, (uint64_t)status.st_size, NULL};
+        lists_more = lacks_last_packet(&walker, &file, &index, word_of(last, WORD_OFFSET_BYTES));
+        walker_close(&walker);
+    }
+    lists_more = lists_more && is_in_order(&index);
+    close(index.fd);
+    if (lists_more)
+        error_set(finding, SPUR_EINVALID,
+                  "%s: the file %s, but its index lists %" PRIu64 " packet%s in %" PRIu64 " bytes",
+                  path,
+                  !exists          ? "is missing"
+                  : status.st_size ? "lacks some of its packets"
+                                   : "is empty",
+                  index.entry_count, index.entry_count == 1 ? "" : "s",
+                  word_of(last, WORD_OFFSET_BYTES) + word_of(last, WORD_TOTAL_BITS) / 8);
+    return lists_more;
 }

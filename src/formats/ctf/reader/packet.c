@@ -4,6 +4,7 @@
 
 #include "base/bits.h"
 #include "model/limits.h"
+#include "tracer/metadata/crc32c.h"
 
 static bool has_role(const struct roles *roles, enum ctf_role role)
 {
@@ -181,11 +182,24 @@ enum head_status packet_read_head(const struct head_request *request, struct pac
     if (fault)
         return status_of(&machine, fault, cause);
 
+    size_t crcs_at = request->program->schema->crcs_at, head_bytes = (machine.position + 7) / 8;
+    if (crcs_at && head_bytes < crcs_at + CRCS_BYTES) {
+        error_set(cause, SPUR_EINVALID, "a packet's header and context have no room for checksums");
+        return HEAD_BAD;
+    }
+    bool fails_crc = crcs_at && crc_load(request->bytes, crcs_at, CRC_OF_HEAD) !=
+                                    crc32c_of_head(request->bytes, head_bytes, crcs_at);
+    if (fails_crc && !request->program->keeps_damaged) {
+        error_set(cause, SPUR_EINVALID,
+                  "a packet's header and context do not match their checksum");
+        return HEAD_BAD;
+    }
     bool has_clock = stream->class->clock;
     *head = (struct packet_head){
         .stream = stream,
         .has_stream_id = has_role(&roles, CTF_ROLE_STREAM_ID),
         .last_big_endian = machine.last_big_endian,
+        .fails_crc = fails_crc,
         .stream_id = roles.values[CTF_ROLE_STREAM_ID],
         .head_bits = machine.position,
         .marks = {roles.values[CTF_ROLE_CLOCK], roles.values[CTF_ROLE_END_TICKS],

@@ -34,6 +34,7 @@ struct packet_head {
     const struct stream_program *stream;
     bool has_stream_id;
     bool last_big_endian;
+    bool fails_crc;  /* only if the program keeps damaged packets */
     bool is_unsized; /* it has no size that can be true, so it reaches to the file's end */
     uint64_t stream_id;
     uint64_t head_bits;

@@ -31,6 +31,17 @@ void scanner_report_damage(struct ctf_scanner *s)
                         .topic = "a packet of the wrong size"});
 }
 
+void scanner_report_packet(struct ctf_scanner *s, const char *topic, const char *message)
+{
+    const struct packet_head *head = &s->packet.head;
+    bool has_range = !head->fails_crc && head->marks.has_begin && packet_end_is_sound(&head->marks);
+    struct spur_notice damage = {SPUR_NOTICE_ERROR, message, 0,
+                                 has_range ? begin_time(s, &head->marks) : SPUR_NO_TIME,
+                                 has_range ? end_time(s, &head->marks) : SPUR_NO_TIME};
+    add_notice(s, time_at(s, s->ticks),
+               (struct notice){.shown = damage, .code = SPUR_EINVALID, .topic = topic});
+}
+
 void scanner_report_event(struct ctf_scanner *s, const char *topic, int code, const char *format,
                           ...)
 {
@@ -50,7 +61,7 @@ void scanner_report_event(struct ctf_scanner *s, const char *topic, int code, co
 }
 
 static COLD void report_loss(struct ctf_scanner *s, enum spur_notice_kind kind, uint64_t count,
-                             int64_t begin_ns, int64_t end_ns)
+                             bool has_uncounted, int64_t begin_ns, int64_t end_ns)
 {
     struct spur_error line;
     const char *what = kind == SPUR_NOTICE_LOST_EVENTS ? "events" : "packets";
@@ -62,20 +73,26 @@ static COLD void report_loss(struct ctf_scanner *s, enum spur_notice_kind kind, 
     int64_t place_ns = has_range ? begin_ns : time_at(s, s->ticks);
     if (s->packet.head.marks.has_begin)
         place_ns = MIN(place_ns, time_at(s, s->packet.head.marks.begin_ticks));
-    add_notice(s, place_ns, (struct notice){.shown = loss, .topic = what});
+    if (count)
+        add_notice(s, place_ns, (struct notice){.shown = loss, .topic = what});
+    loss.count = 0;
+    if (has_uncounted)
+        add_notice(s, place_ns, (struct notice){.shown = loss, .topic = what});
 }
 
 static void report_losses(struct ctf_scanner *s, const struct packet_marks *marks)
 {
     struct packet_losses losses =
         packet_losses_between(s->has_previous ? &s->previous : NULL, marks);
-    if (losses.events || losses.maybe_events)
-        report_loss(s, SPUR_NOTICE_LOST_EVENTS, losses.events,
+    if (UNLIKELY(losses.events || losses.packets))
+        stream_discount_stand_ins(s->stream, marks->sequence_number, &losses);
+    if (UNLIKELY(losses.events || losses.maybe_events))
+        report_loss(s, SPUR_NOTICE_LOST_EVENTS, losses.events, losses.maybe_events,
                     s->has_previous ? end_time(s, &s->previous) : begin_time(s, marks),
                     is_ctf_1_6(s) ? begin_time(s, marks) : end_time(s, marks));
-    if (losses.packets || losses.maybe_packets)
-        report_loss(s, SPUR_NOTICE_LOST_PACKETS, losses.packets, end_time(s, &s->previous),
-                    begin_time(s, marks));
+    if (UNLIKELY(losses.packets || losses.maybe_packets))
+        report_loss(s, SPUR_NOTICE_LOST_PACKETS, losses.packets, losses.maybe_packets,
+                    end_time(s, &s->previous), begin_time(s, marks));
     s->previous = *marks;
     s->has_previous = true;
 }

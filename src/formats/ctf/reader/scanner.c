@@ -141,10 +141,6 @@ static NOINLINE enum progress open_sealed_packet(struct ctf_scanner *s)
 {
     struct packet_head *head = &s->packet.head;
     struct spur_error error;
-    if (lies_outside_range(s, &head->marks)) {
-        scanner_leave_packet(s);
-        return GO_ON;
-    }
     if (!sealed_packet_open(&s->walker, s->segment->file, s->offset, head, &s->restored, &error)) {
         buffer_free(&s->restored);
         scanner_report(s, "a sealed packet that cannot be read", error.code, error.message);
@@ -199,6 +195,11 @@ static enum progress enter_packet(struct ctf_scanner *s)
     s->head_bytes.size = 0;
     buffer_append(&s->head_bytes, bytes, (head->head_bits + 7) / 8);
     s->failed |= s->head_bytes.failed;
+    if ((seal_is_used(head->seal) && lies_outside_range(s, &head->marks)) ||
+        (s->stream->program->schema->crcs_at && !content_check_packet(s))) {
+        scanner_leave_packet(s);
+        return GO_ON;
+    }
     faults_enter_packet(s);
     return seal_is_used(head->seal) ? open_sealed_packet(s) : GO_ON;
 }
@@ -332,8 +333,7 @@ static bool load_window(struct ctf_scanner *s)
     } else if (s->restored.size) {
         memcpy(batch->data, s->restored.data + s->position / 8, size);
         memset(batch->data + size, 0, READ_SLACK_BYTES);
-    } else if (!data_handle_read(&s->walker.handle, s->segment->file, s->window_offset, batch->data,
-                                 size, &error)) {
+    } else if (!content_read_window(s, &error)) {
         scanner_report(s, "a failed read", error.code, error.message);
         if (s->in_packet)
             scanner_leave_packet(s);
@@ -409,6 +409,7 @@ static void close_scanner(struct scanner *scanner)
     walker_close(&s->walker);
     buffer_free(&s->head_bytes);
     buffer_free(&s->restored);
+    buffer_free(&s->ahead);
     free(s->damage);
     free(s->slots);
     free(s);

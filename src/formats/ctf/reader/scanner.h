@@ -1,6 +1,7 @@
 /*
  * What the parts of the scanner share: scanner.c steps through windows and packets, faults.c judges
- * what is wrong with an event and where to go on, and scan_notices.c words the result.
+ * what is wrong with an event and where to go on, content_check.c compares checksums, and
+ * scan_notices.c words the result.
  */
 #ifndef SPUR_FORMATS_CTF_READER_SCANNER_H
 #define SPUR_FORMATS_CTF_READER_SCANNER_H
@@ -11,7 +12,7 @@
 
 /* The most that one step adds to a batch: an event or a packet's start, with its notices. */
 enum {
-    STEP_ITEMS = 6
+    STEP_ITEMS = 9
 };
 
 /* What is kept of earlier batches in order to find events again. */
@@ -48,6 +49,10 @@ struct ctf_scanner {
     char *damage;             /* to report after its events */
     struct buffer restored;   /* empty unless the packet is read from here */
     bool follows_restored;    /* so the next window may serve only for a head */
+    /* What was read past a window to compare a checksum, for the next windows to take. */
+    struct buffer ahead;
+    const struct data_file *ahead_file;
+    uint64_t ahead_offset;
     uint64_t position;
     uint64_t ticks;
     uint64_t highest_ticks; /* past which an event needs a closer look */
@@ -127,6 +132,14 @@ void scanner_report_event(struct ctf_scanner *s, const char *topic, int code, co
                           ...) PRINTF_LIKE(4, 5);
 /* Reports what a packet's marks say, beside those of the one before, of order and of losses. */
 void scanner_report_marks(struct ctf_scanner *s, const struct packet_marks *marks);
+
+/* Reports damage to the whole of the present packet. */
+void scanner_report_packet(struct ctf_scanner *s, const char *topic, const char *message);
+
+/* For a packet with CRCs that has just been entered. False, after a report, if it is to be left. */
+bool content_check_packet(struct ctf_scanner *s);
+/* Fills the batch with the window, and spares reading again what that has read. */
+bool content_read_window(struct ctf_scanner *s, struct spur_error *error);
 
 /* These are told of the event at the position. They report, and move on to where reading can. */
 enum progress faults_meet_undecodable(struct ctf_scanner *s, const struct machine *machine,

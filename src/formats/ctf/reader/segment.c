@@ -30,6 +30,7 @@ bool segments_add_packet(segment_list *segments, const struct data_file *file, u
         struct packet_losses losses = packet_losses_between(&segment->last, &head->marks);
         segment->lost_events += losses.events;
         segment->lost_packets += losses.packets;
+        segment->uncounted_losses += losses.maybe_events + losses.maybe_packets;
     } else {
         struct segment fresh = {
             .file = file,

@@ -19,6 +19,7 @@ struct segment {
     bool has_unsound_end; /* in any packet */
     bool has_damage;      /* that packet heads show */
     bool has_seal;        /* likewise */
+    bool is_indexed;      /* it was found from an index that fits all of its file */
     bool is_lead_in;      /* the empty packet by which a collector shows that it started late */
     bool is_bridge;       /* a lead-in after another collector's packets: `last` counts on theirs */
     uint64_t packet_count;
@@ -28,6 +29,7 @@ struct segment {
     uint64_t highest_end_ticks;
     uint64_t lost_events; /* between its own packets */
     uint64_t lost_packets;
+    uint64_t uncounted_losses;
     struct packet_marks first;
     struct packet_marks last;
 };
@@ -57,6 +59,13 @@ void survey_join(struct survey *survey, struct survey *later);
 /* Fills an empty survey from LTTng's index of the file, if there is one that fits the file. */
 bool survey_from_index(struct survey *survey, struct walker *walker, const struct data_file *file,
                        uint64_t most_bytes);
+
+/*
+ * Whether the index at that path lists packets that the file should have at its end, or its start,
+ * and does not. The file need not exist. An index of some other file proves nothing.
+ */
+bool index_lists_more(const struct program *program, const char *index_path, const char *path,
+                      struct spur_error *finding);
 
 void survey_free(struct survey *survey);
 

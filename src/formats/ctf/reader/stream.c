@@ -65,6 +65,8 @@ static void sum_up(struct ctf_stream *stream)
         total->packet_count += segment->packet_count;
         total->lost_events += segment->lost_events + losses.events;
         total->lost_packets += segment->lost_packets + losses.packets;
+        total->uncounted_losses +=
+            segment->uncounted_losses + losses.maybe_events + losses.maybe_packets;
         has_begin &= segment->first.has_begin;
         begin_ticks = MIN(begin_ticks, segment->first.begin_ticks);
         end_ticks = MAX(end_ticks, segment->highest_end_ticks);
@@ -136,6 +138,43 @@ static struct ctf_stream *make_stream(const struct program *program, const struc
     };
     sum_up(stream);
     return stream;
+}
+
+void stream_take_stand_ins(struct ctf_stream *stream, const struct manifest_file *file)
+{
+    struct stream *total = &stream->stream;
+    stream->stand_ins = file->stand_ins;
+    stream->stand_in_count = file->stand_in_count;
+    for (size_t i = 0; i < file->stand_in_count; i++) {
+        enum stand_in_kind kind = file->stand_ins[i].kind;
+        uint64_t *count = kind == STAND_IN_PACKETS ? &total->lost_packets : &total->lost_events;
+        *count -= *count > 0;
+        total->uncounted_losses += kind != STAND_IN_MISSING;
+    }
+}
+
+void stream_discount_stand_ins(const struct ctf_stream *stream, uint64_t sequence_number,
+                               struct packet_losses *losses)
+{
+    /* The packet that had the count may itself be gone, and then the next one shows it. */
+    uint64_t first_number = sequence_number - MIN(sequence_number, losses->packets);
+    size_t low = 0;
+    for (size_t high = stream->stand_in_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (stream->stand_ins[middle].sequence_number < first_number)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (;
+         low < stream->stand_in_count && stream->stand_ins[low].sequence_number <= sequence_number;
+         low++) {
+        enum stand_in_kind kind = stream->stand_ins[low].kind;
+        uint64_t *count = kind == STAND_IN_PACKETS ? &losses->packets : &losses->events;
+        *count -= *count > 0;
+        losses->maybe_events |= kind == STAND_IN_EVENTS;
+        losses->maybe_packets |= kind == STAND_IN_PACKETS;
+    }
 }
 
 bool streams_assemble(struct trace *trace, const struct program *program, segment_list *segments,

@@ -4,6 +4,7 @@
 
 #include "formats/ctf/reader/segment.h"
 #include "model/source.h"
+#include "tracer/metadata/manifest.h"
 
 /* Tracers that are known to stamp packets wrongly. Their events' own times are right. */
 struct tracer_faults {
@@ -20,11 +21,20 @@ struct ctf_stream {
     size_t segment_count;
     /* Each segment is a part, unless the clock carries over between packets: then all are one. */
     bool segments_are_parts;
+    const struct stand_in *stand_ins;
+    size_t stand_in_count;
 };
 
 /* Groups segments into the trace's streams, which live in the arena. False without memory. */
 bool streams_assemble(struct trace *trace, const struct program *program, segment_list *segments,
                       struct arena *arena);
+
+/* Gives the stream those of its file, which must outlast it, and mends its sums. */
+void stream_take_stand_ins(struct ctf_stream *stream, const struct manifest_file *file);
+
+/* Turns the counts that only stand in for losses at that packet into losses of unknown size. */
+void stream_discount_stand_ins(const struct ctf_stream *stream, uint64_t sequence_number,
+                               struct packet_losses *losses);
 
 struct scanner *ctf_scanner_open(const struct stream *stream, const struct scan_request *request);
 

@@ -10,6 +10,7 @@
 #include "formats/ctf/metadata/firmware.h"
 #include "formats/ctf/metadata/metadata.h"
 #include "formats/ctf/metadata/salvage.h"
+#include "formats/ctf/reader/completeness.h"
 #include "formats/ctf/reader/native_order.h"
 #include "formats/ctf/reader/stream.h"
 #include "formats/ctf/reader/survey.h"
@@ -32,7 +33,11 @@ struct chunk {
     const struct location *location;
     const char *metadata_path;
     struct ctf_schema *schema; /* only the chunk with the fullest one keeps it */
-    struct chunk *first;       /* of the same trace; NULL if the metadata did not load */
+    struct manifest manifest;
+    bool shares_metadata; /* with an earlier one */
+    size_t first_file;    /* of the trace's */
+    size_t file_count;
+    struct chunk *first; /* of the same trace; NULL if the metadata did not load */
     struct chunk *next;
     struct chunk *last; /* set in the first, as is the schema */
 };
@@ -139,34 +144,28 @@ static bool may_join(const struct chunk *first, const struct chunk *chunk)
     return first->first == first && first->location->shift_ns == chunk->location->shift_ns;
 }
 
-/* Spur's recorder removes this link once it has written everything. */
-static void warn_if_unfinished(const char *metadata_path, struct notices *notices)
+static void load_manifest(struct chunk *chunk, struct arena *arena, struct notices *notices)
 {
-    struct arena arena = {0};
-    int directory_size = (int)(path_name(metadata_path) - metadata_path);
-    const char *link = arena_printf(&arena, "%.*s.buffers", directory_size, metadata_path);
-    struct stat status;
-    if (link && lstat(link, &status) == 0)
-        notices_warn(notices,
-                     "%s: the latest events are still in these buffers; if the recorder was "
-                     "killed, spur recover saves them",
-                     link);
-    arena_free(&arena);
+    struct spur_error error;
+    if (!manifest_parse(&chunk->manifest, chunk->metadata_path, chunk->schema->text,
+                        chunk->schema->text_size, arena, &error))
+        notices_add_error(notices, &error);
 }
 
-static void load_chunk(struct chunk *chunks, struct chunk *chunk, struct notices *notices)
+static void load_chunk(struct chunk *chunks, struct chunk *chunk, struct arena *arena,
+                       struct notices *notices)
 {
     for (struct chunk *other = chunks; other < chunk; other++)
         if (may_join(other, chunk) && strcmp(other->metadata_path, chunk->metadata_path) == 0) {
+            chunk->manifest = other->manifest;
+            chunk->shares_metadata = true;
             join(other, chunk);
             return;
         }
     chunk->schema = load_schema(chunk->metadata_path, notices);
     if (!chunk->schema)
         return;
-    const struct extents *extents = chunk->location->extents;
-    if (!extents || !extents->may_grow)
-        warn_if_unfinished(chunk->metadata_path, notices);
+    load_manifest(chunk, arena, notices);
     for (struct chunk *other = chunks; other < chunk; other++)
         if (may_join(other, chunk) && same_trace(other->schema, chunk->schema)) {
             join(other, chunk);
@@ -258,6 +257,7 @@ static bool describe_trace(struct ctf_trace *ctf, const struct chunk *first)
     if (!trace->identity.name)
         trace->identity.name = trace->title;
     trace->environment = schema->environment;
+    trace->has_checksums = schema->crcs_at;
     trace->files = ctf->files.items;
     trace->file_count = ctf->files.count;
     trace->clocks = schema->clocks;
@@ -337,7 +337,81 @@ static bool hide_used_seals(struct ctf_trace *trace, const segment_list *segment
     return true;
 }
 
-static bool find_streams(struct ctf_trace *trace, unsigned threads, struct notices *notices)
+/* A collector that was restarted goes on with the same recording, and counts what fell between. */
+static bool is_closed_somewhere(const struct ctf_trace *trace, const struct chunk *first)
+{
+    for (const struct chunk *chunk = first; chunk; chunk = chunk->next)
+        if (chunk->manifest.state == MANIFEST_CLOSED)
+            return trace->trace.has_checksums;
+    return false;
+}
+
+static bool inspect_chunk(struct ctf_trace *trace, const struct chunk *chunk, bool is_carried_on,
+                          struct file_findings *findings, struct arena *scratch,
+                          struct notices *notices)
+{
+    const char *directory = directory_of(chunk, scratch);
+    const char *metadata_directory = path_parent(scratch, chunk->metadata_path);
+    if (!directory || !metadata_directory)
+        return false;
+    struct inspection inspection = {
+        .program = &trace->program,
+        .directory = directory,
+        .only_name = is_one_stream(chunk) ? path_name(chunk->location->path) : NULL,
+        .manifest = &chunk->manifest,
+        .is_described_here =
+            !chunk->location->metadata_path || paths_are_same(directory, metadata_directory),
+        .may_be_unfinished =
+            is_carried_on || chunk->shares_metadata || (trace->extents && trace->extents->may_grow),
+        .files = chunk->file_count ? &trace->files.items[chunk->first_file] : NULL,
+        .findings = findings + chunk->first_file,
+        .file_count = chunk->file_count};
+    /* Metadata from elsewhere speaks of these files only if it lists one of them. */
+    bool is_spoken_of = inspection.is_described_here;
+    if (!completeness_inspect(&inspection, notices))
+        return false;
+    for (size_t i = 0; i < chunk->file_count; i++)
+        is_spoken_of |= inspection.findings[i].listing != NULL;
+    for (const struct missing_reason *reason = chunk->manifest.reasons;
+         reason && is_spoken_of && !chunk->shares_metadata; reason = reason->next)
+        notices_add_missing(notices, directory, reason->text);
+    return true;
+}
+
+/* Returns the findings, of which only the listings outlast the segments' order. */
+static struct file_findings *inspect_chunks(struct ctf_trace *trace, const struct chunk *first,
+                                            const segment_list *segments, struct arena *scratch,
+                                            struct notices *notices)
+{
+    struct file_findings *findings =
+        completeness_gather(trace->files.items, trace->files.count, segments, scratch);
+    bool is_carried_on = is_closed_somewhere(trace, first);
+    for (const struct chunk *chunk = first; chunk && findings; chunk = chunk->next)
+        if (!inspect_chunk(trace, chunk, is_carried_on, findings, scratch, notices))
+            return NULL;
+    return findings;
+}
+
+static bool give_stand_ins(struct ctf_trace *trace, const struct file_findings *findings)
+{
+    for (size_t i = 0; i < trace->trace.stream_count; i++) {
+        struct ctf_stream *stream = (struct ctf_stream *)trace->trace.streams[i];
+        const struct manifest_file *listing =
+            findings[stream->segments->file - trace->files.items].listing;
+        if (!listing || !listing->stand_in_count)
+            continue;
+        struct manifest_file lasting = *listing;
+        lasting.stand_ins = arena_copy(&trace->arena, listing->stand_ins,
+                                       listing->stand_in_count * sizeof *listing->stand_ins);
+        if (!lasting.stand_ins)
+            return false;
+        stream_take_stand_ins(stream, &lasting);
+    }
+    return true;
+}
+
+static bool find_streams(struct ctf_trace *trace, const struct chunk *first, unsigned threads,
+                         struct arena *scratch, struct notices *notices)
 {
     struct survey survey = {0};
     survey_files(&survey, &trace->program, trace->files.items, trace->files.count, threads);
@@ -347,10 +421,14 @@ static bool find_streams(struct ctf_trace *trace, unsigned threads, struct notic
         notices_add(notices, &survey.notices.list.items[i]);
     if (survey.first_damage)
         trace->trace.known_damage = arena_printf(&trace->arena, "%s", survey.first_damage);
-    bool found = !survey.failed && !survey.notices.failed &&
-                 !survey.first_damage == !trace->trace.known_damage &&
-                 hide_used_seals(trace, &survey.segments) &&
-                 streams_assemble(&trace->trace, &trace->program, &survey.segments, &trace->arena);
+    const struct file_findings *findings =
+        inspect_chunks(trace, first, &survey.segments, scratch, notices);
+    bool found =
+        findings && !survey.failed && !survey.notices.failed &&
+        !survey.first_damage == !trace->trace.known_damage &&
+        hide_used_seals(trace, &survey.segments) &&
+        streams_assemble(&trace->trace, &trace->program, &survey.segments, &trace->arena) &&
+        give_stand_ins(trace, findings);
     survey_free(&survey);
     return found;
 }
@@ -382,8 +460,12 @@ static bool open_trace(struct chunk *first, const struct seal_key *key, unsigned
     for (size_t i = 0; i < trace->schema->clock_count; i++)
         settle_clock(trace->schema->clocks[i], first, notices);
     bool opened = true;
-    for (const struct chunk *chunk = first; chunk && opened; chunk = chunk->next)
+    size_t first_notice = notices->list.count;
+    for (struct chunk *chunk = first; chunk && opened; chunk = chunk->next) {
+        chunk->first_file = trace->files.count;
         opened = add_chunk_files(trace, chunk, scratch, notices);
+        chunk->file_count = trace->files.count - chunk->first_file;
+    }
     if (trace->schema->dialect == CTF_DIALECT_1_6)
         schema_set_native_order(trace->schema,
                                 files_are_big_endian(trace->files.items, trace->files.count));
@@ -391,11 +473,15 @@ static bool open_trace(struct chunk *first, const struct seal_key *key, unsigned
              program_compile(trace->schema, &trace->trace, &trace->arena, &trace->program) &&
              describe_trace(trace, first);
     trace->program.fixes_clocks = first->location->fixes_clocks;
+    trace->program.keeps_damaged = first->location->keeps_damaged;
     if (key) {
         trace->key = *key;
         trace->program.key = &trace->key;
     }
-    opened = opened && find_streams(trace, threads, notices) && VECTOR_PUSH(traces, &trace->trace);
+    opened = opened && find_streams(trace, first, threads, scratch, notices) &&
+             VECTOR_PUSH(traces, &trace->trace);
+    for (size_t i = first_notice; opened && i < notices->list.count; i++)
+        notices->list.items[i].trace = &trace->trace;
     if (!opened)
         close_trace(&trace->trace);
     return opened;
@@ -427,7 +513,7 @@ static bool open_traces(const struct location *locations, size_t count, unsigned
     }
     for (size_t i = 0; opened && i < count; i++)
         if (!is_named_twice(chunks, count, &chunks[i], &scratch))
-            load_chunk(chunks, &chunks[i], notices);
+            load_chunk(chunks, &chunks[i], &scratch, notices);
     for (size_t i = 0; chunks && i < count; i++) {
         if (opened && chunks[i].first == &chunks[i])
             opened = open_trace(&chunks[i], key, threads, &scratch, traces, notices);

@@ -122,7 +122,7 @@ static struct written_stream_class *new_stream_class(struct written_schema *writ
                                                      int64_t time_ns)
 {
     struct arena *arena = &written->schema.arena;
-    struct head_form form = {written->dialect, stream->clock != NULL, written->seal};
+    struct head_form form = classes_head_form(written, stream->clock != NULL);
     struct written_stream_class *made = ARENA_NEW(arena, struct written_stream_class);
     if (!made || !number_stream_class(written, stream, &made->class.id) ||
         !VECTOR_PUSH(&written->stream_classes, made) ||
@@ -325,8 +325,8 @@ static bool complete_schema(struct written_schema *written)
     struct ctf_schema *schema = &written->schema;
     schema->clocks = written->clocks.items;
     schema->clock_count = written->clocks.count;
-    schema->packet_header.root = head_declare((struct head_form){.dialect = written->dialect},
-                                              CTF_PACKET_HEADER, NULL, &schema->arena);
+    schema->packet_header.root =
+        head_declare(classes_head_form(written, false), CTF_PACKET_HEADER, NULL, &schema->arena);
     schema->stream_class_count = written->stream_classes.count;
     schema->stream_classes =
         ARENA_ARRAY(&schema->arena, struct ctf_stream_class, schema->stream_class_count);

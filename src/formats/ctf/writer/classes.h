@@ -45,6 +45,13 @@ struct written_schema {
     struct buffer signature;
 };
 
+static inline struct head_form classes_head_form(const struct written_schema *written,
+                                                 bool has_clock)
+{
+    return (struct head_form){written->dialect, has_clock, written->seal,
+                              written->trace->has_checksums};
+}
+
 /* Whether the record's message says more than its name. */
 static inline bool record_has_message(const struct record *record)
 {

@@ -35,6 +35,8 @@ static bool can_copy_stream(const struct ctf_stream *stream)
 {
     const struct ctf_type *context = stream->class->class->packet_context.root;
     bool has_sizes = false;
+    if (stream->stand_in_count)
+        return false;
     for (uint32_t i = 0; context && i < context->member_count; i++)
         has_sizes |= context->members[i].type->roles & CTF_ROLE_BIT(CTF_ROLE_TOTAL_BITS);
     for (size_t i = 0; i < stream->segment_count; i++)
@@ -145,11 +147,11 @@ static bool copy_stream(const struct ctf_stream *stream, struct folder *folder,
                   (copying.fd = stream_file_open(&copying.out, error)) >= 0;
     for (size_t i = 0; copied && i < stream->segment_count; i++)
         copied = copy_segment(&copying, &stream->segments[i], error);
-    copied = copied && copy_run(&copying, error) && stream_file_flush_index(&copying.out, error);
+    copied = copied && copy_run(&copying, error) && stream_file_finish(&copying.out, error);
     if (copying.fd >= 0)
         copied &= stream_file_close(&copying.out, copying.fd, true, copied ? error : NULL);
     walker_close(&copying.walker);
-    buffer_free(&copying.out.index);
+    stream_file_free(&copying.out);
     free(copying.chunk);
     return copied;
 }
@@ -161,6 +163,7 @@ static bool copy_traces(const struct write_request *request, const struct buffer
     bool copied = folders != NULL;
     for (size_t i = 0; copied && i < request->trace_count; i++) {
         const struct trace *trace = request->traces[i];
+        folders[i].crcs_at = ctf_schema_of(trace)->crcs_at;
         for (size_t j = 0; copied && j < trace->stream_count; j++)
             copied = copy_stream((const struct ctf_stream *)trace->streams[j], &folders[i], error);
         for (size_t j = 0; j < trace->class_count; j++)
@@ -168,7 +171,8 @@ static bool copy_traces(const struct write_request *request, const struct buffer
                 dialect_warn_of_no_name(dialect_named(request->format), request);
         if (ctf_schema_of(trace)->dialect != dialect_named(request->format))
             dialect_warn_of_attributes(ctf_schema_of(trace), request);
-        copied = copied && folder_write_metadata(&folders[i], &metadata[i], error);
+        copied = copied && folder_write_metadata(&folders[i], dialect_named(request->format),
+                                                 &metadata[i], error);
     }
     folders_free(folders, request->trace_count);
     return copied;

@@ -10,6 +10,7 @@
 
 #include "base/directory.h"
 #include "base/file.h"
+#include "formats/ctf/metadata/manifest_parser.h"
 #include "formats/ctf/writer/names.h"
 
 enum {
@@ -69,8 +70,11 @@ struct folder *folders_make(const struct write_request *request, struct spur_err
 
 void folders_free(struct folder *folders, size_t count)
 {
-    for (size_t i = 0; folders && i < count; i++)
+    for (size_t i = 0; folders && i < count; i++) {
         table_free(&folders[i].names);
+        VECTOR_FREE(&folders[i].files);
+        VECTOR_FREE(&folders[i].missing);
+    }
     free(folders);
 }
 
@@ -103,10 +107,74 @@ static bool append(const struct folder *folder, const char *path, const struct b
            close_written(folder, fd, file_write_all(fd, bytes->data, bytes->size), error);
 }
 
-bool folder_write_metadata(struct folder *folder, const struct buffer *text,
-                           struct spur_error *error)
+bool folder_note_missing(struct folder *folder, const char *reason)
 {
-    return append(folder, path_join(&folder->names.keys, folder->path, "metadata"), text, error);
+    const char *copy = arena_printf(&folder->names.keys, "%s", reason);
+    return copy && VECTOR_PUSH(&folder->missing, copy);
+}
+
+/* The manifest opens as early as it can, so that metadata which was cut anywhere has that. */
+static size_t find_opening_place(enum ctf_dialect dialect, const struct buffer *text, size_t end)
+{
+    const char *found = NULL;
+    if (dialect == CTF_DIALECT_1_6)
+        return 0;
+    if (dialect == CTF_DIALECT_1_8 && (found = memmem(text->data, end, "*/", 2)))
+        found += 2;
+    const char *brace = dialect == CTF_DIALECT_2 ? memchr(text->data, '{', end) : NULL;
+    if (brace)
+        found = memchr(brace, '\x1E', (size_t)(text->data + end - brace));
+    if (found && found < text->data + end && *found == '\n')
+        found++;
+    return found ? (size_t)(found - text->data) : end;
+}
+
+static void print_lines(FILE *out, const char *text, size_t size)
+{
+    fwrite(text, 1, size, out);
+    if (size && text[size - 1] != '\n')
+        fputc('\n', out);
+}
+
+static void print_metadata(FILE *out, const struct folder *folder, enum ctf_dialect dialect,
+                           const struct buffer *text)
+{
+    struct manifest_printer printer = {.out = out, .syntax = manifest_syntax_of(dialect)};
+    const char *bracket =
+        dialect == CTF_DIALECT_2_PROPOSAL ? memrchr(text->data, ']', text->size) : NULL;
+    size_t end = bracket ? (size_t)(bracket - text->data) : text->size;
+    /* The proposal's own examples end their array with a comma. */
+    while (bracket && end && strchr(", \t\r\n", text->data[end - 1]))
+        end--;
+    size_t opening = find_opening_place(dialect, text, end);
+    print_lines(out, text->data, opening);
+    spur_manifest_print_open(&printer);
+    if (folder->crcs_at)
+        spur_manifest_print_checksums(&printer, folder->crcs_at);
+    print_lines(out, text->data + opening, end - opening);
+    for (size_t i = 0; i < folder->missing.count; i++)
+        spur_manifest_print_missing(&printer, folder->missing.items[i]);
+    spur_manifest_begin_closed(&printer);
+    for (size_t i = 0; i < folder->files.count; i++)
+        spur_manifest_print_file(&printer, &folder->files.items[i]);
+    spur_manifest_end_closed(&printer);
+    fputs(bracket ? "]\n" : "", out);
+}
+
+bool folder_write_metadata(struct folder *folder, enum ctf_dialect dialect,
+                           const struct buffer *text, struct spur_error *error)
+{
+    struct buffer whole = {0};
+    FILE *out = text->failed ? NULL : open_memstream(&whole.data, &whole.size);
+    if (!out)
+        return fail_memory(error);
+    print_metadata(out, folder, dialect, text);
+    whole.failed = ferror(out);
+    whole.failed |= fclose(out) != 0 || !whole.data;
+    bool written =
+        append(folder, path_join(&folder->names.keys, folder->path, "metadata"), &whole, error);
+    free(whole.data);
+    return written;
 }
 
 bool stream_file_init(struct stream_file *file, struct folder *folder, const char *name,
@@ -140,6 +208,13 @@ bool stream_file_close(const struct stream_file *file, int fd, bool written,
     return close_written(file->folder, fd, written, error);
 }
 
+static bool flush_index(struct stream_file *file, struct spur_error *error)
+{
+    bool flushed = !file->has_index || append(file->folder, file->index_path, &file->index, error);
+    file->index.size = 0;
+    return flushed;
+}
+
 bool stream_file_list(struct stream_file *file, uint64_t words[WORD_COUNT],
                       struct spur_error *error)
 {
@@ -148,16 +223,31 @@ bool stream_file_list(struct stream_file *file, uint64_t words[WORD_COUNT],
     if (!file->has_index)
         buffer_append(&file->index, header, sizeof header);
     file->has_index = true;
+    file->packet_count++;
+    file->stream_id = words[WORD_STREAM_ID];
     words[WORD_OFFSET_BYTES] = file->size_bytes;
     file->size_bytes += words[WORD_TOTAL_BITS] / 8;
     for (int i = 0; i < WORD_COUNT; i++)
         buffer_append(&file->index, &(uint64_t){htobe64(words[i])}, 8);
-    return file->index.size < INDEX_FLUSH_BYTES || stream_file_flush_index(file, error);
+    return file->index.size < INDEX_FLUSH_BYTES || flush_index(file, error);
 }
 
-bool stream_file_flush_index(struct stream_file *file, struct spur_error *error)
+bool stream_file_finish(struct stream_file *file, struct spur_error *error)
 {
-    bool flushed = !file->has_index || append(file->folder, file->index_path, &file->index, error);
-    file->index.size = 0;
-    return flushed;
+    struct folder *folder = file->folder;
+    struct manifest_file listing = {
+        path_name(file->path), file->stream_id, file->packet_count, file->size_bytes, NULL,
+        file->stand_ins.count};
+    if (listing.stand_in_count &&
+        !(listing.stand_ins = arena_copy(&folder->names.keys, file->stand_ins.items,
+                                         listing.stand_in_count * sizeof *listing.stand_ins)))
+        return fail_memory(error);
+    return flush_index(file, error) &&
+           (!file->packet_count || VECTOR_PUSH(&folder->files, listing) || fail_memory(error));
+}
+
+void stream_file_free(struct stream_file *file)
+{
+    buffer_free(&file->index);
+    VECTOR_FREE(&file->stand_ins);
 }

@@ -4,20 +4,28 @@
 
 #include "base/table.h"
 #include "formats/ctf/index.h"
+#include "formats/ctf/schema.h"
 #include "model/writer.h"
+#include "tracer/metadata/manifest.h"
 
 struct folder {
     const struct write_request *request;
     const char *path;
     bool reserves_space;
-    struct table names; /* that are taken; its arena also holds the paths */
+    unsigned crcs_at;                   /* in its packets, or 0; for the writer to set */
+    struct table names;                 /* that are taken; its arena also holds the paths */
+    VECTOR(struct manifest_file) files; /* that are finished */
+    VECTOR(const char *) missing;       /* reasons */
 };
 
 struct stream_file {
-    const struct folder *folder;
+    struct folder *folder;
     const char *path;
     const char *index_path;
     uint64_t size_bytes;
+    uint64_t packet_count;
+    uint64_t stream_id;
+    VECTOR(struct stand_in) stand_ins;
     struct buffer index; /* entries that are not written yet */
     bool has_index;
 };
@@ -29,10 +37,14 @@ struct stream_file {
 struct folder *folders_make(const struct write_request *request, struct spur_error *error);
 void folders_free(struct folder *folders, size_t count);
 
-bool folder_write_metadata(struct folder *folder, const struct buffer *text,
-                           struct spur_error *error);
+/* For a loss that has neither a size nor a time. False without memory. */
+bool folder_note_missing(struct folder *folder, const char *reason);
 
-/* Names a new file after a stream. Free the file's index in any case. */
+/* Adds the manifest to the text, so every stream file must be finished. */
+bool folder_write_metadata(struct folder *folder, enum ctf_dialect dialect,
+                           const struct buffer *text, struct spur_error *error);
+
+/* Names a new file after a stream. Free it in any case. */
 bool stream_file_init(struct stream_file *file, struct folder *folder, const char *name,
                       struct spur_error *error);
 
@@ -47,6 +59,9 @@ bool stream_file_close(const struct stream_file *file, int fd, bool written,
 /* Lists the next packet, whose offset it fills in. */
 bool stream_file_list(struct stream_file *file, uint64_t words[WORD_COUNT],
                       struct spur_error *error);
-bool stream_file_flush_index(struct stream_file *file, struct spur_error *error);
+
+/* Writes the rest of its index, and enters it in the folder's manifest. */
+bool stream_file_finish(struct stream_file *file, struct spur_error *error);
+void stream_file_free(struct stream_file *file);
 
 #endif

@@ -1,6 +1,7 @@
 #include "formats/ctf/writer/heads.h"
 
 #include "formats/ctf/decoder/program.h"
+#include "tracer/metadata/crc32c.h"
 
 enum presence {
     ALWAYS,
@@ -9,10 +10,14 @@ enum presence {
     WITH_CHECKSUM,
     IN_1_6,
     NOT_IN_1_6,
+    WITH_CRCS,
+    WITH_CRCS_IN_1_6,
 };
 
 enum {
-    ESCAPE_ID_1_6 = UINT16_MAX
+    ESCAPE_ID_1_6 = UINT16_MAX,
+    /* In place of a role: the CRCs, which the alignment of the next field makes room for. */
+    PADDING = CTF_ROLE_COUNT,
 };
 
 static const struct head_field {
@@ -25,7 +30,9 @@ static const struct head_field {
     {"magic", CTF_PACKET_HEADER, CTF_ROLE_MAGIC, 4, ALWAYS},
     {"uuid", CTF_PACKET_HEADER, CTF_ROLE_UUID, CTF_UUID_BYTES, IN_1_6},
     {"stream_id", CTF_PACKET_HEADER, CTF_ROLE_STREAM_CLASS_ID, 4, ALWAYS},
+    {NULL, CTF_PACKET_HEADER, PADDING, CRCS_BYTES, WITH_CRCS},
     {"stream_instance_id", CTF_PACKET_HEADER, CTF_ROLE_STREAM_ID, 8, NOT_IN_1_6},
+    {NULL, CTF_PACKET_CONTEXT, PADDING, CRCS_BYTES, WITH_CRCS_IN_1_6},
     {"timestamp_begin", CTF_PACKET_CONTEXT, CTF_ROLE_CLOCK, 8, WITH_CLOCK},
     {"timestamp_end", CTF_PACKET_CONTEXT, CTF_ROLE_END_TICKS, 8, WITH_CLOCK},
     {"content_size", CTF_PACKET_CONTEXT, CTF_ROLE_CONTENT_BITS, 8, ALWAYS},
@@ -50,6 +57,8 @@ static bool is_present(struct head_form form, const struct head_field *field)
         [WITH_CHECKSUM] = form.seal.checksum,
         [IN_1_6] = form.dialect == CTF_DIALECT_1_6,
         [NOT_IN_1_6] = form.dialect != CTF_DIALECT_1_6,
+        [WITH_CRCS] = form.has_crcs && form.dialect != CTF_DIALECT_1_6,
+        [WITH_CRCS_IN_1_6] = form.has_crcs && form.dialect == CTF_DIALECT_1_6,
     };
     return answers[field->presence];
 }
@@ -61,6 +70,15 @@ static struct ctf_type plain_type(enum ctf_layout layout, enum spur_kind kind)
                              .align_bits = 8,
                              .save_slot = CTF_NO_SLOT,
                              .source_slot = CTF_NO_SLOT};
+}
+
+unsigned head_crcs_at(struct head_form form)
+{
+    unsigned at = 0;
+    for (const struct head_field *field = fields;
+         form.has_crcs && !(field->role == PADDING && is_present(form, field)); field++)
+        at += is_present(form, field) ? field->size_bytes : 0;
+    return at;
 }
 
 struct ctf_type *head_declare(struct head_form form, enum ctf_scope_id scope,
@@ -75,9 +93,14 @@ struct ctf_type *head_declare(struct head_form form, enum ctf_scope_id scope,
         return NULL;
     *root = plain_type(CTF_STRUCT, SPUR_KIND_STRUCT);
     root->members = members;
+    uint32_t next_align_bits = 8;
     for (const struct head_field *field = fields; field < fields + COUNT_OF(fields); field++) {
         if (field->scope != scope || !is_present(form, field))
             continue;
+        if (field->role == PADDING) {
+            root->align_bits = next_align_bits = 8 * (head_crcs_at(form) + CRCS_BYTES);
+            continue;
+        }
         struct ctf_type *type = ++types;
         if (field->size_bytes > 8) {
             *type = plain_type(CTF_BYTES, SPUR_KIND_BLOB);
@@ -86,6 +109,8 @@ struct ctf_type *head_declare(struct head_form form, enum ctf_scope_id scope,
             *type = plain_type(CTF_FIXED, SPUR_KIND_UNSIGNED);
             type->shown.size_bits = (uint16_t)(8 * field->size_bytes);
         }
+        type->align_bits = next_align_bits;
+        next_align_bits = 8;
         type->roles = CTF_ROLE_BIT(field->role);
         members[root->member_count++] = (struct ctf_member){.name = field->name, .type = type};
     }
@@ -115,13 +140,23 @@ void head_store(struct head_form form, const struct head_values *values, char *o
     }
     for (const struct head_field *field = fields; field->scope < CTF_EVENT_HEADER; field++) {
         uint8_t word[8];
-        store_le64(word, all.numbers[field->role]);
+        store_le64(word, field->role == PADDING ? 0 : all.numbers[field->role]);
         const uint8_t *bytes = field->role == CTF_ROLE_UUID       ? all.uuid
                                : field->role == CTF_ROLE_CHECKSUM ? all.digest.bytes
                                                                   : word;
         if (is_present(form, field))
             out = mempcpy(out, bytes, field->size_bytes);
     }
+}
+
+void head_store_crcs(struct head_form form, char *head, const struct buffer *context,
+                     const struct buffer *content)
+{
+    unsigned at = head_crcs_at(form);
+    uint8_t *bytes = (uint8_t *)head;
+    crc_store(bytes, at, CRC_OF_CONTENT, spur_crc32c(0, content->data, content->size));
+    uint32_t crc = crc32c_of_head(bytes, head_size_bytes(form), at);
+    crc_store(bytes, at, CRC_OF_HEAD, spur_crc32c(crc, context->data, context->size));
 }
 
 char *head_store_type_2(const struct event_head *head, uint64_t ticks, uint64_t previous_ticks,

@@ -13,6 +13,7 @@ struct head_form {
     enum ctf_dialect dialect;
     bool has_clock;
     struct seal seal;
+    bool has_crcs;
 };
 
 struct head_values {
@@ -29,6 +30,13 @@ struct ctf_type *head_declare(struct head_form form, enum ctf_scope_id scope,
 /* Of a packet's header and the fields of its context that have roles. */
 size_t head_size_bytes(struct head_form form);
 void head_store(struct head_form form, const struct head_values *values, char *out);
+
+/* 0 if it has none. */
+unsigned head_crcs_at(struct head_form form);
+
+/* Completes a stored head, which the rest of the context and then the content follow. */
+void head_store_crcs(struct head_form form, char *head, const struct buffer *context,
+                     const struct buffer *content);
 
 enum {
     EVENT_HEAD_ROOM = 32

@@ -5,7 +5,7 @@
 enum {
     /* Closing a packet early would narrow the time of the loss that it reports. */
     LOSS_PACKET_BYTES = 16 << 20,
-    HEAD_ROOM = 128,
+    HEAD_ROOM = 136,
 };
 
 static void open_packet(struct packet_writer *packets, uint64_t ticks)
@@ -41,6 +41,8 @@ static bool write_packet(struct packet_writer *packets, const struct buffer *con
         8 * (uint64_t)(head_bytes + packets->context.size + content->size);
     numbers[CTF_ROLE_CONTENT_BITS] = numbers[CTF_ROLE_TOTAL_BITS] - spare_bits;
     head_store(packets->form, &packets->head, head);
+    if (packets->form.has_crcs)
+        head_store_crcs(packets->form, head, &packets->context, content);
     int fd = stream_file_open(&packets->file, error);
     if (fd < 0)
         return false;
@@ -51,6 +53,17 @@ static bool write_packet(struct packet_writer *packets, const struct buffer *con
                                  file_write_all(fd, content->data, content->size),
                              error) &&
            list_packet(packets, error);
+}
+
+/* Any count in a stream's first packet is already taken for a loss of unknown size. */
+static bool list_stand_ins(struct packet_writer *packets)
+{
+    struct stand_in stand_in = {packets->head.numbers[CTF_ROLE_SEQUENCE_NUMBER], 0};
+    for (; stand_in.kind < STAND_IN_KINDS; stand_in.kind++)
+        for (uint64_t *count = &packets->stand_in_counts[stand_in.kind]; *count; --*count)
+            if (packets->file.size_bytes && !VECTOR_PUSH(&packets->file.stand_ins, stand_in))
+                return false;
+    return true;
 }
 
 static bool close_packet(struct packet_writer *packets, uint64_t end_ticks,
@@ -72,6 +85,8 @@ static bool close_packet(struct packet_writer *packets, uint64_t end_ticks,
         MAX(end_ticks, packets->highest_ticks);
     bool counts_bits = !seal_changes_bytes(seal) && packets->form.dialect != CTF_DIALECT_1_6;
     unsigned spare_bits = packets->events.size ? packets->spare_bits : packets->context_spare_bits;
+    if (!list_stand_ins(packets))
+        return fail_memory(error);
     if (!write_packet(packets, content, counts_bits ? spare_bits : 0, error))
         return false;
     packets->head.numbers[CTF_ROLE_SEQUENCE_NUMBER]++;
@@ -164,17 +179,17 @@ bool packets_add_loss(struct packet_writer *packets, const struct written_loss *
     uint64_t *numbers = packets->head.numbers;
     uint64_t begin_ticks = loss->has_times ? loss->begin_ticks : packets->highest_ticks;
     uint64_t end_ticks = loss->has_times ? loss->end_ticks : begin_ticks;
-    const struct write_request *request = packets->file.folder->request;
     /* This is how a stream says that it lost some events, perhaps before its first packet. */
-    if (!loss->count && !loss->of_packets && !packets->is_open && packets->file.size_bytes == 0) {
+    if (!loss->count && !loss->of_packets && !loss->is_missing && !packets->is_open &&
+        packets->file.size_bytes == 0) {
         numbers[CTF_ROLE_SEQUENCE_NUMBER]++;
         open_packet(packets, begin_ticks);
     } else if (!cut_at(packets, begin_ticks, error)) {
         return false;
     } else if (!loss->count) {
-        notices_warn_once(request->notices,
-                          "%s: each loss of an unknown size was recorded as a loss of 1",
-                          request->name);
+        packets->stand_in_counts[loss->is_missing   ? STAND_IN_MISSING
+                                 : loss->of_packets ? STAND_IN_PACKETS
+                                                    : STAND_IN_EVENTS]++;
     }
     numbers[loss->of_packets ? CTF_ROLE_SEQUENCE_NUMBER : CTF_ROLE_DISCARDED_EVENTS] +=
         MAX(loss->count, 1);
@@ -197,13 +212,12 @@ bool packets_release(struct packet_writer *packets, struct spur_error *error)
 
 bool packets_flush(struct packet_writer *packets, struct spur_error *error)
 {
-    return close_if_open(packets, UINT64_MAX, error) &&
-           stream_file_flush_index(&packets->file, error);
+    return close_if_open(packets, UINT64_MAX, error) && stream_file_finish(&packets->file, error);
 }
 
 void packets_free(struct packet_writer *packets)
 {
     buffer_free(&packets->context);
     buffer_free(&packets->events);
-    buffer_free(&packets->file.index);
+    stream_file_free(&packets->file);
 }

@@ -23,7 +23,8 @@ struct packet_supplies {
 struct written_loss {
     bool of_packets;
     bool has_times;
-    uint64_t count; /* 0 if unknown */
+    bool is_missing; /* the manifest has a record of it */
+    uint64_t count;  /* 0 if unknown */
     uint64_t begin_ticks;
     uint64_t end_ticks;
 };
@@ -47,6 +48,7 @@ struct packet_writer {
     uint64_t highest_ticks;
     uint64_t earliest_ticks; /* at which the packet may start: the end of the one before */
     uint64_t loss_end_ticks;
+    uint64_t stand_in_counts[STAND_IN_KINDS]; /* in the open packet */
 };
 
 /* Sets the context of what is added next. */

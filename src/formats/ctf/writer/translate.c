@@ -3,6 +3,7 @@
 #include "formats/ctf/writer/translate.h"
 
 #include "formats/ctf/carrier.h"
+#include "formats/ctf/metadata/manifest_parser.h"
 #include "formats/ctf/metadata/metadata.h"
 #include "formats/ctf/writer/paths.h"
 
@@ -205,7 +206,7 @@ bool schema_translate(const struct ctf_schema *schema, enum ctf_dialect dialect,
         /* Text that came in packets need not have what marks a plain file. */
         if (dialect == CTF_DIALECT_1_8 && strncmp(schema->text, signature, strlen(signature)) != 0)
             buffer_printf(out, "%s */\n", signature);
-        buffer_append(out, schema->text, schema->text_size);
+        manifest_strip(schema->text, schema->text_size, out);
         return !out->failed;
     }
     if (dialect == CTF_DIALECT_1_6 || schema->dialect == CTF_DIALECT_1_6 ||

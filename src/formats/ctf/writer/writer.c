@@ -29,6 +29,11 @@ struct written_stream {
     struct packet_writer packets;
 };
 
+struct held_loss {
+    struct spur_notice shown;
+    bool is_missing; /* it goes into the manifest */
+};
+
 /* A stream of the source. It has several files if its contexts differ in shape or its time goes
  * back. */
 struct source_stream {
@@ -38,7 +43,8 @@ struct source_stream {
     /* A packet known to have that file's context. An address holds for only one run of events. */
     const struct packet *context_packet;
     uint64_t context_run;
-    VECTOR(struct spur_notice) losses; /* held until an event gives the packets their context */
+    /* Held until an event gives the packets their context, or one of them its end. */
+    VECTOR(struct held_loss) losses;
 };
 
 struct class_memory {
@@ -123,7 +129,7 @@ static COLD struct written_stream *find_file(struct ctf_writer *w, struct source
     }
     stream->class = class;
     stream->packets = (struct packet_writer){
-        .form = {written->dialect, class->class.clock != NULL, written->seal},
+        .form = classes_head_form(written, class->class.clock != NULL),
         .supplies = &w->supplies,
         .head =
             {.numbers = {[CTF_ROLE_STREAM_CLASS_ID] = class->class.id, [CTF_ROLE_STREAM_ID] = id},
@@ -147,41 +153,77 @@ static uint64_t ticks_at(const struct clock *clock, int64_t time_ns)
     return (uint64_t)MIN(ticks - MIN(ticks, clock->offset_ticks), UINT64_MAX);
 }
 
-static COLD bool write_held_losses(struct source_stream *source, struct spur_error *error)
+static bool is_open_ended(const struct spur_notice *loss)
+{
+    return !loss->count && loss->begin_ns != SPUR_NO_TIME && loss->end_ns == SPUR_NO_TIME;
+}
+
+/* next_ns is the time of the stream's next event, or SPUR_NO_TIME if it has no more. */
+static bool write_held_loss(struct source_stream *source, struct held_loss held, int64_t next_ns,
+                            struct spur_error *error)
 {
     const struct clock *clock = source->latest->class->class.clock;
-    for (size_t i = 0; i < source->losses.count; i++) {
-        const struct spur_notice *held = &source->losses.items[i];
-        bool has_times = clock && held->begin_ns != SPUR_NO_TIME;
-        struct written_loss loss = {held->kind == SPUR_NOTICE_LOST_PACKETS, has_times, held->count,
-                                    has_times ? ticks_at(clock, held->begin_ns) : 0,
-                                    has_times ? ticks_at(clock, MAX(held->begin_ns, held->end_ns))
-                                              : 0};
-        const struct write_request *request = source->trace->written.request;
-        if (clock && !has_times)
-            notices_warn_once(request->notices,
-                              "%s: losses with no time got that of the packets around them",
-                              request->name);
-        if (has_times && held->begin_ns < clock_to_ns(clock, 0))
-            notices_warn_once(request->notices,
-                              "%s: losses before the start of the output's clock were moved to it",
-                              request->name);
-        if (!packets_add_loss(&source->latest->packets, &loss, error))
-            return false;
+    const struct write_request *request = source->trace->written.request;
+    struct spur_notice *shown = &held.shown;
+    if (is_open_ended(shown)) {
+        shown->end_ns = next_ns;
+        held.is_missing = next_ns == SPUR_NO_TIME;
     }
+    if (held.is_missing && !folder_note_missing(source->trace->folder, shown->message))
+        return fail_memory(error);
+    bool has_times = clock && shown->begin_ns != SPUR_NO_TIME;
+    struct written_loss loss = {shown->kind == SPUR_NOTICE_LOST_PACKETS && !held.is_missing,
+                                has_times,
+                                held.is_missing,
+                                shown->count,
+                                has_times ? ticks_at(clock, shown->begin_ns) : 0,
+                                has_times ? ticks_at(clock, MAX(shown->begin_ns, shown->end_ns))
+                                          : 0};
+    if (clock && !has_times && !held.is_missing)
+        notices_warn_once(request->notices,
+                          "%s: losses with no time got that of the packets around them",
+                          request->name);
+    if (has_times && shown->begin_ns < clock_to_ns(clock, 0))
+        notices_warn_once(request->notices,
+                          "%s: losses before the start of the output's clock were moved to it",
+                          request->name);
+    return packets_add_loss(&source->latest->packets, &loss, error);
+}
+
+static COLD bool write_held_losses(struct source_stream *source, int64_t next_ns,
+                                   struct spur_error *error)
+{
+    for (size_t i = 0; i < source->losses.count; i++)
+        if (!write_held_loss(source, source->losses.items[i], next_ns, error))
+            return false;
     source->losses.count = 0;
     return true;
 }
 
 static bool write_loss(struct writer *writer, const struct notice *loss, struct spur_error *error)
 {
-    struct source_stream *source = find_source((struct ctf_writer *)writer, loss->stream);
-    if (!source || !VECTOR_PUSH(&source->losses, loss->shown))
+    struct ctf_writer *w = (struct ctf_writer *)writer;
+    if (!loss->stream) {
+        struct written_trace *trace =
+            table_get(&w->known, &loss->trace, sizeof(const struct trace *));
+        return folder_note_missing((trace ? trace : w->traces)->folder, notice_reason(loss)) ||
+               fail_memory(error);
+    }
+    /* Given a place in time, it would be left out of a later cut that it may bear on. */
+    struct held_loss held = {loss->shown, !loss->shown.count &&
+                                              loss->shown.begin_ns == SPUR_NO_TIME &&
+                                              (loss->stream->clock || loss->was_reported)};
+    held.shown.message = held.is_missing || is_open_ended(&held.shown)
+                             ? arena_printf(&w->known.keys, "%s", notice_reason(loss))
+                             : "";
+    struct source_stream *source = find_source(w, loss->stream);
+    if (!held.shown.message || !source || !VECTOR_PUSH(&source->losses, held))
         return fail_memory(error);
     struct written_schema *written = &source->trace->written;
     if (loss->shown.begin_ns != SPUR_NO_TIME)
         written->earliest_loss_ns = MIN(written->earliest_loss_ns, loss->shown.begin_ns);
-    return !source->latest || write_held_losses(source, error);
+    return !source->latest || source->losses.count > 1 || is_open_ended(&held.shown) ||
+           write_held_losses(source, SPUR_NO_TIME, error);
 }
 
 static ALWAYS_INLINE bool encode(struct ctf_writer *w, const struct written_class *class,
@@ -343,7 +385,7 @@ static bool write_record(struct writer *writer, const struct record *record,
     struct packet_writer *packets = &source->latest->packets;
     char *out;
     if (!packets_set_context(packets, &w->context, error) ||
-        (source->losses.count && !write_held_losses(source, error)) ||
+        (source->losses.count && !write_held_losses(source, record->time_ns, error)) ||
         !(out = packets_start_event(packets, &class->head, ticks, error)))
         return false;
     const struct buffer *body = &w->body.out;
@@ -388,7 +430,8 @@ static bool write_undecoded(struct writer *writer, const struct event *const *ev
         }
         const struct written_class *class = memory->latest;
         struct source_stream *source = find_source(w, event->packet->stream);
-        if (UNLIKELY(!source || !source->latest || source->latest->class != class->stream_class))
+        if (UNLIKELY(!source || !source->latest || source->latest->class != class->stream_class ||
+                     source->losses.count))
             break;
         if (UNLIKELY(source->context_run != w->run_count ||
                      source->context_packet != event->packet) &&
@@ -413,13 +456,15 @@ static bool write_undecoded(struct writer *writer, const struct event *const *ev
     return true;
 }
 
-static bool write_losses_of_empty_stream(struct ctf_writer *w, struct source_stream *source,
-                                         struct spur_error *error)
+static bool write_last_losses(struct ctf_writer *w, struct source_stream *source,
+                              struct spur_error *error)
 {
-    const struct written_stream_class *class =
-        classes_find_bare_stream(&source->trace->written, source->stream, error);
-    return class && (source->latest = find_file(w, source, class, 0, error)) &&
-           write_held_losses(source, error);
+    if (!source->latest) {
+        const struct written_stream_class *class =
+            classes_find_bare_stream(&source->trace->written, source->stream, error);
+        source->latest = class ? find_file(w, source, class, 0, error) : NULL;
+    }
+    return source->latest && write_held_losses(source, SPUR_NO_TIME, error);
 }
 
 static bool finish(struct writer *writer, struct spur_error *error)
@@ -428,13 +473,13 @@ static bool finish(struct writer *writer, struct spur_error *error)
     const struct write_request *request = w->request;
     bool written = true;
     for (size_t i = 0; written && i < w->sources.count; i++)
-        written = !w->sources.items[i]->losses.count ||
-                  write_losses_of_empty_stream(w, w->sources.items[i], error);
+        written =
+            !w->sources.items[i]->losses.count || write_last_losses(w, w->sources.items[i], error);
     written = written && flush_all(w, error);
     for (size_t i = 0; written && i < request->trace_count; i++) {
         struct buffer text = {0};
         written = classes_describe(&w->traces[i].written, &text, error) &&
-                  folder_write_metadata(&w->folders[i], &text, error);
+                  folder_write_metadata(&w->folders[i], w->traces[i].written.dialect, &text, error);
         buffer_free(&text);
     }
     if (w->context.changed_text || w->body.changed_text)
@@ -510,6 +555,7 @@ static bool start(struct ctf_writer *w, struct spur_error *error)
                                                  .dialect = dialect_named(request->format),
                                                  .seal = seal};
         trace->folder = &w->folders[i];
+        trace->folder->crcs_at = head_crcs_at(classes_head_form(&trace->written, false));
         if (!table_put(&w->known, &request->traces[i], sizeof(struct trace *), trace))
             return fail_memory(error);
         if (trace->written.dialect == CTF_DIALECT_1_6 && !make_uuid(&trace->written.schema, error))

@@ -1,0 +1,32 @@
+/*
+ * Which files of a directory are an output's own, and so may be deleted with it. A name alone never
+ * decides: the file must also start, or end, as Spur or a tracer writes it.
+ *
+ *     a CTF trace      metadata, stream files, index/NAME.idx, snapshots, a recorder's hidden files
+ *     Parquet tables   TABLE_OF_LOSSES, and those in TABLES_OF_EVENTS
+ *     several traces   a directory for each, and nothing else
+ */
+#ifndef SPUR_BASE_OWN_FILES_H
+#define SPUR_BASE_OWN_FILES_H
+
+#include "base/error.h"
+
+#define TABLE_OF_LOSSES "losses.parquet"
+#define TABLES_OF_EVENTS "events"
+/* What the footer of each table has. */
+#define TABLE_CREATOR "spur version "
+
+/*
+ * Fails if the directory holds anything else, and names that, or if a recorder writes there. The
+ * path is for messages.
+ */
+bool own_files_check(int directory_fd, const char *path, bool may_be_several,
+                     struct spur_error *error);
+
+/* Deletes them, but for the entry of that name, which may be NULL. It follows no link. */
+void own_files_remove(int directory_fd, const char *spared);
+
+/* The same for a directory, which goes too if that leaves it empty. */
+void own_files_remove_directory(int parent_fd, const char *name);
+
+#endif
