@@ -32,7 +32,7 @@ struct command {
     const char *description;
     const char *page; /* under docs/, without the extension */
     const char *example;
-    const struct option *options[5]; /* up to four tables */
+    const struct option *options[6]; /* up to five tables */
     int (*run)(struct arguments *arguments);
 };
 

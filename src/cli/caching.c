@@ -46,9 +46,9 @@ static void describe_question(const struct reading *reading, struct buffer *out)
 }
 
 /* A file that is named can stand for the CTF trace around it, or need the metadata beside it. */
-void caching_locate(struct reading *reading, const struct rules *rules, struct buffer *question,
-                    struct journal_cache *cache)
+void caching_locate(struct reading *reading, struct buffer *question, struct journal_cache *cache)
 {
+    const struct state_rules *rules = &reading->rules;
     struct directory paths = {0};
     bool listed = !reading->metadata_path || VECTOR_PUSH(&paths, reading->metadata_path);
     for (size_t i = 0; i < reading->paths.count && listed; i++) {

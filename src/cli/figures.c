@@ -163,15 +163,26 @@ void columns_add_summary(struct columns *columns, const struct summary *summary,
     add_number(columns, summary->highest, true, of_durations);
 }
 
+void json_add_number(struct buffer *out, const char *key, struct filter_value number)
+{
+    if (number.kind == FILTER_FLOAT)
+        json_add_float(out, key, number.as.f64);
+    else if (filter_is_integer(&number))
+        json_add_integer(out, key,
+                         number.kind == FILTER_SIGNED ? (int128_t)number.as.i64
+                                                      : (int128_t)number.as.u64);
+    else
+        json_add_null(out, key);
+}
+
 void put_json_summary(struct buffer *out, const struct summary *summary)
 {
-    buffer_printf(out, "\"min\":%s,\"mean\":%s", figure_json(summary->lowest).text,
-                  figure_json(mean_of(summary)).text);
+    json_add_number(out, "min", summary->lowest);
+    json_add_number(out, "mean", mean_of(summary));
     for (int i = 0; i < PERCENTILES; i++)
-        buffer_printf(out, ",\"%s\":%s", percentile_names[i],
-                      figure_json(summary->percentiles[i]).text);
-    buffer_printf(out, ",\"max\":%s,\"exact\":%s", figure_json(summary->highest).text,
-                  summary->is_exact ? "true" : "false");
+        json_add_number(out, percentile_names[i], summary->percentiles[i]);
+    json_add_number(out, "max", summary->highest);
+    json_add_bool(out, "exact", summary->is_exact);
 }
 
 void put_estimate_note(struct buffer *out)

@@ -42,6 +42,9 @@ void put_bar(struct buffer *out, uint64_t count, uint64_t highest, unsigned widt
 void columns_add_summary_titles(struct columns *columns);
 void columns_add_summary(struct columns *columns, const struct summary *summary, bool of_durations);
 
+/* A missing one is null. */
+void json_add_number(struct buffer *out, const char *key, struct filter_value number);
+
 /* The JSON members from "min" to "max", and "exact". */
 void put_json_summary(struct buffer *out, const struct summary *summary);
 

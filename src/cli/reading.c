@@ -108,6 +108,8 @@ static bool select_events(struct reading *reading, struct spur_error *error)
     selection_expect_pass(selection);
     if (!select_times(reading))
         return fail_memory(error);
+    if (!reading_fill_lookups(reading, error))
+        return false;
     if (reading->only_opens)
         return true;
     if (!fold_spans(reading, error))
@@ -253,6 +255,7 @@ int reading_finish(struct reading *reading)
     VECTOR_FREE(&reading->paths);
     VECTOR_FREE(&reading->patterns);
     VECTOR_FREE(&reading->shifts);
+    rules_free(&reading->rules);
     for (size_t i = 0; i < reading->expressions.count; i++)
         expression_free(reading->expressions.items[i]);
     VECTOR_FREE(&reading->expressions);

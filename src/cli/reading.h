@@ -3,10 +3,12 @@
 #define SPUR_CLI_READING_H
 
 #include "cli/arguments.h"
+#include "cli/ranking.h"
 #include "cli/reporter.h"
 #include "formats/formats.h"
 #include "query/selection.h"
 #include "query/spans/roles.h"
+#include "query/state/rules.h"
 #include "query/tally.h"
 #include "query/time_spec.h"
 
@@ -49,6 +51,10 @@ struct reading {
     VECTOR(struct expression *) expressions; /* all that were parsed */
     struct span_rules span_rules;
     bool folds;
+    struct state_rules rules;
+    bool has_own_rules; /* from options, in place of the built-in ones */
+    bool has_gathered_rules;
+    struct ranking ranking;
     struct shard shard;
     bool follows;
     struct arena arena;
@@ -87,6 +93,13 @@ bool reading_resolve_time(struct reading *reading, struct time_spec *spec, int64
 /* The same for the times in expressions. Selecting does it for the reading's own. */
 bool reading_resolve_expressions(struct reading *reading, struct expression *const *expressions,
                                  size_t count);
+
+/* For open inputs: adds their rules of state and the built-in ones, the first time it is called. */
+bool reading_gather_rules(struct reading *reading, struct spur_error *error);
+
+/* Whether any expression has a state(...). Selecting gives those their values. */
+bool reading_looks_up(const struct reading *reading);
+bool reading_fill_lookups(struct reading *reading, struct spur_error *error);
 
 /* Opens the inputs, sets up the selection, and reports. False if there is nothing to read. */
 bool reading_open(struct reading *reading, bool merges);

@@ -12,6 +12,8 @@ enum {
     OPTION_SPANS,
     OPTION_PAIR,
     OPTION_KEY,
+    OPTION_RULES,
+    OPTION_RULE,
     OPTION_SHARD,
     OPTION_LIMIT,
     OPTION_THREADS,
@@ -43,6 +45,9 @@ const struct option selection_options[] = {
     {OPTION_SPANS, "spans", 0, NULL, "fold the two events of each span into one with a duration"},
     {OPTION_PAIR, "pair", 0, "BEGIN,END", "make spans of these two events instead"},
     {OPTION_KEY, "key", 0, "EXPR", "pair those by this value, not by thread"},
+    {OPTION_RULES, "rules", 0, "FILE",
+     "rules of state, in place of the built-in ones; may be repeated"},
+    {OPTION_RULE, "rule", 0, "RULE", "one such rule: 'login => user[field/id] = field/name'"},
     {OPTION_SHARD, "shard", 0, "I/N", "read share I, from 0, of N that make up the whole"},
     {OPTION_LIMIT, "limit", 0, "N", "stop after N events"},
     {OPTION_STRICT, "strict", 0, NULL, "stop at the first fault of the input"},
@@ -168,6 +173,17 @@ static void parse_pair(struct reading *reading, const char *text)
     require_memory(reading->span_rules.begin);
 }
 
+static void parse_rules(struct reading *reading, const char *value, bool is_file)
+{
+    struct spur_error error;
+    reading->has_own_rules = true;
+    if (is_file ? rules_add_file(&reading->rules, value, &error)
+                : rules_add_text(&reading->rules, value, "--rule", NULL, &error))
+        return;
+    complain("%s", error.message);
+    exit(is_file || error.code == SPUR_ENOMEM ? EXIT_FAULT : EXIT_USAGE);
+}
+
 static void parse_shard(struct reading *reading, const char *text)
 {
     static const char digits[] = "0123456789";
@@ -211,6 +227,14 @@ static void take_option(struct reading *reading, const struct arguments *argumen
         break;
     case OPTION_SPANS:
         reading->folds = true;
+        break;
+    case OPTION_RULES:
+    case OPTION_RULE:
+        parse_rules(reading, arguments->value, id == OPTION_RULES);
+        break;
+    case OPTION_SORT:
+    case OPTION_TOP:
+        ranking_take_option(&reading->ranking, arguments, id);
         break;
     case OPTION_SHARD:
         parse_shard(reading, arguments->value);
@@ -327,6 +351,8 @@ int reading_next_option(struct reading *reading, struct arguments *arguments)
         usage_error("name a trace to read; see spur %s --help", arguments->command->name);
     if (reading->span_rules.key && !reading->span_rules.begin)
         usage_error("--key goes with --pair BEGIN,END");
+    if (reading->follows && reading_looks_up(reading))
+        usage_error("state(...) needs the whole trace, so it cannot be combined with --follow");
     make_request(reading);
     reading->reporter.times = &reading->print;
     return ARGUMENTS_END;

@@ -11,8 +11,7 @@
 #include "query/state/tracking.h"
 
 enum {
-    OPTION_RULES = FIRST_COMMAND_OPTION,
-    OPTION_AT,
+    OPTION_AT = FIRST_COMMAND_OPTION,
     OPTION_PATH,
     OPTION_TOTALS,
     OPTION_PRINT_RULES,
@@ -21,7 +20,6 @@ enum {
 };
 
 static const struct option state_options[] = {
-    {OPTION_RULES, "rules", 0, "FILE", "use these in place of the built-in ones; may be repeated"},
     {OPTION_AT, "at", 0, "TIME", "show the tree at this time (default: at the end)"},
     {OPTION_PATH, "path", 0, "GLOB",
      "show the history of these paths; with --at, only their values"},
@@ -34,8 +32,6 @@ static const struct option state_options[] = {
 
 struct state_job {
     struct reading reading;
-    struct rules rules;
-    bool has_rule_file;
     bool uses_cache;
     bool prints_rules;
     struct time_spec at;
@@ -48,7 +44,7 @@ struct state_job {
 static void locate_cache(struct state_job *job)
 {
     struct buffer question = {0};
-    caching_locate(&job->reading, &job->rules, &question, &job->cache);
+    caching_locate(&job->reading, &question, &job->cache);
     buffer_free(&question);
 }
 
@@ -61,8 +57,8 @@ static bool fill_journal(struct state_job *job, int fd, const char *name, struct
     notices_free(&reading->notices);
     job->journal = (struct journal){.fd = fd, .name = name};
     return fd >= 0 &&
-           state_track(&reading->selection, &job->rules, reading->request.threads, &job->journal,
-                       &reading->notices, error) &&
+           state_track(&reading->selection, &job->reading.rules, reading->request.threads,
+                       &job->journal, &reading->notices, error) &&
            journal_finish(&job->journal, job->cache.stamp, error);
 }
 
@@ -83,20 +79,10 @@ static bool have_journal(struct state_job *job, struct time_range times, struct 
     return true;
 }
 
-static bool gather_rules(struct state_job *job, struct spur_error *error)
-{
-    struct reading *reading = &job->reading;
-    for (size_t i = 0; i < reading->inputs.traces.count; i++)
-        if (!rules_add_declared(&job->rules, reading->inputs.traces.items[i], &reading->notices))
-            return fail_memory(error);
-    reporter_drain(&reading->reporter, &reading->notices);
-    return job->has_rule_file || rules_add_built_in(&job->rules, &reading->inputs, error);
-}
-
 static void print_rules(struct state_job *job)
 {
     struct buffer raw = {0}, out = {0};
-    rules_put(&job->rules, &raw);
+    rules_put(&job->reading.rules, &raw);
     buffer_append(&raw, "", 1);
     out.failed = raw.failed;
     buffer_put_lines(&out, raw.failed ? "" : raw.data);
@@ -108,9 +94,7 @@ static void print_rules(struct state_job *job)
 static bool answer(struct state_job *job, struct time_range times, struct spur_error *error)
 {
     struct reading *reading = &job->reading;
-    if (!reading_resolve_time(reading, &job->at, &times.end_ns) ||
-        !reading_resolve_expressions(reading, job->rules.expressions.items,
-                                     job->rules.expressions.count))
+    if (!reading_resolve_time(reading, &job->at, &times.end_ns))
         return fail_memory(error);
     if (job->view == VIEW_TREE)
         times.begin_ns = times.end_ns;
@@ -121,31 +105,28 @@ static bool answer(struct state_job *job, struct time_range times, struct spur_e
     bool knows_classes = true;
     for (size_t i = 0; i < reading->inputs.traces.count; i++)
         knows_classes &= reading->inputs.traces.items[i]->class_count > 0;
-    if (knows_classes && !state_check_rules(&reading->inputs, &job->rules, &reading->notices))
+    if (knows_classes &&
+        !state_check_rules(&reading->inputs, &job->reading.rules, &reading->notices))
         return fail_memory(error);
     if (job->journal.ending.changes == 0)
         notices_warn(&reading->notices, "no rule changed the state; %s",
-                     job->has_rule_file ? "spur info lists the events and their fields"
-                                        : "the built-in rules need the events of Linux or Zephyr, "
-                                          "and --rules FILE gives others");
+                     reading->has_own_rules
+                         ? "spur info lists the events and their fields"
+                         : "the built-in rules need the events of Linux or Zephyr, "
+                           "and --rules FILE gives others");
     state_report(reading, &job->journal, job->view, job->glob, times);
     return true;
 }
 
-/* A wrong file of rules is reported at once, with its place. */
-static bool parse_options(struct state_job *job, struct arguments *arguments,
-                          struct spur_error *error)
+static void parse_options(struct state_job *job, struct arguments *arguments)
 {
     bool wants_totals = false;
     for (int id; (id = reading_next_option(&job->reading, arguments)) != ARGUMENTS_END;) {
-        if (id == OPTION_RULES && !rules_add_file(&job->rules, arguments->value, error))
-            return false;
         if (id == OPTION_AT)
             arguments_time(arguments, arguments->value, &job->at);
         if (id == OPTION_PATH && job->glob)
             usage_error("--path can be given only once");
         job->glob = id == OPTION_PATH ? arguments->value : job->glob;
-        job->has_rule_file |= id == OPTION_RULES;
         job->prints_rules |= id == OPTION_PRINT_RULES;
         job->uses_cache &= id != OPTION_NO_CACHE;
         job->reading.reporter.keeps_lists |= id == OPTION_JSON;
@@ -158,7 +139,7 @@ static bool parse_options(struct state_job *job, struct arguments *arguments,
     job->view = wants_totals                                              ? VIEW_TOTALS
                 : (job->glob || job->reading.begin.kind) && !job->at.kind ? VIEW_HISTORY
                                                                           : VIEW_TREE;
-    return true;
+    state_choose_column(&job->reading.ranking, job->view);
 }
 
 static int run_state(struct arguments *arguments)
@@ -166,8 +147,9 @@ static int run_state(struct arguments *arguments)
     struct state_job job = {.reading.shows_progress = true, .uses_cache = true, .journal.fd = -1};
     struct reading *reading = &job.reading;
     struct spur_error error;
-    bool sound = parse_options(&job, arguments, &error);
-    if (sound && reading_open(reading, true) && (sound = gather_rules(&job, &error))) {
+    bool sound = true;
+    parse_options(&job, arguments);
+    if (reading_open(reading, true) && (sound = reading_gather_rules(reading, &error))) {
         /* The state at a time comes from all the events before it. */
         struct time_range times = reading->selection.range;
         reading->selection.range = ALL_TIME;
@@ -182,7 +164,6 @@ static int run_state(struct arguments *arguments)
         close(job.journal.fd);
     journal_free(&job.journal);
     cache_free(&job.cache);
-    rules_free(&job.rules);
     return reading_finish(reading);
 }
 
@@ -197,6 +178,6 @@ const struct command state_command = {
         "Checkpoints are cached, so a second question does not read the trace again.",
     .page = "state",
     .example = "spur state trace --path 'cpu[*]/name' --totals",
-    .options = {state_options, selection_options, clock_options},
+    .options = {state_options, ranking_options, selection_options, clock_options},
     .run = run_state,
 };

@@ -18,6 +18,7 @@ struct report {
     struct time_writer clock;
     struct buffer out;
     struct buffer cell;
+    struct arena arena;
     uint64_t stay_count;
 };
 
@@ -74,9 +75,53 @@ static bool put_stay(void *context, const struct stay *stay)
     return is_written;
 }
 
+void state_choose_column(struct ranking *ranking, enum state_view view)
+{
+    static const char *const labels[] = {"path", "value", NULL};
+    static const char *const of_tree[] = {"since", NULL};
+    static const char *const of_totals[] = {"times", "count", "total", "share", NULL};
+    ranking_choose(
+        ranking, (struct ranking_columns){labels, view == VIEW_TREE ? of_tree : of_totals, false});
+}
+
+static struct filter_value label_of(struct report *report, const char *path,
+                                    struct state_value value, const char *column)
+{
+    if (strcmp(column, "path") == 0)
+        return ranking_text(path);
+    const struct filter_value *decoded =
+        state_value_is_unknown(value) ? NULL : state_value_decode(value, &report->arena);
+    report->out.failed |= !decoded && !state_value_is_unknown(value);
+    return decoded ? *decoded : ranking_text(NULL);
+}
+
+static struct filter_value cell_of_stay(const void *row, const char *column, const void *report)
+{
+    const struct stay *stay = row;
+    return strcmp(column, "since") == 0
+               ? ranking_time(stay->begin_ns)
+               : label_of((struct report *)report, stay->path, stay->value, column);
+}
+
+static struct filter_value cell_of_total(const void *row, const char *column, const void *report)
+{
+    const struct stay_total *total = row;
+    if (strcmp(column, "times") == 0 || strcmp(column, "count") == 0)
+        return ranking_count(total->count);
+    if (strcmp(column, "total") == 0)
+        return ranking_count(total->total_ns);
+    if (strcmp(column, "share") == 0)
+        return filter_float((double)total->total_ns / (double)total->path_ns);
+    return label_of((struct report *)report, total->path, total->value, column);
+}
+
 static void put_tree(struct report *report, const struct state_answer *answer, int64_t time_ns)
 {
     struct buffer *out = &report->out;
+    const struct ranking *ranking = &report->reading->ranking;
+    size_t count = answer->at_end.count,
+           shown = ranking_apply(ranking, answer->at_end.items, count, sizeof(struct stay),
+                                 cell_of_stay, report, out);
     struct columns columns = {0};
     if (report->as_json) {
         json_add_time(out, "time", time_ns);
@@ -87,7 +132,7 @@ static void put_tree(struct report *report, const struct state_answer *answer, i
         columns_add(&columns, TO_LEFT, "since");
         columns_end_row(&columns);
     }
-    for (size_t i = 0; i < answer->at_end.count; i++) {
+    for (size_t i = 0; i < shown; i++) {
         const struct stay *stay = &answer->at_end.items[i];
         if (report->as_json) {
             open_json_item(out, stay->path, stay->value);
@@ -101,18 +146,26 @@ static void put_tree(struct report *report, const struct state_answer *answer, i
         columns_end_row(&columns);
     }
     columns_put(&columns, out);
-    if (report->as_json)
+    if (report->as_json) {
         json_close_array(out);
-    else if (time_ns != SPUR_NO_TIME)
+        ranking_add_omitted(ranking, out, "omitted_rows", shown, count);
+        return;
+    }
+    ranking_put_omitted(out, shown, count);
+    if (time_ns != SPUR_NO_TIME)
         buffer_printf(out, "\nThe state at %s.\n", figure_time(report, time_ns).text);
 }
 
-static void put_json_totals(struct buffer *out, const struct state_answer *answer, bool of_unknown)
+/* --top never hides how much is unknown from a program. */
+static void put_json_totals(struct report *report, const struct state_answer *answer, size_t most,
+                            bool of_unknown)
 {
+    struct buffer *out = &report->out;
+    size_t count = 0;
     json_open_array(out, of_unknown ? "unknown" : "totals");
     for (size_t i = 0; i < answer->totals.count; i++) {
         const struct stay_total *total = &answer->totals.items[i];
-        if (state_value_is_unknown(total->value) != of_unknown)
+        if (state_value_is_unknown(total->value) != of_unknown || (!of_unknown && count++ >= most))
             continue;
         open_json_item(out, total->path, total->value);
         json_add_integer(out, "count", total->count);
@@ -120,10 +173,12 @@ static void put_json_totals(struct buffer *out, const struct state_answer *answe
         json_close_object(out);
     }
     json_close_array(out);
+    if (!of_unknown)
+        ranking_add_omitted(&report->reading->ranking, out, "omitted_rows", MIN(most, count),
+                            count);
 }
 
-/* A share is of the time in which the path had any value, or may have had one. */
-static void put_totals(struct report *report, const struct state_answer *answer)
+static void put_totals(struct report *report, const struct state_answer *answer, size_t shown)
 {
     static const char *const titles[] = {"path", "value", "times", "total", "share"};
     const struct stay_total *totals = answer->totals.items;
@@ -131,21 +186,18 @@ static void put_totals(struct report *report, const struct state_answer *answer)
     for (size_t i = 0; i < COUNT_OF(titles); i++)
         columns_add(&columns, i < 2 ? TO_LEFT : TO_RIGHT, titles[i]);
     columns_end_row(&columns);
-    double whole_ns = 0;
-    for (size_t i = 0, end = 0; i < answer->totals.count; i++) {
-        if (i == end)
-            for (whole_ns = 0;
-                 end < answer->totals.count && strcmp(totals[end].path, totals[i].path) == 0; end++)
-                whole_ns += (double)totals[end].total_ns;
+    for (size_t i = 0; i < shown; i++) {
         columns_add(&columns, TO_LEFT, totals[i].path);
         columns_add(&columns, TO_LEFT, text_of(report, totals[i].value));
         columns_add(&columns, TO_RIGHT, figure_integer(totals[i].count).text);
         columns_add(&columns, TO_RIGHT, figure_duration((double)totals[i].total_ns).text);
-        columns_add(&columns, TO_RIGHT, figure_share((double)totals[i].total_ns, whole_ns).text);
+        columns_add(&columns, TO_RIGHT,
+                    figure_share((double)totals[i].total_ns, (double)totals[i].path_ns).text);
         columns_end_row(&columns);
     }
     buffer_puts(&report->out, report->stay_count ? "\n" : "");
     columns_put(&columns, &report->out);
+    ranking_put_omitted(&report->out, shown, answer->totals.count);
 }
 
 static void put_ending(struct report *report, const struct journal_ending *ending)
@@ -193,6 +245,8 @@ void state_report(struct reading *reading, struct journal *journal, enum state_v
                      "state lists them",
                      glob);
     reading_close_tally(reading, &journal->ending.tally);
+    size_t shown = ranking_apply(&reading->ranking, answer.totals.items, answer.totals.count,
+                                 sizeof(struct stay_total), cell_of_total, &report, &report.out);
     if (!is_answered) {
         report.out.size = 0;
         if (error.code)
@@ -203,14 +257,15 @@ void state_report(struct reading *reading, struct journal *journal, enum state_v
     } else if (report.as_json) {
         if (view == VIEW_HISTORY)
             json_close_array(&report.out);
-        put_json_totals(&report.out, &answer, false);
-        put_json_totals(&report.out, &answer, true);
+        put_json_totals(&report, &answer, shown, false);
+        put_json_totals(&report, &answer, shown, true);
     } else {
-        put_totals(&report, &answer);
+        put_totals(&report, &answer, shown);
     }
     if (is_answered)
         put_ending(&report, &journal->ending);
     reading_write(reading, &report.out);
     buffer_free(&report.cell);
+    arena_free(&report.arena);
     state_answer_free(&answer);
 }

@@ -15,4 +15,7 @@ enum state_view {
 void state_report(struct reading *reading, struct journal *journal, enum state_view view,
                   const char *glob, struct time_range times);
 
+/* As ranking_choose, for the table that the view has. */
+void state_choose_column(struct ranking *ranking, enum state_view view);
+
 #endif

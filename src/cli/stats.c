@@ -30,6 +30,7 @@ struct report {
     const struct stats *stats;
     struct buffer *out;
     struct buffer cell;
+    size_t shown; /* of the groups */
 };
 
 static double length_ns(const struct stats *stats)
@@ -94,6 +95,36 @@ static void add_row(struct report *report, struct columns *columns, const struct
     columns_end_row(columns);
 }
 
+static struct filter_value cell_of(const void *row, const char *column, const void *context)
+{
+    const struct group *group = *(struct group *const *)row;
+    const struct stats_request *request = context;
+    for (size_t i = 0; i < request->key_count; i++)
+        if (column == request->keys[i]->text)
+            return ranking_text(group->texts[i]);
+    if (!group->measure || strcmp(column, "count") == 0)
+        return ranking_count(group->count);
+    const struct summary *summary = &group->measure->summary;
+    return strcmp(column, "values") == 0                  ? ranking_count(summary->count)
+           : summary->count && strcmp(column, "sum") == 0 ? filter_float(summary->sum)
+                                                          : ranking_summary(summary, column);
+}
+
+static bool choose_column(struct reading *reading, const struct stats_request *request)
+{
+    static const char *const of_counts[] = {"count", "share", "rate", "rate/s", NULL};
+    static const char *const of_measures[] = {"count", "values", "sum", NULL};
+    const char **labels = ARENA_ARRAY(&reading->arena, const char *, request->key_count + 1);
+    if (!labels)
+        return false;
+    for (size_t i = 0; i < request->key_count; i++)
+        labels[i] = request->keys[i]->text;
+    ranking_choose(&reading->ranking,
+                   (struct ranking_columns){labels, request->measure ? of_measures : of_counts,
+                                            request->measure != NULL});
+    return true;
+}
+
 static void put_table(struct report *report)
 {
     const struct stats_request *request = report->request;
@@ -110,7 +141,7 @@ static void put_table(struct report *report)
                 : stats_column_count(report->stats) ? "over time"
                                                     : "");
     columns_end_row(&columns);
-    for (size_t i = 0; i < report->stats->groups.count; i++)
+    for (size_t i = 0; i < report->shown; i++)
         add_row(report, &columns, report->stats->groups.items[i]);
     add_row(report, &columns, report->stats->total);
     columns_put(&columns, report->out);
@@ -155,6 +186,7 @@ static void put_text(struct report *report, const struct print_options *options)
     const struct stats *stats = report->stats;
     struct buffer *out = report->out;
     put_table(report);
+    ranking_put_omitted(out, report->shown, stats->groups.count);
     if (stats->bins.count)
         put_histogram(report);
     if (stats_column_count(stats)) {
@@ -177,62 +209,70 @@ static void put_text(struct report *report, const struct print_options *options)
 static void put_json_counts(struct buffer *out, const char *key, const uint64_t *counts,
                             size_t count)
 {
-    buffer_printf(out, ",\"%s\":[", key);
+    json_open_array(out, key);
     for (size_t i = 0; i < count; i++)
-        buffer_printf(out, "%s%" PRIu64, i ? "," : "", counts[i]);
-    buffer_puts(out, "]");
+        json_add_integer(out, NULL, counts[i]);
+    json_close_array(out);
 }
 
-static void put_json_group(const struct report *report, const struct group *group)
+static void put_json_group(const struct report *report, const char *key, const struct group *group)
 {
     struct buffer *out = report->out;
     uint64_t counts[MOST_COLUMNS];
-    buffer_printf(out, "\"count\":%" PRIu64 ",\"rate\":%s", group->count,
-                  figure_json(rate_of(report->stats, group)).text);
+    json_open_object(out, key);
+    if (group != report->stats->total)
+        json_add_raw(out, "by", group->json);
+    json_add_integer(out, "count", group->count);
+    json_add_number(out, "rate", rate_of(report->stats, group));
     if (group->columns)
         put_json_counts(out, "chart", counts, copy_columns(report->stats, group, counts));
-    if (!group->measure)
-        return;
-    const struct summary *summary = &group->measure->summary;
-    buffer_printf(out, ",\"values\":%" PRIu64 ",\"sum\":%s,", summary->count,
-                  summary->is_integer ? figure_integer(summary->integer_sum).text
-                                      : figure_json(filter_float(summary->sum)).text);
-    put_json_summary(out, summary);
-    put_json_counts(out, "histogram", group->measure->bin_counts, report->stats->bins.count);
+    if (group->measure) {
+        const struct summary *summary = &group->measure->summary;
+        json_add_integer(out, "values", summary->count);
+        if (summary->is_integer)
+            json_add_integer(out, "sum", summary->integer_sum);
+        else
+            json_add_float(out, "sum", summary->sum);
+        put_json_summary(out, summary);
+        put_json_counts(out, "histogram", group->measure->bin_counts, report->stats->bins.count);
+    }
+    json_close_object(out);
 }
 
-static void put_json(const struct report *report, const struct reporter *reporter)
+static void put_json(const struct report *report, const struct reading *reading)
 {
     const struct stats *stats = report->stats;
     struct buffer *out = report->out;
-    bool has_chart = stats_column_count(stats) > 0;
     uint64_t step_ns = UINT64_C(1) << stats->column_shift;
-    buffer_printf(
-        out, "{\"events\":%" PRIu64 ",\"begin\":%s,\"end\":%s,\"chart_begin\":%s,\"chart_step\":%s",
-        stats->total->count, figure_json_time(stats->times.begin_ns).text,
-        figure_json_time(stats->times.end_ns).text,
-        has_chart ? figure_integer((int64_t)((uint64_t)stats->times.begin_ns & -step_ns)).text
-                  : "null",
-        has_chart ? figure_integer(step_ns).text : "null");
+    json_open_object(out, NULL);
+    json_add_integer(out, "events", stats->total->count);
+    json_add_time(out, "begin", stats->times.begin_ns);
+    json_add_time(out, "end", stats->times.end_ns);
+    if (stats_column_count(stats)) {
+        json_add_integer(out, "chart_begin", (int64_t)((uint64_t)stats->times.begin_ns & -step_ns));
+        json_add_integer(out, "chart_step", step_ns);
+    } else {
+        json_add_null(out, "chart_begin");
+        json_add_null(out, "chart_step");
+    }
     if (report->request->measure) {
-        buffer_puts(out, ",\"histogram_edges\":[");
+        json_open_array(out, "histogram_edges");
         for (unsigned i = 0; stats->bins.count && i <= stats->bins.count; i++)
-            buffer_printf(out, "%s%s", i ? "," : "", figure_edge(stats->bins.edges[i], false).text);
-        buffer_puts(out, "]");
+            json_add_raw(out, NULL, figure_edge(stats->bins.edges[i], false).text);
+        json_close_array(out);
     }
-    buffer_puts(out, ",\"groups\":[");
-    for (size_t i = 0; i < stats->groups.count; i++) {
-        buffer_printf(out, "%s{\"by\":%s,", i ? "," : "", stats->groups.items[i]->json);
-        put_json_group(report, stats->groups.items[i]);
-        buffer_puts(out, "}");
-    }
-    buffer_puts(out, "],\"total\":{");
-    put_json_group(report, stats->total);
-    buffer_puts(out, "},");
+    json_open_array(out, "groups");
+    for (size_t i = 0; i < report->shown; i++)
+        put_json_group(report, NULL, stats->groups.items[i]);
+    json_close_array(out);
+    ranking_add_omitted(&reading->ranking, out, "omitted_rows", report->shown, stats->groups.count);
+    put_json_group(report, "total", stats->total);
+    json_start_value(out, NULL);
     put_json_losses(out, &stats->tally);
-    buffer_puts(out, ",");
-    reporter_put_lists(reporter, out);
-    buffer_puts(out, "}\n");
+    json_start_value(out, NULL);
+    reporter_put_lists(&reading->reporter, out);
+    json_close_object(out);
+    buffer_puts(out, "\n");
 }
 
 static bool answer(struct reading *reading, void *context)
@@ -240,7 +280,7 @@ static bool answer(struct reading *reading, void *context)
     struct stats_request *request = context;
     struct stats stats = {0};
     struct buffer out = {0};
-    struct report report = {request, &stats, &out, {0}};
+    struct report report = {request, &stats, &out, {0}, 0};
     request->threads = reading->request.threads;
     bool is_complete = stats_gather(request, &stats, &reading->notices);
     const struct group_measure *all = is_complete ? stats.total->measure : NULL;
@@ -248,10 +288,13 @@ static bool answer(struct reading *reading, void *context)
         notices_warn(&reading->notices, "--of: \"%s\" is a number in none of the selected events",
                      request->measure->text);
     reading_close_tally(reading, &stats.tally);
+    if (is_complete)
+        report.shown = ranking_apply(&reading->ranking, stats.groups.items, stats.groups.count,
+                                     sizeof(struct group *), cell_of, request, &out);
     if (!is_complete)
         reading_out_of_memory(reading);
     else if (reading->reporter.keeps_lists)
-        put_json(&report, &reading->reporter);
+        put_json(&report, reading);
     else
         put_text(&report, &reading->print);
     bool is_written = reading_write(reading, &out);
@@ -281,7 +324,7 @@ static int run_stats(struct arguments *arguments)
     request.keys = keys.items;
     request.key_count = keys.count;
     request.charts_groups = by_name != NULL;
-    if (!has_memory)
+    if (!has_memory || !choose_column(&reading, &request))
         reading_out_of_memory(&reading);
     else
         following_run(&reading, false, &(struct answering){answer, &request, false, false});
@@ -298,6 +341,6 @@ const struct command stats_command = {
                    "Percentiles are nearest-rank, and exact up to a million values in a group.",
     .page = "statistics",
     .example = "spur stats trace --event shop:request --by path --of size",
-    .options = {stats_options, follow_options, selection_options, clock_options},
+    .options = {stats_options, ranking_options, follow_options, selection_options, clock_options},
     .run = run_stats,
 };

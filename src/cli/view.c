@@ -12,7 +12,6 @@
 enum {
     OPTION_PORT = FIRST_COMMAND_OPTION,
     OPTION_ADDRESS_FILE,
-    OPTION_RULES,
     OPTION_PATH,
     OPTION_NO_CACHE,
 };
@@ -21,7 +20,6 @@ static const struct option view_options[] = {
     {OPTION_PORT, "port", 0, "N", "listen on this port of 127.0.0.1 (default: a free one)"},
     {OPTION_ADDRESS_FILE, "address-file", 0, "FILE",
      "keep the address there, so that bookmarks work in later runs"},
-    {OPTION_RULES, "rules", 0, "FILE", "state rules, as for spur state; may be repeated"},
     {OPTION_PATH, "path", 0, "GLOB",
      "show these paths of the state as rows (default: cpu[*]/name)"},
     {OPTION_NO_CACHE, "no-cache", 0, NULL, "neither use nor keep a summary"},
@@ -33,28 +31,13 @@ static const struct option view_options[] = {
 struct viewing {
     struct reading reading;
     struct scene_options options;
-    struct rules rules;
     struct notices said;
-    bool has_rule_file;
     bool uses_cache;
     struct viewer_address address;
     const char *address_path; /* or NULL */
     struct server *server;
     size_t scene_count;
 };
-
-static bool gather_rules(struct viewing *viewing, struct spur_error *error)
-{
-    struct reading *reading = &viewing->reading;
-    for (size_t i = 0; i < reading->inputs.traces.count; i++)
-        if (!rules_add_declared(&viewing->rules, reading->inputs.traces.items[i],
-                                &reading->notices))
-            return fail_memory(error);
-    struct rules *rules = &viewing->rules;
-    if (!reading_resolve_expressions(reading, rules->expressions.items, rules->expressions.count))
-        return fail_memory(error);
-    return viewing->has_rule_file || rules_add_built_in(rules, &reading->inputs, error);
-}
 
 static void locate_cache(struct viewing *viewing, struct journal_cache *cache)
 {
@@ -63,7 +46,7 @@ static void locate_cache(struct viewing *viewing, struct journal_cache *cache)
     buffer_printf(&question, "view %zu %" PRId64 " %" PRId64 " %s\n", sizeof(struct summary_totals),
                   range->begin_ns, range->end_ns,
                   viewing->options.state_glob ? viewing->options.state_glob : "");
-    caching_locate(&viewing->reading, &viewing->rules, &question, cache);
+    caching_locate(&viewing->reading, &question, cache);
     buffer_free(&question);
 }
 
@@ -93,7 +76,8 @@ static bool show(struct reading *reading, void *context)
     struct journal_cache cache = {0};
     struct spur_error error;
     struct scene *scene = NULL;
-    bool is_ready = viewing->scene_count++ > 0 || gather_rules(viewing, &error);
+    bool is_ready = reading_gather_rules(reading, &error);
+    viewing->scene_count++;
     reporter_drain(&reading->reporter, &reading->notices);
     if (is_ready && viewing->uses_cache && !is_live)
         locate_cache(viewing, &cache);
@@ -121,15 +105,12 @@ static bool parse_options(struct viewing *viewing, struct arguments *arguments,
 {
     struct reading *reading = &viewing->reading;
     for (int id; (id = reading_next_option(reading, arguments)) != ARGUMENTS_END;) {
-        if (id == OPTION_RULES && !rules_add_file(&viewing->rules, arguments->value, error))
-            return false;
         if (id == OPTION_PORT)
             viewing->address.port = (uint16_t)arguments_integer(arguments, 0, UINT16_MAX);
         if (id == OPTION_ADDRESS_FILE)
             viewing->address_path = arguments->value;
         viewing->options.state_glob =
             id == OPTION_PATH ? arguments->value : viewing->options.state_glob;
-        viewing->has_rule_file |= id == OPTION_RULES;
         viewing->uses_cache &= id != OPTION_NO_CACHE;
     }
     struct scene_options *options = &viewing->options;
@@ -138,7 +119,7 @@ static bool parse_options(struct viewing *viewing, struct arguments *arguments,
                          : arena_printf(&reading->arena, "%s and %zu more", reading->paths.items[0],
                                         reading->paths.count - 1);
     options->state_glob =
-        options->state_glob || !viewing->has_rule_file ? options->state_glob : "*";
+        options->state_glob || !reading->has_own_rules ? options->state_glob : "*";
     options->patterns = reading->patterns.items;
     options->pattern_count = reading->patterns.count;
     options->where = reading->where ? reading->where->text : NULL;
@@ -148,7 +129,7 @@ static bool parse_options(struct viewing *viewing, struct arguments *arguments,
     options->folds = reading->folds && !reading->span_rules.begin;
     options->time_style = reading->print.time_style;
     options->in_utc = reading->print.in_utc;
-    options->rules = &viewing->rules;
+    options->rules = &reading->rules;
     options->threads = reading->request.threads;
     for (size_t i = 0; i < reading->paths.count; i++)
         reading->shows_arrivals |= arrivals_take(reading->paths.items[i], &reading->request, false);
@@ -192,7 +173,6 @@ static int run_view(struct arguments *arguments)
     }
     server_stop(viewing.server);
     int status = reading_finish(reading);
-    rules_free(&viewing.rules);
     notices_free(&viewing.said);
     return status;
 }

@@ -11,6 +11,7 @@ enum {
     LIMIT_EXPRESSION_DEPTH = 64,
     LIMIT_EXPRESSION_TERMS = 4096,
     LIMIT_RULE_BYTES = 4096,
+    LIMIT_LOOKUP_BYTES = 8192, /* a path with its keys filled in */
     LIMIT_RULE_FILE_BYTES = 4 << 20,
     LIMIT_ALIGNMENT_BITS = 1 << 30,
     LIMIT_EVENT_BYTES = 128 << 20,  /* also of a packet's header and context */

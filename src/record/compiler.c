@@ -333,6 +333,8 @@ static const char *find_later_value(const struct expression *expression,
 {
     static const enum own_value later[] = {OWN_TIME, OWN_DURATION, OWN_STREAM, OWN_TRACE,
                                            OWN_MESSAGE};
+    if (expression->lookups)
+        return expression->lookups->text;
     for (size_t i = 0; i < COUNT_OF(later); i++)
         if (expression_uses(expression, later[i]))
             return own_value_names[later[i]];

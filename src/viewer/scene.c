@@ -196,6 +196,12 @@ struct expression *scene_parse(const struct scene *scene, const char *text, cons
 {
     const struct inputs *inputs = &scene->inputs;
     struct expression *expression = expression_parse(text, place, error);
+    if (expression && expression->lookups) {
+        error_set(error, SPUR_EUSAGE, "%s: the viewer cannot look up %s; spur cat and stats can",
+                  place, expression->lookups->text);
+        expression_free(expression);
+        return NULL;
+    }
     if (expression)
         expression_resolve_times(
             expression, streams_range(inputs->streams.items, inputs->streams.count).begin_ns,

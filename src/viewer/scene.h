@@ -18,7 +18,7 @@ struct scene_options {
     bool folds; /* in the table and the counts too */
     enum time_style time_style;
     bool in_utc;
-    const struct rules *rules;
+    const struct state_rules *rules;
     const char *state_glob; /* or NULL, for what ran on each CPU */
     unsigned threads;
 };

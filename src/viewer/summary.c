@@ -231,7 +231,7 @@ static bool add_stay(void *context, const struct stay *stay)
 }
 
 bool summary_add_state(struct trace_summary *summary, const struct selection *selection,
-                       const struct rules *rules, const char *glob, size_t kernel_trace,
+                       const struct state_rules *rules, const char *glob, size_t kernel_trace,
                        unsigned threads, struct spur_error *error)
 {
     static const uint8_t no_stamp[STAMP_BYTES];

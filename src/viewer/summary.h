@@ -66,7 +66,7 @@ bool summary_add_events(struct trace_summary *summary, struct placing *placing,
 /* Adds a row for each path of the state that matches the glob, within the grid's range, and
  * names the threads of the trace with that number, if there is one. */
 bool summary_add_state(struct trace_summary *summary, const struct selection *selection,
-                       const struct rules *rules, const char *glob, size_t kernel_trace,
+                       const struct state_rules *rules, const char *glob, size_t kernel_trace,
                        unsigned threads, struct spur_error *error);
 
 /* Appends the rest of it to the file of its spans. */

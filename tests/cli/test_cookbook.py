@@ -12,7 +12,8 @@ from timelines import read_perfetto
 MS = 1_000_000
 REQUESTS = range(100)
 RECIPES = {
-    section.split("\n")[0]: "".join(re.findall(r"```sh\n(.*?)```", section, re.S)).splitlines()
+    section.split("\n")[0]: "".join(re.findall(r"```sh\n(.*?)```", section, re.S))
+    .replace("\\\n", "").splitlines()
     for section in (ROOT / "docs/cookbook.md").read_text().split("\n## ")[1:]}
 
 
@@ -53,6 +54,26 @@ def check_cpus(_, totals, instant):
         ["cpu[1]/name", '"ld"'], ["cpu[1]/thread", "9"]]
 
 
+def check_callbacks(_, symbols):
+    assert [row[:5] for row in rows(symbols)[1:4]] == [
+        ["plan()", "1", "1", "70", "ns"], ["scan()", "2", "2", "40", "ns"],
+        ["(all)", "3", "3", "110", "ns"]]
+
+
+def make_ros2(path):
+    """Two processes have a callback at the same address."""
+    def call(begin, end, process):
+        return [at(time, f"ros2:callback_{side}", 4096, process=process, thread=process)
+                for time, side in ((begin, "start"), (end, "end"))]
+
+    address = [("u64", "callback")]
+    make(path, [at(0, "ros2:rclcpp_callback_register", 4096, "scan()", process=1),
+                at(1, "ros2:rclcpp_callback_register", 4096, "plan()", process=2),
+                *call(10, 20, 1), *call(30, 100, 2), *call(110, 140, 1)],
+         classes={"ros2:rclcpp_callback_register": ("", [*address, ("string", "symbol")]),
+                  "ros2:callback_start": ("", address), "ros2:callback_end": ("", address)})
+
+
 def check_flames(folder, _):
     assert (folder / "app.folded").read_text() == "shop:query 200000\n"
 
@@ -71,6 +92,7 @@ CHECKS = {
     "The ten slowest requests, and the p99": check_slowest,
     "One thread in a 10 ms window": check_window,
     "What ran on each CPU": check_cpus,
+    "ROS 2 callbacks by symbol": check_callbacks,
     "A flame graph": check_flames,
     "Into pandas": check_pandas,
     "Into Perfetto": check_perfetto,
@@ -85,6 +107,7 @@ def test_a_recipe_gives_the_right_answer(tmp_path, title):
         at(5 * MS, "sched_switch", "idle", 0, 0, "ld", 9, cpu=1),
         at(15 * MS, "sched_switch", "make", 7, 1, "cc", 8),
         at(40 * MS, "sched_switch", "cc", 8, 1, "idle", 0)])
+    make_ros2(tmp_path / "ros2")
     env = {"PATH": os.pathsep.join([str(BUILD), os.path.dirname(sys.executable), os.defpath]),
            "XDG_CACHE_HOME": str(tmp_path / "cache")}
     CHECKS[title](tmp_path, *(run("sh", "-c", command, cwd=tmp_path, env=env).stdout

@@ -31,7 +31,7 @@ static bool accept_change(void *context, const struct change *change)
 static void try_rules(struct inputs *inputs, struct notices *notices, struct spur_error *error)
 {
     static const uint8_t stamp[STAMP_BYTES];
-    struct rules rules = {0};
+    struct state_rules rules = {0};
     if (rules_add_file(&rules, "rules", error)) {
         struct selection selection = selection_of_all(inputs);
         struct journal journal = {.fd = open("journal", O_RDWR | O_CREAT | O_TRUNC, 0600),

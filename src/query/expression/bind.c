@@ -168,8 +168,31 @@ static struct operand add_own_value(struct binder *binder, enum own_value own)
     return add_load(binder, load, NULL);
 }
 
+static bool bind_node(const struct node *root, const struct event_class *class, struct arena *arena,
+                      struct binding *binding);
+
+static struct operand add_lookup(struct binder *binder, const struct lookup *lookup)
+{
+    struct binding *key = ARENA_ARRAY(binder->arena, struct binding, lookup->key_count + 1);
+    binder->failed |= !key;
+    struct operand operand =
+        add_load(binder, (struct load){.kind = LOAD_STATE, .lookup = lookup, .keys = key}, NULL);
+    for (const struct lookup_step *step = lookup->steps; step && !binder->failed;
+         step = step->next) {
+        if (!step->key)
+            continue;
+        binder->failed = !bind_node(step->key, binder->class, binder->arena, key);
+        for (uint32_t i = 0; !binder->failed && i < key->load_count; i++)
+            binder->failed = !VECTOR_PUSH(&binder->loads, key->loads[i]);
+        key++;
+    }
+    return operand;
+}
+
 static struct operand add_reference(struct binder *binder, struct reference *reference)
 {
+    if (reference->lookup)
+        return add_lookup(binder, reference->lookup);
     struct operand operand;
     if (reference->scopes) {
         struct load load;
@@ -326,12 +349,12 @@ static struct operand add_node(struct binder *binder, const struct node *node)
     return add_binary(binder, node->code, left, add_node(binder, node->right));
 }
 
-bool expression_bind(const struct expression *expression, const struct event_class *class,
-                     struct arena *arena, struct binding *binding)
+static bool bind_node(const struct node *root, const struct event_class *class, struct arena *arena,
+                      struct binding *binding)
 {
     struct binder binder = {.class = class, .arena = arena};
     if (!(binder.failed = !buffer_reserve(&binder.pool, 1)))
-        add_node(&binder, expression->root);
+        add_node(&binder, root);
     add_op(&binder, (struct filter_op){.code = FILTER_END});
     if (!binder.failed)
         *binding = (struct binding){
@@ -345,4 +368,10 @@ bool expression_bind(const struct expression *expression, const struct event_cla
     VECTOR_FREE(&binder.loads);
     buffer_free(&binder.pool);
     return !binder.failed && binding->ops && binding->pool && binding->loads;
+}
+
+bool expression_bind(const struct expression *expression, const struct event_class *class,
+                     struct arena *arena, struct binding *binding)
+{
+    return bind_node(expression->root, class, arena, binding);
 }

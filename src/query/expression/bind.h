@@ -8,6 +8,7 @@ enum load_kind {
     LOAD_VALUE, /* at the place, then along the steps */
     LOAD_TIME,
     LOAD_STREAM,
+    LOAD_STATE, /* the loads of its keys follow it, so that their places are decoded */
 };
 
 /* What a FILTER_LOAD asks its host for. */
@@ -17,6 +18,8 @@ struct load {
     const struct path_step
         *steps; /* a structure's member has a name only where its type is not known */
     struct place place;
+    const struct lookup *lookup;
+    const struct binding *keys;
 };
 
 /*

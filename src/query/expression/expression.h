@@ -6,6 +6,7 @@
 
 #include "model/place.h"
 #include "model/source.h"
+#include "query/state/history.h"
 #include "query/time_spec.h"
 #include "tracer/core/filter.h"
 
@@ -43,6 +44,23 @@ struct reference {
     uint32_t step_count;
     atomic_bool was_found; /* in some class */
     struct reference *next;
+    struct lookup *lookup; /* or NULL; then `own` is OWN_COUNT, and it is in no list */
+};
+
+struct lookup_step {
+    const char *name; /* with the slash before it; empty for a second key */
+    size_t name_size;
+    const struct node *key; /* or NULL */
+    const struct lookup_step *next;
+};
+
+/* A state(PATH). */
+struct lookup {
+    const char *text;
+    const struct lookup_step *steps;
+    uint32_t key_count;
+    struct history history; /* see state/lookups.h */
+    struct lookup *next;
 };
 
 /* Its code is FILTER_CONSTANT, FILTER_LOAD or an operator's. */
@@ -69,6 +87,7 @@ struct expression {
     const char *place; /* for messages, such as "--where" */
     const struct node *root;
     struct reference *references;
+    struct lookup *lookups;
     VECTOR(struct time_constant) times;
 };
 

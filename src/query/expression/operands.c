@@ -54,6 +54,8 @@ static enum sort sort_of(const struct node *node, const struct event_class *clas
 {
     if (node->code != FILTER_LOAD)
         return is_text_constant(node) ? SORT_TEXT : SORT_NUMBER;
+    if (node->reference->lookup)
+        return SORT_UNKNOWN;
     enum own_value own = node_own_value(node);
     if (own != OWN_COUNT)
         return own == OWN_NAME || own == OWN_STREAM || own == OWN_TRACE || own == OWN_MESSAGE ||

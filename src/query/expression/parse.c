@@ -235,6 +235,50 @@ static bool place_reference(struct parser *parser, const char *start, struct ref
     return true;
 }
 
+static struct node *parse_binary(struct parser *parser, int lowest_rank);
+
+static bool parse_lookup_steps(struct parser *parser, struct lookup *lookup)
+{
+    struct arena *arena = &parser->expression->arena;
+    const struct lookup_step **link = &lookup->steps;
+    for (bool has_name = true; has_name || peek(parser) == '['; has_name = take(parser, '/')) {
+        struct lookup_step *step = checked(parser, ARENA_NEW(arena, struct lookup_step));
+        const char *name = !step ? NULL : has_name ? parse_name(parser) : "";
+        if (!name ||
+            !(step->name = checked(
+                  parser, arena_printf(arena, "%s%s", has_name && lookup->steps ? "/" : "", name))))
+            return false;
+        step->name_size = strlen(step->name);
+        if (take(parser, '[') &&
+            !((step->key = parse_binary(parser, 0)) &&
+              (take(parser, ']') || refuse(parser, parser->at, "expected ']'"))))
+            return false;
+        lookup->key_count += step->key != NULL;
+        *link = step;
+        link = &step->next;
+    }
+    return take(parser, ')') ||
+           refuse(parser, parser->at, "expected '/' or ')', as in state(thread[tid]/name)");
+}
+
+static struct node *parse_lookup(struct parser *parser, const char *start)
+{
+    struct expression *expression = parser->expression;
+    struct lookup *lookup = checked(parser, ARENA_NEW(&expression->arena, struct lookup));
+    struct reference *reference = checked(parser, ARENA_NEW(&expression->arena, struct reference));
+    if (++parser->depth > LIMIT_EXPRESSION_DEPTH)
+        return refuse(parser, start, "the expression is nested more deeply than the limit of 64");
+    if (!lookup || !reference || !parse_lookup_steps(parser, lookup) ||
+        !(lookup->text = checked(
+              parser, arena_string(&expression->arena, start, (size_t)(parser->at - start)))))
+        return NULL;
+    parser->depth--;
+    lookup->next = expression->lookups;
+    reference->lookup = expression->lookups = lookup;
+    reference->own = OWN_COUNT;
+    return new_node(parser, (struct node){.code = FILTER_LOAD, .reference = reference});
+}
+
 static struct node *parse_reference(struct parser *parser)
 {
     const char *start = parser->at;
@@ -244,6 +288,8 @@ static struct node *parse_reference(struct parser *parser)
         return NULL;
     if (strcmp(steps->name, "true") == 0 || strcmp(steps->name, "false") == 0)
         return new_constant(parser, filter_truth(steps->name[0] == 't'));
+    if (strcmp(steps->name, "state") == 0 && take(parser, '('))
+        return parse_lookup(parser, start);
     for (char mark; (mark = peek(parser)) == '.' || mark == '['; count++) {
         if (count == COUNT_OF(steps))
             return refuse(parser, parser->at, "the name has too many parts");
@@ -264,8 +310,6 @@ static struct node *parse_reference(struct parser *parser)
                ? new_node(parser, (struct node){.code = FILTER_LOAD, .reference = reference})
                : NULL;
 }
-
-static struct node *parse_binary(struct parser *parser, int lowest_rank);
 
 static const char *explain_stray(char character, const char *otherwise)
 {
@@ -426,6 +470,8 @@ void expression_free(struct expression *expression)
 {
     if (!expression)
         return;
+    for (struct lookup *lookup = expression->lookups; lookup; lookup = lookup->next)
+        history_free(&lookup->history);
     VECTOR_FREE(&expression->times);
     arena_free(&expression->arena);
     free(expression);
@@ -442,7 +488,7 @@ bool expression_uses(const struct expression *expression, enum own_value own)
 
 bool expression_is_duration(const struct expression *expression)
 {
-    return expression->root->code == FILTER_LOAD && expression_uses(expression, OWN_DURATION);
+    return node_own_value(expression->root) == OWN_DURATION;
 }
 
 bool expression_needs_start(const struct expression *expression)

@@ -15,6 +15,7 @@ static const void *compile(void *context, const struct event_class *class, struc
             const struct spur_type *type = load->place.type;
             has_fixed_types &= !type || (!load->step_count && type->flavor != FLAVOR_ANY &&
                                          type->kind != SPUR_KIND_VARIANT);
+            has_fixed_types &= load->kind != LOAD_STATE;
             if (type && !load->place.in_packet)
                 sound = VECTOR_PUSH(&places, load->place);
         }

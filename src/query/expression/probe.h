@@ -69,11 +69,11 @@ static ALWAYS_INLINE void probe_load(const void *context, uint64_t number, struc
         *out = load_slowly(load, probed->event, probed->frame);
 }
 
-/* After probe_decode. The result lasts until the next one, or until the batch goes. */
-static ALWAYS_INLINE struct filter_value
-probe_value(const struct binding *binding, const struct probing *probing, const struct event *event)
+static ALWAYS_INLINE struct filter_value binding_value(const struct binding *binding,
+                                                       const struct event *event,
+                                                       const struct spur_value *frame)
 {
-    struct probed_event probed = {binding->loads, event, probing->decoding.values};
+    struct probed_event probed = {binding->loads, event, frame};
     if (binding->op_count == 2 && binding->load_count) {
         struct filter_value value;
         probe_load(&probed, 0, &value);
@@ -81,6 +81,13 @@ probe_value(const struct binding *binding, const struct probing *probing, const 
     }
     return filter_run(binding->ops, binding->pool,
                       (struct filter_host){probe_load, values_compare, &probed});
+}
+
+/* After probe_decode. The result lasts until the next one, or until the batch goes. */
+static ALWAYS_INLINE struct filter_value
+probe_value(const struct binding *binding, const struct probing *probing, const struct event *event)
+{
+    return binding_value(binding, event, probing->decoding.values);
 }
 
 static ALWAYS_INLINE bool probe_is_true(const struct binding *binding,

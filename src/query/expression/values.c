@@ -50,6 +50,8 @@ struct filter_value load_slowly(const struct load *load, const struct event *eve
                                 const struct spur_value *frame)
 {
     const char *stream = event->packet->stream->name;
+    if (load->kind == LOAD_STATE)
+        return load_from_state(load, event, frame);
     if (load->kind == LOAD_TIME)
         return (struct filter_value){.kind = event->time_ns == SPUR_NO_TIME ? FILTER_MISSING
                                                                             : FILTER_SIGNED,

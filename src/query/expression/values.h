@@ -24,6 +24,9 @@ static ALWAYS_INLINE struct filter_value filter_value_of(const struct spur_value
 struct filter_value load_slowly(const struct load *load, const struct event *event,
                                 const struct spur_value *frame);
 
+struct filter_value load_from_state(const struct load *load, const struct event *event,
+                                    const struct spur_value *frame);
+
 /* As filter_host.compare: labels, wide integers, bytes, and MODMED's rules of equality. */
 bool values_compare(enum filter_code code, const struct filter_value *a,
                     const struct filter_value *b);

@@ -33,7 +33,7 @@ static bool add_to_total(struct replaying *replaying, const struct stay *stay)
         const char *copy = arena_copy(&answer->arena, key->data, key->size);
         if (!copy ||
             !VECTOR_PUSH(&answer->totals,
-                         (struct stay_total){copy, {copy + path_size, stay->value.size}, 0, 0}))
+                         (struct stay_total){copy, {copy + path_size, stay->value.size}, 0, 0, 0}))
             return false;
         *slot = (void *)(uintptr_t)answer->totals.count;
     }
@@ -132,6 +132,17 @@ static int compare_totals(const void *a, const void *b)
     return order ? order : COMPARE(left->value.size, right->value.size);
 }
 
+static void add_up_paths(struct stay_total *totals, size_t count)
+{
+    uint64_t path_ns = 0;
+    for (size_t i = 0, end = 0; i < count; i++) {
+        if (i == end)
+            for (path_ns = 0; end < count && strcmp(totals[end].path, totals[i].path) == 0; end++)
+                path_ns += totals[end].total_ns;
+        totals[i].path_ns = path_ns;
+    }
+}
+
 static bool end_all_stays(struct replaying *replaying, int64_t end_ns)
 {
     struct state_answer *answer = replaying->answer;
@@ -155,6 +166,7 @@ static bool end_all_stays(struct replaying *replaying, int64_t end_ns)
     }
     answer->at_end.count = known;
     VECTOR_SORT(&answer->totals, compare_totals);
+    add_up_paths(answer->totals.items, answer->totals.count);
     return true;
 }
 

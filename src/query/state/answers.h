@@ -18,6 +18,7 @@ struct stay_total {
     struct state_value value;
     uint64_t count;
     uint64_t total_ns;
+    uint64_t path_ns; /* of all the path's values */
 };
 
 struct state_question {

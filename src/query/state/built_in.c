@@ -71,9 +71,9 @@ static void put_rules(struct buffer *out, const struct event_class *class,
     buffer_append(out, "", 1);
 }
 
-static bool is_in_family(const struct rules *rules, const struct event_class *class)
+static bool is_in_family(const struct state_rules *rules, const struct event_class *class)
 {
-    for (const struct rule *rule = rules->list.items;
+    for (const struct state_rule *rule = rules->list.items;
          rule && rule < rules->list.items + rules->list.count; rule++)
         if (rule->is_built_in && strchr(rule->events, '*') && rule_is_for(rule, class))
             return true;
@@ -88,7 +88,7 @@ enum stage {
     STAGES,
 };
 
-static bool add_class(struct rules *rules, const struct event_class *class, enum stage stage,
+static bool add_class(struct state_rules *rules, const struct event_class *class, enum stage stage,
                       struct spur_error *error)
 {
     struct meaning meaning = meaning_of(class);
@@ -112,7 +112,8 @@ static bool add_class(struct rules *rules, const struct event_class *class, enum
     return added;
 }
 
-bool rules_add_built_in(struct rules *rules, const struct inputs *inputs, struct spur_error *error)
+bool rules_add_built_in(struct state_rules *rules, const struct inputs *inputs,
+                        struct spur_error *error)
 {
     rules->uses_scheduler = true;
     for (enum stage stage = 0; stage < STAGES; stage++)

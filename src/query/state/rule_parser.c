@@ -3,7 +3,7 @@
 #include "query/state/rules.h"
 
 struct parser {
-    struct rules *rules;
+    struct state_rules *rules;
     struct spur_error *error;
     const char *place;
     size_t line_number;
@@ -67,7 +67,7 @@ static bool take_root(struct parser *parser, const char *word)
 static bool add_expression(struct parser *parser, const char *start, const char *text,
                            struct term *term)
 {
-    struct rules *rules = parser->rules;
+    struct state_rules *rules = parser->rules;
     const char *place = arena_printf(&rules->arena, "%s:%zu:%zu", parser->place,
                                      parser->line_number, column_of(parser, start));
     if (!place || !text)
@@ -77,6 +77,11 @@ static bool add_expression(struct parser *parser, const char *start, const char 
         parser->error->code = SPUR_EINVALID;
     if (!expression)
         return false;
+    if (expression->lookups) {
+        expression_free(expression);
+        parser->at = start;
+        return refuse(parser, "a rule reads the state by a bare path, without state(...)");
+    }
     term->expression = (uint32_t)rules->expressions.count;
     if (VECTOR_PUSH(&rules->expressions, expression))
         return true;
@@ -213,7 +218,7 @@ static bool parse_term(struct parser *parser, struct term *term)
                           term);
 }
 
-static bool parse_assignment(struct parser *parser, struct rule *rule)
+static bool parse_assignment(struct parser *parser, struct state_rule *rule)
 {
     peek(parser);
     const char *start = parser->at;
@@ -266,11 +271,11 @@ static bool take_use(struct parser *parser)
 
 static bool parse_line(struct parser *parser, const char *events)
 {
-    struct rules *rules = parser->rules;
+    struct state_rules *rules = parser->rules;
     const char *arrow = events ? NULL : find_arrow(parser->line);
     if (!peek(parser) || *parser->at == '#' || (!events && take_use(parser)))
         return true;
-    struct rule rule = {.events = events ? events : "*"};
+    struct state_rule rule = {.events = events ? events : "*"};
     if (arrow) {
         size_t size = (size_t)(arrow - parser->at);
         while (size && strchr(" \t", parser->at[size - 1]))
@@ -299,8 +304,8 @@ static bool parse_line(struct parser *parser, const char *events)
            fail_memory(parser->error);
 }
 
-bool rules_add_text(struct rules *rules, const char *text, const char *place, const char *events,
-                    struct spur_error *error)
+bool rules_add_text(struct state_rules *rules, const char *text, const char *place,
+                    const char *events, struct spur_error *error)
 {
     struct parser parser = {.rules = rules, .error = error, .place = place};
     for (size_t size; *text;

@@ -27,7 +27,7 @@ static char *as_utf8(const struct buffer *raw, struct arena *arena, size_t *size
     return text + mark;
 }
 
-bool rules_add_file(struct rules *rules, const char *path, struct spur_error *error)
+bool rules_add_file(struct state_rules *rules, const char *path, struct spur_error *error)
 {
     struct buffer raw = {0};
     size_t size = 0;
@@ -42,7 +42,7 @@ bool rules_add_file(struct rules *rules, const char *path, struct spur_error *er
     return rules_add_text(rules, text, path, NULL, error);
 }
 
-const char *rules_glob_of(struct rules *rules, const char *name)
+const char *rules_glob_of(struct state_rules *rules, const char *name)
 {
     char *glob = arena_take(&rules->arena, 2 * strlen(name) + 1), *out = glob;
     for (; glob && (*out = *name); name++, out++)
@@ -53,7 +53,7 @@ const char *rules_glob_of(struct rules *rules, const char *name)
     return glob;
 }
 
-static bool has_rule(const struct rules *rules, size_t count, const struct rule *rule)
+static bool has_rule(const struct state_rules *rules, size_t count, const struct state_rule *rule)
 {
     for (size_t i = 0; i < count; i++)
         if (strcmp(rules->list.items[i].events, rule->events) == 0 &&
@@ -62,8 +62,8 @@ static bool has_rule(const struct rules *rules, size_t count, const struct rule 
     return false;
 }
 
-bool rules_add_new(struct rules *rules, const char *text, const char *place, const char *events,
-                   struct spur_error *error)
+bool rules_add_new(struct state_rules *rules, const char *text, const char *place,
+                   const char *events, struct spur_error *error)
 {
     size_t before = rules->list.count, kept = before, expressions = rules->expressions.count;
     bool added = rules_add_text(rules, text, place, events, error);
@@ -76,7 +76,8 @@ bool rules_add_new(struct rules *rules, const char *text, const char *place, con
     return added;
 }
 
-bool rules_add_declared(struct rules *rules, const struct trace *trace, struct notices *notices)
+bool rules_add_declared(struct state_rules *rules, const struct trace *trace,
+                        struct notices *notices)
 {
     for (size_t i = 0; i < trace->class_count; i++) {
         const struct event_class *class = trace->classes[i];
@@ -95,19 +96,19 @@ bool rules_add_declared(struct rules *rules, const struct trace *trace, struct n
     return true;
 }
 
-bool rule_is_for(const struct rule *rule, const struct event_class *class)
+bool rule_is_for(const struct state_rule *rule, const struct event_class *class)
 {
     return name_matches(rule->events, class->name);
 }
 
-void rules_put(const struct rules *rules, struct buffer *out)
+void rules_put(const struct state_rules *rules, struct buffer *out)
 {
     for (size_t i = 0; i < rules->list.count; i++)
         buffer_printf(out, "%s => %s\n", rules->list.items[i].events, rules->list.items[i].text);
     buffer_puts(out, rules->uses_scheduler ? "use scheduler\n" : "");
 }
 
-void rules_free(struct rules *rules)
+void rules_free(struct state_rules *rules)
 {
     for (size_t i = 0; i < rules->expressions.count; i++)
         expression_free(rules->expressions.items[i]);

@@ -25,7 +25,7 @@ struct path_segment {
     const struct path_segment *next;
 };
 
-struct rule {
+struct state_rule {
     const char *events; /* a glob */
     const char *text;   /* what follows the "=>" */
     struct term target;
@@ -39,8 +39,8 @@ struct rule {
 };
 
 /* A zeroed set is empty and ready. */
-struct rules {
-    VECTOR(struct rule) list;
+struct state_rules {
+    VECTOR(struct state_rule) list;
     VECTOR(struct expression *) expressions;
     bool uses_scheduler; /* see scheduler.h */
     struct arena arena;
@@ -50,31 +50,33 @@ struct rules {
  * Adds the rules of a text, one a line. With `events`, the lines have no "EVENT =>" and are for
  * those. An error names the place, the line and the column.
  */
-bool rules_add_text(struct rules *rules, const char *text, const char *place, const char *events,
-                    struct spur_error *error);
+bool rules_add_text(struct state_rules *rules, const char *text, const char *place,
+                    const char *events, struct spur_error *error);
 
 /* The same for given events, but it leaves out the rules that the set has already. */
-bool rules_add_new(struct rules *rules, const char *text, const char *place, const char *events,
-                   struct spur_error *error);
+bool rules_add_new(struct state_rules *rules, const char *text, const char *place,
+                   const char *events, struct spur_error *error);
 
 /* A glob for just this name, which lasts as long as the rules. NULL without memory. */
-const char *rules_glob_of(struct rules *rules, const char *name);
+const char *rules_glob_of(struct state_rules *rules, const char *name);
 
 /* The file may be in UTF-8 or UTF-16, with any line ends. */
-bool rules_add_file(struct rules *rules, const char *path, struct spur_error *error);
+bool rules_add_file(struct state_rules *rules, const char *path, struct spur_error *error);
 
 /* Those that a trace's metadata declares. One that is wrong becomes a notice. False without memory.
  */
-bool rules_add_declared(struct rules *rules, const struct trace *trace, struct notices *notices);
+bool rules_add_declared(struct state_rules *rules, const struct trace *trace,
+                        struct notices *notices);
 
 /* Those for the inputs' events of threads, interrupts and system calls. */
-bool rules_add_built_in(struct rules *rules, const struct inputs *inputs, struct spur_error *error);
+bool rules_add_built_in(struct state_rules *rules, const struct inputs *inputs,
+                        struct spur_error *error);
 
-bool rule_is_for(const struct rule *rule, const struct event_class *class);
+bool rule_is_for(const struct state_rule *rule, const struct event_class *class);
 
 /* Appends them as a file would have them. */
-void rules_put(const struct rules *rules, struct buffer *out);
+void rules_put(const struct state_rules *rules, struct buffer *out);
 
-void rules_free(struct rules *rules);
+void rules_free(struct state_rules *rules);
 
 #endif

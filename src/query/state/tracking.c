@@ -5,7 +5,7 @@
 #include "query/state/scheduler.h"
 
 struct bound_rule {
-    const struct rule *rule;
+    const struct state_rule *rule;
     struct binding *bindings; /* of its expressions */
 };
 
@@ -26,7 +26,7 @@ struct stream_reach {
 };
 
 struct tracking {
-    const struct rules *rules;
+    const struct state_rules *rules;
     bool sets_sections;
     bool names_traces; /* besides streams, in the keys of sections */
     struct state_tree tree;
@@ -48,12 +48,12 @@ struct tracking {
 static const void *compile_class(void *context, const struct event_class *class,
                                  struct arena *arena)
 {
-    const struct rules *rules = ((const struct tracking *)context)->rules;
+    const struct state_rules *rules = ((const struct tracking *)context)->rules;
     VECTOR(struct bound_rule) bound = {0};
     VECTOR(struct place) places = {0};
     bool sound = true;
     for (size_t i = 0; sound && i < rules->list.count; i++) {
-        const struct rule *rule = &rules->list.items[i];
+        const struct state_rule *rule = &rules->list.items[i];
         if (!rule_is_for(rule, class))
             continue;
         struct binding *bindings = ARENA_ARRAY(arena, struct binding, rule->expression_count);
@@ -164,7 +164,7 @@ static bool push_term(struct tracking *tracking, const struct term *term)
     return result.kind != FILTER_MISSING;
 }
 
-static bool condition_holds(struct tracking *tracking, const struct rule *rule)
+static bool condition_holds(struct tracking *tracking, const struct state_rule *rule)
 {
     if (!rule->condition[0].kind)
         return true;
@@ -178,7 +178,7 @@ static bool condition_holds(struct tracking *tracking, const struct rule *rule)
                rule->wants_unequal;
 }
 
-static void run_rule(struct tracking *tracking, const struct rule *rule)
+static void run_rule(struct tracking *tracking, const struct state_rule *rule)
 {
     tracking->stack.size = 0;
     if (!condition_holds(tracking, rule))
@@ -209,7 +209,7 @@ static void forget_subtree(struct state_tree *tree, uint32_t node)
 }
 
 /* Forgets what the rule could have set below a node, with any keys. */
-static void forget_targets(struct state_tree *tree, uint32_t node, const struct rule *rule,
+static void forget_targets(struct state_tree *tree, uint32_t node, const struct state_rule *rule,
                            const struct path_segment *segment)
 {
     if (!segment) {
@@ -227,7 +227,7 @@ static void forget_targets(struct state_tree *tree, uint32_t node, const struct 
 
 static bool find_reach(struct tracking *tracking, const struct stream *stream)
 {
-    const struct rules *rules = tracking->rules;
+    const struct state_rules *rules = tracking->rules;
     const struct trace *trace = stream->trace;
     struct stream_reach *reach = &tracking->reaches[stream->index];
     if (reach->is_known)
@@ -255,7 +255,7 @@ static void forget_reach(struct tracking *tracking, const struct stream *stream)
     if (reach->has_scheduler)
         scheduler_lose(&tracking->scheduler, stream);
     for (size_t i = 0; tracking->scheduler.tree && i < tracking->rules->list.count; i++) {
-        const struct rule *rule = &tracking->rules->list.items[i];
+        const struct state_rule *rule = &tracking->rules->list.items[i];
         uint32_t root = !reach->has_rule[i]                 ? NO_NODE
                         : rule->target.kind == TERM_SECTION ? find_section(tracking, stream, false)
                                                             : ROOT_NODE;
@@ -374,8 +374,9 @@ static bool run_pass(struct tracking *tracking, const struct selection *selectio
                            &journal->ending.tally, notices);
 }
 
-bool state_track(const struct selection *selection, const struct rules *rules, unsigned threads,
-                 struct journal *journal, struct notices *notices, struct spur_error *error)
+bool state_track(const struct selection *selection, const struct state_rules *rules,
+                 unsigned threads, struct journal *journal, struct notices *notices,
+                 struct spur_error *error)
 {
     const struct inputs *inputs = selection->inputs;
     struct tracking tracking = {.rules = rules, .names_traces = inputs->traces.count > 1};
@@ -407,12 +408,12 @@ bool state_track(const struct selection *selection, const struct rules *rules, u
     return tracked;
 }
 
-bool state_check_rules(const struct inputs *inputs, const struct rules *rules,
+bool state_check_rules(const struct inputs *inputs, const struct state_rules *rules,
                        struct notices *notices)
 {
     VECTOR(const struct event_class *) classes = {0};
     bool sound = true;
-    for (const struct rule *rule = rules->list.items;
+    for (const struct state_rule *rule = rules->list.items;
          sound && rule && rule < rules->list.items + rules->list.count; rule++) {
         classes.count = 0;
         for (size_t i = 0; i < inputs->traces.count && !rule->is_built_in; i++)

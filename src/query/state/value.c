@@ -7,7 +7,9 @@
 #include "base/digits.h"
 #include "base/json_writer.h"
 #include "base/quote.h"
+#include "model/formless.h"
 #include "model/message.h"
+#include "model/spelling.h"
 #include "query/expression/values.h"
 
 enum {
@@ -57,6 +59,43 @@ static bool next_label(struct state_value value, struct state_value *part)
         return false;
     *part = (struct state_value){next + 1, strnlen(next + 1, (size_t)(end - next - 1))};
     return true;
+}
+
+static bool add_labels(struct spur_value *number, struct state_value value, struct arena *arena)
+{
+    struct range *range = ARENA_NEW(arena, struct range);
+    struct label *labels = ARENA_ARRAY(arena, struct label, value.size);
+    struct spur_type *type = arena_copy(arena, number->type, sizeof *type);
+    if (!range || !labels || !type)
+        return false;
+    *range = (struct range){number->as.u64, number->as.u64};
+    uint32_t count = 0;
+    for (struct state_value label = key_of(value); next_label(value, &label);)
+        labels[count++] = (struct label){label.bytes, range, 1};
+    number->type = type;
+    return count == 0 ||
+           (type->labels = labels_new(arena, labels, count, number->kind == SPUR_KIND_SIGNED));
+}
+
+struct filter_value *state_value_decode(struct state_value value, struct arena *arena)
+{
+    struct spur_value *found = ARENA_NEW(arena, struct spur_value);
+    uint8_t wide[WIDE_INTEGER_ROOM];
+    if (!found || !(value.bytes = arena_string(arena, value.bytes, value.size)))
+        return NULL;
+    struct state_value key = key_of(value);
+    if (*value.bytes == IS_TEXT ||
+        !(spells_number(key.bytes, key.size, found, wide) ||
+          spells_boolean(key.bytes, key.size, found)) ||
+        found->kind == SPUR_KIND_WIDE_INTEGER) {
+        *found = plain_value(SPUR_KIND_STRING);
+        found->as.text = key.bytes;
+        found->count = (uint32_t)key.size;
+    } else if (*value.bytes == IS_LABELLED && !add_labels(found, value, arena)) {
+        return NULL;
+    }
+    struct filter_value result = filter_value_of(found, false);
+    return arena_copy(arena, &result, sizeof result);
 }
 
 void state_value_put_key(struct state_value value, struct buffer *out)

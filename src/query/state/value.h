@@ -2,6 +2,7 @@
 #ifndef SPUR_QUERY_STATE_VALUE_H
 #define SPUR_QUERY_STATE_VALUE_H
 
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "tracer/core/filter.h"
 
@@ -22,6 +23,9 @@ static inline bool state_value_is_unknown(struct state_value value)
 
 /* Appends nothing for a missing value. */
 void state_value_encode(const struct filter_value *result, struct buffer *out);
+
+/* As an expression has it; an array or a structure is its JSON, as text. NULL without memory. */
+struct filter_value *state_value_decode(struct state_value value, struct arena *arena);
 
 /* As it stands between the brackets of a path: bare text, and an enumeration's number. */
 void state_value_put_key(struct state_value value, struct buffer *out);
