@@ -5,10 +5,10 @@
 #include "base/digits.h"
 #include "base/quote.h"
 
-/* No value ends with one of these. Line feeds and record separators stand between whole texts. */
+/* No value ends with one of these. A record separator stands before a whole text. */
 static bool needs_comma(const struct buffer *out)
 {
-    return out->size && !strchr("{[:,\n\x1E", out->data[out->size - 1]);
+    return out->size && !strchr("{[:,\n \x1E", out->data[out->size - 1]);
 }
 
 void json_start_value(struct buffer *out, const char *key)
@@ -19,6 +19,17 @@ void json_start_value(struct buffer *out, const char *key)
         buffer_put_quoted(out, key, QUOTE_JSON);
         buffer_puts(out, ":");
     }
+}
+
+void json_break_line(struct buffer *out, int indent)
+{
+    json_start_value(out, NULL);
+    buffer_printf(out, "\n%*s", indent, "");
+}
+
+void json_close_line(struct buffer *out)
+{
+    buffer_puts(out, "}\n");
 }
 
 void json_add_raw(struct buffer *out, const char *key, const char *json)

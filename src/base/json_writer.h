@@ -11,6 +11,12 @@
 /* Writes what comes before a value, for the caller to append one. */
 void json_start_value(struct buffer *out, const char *key);
 
+/* Starts the next value or member on a line of its own. */
+void json_break_line(struct buffer *out, int indent);
+
+/* Closes an outermost object, and ends its line. */
+void json_close_line(struct buffer *out);
+
 void json_open_object(struct buffer *out, const char *key);
 void json_close_object(struct buffer *out);
 void json_open_array(struct buffer *out, const char *key);

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "cli/commands.h"
-#include "cli/figures.h"
 #include "cli/reading.h"
 #include "query/tally.h"
 
@@ -39,11 +38,11 @@ static void describe(const struct reading *reading, const struct tally *tally, s
 static void describe_as_json(const struct reporter *reporter, const struct tally *tally,
                              struct buffer *out)
 {
-    buffer_printf(out, "{\"events\":%" PRIu64 ",", tally->events);
+    json_open_object(out, NULL);
+    json_add_integer(out, "events", tally->events);
     put_json_losses(out, tally);
-    buffer_puts(out, ",");
     reporter_put_lists(reporter, out);
-    buffer_puts(out, "}\n");
+    json_close_line(out);
 }
 
 static int run_check(struct arguments *arguments)

@@ -74,25 +74,6 @@ static struct figure figure_of_integer(struct filter_value number)
                                                        : (int128_t)number.as.u64);
 }
 
-struct figure figure_json(struct filter_value number)
-{
-    struct figure figure = {"null"};
-    if (filter_is_integer(&number))
-        return figure_of_integer(number);
-    if (number.kind == FILTER_FLOAT && !isfinite(number.as.f64))
-        return figure_of("\"%s\"", isnan(number.as.f64) ? "NaN"
-                                   : number.as.f64 > 0  ? "Infinity"
-                                                        : "-Infinity");
-    if (number.kind == FILTER_FLOAT)
-        *put_float_shortest(figure.text, number.as.f64, false) = '\0';
-    return figure;
-}
-
-struct figure figure_json_time(int64_t time_ns)
-{
-    return time_ns == SPUR_NO_TIME ? figure_of("null") : figure_integer(time_ns);
-}
-
 static bool shows_unicode(void)
 {
     static const char *const names[] = {"LC_ALL", "LC_CTYPE", "LANG"};
@@ -222,13 +203,4 @@ void put_losses(struct buffer *out, const struct tally *tally)
     put_count(out, &separator, tally->damaged_places, "place could not be read",
               "places could not be read");
     buffer_puts(out, ". This answer is from the rest.\n");
-}
-
-void put_json_losses(struct buffer *out, const struct tally *tally)
-{
-    buffer_printf(out,
-                  "\"complete\":%s,\"discarded_events\":%" PRIu64 ",\"discarded_packets\":%" PRIu64
-                  ",\"uncounted_losses\":%" PRIu64 ",\"damaged_places\":%" PRIu64,
-                  tally_misses_events(tally) ? "false" : "true", tally->lost_events,
-                  tally->lost_packets, tally->uncounted_losses, tally->damaged_places);
 }

@@ -26,12 +26,6 @@ struct figure figure_exact_duration(uint64_t duration_ns);
 /* It is 0% or 100% only if that is exact. */
 struct figure figure_share(double part, double whole);
 
-/* null for a missing one, and a string for one that is not finite. */
-struct figure figure_json(struct filter_value number);
-
-/* null for SPUR_NO_TIME. */
-struct figure figure_json_time(int64_t time_ns);
-
 /* A bar of a height for each count. A count of 0 is a space, and any other is not. */
 void put_sparkline(struct buffer *out, const uint64_t *counts, size_t count);
 
@@ -53,8 +47,5 @@ void put_estimate_note(struct buffer *out);
 
 /* A line that says what the answer is missing, if it is missing anything. */
 void put_losses(struct buffer *out, const struct tally *tally);
-
-/* The JSON member "complete", and the counts of what is missing. */
-void put_json_losses(struct buffer *out, const struct tally *tally);
 
 #endif

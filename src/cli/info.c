@@ -166,6 +166,9 @@ static int run_info(struct arguments *arguments)
         usage_error("--print-metadata cannot be combined with --json");
     if (wants_metadata && selects_events(&reading))
         usage_error("--print-metadata cannot be combined with options that select events");
+    if (wants_metadata && (reading.ranking.request || reading.ranking.top))
+        usage_error("--print-metadata cannot be combined with --sort or --top");
+    info_choose_column(&reading.ranking);
     if (wants_metadata) {
         print_metadata(&reading);
         return reading_finish(&reading);
@@ -199,6 +202,6 @@ const struct command info_command = {
                    "section about those, and has to read them.",
     .page = "reading",
     .example = "spur info trace",
-    .options = {info_options, selection_options, clock_options},
+    .options = {info_options, ranking_options, selection_options, clock_options},
     .run = run_info,
 };

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/quote.h"
-#include "cli/figures.h"
 
 struct totals {
     struct time_range range;
@@ -27,9 +26,92 @@ static struct totals add_up(struct stream *const *streams, size_t count)
     return totals;
 }
 
-static bool is_selected(const struct reading *reading, const struct event_class *class)
+/* Lists */
+
+/* Some traces, streams or classes, in the order that was asked for. */
+struct listing {
+    VECTOR(const void *) rows;
+    size_t shown;
+};
+
+void info_choose_column(struct ranking *ranking)
 {
-    return selection_wants_class(&reading->selection, class);
+    static const char *const labels[] = {"name", "id", "begin", "end", NULL};
+    static const char *const figures[] = {"bytes", "packets", "discarded_events",
+                                          "discarded_packets", NULL};
+    ranking_choose(ranking, (struct ranking_columns){labels, figures, false});
+}
+
+static struct filter_value cell_of_totals(struct totals totals, const char *column)
+{
+    return !strcmp(column, "begin")               ? ranking_time(totals.range.begin_ns)
+           : !strcmp(column, "end")               ? ranking_time(totals.range.end_ns)
+           : !strcmp(column, "bytes")             ? ranking_count(totals.size_bytes)
+           : !strcmp(column, "packets")           ? ranking_count(totals.packets)
+           : !strcmp(column, "discarded_events")  ? ranking_count(totals.lost_events)
+           : !strcmp(column, "discarded_packets") ? ranking_count(totals.lost_packets)
+                                                  : ranking_text(NULL);
+}
+
+static struct filter_value cell_of_trace(const void *row, const char *column, const void *context)
+{
+    (void)context;
+    const struct trace *trace = *(const void *const *)row;
+    return !strcmp(column, "name")
+               ? ranking_text(trace->name)
+               : cell_of_totals(add_up(trace->streams, trace->stream_count), column);
+}
+
+static struct filter_value cell_of_stream(const void *row, const char *column, const void *context)
+{
+    (void)context;
+    struct stream *stream = *(void *const *)row;
+    return !strcmp(column, "name") ? ranking_text(stream->name)
+           : !strcmp(column, "id") ? ranking_count(stream->id)
+                                   : cell_of_totals(add_up(&stream, 1), column);
+}
+
+static struct filter_value cell_of_class(const void *row, const char *column, const void *context)
+{
+    (void)context;
+    const struct event_class *class = *(const void *const *)row;
+    return !strcmp(column, "id") ? ranking_count(class->id)
+                                 : ranking_text(!strcmp(column, "name") ? class->name : NULL);
+}
+
+static struct listing rank(struct buffer *out, const struct reading *reading,
+                           struct listing listing, ranking_cell *cell)
+{
+    listing.shown = ranking_apply(&reading->ranking, listing.rows.items, listing.rows.count,
+                                  sizeof *listing.rows.items, cell, NULL, out);
+    return listing;
+}
+
+static struct listing list_traces(struct buffer *out, const struct reading *reading)
+{
+    struct listing listing = {0};
+    for (size_t i = 0; i < reading->inputs.traces.count; i++)
+        out->failed |= !VECTOR_PUSH(&listing.rows, reading->inputs.traces.items[i]);
+    return rank(out, reading, listing, cell_of_trace);
+}
+
+static struct listing list_streams(struct buffer *out, const struct reading *reading,
+                                   const struct trace *trace)
+{
+    struct listing listing = {0};
+    for (size_t i = 0; i < trace->stream_count; i++)
+        out->failed |= !VECTOR_PUSH(&listing.rows, trace->streams[i]);
+    return rank(out, reading, listing, cell_of_stream);
+}
+
+static struct listing list_classes(struct buffer *out, const struct reading *reading,
+                                   const struct trace *trace)
+{
+    struct listing listing = {0};
+    for (size_t i = 0; i < trace->class_count; i++)
+        if (selection_wants_class(&reading->selection, trace->classes[i]))
+            out->failed |= !VECTOR_PUSH(&listing.rows, trace->classes[i]);
+    return rank(out, reading, listing, cell_of_class);
 }
 
 static void add_type_name(struct buffer *out, const struct spur_type *type)
@@ -54,6 +136,13 @@ static void add_type_name(struct buffer *out, const struct spur_type *type)
 }
 
 /* Text */
+
+static void end_listing(struct buffer *out, struct listing *listing, const char *before)
+{
+    buffer_puts(out, listing->shown < listing->rows.count ? before : "");
+    ranking_put_omitted(out, listing->shown, listing->rows.count);
+    VECTOR_FREE(&listing->rows);
+}
 
 static void add_size(struct buffer *out, uint64_t bytes)
 {
@@ -139,10 +228,9 @@ static void add_classes(struct buffer *out, const struct reading *reading,
 {
     buffer_puts(out, "  event classes\n");
     const struct event_class *last = NULL;
-    for (size_t i = 0; i < trace->class_count; i++) {
-        const struct event_class *class = trace->classes[i];
-        if (!is_selected(reading, class))
-            continue;
+    struct listing classes = list_classes(out, reading, trace);
+    for (size_t i = 0; i < classes.shown; i++) {
+        const struct event_class *class = classes.rows.items[i];
         if ((!last || last->stream_class_id != class->stream_class_id) &&
             scope_size(class, SCOPE_PACKET_CONTEXT) + scope_size(class, SCOPE_COMMON_CONTEXT)) {
             buffer_printf(out, "    (context in stream class %" PRIu64 ":", class->stream_class_id);
@@ -158,6 +246,7 @@ static void add_classes(struct buffer *out, const struct reading *reading,
         add_members(out, class->scopes[SCOPE_SPECIFIC_CONTEXT], "; context: ");
         buffer_puts(out, "\n");
     }
+    end_listing(out, &classes, "    ");
 }
 
 static void add_trace(struct buffer *out, const struct reading *reading, const struct trace *trace)
@@ -185,13 +274,16 @@ static void add_trace(struct buffer *out, const struct reading *reading, const s
         buffer_puts(out, "\n");
     }
     buffer_puts(out, trace->stream_count ? "  streams\n" : "");
-    for (size_t i = 0; i < trace->stream_count; i++) {
-        totals = add_up(&trace->streams[i], 1);
+    struct listing streams = list_streams(out, reading, trace);
+    for (size_t i = 0; i < streams.shown; i++) {
+        struct stream *stream = (struct stream *)streams.rows.items[i];
+        totals = add_up(&stream, 1);
         buffer_puts(out, "    ");
-        buffer_put_printable(out, trace->streams[i]->name);
+        buffer_put_printable(out, stream->name);
         buffer_puts(out, "  ");
         add_contents(out, &totals);
     }
+    end_listing(out, &streams, "    ");
     if (trace->class_count)
         add_classes(out, reading, trace);
 }
@@ -215,15 +307,16 @@ static void add_selected(struct buffer *out, const struct reading *reading,
 void info_as_text(const struct reading *reading, const struct selected *selected,
                   enum wholeness wholeness, struct buffer *out)
 {
-    const trace_list *traces = &reading->inputs.traces;
-    for (size_t i = 0; i < traces->count; i++) {
+    struct listing traces = list_traces(out, reading);
+    for (size_t i = 0; i < traces.shown; i++) {
         buffer_puts(out, i ? "\n" : "");
-        add_trace(out, reading, traces->items[i]);
+        add_trace(out, reading, traces.rows.items[i]);
     }
+    end_listing(out, &traces, "\n");
     if (selected)
         add_selected(out, reading, selected);
     /* The losses that streams tell of are there already. */
-    if (traces->count && (reading->inputs.gaps.list.count || reading->reporter.error_count))
+    if (traces.shown && (reading->inputs.gaps.list.count || reading->reporter.error_count))
         buffer_puts(out, "\nINCOMPLETE: events are missing; spur check lists every gap.\n");
     if (wholeness == NOT_CHECKED)
         buffer_puts(out, "\nThe events were not read; spur check compares their checksums.\n");
@@ -231,137 +324,135 @@ void info_as_text(const struct reading *reading, const struct selected *selected
 
 /* JSON */
 
-static void add_json_text(struct buffer *out, const char *before, const char *text)
+static void close_json_listing(struct buffer *out, const struct reading *reading,
+                               struct listing *listing, const char *key)
 {
-    buffer_puts(out, before);
-    if (text)
-        buffer_put_quoted(out, text, QUOTE_JSON);
-    else
-        buffer_puts(out, "null");
-}
-
-static void add_json_time(struct buffer *out, const char *key, int64_t time_ns)
-{
-    if (time_ns == SPUR_NO_TIME)
-        buffer_printf(out, "\"%s\":null,", key);
-    else
-        buffer_printf(out, "\"%s\":%" PRId64 ",", key, time_ns);
+    json_close_array(out);
+    ranking_add_omitted(&reading->ranking, out, key, listing->shown, listing->rows.count);
+    VECTOR_FREE(&listing->rows);
 }
 
 static void add_json_totals(struct buffer *out, struct stream *const *streams, size_t count)
 {
     struct totals totals = add_up(streams, count);
-    add_json_time(out, "begin", totals.range.begin_ns);
-    add_json_time(out, "end", totals.range.end_ns);
-    buffer_printf(out,
-                  "\"bytes\":%" PRIu64 ",\"packets\":%" PRIu64 ",\"discarded_events\":%" PRIu64
-                  ",\"discarded_packets\":%" PRIu64 ",\"uncounted_losses\":%" PRIu64,
-                  totals.size_bytes, totals.packets, totals.lost_events, totals.lost_packets,
-                  totals.uncounted_losses);
+    json_add_time(out, "begin", totals.range.begin_ns);
+    json_add_time(out, "end", totals.range.end_ns);
+    json_add_integer(out, "bytes", totals.size_bytes);
+    json_add_integer(out, "packets", totals.packets);
+    json_add_integer(out, "discarded_events", totals.lost_events);
+    json_add_integer(out, "discarded_packets", totals.lost_packets);
+    json_add_integer(out, "uncounted_losses", totals.uncounted_losses);
 }
 
-static void add_json_members(struct buffer *out, const struct event_class *class, enum scope first,
-                             enum scope end)
+static void add_json_members(struct buffer *out, const char *key, const struct event_class *class,
+                             enum scope first, enum scope end)
 {
-    const char *separator = "{\"name\":";
+    struct buffer type = {0};
+    json_open_array(out, key);
     for (enum scope scope = first; scope < end; scope++)
-        for (uint32_t i = 0; i < scope_size(class, scope); i++) {
-            add_json_text(out, separator, class->scopes[scope]->members[i].name);
-            buffer_puts(out, ",\"type\":\"");
-            add_type_name(out, class->scopes[scope]->members[i].type);
-            buffer_puts(out, "\"}");
-            separator = ",{\"name\":";
+        for (uint32_t i = 0; i < scope_size(class, scope) && !type.failed; i++) {
+            type.size = 0;
+            add_type_name(&type, class->scopes[scope]->members[i].type);
+            json_open_object(out, NULL);
+            json_add_string(out, "name", class->scopes[scope]->members[i].name);
+            json_add_text(out, "type", type.data ? type.data : "", type.size);
+            json_close_object(out);
         }
+    json_close_array(out);
+    out->failed |= type.failed;
+    buffer_free(&type);
 }
 
 static void add_json_classes(struct buffer *out, const struct reading *reading,
                              const struct trace *trace)
 {
-    const char *separator = "{\"name\":";
-    for (size_t i = 0; i < trace->class_count; i++) {
-        const struct event_class *class = trace->classes[i];
-        if (!is_selected(reading, class))
-            continue;
-        add_json_text(out, separator, class->name ? class->name : "");
-        buffer_printf(out, ",\"id\":%" PRIu64 ",\"stream_class_id\":%" PRIu64, class->id,
-                      class->stream_class_id);
+    struct listing classes = list_classes(out, reading, trace);
+    json_open_array(out, "event_classes");
+    for (size_t i = 0; i < classes.shown; i++) {
+        const struct event_class *class = classes.rows.items[i];
+        json_open_object(out, NULL);
+        json_add_string(out, "name", class->name ? class->name : "");
+        json_add_integer(out, "id", class->id);
+        json_add_integer(out, "stream_class_id", class->stream_class_id);
         if (class->level != NO_LEVEL)
-            buffer_printf(out, ",\"level\":%d", syslog_level(class));
-        buffer_puts(out, ",\"context\":[");
-        add_json_members(out, class, SCOPE_PACKET_CONTEXT, SCOPE_PAYLOAD);
-        buffer_puts(out, "],\"fields\":[");
-        add_json_members(out, class, SCOPE_PAYLOAD, SCOPE_COUNT);
-        buffer_puts(out, "]}");
-        separator = ",{\"name\":";
+            json_add_integer(out, "level", syslog_level(class));
+        add_json_members(out, "context", class, SCOPE_PACKET_CONTEXT, SCOPE_PAYLOAD);
+        add_json_members(out, "fields", class, SCOPE_PAYLOAD, SCOPE_COUNT);
+        json_close_object(out);
     }
+    close_json_listing(out, reading, &classes, "omitted_event_classes");
+}
+
+static void add_json_streams(struct buffer *out, const struct reading *reading,
+                             const struct trace *trace)
+{
+    struct listing streams = list_streams(out, reading, trace);
+    json_open_array(out, "streams");
+    for (size_t i = 0; i < streams.shown; i++) {
+        struct stream *stream = (struct stream *)streams.rows.items[i];
+        json_open_object(out, NULL);
+        json_add_string(out, "name", stream->name);
+        json_add_integer(out, "id", stream->id);
+        json_add_integer(out, "stream_class_id", stream->class_id);
+        add_json_totals(out, &stream, 1);
+        json_close_object(out);
+    }
+    close_json_listing(out, reading, &streams, "omitted_streams");
 }
 
 static void add_json_trace(struct buffer *out, const struct reading *reading,
                            const struct trace *trace)
 {
-    add_json_text(out, "{\"name\":", trace->name);
-    add_json_text(out, ",\"format\":", trace->format);
-    add_json_text(out, ",\"uid\":", trace->identity.uid);
-    buffer_puts(out, ",");
+    json_open_object(out, NULL);
+    json_add_string(out, "name", trace->name);
+    json_add_string(out, "format", trace->format);
+    json_add_string(out, "uid", trace->identity.uid);
     add_json_totals(out, trace->streams, trace->stream_count);
-    buffer_puts(out, ",\"environment\":{");
+    json_open_object(out, "environment");
     for (size_t i = 0; i < trace->environment.count; i++) {
         const struct environment_entry *entry = &trace->environment.entries[i];
-        add_json_text(out, i ? "," : "", entry->name);
-        if (entry->is_integer)
-            buffer_printf(out, ":%s", entry->text);
-        else
-            add_json_text(out, ":", entry->text);
+        (entry->is_integer ? json_add_raw : json_add_string)(out, entry->name, entry->text);
     }
-    buffer_puts(out, "},\"clocks\":[");
+    json_close_object(out);
+    json_open_array(out, "clocks");
     for (size_t i = 0; i < trace->clock_count; i++) {
         const struct clock *clock = trace->clocks[i];
-        add_json_text(out, i ? ",{\"name\":" : "{\"name\":", clock->identity.name);
-        add_json_text(out, ",\"uid\":", clock->identity.uid);
-        add_json_text(out, ",\"origin\":", clock->from_epoch ? "unix-epoch" : clock->origin.name);
-        buffer_printf(out, ",\"frequency\":%" PRIu64 ",\"offset\":%" PRId64 "}",
-                      clock->frequency_hz, clock_to_ns_clamped(clock, 0));
+        json_open_object(out, NULL);
+        json_add_string(out, "name", clock->identity.name);
+        json_add_string(out, "uid", clock->identity.uid);
+        json_add_string(out, "origin", clock->from_epoch ? "unix-epoch" : clock->origin.name);
+        json_add_integer(out, "frequency", clock->frequency_hz);
+        json_add_integer(out, "offset", clock_to_ns_clamped(clock, 0));
+        json_close_object(out);
     }
-    buffer_puts(out, "],\"streams\":[");
-    for (size_t i = 0; i < trace->stream_count; i++) {
-        const struct stream *stream = trace->streams[i];
-        add_json_text(out, i ? ",{\"name\":" : "{\"name\":", stream->name);
-        buffer_printf(out, ",\"id\":%" PRIu64 ",\"stream_class_id\":%" PRIu64 ",", stream->id,
-                      stream->class_id);
-        add_json_totals(out, &trace->streams[i], 1);
-        buffer_puts(out, "}");
-    }
-    buffer_puts(out, "],\"event_classes\":[");
+    json_close_array(out);
+    add_json_streams(out, reading, trace);
     add_json_classes(out, reading, trace);
-    buffer_puts(out, "]}");
-}
-
-static void add_json_selected(struct buffer *out, const struct selected *selected)
-{
-    buffer_puts(out, "\"selected\":{");
-    add_json_time(out, "begin", selected->times.begin_ns);
-    add_json_time(out, "end", selected->times.end_ns);
-    buffer_printf(out, "\"events\":%" PRIu64 ",", selected->tally.events);
-    put_json_losses(out, &selected->tally);
-    buffer_puts(out, "},");
+    json_close_object(out);
 }
 
 void info_as_json(const struct reading *reading, const struct selected *selected,
                   enum wholeness wholeness, struct buffer *out)
 {
-    static const char *const verdicts[] = {
-        [SEEMS_WHOLE] = "true", [NOT_WHOLE] = "false", [NOT_CHECKED] = "null"};
-    const struct inputs *inputs = &reading->inputs;
-    buffer_printf(out, "{\"complete\":%s,", verdicts[wholeness]);
-    add_json_totals(out, inputs->streams.items, inputs->streams.count);
-    buffer_puts(out, ",\"traces\":[");
-    for (size_t i = 0; i < inputs->traces.count; i++) {
-        buffer_puts(out, i ? "," : "");
-        add_json_trace(out, reading, inputs->traces.items[i]);
+    struct listing traces = list_traces(out, reading);
+    json_open_object(out, NULL);
+    if (wholeness == NOT_CHECKED)
+        json_add_null(out, "complete");
+    else
+        json_add_bool(out, "complete", wholeness == SEEMS_WHOLE);
+    add_json_totals(out, reading->inputs.streams.items, reading->inputs.streams.count);
+    json_open_array(out, "traces");
+    for (size_t i = 0; i < traces.shown; i++)
+        add_json_trace(out, reading, traces.rows.items[i]);
+    close_json_listing(out, reading, &traces, "omitted_traces");
+    if (selected) {
+        json_open_object(out, "selected");
+        json_add_time(out, "begin", selected->times.begin_ns);
+        json_add_time(out, "end", selected->times.end_ns);
+        json_add_integer(out, "events", selected->tally.events);
+        put_json_losses(out, &selected->tally);
+        json_close_object(out);
     }
-    buffer_puts(out, "],");
-    if (selected)
-        add_json_selected(out, selected);
     reporter_put_lists(&reading->reporter, out);
-    buffer_puts(out, "}\n");
+    json_close_line(out);
 }

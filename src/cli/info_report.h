@@ -17,6 +17,9 @@ enum wholeness {
     NOT_CHECKED, /* nothing is known to be missing, but checksums were not compared */
 };
 
+/* As ranking_choose. Each list goes by the column if it has it. */
+void info_choose_column(struct ranking *ranking);
+
 /* Selected is NULL where no option selects. */
 void info_as_text(const struct reading *reading, const struct selected *selected,
                   enum wholeness wholeness, struct buffer *out);

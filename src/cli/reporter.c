@@ -19,10 +19,8 @@ struct topic_count {
 static void keep(struct reporter *reporter, bool is_error, const char *line)
 {
     struct buffer *list = is_error ? &reporter->errors : &reporter->warnings;
-    if (reporter->keeps_lists) {
-        buffer_puts(list, list->size ? "," : "");
-        buffer_put_quoted(list, line, QUOTE_JSON);
-    }
+    if (reporter->keeps_lists)
+        json_add_string(list, NULL, line);
 }
 
 static bool is_news(struct reporter *reporter, const char *line)
@@ -133,12 +131,12 @@ void reporter_sum_up(struct reporter *reporter)
 
 void reporter_put_lists(const struct reporter *reporter, struct buffer *out)
 {
-    buffer_puts(out, "\"errors\":[");
-    buffer_append(out, reporter->errors.data, reporter->errors.size);
-    buffer_puts(out, "],\"warnings\":[");
-    buffer_append(out, reporter->warnings.data, reporter->warnings.size);
-    buffer_puts(out, "]");
-    out->failed |= reporter->errors.failed || reporter->warnings.failed;
+    json_open_array(out, "errors");
+    json_add_all(out, &reporter->errors);
+    json_close_array(out);
+    json_open_array(out, "warnings");
+    json_add_all(out, &reporter->warnings);
+    json_close_array(out);
 }
 
 void reporter_free(struct reporter *reporter)

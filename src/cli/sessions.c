@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/json_writer.h"
 #include "base/quote.h"
 #include "cli/commands.h"
 #include "cli/steering.h"
@@ -26,26 +27,32 @@ static void put_text(struct buffer *out, const char *before, const char *text)
 
 static void put_json(struct buffer *out, const struct spur_session_status *status)
 {
-    put_text(out, "{\"id\":", status->id);
-    put_text(out, ",\"directory\":", status->directory);
-    put_text(out, ",\"command\":", status->command);
-    buffer_printf(
-        out,
-        ",\"command_pid\":%d,\"recorder_pid\":%d,\"state\":\"%s\",\"lost_without_buffer\":%" PRIu64
-        ",\"buffers\":[",
-        status->command_pid, status->recorder_pid, status->recorder_pid ? "running" : "abandoned",
-        status->lost_without_buffer);
+    json_open_object(out, NULL);
+    json_add_string(out, "id", status->id);
+    json_add_string(out, "directory", status->directory);
+    json_add_string(out, "command", status->command);
+    json_add_integer(out, "command_pid", status->command_pid);
+    json_add_integer(out, "recorder_pid", status->recorder_pid);
+    json_add_string(out, "state", status->recorder_pid ? "running" : "abandoned");
+    json_add_integer(out, "lost_without_buffer", status->lost_without_buffer);
+    json_open_array(out, "buffers");
     for (size_t i = 0; i < status->buffer_count; i++) {
         const struct spur_buffer_status *buffer = status->buffers[i];
-        put_text(out, i ? ",{\"group\":" : "{\"group\":", buffer->group);
-        buffer_printf(out,
-                      ",\"stream\":%u,\"pid\":%d,\"cpu\":%d,\"mode\":\"%s\",\"size\":%" PRIu64
-                      ",\"written\":%" PRIu64 ",\"read\":%" PRIu64 ",\"overwritten\":%" PRIu64
-                      ",\"lost\":%" PRIu64 "}",
-                      buffer->stream, buffer->pid, buffer->cpu, buffer->mode, buffer->size_bytes,
-                      buffer->written, buffer->read, buffer->overwritten, buffer->lost);
+        json_open_object(out, NULL);
+        json_add_string(out, "group", buffer->group);
+        json_add_integer(out, "stream", buffer->stream);
+        json_add_integer(out, "pid", buffer->pid);
+        json_add_integer(out, "cpu", buffer->cpu);
+        json_add_string(out, "mode", buffer->mode);
+        json_add_integer(out, "size", buffer->size_bytes);
+        json_add_integer(out, "written", buffer->written);
+        json_add_integer(out, "read", buffer->read);
+        json_add_integer(out, "overwritten", buffer->overwritten);
+        json_add_integer(out, "lost", buffer->lost);
+        json_close_object(out);
     }
-    buffer_puts(out, "]}");
+    json_close_array(out);
+    json_close_object(out);
 }
 
 static void put_table(struct buffer *out, const struct spur_session_status *status)
@@ -79,8 +86,8 @@ static void list(struct spur_session *session, void *context)
     struct listing *listing = context;
     const struct spur_session_status *status = spur_session_status(session);
     listing->out.failed |= !status;
-    if (listing->count++)
-        buffer_puts(&listing->out, listing->is_json ? "," : "\n");
+    if (listing->count++ && !listing->is_json)
+        buffer_puts(&listing->out, "\n");
     if (status)
         (listing->is_json ? put_json : put_table)(&listing->out, status);
 }
@@ -96,11 +103,17 @@ static int run(struct arguments *arguments)
             listing.is_json = true;
     }
     struct spur_session *named = name ? steering_open(name) : NULL;
-    buffer_puts(&listing.out, listing.is_json ? "{\"sessions\":[" : "");
+    if (listing.is_json) {
+        json_open_object(&listing.out, NULL);
+        json_open_array(&listing.out, "sessions");
+    }
     if (named)
         list(named, &listing);
     bool is_listed = (named || spur_session_each(list, &listing) == 0) && !listing.out.failed;
-    buffer_puts(&listing.out, listing.is_json ? "]}\n" : "");
+    if (listing.is_json) {
+        json_close_array(&listing.out);
+        json_close_line(&listing.out);
+    }
     is_listed = is_listed &&
                 (!listing.out.size || fwrite(listing.out.data, listing.out.size, 1, stdout)) &&
                 fflush(stdout) == 0;

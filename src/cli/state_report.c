@@ -205,12 +205,9 @@ static void put_ending(struct report *report, const struct journal_ending *endin
     struct buffer *out = &report->out;
     if (report->as_json) {
         json_add_integer(out, "skipped_updates", ending->unplaced);
-        json_start_value(out, NULL);
         put_json_losses(out, &ending->tally);
-        json_start_value(out, NULL);
         reporter_put_lists(&report->reading->reporter, out);
-        json_close_object(out);
-        buffer_puts(out, "\n");
+        json_close_line(out);
         return;
     }
     if (ending->unplaced)

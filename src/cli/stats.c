@@ -1,5 +1,5 @@
 /* spur stats: counts, rates, percentiles and histograms. */
-#include <inttypes.h>
+#include <math.h>
 
 #include "base/quote.h"
 #include "cli/commands.h"
@@ -149,7 +149,11 @@ static void put_table(struct report *report)
 
 static struct figure figure_edge(double edge, bool is_duration)
 {
-    struct figure figure = is_duration ? figure_duration(edge) : figure_json(filter_float(edge));
+    struct figure figure = figure_duration(edge);
+    if (!is_duration && isfinite(edge))
+        *put_float_shortest(figure.text, edge, false) = '\0';
+    else if (!is_duration)
+        strcpy(figure.text, edge > 0 ? "\"Infinity\"" : "\"-Infinity\"");
     size_t size = strlen(figure.text);
     if (size > 2 && strcmp(figure.text + size - 2, ".0") == 0)
         figure.text[size - 2] = '\0';
@@ -267,12 +271,9 @@ static void put_json(const struct report *report, const struct reading *reading)
     json_close_array(out);
     ranking_add_omitted(&reading->ranking, out, "omitted_rows", report->shown, stats->groups.count);
     put_json_group(report, "total", stats->total);
-    json_start_value(out, NULL);
     put_json_losses(out, &stats->tally);
-    json_start_value(out, NULL);
     reporter_put_lists(&reading->reporter, out);
-    json_close_object(out);
-    buffer_puts(out, "\n");
+    json_close_line(out);
 }
 
 static bool answer(struct reading *reading, void *context)

@@ -132,3 +132,12 @@ bool tally_events(const struct selection *selection, unsigned threads,
     VECTOR_FREE(&job.tasks);
     return sound && !notices->failed;
 }
+
+void put_json_losses(struct buffer *out, const struct tally *tally)
+{
+    json_add_bool(out, "complete", !tally_misses_events(tally));
+    json_add_integer(out, "discarded_events", tally->lost_events);
+    json_add_integer(out, "discarded_packets", tally->lost_packets);
+    json_add_integer(out, "uncounted_losses", tally->uncounted_losses);
+    json_add_integer(out, "damaged_places", tally->damaged_places);
+}

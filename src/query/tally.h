@@ -25,6 +25,9 @@ static inline bool tally_misses_events(const struct tally *tally)
     return tally->lost_events || tally_misses_uncounted(tally);
 }
 
+/* The member "complete", and the counts of what is missing. */
+void put_json_losses(struct buffer *out, const struct tally *tally);
+
 /* Counts it, and adds it to the list as tally_events does. */
 void tally_notice(struct tally *tally, struct notices *notices, const struct notice *notice);
 

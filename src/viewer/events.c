@@ -29,20 +29,20 @@ static bool put_event(struct paging *paging, const struct event *event, struct n
             &(struct slice){.events = &event, .count = 1, .previous_time_ns = SPUR_NO_TIME}, line,
             faults))
         return false;
-    json_put_comma(out);
-    buffer_puts(out, "{");
+    json_open_object(out, NULL);
     json_put_place(out, paging->place);
     json_put_hex_fields(out, event->class);
-    buffer_puts(out, ",\"event\":");
+    json_start_value(out, "event");
     if (line->size && line->size <= LONGEST_LINE_BYTES) {
         buffer_append(out, line->data, line->size - 1);
     } else {
-        buffer_puts(out, "{\"name\":");
-        json_put_text(out, event->class->name ? event->class->name : "");
-        buffer_printf(out, ",\"message\":\"(%s)\"}",
-                      line->size ? "too large to show; download it" : "it cannot be decoded");
+        json_open_object(out, NULL);
+        json_add_string(out, "name", event->class->name ? event->class->name : "");
+        json_add_string(out, "message",
+                        line->size ? "(too large to show; download it)" : "(it cannot be decoded)");
+        json_close_object(out);
     }
-    buffer_puts(out, "}");
+    json_close_object(out);
     return true;
 }
 
@@ -108,18 +108,19 @@ bool answer_events(struct request *request)
     if (!page.printer)
         return fail_memory(&request->error);
     uint64_t limit = place.skip + (uint64_t)count;
-    buffer_puts(out, "{\"events\":[");
+    json_open_object(out, NULL);
+    json_open_array(out, "events");
     bool is_read =
         paging_read(&page.paging, request, (struct time_range){place.time_ns, INT64_MAX}, limit);
-    buffer_puts(out, "]");
+    json_close_array(out);
     /* With a filter and no times, nothing else tells where the table ends. */
     if (page.paging.has_place && page.paging.count < limit) {
-        buffer_puts(out, ",\"last\":{");
+        json_open_object(out, "last");
         json_put_place(out, page.paging.place);
-        buffer_puts(out, "}");
+        json_close_object(out);
     }
     request_put_warnings(request, "where", "filter");
-    buffer_puts(out, "}");
+    json_close_object(out);
     page.printer->close(page.printer);
     buffer_free(&page.line);
     return is_read;

@@ -24,18 +24,19 @@ bool answer_counts(struct request *request)
     bool is_counted =
         request_select(request, range, false, &query) &&
         ((by_name && stats_gather(&wanted, &stats, &repeated)) || fail_memory(&request->error));
-    buffer_puts(out, "{");
-    json_put_member(out, "events", is_counted ? (int64_t)stats.total->count : 0);
-    json_put_member(out, "name_count", (int64_t)stats.groups.count);
-    json_put_tally(out, &stats.tally);
-    buffer_puts(out, ",\"names\":[");
+    json_open_object(out, NULL);
+    json_add_integer(out, "events", is_counted ? (int64_t)stats.total->count : 0);
+    json_add_integer(out, "name_count", stats.groups.count);
+    put_json_losses(out, &stats.tally);
+    json_open_array(out, "names");
     for (size_t i = 0; is_counted && i < MIN(stats.groups.count, (size_t)MOST_LISTED); i++) {
-        buffer_puts(out, i ? ",{\"name\":" : "{\"name\":");
-        json_put_text(out, stats.groups.items[i]->texts[0]);
-        json_put_member(out, "count", (int64_t)stats.groups.items[i]->count);
-        buffer_puts(out, "}");
+        json_open_object(out, NULL);
+        json_add_string(out, "name", stats.groups.items[i]->texts[0]);
+        json_add_integer(out, "count", stats.groups.items[i]->count);
+        json_close_object(out);
     }
-    buffer_puts(out, "]}");
+    json_close_array(out);
+    json_close_object(out);
     stats_free(&stats);
     notices_free(&repeated);
     scene_query_free(&query);
@@ -147,25 +148,23 @@ static void put_durations(struct buffer *out, struct named_durations *named)
     struct bins bins = bins_for(&named->durations);
     uint64_t counts[MOST_BINS];
     distribution_count_bins(&named->durations, &bins, counts);
-    json_put_comma(out);
-    buffer_puts(out, "{\"name\":");
-    json_put_text(out, named->name);
-    json_put_member(out, "count", (int64_t)summary.count);
-    buffer_printf(out, ",\"exact\":%s,\"total\":", summary.is_exact ? "true" : "false");
-    json_put_number(out, summary.sum);
-    buffer_puts(out, ",\"max\":");
-    json_put_number(out, filter_to_double(&summary.highest));
-    for (size_t i = 0; i < PERCENTILES; i++) {
-        buffer_printf(out, ",\"%s\":", percentile_names[i]);
-        json_put_number(out, filter_to_double(&summary.percentiles[i]));
-    }
-    buffer_puts(out, ",\"histogram_edges\":[");
+    json_open_object(out, NULL);
+    json_add_string(out, "name", named->name);
+    json_add_integer(out, "count", summary.count);
+    json_add_bool(out, "exact", summary.is_exact);
+    json_add_float(out, "total", summary.sum);
+    json_add_float(out, "max", filter_to_double(&summary.highest));
+    for (size_t i = 0; i < PERCENTILES; i++)
+        json_add_float(out, percentile_names[i], filter_to_double(&summary.percentiles[i]));
+    json_open_array(out, "histogram_edges");
     for (size_t i = 0; i <= bins.count; i++)
-        json_put_number(out, bins.edges[i]);
-    buffer_puts(out, "],\"histogram\":[");
+        json_add_float(out, NULL, bins.edges[i]);
+    json_close_array(out);
+    json_open_array(out, "histogram");
     for (size_t i = 0; i < bins.count; i++)
-        json_put_integer(out, (int64_t)counts[i]);
-    buffer_puts(out, "]}");
+        json_add_integer(out, NULL, counts[i]);
+    json_close_array(out);
+    json_close_object(out);
 }
 
 bool answer_spans(struct request *request)
@@ -174,15 +173,16 @@ bool answer_spans(struct request *request)
                                  .by_number = calloc(MOST_NAMES, sizeof *walk.by_number)};
     bool is_walked = walk.by_number ? walk_spans(&walk.walk, 0) : fail_memory(&request->error);
     VECTOR_SORT(&walk.all, compare_totals);
-    buffer_puts(&request->json, "{");
-    json_put_member(&request->json, "name_count", (int64_t)walk.all.count);
-    buffer_puts(&request->json, ",\"names\":[");
+    json_open_object(&request->json, NULL);
+    json_add_integer(&request->json, "name_count", walk.all.count);
+    json_open_array(&request->json, "names");
     for (size_t i = 0; i < walk.all.count; i++) {
         if (is_walked && i < MOST_LISTED)
             put_durations(&request->json, walk.all.items[i]);
         distribution_free(&walk.all.items[i]->durations);
     }
-    buffer_puts(&request->json, "]}");
+    json_close_array(&request->json);
+    json_close_object(&request->json);
     VECTOR_FREE(&walk.all);
     arena_free(&walk.arena);
     free(walk.by_number);
@@ -236,26 +236,25 @@ bool answer_slowest(struct request *request)
     const struct row **order = roster_order(roster, &row_count);
     if (!order)
         return fail_memory(&request->error);
-    buffer_puts(out, "{");
-    json_put_member(out, "count", (int64_t)walk.match_count);
-    buffer_puts(out, ",\"spans\":[");
+    json_open_object(out, NULL);
+    json_add_integer(out, "count", walk.match_count);
+    json_open_array(out, "spans");
     for (const struct stored_span *span = walk.slowest; span < walk.slowest + walk.count; span++) {
         size_t place = 0;
         while (order[place] != &roster->rows[span->row])
             place++;
-        json_put_comma(out);
-        buffer_puts(out, "{\"name\":");
-        json_put_text(out, roster->names[span->name]);
-        buffer_puts(out, ",\"label\":");
+        json_open_object(out, NULL);
+        json_add_string(out, "name", roster->names[span->name]);
         summary_lock(&request->scene->summary);
-        json_put_text(out, order[place]->label);
+        json_add_string(out, "label", order[place]->label);
         summary_unlock(&request->scene->summary);
-        json_put_member(out, "row", (int64_t)place);
-        json_put_member(out, "time", span->begin_ns);
-        json_put_member(out, "duration", (int64_t)MIN(span->duration_ns, (uint64_t)INT64_MAX));
-        buffer_puts(out, "}");
+        json_add_integer(out, "row", place);
+        json_add_time(out, "time", span->begin_ns);
+        json_add_integer(out, "duration", (int64_t)MIN(span->duration_ns, (uint64_t)INT64_MAX));
+        json_close_object(out);
     }
-    buffer_puts(out, "]}");
+    json_close_array(out);
+    json_close_object(out);
     free(order);
     return true;
 }

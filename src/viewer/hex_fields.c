@@ -1,6 +1,6 @@
 #include "viewer/hex_fields.h"
 
-#include "viewer/request.h"
+#include "base/json_writer.h"
 
 enum {
     /* Types share their parts, so a small metadata can have a vast number of paths. */
@@ -21,7 +21,7 @@ static void put_paths(struct walk *walk, const struct spur_type *type)
         return;
     if (type->base == 16 && (type->kind == SPUR_KIND_UNSIGNED || type->kind == SPUR_KIND_SIGNED)) {
         buffer_append(path, "", 1);
-        json_put_text(walk->out, path->failed ? "" : path->data);
+        json_add_string(walk->out, NULL, path->failed ? "" : path->data);
         path->size = size;
     }
     for (uint32_t i = 0; i < type->member_count && walk->type_count < MOST_TYPES; i++) {
@@ -35,13 +35,13 @@ static void put_paths(struct walk *walk, const struct spur_type *type)
 void json_put_hex_fields(struct buffer *out, const struct event_class *class)
 {
     struct walk walk = {.out = out};
-    buffer_puts(out, ",\"hex\":[");
+    json_open_array(out, "hex");
     for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
         walk.path.size = 0;
         buffer_puts(&walk.path, scope == SCOPE_PAYLOAD ? "fields" : "context");
         put_paths(&walk, class->scopes[scope]);
     }
-    buffer_puts(out, "]");
+    json_close_array(out);
     out->failed |= walk.path.failed;
     buffer_free(&walk.path);
 }

@@ -74,9 +74,15 @@ bool answer_locate(struct request *request)
     bool is_searched = request_range(request, &range) && find_row(request, &search.row) &&
                        paging_read(&search.paging, request, range, NO_LIMIT);
     probing_free(&search.placer.probing);
-    buffer_puts(&request->json, search.best ? "{\"place\":{" : "{\"place\":null");
-    if (search.best)
-        json_put_place(&request->json, search.found);
-    buffer_puts(&request->json, search.best ? "}}" : "}");
+    struct buffer *out = &request->json;
+    json_open_object(out, NULL);
+    if (search.best) {
+        json_open_object(out, "place");
+        json_put_place(out, search.found);
+        json_close_object(out);
+    } else {
+        json_add_null(out, "place");
+    }
+    json_close_object(out);
     return is_searched;
 }

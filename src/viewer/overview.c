@@ -48,14 +48,13 @@ uint64_t overview_draw_stream(const struct stream *stream, struct time_range vie
 
 static void put_gap(struct buffer *out, const struct gap *gap)
 {
-    json_put_comma(out);
-    buffer_puts(out, "{");
-    json_put_member(out, "begin", gap->times.begin_ns);
-    json_put_member(out, "end", gap->times.end_ns);
-    json_put_member(out, "lane", gap->stream_lane);
-    buffer_printf(out, ",\"is_damage\":%s,\"message\":", gap->is_damage ? "true" : "false");
-    json_put_text(out, gap->text);
-    buffer_puts(out, "}");
+    json_open_object(out, NULL);
+    json_add_time(out, "begin", gap->times.begin_ns);
+    json_add_time(out, "end", gap->times.end_ns);
+    json_add_integer(out, "lane", gap->stream_lane);
+    json_add_bool(out, "is_damage", gap->is_damage);
+    json_add_string(out, "message", gap->text);
+    json_close_object(out);
 }
 
 /* Until the pass has met them, gaps are known only by the part that has them. */
@@ -87,16 +86,16 @@ static void put_lane(struct request *request, size_t lane, struct time_range vie
         grid_draw(&summary->grid, summary->totals.stream_lanes[lane], view, width, counts, lit);
     for (size_t i = lane; !is_counted && i < inputs->streams.count; i += STREAM_LANES)
         overview_draw_stream(inputs->streams.items[i], view, width, bytes);
-    json_put_comma(out);
-    buffer_puts(out, "{\"label\":");
-    json_put_text(out, inputs->streams.items[lane]->name);
-    json_put_member(out, "streams",
-                    (int64_t)((inputs->streams.count - 1 - lane) / STREAM_LANES + 1));
-    buffer_puts(out, ",\"activity\":[");
+    json_open_object(out, NULL);
+    json_add_string(out, "label", inputs->streams.items[lane]->name);
+    json_add_integer(out, "streams",
+                     (int64_t)((inputs->streams.count - 1 - lane) / STREAM_LANES + 1));
+    json_open_array(out, "activity");
     for (size_t x = 0; x < width; x++)
-        json_put_integer(out,
+        json_add_integer(out, NULL,
                          is_counted ? (int64_t)MAX(counts[x], lit[x]) : (int64_t)ceil(bytes[x]));
-    buffer_puts(out, "]}");
+    json_close_array(out);
+    json_close_object(out);
 }
 
 bool answer_overview(struct request *request)
@@ -112,17 +111,21 @@ bool answer_overview(struct request *request)
         return false;
     summary_lock(summary);
     bool is_counted = summary->totals.reached_ns == INT64_MAX;
-    buffer_printf(out, "{\"unit\":\"%s\",\"lanes\":[", is_counted ? "events" : "bytes");
+    json_open_object(out, NULL);
+    json_add_string(out, "unit", is_counted ? "events" : "bytes");
+    json_open_array(out, "lanes");
     for (size_t lane = 0;
          has_times && lane < MIN(scene->inputs.streams.count, (size_t)STREAM_LANES); lane++)
         put_lane(request, lane, view, width, is_counted);
-    buffer_puts(out, "],\"gaps\":[");
+    json_close_array(out);
+    json_open_array(out, "gaps");
     for (size_t i = 0; i < summary->gaps.count; i++)
         put_gap(out, &summary->gaps.items[i]);
     put_gaps_of_packets(out, &scene->inputs, summary->totals.reached_ns,
                         MOST_GAPS - summary->gaps.count);
     summary_unlock(summary);
-    buffer_puts(out, "]}");
+    json_close_array(out);
+    json_close_object(out);
     return true;
 }
 
@@ -137,24 +140,25 @@ static void put_numeric_fields(struct buffer *out, const struct event_class *cla
                          member->type->kind == SPUR_KIND_FLOAT;
         if (is_number && !table_get(seen, member->name, strlen(member->name)) &&
             table_put(seen, member->name, strlen(member->name), seen))
-            json_put_text(out, member->name);
+            json_add_string(out, NULL, member->name);
     }
 }
 
 static void put_choices(struct buffer *out, const struct inputs *inputs)
 {
     struct table seen = {0};
-    buffer_puts(out, ",\"fields\":[");
+    json_open_array(out, "fields");
     for (size_t i = 0; i < inputs->traces.count; i++)
         for (size_t j = 0;
              !inputs->traces.items[i]->classes_to_come && j < inputs->traces.items[i]->class_count;
              j++)
             put_numeric_fields(out, inputs->traces.items[i]->classes[j], &seen);
     table_free(&seen);
-    buffer_puts(out, "],\"formats\":[");
+    json_close_array(out);
+    json_open_array(out, "formats");
     for (const struct format *format = formats; format->name; format++)
-        json_put_text(out, format->name);
-    buffer_puts(out, "]");
+        json_add_string(out, NULL, format->name);
+    json_close_array(out);
 }
 
 static void put_totals(struct buffer *out, struct trace_summary *summary)
@@ -162,13 +166,13 @@ static void put_totals(struct buffer *out, struct trace_summary *summary)
     summary_lock(summary);
     const struct summary_totals totals = summary->totals;
     summary_unlock(summary);
-    json_put_member(out, "first_time",
-                    totals.times.end_ns == SPUR_NO_TIME ? SPUR_NO_TIME : totals.times.begin_ns);
-    json_put_member(out, "last_time", totals.times.end_ns);
-    json_put_member(out, "events", (int64_t)totals.tally.events);
-    json_put_member(out, "spans", (int64_t)totals.span_count);
-    json_put_member(out, "unmatched", (int64_t)totals.unmatched_count);
-    json_put_tally(out, &totals.tally);
+    json_add_time(out, "first_time",
+                  totals.times.end_ns == SPUR_NO_TIME ? SPUR_NO_TIME : totals.times.begin_ns);
+    json_add_time(out, "last_time", totals.times.end_ns);
+    json_add_integer(out, "events", totals.tally.events);
+    json_add_integer(out, "spans", totals.span_count);
+    json_add_integer(out, "unmatched", totals.unmatched_count);
+    put_json_losses(out, &totals.tally);
 }
 
 bool answer_info(struct request *request)
@@ -180,36 +184,37 @@ bool answer_info(struct request *request)
     for (size_t i = 0; i < inputs->streams.count; i++)
         from_epoch |=
             inputs->streams.items[i]->clock && inputs->streams.items[i]->clock->from_epoch;
-    buffer_puts(out, "{\"title\":");
-    json_put_text(out, scene->options->title);
-    json_put_member(out, "generation", (int64_t)scene->generation);
-    json_put_member(out, "begin", scene->range.begin_ns);
-    json_put_member(out, "end", scene->range.end_ns);
-    json_put_member(out, "bytes", (int64_t)scene->size_bytes);
-    json_put_member(out, "streams", (int64_t)inputs->streams.count);
-    json_put_member(
+    json_open_object(out, NULL);
+    json_add_string(out, "title", scene->options->title);
+    json_add_integer(out, "generation", scene->generation);
+    json_add_time(out, "begin", scene->range.begin_ns);
+    json_add_time(out, "end", scene->range.end_ns);
+    json_add_integer(out, "bytes", scene->size_bytes);
+    json_add_integer(out, "streams", inputs->streams.count);
+    json_add_integer(
         out, "percent",
         is_summarised
             ? 100
             : (int64_t)MIN(100 * scene->watch.read_bytes / MAX(scene->watch.total_bytes, 1), 99));
-    buffer_printf(out, ",\"is_live\":%s", request->is_live ? "true" : "false");
+    json_add_bool(out, "is_live", request->is_live);
     enum time_style style = from_epoch ? scene->options->time_style : TIME_SECONDS;
-    buffer_printf(out, ",\"in_utc\":%s,\"time_style\":\"%s\"",
-                  scene->options->in_utc ? "true" : "false",
-                  style == TIME_SECONDS ? "seconds"
-                  : style == TIME_DATE  ? "date"
-                                        : "day");
+    json_add_bool(out, "in_utc", scene->options->in_utc);
+    json_add_string(out, "time_style",
+                    style == TIME_SECONDS ? "seconds"
+                    : style == TIME_DATE  ? "date"
+                                          : "day");
     put_totals(out, &scene->summary);
     put_choices(out, inputs);
-    buffer_puts(out, ",\"warnings\":[");
+    json_open_array(out, "warnings");
     for (size_t i = 0; i < scene->messages.list.count; i++)
-        json_put_text(out, scene->messages.list.items[i].shown.message);
+        json_add_string(out, NULL, scene->messages.list.items[i].shown.message);
     summary_lock(&scene->summary);
     for (size_t i = 0; i < scene->summary.totals.warning_count; i++)
-        json_put_text(out, scene->summary.totals.warnings[i]);
+        json_add_string(out, NULL, scene->summary.totals.warnings[i]);
     summary_unlock(&scene->summary);
     if (is_summarised && scene->failure.code)
-        json_put_text(out, scene->failure.message);
-    buffer_puts(out, "]}");
+        json_add_string(out, NULL, scene->failure.message);
+    json_close_array(out);
+    json_close_object(out);
     return true;
 }

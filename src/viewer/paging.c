@@ -63,6 +63,6 @@ bool paging_read(struct paging *paging, struct request *request, struct time_ran
 
 void json_put_place(struct buffer *out, struct table_place place)
 {
-    json_put_member(out, "time", place.time_ns);
-    json_put_member(out, "skip", (int64_t)place.skip);
+    json_add_time(out, "time", place.time_ns);
+    json_add_integer(out, "skip", place.skip);
 }

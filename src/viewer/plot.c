@@ -182,17 +182,18 @@ bool answer_plot(struct request *request)
                              scene_estimate(scene, view) <= 2 * (uint64_t)MOST_EVENTS_A_VIEW
                          ? read_plot
                          : draw_kept)(request, expression, view, width, pixels);
-    buffer_puts(out, "{\"points\":[");
+    json_open_object(out, NULL);
+    json_open_array(out, "points");
     for (size_t x = 0; is_drawn && x < width; x++) {
         if (isnan(pixels[x].lowest))
             continue;
-        json_put_integer(out, (int64_t)x);
-        json_put_number(out, pixels[x].lowest);
-        json_put_number(out, pixels[x].highest);
+        json_add_integer(out, NULL, x);
+        json_add_float(out, NULL, pixels[x].lowest);
+        json_add_float(out, NULL, pixels[x].highest);
     }
-    buffer_puts(out, "]");
+    json_close_array(out);
     request_put_warnings(request, "of", "plot");
-    buffer_puts(out, "}");
+    json_close_object(out);
     expression_free(expression);
     return is_drawn;
 }

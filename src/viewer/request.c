@@ -3,9 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "base/digits.h"
-#include "base/quote.h"
-
 bool request_integer(struct request *request, const char *name, int64_t lowest, int64_t highest,
                      int64_t *number)
 {
@@ -62,54 +59,10 @@ void request_put_warnings(struct request *request, const char *name, const char 
     folded.folding = scene->folding;
     if (expression)
         selection_check_expression(&folded, expression, &warnings);
-    buffer_puts(&request->json, ",\"warnings\":[");
+    json_open_array(&request->json, "warnings");
     for (size_t i = 0; i < warnings.list.count; i++)
-        json_put_text(&request->json, warnings.list.items[i].shown.message);
-    buffer_puts(&request->json, "]");
+        json_add_string(&request->json, NULL, warnings.list.items[i].shown.message);
+    json_close_array(&request->json);
     notices_free(&warnings);
     expression_free(expression);
-}
-
-void json_put_comma(struct buffer *out)
-{
-    if (out->size && !strchr("[{:", out->data[out->size - 1]))
-        buffer_append(out, ",", 1);
-}
-
-void json_put_integer(struct buffer *out, int64_t number)
-{
-    char digits[64];
-    json_put_comma(out);
-    buffer_append(out, digits, (size_t)(put_signed(digits, number) - digits));
-}
-
-void json_put_text(struct buffer *out, const char *text)
-{
-    json_put_comma(out);
-    buffer_put_quoted(out, text, QUOTE_JSON);
-}
-
-void json_put_member(struct buffer *out, const char *key, int64_t number)
-{
-    json_put_text(out, key);
-    buffer_puts(out, number == SPUR_NO_TIME ? ":null" : ":");
-    if (number != SPUR_NO_TIME)
-        json_put_integer(out, number);
-}
-
-void json_put_number(struct buffer *out, double number)
-{
-    char digits[64];
-    json_put_comma(out);
-    buffer_append(out, digits, (size_t)(put_float_shortest(digits, number, false) - digits));
-}
-
-void json_put_tally(struct buffer *out, const struct tally *tally)
-{
-    json_put_comma(out);
-    buffer_printf(out, "\"complete\":%s", tally_misses_events(tally) ? "false" : "true");
-    json_put_member(out, "discarded_events", (int64_t)tally->lost_events);
-    json_put_member(out, "discarded_packets", (int64_t)tally->lost_packets);
-    json_put_member(out, "uncounted_losses", (int64_t)tally->uncounted_losses);
-    json_put_member(out, "damaged_places", (int64_t)tally->damaged_places);
 }

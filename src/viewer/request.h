@@ -56,14 +56,4 @@ bool request_select(struct request *request, struct time_range range, bool folds
 /* Adds to the answer a list of the unknown names in a parameter's expression. */
 void request_put_warnings(struct request *request, const char *name, const char *origin);
 
-/* Appends "," unless a list or an object has just been opened. */
-void json_put_comma(struct buffer *out);
-void json_put_integer(struct buffer *out, int64_t number);
-void json_put_number(struct buffer *out, double number);
-void json_put_text(struct buffer *out, const char *text);
-/* Appends a key and its value; SPUR_NO_TIME is null. */
-void json_put_member(struct buffer *out, const char *key, int64_t number);
-/* Appends the members that say what is missing. */
-void json_put_tally(struct buffer *out, const struct tally *tally);
-
 #endif

@@ -108,9 +108,9 @@ static enum MHD_Result send_bytes(struct MHD_Connection *connection, unsigned st
 static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *cause)
 {
     struct buffer json = {0};
-    buffer_puts(&json, "{\"error\":");
-    json_put_text(&json, cause);
-    buffer_puts(&json, "}\n");
+    json_open_object(&json, NULL);
+    json_add_string(&json, "error", cause);
+    json_close_line(&json);
     enum MHD_Result result =
         json.failed ? MHD_NO : send_bytes(connection, status, JSON_TYPE, json.data, json.size);
     buffer_free(&json);

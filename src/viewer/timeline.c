@@ -170,19 +170,19 @@ static bool consult_summary(struct drawing *drawing, size_t first, size_t count,
         span_extract_free(extract);
         span_store_extract(&summary->spans, drawing->view, drawing->pixel_ns, extract);
     }
-    buffer_puts(out, "{");
-    json_put_member(out, "known_until",
-                    reads_events ? drawing->view.end_ns
-                                 : MIN(summary->totals.reached_ns, drawing->view.end_ns));
-    json_put_member(out, "first_row", (int64_t)first);
+    json_open_object(out, NULL);
+    json_add_time(out, "known_until",
+                  reads_events ? drawing->view.end_ns
+                               : MIN(summary->totals.reached_ns, drawing->view.end_ns));
+    json_add_integer(out, "first_row", first);
     /* A state's row has no line for events, which a negative number tells. */
-    buffer_puts(out, ",\"levels\":[");
+    json_open_array(out, "levels");
     for (size_t i = 0; is_taken && i < row_count; i++) {
-        json_put_integer(out,
+        json_add_integer(out, NULL,
                          order[i]->key.kind == ROW_STATE ? -1 : (int64_t)order[i]->level_count);
         is_taken = i < first || i - first >= count || take_row(drawing, order[i], reads_events);
     }
-    buffer_puts(out, "]");
+    json_close_array(out);
     summary_unlock(summary);
     free(order);
     return is_taken;
@@ -197,9 +197,9 @@ static void put_name(struct drawing *drawing, uint64_t number)
                       : NULL;
     if (slot && !*slot) {
         *slot = (void *)(uintptr_t)drawing->names.count;
-        json_put_text(&drawing->name_list, roster->names[number - 1]);
+        json_add_string(&drawing->name_list, NULL, roster->names[number - 1]);
     }
-    json_put_integer(&drawing->request->json, slot ? (int64_t)(uintptr_t)*slot - 1 : -1);
+    json_add_integer(&drawing->request->json, NULL, slot ? (int64_t)(uintptr_t)*slot - 1 : -1);
 }
 
 static void put_slivers(struct drawing *drawing, const uint64_t *slivers, size_t level)
@@ -210,9 +210,9 @@ static void put_slivers(struct drawing *drawing, const uint64_t *slivers, size_t
             end++;
         if (!slivers[x])
             continue;
-        json_put_integer(out, (int64_t)x);
-        json_put_integer(out, (int64_t)(end - x));
-        json_put_integer(out, (int64_t)level);
+        json_add_integer(out, NULL, x);
+        json_add_integer(out, NULL, (int64_t)(end - x));
+        json_add_integer(out, NULL, level);
         put_name(drawing, slivers[x]);
     }
 }
@@ -220,30 +220,32 @@ static void put_slivers(struct drawing *drawing, const uint64_t *slivers, size_t
 static void put_row(struct drawing *drawing, const struct drawn_row *row)
 {
     struct buffer *out = &drawing->request->json;
-    json_put_comma(out);
-    buffer_puts(out, "{\"label\":");
-    json_put_text(out, row->row.label);
-    buffer_puts(out, ",\"events\":[");
+    json_open_object(out, NULL);
+    json_add_string(out, "label", row->row.label);
+    json_open_array(out, "events");
     for (size_t x = 0; x < drawing->width; x++) {
         if (!row->counts[x] && !row->lit[x])
             continue;
-        json_put_integer(out, (int64_t)x);
-        json_put_integer(out, (int64_t)row->counts[x]);
+        json_add_integer(out, NULL, x);
+        json_add_integer(out, NULL, row->counts[x]);
         put_name(drawing, row->names[x]);
     }
-    buffer_puts(out, "],\"slivers\":[");
+    json_close_array(out);
+    json_open_array(out, "slivers");
     for (size_t level = 0; level < row->row.level_count; level++)
         put_slivers(drawing, row->slivers[level], level);
-    buffer_puts(out, "],\"spans\":[");
+    json_close_array(out);
+    json_open_array(out, "spans");
     for (const struct stored_span *span = row->spans.items;
          span && span < row->spans.items + row->spans.count; span++) {
-        json_put_integer(out,
+        json_add_integer(out, NULL,
                          (int64_t)((uint64_t)span->begin_ns - (uint64_t)drawing->view.begin_ns));
-        json_put_integer(out, (int64_t)MIN(span->duration_ns, (uint64_t)INT64_MAX));
-        json_put_integer(out, span->level);
+        json_add_integer(out, NULL, (int64_t)MIN(span->duration_ns, (uint64_t)INT64_MAX));
+        json_add_integer(out, NULL, span->level);
         put_name(drawing, span->name + 1);
     }
-    buffer_puts(out, "]}");
+    json_close_array(out);
+    json_close_object(out);
 }
 
 /* A burst within a few cells of the grid can be seen only by reading it. */
@@ -271,13 +273,16 @@ static bool draw(struct drawing *drawing, size_t first, size_t count)
         return fail_memory(&request->error);
     if (reads_events && !read_events(drawing))
         return false;
-    buffer_printf(out, ",\"is_filtered\":%s", reads_events && drawing->where ? "true" : "false");
-    buffer_printf(out, ",\"has_new_rows\":%s,\"rows\":[",
-                  request->scene->summary.roster.row_count > rows_before ? "true" : "false");
+    json_add_bool(out, "is_filtered", reads_events && drawing->where);
+    json_add_bool(out, "has_new_rows", request->scene->summary.roster.row_count > rows_before);
+    json_open_array(out, "rows");
     for (size_t i = 0; i < drawing->row_count; i++)
         put_row(drawing, &drawing->rows[i]);
-    buffer_printf(out, "],\"names\":[%.*s]}", (int)drawing->name_list.size,
-                  drawing->name_list.size ? drawing->name_list.data : "");
+    json_close_array(out);
+    json_open_array(out, "names");
+    json_add_all(out, &drawing->name_list);
+    json_close_array(out);
+    json_close_object(out);
     return !drawing->name_list.failed || fail_memory(&request->error);
 }
 

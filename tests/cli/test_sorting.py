@@ -45,7 +45,17 @@ def test_state(spur, shop):
     assert spur(*words, "--totals", "--sort=total").stdout.splitlines()[1].split()[-1] == "66.7%"
 
 
+def test_info(spur, shop):
+    found = report("info", shop, "--sort=bytes:asc", "--top=2")
+    [trace] = found["traces"]
+    assert [stream["name"] for stream in trace["streams"]] == ["cpu2", "cpu1"]
+    assert (trace["omitted_streams"], found["packets"]) == (1, 3)
+    lines = spur("info", shop, "--sort=name:desc", "--top=1").stdout.splitlines()
+    assert [line.split()[0] for line in lines[lines.index("  streams") + 1:-1]] == [
+        "cpu2", "(2", "event", "(context", "syscall_exit_read"]
+
+
 @pytest.mark.parametrize("command, choices", [
-    ("stats", "name, count, share"), ("state", "path, value, since")])
+    ("info", "name, id, begin"),     ("stats", "name, count, share"), ("state", "path, value, since")])
 def test_a_wrong_column_names_the_choices(spur, shop, command, choices):
     assert choices in spur(command, shop, "--sort=p99", status=2).stderr

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/quote.h"
+#include "base/json_writer.h"
 #include "base/unicode.h"
 
 #define URI_SCHEME "spur:"
@@ -139,12 +139,9 @@ void carrier_put_members(struct buffer *out, const struct annotations *annotatio
 {
     struct texts texts;
     spell(annotations, &texts);
-    buffer_puts(out, "\"version\":1");
-    for (enum key key = 0; key < KEY_COUNT; key++) {
-        if (!texts.items[key])
-            continue;
-        buffer_printf(out, ",\"%s\":%s", key_names[key], key == KEY_LINE ? texts.line : "");
-        if (key != KEY_LINE)
-            buffer_put_quoted(out, texts.items[key], QUOTE_JSON);
-    }
+    json_add_integer(out, "version", 1);
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        if (texts.items[key])
+            (key == KEY_LINE ? json_add_raw : json_add_string)(out, key_names[key],
+                                                               texts.items[key]);
 }

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "base/quote.h"
+#include "base/json_writer.h"
 
 enum ctf_dialect dialect_named(const char *format)
 {
@@ -131,18 +131,32 @@ static bool fits_64_bits(const char *digits)
     return errno == 0;
 }
 
-void put_json_environment(struct buffer *out, const struct environment *environment)
+void json_add_environment(struct buffer *out, const char *key,
+                          const struct environment *environment)
 {
-    buffer_puts(out, "{");
+    json_open_object(out, key);
     for (size_t i = 0; i < environment->count; i++) {
         const struct environment_entry *entry = &environment->entries[i];
-        buffer_puts(out, i ? "," : "");
-        buffer_put_quoted(out, entry->name, QUOTE_JSON);
-        buffer_puts(out, ":");
         if (entry->is_integer && fits_64_bits(entry->text))
-            buffer_puts(out, entry->text);
+            json_add_raw(out, entry->name, entry->text);
         else
-            buffer_put_quoted(out, entry->text, QUOTE_JSON);
+            json_add_string(out, entry->name, entry->text);
     }
-    buffer_puts(out, "}");
+    json_close_object(out);
+}
+
+void json_add_range_end(struct buffer *out, const char *key, uint64_t value, bool is_signed)
+{
+    json_add_integer(out, key, is_signed ? (int128_t)(int64_t)value : (int128_t)value);
+}
+
+void json_add_clock_key(struct buffer *out, const char *key, const struct ctf_schema *schema,
+                        const struct clock *clock)
+{
+    struct buffer name = {0};
+    put_clock_key(&name, schema, clock);
+    if (!name.failed)
+        json_add_text(out, key, name.data, name.size);
+    out->failed |= name.failed;
+    buffer_free(&name);
 }

@@ -52,7 +52,10 @@ void put_clock_key(struct buffer *out, const struct ctf_schema *schema, const st
 void put_uuid(struct buffer *out, const uint8_t *uuid);
 void put_range_end(struct buffer *out, uint64_t value, bool is_signed);
 
-/* As an object. */
-void put_json_environment(struct buffer *out, const struct environment *environment);
+void json_add_environment(struct buffer *out, const char *key,
+                          const struct environment *environment);
+void json_add_range_end(struct buffer *out, const char *key, uint64_t value, bool is_signed);
+void json_add_clock_key(struct buffer *out, const char *key, const struct ctf_schema *schema,
+                        const struct clock *clock);
 
 #endif
