@@ -97,7 +97,11 @@ struct event_class {
 struct packet {
     const struct stream *stream;
     const struct spur_value *context; /* the members of SCOPE_PACKET_CONTEXT */
+    int64_t process_instance;         /* tells processes of one number apart; 0 if nothing does */
 };
+
+/* A bit of a process_instance: its numbers are not those that the trace's kernel events have. */
+#define INSTANCE_IN_NAMESPACE (INT64_C(1) << 62)
 
 /* An event, or a notice at its place among them. */
 struct event {

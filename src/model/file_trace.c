@@ -11,7 +11,7 @@ bool file_trace_init(struct file_trace *trace, const char *format, const struct 
 {
     *trace = (struct file_trace){
         .clock = {.frequency_hz = NS_PER_S, .shift_ns = location->shift_ns},
-        .packet = {&trace->stream, NULL},
+        .packet = {.stream = &trace->stream},
         .streams = {&trace->stream},
         .clocks = {&trace->clock},
     };

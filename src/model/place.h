@@ -47,6 +47,9 @@ static inline const struct spur_value *place_value(struct place place,
 const struct event_class *class_narrow(const struct event_class *class, const struct place *places,
                                        size_t count, struct arena *arena);
 
+/* A context in which a span's two records have one number, which no other open span has. */
+#define SPAN_ID_CONTEXT "span_id"
+
 /* Each tracer has its own names for these. */
 enum owner_part {
     OWNER_PROCESS,

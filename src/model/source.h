@@ -93,6 +93,15 @@ struct stream {
     struct part_place (*place_part)(const struct stream *stream, size_t part);
 };
 
+/* What a tracer tells of a thread outside its events. */
+struct thread_note {
+    int64_t process_instance;
+    int64_t thread;
+    int64_t since_ns;
+    bool is_new_thread; /* else the thread that had the number has changed its name */
+    const char *name;   /* may be empty */
+};
+
 struct trace {
     const char *format;
     const char *path;
@@ -108,6 +117,8 @@ struct trace {
     size_t stream_count;
     struct event_class **classes;
     size_t class_count;
+    const struct thread_note *thread_notes; /* in order of instance, thread and time */
+    size_t thread_note_count;
     size_t classes_to_come;   /* at most: with no schema, classes appear as events are read */
     size_t first_class_index; /* which the inputs set */
     bool has_kernel_events;   /* likewise; see model/place.h */

@@ -81,7 +81,7 @@ static enum head_status share_head(struct ctf_scanner *s, const uint8_t *bytes, 
         return HEAD_BAD;
     }
     *s->shared = (struct ctf_packet){
-        .packet = {&s->stream->stream, head->context},
+        .packet = {.stream = &s->stream->stream, .context = head->context},
         .origin = packet_origin(s),
         .end = (s->window_end - s->offset) * 8,
         .slots = slots,
