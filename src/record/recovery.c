@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "formats/ctf/metadata/manifest_parser.h"
+#include "model/limits.h"
 #include "tracer/linux/buffers_note.h"
 #include "tracer/linux/migration.h"
 
@@ -17,6 +19,7 @@ struct recovery {
     struct transcript transcript;
     struct ring_copy copies[SESSION_MOST_RINGS];
     bool meets_copy[SESSION_MOST_RINGS]; /* the recorder had written up to the ring's copy */
+    bool has_checksums;                  /* in what the recorder had written */
     uint64_t end_ns;
 };
 
@@ -60,20 +63,49 @@ static bool finish(struct recovery *recovery, transcript_speaker *say, struct sp
 
 /* What the recorder had written */
 
+/* Release 1.0 stored a header just as it is, with no checksums. */
+static bool has_checksums(const char *source)
+{
+    char path[PATH_MAX];
+    struct buffer text = {0};
+    snprintf(path, sizeof path, "%s/" OUTPUT_METADATA, source);
+    bool is_loaded = file_load(path, LIMIT_METADATA_BYTES, &text, NULL) && text.size;
+    buffer_append(&text, "", 1);
+    bool has_them = !is_loaded || text.failed || manifest_find_crcs(text.data, text.size);
+    buffer_free(&text);
+    return has_them;
+}
+
+/* Returns its size as it is stored, or 0 if there is no sound one. */
+static size_t read_header(const struct recovery *recovery, int fd, uint64_t offset_bytes,
+                          struct packet_header *header, uint32_t *content_crc)
+{
+    uint8_t stored[OUTPUT_HEADER_BYTES];
+    size_t size_bytes = recovery->has_checksums ? sizeof stored : sizeof *header;
+    if (file_read_at(fd, stored, size_bytes, offset_bytes) != (ssize_t)size_bytes)
+        return 0;
+    if (!recovery->has_checksums)
+        memcpy(header, stored, sizeof *header);
+    else if (!spur_output_load_header(stored, header, content_crc))
+        return 0;
+    bool is_sound = header->magic == PACKET_MAGIC &&
+                    header->stream_instance <= SESSION_MOST_RINGS &&
+                    header->packet_bits / 8 >= size_bytes &&
+                    header->packet_bits / 8 <= LARGEST_PACKET_BYTES + size_bytes;
+    return is_sound ? size_bytes : 0;
+}
+
 /* False at the first packet that the recorder did not finish, or that the ring still holds. */
 static bool keep_packet(struct recovery *recovery, int fd, uint64_t *offset_bytes,
                         struct buffer *events)
 {
     struct packet_header header;
-    uint8_t stored[OUTPUT_HEADER_BYTES];
-    uint32_t content_crc;
-    if (file_read_at(fd, stored, sizeof stored, *offset_bytes) != sizeof stored ||
-        !spur_output_load_header(stored, &header, &content_crc) ||
-        header.stream_instance > SESSION_MOST_RINGS || header.packet_bits / 8 < sizeof stored ||
-        header.packet_bits / 8 > LARGEST_PACKET_BYTES + sizeof stored)
+    uint32_t content_crc = 0;
+    size_t header_bytes = read_header(recovery, fd, *offset_bytes, &header, &content_crc);
+    if (!header_bytes)
         return false;
     uint32_t index = header.stream_instance;
-    size_t size_bytes = header.packet_bits / 8 - sizeof stored;
+    size_t size_bytes = header.packet_bits / 8 - header_bytes;
     const struct ring_copy *copy = index < SESSION_MOST_RINGS ? &recovery->copies[index] : NULL;
     if (copy && copy->packet_count &&
         header.begin_ns >= ring_copy_packet(copy, copy->packet_count - 1)->start.time_ns) {
@@ -87,11 +119,12 @@ static bool keep_packet(struct recovery *recovery, int fd, uint64_t *offset_byte
     if (group == MOST_GROUPS || recovery->session.settings.groups[group].mode == MODE_FLIGHT)
         return false;
     bool has_room = buffer_reserve(events, size_bytes + 1);
-    if (has_room && file_read_at(fd, events->data, size_bytes, *offset_bytes + sizeof stored) !=
+    if (has_room && file_read_at(fd, events->data, size_bytes, *offset_bytes + header_bytes) !=
                         (ssize_t)size_bytes)
         return false;
-    *offset_bytes += sizeof stored + size_bytes;
-    if (has_room && spur_crc32c(0, events->data, size_bytes) != content_crc) {
+    *offset_bytes += header_bytes + size_bytes;
+    if (has_room && recovery->has_checksums &&
+        spur_crc32c(0, events->data, size_bytes) != content_crc) {
         spur_transcript_note_missing(transcript, "a packet that was to be recovered was damaged");
         return true;
     }
@@ -130,6 +163,7 @@ static void keep_written_packets(struct recovery *recovery, int directory_fd, co
 {
     struct dirent **entries;
     struct buffer events = {0};
+    recovery->has_checksums = has_checksums(source);
     int count = scandirat(directory_fd, ".", &entries, is_stream_file, versionsort);
     if (count < 0)
         spur_transcript_note_fault(&recovery->transcript, "%s: %s", source, strerror(errno));
@@ -322,7 +356,7 @@ static bool recover_source(struct recovery *recovery, int fd, const char *source
     bool is_directory = S_ISDIR(status.st_mode);
     if (is_directory && !spur_buffers_note_read(fd, path))
         return fail(error, SPUR_EIO,
-                    "%s: no buffers were left for it; if it is a trace, it is complete", source);
+                    "%s: no buffers were left for it, so there is nothing to recover", source);
     int session_fd = spur_session_map(&recovery->session, path);
     if (session_fd >= 0)
         return recover_session(recovery, session_fd, is_directory ? fd : -1, source, directory, say,

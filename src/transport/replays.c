@@ -6,6 +6,7 @@
 
 #include "base/bits.h"
 #include "base/file.h"
+#include "tracer/linux/privacy.h"
 #include "tracer/linux/system.h"
 
 enum {
@@ -79,8 +80,8 @@ static bool use_up(struct replays *replays, struct series *series, const uint8_t
     uint8_t record[RECORD_BYTES];
     memcpy(record, identity, FRAME_SERIES_BYTES);
     memcpy(record + FRAME_SERIES_BYTES, &(uint64_t){FRAME_64(count)}, sizeof count);
-    if (replays->fd < 0 && (replays->fd = spur_open(replays->directory_fd, REPLAYS_FILE,
-                                                    O_RDWR | O_CREAT | O_NOFOLLOW, 0600)) < 0)
+    if (replays->fd < 0 &&
+        (replays->fd = spur_private_open_file(replays->directory_fd, REPLAYS_FILE, O_EXCL)) < 0)
         return false;
     /* For a write that is cut short. */
     errno = ENOSPC;

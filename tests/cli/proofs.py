@@ -42,14 +42,15 @@ def flip(path, offset, bit=0):
 
 def copy_of(trace, path, bare=False):
     """A bare one is as `cp trace/*` makes it, with no directories and no hidden files."""
-    return shutil.copytree(trace, path, ignore=shutil.ignore_patterns("index", ".*") if bare else None)
+    left_out = shutil.ignore_patterns("index", ".*") if bare else None
+    return shutil.copytree(trace, path, ignore=left_out)
 
 
 def without_manifest(trace):
     """As release 1.0 wrote it, where the checksums are only padding."""
     path = trace / "metadata"
     path.write_text("\n".join(line for line in path.read_text().split("\n")
-                            if '{"manifest":' not in line))
+                              if '{"manifest":' not in line))
     return trace
 
 

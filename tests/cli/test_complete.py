@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import socket
+import struct
 
 import pytest
 import streaming
@@ -40,6 +41,11 @@ HARMS = {
 each_harm = pytest.mark.parametrize("harm", HARMS)
 
 
+def told(path, *keys):
+    found = verdict(path)
+    return [found[key] for key in keys]
+
+
 def harmed(whole, path, harm):
     HARMS[harm](stream_of(copy_of(whole, path)))
     return path
@@ -48,9 +54,9 @@ def harmed(whole, path, harm):
 def test_a_whole_trace_stays_so_when_it_is_copied_or_its_files_are_renamed(whole, tmp_path):
     bare = copy_of(whole, tmp_path / "bare", bare=True)
     stream_of(bare).rename(bare / "first")
-    for words in [whole], [bare], [stream_of(whole)], [without_manifest(copy_of(whole, tmp_path / "old"))]:
-        assert is_complete(*words)
-        assert [verdict(*words)[key] for key in ("events", "errors", "warnings")] == [EVENTS, [], []]
+    for path in whole, bare, stream_of(whole), without_manifest(copy_of(whole, tmp_path / "old")):
+        assert is_complete(path)
+        assert told(path, "events", "errors", "warnings") == [EVENTS, [], []]
 
 
 @each_harm
@@ -62,20 +68,19 @@ def test_missing_packets_are_found(whole, tmp_path, spur, harm, witness):
     else:
         shutil.rmtree(trace / "index")
     [error] = json.loads(spur("check", "--json", trace, status=1).stdout)["errors"]
-    assert error.startswith(f"{trace / stream_of(whole).name}: the file ") and witness in error.replace(
-        "metadata", "manifest")
+    assert error.startswith(f"{trace / stream_of(whole).name}: the file ")
+    assert ("its index lists" if witness == "index" else "the metadata says") in error
     assert not is_complete(trace)
     assert [gap["message"] for gap in gaps(trace) if gap["loss"] == "damage"] == [error]
 
 
-@pytest.mark.parametrize("words", [["--limit=1"], ["--end=+10s"], ["--begin=+100s"], ["--shard=0/2"],
-                                   ["--shard=1/2"], ["--event=none"], ["--where=number == 1"]],
-                         ids=lambda words: words[0])
-def test_no_selection_hides_them_nor_its_conversion(whole, tmp_path, words):
+@pytest.mark.parametrize("option", ["--limit=1", "--end=+10s", "--begin=+100s", "--shard=0/2",
+                                    "--shard=1/2", "--event=none", "--where=number == 1"])
+def test_no_selection_hides_them_nor_its_conversion(whole, tmp_path, option):
     trace = harmed(whole, tmp_path / "trace", "cut between packets")
-    assert not verdict(trace, *words)["complete"]
-    convert(trace, tmp_path / "out", "ctf1", *words, status=1)
-    if words[0] not in ("--begin=+100s", "--event=none"):
+    assert not verdict(trace, option)["complete"]
+    convert(trace, tmp_path / "out", "ctf1", option, status=1)
+    if option not in ("--begin=+100s", "--event=none"):
         assert not is_complete(tmp_path / "out")
 
 
@@ -165,7 +170,7 @@ def test_a_killed_recorder_leaves_a_loss_that_only_recovery_mends(tmp_path, spur
     (old / ".buffers").unlink()
     for trace in left, bare, old:
         assert not is_complete(trace)
-        assert [verdict(trace)[key] for key in ("discarded_events", "uncounted_losses", "errors")] == [0, 1, []]
+        assert told(trace, "discarded_events", "uncounted_losses", "errors") == [0, 1, []]
         last = spur("stats", "--json", "--follow", trace).stdout.splitlines()[-1]
         assert not json.loads(last)["complete"]
         assert [gap["count"] for gap in gaps("--follow", trace)] == [None]
@@ -190,11 +195,25 @@ def test_recovery_does_not_vouch_for_what_it_could_not_read(tmp_path, spur, harm
     assert numbers == sorted(set(numbers)) and numbers[-1] == EVENTS - 1 and len(numbers) < EVENTS
 
 
+def test_packets_that_release_1_0_wrote_are_recovered(tmp_path, spur):
+    """Their headers have no checksums."""
+    path = stream_of(without_manifest(killed_recording(tmp_path / "left")))
+    data, old = path.read_bytes(), b""
+    for offset, size, *_ in packets_of(path):
+        packet = bytearray(data[offset:offset + 24] + data[offset + 32:offset + size])
+        struct.pack_into("=QQ", packet, 48, 8 * len(packet), 8 * len(packet))
+        old += packet
+    path.write_bytes(old)
+    spur("recover", tmp_path / "left", "-o", tmp_path / "whole")
+    assert is_complete(tmp_path / "whole") and counted(tmp_path / "whole") == list(range(EVENTS))
+
+
 def test_a_full_disk_is_told_of(tmp_path):
     (tmp_path / "disk").mkdir()
     run(*unshare("--mount"), "sh", "-c", """
         mount -t tmpfs -o size=1m spur disk
-        "$0" record -o disk/trace sh -c '"$0" bursts 1 1; cat /dev/zero >disk/rest; "$0" flood 2 500' "$1"
+        "$0" record -o disk/trace sh -c '"$0" bursts 1 1; cat /dev/zero >disk/rest
+                                         "$0" flood 2 500' "$1"
         cp -r disk/trace .""", SPUR, program("writers"), cwd=tmp_path, input="")
     found = verdict(tmp_path / "trace")
     assert found["events"] < 1001 and not is_complete(tmp_path / "trace")
@@ -208,8 +227,7 @@ def test_what_the_recorder_knows_to_be_missing_reaches_a_collector(tmp_path, spu
         spur("record", "-o", collector.url, *command)
         collector.finish()
     for trace in tmp_path / "trace", collector.trace():
-        found = verdict(trace)
-        assert [found[key] for key in ("events", "uncounted_losses", "errors")] == [5, 1, []]
+        assert told(trace, "events", "uncounted_losses", "errors") == [5, 1, []]
 
 
 def test_a_collected_trace_is_complete_only_with_its_senders_end(tmp_path, spur):
@@ -276,8 +294,7 @@ def test_they_stay_unknown_through_conversions_and_cuts(whole, damaged, tmp_path
     middle = time_inside_damage(whole, damaged)
     convert(second, cut, target, f"--begin={seconds(middle)}")
     for trace in first, second, cut:
-        found = verdict(trace)
-        assert [found[key] for key in ("complete", "discarded_events", "uncounted_losses", "errors")] == [False, 0, 1, []]
+        assert told(trace, "discarded_events", "uncounted_losses", "errors") == [0, 1, []]
         assert json.loads(spur("info", "--json", trace).stdout)["discarded_events"] == 0
         assert spur("stats", trace).stdout.endswith(
             "INCOMPLETE: 1 loss is of an unknown size. This answer is from the rest.\n")
@@ -318,7 +335,8 @@ def test_the_exports_have_damage_and_what_is_missing(whole, damaged, tmp_path, s
     (trace / "metadata").write_text(text[:text.rindex("/*")])
     damage, missing = gaps(trace)
     assert damage["time"] <= time_inside_damage(whole, damaged) <= damage["end"]
-    assert (damage["loss"], damage["stream"], damage["count"]) == ("damage", stream_of(trace).name, None)
+    assert (damage["loss"], damage["stream"], damage["count"]) == (
+        "damage", stream_of(trace).name, None)
     assert [missing[key] for key in ("loss", "trace", "stream", "time", "count")] == [
         "events", str(trace), None, None, None]
 

@@ -140,8 +140,8 @@ def test_what_anybody_can_read_converts_as_the_umask_has_it(place, public):
     assert converted(place, public) == {0o755, 0o644}
 
 
-@pytest.mark.parametrize("name, mode", [(".", 0o700), (".", 0o711), (".", 0o705), ("metadata", 0o600),
-                                        ("stream", 0o600), ("stream", 0o604)])
+@pytest.mark.parametrize("name, mode", [(".", 0o700), (".", 0o711), (".", 0o705),
+                                        ("metadata", 0o600), ("stream", 0o600), ("stream", 0o604)])
 def test_any_private_part_makes_a_conversion_private(place, public, name, mode):
     (stream_of(public) if name == "stream" else public / name).chmod(mode)
     assert converted(place, public) == PRIVATE
@@ -185,7 +185,7 @@ def test_what_is_decrypted_is_private(place, public):
     run(SPUR, "convert", public, "--key-file", place / "key", "-o", place / "sealed",
         preexec_fn=with_umask(0o022))
     assert modes_below(place / "sealed") == {0o755, 0o644}
-    assert converted(place, place / "sealed", "--key-file", place / "key", "--no-encrypt") == PRIVATE
+    assert converted(place, "sealed", "--key-file=key", "--no-encrypt", cwd=place) == PRIVATE
 
 
 def test_an_output_that_is_replaced_passes_on_no_wider_mode(place, public, spur):

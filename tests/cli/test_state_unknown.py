@@ -105,6 +105,15 @@ def test_a_loss_leaves_no_stale_value_of_any_rule(trace):
     assert unknown(path, "*") == {"user[1]/name": 30, "user[2]/name": 20}
 
 
+def test_time_after_a_streams_end_is_unknown_in_an_unfinished_trace(trace):
+    path = trace(switch(0, 0, 5), switch(0, 0, 7, cpu=1), switch(10, 5, 6),
+                 switch(70, 7, 0, cpu=1))
+    assert stays(path, "cpu[0]/thread") == [(5, 0, 10), (6, 10, 70)]
+    (path / ".live").touch()
+    assert stays(path, "cpu[0]/thread") == [(5, 0, 10), (6, 10, 10)]
+    assert stays(path, "cpu[1]/thread") == [(7, 0, 70), (0, 70, 70)]
+
+
 def test_zephyr(trace):
     path = trace(*(at(time, f"thread_{what}", thread, f"t{thread}") for time, what, thread in (
         (0, "switched_in", 1), (10, "switched_out", 1), (12, "switched_in", 2), (15, "ready", 1),

@@ -33,6 +33,7 @@ struct tracking {
     struct scheduler scheduler;
     struct stream_reach *reaches; /* for each stream */
     VECTOR(const struct stream *) streams_in_gaps;
+    VECTOR(const struct stream *) cut_streams; /* whose gaps are still to open, the latest first */
     struct arena arena;
     struct class_cache classes;
     struct probing probing;
@@ -310,6 +311,43 @@ static bool hear(void *context, const struct notice *notice, int64_t time_ns)
                     notice->shown.end_ns == SPUR_NO_TIME ? INT64_MAX : notice->shown.end_ns);
 }
 
+static int compare_ends_latest_first(const void *a, const void *b)
+{
+    return COMPARE((*(const struct stream *const *)b)->range.end_ns,
+                   (*(const struct stream *const *)a)->range.end_ns);
+}
+
+/* In a trace that is unfinished or lacks packets, any stream may have gone on past its end. */
+static bool list_cut_streams(struct tracking *tracking, const struct inputs *inputs)
+{
+    const struct trace *listed = NULL;
+    tracking->cut_streams.count = 0;
+    for (size_t i = 0; i < inputs->gaps.list.count; i++) {
+        const struct trace *trace = inputs->gaps.list.items[i].trace;
+        for (size_t j = 0; trace && trace != listed && j < trace->stream_count; j++)
+            if (trace->streams[j]->range.end_ns != SPUR_NO_TIME &&
+                !VECTOR_PUSH(&tracking->cut_streams, trace->streams[j]))
+                return false;
+        listed = trace;
+    }
+    VECTOR_SORT(&tracking->cut_streams, compare_ends_latest_first);
+    return true;
+}
+
+static bool pass_cut_ends(struct tracking *tracking, int64_t time_ns)
+{
+    for (size_t *count = &tracking->cut_streams.count; *count; --*count) {
+        const struct stream *stream = tracking->cut_streams.items[*count - 1];
+        if (stream->range.end_ns >= time_ns)
+            break;
+        if (tracking->tree.now_ns != SPUR_NO_TIME)
+            tracking->tree.now_ns = MAX(tracking->tree.now_ns, stream->range.end_ns);
+        if (!open_gap(tracking, stream, INT64_MAX))
+            return false;
+    }
+    return true;
+}
+
 /* Passes */
 
 static bool visit(void *context, unsigned worker, const struct event *events, size_t count,
@@ -322,6 +360,8 @@ static bool visit(void *context, unsigned worker, const struct event *events, si
     struct time_range *times = &tree->journal->ending.times;
     struct spur_error error;
     for (const struct event *event = events; event < events + count && !tree->failed; event++) {
+        if (UNLIKELY(tracking->cut_streams.count) && !pass_cut_ends(tracking, event->time_ns))
+            return false;
         if (UNLIKELY(tracking->streams_in_gaps.count))
             close_gaps(tracking, event);
         /* A journal is searched by time, so its time never goes back. */
@@ -370,7 +410,8 @@ static bool run_pass(struct tracking *tracking, const struct selection *selectio
         if (stream->lacks_start && !open_gap(tracking, stream, stream->range.begin_ns))
             return false;
     }
-    return tally_listening(selection, threads, &(struct visitor){visit, tracking}, hear,
+    return list_cut_streams(tracking, inputs) &&
+           tally_listening(selection, threads, &(struct visitor){visit, tracking}, hear,
                            &journal->ending.tally, notices);
 }
 
@@ -401,6 +442,7 @@ bool state_track(const struct selection *selection, const struct state_rules *ru
     scheduler_free(&tracking.scheduler);
     notices_free(&repeated);
     VECTOR_FREE(&tracking.streams_in_gaps);
+    VECTOR_FREE(&tracking.cut_streams);
     arena_free(&tracking.arena);
     probing_free(&tracking.probing);
     buffer_free(&tracking.stack);

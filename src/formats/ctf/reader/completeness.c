@@ -101,18 +101,18 @@ static void compare_file(struct inspector *inspector, const struct manifest_file
     /* Of a file that is followed, the survey has seen only a stretch. */
     bool is_surveyed = file && !file->extent;
     struct stat status = {.st_size = is_surveyed ? (off_t)file->size_bytes : 0};
+    /* Damage upsets the counts, and has an error of its own. */
+    bool is_counted = is_surveyed && !findings->has_damage;
     struct spur_error finding;
     if (!is_surveyed && (stat(path, &status) < 0 || !S_ISREG(status.st_mode)))
         error_set(&finding, SPUR_EINVALID, "%s: the file is missing", path);
     else if ((uint64_t)status.st_size < listing->size_bytes)
         error_set(&finding, SPUR_EINVALID, "%s: the file has %" PRIu64 " bytes", path,
                   (uint64_t)status.st_size);
-    else if (!is_surveyed || findings->has_damage)
-        return;
-    else if (findings->packet_count < listing->packet_count)
+    else if (is_counted && findings->packet_count < listing->packet_count)
         error_set(&finding, SPUR_EINVALID, "%s: the file has %" PRIu64 " packet%s", path,
                   findings->packet_count, findings->packet_count == 1 ? "" : "s");
-    else if (!is_of_stream(findings, listing))
+    else if (is_counted && !is_of_stream(findings, listing))
         error_set(&finding, SPUR_EINVALID, "%s: the file holds another stream", path);
     else
         return;
@@ -191,8 +191,8 @@ static const char *explain_unfinished(struct inspector *inspector, enum writer_s
     if (writer == WRITER_RUNS)
         return "it is still being written; --follow reads on to its end";
     if (lstat(path_of(inspector, ".buffers"), &status) == 0)
-        return "its recorder was killed, and the latest events are still in its buffers; spur "
-               "recover saves them";
+        return "its recorder was killed; spur recover saves the latest events, if its buffers are "
+               "still there";
     if (writer == WRITER_KILLED)
         return "its writer was killed or cut off";
     return inspector->of->manifest->state == MANIFEST_OPEN

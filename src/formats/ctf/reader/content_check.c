@@ -9,6 +9,8 @@
 
 enum {
     WINDOWS_AHEAD = 2,
+    /* The next window starts with the event that this one cuts. */
+    OVERLAP_BYTES = 512,
     SMALLEST_CHUNK_BYTES = 64 << 10,
 };
 
@@ -50,7 +52,10 @@ bool content_check_packet(struct ctf_scanner *s)
         return true;
     const uint8_t *bytes = s->batch->data + (s->offset - s->window_offset);
     uint64_t head_bytes = (head->head_bits + 7) / 8, end_bytes = (head->content_bits + 7) / 8;
-    uint64_t held_bytes = MAX(MIN(end_bytes, s->window_end - s->offset), head_bytes);
+    uint64_t held_bytes = s->window_end - s->offset;
+    held_bytes = held_bytes >= end_bytes
+                     ? end_bytes
+                     : MAX(held_bytes, head_bytes + OVERLAP_BYTES) - OVERLAP_BYTES;
     uint32_t crc = spur_crc32c(0, bytes + head_bytes, held_bytes - head_bytes);
     struct spur_error line;
     if (!add_rest(s, s->offset + held_bytes, s->offset + end_bytes, &crc, &line)) {
