@@ -1,9 +1,6 @@
 #include "query/state/tree.h"
 
-#include "base/table.h"
-
 enum {
-    FIRST_BUCKETS = 256,
     END = ROOT_NODE, /* of a list, since the root is in none */
 };
 
@@ -11,14 +8,14 @@ struct state_node {
     char *name; /* NULL for the root, and while it is free */
     char *value;
     int64_t since_ns;
+    uint64_t hash;
     uint32_t name_size;
     uint32_t value_size;
-    uint32_t hash;
     uint32_t parent;
     uint32_t first_child;
     uint32_t next_sibling; /* or the next free node */
     uint32_t previous_sibling;
-    uint32_t next_in_bucket;
+    uint32_t next_in_chain;
 };
 
 static void record(struct state_tree *tree, enum change_kind kind, uint32_t number, int64_t time_ns)
@@ -37,30 +34,13 @@ static bool checked(struct state_tree *tree, bool has_memory)
     return !tree->failed;
 }
 
-static uint32_t *bucket_of(const struct state_tree *tree, uint32_t hash)
-{
-    return &tree->buckets[hash & (tree->bucket_count - 1)];
-}
-
-static bool grow_buckets(struct state_tree *tree)
-{
-    free(tree->buckets);
-    tree->bucket_count = MAX(2 * tree->bucket_count, (size_t)FIRST_BUCKETS);
-    tree->buckets = calloc(tree->bucket_count, sizeof *tree->buckets);
-    for (uint32_t i = 0; tree->buckets && i < tree->nodes.count; i++) {
-        struct state_node *node = &tree->nodes.items[i];
-        if (node->name) {
-            node->next_in_bucket = *bucket_of(tree, node->hash);
-            *bucket_of(tree, node->hash) = i;
-        }
-    }
-    return tree->buckets &&
-           (tree->nodes.count || VECTOR_PUSH(&tree->nodes, (struct state_node){0}));
-}
-
 static uint32_t add_child(struct state_tree *tree, uint32_t parent, struct state_value name,
-                          uint32_t hash)
+                          uint64_t hash)
 {
+    void **chain = table_slot_pair(&tree->chains, parent, hash);
+    if (!checked(tree,
+                 chain && (tree->nodes.count || VECTOR_PUSH(&tree->nodes, (struct state_node){0}))))
+        return NO_NODE;
     uint32_t number = tree->first_free != END ? tree->first_free : (uint32_t)tree->nodes.count;
     if (!checked(tree, number < tree->nodes.count ||
                            (number < NO_NODE && VECTOR_PUSH(&tree->nodes, (struct state_node){0}))))
@@ -72,29 +52,28 @@ static uint32_t add_child(struct state_tree *tree, uint32_t parent, struct state
                                 .hash = hash,
                                 .parent = parent,
                                 .next_sibling = nodes[parent].first_child,
-                                .next_in_bucket = *bucket_of(tree, hash)};
+                                .next_in_chain = (uint32_t)(uintptr_t)*chain};
     if (!node->name) {
         checked(tree, false);
         return NO_NODE;
     }
     memcpy(node->name, name.bytes, name.size);
-    nodes[node->next_sibling].previous_sibling = nodes[parent].first_child =
-        *bucket_of(tree, hash) = number;
+    nodes[node->next_sibling].previous_sibling = nodes[parent].first_child = number;
+    *chain = (void *)(uintptr_t)number;
     record(tree, CHANGE_ADD, number, tree->now_ns);
     return number;
 }
 
 uint32_t tree_child(struct state_tree *tree, uint32_t parent, struct state_value name, bool adds)
 {
-    if (parent == NO_NODE ||
-        !checked(tree, tree->nodes.count < tree->bucket_count || grow_buckets(tree)))
+    if (parent == NO_NODE || tree->failed)
         return NO_NODE;
-    uint32_t hash = (uint32_t)hash_bytes(name.bytes, name.size) + parent * UINT32_C(0x9E3779B1);
-    for (uint32_t number = *bucket_of(tree, hash); number != END;
-         number = tree->nodes.items[number].next_in_bucket) {
+    uint64_t hash = hash_bytes(name.bytes, name.size);
+    void **chain = table_find_pair(&tree->chains, parent, hash);
+    for (uint32_t number = chain ? (uint32_t)(uintptr_t)*chain : END; number != END;
+         number = tree->nodes.items[number].next_in_chain) {
         const struct state_node *node = &tree->nodes.items[number];
-        if (node->hash == hash && node->parent == parent && node->name_size == name.size &&
-            memcmp(node->name, name.bytes, name.size) == 0)
+        if (node->name_size == name.size && memcmp(node->name, name.bytes, name.size) == 0)
             return number;
     }
     return adds ? add_child(tree, parent, name, hash) : NO_NODE;
@@ -137,10 +116,14 @@ static void remove_subtree(struct state_tree *tree, uint32_t number)
         remove_subtree(tree, node->first_child);
     record(tree, CHANGE_REMOVE, number, tree->now_ns);
     tree->journal->ending.changes += node->value_size > 0;
-    uint32_t *link = bucket_of(tree, node->hash);
+    void **chain = table_find_pair(&tree->chains, node->parent, node->hash);
+    uint32_t first = (uint32_t)(uintptr_t)*chain, *link = &first;
     while (*link != number)
-        link = &nodes[*link].next_in_bucket;
-    *link = node->next_in_bucket;
+        link = &nodes[*link].next_in_chain;
+    *link = node->next_in_chain;
+    *chain = (void *)(uintptr_t)first;
+    if (first == END)
+        table_remove(&tree->chains, chain);
     *(nodes[node->parent].first_child == number ? &nodes[node->parent].first_child
                                                 : &nodes[node->previous_sibling].next_sibling) =
         node->next_sibling;
@@ -212,5 +195,5 @@ void tree_free(struct state_tree *tree)
         free(tree->nodes.items[i].value);
     }
     VECTOR_FREE(&tree->nodes);
-    free(tree->buckets);
+    table_free(&tree->chains);
 }

@@ -2,6 +2,7 @@
 #ifndef SPUR_QUERY_STATE_TREE_H
 #define SPUR_QUERY_STATE_TREE_H
 
+#include "base/table.h"
 #include "query/state/journal.h"
 
 #define NO_NODE UINT32_MAX
@@ -14,8 +15,7 @@ struct state_tree {
     int64_t now_ns;
     VECTOR(struct state_node) nodes;
     uint32_t first_free; /* or ROOT_NODE */
-    uint32_t *buckets;   /* chains of nodes, by parent and name */
-    size_t bucket_count;
+    struct table chains; /* by parent and the hash of a name: the first node that has them */
 };
 
 /* Returns a child by its name; NO_NODE if there is none and it is not to be added, or on failure.
