@@ -71,37 +71,6 @@ size_t utf8_repair(char *out, const char *text, size_t size)
     return used;
 }
 
-static uint32_t load_unit(const uint8_t *bytes, enum text_encoding encoding)
-{
-    bool big_endian = encoding == ENCODING_UTF16BE || encoding == ENCODING_UTF32BE;
-    unsigned size = encoding_unit_bytes(encoding);
-    uint32_t unit = 0;
-    for (unsigned i = 0; i < size; i++)
-        unit = unit << 8 | bytes[big_endian ? i : size - 1 - i];
-    return unit;
-}
-
-size_t utf8_from_wide(char *out, const uint8_t *text, size_t size, enum text_encoding encoding)
-{
-    unsigned unit_bytes = encoding_unit_bytes(encoding);
-    size_t used = 0, at = 0;
-    while (size - at >= unit_bytes) {
-        uint32_t character = load_unit(text + at, encoding);
-        at += unit_bytes;
-        if (unit_bytes == 2 && (character & 0xFC00) == 0xD800 && size - at >= 2) {
-            uint32_t second = load_unit(text + at, encoding);
-            if ((second & 0xFC00) == 0xDC00) {
-                character = 0x10000 + ((character & 0x3FF) << 10) + (second & 0x3FF);
-                at += 2;
-            }
-        }
-        used += utf8_encode(out + used, character);
-    }
-    if (at < size)
-        used += utf8_encode(out + used, REPLACEMENT_CHARACTER);
-    return used;
-}
-
 void text_make_printable(char *out, size_t capacity, const char *text, const char *kept)
 {
     const uint8_t *bytes = (const uint8_t *)text;

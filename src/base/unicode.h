@@ -1,4 +1,4 @@
-/* UTF-8, UTF-16 and UTF-32, and making text safe to show. */
+/* UTF-8, the names of encodings, and making text safe to show. */
 #ifndef SPUR_BASE_UNICODE_H
 #define SPUR_BASE_UNICODE_H
 
@@ -43,9 +43,6 @@ bool utf8_is_valid(const char *text, size_t size);
 
 /* Copies text with U+FFFD for each fault, and returns the new size. out needs 3 * size bytes. */
 size_t utf8_repair(char *out, const char *text, size_t size);
-
-/* Converts UTF-16 or UTF-32, with U+FFFD for faults. out needs 2 * size + 3 bytes. */
-size_t utf8_from_wide(char *out, const uint8_t *text, size_t size, enum text_encoding encoding);
 
 /* Copies a string, with control characters not in `kept` as \xNN. Cuts it to fit, and terminates
  * it. */

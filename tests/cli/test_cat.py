@@ -118,10 +118,10 @@ def test_kinds_that_only_ctf2_has(spur, tmp_path):
         blob={"type": "static-length-blob", "length": 2},
         leb={"type": "variable-length-signed-integer"},
         many=fixed("unsigned-integer", 8, mappings={"Z": [[0, 9]], "A": [[2, 2]]}),
-        text={"type": "null-terminated-string", "encoding": "utf-16be"},
+        text={"type": "null-terminated-string", "encoding": "utf-8"},
         half=fixed("floating-point-number", 16), nan=fixed("floating-point-number", 32),
         huge=fixed("signed-integer", 128))
-    data = (b"\x07" + b"\2\0\x09\xab\x05\xde\x01\xb8\x7e\2" + "é😀\0".encode("utf-16be")
+    data = (b"\x07" + b"\2\0\x09\xab\x05\xde\x01\xb8\x7e\2" + "é😀\0".encode()
             + struct.pack("<ef", 1.5, float("nan")) + (-10**30).to_bytes(16, "little", signed=True))
     trace = write(tmp_path, ctf2({
         "type": "event-record-class", "id": 2, "payload-field-class": payload,

@@ -271,7 +271,7 @@ def test_metadata_in_packets(spur, tmp_path, order):
     assert spur("info", "--print-metadata", tmp_path).stdout == text.decode()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 def test_metadata_as_editors_save_it(tmp_path, encoding):
     write(tmp_path, s0=packet(b"\7"))
     (tmp_path / "metadata").write_text("// A title\n" + metadata(), encoding, newline="\r\n")

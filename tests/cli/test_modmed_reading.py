@@ -163,8 +163,8 @@ def test_a_table_with_every_cell_in_quotes(cat):
 @pytest.mark.parametrize("encoding", ["json", "tsv", "xml"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", "\n\n \n"])
 @pytest.mark.parametrize("charset, mark", [
-    ("utf-8", "\ufeff"), ("utf-16-le", "\ufeff"), ("utf-16-be", "\ufeff"), ("utf-16-le", ""),
-    ("utf-32-le", "\ufeff")])
+    ("utf-8", "\ufeff"), ("utf-16-le", "\ufeff"), ("utf-16-be", "\ufeff"),
+    ("utf-32-le", "\ufeff"), ("utf-32-be", "\ufeff")])
 def test_text_as_editors_save_it(cat, encoding, line_end, charset, mark):
     # Long enough that windows end inside characters and line ends.
     data = encode(encoding, [event(i, "é %s", "😀" * (i % 97)) for i in range(1500)])

@@ -497,7 +497,7 @@ def test_invalid_metadata_is_refused_with_its_place(tmp_path, text, cause):
     assert line.isdigit() and column.isdigit() and cause in message
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 def test_metadata_as_editors_save_it(tmp_path, encoding):
     write(tmp_path, s0=b"\0\1\7")
     (tmp_path / "metadata").write_text("\n" + PLAIN, encoding, newline="\r\n")

@@ -136,7 +136,7 @@ def test_terms_and_conditions(shop, rules):
         "failed": "a => b", "light": 1, "peer[4]/port": 80, "name": "far"}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 @pytest.mark.parametrize("line_end", ["\r\n", "\r"])
 def test_rules_as_editors_save_them(shop, rules, encoding, line_end):
     text = line_end.join(["shop:request\t=>\ta = field/id ", "", "shop:reply=>b='é'"])

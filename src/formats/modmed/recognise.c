@@ -85,14 +85,32 @@ static enum modmed_encoding recognise_content(const struct window *window, bool 
     return MODMED_ENCODING_COUNT;
 }
 
+/* Wide text with no mark is claimed by its ASCII, so that reading it can name the remedy. */
+static bool read_start(struct window *window, struct spur_error *error)
+{
+    struct buffer *bytes = &window->bytes;
+    bool lacks_mark = window->lacks_mark;
+    window->lacks_mark = false;
+    if (!window_advance(window, FOUND_FILE_BYTES, error))
+        return false;
+    if (!lacks_mark)
+        return true;
+    size_t kept = 0;
+    for (size_t i = 0; i < bytes->size; i++)
+        if (bytes->data[i])
+            bytes->data[kept++] = bytes->data[i];
+    memset(bytes->data + kept, 0, bytes->size - kept);
+    bytes->size = kept;
+    return true;
+}
+
 enum modmed_encoding modmed_recognise(const struct location *location, bool *failed)
 {
     enum modmed_encoding encoding = MODMED_ENCODING_COUNT;
     struct window window = {0};
     struct spur_error error = {0};
     if (!location->is_directory && !location->metadata_path &&
-        window_open(&window, location->path, true, &error) &&
-        window_advance(&window, FOUND_FILE_BYTES, &error)) {
+        window_open(&window, location->path, true, &error) && read_start(&window, &error)) {
         bool is_named = !location->relative_path[0];
         encoding = recognise_content(&window, is_named);
         if (encoding == MODMED_ENCODING_COUNT && is_named && !window.is_last &&

@@ -7,31 +7,15 @@
 #include "base/file.h"
 #include "model/limits.h"
 
-/* Without a mark, zero bytes tell: each encoding starts with ASCII. */
-static void detect_encoding(struct window *window)
+static void read_mark(struct window *window)
 {
-    static const struct {
-        char mark[5];
-        uint8_t size;
-        uint8_t zero_bytes; /* a bit for each of the first four */
-        enum text_encoding encoding;
-    } forms[] = {
-        {"\xFF\xFE\0\0", 4, 0xE, ENCODING_UTF32LE},    {"\0\0\xFE\xFF", 4, 0x7, ENCODING_UTF32BE},
-        {"\xFF\xFE", 2, 0xA, ENCODING_UTF16LE},        {"\xFE\xFF", 2, 0x5, ENCODING_UTF16BE},
-        {"\xEF\xBB\xBF", 3, UINT8_MAX, ENCODING_UTF8},
-    };
-    char head[4] = {1, 1, 1, 1};
-    if (file_read_at(window->fd, head, sizeof head, 0) < 0)
-        return;
-    unsigned zero_bytes = 0;
-    for (unsigned i = 0; i < sizeof head; i++)
-        zero_bytes |= head[i] ? 0 : 1u << i;
-    for (size_t i = 0; i < COUNT_OF(forms) && !window->is_unicode; i++) {
-        bool has_mark = memcmp(head, forms[i].mark, forms[i].size) == 0;
-        window->is_unicode = has_mark || zero_bytes == forms[i].zero_bytes;
-        window->encoding = window->is_unicode ? forms[i].encoding : ENCODING_UTF8;
-        window->next_offset = has_mark ? forms[i].size : 0;
-    }
+    char head[4];
+    ssize_t size = file_read_at(window->fd, head, sizeof head, 0);
+    struct text_start start = text_start_of(head, (size_t)MAX(size, 0));
+    window->encoding = start.encoding;
+    window->next_offset = start.mark_bytes;
+    window->is_unicode = start.mark_bytes > 0;
+    window->lacks_mark = start.lacks_mark;
 }
 
 bool window_open(struct window *window, const char *path, bool is_text, struct spur_error *error)
@@ -42,23 +26,18 @@ bool window_open(struct window *window, const char *path, bool is_text, struct s
         return fail_errno(error, "%s", path);
     window->path = path;
     if (is_text)
-        detect_encoding(window);
+        read_mark(window);
     if (!buffer_reserve(&window->bytes, READ_SLACK_BYTES))
         return fail_memory(error);
     memset(window->bytes.data, 0, READ_SLACK_BYTES);
     return true;
 }
 
-static bool ends_in_half_a_pair(const struct window *window, size_t size)
-{
-    size_t high_byte = size - (window->encoding == ENCODING_UTF16LE ? 1 : 2);
-    return encoding_unit_bytes(window->encoding) == 2 &&
-           (window->wide.data[high_byte] & 0xFC) == 0xD8;
-}
-
 bool window_advance(struct window *window, size_t size, struct spur_error *error)
 {
     struct buffer *bytes = &window->bytes;
+    if (window->lacks_mark)
+        return fail(error, SPUR_EINVALID, UNMARKED_WIDE_TEXT);
     bytes->size -= window->at;
     memmove(bytes->data, bytes->data + window->at, bytes->size);
     window->at = 0;
@@ -81,10 +60,14 @@ bool window_advance(struct window *window, size_t size, struct spur_error *error
         return fail(error, SPUR_EIO, "the file shrank while it was being read");
     window->is_last =
         (size_t)got < size && ((size_t)got == wanted || window->end_offset == UINT64_MAX);
-    size = (size_t)got - ((size_t)got == size && ends_in_half_a_pair(window, size) ? 2 : 0);
-    window->next_offset += size;
-    bytes->size +=
-        is_wide ? utf8_from_wide(end, (uint8_t *)window->wide.data, size, window->encoding) : size;
+    size_t left_bytes = 0;
+    end = is_wide ? utf8_from_wide(end, window->wide.data, (size_t)got, window->encoding,
+                                   (size_t)got == size ? &left_bytes : NULL)
+                  : end + got;
+    if (!end)
+        return fail_errno(error, "cannot convert it to UTF-8");
+    window->next_offset += (size_t)got - left_bytes;
+    bytes->size = (size_t)(end - bytes->data);
     memset(bytes->data + bytes->size, 0, READ_SLACK_BYTES);
     window->is_utf8 = window->is_text && utf8_is_valid(bytes->data, bytes->size);
     return true;

@@ -3,8 +3,8 @@
 #define SPUR_FORMATS_MODMED_WINDOW_H
 
 #include "base/buffer.h"
+#include "base/encoding.h"
 #include "base/error.h"
-#include "base/unicode.h"
 
 struct window {
     const char *path;
@@ -13,7 +13,8 @@ struct window {
     size_t at;           /* what lies before it is used up */
     bool is_last;
     bool is_text;
-    bool is_unicode; /* it had a byte order mark or wide units, whatever it may say of itself */
+    bool is_unicode; /* it had a byte order mark, whatever it may say of itself */
+    bool lacks_mark; /* as in a text_start; it cannot advance then */
     bool is_utf8;    /* all that it shows is valid */
     enum text_encoding encoding;
     uint64_t next_offset; /* in the file */

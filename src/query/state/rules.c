@@ -1,45 +1,25 @@
 /* Where rules come from. */
 #include "query/state/rules.h"
 
+#include "base/encoding.h"
 #include "base/file.h"
-#include "base/unicode.h"
 #include "model/limits.h"
 #include "query/name_pattern.h"
 
-/* Returns the text with no byte order mark, or NULL without memory. */
-static char *as_utf8(const struct buffer *raw, struct arena *arena, size_t *size)
-{
-    const uint8_t *bytes = (const uint8_t *)raw->data;
-    bool is_big = raw->size >= 2 && (bytes[0] == 0 || (bytes[0] == 0xFE && bytes[1] == 0xFF));
-    bool is_little = raw->size >= 2 && (bytes[1] == 0 || (bytes[0] == 0xFF && bytes[1] == 0xFE));
-    char *text = arena_take(arena, 2 * raw->size + 4);
-    if (!text)
-        return NULL;
-    *size = raw->size;
-    if (is_big || is_little)
-        *size =
-            utf8_from_wide(text, bytes, raw->size, is_big ? ENCODING_UTF16BE : ENCODING_UTF16LE);
-    else if (raw->size)
-        memcpy(text, bytes, raw->size);
-    text[*size] = '\0';
-    size_t mark = *size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    *size -= mark;
-    return text + mark;
-}
-
 bool rules_add_file(struct state_rules *rules, const char *path, struct spur_error *error)
 {
-    struct buffer raw = {0};
-    size_t size = 0;
-    bool is_loaded = file_load(path, LIMIT_RULE_FILE_BYTES, &raw, error);
-    const char *text = is_loaded ? as_utf8(&raw, &rules->arena, &size) : NULL;
+    struct buffer raw = {0}, text = {0};
+    bool added = file_load(path, LIMIT_RULE_FILE_BYTES, &raw, error) &&
+                 text_decode(path, raw.data, raw.size, &text, error);
+    buffer_append(&text, "", 1);
+    added = added && (!text.failed || fail_memory(error)) &&
+            ((strlen(text.data) + 1 == text.size && utf8_is_valid(text.data, text.size)) ||
+             fail(error, SPUR_EINVALID,
+                  "%s: this is not text in UTF-8 or UTF-16; save the rules as UTF-8", path)) &&
+            rules_add_text(rules, text.data, path, NULL, error);
     buffer_free(&raw);
-    if (!text)
-        return is_loaded && fail_memory(error);
-    if (strlen(text) != size || !utf8_is_valid(text, size))
-        return fail(error, SPUR_EINVALID,
-                    "%s: this is not text in UTF-8 or UTF-16; save the rules as UTF-8", path);
-    return rules_add_text(rules, text, path, NULL, error);
+    buffer_free(&text);
+    return added;
 }
 
 const char *rules_glob_of(struct state_rules *rules, const char *name)

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/bits.h"
+#include "base/encoding.h"
 #include "model/limits.h"
 
 /* Room for the widest integer, the rest of its last LEB128 group, and a byte for the sign. */
@@ -145,9 +146,10 @@ bool scalar_load_bytes(const struct ctf_type *type, const uint8_t *bytes, size_t
     if (type->shown.kind != SPUR_KIND_STRING || type->encoding == ENCODING_UTF8)
         return true;
     char *text = arena_take(arena, 2 * size + 3);
-    if (!text)
+    const char *end = text ? utf8_from_wide(text, bytes, size, type->encoding, NULL) : NULL;
+    if (!end)
         return false;
-    value->count = (uint32_t)utf8_from_wide(text, bytes, size, type->encoding);
+    value->count = (uint32_t)(end - text);
     value->as.text = text;
     return true;
 }

@@ -16,6 +16,7 @@
 #include "formats/ctf/metadata/metadata.h"
 
 #include "base/bits.h"
+#include "base/encoding.h"
 #include "formats/ctf/metadata/firmware.h"
 #include "formats/ctf/seal.h"
 #include "model/limits.h"
@@ -204,46 +205,6 @@ static bool take_packets(struct packets *packets, struct buffer *out)
     return true;
 }
 
-/* Metadata starts with an ASCII character, so without a mark the zero bytes tell the encoding. */
-static enum text_encoding detect_encoding(const uint8_t *data, size_t size, size_t *mark_bytes)
-{
-    static const struct {
-        enum text_encoding encoding;
-        uint8_t size;
-        uint8_t ascii_at;
-        uint8_t mark[4];
-    } forms[] = {
-        {ENCODING_UTF32LE, 4, 0, {0xFF, 0xFE, 0, 0}},
-        {ENCODING_UTF32BE, 4, 3, {0, 0, 0xFE, 0xFF}},
-        {ENCODING_UTF16LE, 2, 0, {0xFF, 0xFE}},
-        {ENCODING_UTF16BE, 2, 1, {0xFE, 0xFF}},
-    };
-    for (size_t i = 0; i < COUNT_OF(forms); i++) {
-        if (size < forms[i].size)
-            continue;
-        uint8_t ascii[4] = {0};
-        uint8_t first = ascii[forms[i].ascii_at] = data[forms[i].ascii_at];
-        *mark_bytes = memcmp(data, forms[i].mark, forms[i].size) == 0 ? forms[i].size : 0;
-        if (*mark_bytes || (first && first < 0x80 && memcmp(data, ascii, forms[i].size) == 0))
-            return forms[i].encoding;
-    }
-    *mark_bytes = size >= 3 && memcmp(data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    return ENCODING_UTF8;
-}
-
-static void take_text(const uint8_t *data, size_t size, struct buffer *out)
-{
-    size_t mark_bytes;
-    enum text_encoding encoding = detect_encoding(data, size, &mark_bytes);
-    size -= mark_bytes;
-    if (size == 0)
-        return;
-    if (encoding == ENCODING_UTF8)
-        buffer_append(out, data + mark_bytes, size);
-    else if (buffer_reserve(out, 2 * size + 3))
-        out->size += utf8_from_wide(out->data + out->size, data + mark_bytes, size, encoding);
-}
-
 bool ctf_metadata_unwrap(const char *path, const void *data, size_t size, struct buffer *out,
                          struct notices *warnings, struct spur_error *error)
 {
@@ -260,8 +221,8 @@ bool ctf_metadata_unwrap(const char *path, const void *data, size_t size, struct
                                   warnings, error};
         if (!take_packets(&packets, out))
             return false;
-    } else {
-        take_text(data, size, out);
+    } else if (!text_decode(path, data, size, out, error)) {
+        return false;
     }
     return !out->failed || fail_memory(error);
 }
