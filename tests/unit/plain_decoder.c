@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/encoding.h"
 #include "model/limits.h"
 
 enum {
@@ -280,8 +281,9 @@ static bool read_bytes(struct plain_decoder *decoder, const struct ctf_type *typ
         if (memcmp(bytes + at, zeros, unit) == 0)
             size = at;
     char *utf8 = unit > 1 ? malloc(2 * size + 3) : NULL;
-    if (utf8)
-        describe_bytes('s', utf8, utf8_from_wide(utf8, bytes, size, type->encoding), text);
+    const char *end = utf8 ? utf8_from_wide(utf8, bytes, size, type->encoding, NULL) : NULL;
+    if (end)
+        describe_bytes('s', utf8, (size_t)(end - utf8), text);
     else
         describe_bytes('s', bytes, size, text);
     free(utf8);
