@@ -82,8 +82,9 @@ static struct filter_value cell_of_class(const void *row, const char *column, co
 static struct listing rank(struct buffer *out, const struct reading *reading,
                            struct listing listing, ranking_cell *cell)
 {
-    listing.shown = ranking_apply(&reading->ranking, listing.rows.items, listing.rows.count,
-                                  sizeof *listing.rows.items, cell, NULL, out);
+    if (listing.rows.items)
+        listing.shown = ranking_apply(&reading->ranking, listing.rows.items, listing.rows.count,
+                                      sizeof *listing.rows.items, cell, NULL, out);
     return listing;
 }
 

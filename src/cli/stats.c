@@ -153,7 +153,7 @@ static struct figure figure_edge(double edge, bool is_duration)
     if (!is_duration && isfinite(edge))
         *put_float_shortest(figure.text, edge, false) = '\0';
     else if (!is_duration)
-        strcpy(figure.text, edge > 0 ? "\"Infinity\"" : "\"-Infinity\"");
+        figure = edge > 0 ? (struct figure){"\"Infinity\""} : (struct figure){"\"-Infinity\""};
     size_t size = strlen(figure.text);
     if (size > 2 && strcmp(figure.text + size - 2, ".0") == 0)
         figure.text[size - 2] = '\0';

@@ -77,6 +77,14 @@ const char *notice_reason(const struct notice *notice)
     return words ? words + strlen(MISSING_WORDS) : notice->shown.message;
 }
 
+bool notices_lack_memory(const struct notices *notices)
+{
+    for (size_t i = 0; i < notices->list.count; i++)
+        if (notices->list.items[i].code == SPUR_ENOMEM)
+            return true;
+    return notices->failed;
+}
+
 void notices_free(struct notices *notices)
 {
     VECTOR_FREE(&notices->list);

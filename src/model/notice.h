@@ -83,6 +83,8 @@ enum {
     NOTICES_A_TOPIC = 20
 };
 void notices_add_or_count(struct notices *notices, const struct notice *notice);
+/* Whether memory ran out, so that events may be missing which the input has whole. */
+bool notices_lack_memory(const struct notices *notices);
 void notices_free(struct notices *notices);
 
 #endif

@@ -16,7 +16,8 @@ READING = [["cat", source] for source in [*STORED, "damaged", "serial", "sealed"
 ASKING = [
     ["info", "--json", "ctf"], ["check", "--json", "--threads=2", "ctf"],
     ["cat", "--to=jsonl", "--threads=2", '--where=id > 1 || path ~ "/*"', "ctf"],
-    ["stats", "--by=name", "--of=id", "ctf"], ["spans", "--slowest=2", "ctf"], ["state", "ctf"]]
+    ["stats", "--by=name", "--of=id", "ctf"], ["spans", "--slowest=2", "ctf"], ["state", "ctf"],
+    ["stats", "--rule=* => a[field/id] = 1", "--by=state(a[id])", "--sort=count:asc", "ctf"]]
 WRITING = [["convert", "ctf", "-o", "out", f"--to={target}", *more] for target, *more in [
     ["ctf2"], ["ctf1", "--event=*", "--compress=zstd"], ["heph"], ["modmed-json"], ["modmed-cbor"],
     ["modmed-tsv"], ["modmed-xml"], ["csv"], ["parquet"], ["perfetto"], ["chrome"]]]

@@ -133,7 +133,8 @@ def json_keys(folder):
     trace = make(folder / "trace", each=2, discarded=3, records=[
         at(10, "shop:request", 1, "/", 5), at(20, "shop:query_begin", 1),
         at(30, "shop:log", 1, "x"), at(40, "shop:query_end"), at(50, "shop:reply", 1, 0, 0.5),
-        at(60, "sched_switch", "idle", 0, 0, "make", 7), at(70, "shop:request", 2, "/", 6)])
+        at(60, "sched_switch", "idle", 0, 0, "make", 7), at(70, "shop:request", 2, "/", 6),
+        at(80, "sched_switch", "make", 7, 1, "cc", 8)])
     for command, *words in QUESTIONS:
         done = run(SPUR, command, *words, trace, env={"XDG_CACHE_HOME": str(folder)})
         for answer in done.stdout.splitlines():

@@ -56,6 +56,7 @@ def test_info(spur, shop):
 
 
 @pytest.mark.parametrize("command, choices", [
-    ("info", "name, id, begin"),     ("stats", "name, count, share"), ("state", "path, value, since")])
+    ("info", "name, id, begin"), ("stats", "name, count, share"),
+    ("state", "path, value, since")])
 def test_a_wrong_column_names_the_choices(spur, shop, command, choices):
     assert choices in spur(command, shop, "--sort=p99", status=2).stderr

@@ -20,7 +20,8 @@ static bool is_used(void *context, const struct event_class *class)
 static bool has_losses(const struct inputs *inputs)
 {
     for (size_t i = 0; i < inputs->streams.count; i++)
-        if (inputs->streams.items[i]->lost_events || inputs->streams.items[i]->lost_packets)
+        if (inputs->streams.items[i]->lost_events || inputs->streams.items[i]->lost_packets ||
+            inputs->streams.items[i]->uncounted_losses)
             return true;
     return false;
 }
@@ -36,6 +37,7 @@ static bool track(const struct state_rules *rules, const struct selection *selec
     bool tracked = (has_losses(all.inputs) ||
                     selection_judge_classes(&all, is_used, (void *)rules) || fail_memory(error)) &&
                    state_track(&all, rules, threads, journal, &repeated, error) &&
+                   (!notices_lack_memory(&repeated) || fail_memory(error)) &&
                    journal_finish(journal, no_stamp, error);
     notices_free(&repeated);
     selection_free(&all);

@@ -432,7 +432,8 @@ bool state_track(const struct selection *selection, const struct state_rules *ru
         selection_expect_pass(selection);
         tracking.tree.failed = !journal_restart(journal, error);
         tracked = !tracking.tree.failed &&
-                  run_pass(&tracking, selection, threads, journal, &repeated, error);
+                  run_pass(&tracking, selection, threads, journal, &repeated, error) &&
+                  !notices_lack_memory(&repeated);
     }
     tracked = tracked && !tracking.scheduler.failed && !tracking.tree.failed;
     if (!tracked && !tracking.tree.failed)
