@@ -8,11 +8,12 @@ import pytest
 import querying
 from conftest import BUILD, run
 from converting import STORED, convert, events, files_below
+from proofs import HEADER_BYTES, flip, packets_of, record_counts, stream_of
 from random_traces import random_heph
 from traces import HEAD, ZEPHYR, index_of, packets, patched, write, zephyr_tick
 
 # Reading is tried on each format, so the other commands may pass over the calls that open a trace.
-READING = [["cat", source] for source in [*STORED, "damaged", "serial", "sealed"]]
+READING = [["cat", source] for source in [*STORED, "damaged", "serial", "sealed", "recorded"]]
 ASKING = [
     ["info", "--json", "ctf"], ["check", "--json", "--threads=2", "ctf"],
     ["cat", "--to=jsonl", "--threads=2", '--where=id > 1 || path ~ "/*"', "ctf"],
@@ -21,6 +22,7 @@ ASKING = [
 WRITING = [["convert", "ctf", "-o", "out", f"--to={target}", *more] for target, *more in [
     ["ctf2"], ["ctf1", "--event=*", "--compress=zstd"], ["heph"], ["modmed-json"], ["modmed-cbor"],
     ["modmed-tsv"], ["modmed-xml"], ["csv"], ["parquet"], ["perfetto"], ["chrome"]]]
+WRITING.append(["convert", "recorded", "-o", "out"])
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +43,9 @@ def inputs(tmp_path_factory):
     (folder / "damaged/index/s0.idx").write_bytes(index_of(stream))
     ticks = [zephyr_tick(1000 + n, n) for n in range(30)]
     write(folder / "serial", ZEPHYR[:-5], s0=[*ticks[:20], b"\7\7\7", *ticks[20:]])
+    path = stream_of(record_counts(folder / "recorded", count=700))
+    flip(path, packets_of(path)[1][0] + HEADER_BYTES)
+    path.write_bytes(path.read_bytes()[:packets_of(path)[-1][0]])
     return folder
 
 

@@ -304,6 +304,16 @@ def test_they_stay_unknown_through_conversions_and_cuts(whole, damaged, tmp_path
         assert verdict(second, "--end=+1us")["complete"]
 
 
+@each_dialect
+def test_damage_at_a_streams_start_keeps_its_length(whole, tmp_path, dialect):
+    trace = copy_of(whole, tmp_path / "trace")
+    flip(stream_of(trace), HEADER_BYTES + 12)
+    convert(trace, tmp_path / "out", dialect, status=1)
+    moment = seconds(lines(whole)[100]["time"])
+    found = verdict(tmp_path / "out", f"--begin={moment}", f"--end={moment}")
+    assert (found["events"], found["uncounted_losses"]) == (0, 1)
+
+
 def test_damage_at_a_streams_end_bears_on_all_later_times(whole, tmp_path):
     trace = without_manifest(copy_of(whole, tmp_path / "trace", bare=True))
     os.truncate(stream_of(trace), packets_of(stream_of(whole))[4][0] + 500)

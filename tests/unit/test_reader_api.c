@@ -289,6 +289,47 @@ static void options_may_be_older_or_newer(void **state)
     assert_int_equal(refusal("t", &options), 0);
 }
 
+static void count_gap(const struct spur_notice *notice, void *user)
+{
+    unsigned *counts = user;
+    assert_int_equal(notice->count, 0);
+    counts[notice->kind]++;
+}
+
+static int read_to_end(const char *path, unsigned counts[static SPUR_NOTICE_LOST_PACKETS + 1])
+{
+    struct spur_reader *reader =
+        open_one(path, &(struct spur_reader_options){sizeof(struct spur_reader_options),
+                                                     .on_notice = count_gap, .user = counts});
+    const struct spur_event *event;
+    int status;
+    while ((status = spur_reader_next(reader, &event, NULL)) > 0)
+        continue;
+    spur_reader_close(reader);
+    return status;
+}
+
+static void what_a_written_trace_lacks_is_told_once(void **state)
+{
+    (void)state;
+    struct spur_writer *writer = spur_writer_open("written", NULL, NULL);
+    struct spur_record record = {.size = sizeof record, .name = "tick", .time_ns = 10};
+    assert_int_equal(spur_writer_write(writer, &record, NULL), 0);
+    assert_int_equal(spur_writer_write_loss(writer, NULL, 0, 20, 30, NULL), 0);
+    assert_int_equal(spur_writer_finish(writer, NULL), 0);
+    spur_writer_close(writer);
+
+    unsigned counts[SPUR_NOTICE_LOST_PACKETS + 1] = {0};
+    assert_int_equal(read_to_end("written", counts), 0);
+    assert_int_equal(counts[SPUR_NOTICE_LOST_EVENTS], 1);
+    assert_int_equal(counts[SPUR_NOTICE_ERROR], 0);
+
+    assert_int_equal(unlink("written/stream"), 0);
+    assert_int_equal(unlink("written/index/stream.idx"), 0);
+    assert_int_equal(read_to_end("written", counts), SPUR_EINVALID);
+    assert_int_equal(counts[SPUR_NOTICE_ERROR], 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -299,6 +340,7 @@ int main(void)
         test_in_scratch(captures_are_described_and_shifted),
         test_in_scratch(opening_says_why_it_fails),
         test_in_scratch(options_may_be_older_or_newer),
+        test_in_scratch(what_a_written_trace_lacks_is_told_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

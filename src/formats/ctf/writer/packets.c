@@ -179,9 +179,13 @@ bool packets_add_loss(struct packet_writer *packets, const struct written_loss *
     uint64_t *numbers = packets->head.numbers;
     uint64_t begin_ticks = loss->has_times ? loss->begin_ticks : packets->highest_ticks;
     uint64_t end_ticks = loss->has_times ? loss->end_ticks : begin_ticks;
-    /* This is how a stream says that it lost some events, perhaps before its first packet. */
-    if (!loss->count && !loss->of_packets && !loss->is_missing && !packets->is_open &&
-        packets->file.size_bytes == 0) {
+    /*
+     * This is how a stream says that it lost some events, perhaps before its first packet. In
+     * CTF 1.6 that would give the loss no length.
+     */
+    bool is_first = !packets->is_open && packets->file.size_bytes == 0 &&
+                    packets->form.dialect != CTF_DIALECT_1_6;
+    if (is_first && !loss->count && !loss->of_packets && !loss->is_missing) {
         numbers[CTF_ROLE_SEQUENCE_NUMBER]++;
         open_packet(packets, begin_ticks);
     } else if (!cut_at(packets, begin_ticks, error)) {
