@@ -115,7 +115,7 @@ struct spur_span {
     struct spur_site *end;
 #endif
     uint64_t substream_id;
-    uint32_t sessions; /* a bit for each recording that wanted the beginning */
+    uint32_t sessions; /* the library's own word; 0 if no recording wanted the beginning */
 };
 
 /*
@@ -155,7 +155,7 @@ void spur_tracer_emit_inserts(struct spur_site *site, const uint64_t *words, siz
 /* For a log statement with pointers in its words. The format tells which of them are strings. */
 void spur_tracer_log(struct spur_site *site, const uint64_t *words, size_t size_bytes);
 
-/* Returns the span's sessions. */
+/* Returns the span's `sessions`, which its end is given. */
 uint32_t spur_tracer_begin_span(struct spur_site *site, const uint64_t *words, size_t size_bytes,
                                 const struct spur_insert *inserts, size_t insert_count);
 void spur_tracer_end_span(struct spur_site *site, uint64_t substream_id, uint32_t sessions);

@@ -66,7 +66,7 @@ enum spur_level {
  *     struct spur_span span = SPUR_SPAN_BEGIN(provider, name, substream_id, value...);
  *     SPUR_SPAN_END(span);
  *
- * Spans must nest within a thread and substream, such as a coroutine. SPUR_SPAN uses substream 0.
+ * Spans nest within a thread and substream, such as a coroutine. SPUR_SPAN uses substream 0.
  * Ending a span again, or a zeroed one, does nothing.
  */
 #define SPUR_SPAN_BEGIN(provider, ...) SPUR_SPAN_BEGIN_(spur_##provider##_0_##__VA_ARGS__, 0)

@@ -1,5 +1,9 @@
 #include "tracer/core/classes.h"
 
+enum {
+    ROLE_HAS_SPAN_ID = 0x80
+};
+
 struct encoder {
     char *out;
     size_t size_bytes;
@@ -21,7 +25,7 @@ size_t spur_class_encode(const struct class_description *class, char *out)
 {
     struct encoder encoder = {out, 0};
     put(&encoder, &class->level, 1);
-    put(&encoder, &class->role, 1);
+    put(&encoder, &(uint8_t){class->role | (class->has_span_id ? ROLE_HAS_SPAN_ID : 0)}, 1);
     put(&encoder, &class->field_count, 1);
     put_name(&encoder, class->name);
     put_name(&encoder, class->state_rules);
@@ -95,8 +99,11 @@ bool spur_class_decode(const char *data, size_t size_bytes, struct class_descrip
 {
     struct decoder decoder = {data, data + size_bytes};
     class->source = (struct spur_site_source){0};
-    if (!take(&decoder, &class->level, 1) || !take(&decoder, &class->role, 1) ||
-        !take(&decoder, &class->field_count, 1) || !take_name(&decoder, &class->name) ||
+    if (!take(&decoder, &class->level, 1) || !take(&decoder, &class->role, 1))
+        return false;
+    class->has_span_id = class->role & ROLE_HAS_SPAN_ID;
+    class->role &= ~ROLE_HAS_SPAN_ID;
+    if (!take(&decoder, &class->field_count, 1) || !take_name(&decoder, &class->name) ||
         !take_name(&decoder, &class->state_rules) || class->level > LOWEST_LEVEL ||
         class->role > CLASS_ROLE_KERNEL ||
         class->field_count >

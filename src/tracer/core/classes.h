@@ -6,6 +6,7 @@
  *     for each field: shape, scalar, count, name; for an enumeration also its names and values
  *
  * Texts end with a NUL. The line, the count and the values have 32 bits, and the other numbers 8.
+ * The role's highest bit is `has_span_id`.
  */
 #ifndef SPUR_TRACER_CORE_CLASSES_H
 #define SPUR_TRACER_CORE_CLASSES_H
@@ -17,6 +18,7 @@
 enum {
     LOWEST_LEVEL = 7,
     SUBSTREAM_BYTES = 8,
+    SPAN_ID_BYTES = 4,
     /* The role of a kernel event. It has no optional contexts, and may have more fields. */
     CLASS_ROLE_KERNEL = SPUR_ROLE_LOG + 1,
     CLASS_MOST_FIELDS = 40,
@@ -28,6 +30,7 @@ struct class_description {
     uint8_t level;
     uint8_t role;
     uint8_t field_count;
+    bool has_span_id;               /* not on bare metal, nor in the buffers of release 1.0 */
     const char *state_rules;        /* one a line; may be empty */
     struct spur_site_source source; /* of a log statement, but for its arguments; else zero */
     struct spur_site_field fields[CLASS_MOST_FIELDS];

@@ -73,7 +73,7 @@ enum {
     /* Every usable slot has this much memory behind it. */
     RING_FIRST_BACKING_BYTES = 4096,
     RING_NO_CPU = -1,
-    RING_MOST_PIECES = 3 * SPUR_MOST_FIELDS + 4,
+    RING_MOST_PIECES = 3 * SPUR_MOST_FIELDS + 5,
 };
 
 struct ring_owner {

@@ -22,7 +22,7 @@ uint64_t spur_context_get(struct context_values *values, const struct attachment
 
 struct context_payload {
     struct payload payload;
-    uint64_t words[CONTEXT_COUNT];
+    uint64_t words[CONTEXT_COUNT + 1]; /* with room for a span's number */
     struct spur_insert thread_name;
 };
 

@@ -12,6 +12,7 @@
 struct delivery {
     const struct spur_site *site;
     const struct payload *payload;
+    uint32_t span_id;
     struct attachment *attachment;
     struct context_values contexts;
 };
@@ -235,9 +236,11 @@ static void add_aligned(struct ring_event *event, const struct delivery *deliver
 {
     const struct spur_site_class *declaration = delivery->site->declaration;
     struct spur_site_field fields[SPUR_MOST_FIELDS];
-    _Static_assert((int)CONTEXT_COUNT <= (int)SPUR_MOST_FIELDS, "they fit");
+    _Static_assert((int)CONTEXT_COUNT < (int)SPUR_MOST_FIELDS, "they fit");
     size_t context_count =
         spur_settings_list_contexts(&delivery->attachment->session.settings, fields);
+    if (role_is_span(declaration->role))
+        fields[context_count++] = (struct spur_site_field){.scalar = SPUR_SCALAR_U32};
     if (context_count)
         spur_payload_add_aligned(event, contexts, SPUR_ROLE_EVENT, fields, context_count);
     for (size_t i = 0; i < declaration->field_count; i++)
@@ -259,7 +262,7 @@ SPUR_OUT_OF_LINE void record_generally(const struct delivery *delivery, union pl
     if (session->settings.is_aligned) {
         add_aligned(&event, delivery, contexts);
     } else {
-        if (session->settings.contexts)
+        if (contexts->words_bytes)
             spur_payload_add_packed(&event, contexts);
         spur_payload_add_packed(&event, delivery->payload);
     }
@@ -304,6 +307,12 @@ SPUR_OUT_OF_LINE void record(struct delivery *delivery, union plan plan)
         member_identify();
         spur_context_pack(&delivery->contexts, attachment, &contexts);
     }
+    if (role_is_span(delivery->site->declaration->role)) {
+        memcpy((char *)contexts.words + contexts.payload.words_bytes, &delivery->span_id,
+               SPAN_ID_BYTES);
+        contexts.payload.words = contexts.words;
+        contexts.payload.words_bytes += SPAN_ID_BYTES;
+    }
     if (!record_ordinarily(delivery, plan, &contexts.payload))
         record_generally(delivery, plan, &contexts.payload);
     const struct conditions *conditions = plan_conditions(attachment, plan);
@@ -313,7 +322,7 @@ SPUR_OUT_OF_LINE void record(struct delivery *delivery, union plan plan)
 }
 
 SPUR_OUT_OF_LINE uint32_t deliver(struct spur_site *site, const struct payload *payload,
-                                  uint32_t sessions)
+                                  uint32_t sessions, uint32_t span_id)
 {
     if (SPUR_RARELY(!shortcut_refresh(site).is_on)) {
         __atomic_store_n(&site->was_on, false, __ATOMIC_RELAXED);
@@ -324,6 +333,7 @@ SPUR_OUT_OF_LINE uint32_t deliver(struct spur_site *site, const struct payload *
     struct delivery delivery;
     delivery.site = site;
     delivery.payload = payload;
+    delivery.span_id = span_id;
     for (uint32_t left = spur_process.active & sessions; left; left &= left - 1) {
         struct attachment *attachment = delivery.attachment =
             spur_process.attachments[__builtin_ctz(left)];
@@ -344,14 +354,15 @@ SPUR_OUT_OF_LINE uint32_t deliver(struct spur_site *site, const struct payload *
     return wanted;
 }
 
-uint32_t spur_dispatch(struct spur_site *site, const struct payload *payload, uint32_t sessions)
+uint32_t spur_dispatch(struct spur_site *site, const struct payload *payload, uint32_t sessions,
+                       uint32_t span_id)
 {
-    return is_rejected(site, payload) ? 0 : deliver(site, payload, sessions);
+    return is_rejected(site, payload) ? 0 : deliver(site, payload, sessions, span_id);
 }
 
 void spur_dispatch_words(struct spur_site *site, const uint64_t *words, size_t size_bytes)
 {
     struct payload payload = {.words = words, .words_bytes = size_bytes};
     if (!is_rejected(site, &payload))
-        deliver(site, &payload, ALL_SESSIONS);
+        deliver(site, &payload, ALL_SESSIONS, 0);
 }

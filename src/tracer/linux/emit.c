@@ -5,6 +5,7 @@
 #include "tracer/linux/dispatch.h"
 #include "tracer/linux/plan.h"
 #include "tracer/linux/registration.h"
+#include "tracer/linux/span_ids.h"
 #include "tracer/linux/writer.h"
 
 int spur_tracer_wants(struct spur_site *site)
@@ -51,14 +52,11 @@ void spur_tracer_emit(struct spur_site *site, const uint64_t *words, size_t size
         spur_dispatch_words(site, words, size_bytes);
 }
 
-/* Returns which of those sessions wanted the event. */
-SPUR_HOT_INLINE uint32_t emit_payload(struct spur_site *site, struct payload payload,
-                                      uint32_t sessions)
+SPUR_HOT_INLINE void emit_payload(struct spur_site *site, struct payload payload)
 {
     union shortcut shortcut = shortcut_of(site);
-    uint32_t session = shortcut.lane == NO_LANE ? 0 : sessions & 1u << lane_slot(shortcut.lane);
     struct small_event event = small_event(shortcut, payload.words, payload_bytes(&payload));
-    if (session && event.size_bytes <= SMALL_EVENT_BYTES) {
+    if (shortcut.lane != NO_LANE && event.size_bytes <= SMALL_EVENT_BYTES) {
         /* Copying a small event twice costs less than a general move. */
         uint64_t flat[SMALL_EVENT_BYTES / 8 + PAYLOAD_SLACK_WORDS];
         if (payload.insert_count) {
@@ -66,32 +64,89 @@ SPUR_HOT_INLINE uint32_t emit_payload(struct spur_site *site, struct payload pay
             event.words = flat;
         }
         if (writer_step(lane_of(shortcut), event))
-            return session;
+            return;
     }
     /* A copy, so that the payload itself can stay in registers. */
-    return spur_dispatch(site, (struct payload[]){payload}, sessions);
+    spur_dispatch(site, (struct payload[]){payload}, ALL_SESSIONS, 0);
 }
 
 void spur_tracer_emit_inserts(struct spur_site *site, const uint64_t *words, size_t size_bytes,
                               const struct spur_insert *inserts, size_t insert_count)
 {
     emit_payload(site,
-                 (struct payload){words, size_bytes, inserts, insert_count, site->text_arguments},
-                 ALL_SESSIONS);
+                 (struct payload){words, size_bytes, inserts, insert_count, site->text_arguments});
+}
+
+/* Spans */
+
+/* Shifts whole words, since a load that takes parts of two stores would stall. */
+SPUR_HOT_INLINE void prefix_words(uint32_t span_id, const uint64_t *words, size_t size_bytes,
+                                  uint64_t *out)
+{
+    const bool is_little = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__;
+    uint64_t carry = is_little ? span_id : (uint64_t)span_id << 32;
+    const char *end = (const char *)words + size_bytes;
+    do {
+        *out++ = carry | (is_little ? *words << 32 : *words >> 32);
+        carry = is_little ? *words >> 32 : *words << 32;
+    } while ((const char *)++words < end);
+    *out = carry;
+}
+
+SPUR_HOT_INLINE bool step_with_span_id(union shortcut shortcut, uint32_t span_id,
+                                       const struct payload *payload)
+{
+    uint64_t flat[SMALL_EVENT_BYTES / 8 + 1 + PAYLOAD_SLACK_WORDS];
+    struct small_event event = small_event(shortcut, flat, SPAN_ID_BYTES + payload_bytes(payload));
+    if (SPUR_RARELY(event.size_bytes > SMALL_EVENT_BYTES))
+        return false;
+    if (payload->insert_count) {
+        memcpy(flat, &span_id, SPAN_ID_BYTES);
+        payload_flatten(payload, (char *)flat + SPAN_ID_BYTES);
+    } else {
+        prefix_words(span_id, payload->words, payload->words_bytes, flat);
+    }
+    return writer_step(lane_of(shortcut), event);
+}
+
+SPUR_OUT_OF_LINE uint32_t dispatch_begin(struct spur_site *site, const struct payload *payload,
+                                         uint32_t id)
+{
+    /* The ticket must have room for any session that is about to be joined. */
+    if (spur_process.mailbox->generation != spur_process.seen_generation)
+        spur_member_catch_up();
+    uint32_t ticket = ticket_make(id, spur_process.active);
+    uint32_t sessions = spur_dispatch(site, payload, ticket_room(ticket), ticket_span_id(ticket));
+    return sessions ? ticket | sessions : 0;
 }
 
 uint32_t spur_tracer_begin_span(struct spur_site *site, const uint64_t *words, size_t size_bytes,
                                 const struct spur_insert *inserts, size_t insert_count)
 {
-    return emit_payload(
-        site, (struct payload){words, size_bytes, inserts, insert_count, site->text_arguments},
-        ALL_SESSIONS);
+    struct payload payload = {words, size_bytes, inserts, insert_count, site->text_arguments};
+    uint32_t id = span_id_take();
+    union shortcut shortcut = shortcut_of(site);
+    if (shortcut.lane != NO_LANE) {
+        uint32_t session = 1u << lane_slot(shortcut.lane);
+        uint32_t ticket = ticket_make(id, session) | session;
+        if (step_with_span_id(shortcut, ticket_span_id(ticket), &payload))
+            return ticket;
+    }
+    return dispatch_begin(site, (struct payload[]){payload}, id);
 }
 
-void spur_tracer_end_span(struct spur_site *site, uint64_t substream_id, uint32_t sessions)
+void spur_tracer_end_span(struct spur_site *site, uint64_t substream_id, uint32_t ticket)
 {
+    uint32_t sessions = ticket & ticket_room(ticket), span_id = ticket_span_id(ticket);
+    union shortcut shortcut = shortcut_of(site);
+    if (shortcut.lane != NO_LANE && sessions >> lane_slot(shortcut.lane) & 1 &&
+        step_with_span_id(
+            shortcut, span_id,
+            &(struct payload){.words = &substream_id, .words_bytes = SUBSTREAM_BYTES}))
+        return;
     uint64_t words[SPUR_FEWEST_WORDS] = {substream_id};
-    emit_payload(site, (struct payload){words, SUBSTREAM_BYTES, NULL, 0, 0}, sessions);
+    spur_dispatch(site, &(struct payload){.words = words, .words_bytes = SUBSTREAM_BYTES}, sessions,
+                  span_id);
 }
 
 /* Logs */
@@ -135,7 +190,7 @@ void spur_tracer_log(struct spur_site *site, const uint64_t *words, size_t size_
         }
         value += value_bytes;
     }
-    emit_payload(site, payload, ALL_SESSIONS);
+    emit_payload(site, payload);
 }
 
 void spur_tracer_snapshot(void)

@@ -82,6 +82,7 @@ extern struct process {
     struct process_tables *tables;
     struct attachment *_Atomic attachments[MOST_SESSIONS];
     struct lane *_Atomic lanes[MOST_LANES];
+    _Alignas(CACHE_LINE_BYTES) _Atomic uint32_t next_span_id; /* see span_ids.h */
 } spur_process __attribute__((visibility("hidden")));
 
 /*
@@ -101,6 +102,7 @@ extern THREAD_LOCAL __attribute__((visibility("hidden"))) struct thread {
     uint32_t seats[MOST_NESTED_EVENTS]; /* each counted from 1, or 0; see writer.h */
     struct counters *counters;
     int32_t process_id; /* as of when it learnt its own */
+    uint32_t next_span_id;
 } spur_thread;
 
 static inline uint32_t lane_index(uint32_t slot, uint32_t group)

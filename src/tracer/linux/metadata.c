@@ -26,11 +26,13 @@ size_t spur_metadata_list_environment(const struct trace_identity *identity,
 
 size_t spur_metadata_list_contexts(const struct settings *settings,
                                    const struct class_description *class,
-                                   struct spur_site_field fields[CONTEXT_COUNT + 1])
+                                   struct spur_site_field fields[CONTEXT_COUNT + 2])
 {
     if (class->role == CLASS_ROLE_KERNEL)
         return 0;
     size_t count = spur_settings_list_contexts(settings, fields);
+    if (class->has_span_id)
+        fields[count++] = (struct spur_site_field){.name = "span_id", .scalar = SPUR_SCALAR_U32};
     if (role_is_span(class->role))
         fields[count++] = METADATA_SUBSTREAM_FIELD;
     return count;
@@ -57,7 +59,7 @@ static void print_trace(FILE *out, const struct settings *settings)
 static void print_class(FILE *out, const struct settings *settings, uint32_t id,
                         const struct class_description *class)
 {
-    struct spur_site_field contexts[CONTEXT_COUNT + 1];
+    struct spur_site_field contexts[CONTEXT_COUNT + 2];
     size_t context_count = spur_metadata_list_contexts(settings, class, contexts);
     spur_tsdl_print_class(out, id, class, contexts, context_count);
 }

@@ -24,6 +24,6 @@ size_t spur_metadata_list_environment(const struct trace_identity *identity,
 /* What lies between an event's header and its fields. */
 size_t spur_metadata_list_contexts(const struct settings *settings,
                                    const struct class_description *class,
-                                   struct spur_site_field fields[CONTEXT_COUNT + 1]);
+                                   struct spur_site_field fields[CONTEXT_COUNT + 2]);
 
 #endif

@@ -224,7 +224,7 @@ static void print_class(FILE *out, const struct settings *settings, uint32_t id,
         fputc('}', out);
     }
     fputc('}', out);
-    struct spur_site_field contexts[CONTEXT_COUNT + 1];
+    struct spur_site_field contexts[CONTEXT_COUNT + 2];
     size_t context_count = spur_metadata_list_contexts(settings, class, contexts);
     if (context_count)
         print_structure(out, "specific-context", contexts, context_count, settings->is_aligned);

@@ -205,6 +205,7 @@ static uint32_t register_site(struct spur_site *site, const char *state_rules)
                                       .level = declaration->level,
                                       .role = declaration->role,
                                       .field_count = declaration->field_count,
+                                      .has_span_id = role_is_span(declaration->role),
                                       .state_rules = state_rules ? state_rules : ""};
     memcpy(class.fields, declaration->fields, class.field_count * sizeof *class.fields);
     struct log_names names;
