@@ -24,22 +24,22 @@ FORMS = {"recorded": None, "ctf2": ["ctf2", "--checksum=crc32"], "ctf2-prop": ["
 Packet = namedtuple("Packet", "name begin end events")
 
 
-def lines_of(trace, status):
-    events, complaints = read(trace, status=status)
+def lines_of(trace, status, *words):
+    events, complaints = read(trace, *words, status=status)
     return Counter(json.dumps({**item, "trace": 0, "stream": 0}) for item in events), complaints
 
 
 def find_packets(trace, scratch):
-    """Each packet starts with the same magic number and UUID, and is read alone."""
+    """Each packet starts with the same magic number and four more bytes, and is read alone."""
     scratch.mkdir()
-    shutil.copy(trace / "metadata", scratch)
     for path in sorted(trace.iterdir()):
         data = path.read_bytes() if path.is_file() and path.name != "metadata" else b""
         begin = 0
-        for rest in data.split(data[:20])[1:] if data else []:
-            (scratch / "packet").write_bytes(data[:20] + rest)
-            yield Packet(path.name, begin, begin + 20 + len(rest), lines_of(scratch, 0)[0])
-            begin += 20 + len(rest)
+        for rest in data.split(data[:8])[1:] if data else []:
+            (scratch / "packet").write_bytes(data[:8] + rest)
+            events, _ = lines_of(scratch, 0, "--metadata", trace / "metadata")
+            yield Packet(path.name, begin, begin + 8 + len(rest), events)
+            begin += 8 + len(rest)
 
 
 @pytest.fixture(scope="module", params=[*FORMS, *MORE], ids=lambda form: Path(form).name)
