@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
-project(spur VERSION 1.0.0 LANGUAGES C)
+project(spur VERSION 1.1.0 LANGUAGES C)
 
 string(COMPARE EQUAL ${PROJECT_SOURCE_DIR} ${CMAKE_SOURCE_DIR} is_top_level)
 option(SPUR_TRACER_ONLY "Build only the tracer, which needs nothing but libc" OFF)

@@ -32,13 +32,19 @@ static void describe_question(const struct reading *reading, struct buffer *out)
     for (size_t i = 0; i < reading->patterns.count; i++)
         put_optional(out, reading->patterns.items[i]);
     const char *texts[] = {reading->where ? reading->where->text : NULL,
-                           spans->begin,
-                           spans->end,
-                           spans->key ? spans->key->text : NULL,
-                           reading->format ? reading->format->name : NULL,
-                           reading->metadata_path};
+                           reading->format ? reading->format->name : NULL, reading->metadata_path};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         put_optional(out, texts[i]);
+    buffer_printf(out, "%d %zu\n", spans->keeps_own, spans->pair_count);
+    for (const struct pair_rule *rule = spans->pairs; rule < spans->pairs + spans->pair_count;
+         rule++) {
+        buffer_printf(out, "%d %zu\n", rule->fans_out, rule->key_count);
+        for (enum side side = SIDE_BEGIN; side <= SIDE_END; side++) {
+            put_optional(out, rule->names[side]);
+            for (size_t i = 0; i < rule->key_count; i++)
+                put_optional(out, rule->keys[side][i]->text);
+        }
+    }
     for (size_t i = 0; i < reading->paths.count; i++) {
         put_optional(out, reading->paths.items[i]);
         buffer_printf(out, " %" PRId64 "\n", reading->request.shifts_ns[i]);

@@ -60,6 +60,15 @@ struct figure figure_exact_duration(uint64_t duration_ns)
                      unit->digits ? "." : "", unit->digits, duration_ns % unit->ns, unit->name);
 }
 
+struct figure figure_time(int64_t time_ns, const struct print_options *options)
+{
+    struct figure figure = {"-"};
+    struct time_writer clock = {.style = options->time_style, .in_utc = options->in_utc};
+    if (time_ns != SPUR_NO_TIME)
+    *put_time(figure.text, &clock, time_ns) = '\0';
+    return figure;
+}
+
 struct figure figure_share(double part, double whole)
 {
     double percent = whole > 0 ? 100 * part / whole : 0;
@@ -183,10 +192,24 @@ static void put_count(struct buffer *out, const char **separator, uint64_t count
     *separator = "; ";
 }
 
+void put_pairing(struct buffer *out, const struct pairing_counts *counts)
+{
+    buffer_printf(out, "Unmatched begins: %" PRIu64 ". Unmatched ends: %" PRIu64 ".",
+                  counts->unmatched_begins, counts->unmatched_ends);
+    if (counts->doubtful)
+        buffer_printf(out, " Pairs left out, with a loss between: %" PRIu64 ".", counts->doubtful);
+    buffer_puts(out, "\n");
+}
+
 void put_losses(struct buffer *out, const struct tally *tally)
 {
-    if (!tally_misses_events(tally))
+    if (tally_is_complete(tally))
         return;
+    if (!tally_misses_events(tally)) {
+        buffer_puts(out,
+                    "INCOMPLETE: some of these spans reach into times where events are missing.\n");
+        return;
+    }
     const char *separator = "INCOMPLETE: ";
     bool is_exact = !tally_misses_uncounted(tally);
     if (tally->lost_events && !is_exact)

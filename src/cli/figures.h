@@ -4,6 +4,7 @@
 
 #include "base/digits.h"
 #include "cli/columns.h"
+#include "model/printer.h"
 #include "query/stats/distribution.h"
 #include "query/tally.h"
 
@@ -22,6 +23,8 @@ struct figure figure_duration(double duration_ns);
 
 /* With every digit: 7.042712 ms. */
 struct figure figure_exact_duration(uint64_t duration_ns);
+
+struct figure figure_time(int64_t time_ns, const struct print_options *options);
 
 /* It is 0% or 100% only if that is exact. */
 struct figure figure_share(double part, double whole);
@@ -44,6 +47,9 @@ void put_json_summary(struct buffer *out, const struct summary *summary);
 
 /* A line that says how far off an estimate may be. */
 void put_estimate_note(struct buffer *out);
+
+/* A line that says how many records are in no span. */
+void put_pairing(struct buffer *out, const struct pairing_counts *counts);
 
 /* A line that says what the answer is missing, if it is missing anything. */
 void put_losses(struct buffer *out, const struct tally *tally);

@@ -218,8 +218,7 @@ static bool write_all(struct reading *reading, const struct output_choice *choic
     if (is_named(choice) && !spares_inputs(reading, choice->path, error))
         return false;
     const struct folding *folding = reading->selection.folding;
-    if (folding && folding->counts.ends_have_fields &&
-        (choice->format->sink || choice->format->spans)) {
+    if (folding && folding->ends_have_fields && (choice->format->sink || choice->format->spans)) {
         notices_warn(&reading->notices, "%s: the fields of the events that end spans were left out",
                      is_named(choice) ? choice->path : "standard output");
         reporter_drain(&reading->reporter, &reading->notices);

@@ -2,7 +2,6 @@
 #include "cli/reading.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -70,31 +69,46 @@ bool reading_folds(const struct reading *reading)
 {
     bool folds = reading->folds;
     for (size_t i = 0; i < reading->expressions.count; i++)
-        folds |= expression_uses(reading->expressions.items[i], OWN_DURATION);
+        folds |= expression_needs_spans(reading->expressions.items[i]);
     return folds;
+}
+
+static bool asks_for_threads(const struct reading *reading)
+{
+    bool has_switches = false, asks = false;
+    for (size_t i = 0; i < reading->inputs.traces.count; i++)
+        has_switches |= reading->inputs.traces.items[i]->has_switches;
+    for (size_t i = 0; i < reading->expressions.count; i++)
+        asks |= expression_uses(reading->expressions.items[i], OWN_THREAD_NAME) ||
+                (has_switches && expression_uses(reading->expressions.items[i], OWN_THREAD));
+    return asks;
 }
 
 static bool fold_spans(struct reading *reading, struct spur_error *error)
 {
     struct selection *selection = &reading->selection;
+    struct span_rules rules = reading->span_rules;
     reading->folds = reading_folds(reading);
-    reading->span_rules.of_calls = reading->folds || reading->implied_spans == IMPLIES_CALLS;
-    if (!reading->folds && !reading->implied_spans)
+    rules.of_calls = reading->folds || reading->implied_spans == IMPLIES_CALLS;
+    rules.pairs_nothing = !reading->folds && !reading->implied_spans;
+    rules.tells_threads |= asks_for_threads(reading);
+    if (rules.pairs_nothing && !rules.tells_threads)
         return true;
-    struct folding *folding = folding_new(&reading->inputs, &reading->span_rules);
-    if (!(selection->folding = folding))
+    for (size_t i = 0; i < reading->expressions.count && !rules.pairs_nothing; i++)
+        if (!span_rules_serve(&rules, reading->expressions.items[i]))
+            usage_error("with spans, the expressions can name at most %d fields", MOST_END_FIELDS);
+    struct folding *folding = selection->folding = folding_new(&reading->inputs, &rules);
+    if (!folding)
         return fail_memory(error);
-    if (!folding_pair(folding, selection, reading->request.threads, &reading->notices, error))
+    for (size_t i = 0; i < 2 * rules.pair_count; i++)
+        selection_check_pattern(selection, rules.pairs[i / 2].names[i % 2], &reading->notices);
+    if (!span_classes_check_keys(&folding->classes, &reading->inputs, error))
+        usage_error("%s", error->message);
+    if (reading->pairs_itself)
+        return true;
+    if (!folding_pair(folding, selection, reading->request.threads, NULL, &reading->notices, error))
         return false;
-    for (int side = 0; reading->span_rules.begin && side < 2; side++)
-        selection_check_pattern(selection,
-                                side ? reading->span_rules.end : reading->span_rules.begin,
-                                &reading->notices);
-    if (folding->counts.across_losses)
-        notices_warn(&reading->notices,
-                     "events were lost during %" PRIu64
-                     " of the spans, whose ends may be those of others",
-                     folding->counts.across_losses);
+    folding_warn_of_doubt(folding, &reading->notices);
     return true;
 }
 
@@ -210,6 +224,8 @@ void reading_close_tally(struct reading *reading, struct tally *tally)
 {
     reading_sum_up(reading);
     tally->damaged_places = MAX(tally->damaged_places, reading->reporter.error_count);
+    if ((tally->is_of_spans = reading->folds && reading->selection.folding))
+        tally->pairing = reading->selection.folding->counts;
 }
 
 bool reading_write(struct reading *reading, struct buffer *text)

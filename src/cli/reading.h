@@ -50,6 +50,7 @@ struct reading {
     const struct expression *where;
     VECTOR(struct expression *) expressions; /* all that were parsed */
     struct span_rules span_rules;
+    struct pair_rule early_keys; /* those that come before any --pair are for all */
     bool folds;
     struct state_rules rules;
     bool has_own_rules; /* from options, in place of the built-in ones */
@@ -62,6 +63,7 @@ struct reading {
     /* For the command to set before opening. */
     enum implied_spans implied_spans;
     bool shows_progress;
+    bool pairs_itself;   /* the selection gets a folding that has not paired yet */
     bool only_opens;     /* the selection gets only its bounds: of time, number and shard */
     bool shows_arrivals; /* as they come, even without --follow */
 

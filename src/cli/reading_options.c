@@ -12,6 +12,9 @@ enum {
     OPTION_SPANS,
     OPTION_PAIR,
     OPTION_KEY,
+    OPTION_END_KEY,
+    OPTION_FAN_OUT,
+    OPTION_ALL_SPANS,
     OPTION_RULES,
     OPTION_RULE,
     OPTION_SHARD,
@@ -43,8 +46,14 @@ const struct option selection_options[] = {
     {OPTION_WHERE, "where", 0, "EXPR",
      "keep events for which it holds: size > 4096 && path ~ \"/api/*\""},
     {OPTION_SPANS, "spans", 0, NULL, "fold the two events of each span into one with a duration"},
-    {OPTION_PAIR, "pair", 0, "BEGIN,END", "make spans of these two events instead"},
-    {OPTION_KEY, "key", 0, "EXPR", "pair those by this value, not by thread"},
+    {OPTION_PAIR, "pair", 0, "BEGIN,END",
+     "make spans of these two events instead; may be repeated"},
+    {OPTION_KEY, "key", 0, "EXPR",
+     "pair those by this value, not by thread; repeat it for several"},
+    {OPTION_END_KEY, "end-key", 0, "EXPR",
+     "the end's key, where it is not the same as the begin's"},
+    {OPTION_FAN_OUT, "fan-out", 0, NULL, "a begin serves every later end that has its key"},
+    {OPTION_ALL_SPANS, "all-spans", 0, NULL, "keep the trace's own spans beside those of --pair"},
     {OPTION_RULES, "rules", 0, "FILE",
      "rules of state, in place of the built-in ones; may be repeated"},
     {OPTION_RULE, "rule", 0, "RULE", "one such rule: 'login => user[field/id] = field/name'"},
@@ -153,24 +162,71 @@ const struct expression *reading_parse_expression(struct reading *reading,
     return expression;
 }
 
-static void parse_only_expression(struct reading *reading, const struct arguments *arguments,
-                                  const struct expression **out)
-{
-    if (*out)
-        usage_error("--%s can be given only once%s", arguments->option->name,
-                    out == &reading->where ? "; join the conditions with &&" : "");
-    *out = reading_parse_expression(reading, arguments);
-}
-
 static void parse_pair(struct reading *reading, const char *text)
 {
+    struct span_rules *rules = &reading->span_rules;
     const char *comma = strchr(text, ',');
-    if (!comma || comma == text || !comma[1] || reading->span_rules.begin)
-        usage_error("--pair is given once, and takes the names of two events, as in --pair "
-                    "app:start,app:stop");
-    reading->span_rules.begin = arena_string(&reading->arena, text, (size_t)(comma - text));
-    reading->span_rules.end = comma + 1 + strspn(comma + 1, " ");
-    require_memory(reading->span_rules.begin);
+    if (!comma || comma == text || !comma[1])
+        usage_error("--pair takes the names of two events, as in --pair app:start,app:stop");
+    if (rules->pair_count == MOST_PAIR_RULES)
+        usage_error("--pair can be given at most %d times", MOST_PAIR_RULES);
+    const char **names = rules->pairs[rules->pair_count++].names;
+    names[SIDE_BEGIN] = arena_string(&reading->arena, text, (size_t)(comma - text));
+    names[SIDE_END] = comma + 1 + strspn(comma + 1, " ");
+    require_memory(names[SIDE_BEGIN]);
+}
+
+static struct pair_rule *latest_pair(struct reading *reading)
+{
+    struct span_rules *rules = &reading->span_rules;
+    return rules->pair_count ? &rules->pairs[rules->pair_count - 1] : &reading->early_keys;
+}
+
+static size_t count_keys(const struct pair_rule *rule, enum side side)
+{
+    size_t count = 0;
+    while (count < MOST_KEYS && rule->keys[side][count])
+        count++;
+    return count;
+}
+
+static void parse_key(struct reading *reading, const struct arguments *arguments, enum side side)
+{
+    struct pair_rule *rule = latest_pair(reading);
+    size_t count = count_keys(rule, side);
+    if (count == MOST_KEYS)
+        usage_error("a --pair can have at most %d keys", MOST_KEYS);
+    rule->keys[side][count] = reading_parse_expression(reading, arguments);
+    if (expression_needs_spans(rule->keys[side][count]))
+        usage_error("--%s is needed before a span's end is known, so it cannot use duration or "
+                    "event.end; --end-key gives the end's value",
+                    arguments->option->name);
+}
+
+static void settle_keys(struct reading *reading)
+{
+    struct span_rules *rules = &reading->span_rules;
+    const struct pair_rule *early = &reading->early_keys;
+    if (!rules->pair_count &&
+        (early->keys[SIDE_BEGIN][0] || early->keys[SIDE_END][0] || early->fans_out))
+        usage_error("--%s goes with --pair BEGIN,END", early->keys[SIDE_BEGIN][0] ? "key"
+                                                       : early->fans_out          ? "fan-out"
+                                                                                  : "end-key");
+    for (struct pair_rule *rule = rules->pairs; rule < rules->pairs + rules->pair_count; rule++) {
+        for (enum side side = SIDE_BEGIN; side <= SIDE_END; side++)
+            if (!rule->keys[side][0])
+                memcpy(rule->keys[side], early->keys[side], sizeof rule->keys[side]);
+        rule->fans_out |= early->fans_out;
+        rule->key_count = count_keys(rule, SIDE_BEGIN);
+        if (!rule->keys[SIDE_END][0])
+            memcpy(rule->keys[SIDE_END], rule->keys[SIDE_BEGIN], sizeof rule->keys[SIDE_END]);
+        if (count_keys(rule, SIDE_END) != rule->key_count)
+            usage_error("--pair %s,%s needs one --key for each --end-key", rule->names[SIDE_BEGIN],
+                        rule->names[SIDE_END]);
+        if (rule->fans_out && !rule->key_count)
+            usage_error("--fan-out needs a --key for --pair %s,%s", rule->names[SIDE_BEGIN],
+                        rule->names[SIDE_END]);
+    }
 }
 
 static void parse_rules(struct reading *reading, const char *value, bool is_file)
@@ -217,9 +273,19 @@ static void take_option(struct reading *reading, const struct arguments *argumen
         require_memory(VECTOR_PUSH(&reading->patterns, arguments->value));
         break;
     case OPTION_WHERE:
+        if (reading->where)
+            usage_error("--where can be given only once; join the conditions with &&");
+        reading->where = reading_parse_expression(reading, arguments);
+        break;
     case OPTION_KEY:
-        parse_only_expression(reading, arguments,
-                              id == OPTION_WHERE ? &reading->where : &reading->span_rules.key);
+    case OPTION_END_KEY:
+        parse_key(reading, arguments, id == OPTION_KEY ? SIDE_BEGIN : SIDE_END);
+        break;
+    case OPTION_FAN_OUT:
+        latest_pair(reading)->fans_out = true;
+        break;
+    case OPTION_ALL_SPANS:
+        reading->folds = reading->span_rules.keeps_own = true;
         break;
     case OPTION_PAIR:
         parse_pair(reading, arguments->value);
@@ -349,8 +415,7 @@ int reading_next_option(struct reading *reading, struct arguments *arguments)
     }
     if (reading->paths.count == 0)
         usage_error("name a trace to read; see spur %s --help", arguments->command->name);
-    if (reading->span_rules.key && !reading->span_rules.begin)
-        usage_error("--key goes with --pair BEGIN,END");
+    settle_keys(reading);
     if (reading->follows && reading_looks_up(reading))
         usage_error("state(...) needs the whole trace, so it cannot be combined with --follow");
     make_request(reading);

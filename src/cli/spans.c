@@ -2,12 +2,12 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/json_writer.h"
 #include "base/quote.h"
 #include "cli/commands.h"
 #include "cli/figures.h"
 #include "cli/following.h"
 #include "cli/outputs.h"
-#include "query/spans/folding.h"
 #include "query/spans/profile.h"
 
 enum {
@@ -19,6 +19,7 @@ enum {
 
 enum {
     MOST_SLOWEST = 10000000,
+    MOST_OPEN_SHOWN = 20,
     DEEPEST_INDENT = 40,
     FLUSH_BYTES = 1 << 20,
 };
@@ -31,6 +32,24 @@ static const struct option spans_options[] = {
     {OPTION_JSON, "json", 0, NULL, "print the result as one JSON object"},
     {0},
 };
+
+struct report {
+    const struct reading *reading;
+    const struct profile_request *request;
+    const struct profile *profile;
+    size_t shown; /* of the names */
+};
+
+static struct filter_value cell_of(const void *row, const char *column, const void *context)
+{
+    (void)context;
+    const struct span_name *name = *(struct span_name *const *)row;
+    return strcmp(column, "name") == 0    ? ranking_text(name->text)
+           : strcmp(column, "count") == 0 ? ranking_count(name->summary.count)
+           : strcmp(column, "total") == 0 ? filter_float(name->summary.sum)
+           : strcmp(column, "self") == 0  ? filter_float((double)name->self_ns)
+                                          : ranking_summary(&name->summary, column);
+}
 
 static void add_titles(struct columns *columns)
 {
@@ -46,15 +65,16 @@ static void add_times(struct columns *columns, uint64_t count, double total_ns, 
     columns_add(columns, TO_RIGHT, figure_duration(self_ns).text);
 }
 
-static void put_table(struct buffer *out, const struct profile *profile)
+static void put_table(struct buffer *out, const struct report *report)
 {
+    const struct profile *profile = report->profile;
     struct columns columns = {0};
     bool is_exact = true;
     columns_add(&columns, TO_LEFT, "name");
     add_titles(&columns);
     columns_add_summary_titles(&columns);
     columns_end_row(&columns);
-    for (size_t i = 0; i < profile->names.count; i++) {
+    for (size_t i = 0; i < report->shown; i++) {
         const struct span_name *name = profile->names.items[i];
         columns_add(&columns, TO_LEFT, name->text);
         add_times(&columns, name->summary.count, name->summary.sum, (double)name->self_ns);
@@ -63,8 +83,33 @@ static void put_table(struct buffer *out, const struct profile *profile)
         is_exact &= name->summary.is_exact;
     }
     columns_put(&columns, out);
+    ranking_put_omitted(out, report->shown, profile->names.count);
     if (!is_exact)
         put_estimate_note(out);
+}
+
+static void put_open(struct buffer *out, const struct report *report)
+{
+    const struct profile *profile = report->profile;
+    const struct print_options *print = &report->reading->print;
+    struct columns columns = {0};
+    columns_add(&columns, TO_LEFT, "open, with no end");
+    columns_add(&columns, TO_RIGHT, "count");
+    columns_add(&columns, TO_LEFT, "first begun");
+    columns_end_row(&columns);
+    size_t shown = MIN(profile->open.count, (size_t)MOST_OPEN_SHOWN);
+    for (size_t i = 0; i < shown; i++) {
+        const struct span_name *name = profile->open.items[i];
+        columns_add(&columns, TO_LEFT, name->text);
+        columns_add(&columns, TO_RIGHT, figure_integer(name->open_count).text);
+        columns_add(&columns, TO_LEFT, figure_time(name->open_since_ns, print).text);
+        columns_end_row(&columns);
+    }
+    buffer_puts(out, "\n");
+    columns_put(&columns, out);
+    if (shown < profile->open.count)
+        buffer_printf(out, "And %zu more names, which --json lists.\n",
+                      profile->open.count - shown);
 }
 
 static void put_tree(struct buffer *out, const struct profile *profile)
@@ -81,7 +126,7 @@ static void put_tree(struct buffer *out, const struct profile *profile)
         buffer_printf(&name, "%*s", 2 * (int)MIN(depth - 1, (size_t)DEEPEST_INDENT), "");
         if (depth - 1 > DEEPEST_INDENT)
             buffer_printf(&name, "[%zu] ", depth - 1);
-        buffer_append(&name, node->name->text, strlen(node->name->text) + 1);
+        buffer_append(&name, node->name, strlen(node->name) + 1);
         out->failed |= name.failed;
         columns_add(&columns, TO_LEFT, name.failed ? "" : name.data);
         columns_end_row(&columns);
@@ -91,70 +136,99 @@ static void put_tree(struct buffer *out, const struct profile *profile)
     buffer_free(&name);
 }
 
-static void put_text(struct buffer *out, const struct profile_request *request,
-                     const struct profile *profile)
+static void put_text(struct buffer *out, const struct report *report)
 {
-    const struct pairing_counts *counts = &request->selection->folding->counts;
-    put_table(out, profile);
-    if (request->wants_tree)
+    const struct profile *profile = report->profile;
+    put_table(out, report);
+    if (profile->open.count)
+        put_open(out, report);
+    if (report->request->wants_tree)
         put_tree(out, profile);
-    buffer_puts(out, profile->slowest.count ? "\nThe slowest:\n" : "");
-    for (size_t i = 0; i < profile->slowest.count; i++) {
-        const struct slow_span *span = &profile->slowest.items[i];
-        buffer_printf(out, "%14s  ", figure_exact_duration(span->duration_ns).text);
-        buffer_append(out, span->line, span->size);
+    buffer_puts(out, profile->slowest.spans.count ? "\nThe slowest:\n" : "");
+    for (size_t i = 0; i < profile->slowest.spans.count; i++) {
+        const struct slow_span *slow = &profile->slowest.spans.items[i];
+        buffer_printf(out, "%14s  ", figure_exact_duration(slow->span.duration_ns).text);
+        buffer_append(out, slow->line, slow->size);
     }
-    buffer_printf(
-        out, "\nSpans: %" PRIu64 ". Unmatched begins: %" PRIu64 ". Unmatched ends: %" PRIu64 ".\n",
-        profile->tally.events, counts->unmatched_begins, counts->unmatched_ends);
+    buffer_printf(out, "\nSpans: %" PRIu64 ". ", profile->tally.events);
+    put_pairing(out, &profile->tally.pairing);
     put_losses(out, &profile->tally);
 }
 
-static void put_json_times(struct buffer *out, const char *name, uint64_t count, int128_t total_ns,
-                           int128_t self_ns)
+static void open_json_times(struct buffer *out, const char *name, uint64_t count, int128_t total_ns,
+                            int128_t self_ns)
 {
-    buffer_puts(out, "{\"name\":");
-    buffer_put_quoted(out, name, QUOTE_JSON);
-    buffer_printf(out, ",\"count\":%" PRIu64 ",\"total\":%s,\"self\":%s,", count,
-                  figure_integer(total_ns).text, figure_integer(self_ns).text);
+    json_open_object(out, NULL);
+    json_add_string(out, "name", name);
+    json_add_integer(out, "count", count);
+    json_add_integer(out, "total", total_ns);
+    json_add_integer(out, "self", self_ns);
 }
 
-static void put_json(struct buffer *out, const struct profile_request *request,
-                     const struct profile *profile, const struct reporter *reporter)
+static void put_json_names(struct buffer *out, const struct report *report)
 {
-    const struct pairing_counts *counts = &request->selection->folding->counts;
-    buffer_printf(out,
-                  "{\"spans\":%" PRIu64 ",\"unmatched_begins\":%" PRIu64
-                  ",\"unmatched_ends\":%" PRIu64 ",\"across_losses\":%" PRIu64 ",\"names\":[",
-                  profile->tally.events, counts->unmatched_begins, counts->unmatched_ends,
-                  counts->across_losses);
-    for (size_t i = 0; i < profile->names.count; i++) {
+    const struct profile *profile = report->profile;
+    json_open_array(out, "names");
+    for (size_t i = 0; i < report->shown; i++) {
         const struct span_name *name = profile->names.items[i];
-        buffer_puts(out, i ? "," : "");
-        put_json_times(out, name->text, name->summary.count, name->summary.integer_sum,
-                       name->self_ns);
+        open_json_times(out, name->text, name->summary.count, name->summary.integer_sum,
+                        name->self_ns);
         put_json_summary(out, &name->summary);
-        buffer_puts(out, "}");
+        json_close_object(out);
     }
-    /* Flat, since JSON readers refuse deep nesting. */
-    buffer_puts(out, request->wants_tree ? "],\"tree\":[" : "");
+    json_close_array(out);
+    ranking_add_omitted(&report->reading->ranking, out, "omitted_names", report->shown,
+                        profile->names.count);
+    json_open_array(out, "open");
+    for (size_t i = 0; i < profile->open.count; i++) {
+        json_open_object(out, NULL);
+        json_add_string(out, "name", profile->open.items[i]->text);
+        json_add_integer(out, "count", profile->open.items[i]->open_count);
+        json_add_integer(out, "since", profile->open.items[i]->open_since_ns);
+        json_close_object(out);
+    }
+    json_close_array(out);
+}
+
+/* Flat, since JSON readers refuse deep nesting. */
+static void put_json_tree(struct buffer *out, const struct profile *profile)
+{
     size_t depth = 0;
+    json_open_array(out, "tree");
     for (const struct call_node *node = &profile->root; (node = call_node_after(node, &depth));) {
-        buffer_puts(out, node == profile->root.first_child ? "" : ",");
-        put_json_times(out, node->name->text, node->count, node->total_ns, node->self_ns);
-        buffer_printf(out, "\"depth\":%zu}", depth - 1);
+        open_json_times(out, node->name, node->count, node->total_ns, node->self_ns);
+        json_add_integer(out, "depth", depth - 1);
+        json_close_object(out);
     }
-    buffer_puts(out, request->slowest_count ? "],\"slowest\":[" : "");
-    for (size_t i = 0, count = 0; i < profile->slowest.count; i++) {
-        const struct slow_span *span = &profile->slowest.items[i];
-        buffer_puts(out, span->size && count++ ? "," : "");
-        buffer_append(out, span->line, span->size - (span->size > 0));
+    json_close_array(out);
+}
+
+static void put_json_slowest(struct buffer *out, const struct slowest *slowest)
+{
+    json_open_array(out, "slowest");
+    for (size_t i = 0; i < slowest->spans.count; i++) {
+        const struct slow_span *slow = &slowest->spans.items[i];
+        if (slow->size) {
+            json_start_value(out, NULL);
+            buffer_append(out, slow->line, slow->size - 1);
+        }
     }
-    buffer_puts(out, "],");
+    json_close_array(out);
+}
+
+static void put_json(struct buffer *out, const struct report *report)
+{
+    const struct profile *profile = report->profile;
+    json_open_object(out, NULL);
+    json_add_integer(out, "spans", profile->tally.events);
+    put_json_names(out, report);
+    if (report->request->wants_tree)
+        put_json_tree(out, profile);
+    if (report->request->slowest_count)
+        put_json_slowest(out, &profile->slowest);
     put_json_losses(out, &profile->tally);
-    buffer_puts(out, ",");
-    reporter_put_lists(reporter, out);
-    buffer_puts(out, "}\n");
+    reporter_put_lists(&report->reading->reporter, out);
+    json_close_line(out);
 }
 
 /* A semicolon parts the frames, so one in a name becomes a colon. */
@@ -169,7 +243,7 @@ static void write_folded(struct reading *reading, struct buffer *out, const stru
         stack.size = ends.count ? ends.items[ends.count - 1] : 0;
         buffer_puts(&stack, ends.count ? ";" : "");
         size_t start = stack.size;
-        buffer_put_printable(&stack, node->name->text);
+        buffer_put_printable(&stack, node->name);
         for (size_t i = start; i < stack.size; i++)
             stack.data[i] = stack.data[i] == ';' ? ':' : stack.data[i];
         out->failed |= stack.failed || !VECTOR_PUSH(&ends, stack.size);
@@ -188,12 +262,13 @@ static void warn_of_gaps(struct reading *reading, const struct profile *profile,
 {
     const struct pairing_counts *counts = &reading->selection.folding->counts;
     bool has_unmatched = counts->unmatched_begins || counts->unmatched_ends;
+    folding_warn_of_doubt(reading->selection.folding, &reading->notices);
     if (is_folded && has_unmatched)
         notices_warn(&reading->notices,
                      "left out %" PRIu64 " unmatched begins and %" PRIu64 " unmatched ends",
                      counts->unmatched_begins, counts->unmatched_ends);
-    if (profile->tally.events == 0 && !has_unmatched && !reading->follows &&
-        !reading->span_rules.begin)
+    if (profile->tally.events == 0 && !has_unmatched && !counts->doubtful && !reading->follows &&
+        !reading->span_rules.pair_count && !range_is_bounded(reading->selection.range))
         notices_warn(&reading->notices,
                      "no spans were found; --pair BEGIN,END makes them of any two events");
 }
@@ -216,18 +291,24 @@ static bool answer(struct reading *reading, void *context)
                            ->open_printer(&options, reading->inputs.class_index_count);
     struct profile profile = {0};
     struct buffer out = {0};
-    bool is_complete = request->printer && profile_gather(request, &profile, &reading->notices);
+    struct spur_error error;
+    bool is_complete = (request->printer || fail_memory(&error)) &&
+                       profile_gather(request, &profile, &reading->notices, &error);
     if (is_complete)
         warn_of_gaps(reading, &profile, is_folded);
     reading_close_tally(reading, &profile.tally);
+    struct report report = {reading, request, &profile,
+                            ranking_apply(&reading->ranking, profile.names.items,
+                                          profile.names.count, sizeof *profile.names.items, cell_of,
+                                          NULL, &out)};
     if (!is_complete)
-        reading_out_of_memory(reading);
+        reading_fail(reading, &error);
     else if (as_json)
-        put_json(&out, request, &profile, &reading->reporter);
+        put_json(&out, &report);
     else if (is_folded)
         write_folded(reading, &out, &profile);
     else
-        put_text(&out, request, &profile);
+        put_text(&out, &report);
     bool is_written = reading_write(reading, &out);
     profile_free(&profile);
     if (request->printer)
@@ -237,7 +318,9 @@ static bool answer(struct reading *reading, void *context)
 
 static int run_spans(struct arguments *arguments)
 {
-    struct reading reading = {.folds = true, .shows_progress = true};
+    static const char *const labels[] = {"name", NULL};
+    static const char *const figures[] = {"count", "total", "self", NULL};
+    struct reading reading = {.folds = true, .pairs_itself = true, .shows_progress = true};
     struct profile_request request = {.selection = &reading.selection};
     bool is_folded = false;
     outputs_prepare(&reading);
@@ -250,6 +333,9 @@ static int run_spans(struct arguments *arguments)
     }
     if (is_folded && (request.wants_tree || request.slowest_count || reading.reporter.keeps_lists))
         usage_error("--folded cannot be combined with --tree, --slowest or --json");
+    if (is_folded && (reading.ranking.request || reading.ranking.top))
+        usage_error("--sort and --top are for the table, which --folded does not print");
+    ranking_choose(&reading.ranking, (struct ranking_columns){labels, figures, true});
     request.wants_tree |= is_folded;
     following_run(
         &reading, true,
@@ -266,6 +352,6 @@ const struct command spans_command = {
                    "and self time and percentiles for each name, and counts what found no partner.",
     .page = "statistics",
     .example = "spur spans trace --pair srv:req_begin,srv:req_end --key id --slowest 10",
-    .options = {spans_options, follow_options, selection_options, clock_options},
+    .options = {spans_options, ranking_options, follow_options, selection_options, clock_options},
     .run = run_spans,
 };

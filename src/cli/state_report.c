@@ -15,20 +15,11 @@ enum {
 struct report {
     struct reading *reading;
     bool as_json;
-    struct time_writer clock;
     struct buffer out;
     struct buffer cell;
     struct arena arena;
     uint64_t stay_count;
 };
-
-static struct figure figure_time(struct report *report, int64_t time_ns)
-{
-    struct figure figure = {"-"};
-    if (time_ns != SPUR_NO_TIME)
-        *put_time(figure.text, &report->clock, time_ns) = '\0';
-    return figure;
-}
 
 static const char *text_of(struct report *report, struct state_value value)
 {
@@ -58,7 +49,7 @@ static bool put_stay(void *context, const struct stay *stay)
         json_add_time(out, "end", stay->end_ns);
     } else {
         buffer_printf(
-            out, "%s  %14s  ", figure_time(report, stay->begin_ns).text,
+            out, "%s  %14s  ", figure_time(stay->begin_ns, &report->reading->print).text,
             stay->begin_ns == SPUR_NO_TIME
                 ? "-"
                 : figure_exact_duration((uint64_t)stay->end_ns - (uint64_t)stay->begin_ns).text);
@@ -142,7 +133,7 @@ static void put_tree(struct report *report, const struct state_answer *answer, i
         }
         columns_add(&columns, TO_LEFT, stay->path);
         columns_add(&columns, TO_LEFT, text_of(report, stay->value));
-        columns_add(&columns, TO_LEFT, figure_time(report, stay->begin_ns).text);
+        columns_add(&columns, TO_LEFT, figure_time(stay->begin_ns, &report->reading->print).text);
         columns_end_row(&columns);
     }
     columns_put(&columns, out);
@@ -153,7 +144,7 @@ static void put_tree(struct report *report, const struct state_answer *answer, i
     }
     ranking_put_omitted(out, shown, count);
     if (time_ns != SPUR_NO_TIME)
-        buffer_printf(out, "\nThe state at %s.\n", figure_time(report, time_ns).text);
+        buffer_printf(out, "\nThe state at %s.\n", figure_time(time_ns, &report->reading->print).text);
 }
 
 /* --top never hides how much is unknown from a program. */
@@ -223,8 +214,7 @@ void state_report(struct reading *reading, struct journal *journal, enum state_v
                   const char *glob, struct time_range times)
 {
     struct report report = {
-        reading, reading->reporter.keeps_lists,
-        .clock = {.style = reading->print.time_style, .in_utc = reading->print.in_utc}};
+        reading, reading->reporter.keeps_lists};
     struct state_question question = {glob, times, view == VIEW_HISTORY ? put_stay : NULL, &report,
                                       view != VIEW_TREE};
     struct state_answer answer = {0};

@@ -194,12 +194,9 @@ static void put_text(struct report *report, const struct print_options *options)
     if (stats->bins.count)
         put_histogram(report);
     if (stats_column_count(stats)) {
-        struct time_writer clock = {.style = options->time_style, .in_utc = options->in_utc};
-        char begin[NUMBER_ROOM], end[NUMBER_ROOM];
-        *put_time(begin, &clock, stats->times.begin_ns) = '\0';
-        *put_time(end, &clock, stats->times.end_ns) = '\0';
-        buffer_printf(out, "\n%s from %s to %s", figure_duration(length_ns(stats)).text, begin,
-                      end);
+        buffer_printf(out, "\n%s from %s to %s", figure_duration(length_ns(stats)).text,
+                      figure_time(stats->times.begin_ns, options).text,
+                      figure_time(stats->times.end_ns, options).text);
         if (!report->request->measure)
             buffer_printf(out, "; a bar is %s",
                           figure_duration((double)(UINT64_C(1) << stats->column_shift)).text);
@@ -207,6 +204,8 @@ static void put_text(struct report *report, const struct print_options *options)
     }
     if (stats->total->measure && !stats->total->measure->summary.is_exact)
         put_estimate_note(out);
+    if (stats->tally.is_of_spans)
+        put_pairing(out, &stats->tally.pairing);
     put_losses(out, &stats->tally);
 }
 

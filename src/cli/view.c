@@ -126,7 +126,7 @@ static bool parse_options(struct viewing *viewing, struct arguments *arguments,
     options->span_rules = reading->span_rules;
     options->span_rules.of_calls = true;
     /* The end of a pair has fields of its own, which folding would hide. */
-    options->folds = reading->folds && !reading->span_rules.begin;
+    options->folds = reading->folds && !reading->span_rules.pair_count;
     options->time_style = reading->print.time_style;
     options->in_utc = reading->print.in_utc;
     options->rules = &reading->rules;

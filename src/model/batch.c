@@ -10,7 +10,7 @@ struct batch *batch_new(size_t window_bytes)
     if (!batch)
         return NULL;
     batch->window_bytes = window_bytes;
-    batch->capacity = (uint32_t)(window_bytes / WINDOW_BYTES_AN_EVENT);
+    batch->room = batch->capacity = (uint32_t)(window_bytes / WINDOW_BYTES_AN_EVENT);
     batch->events = malloc(batch->capacity * sizeof *batch->events);
     if (!batch->events) {
         batch_free(batch);
@@ -62,6 +62,21 @@ bool batch_add_notice(struct batch *batch, int64_t time_ns, const struct notice 
         return false;
     batch->has_notices = true;
     batch->events[batch->count++] = (struct event){.time_ns = time_ns, .notice = copy};
+    return true;
+}
+
+bool batch_replace_events(struct batch *batch, const struct event *events, size_t count)
+{
+    if (count > batch->room) {
+        struct event *more =
+            count <= UINT32_MAX ? realloc(batch->events, count * sizeof *more) : NULL;
+        if (!more)
+            return false;
+        batch->events = more;
+        batch->room = count;
+    }
+    if ((batch->count = (uint32_t)count))
+        memcpy(batch->events, events, count * sizeof *events);
     return true;
 }
 

@@ -7,7 +7,8 @@
 struct batch {
     struct event *events;
     uint32_t count;
-    uint32_t capacity;
+    uint32_t capacity; /* for a scanner, whatever room there is */
+    size_t room;
     bool has_notices;
     size_t window_bytes; /* how much input one batch should take in */
     size_t input_bytes;  /* how much it did, to show progress by */
@@ -34,6 +35,9 @@ bool batch_reserve_data(struct batch *batch, size_t size);
 
 /* Copies a notice and its message into the flow. There must be room for one more event. */
 bool batch_add_notice(struct batch *batch, int64_t time_ns, const struct notice *notice);
+
+/* Puts copies in the place of its events, of which there may be more. False without memory. */
+bool batch_replace_events(struct batch *batch, const struct event *events, size_t count);
 
 /* Frees the batch and those linked after it. Accepts NULL. */
 void batch_free(struct batch *batch);

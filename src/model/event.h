@@ -64,6 +64,7 @@ static inline const char *annotations_place(const struct annotations *annotation
 }
 
 struct event;
+struct word_place;
 
 struct event_class {
     /*
@@ -76,6 +77,8 @@ struct event_class {
     /* Or NULL. See class_narrow; `wanted` has a flag for each value of the frame. */
     const struct event_class *(*narrow)(const struct event_class *class, const bool *wanted,
                                         struct arena *arena);
+    /* Or NULL. See word_place_find; `index` is that of a value of the frame. */
+    bool (*locate)(const struct event_class *class, uint32_t index, struct word_place *word);
     uint32_t frame_size;
     uint32_t index; /* among the classes of all inputs, for tables of what was compiled for each */
     const char *name; /* or NULL */
@@ -91,6 +94,11 @@ struct event_class {
     uint32_t message_end;  /* a string: the format string, filled in */
     uint32_t thread_end;   /* signed, or null: the thread, where no field tells it */
     uint32_t annex_end;    /* what only a writer of the trace's own family of formats can use */
+    /* Only a derived class has the rest: see model/derivation.h. */
+    bool is_derived;
+    uint32_t thread_name_end;           /* a string, or null */
+    uint32_t first_end_field;           /* in the frame */
+    const struct spur_type *end_fields; /* what a span keeps of its end; or NULL */
 };
 
 /* What a run of events in one batch shares. */
@@ -98,6 +106,7 @@ struct packet {
     const struct stream *stream;
     const struct spur_value *context; /* the members of SCOPE_PACKET_CONTEXT */
     int64_t process_instance;         /* tells processes of one number apart; 0 if nothing does */
+    uintptr_t origin; /* the address of position 0, if its classes can locate words */
 };
 
 /* A bit of a process_instance: its numbers are not those that the trace's kernel events have. */

@@ -30,6 +30,11 @@ static inline bool notice_is_gap(const struct notice *notice)
     return notice->shown.kind != SPUR_NOTICE_WARNING;
 }
 
+static inline bool notice_hides_events(const struct notice *notice)
+{
+    return notice_is_gap(notice) && !notice->spares_events;
+}
+
 /* What the exports call it. */
 static inline const char *gap_kind(const struct notice *gap)
 {

@@ -24,9 +24,23 @@ static struct place search(const struct event_class *class, unsigned scopes, con
     return (struct place){0};
 }
 
+static struct place search_end(const struct event_class *class, const char *name)
+{
+    const struct spur_type *fields = class->end_fields;
+    for (uint32_t i = 0; fields && i < fields->member_count; i++)
+        if (strcmp(fields->members[i].name, name) == 0)
+            return (struct place){fields->members[i].type, class->first_end_field + i, false};
+    return (struct place){0};
+}
+
 struct place place_of_name(const struct event_class *class, unsigned scopes, const char *name,
                            uint32_t namesakes)
 {
+    if (scopes & IN_END) {
+        scopes &= ~IN_END;
+        if (!place_of_name(class, scopes, name, 0).type)
+            return namesakes ? (struct place){0} : search_end(class, name);
+    }
     if (scopes == (IN_PAYLOAD | IN_CONTEXT))
         scopes = place_of_name(class, IN_PAYLOAD, name, 0).type ? IN_PAYLOAD : IN_CONTEXT;
     struct place exact = search(class, scopes, name, namesakes, false);
@@ -65,6 +79,7 @@ struct place place_of_owner(const struct event_class *class, enum owner_part par
         [OWNER_SUBSTREAM] = {{"substream_id"}, NULL},
         [OWNER_THREAD_NAME] = {{"procname", "thread_name", "_thread_name"}, NULL},
         [OWNER_CPU] = {{"cpu_id", "cpu"}, "perf_cpu"},
+        [OWNER_NAMESPACE] = {{"pid_ns"}, NULL},
     };
     struct place place = {0};
     for (size_t i = 0; i < COUNT_OF(names->in_context) && names[part].in_context[i] && !place.type;
@@ -72,8 +87,10 @@ struct place place_of_owner(const struct event_class *class, enum owner_part par
         place = place_of_name(class, IN_CONTEXT, names[part].in_context[i], 0);
     if (!place.type && names[part].in_payload)
         place = place_of_name(class, IN_PAYLOAD, names[part].in_payload, 0);
-    return place.type || part != OWNER_THREAD ? place
-                                              : place_of_extra(class->thread_end, SPUR_KIND_SIGNED);
+    return place.type                  ? place
+           : part == OWNER_THREAD      ? place_of_extra(class->thread_end, SPUR_KIND_SIGNED)
+           : part == OWNER_THREAD_NAME ? place_of_extra(class->thread_name_end, SPUR_KIND_STRING)
+                                       : place;
 }
 
 /* A program's events are all named PROVIDER:EVENT. */
@@ -88,12 +105,6 @@ bool trace_has_kernel_events(const struct trace *trace)
             return true;
     }
     return false;
-}
-
-struct place place_of_lane(const struct event_class *class, enum owner_part part)
-{
-    return part == OWNER_PROCESS && class->trace->has_kernel_events ? (struct place){0}
-                                                                    : place_of_owner(class, part);
 }
 
 int64_t trace_process(const struct trace *trace)

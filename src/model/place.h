@@ -15,11 +15,12 @@ enum {
     IN_CONTEXT =
         1 << SCOPE_PACKET_CONTEXT | 1 << SCOPE_COMMON_CONTEXT | 1 << SCOPE_SPECIFIC_CONTEXT,
     IN_PAYLOAD = 1 << SCOPE_PAYLOAD,
+    IN_END = 1 << SCOPE_COUNT, /* of a folded span */
 };
 
 /*
- * Finds a member of the given scopes: in the payload first, then in the contexts in order. Of those
- * that have the name, it passes over `namesakes`.
+ * Finds a member of the given scopes: in the payload first, then in the contexts in order, then in
+ * the end. Of those that have the name, it passes over `namesakes`.
  */
 struct place place_of_name(const struct event_class *class, unsigned scopes, const char *name,
                            uint32_t namesakes);
@@ -57,6 +58,7 @@ enum owner_part {
     OWNER_SUBSTREAM, /* a coroutine or task within the thread */
     OWNER_THREAD_NAME,
     OWNER_CPU,
+    OWNER_NAMESPACE, /* of process numbers */
     OWNER_PARTS,
 };
 
@@ -68,9 +70,6 @@ enum {
 
 /* Whether Spur recorded the kernel's events into it. Their process is PROCESS_NOT_TOLD. */
 bool trace_has_kernel_events(const struct trace *trace);
-
-/* As place_of_owner, for telling threads apart. Beside the kernel's events no process does that. */
-struct place place_of_lane(const struct event_class *class, enum owner_part part);
 
 /* The process of a trace that has only one, or -1. */
 int64_t trace_process(const struct trace *trace);

@@ -24,6 +24,14 @@ static inline struct time_range ranges_intersect(struct time_range a, struct tim
     return (struct time_range){MAX(a.begin_ns, b.begin_ns), MIN(a.end_ns, b.end_ns)};
 }
 
+static inline bool range_is_bounded(struct time_range range)
+{
+    return range.begin_ns != INT64_MIN || range.end_ns != INT64_MAX;
+}
+
+/* Cuts a loss to the range, and returns whether the notice is still to be given. */
+bool notice_cut_to(struct notice *notice, struct time_range range);
+
 /* One of `count` shares that depend only on the input. A count of 0 means all, as 1 does. */
 struct shard {
     uint32_t index;
@@ -93,6 +101,23 @@ struct stream {
     struct part_place (*place_part)(const struct stream *stream, size_t part);
 };
 
+/* Either may be SPUR_NO_TIME. */
+struct time_range stream_part_times(const struct stream *stream, size_t part);
+
+/* False only if the part surely has no event and no loss in the range. */
+bool stream_part_may_meet(const struct stream *stream, size_t part, struct time_range range);
+
+/* For a stream that cannot deal packets: whether the shard has the part's event of that number. */
+static inline bool shard_has_event(struct shard shard, const struct stream *stream, size_t part,
+                                   uint64_t number)
+{
+    enum {
+        EVENTS_A_DEAL = 4096
+    };
+    return shard.count <= 1 ||
+           (number / EVENTS_A_DEAL + stream->index + part) % shard.count == shard.index;
+}
+
 /* What a tracer tells of a thread outside its events. */
 struct thread_note {
     int64_t process_instance;
@@ -119,10 +144,12 @@ struct trace {
     size_t class_count;
     const struct thread_note *thread_notes; /* in order of instance, thread and time */
     size_t thread_note_count;
-    size_t classes_to_come;   /* at most: with no schema, classes appear as events are read */
-    size_t first_class_index; /* which the inputs set */
-    bool has_kernel_events;   /* likewise; see model/place.h */
-    bool has_checksums;       /* of its packets, which only reading them compares */
+    size_t classes_to_come;    /* at most: with no schema, classes appear as events are read */
+    size_t first_class_index;  /* which the inputs set */
+    bool has_kernel_events;    /* likewise; see model/place.h */
+    bool has_switches;         /* likewise: of threads, by a scheduler */
+    bool has_tasks_per_thread; /* each thread numbers its substreams by itself */
+    bool has_checksums;        /* of its packets, which only reading them compares */
     /* The first damage seen while opening or measuring, or NULL. Scanners report all of it. */
     const char *known_damage;
     void (*close)(struct trace *trace);

@@ -6,8 +6,10 @@
 static const char *name_span(const void *rules, const struct event_class *class,
                              struct arena *arena)
 {
-    struct span_role role;
-    return span_role_find(rules, class, arena, &role) && role.begins ? role.name : NULL;
+    struct meaning meaning = meaning_of(class);
+    struct span_role roles[MOST_ROLES];
+    int count = span_roles_find(rules, class, &meaning, arena, roles);
+    return count > 0 && roles[count - 1].side == SIDE_BEGIN ? roles[count - 1].name : NULL;
 }
 
 /* The notices are left to the pass that prints. */
@@ -51,7 +53,7 @@ bool export_events(const struct print_job *job, const struct export_format *form
                                            .class_index_count = inputs->class_index_count,
                                            .threads = job->threads,
                                            .name_span = folding ? name_span : NULL,
-                                           .spans = folding ? &folding->rules : NULL,
+                                           .spans = folding ? &folding->classes.rules : NULL,
                                            .warnings = &warnings};
     struct print_job export = *job;
     struct exporter *exporter = export.exporter = format->open(&request);

@@ -1,81 +1,79 @@
 #include "query/feed.h"
 
-#include "query/spans/folding.h"
-
-enum {
-    EVENTS_A_DEAL = 4096
-};
-
-static bool folds(const struct selection *selection, const struct stream *stream)
+/* Folding and dealing go by an event's place in its part, so they must see all of that. */
+static bool goes_by_parts(const struct feed *feed)
 {
-    return selection->folding && folding_touches(selection->folding, stream);
+    return feed->folding || feed->deals_events;
 }
 
-static bool deals_events(const struct selection *selection, const struct stream *stream)
+static bool open_scanner(struct feed *feed)
 {
-    return selection->shard.count > 1 && (!stream->deals_packets || folds(selection, stream));
+    const struct selection *selection = feed->selection;
+    const struct stream *source = feed->stream;
+    struct scan_request request = {feed->part,
+                                   feed->end_part,
+                                   feed->is_selective ? feed->range : ALL_TIME,
+                                   selection->is_thorough,
+                                   {0}};
+    /* Turning the numbers spreads streams that are too small to share. */
+    if (feed->is_selective && selection->shard.count > 1 && !feed->deals_events)
+        request.shard =
+            (struct shard){(selection->shard.index + source->index) % selection->shard.count,
+                           selection->shard.count};
+    if (goes_by_parts(feed) && feed->part < feed->end_part) {
+        bool is_wanted = stream_part_may_meet(source, feed->part, request.range);
+        bool is_folded =
+            feed->folding && folding_begin_part(feed->folding, &feed->folder, source->index,
+                                                is_wanted ? feed->part : NO_PART);
+        request.range = is_folded || (is_wanted && feed->deals_events) ? ALL_TIME : request.range;
+        request.end_part = feed->part + 1;
+        feed->dealt = 0;
+    }
+    feed->scanner = selection->windows
+                        ? window_open_scanner(&selection->windows[source->index], source, &request)
+                        : source->open(source, &request);
+    return feed->scanner != NULL;
 }
 
-/* Folding and dealing go by an event's position, so they must see every one from the start. */
-static bool reads_whole(const struct selection *selection, const struct stream *stream)
+static struct feed bare_feed(const struct selection *selection, size_t stream, size_t first_part,
+                             size_t end_part)
 {
-    return folds(selection, stream) || deals_events(selection, stream);
-}
-
-size_t feed_count_parts(const struct selection *selection, size_t stream)
-{
-    const struct stream *source = selection->inputs->streams.items[stream];
-    return reads_whole(selection, source) ? 1 : source->part_count;
+    return (struct feed){.range = selection_range(selection, stream),
+                         .selection = selection,
+                         .stream = selection->inputs->streams.items[stream],
+                         .part = first_part,
+                         .end_part = end_part,
+                         .keeps_all = true,
+                         .reached_ns = INT64_MIN};
 }
 
 bool feed_open(struct feed *feed, const struct selection *selection, size_t stream,
                size_t first_part, size_t end_part)
 {
-    const struct stream *source = selection->inputs->streams.items[stream];
-    struct time_range range = selection->range;
-    if (selection->stream_ranges)
-        range = ranges_intersect(range, selection->stream_ranges[stream]);
-    bool is_bounded = range.begin_ns != INT64_MIN || range.end_ns != INT64_MAX;
-    struct scan_request request = {first_part, end_part, range, selection->is_thorough, {0}};
-    /* Turning the numbers spreads streams that are too small to share. */
-    if (selection->shard.count > 1 && !deals_events(selection, source))
-        request.shard = (struct shard){(selection->shard.index + stream) % selection->shard.count,
-                                       selection->shard.count};
-    if (reads_whole(selection, source)) {
-        request.end_part = source->part_count;
-        request.range = ALL_TIME;
+    *feed = bare_feed(selection, stream, first_part, end_part);
+    bool is_bounded = range_is_bounded(feed->range);
+    feed->folding = selection->folding && folding_changes_events(selection->folding)
+                        ? selection->folding
+                        : NULL;
+    feed->is_selective = true;
+    feed->keeps_all = !is_bounded && !selection->verdicts;
+    feed->deals_events =
+        selection->shard.count > 1 && (!feed->stream->deals_packets || feed->folding);
+    if (selection->windows) {
+        feed->part = MAX(first_part, selection->windows[stream].begin.part);
+        feed->end_part = MIN(end_part, selection->windows[stream].end.part + 1);
     }
-    if (is_bounded && !source->clock)
-        request.end_part = first_part;
-    *feed = (struct feed){
-        .scanner = selection->windows
-                       ? window_open_scanner(&selection->windows[stream], source, &request)
-                       : source->open(source, &request),
-        .range = range,
-        .selection = selection,
-        .stream = source,
-        .keeps_all = !is_bounded && !selection->verdicts,
-        .deals_events = deals_events(selection, source),
-        .reached_ns = INT64_MIN,
-        .spans.stream = stream,
-    };
-    return feed->scanner != NULL;
+    if ((is_bounded && !feed->stream->clock) || feed->part > feed->end_part)
+        feed->end_part = feed->part = first_part;
+    return open_scanner(feed);
 }
 
-/* Damage is always reported, since nobody can tell when the events that it hides took place. */
-static bool keep_notice(const struct feed *feed, const struct notice *notice)
+bool feed_open_unselected(struct feed *feed, const struct selection *selection, size_t stream,
+                          size_t part, bool folds)
 {
-    struct spur_notice *loss = (struct spur_notice *)&notice->shown;
-    if (!notice_is_loss(notice) || loss->begin_ns == SPUR_NO_TIME)
-        return true;
-    struct time_range kept =
-        ranges_intersect(feed->range, (struct time_range){loss->begin_ns, loss->end_ns});
-    /* Of a loss that is cut, nobody can tell how much fell inside. */
-    if (kept.begin_ns != loss->begin_ns || kept.end_ns != loss->end_ns)
-        loss->count = 0;
-    loss->begin_ns = kept.begin_ns;
-    loss->end_ns = kept.end_ns;
-    return kept.begin_ns <= kept.end_ns;
+    *feed = bare_feed(selection, stream, part, part + 1);
+    feed->folding = folds && folding_changes_events(selection->folding) ? selection->folding : NULL;
+    return open_scanner(feed);
 }
 
 static void keep_dealt(struct feed *feed, struct batch *batch)
@@ -83,7 +81,7 @@ static void keep_dealt(struct feed *feed, struct batch *batch)
     struct shard shard = feed->selection->shard;
     struct event *kept = batch->events;
     for (const struct event *event = kept, *end = event + batch->count; event < end; event++) {
-        if ((feed->dealt / EVENTS_A_DEAL + feed->stream->index) % shard.count == shard.index)
+        if (shard_has_event(shard, feed->stream, feed->part, feed->dealt))
             *kept++ = *event;
         feed->dealt += event->class != NULL;
     }
@@ -96,7 +94,7 @@ static void keep_wanted(const struct feed *feed, struct batch *batch)
     struct event *kept = batch->events;
     for (const struct event *event = kept, *end = event + batch->count; event < end; event++) {
         bool keep = UNLIKELY(!event->class)
-                        ? keep_notice(feed, event->notice)
+                        ? notice_cut_to((struct notice *)event->notice, range)
                         : event->time_ns >= range.begin_ns && event->time_ns <= range.end_ns &&
                               selection_wants_class(feed->selection, event->class);
         if (keep)
@@ -120,25 +118,16 @@ static COLD bool put_fault(struct batch *batch, struct event *place, int64_t tim
 /* False without memory. */
 static bool keep_matching(struct feed *feed, struct batch *batch)
 {
-    struct probe *filter = feed->selection->filter;
     struct spur_error error;
     struct event *kept = batch->events;
     for (const struct event *event = kept, *end = event + batch->count; event < end; event++) {
-        if (LIKELY(event->class)) {
-            const struct class_probe *class = probe_class(filter, &feed->probing, event->class);
-            if (UNLIKELY(!class))
-                return false;
-            if (class->is_never_true)
-                continue;
-            if (UNLIKELY(!probe_decode(class, &feed->probing, event, &error))) {
-                if (!put_fault(batch, kept++, event->time_ns, &error))
-                    return false;
-                continue;
-            }
-            if (!probe_is_true(class->bindings, &feed->probing, event))
-                continue;
-        }
-        *kept++ = *event;
+        int verdict = LIKELY(event->class)
+                          ? selection_judge_event(feed->selection, &feed->probing, event, &error)
+                          : 1;
+        if (verdict > 0)
+            *kept++ = *event;
+        else if (UNLIKELY(verdict < 0) && !put_fault(batch, kept++, event->time_ns, &error))
+            return false;
     }
     batch->count = (uint32_t)(kept - batch->events);
     return true;
@@ -167,17 +156,23 @@ enum scan_status feed_read(struct feed *feed, struct batch *batch)
     enum scan_status status = feed->scanner->read(feed->scanner, batch);
     if (watch)
         atomic_fetch_add_explicit(&watch->read_bytes, batch->input_bytes, memory_order_relaxed);
+    if (status == SCAN_END && goes_by_parts(feed) && feed->part + 1 < feed->end_part) {
+        feed->scanner->close(feed->scanner);
+        feed->part++;
+        return open_scanner(feed) ? SCAN_BATCH : SCAN_FAILED;
+    }
     if (batch->count == 0)
         return status;
     feed->reached_ns = batch->events[batch->count - 1].time_ns;
     feed->read_events += count_in_range(feed, batch);
-    if (folds(selection, feed->stream) && !folding_apply(selection->folding, &feed->spans, batch))
+    if (feed->folding && !folding_apply(feed->folding, &feed->folder, batch))
         return SCAN_FAILED;
     if (feed->deals_events)
         keep_dealt(feed, batch);
     if (!feed->keeps_all)
         keep_wanted(feed, batch);
-    return !selection->filter || keep_matching(feed, batch) ? status : SCAN_FAILED;
+    return !selection->filter || !feed->is_selective || keep_matching(feed, batch) ? status
+                                                                                   : SCAN_FAILED;
 }
 
 void feed_close(struct feed *feed)
@@ -186,5 +181,5 @@ void feed_close(struct feed *feed)
         feed->scanner->close(feed->scanner);
     feed->scanner = NULL;
     probing_free(&feed->probing);
-    ledger_cursor_free(&feed->spans);
+    folder_free(&feed->folder);
 }

@@ -3,28 +3,32 @@
 #define SPUR_QUERY_FEED_H
 
 #include "query/selection.h"
-#include "query/spans/ledger.h"
+#include "query/spans/folding.h"
 
 struct feed {
     struct scanner *scanner;
     struct time_range range;
     const struct selection *selection;
     const struct stream *stream;
+    struct folding *folding; /* or NULL */
+    size_t part;             /* the first of the scanner's */
+    size_t end_part;
+    bool is_selective;
     bool keeps_all;
     bool deals_events;    /* to the shards, since the scanner cannot deal packets */
     int64_t reached_ns;   /* the time of the latest event read, kept or not */
     uint64_t read_events; /* within the range, kept or not */
-    uint64_t dealt;
+    uint64_t dealt;       /* of the part */
     struct probing probing;
-    struct ledger_cursor spans;
+    struct folder folder;
 };
 
-/* Into how many parts the reading of a stream can be cut. */
-size_t feed_count_parts(const struct selection *selection, size_t stream);
-
-/* The parts are numbered as feed_count_parts has them. False without memory. */
+/* These two fail without memory. */
 bool feed_open(struct feed *feed, const struct selection *selection, size_t stream,
                size_t first_part, size_t end_part);
+/* Gives all that the selection's windows have of one part. */
+bool feed_open_unselected(struct feed *feed, const struct selection *selection, size_t stream,
+                          size_t part, bool folds);
 
 /* Clears the batch first. */
 enum scan_status feed_read(struct feed *feed, struct batch *batch);

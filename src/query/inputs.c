@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "formats/formats.h"
-#include "model/place.h"
+#include "model/meaning.h"
 
 static bool open_claims(struct inputs *inputs, const struct discovery *discovery, unsigned threads,
                         struct notices *notices)
@@ -51,8 +51,10 @@ static bool take_in(struct inputs *inputs, struct trace *trace)
     trace->has_kernel_events = trace_has_kernel_events(trace);
     trace->first_class_index = inputs->class_index_count;
     inputs->class_index_count += trace->class_count + trace->classes_to_come;
-    for (size_t i = 0; i < trace->class_count; i++)
+    for (size_t i = 0; i < trace->class_count; i++) {
         trace->classes[i]->index = (uint32_t)(trace->first_class_index + i);
+        trace->has_switches |= meaning_is_switch(meaning_of(trace->classes[i]).kind);
+    }
     return sound;
 }
 

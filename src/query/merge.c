@@ -199,7 +199,7 @@ static enum scan_status read_batch(const struct merge *merge, struct supply *sup
                                    struct batch *batch)
 {
     struct feed *feed = &supply->feed;
-    size_t part_count = feed_count_parts(merge->selection, supply->stream),
+    size_t part_count = merge->selection->inputs->streams.items[supply->stream]->part_count,
            part = supply->next_part;
     bool takes_turns = merge->supplies_a_lane > 1;
     if (!feed->scanner) {

@@ -30,13 +30,16 @@ static bool list_event_names(const struct selection *selection, struct vocabular
         for (size_t j = 0; j < trace->class_count; j++) {
             const struct event_class *class = trace->classes[j];
             const struct span_class *span =
-                selection->folding ? class_cache_get(&selection->folding->classes, class, NULL)
+                selection->folding ? span_class_of(&selection->folding->classes, class, NULL)
                                    : NULL;
-            bool begins = span && span->role.begins;
-            vocabulary->has_numbered_names |= begins && !span->folded;
-            if (!VECTOR_PUSH(names, class->name ? class->name : "") ||
-                (begins && span->folded && !VECTOR_PUSH(names, span->folded->name)))
+            if (!VECTOR_PUSH(names, class->name ? class->name : ""))
                 return false;
+            for (size_t k = 0; span && k < span->role_count; k++) {
+                const struct class_role *role = &span->roles[k];
+                vocabulary->has_numbered_names |= role->role.side == SIDE_BEGIN && !role->folded;
+                if (role->folded && !VECTOR_PUSH(names, role->folded->name))
+                    return false;
+            }
         }
     }
     return true;
@@ -147,9 +150,9 @@ bool selection_intersect_streams(struct selection *selection, struct notices *no
 
 bool selection_is_all(const struct selection *selection)
 {
-    return selection->range.begin_ns == INT64_MIN && selection->range.end_ns == INT64_MAX &&
-           !selection->stream_ranges && !selection->verdicts && !selection->filter &&
-           !selection->folding && selection->shard.count <= 1 && selection->limit == NO_LIMIT;
+    return !range_is_bounded(selection->range) && !selection->stream_ranges &&
+           !selection->verdicts && !selection->filter && !selection->folding &&
+           selection->shard.count <= 1 && selection->limit == NO_LIMIT;
 }
 
 void selection_expect_pass(const struct selection *selection)
@@ -158,13 +161,30 @@ void selection_expect_pass(const struct selection *selection)
         selection->watch->total_bytes += selection->inputs->streams.items[i]->size_bytes;
 }
 
+typedef VECTOR(const struct event_class *) class_list;
+
+/* The class, and those of its spans that have fields of their ends. */
+static bool list_classes(const struct selection *selection, const struct event_class *class,
+                         class_list *classes)
+{
+    struct span_classes *spans = selection->folding ? &selection->folding->classes : NULL;
+    const struct span_class *span = spans ? span_class_of(spans, class, NULL) : NULL;
+    for (size_t i = 0; span && i < span->role_count; i++) {
+        const struct class_role *role = &span->roles[i];
+        const struct event_class *folded = role->folded;
+        if (folded && folded->end_fields && !VECTOR_PUSH(classes, folded))
+            return false;
+    }
+    return VECTOR_PUSH(classes, class);
+}
+
 bool selection_check_expression(const struct selection *selection,
                                 const struct expression *expression, struct notices *notices)
 {
     const struct inputs *inputs = selection->inputs;
     struct vocabulary vocabulary = {
         .start_ns = streams_range(inputs->streams.items, inputs->streams.count).begin_ns};
-    VECTOR(const struct event_class *) classes = {0};
+    class_list classes = {0};
     bool listed = list_event_names(selection, &vocabulary);
     for (size_t i = 0; i < inputs->streams.count && listed; i++)
         listed = VECTOR_PUSH(&vocabulary.stream_names, inputs->streams.items[i]->name);
@@ -172,7 +192,7 @@ bool selection_check_expression(const struct selection *selection,
         const struct trace *trace = inputs->traces.items[i];
         listed = VECTOR_PUSH(&vocabulary.trace_names, trace->name);
         for (size_t j = 0; j < trace->class_count && listed; j++)
-            listed = VECTOR_PUSH(&classes, trace->classes[j]);
+            listed = list_classes(selection, trace->classes[j], &classes);
     }
     vocabulary.classes = classes.items;
     vocabulary.class_count = classes.count;

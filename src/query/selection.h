@@ -45,6 +45,13 @@ static inline struct selection selection_of_all(struct inputs *inputs)
     return (struct selection){.inputs = inputs, .range = ALL_TIME, .limit = NO_LIMIT};
 }
 
+static inline struct time_range selection_range(const struct selection *selection, size_t stream)
+{
+    return selection->stream_ranges
+               ? ranges_intersect(selection->range, selection->stream_ranges[stream])
+               : selection->range;
+}
+
 /* Warns if no name can match the glob. */
 void selection_check_pattern(const struct selection *selection, const char *pattern,
                              struct notices *notices);
@@ -78,6 +85,25 @@ static inline bool selection_wants_class(const struct selection *selection,
     enum verdict verdict =
         atomic_load_explicit(&selection->verdicts[class->index], memory_order_relaxed);
     return LIKELY(verdict != NOT_ASKED) ? verdict == WANTED : selection_ask_about(selection, class);
+}
+
+/* Whether the names and the filter let an event pass: 1 or 0, or -1 with the error. */
+static ALWAYS_INLINE int selection_judge_event(const struct selection *selection,
+                                               struct probing *probing, const struct event *event,
+                                               struct spur_error *error)
+{
+    if (!selection_wants_class(selection, event->class))
+        return 0;
+    if (!selection->filter)
+        return 1;
+    const struct class_probe *class = probe_class(selection->filter, probing, event->class);
+    if (UNLIKELY(!class))
+        return fail_memory(error) - 1;
+    if (class->is_never_true)
+        return 0;
+    return LIKELY(probe_decode(class, probing, event, error))
+               ? probe_is_true(class->bindings, probing, event)
+               : -1;
 }
 
 /* Whether it gives the inputs' events just as they are. */

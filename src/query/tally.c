@@ -108,7 +108,8 @@ bool tally_events(const struct selection *selection, unsigned threads,
     struct job job = {.selection = selection, .visitor = visitor};
     bool sound = true;
     for (size_t i = 0; i < selection->inputs->streams.count; i++)
-        for (size_t part = 0; part < feed_count_parts(selection, i) && sound; part++)
+        for (size_t part = 0; part < selection->inputs->streams.items[i]->part_count && sound;
+             part++)
             sound = VECTOR_PUSH(&job.tasks, (struct task){.stream = i, .part = part});
     if (sound)
         threads_for_each(threads, job.tasks.count, run_task, &job);
@@ -135,7 +136,12 @@ bool tally_events(const struct selection *selection, unsigned threads,
 
 void put_json_losses(struct buffer *out, const struct tally *tally)
 {
-    json_add_bool(out, "complete", !tally_misses_events(tally));
+    if (tally->is_of_spans) {
+        json_add_integer(out, "unmatched_begins", tally->pairing.unmatched_begins);
+        json_add_integer(out, "unmatched_ends", tally->pairing.unmatched_ends);
+        json_add_integer(out, "across_losses", tally->pairing.doubtful);
+    }
+    json_add_bool(out, "complete", tally_is_complete(tally));
     json_add_integer(out, "discarded_events", tally->lost_events);
     json_add_integer(out, "discarded_packets", tally->lost_packets);
     json_add_integer(out, "uncounted_losses", tally->uncounted_losses);

@@ -4,6 +4,14 @@
 
 #include "query/selection.h"
 
+/* The records of spans that are in no span. */
+struct pairing_counts {
+    uint64_t unmatched_begins;
+    uint64_t unmatched_ends;
+    uint64_t doubtful; /* pairs, with a loss between their two records */
+    bool meets_loss;   /* events are missing where the spans lie, perhaps outside the selection */
+};
+
 /* What was read, and what an answer from it is missing. */
 struct tally {
     uint64_t events;
@@ -12,6 +20,8 @@ struct tally {
     uint64_t lost_packets;
     uint64_t uncounted_losses; /* of an unknown size */
     uint64_t damaged_places;
+    bool is_of_spans;
+    struct pairing_counts pairing; /* if so */
 };
 
 /* Whether more events are missing than lost_events counts. */
@@ -27,6 +37,11 @@ static inline bool tally_misses_events(const struct tally *tally)
 
 /* The member "complete", and the counts of what is missing. */
 void put_json_losses(struct buffer *out, const struct tally *tally);
+
+static inline bool tally_is_complete(const struct tally *tally)
+{
+    return !tally_misses_events(tally) && !tally->pairing.meets_loss;
+}
 
 /* Counts it, and adds it to the list as tally_events does. */
 void tally_notice(struct tally *tally, struct notices *notices, const struct notice *notice);

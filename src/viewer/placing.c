@@ -26,7 +26,9 @@ static const void *compile_class(void *context, const struct event_class *class,
         return NULL;
     struct place *places = compiled->places, thread = place_of_owner(class, OWNER_THREAD);
     for (enum owner_part part = 0; part <= OWNER_SUBSTREAM && thread.type; part++)
-        places[part] = place_of_lane(class, part);
+        places[part] = part == OWNER_PROCESS && class->trace->has_kernel_events
+                           ? (struct place){0}
+                           : place_of_owner(class, part);
     places[DURATION_PLACE] = place_of_extra(class->duration_end, SPUR_KIND_UNSIGNED);
     compiled->has_own_thread = thread.in_packet || thread.index + 1 != class->thread_end;
     if (!thread.type && !class->duration_end)

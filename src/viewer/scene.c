@@ -82,10 +82,9 @@ static void check_patterns(struct scene *scene)
     folded.folding = scene->folding;
     for (size_t i = 0; i < options->pattern_count; i++)
         selection_check_pattern(&folded, options->patterns[i], &scene->messages);
-    if (options->span_rules.begin) {
-        selection_check_pattern(&scene->bounds, options->span_rules.begin, &scene->messages);
-        selection_check_pattern(&scene->bounds, options->span_rules.end, &scene->messages);
-    }
+    for (size_t i = 0; i < 2 * options->span_rules.pair_count; i++)
+        selection_check_pattern(&scene->bounds, options->span_rules.pairs[i / 2].names[i % 2],
+                                &scene->messages);
 }
 
 struct scene *scene_new(const struct scene_options *options, struct selection *bounds,
@@ -148,11 +147,7 @@ static void keep_warnings(struct scene *scene, struct notices *warnings)
     /* A summary from the cache has them. */
     if (scene->is_summarised)
         return;
-    if (scene->folding->counts.across_losses)
-        notices_warn(warnings,
-                     "events were lost during %" PRIu64
-                     " of the spans, whose ends may be those of others",
-                     scene->folding->counts.across_losses);
+    folding_warn_of_doubt(scene->folding, warnings);
     summary_lock(&scene->summary);
     for (size_t i = 0; i < warnings->list.count; i++)
         summary_warn(&scene->summary, warnings->list.items[i].shown.message);
@@ -179,7 +174,7 @@ static bool pair(struct scene *scene, const struct watch *watch, struct spur_err
     all.watch = &scene->watch;
     if (scene->pairing == NOT_PAIRED_YET) {
         bool is_made =
-            folding_pair(scene->folding, &all, scene->options->threads, &warnings, error);
+            folding_pair(scene->folding, &all, scene->options->threads, NULL, &warnings, error);
         keep_warnings(scene, &warnings);
         scene->pairing = is_made ? PAIRED : PAIRING_FAILED;
     } else if (scene->pairing == PAIRING_FAILED) {

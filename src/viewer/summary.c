@@ -111,7 +111,7 @@ static bool add_event(struct building *building, const struct event *event)
                               span.begin_ns, span_end(&span));
     summary->totals.span_count++;
     summary->totals.times.end_ns = MAX(summary->totals.times.end_ns, span_end(&span));
-    return (building->parts != SUMMARY_BOTH || !class_is_folded(event->class) ||
+    return (building->parts != SUMMARY_BOTH || !event_is_folded(event) ||
             count_record(summary, event, placed.row, span_end(&span)) ||
             fail_memory(building->error)) &&
            add_span(summary, &span, building->error);

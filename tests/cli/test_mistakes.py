@@ -107,7 +107,7 @@ def test_the_cache_tells_zones_apart(shop, tmp_path):
     ("time < 2023-11-15", "2023-11-15 counts nanoseconds"),
 ])
 def test_what_cannot_match_is_named(spur, shop, expression, said):
-    for *words, option in ("cat", "--where"), ("stats", "--by"), ("--pair=*st,*ly", "--key"):
+    for *words, option in ("cat", "--where"), ("stats", "--by"):
         complaints = spur(*words, shop, option, expression).stderr.splitlines()
         assert [f"warning: {option}: " in line for line in complaints if said in line] == [True]
 

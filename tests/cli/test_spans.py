@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from heph_packets import span, write_heph
-from querying import at, make, summary_of, write_modmed
+from querying import CLASSES, at, make, summary_of, write_modmed
 from traces import BARE, EPOCH_NS, read, report, write
 
 ENTRY, EXIT = "lttng_ust_cyg_profile:func_entry", "lttng_ust_cyg_profile:func_exit"
@@ -92,7 +92,7 @@ def test_random_nesting_against_a_plain_stack(tmp_path):
     chance, records, stacks = random.Random(7), [], defaultdict(list)
     durations, selves = defaultdict(list), Counter()
     for time in range(0, 400000, 10):
-        where = {"thread": chance.randrange(5), "cpu": chance.randrange(3)}
+        where = {"thread": chance.randrange(1, 6), "cpu": chance.randrange(3)}
         stack = stacks[where["thread"]]
         if not stack or (len(stack) < 9 and chance.random() < 0.5):
             stack.append((chance.choice(["shop:query", "shop:lock"]), time))
@@ -131,10 +131,67 @@ def test_any_two_events_pair_by_a_key(spur, tmp_path):
     assert rows(report("spans", trace, *pair)) == {"shop:request": (2, 6, 6)}
     assert rows(report("spans", trace, "--pair", "shop:request,shop:request")) == {
         "shop:request": (2, 6, 6)}
-    assert unmatched(report("spans", trace, *pair, "--key", "path")) == (3, 3)
+    for key, remedy in ("path", "--end-key the end's"), ("id == 1", "once for each value"):
+        assert remedy in spur("spans", trace, *pair, "--key", key, status=2).stderr
     assert 'matches "shop:replay"' in spur("spans", trace, "--pair", "x*,shop:replay").stderr
     for wrong in (["--key", "id"], ["--pair", "shop:request"], ["--folded", "--json"]):
         spur("spans", trace, *wrong, status=2)
+
+
+@pytest.fixture
+def messages(tmp_path):
+    classes = {**CLASSES, "send": ("", [("i32", "number"), ("string", "topic")]),
+               "take": ("", [("u64", "source"), ("string", "topic"), ("i32", "delay")])}
+    return make(tmp_path, [
+        at(0, "send", 1, "a"), at(1, "send", 1, "b"), at(2, "send", -2, "a"),
+        at(10, "take", 1, "a", 7, thread=2, cpu=1), at(11, "shop:lock_begin"),
+        at(12, "shop:request", 5, "/", 0), at(13, "shop:query_begin", 1), at(15, "shop:query_end"),
+        at(18, "shop:reply", 5, 1, 0), at(19, "shop:lock_end"), at(30, "take", 1, "a", 8, thread=3),
+        at(41, "take", 1, "b", 9), at(50, "take", 3, "a", 0)], classes=classes)
+
+
+SENT = ["--pair=send,take", "--key=number", "--key=topic", "--end-key=source", "--end-key=topic"]
+
+
+def test_keys_of_several_values_and_fanning_out(messages):
+    assert folded(messages, *SENT, "--where=duration") == [(0, "send", 10), (1, "send", 40)]
+    assert unmatched(report("spans", messages, *SENT)) == (1, 2)
+    assert folded(messages, *SENT, "--fan-out", "--where=duration") == [
+        (0, "send", 30), (0, "send", 10), (1, "send", 40)]
+    found = report("spans", messages, *SENT, "--fan-out", "--slowest=3")
+    assert rows(found) == {"send": (3, 80, 80)} and unmatched(found) == (1, 1)
+    assert [item["duration"] for item in found["slowest"]] == [40, 30, 10]
+    assert found["open"] == [{"name": "send", "count": 1, "since": EPOCH_NS + 2}]
+
+
+def test_a_span_has_the_fields_of_its_end(messages):
+    assert folded(messages, *SENT, "--fan-out", "--where=delay == 8") == [(0, "send", 30)]
+    assert folded(messages, *SENT, '--where=event.end.topic == "b"') == [(1, "send", 40)]
+    assert folded(messages, "--pair=*request,*reply", '--where=status == "FAIL" && duration') == [
+        (12, "shop:request", 6)]
+    figures = report("stats", messages, *SENT, "--fan-out", "--of=delay", "--where=duration")
+    assert figures["total"]["sum"] == 24 and unmatched(figures) == (1, 1)
+    assert 'no event has "event.end.dealy"' in read(messages, *SENT, "--where=event.end.dealy")[1][0]
+
+
+def test_several_pairs_nest_with_the_own_spans(messages):
+    pairs = ["--pair=shop:request,shop:reply", *SENT]
+    assert rows(report("spans", messages, *pairs)) == {"shop:request": (1, 6, 6), "send": (2, 50, 50)}
+    found = report("spans", messages, *pairs, "--all-spans", "--tree")
+    assert [(node["name"], node["depth"], node["self"]) for node in found["tree"]] == [
+        ("send", 0, 50), ("shop:lock", 0, 2), ("shop:request", 1, 4), ("shop:query", 2, 2)]
+    found = report("spans", messages, *pairs, "--all-spans", "--sort=self:asc", "--top=3")
+    assert [*rows(found)] == ["shop:lock", "shop:query", "shop:request"]
+    assert found["omitted_names"] == 1
+
+
+@pytest.mark.parametrize("words, cause", [
+    (["--fan-out"], "goes with --pair"), (["--pair=send,take", "--fan-out"], "needs a --key"),
+    (["--pair=send,take", "--end-key=source"], "one --key for each"),
+    (["--pair=send,take", "--key=duration"], "cannot use duration"),
+    (["--where=event.end"], "name of a field"), (["--pair=a,b"] * 17, "at most 16")])
+def test_wrong_pairing_options(spur, messages, words, cause):
+    assert cause in spur("spans", messages, *words, status=2).stderr
 
 
 @pytest.mark.parametrize("begin, end, name", [
@@ -163,24 +220,39 @@ def test_system_calls_follow_their_thread_across_cpus(tmp_path):
     assert rows(report("spans", trace)) == {"read": (2, 22, 22)}
 
 
+def test_switches_tell_each_events_thread_and_its_name(tmp_path):
+    trace = make(tmp_path, [
+        at(0, "shop:request", 0, "", 0), at(1, "sched_switch", "idle", 0, 0, "a", 5),
+        at(2, "shop:request", 1, "", 0), at(3, "sched_switch", "a", 5, 1, "b", 6),
+        at(4, "shop:request", 2, "", 0), at(5, "sched_switch", "idle", 0, 0, "a2", 5, cpu=1),
+        at(6, "shop:reply", 1, 0, 0, cpu=1), at(9, "shop:reply", 2, 0, 0)], has_threads=False)
+    found = report("stats", trace, "--event=shop:*", "--by=event.thread", "--by=event.thread_name")
+    assert {(*row["by"].values(),): row["count"] for row in found["groups"]} == {
+        (None, None): 1, (5, "a"): 1, (5, "a2"): 1, (6, "b"): 2}
+    assert folded(trace, "--pair=*request,*reply", "--where=duration") == [
+        (2, "shop:request", 4), (4, "shop:request", 5)]
+    assert read(trace, "--where=event.thread || 1")[0] == read(trace)[0]
+
+
 def test_missing_thread_and_losses_are_told(tmp_path):
     records = [at(0, ENTRY, 1), at(1, ENTRY, 2, cpu=1), at(2, EXIT, 1)]
     found = report("spans", make(tmp_path, records, each=1, discarded=5, has_threads=False))
     assert found["across_losses"] == 1
     assert all(any(words in line for line in found["warnings"])
-               for words in ("do not name their thread", "lost during 1 of the spans"))
+               for words in ("do not name their thread", "left out 1 of the spans"))
+    assert found["spans"] == 0 and not found["complete"]
 
 
-def test_heph_nests_by_containment(spur, tmp_path):
+def test_in_heph_a_span_that_starts_inside_another_is_its_child(spur, tmp_path):
     path = write_heph(tmp_path / "spans", *[
         span(start, end, name=name, counter=counter, **more)
         for counter, (start, end, name, more) in enumerate([
             (11, 14, "inner;\x1b", {}), (5, 15, "first", {}), (10, 21, "second", {}),
             (0, 30, "outer", {}), (6, 7, "other", {"substream": 1})])])
     assert rows(report("spans", path)) == {
-        "outer": (1, 30, 14), "second": (1, 11, 11), "first": (1, 10, 7), "inner;\x1b": (1, 3, 3),
+        "outer": (1, 30, 14), "second": (1, 11, 8), "first": (1, 10, 5), "inner;\x1b": (1, 3, 3),
         "other": (1, 1, 1)}
-    assert "outer;first;inner:\\x1b 3\n" in spur("spans", path, "--folded").stdout.lower()
+    assert "outer;first;second;inner:\\x1b 3\n" in spur("spans", path, "--folded").stdout.lower()
 
 
 def test_tagged_modmed_events_pair_within_their_thread(tmp_path):
@@ -207,6 +279,8 @@ def test_one_span_around_millions_goes_through_a_file(spur, tmp_path):
             struct.pack("<4B", time, 0, time + 1, 1) for time in range(2, 254, 2))
         + b"\xff\3" for _ in range(1)) * (count // 127))
     rounds = count // 127
-    assert rows(report("spans", trace)) == {
-        "b": (rounds, 255 * rounds, 128 * rounds), "a": (127 * rounds,) * 3}
-    assert "TMPDIR" in spur("spans", trace, env={"TMPDIR": str(tmp_path / "none")}, status=1).stderr
+    nowhere = {"TMPDIR": str(tmp_path / "none")}
+    for words, env in ([], nowhere), (["--where=duration"], {}):
+        assert rows(report("spans", trace, *words, env=env)) == {
+            "b": (rounds, 255 * rounds, 128 * rounds), "a": (127 * rounds,) * 3}
+    assert "TMPDIR" in spur("spans", trace, "--where=duration", env=nowhere, status=1).stderr

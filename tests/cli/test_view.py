@@ -66,7 +66,7 @@ def test_wrong_requests(shop, route, query, cause):
 
 
 def test_the_facts_and_the_overview(shop):
-    assert [shop.info[key] for key in ("events", "spans", "discarded_events")] == [1800, 600, 4]
+    assert [shop.info[key] for key in ("events", "spans", "discarded_events")] == [1800, 567, 4]
     assert (shop.info["first_time"], shop.info["last_time"]) == (EPOCH_NS, EPOCH_NS + 299_950)
     overview = shop.ask("overview", width=10)
     assert [sum(lane["activity"]) for lane in overview["lanes"]] == [900, 900]

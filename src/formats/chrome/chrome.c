@@ -47,9 +47,9 @@ static void put_tail(struct timeline *timeline, struct buffer *out)
 }
 
 /* The format has only processes and threads, so a branch is shown as a thread. */
-static void put_track(struct buffer *out, const struct track *track)
+static void put_track(struct buffer *out, const struct row *track)
 {
-    if (track->kind == TRACK_COUNTER)
+    if (track->kind == ROW_COUNTER)
         return;
     buffer_printf(out, ",\n{\"ph\":\"M\",\"pid\":%" PRId32, track->pid);
     if (track->parent)
@@ -72,7 +72,7 @@ static void open_event(struct buffer *buffer, const char *phase, const struct ma
         return;
     char *out = stpcpy(PUT(buffer->data + buffer->size, ",\n{\"ph\":"), phase);
     out = put_signed(PUT(out, ",\"pid\":"), mark->track->pid);
-    if (mark->track->kind != TRACK_COUNTER)
+    if (mark->track->kind != ROW_COUNTER)
         out = put_signed(PUT(out, ",\"tid\":"), mark->track->tid);
     out = put_microseconds(PUT(out, ",\"ts\":"), mark->time_ns);
     if (mark->kind == MARK_SLICE)
@@ -91,7 +91,7 @@ static void put_mark(struct buffer *out, const struct mark *mark)
     buffer_puts(out, "}");
 }
 
-static void put_count(struct buffer *out, const struct track *track, uint64_t time_ns,
+static void put_count(struct buffer *out, const struct row *track, uint64_t time_ns,
                       const struct spur_value *value)
 {
     open_event(out, "\"C\"",

@@ -225,6 +225,7 @@ static bool open_trace(const struct location *location, trace_list *traces, stru
                   walk_packets(&pass) &&
                   (VECTOR_PUSH(traces, &trace->file.trace) || fail_memory(&pass.error));
     trace->file.trace.close = close_trace;
+    trace->file.trace.has_tasks_per_thread = true;
     trace->file.stream.open = heph_scanner_open;
 
     block_cache_close(&pass.cache);

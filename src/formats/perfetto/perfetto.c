@@ -123,7 +123,7 @@ static void put_head(struct timeline *timeline, struct buffer *buffer)
     }
 }
 
-static void put_track(struct buffer *buffer, const struct track *track)
+static void put_track(struct buffer *buffer, const struct row *track)
 {
     size_t size = strlen(track->name);
     char *packet = open_packet(buffer, text_room(size)), *details;
@@ -133,11 +133,11 @@ static void put_track(struct buffer *buffer, const struct track *track)
     char *out = put_number_field(descriptor, DESCRIPTOR_ID, track->id);
     if (track->parent)
         out = put_number_field(out, DESCRIPTOR_PARENT, track->parent->id);
-    if (track->kind == TRACK_PROCESS) {
+    if (track->kind == ROW_PROCESS) {
         details = open_message(out, DESCRIPTOR_PROCESS);
         out = put_number_field(details, PROCESS_ID, (uint64_t)track->pid);
         out = close_message(details, put_text_field(out, PROCESS_NAME, track->name, size));
-    } else if (track->kind == TRACK_THREAD) {
+    } else if (track->kind == ROW_THREAD) {
         details = open_message(out, DESCRIPTOR_THREAD);
         out = put_number_field(details, THREAD_PROCESS_ID, (uint64_t)track->pid);
         out = put_number_field(out, THREAD_ID, (uint64_t)track->tid);
@@ -145,7 +145,7 @@ static void put_track(struct buffer *buffer, const struct track *track)
     } else {
         out = put_text_field(out, DESCRIPTOR_NAME, track->name, size);
     }
-    if (track->kind == TRACK_COUNTER) {
+    if (track->kind == ROW_COUNTER) {
         details = open_message(out, DESCRIPTOR_COUNTER);
         out = close_message(details, details);
     }
@@ -154,7 +154,7 @@ static void put_track(struct buffer *buffer, const struct track *track)
 
 /* Sets *event to the start of the event's body. */
 static ALWAYS_INLINE char *open_event(char *out, uint64_t time_ns, unsigned type,
-                                      const struct track *track, char **event)
+                                      const struct row *track, char **event)
 {
     *event = open_message(put_number_field(out, PACKET_TIMESTAMP, time_ns), PACKET_EVENT);
     return put_number_field(put_number_field(*event, EVENT_TYPE, type), EVENT_TRACK, track->id);
@@ -180,7 +180,7 @@ static void put_mark(struct buffer *buffer, const struct mark *mark)
     }
 }
 
-static void put_count(struct buffer *buffer, const struct track *track, uint64_t time_ns,
+static void put_count(struct buffer *buffer, const struct row *track, uint64_t time_ns,
                       const struct spur_value *value)
 {
     char *packet = open_packet(buffer, 0), *event;

@@ -167,11 +167,11 @@ const void *entries_compile_plan(void *context, const struct event_class *class,
 static ALWAYS_INLINE int64_t owner_at(const struct spur_value *values, int32_t position)
 {
     if (position == ABSENT)
-        return NO_OWNER;
+        return NO_ROW_OWNER;
     const struct spur_value *value = &values[position];
     return LIKELY(value->kind == SPUR_KIND_SIGNED || value->kind == SPUR_KIND_UNSIGNED)
                ? value->as.i64
-               : owner_number(value_chosen(value), NO_OWNER);
+               : owner_number(value_chosen(value), NO_ROW_OWNER);
 }
 
 static char *put_counts(char *out, struct entry *entry, const struct plan *plan,

@@ -17,7 +17,7 @@ struct count {
 /* After it come its counts, the thread's name, the span's name and the arguments. */
 struct entry {
     const struct event_class *class;
-    struct owner owner;
+    struct row_owner owner;
     int64_t time_ns;
     uint64_t duration_ns;
     uint32_t size_bytes; /* with all that follows, and padding */

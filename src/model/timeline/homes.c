@@ -39,12 +39,12 @@ bool homes_survey(struct homes *homes, const struct event *event)
             note(homes, trace, process, process));
 }
 
-void homes_complete(struct homes *homes, struct owner *owner)
+void homes_complete(struct homes *homes, struct row_owner *owner)
 {
     struct thread_key key = {(uintptr_t)owner->stream->trace, owner->thread};
     int64_t known = (int64_t)(uintptr_t)table_get(&homes->processes, &key, sizeof key);
     if (owner->process == PROCESS_NOT_TOLD)
-        owner->process = known ? known : NO_OWNER;
+        owner->process = known ? known : NO_ROW_OWNER;
     /* The number has gone to a thread of another process. Its entry needs no more memory. */
     else if (known && owner->process != known && owner->process > 0)
         (void)table_put(&homes->processes, &key, sizeof key, (void *)(uintptr_t)owner->process);

@@ -6,7 +6,7 @@
 #define SPUR_MODEL_TIMELINE_HOMES_H
 
 #include "model/decoding.h"
-#include "model/timeline/tracks.h"
+#include "model/timeline/rows.h"
 
 /* A zeroed one is empty and ready. */
 struct homes {
@@ -17,8 +17,8 @@ struct homes {
 /* For the first pass, which keeps a thread's first process. False without memory. */
 bool homes_survey(struct homes *homes, const struct event *event);
 
-/* Fills in a process that is not told, with NO_OWNER if it is not known either. */
-void homes_complete(struct homes *homes, struct owner *owner);
+/* Fills in a process that is not told, with NO_ROW_OWNER if it is not known either. */
+void homes_complete(struct homes *homes, struct row_owner *owner);
 
 void homes_free(struct homes *homes);
 

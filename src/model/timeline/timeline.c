@@ -14,12 +14,12 @@ enum {
 struct class_memory {
     uint32_t name_id;
     uint32_t counter_field;
-    const struct track *counter;
+    const struct row *counter;
 };
 
 static const struct member loss_members[] = {{"count", &any_type}, {"message", &any_type}};
 
-static void describe(struct tracks *tracks, const struct track *track)
+static void describe(struct rows *tracks, const struct row *track)
 {
     struct timeline *timeline =
         (struct timeline *)((char *)tracks - offsetof(struct timeline, tracks));
@@ -51,14 +51,14 @@ static bool number_name(struct timeline *timeline, struct mark *mark)
     return table_put(ids, mark->name, size, (void *)(uintptr_t)mark->name_id);
 }
 
-static ALWAYS_INLINE bool put_mark(struct timeline *timeline, struct track *track,
+static ALWAYS_INLINE bool put_mark(struct timeline *timeline, struct row *track,
                                    struct mark *mark)
 {
     if (mark->kind != MARK_INSTANT) {
         mark->duration_ns = MIN(mark->duration_ns, (uint64_t)INT64_MAX - 1 - mark->time_ns);
         uint64_t end_ns = mark->kind == MARK_SLICE ? mark->time_ns + mark->duration_ns : INT64_MAX;
         track =
-            tracks_place_slice(&timeline->tracks, track, (int64_t)mark->time_ns, (int64_t)end_ns);
+            rows_place_slice(&timeline->tracks, track, (int64_t)mark->time_ns, (int64_t)end_ns);
     }
     if (!track || (UNLIKELY(!mark->name_id) && !number_name(timeline, mark)))
         return false;
@@ -69,13 +69,13 @@ static ALWAYS_INLINE bool put_mark(struct timeline *timeline, struct track *trac
 }
 
 static bool put_count(struct timeline *timeline, const struct event_class *class,
-                      struct track *process, const struct mark *mark, const struct count *count)
+                      struct row *process, const struct mark *mark, const struct count *count)
 {
     struct class_memory *memory = &timeline->memories[class->index];
     if (!memory->counter || memory->counter->parent != process ||
         memory->counter_field != count->field || class->index == OWN_CLASS_INDEX) {
-        struct track *counter;
-        if (!tracks_find_counter(&timeline->tracks, process, mark->name,
+        struct row *counter;
+        if (!rows_find_counter(&timeline->tracks, process, mark->name,
                                  class->scopes[SCOPE_PAYLOAD]->members[count->field].name,
                                  timeline->tracks.counter_count < MOST_COUNTERS, &counter))
             return false;
@@ -96,11 +96,11 @@ static bool put_entry(struct timeline *timeline, const struct entry *entry)
     const char *thread_name = (const char *)(counts + entry->count_count);
     const char *span_name = thread_name + entry->thread_name_size;
     struct class_memory *memory = &timeline->memories[class->index];
-    struct owner owner = entry->owner;
+    struct row_owner owner = entry->owner;
     if (UNLIKELY(timeline->exporter.survey))
         homes_complete(&timeline->homes, &owner);
-    struct track *track =
-        tracks_find(&timeline->tracks, &owner, thread_name, entry->thread_name_size);
+    struct row *track =
+        rows_find(&timeline->tracks, &owner, thread_name, entry->thread_name_size);
     struct mark mark = {
         .kind = entry->kind,
         .time_ns = LIKELY(entry->time_ns != SPUR_NO_TIME)
@@ -117,9 +117,9 @@ static bool put_entry(struct timeline *timeline, const struct entry *entry)
         return false;
     memory->name_id = mark.name_id;
     timeline->has_left_streams_out |=
-        entry->owner.thread != NO_OWNER && entry->owner.stream->index > 0;
+        entry->owner.thread != NO_ROW_OWNER && entry->owner.stream->index > 0;
     for (unsigned i = 0; i < entry->count_count; i++)
-        if (!put_count(timeline, class, track_process(track), &mark, &counts[i]))
+        if (!put_count(timeline, class, row_process(track), &mark, &counts[i]))
             return false;
     return true;
 }
@@ -153,7 +153,7 @@ static bool put_loss(struct timeline *timeline, const struct notice *notice)
         mark.duration_ns =
             place_in_time(timeline, MAX(loss->begin_ns, loss->end_ns)) - mark.time_ns;
     }
-    struct track *track = tracks_find_losses(&timeline->tracks, notice->stream);
+    struct row *track = rows_find_losses(&timeline->tracks, notice->stream);
     return track && put_mark(timeline, track, &mark);
 }
 
@@ -225,7 +225,7 @@ static void close_timeline(struct exporter *exporter)
     table_free(&timeline->argument_ids);
     table_free(&timeline->name_ids);
     homes_free(&timeline->homes);
-    tracks_free(&timeline->tracks);
+    rows_free(&timeline->tracks);
     buffer_free(&timeline->loss_text);
     arena_free(&timeline->arena);
     free(timeline->memories);

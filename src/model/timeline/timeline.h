@@ -19,7 +19,7 @@ enum mark_kind {
 /* A slice comes once, at its begin. */
 struct mark {
     enum mark_kind kind;
-    const struct track *track;
+    const struct row *track;
     uint64_t time_ns; /* from the timeline's origin */
     uint64_t duration_ns;
     const char *name;
@@ -41,10 +41,10 @@ struct timeline_style {
     void (*put_arguments)(struct buffer *out, const void *compiled,
                           const struct spur_value *const *values);
     void (*put_head)(struct timeline *timeline, struct buffer *out);
-    void (*put_track)(struct buffer *out, const struct track *track);
+    void (*put_track)(struct buffer *out, const struct row *track);
     void (*put_mark)(struct buffer *out, const struct mark *mark);
     /* The value is a finite float or an integer. */
-    void (*put_count)(struct buffer *out, const struct track *track, uint64_t time_ns,
+    void (*put_count)(struct buffer *out, const struct row *track, uint64_t time_ns,
                       const struct spur_value *value);
     void (*put_tail)(struct timeline *timeline, struct buffer *out); /* or NULL */
 };
@@ -55,7 +55,7 @@ struct timeline {
     const struct timeline_style *style;
     struct class_cache plans;
     struct table argument_ids; /* for the style to fill in put_head */
-    struct tracks tracks;
+    struct rows tracks;
     struct homes homes;
     struct buffer *out;
     struct table name_ids;

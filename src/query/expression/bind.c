@@ -159,9 +159,10 @@ static struct operand add_own_value(struct binder *binder, enum own_value own)
         load.place = place_of_extra(class->message_end, SPUR_KIND_STRING);
         break;
     default:
-        load.place = place_of_owner(class, own == OWN_CPU      ? OWNER_CPU
-                                           : own == OWN_THREAD ? OWNER_THREAD
-                                                               : OWNER_PROCESS);
+        load.place = place_of_owner(class, own == OWN_CPU           ? OWNER_CPU
+                                           : own == OWN_THREAD      ? OWNER_THREAD
+                                           : own == OWN_THREAD_NAME ? OWNER_THREAD_NAME
+                                                                    : OWNER_PROCESS);
         if (!load.place.type && own == OWN_PROCESS && class->trace)
             return become_constant(binder, here, natural_value(trace_process(class->trace)));
     }

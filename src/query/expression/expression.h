@@ -23,6 +23,7 @@ enum own_value {
     OWN_CPU,
     OWN_MESSAGE,
     OWN_PHASE,
+    OWN_THREAD_NAME,
     OWN_COUNT,
     BARE_OWN_COUNT = OWN_TRACE,
 };
@@ -37,7 +38,7 @@ struct path_step {
 
 /* A use of a value of the event. */
 struct reference {
-    unsigned scopes; /* IN_PAYLOAD and IN_CONTEXT; 0 for one of the event's own */
+    unsigned scopes; /* IN_PAYLOAD, IN_CONTEXT and IN_END; 0 for one of the event's own */
     enum own_value own;
     bool is_bare;
     const struct path_step *steps; /* the first is a name */
@@ -99,6 +100,15 @@ void expression_free(struct expression *expression);
 
 bool expression_uses(const struct expression *expression, enum own_value own);
 
+/* Whether it has an "event.end.NAME". */
+bool expression_uses_end(const struct expression *expression);
+
+/* Whether it can be known only once spans are paired. */
+static inline bool expression_needs_spans(const struct expression *expression)
+{
+    return expression_uses(expression, OWN_DURATION) || expression_uses_end(expression);
+}
+
 /* The event's own value that a node loads, else OWN_COUNT. */
 static inline enum own_value node_own_value(const struct node *node)
 {
@@ -107,6 +117,9 @@ static inline enum own_value node_own_value(const struct node *node)
 
 /* Whether its value is a length of time, and so is best shown with a unit. */
 bool expression_is_duration(const struct expression *expression);
+
+/* Whether it can only be true or false. */
+bool expression_is_truth(const struct expression *expression);
 
 /* Whether it has a time that counts from the trace's start, such as "+1s" or "12:00". */
 bool expression_needs_start(const struct expression *expression);

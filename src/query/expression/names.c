@@ -13,6 +13,7 @@ static void put_path(struct buffer *out, const struct reference *reference, uint
 {
     buffer_puts(out, reference->is_bare                ? ""
                      : reference->scopes == IN_PAYLOAD ? "fields."
+                     : reference->scopes == IN_END     ? "event.end."
                                                        : "context.");
     for (uint32_t i = 0; i < count; i++) {
         const char *name = i + 1 == count && last ? last : reference->steps[i].name;

@@ -59,7 +59,7 @@ static enum sort sort_of(const struct node *node, const struct event_class *clas
     enum own_value own = node_own_value(node);
     if (own != OWN_COUNT)
         return own == OWN_NAME || own == OWN_STREAM || own == OWN_TRACE || own == OWN_MESSAGE ||
-                       own == OWN_PHASE
+                       own == OWN_PHASE || own == OWN_THREAD_NAME
                    ? SORT_TEXT
                    : SORT_NUMBER;
     bool is_there;

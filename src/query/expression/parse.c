@@ -5,7 +5,7 @@
 
 const char *const own_value_names[OWN_COUNT] = {"name",   "time",    "duration", "level",
                                                 "stream", "trace",   "process",  "thread",
-                                                "cpu",    "message", "phase"};
+                                                "cpu",    "message", "phase",    "thread_name"};
 
 const char *const level_words[SYSLOG_DEBUG + 1] = {"emergency", "alert",  "critical", "error",
                                                    "warning",   "notice", "info",     "debug"};
@@ -215,15 +215,23 @@ static bool place_reference(struct parser *parser, const char *start, struct ref
                         : strcmp(first, "context") == 0 ? IN_CONTEXT
                                                         : IN_PAYLOAD | IN_CONTEXT;
     reference->is_bare = !is_event && reference->scopes == (IN_PAYLOAD | IN_CONTEXT);
+    reference->scopes |= reference->is_bare ? IN_END : 0;
     reference->steps += !reference->is_bare;
     reference->step_count -= !reference->is_bare;
+    if (is_event && strcmp(reference->steps->name, "end") == 0) {
+        reference->scopes = IN_END;
+        reference->steps++;
+        return (--reference->step_count && reference->steps->name) ||
+               refuse(parser, start,
+                      "after \"event.end.\" comes the name of a field of the span's end");
+    }
     int own = find_own_value(reference->steps->name, is_event             ? OWN_COUNT
                                                      : reference->is_bare ? BARE_OWN_COUNT
                                                                           : 0);
     if (is_event && own < 0)
         return refuse(parser, start,
                       "after \"event.\" comes name, time, duration, level, stream, trace, process, "
-                      "thread, cpu, message or phase");
+                      "thread, thread_name, cpu, message, phase or end");
     if (own >= 0 && reference->step_count > 1)
         return refuse(parser, start,
                       "this is the event's own value, which has no parts; put \"fields.\" or "
@@ -486,9 +494,26 @@ bool expression_uses(const struct expression *expression, enum own_value own)
     return false;
 }
 
+bool expression_uses_end(const struct expression *expression)
+{
+    for (const struct reference *reference = expression->references; reference;
+         reference = reference->next)
+        if (reference->scopes == IN_END)
+            return true;
+    return false;
+}
+
 bool expression_is_duration(const struct expression *expression)
 {
     return node_own_value(expression->root) == OWN_DURATION;
+}
+
+bool expression_is_truth(const struct expression *expression)
+{
+    enum filter_code code = expression->root->code;
+    return code == FILTER_CONSTANT ? expression->root->constant.is_truth
+                                   : (code >= FILTER_AND_THEN && code <= FILTER_NOT) ||
+                                         (code >= FILTER_EQUAL && code <= FILTER_MATCH);
 }
 
 bool expression_needs_start(const struct expression *expression)

@@ -2,114 +2,12 @@
 
 #include <inttypes.h>
 
-#include "model/formless.h"
-
-enum {
-    MOST_NUMBERED_CLASSES = 1 << 16
-};
-
-struct folded_class {
-    struct event_class class;
-    const struct event_class *begin;
-};
-
-/* What a folded event points to, in its batch. */
-struct folded_event {
-    uint64_t begin_position;
-    struct ledger_entry entry;
-};
-
-static bool decode_folded(const struct event *event, struct spur_value *frame, struct arena *arena,
-                          struct spur_error *error)
-{
-    const struct folded_class *class = (const struct folded_class *)event->class;
-    const struct folded_event *folded = event->derived;
-    struct event begin = *event;
-    begin.class = class->begin;
-    begin.position = folded->begin_position;
-    struct spur_value *duration = &frame[class->class.duration_end - 1], *thread = duration + 1;
-    *duration = plain_value(SPUR_KIND_UNSIGNED);
-    duration->as.u64 = folded->entry.duration_ns;
-    *thread = plain_value(folded->entry.thread < 0 ? SPUR_KIND_NULL : SPUR_KIND_SIGNED);
-    thread->as.i64 = folded->entry.thread;
-    return !begin.class || begin.class->decode(&begin, frame, arena, error);
-}
-
-bool class_is_folded(const struct event_class *class)
-{
-    return class->decode == decode_folded;
-}
-
-static const struct event_class *narrow_folded(const struct event_class *class, const bool *wanted,
-                                               struct arena *arena)
-{
-    struct folded_class *narrowed = arena_copy(arena, class, sizeof *narrowed);
-    if (!narrowed)
-        return NULL;
-    const struct event_class *begin = narrowed->begin;
-    if (!memchr(wanted, true, begin->frame_size))
-        narrowed->begin = NULL;
-    else if (begin->narrow && !(narrowed->begin = begin->narrow(begin, wanted, arena)))
-        return NULL;
-    return &narrowed->class;
-}
-
-static const struct event_class *fold_class(const struct event_class *begin, const char *name,
-                                            size_t index, struct arena *arena)
-{
-    struct folded_class *folded = ARENA_NEW(arena, struct folded_class);
-    if (!folded || !name)
-        return NULL;
-    *folded = (struct folded_class){*begin, begin};
-    struct event_class *class = &folded->class;
-    class->decode = decode_folded;
-    class->narrow = narrow_folded;
-    class->index = (uint32_t)index;
-    class->name = name;
-    class->annotations.phase = PHASE_WHOLE;
-    class->duration_end = ++class->frame_size;
-    class->thread_end = ++class->frame_size;
-    /* What a MODMED event keeps for its own writers has the tag in it. */
-    class->annex_end = 0;
-    /* A message with nothing filled in would only repeat the name and the tag. */
-    class->message_end = begin->annotations.format || strchr(name, '%') ? begin->message_end : 0;
-    return class;
-}
-
-static const void *compile_class(void *context, const struct event_class *class,
-                                 struct arena *arena)
-{
-    const struct folding *folding = context;
-    struct span_class *compiled = ARENA_NEW(arena, struct span_class);
-    if (!compiled || !span_role_find(&folding->rules, class, arena, &compiled->role))
-        return NULL;
-    const struct span_role *role = &compiled->role;
-    if (!role->begins && !role->ends && !role->next_thread.type)
-        return compiled;
-    struct place places[OWNER_PARTS + 2] = {role->number, role->next_thread};
-    for (enum owner_part part = 0; part < OWNER_PARTS; part++)
-        if (part != OWNER_THREAD_NAME)
-            places[2 + part] = compiled->owner[part] = place_of_lane(class, part);
-    size_t index =
-        class->index == OWN_CLASS_INDEX ? OWN_CLASS_INDEX : folding->first_index + class->index;
-    if (role->begins && !role->number.type &&
-        !(compiled->folded = fold_class(class, role->name, index, arena)))
-        return NULL;
-    return (compiled->decoder = class_narrow(class, places, COUNT_OF(places), arena)) ? compiled
-                                                                                      : NULL;
-}
+#include "query/spans/pass.h"
 
 struct folding *folding_new(struct inputs *inputs, const struct span_rules *rules)
 {
     struct folding *folding = calloc(1, sizeof *folding);
-    if (!folding)
-        return NULL;
-    folding->rules = *rules;
-    folding->first_index = inputs->class_index_count;
-    inputs->class_index_count =
-        2 * folding->first_index + (rules->of_calls ? MOST_NUMBERED_CLASSES : 0);
-    if (class_cache_init(&folding->classes, folding->first_index, compile_class, folding) &&
-        ledger_init(&folding->ledger, inputs->streams.count))
+    if (folding && span_classes_init(&folding->classes, inputs, rules, &folding->names))
         return folding;
     folding_free(folding);
     return NULL;
@@ -119,77 +17,225 @@ void folding_free(struct folding *folding)
 {
     if (!folding)
         return;
-    class_cache_free(&folding->classes);
-    table_free(&folding->numbered);
-    ledger_free(&folding->ledger);
+    span_classes_free(&folding->classes);
+    span_names_free(&folding->names);
+    track_table_free(&folding->tracks);
+    arena_free(&folding->end_store.arena);
+    span_index_free(&folding->index);
     free(folding);
 }
 
-static const struct event_class *fold_numbered(struct folding *folding,
-                                               const struct span_role *role,
-                                               const struct event_class *begin, uint64_t number,
-                                               struct arena *own_arena)
+bool folding_pair(struct folding *folding, const struct selection *selection, unsigned threads,
+                  struct span_sink *open_spans, struct notices *warnings, struct spur_error *error)
 {
-    const uint64_t key[] = {begin->index, number};
-    struct table *numbered = &folding->numbered;
-    pthread_mutex_lock(&folding->classes.mutex);
-    const struct event_class *class = table_get(numbered, key, sizeof key);
-    if (!class) {
-        bool is_kept = begin->index != OWN_CLASS_INDEX && numbered->count < MOST_NUMBERED_CLASSES;
-        struct arena *arena = is_kept ? &numbered->keys : own_arena;
-        const char *name = role->family == FAMILY_FUNCTION
-                               ? arena_printf(arena, "0x%" PRIX64, number)
-                               : arena_printf(arena, "%s %" PRId64, role->name, (int64_t)number);
-        class = fold_class(begin, name,
-                           is_kept ? 2 * folding->first_index + numbered->count : OWN_CLASS_INDEX,
-                           arena);
-        if (class && is_kept && !table_put(numbered, key, sizeof key, (void *)class))
-            class = NULL;
-    }
-    pthread_mutex_unlock(&folding->classes.mutex);
-    return class;
-}
-
-static bool fold_event(struct folding *folding, const struct span_class *class,
-                       struct ledger_entry entry, struct event *event, struct decoding *decoding,
-                       struct arena *arena)
-{
-    const struct event_class *folded = class->folded;
-    if (!folded) {
-        if (!decoding_run_as(decoding, class->decoder, event, NULL))
+    struct pass_request request = {.selection = selection,
+                                   .folding = folding,
+                                   .threads = threads,
+                                   .kind = PASS_INDEX,
+                                   .warnings = warnings,
+                                   .sink = open_spans};
+    struct pass_result result = {0};
+    if (!folding->is_paired && span_classes_need_pass(&folding->classes, selection->inputs)) {
+        selection_expect_pass(selection);
+        if (!pass_run(&request, &result, error))
             return false;
-        int64_t number = owner_number(
-            place_value(class->role.number, event->packet->context, decoding->values), 0);
-        folded = fold_numbered(folding, &class->role, event->class, (uint64_t)number, arena);
+        folding->counts = result.counts;
     }
-    struct folded_event *derived = arena_take(arena, sizeof *derived);
-    if (!folded || !derived)
-        return false;
-    *derived = (struct folded_event){event->position, entry};
-    event->class = folded;
-    event->derived = derived;
+    folding->is_paired = true;
     return true;
 }
 
-bool folding_apply(struct folding *folding, struct ledger_cursor *cursor, struct batch *batch)
+void folding_warn_of_doubt(const struct folding *folding, struct notices *warnings)
 {
-    struct decoding decoding = {0};
-    struct event *kept = batch->events;
-    bool sound = true;
-    for (const struct event *event = kept, *end = event + batch->count; event < end && sound;
-         event++) {
-        const struct span_class *class =
-            event->class ? class_cache_get(&folding->classes, event->class, &batch->arena) : NULL;
-        struct ledger_entry entry = {NOT_PAIRED, -1};
-        sound = class || !event->class;
-        if (class && (class->role.begins || class->role.ends))
-            sound = ledger_next(&folding->ledger, cursor, &entry, NULL);
-        *kept = *event;
-        if (entry.duration_ns != NOT_PAIRED && class->role.begins)
-            sound = sound && fold_event(folding, class, entry, kept, &decoding, &batch->arena);
-        kept += entry.duration_ns == NOT_PAIRED || class->role.begins;
+    if (folding->counts.doubtful)
+        notices_warn(warnings,
+                     "left out %" PRIu64 " of the spans, since events were lost during them and "
+                     "their ends may be those of others",
+                     folding->counts.doubtful);
+}
+
+bool folding_begin_part(struct folding *folding, struct folder *folder, size_t stream, size_t part)
+{
+    return span_index_seek(&folding->index, &folder->cursor, stream, part);
+}
+
+void folder_free(struct folder *folder)
+{
+    index_cursor_free(&folder->cursor);
+    decoding_free(&folder->decoding);
+    if (folder->finder)
+        track_finder_free(folder->finder);
+    free(folder->finder);
+    VECTOR_FREE(&folder->events);
+    *folder = (struct folder){0};
+}
+
+/* One event on its way. */
+struct fold {
+    struct folding *folding;
+    struct folder *folder;
+    struct arena *arena;
+    const struct span_class *class;
+    const struct event *event;
+};
+
+static struct track *track_of(const struct folding *folding, uint32_t index)
+{
+    return index ? tracks_get(&folding->tracks, index) : NULL;
+}
+
+static ALWAYS_INLINE bool put_derived(const struct fold *fold, const struct event_class *class,
+                                      const struct derivation *derivation)
+{
+    struct derivation *copy = arena_take(fold->arena, sizeof *copy);
+    if (!class || !copy)
+        return false;
+    *copy = *derivation;
+    copy->position = fold->event->position;
+    return VECTOR_PUSH(&fold->folder->events,
+                       (struct event){fold->event->time_ns, fold->event->ticks, class,
+                                      fold->event->packet, .derived = copy});
+}
+
+static const struct numbered_span *number_span(const struct fold *fold,
+                                               const struct class_role *role)
+{
+    struct decoding *decoding = &fold->folder->decoding;
+    if (!decoding_run_as(decoding, fold->class->decoder, fold->event, NULL))
+        return NULL;
+    return span_classes_number(
+        &fold->folding->classes, fold->event->class, role,
+        (uint64_t)number_told(role->role.number, fold->event->packet, decoding->values),
+        fold->arena);
+}
+
+static const struct event_class *folded_class(const struct fold *fold,
+                                              const struct class_role *role)
+{
+    const struct numbered_span *span = role->is_numbered ? number_span(fold, role) : NULL;
+    return span ? span->folded : role->folded;
+}
+
+/* Details come latest first, and so the longer of two spans with one begin does. */
+static bool put_spans(const struct fold *fold, const struct class_role *role,
+                      struct index_entry entry)
+{
+    struct folding *folding = fold->folding;
+    const struct event_class *class = folded_class(fold, role);
+    struct derivation span = {.duration_ns = entry.value,
+                              .track = track_of(folding, entry.track),
+                              .end_track = track_of(folding, entry.end_track),
+                              .fate = FATE_PAIRED,
+                              .nests = entry.nests};
+    if (LIKELY(!entry.has_details))
+        return put_derived(fold, class, &span);
+    for (uint64_t place = entry.value; place;) {
+        struct span_details *details = span_index_details(&folding->index, place, fold->arena);
+        if (!details)
+            return false;
+        span.duration_ns = details->duration_ns;
+        span.end_track = track_of(folding, details->end_track);
+        span.end_values =
+            details->size_bytes
+                ? end_values_unpack(details + 1, folding->classes.rules.end_field_count)
+                : NULL;
+        if (!put_derived(fold, class, &span))
+            return false;
+        place = details->earlier;
     }
-    batch->count = (uint32_t)(kept - batch->events);
-    decoding_free(&decoding);
-    return sound;
+    return true;
+}
+
+static struct track *find_own_track(const struct fold *fold)
+{
+    struct folder *folder = fold->folder;
+    if (!folder->finder && (folder->finder = calloc(1, sizeof *folder->finder)))
+        folder->finder->table = &fold->folding->tracks;
+    if (!folder->finder ||
+        !decoding_run_as(&folder->decoding, fold->class->decoder, fold->event, NULL))
+        return NULL;
+    struct owner owner =
+        owner_of(&fold->class->owner, fold->event->packet, folder->decoding.values);
+    struct track *track = tracks_find(folder->finder, &owner);
+    return track ? track_at(track, fold->event->time_ns) : NULL;
+}
+
+static bool fold_event(const struct fold *fold)
+{
+    struct folding *folding = fold->folding;
+    struct folder *folder = fold->folder;
+    const struct span_class *class = fold->class;
+    struct index_entry entry = {0};
+    if (class->has_own_entry && !span_index_next(&folding->index, &folder->cursor, &entry))
+        return false;
+    struct derivation alone = {.duration_ns = entry.value,
+                               .track = track_of(folding, entry.track),
+                               .end_track = track_of(folding, entry.end_track),
+                               .fate = entry.fate};
+    /* A switch that --pair has made a record still has its own story to tell. */
+    bool is_used = false;
+    bool stays = alone.fate == FATE_HELD;
+    for (const struct class_role *role = class->roles; role < class->roles + class->role_count;
+         role++) {
+        if (!span_index_next(&folding->index, &folder->cursor, &entry))
+            return false;
+        if (LIKELY(entry.fate == FATE_PAIRED)) {
+            is_used = true;
+            if (role->role.side == SIDE_BEGIN && !put_spans(fold, role, entry))
+                return false;
+            continue;
+        }
+        stays |= role->role.side == SIDE_BEGIN;
+        alone.track = alone.track ? alone.track : track_of(folding, entry.track);
+        if (alone.fate != FATE_HELD && entry.fate != FATE_NONE) {
+            const struct event_class *span =
+                class->annotated && entry.fate == FATE_OPEN ? folded_class(fold, role) : NULL;
+            alone.fate = entry.fate;
+            alone.nests = entry.nests;
+            alone.span_name = span ? span->name : NULL;
+        }
+    }
+    if (is_used && !stays)
+        return true;
+    if (!class->annotated)
+        return VECTOR_PUSH(&folder->events, *fold->event);
+    return (alone.track || (alone.track = find_own_track(fold))) &&
+           put_derived(fold, class->annotated, &alone);
+}
+
+bool folding_apply(struct folding *folding, struct folder *folder, struct batch *batch)
+{
+    struct fold fold = {.folding = folding, .folder = folder, .arena = &batch->arena};
+    folder->events.count = 0;
+    for (const struct event *event = batch->events, *end = event + batch->count; event < end;
+         event++) {
+        fold.event = event;
+        fold.class =
+            event->class ? span_class_of(&folding->classes, event->class, fold.arena) : NULL;
+        if (event->class && !fold.class)
+            return false;
+        if (fold.class && (fold.class->role_count || fold.class->annotated)
+                ? !fold_event(&fold)
+                : !VECTOR_PUSH(&folder->events, *event))
+            return false;
+    }
+    return batch_replace_events(batch, folder->events.items, folder->events.count);
+}
+
+bool folding_fold_event(struct folding *folding, struct folder *folder, struct event *event,
+                        uint32_t name, struct derivation derivation, struct arena *arena)
+{
+    struct fold fold = {folding, folder, arena,
+                        span_class_of(&folding->classes, event->class, arena), event};
+    folder->events.count = 0;
+    for (size_t i = 0; fold.class && i < fold.class->role_count; i++) {
+        const struct class_role *role = &fold.class->roles[i];
+        if (role->role.side != SIDE_BEGIN || (role->name != name && !role->is_numbered))
+            continue;
+        if (!put_derived(&fold, folded_class(&fold, role), &derivation))
+            return false;
+        *event = folder->events.items[0];
+        break;
+    }
+    return fold.class;
 }

@@ -1,61 +1,76 @@
 /*
- * Folds the two events of each span into one that has a duration. It takes the begin's place and
- * fields. A first pass pairs them; a begin or an end that finds no partner stays as it is.
+ * Folds the two events of each span into one that has a duration, and tells events their threads.
+ * A span takes its begin's place and fields. A first pass pairs them; a begin or an end that finds
+ * no sure partner stays as it is.
  */
 #ifndef SPUR_QUERY_SPANS_FOLDING_H
 #define SPUR_QUERY_SPANS_FOLDING_H
 
 #include "query/selection.h"
-#include "query/spans/ledger.h"
-#include "query/spans/roles.h"
+#include "query/spans/end_values.h"
+#include "query/spans/span_classes.h"
+#include "query/spans/span_index.h"
+#include "query/tally.h"
 
-/* Of the selected time. */
-struct pairing_counts {
-    uint64_t unmatched_begins;
-    uint64_t unmatched_ends;
-    uint64_t across_losses; /* paired, but events were lost meanwhile, so perhaps wrongly */
-    bool ends_have_fields;  /* which a folded event does not show */
-};
-
-/* A class's part in spans. */
-struct span_class {
-    struct span_role role;
-    struct place owner[OWNER_PARTS];
-    const struct event_class *decoder; /* of the above */
-    const struct event_class *folded;  /* of a begin whose name needs no number */
-};
+struct span_sink;
 
 struct folding {
-    struct span_rules rules;
-    size_t first_index; /* of the folded classes */
-    struct class_cache classes;
-    struct table numbered; /* folded classes whose names have numbers; under the cache's mutex */
-    struct ledger ledger;
+    struct span_classes classes;
+    struct span_names names;
+    struct track_table tracks;
+    struct end_store end_store;
+    struct span_index index;
+    bool is_paired;
     struct pairing_counts counts;
+    bool ends_have_fields; /* which a folded event does not show */
 };
 
-/*
- * Adds to the inputs' class_index_count, so it comes before all that is sized by that. What the
- * rules point to must outlast it. NULL without memory.
- */
+/* As span_classes_init(). NULL without memory. */
 struct folding *folding_new(struct inputs *inputs, const struct span_rules *rules);
 
 /* Accepts NULL. */
 void folding_free(struct folding *folding);
 
-/* The first pass. Of the selection it uses the inputs, the range and the watch. */
+/*
+ * The first pass, which must come before any feed. Of the selection it uses the inputs, the
+ * windows, the ranges and the watch. It reads only as far around the range as its spans reach. The
+ * sink, which may be NULL, gets the spans that never end.
+ */
 bool folding_pair(struct folding *folding, const struct selection *selection, unsigned threads,
-                  struct notices *warnings, struct spur_error *error);
+                  struct span_sink *open_spans, struct notices *warnings, struct spur_error *error);
 
-static inline bool folding_touches(const struct folding *folding, const struct stream *stream)
+/* Says so if pairs were left out for a loss between their records. */
+void folding_warn_of_doubt(const struct folding *folding, struct notices *warnings);
+
+/* Once it has paired. */
+static inline bool folding_changes_events(const struct folding *folding)
 {
-    return ledger_count(&folding->ledger, stream->index) > 0;
+    return folding->index.streams || folding->classes.rules.tells_threads;
 }
 
-/* Takes each batch of a stream in turn, from its start. False without memory. */
-bool folding_apply(struct folding *folding, struct ledger_cursor *cursor, struct batch *batch);
+/* One for each feed. Zero it first. */
+struct folder {
+    struct index_cursor cursor;
+    struct decoding decoding;
+    struct track_finder *finder; /* made when it is needed */
+    VECTOR(struct event) events;
+};
 
-/* Whether folding made the class. */
-bool class_is_folded(const struct event_class *class);
+#define NO_PART SIZE_MAX
+
+/*
+ * Returns whether the part has to be read whole, since its events are known by their places. After
+ * NO_PART nothing is folded.
+ */
+bool folding_begin_part(struct folding *folding, struct folder *folder, size_t stream, size_t part);
+
+/* Takes each batch of the part in turn. False without memory. */
+bool folding_apply(struct folding *folding, struct folder *folder, struct batch *batch);
+
+/* Folds one begin without the index, into the span of that name. What it makes is in the arena. */
+bool folding_fold_event(struct folding *folding, struct folder *folder, struct event *event,
+                        uint32_t name, struct derivation derivation, struct arena *arena);
+
+void folder_free(struct folder *folder);
 
 #endif

@@ -1,279 +1,833 @@
-/* The first pass of folding: finds each begin's end, in merged order, and notes it in the ledger.
- */
-#include "formats/formats.h"
-#include "query/prefetch.h"
-#include "query/spans/folding.h"
-#include "query/spans/stacks.h"
+#include "query/spans/pairing.h"
 
 enum {
-    DEEPEST_SEARCH = 1024 /* below the top of a stack, for the begin of an end's name */
+    DEEPEST_SEARCH = 1024, /* for an end that does not say which span's it is */
+    FIRST_SWEEP = 1024,
 };
 
-struct pairing {
-    struct folding *folding;
-    struct time_range counted;
-    struct notices *warnings;
-    struct stacks stacks;
-    struct table running; /* by trace and CPU: the thread, plus 1 */
-    struct probe keys;
-    struct probing probing;
-    struct arena own_arena;
-    struct buffer key;
-    uint64_t losses;
-    bool has_warned;
+struct cpu_state {
+    struct track *running; /* or NULL */
+    bool has_switched;
+    bool has_entry;
+    bool is_awaited;
+    size_t stream; /* in which it did, and the gaps there had been */
+    uint64_t gap_count;
+    int64_t since_ns;
+    uint64_t entry;
+    uint32_t entry_track;
 };
 
-static bool is_counted(const struct pairing *pairing, int64_t time_ns)
-{
-    return time_ns >= pairing->counted.begin_ns && time_ns <= pairing->counted.end_ns;
-}
-
-static int64_t number_at(const struct pairing *pairing, struct place place,
-                         const struct event *event, int64_t otherwise)
-{
-    return owner_number(
-        place_value(place, event->packet->context, pairing->probing.decoding.values), otherwise);
-}
-
-static void **running_thread(struct pairing *pairing, const struct span_class *class,
-                             const struct event *event)
-{
-    const struct stream *stream = event->packet->stream;
-    const int64_t key[] = {
-        (int64_t)(uintptr_t)stream->trace,
-        number_at(pairing, class->owner[OWNER_CPU], event, -1 - (int64_t)stream->index)};
-    return table_slot(&pairing->running, key, sizeof key);
-}
-
-/* A kernel trace with no thread context still tells the thread, once its CPU has switched. */
-static bool make_owner_key(struct pairing *pairing, const struct span_class *class,
-                           const struct event *event, int64_t *thread)
-{
-    const struct stream *stream = event->packet->stream;
-    int64_t key[] = {class->role.family, (int64_t)(uintptr_t)stream->trace,
-                     number_at(pairing, class->owner[OWNER_PROCESS], event, -1),
-                     number_at(pairing, class->owner[OWNER_THREAD], event, -1),
-                     number_at(pairing, class->owner[OWNER_SUBSTREAM], event, 0)};
-    if (!class->owner[OWNER_THREAD].type) {
-        void **running = running_thread(pairing, class, event);
-        if (!running)
-            return false;
-        *thread = (int64_t)(uintptr_t)*running - 1;
-        /* Every CPU's idle thread has the number 0. */
-        key[3] = *thread > 0 ? *thread : -1 - (int64_t)stream->index;
-        if (*thread < 0 && class->role.family != FAMILY_SYSTEM_CALL &&
-            stream->trace->stream_count > 1 && !pairing->has_warned) {
-            notices_warn(
-                pairing->warnings,
-                "%s: its events do not name their thread, so spans are paired within each stream, "
-                "and wrongly where threads share or change one; record with the vtid context, or "
-                "use --key",
-                stream->trace->path);
-            pairing->has_warned = true;
-        }
-    }
-    buffer_append(&pairing->key, key, sizeof key);
-    return true;
-}
-
-/* An event that lacks the key gets none, and pairs with nothing. */
-static bool make_user_key(struct pairing *pairing, const struct event *event)
-{
-    const struct class_probe *class = probe_class(&pairing->keys, &pairing->probing, event->class);
-    if (!class || !probe_decode(class, &pairing->probing, event, NULL))
-        return class != NULL;
-    struct filter_value value = probe_value(class->bindings, &pairing->probing, event);
-    if (value.kind != FILTER_MISSING)
-        result_put_key(&value, &pairing->key);
-    return true;
-}
-
-/* Returns the begin that an end belongs to, or NULL. */
-static struct open_begin *find_begin(struct open_begin *top, const struct span_role *role,
-                                     uint64_t name)
-{
-    if (!role->name || role->family == FAMILY_PAIR)
-        return top;
-    struct open_begin *begin = top;
-    for (int depth = 0; begin && depth < DEEPEST_SEARCH; depth++, begin = begin->below)
-        if (begin->name == name)
-            return begin;
-    /* The two texts of a tagged span need not be alike. */
-    return role->family == FAMILY_TAGGED ? top : NULL;
-}
-
-static void drop_top(struct pairing *pairing, struct open_begin **link)
-{
-    pairing->folding->counts.unmatched_begins += is_counted(pairing, (*link)->time_ns);
-    stacks_pop(&pairing->stacks, link);
-}
-
-static bool close_span(struct pairing *pairing, struct open_begin **link, struct open_begin *begin,
-                       const struct event *end, enum span_family family, struct spur_error *error)
-{
-    struct folding *folding = pairing->folding;
-    struct ledger_entry entry = {
-        (uint64_t)MAX(end->time_ns, begin->time_ns) - (uint64_t)begin->time_ns, begin->thread};
-    folding->counts.across_losses +=
-        begin->losses_before != pairing->losses && is_counted(pairing, begin->time_ns);
-    if (!ledger_amend(&folding->ledger, begin->stream, begin->position, entry, error))
-        return false;
-    /* A function that was left by a long jump never ends. Other spans may overlap, and still do. */
-    while (family == FAMILY_FUNCTION && *link != begin)
-        drop_top(pairing, link);
-    struct open_begin *above = *link;
-    if (above == begin) {
-        stacks_pop(&pairing->stacks, link);
-        return true;
-    }
-    while (above->below != begin)
-        above = above->below;
-    above->below = begin->below;
-    free(begin);
-    return true;
-}
-
-static bool take_record(struct pairing *pairing, const struct span_class *class,
-                        const struct event *event, uint64_t name, int64_t thread,
-                        struct spur_error *error)
-{
-    const struct span_role *role = &class->role;
-    struct folding *folding = pairing->folding;
-    bool can_pair = pairing->key.size && event->time_ns != SPUR_NO_TIME;
-    struct open_begin **link = can_pair ? stacks_find(&pairing->stacks, &pairing->key) : NULL;
-    if (can_pair && !link)
-        return fail_memory(error);
-    struct open_begin *begin = link && role->ends ? find_begin(*link, role, name) : NULL;
-    if (begin && !close_span(pairing, link, begin, event, role->family, error))
-        return false;
-    folding->counts.ends_have_fields |=
-        begin && !role->begins &&
-        scope_size(event->class, SCOPE_PAYLOAD) > (role->number.type != NULL);
-    uint32_t stream = (uint32_t)event->packet->stream->index;
+/* An end, with what is known of where it was. */
+struct end {
+    const struct span_record *record;
+    const struct track *track;
+    size_t stream;
     uint64_t position;
-    if (!ledger_add(&folding->ledger, stream,
-                    (struct ledger_entry){begin && !role->begins ? 0 : NOT_PAIRED, -1}, &position,
-                    error))
-        return false;
-    if (!role->begins || !link) {
-        *(role->begins ? &folding->counts.unmatched_begins : &folding->counts.unmatched_ends) +=
-            !begin && is_counted(pairing, event->time_ns);
-        return true;
+    const char *values; /* as end_values_pack() left them, or NULL */
+};
+
+/* One whose begin may be in a stream that has not caught up yet. */
+struct stray_end {
+    struct span_record record;
+    struct end end;
+    uint64_t key[2];
+};
+
+static bool out_of_memory(struct pairing *pairing)
+{
+    return fail_memory(pairing->error);
+}
+
+/* Results */
+
+static NOINLINE bool flush(struct pairing *pairing)
+{
+    struct span_sink *sink = pairing->request->sink;
+    size_t count = pairing->delivery_count;
+    pairing->delivery_count = 0;
+    return !count || sink->take(sink, pairing->delivery, count) || out_of_memory(pairing);
+}
+
+/* The times come apart from the rest, since a wide load of what was just stored is slow. */
+static ALWAYS_INLINE bool deliver_as(struct pairing *pairing, const struct span *span,
+                                     uint64_t duration_ns, uint64_t self_ns)
+{
+    struct span *copy = &pairing->delivery[pairing->delivery_count++];
+    pairing->result->tally.events += span->fate == FATE_PAIRED;
+    copy->begin_ns = span->begin_ns;
+    copy->duration_ns = duration_ns;
+    copy->self_ns = self_ns;
+    copy->name = span->name;
+    copy->path = span->path;
+    copy->fate = span->fate;
+    if (UNLIKELY(pairing->request->wants_places)) {
+        copy->track = span->track;
+        copy->stream = span->stream;
+        copy->part = span->part;
+        copy->event = span->event;
     }
-    /* System calls do not nest, so the exit of the one before is missing. */
-    bool replaces = role->family == FAMILY_SYSTEM_CALL && *link;
-    if (replaces)
-        drop_top(pairing, link);
-    link = begin || replaces ? stacks_find(&pairing->stacks, &pairing->key) : link;
-    struct open_begin *top = link ? stacks_push(&pairing->stacks, link, &pairing->key) : NULL;
-    if (!top)
-        return fail_memory(error);
-    top->name = name;
-    top->time_ns = event->time_ns;
-    top->thread = thread;
-    top->stream = stream;
-    top->position = position;
-    top->losses_before = pairing->losses;
+    return LIKELY(pairing->delivery_count < SPANS_A_DELIVERY) || flush(pairing);
+}
+
+static bool deliver(struct pairing *pairing, const struct span *span)
+{
+    return deliver_as(pairing, span, span->duration_ns, span->self_ns);
+}
+
+static NOINLINE bool find_path(struct pairing *pairing, uint32_t parent, uint32_t name,
+                               uint32_t *path)
+{
+    span_paths *paths = pairing->request->paths;
+    void **slot = table_slot_pair(&pairing->path_numbers, parent, name);
+    if (slot && !*slot && VECTOR_PUSH(paths, (struct span_path){parent, name}))
+        *slot = (void *)(uintptr_t)paths->count;
+    return (*path = slot ? (uint32_t)(uintptr_t)*slot : 0) || out_of_memory(pairing);
+}
+
+static ALWAYS_INLINE bool amend(struct pairing *pairing, size_t stream, uint64_t position,
+                                struct index_entry entry)
+{
+    return span_index_amend(pairing->index, stream, position, entry, pairing->error);
+}
+
+static struct gap_set *gaps_of(struct pairing *pairing, size_t stream, uint64_t match)
+{
+    return match_family(match) == FAMILY_KEYED ? &pairing->all_gaps : pairing->streams[stream].gaps;
+}
+
+/* Self time */
+
+static ALWAYS_INLINE int64_t end_of(const struct span *span)
+{
+    return (int64_t)MIN((int128_t)span->begin_ns + span->duration_ns, (int128_t)INT64_MAX);
+}
+
+static ALWAYS_INLINE void give_time(struct span_stack *stack, int64_t time_ns)
+{
+    if (LIKELY(time_ns > stack->reached_ns)) {
+        if (stack->top)
+            stack->top->span.self_ns += (uint64_t)time_ns - (uint64_t)stack->reached_ns;
+        stack->reached_ns = time_ns;
+    }
+}
+
+static ALWAYS_INLINE void stop_awaiting(struct pairing *pairing, const struct open_span *span,
+                                        int64_t time_ns)
+{
+    if (span->is_awaited) {
+        pairing->awaited_count--;
+        pairing->awaited_until_ns = MAX(pairing->awaited_until_ns, time_ns);
+    }
+}
+
+/* A whole span ends by itself, and is noticed to have when it is at the top. */
+static NOINLINE bool end_whole_spans(struct pairing *pairing, struct span_stack *stack,
+                                     int64_t time_ns)
+{
+    for (struct open_span *top;
+         (top = stack->top) && top->is_whole && end_of(&top->span) <= time_ns;) {
+        give_time(stack, end_of(&top->span));
+        top->span.self_ns = MIN(top->span.self_ns, top->span.duration_ns);
+        if (top->is_counted && !deliver(pairing, &top->span))
+            return false;
+        open_spans_remove(&pairing->open, top);
+    }
     return true;
 }
 
-static bool take_event(struct pairing *pairing, const struct event *event, struct spur_error *error)
+static ALWAYS_INLINE bool advance(struct pairing *pairing, struct span_stack *stack,
+                                  int64_t time_ns)
 {
-    if (event->class->index == OWN_CLASS_INDEX)
-        arena_reset(&pairing->own_arena);
-    const struct span_class *class =
-        class_cache_get(&pairing->folding->classes, event->class, &pairing->own_arena);
-    if (!class || !class->decoder)
-        return class || fail_memory(error);
-    const struct span_role *role = &class->role;
-    uint64_t name = role->name ? hash_bytes(role->name, strlen(role->name)) : 0;
-    int64_t thread = -1;
-    bool sound = true;
-    pairing->key.size = 0;
-    /* The pass that shows an event reports it if it cannot be decoded. */
-    if (pairing->keys.count) {
-        sound = make_user_key(pairing, event);
-    } else if (decoding_run_as(&pairing->probing.decoding, class->decoder, event, error)) {
-        name += (uint64_t)number_at(pairing, role->number, event, 0);
-        sound = !(role->begins || role->ends) || make_owner_key(pairing, class, event, &thread);
-        void **running = role->next_thread.type ? running_thread(pairing, class, event) : NULL;
-        if (running)
-            *running = (void *)(uintptr_t)(number_at(pairing, role->next_thread, event, -1) + 1);
-    } else {
-        sound = error->code != SPUR_ENOMEM;
+    if (UNLIKELY(stack->top && stack->top->is_whole) && !end_whole_spans(pairing, stack, time_ns))
+        return false;
+    give_time(stack, time_ns);
+    return true;
+}
+
+/* For one that turns out to have no place on its stack. */
+static void hand_down(struct pairing *pairing, struct open_span *span)
+{
+    struct open_span *below = span->below;
+    if (!span->stack)
+        return;
+    pairing->result->needs_index |=
+        span->outlived_parent || (below && below->is_whole) ||
+        (span->is_visible && span->has_children && pairing->request->paths);
+    if (below) {
+        below->span.self_ns += span->span.self_ns;
+        below->has_children |= span->has_children;
     }
-    return sound ? !(role->begins || role->ends) ||
-                       take_record(pairing, class, event, name, thread, error)
-                 : fail_memory(error);
 }
 
-static bool has_part(void *context, const struct event_class *class)
-{
-    struct folding *folding = context;
-    const struct span_class *compiled =
-        class->index == OWN_CLASS_INDEX ? NULL : class_cache_get(&folding->classes, class, NULL);
-    return !compiled || compiled->decoder;
-}
+/* Closing */
 
-static bool may_have_spans(struct folding *folding, const struct trace *trace)
+static bool give_up(struct pairing *pairing, struct open_span *span, int64_t time_ns)
 {
-    if (trace->classes_to_come)
-        return folding->rules.begin || !format_named(trace->format)->sink->has_durations;
-    for (size_t i = 0; i < trace->class_count; i++) {
-        const struct span_class *class =
-            class_cache_get(&folding->classes, trace->classes[i], NULL);
-        if (!class || class->role.begins || class->role.ends)
-            return true;
+    struct pairing_counts *counts = &pairing->result->counts;
+    stop_awaiting(pairing, span, time_ns);
+    hand_down(pairing, span);
+    if (span->is_in_range && !span->has_served) {
+        counts->unmatched_begins++;
+        counts->meets_loss |= gap_set_meets(gaps_of(pairing, span->span.stream, span->match),
+                                            (struct time_range){span->span.begin_ns, time_ns});
     }
-    return false;
+    span->span.fate = FATE_OPEN;
+    bool sound = !span->is_counted || span->has_served || !pairing->request->sink ||
+                 deliver(pairing, &span->span);
+    open_spans_remove(&pairing->open, span);
+    return sound;
 }
 
-static bool read_all(struct pairing *pairing, const struct selection *selection, unsigned threads,
-                     struct spur_error *error)
+static NOINLINE bool index_span(struct pairing *pairing, struct open_span *span,
+                                const struct end *end, enum fate fate, bool nests, bool fans_out)
 {
-    struct prefetch *prefetch = prefetch_open(selection, threads);
-    enum scan_status status = prefetch ? SCAN_BATCH : SCAN_FAILED;
-    const struct slice *slice;
-    bool sound = true;
-    while (sound && status == SCAN_BATCH &&
-           (status = prefetch_next(prefetch, &slice)) == SCAN_BATCH) {
-        for (size_t i = 0; i < slice->count && sound; i++) {
-            __builtin_prefetch(slice->events[i + PREFETCH_EVENTS]);
-            sound = take_event(pairing, slice->events[i], error);
-        }
-        pairing->losses += slice->notice && slice->notice->shown.kind != SPUR_NOTICE_WARNING;
+    struct index_entry entry = {span->span.duration_ns, span->span.track, end->track->index, fate,
+                                .nests = nests};
+    if (fate == FATE_PAIRED && (end->values || fans_out)) {
+        struct span_details details = {entry.value, fans_out ? span->details : 0, entry.end_track,
+                                       end->values ? (uint32_t)end_values_size(end->values) : 0};
+        entry.has_details = true;
+        entry.value = span->details = span_index_add_details(
+            pairing->index, &details, end->values ? end->values + sizeof(uint64_t) : NULL,
+            pairing->error);
+        if (!entry.value)
+            return false;
     }
-    prefetch_close(prefetch);
-    return sound && (status == SCAN_END || fail_memory(error));
+    /* The earlier ends of a begin that fans out keep their spans. */
+    return ((fans_out && span->details && fate != FATE_PAIRED) ||
+            amend(pairing, span->span.stream, span->position, entry)) &&
+           amend(pairing, end->stream, end->position,
+                 (struct index_entry){.track = end->track->index, .fate = fate});
 }
 
-bool folding_pair(struct folding *folding, const struct selection *selection, unsigned threads,
-                  struct notices *warnings, struct spur_error *error)
+static bool close_span(struct pairing *pairing, struct open_span *open, const struct end *end,
+                       bool fans_out)
 {
-    struct inputs *inputs = selection->inputs;
-    bool is_needed = false;
-    for (size_t i = 0; i < inputs->traces.count && !is_needed; i++)
-        is_needed = may_have_spans(folding, inputs->traces.items[i]);
-    if (!is_needed)
+    struct span *span = &open->span;
+    struct pairing_counts *counts = &pairing->result->counts;
+    struct time_range times = {span->begin_ns, MAX(end->record->time_ns, span->begin_ns)};
+    bool is_identified = match_family(open->match) == FAMILY_IDENTIFIED;
+    bool meets_loss = gap_set_meets(gaps_of(pairing, span->stream, open->match), times);
+    enum fate fate = meets_loss && !is_identified ? FATE_DOUBTFUL : FATE_PAIRED;
+    bool nests = open->stack &&
+                 (open->stack->substream || !is_identified || span->track == end->track->index);
+    span->duration_ns = (uint64_t)times.end_ns - (uint64_t)times.begin_ns;
+    counts->meets_loss |= meets_loss && open->is_in_range;
+    counts->doubtful += fate == FATE_DOUBTFUL && open->is_in_range;
+    if (pairing->index && !index_span(pairing, open, end, fate, nests, fans_out))
+        return false;
+
+    if (fate != FATE_PAIRED || !nests || !open->is_visible) {
+        hand_down(pairing, open);
+    } else if (open->above && open->is_counted) {
+        /* If the one above never ends, some of its time was this one's. */
+        pairing->awaited_count += !open->above->is_awaited && !open->above->is_whole;
+        open->above->is_awaited |= !open->above->is_whole;
+        open->above->outlived_parent = true;
+    }
+    span->self_ns = nests ? MIN(span->self_ns, span->duration_ns) : span->duration_ns;
+    if (fate == FATE_PAIRED && open->is_counted && !pairing->index &&
+        ((!nests && pairing->request->paths && !find_path(pairing, 0, span->name, &span->path)) ||
+         !deliver(pairing, span)))
+        return false;
+    if (fans_out) {
+        open->has_served = true;
         return true;
-    struct selection records = selection_of_all(inputs);
-    records.watch = selection->watch;
-    records.windows = selection->windows;
-    selection_expect_pass(&records);
-    struct pairing pairing = {
-        .folding = folding, .counted = selection->range, .warnings = warnings};
-    const struct expression *const *key = &folding->rules.key;
-    bool paired = selection_judge_classes(&records, has_part, folding) &&
-                          (!*key || probe_init(&pairing.keys, key, 1, folding->first_index))
-                      ? read_all(&pairing, &records, threads, error)
-                      : fail_memory(error);
-    folding->counts.unmatched_begins +=
-        stacks_free(&pairing.stacks, pairing.counted.begin_ns, pairing.counted.end_ns);
-    table_free(&pairing.running);
-    probe_free(&pairing.keys);
-    probing_free(&pairing.probing);
-    arena_free(&pairing.own_arena);
-    buffer_free(&pairing.key);
-    selection_free(&records);
-    return paired;
+    }
+    stop_awaiting(pairing, open, times.end_ns);
+    open_spans_remove(&pairing->open, open);
+    return true;
+}
+
+static void note_unmatched(struct pairing *pairing, const struct end *end,
+                           const struct span_stack *stack)
+{
+    const struct span_record *record = end->record;
+    bool is_in_range = record->is_in_range && !pairing->is_cut;
+    pairing->result->counts.unmatched_ends += is_in_range;
+    pairing->needs_earlier |= record->match != NO_MATCH &&
+                              (is_in_range || (record->is_visible && stack && stack->top &&
+                                               match_family(record->match) == FAMILY_FUNCTION));
+}
+
+/* Finding an end's begin */
+
+static struct open_span *latest_of_family(const struct span_stack *stack, enum span_family family)
+{
+    struct open_span *span = stack->top;
+    for (int depth = 0; span && depth < DEEPEST_SEARCH; depth++, span = span->below)
+        if (!span->is_whole && match_family(span->match) == family)
+            return span;
+    return NULL;
+}
+
+/* Two threads may use one number for tasks of their own, so an end's own thread comes first. */
+static struct open_span *choose_namesake(struct open_span *latest, const struct end *end,
+                                         const struct span_stack *stack)
+{
+    const struct span_record *record = end->record;
+    bool is_identified = match_family(record->match) == FAMILY_IDENTIFIED;
+    struct open_span *chosen = NULL, *span = latest;
+    for (int depth = 0; span && depth < DEEPEST_SEARCH; depth++, span = span->older) {
+        if (is_identified &&
+            (span->stack->substream != record->scope || span->span.begin_ns > record->time_ns))
+            continue;
+        if (span->span.track == end->track->index || (stack && !stack->substream && !is_identified))
+            return span;
+        chosen = chosen ? chosen : span;
+    }
+    return chosen;
+}
+
+static bool keep_stray(struct pairing *pairing, const struct end *end, const uint64_t key[2])
+{
+    struct stray_end stray = {*end->record, *end, {key[0], key[1]}};
+    size_t size = end->values ? sizeof(uint64_t) + end_values_size(end->values) : 0;
+    char *values = size ? malloc(size) : NULL;
+    stray.end.values = values ? memcpy(values, end->values, size) : NULL;
+    if ((values || !size) && VECTOR_PUSH(&pairing->strays, stray))
+        return true;
+    free(values);
+    return out_of_memory(pairing);
+}
+
+static NOINLINE bool end_on_stack(struct pairing *pairing, struct span_stack *stack,
+                                  const struct end *end)
+{
+    uint64_t match = end->record->match, key[2];
+    enum span_family family = match_family(match);
+    struct open_span *span = stack->top;
+    if (family == FAMILY_SYSTEM_CALL) {
+        span = stack->system_call;
+    } else if (family == FAMILY_FUNCTION && end->record->name == NO_SPAN_NAME) {
+        span = latest_of_family(stack, family);
+    } else if (!span || span->match != match || span->span.track != end->track->index) {
+        if (!open_spans_list_stack(&pairing->open, stack))
+            return out_of_memory(pairing);
+        open_spans_key(stack, match, key);
+        span = choose_namesake(open_spans_find(&pairing->open, key), end, stack);
+        if (family == FAMILY_IDENTIFIED && !stack->substream && (!span || span->stack != stack))
+            return keep_stray(pairing, end, key);
+        /* The two texts of a tagged span need not be alike. */
+        if (!span && family == FAMILY_TAGGED)
+            span = latest_of_family(stack, family);
+    }
+    if (!span) {
+        note_unmatched(pairing, end, stack);
+        return true;
+    }
+    /* A function that was left by a long jump never ends. Other spans may overlap, and still do. */
+    for (struct open_span *above = stack->top, *below; family == FAMILY_FUNCTION && above != span;
+         above = below) {
+        below = above->below;
+        if (!above->is_whole && match_family(above->match) == family &&
+            !give_up(pairing, above, end->record->time_ns))
+            return false;
+    }
+    return close_span(pairing, span, end, false);
+}
+
+static bool take_strays(struct pairing *pairing)
+{
+    bool sound = open_spans_list_stack(&pairing->open, NULL) || out_of_memory(pairing);
+    for (size_t i = 0; i < pairing->strays.count; i++) {
+        struct stray_end *stray = &pairing->strays.items[i];
+        stray->end.record = &stray->record;
+        struct open_span *span =
+            sound ? choose_namesake(open_spans_find(&pairing->open, stray->key), &stray->end, NULL)
+                  : NULL;
+        if (span)
+            sound = close_span(pairing, span, &stray->end, false);
+        else
+            note_unmatched(pairing, &stray->end, NULL);
+        free((void *)stray->end.values);
+    }
+    pairing->strays.count = 0;
+    return sound;
+}
+
+static void key_of_rule(const struct span_record *record, uint64_t key[2])
+{
+    /* Above every stack's address and every process's number. */
+    key[0] = record->match;
+    key[1] = record->scope;
+}
+
+static bool fans_out(const struct pairing *pairing, uint64_t match)
+{
+    size_t rule = match >> MATCH_NAME_SHIFT & (MOST_PAIR_RULES - 1);
+    return pairing->request->folding->classes.rules.pairs[rule].fans_out;
+}
+
+static NOINLINE bool end_by_key(struct pairing *pairing, const struct end *end)
+{
+    uint64_t key[2];
+    key_of_rule(end->record, key);
+    struct open_span *span = open_spans_find(&pairing->open, key);
+    if (span)
+        return close_span(pairing, span, end, fans_out(pairing, span->match));
+    note_unmatched(pairing, end, NULL);
+    return true;
+}
+
+/* Beginning */
+
+static ALWAYS_INLINE struct open_span *
+open_span(struct pairing *pairing, const struct span_record *record, uint32_t track, size_t stream)
+{
+    struct open_span *span = open_spans_take(&pairing->open);
+    if (UNLIKELY(!span))
+        return NULL;
+    span->span = (struct span){.begin_ns = record->time_ns,
+                               .name = record->name,
+                               .track = track,
+                               .fate = FATE_PAIRED,
+                               .stream = (uint32_t)stream,
+                               .part = (uint32_t)pairing->streams[stream].part};
+    span->match = record->match;
+    span->details = 0;
+    span->is_whole = span->is_listed = span->has_children = false;
+    span->outlived_parent = span->has_served = false;
+    span->is_visible = record->is_visible;
+    span->is_counted = record->is_counted;
+    span->is_in_range = span->is_awaited = record->is_in_range;
+    pairing->awaited_count += record->is_in_range;
+    return span;
+}
+
+static ALWAYS_INLINE bool push(struct pairing *pairing, struct span_stack *stack,
+                               struct open_span *span)
+{
+    struct open_span *parent = stack->top;
+    if (UNLIKELY(pairing->request->paths)) {
+        span->span.path = parent ? parent->span.path : 0;
+        if (parent)
+            parent->has_children |= span->is_visible;
+        if (span->is_visible &&
+            !find_path(pairing, span->span.path, span->span.name, &span->span.path))
+            return false;
+    }
+    return LIKELY(open_spans_push(&pairing->open, stack, span)) || out_of_memory(pairing);
+}
+
+static bool begin_by_key(struct pairing *pairing, const struct span_record *record,
+                         struct open_span *span)
+{
+    span->stack = NULL;
+    key_of_rule(record, span->key);
+    struct open_span *earlier =
+        fans_out(pairing, record->match) ? open_spans_find(&pairing->open, span->key) : NULL;
+    return (!earlier || give_up(pairing, earlier, record->time_ns)) &&
+           (open_spans_list(&pairing->open, span) || out_of_memory(pairing));
+}
+
+static bool begin_whole(struct pairing *pairing, const struct span_record *record,
+                        struct open_span *span, struct span_stack *stack)
+{
+    pairing->awaited_count -= span->is_awaited;
+    span->is_awaited = false;
+    span->is_whole = true;
+    span->match = NO_MATCH;
+    span->span.duration_ns = record->duration_ns;
+    span->is_counted &= !pairing->is_cut;
+    if (span->is_counted) {
+        if ((pairing->is_cut = --pairing->spans_left == 0))
+            pairing->selected_until_ns = record->time_ns;
+        pairing->awaited_until_ns = MAX(pairing->awaited_until_ns, end_of(&span->span));
+    }
+    if (stack)
+        return push(pairing, stack, span);
+    span->stack = NULL;
+    span->span.self_ns = span->span.duration_ns;
+    bool sound =
+        !span->is_counted ||
+        ((!pairing->request->paths || find_path(pairing, 0, span->span.name, &span->span.path)) &&
+         deliver(pairing, &span->span));
+    open_spans_remove(&pairing->open, span);
+    return sound;
+}
+
+/* Threads */
+
+static struct cpu_state *find_cpu(struct pairing *pairing, uint32_t track)
+{
+    while (pairing->cpus.count <= track)
+        if (!VECTOR_PUSH(&pairing->cpus, (struct cpu_state){0}))
+            return NULL;
+    struct cpu_state *cpu = &pairing->cpus.items[track];
+    if (cpu->running && cpu->gap_count != pairing->streams[cpu->stream].gap_count)
+        cpu->running = NULL;
+    return cpu;
+}
+
+static struct track *track_of(const struct pairing *pairing, uint32_t index, int64_t time_ns)
+{
+    return index ? track_at(tracks_get(&pairing->request->folding->tracks, index), time_ns) : NULL;
+}
+
+/* NULL without memory. Where it is not known what runs on a CPU, that stands for the thread. */
+static struct track *find_thread(struct pairing *pairing, const struct span_record *record)
+{
+    struct track *track = track_of(pairing, record->track, record->time_ns);
+    if (!record->is_inferred)
+        return track;
+    const struct cpu_state *cpu = find_cpu(pairing, record->track);
+    pairing->needs_earlier |= cpu && !cpu->has_switched && record->is_visible &&
+                              (record->is_in_range || pairing->awaited_count);
+    return !cpu ? NULL : cpu->running ? cpu->running : track;
+}
+
+static bool take_switch(struct pairing *pairing, size_t stream, const struct span_record *record)
+{
+    struct cpu_state *cpu = find_cpu(pairing, record->track);
+    if (!cpu)
+        return out_of_memory(pairing);
+    struct track *before = track_of(pairing, (uint32_t)(record->scope >> 32), record->time_ns);
+    struct track *next = track_of(pairing, (uint32_t)record->scope, record->time_ns);
+    /* Switches that were not recorded lie between, unless this one ends what the last began. */
+    bool is_held = cpu->running && (!before || before == cpu->running);
+    if (cpu->has_entry && is_held &&
+        !amend(pairing, cpu->stream, cpu->entry,
+               (struct index_entry){(uint64_t)MAX(record->time_ns, cpu->since_ns) -
+                                        (uint64_t)cpu->since_ns,
+                                    cpu->entry_track, cpu->running->index, FATE_HELD, 0, 0}))
+        return false;
+    if (cpu->is_awaited) {
+        pairing->awaited_count--;
+        pairing->awaited_until_ns = MAX(pairing->awaited_until_ns, record->time_ns);
+    }
+    const struct paired_stream *source = &pairing->streams[stream];
+    bool has_entry = record->has_entry && pairing->request->folding->classes.rules.tells_fates;
+    const struct track *own = before ? before : next;
+    *cpu = (struct cpu_state){next,
+                              true,
+                              has_entry,
+                              has_entry && next && record->is_in_range,
+                              stream,
+                              source->gap_count,
+                              record->time_ns,
+                              source->entry,
+                              own ? own->index : 0};
+    pairing->awaited_count += cpu->is_awaited;
+    pairing->has_switched = true;
+    return true;
+}
+
+static bool take_event(struct pairing *pairing, size_t stream, const struct span_record *record)
+{
+    uint32_t before = (uint32_t)(record->scope >> 32), next = (uint32_t)record->scope;
+    const struct track *track = before || next
+                                    ? track_of(pairing, before ? before : next, record->time_ns)
+                                    : find_thread(pairing, record);
+    const struct track *next_track = track_of(pairing, next, record->time_ns);
+    return track ? span_index_add(
+                       pairing->index, stream,
+                       (struct index_entry){.track = track->index,
+                                            .end_track = next_track ? next_track->index : 0},
+                       &pairing->streams[stream].entry, pairing->error)
+                 : out_of_memory(pairing);
+}
+
+static bool take_news_of_thread(struct pairing *pairing, const struct span_record *record)
+{
+    struct track_table *tracks = &pairing->request->folding->tracks;
+    struct track *first = tracks_get(tracks, record->track);
+    if (record->kind == RECORD_FORK)
+        return tracks_renew(tracks, first, record->time_ns) || out_of_memory(pairing);
+    struct track *track = track_at(first, record->time_ns);
+    return track_name_at(track, record->time_ns) == record->text ||
+           tracks_name(tracks, track, record->time_ns, record->text) || out_of_memory(pairing);
+}
+
+/* Records */
+
+static void note_threadless(struct pairing *pairing, const struct span_record *record,
+                            const struct stream *stream)
+{
+    if (record->kind == RECORD_WHOLE || stream->trace->stream_count < 2 ||
+        match_family(record->match) == FAMILY_SYSTEM_CALL ||
+        match_family(record->match) == FAMILY_IDENTIFIED)
+        return;
+    *(record->is_inferred ? &pairing->awaits_switches : &pairing->lacks_threads) = stream->trace;
+}
+
+static NOINLINE bool take_span_record(struct pairing *pairing, size_t stream,
+                                      const struct record_block *block,
+                                      const struct span_record *record)
+{
+    const struct paired_stream *source = &pairing->streams[stream];
+    uint32_t extra = block->extras ? block->extras[record - block->records] : 0;
+    struct end end = {record, find_thread(pairing, record), stream, 0, NULL};
+    if (!end.track)
+        return out_of_memory(pairing);
+    bool is_whole = record->kind == RECORD_WHOLE;
+    bool is_keyed = !is_whole && match_family(record->match) == FAMILY_KEYED;
+    bool can_pair = is_whole || record->match != NO_MATCH;
+    struct index_entry entry = {.track = end.track->index,
+                                .fate = record->kind == RECORD_BEGIN ? FATE_OPEN : FATE_NONE,
+                                .nests = !is_keyed};
+    if (pairing->index &&
+        !span_index_add(pairing->index, stream, entry, &end.position, pairing->error))
+        return false;
+    if (!can_pair) {
+        pairing->result->counts.unmatched_begins +=
+            record->kind == RECORD_BEGIN && record->is_in_range;
+        if (record->kind == RECORD_END)
+            note_unmatched(pairing, &end, NULL);
+        return true;
+    }
+
+    struct span_stack *stack = NULL;
+    if (!is_keyed && (record->nests || !is_whole)) {
+        if (end.track->kind != TRACK_THREAD)
+            note_threadless(pairing, record, source->stream);
+        stack =
+            open_spans_find_stack(&pairing->open, end.track, record->scope, source->has_own_tasks);
+        if (!stack)
+            return out_of_memory(pairing);
+        if (!advance(pairing, stack, record->time_ns))
+            return false;
+    }
+    if (record->kind == RECORD_END) {
+        end.values = extra && pairing->index ? block->end_values.data + extra - 1 : NULL;
+        if (is_keyed)
+            return end_by_key(pairing, &end);
+        bool sound = end_on_stack(pairing, stack, &end);
+        open_spans_release_stack(&pairing->open, stack);
+        return sound;
+    }
+
+    /* System calls do not nest, so the exit of the one before is missing. */
+    bool is_call = !is_whole && match_family(record->match) == FAMILY_SYSTEM_CALL;
+    if (is_call && stack->system_call && !give_up(pairing, stack->system_call, record->time_ns))
+        return false;
+    struct open_span *span = open_span(pairing, record, end.track->index, stream);
+    if (!span)
+        return out_of_memory(pairing);
+    span->position = end.position;
+    span->span.event = extra;
+    if (is_call)
+        stack->system_call = span;
+    return is_whole   ? begin_whole(pairing, record, span, stack)
+           : is_keyed ? begin_by_key(pairing, record, span)
+                      : push(pairing, stack, span);
+}
+
+static NOINLINE bool take_any_record(struct pairing *pairing, size_t stream,
+                                     const struct record_block *block,
+                                     const struct span_record *record)
+{
+    switch (record->kind) {
+    case RECORD_SWITCH:
+        return take_switch(pairing, stream, record);
+    case RECORD_EVENT:
+        return take_event(pairing, stream, record);
+    case RECORD_NAME:
+    case RECORD_FORK:
+        return take_news_of_thread(pairing, record);
+    default:
+        return take_span_record(pairing, stream, block, record);
+    }
+}
+
+/* The short way, for a record that needs none of the above */
+
+static ALWAYS_INLINE bool is_plain_track(const struct pairing *pairing, uint32_t index)
+{
+    return !tracks_get(&pairing->request->folding->tracks, index)->successor;
+}
+
+/* NULL unless the thread has one. */
+static ALWAYS_INLINE struct span_stack *plain_stack(const struct pairing *pairing, uint32_t index)
+{
+    return index < pairing->open.of_threads.count && is_plain_track(pairing, index)
+               ? pairing->open.of_threads.items[index]
+               : NULL;
+}
+
+static ALWAYS_INLINE struct open_span *begin_plain(struct pairing *pairing, size_t stream,
+                                                   const struct record_block *block,
+                                                   const struct span_record *record, bool nests)
+{
+    struct open_span *span = open_span(pairing, record, record->track, stream);
+    if (UNLIKELY(!span))
+        return out_of_memory(pairing), NULL;
+    if (UNLIKELY(block->extras))
+        span->span.event = block->extras[record - block->records];
+    struct index_entry entry = {.track = record->track, .fate = FATE_OPEN, .nests = nests};
+    return !pairing->index ||
+                   span_index_add(pairing->index, stream, entry, &span->position, pairing->error)
+               ? span
+               : NULL;
+}
+
+static ALWAYS_INLINE bool may_end_plain(const struct pairing *pairing, const struct gap_set *gaps,
+                                        const struct record_block *block,
+                                        const struct span_record *record,
+                                        const struct open_span *span)
+{
+    return span->is_counted && record->time_ns >= span->span.begin_ns &&
+           !gap_set_meets(gaps, (struct time_range){span->span.begin_ns, record->time_ns}) &&
+           !(pairing->index && block->extras && block->extras[record - block->records]);
+}
+
+static ALWAYS_INLINE bool end_plain(struct pairing *pairing, size_t stream,
+                                    const struct span_record *record, struct open_span *span,
+                                    struct span_stack *stack)
+{
+    uint64_t duration_ns = (uint64_t)record->time_ns - (uint64_t)span->span.begin_ns;
+    uint64_t self_ns = duration_ns, position;
+    if (stack) {
+        self_ns = span->span.self_ns + ((uint64_t)record->time_ns - (uint64_t)stack->reached_ns);
+        stack->reached_ns = record->time_ns;
+    }
+    stop_awaiting(pairing, span, record->time_ns);
+    struct index_entry begin = {duration_ns, span->span.track, record->track, FATE_PAIRED,
+                                .nests = stack != NULL};
+    struct index_entry end = {.track = record->track, .fate = FATE_PAIRED};
+    bool sound = !pairing->index
+                     ? deliver_as(pairing, &span->span, duration_ns, self_ns)
+                     : amend(pairing, span->span.stream, span->position, begin) &&
+                           span_index_add(pairing->index, stream, end, &position, pairing->error);
+    open_spans_remove(&pairing->open, span);
+    return sound;
+}
+
+static ALWAYS_INLINE bool take_keyed(struct pairing *pairing, size_t stream,
+                                     const struct record_block *block,
+                                     const struct span_record *record)
+{
+    if (!is_plain_track(pairing, record->track) || pairing->request->paths ||
+        fans_out(pairing, record->match))
+        return take_any_record(pairing, stream, block, record);
+    if (record->kind == RECORD_BEGIN) {
+        struct open_span *span = begin_plain(pairing, stream, block, record, false);
+        return span && begin_by_key(pairing, record, span);
+    }
+    uint64_t key[2];
+    key_of_rule(record, key);
+    struct open_span *span = open_spans_find(&pairing->open, key);
+    return span && may_end_plain(pairing, &pairing->all_gaps, block, record, span)
+               ? end_plain(pairing, stream, record, span, NULL)
+               : take_any_record(pairing, stream, block, record);
+}
+
+bool pairing_take(struct pairing *pairing, size_t stream, struct record_block *block,
+                  int64_t last_ns)
+{
+    const struct gap_set *gaps = pairing->streams[stream].gaps;
+    const struct span_record *record = block->records + block->done;
+    const struct span_record *const end = block->records + block->count;
+    struct span_stack *stack = NULL;
+    uint32_t track = 0;
+    bool sound = true;
+    for (; record < end && record->time_ns <= last_ns && LIKELY(sound); record++) {
+        if (UNLIKELY(record->kind == RECORD_NOTICE))
+            break;
+        enum span_family family = match_family(record->match);
+        bool is_simple = record->kind <= RECORD_END && !record->is_inferred;
+        if (is_simple && family == FAMILY_KEYED) {
+            sound = take_keyed(pairing, stream, block, record);
+            continue;
+        }
+        is_simple &= !record->scope && family < FAMILY_KEYED && family != FAMILY_SYSTEM_CALL;
+        if (is_simple && UNLIKELY(record->track != track))
+            stack = plain_stack(pairing, track = record->track);
+        struct open_span *top = is_simple && stack ? stack->top : NULL;
+        if (UNLIKELY(!is_simple || !stack || (top && top->is_whole))) {
+            sound = take_any_record(pairing, stream, block, record);
+            track = 0;
+        } else if (record->kind == RECORD_BEGIN) {
+            give_time(stack, record->time_ns);
+            struct open_span *span = begin_plain(pairing, stream, block, record, true);
+            sound = LIKELY(span) && push(pairing, stack, span);
+        } else if (LIKELY(top && top->match == record->match &&
+                          record->time_ns >= stack->reached_ns &&
+                          may_end_plain(pairing, gaps, block, record, top))) {
+            sound = end_plain(pairing, stream, record, top, stack);
+        } else {
+            sound = take_any_record(pairing, stream, block, record);
+        }
+    }
+    block->done = (size_t)(record - block->records);
+    return sound;
+}
+
+/* Ending */
+
+typedef bool stack_visitor(struct pairing *pairing, struct span_stack *stack, int64_t time_ns);
+
+/* Tasks' stacks that it leaves empty are given up. */
+static bool visit_stacks(struct pairing *pairing, stack_visitor *visit, int64_t time_ns)
+{
+    struct open_spans *open = &pairing->open;
+    VECTOR(struct span_stack *) tasks = {0};
+    bool sound = true;
+    void **slot;
+    for (size_t at = 0; sound && (slot = table_next(&open->tasks, &at));)
+        sound = VECTOR_PUSH(&tasks, *slot) || out_of_memory(pairing);
+    for (size_t i = 0; sound && i < tasks.count; i++) {
+        sound = visit(pairing, tasks.items[i], time_ns);
+        open_spans_release_stack(open, tasks.items[i]);
+    }
+    for (size_t i = 0; sound && i < open->of_threads.count; i++)
+        sound = !open->of_threads.items[i] || visit(pairing, open->of_threads.items[i], time_ns);
+    VECTOR_FREE(&tasks);
+    return sound;
+}
+
+bool pairing_catch_up(struct pairing *pairing, int64_t time_ns)
+{
+    if (pairing->strays.count && !take_strays(pairing))
+        return false;
+    /* Nothing more may come for a task whose spans are whole. */
+    if (pairing->open.tasks.count < MAX(pairing->next_sweep, (size_t)FIRST_SWEEP))
+        return true;
+    bool sound = visit_stacks(pairing, end_whole_spans, time_ns);
+    pairing->next_sweep = 2 * pairing->open.tasks.count;
+    return sound;
+}
+
+static bool empty_stack(struct pairing *pairing, struct span_stack *stack, int64_t time_ns)
+{
+    bool sound = true;
+    while (sound && (sound = end_whole_spans(pairing, stack, time_ns)) && stack->top)
+        sound = give_up(pairing, stack->top, time_ns);
+    return sound;
+}
+
+bool pairing_finish(struct pairing *pairing)
+{
+    const struct trace *threadless = pairing->lacks_threads  ? pairing->lacks_threads
+                                     : pairing->has_switched ? NULL
+                                                             : pairing->awaits_switches;
+    if (threadless)
+        notices_warn_once(
+            pairing->request->warnings,
+            "%s: its events do not name their thread, so spans are paired within each "
+            "stream, and wrongly where threads share or change one; record with the vtid "
+            "context, or use --key",
+            threadless->path);
+    if (!pairing_catch_up(pairing, INT64_MAX) || !visit_stacks(pairing, empty_stack, INT64_MAX))
+        return false;
+    /* Those that are paired by keys are left. Removing one may move another to an earlier place. */
+    struct table *keyed = &pairing->open.by_match;
+    while (keyed->count) {
+        void **slot;
+        for (size_t at = 0; (slot = table_next(keyed, &at)); at--)
+            if (!give_up(pairing, *slot, INT64_MAX))
+                return false;
+    }
+    return flush(pairing);
+}
+
+void pairing_free(struct pairing *pairing)
+{
+    for (size_t i = 0; i < pairing->strays.count; i++)
+        free((void *)pairing->strays.items[i].end.values);
+    VECTOR_FREE(&pairing->strays);
+    VECTOR_FREE(&pairing->cpus);
+    gap_set_free(&pairing->all_gaps);
+    open_spans_free(&pairing->open);
+    table_free(&pairing->path_numbers);
 }

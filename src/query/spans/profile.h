@@ -1,17 +1,12 @@
-/*
- * Where the time of spans went: by name, and along the paths of nesting. A span's parent is the
- * shortest one of the same thread and substream that contains it. Its self time is what none of its
- * children cover.
- */
+/* Where the time of spans went: by name, and along the paths of nesting. */
 #ifndef SPUR_QUERY_SPANS_PROFILE_H
 #define SPUR_QUERY_SPANS_PROFILE_H
 
-#include "model/printer.h"
+#include "query/spans/slowest.h"
 #include "query/stats/distribution.h"
-#include "query/tally.h"
 
 struct profile_request {
-    struct selection *selection; /* which must fold; it is narrowed to the events with durations */
+    const struct selection *selection; /* with a folding that has not paired yet */
     unsigned threads;
     bool wants_tree;
     size_t slowest_count;
@@ -19,14 +14,17 @@ struct profile_request {
 };
 
 struct span_name {
-    const char *text;
+    const char *text; /* it lasts as long as the folding */
     int128_t self_ns;
     struct distribution durations;
     struct summary summary;
+    uint64_t open_count; /* of begins that have no end */
+    int64_t open_since_ns;
 };
 
+/* Its count is 0 if only spans below it were selected. */
 struct call_node {
-    const struct span_name *name;
+    const char *name;
     struct call_node *parent;
     struct call_node *first_child; /* the longest first */
     struct call_node *next;
@@ -35,25 +33,23 @@ struct call_node {
     uint64_t self_ns;
 };
 
-struct slow_span {
-    uint64_t duration_ns;
-    uint64_t number; /* in order of start */
-    char *line;      /* as printed, with its line feed */
-    size_t size;
-};
-
 /* Zero it first. */
 struct profile {
     VECTOR(struct span_name *) names; /* the longest total first */
+    VECTOR(struct span_name *) open;  /* the earliest first */
     struct call_node root;
-    VECTOR(struct slow_span) slowest; /* the longest first, and of equals the earliest */
+    struct slowest slowest;
     struct tally tally;
-    struct arena arena;
+    VECTOR(struct span_name) by_number;
+    VECTOR(struct call_node) by_path;
 };
 
-/* Notices are as from tally_in_order. False without memory; free the result all the same. */
+/*
+ * Notices are as from tally_events(), and the folding gets its counts. Free the result even if this
+ * fails.
+ */
 bool profile_gather(const struct profile_request *request, struct profile *profile,
-                    struct notices *notices);
+                    struct notices *notices, struct spur_error *error);
 void profile_free(struct profile *profile);
 
 /* The next node depth first, starting from the root; NULL at the end. It keeps *depth up to date.

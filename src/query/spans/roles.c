@@ -3,23 +3,32 @@
 #include "model/spelling.h"
 #include "query/name_pattern.h"
 
-static const char *after_prefix(const char *text, const char *prefix)
+bool span_rules_serve(struct span_rules *rules, const struct expression *expression)
 {
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
-static struct place field(const struct event_class *class, const char *name)
-{
-    return place_of_name(class, IN_PAYLOAD, name, 0);
+    for (const struct reference *reference = expression->references; reference;
+         reference = reference->next) {
+        if (!(reference->scopes & IN_END))
+            continue;
+        struct end_field *field = rules->end_fields, *end = field + rules->end_field_count;
+        while (field < end && strcmp(field->name, reference->steps->name) != 0)
+            field++;
+        if (field == rules->end_fields + MOST_END_FIELDS)
+            return false;
+        if (field == end)
+            rules->end_fields[rules->end_field_count++] =
+                (struct end_field){reference->steps->name, IN_PAYLOAD};
+        field->scopes |= reference->is_bare ? 0 : IN_CONTEXT;
+    }
+    return true;
 }
 
 /* "shop:load_start" and "shop:load_stop" give "shop:load". With no such stem it is the first name.
  */
-static const char *name_pair(const struct span_rules *rules, const char *name, struct arena *arena)
+static const char *name_pair(const struct pair_rule *rule, const char *name, struct arena *arena)
 {
+    const char *begin = rule->names[SIDE_BEGIN], *end = rule->names[SIDE_END];
     size_t size = 0;
-    while (rules->begin[size] && rules->begin[size] == rules->end[size] &&
-           rules->begin[size] == name[size])
+    while (begin[size] && begin[size] == end[size] && begin[size] == name[size])
         size++;
     while (size > 0 && name[size] && !strchr("_-.: ", name[size]))
         size--;
@@ -27,9 +36,8 @@ static const char *name_pair(const struct span_rules *rules, const char *name, s
     bool is_stem = size > 0 && (!colon || name + size > colon || !strpbrk(colon + 1, "_-.: "));
     bool is_provider = colon == name + size && !name_matches("*[Bb]egin", name) &&
                        !name_matches("*[Ss]tart", name) && !name_matches("*[Ee]nt[er][ry]", name);
-    return is_stem && !is_provider && !strpbrk(rules->begin, "*?[")
-               ? arena_string(arena, name, size)
-               : name;
+    return is_stem && !is_provider && !strpbrk(begin, "*?[") ? arena_string(arena, name, size)
+                                                             : name;
 }
 
 static bool is_word_character(char character)
@@ -63,76 +71,68 @@ static bool find_tag(const char *name, struct arena *arena, struct span_role *ro
         size_t size = 0;
         while (is_word_character(tag[1 + size]))
             size++;
-        role->begins = spells_word(tag + 1, size, "Start");
-        role->ends = spells_word(tag + 1, size, "Stop");
-        if (role->begins || role->ends) {
-            role->family = FAMILY_TAGGED;
-            return (role->name = without_tag(name, tag, tag + 1 + size, arena)) != NULL;
+        bool ends = spells_word(tag + 1, size, "Stop");
+        if (ends || spells_word(tag + 1, size, "Start")) {
+            *role = (struct span_role){ends ? SIDE_END : SIDE_BEGIN, FAMILY_TAGGED,
+                                       .name = without_tag(name, tag, tag + 1 + size, arena)};
+            return true;
         }
     }
-    return true;
+    return false;
 }
 
-/* As LTTng's modules name them, now and before 2.6, and as perf does. */
-static void find_system_call(const struct event_class *class, const char *name,
-                             struct span_role *role)
+static bool find_call(const struct meaning *meaning, struct span_role *role)
 {
-    static const char *const providers[] = {"raw_syscalls:", "syscalls:", "compat_"};
-    for (size_t i = 0; i < COUNT_OF(providers); i++)
-        name = after_prefix(name, providers[i]) ? name + strlen(providers[i]) : name;
-    const char *domain = environment_text(&class->trace->environment, "domain", false);
-    const char *call = after_prefix(name, "syscall_entry_");
-    call = call ? call : after_prefix(name, "sys_enter_");
-    role->family = FAMILY_SYSTEM_CALL;
-    role->ends = after_prefix(name, "syscall_exit_") || strcmp(name, "exit_syscall") == 0 ||
-                 (after_prefix(name, "sys_exit") && field(class, "ret").type);
-    if (!call && !role->ends && domain && strcmp(domain, "kernel") == 0)
-        call = after_prefix(name, "sys_");
-    if (strcmp(name, "sys_enter") == 0 || (call && strcmp(call, "unknown") == 0)) {
-        role->number = field(class, "id");
-        call = "syscall";
-    }
-    role->begins = call != NULL;
-    role->name = call;
+    enum meaning_kind kind = meaning->kind;
+    bool is_function = kind == MEANS_FUNCTION_ENTRY || kind == MEANS_FUNCTION_EXIT;
+    *role = (struct span_role){
+        kind == MEANS_CALL_EXIT || kind == MEANS_FUNCTION_EXIT ? SIDE_END : SIDE_BEGIN,
+        is_function ? FAMILY_FUNCTION : FAMILY_SYSTEM_CALL, .number = meaning->parts[PART_NUMBER]};
+    role->name = !is_function                                    ? meaning->call
+                 : role->side == SIDE_BEGIN || role->number.type ? "function"
+                                                                 : NULL;
+    return is_function || kind == MEANS_CALL_ENTRY || kind == MEANS_CALL_EXIT;
 }
 
-static void find_call(const struct event_class *class, const char *name, struct span_role *role)
-{
-    if (after_prefix(name, "lttng_ust_cyg_profile")) {
-        role->family = FAMILY_FUNCTION;
-        role->begins = name_matches("*:func_entry", name);
-        role->ends = name_matches("*:func_exit", name);
-        role->number = field(class, "addr");
-        role->name = role->begins || role->number.type ? "function" : NULL;
-    } else if (strcmp(name, "sched_switch") == 0 || strcmp(name, "sched:sched_switch") == 0) {
-        role->next_thread = field(class, field(class, "next_tid").type ? "next_tid" : "next_pid");
-    } else {
-        find_system_call(class, name, role);
-    }
-}
-
-bool span_role_find(const struct span_rules *rules, const struct event_class *class,
-                    struct arena *arena, struct span_role *role)
+/* Returns how many it has found, or -1 without memory. */
+static int find_own(const struct span_rules *rules, const struct event_class *class,
+                    const struct meaning *meaning, struct arena *arena, struct span_role *role)
 {
     const char *name = class->name ? class->name : "";
     enum phase phase = class->annotations.phase;
-    *role = (struct span_role){0};
-    if (rules->begin) {
-        find_call(class, name, role);
-        *role = (struct span_role){name_matches(rules->begin, name), name_matches(rules->end, name),
-                                   FAMILY_PAIR, .next_thread = role->next_thread};
-        return !role->begins || (role->name = name_pair(rules, name, arena));
-    }
-    if (phase != PHASE_WHOLE) {
-        *role = (struct span_role){phase == PHASE_BEGIN, phase == PHASE_END, FAMILY_RECORD,
+    if (phase != PHASE_WHOLE)
+        *role = (struct span_role){phase == PHASE_END ? SIDE_END : SIDE_BEGIN, FAMILY_NAMED,
                                    .name = arena_string(arena, name, span_name_size(class))};
-        return role->name != NULL;
+    else if (class->duration_end || !class->message_end || class->annotations.format)
+        return !class->duration_end && rules->of_calls && find_call(meaning, role);
+    else if (!find_tag(name, arena, role))
+        return 0;
+    if ((role->number = place_of_name(class, IN_CONTEXT, SPAN_ID_CONTEXT, 0)).type)
+        role->family = FAMILY_IDENTIFIED;
+    return role->name ? 1 : -1;
+}
+
+int span_roles_find(const struct span_rules *rules, const struct event_class *class,
+                    const struct meaning *meaning, struct arena *arena,
+                    struct span_role roles[MOST_ROLES])
+{
+    const char *name = class->name ? class->name : "";
+    struct span_role own;
+    int own_count = rules_keep_own(rules) ? find_own(rules, class, meaning, arena, &own) : 0;
+    int count = 0;
+    for (int side = SIDE_END; side >= SIDE_BEGIN && own_count >= 0; side--) {
+        if (own_count && (int)own.side == side)
+            roles[count++] = own;
+        for (size_t i = 0; i < rules->pair_count; i++) {
+            const struct pair_rule *rule = &rules->pairs[i];
+            if (!name_matches(rule->names[side], name))
+                continue;
+            roles[count] = (struct span_role){side, rule->key_count ? FAMILY_KEYED : FAMILY_PAIR, i,
+                                              .name = NULL};
+            if (side == SIDE_BEGIN && !(roles[count].name = name_pair(rule, name, arena)))
+                return -1;
+            count++;
+        }
     }
-    if (class->duration_end)
-        return true;
-    if (class->message_end && !class->annotations.format)
-        return find_tag(name, arena, role);
-    if (rules->of_calls)
-        find_call(class, name, role);
-    return true;
+    return own_count < 0 ? -1 : count;
 }

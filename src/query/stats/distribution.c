@@ -143,6 +143,22 @@ bool distribution_add(struct distribution *d, const struct filter_value *given)
     return true;
 }
 
+bool distribution_add_unsigned(struct distribution *d, uint64_t number)
+{
+    bool is_inside = d->lowest.kind == FILTER_UNSIGNED && !d->holds_floats &&
+                     number >= d->lowest.as.u64 && number <= d->highest.as.u64 &&
+                     number <= INT64_MAX;
+    if (UNLIKELY(!is_inside || (!d->pages && d->count == d->capacity)))
+        return distribution_add(d,
+                                &(struct filter_value){.kind = FILTER_UNSIGNED, .as.u64 = number});
+    d->integer_sum += number;
+    d->count++;
+    if (d->pages)
+        return count_in_bucket(d, key_of_double((double)(int64_t)number) >> BITS_BELOW_BUCKET, 1);
+    d->values[d->count - 1] = number;
+    return true;
+}
+
 bool distribution_join(struct distribution *d, const struct distribution *other)
 {
     if (other->count == 0)
@@ -200,6 +216,19 @@ static uint64_t select_key(uint64_t *keys, uint64_t count, uint64_t rank)
     }
 }
 
+/* Returns how many are higher. */
+static uint64_t put_higher_first(uint64_t *keys, uint64_t count, uint64_t bound)
+{
+    uint64_t kept = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t key = keys[i];
+        keys[i] = keys[kept];
+        keys[kept] = key;
+        kept += key > bound;
+    }
+    return kept;
+}
+
 static uint64_t nearest_rank(uint64_t count, unsigned tenths_of_percent)
 {
     return (uint64_t)(((uint128_t)count * tenths_of_percent + 999) / 1000) - 1;
@@ -210,8 +239,13 @@ static void select_percentiles(struct distribution *d, struct filter_value *perc
     uint64_t bias = kept_value(d, 0).kind == FILTER_SIGNED ? SIGN_BIT : 0, keys[PERCENTILES];
     for (uint64_t i = 0; i < d->count; i++)
         d->values[i] = d->holds_floats ? key_of_double(kept_double(d, i)) : d->values[i] ^ bias;
-    for (int i = 0; i < PERCENTILES; i++)
-        keys[i] = select_key(d->values, d->count, nearest_rank(d->count, percentile_ranks[i]));
+    /* Each is sought only among the values that are above the one before. */
+    uint64_t above = d->count;
+    for (int i = 0; i < PERCENTILES; i++) {
+        uint64_t rank = nearest_rank(d->count, percentile_ranks[i]), passed = d->count - above;
+        keys[i] = rank < passed ? keys[i - 1] : select_key(d->values, above, rank - passed);
+        above = put_higher_first(d->values, above, keys[i]);
+    }
     for (uint64_t i = 0; i < d->count; i++)
         d->values[i] = d->holds_floats ? filter_float(double_of_key(d->values[i])).as.u64
                                        : d->values[i] ^ bias;

@@ -37,6 +37,9 @@ struct distribution {
 bool distribution_add(struct distribution *distribution, const struct filter_value *number);
 bool distribution_join(struct distribution *distribution, const struct distribution *other);
 
+/* The same as adding it, and quicker. */
+bool distribution_add_unsigned(struct distribution *distribution, uint64_t number);
+
 void distribution_free(struct distribution *distribution);
 
 /* Bin i is from edges[i] up to, but not with, edges[i + 1]. The outer two also take what is beyond.

@@ -2,6 +2,7 @@
 
 #include "base/bits.h"
 #include "formats/ctf/decoder/scalar.h"
+#include "model/word_place.h"
 
 enum {
     MOST_WORDS = 256,
@@ -98,7 +99,7 @@ static ALWAYS_INLINE bool gather(const struct event *event, struct spur_value *f
                                  bool only_words)
 {
     const struct gather_block *block = ((const struct event_program *)event->class)->blocks;
-    const uintptr_t origin = ((const struct ctf_packet *)event->packet)->origin;
+    const uintptr_t origin = event->packet->origin;
     for (uint64_t position = event->position;; block++) {
         uint64_t start = (position + block->align_mask) & ~(uint64_t)block->align_mask;
         for (const struct word *word = block->words, *end = block->words_end; word < end; word++)
@@ -357,6 +358,45 @@ static const struct event_class *narrow(const struct event_class *class, const b
     return &narrowed->class;
 }
 
+static bool locate(const struct event_class *class, uint32_t index, struct word_place *place,
+                   uint32_t bits_an_offset)
+{
+    struct word_place start = {0};
+    for (const struct gather_block *block = ((const struct event_program *)class)->blocks;;
+         block++) {
+        if (block->align_mask <= start.align_mask)
+            start.offset = (start.offset + block->align_mask) & ~block->align_mask;
+        else if (!start.align_mask || !start.offset)
+            start = (struct word_place){.lead = start.lead + start.offset,
+                                        .align_mask = block->align_mask};
+        else
+            return false;
+        for (const struct word *word = block->words; word < block->words_end; word++) {
+            if (word->place_bytes == index * sizeof(struct spur_value)) {
+                *place =
+                    (struct word_place){word->mask, word->sign_bit, start.lead, start.align_mask,
+                                        start.offset + word->offset * bits_an_offset};
+                return word->kind != SPUR_KIND_FLOAT;
+            }
+        }
+        if (block->tail == THEN_END || block->tail >= THEN_STRING)
+            return false;
+        start.offset += block->advance_bits;
+    }
+}
+
+static bool locate_in_bytes(const struct event_class *class, uint32_t index,
+                            struct word_place *place)
+{
+    return locate(class, index, place, 8);
+}
+
+static bool locate_in_bits(const struct event_class *class, uint32_t index,
+                           struct word_place *place)
+{
+    return locate(class, index, place, 1);
+}
+
 bool gather_compile(struct event_program *event, struct arena *arena)
 {
     static bool (*const variants[2][3])(const struct event *, struct spur_value *, struct arena *,
@@ -377,6 +417,9 @@ bool gather_compile(struct event_program *event, struct arena *arena)
     }
     event->blocks = blocks;
     event->class.narrow = narrow;
+    event->class.locate = r.form == WHOLE_BYTES_LE ? locate_in_bytes
+                          : r.form == ANY_BITS_LE  ? locate_in_bits
+                                                   : NULL;
     event->class.decode = variants[r.block_count == 1][r.form];
     return true;
 }

@@ -9,7 +9,7 @@ static NOINLINE bool decode_with_bitmap(const struct event *event, struct spur_v
 {
     const struct event_class *class = event->class;
     const struct event_program *program = (const struct event_program *)class;
-    uintptr_t origin = ((const struct ctf_packet *)event->packet)->origin;
+    uintptr_t origin = event->packet->origin;
     uint64_t bitmap = event->position - AT_BITMAP;
     uint32_t count = scope_size(class, SCOPE_PAYLOAD);
     struct event stored = *event;

@@ -31,7 +31,7 @@ static bool decode_event(const struct event *event, struct spur_value *frame, st
     const struct ctf_packet *packet = (const struct ctf_packet *)event->packet;
     struct slot slots[SLOTS_ON_STACK];
     struct machine machine = {
-        .origin = packet->origin,
+        .origin = packet->packet.origin,
         .position = event->position,
         .end = packet->end,
         .slots = slots,

@@ -60,7 +60,6 @@ struct program {
 /* What events of CTF point to. */
 struct ctf_packet {
     struct packet packet;
-    uintptr_t origin; /* as in struct machine */
     uint64_t end;
     const struct slot *slots; /* those of the packet's header and context */
     const char *path;

@@ -72,7 +72,7 @@ static struct suspect retrace(struct ctf_scanner *s, const struct event *event)
 {
     const struct event_program *program = (const struct event_program *)event->class;
     struct roles roles = {.values[CTF_ROLE_CLOCK] = event->ticks};
-    struct machine machine = {.origin = s->shared->origin,
+    struct machine machine = {.origin = s->shared->packet.origin,
                               .position = event->position,
                               .end = s->shared->end,
                               .slots = s->slots,
@@ -260,7 +260,7 @@ static uint64_t blank_end(const struct ctf_scanner *s, uint64_t end_bits)
 static bool is_blank(const struct ctf_scanner *s, uint64_t end)
 {
     uint64_t first = (s->position + 7) / 8;
-    const uint8_t *bytes = byte_at(s->shared->origin, 8 * first);
+    const uint8_t *bytes = byte_at(s->shared->packet.origin, 8 * first);
     return end && (*bytes == 0 || *bytes == 0xFF) && memcmp(bytes, bytes + 1, end - first - 1) == 0;
 }
 

@@ -81,8 +81,9 @@ static enum head_status share_head(struct ctf_scanner *s, const uint8_t *bytes, 
         return HEAD_BAD;
     }
     *s->shared = (struct ctf_packet){
-        .packet = {.stream = &s->stream->stream, .context = head->context},
-        .origin = packet_origin(s),
+        .packet = {.stream = &s->stream->stream,
+                   .context = head->context,
+                   .origin = packet_origin(s)},
         .end = (s->window_end - s->offset) * 8,
         .slots = slots,
         .path = s->segment->file->path,
@@ -235,7 +236,7 @@ static enum progress step_with_care(struct ctf_scanner *s)
     roles.values[CTF_ROLE_EVENT_CLASS_ID] = 0;
     roles.values[CTF_ROLE_CLOCK] = s->ticks;
     struct machine machine = {
-        .origin = s->shared->origin,
+        .origin = s->shared->packet.origin,
         .position = s->position,
         .end = readable_end(s),
         .slots = s->slots,
@@ -280,7 +281,7 @@ static void step_quickly(struct ctf_scanner *s)
 {
     struct batch *batch = s->batch;
     struct stride_cursor cursor = {
-        .origin = s->shared->origin,
+        .origin = s->shared->packet.origin,
         .position = s->position,
         .end = MIN(readable_end(s), s->fill_bits),
         .ticks = s->ticks,

@@ -18,8 +18,7 @@ const struct transcription *transcription_make(const struct record *record,
 
 static inline const char *transcription_input(const struct event *event)
 {
-    return (const char *)byte_at(((const struct ctf_packet *)event->packet)->origin,
-                                 event->position);
+    return (const char *)byte_at(event->packet->origin, event->position);
 }
 
 /* Appends all of an event after its header, as in base/output.h. It must start at a whole byte. */

@@ -1,0 +1,167 @@
+/*
+ * Tracks: the processes, threads, CPUs and streams on which events happen. This is the one place
+ * that decides when two events have the same thread.
+ *
+ * A thread is known by its trace, its process and its number. Processes that share a number, in two
+ * PID namespaces or one after the other, are told apart by what the tracer knows of them. A number
+ * that comes to mean another thread of the same process gets a further track from that time on.
+ *
+ * Tracks outlast the inputs that they were found in, and any thread may use the table.
+ */
+#ifndef SPUR_MODEL_TRACKS_H
+#define SPUR_MODEL_TRACKS_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/table.h"
+#include "model/place.h"
+#include "model/source.h"
+
+#define NO_NUMBER_TOLD INT64_MIN
+
+enum {
+    TRACK_CHUNK = 4096,
+    MOST_TRACK_CHUNKS = 1 << 14,
+    RECENT_THREAD_BITS = 10,
+};
+
+enum track_kind {
+    TRACK_PROCESS, /* also stands for a whole trace, whose events name no process */
+    TRACK_THREAD,
+    TRACK_CPU,    /* for the events of a CPU whose thread is not known */
+    TRACK_STREAM, /* likewise, where they name no CPU or there are no switches */
+};
+
+struct track_name {
+    int64_t since_ns;
+    const char *text;
+};
+
+struct track {
+    enum track_kind kind;
+    uint32_t index; /* from 1, in no fixed order */
+    int64_t number; /* or NO_NUMBER_TOLD */
+    const char *trace_name;
+    const char *stream_name;       /* of TRACK_STREAM */
+    struct track *_Atomic process; /* of any other kind */
+    int64_t since_ns;
+    struct track *_Atomic successor; /* the next thread with this number, or NULL */
+    VECTOR(struct track_name) names; /* in order of time; whole only once a pass has ended */
+};
+
+/* A zeroed one is empty and ready. */
+struct track_table {
+    pthread_mutex_t mutex;
+    struct table by_key;
+    struct table texts;
+    struct arena arena;
+    uint32_t count;
+    struct track *chunks[MOST_TRACK_CHUNKS];
+};
+
+/* Where a class's events tell who made them. */
+struct owner_places {
+    struct place parts[OWNER_PARTS];
+};
+
+struct owner_places owner_places_of(const struct event_class *class);
+
+/* What an event tells. Any number may be NO_NUMBER_TOLD. */
+struct owner {
+    const struct stream *stream;
+    int64_t thread;
+    int64_t process;
+    int64_t instance; /* what tells processes of one number apart */
+};
+
+/* A cache for one thread and one set of inputs. Set the table and zero the rest. */
+struct track_finder {
+    struct track_table *table;
+    struct table texts;
+    struct recent_thread {
+        struct owner owner;
+        struct track *track;
+    } recent[1 << RECENT_THREAD_BITS];
+};
+
+static ALWAYS_INLINE int64_t number_told(struct place place, const struct packet *packet,
+                                         const struct spur_value *frame)
+{
+    if (!place.type)
+        return NO_NUMBER_TOLD;
+    const struct spur_value *value = &(place.in_packet ? packet->context : frame)[place.index];
+    return LIKELY(value->kind == SPUR_KIND_SIGNED || value->kind == SPUR_KIND_UNSIGNED)
+               ? value->as.i64
+               : owner_number(place_value(place, packet->context, frame), NO_NUMBER_TOLD);
+}
+
+static ALWAYS_INLINE struct owner owner_of(const struct owner_places *places,
+                                           const struct packet *packet,
+                                           const struct spur_value *frame)
+{
+    const struct place *parts = places->parts;
+    return (struct owner){packet->stream, number_told(parts[OWNER_THREAD], packet, frame),
+                          number_told(parts[OWNER_PROCESS], packet, frame),
+                          parts[OWNER_NAMESPACE].type
+                              ? number_told(parts[OWNER_NAMESPACE], packet, frame)
+                              : packet->process_instance};
+}
+
+/* All that return a track or a text give NULL without memory. */
+
+struct track *tracks_find_slowly(struct track_finder *finder, const struct owner *owner);
+
+static ALWAYS_INLINE struct recent_thread *tracks_recent(struct track_finder *finder,
+                                                         const struct owner *owner)
+{
+    uint64_t mix = (uint64_t)owner->thread + (owner->stream->index << 22);
+    return &finder->recent[mix * UINT64_C(0x9E3779B97F4A7C15) >> (64 - RECENT_THREAD_BITS)];
+}
+
+/* The first thread to have had that number, or with none the stream's track. See track_at(). */
+static ALWAYS_INLINE struct track *tracks_find(struct track_finder *finder,
+                                               const struct owner *owner)
+{
+    const struct recent_thread *recent = tracks_recent(finder, owner);
+    return LIKELY(recent->owner.stream == owner->stream && recent->owner.thread == owner->thread &&
+                  recent->owner.process == owner->process &&
+                  recent->owner.instance == owner->instance)
+               ? recent->track
+               : tracks_find_slowly(finder, owner);
+}
+
+/* With NO_NUMBER_TOLD it is the stream's track. */
+struct track *tracks_find_cpu(struct track_finder *finder, const struct stream *stream,
+                              int64_t cpu);
+
+/* Returns a copy that lasts as long as the table, and the same one for the same text. */
+const char *tracks_keep_text(struct track_finder *finder, const char *text, size_t size);
+
+void track_finder_free(struct track_finder *finder);
+
+static inline struct track *track_at(struct track *track, int64_t time_ns)
+{
+    for (struct track *next; UNLIKELY(next = track->successor) && next->since_ns <= time_ns;)
+        track = next;
+    return track;
+}
+
+/* For an index that a track has had. */
+static inline struct track *tracks_get(const struct track_table *table, uint32_t index)
+{
+    return &table->chunks[index / TRACK_CHUNK][index % TRACK_CHUNK];
+}
+
+/* These two are for one thread at a time, in order of time, and may be repeated by a later pass. */
+
+/* Returns the thread that has the track's number from that time on. */
+struct track *tracks_renew(struct track_table *table, struct track *track, int64_t time_ns);
+bool tracks_name(struct track_table *table, struct track *track, int64_t time_ns, const char *kept);
+
+/* The name that it had then, or else its first. NULL if none is known. */
+const char *track_name_at(const struct track *track, int64_t time_ns);
+
+void track_table_free(struct track_table *table);
+
+#endif

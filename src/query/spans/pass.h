@@ -1,0 +1,80 @@
+/*
+ * One reading of the inputs that pairs their spans, follows their threads, and nests the spans.
+ *
+ * All threads read parts, those that are needed soonest first, and turn their events into records.
+ * One thread at a time hands the records to the pairing, up to the horizon: the time before which
+ * nothing is left to read. Streams that have no track in common are handed over one after the
+ * other, and only the rest are merged. The result is that of merging them all.
+ *
+ * With a range of time, it starts at the parts that hold the range's begin. It reads on past the
+ * end while a span of the range is open, and starts again further back if an end lacks its begin.
+ */
+#ifndef SPUR_QUERY_SPANS_PASS_H
+#define SPUR_QUERY_SPANS_PASS_H
+
+#include "query/spans/folding.h"
+
+enum pass_kind {
+    PASS_INDEX,  /* pairs, and fills the folding's index */
+    PASS_DIRECT, /* pairs, and gives the spans. It heeds the selection's range and names */
+    PASS_FOLDED, /* gives the spans that the index has paired. It heeds all of the selection */
+};
+
+struct span {
+    int64_t begin_ns;
+    uint64_t duration_ns;
+    uint64_t self_ns; /* for which it was the latest to have begun of those that were open */
+    uint32_t name;
+    uint32_t path;  /* see struct span_path */
+    enum fate fate; /* paired or open */
+    /* A sink gets these only with wants_places. Its begin is that event of that part. */
+    uint32_t track;
+    uint32_t stream;
+    uint32_t part;
+    uint32_t event;
+};
+
+/* A span's name, below those of the spans that it began in. They are numbered from 1. */
+struct span_path {
+    uint32_t parent; /* or 0 */
+    uint32_t name;
+};
+
+typedef VECTOR(struct span_path) span_paths;
+
+struct span_sink {
+    /* Takes selected spans, in no order and on one thread at a time. False without memory. */
+    bool (*take)(struct span_sink *sink, const struct span *spans, size_t count);
+    /* The pass starts, perhaps again, so what was taken and the paths are to be forgotten. */
+    void (*forget)(struct span_sink *sink);
+};
+
+struct pass_request {
+    const struct selection *selection;
+    struct folding *folding;
+    unsigned threads;
+    enum pass_kind kind;
+    struct notices *warnings;
+
+    struct span_sink *sink; /* PASS_INDEX gives it only the open spans, and may have none */
+
+    /* For a pass that gives spans. */
+    span_paths *paths; /* or NULL */
+    bool wants_places;
+    struct notices *notices; /* as from tally_events() */
+};
+
+struct pass_result {
+    struct pairing_counts counts;
+    struct tally tally; /* its events are the spans */
+    /*
+     * Of PASS_DIRECT: self times or paths are wrong, since a begin was taken for a span, and found
+     * too late to be none. PASS_FOLDED has them right.
+     */
+    bool needs_index;
+};
+
+bool pass_run(const struct pass_request *request, struct pass_result *result,
+              struct spur_error *error);
+
+#endif

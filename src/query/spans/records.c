@@ -1,0 +1,586 @@
+#include "query/spans/records.h"
+
+#include "model/word_place.h"
+
+enum {
+    /* Besides those of its roles: its own, and the names of two threads. */
+    MOST_RECORDS_AN_EVENT = MOST_ROLES + 4,
+    PLAIN_CLASSES = 1024,
+};
+
+#define TOUCHES_ALL UINT64_MAX
+
+/* The commonest events: one record of a span, whose numbers are all at fixed offsets. */
+struct plain_class {
+    const struct event_class *class;
+    const struct span_class *compiled; /* NULL if its events give no record at all */
+    struct word_place thread;
+    struct word_place process;
+    struct word_place scope; /* the substream, or the key */
+    struct word_place number;
+    uint64_t touched; /* whatever its track */
+    struct span_record like;
+};
+
+struct record_maker {
+    const struct pass_request *request;
+    struct folding *folding;
+    bool wants_extras;
+    struct decoding decoding;
+    struct probing probing;
+    struct arena own_arena;
+    struct buffer key;
+    struct table numbered; /* by class and number */
+    struct table names;    /* of whole spans, by class */
+    bool ends_have_fields;
+    struct track_finder finder;
+    struct plain_class plains[PLAIN_CLASSES]; /* by class index */
+};
+
+/* One event on its way. */
+struct making {
+    struct record_maker *maker;
+    struct record_block *block;
+    struct batch_place *place;
+    const struct event *event;
+    const struct span_class *class;
+    const struct spur_value *frame;
+    struct span_record like; /* what its records share */
+    struct track *track;
+};
+
+struct record_maker *record_maker_new(const struct pass_request *request)
+{
+    struct record_maker *maker = calloc(1, sizeof *maker);
+    if (!maker)
+        return NULL;
+    maker->request = request;
+    maker->folding = request->folding;
+    maker->finder.table = &request->folding->tracks;
+    maker->wants_extras = request->kind == PASS_INDEX
+                              ? request->folding->classes.rules.end_field_count > 0
+                              : request->wants_places;
+    return maker;
+}
+
+void record_maker_free(struct record_maker *maker)
+{
+    if (!maker)
+        return;
+    maker->folding->ends_have_fields |= maker->ends_have_fields;
+    decoding_free(&maker->decoding);
+    probing_free(&maker->probing);
+    arena_free(&maker->own_arena);
+    buffer_free(&maker->key);
+    table_free(&maker->numbered);
+    table_free(&maker->names);
+    track_finder_free(&maker->finder);
+    free(maker);
+}
+
+void record_block_clear(struct record_block *block)
+{
+    block->next = NULL;
+    block->count = block->done = block->touched = block->end_values.size = block->gaps.count = 0;
+    block->first_ns = block->reached_ns = SPUR_NO_TIME;
+    block->begins_part = false;
+    if (block->notices.list.count)
+        notices_free(&block->notices);
+}
+
+void record_blocks_free(struct record_block *block)
+{
+    for (struct record_block *next; block; block = next) {
+        next = block->next;
+        free(block->records);
+        free(block->extras);
+        VECTOR_FREE(&block->gaps);
+        buffer_free(&block->end_values);
+        notices_free(&block->notices);
+        free(block);
+    }
+}
+
+static NOINLINE bool reserve(struct record_maker *maker, struct record_block *block, size_t more)
+{
+    size_t capacity = MAX(block->count + more, block->capacity + block->capacity / 2);
+    struct span_record *records = realloc(block->records, capacity * sizeof *records);
+    if (!records)
+        return false;
+    block->records = records;
+    uint32_t *extras =
+        maker->wants_extras ? realloc(block->extras, capacity * sizeof *extras) : NULL;
+    if (maker->wants_extras && !extras)
+        return false;
+    block->extras = extras;
+    block->capacity = capacity;
+    return true;
+}
+
+static ALWAYS_INLINE uint64_t bit_of(uint64_t number)
+{
+    return UINT64_C(1) << number % 64;
+}
+
+static struct span_record *add(const struct making *making, enum record_kind kind)
+{
+    struct record_block *block = making->block;
+    if (block->extras)
+        block->extras[block->count] = kind == RECORD_END ? 0 : (uint32_t)making->place->event_count;
+    struct span_record *record = &block->records[block->count++];
+    *record = making->like;
+    record->kind = kind;
+    return record;
+}
+
+static int64_t number_at(const struct making *making, struct place place)
+{
+    return number_told(place, making->event->packet, making->frame);
+}
+
+/* Threads */
+
+static bool find_named_thread(const struct making *making, enum meaning_part part,
+                              enum meaning_part name_part, uint32_t *index)
+{
+    struct record_maker *maker = making->maker;
+    const struct place *parts = making->class->meaning.parts;
+    const struct packet *packet = making->event->packet;
+    struct owner owner = {
+        packet->stream, number_at(making, parts[part]),
+        part == PART_THREAD ? number_at(making, parts[PART_PROCESS]) : NO_NUMBER_TOLD, 0};
+    *index = 0;
+    if (owner.thread == NO_NUMBER_TOLD)
+        return true;
+    struct track *track = tracks_find(&maker->finder, &owner);
+    if (!track)
+        return false;
+    *index = track->index;
+    if (making->class->meaning.kind == MEANS_FORK && part == PART_THREAD)
+        add(making, RECORD_FORK)->track = track->index;
+    const struct spur_value *name = place_value(parts[name_part], packet->context, making->frame);
+    if (!maker->folding->classes.rules.tells_threads || !name || name->kind != SPUR_KIND_STRING ||
+        !name->count)
+        return true;
+    struct span_record *record = add(making, RECORD_NAME);
+    record->track = track->index;
+    return (record->text = tracks_keep_text(&maker->finder, name->as.text, name->count));
+}
+
+static struct track *find_cpu(const struct making *making)
+{
+    return tracks_find_cpu(&making->maker->finder, making->event->packet->stream,
+                           number_at(making, making->class->owner.parts[OWNER_CPU]));
+}
+
+/* A switch comes last, since its own event is still the old thread's. */
+static bool add_meaning(const struct making *making, struct span_record *pending_switch)
+{
+    enum meaning_kind kind = making->class->meaning.kind;
+    uint32_t thread, other;
+    making->block->touched = TOUCHES_ALL;
+    if (!find_named_thread(making, PART_THREAD, PART_THREAD_NAME, &thread) ||
+        !find_named_thread(making, PART_OTHER_THREAD, PART_OTHER_NAME, &other))
+        return false;
+    if (!meaning_is_switch(kind))
+        return true;
+    const struct track *cpu = find_cpu(making);
+    *pending_switch = making->like;
+    pending_switch->kind = RECORD_SWITCH;
+    pending_switch->track = cpu ? cpu->index : 0;
+    pending_switch->scope =
+        kind == MEANS_SWITCH_OUT ? (uint64_t)thread << 32 : (uint64_t)other << 32 | thread;
+    return cpu;
+}
+
+/* Spans */
+
+static bool make_key(const struct making *making, const struct span_role *role,
+                     struct span_record *record)
+{
+    struct record_maker *maker = making->maker;
+    struct probe *probe = &maker->folding->classes.keys[role->rule][role->side];
+    struct spur_error error;
+    const struct class_probe *class = probe_class(probe, &maker->probing, making->event->class);
+    if (!class)
+        return false;
+    if (!probe_decode(class, &maker->probing, making->event, &error)) {
+        record->match = NO_MATCH;
+        return error.code != SPUR_ENOMEM;
+    }
+    maker->key.size = 0;
+    for (size_t i = 0; i < probe->count; i++) {
+        struct filter_value value =
+            probe_value(&class->bindings[i], &maker->probing, making->event);
+        if (value.kind == FILTER_FLOAT && value.as.f64 >= 0 && value.as.f64 < 0x1p63 &&
+            value.as.f64 == (double)(int64_t)value.as.f64)
+            value = filter_integer(false, (uint64_t)value.as.f64);
+        if (probe->count == 1 && filter_is_integer(&value) && !filter_is_negative(&value)) {
+            record->scope = value.as.u64;
+            return true;
+        }
+        if (value.kind == FILTER_MISSING)
+            record->match = NO_MATCH;
+        result_put_key(&value, &maker->key);
+    }
+    /* Any other key is known by its hash, and the match says so. */
+    record->scope = hash_bytes(maker->key.data, maker->key.size);
+    record->match |= 1;
+    return !maker->key.failed;
+}
+
+static const struct numbered_span *number_span(const struct making *making,
+                                               const struct class_role *role)
+{
+    struct record_maker *maker = making->maker;
+    const struct event_class *class = making->event->class;
+    uint64_t number = (uint64_t)number_at(making, role->role.number);
+    void **known = table_find_pair(&maker->numbered, class->index, number);
+    if (known)
+        return *known;
+    arena_reset(&maker->probing.own_arena);
+    const struct numbered_span *span = span_classes_number(&maker->folding->classes, class, role,
+                                                           number, &maker->probing.own_arena);
+    return span && span->is_kept &&
+                   !table_put(&maker->numbered, (uint64_t[]){class->index, number},
+                              TABLE_SHORT_KEY_BYTES, (void *)span)
+               ? NULL
+               : span;
+}
+
+static ALWAYS_INLINE uint64_t touched_by(uint32_t track, uint64_t substream)
+{
+    return LIKELY(!substream) ? bit_of(track) : bit_of(hash_word(substream));
+}
+
+static uint64_t substream_of(const struct making *making)
+{
+    int64_t substream = number_at(making, making->class->owner.parts[OWNER_SUBSTREAM]);
+    return substream == NO_NUMBER_TOLD && !making->class->owner.parts[OWNER_SUBSTREAM].type
+               ? 0
+               : (uint64_t)substream;
+}
+
+static bool add_role(const struct making *making, const struct class_role *role)
+{
+    struct record_maker *maker = making->maker;
+    struct record_block *block = making->block;
+    enum span_family family = role->role.family;
+    struct span_record *record =
+        add(making, role->role.side == SIDE_END ? RECORD_END : RECORD_BEGIN);
+    const struct event_class *folded = role->folded;
+    record->match = role->match;
+    record->name = role->name;
+    record->scope = substream_of(making);
+    if (family == FAMILY_IDENTIFIED) {
+        record->match |= (uint32_t)number_at(making, role->role.number);
+    } else if (family == FAMILY_KEYED) {
+        if (!make_key(making, &role->role, record))
+            return false;
+    } else if (role->is_numbered) {
+        const struct numbered_span *span = number_span(making, role);
+        if (!span)
+            return false;
+        folded = span->folded;
+        record->name = span->name;
+        record->match |= family == FAMILY_FUNCTION ? (uint64_t)span->name << MATCH_NAME_SHIFT : 0;
+    }
+    if (making->event->time_ns < making->place->earliest_ns ||
+        making->event->time_ns == SPUR_NO_TIME)
+        record->match = NO_MATCH;
+    block->touched |=
+        family == FAMILY_KEYED ? TOUCHES_ALL : touched_by(making->track->index, record->scope);
+    if (role->role.side == SIDE_BEGIN) {
+        const struct pass_request *request = maker->request;
+        record->is_visible &=
+            request->kind == PASS_INDEX || selection_wants_class(request->selection, folded);
+        record->is_counted &= record->is_visible;
+        return true;
+    }
+    maker->ends_have_fields |= making->class->role_count == 1 &&
+                               scope_size(making->event->class, SCOPE_PAYLOAD) > role->is_numbered;
+    if (!role->end_places || maker->request->kind != PASS_INDEX)
+        return true;
+    block->extras[block->count - 1] = (uint32_t)block->end_values.size + 1;
+    return end_values_pack(&maker->folding->end_store, role->end_places,
+                           maker->folding->classes.rules.end_field_count,
+                           making->event->packet->context, making->frame, &block->end_values);
+}
+
+static uint32_t name_whole(struct record_maker *maker, const struct event_class *class)
+{
+    void **known = table_find_pair(&maker->names, class->index, 0);
+    if (known)
+        return (uint32_t)(uintptr_t)*known;
+    uint32_t name = span_classes_name(&maker->folding->classes, class->name ? class->name : "");
+    return class->index == OWN_CLASS_INDEX || !name ||
+                   table_put(&maker->names, (uint64_t[]){class->index, 0}, TABLE_SHORT_KEY_BYTES,
+                             (void *)(uintptr_t)name)
+               ? name
+               : NO_SPAN_NAME;
+}
+
+static bool is_dealt(const struct making *making, const struct stream *stream)
+{
+    return shard_has_event(making->maker->request->selection->shard, stream, making->place->part,
+                           making->place->event_count);
+}
+
+static bool add_whole(const struct making *making)
+{
+    struct record_maker *maker = making->maker;
+    const struct event *event = making->event;
+    struct spur_error error;
+    int verdict = selection_judge_event(maker->request->selection, &maker->probing, event, &error);
+    if (verdict <= 0 || !making->like.is_visible)
+        return verdict >= 0 || error.code != SPUR_ENOMEM;
+    struct span_record *record = add(making, RECORD_WHOLE);
+    record->duration_ns = (uint64_t)number_at(making, making->class->duration);
+    record->scope = substream_of(making);
+    record->nests = !event_is_folded(event) || event_derivation(event)->nests;
+    record->is_counted &= is_dealt(making, event->packet->stream);
+    making->block->touched |= touched_by(making->track->index, record->scope);
+    return (record->name = name_whole(maker, event->class));
+}
+
+static ALWAYS_INLINE struct span_record begin_record(const struct batch_place *place,
+                                                     int64_t time_ns)
+{
+    bool is_in_range = time_ns >= place->range.begin_ns && time_ns <= place->range.end_ns;
+    return (struct span_record){.time_ns = time_ns,
+                                .is_in_range = is_in_range,
+                                .is_visible = time_ns >= place->range.begin_ns,
+                                .is_counted = is_in_range,
+                                .nests = true};
+}
+
+static bool find_track(struct making *making)
+{
+    const struct event *event = making->event;
+    const struct derivation *derivation = event_derivation(event);
+    if (derivation && derivation->track) {
+        making->track = derivation->track;
+    } else if (making->class->is_inferred) {
+        making->track = find_cpu(making);
+        making->like.is_inferred = true;
+        making->block->touched = TOUCHES_ALL;
+    } else {
+        struct owner owner = owner_of(&making->class->owner, event->packet, making->frame);
+        making->track = tracks_find(&making->maker->finder, &owner);
+    }
+    making->like.track = making->track ? making->track->index : 0;
+    return making->track;
+}
+
+static NOINLINE bool add_any_event(struct making *making)
+{
+    const struct span_class *class = making->class;
+    enum pass_kind pass = making->maker->request->kind;
+    bool has_entry = class->has_own_entry && pass == PASS_INDEX;
+    bool is_whole = class->duration.type && pass != PASS_INDEX;
+    if (pass == PASS_FOLDED ? !is_whole
+                            : !class->role_count && !class->meaning.kind && !has_entry && !is_whole)
+        return true;
+    making->like = begin_record(making->place, making->event->time_ns);
+    if (!find_track(making))
+        return false;
+    if (pass == PASS_FOLDED)
+        return add_whole(making);
+    struct span_record pending_switch = {.kind = RECORD_EVENT};
+    if (class->meaning.kind && !add_meaning(making, &pending_switch))
+        return false;
+    if (has_entry) {
+        /* A switch tells of the thread before it, or of an RTOS's after it, better than its CPU. */
+        struct span_record *record = add(making, RECORD_EVENT);
+        record->scope = pending_switch.scope;
+    }
+    for (size_t i = 0; i < class->role_count; i++)
+        if (!add_role(making, &class->roles[i]))
+            return false;
+    if (pending_switch.kind == RECORD_SWITCH) {
+        pending_switch.has_entry = has_entry;
+        *add(making, RECORD_SWITCH) = pending_switch;
+    }
+    return !is_whole || add_whole(making);
+}
+
+static NOINLINE bool add_notice(struct making *making, const struct stream *stream,
+                                const struct event *end)
+{
+    struct record_block *block = making->block;
+    const struct notice *notice = making->event->notice;
+    making->like = begin_record(making->place, making->event->time_ns);
+    struct span_record *record = add(making, RECORD_NOTICE);
+    record->notice = block->notices.list.count;
+    record->is_counted = is_dealt(making, stream);
+    notices_add(&block->notices, notice);
+    if (!notice_hides_events(notice))
+        return !block->notices.failed;
+    struct time_range gap = {notice->shown.begin_ns, notice->shown.end_ns};
+    if (gap.begin_ns == SPUR_NO_TIME || gap.end_ns == SPUR_NO_TIME) {
+        /* With no times of its own, it lies between the events around it. */
+        const struct event *next = making->event;
+        while (next < end && !next->class)
+            next++;
+        gap = (struct time_range){making->place->latest_ns, next < end ? next->time_ns : INT64_MAX};
+    }
+    return !block->notices.failed && VECTOR_PUSH(&block->gaps, gap);
+}
+
+/* The short way */
+
+static bool find_plain_key(const struct making *making, const struct span_role *role,
+                           struct word_place *word)
+{
+    struct probe *probe = &making->maker->folding->classes.keys[role->rule][role->side];
+    const struct class_probe *class =
+        probe_class(probe, &making->maker->probing, making->event->class);
+    const struct binding *key = class ? class->bindings : NULL;
+    return key && probe->count == 1 && key->op_count == 2 && key->load_count &&
+           key->loads->kind == LOAD_VALUE && !key->loads->step_count &&
+           word_place_find(making->event->class, key->loads->place, word);
+}
+
+/* After an event has gone the long way. */
+static void consider_plain(const struct making *making, struct plain_class *out)
+{
+    const struct event_class *class = making->event->class;
+    const struct span_class *compiled = making->class;
+    const struct class_role *role = compiled->roles;
+    const struct place *owner = compiled->owner.parts;
+    const struct record_maker *maker = making->maker;
+    if (class->index == OWN_CLASS_INDEX || out->class == class || compiled->meaning.kind ||
+        compiled->has_own_entry || compiled->duration.type)
+        return;
+    if (!compiled->role_count || maker->request->kind == PASS_FOLDED) {
+        *out = (struct plain_class){.class = class};
+        return;
+    }
+    if (compiled->role_count != 1 || (role->end_places && maker->request->kind == PASS_INDEX) ||
+        role->is_numbered || compiled->is_inferred || owner[OWNER_NAMESPACE].type ||
+        !making->like.is_in_range || making->like.time_ns == SPUR_NO_TIME)
+        return;
+    bool is_keyed = role->role.family == FAMILY_KEYED;
+    struct plain_class plain = {class, compiled, .touched = is_keyed ? TOUCHES_ALL : 0,
+                                .like = making->block->records[making->block->count - 1]};
+    plain.like.match = role->match;
+    if ((owner[OWNER_THREAD].in_packet ||
+         word_place_find(class, owner[OWNER_THREAD], &plain.thread)) &&
+        (owner[OWNER_PROCESS].in_packet ||
+         word_place_find(class, owner[OWNER_PROCESS], &plain.process)) &&
+        word_place_find(class, role->role.number, &plain.number) &&
+        (is_keyed ? find_plain_key(making, &role->role, &plain.scope)
+                  : word_place_find(class, owner[OWNER_SUBSTREAM], &plain.scope)))
+        *out = plain;
+}
+
+static NOINLINE const struct track *find_plain_track(struct record_maker *maker,
+                                                     const struct span_class *class,
+                                                     const struct event *event)
+{
+    if (!decoding_run_as(&maker->decoding, class->decoder, event, NULL))
+        return NULL;
+    struct owner owner = owner_of(&class->owner, event->packet, maker->decoding.values);
+    return tracks_find(&maker->finder, &owner);
+}
+
+/* Takes events from the first on for as long as their classes are plain, and returns where it
+ * stopped. */
+static const struct event *take_plain(struct making *making, const struct event *first,
+                                      const struct event *end)
+{
+    const struct plain_class *plains = making->maker->plains;
+    struct record_block *block = making->block;
+    const struct time_range range = making->place->range;
+    const uint64_t length_ns = (uint64_t)range.end_ns - (uint64_t)range.begin_ns;
+    const struct packet *packet = NULL;
+    uint64_t thread = 0, process = 0, touched = 0;
+    uint32_t track = 0;
+    bool had_thread = false;
+    struct span_record *record = block->records + block->count;
+    const struct event *event = first;
+    for (; event < end && event->class; event++) {
+        const struct plain_class *plain = &plains[event->class->index % PLAIN_CLASSES];
+        if (UNLIKELY(plain->class != event->class))
+            break;
+        if (!plain->compiled)
+            continue;
+        uint64_t scope = word_place_read(&plain->scope, event);
+        /* A negative key goes by its hash. */
+        if (UNLIKELY((uint64_t)event->time_ns - (uint64_t)range.begin_ns > length_ns ||
+                     scope & plain->scope.sign_bit))
+            break;
+        uint64_t own_thread = word_place_read(&plain->thread, event);
+        uint64_t own_process = word_place_read(&plain->process, event);
+        if (UNLIKELY(event->packet != packet || own_thread != thread || own_process != process ||
+                     had_thread != (plain->thread.mask != 0))) {
+            const struct track *found = find_plain_track(making->maker, plain->compiled, event);
+            if (!found)
+                break;
+            packet = event->packet;
+            thread = own_thread;
+            process = own_process;
+            had_thread = plain->thread.mask != 0;
+            track = found->index;
+        }
+        if (UNLIKELY(block->extras))
+            block->extras[record - block->records] =
+                plain->like.kind == RECORD_END
+                    ? 0
+                    : (uint32_t)(making->place->event_count + (size_t)(event - first));
+        *record = plain->like;
+        record->time_ns = event->time_ns;
+        record->scope = scope;
+        record->match = plain->like.match | (uint32_t)word_place_read(&plain->number, event);
+        record->track = track;
+        touched |= plain->touched | touched_by(track, scope);
+        record++;
+    }
+    block->count = (size_t)(record - block->records);
+    block->touched |= touched;
+    return event;
+}
+
+bool record_maker_take(struct record_maker *maker, const struct stream *stream,
+                       const struct batch *batch, struct batch_place *place,
+                       struct record_block *block)
+{
+    struct making making = {.maker = maker, .block = block, .place = place};
+    struct plain_class *plains = maker->plains;
+    for (const struct event *event = batch->events, *end = event + batch->count; event < end;) {
+        size_t room = (size_t)(end - event) + MOST_RECORDS_AN_EVENT;
+        if (UNLIKELY(block->capacity - block->count < room) && !reserve(maker, block, room))
+            return false;
+        making.event = event;
+        if (UNLIKELY(!event->class)) {
+            if (!add_notice(&making, stream, end))
+                return false;
+            event++;
+            continue;
+        }
+        const struct event *next = event;
+        if (plains[event->class->index % PLAIN_CLASSES].class == event->class)
+            next = take_plain(&making, event, end);
+        if (next == event) {
+            if (UNLIKELY(event->class->index == OWN_CLASS_INDEX))
+                arena_reset(&maker->own_arena);
+            making.class = span_class_of(&maker->folding->classes, event->class, &maker->own_arena);
+            if (UNLIKELY(!making.class))
+                return false;
+            if (making.class->decoder) {
+                if (!decoding_run_as(&maker->decoding, making.class->decoder, event, NULL))
+                    return false;
+                making.frame = maker->decoding.values;
+                if (!add_any_event(&making))
+                    return false;
+            }
+            consider_plain(&making, &plains[event->class->index % PLAIN_CLASSES]);
+            next++;
+        }
+        place->event_count += (size_t)(next - event);
+        block->first_ns = block->first_ns == SPUR_NO_TIME ? event->time_ns : block->first_ns;
+        block->reached_ns = place->latest_ns = MAX(place->latest_ns, next[-1].time_ns);
+        event = next;
+    }
+    return true;
+}

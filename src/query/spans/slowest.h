@@ -1,0 +1,37 @@
+/* The longest spans. Only their places are kept, and their events are read again at the end. */
+#ifndef SPUR_QUERY_SPANS_SLOWEST_H
+#define SPUR_QUERY_SPANS_SLOWEST_H
+
+#include "model/printer.h"
+#include "query/spans/pass.h"
+
+struct slow_span {
+    struct span span;
+    char *line; /* as printed, with its line feed */
+    size_t size;
+};
+
+/* Set `wanted` and zero the rest. */
+struct slowest {
+    size_t wanted;
+    uint64_t least_ns; /* that can still enter */
+    VECTOR(struct slow_span)
+    spans; /* once printed, the longest first, and of equals the earliest */
+};
+
+bool slowest_add(struct slowest *slowest, const struct span *span);
+
+/* False without memory. */
+static inline bool slowest_consider(struct slowest *slowest, const struct span *span)
+{
+    return LIKELY(span->duration_ns < slowest->least_ns) || slowest_add(slowest, span);
+}
+
+/* For the pass that gave the spans. Faults go to its notices. False without memory. */
+bool slowest_print(struct slowest *slowest, const struct pass_request *pass,
+                   struct printer *printer);
+
+/* Leaves it empty and ready. */
+void slowest_free(struct slowest *slowest);
+
+#endif
