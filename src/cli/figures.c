@@ -65,7 +65,7 @@ struct figure figure_time(int64_t time_ns, const struct print_options *options)
     struct figure figure = {"-"};
     struct time_writer clock = {.style = options->time_style, .in_utc = options->in_utc};
     if (time_ns != SPUR_NO_TIME)
-    *put_time(figure.text, &clock, time_ns) = '\0';
+        *put_time(figure.text, &clock, time_ns) = '\0';
     return figure;
 }
 

@@ -144,7 +144,8 @@ static void put_tree(struct report *report, const struct state_answer *answer, i
     }
     ranking_put_omitted(out, shown, count);
     if (time_ns != SPUR_NO_TIME)
-        buffer_printf(out, "\nThe state at %s.\n", figure_time(time_ns, &report->reading->print).text);
+        buffer_printf(out, "\nThe state at %s.\n",
+                      figure_time(time_ns, &report->reading->print).text);
 }
 
 /* --top never hides how much is unknown from a program. */
@@ -213,8 +214,7 @@ static void put_ending(struct report *report, const struct journal_ending *endin
 void state_report(struct reading *reading, struct journal *journal, enum state_view view,
                   const char *glob, struct time_range times)
 {
-    struct report report = {
-        reading, reading->reporter.keeps_lists};
+    struct report report = {reading, reading->reporter.keeps_lists};
     struct state_question question = {glob, times, view == VIEW_HISTORY ? put_stay : NULL, &report,
                                       view != VIEW_TREE};
     struct state_answer answer = {0};

@@ -1,4 +1,5 @@
-/* What the pairing of spans has found out about an event. Events of derived classes point to one. */
+/* What the pairing of spans has found out about an event. Events of derived classes point to one.
+ */
 #ifndef SPUR_MODEL_DERIVATION_H
 #define SPUR_MODEL_DERIVATION_H
 

@@ -36,8 +36,13 @@ static struct track *add_track(struct track_table *table, const struct track *li
     if (!*chunk && !(*chunk = calloc(TRACK_CHUNK, sizeof **chunk)))
         return NULL;
     struct track *track = tracks_get(table, table->count = index);
-    *track = (struct track){like->kind,        index,         like->number, like->trace_name,
-                            like->stream_name, like->process, .since_ns = like->since_ns};
+    *track = (struct track){like->kind,
+                            index,
+                            like->number,
+                            like->trace_name,
+                            like->stream_name,
+                            like->process,
+                            .since_ns = like->since_ns};
     return track;
 }
 
@@ -86,9 +91,9 @@ static struct track *renew(struct track_table *table, struct track *track, int64
     track = track_at(track, time_ns);
     if (track->since_ns == time_ns)
         return track;
-    struct track *next = add_track(table, &(struct track){track->kind, 0, track->number,
-                                                          track->trace_name, track->stream_name,
-                                                          track->process, .since_ns = time_ns});
+    struct track *next =
+        add_track(table, &(struct track){track->kind, 0, track->number, track->trace_name,
+                                         track->stream_name, track->process, .since_ns = time_ns});
     if (next) {
         next->successor = track->successor;
         track->successor = next;
@@ -141,8 +146,8 @@ static struct track *find_thread(struct track_table *table, const struct owner *
             key.instance = key.process = 0;
     }
     /* Every CPU's idle thread has the number 0. */
-    if ((is_stream || (owner->thread == 0 && (stream->trace->has_switches ||
-                                              stream->trace->has_kernel_events))) &&
+    if ((is_stream || (owner->thread == 0 &&
+                       (stream->trace->has_switches || stream->trace->has_kernel_events))) &&
         !(key.stream_name = keep_text(table, stream->name, strlen(stream->name))))
         return NULL;
     struct track *track = find_keyed(table, &key, process);

@@ -171,12 +171,14 @@ def test_a_span_has_the_fields_of_its_end(messages):
         (12, "shop:request", 6)]
     figures = report("stats", messages, *SENT, "--fan-out", "--of=delay", "--where=duration")
     assert figures["total"]["sum"] == 24 and unmatched(figures) == (1, 1)
-    assert 'no event has "event.end.dealy"' in read(messages, *SENT, "--where=event.end.dealy")[1][0]
+    (complaint,) = read(messages, *SENT, "--where=event.end.dealy")[1]
+    assert 'no event has "event.end.dealy"' in complaint
 
 
 def test_several_pairs_nest_with_the_own_spans(messages):
     pairs = ["--pair=shop:request,shop:reply", *SENT]
-    assert rows(report("spans", messages, *pairs)) == {"shop:request": (1, 6, 6), "send": (2, 50, 50)}
+    assert rows(report("spans", messages, *pairs)) == {
+        "shop:request": (1, 6, 6), "send": (2, 50, 50)}
     found = report("spans", messages, *pairs, "--all-spans", "--tree")
     assert [(node["name"], node["depth"], node["self"]) for node in found["tree"]] == [
         ("send", 0, 50), ("shop:lock", 0, 2), ("shop:request", 1, 4), ("shop:query", 2, 2)]

@@ -44,7 +44,7 @@ def run_program(chance, count, may_jump):
 
 
 def record_trace(chance, records, has_numbers, loss_rate, padding):
-    """Returns the streams, the records that are in them, and the times in which some are missing."""
+    """Returns the streams, the records that are in them, and when some are missing."""
     streams, kept, gaps = {}, [], []
     for cpu in range(3):
         own = [record for record in records if record.cpu == cpu]
@@ -69,7 +69,7 @@ def record_trace(chance, records, has_numbers, loss_rate, padding):
 
 
 def pair(records, gaps, has_numbers):
-    """Returns the spans, and the times of the records that are in none, by the name of their count."""
+    """Returns the spans, and the times of the other records by the name of their count."""
     waiting, spans, left = defaultdict(list), [], defaultdict(list)
     for record in records:
         lane = -record.task or record.thread
@@ -81,7 +81,8 @@ def pair(records, gaps, has_numbers):
         else:
             own = [begin for begin in begins if begin.thread == record.thread]
             begins.remove(begin := (own or begins)[-1])
-            if not has_numbers and any(low < record.time and high > begin.time for low, high in gaps):
+            meets_gap = any(low < record.time and high > begin.time for low, high in gaps)
+            if meets_gap and not has_numbers:
                 left["across_losses"].append(begin.time)
             else:
                 spans.append(Span(begin.time, record.time, record.name, lane, begin.number))

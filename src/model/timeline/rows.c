@@ -54,8 +54,8 @@ static int32_t choose_id(struct rows *tracks, struct row *track, int64_t wish)
 }
 
 /* It is filed under the latest key. */
-static struct row *add(struct rows *tracks, enum row_kind kind, struct row *parent,
-                         int64_t number, const char *name)
+static struct row *add(struct rows *tracks, enum row_kind kind, struct row *parent, int64_t number,
+                       const char *name)
 {
     struct row *track = ARENA_NEW(&tracks->arena, struct row);
     if (!track || !name || tracks->all.count == MOST_TRACKS || !VECTOR_PUSH(&tracks->all, track) ||
@@ -63,16 +63,15 @@ static struct row *add(struct rows *tracks, enum row_kind kind, struct row *pare
         return NULL;
     track->kind = kind;
     int32_t id = choose_id(tracks, track, number);
-    *track =
-        (struct row){kind, (uint32_t)tracks->all.count, parent, parent ? parent->pid : id, id,
-                       name, .latest_begin_ns = INT64_MIN};
+    *track = (struct row){kind, (uint32_t)tracks->all.count, parent, parent ? parent->pid : id, id,
+                          name, .latest_begin_ns = INT64_MIN};
     tracks->describe(tracks, track);
     return id ? track : NULL;
 }
 
 /* The traces of one host share their processes. */
 static struct row *find_process(struct rows *tracks, const struct row_owner *owner,
-                                  const char *thread_name, size_t size)
+                                const char *thread_name, size_t size)
 {
     const struct trace *trace = owner->stream->trace;
     int64_t pid = owner->process;
@@ -96,7 +95,7 @@ static struct row *find_process(struct rows *tracks, const struct row_owner *own
 }
 
 static struct row *find_thread(struct rows *tracks, struct row *process,
-                                 const struct row_owner *owner, const char *name, size_t size)
+                               const struct row_owner *owner, const char *name, size_t size)
 {
     bool is_stream = owner->thread == NO_ROW_OWNER;
     make_key(tracks, is_stream ? KEY_STREAM : KEY_THREAD, process, owner->thread, "");
@@ -128,7 +127,7 @@ static struct row *find_thread(struct rows *tracks, struct row *process,
 }
 
 struct row *rows_find_slowly(struct rows *tracks, const struct row_owner *owner,
-                                 const char *thread_name, size_t size)
+                             const char *thread_name, size_t size)
 {
     struct row *process = find_process(tracks, owner, thread_name, size);
     struct row *track = process ? find_thread(tracks, process, owner, thread_name, size) : NULL;
@@ -157,7 +156,7 @@ struct row *rows_find_losses(struct rows *tracks, const struct stream *stream)
 }
 
 bool rows_find_counter(struct rows *tracks, struct row *process, const char *event,
-                         const char *field, bool may_add, struct row **counter)
+                       const char *field, bool may_add, struct row **counter)
 {
     make_key(tracks, KEY_COUNTER, process, 0, event);
     buffer_puts(&tracks->key, field);
@@ -184,7 +183,7 @@ static bool has_room(struct row *track, int64_t begin_ns, int64_t end_ns)
 
 /* It tries the first few, which keeps the view compact, and then a few more in turn. */
 static struct row *find_overlap(struct rows *tracks, struct row *track, int64_t begin_ns,
-                                  int64_t end_ns)
+                                int64_t end_ns)
 {
     size_t count = track->overlaps.count;
     for (size_t i = 0; i < MIN(count, 2 * (size_t)OVERLAPS_TRIED); i++) {
@@ -202,7 +201,7 @@ static struct row *find_overlap(struct rows *tracks, struct row *track, int64_t 
 }
 
 struct row *rows_place_slice(struct rows *tracks, struct row *track, int64_t begin_ns,
-                                 int64_t end_ns)
+                             int64_t end_ns)
 {
     if (!has_room(track, begin_ns, end_ns) &&
         !(track = find_overlap(tracks, track, begin_ns, end_ns)))

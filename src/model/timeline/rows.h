@@ -60,7 +60,7 @@ struct rows {
 
 /* Those that return a track give NULL without memory, or when there are MOST_TRACKS. */
 struct row *rows_find_slowly(struct rows *tracks, const struct row_owner *owner,
-                                 const char *thread_name, size_t size);
+                             const char *thread_name, size_t size);
 
 static inline struct recent_track *rows_recent(struct rows *tracks, const struct row_owner *owner)
 {
@@ -71,7 +71,7 @@ static inline struct recent_track *rows_recent(struct rows *tracks, const struct
 
 /* The name has at most LONGEST_THREAD_NAME bytes, and none if it is not known. */
 static inline struct row *rows_find(struct rows *tracks, const struct row_owner *owner,
-                                        const char *thread_name, size_t size)
+                                    const char *thread_name, size_t size)
 {
     const struct recent_track *recent = rows_recent(tracks, owner);
     if (LIKELY(memcmp(&recent->owner, owner, sizeof *owner) == 0)) {
@@ -89,11 +89,11 @@ struct row *rows_find_losses(struct rows *tracks, const struct stream *stream);
 
 /* Sets *counter to NULL if it would be a new one and may_add is false. False as above. */
 bool rows_find_counter(struct rows *tracks, struct row *process, const char *event,
-                         const char *field, bool may_add, struct row **counter);
+                       const char *field, bool may_add, struct row **counter);
 
 /* Returns the track, or a branch of it, on which the slice nests. Unended ones end at INT64_MAX. */
 struct row *rows_place_slice(struct rows *tracks, struct row *track, int64_t begin_ns,
-                                 int64_t end_ns);
+                             int64_t end_ns);
 
 static inline struct row *row_process(struct row *track)
 {

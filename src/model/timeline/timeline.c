@@ -51,14 +51,12 @@ static bool number_name(struct timeline *timeline, struct mark *mark)
     return table_put(ids, mark->name, size, (void *)(uintptr_t)mark->name_id);
 }
 
-static ALWAYS_INLINE bool put_mark(struct timeline *timeline, struct row *track,
-                                   struct mark *mark)
+static ALWAYS_INLINE bool put_mark(struct timeline *timeline, struct row *track, struct mark *mark)
 {
     if (mark->kind != MARK_INSTANT) {
         mark->duration_ns = MIN(mark->duration_ns, (uint64_t)INT64_MAX - 1 - mark->time_ns);
         uint64_t end_ns = mark->kind == MARK_SLICE ? mark->time_ns + mark->duration_ns : INT64_MAX;
-        track =
-            rows_place_slice(&timeline->tracks, track, (int64_t)mark->time_ns, (int64_t)end_ns);
+        track = rows_place_slice(&timeline->tracks, track, (int64_t)mark->time_ns, (int64_t)end_ns);
     }
     if (!track || (UNLIKELY(!mark->name_id) && !number_name(timeline, mark)))
         return false;
@@ -76,8 +74,8 @@ static bool put_count(struct timeline *timeline, const struct event_class *class
         memory->counter_field != count->field || class->index == OWN_CLASS_INDEX) {
         struct row *counter;
         if (!rows_find_counter(&timeline->tracks, process, mark->name,
-                                 class->scopes[SCOPE_PAYLOAD]->members[count->field].name,
-                                 timeline->tracks.counter_count < MOST_COUNTERS, &counter))
+                               class->scopes[SCOPE_PAYLOAD]->members[count->field].name,
+                               timeline->tracks.counter_count < MOST_COUNTERS, &counter))
             return false;
         memory->counter = counter;
         memory->counter_field = count->field;
@@ -99,8 +97,7 @@ static bool put_entry(struct timeline *timeline, const struct entry *entry)
     struct row_owner owner = entry->owner;
     if (UNLIKELY(timeline->exporter.survey))
         homes_complete(&timeline->homes, &owner);
-    struct row *track =
-        rows_find(&timeline->tracks, &owner, thread_name, entry->thread_name_size);
+    struct row *track = rows_find(&timeline->tracks, &owner, thread_name, entry->thread_name_size);
     struct mark mark = {
         .kind = entry->kind,
         .time_ns = LIKELY(entry->time_ns != SPUR_NO_TIME)

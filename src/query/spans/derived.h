@@ -1,4 +1,5 @@
-/* Classes whose events stand for another's, with what pairing has found out: see model/derivation.h. */
+/* Classes whose events stand for another's, with what pairing has found out: see
+ * model/derivation.h. */
 #ifndef SPUR_QUERY_SPANS_DERIVED_H
 #define SPUR_QUERY_SPANS_DERIVED_H
 
@@ -12,10 +13,10 @@ const struct event_class *class_annotate(const struct event_class *class, uint32
                                          struct arena *arena);
 
 /*
- * For the spans that those events begin. `end_fields` may be NULL. `end_slots` says, for each of its
- * members, which of a derivation's end_values that is.
+ * For the spans that those events begin. `end_fields` may be NULL. `end_slots` says, for each of
+ * its members, which of a derivation's end_values that is.
  */
-const struct event_class *class_fold(const struct event_class *class, const char *name,
+const struct event_class *class_fold(const struct event_class *begin, const char *name,
                                      const struct spur_type *end_fields, const uint8_t *end_slots,
                                      uint32_t index, struct arena *arena);
 

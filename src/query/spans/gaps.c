@@ -48,7 +48,8 @@ bool gap_set_search(const struct gap_set *set, struct time_range range)
     for (size_t i = 0; i < set->unended_ns.count; i++)
         if (set->unended_ns.items[i] < range.end_ns)
             return true;
-    size_t at = range.begin_ns == INT64_MAX ? set->ranges.count : position_of(set, range.begin_ns + 1);
+    size_t at =
+        range.begin_ns == INT64_MAX ? set->ranges.count : position_of(set, range.begin_ns + 1);
     return at < set->ranges.count && set->ranges.items[at].begin_ns < range.end_ns;
 }
 

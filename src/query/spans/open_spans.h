@@ -23,7 +23,7 @@ struct open_span {
     bool is_visible;
     bool is_counted;
     bool is_in_range;
-    bool is_awaited; /* the pass may not end before its fate is known */
+    bool is_awaited;  /* the pass may not end before its fate is known */
     uint64_t details; /* of the latest span that it has served, or 0 */
     /* These mean nothing until it is listed. */
     uint64_t key[2];
@@ -44,9 +44,9 @@ struct span_stack {
 /* A zeroed one is empty and ready. */
 struct open_spans {
     struct table by_match;
-    struct table tasks;                      /* stacks, by owner and substream */
-    VECTOR(struct span_stack *) of_threads;  /* by track */
-    VECTOR(struct span_stack *) unlisted;    /* those that may have spans that are not listed */
+    struct table tasks;                     /* stacks, by owner and substream */
+    VECTOR(struct span_stack *) of_threads; /* by track */
+    VECTOR(struct span_stack *) unlisted;   /* those that may have spans that are not listed */
     struct open_span *free_spans;
     struct span_stack *free_stacks;
     struct arena arena;
@@ -77,7 +77,8 @@ static ALWAYS_INLINE bool open_spans_push(struct open_spans *open, struct span_s
     if ((span->below = stack->top))
         span->below->above = span;
     stack->top = span;
-    return LIKELY(stack->has_unlisted) || (stack->has_unlisted = VECTOR_PUSH(&open->unlisted, stack));
+    return LIKELY(stack->has_unlisted) ||
+           (stack->has_unlisted = VECTOR_PUSH(&open->unlisted, stack));
 }
 
 void open_spans_unlist(struct open_spans *open, struct open_span *span);
@@ -109,7 +110,8 @@ bool open_spans_list(struct open_spans *open, struct open_span *span);
 bool open_spans_list_stack(struct open_spans *open, struct span_stack *stack);
 
 /* The latest that is listed with that key, or NULL. */
-static inline struct open_span *open_spans_find(const struct open_spans *open, const uint64_t key[2])
+static inline struct open_span *open_spans_find(const struct open_spans *open,
+                                                const uint64_t key[2])
 {
     void **slot = table_find_pair(&open->by_match, key[0], key[1]);
     return slot ? *slot : NULL;

@@ -32,7 +32,7 @@ struct span_rules {
     bool of_calls; /* also the entries and exits of functions and system calls */
     struct pair_rule pairs[MOST_PAIR_RULES];
     size_t pair_count;
-    bool keeps_own; /* beside the pairs, which otherwise are the only spans */
+    bool keeps_own;     /* beside the pairs, which otherwise are the only spans */
     bool pairs_nothing; /* only threads are wanted */
     bool tells_threads; /* each event gets its thread and that one's name */
     bool tells_fates;   /* a record that is not folded says why, and a switch how long it held */

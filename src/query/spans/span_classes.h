@@ -80,9 +80,9 @@ bool span_classes_check_keys(struct span_classes *classes, const struct inputs *
                              struct spur_error *error);
 
 /* What is compiled for a class that only one event has goes into own_arena. NULL without memory. */
-static ALWAYS_INLINE const struct span_class *
-span_class_of(struct span_classes *classes, const struct event_class *class,
-              struct arena *own_arena)
+static ALWAYS_INLINE const struct span_class *span_class_of(struct span_classes *classes,
+                                                            const struct event_class *class,
+                                                            struct arena *own_arena)
 {
     return class_cache_get(&classes->cache, class, own_arena);
 }
