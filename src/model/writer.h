@@ -14,6 +14,7 @@ struct record {
     enum phase phase; /* a format with no durations gets an event that has one as two */
     const struct spur_value *packet_context; /* the members of SCOPE_PACKET_CONTEXT */
     const struct spur_value *frame;          /* as the class's decode function fills it */
+    int64_t process_instance;                /* as in struct packet */
 };
 
 struct writer {

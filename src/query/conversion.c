@@ -62,8 +62,10 @@ static bool store_slice(const struct conversion *conversion, struct storing *sto
                 return false;
             continue;
         }
-        struct record record = {event->class, event->packet->stream,  event->time_ns,  event->ticks,
-                                PHASE_WHOLE,  event->packet->context, decoding->values};
+        struct record record = {event->class,     event->packet->stream,
+                                event->time_ns,   event->ticks,
+                                PHASE_WHOLE,      event->packet->context,
+                                decoding->values, event->packet->process_instance};
         if (!storing_add(storing, &record, error))
             return false;
     }

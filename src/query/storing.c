@@ -109,8 +109,9 @@ static struct open_span *copy_end(const struct record *begin, struct arena *aren
     span->class.scopes[SCOPE_PAYLOAD] = &no_fields;
     int128_t end_ns =
         (int128_t)begin->time_ns + frame_extra(begin->frame, class->duration_end)->as.u64;
-    span->record = (struct record){
-        &span->class, begin->stream, (int64_t)MIN(end_ns, INT64_MAX), 0, PHASE_END, values, frame};
+    span->record =
+        (struct record){&span->class, begin->stream, (int64_t)MIN(end_ns, INT64_MAX), 0, PHASE_END,
+                        values,       frame,         begin->process_instance};
     bool copied =
         copy_context(&span->class, SCOPE_PACKET_CONTEXT, begin->packet_context, values, arena) &&
         copy_context(&span->class, SCOPE_COMMON_CONTEXT, begin->frame, frame, arena) &&

@@ -257,7 +257,7 @@ static bool write_files(const struct search *search, const struct buffer *metada
         spur_manifest_print_missing(&manifest, search->fault.message);
     spur_manifest_begin_closed(&manifest);
     bool is_written = write_streams(search, directory_fd, directory, &manifest, totals, error);
-    spur_manifest_end_closed(&manifest);
+    spur_manifest_end_list(&manifest);
     bool is_printed = !ferror(manifest.out);
     is_printed &= fclose(manifest.out) == 0 && text && !metadata->failed;
     is_written = is_written && (is_printed || fail_memory(error)) &&

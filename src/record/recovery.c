@@ -20,6 +20,7 @@ struct recovery {
     struct ring_copy copies[SESSION_MOST_RINGS];
     bool meets_copy[SESSION_MOST_RINGS]; /* the recorder had written up to the ring's copy */
     bool has_checksums;                  /* in what the recorder had written */
+    struct thread_table threads;
     uint64_t end_ns;
 };
 
@@ -51,8 +52,12 @@ static bool finish(struct recovery *recovery, transcript_speaker *say, struct sp
         spur_transcript_add_copy(transcript, &recovery->copies[index], recovery->end_ns);
         free(recovery->copies[index].slots);
     }
-    if (has_begun)
+    if (has_begun) {
+        spur_thread_table_take_log(&recovery->threads, &recovery->session.header->threads);
+        spur_transcript_add_threads(transcript, &recovery->threads, 0);
         spur_transcript_finish(transcript, recovery->end_ns);
+    }
+    spur_thread_table_free(&recovery->threads);
     spur_transcript_close(transcript);
     bool is_whole = !transcript->fault[0] || fail(error, SPUR_EIO, "%s", transcript->fault);
     transcript->fault[0] = '\0';
@@ -63,17 +68,36 @@ static bool finish(struct recovery *recovery, transcript_speaker *say, struct sp
 
 /* What the recorder had written */
 
-/* Release 1.0 stored a header just as it is, with no checksums. */
-static bool has_checksums(const char *source)
+static void keep_threads(struct recovery *recovery, const char *path, const struct buffer *text)
+{
+    struct arena arena = {0};
+    struct manifest manifest;
+    /* What comes before a record that the recorder did not finish is still good. */
+    manifest_parse(&manifest, path, text->data, text->size, &arena, NULL);
+    for (size_t i = 0; i < manifest.thread_count; i++) {
+        const struct manifest_thread *thread = &manifest.threads[i];
+        struct thread_sighting sighting = {
+            thread->since_ns, thread->process_instance, thread->thread_id,
+            .kind = thread->since_ns ? SIGHTING_AT_EVENT : SIGHTING_FROM_OUTSIDE};
+        snprintf(sighting.name, sizeof sighting.name, "%s", thread->name);
+        spur_thread_table_restore(&recovery->threads, &sighting);
+    }
+    arena_free(&arena);
+}
+
+static void read_written_metadata(struct recovery *recovery, const char *source)
 {
     char path[PATH_MAX];
     struct buffer text = {0};
     snprintf(path, sizeof path, "%s/" OUTPUT_METADATA, source);
     bool is_loaded = file_load(path, LIMIT_METADATA_BYTES, &text, NULL) && text.size;
     buffer_append(&text, "", 1);
-    bool has_them = !is_loaded || text.failed || manifest_find_crcs(text.data, text.size);
+    is_loaded &= !text.failed;
+    /* Release 1.0 stored a header just as it is, with no checksums. */
+    recovery->has_checksums = !is_loaded || manifest_find_crcs(text.data, text.size);
+    if (is_loaded)
+        keep_threads(recovery, path, &text);
     buffer_free(&text);
-    return has_them;
 }
 
 /* Returns its size as it is stored, or 0 if there is no sound one. */
@@ -84,12 +108,14 @@ static size_t read_header(const struct recovery *recovery, int fd, uint64_t offs
     size_t size_bytes = recovery->has_checksums ? sizeof stored : sizeof *header;
     if (file_read_at(fd, stored, size_bytes, offset_bytes) != (ssize_t)size_bytes)
         return 0;
-    if (!recovery->has_checksums)
+    if (!recovery->has_checksums) {
         memcpy(header, stored, sizeof *header);
-    else if (!spur_output_load_header(stored, header, content_crc))
+        header->ring_index = MIN(header->stream_instance, UINT32_MAX);
+        header->process_instance = 0;
+    } else if (!spur_output_load_header(stored, header, content_crc)) {
         return 0;
-    bool is_sound = header->magic == PACKET_MAGIC &&
-                    header->stream_instance <= SESSION_MOST_RINGS &&
+    }
+    bool is_sound = header->magic == PACKET_MAGIC && header->ring_index <= SESSION_MOST_RINGS &&
                     header->packet_bits / 8 >= size_bytes &&
                     header->packet_bits / 8 <= LARGEST_PACKET_BYTES + size_bytes;
     return is_sound ? size_bytes : 0;
@@ -104,7 +130,7 @@ static bool keep_packet(struct recovery *recovery, int fd, uint64_t *offset_byte
     size_t header_bytes = read_header(recovery, fd, *offset_bytes, &header, &content_crc);
     if (!header_bytes)
         return false;
-    uint32_t index = header.stream_instance;
+    uint32_t index = header.ring_index;
     size_t size_bytes = header.packet_bits / 8 - header_bytes;
     const struct ring_copy *copy = index < SESSION_MOST_RINGS ? &recovery->copies[index] : NULL;
     if (copy && copy->packet_count &&
@@ -163,7 +189,7 @@ static void keep_written_packets(struct recovery *recovery, int directory_fd, co
 {
     struct dirent **entries;
     struct buffer events = {0};
-    recovery->has_checksums = has_checksums(source);
+    read_written_metadata(recovery, source);
     int count = scandirat(directory_fd, ".", &entries, is_stream_file, versionsort);
     if (count < 0)
         spur_transcript_note_fault(&recovery->transcript, "%s: %s", source, strerror(errno));

@@ -161,7 +161,7 @@ static bool append_records(struct folder *folder, const char *text, size_t size,
         spur_manifest_begin_closed(&printer);
         for (size_t i = 0; i < conclusion->file_count; i++)
             spur_manifest_print_file(&printer, &conclusion->files[i]);
-        spur_manifest_end_closed(&printer);
+        spur_manifest_end_list(&printer);
     }
     bool is_printed = !ferror(printer.out);
     bool is_added = fclose(printer.out) == 0 && is_printed && data &&

@@ -125,7 +125,7 @@ def test_a_conversion_has_a_proof_of_its_own(whole, tmp_path, dialect, words):
     convert(tmp_path / "first", tmp_path / "second", dialect)
     for trace in tmp_path / "first", tmp_path / "second":
         assert is_complete(trace) and verdict(trace)["warnings"] == []
-        assert (trace / "metadata").read_text().count('{"manifest":') == 3
+        assert (trace / "metadata").read_text().count('{"manifest":') == 5
     shutil.rmtree(trace / "index")
     stream_of(trace).unlink()
     assert not is_complete(trace)
@@ -196,11 +196,12 @@ def test_recovery_does_not_vouch_for_what_it_could_not_read(tmp_path, spur, harm
 
 
 def test_packets_that_release_1_0_wrote_are_recovered(tmp_path, spur):
-    """Their headers have no checksums."""
+    """Their headers have no checksums and no process instance."""
     path = stream_of(without_manifest(killed_recording(tmp_path / "left")))
     data, old = path.read_bytes(), b""
     for offset, size, *_ in packets_of(path):
         packet = bytearray(data[offset:offset + 24] + data[offset + 32:offset + size])
+        struct.pack_into("=Q", packet, 24, *struct.unpack_from("=I", packet, 24))
         struct.pack_into("=QQ", packet, 48, 8 * len(packet), 8 * len(packet))
         old += packet
     path.write_bytes(old)

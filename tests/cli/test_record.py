@@ -147,7 +147,7 @@ def test_the_index_matches_the_packets(tmp_path):
         for offset, size, content, first, last, lost, _, instance, number in struct.iter_unpack(
                 ">9Q", index[16:]):
             assert offset == end
-            assert struct.unpack_from("=7Q", data, offset + 32) == (
+            assert struct.unpack_from("=I4x6Q", data, offset + 32) == (
                 instance, first, last, content, size, number, lost)
             end += size // 8
         assert end == len(data)

@@ -192,6 +192,7 @@ struct ctf_schema {
         has_foreign_attributes; /* of a namespace that Spur does not know: only the text has them */
     struct ctf_scope packet_header;
     uint8_t crcs_at;       /* where each packet has those of tracer/metadata/crc32c.h; or 0 */
+    uint8_t process_at;    /* and its process instance, in the byte order of its magic; or 0 */
     struct clock **clocks; /* implied ones too */
     size_t clock_count;
     struct ctf_stream_class *stream_classes; /* by rising ID; implied ones too */

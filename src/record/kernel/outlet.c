@@ -19,7 +19,8 @@ bool outlet_open(struct outlet *outlet, struct recorder *recorder, uint32_t grou
                  struct ring_owner owner)
 {
     const struct settings *settings = &recorder->session.settings;
-    struct ring *ring = spur_claim_ring(&recorder->session, group, (union ring_holder){0}, owner);
+    struct ring *ring =
+        spur_claim_ring(&recorder->session, group, (union ring_holder){0}, owner, 0);
     if (!ring)
         return false;
     /* A program that overwrites the ring could otherwise lead us to a part that is hidden. */

@@ -19,7 +19,13 @@ struct packet_header {
     uint32_t magic;
     uint8_t uuid[UUID_BYTES];
     uint32_t stream_class;
-    uint64_t stream_instance;
+    union {
+        uint64_t stream_instance;
+        struct { /* on Linux; release 1.0 had the above there too */
+            uint32_t ring_index;
+            uint32_t process_instance;
+        };
+    };
     uint64_t begin_ns;
     uint64_t end_ns;
     uint64_t content_bits;
@@ -29,6 +35,14 @@ struct packet_header {
     int32_t cpu;
     int32_t process_id;
 };
+
+/*
+ * A process instance tells apart the processes of a recording, whatever their numbers. It counts
+ * from 1, and has this bit if the numbers are not those of the kernel's first PID namespace.
+ * Metadata declares its place as the padding before the context, since Babeltrace warns of a
+ * header's unknown fields and prints a context's.
+ */
+#define PROCESS_IN_NAMESPACE (UINT32_C(1) << 31)
 
 _Static_assert(sizeof(struct packet_header) == 88, "the metadata declares no padding");
 

@@ -30,7 +30,8 @@ void spur_ring_init(struct ring *ring, struct ring_geometry geometry, struct rin
     ring->latest_ns = now_ns;
     ring->windows[0].timebase.start_ns = now_ns;
     aim_window(ring, &ring->windows[0], 0, ring_room_bytes(RING_FIRST_BACKING_BYTES));
-    packet_in(ring, 0)->start = (struct ring_packet_start){now_ns, owner, 0, 1};
+    packet_in(ring, 0)->start = (struct ring_packet_start){
+        now_ns, owner, .number = 1, .process_instance = ring->process_instance};
     atomic_init(&ring->usable_slots, 1);
     atomic_init(&ring->consumed, 1);
     atomic_init(&ring->cursor, RING_FIRST_CURSOR);
@@ -95,7 +96,8 @@ static void plan_next_packet(struct ring *ring, struct ring_move *move)
         packet_in(ring, window->slot)->start.events_before + cursor_events(move->cursor);
     aim_window(ring, window, move->end.next_slot, move->next_room_bytes);
     move->start = (struct ring_packet_start){move->time_ns, ring->owner, events_before,
-                                             window->packet_number};
+                                             .number = window->packet_number,
+                                             .process_instance = ring->process_instance};
     add_store(move, &packet_in(ring, window->slot)->start, &move->start, sizeof move->start);
     move->next_cursor = (uint64_t)window->packet_number << CURSOR_PACKET_SHIFT |
                         (uint64_t)cursor_window(move->cursor) << CURSOR_WINDOW_SHIFT;

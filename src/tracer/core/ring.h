@@ -86,7 +86,14 @@ struct ring_packet {
         uint64_t time_ns;
         struct ring_owner owner;
         uint64_t events_before; /* in all the ring's earlier packets */
-        uint64_t number;
+        /* In the images of release 1.0 these two are one number, the packet's. */
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+        uint32_t number;
+        uint32_t process_instance;
+#else
+        uint32_t process_instance;
+        uint32_t number;
+#endif
     } start;
     struct ring_packet_end {
         uint64_t time_ns;
@@ -122,6 +129,7 @@ struct ring {
     _Atomic uint32_t usable_slots; /* those that have memory behind them; the port raises it */
     struct ring_owner owner;
     _Atomic uint64_t lost;
+    uint32_t process_instance; /* the owner's, or 0; the port sets it with the owner */
 
     _Alignas(CACHE_LINE_BYTES) struct ring_window windows[2];
 

@@ -19,6 +19,7 @@ struct claim {
     uint32_t group;
     union ring_holder holder;
     struct ring_owner owner;
+    uint32_t process_instance;
 };
 
 /* Mappings */
@@ -79,6 +80,7 @@ static bool take_over(const struct claim *claim, struct ring *ring)
     if (room != ROOM_READY)
         return false;
     ring->owner = claim->owner;
+    ring->process_instance = claim->process_instance;
     spur_ring_plan_move(ring, &move, NULL, &(struct clock_reading){.time_ns = spur_clock_now_ns()});
     spur_ring_commit_move(ring, &move);
     return true;
@@ -148,6 +150,7 @@ static struct ring *create_ring(const struct claim *claim)
     uint32_t index = atomic_fetch_add(&header->rings_claimed, 1);
     struct ring *ring = index < session->settings.most_rings ? map_ring(claim, index) : NULL;
     if (ring && spur_room_open(session, claim->fd, index, claim->group, ring)) {
+        ring->process_instance = claim->process_instance;
         spur_ring_init(ring, session->settings.groups[claim->group].geometry, claim->owner,
                        spur_clock_now_ns());
         memcpy(ring->label.session_uuid, session->settings.identity.uuid, UUID_BYTES);
@@ -171,10 +174,12 @@ static struct ring *create_ring(const struct claim *claim)
 }
 
 struct ring *spur_claim_ring(const struct session *session, uint32_t group,
-                             union ring_holder holder, struct ring_owner owner)
+                             union ring_holder holder, struct ring_owner owner,
+                             uint32_t process_instance)
 {
-    struct claim claim = {session, spur_open(AT_FDCWD, session->path, O_RDWR, 0), group, holder,
-                          owner};
+    struct claim claim = {session, spur_open(AT_FDCWD, session->path, O_RDWR, 0),
+                          group,   holder,
+                          owner,   process_instance};
     struct ring *ring = adopt_any_ring(&claim);
     if (!ring)
         ring = create_ring(&claim);

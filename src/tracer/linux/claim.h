@@ -27,7 +27,8 @@ union ring_holder {
 
 /* Returns a ring with an empty open packet for that holder alone, or NULL. */
 struct ring *spur_claim_ring(const struct session *session, uint32_t group,
-                             union ring_holder holder, struct ring_owner owner);
+                             union ring_holder holder, struct ring_owner owner,
+                             uint32_t process_instance);
 
 /* Unmaps a ring that no other thread has seen. */
 void spur_claim_release(const struct session *session, uint32_t group, struct ring *ring);

@@ -5,10 +5,6 @@
 #include "tracer/core/payload.h"
 #include "tracer/linux/member.h"
 
-enum {
-    THREAD_NAME_BYTES = 16
-};
-
 /* The values for one event and session. Each is read once, when it is first asked for. */
 struct context_values {
     uint32_t known; /* a bit for each */

@@ -4,6 +4,7 @@
 
 #include "tracer/core/filter.h"
 #include "tracer/linux/context.h"
+#include "tracer/linux/naming.h"
 #include "tracer/linux/plan.h"
 #include "tracer/linux/registration.h"
 #include "tracer/linux/writer.h"
@@ -92,7 +93,7 @@ SPUR_OUT_OF_LINE struct filter_value load_context(struct delivery *delivery,
                                                   union value_address address)
 {
     struct filter_value value = {.kind = FILTER_SIGNED};
-    member_identify();
+    naming_identify(delivery->attachment);
     if (address.source == SOURCE_CONTEXT) {
         value.as.u64 =
             spur_context_get(&delivery->contexts, delivery->attachment, address.position);
@@ -296,6 +297,7 @@ static bool record_ordinarily(const struct delivery *delivery, union plan plan,
 SPUR_OUT_OF_LINE void record(struct delivery *delivery, union plan plan)
 {
     struct attachment *attachment = delivery->attachment;
+    naming_identify(attachment);
     if (plan.verdict == VERDICT_LOSE) {
         attachment->session.header->had_unknown_class = true;
         spur_writer_move(attachment, plan.group, NULL);
@@ -303,10 +305,8 @@ SPUR_OUT_OF_LINE void record(struct delivery *delivery, union plan plan)
     }
     struct context_payload contexts;
     contexts.payload = (struct payload){0};
-    if (attachment->session.settings.contexts) {
-        member_identify();
+    if (attachment->session.settings.contexts)
         spur_context_pack(&delivery->contexts, attachment, &contexts);
-    }
     if (role_is_span(delivery->site->declaration->role)) {
         memcpy((char *)contexts.words + contexts.payload.words_bytes, &delivery->span_id,
                SPAN_ID_BYTES);

@@ -16,6 +16,9 @@ enum {
     PLANS_BYTES = CLASS_TABLE_IDS * sizeof(uint64_t)
 };
 
+/* The inode that the kernel reserves for it. */
+#define FIRST_PID_NAMESPACE 0xEFFFFFFCU
+
 struct process spur_process = {.stamp = 1};
 THREAD_LOCAL struct thread spur_thread;
 
@@ -58,6 +61,7 @@ struct attachment *spur_member_attach(struct session *session, struct post *post
     attachment->session = *session;
     attachment->post = post;
     attachment->ticket = ticket;
+    attachment->serial = spur_process.latest_serial + 1;
     attachment->tables = tables;
     attachment->plans = (_Atomic uint64_t *)memory;
     attachment->conditions = (char *)(attachment + 1);
@@ -67,6 +71,7 @@ struct attachment *spur_member_attach(struct session *session, struct post *post
     learn_pid_namespace();
     spur_process.attachments[slot] = attachment;
     spur_process.active |= 1u << slot;
+    spur_process.latest_serial = attachment->serial;
     spur_process.stamp++;
     return attachment;
 }
@@ -180,6 +185,7 @@ void spur_member_learn_identity(void)
 {
     /* Any seats are from before a fork. */
     memset(spur_thread.seats, 0, sizeof spur_thread.seats);
+    spur_thread.introduced_serial = 0;
     spur_thread.id = syscall(SYS_gettid) & ((1 << EVENT_THREAD_BITS) - 1);
     spur_process.tables->process_id = spur_thread.process_id = getpid();
 }
@@ -189,6 +195,20 @@ union ring_holder spur_member_holder(void)
     return (union ring_holder){.pid_namespace = learn_pid_namespace(),
                                .process_id = spur_thread.process_id,
                                .program = spur_process.program};
+}
+
+uint32_t spur_member_instance(const struct attachment *attachment)
+{
+    uint32_t known = attachment->tables->process_instance;
+    if (known)
+        return known;
+    uint32_t own = attachment->session.header->process_count++ % (PROCESS_IN_NAMESPACE - 1) + 1;
+    uint32_t namespace = learn_pid_namespace();
+    if (namespace && namespace != FIRST_PID_NAMESPACE)
+        own |= PROCESS_IN_NAMESPACE;
+    return atomic_compare_exchange_strong(&attachment->tables->process_instance, &known, own)
+               ? own
+               : known;
 }
 
 /* A parent that emits nothing itself must still join, for its children to be followed. */

@@ -44,6 +44,7 @@ struct lane {
 /* These are zeroed in a child of fork(), which claims its own rings. */
 struct attachment_tables {
     struct lane lanes[MOST_GROUPS];
+    _Atomic uint32_t process_instance;            /* 0 until its first event */
     _Atomic uint64_t hit_counts[CLASS_TABLE_IDS]; /* by a site's index */
 };
 
@@ -54,6 +55,7 @@ struct attachment {
     _Atomic uint32_t seen_generation;
     struct post *post; /* or NULL */
     uint32_t ticket;
+    uint32_t serial; /* counts the process's attachments from 1 */
     struct attachment_tables *tables;
     _Atomic uint64_t *plans; /* by a site's index; see plan.h */
     _Atomic uint32_t conditions_bytes;
@@ -75,6 +77,7 @@ extern struct process {
     _Atomic uint32_t stamp;
     _Atomic uint32_t active; /* a bit for each slot */
     _Atomic uint32_t seen_generation;
+    _Atomic uint32_t latest_serial;
     bool ticks_are_fit;
     uint16_t program;       /* see union ring_holder */
     uint32_t pid_namespace; /* a copy for the next child */
@@ -103,6 +106,7 @@ extern THREAD_LOCAL __attribute__((visibility("hidden"))) struct thread {
     struct counters *counters;
     int32_t process_id; /* as of when it learnt its own */
     uint32_t next_span_id;
+    uint32_t introduced_serial; /* the attachments up to this one have its name */
 } spur_thread;
 
 static inline uint32_t lane_index(uint32_t slot, uint32_t group)
@@ -149,6 +153,9 @@ SPUR_HOT_INLINE void member_identify(void)
 
 /* This process, as the holder of a ring. May change errno. */
 union ring_holder spur_member_holder(void);
+
+/* This process in that session: see packet.h. May change errno. */
+uint32_t spur_member_instance(const struct attachment *attachment);
 
 /* Takes a ring out of its table, for good. May change errno. */
 void spur_member_retire_ring(const struct attachment *attachment, uint32_t group,

@@ -45,7 +45,7 @@ static void print_trace(FILE *out, const struct settings *settings)
     struct tsdl_trace trace = {.uuid = identity->uuid_text,
                                .is_big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__,
                                .is_aligned = settings->is_aligned,
-                               .has_crcs = true,
+                               .is_recorded = true,
                                .environment = entries,
                                .environment_count =
                                    spur_metadata_list_environment(identity, entries),

@@ -90,7 +90,8 @@ static void print_event_header(FILE *out, bool is_aligned)
 static void print_stream(FILE *out, bool is_aligned)
 {
     fputs(FRAGMENT "\"data-stream-class\",\"default-clock-class-id\":\"monotonic\","
-                   "\n \"packet-context-field-class\":" STRUCTURE,
+                   "\n \"packet-context-field-class\":"
+                   "{\"type\":\"structure\",\"minimum-alignment\":64,\"member-classes\":[",
           out);
     print_unsigned(out, "timestamp_begin", 64, ROLE("default-clock-timestamp"), ",");
     print_unsigned(out, "timestamp_end", 64, ROLE("packet-end-default-clock-timestamp"), ",");
@@ -140,7 +141,7 @@ static void print_trace(FILE *out, const struct settings *settings)
           out);
     print_unsigned(out, "stream_id", 32, ROLE("data-stream-class-id"), ",");
     fputs("\n  {\"name\":\"stream_instance_id\",\"field-class\":", out);
-    begin_aligned_number(out, (struct number){UNSIGNED, 64, ROLE("data-stream-id")},
+    begin_aligned_number(out, (struct number){UNSIGNED, 32, ROLE("data-stream-id")},
                          RECORDED_INSTANCE_ALIGN_BITS);
     fputs("}}]}}\n", out);
     fprintf(out,

@@ -177,9 +177,9 @@ bool spur_output_append_metadata(struct output *output, const char *text, size_t
 static void index_packet(struct output *output, struct output_stream *stream,
                          const struct packet_header *header)
 {
-    uint64_t entry[] = {stream->size_bytes,   header->packet_bits,     header->content_bits,
-                        header->begin_ns,     header->end_ns,          header->lost,
-                        header->stream_class, header->stream_instance, header->sequence_number};
+    uint64_t entry[] = {stream->size_bytes,   header->packet_bits, header->content_bits,
+                        header->begin_ns,     header->end_ns,      header->lost,
+                        header->stream_class, header->ring_index,  header->sequence_number};
     for (size_t i = 0; i < sizeof entry / sizeof *entry; i++)
         entry[i] = htobe64(entry[i]);
     uint32_t preamble[] = {htobe32(OUTPUT_INDEX_MAGIC), htobe32(1), htobe32(1),
@@ -324,7 +324,7 @@ bool spur_output_append_packet(struct output *output, struct output_stream *stre
     if (output->most_bytes && stream->packet_count && !rotate(output, stream, events_bytes))
         return false;
     header->magic = PACKET_MAGIC;
-    header->stream_instance = stream->instance;
+    header->ring_index = stream->instance;
     header->sequence_number = stream->packet_count;
     size_t size_bytes = OUTPUT_HEADER_BYTES + events_bytes;
     header->content_bits = header->packet_bits = size_bytes * 8;

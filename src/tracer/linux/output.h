@@ -38,6 +38,7 @@ enum {
     OUTPUT_LIMIT_PARTS = 8,
     /* As it is stored, with its two checksums. */
     OUTPUT_HEADER_BYTES = sizeof(struct packet_header) + CRCS_BYTES,
+    OUTPUT_PROCESS_AT = offsetof(struct packet_header, process_instance) + CRCS_BYTES,
 };
 
 struct output {
@@ -105,7 +106,7 @@ bool spur_output_append_metadata(struct output *output, const char *text, size_t
 /* Deletes old files until that much more fits the limit, if there is one. False if it does not. */
 bool spur_output_trim(struct output *output, size_t more_bytes);
 
-/* Fills in the header's magic, stream instance, sizes and sequence number. The events may be in
+/* Fills in the header's magic, ring index, sizes and sequence number. The events may be in
  * memory that others can change. */
 bool spur_output_append_packet(struct output *output, struct output_stream *stream,
                                struct packet_header *header, const void *events,

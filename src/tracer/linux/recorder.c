@@ -19,6 +19,7 @@
 #include "tracer/linux/live.h"
 #include "tracer/linux/room.h"
 #include "tracer/linux/rounds.h"
+#include "tracer/linux/thread_watch.h"
 
 enum {
     JOIN_CHECK_US = 5 * 1000
@@ -77,10 +78,14 @@ static bool transcribe_snapshot(struct recorder *recorder, struct flight_copy *a
     bool begun = is_open && spur_transcript_begin(snapshot, recorder->session.header, &settings);
     write_and_free(all, begun ? snapshot : NULL);
     spur_transcript_note_missing(snapshot, recorder->transcript.missing);
-    if (begun)
+    if (begun) {
+        spur_thread_watch_catch_up(recorder);
+        spur_transcript_add_threads(snapshot, &recorder->threads.table,
+                                    recorder->transcript.output.most_bytes);
         spur_transcript_finish(snapshot, spur_clock_now_ns());
-    else
+    } else {
         spur_transcript_remove(snapshot);
+    }
     spur_transcript_close(snapshot);
     recorder->transcript.output.total_bytes += snapshot->output.total_bytes;
     return begun;
@@ -338,14 +343,17 @@ static int64_t do_work(struct recorder *recorder)
     take_wanted_snapshot(recorder);
     spur_recorder_compile(recorder);
     spur_recorder_answer(recorder);
-    if (!streams_events(&recorder->session.settings))
-        return 0;
+    bool streams = streams_events(&recorder->session.settings);
+    int64_t watch_ns = spur_thread_watch_keep(recorder, streams);
+    if (!streams)
+        return watch_ns;
     recorder->is_live |=
         recorder->options.is_live || recorder->link.url || recorder->session.header->is_followed;
     spur_transcript_add_classes(&recorder->transcript);
     spur_drain_rings(recorder, DRAIN_CLOSED);
     spur_room_set_budget(&recorder->session, recorder->session_fd);
-    return recorder->is_live ? spur_rounds_keep(recorder) : 0;
+    int64_t round_ns = recorder->is_live ? spur_rounds_keep(recorder) : 0;
+    return round_ns && (!watch_ns || round_ns < watch_ns) ? round_ns : watch_ns;
 }
 
 static void close_link(struct recorder *recorder)
@@ -396,6 +404,9 @@ static void complete_trace(struct recorder *recorder)
         spur_recorder_take_snapshot(recorder, (char[REQUEST_TEXT_BYTES]){0});
     spur_drain_rings(recorder, DRAIN_LAST);
     write_and_free(copy_flight_rings(recorder), &recorder->transcript);
+    spur_thread_watch_catch_up(recorder);
+    spur_transcript_add_new_threads(&recorder->transcript, &recorder->threads.table);
+    spur_thread_table_free(&recorder->threads.table);
     spur_transcript_finish(&recorder->transcript, spur_clock_now_ns());
     if (recorder->link.url)
         close_link(recorder);
@@ -420,7 +431,8 @@ void spur_recorder_run(struct recorder *recorder)
         if (is_last)
             break;
         int64_t left_ns = due_ns ? due_ns - spur_clock_now_ns() : 0;
-        struct timespec limit = {.tv_nsec = left_ns > 0 ? left_ns : 0};
+        left_ns = left_ns > 0 ? left_ns : 0;
+        struct timespec limit = {.tv_sec = left_ns / SECOND_NS, .tv_nsec = left_ns % SECOND_NS};
         atomic_store(&header->recorder_sleeps, true);
         spur_futex_wait(&header->doorbell, rung, due_ns ? &limit : NULL);
         atomic_store(&header->recorder_sleeps, false);

@@ -45,6 +45,14 @@ struct rounds {
     uint64_t event_count;
 };
 
+struct thread_watch {
+    struct thread_table table;
+    int64_t newcomer_ns; /* when the latest new thread was heard of */
+    int64_t looked_ns;
+    int64_t look_due_ns; /* or 0 */
+    int64_t next_write_ns;
+};
+
 /* It must not move. */
 struct recorder {
     struct recorder_options options;
@@ -61,6 +69,7 @@ struct recorder {
     struct link link; /* its url is NULL for a directory */
     bool is_live;
     struct rounds rounds;
+    struct thread_watch threads;
     struct feeder *feeder; /* or NULL; set it before running */
     int64_t snapshot_ns;   /* when the latest was finished */
     _Atomic bool stop_wanted;

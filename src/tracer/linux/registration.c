@@ -12,6 +12,7 @@
 
 #include "tracer/core/log.h"
 #include "tracer/linux/missed.h"
+#include "tracer/linux/naming.h"
 #include "tracer/linux/plan.h"
 #include "tracer/linux/standalone.h"
 
@@ -106,6 +107,8 @@ static void start(void)
 {
     struct mailbox *mailbox = make_mailbox();
     is_started = mailbox && spur_member_start(mailbox);
+    if (is_started)
+        spur_naming_start();
     join_named_sessions(secure_getenv(SESSION_VARIABLE));
     const char *directory = secure_getenv(OUTPUT_VARIABLE);
     struct session session;
@@ -116,6 +119,7 @@ static void start(void)
 
 static void finish(void)
 {
+    spur_naming_finish();
     if (own_recording && !own_recording->ended)
         spur_standalone_leave(&own_recording->session);
 }

@@ -178,6 +178,21 @@ static int64_t count_free_bytes(int fd)
 }
 
 /* This also makes up for writers that counted the same pages twice. */
+uint32_t spur_room_open_header(int fd)
+{
+    const int64_t free_bytes_per_note = 32 << 10, free_bytes = count_free_bytes(fd);
+    uint32_t capacity = THREAD_LOG_NOTES;
+    while (capacity > THREAD_LOG_FEWEST_NOTES && capacity * free_bytes_per_note > free_bytes)
+        capacity /= 2;
+    size_t first_bytes = offsetof(struct session_header, threads.places) +
+                         capacity * sizeof(struct thread_log_place);
+    return fallocate(fd, 0, 0, first_bytes) == 0 &&
+                   fallocate(fd, 0, offsetof(struct session_header, classes),
+                             offsetof(struct class_table, data)) == 0
+               ? capacity
+               : 0;
+}
+
 void spur_room_set_budget(const struct session *session, int fd)
 {
     struct stat status;

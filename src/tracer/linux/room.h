@@ -14,6 +14,9 @@
 
 #include "tracer/linux/session.h"
 
+/* Gives a new session's header its memory. Returns its thread log's capacity, or 0 with errno. */
+uint32_t spur_room_open_header(int fd);
+
 /* Gives a new ring its first memory. The descriptor may be -1. */
 bool spur_room_open(const struct session *session, int fd, uint32_t index, uint32_t group,
                     struct ring *ring);

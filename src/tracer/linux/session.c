@@ -58,9 +58,10 @@ int spur_session_create(struct session *session, const struct settings *settings
     if (fd < 0)
         return -1;
     struct session_header *header = NULL;
+    uint32_t thread_notes = 0;
     if (spur_lock_try(fd, SESSION_LOCK_RECORDER, F_WRLCK) &&
         ftruncate(fd, session_file_bytes(session)) == 0 &&
-        fallocate(fd, 0, 0, offsetof(struct session_header, classes.data)) == 0)
+        (thread_notes = spur_room_open_header(fd)))
         header = map_header(fd);
     if (!header) {
         int cause = errno;
@@ -74,6 +75,7 @@ int spur_session_create(struct session *session, const struct settings *settings
     header->word_bytes = sizeof(void *);
     header->settings = session->settings;
     header->recorder_id = getpid();
+    header->threads.capacity = thread_notes;
     spur_room_set_budget(session, fd);
     memcpy(header->magic, SESSION_MAGIC, sizeof header->magic);
     return fd;

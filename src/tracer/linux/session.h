@@ -41,6 +41,7 @@
 #include "tracer/linux/clock.h"
 #include "tracer/linux/rules.h"
 #include "tracer/linux/settings.h"
+#include "tracer/linux/thread_log.h"
 
 #define SESSION_FOLDER "/dev/shm"
 #define SESSION_PATH_PREFIX SESSION_FOLDER "/spur-"
@@ -128,8 +129,10 @@ struct session_header {
     _Atomic uint32_t packets_taken; /* by the recorder */
     _Atomic uint32_t stalled_at;    /* 1 more than that was when writers last gave way in vain */
     _Atomic uint32_t join_count;
+    _Atomic uint32_t process_count; /* the latest instance that was given out */
     struct clock_origin clock_origin;
     _Atomic int32_t forks[SESSION_MOST_FORKS]; /* see forks.h */
+    struct thread_log threads;
 
     struct class_table classes;
 };

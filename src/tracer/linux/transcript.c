@@ -9,7 +9,9 @@
 #include <unistd.h>
 
 enum {
-    RINGLESS_STREAM = SESSION_MOST_RINGS
+    RINGLESS_STREAM = SESSION_MOST_RINGS,
+    MOST_THREADS_BYTES = 16 << 20,
+    THREADS_DISK_PARTS = 32,
 };
 
 void spur_transcript_note_counted_fault(struct transcript *transcript, const char *text)
@@ -156,7 +158,7 @@ static bool close_manifest(struct transcript *transcript)
     if (!transcript->output.sender.link) {
         spur_manifest_begin_closed(&printer);
         spur_output_list_files(&transcript->output, &printer);
-        spur_manifest_end_closed(&printer);
+        spur_manifest_end_list(&printer);
     }
     return append_text(transcript, &text);
 }
@@ -179,6 +181,7 @@ bool spur_transcript_begin(struct transcript *transcript, struct session_header 
     dialect_of(transcript)->print_trace(text.out, settings);
     struct manifest_printer printer = manifest_printer_of(transcript, &text);
     spur_manifest_print_checksums(&printer, RECORDED_CRCS_AT);
+    spur_manifest_print_processes(&printer, OUTPUT_PROCESS_AT);
     spur_manifest_print_open(&printer);
     return append_text(transcript, &text);
 }
@@ -236,6 +239,53 @@ bool spur_transcript_add_classes(struct transcript *transcript)
     return true;
 }
 
+static void append_threads(struct transcript *transcript, const struct thread_table *table,
+                           bool only_unwritten, uint64_t most_disk_bytes)
+{
+    uint64_t most_bytes = most_disk_bytes / THREADS_DISK_PARTS;
+    if (!most_disk_bytes || most_bytes > MOST_THREADS_BYTES)
+        most_bytes = MOST_THREADS_BYTES;
+    uint32_t left = only_unwritten ? table->unwritten_count : MOST_KNOWN_THREADS;
+    struct text text;
+    if (!left || !table->added_count || transcript->threads_bytes >= most_bytes ||
+        !begin_text(transcript, &text))
+        return;
+    struct manifest_printer printer = manifest_printer_of(transcript, &text);
+    spur_manifest_begin_threads(&printer);
+    const struct known_thread *thread;
+    for (uint32_t age = 0; left && (thread = spur_thread_table_get(table, age)); age++) {
+        if (only_unwritten && !thread->is_unwritten)
+            continue;
+        const struct thread_sighting *seen = &thread->seen;
+        spur_manifest_print_thread(&printer, &(struct manifest_thread){seen->process_instance,
+                                                                       seen->thread_id,
+                                                                       seen->since_ns, seen->name});
+        left = transcript->threads_bytes + ftell(text.out) < most_bytes ? left - 1 : 0;
+    }
+    spur_manifest_end_list(&printer);
+    size_t size_bytes = ftell(text.out);
+    transcript->threads_bytes += size_bytes;
+    if (!spur_output_trim(&transcript->output, size_bytes))
+        rewind(text.out);
+    append_text(transcript, &text);
+}
+
+void spur_transcript_add_threads(struct transcript *transcript, const struct thread_table *table,
+                                 uint64_t most_disk_bytes)
+{
+    append_threads(transcript, table, false, most_disk_bytes);
+}
+
+void spur_transcript_add_new_threads(struct transcript *transcript, struct thread_table *table)
+{
+    append_threads(transcript, table, true, transcript->output.most_bytes);
+    for (uint32_t age = 0; table->unwritten_count; age++) {
+        struct known_thread *thread = spur_thread_table_get(table, age);
+        table->unwritten_count -= thread->is_unwritten;
+        thread->is_unwritten = false;
+    }
+}
+
 /* Packets */
 
 static uint64_t later(uint64_t a, uint64_t b)
@@ -267,6 +317,7 @@ bool spur_transcript_add_packet(struct transcript *transcript, uint32_t index,
     stream->ring_lost = ring_lost;
     stream->file.instance = index;
     struct packet_header header = {
+        .process_instance = packet->start.process_instance,
         .begin_ns = later(packet->start.time_ns, stream->end_ns),
         .cpu = packet->start.owner.cpu,
         .process_id = packet->start.owner.process_id,

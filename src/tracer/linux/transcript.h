@@ -7,6 +7,7 @@
 
 #include "tracer/linux/output.h"
 #include "tracer/linux/session.h"
+#include "tracer/linux/thread_table.h"
 
 #define TRANSCRIPT_DAMAGED "the program has overwritten its trace buffers; some events are missing"
 
@@ -27,6 +28,7 @@ struct transcript {
     uint8_t described[CLASS_TABLE_IDS / 8];
     uint32_t first_undescribed;
     uint32_t class_count;
+    uint64_t threads_bytes; /* of the metadata */
 
     uint64_t event_count;
     uint64_t lost_count;
@@ -65,6 +67,14 @@ void spur_transcript_note_missing(struct transcript *transcript, const char *rea
 
 /* Returns whether the metadata now describes every event that was committed before the call. */
 bool spur_transcript_add_classes(struct transcript *transcript);
+
+/*
+ * These name threads in the metadata, the newest first, until those have their share of it or of a
+ * limit on disk use, which may be 0. The second takes only what it has not taken before.
+ */
+void spur_transcript_add_threads(struct transcript *transcript, const struct thread_table *table,
+                                 uint64_t most_disk_bytes);
+void spur_transcript_add_new_threads(struct transcript *transcript, struct thread_table *table);
 
 /* For a packet whose size has been checked. Returns whether its events were written. */
 bool spur_transcript_add_packet(struct transcript *transcript, uint32_t index,

@@ -33,7 +33,8 @@ static struct ring *claim_ring(const struct target *target, struct ring *_Atomic
         return NULL;
     spur_clock_check();
     struct ring *claimed = spur_claim_ring(session, target->group, spur_member_holder(),
-                                           (struct ring_owner){spur_thread.process_id, cpu});
+                                           (struct ring_owner){spur_thread.process_id, cpu},
+                                           spur_member_instance(target->attachment));
     struct ring *ring = NULL;
     if (!claimed) {
         target->lane->no_claims_before_ns = now_ns + CLAIM_PAUSE_NS;
@@ -208,7 +209,6 @@ void spur_writer_move(struct attachment *attachment, uint32_t group, struct ring
 {
     int saved_errno = errno;
     struct target target = {attachment, group, &attachment->tables->lanes[group]};
-    member_identify();
     if (!needs_seat(&target)) {
         move_until_done(&target, false, NULL, event);
     } else {

@@ -15,7 +15,8 @@
 #include "tracer/linux/member.h"
 #include "tracer/linux/processor.h"
 
-/* Records the event, or counts it as lost. With a NULL event it only counts. */
+/* Records the event, or counts it as lost; a NULL one is only counted. Identify the thread first.
+ */
 void spur_writer_move(struct attachment *attachment, uint32_t group, struct ring_event *event);
 
 /* A handler that interrupts either of these leaves the depth as it found it. */

@@ -48,6 +48,13 @@ void spur_manifest_print_checksums(struct manifest_printer *printer, unsigned at
     end_record(printer);
 }
 
+void spur_manifest_print_processes(struct manifest_printer *printer, unsigned at_bytes)
+{
+    begin_record(printer, "processes");
+    fprintf(printer->out, ",\"at\":%u", at_bytes);
+    end_record(printer);
+}
+
 void spur_manifest_print_open(struct manifest_printer *printer)
 {
     begin_record(printer, "open");
@@ -62,6 +69,12 @@ void spur_manifest_print_missing(struct manifest_printer *printer, const char *r
     end_record(printer);
 }
 
+static void begin_item(struct manifest_printer *printer)
+{
+    fputs(printer->has_item ? ",[" : "[", printer->out);
+    printer->has_item = true;
+}
+
 void spur_manifest_begin_closed(struct manifest_printer *printer)
 {
     begin_record(printer, "closed");
@@ -71,8 +84,7 @@ void spur_manifest_begin_closed(struct manifest_printer *printer)
 void spur_manifest_print_file(struct manifest_printer *printer, const struct manifest_file *file)
 {
     FILE *out = printer->out;
-    fputs(printer->has_file ? ",[" : "[", out);
-    printer->has_file = true;
+    begin_item(printer);
     print_string(out, file->name);
     fprintf(out, ",%" PRIu64 ",%" PRIu64 ",%" PRIu64, file->stream_id, file->packet_count,
             file->size_bytes);
@@ -82,8 +94,30 @@ void spur_manifest_print_file(struct manifest_printer *printer, const struct man
     fputc(']', out);
 }
 
-void spur_manifest_end_closed(struct manifest_printer *printer)
+void spur_manifest_begin_threads(struct manifest_printer *printer)
 {
+    begin_record(printer, "threads");
+    fputs(",\"threads\":[", printer->out);
+}
+
+void spur_manifest_print_thread(struct manifest_printer *printer,
+                                const struct manifest_thread *thread)
+{
+    begin_item(printer);
+    fprintf(printer->out, "%" PRIu32 ",%" PRIu32 ",%" PRId64 ",\"", thread->process_instance,
+            thread->thread_id, thread->since_ns);
+    for (const unsigned char *at = (const unsigned char *)thread->name; *at; at++) {
+        if (*at < ' ' || *at > '~' || strchr("\"\\*}%", *at))
+            fprintf(printer->out, "%%%02X", *at);
+        else
+            fputc(*at, printer->out);
+    }
+    fputs("\"]", printer->out);
+}
+
+void spur_manifest_end_list(struct manifest_printer *printer)
+{
+    printer->has_item = false;
     fputc(']', printer->out);
     end_record(printer);
 }

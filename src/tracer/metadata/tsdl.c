@@ -33,7 +33,7 @@ static const struct {
     [SPUR_SCALAR_BOOL] = {"boolean", "integer", "size = 8;"},
 };
 
-static void print_stream(FILE *out, bool is_aligned)
+static void print_stream(FILE *out, const struct tsdl_trace *trace)
 {
     fprintf(out,
             "typealias integer { size = 64; map = clock.monotonic.value; } := time64;\n"
@@ -49,7 +49,7 @@ static void print_stream(FILE *out, bool is_aligned)
             "        u64 events_discarded;\n"
             "        i32 cpu_id;\n"
             "        i32 vpid;\n"
-            "    };\n"
+            "    }%s;\n"
             "    event.header := struct {\n"
             "        enum : integer { size = %d; } { compact = 0 ... %d, extended = %d } id;\n"
             "        variant <id> {\n"
@@ -59,8 +59,9 @@ static void print_stream(FILE *out, bool is_aligned)
             "    } align(%d);\n"
             "    event.context := struct { integer { size = %d; } vtid; };\n"
             "};\n",
-            EVENT_TIME_BITS, EVENT_ID_BITS, EVENT_ESCAPE_ID - 1, EVENT_ESCAPE_ID,
-            EVENT_WIDE_ID_BITS, is_aligned ? 64 : 8, EVENT_THREAD_BITS);
+            EVENT_TIME_BITS, trace->is_recorded ? " align(64)" : "", EVENT_ID_BITS,
+            EVENT_ESCAPE_ID - 1, EVENT_ESCAPE_ID, EVENT_WIDE_ID_BITS, trace->is_aligned ? 64 : 8,
+            EVENT_THREAD_BITS);
 }
 
 static void print_clock(FILE *out, const struct tsdl_trace *trace)
@@ -99,12 +100,12 @@ void spur_tsdl_print_trace(FILE *out, const struct tsdl_trace *trace)
             "        u8 uuid[16];\n"
             "        u32 stream_id;\n",
             trace->is_big_endian ? "be" : "le");
-    if (trace->has_crcs)
-        fprintf(out, "        integer { size = 64; align = %d; }", RECORDED_INSTANCE_ALIGN_BITS);
+    if (trace->is_recorded)
+        fprintf(out, "        integer { size = 32; align = %d; } stream_instance_id;\n",
+                RECORDED_INSTANCE_ALIGN_BITS);
     else
-        fputs("        u64", out);
-    fputs(" stream_instance_id;\n"
-          "    };\n"
+        fputs("        u64 stream_instance_id;\n", out);
+    fputs("    };\n"
           "};\n\n"
           "env {\n",
           out);
@@ -119,7 +120,7 @@ void spur_tsdl_print_trace(FILE *out, const struct tsdl_trace *trace)
     }
     fputs("};\n\n", out);
     print_clock(out, trace);
-    print_stream(out, trace->is_aligned);
+    print_stream(out, trace);
 }
 
 static bool is_alphanumeric(unsigned char character)

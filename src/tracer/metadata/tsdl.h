@@ -8,7 +8,7 @@ struct tsdl_trace {
     const char *uuid; /* or NULL */
     bool is_big_endian;
     bool is_aligned;
-    bool has_crcs; /* in padding: see crc32c.h */
+    bool is_recorded; /* on Linux, so padding holds checksums and a process instance */
     const struct metadata_entry *environment;
     size_t environment_count;
     uint64_t clock_hz;

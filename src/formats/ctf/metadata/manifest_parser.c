@@ -1,11 +1,14 @@
 #include "formats/ctf/metadata/manifest_parser.h"
 
+#include <ctype.h>
+
 #include "base/json_tree.h"
 
 #define MARKER MANIFEST_KEY MANIFEST_START
 
 enum {
-    FILE_MEMBERS = 4
+    FILE_MEMBERS = 4,
+    THREAD_MEMBERS = 4,
 };
 
 struct parser {
@@ -13,6 +16,7 @@ struct parser {
     struct arena *arena;
     const struct missing_reason **next_reason;
     bool lacks_memory;
+    VECTOR(struct manifest_thread) threads;
 };
 
 static bool is_count(const struct json_value *value)
@@ -72,8 +76,8 @@ static bool read_closed(struct parser *parser, const struct json_value *list)
         if (!read_file(parser, file, next++))
             return false;
     if (files)
-        *parser->manifest =
-            (struct manifest){MANIFEST_CLOSED, files, list->count, parser->manifest->reasons};
+        *parser->manifest = (struct manifest){MANIFEST_CLOSED, files, list->count,
+                                              .reasons = parser->manifest->reasons};
     return files;
 }
 
@@ -88,14 +92,56 @@ static bool read_missing(struct parser *parser, const struct json_value *text)
     return true;
 }
 
+static const char *read_name(struct parser *parser, const char *text)
+{
+    char *name = take(parser, strlen(text) + 1, 1);
+    for (char *out = name; out && *text; text++) {
+        bool is_escape =
+            *text == '%' && isxdigit((unsigned char)text[1]) && isxdigit((unsigned char)text[2]);
+        *out++ = (char)(is_escape ? strtol((char[]){text[1], text[2], '\0'}, NULL, 16) : *text);
+        text += is_escape ? 2 : 0;
+    }
+    return name;
+}
+
+static bool read_thread(struct parser *parser, const struct json_value *list)
+{
+    if (list->kind != JSON_ARRAY || list->count != THREAD_MEMBERS)
+        return false;
+    const struct json_value *instance = list->first, *id = instance->next, *since = id->next,
+                            *name = since->next;
+    if (!is_count(instance) || !is_count(id) ||
+        (instance->magnitude | id->magnitude) > UINT32_MAX || since->kind != JSON_INTEGER ||
+        since->magnitude > INT64_MAX || !is_text(name, NULL))
+        return false;
+    struct manifest_thread thread = {(uint32_t)instance->magnitude, (uint32_t)id->magnitude,
+                                     since->is_negative ? -(int64_t)since->magnitude
+                                                        : (int64_t)since->magnitude,
+                                     read_name(parser, name->text)};
+    parser->lacks_memory |= !VECTOR_PUSH(&parser->threads, thread);
+    return !parser->lacks_memory;
+}
+
+static bool read_threads(struct parser *parser, const struct json_value *list)
+{
+    if (!list || list->kind != JSON_ARRAY)
+        return false;
+    for (const struct json_value *thread = list->first; thread; thread = thread->next)
+        if (!read_thread(parser, thread))
+            return false;
+    return true;
+}
+
 static bool read_record(struct parser *parser, const struct json_value *record)
 {
     const struct json_value *kind = json_member(record, "manifest");
     const struct json_value *at = json_member(record, "at");
-    if (is_text(kind, "checksums"))
+    if (is_text(kind, "checksums") || is_text(kind, "processes"))
         return at && is_count(at) && at->magnitude && at->magnitude <= UINT8_MAX;
     if (is_text(kind, "closed"))
         return read_closed(parser, json_member(record, "files"));
+    if (is_text(kind, "threads"))
+        return read_threads(parser, json_member(record, "threads"));
     if (is_text(kind, "missing"))
         return read_missing(parser, json_member(record, "reason"));
     *parser->manifest =
@@ -108,22 +154,20 @@ static const char *find_record(const char *from, const char *end)
     return memmem(from, (size_t)(end - from), MARKER, strlen(MARKER));
 }
 
-bool manifest_parse(struct manifest *manifest, const char *path, const char *text, size_t size,
-                    struct arena *arena, struct spur_error *error)
+static bool read_records(struct parser *parser, const char *path, const char *text, size_t size,
+                         struct spur_error *error)
 {
-    *manifest = (struct manifest){0};
-    struct parser parser = {manifest, arena, &manifest->reasons, false};
     const char *end = text + size;
     for (const char *at = text; (at = find_record(at, end));) {
         const char *start = at + strlen(MANIFEST_KEY);
         const char *brace = memchr(start, '}', (size_t)(end - start));
         at = brace ? brace + 1 : end;
         struct json_fault fault = {0};
-        const struct json_value *record =
-            json_parse(arena, text, (uint32_t)(start - text), (uint32_t)(at - text), &fault);
-        if (record && read_record(&parser, record))
+        const struct json_value *record = json_parse(parser->arena, text, (uint32_t)(start - text),
+                                                     (uint32_t)(at - text), &fault);
+        if (record && read_record(parser, record))
             continue;
-        if (parser.lacks_memory || (!record && fault.code == SPUR_ENOMEM))
+        if (parser->lacks_memory || (!record && fault.code == SPUR_ENOMEM))
             return fail_memory(error);
         size_t line = 1;
         for (const char *before = text; before < start; before++)
@@ -137,12 +181,35 @@ bool manifest_parse(struct manifest *manifest, const char *path, const char *tex
     return true;
 }
 
-uint8_t manifest_find_crcs(const char *text, size_t size)
+bool manifest_parse(struct manifest *manifest, const char *path, const char *text, size_t size,
+                    struct arena *arena, struct spur_error *error)
 {
-    static const char start[] = MARKER "\"checksums\",\"at\":";
+    *manifest = (struct manifest){0};
+    struct parser parser = {manifest, arena, .next_reason = &manifest->reasons};
+    bool is_read = read_records(&parser, path, text, size, error);
+    size_t count = parser.threads.count;
+    if (count && (manifest->threads =
+                      arena_copy(arena, parser.threads.items, count * sizeof *manifest->threads)))
+        manifest->thread_count = count;
+    VECTOR_FREE(&parser.threads);
+    return is_read && (manifest->thread_count == count || fail_memory(error));
+}
+
+static uint8_t find_place(const char *text, size_t size, const char *start)
+{
     const char *found = memmem(text, size, start, strlen(start));
     unsigned long at = found ? strtoul(found + strlen(start), NULL, 10) : 0;
     return at <= UINT8_MAX ? (uint8_t)at : 0;
+}
+
+uint8_t manifest_find_crcs(const char *text, size_t size)
+{
+    return find_place(text, size, MARKER "\"checksums\",\"at\":");
+}
+
+uint8_t manifest_find_process(const char *text, size_t size)
+{
+    return find_place(text, size, MARKER "\"processes\",\"at\":");
 }
 
 void manifest_strip(const char *text, size_t size, struct buffer *out)

@@ -21,6 +21,8 @@ struct manifest {
     const struct manifest_file *files;
     size_t file_count;
     const struct missing_reason *reasons;
+    const struct manifest_thread *threads; /* in the order of the text */
+    size_t thread_count;
 };
 
 /*
@@ -30,8 +32,10 @@ struct manifest {
 bool manifest_parse(struct manifest *manifest, const char *path, const char *text, size_t size,
                     struct arena *arena, struct spur_error *error);
 
-/* Where packets have their checksums, or 0. The text ends with a NUL. */
+/* Where packets have their checksums, and their process instance; or 0. The text ends with a NUL.
+ */
 uint8_t manifest_find_crcs(const char *text, size_t size);
+uint8_t manifest_find_process(const char *text, size_t size);
 
 /* Appends the text without the lines of its records. */
 void manifest_strip(const char *text, size_t size, struct buffer *out);

@@ -45,6 +45,8 @@ struct ctf_schema *ctf_metadata_parse(const char *path, const void *data, size_t
         schema_find_seal_fields(builder.schema);
         builder.schema->crcs_at =
             manifest_find_crcs(builder.schema->text, builder.schema->text_size);
+        builder.schema->process_at =
+            manifest_find_process(builder.schema->text, builder.schema->text_size);
         return builder.schema;
     }
     ctf_schema_free(builder.schema);

@@ -155,6 +155,17 @@ const char *packet_adopt_signature(struct program *program, const uint8_t *bytes
     return "their UUID";
 }
 
+static uint32_t load_process_instance(const struct head_request *request, size_t head_bytes)
+{
+    size_t at = request->program->schema->process_at;
+    uint32_t magic, instance;
+    if (!at || head_bytes < at + sizeof instance)
+        return 0;
+    memcpy(&magic, request->bytes, sizeof magic);
+    memcpy(&instance, request->bytes + at, sizeof instance);
+    return magic == CTF_MAGIC ? instance : __builtin_bswap32(instance);
+}
+
 enum head_status packet_read_head(const struct head_request *request, struct packet_head *head,
                                   struct spur_error *cause)
 {
@@ -200,6 +211,7 @@ enum head_status packet_read_head(const struct head_request *request, struct pac
         .has_stream_id = has_role(&roles, CTF_ROLE_STREAM_ID),
         .last_big_endian = machine.last_big_endian,
         .fails_crc = fails_crc,
+        .process_instance = load_process_instance(request, head_bytes),
         .stream_id = roles.values[CTF_ROLE_STREAM_ID],
         .head_bits = machine.position,
         .marks = {roles.values[CTF_ROLE_CLOCK], roles.values[CTF_ROLE_END_TICKS],

@@ -36,6 +36,7 @@ struct packet_head {
     bool last_big_endian;
     bool fails_crc;  /* only if the program keeps damaged packets */
     bool is_unsized; /* it has no size that can be true, so it reaches to the file's end */
+    uint32_t process_instance; /* as it is stored, or 0 */
     uint64_t stream_id;
     uint64_t head_bits;
     uint64_t content_bits; /* UNTIL_FILE_END if the packet does not say */

@@ -9,6 +9,7 @@
 #include "formats/ctf/reader/scanner.h"
 #include "base/bits.h"
 #include "formats/ctf/decoder/missing.h"
+#include "formats/ctf/instance.h"
 #include "formats/ctf/reader/sealed.h"
 #include "model/limits.h"
 
@@ -83,6 +84,7 @@ static enum head_status share_head(struct ctf_scanner *s, const uint8_t *bytes, 
     *s->shared = (struct ctf_packet){
         .packet = {.stream = &s->stream->stream,
                    .context = head->context,
+                   .process_instance = instance_from_stored(head->process_instance),
                    .origin = packet_origin(s)},
         .end = (s->window_end - s->offset) * 8,
         .slots = slots,

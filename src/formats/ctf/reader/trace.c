@@ -14,6 +14,7 @@
 #include "formats/ctf/reader/native_order.h"
 #include "formats/ctf/reader/stream.h"
 #include "formats/ctf/reader/survey.h"
+#include "formats/ctf/reader/thread_notes.h"
 #include "model/limits.h"
 
 #define METADATA_NAME "metadata"
@@ -258,6 +259,7 @@ static bool describe_trace(struct ctf_trace *ctf, const struct chunk *first)
         trace->identity.name = trace->title;
     trace->environment = schema->environment;
     trace->has_checksums = schema->crcs_at;
+    trace->has_process_instances = schema->process_at;
     trace->files = ctf->files.items;
     trace->file_count = ctf->files.count;
     trace->clocks = schema->clocks;
@@ -463,7 +465,10 @@ static bool open_trace(struct chunk *first, const struct seal_key *key, unsigned
     size_t first_notice = notices->list.count;
     for (struct chunk *chunk = first; chunk && opened; chunk = chunk->next) {
         chunk->first_file = trace->files.count;
-        opened = add_chunk_files(trace, chunk, scratch, notices);
+        opened =
+            add_chunk_files(trace, chunk, scratch, notices) &&
+            (chunk->shares_metadata || thread_notes_add(&trace->trace, &chunk->manifest,
+                                                        first->location->shift_ns, &trace->arena));
         chunk->file_count = trace->files.count - chunk->first_file;
     }
     if (trace->schema->dialect == CTF_DIALECT_1_6)

@@ -164,6 +164,7 @@ static bool copy_traces(const struct write_request *request, const struct buffer
     for (size_t i = 0; copied && i < request->trace_count; i++) {
         const struct trace *trace = request->traces[i];
         folders[i].crcs_at = ctf_schema_of(trace)->crcs_at;
+        folders[i].process_at = ctf_schema_of(trace)->process_at;
         for (size_t j = 0; copied && j < trace->stream_count; j++)
             copied = copy_stream((const struct ctf_stream *)trace->streams[j], &folders[i], error);
         for (size_t j = 0; j < trace->class_count; j++)

@@ -10,6 +10,7 @@
 
 #include "base/directory.h"
 #include "base/file.h"
+#include "formats/ctf/instance.h"
 #include "formats/ctf/metadata/manifest_parser.h"
 #include "formats/ctf/writer/names.h"
 
@@ -58,6 +59,7 @@ struct folder *folders_make(const struct write_request *request, struct spur_err
             name_take(&taken, name_for_file(request->traces[i]->path + common_size, &taken.keys),
                       &taken.keys);
         folders[i].request = request;
+        folders[i].trace = request->traces[i];
         made = name ? make_folder(&folders[i], request->trace_count > 1 ? name : NULL, error)
                     : fail_memory(error);
     }
@@ -136,6 +138,21 @@ static void print_lines(FILE *out, const char *text, size_t size)
         fputc('\n', out);
 }
 
+static void print_threads(struct manifest_printer *printer, const struct trace *trace)
+{
+    if (!trace->thread_note_count)
+        return;
+    spur_manifest_begin_threads(printer);
+    for (size_t i = 0; i < trace->thread_note_count; i++) {
+        const struct thread_note *note = &trace->thread_notes[i];
+        spur_manifest_print_thread(
+            printer, &(struct manifest_thread){
+                         instance_to_stored(note->process_instance), (uint32_t)note->thread,
+                         note->since_ns == INT64_MIN ? 0 : note->since_ns, note->name});
+    }
+    spur_manifest_end_list(printer);
+}
+
 static void print_metadata(FILE *out, const struct folder *folder, enum ctf_dialect dialect,
                            const struct buffer *text)
 {
@@ -151,13 +168,16 @@ static void print_metadata(FILE *out, const struct folder *folder, enum ctf_dial
     spur_manifest_print_open(&printer);
     if (folder->crcs_at)
         spur_manifest_print_checksums(&printer, folder->crcs_at);
+    if (folder->process_at)
+        spur_manifest_print_processes(&printer, folder->process_at);
     print_lines(out, text->data + opening, end - opening);
+    print_threads(&printer, folder->trace);
     for (size_t i = 0; i < folder->missing.count; i++)
         spur_manifest_print_missing(&printer, folder->missing.items[i]);
     spur_manifest_begin_closed(&printer);
     for (size_t i = 0; i < folder->files.count; i++)
         spur_manifest_print_file(&printer, &folder->files.items[i]);
-    spur_manifest_end_closed(&printer);
+    spur_manifest_end_list(&printer);
     fputs(bracket ? "]\n" : "", out);
 }
 

@@ -10,9 +10,11 @@
 
 struct folder {
     const struct write_request *request;
+    const struct trace *trace; /* the source */
     const char *path;
     bool reserves_space;
     unsigned crcs_at;                   /* in its packets, or 0; for the writer to set */
+    unsigned process_at;                /* likewise */
     struct table names;                 /* that are taken; its arena also holds the paths */
     VECTOR(struct manifest_file) files; /* that are finished */
     VECTOR(const char *) missing;       /* reasons */

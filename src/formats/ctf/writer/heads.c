@@ -10,14 +10,16 @@ enum presence {
     WITH_CHECKSUM,
     IN_1_6,
     NOT_IN_1_6,
-    WITH_CRCS,
-    WITH_CRCS_IN_1_6,
+    WITH_PADDING,
+    WITH_PADDING_IN_1_6,
 };
 
 enum {
     ESCAPE_ID_1_6 = UINT16_MAX,
-    /* In place of a role: the CRCs, which the alignment of the next field makes room for. */
+    /* In place of a role: the CRCs and the process instance, which the alignment of the next field
+     * makes room for. */
     PADDING = CTF_ROLE_COUNT,
+    MOST_PADDING_BYTES = 40,
 };
 
 static const struct head_field {
@@ -30,9 +32,9 @@ static const struct head_field {
     {"magic", CTF_PACKET_HEADER, CTF_ROLE_MAGIC, 4, ALWAYS},
     {"uuid", CTF_PACKET_HEADER, CTF_ROLE_UUID, CTF_UUID_BYTES, IN_1_6},
     {"stream_id", CTF_PACKET_HEADER, CTF_ROLE_STREAM_CLASS_ID, 4, ALWAYS},
-    {NULL, CTF_PACKET_HEADER, PADDING, CRCS_BYTES, WITH_CRCS},
+    {NULL, CTF_PACKET_HEADER, PADDING, 0, WITH_PADDING},
     {"stream_instance_id", CTF_PACKET_HEADER, CTF_ROLE_STREAM_ID, 8, NOT_IN_1_6},
-    {NULL, CTF_PACKET_CONTEXT, PADDING, CRCS_BYTES, WITH_CRCS_IN_1_6},
+    {NULL, CTF_PACKET_CONTEXT, PADDING, 0, WITH_PADDING_IN_1_6},
     {"timestamp_begin", CTF_PACKET_CONTEXT, CTF_ROLE_CLOCK, 8, WITH_CLOCK},
     {"timestamp_end", CTF_PACKET_CONTEXT, CTF_ROLE_END_TICKS, 8, WITH_CLOCK},
     {"content_size", CTF_PACKET_CONTEXT, CTF_ROLE_CONTENT_BITS, 8, ALWAYS},
@@ -48,6 +50,11 @@ static const struct head_field {
     {"timestamp", CTF_EVENT_HEADER, CTF_ROLE_CLOCK, 8, WITH_CLOCK},
 };
 
+static bool has_padding(struct head_form form)
+{
+    return form.has_crcs || form.has_process;
+}
+
 static bool is_present(struct head_form form, const struct head_field *field)
 {
     const bool answers[] = {
@@ -57,8 +64,8 @@ static bool is_present(struct head_form form, const struct head_field *field)
         [WITH_CHECKSUM] = form.seal.checksum,
         [IN_1_6] = form.dialect == CTF_DIALECT_1_6,
         [NOT_IN_1_6] = form.dialect != CTF_DIALECT_1_6,
-        [WITH_CRCS] = form.has_crcs && form.dialect != CTF_DIALECT_1_6,
-        [WITH_CRCS_IN_1_6] = form.has_crcs && form.dialect == CTF_DIALECT_1_6,
+        [WITH_PADDING] = has_padding(form) && form.dialect != CTF_DIALECT_1_6,
+        [WITH_PADDING_IN_1_6] = has_padding(form) && form.dialect == CTF_DIALECT_1_6,
     };
     return answers[field->presence];
 }
@@ -72,13 +79,36 @@ static struct ctf_type plain_type(enum ctf_layout layout, enum spur_kind kind)
                              .source_slot = CTF_NO_SLOT};
 }
 
-unsigned head_crcs_at(struct head_form form)
+static unsigned padding_at(struct head_form form)
 {
     unsigned at = 0;
     for (const struct head_field *field = fields;
-         form.has_crcs && !(field->role == PADDING && is_present(form, field)); field++)
+         !(field->role == PADDING && is_present(form, field)); field++)
         at += is_present(form, field) ? field->size_bytes : 0;
     return at;
+}
+
+/* The CRCs end at a power of two, and the process instance takes it to the next. */
+static unsigned padding_end(struct head_form form)
+{
+    return (padding_at(form) + CRCS_BYTES) << form.has_process;
+}
+
+static size_t size_of(struct head_form form, const struct head_field *field)
+{
+    return !is_present(form, field) ? 0
+           : field->role == PADDING ? padding_end(form) - padding_at(form)
+                                    : field->size_bytes;
+}
+
+unsigned head_crcs_at(struct head_form form)
+{
+    return form.has_crcs ? padding_at(form) : 0;
+}
+
+unsigned head_process_at(struct head_form form)
+{
+    return form.has_process ? padding_at(form) + CRCS_BYTES : 0;
 }
 
 struct ctf_type *head_declare(struct head_form form, enum ctf_scope_id scope,
@@ -98,7 +128,7 @@ struct ctf_type *head_declare(struct head_form form, enum ctf_scope_id scope,
         if (field->scope != scope || !is_present(form, field))
             continue;
         if (field->role == PADDING) {
-            root->align_bits = next_align_bits = 8 * (head_crcs_at(form) + CRCS_BYTES);
+            root->align_bits = next_align_bits = 8 * padding_end(form);
             continue;
         }
         struct ctf_type *type = ++types;
@@ -123,7 +153,7 @@ size_t head_size_bytes(struct head_form form)
 {
     size_t size = 0;
     for (const struct head_field *field = fields; field->scope < CTF_EVENT_HEADER; field++)
-        size += is_present(form, field) ? field->size_bytes : 0;
+        size += size_of(form, field);
     return size;
 }
 
@@ -139,13 +169,16 @@ void head_store(struct head_form form, const struct head_values *values, char *o
         all.numbers[CTF_ROLE_TOTAL_BITS] /= 8;
     }
     for (const struct head_field *field = fields; field->scope < CTF_EVENT_HEADER; field++) {
-        uint8_t word[8];
-        store_le64(word, field->role == PADDING ? 0 : all.numbers[field->role]);
+        uint8_t word[MOST_PADDING_BYTES] = {0};
+        if (field->role == PADDING)
+            store_le64(word + CRCS_BYTES, all.process_instance);
+        else
+            store_le64(word, all.numbers[field->role]);
         const uint8_t *bytes = field->role == CTF_ROLE_UUID       ? all.uuid
                                : field->role == CTF_ROLE_CHECKSUM ? all.digest.bytes
                                                                   : word;
         if (is_present(form, field))
-            out = mempcpy(out, bytes, field->size_bytes);
+            out = mempcpy(out, bytes, size_of(form, field));
     }
 }
 

@@ -14,11 +14,13 @@ struct head_form {
     bool has_clock;
     struct seal seal;
     bool has_crcs;
+    bool has_process; /* its instance */
 };
 
 struct head_values {
     uint64_t numbers[CTF_ROLE_COUNT]; /* sizes are in bits, whatever the dialect */
     const uint8_t *uuid;
+    uint32_t process_instance;
     struct seal_digest digest;
 };
 
@@ -33,6 +35,7 @@ void head_store(struct head_form form, const struct head_values *values, char *o
 
 /* 0 if it has none. */
 unsigned head_crcs_at(struct head_form form);
+unsigned head_process_at(struct head_form form);
 
 /* Completes a stored head, which the rest of the context and then the content follow. */
 void head_store_crcs(struct head_form form, char *head, const struct buffer *context,

@@ -5,7 +5,7 @@
 enum {
     /* Closing a packet early would narrow the time of the loss that it reports. */
     LOSS_PACKET_BYTES = 16 << 20,
-    HEAD_ROOM = 136,
+    HEAD_ROOM = 168,
 };
 
 static void open_packet(struct packet_writer *packets, uint64_t ticks)
@@ -123,15 +123,17 @@ static bool close_early(struct packet_writer *packets, struct spur_error *error)
 }
 
 bool packets_set_context(struct packet_writer *packets, const struct encoder *encoder,
-                         struct spur_error *error)
+                         uint32_t process_instance, struct spur_error *error)
 {
     const struct buffer *context = &encoder->out;
-    if (LIKELY(context->size == packets->context.size &&
+    if (LIKELY(process_instance == packets->head.process_instance &&
+               context->size == packets->context.size &&
                (context->size == 0 ||
                 memcmp(context->data, packets->context.data, context->size) == 0)))
         return true;
     if (packets->events.size && !close_early(packets, error))
         return false;
+    packets->head.process_instance = process_instance;
     packets->context_spare_bits = encoder_spare_bits(encoder);
     packets->context.size = 0;
     buffer_append(&packets->context, context->data, context->size);

@@ -51,9 +51,9 @@ struct packet_writer {
     uint64_t stand_in_counts[STAND_IN_KINDS]; /* in the open packet */
 };
 
-/* Sets the context of what is added next. */
+/* Sets the context and the process of what is added next. */
 bool packets_set_context(struct packet_writer *packets, const struct encoder *context,
-                         struct spur_error *error);
+                         uint32_t process_instance, struct spur_error *error);
 
 /* Leaves a packet open that suits an event of that time. */
 bool packets_prepare(struct packet_writer *packets, uint64_t ticks, struct spur_error *error);

@@ -3,6 +3,7 @@
 #include <sys/random.h>
 
 #include "formats/ctf/ctf.h"
+#include "formats/ctf/instance.h"
 #include "formats/ctf/writer/classes.h"
 #include "formats/ctf/writer/copy.h"
 #include "formats/ctf/writer/packets.h"
@@ -384,7 +385,8 @@ static bool write_record(struct writer *writer, const struct record *record,
         return false;
     struct packet_writer *packets = &source->latest->packets;
     char *out;
-    if (!packets_set_context(packets, &w->context, error) ||
+    if (!packets_set_context(packets, &w->context, instance_to_stored(record->process_instance),
+                             error) ||
         (source->losses.count && !write_held_losses(source, record->time_ns, error)) ||
         !(out = packets_start_event(packets, &class->head, ticks, error)))
         return false;
@@ -403,6 +405,8 @@ static NOINLINE bool keeps_context(struct ctf_writer *w, struct source_stream *s
     const struct buffer *present = &source->latest->packets.context, *wanted = &w->context.out;
     encoder_clear(&w->context);
     if (!encode_scope(&w->context, class->scopes[SCOPE_PACKET_CONTEXT], packet->context) ||
+        source->latest->packets.head.process_instance !=
+            instance_to_stored(packet->process_instance) ||
         wanted->size != present->size ||
         (wanted->size && memcmp(wanted->data, present->data, wanted->size) != 0))
         return false;
@@ -555,7 +559,9 @@ static bool start(struct ctf_writer *w, struct spur_error *error)
                                                  .dialect = dialect_named(request->format),
                                                  .seal = seal};
         trace->folder = &w->folders[i];
-        trace->folder->crcs_at = head_crcs_at(classes_head_form(&trace->written, false));
+        struct head_form form = classes_head_form(&trace->written, false);
+        trace->folder->crcs_at = head_crcs_at(form);
+        trace->folder->process_at = head_process_at(form);
         if (!table_put(&w->known, &request->traces[i], sizeof(struct trace *), trace))
             return fail_memory(error);
         if (trace->written.dialect == CTF_DIALECT_1_6 && !make_uuid(&trace->written.schema, error))
