@@ -120,11 +120,26 @@ SPUR_API const struct spur_value *spur_event_context(const struct spur_event *ev
 /* Returns the payload field of that name, else the context field, else NULL. */
 SPUR_API const struct spur_value *spur_event_get(const struct spur_event *event, const char *name);
 
-/* The duration, as unsigned nanoseconds; NULL for an event that has none. */
+/*
+ * The duration, as unsigned nanoseconds; NULL for an event that has none. A span that was recorded
+ * as two events has one if the reader folds spans.
+ */
 SPUR_API const struct spur_value *spur_event_duration(const struct spur_event *event);
 
 /* The format string filled in, as a string; NULL for an event that has none. */
 SPUR_API const struct spur_value *spur_event_message(const struct spur_event *event);
+
+/* Later releases may add members at the end. */
+struct spur_thread {
+    int64_t number;
+    int64_t process;  /* or -1 where unknown */
+    const char *name; /* or NULL */
+    const char *trace;
+};
+
+/* Needs SPUR_READER_THREADS. NULL where the thread is not known. The name is the one it had then.
+ */
+SPUR_API const struct spur_thread *spur_event_thread(const struct spur_event *event);
 
 /* Notices: what a reader has to say besides events, each at its place among them. */
 
@@ -148,6 +163,24 @@ struct spur_notice {
 
 struct spur_reader;
 
+enum spur_reader_flag {
+    SPUR_READER_SPANS = 1,   /* fold the trace's own spans, also beside those of any pairs */
+    SPUR_READER_THREADS = 2, /* for spur_event_thread() */
+};
+
+enum {
+    SPUR_MOST_KEYS = 4
+};
+
+/* Makes spans of any two events, as --pair does. All but the two globs may be zero. */
+struct spur_pair {
+    const char *begin;
+    const char *end;
+    const char *keys[SPUR_MOST_KEYS]; /* expressions */
+    const char *end_keys[SPUR_MOST_KEYS];
+    uint64_t fan_out;
+};
+
 /* Set size to sizeof(struct spur_reader_options). Zero is the default for every other member. */
 struct spur_reader_options {
     size_t size;
@@ -167,6 +200,17 @@ struct spur_reader_options {
     uint64_t fix_clocks;
     /* If not 0: give the events of packets whose checksums fail. Each is still an error. */
     uint64_t keep_damaged;
+    /* The first and the last time to give, written as for --begin and --end. */
+    const char *begin;
+    const char *end;
+    /* Globs. Only events with such a name are given. */
+    const char *const *names;
+    size_t name_count;
+    /* An expression, as for --where. Only events for which it holds are given. */
+    const char *where;
+    const struct spur_pair *pairs;
+    size_t pair_count;
+    uint64_t flags; /* enum spur_reader_flag */
 };
 
 /*
@@ -186,11 +230,62 @@ SPUR_API int spur_reader_next(struct spur_reader *reader, const struct spur_even
                               struct spur_error *error);
 
 /*
- * Moves, in either direction, so that only events at time_ns or later follow. SPUR_NO_TIME goes
- * back to the start; any other time leaves out streams with no clock. Returns 0 or a negative code.
+ * Moves, in either direction, so that only selected events at time_ns or later follow. SPUR_NO_TIME
+ * goes back to the start; any other time leaves out streams with no clock. Returns 0 or a negative
+ * code.
  */
 SPUR_API int spur_reader_seek(struct spur_reader *reader, int64_t time_ns,
                               struct spur_error *error);
+
+/*
+ * The next three describe the inputs without moving the reader, and may read them to do so. They
+ * return NULL if they fail. Their results last as long as the reader, and each list ends with NULL.
+ * Later releases may add members at the ends of these structures.
+ */
+
+struct spur_class {
+    const char *name;
+    const char *trace;
+    int level; /* as spur_event_level() */
+    size_t field_count;
+    const char *const *field_names;
+    const uint32_t *field_kinds; /* enum spur_kind; SPUR_KIND_NULL where only a value can tell */
+};
+
+/* All kinds of event that the inputs describe, whatever is selected. */
+SPUR_API const struct spur_class *const *spur_reader_classes(struct spur_reader *reader,
+                                                             struct spur_error *error);
+
+/* The threads of the selected events, each with its last name. */
+SPUR_API const struct spur_thread *const *spur_reader_threads(struct spur_reader *reader,
+                                                              struct spur_error *error);
+
+/* Past a million spans of a name, its percentiles are within 0.05%. */
+struct spur_span_figures {
+    const char *name;
+    uint64_t count;
+    uint64_t open_count; /* of begins with no end, which are in no other figure */
+    uint64_t total_ns;
+    uint64_t self_ns;
+    uint64_t min_ns;
+    uint64_t p50_ns;
+    uint64_t p90_ns;
+    uint64_t p99_ns;
+    uint64_t p999_ns;
+    uint64_t max_ns;
+};
+
+struct spur_spans {
+    const struct spur_span_figures *const *names; /* the longest total first */
+    uint64_t unmatched_begins;
+    uint64_t unmatched_ends;
+    uint64_t across_losses;
+    int complete; /* 0 if events are missing that could change the figures */
+};
+
+/* The figures of `spur spans` for the selection, whether the reader folds spans or not. */
+SPUR_API const struct spur_spans *spur_reader_spans(struct spur_reader *reader,
+                                                    struct spur_error *error);
 
 /* Frees the reader and all that came from it. Accepts NULL. */
 SPUR_API void spur_reader_close(struct spur_reader *reader);

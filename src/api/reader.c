@@ -1,8 +1,9 @@
 /* The public reader and its events. */
+#include "api/reader.h"
+
 #include "api/sized.h"
 #include "base/threads.h"
-#include "model/decoding.h"
-#include "query/prefetch.h"
+#include "model/derivation.h"
 
 /* Where a class's events are decoded. All that is the same for each of them is written once. */
 struct frame {
@@ -11,31 +12,6 @@ struct frame {
     struct spur_value *own_values; /* after those of the packet's context */
     struct spur_value values[];
 };
-
-/* There is one for each reader, which stands for its present event. */
-struct spur_event {
-    const struct event *event;
-    const struct frame *frame; /* NULL until it is decoded */
-};
-
-struct spur_reader {
-    struct spur_event current;
-    const struct event *const *next;
-    const struct event *const *end;
-    const struct notice *notice; /* due after those */
-    struct frame **frames;       /* by class, made on first use */
-    struct arena own_frames;     /* for a class that only the present event has */
-    struct decoding decoding;
-    struct prefetch *prefetch;
-    struct inputs inputs;
-    struct selection selection;
-    struct spur_reader_options options;
-    struct spur_error opening_fault; /* the first of each; a code of 0 means none */
-    struct spur_error reading_fault;
-    struct spur_error decoding_fault;
-};
-
-_Static_assert(offsetof(struct spur_reader, current) == 0, "an event leads to its reader");
 
 static const struct spur_type empty_struct = {.kind = SPUR_KIND_STRUCT};
 
@@ -48,6 +24,14 @@ static void deliver(struct spur_reader *reader, const struct notice *notice,
         reader->options.on_notice(&notice->shown, reader->options.user);
 }
 
+static void deliver_all(struct spur_reader *reader, struct notices *notices,
+                        struct spur_error *first)
+{
+    for (size_t i = 0; i < notices->list.count; i++)
+        deliver(reader, &notices->list.items[i], first);
+    notices_free(notices);
+}
+
 static bool open_inputs(struct spur_reader *reader, const char *const *paths, size_t path_count,
                         struct spur_error *error)
 {
@@ -57,7 +41,7 @@ static bool open_inputs(struct spur_reader *reader, const char *const *paths, si
                                     path_count,
                                     reader->options.shifts_ns,
                                     reader->options.metadata_path,
-                                    threads_resolve(reader->options.threads),
+                                    reader->threads = threads_resolve(reader->options.threads),
                                     NULL,
                                     reader->options.key_path,
                                     reader->options.fix_clocks != 0,
@@ -67,14 +51,28 @@ static bool open_inputs(struct spur_reader *reader, const char *const *paths, si
     bool opened = inputs_open(&reader->inputs, &request, &notices, error);
     if (opened)
         inputs_check_clocks(&reader->inputs, &notices);
-    for (size_t i = 0; i < notices.list.count; i++)
-        deliver(reader, &notices.list.items[i], &reader->opening_fault);
-    notices_free(&notices);
+    deliver_all(reader, &notices, &reader->opening_fault);
     if (!opened)
         return false;
     if (reader->inputs.traces.count == 0)
         return fail(error, reader->opening_fault.code, "%s", reader->opening_fault.message);
+    return true;
+}
+
+static bool select_events(struct spur_reader *reader, struct spur_error *error)
+{
+    struct notices notices = {0};
+    struct query_run run = {&reader->selection, reader->threads, &notices};
+    reader->own_class_count = reader->inputs.class_index_count;
     reader->selection = selection_of_all(&reader->inputs);
+    bool selected =
+        query_select(&reader->query, run, QUERY_WHOLE, error) &&
+        (inputs_have_late_classes(&reader->inputs) ||
+         query_check_names(&reader->query, &reader->selection, &notices) || fail_memory(error));
+    deliver_all(reader, &notices, &reader->opening_fault);
+    if (!selected)
+        return false;
+    reader->range = reader->selection.range;
     reader->frames =
         ARENA_ARRAY(&reader->inputs.arena, struct frame *, reader->inputs.class_index_count);
     return reader->frames || fail_memory(error);
@@ -87,7 +85,9 @@ struct spur_reader *spur_reader_open(const char *const *paths, size_t path_count
     struct spur_reader *reader = calloc(1, sizeof *reader);
     bool opened = reader ? sized_take(&reader->options, sizeof reader->options, options,
                                       "spur_reader_options", error) &&
+                               reader_fill_query(reader, error) &&
                                open_inputs(reader, paths, path_count, error) &&
+                               select_events(reader, error) &&
                                spur_reader_seek(reader, SPUR_NO_TIME, error) == 0
                          : fail_memory(error);
     if (opened)
@@ -147,8 +147,8 @@ int spur_reader_seek(struct spur_reader *reader, int64_t time_ns, struct spur_er
     reader->next = reader->end = NULL;
     reader->notice = NULL;
     reader->reading_fault.code = 0;
-    reader->selection.range.begin_ns = time_ns;
-    reader->prefetch = prefetch_open(&reader->selection, threads_resolve(reader->options.threads));
+    reader->selection.range.begin_ns = MAX(time_ns, reader->range.begin_ns);
+    reader->prefetch = prefetch_open(&reader->selection, reader->threads);
     return reader->prefetch ? 0 : out_of_memory(error);
 }
 
@@ -159,7 +159,10 @@ void spur_reader_close(struct spur_reader *reader)
     prefetch_close(reader->prefetch);
     decoding_free(&reader->decoding);
     arena_free(&reader->own_frames);
+    selection_free(&reader->selection);
     inputs_close(&reader->inputs);
+    query_free(&reader->query);
+    arena_free(&reader->arena);
     free(reader);
 }
 
@@ -250,6 +253,16 @@ const struct spur_value *spur_event_duration(const struct spur_event *event)
 const struct spur_value *spur_event_message(const struct spur_event *event)
 {
     return extra_of(event, event->event->class->message_end);
+}
+
+const struct spur_thread *spur_event_thread(const struct spur_event *event)
+{
+    const struct derivation *derivation = event_derivation(event->event);
+    struct spur_reader *reader = (struct spur_reader *)event;
+    if (!derivation || derivation->track->kind != TRACK_THREAD)
+        return NULL;
+    reader->thread = thread_of_track(derivation->track, event->event->time_ns);
+    return &reader->thread;
 }
 
 int64_t spur_event_time(const struct spur_event *event)

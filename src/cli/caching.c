@@ -22,16 +22,16 @@ static void put_times(struct buffer *out, struct expression *const *expressions,
 
 static void describe_question(const struct reading *reading, struct buffer *out)
 {
-    const struct span_rules *spans = &reading->span_rules;
+    const struct span_rules *spans = &reading->query.span_rules;
 
-    buffer_printf(out, "%d %d %" PRIu64 " %" PRIu32 "/%" PRIu32 " %zu\n", reading->intersects,
-                  reading->folds, reading->selection.limit, reading->shard.index,
-                  reading->shard.count, reading->patterns.count);
-    buffer_printf(out, "%d %d %d\n", reading->is_strict, reading->fixes_clocks,
+    buffer_printf(out, "%d %d %" PRIu64 " %" PRIu32 "/%" PRIu32 " %zu\n", reading->query.intersects,
+                  reading->query.folds, reading->selection.limit, reading->query.shard.index,
+                  reading->query.shard.count, reading->query.patterns.count);
+    buffer_printf(out, "%d %d %d\n", reading->query.is_strict, reading->fixes_clocks,
                   reading->keeps_damaged);
-    for (size_t i = 0; i < reading->patterns.count; i++)
-        put_optional(out, reading->patterns.items[i]);
-    const char *texts[] = {reading->where ? reading->where->text : NULL,
+    for (size_t i = 0; i < reading->query.patterns.count; i++)
+        put_optional(out, reading->query.patterns.items[i]);
+    const char *texts[] = {reading->query.where ? reading->query.where->text : NULL,
                            reading->format ? reading->format->name : NULL, reading->metadata_path};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         put_optional(out, texts[i]);
@@ -54,7 +54,7 @@ static void describe_question(const struct reading *reading, struct buffer *out)
 /* A file that is named can stand for the CTF trace around it, or need the metadata beside it. */
 void caching_locate(struct reading *reading, struct buffer *question, struct journal_cache *cache)
 {
-    const struct state_rules *rules = &reading->rules;
+    const struct state_rules *rules = &reading->query.rules;
     struct directory paths = {0};
     bool listed = !reading->metadata_path || VECTOR_PUSH(&paths, reading->metadata_path);
     for (size_t i = 0; i < reading->paths.count && listed; i++) {
@@ -67,7 +67,7 @@ void caching_locate(struct reading *reading, struct buffer *question, struct jou
     rules_put(rules, question);
     describe_question(reading, question);
     put_times(question, rules->expressions.items, rules->expressions.count);
-    put_times(question, reading->expressions.items, reading->expressions.count);
+    put_times(question, reading->query.expressions.items, reading->query.expressions.count);
     if (listed && !reading->key_path && !arrivals_are_used())
         cache_locate(cache, question, paths.items, paths.count);
     VECTOR_FREE(&paths);

@@ -125,9 +125,9 @@ static bool run_round(struct following *following, bool is_last)
         goes_on = reading_select(reading, following->merges) && answer(following);
     reading_sum_up(reading);
     following->error_count += reading->reporter.error_count;
-    goes_on &= !is_last && !(reading->is_strict && following->error_count);
-    if (reading->end.kind == TIME_SPEC_FROM_ORIGIN && rounds->settled_ns != SPUR_NO_TIME)
-        goes_on &= rounds->settled_ns < reading->end.ns;
+    goes_on &= !is_last && !(reading->query.is_strict && following->error_count);
+    if (reading->query.end.kind == TIME_SPEC_FROM_ORIGIN && rounds->settled_ns != SPUR_NO_TIME)
+        goes_on &= rounds->settled_ns < reading->query.end.ns;
     reading_close(reading);
     return goes_on;
 }
@@ -176,7 +176,7 @@ void following_run(struct reading *reading, bool merges, const struct answering 
             answering->answer(reading, answering->context);
         return;
     }
-    if (reading->shard.count || reading->intersects)
+    if (reading->query.shard.count || reading->query.intersects)
         usage_error("--follow cannot be combined with --shard or --stream-intersection");
     struct following following = {.reading = reading,
                                   .answering = answering,

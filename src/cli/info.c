@@ -80,13 +80,6 @@ static void report_damage(struct reading *reading)
             report_first_damage(reading, reading->inputs.traces.items[i]->known_damage);
 }
 
-static bool selects_events(const struct reading *reading)
-{
-    return reading->begin.kind || reading->end.kind || reading->intersects ||
-           reading->patterns.count || reading->has_limit || reading->where || reading->folds ||
-           reading->shard.count;
-}
-
 static bool widen(void *context, unsigned worker, const struct event *events, size_t count,
                   struct notices *faults)
 {
@@ -164,7 +157,7 @@ static int run_info(struct arguments *arguments)
         *(id == OPTION_JSON ? &reading.reporter.keeps_lists : &wants_metadata) = true;
     if (wants_metadata && reading.reporter.keeps_lists)
         usage_error("--print-metadata cannot be combined with --json");
-    if (wants_metadata && selects_events(&reading))
+    if (wants_metadata && query_is_selective(&reading.query))
         usage_error("--print-metadata cannot be combined with options that select events");
     if (wants_metadata && (reading.ranking.request || reading.ranking.top))
         usage_error("--print-metadata cannot be combined with --sort or --top");
@@ -173,11 +166,11 @@ static int run_info(struct arguments *arguments)
         print_metadata(&reading);
         return reading_finish(&reading);
     }
-    bool is_open = reading_open(&reading, reading.has_limit);
+    bool is_open = reading_open(&reading, reading.query.has_limit);
     if (is_open && !inputs_measure(&reading.inputs, true))
         reading_out_of_memory(&reading);
     struct selected counted;
-    struct selected *selected = is_open && selects_events(&reading) ? &counted : NULL;
+    struct selected *selected = is_open && query_is_selective(&reading.query) ? &counted : NULL;
     if (selected)
         count_selected(&reading, selected);
     report_damage(&reading);

@@ -164,7 +164,7 @@ static bool may_commit(void *context, const struct output_file *output, bool is_
         return true;
     if (((struct printing *)context)->reading->reporter.lacked_memory)
         return fail(error, SPUR_ENOMEM, "%s: not written, since memory ran out", output->path);
-    if (((struct printing *)context)->reading->is_strict)
+    if (((struct printing *)context)->reading->query.is_strict)
         return fail(error, SPUR_EINVALID,
                     "%s: not written, since the input has an error and --strict was given",
                     output->path);
@@ -250,7 +250,7 @@ static bool answer(struct reading *reading, void *choice)
 int outputs_write(struct reading *reading, const struct output_choice *choice)
 {
     reading->reporter.color = wants_color(choice->color, STDERR_FILENO) && isatty(STDERR_FILENO);
-    reading->implied_spans = choice->format->spans;
+    reading->query.implied_spans = choice->format->spans;
     /* A bar would get in the way of a terminal, or of a pager at the end of a pipe. */
     struct stat status;
     reading->shows_progress =
@@ -259,12 +259,13 @@ int outputs_write(struct reading *reading, const struct output_choice *choice)
     /* Nobody may be reading the warnings, but the output is still wanted. */
     if (is_named(choice))
         signal(SIGPIPE, SIG_IGN);
-    bool can_follow = choice->format->open_printer && !is_named(choice) && !reading_folds(reading);
+    bool can_follow =
+        choice->format->open_printer && !is_named(choice) && !query_folds(&reading->query);
     if (reading->follows && !can_follow)
         usage_error("--follow prints text or jsonl to standard output, and folds no spans; for "
                     "those see spur spans --follow");
-    for (size_t i = 0;
-         i < reading->paths.count && can_follow && !reading->shard.count && !reading->intersects;
+    for (size_t i = 0; i < reading->paths.count && can_follow && !reading->query.shard.count &&
+                       !reading->query.intersects;
          i++)
         reading->shows_arrivals |= arrivals_take(reading->paths.items[i], &reading->request, false);
     following_run(reading, true, &(struct answering){answer, (void *)choice, true, false});

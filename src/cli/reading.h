@@ -5,12 +5,8 @@
 #include "cli/arguments.h"
 #include "cli/ranking.h"
 #include "cli/reporter.h"
-#include "formats/formats.h"
-#include "query/selection.h"
-#include "query/spans/roles.h"
-#include "query/state/rules.h"
+#include "query/query.h"
 #include "query/tally.h"
-#include "query/time_spec.h"
 
 /* A command's own options are numbered from here. */
 enum {
@@ -30,41 +26,25 @@ struct shift {
 /* Zero it first. */
 struct reading {
     VECTOR(const char *) paths;
-    VECTOR(const char *) patterns;
     VECTOR(struct shift) shifts;
     const char *metadata_path;
     const char *key_path;
     const struct format *format;
-    struct time_spec begin, end;
+    struct query query;
     bool has_timerange;
-    bool intersects;
-    bool has_limit;
-    uint64_t limit;
     uint64_t threads;
     int64_t offset_s, offset_ns;
     bool clocks_agree;
     bool fixes_clocks;
-    bool is_strict;
     bool keeps_damaged;
     struct print_options print;
-    const struct expression *where;
-    VECTOR(struct expression *) expressions; /* all that were parsed */
-    struct span_rules span_rules;
-    struct pair_rule early_keys; /* those that come before any --pair are for all */
-    bool folds;
-    struct state_rules rules;
-    bool has_own_rules; /* from options, in place of the built-in ones */
-    bool has_gathered_rules;
     struct ranking ranking;
-    struct shard shard;
     bool follows;
     struct arena arena;
 
     /* For the command to set before opening. */
-    enum implied_spans implied_spans;
+    enum query_step last_step;
     bool shows_progress;
-    bool pairs_itself;   /* the selection gets a folding that has not paired yet */
-    bool only_opens;     /* the selection gets only its bounds: of time, number and shard */
     bool shows_arrivals; /* as they come, even without --follow */
 
     struct input_request request;
@@ -90,18 +70,8 @@ const struct expression *reading_parse_expression(struct reading *reading,
 /* Parses a time that the latest option gives; else a usage error. */
 void arguments_time(const struct arguments *arguments, const char *text, struct time_spec *spec);
 
-/* For open inputs. It leaves *time_ns as it is if no time was given. False without memory. */
-bool reading_resolve_time(struct reading *reading, struct time_spec *spec, int64_t *time_ns);
-/* The same for the times in expressions. Selecting does it for the reading's own. */
-bool reading_resolve_expressions(struct reading *reading, struct expression *const *expressions,
-                                 size_t count);
-
-/* For open inputs: adds their rules of state and the built-in ones, the first time it is called. */
+/* As query_gather_rules(), and reports. */
 bool reading_gather_rules(struct reading *reading, struct spur_error *error);
-
-/* Whether any expression has a state(...). Selecting gives those their values. */
-bool reading_looks_up(const struct reading *reading);
-bool reading_fill_lookups(struct reading *reading, struct spur_error *error);
 
 /* Opens the inputs, sets up the selection, and reports. False if there is nothing to read. */
 bool reading_open(struct reading *reading, bool merges);
@@ -112,9 +82,6 @@ bool reading_select(struct reading *reading, bool merges);
 
 /* Closes the inputs and forgets what was reported, so that they can be opened again. */
 void reading_close(struct reading *reading);
-
-/* Whether the options ask for spans. */
-bool reading_folds(const struct reading *reading);
 
 /* Writes all of a buffer to standard output, frees it, and reports a failure. False if no more can
  * follow. */

@@ -93,12 +93,17 @@ static void require_memory(bool succeeded)
     }
 }
 
+static void require(bool succeeded, const struct spur_error *error)
+{
+    if (!succeeded && error->code == SPUR_EUSAGE)
+        usage_error("%s", error->message);
+    require_memory(succeeded);
+}
+
 void arguments_time(const struct arguments *arguments, const char *text, struct time_spec *spec)
 {
     if (!time_spec_parse(text, spec))
-        usage_error("--%s: \"%s\" is no time; write hh:mm[:ss[.f]], YYYY-MM-DD [hh:mm[:ss[.f]]], "
-                    "ISO 8601, seconds from the origin, or +1.5s from the start",
-                    arguments->option->name, text);
+        usage_error("--%s: \"%s\" is no time; " TIME_SPEC_FORMS, arguments->option->name, text);
 }
 
 static void parse_timerange(struct reading *reading, const struct arguments *arguments)
@@ -113,13 +118,13 @@ static void parse_timerange(struct reading *reading, const struct arguments *arg
     if (!comma)
         usage_error("--timerange takes BEGIN,END, not \"%s\"", value);
     *comma = '\0';
-    arguments_time(arguments, text, &reading->begin);
-    arguments_time(arguments, comma + 1 + strspn(comma + 1, " "), &reading->end);
+    arguments_time(arguments, text, &reading->query.begin);
+    arguments_time(arguments, comma + 1 + strspn(comma + 1, " "), &reading->query.end);
 }
 
 static void parse_bound(struct reading *reading, const struct arguments *arguments, int id)
 {
-    bool has_any = reading->begin.kind || reading->end.kind;
+    bool has_any = reading->query.begin.kind || reading->query.end.kind;
     if (has_any && reading->has_timerange != (id == OPTION_TIMERANGE))
         usage_error("--timerange cannot be combined with --begin or --end");
     reading->has_timerange = id == OPTION_TIMERANGE;
@@ -127,7 +132,7 @@ static void parse_bound(struct reading *reading, const struct arguments *argumen
         parse_timerange(reading, arguments);
     else
         arguments_time(arguments, arguments->value,
-                       id == OPTION_BEGIN ? &reading->begin : &reading->end);
+                       id == OPTION_BEGIN ? &reading->query.begin : &reading->query.end);
 }
 
 static void parse_shift(struct reading *reading, const char *text)
@@ -149,92 +154,49 @@ const struct format *arguments_format(const struct arguments *arguments)
     return format_named(option_choices(arguments->option)[position]);
 }
 
+static const char *place_of_option(struct reading *reading, const struct arguments *arguments)
+{
+    const char *place = arena_printf(&reading->arena, "--%s", arguments->option->name);
+    require_memory(place);
+    return place;
+}
+
 const struct expression *reading_parse_expression(struct reading *reading,
                                                   const struct arguments *arguments)
 {
     struct spur_error error;
-    const char *place = arena_printf(&reading->arena, "--%s", arguments->option->name);
-    require_memory(place);
-    struct expression *expression = expression_parse(arguments->value, place, &error);
-    if (!expression && error.code == SPUR_EUSAGE)
-        usage_error("%s", error.message);
-    require_memory(expression && VECTOR_PUSH(&reading->expressions, expression));
+    const struct expression *expression =
+        query_parse(&reading->query, arguments->value, place_of_option(reading, arguments), &error);
+    require(expression, &error);
     return expression;
 }
 
 static void parse_pair(struct reading *reading, const char *text)
 {
-    struct span_rules *rules = &reading->span_rules;
+    struct spur_error error;
     const char *comma = strchr(text, ',');
     if (!comma || comma == text || !comma[1])
         usage_error("--pair takes the names of two events, as in --pair app:start,app:stop");
-    if (rules->pair_count == MOST_PAIR_RULES)
-        usage_error("--pair can be given at most %d times", MOST_PAIR_RULES);
-    const char **names = rules->pairs[rules->pair_count++].names;
-    names[SIDE_BEGIN] = arena_string(&reading->arena, text, (size_t)(comma - text));
-    names[SIDE_END] = comma + 1 + strspn(comma + 1, " ");
-    require_memory(names[SIDE_BEGIN]);
-}
-
-static struct pair_rule *latest_pair(struct reading *reading)
-{
-    struct span_rules *rules = &reading->span_rules;
-    return rules->pair_count ? &rules->pairs[rules->pair_count - 1] : &reading->early_keys;
-}
-
-static size_t count_keys(const struct pair_rule *rule, enum side side)
-{
-    size_t count = 0;
-    while (count < MOST_KEYS && rule->keys[side][count])
-        count++;
-    return count;
+    const char *begin = arena_string(&reading->arena, text, (size_t)(comma - text));
+    require_memory(begin);
+    require(query_add_pair(&reading->query, begin, comma + 1 + strspn(comma + 1, " "), &error),
+            &error);
 }
 
 static void parse_key(struct reading *reading, const struct arguments *arguments, enum side side)
 {
-    struct pair_rule *rule = latest_pair(reading);
-    size_t count = count_keys(rule, side);
-    if (count == MOST_KEYS)
-        usage_error("a --pair can have at most %d keys", MOST_KEYS);
-    rule->keys[side][count] = reading_parse_expression(reading, arguments);
-    if (expression_needs_spans(rule->keys[side][count]))
-        usage_error("--%s is needed before a span's end is known, so it cannot use duration or "
-                    "event.end; --end-key gives the end's value",
-                    arguments->option->name);
-}
-
-static void settle_keys(struct reading *reading)
-{
-    struct span_rules *rules = &reading->span_rules;
-    const struct pair_rule *early = &reading->early_keys;
-    if (!rules->pair_count &&
-        (early->keys[SIDE_BEGIN][0] || early->keys[SIDE_END][0] || early->fans_out))
-        usage_error("--%s goes with --pair BEGIN,END", early->keys[SIDE_BEGIN][0] ? "key"
-                                                       : early->fans_out          ? "fan-out"
-                                                                                  : "end-key");
-    for (struct pair_rule *rule = rules->pairs; rule < rules->pairs + rules->pair_count; rule++) {
-        for (enum side side = SIDE_BEGIN; side <= SIDE_END; side++)
-            if (!rule->keys[side][0])
-                memcpy(rule->keys[side], early->keys[side], sizeof rule->keys[side]);
-        rule->fans_out |= early->fans_out;
-        rule->key_count = count_keys(rule, SIDE_BEGIN);
-        if (!rule->keys[SIDE_END][0])
-            memcpy(rule->keys[SIDE_END], rule->keys[SIDE_BEGIN], sizeof rule->keys[SIDE_END]);
-        if (count_keys(rule, SIDE_END) != rule->key_count)
-            usage_error("--pair %s,%s needs one --key for each --end-key", rule->names[SIDE_BEGIN],
-                        rule->names[SIDE_END]);
-        if (rule->fans_out && !rule->key_count)
-            usage_error("--fan-out needs a --key for --pair %s,%s", rule->names[SIDE_BEGIN],
-                        rule->names[SIDE_END]);
-    }
+    struct spur_error error;
+    require(query_add_key(&reading->query, side, arguments->value,
+                          place_of_option(reading, arguments), &error),
+            &error);
 }
 
 static void parse_rules(struct reading *reading, const char *value, bool is_file)
 {
     struct spur_error error;
-    reading->has_own_rules = true;
-    if (is_file ? rules_add_file(&reading->rules, value, &error)
-                : rules_add_text(&reading->rules, value, "--rule", NULL, &error))
+    reading->query.has_own_rules = true;
+    if (is_file ? rules_add_file(&reading->query.rules, value, &error)
+                : rules_add_text(&reading->query.rules, value, "--rule", NULL, &error))
         return;
     complain("%s", error.message);
     exit(is_file || error.code == SPUR_ENOMEM ? EXIT_FAULT : EXIT_USAGE);
@@ -247,11 +209,11 @@ static void parse_shard(struct reading *reading, const char *text)
            second_size = text[first_size] == '/' ? strspn(text + first_size + 1, digits) : 0;
     if (first_size && second_size && MAX(first_size, second_size) <= 9 &&
         !text[first_size + 1 + second_size])
-        reading->shard = (struct shard){(uint32_t)strtoul(text, NULL, 10),
-                                        (uint32_t)strtoul(text + first_size + 1, NULL, 10)};
+        reading->query.shard = (struct shard){(uint32_t)strtoul(text, NULL, 10),
+                                              (uint32_t)strtoul(text + first_size + 1, NULL, 10)};
     else
-        reading->shard.count = 0;
-    if (reading->shard.index >= reading->shard.count)
+        reading->query.shard.count = 0;
+    if (reading->query.shard.index >= reading->query.shard.count)
         usage_error("--shard takes I/N with I from 0 to N - 1, as in 0/4, not \"%s\"", text);
 }
 
@@ -267,32 +229,31 @@ static void take_option(struct reading *reading, const struct arguments *argumen
         parse_bound(reading, arguments, id);
         break;
     case OPTION_INTERSECTION:
-        reading->intersects = true;
+        reading->query.intersects = true;
         break;
     case OPTION_EVENT:
-        require_memory(VECTOR_PUSH(&reading->patterns, arguments->value));
+        require_memory(VECTOR_PUSH(&reading->query.patterns, arguments->value));
         break;
     case OPTION_WHERE:
-        if (reading->where)
+        if (reading->query.where)
             usage_error("--where can be given only once; join the conditions with &&");
-        reading->where = reading_parse_expression(reading, arguments);
+        reading->query.where = reading_parse_expression(reading, arguments);
         break;
     case OPTION_KEY:
     case OPTION_END_KEY:
         parse_key(reading, arguments, id == OPTION_KEY ? SIDE_BEGIN : SIDE_END);
         break;
     case OPTION_FAN_OUT:
-        latest_pair(reading)->fans_out = true;
+        query_latest_pair(&reading->query)->fans_out = true;
         break;
     case OPTION_ALL_SPANS:
-        reading->folds = reading->span_rules.keeps_own = true;
+        reading->query.folds = reading->query.span_rules.keeps_own = true;
         break;
     case OPTION_PAIR:
         parse_pair(reading, arguments->value);
-        reading->folds = true;
         break;
     case OPTION_SPANS:
-        reading->folds = true;
+        reading->query.folds = true;
         break;
     case OPTION_RULES:
     case OPTION_RULE:
@@ -306,8 +267,8 @@ static void take_option(struct reading *reading, const struct arguments *argumen
         parse_shard(reading, arguments->value);
         break;
     case OPTION_LIMIT:
-        reading->has_limit = true;
-        reading->limit = (uint64_t)arguments_integer(arguments, 0, INT64_MAX);
+        reading->query.has_limit = true;
+        reading->query.limit = (uint64_t)arguments_integer(arguments, 0, INT64_MAX);
         break;
     case OPTION_THREADS:
         reading->threads = (uint64_t)arguments_integer(arguments, 1, INT32_MAX);
@@ -316,7 +277,7 @@ static void take_option(struct reading *reading, const struct arguments *argumen
         reading->follows = true;
         break;
     case OPTION_STRICT:
-        reading->is_strict = true;
+        reading->query.is_strict = true;
         break;
     case OPTION_KEEP_DAMAGED:
         reading->keeps_damaged = true;
@@ -415,8 +376,10 @@ int reading_next_option(struct reading *reading, struct arguments *arguments)
     }
     if (reading->paths.count == 0)
         usage_error("name a trace to read; see spur %s --help", arguments->command->name);
-    settle_keys(reading);
-    if (reading->follows && reading_looks_up(reading))
+    struct spur_error error;
+    require(query_settle(&reading->query, &error), &error);
+    reading->query.in_utc = reading->print.in_utc;
+    if (reading->follows && query_looks_up(&reading->query))
         usage_error("state(...) needs the whole trace, so it cannot be combined with --follow");
     make_request(reading);
     reading->reporter.times = &reading->print;

@@ -268,7 +268,7 @@ static void warn_of_gaps(struct reading *reading, const struct profile *profile,
                      "left out %" PRIu64 " unmatched begins and %" PRIu64 " unmatched ends",
                      counts->unmatched_begins, counts->unmatched_ends);
     if (profile->tally.events == 0 && !has_unmatched && !counts->doubtful && !reading->follows &&
-        !reading->span_rules.pair_count && !range_is_bounded(reading->selection.range))
+        !reading->query.span_rules.pair_count && !range_is_bounded(reading->selection.range))
         notices_warn(&reading->notices,
                      "no spans were found; --pair BEGIN,END makes them of any two events");
 }
@@ -320,7 +320,8 @@ static int run_spans(struct arguments *arguments)
 {
     static const char *const labels[] = {"name", NULL};
     static const char *const figures[] = {"count", "total", "self", NULL};
-    struct reading reading = {.folds = true, .pairs_itself = true, .shows_progress = true};
+    struct reading reading = {
+        .query.folds = true, .last_step = QUERY_UNPAIRED, .shows_progress = true};
     struct profile_request request = {.selection = &reading.selection};
     bool is_folded = false;
     outputs_prepare(&reading);

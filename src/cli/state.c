@@ -57,7 +57,7 @@ static bool fill_journal(struct state_job *job, int fd, const char *name, struct
     notices_free(&reading->notices);
     job->journal = (struct journal){.fd = fd, .name = name};
     return fd >= 0 &&
-           state_track(&reading->selection, &job->reading.rules, reading->request.threads,
+           state_track(&reading->selection, &job->reading.query.rules, reading->request.threads,
                        &job->journal, &reading->notices, error) &&
            journal_finish(&job->journal, job->cache.stamp, error);
 }
@@ -82,7 +82,7 @@ static bool have_journal(struct state_job *job, struct time_range times, struct 
 static void print_rules(struct state_job *job)
 {
     struct buffer raw = {0}, out = {0};
-    rules_put(&job->reading.rules, &raw);
+    rules_put(&job->reading.query.rules, &raw);
     buffer_append(&raw, "", 1);
     out.failed = raw.failed;
     buffer_put_lines(&out, raw.failed ? "" : raw.data);
@@ -94,7 +94,7 @@ static void print_rules(struct state_job *job)
 static bool answer(struct state_job *job, struct time_range times, struct spur_error *error)
 {
     struct reading *reading = &job->reading;
-    if (!reading_resolve_time(reading, &job->at, &times.end_ns))
+    if (!query_resolve_time(&reading->query, &reading->inputs, &job->at, &times.end_ns))
         return fail_memory(error);
     if (job->view == VIEW_TREE)
         times.begin_ns = times.end_ns;
@@ -106,11 +106,11 @@ static bool answer(struct state_job *job, struct time_range times, struct spur_e
     for (size_t i = 0; i < reading->inputs.traces.count; i++)
         knows_classes &= reading->inputs.traces.items[i]->class_count > 0;
     if (knows_classes &&
-        !state_check_rules(&reading->inputs, &job->reading.rules, &reading->notices))
+        !state_check_rules(&reading->inputs, &job->reading.query.rules, &reading->notices))
         return fail_memory(error);
     if (job->journal.ending.changes == 0)
         notices_warn(&reading->notices, "no rule changed the state; %s",
-                     reading->has_own_rules
+                     reading->query.has_own_rules
                          ? "spur info lists the events and their fields"
                          : "the built-in rules need the events of Linux or Zephyr, "
                            "and --rules FILE gives others");
@@ -132,13 +132,14 @@ static void parse_options(struct state_job *job, struct arguments *arguments)
         job->reading.reporter.keeps_lists |= id == OPTION_JSON;
         wants_totals |= id == OPTION_TOTALS;
     }
-    if (job->at.kind && (wants_totals || job->reading.begin.kind || job->reading.end.kind))
+    if (job->at.kind &&
+        (wants_totals || job->reading.query.begin.kind || job->reading.query.end.kind))
         usage_error("--at cannot be combined with --totals, --begin or --end");
     if (job->prints_rules && job->reading.reporter.keeps_lists)
         usage_error("--print-rules cannot be combined with --json");
-    job->view = wants_totals                                              ? VIEW_TOTALS
-                : (job->glob || job->reading.begin.kind) && !job->at.kind ? VIEW_HISTORY
-                                                                          : VIEW_TREE;
+    job->view = wants_totals                                                    ? VIEW_TOTALS
+                : (job->glob || job->reading.query.begin.kind) && !job->at.kind ? VIEW_HISTORY
+                                                                                : VIEW_TREE;
     state_choose_column(&job->reading.ranking, job->view);
 }
 

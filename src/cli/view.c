@@ -119,17 +119,17 @@ static bool parse_options(struct viewing *viewing, struct arguments *arguments,
                          : arena_printf(&reading->arena, "%s and %zu more", reading->paths.items[0],
                                         reading->paths.count - 1);
     options->state_glob =
-        options->state_glob || !reading->has_own_rules ? options->state_glob : "*";
-    options->patterns = reading->patterns.items;
-    options->pattern_count = reading->patterns.count;
-    options->where = reading->where ? reading->where->text : NULL;
-    options->span_rules = reading->span_rules;
+        options->state_glob || !reading->query.has_own_rules ? options->state_glob : "*";
+    options->patterns = reading->query.patterns.items;
+    options->pattern_count = reading->query.patterns.count;
+    options->where = reading->query.where ? reading->query.where->text : NULL;
+    options->span_rules = reading->query.span_rules;
     options->span_rules.of_calls = true;
     /* The end of a pair has fields of its own, which folding would hide. */
-    options->folds = reading->folds && !reading->span_rules.pair_count;
+    options->folds = reading->query.folds && !reading->query.span_rules.pair_count;
     options->time_style = reading->print.time_style;
     options->in_utc = reading->print.in_utc;
-    options->rules = &reading->rules;
+    options->rules = &reading->query.rules;
     options->threads = reading->request.threads;
     for (size_t i = 0; i < reading->paths.count; i++)
         reading->shows_arrivals |= arrivals_take(reading->paths.items[i], &reading->request, false);
@@ -151,7 +151,7 @@ static void await_signal(void)
 
 static int run_view(struct arguments *arguments)
 {
-    struct viewing viewing = {.reading.only_opens = true, .uses_cache = true};
+    struct viewing viewing = {.reading.last_step = QUERY_BOUNDS, .uses_cache = true};
     struct reading *reading = &viewing.reading;
     struct spur_error error;
     reading->reporter.drained = &viewing.said;

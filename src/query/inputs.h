@@ -39,6 +39,15 @@ void inputs_check_files(const struct inputs *inputs, struct notices *notices);
  */
 bool inputs_measure(struct inputs *inputs, bool with_ends);
 
+/* Whether some input has no schema, so that its classes appear only as events are read. */
+static inline bool inputs_have_late_classes(const struct inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->traces.count; i++)
+        if (inputs->traces.items[i]->classes_to_come)
+            return true;
+    return false;
+}
+
 /* From the earliest start to the latest end that is known; else SPUR_NO_TIME. */
 struct time_range streams_range(struct stream *const *streams, size_t count);
 

@@ -45,14 +45,6 @@ static bool list_event_names(const struct selection *selection, struct vocabular
     return true;
 }
 
-static bool has_late_classes(const struct inputs *inputs)
-{
-    for (size_t i = 0; i < inputs->traces.count; i++)
-        if (inputs->traces.items[i]->classes_to_come)
-            return true;
-    return false;
-}
-
 static void check_pattern(const struct selection *selection, const char *pattern,
                           struct notices *notices)
 {
@@ -75,13 +67,14 @@ static void check_pattern(const struct selection *selection, const char *pattern
 void selection_check_pattern(const struct selection *selection, const char *pattern,
                              struct notices *notices)
 {
-    if (!has_late_classes(selection->inputs))
+    if (!inputs_have_late_classes(selection->inputs))
         check_pattern(selection, pattern, notices);
 }
 
 void selection_check_late_patterns(const struct selection *selection, struct notices *notices)
 {
-    for (size_t i = 0; i < selection->patterns.count && has_late_classes(selection->inputs); i++)
+    for (size_t i = 0; i < selection->patterns.count && inputs_have_late_classes(selection->inputs);
+         i++)
         check_pattern(selection, selection->patterns.items[i], notices);
 }
 

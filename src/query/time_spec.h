@@ -21,6 +21,11 @@ struct time_spec {
     struct tm parts;
 };
 
+/* For the end of a message. */
+#define TIME_SPEC_FORMS                                                                         \
+    "write hh:mm[:ss[.f]], YYYY-MM-DD [hh:mm[:ss[.f]]], ISO 8601, seconds from the origin, or " \
+    "+1.5s from the start"
+
 bool time_spec_parse(const char *text, struct time_spec *spec);
 
 static inline bool time_spec_needs_start(const struct time_spec *spec)

@@ -330,6 +330,95 @@ static void what_a_written_trace_lacks_is_told_once(void **state)
     assert_int_equal(counts[SPUR_NOTICE_ERROR], 1);
 }
 
+/* Two threads take turns: each record is a span of 5, with a request and its reply inside. */
+static void write_work(const char *path)
+{
+    struct spur_writer *writer = spur_writer_open(path, NULL, NULL);
+    static const char *const names[] = {"work", "request", "reply"};
+    for (int64_t i = 0; i < 30; i++) {
+        const struct spur_field id = {"id", SPUR_KIND_UNSIGNED, .as.u64 = (uint64_t)i / 3};
+        const struct spur_field context[] = {
+            {"vpid", SPUR_KIND_SIGNED, .as.i64 = 7},
+            {"vtid", SPUR_KIND_SIGNED, .as.i64 = 8 + i / 3 % 2},
+        };
+        const struct spur_record record = {sizeof record,
+                                           names[i % 3],
+                                           100 + i / 3 * 10 + i % 3,
+                                           &id,
+                                           1,
+                                           context,
+                                           2,
+                                           .duration_ns = 5,
+                                           .flags = i % 3 ? 0 : SPUR_RECORD_HAS_DURATION};
+        assert_int_equal(spur_writer_write(writer, &record, NULL), 0);
+    }
+    assert_int_equal(spur_writer_finish(writer, NULL), 0);
+    spur_writer_close(writer);
+}
+
+static void options_select_and_fold(void **state)
+{
+    (void)state;
+    write_work("work");
+    const struct spur_pair pair = {"request", "reply", .keys = {"id"}};
+    struct spur_reader_options options = {.size = sizeof options,
+                                          .begin = "+10ns",
+                                          .end = "+61ns",
+                                          .names = (const char *[]){"work", "req*"},
+                                          .name_count = 2,
+                                          .where = "event.thread == 8",
+                                          .pairs = &pair,
+                                          .pair_count = 1,
+                                          .flags = SPUR_READER_SPANS | SPUR_READER_THREADS};
+    struct spur_reader *reader = open_one("work", &options);
+    const struct spur_event *event;
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < 6; i++) {
+            assert_int_equal(spur_reader_next(reader, &event, NULL), 1);
+            assert_int_equal(spur_event_time(event), 120 + i / 2 * 20 + i % 2);
+            assert_int_equal(spur_event_duration(event)->as.u64, i % 2 ? 1 : 5);
+            assert_int_equal(spur_event_thread(event)->process, 7);
+            assert_int_equal(spur_reader_spans(reader, NULL)->names[0]->total_ns, 15);
+        }
+        assert_int_equal(spur_reader_next(reader, &event, NULL), 0);
+        assert_int_equal(spur_reader_seek(reader, SPUR_NO_TIME, NULL), 0);
+    }
+    spur_reader_close(reader);
+
+    struct spur_error error;
+    options.where = "id >";
+    assert_null(spur_reader_open(&(const char *){"work"}, 1, &options, &error));
+    assert_int_equal(error.code, SPUR_EUSAGE);
+    assert_non_null(strstr(error.message, "where: column 5"));
+}
+
+static void classes_threads_and_spans_are_listed(void **state)
+{
+    (void)state;
+    static const char *const paths[] = {"work", "work.json"};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        write_work(paths[i]);
+        struct spur_reader *reader = open_one(paths[i], NULL);
+        size_t replies = 0;
+        for (const struct spur_class *const *class = spur_reader_classes(reader, NULL); *class;
+             class ++)
+            replies += strncmp((*class)->name, "reply", 5) == 0 && (*class)->field_count == 1 &&
+                       strcmp((*class)->field_names[0], "id") == 0;
+        assert_int_equal(replies, 1);
+        const struct spur_thread *const *threads = spur_reader_threads(reader, NULL);
+        assert_int_equal(threads[0]->number, 8);
+        assert_int_equal(threads[1]->number, 9);
+        assert_null(threads[2]);
+        const struct spur_spans *spans = spur_reader_spans(reader, NULL);
+        assert_string_equal(spans->names[0]->name, "work");
+        assert_int_equal(spans->names[0]->count, 10);
+        assert_int_equal(spans->names[0]->p50_ns, 5);
+        assert_null(spans->names[1]);
+        assert_true(spans->complete);
+        spur_reader_close(reader);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -340,6 +429,8 @@ int main(void)
         test_in_scratch(captures_are_described_and_shifted),
         test_in_scratch(opening_says_why_it_fails),
         test_in_scratch(options_may_be_older_or_newer),
+        test_in_scratch(options_select_and_fold),
+        test_in_scratch(classes_threads_and_spans_are_listed),
         test_in_scratch(what_a_written_trace_lacks_is_told_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
