@@ -7,6 +7,7 @@
 #define SPUR_MODEL_EXPORTER_H
 
 #include "model/printer.h"
+#include "model/tracks.h"
 
 struct export_request {
     const char *name;      /* of the output, for messages */
@@ -16,10 +17,8 @@ struct export_request {
     size_t trace_count;
     size_t class_index_count;
     unsigned threads;
-    /* NULL unless spans are folded. Names the span that a class's events begin, or gives NULL. */
-    const char *(*name_span)(const void *spans, const struct event_class *class,
-                             struct arena *arena);
-    const void *spans;
+    struct track_table *tracks; /* NULL unless the format implies spans, or they are asked for */
+    bool has_folded_spans;
     /* For what the format cannot hold: see notices_warn_once. Printers may not use it. */
     struct notices *warnings;
 };
@@ -43,6 +42,7 @@ struct exporter {
 struct export_format {
     bool is_directory;
     bool is_for_cat;
+    bool shows_threads; /* and open spans, so its events must come with their threads and fates */
     /* The request outlasts the exporter. NULL without memory. */
     struct exporter *(*open)(const struct export_request *request);
 };

@@ -151,3 +151,9 @@ bool state_is_dead(int64_t state)
 {
     return (state & 0x30) != 0;
 }
+
+/* An idle thread of the kernel has the same bit, and that of "no load". */
+bool state_is_uninterruptible(int64_t state)
+{
+    return (state & 0x402) == 0x2;
+}

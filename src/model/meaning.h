@@ -57,5 +57,7 @@ static inline bool meaning_is_switch(enum meaning_kind kind)
 bool state_is_runnable(int64_t state);
 /* Whether it says that the thread will never run again. */
 bool state_is_dead(int64_t state);
+/* Whether it says that the thread waits where no signal can wake it, as for a disk. */
+bool state_is_uninterruptible(int64_t state);
 
 #endif

@@ -68,7 +68,17 @@ static struct track *find_process(struct track_table *table, const struct owner 
     struct track_key key = {TRACK_PROCESS, keep_text(table, trace->name, strlen(trace->name)),
                             .instance = number == NO_NUMBER_TOLD ? 0 : owner->instance,
                             .number = number};
-    return find_keyed(table, &key, NULL);
+    uint32_t old_count = table->count;
+    struct track *process = find_keyed(table, &key, NULL);
+    if (table->count == old_count || number == NO_NUMBER_TOLD)
+        return process;
+    const char *host = environment_text(&trace->environment, "hostname", false);
+    const char *program = environment_text(&trace->environment, "procname", false);
+    process->instance = key.instance;
+    return (!host || (process->host = keep_text(table, host, strlen(host)))) &&
+                   (!program || (process->program = keep_text(table, program, strlen(program))))
+               ? process
+               : NULL;
 }
 
 static bool add_name(struct track *track, int64_t time_ns, const char *kept)
@@ -155,6 +165,12 @@ static struct track *find_thread(struct track_table *table, const struct owner *
          each = each->successor)
         if (each->process->number == NO_NUMBER_TOLD)
             each->process = process;
+    /* A process has the number of its first thread, which may have only the kernel's events. */
+    if (stream->trace->has_kernel_events && process->number > 0 &&
+        process->number != owner->thread &&
+        !find_thread(table,
+                     &(struct owner){stream, process->number, process->number, owner->instance}))
+        return NULL;
     return track && (is_stream || take_notes(table, track, owner)) ? track : NULL;
 }
 
@@ -231,6 +247,15 @@ const char *track_name_at(const struct track *track, int64_t time_ns)
         *(track->names.items[middle].since_ns <= time_ns ? &low : &high) = middle;
     }
     return track->names.count ? track->names.items[low].text : NULL;
+}
+
+bool tracks_are_twins(const struct track *a, const struct track *b)
+{
+    if (a->kind != b->kind || a->number != b->number || a->trace_name == b->trace_name)
+        return false;
+    return a->kind == TRACK_PROCESS
+               ? a->host && a->host == b->host && a->instance == b->instance
+               : a->kind == TRACK_THREAD && tracks_are_twins(a->process, b->process);
 }
 
 void track_table_free(struct track_table *table)

@@ -48,6 +48,10 @@ struct track {
     int64_t since_ns;
     struct track *_Atomic successor; /* the next thread with this number, or NULL */
     VECTOR(struct track_name) names; /* in order of time; whole only once a pass has ended */
+    /* Only a process has these. Either text may be NULL. */
+    const char *host;
+    const char *program;
+    int64_t instance;
 };
 
 /* A zeroed one is empty and ready. */
@@ -161,6 +165,9 @@ bool tracks_name(struct track_table *table, struct track *track, int64_t time_ns
 
 /* The name that it had then, or else its first. NULL if none is known. */
 const char *track_name_at(const struct track *track, int64_t time_ns);
+
+/* Whether they are one process, or have one number in one process, in two traces of a host. */
+bool tracks_are_twins(const struct track *a, const struct track *b);
 
 void track_table_free(struct track_table *table);
 

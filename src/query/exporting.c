@@ -3,13 +3,38 @@
 #include "query/prefetch.h"
 #include "query/spans/folding.h"
 
-static const char *name_span(const void *rules, const struct event_class *class,
-                             struct arena *arena)
+static bool pass_over(void *context, unsigned worker, const struct event *events, size_t count,
+                      struct notices *faults)
 {
-    struct meaning meaning = meaning_of(class);
-    struct span_role roles[MOST_ROLES];
-    int count = span_roles_find(rules, class, &meaning, arena, roles);
-    return count > 0 && roles[count - 1].side == SIDE_BEGIN ? roles[count - 1].name : NULL;
+    (void)context, (void)worker, (void)events, (void)count, (void)faults;
+    return true;
+}
+
+/* Whether some of its events tell a thread's process, and the kernel's do not. */
+static bool tells_processes_late(const struct trace *trace)
+{
+    for (size_t i = 0; trace->has_switches && !trace->classes_to_come && i < trace->class_count;
+         i++)
+        if (place_of_owner(trace->classes[i], OWNER_PROCESS).type)
+            return true;
+    return trace->has_kernel_events;
+}
+
+/* A thread cannot move once it is shown. Giving events their threads finds all the processes. */
+static bool find_processes(const struct print_job *job, struct spur_error *error)
+{
+    const trace_list *traces = &job->selection->inputs->traces;
+    bool is_needed = false;
+    for (size_t i = 0; i < traces->count; i++)
+        is_needed |= tells_processes_late(traces->items[i]);
+    if (!is_needed)
+        return true;
+    struct notices repeated = {0};
+    selection_expect_pass(job->selection);
+    bool sound = tally_events(job->selection, job->threads, &(struct visitor){pass_over, NULL},
+                              &(struct tally){0}, &repeated);
+    notices_free(&repeated);
+    return sound || fail_memory(error);
 }
 
 /* The notices are left to the pass that prints. */
@@ -43,7 +68,7 @@ bool export_events(const struct print_job *job, const struct export_format *form
                    const char *name, const char *directory, struct spur_error *error)
 {
     const struct inputs *inputs = job->selection->inputs;
-    const struct folding *folding = job->selection->folding;
+    struct folding *folding = job->selection->folding;
     struct notices warnings = {0};
     const struct export_request request = {.name = name,
                                            .directory = directory,
@@ -52,14 +77,15 @@ bool export_events(const struct print_job *job, const struct export_format *form
                                            .trace_count = inputs->traces.count,
                                            .class_index_count = inputs->class_index_count,
                                            .threads = job->threads,
-                                           .name_span = folding ? name_span : NULL,
-                                           .spans = folding ? &folding->classes.rules : NULL,
+                                           .tracks = folding ? &folding->tracks : NULL,
+                                           .has_folded_spans = folding != NULL,
                                            .warnings = &warnings};
     struct print_job export = *job;
     struct exporter *exporter = export.exporter = format->open(&request);
     if (!exporter)
         return fail_memory(error);
-    bool written = (!exporter->survey || survey(&export, error)) &&
+    bool written = (!format->shows_threads || find_processes(&export, error)) &&
+                   (!exporter->survey || survey(&export, error)) &&
                    write_edge(&export, exporter->start, error) && print_events(&export, error) &&
                    write_edge(&export, exporter->finish, error);
     exporter->close(exporter);

@@ -93,7 +93,8 @@ def test_slices_that_overlap_get_tracks_of_their_own(export, tmp_path):
     marks = export(source)[0]
     assert sorted((mark.time, mark.time + mark.duration) for mark in marks) == [*spans, (600, 700)]
     assert [mark.track.name.removeprefix("thread 0") for mark in [*marks[:6], marks[-1]]] == [
-        "", "", ", overlap 1", "", "", ", overlap 2", ", substream 7"]
+        "", "", ", overlap 1", "", "", ", overlap 2", ", tasks 1"]
+    assert marks[-1].arguments["context.substream_id"] == 7
 
 
 def test_pairs_fold_and_a_begin_may_never_end(export, tmp_path):

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #include "base/digits.h"
+#include "base/json_writer.h"
 #include "base/quote.h"
 #include "model/json_value.h"
 #include "model/message.h"
@@ -47,17 +48,21 @@ static void put_tail(struct timeline *timeline, struct buffer *out)
 }
 
 /* The format has only processes and threads, so a branch is shown as a thread. */
-static void put_track(struct buffer *out, const struct row *track)
+static void put_row(struct buffer *out, const struct row *row)
 {
-    if (track->kind == ROW_COUNTER)
+    if (row->kind == ROW_COUNTER)
         return;
-    buffer_printf(out, ",\n{\"ph\":\"M\",\"pid\":%" PRId32, track->pid);
-    if (track->parent)
-        buffer_printf(out, ",\"tid\":%" PRId32, track->tid);
-    buffer_printf(
-        out, ",\"name\":\"%s_name\",\"args\":{\"name\":", track->parent ? "thread" : "process");
-    buffer_put_quoted(out, track->name, QUOTE_JSON);
-    buffer_puts(out, "}}");
+    /* The buffer may be empty, and then could not tell that a comma is due. */
+    buffer_puts(out, ",\n{");
+    json_add_string(out, "ph", "M");
+    json_add_integer(out, "pid", row->pid);
+    if (row->parent)
+        json_add_integer(out, "tid", row->tid);
+    json_add_string(out, "name", row->parent ? "thread_name" : "process_name");
+    json_open_object(out, "args");
+    json_add_string(out, "name", row->name);
+    json_close_object(out);
+    json_close_object(out);
 }
 
 static char *put_microseconds(char *out, uint64_t time_ns)
@@ -71,9 +76,9 @@ static void open_event(struct buffer *buffer, const char *phase, const struct ma
     if (!buffer_reserve(buffer, 4 * (size_t)NUMBER_ROOM))
         return;
     char *out = stpcpy(PUT(buffer->data + buffer->size, ",\n{\"ph\":"), phase);
-    out = put_signed(PUT(out, ",\"pid\":"), mark->track->pid);
-    if (mark->track->kind != ROW_COUNTER)
-        out = put_signed(PUT(out, ",\"tid\":"), mark->track->tid);
+    out = put_signed(PUT(out, ",\"pid\":"), mark->row->pid);
+    if (mark->row->kind != ROW_COUNTER)
+        out = put_signed(PUT(out, ",\"tid\":"), mark->row->tid);
     out = put_microseconds(PUT(out, ",\"ts\":"), mark->time_ns);
     if (mark->kind == MARK_SLICE)
         out = put_microseconds(PUT(out, ",\"dur\":"), mark->duration_ns);
@@ -82,30 +87,75 @@ static void open_event(struct buffer *buffer, const char *phase, const struct ma
     buffer_puts(buffer, ",\"args\":");
 }
 
+/* DevTools drops an instant that has the newer "i". */
+#define INSTANT_PHASE "\"I\",\"s\":\"t\""
+
 static void put_mark(struct buffer *out, const struct mark *mark)
 {
     static const char *const phases[] = {
-        [MARK_INSTANT] = "\"i\",\"s\":\"t\"", [MARK_SLICE] = "\"X\"", [MARK_UNENDED] = "\"B\""};
+        [MARK_INSTANT] = INSTANT_PHASE, [MARK_SLICE] = "\"X\"", [MARK_UNENDED] = "\"B\""};
     open_event(out, phases[mark->kind], mark);
     buffer_append(out, mark->arguments.text, mark->arguments.size);
     buffer_puts(out, "}");
 }
 
-static void put_count(struct buffer *out, const struct row *track, uint64_t time_ns,
+static void put_count(struct buffer *out, const struct row *row, uint64_t time_ns,
                       const struct spur_value *value)
 {
-    open_event(out, "\"C\"",
-               &(struct mark){.track = track, .time_ns = time_ns, .name = track->name});
+    open_event(out, "\"C\"", &(struct mark){.row = row, .time_ns = time_ns, .name = row->name});
     buffer_puts(out, "{\"value\":");
     value_put_json(out, value);
     buffer_puts(out, "}}");
 }
 
+/* A flow is bound to the slice around each of its ends, so each gets one of no length. */
+static void put_flow_end(struct buffer *out, struct hand_over_side side, uint64_t id, bool is_last)
+{
+    struct mark mark = {MARK_SLICE, side.row, side.time_ns, .name = HAND_OVER_NAME};
+    open_event(out, "\"X\"", &mark);
+    buffer_puts(out, "{}}");
+    mark.kind = MARK_INSTANT;
+    open_event(out, is_last ? "\"f\",\"bp\":\"e\"" : "\"s\"", &mark);
+    buffer_puts(out, "{}");
+    json_add_string(out, "cat", HAND_OVER_NAME);
+    json_add_integer(out, "id", id);
+    json_close_object(out);
+}
+
+static void put_hand_over(struct buffer *out, const struct hand_over *hand_over)
+{
+    put_flow_end(out, hand_over->from, hand_over->id, false);
+    put_flow_end(out, hand_over->to, hand_over->id, true);
+}
+
+/* The format has no scheduling, so a stay is a slice of its CPU, with the name of its thread. */
+static void put_switch(struct buffer *out, const struct cpu_switch *change)
+{
+    const struct row *thread = change->next.row;
+    if (!change->is_held || !thread)
+        return;
+    open_event(out, "\"X\"",
+               &(struct mark){MARK_SLICE, change->cpu, change->time_ns, change->held_ns,
+                              .name = thread->name});
+    json_open_object(out, NULL);
+    json_add_integer(out, "thread", thread->track->number);
+    json_close_object(out);
+    json_close_object(out);
+}
+
 static struct exporter *open_chrome(const struct export_request *request)
 {
-    static const struct timeline_style style = {
-        true, compile_arguments, put_arguments, put_head, put_track, put_mark, put_count, put_tail};
+    static const struct timeline_style style = {.counts_from_first = true,
+                                                .compile_arguments = compile_arguments,
+                                                .put_arguments = put_arguments,
+                                                .put_head = put_head,
+                                                .put_row = put_row,
+                                                .put_mark = put_mark,
+                                                .put_count = put_count,
+                                                .put_hand_over = put_hand_over,
+                                                .put_switch = put_switch,
+                                                .put_tail = put_tail};
     return timeline_open(request, &style);
 }
 
-const struct export_format chrome_export = {.open = open_chrome};
+const struct export_format chrome_export = {.shows_threads = true, .open = open_chrome};

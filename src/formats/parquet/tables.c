@@ -152,7 +152,7 @@ void tables_free(struct tables *tables)
 bool tables_need_survey(const struct export_request *request)
 {
     /* A folded span takes a name that any other class may have. */
-    bool is_needed = request->spans != NULL;
+    bool is_needed = request->has_folded_spans;
     struct table names = {0};
     for (size_t i = 0; i < request->trace_count && !is_needed; i++) {
         const struct trace *trace = request->traces[i];

@@ -11,6 +11,7 @@
 enum {
     TRACE_PACKET = 1,
 
+    PACKET_FTRACE = 1,
     PACKET_TIMESTAMP = 8,
     PACKET_SEQUENCE_ID = 10,
     PACKET_EVENT = 11,
@@ -27,6 +28,8 @@ enum {
     EVENT_NAME = 23,
     EVENT_COUNT = 30,
     EVENT_DOUBLE_COUNT = 44,
+    EVENT_FLOW = 47,
+    EVENT_ENDING_FLOW = 48,
     TYPE_BEGIN = 1,
     TYPE_END = 2,
     TYPE_INSTANT = 3,
@@ -48,6 +51,19 @@ enum {
     THREAD_PROCESS_ID = 1,
     THREAD_ID = 2,
     THREAD_NAME = 5,
+
+    BUNDLE_CPU = 1,
+    BUNDLE_EVENT = 2,
+    FTRACE_TIMESTAMP = 1,
+    FTRACE_THREAD = 2,
+    FTRACE_SWITCH = 4,
+    FTRACE_WAKING = 20,
+    /* Each of these three is a name, which the thread's number and priority follow. */
+    SWITCH_BEFORE = 1,
+    SWITCH_NEXT = 5,
+    WAKING_THREAD = 1,
+    SWITCH_STATE = 4,
+    WAKING_TARGET_CPU = 5,
 };
 
 enum {
@@ -123,29 +139,31 @@ static void put_head(struct timeline *timeline, struct buffer *buffer)
     }
 }
 
-static void put_track(struct buffer *buffer, const struct row *track)
+static void put_row(struct buffer *buffer, const struct row *row)
 {
-    size_t size = strlen(track->name);
+    if (row->kind == ROW_CPU)
+        return;
+    size_t size = strlen(row->name);
     char *packet = open_packet(buffer, text_room(size)), *details;
     if (!packet)
         return;
     char *descriptor = open_message(packet, PACKET_TRACK);
-    char *out = put_number_field(descriptor, DESCRIPTOR_ID, track->id);
-    if (track->parent)
-        out = put_number_field(out, DESCRIPTOR_PARENT, track->parent->id);
-    if (track->kind == ROW_PROCESS) {
+    char *out = put_number_field(descriptor, DESCRIPTOR_ID, row->id);
+    if (row->parent)
+        out = put_number_field(out, DESCRIPTOR_PARENT, row->parent->id);
+    if (row->kind == ROW_PROCESS) {
         details = open_message(out, DESCRIPTOR_PROCESS);
-        out = put_number_field(details, PROCESS_ID, (uint64_t)track->pid);
-        out = close_message(details, put_text_field(out, PROCESS_NAME, track->name, size));
-    } else if (track->kind == ROW_THREAD) {
+        out = put_number_field(details, PROCESS_ID, (uint64_t)row->pid);
+        out = close_message(details, put_text_field(out, PROCESS_NAME, row->name, size));
+    } else if (row->kind == ROW_THREAD) {
         details = open_message(out, DESCRIPTOR_THREAD);
-        out = put_number_field(details, THREAD_PROCESS_ID, (uint64_t)track->pid);
-        out = put_number_field(out, THREAD_ID, (uint64_t)track->tid);
-        out = close_message(details, put_text_field(out, THREAD_NAME, track->name, size));
+        out = put_number_field(details, THREAD_PROCESS_ID, (uint64_t)row->pid);
+        out = put_number_field(out, THREAD_ID, (uint64_t)row->tid);
+        out = close_message(details, put_text_field(out, THREAD_NAME, row->name, size));
     } else {
-        out = put_text_field(out, DESCRIPTOR_NAME, track->name, size);
+        out = put_text_field(out, DESCRIPTOR_NAME, row->name, size);
     }
-    if (track->kind == ROW_COUNTER) {
+    if (row->kind == ROW_COUNTER) {
         details = open_message(out, DESCRIPTOR_COUNTER);
         out = close_message(details, details);
     }
@@ -154,10 +172,10 @@ static void put_track(struct buffer *buffer, const struct row *track)
 
 /* Sets *event to the start of the event's body. */
 static ALWAYS_INLINE char *open_event(char *out, uint64_t time_ns, unsigned type,
-                                      const struct row *track, char **event)
+                                      const struct row *row, char **event)
 {
     *event = open_message(put_number_field(out, PACKET_TIMESTAMP, time_ns), PACKET_EVENT);
-    return put_number_field(put_number_field(*event, EVENT_TYPE, type), EVENT_TRACK, track->id);
+    return put_number_field(put_number_field(*event, EVENT_TYPE, type), EVENT_TRACK, row->id);
 }
 
 static void put_mark(struct buffer *buffer, const struct mark *mark)
@@ -170,23 +188,23 @@ static void put_mark(struct buffer *buffer, const struct mark *mark)
     if (UNLIKELY(mark->is_name_new))
         out = put_interned(out, INTERNED_EVENT_NAMES, mark->name_id, mark->name);
     out = open_event(out, mark->time_ns, mark->kind == MARK_INSTANT ? TYPE_INSTANT : TYPE_BEGIN,
-                     mark->track, &event);
+                     mark->row, &event);
     out = LIKELY(mark->name_id) ? put_number_field(out, EVENT_NAME_ID, mark->name_id)
                                 : put_text_field(out, EVENT_NAME, mark->name, name_size);
     close_packet(buffer, packet, close_message(event, put_literal(out, mark->arguments)));
     if (mark->kind == MARK_SLICE && (packet = open_packet(buffer, 0))) {
-        out = open_event(packet, mark->time_ns + mark->duration_ns, TYPE_END, mark->track, &event);
+        out = open_event(packet, mark->time_ns + mark->duration_ns, TYPE_END, mark->row, &event);
         close_packet(buffer, packet, close_message(event, out));
     }
 }
 
-static void put_count(struct buffer *buffer, const struct row *track, uint64_t time_ns,
+static void put_count(struct buffer *buffer, const struct row *row, uint64_t time_ns,
                       const struct spur_value *value)
 {
     char *packet = open_packet(buffer, 0), *event;
     if (!packet)
         return;
-    char *out = open_event(packet, time_ns, TYPE_COUNTER, track, &event);
+    char *out = open_event(packet, time_ns, TYPE_COUNTER, row, &event);
     if (value->kind == SPUR_KIND_FLOAT)
         out = put_double_field(out, EVENT_DOUBLE_COUNT, value->as.f64);
     else if (value->kind == SPUR_KIND_UNSIGNED && value->as.i64 < 0)
@@ -196,12 +214,108 @@ static void put_count(struct buffer *buffer, const struct row *track, uint64_t t
     close_packet(buffer, packet, close_message(event, out));
 }
 
+static void put_flow_end(struct buffer *buffer, struct hand_over_side side, unsigned field,
+                         uint64_t id)
+{
+    char *packet = open_packet(buffer, text_room(sizeof HAND_OVER_NAME)), *event;
+    if (!packet)
+        return;
+    char *out = open_event(packet, side.time_ns, TYPE_INSTANT, side.row, &event);
+    out = put_text_field(out, EVENT_NAME, HAND_OVER_NAME, strlen(HAND_OVER_NAME));
+    close_packet(buffer, packet, close_message(event, put_fixed64_field(out, field, id)));
+}
+
+static void put_hand_over(struct buffer *buffer, const struct hand_over *hand_over)
+{
+    put_flow_end(buffer, hand_over->from, EVENT_FLOW, hand_over->id);
+    put_flow_end(buffer, hand_over->to, EVENT_ENDING_FLOW, hand_over->id);
+}
+
+/* Scheduling has the form of Linux's ftrace events, in a bundle each. */
+
+static const char *name_runner(struct runner runner)
+{
+    return runner.row ? runner.row->name : "swapper";
+}
+
+static size_t runner_room(struct runner runner)
+{
+    return text_room(strlen(name_runner(runner)));
+}
+
+static uint64_t number_runner(struct runner runner)
+{
+    return runner.row ? (uint64_t)runner.row->tid : 0;
+}
+
+static char *put_runner(char *out, unsigned field, struct runner runner)
+{
+    out = put_text_field(out, field, name_runner(runner), strlen(name_runner(runner)));
+    out = put_number_field(out, field + 1, number_runner(runner));
+    return put_number_field(out, field + 2, (uint64_t)(int64_t)runner.priority);
+}
+
+struct ftrace_bodies {
+    char *packet, *bundle, *event, *details;
+};
+
+/* False without memory. */
+static bool open_ftrace(struct buffer *buffer, size_t more, uint32_t cpu, uint64_t time_ns,
+                        struct runner own, unsigned field, struct ftrace_bodies *bodies)
+{
+    if (!(bodies->packet = open_packet(buffer, more)))
+        return false;
+    bodies->bundle = open_message(bodies->packet, PACKET_FTRACE);
+    bodies->event = open_message(put_number_field(bodies->bundle, BUNDLE_CPU, cpu), BUNDLE_EVENT);
+    char *out = put_number_field(bodies->event, FTRACE_TIMESTAMP, time_ns);
+    bodies->details = open_message(put_number_field(out, FTRACE_THREAD, number_runner(own)), field);
+    return true;
+}
+
+static void close_ftrace(struct buffer *buffer, const struct ftrace_bodies *bodies, char *out)
+{
+    out = close_message(bodies->event, close_message(bodies->details, out));
+    close_packet(buffer, bodies->packet, close_message(bodies->bundle, out));
+}
+
+static void put_switch(struct buffer *buffer, const struct cpu_switch *change)
+{
+    /* Linux's bits for S, D, R and X. */
+    static const uint8_t states[] = {[LEAVES_WAITING] = 1,
+                                     [LEAVES_WAITING_DEEPLY] = 2,
+                                     [LEAVES_RUNNABLE] = 0,
+                                     [LEAVES_DEAD] = 16};
+    struct ftrace_bodies bodies;
+    if (!open_ftrace(buffer, runner_room(change->before) + runner_room(change->next),
+                     change->cpu_number, change->time_ns, change->before, FTRACE_SWITCH, &bodies))
+        return;
+    char *out = put_runner(bodies.details, SWITCH_BEFORE, change->before);
+    out = put_number_field(out, SWITCH_STATE, states[change->leaving]);
+    close_ftrace(buffer, &bodies, put_runner(out, SWITCH_NEXT, change->next));
+}
+
+static void put_wakeup(struct buffer *buffer, const struct wakeup *wakeup)
+{
+    struct ftrace_bodies bodies;
+    if (open_ftrace(buffer, runner_room(wakeup->woken), wakeup->cpu_number, wakeup->time_ns,
+                    wakeup->waker, FTRACE_WAKING, &bodies))
+        close_ftrace(buffer, &bodies,
+                     put_number_field(put_runner(bodies.details, WAKING_THREAD, wakeup->woken),
+                                      WAKING_TARGET_CPU, (uint64_t)(int64_t)wakeup->target_cpu));
+}
+
 static struct exporter *open_perfetto(const struct export_request *request)
 {
-    static const struct timeline_style style = {
-        false, annotations_compile, annotations_put, put_head, put_track, put_mark, put_count,
-        NULL};
+    static const struct timeline_style style = {.compile_arguments = annotations_compile,
+                                                .put_arguments = annotations_put,
+                                                .put_head = put_head,
+                                                .put_row = put_row,
+                                                .put_mark = put_mark,
+                                                .put_count = put_count,
+                                                .put_hand_over = put_hand_over,
+                                                .put_switch = put_switch,
+                                                .put_wakeup = put_wakeup};
     return timeline_open(request, &style);
 }
 
-const struct export_format perfetto_export = {.open = open_perfetto};
+const struct export_format perfetto_export = {.shows_threads = true, .open = open_perfetto};

@@ -26,13 +26,18 @@ static ALWAYS_INLINE char *put_number_field(char *out, unsigned field, uint64_t 
     return put_varint(put_tag(out, field, WIRE_VARINT), number);
 }
 
+static ALWAYS_INLINE char *put_fixed64_field(char *out, unsigned field, uint64_t bits)
+{
+    out = put_tag(out, field, WIRE_FIXED64);
+    store_le64(out, bits);
+    return out + sizeof bits;
+}
+
 static ALWAYS_INLINE char *put_double_field(char *out, unsigned field, double number)
 {
     uint64_t bits;
     memcpy(&bits, &number, sizeof bits);
-    out = put_tag(out, field, WIRE_FIXED64);
-    store_le64(out, bits);
-    return out + sizeof bits;
+    return put_fixed64_field(out, field, bits);
 }
 
 /* Returns the start of the body. Its size gets one byte for now, which is usually enough. */

@@ -7,21 +7,21 @@
 #include "model/place.h"
 #include "model/spelling.h"
 
-enum {
-    ABSENT = -1
-};
-
 /* Positions are among the values of decoding_run_whole. */
-struct plan {
-    enum mark_kind kind;
-    const char *span_name;
-    int32_t owner[OWNER_CPU];
-    uint32_t first_field;
+struct argument_plan {
     uint32_t *positions; /* of the arguments that vary, which come first */
     uint32_t position_count;
     struct spur_value constants[2];
     uint32_t constant_count;
-    const void *arguments;
+    const void *compiled;
+};
+
+struct plan {
+    struct standing_places places;
+    const struct meaning *scheduling; /* NULL unless it is a switch or a wake-up */
+    uint32_t first_field;
+    /* A task's row tells neither its thread nor which task it is, so its events say more. */
+    struct argument_plan of_thread, of_task;
     struct counter_field {
         uint32_t field;
         bool takes_integers;
@@ -33,6 +33,7 @@ struct entry_printer {
     struct printer printer;
     struct timeline *timeline;
     struct decoding decoding;
+    struct track_finder finder;
     struct arena own_arena;
     VECTOR(const struct spur_value *) values;
 };
@@ -76,102 +77,99 @@ static void find_counters(struct plan *plan, const struct event_class *class)
     }
 }
 
-static void find_owner(struct plan *plan, const struct event_class *class)
+static bool is_owner(const struct plan *plan, const struct event_class *class, uint32_t position,
+                     enum owner_part part)
 {
-    for (enum owner_part part = 0; part < OWNER_CPU; part++) {
-        struct place place = place_of_owner(class, part);
-        uint32_t first = place.in_packet ? 0 : scope_size(class, SCOPE_PACKET_CONTEXT);
-        plan->owner[part] = place.type ? (int32_t)(first + place.index) : ABSENT;
-    }
+    struct place place = plan->places.owner.parts[part];
+    return place.type &&
+           position ==
+               place.index + (place.in_packet ? 0 : scope_size(class, SCOPE_PACKET_CONTEXT));
 }
 
-/* What the track tells needs no repeating. */
-static bool is_told_by_track(const struct plan *plan, const struct member *member, int32_t position)
+/* What the row tells needs no repeating. */
+static bool is_told_by_row(const struct plan *plan, const struct event_class *class,
+                           const struct member *member, uint32_t position, bool is_of_task)
 {
-    if (position == plan->owner[OWNER_THREAD_NAME])
-        return plan->owner[OWNER_THREAD] != ABSENT;
-    bool is_owner = position == plan->owner[OWNER_PROCESS] ||
-                    position == plan->owner[OWNER_THREAD] ||
-                    position == plan->owner[OWNER_SUBSTREAM];
-    return is_owner &&
+    if (is_owner(plan, class, position, OWNER_THREAD_NAME))
+        return plan->places.owner.parts[OWNER_THREAD].type != NULL;
+    bool is_told = is_owner(plan, class, position, OWNER_PROCESS) ||
+                   (!is_of_task && (is_owner(plan, class, position, OWNER_THREAD) ||
+                                    is_owner(plan, class, position, OWNER_SUBSTREAM)));
+    return is_told &&
            (member->type->kind == SPUR_KIND_UNSIGNED || member->type->kind == SPUR_KIND_SIGNED);
 }
 
-/* Returns the end of the members, or NULL without memory. */
-static struct member *list_arguments(struct plan *plan, const struct event_class *class,
-                                     const struct spur_type *context, struct member *next,
-                                     struct arena *arena)
+/* False without memory. */
+static bool plan_arguments(struct timeline *timeline, struct plan *plan,
+                           const struct event_class *class, const struct spur_type *context,
+                           bool is_of_task, struct arena *arena)
 {
+    struct argument_plan *list = is_of_task ? &plan->of_task : &plan->of_thread;
+    size_t room = plan->first_field + scope_size(class, SCOPE_PAYLOAD) + 3;
+    struct member *members = ARENA_ARRAY(arena, struct member, room), *next = members;
+    if (!members || !(list->positions = ARENA_ARRAY(arena, uint32_t, room)))
+        return false;
     for (uint32_t i = 0; i < scope_size(class, SCOPE_PAYLOAD); i++) {
-        plan->positions[plan->position_count++] = plan->first_field + i;
+        list->positions[list->position_count++] = plan->first_field + i;
         *next++ = class->scopes[SCOPE_PAYLOAD]->members[i];
     }
     for (uint32_t i = 0; i < context->member_count; i++) {
         const struct member *member = &context->members[i];
-        if (is_told_by_track(plan, member, (int32_t)i))
+        if (is_told_by_row(plan, class, member, i, is_of_task))
             continue;
-        plan->positions[plan->position_count++] = i;
+        list->positions[list->position_count++] = i;
         *next =
             (struct member){arena_printf(arena, CONTEXT_PREFIX "%s", member->name), member->type};
         if (!next++->name)
-            return NULL;
+            return false;
     }
     if (class->message_end) {
-        plan->positions[plan->position_count++] =
+        list->positions[list->position_count++] =
             scope_size(class, SCOPE_PACKET_CONTEXT) + class->message_end - 1;
         *next++ = (struct member){MESSAGE_ARGUMENT, &plain_types[SPUR_KIND_STRING]};
     }
     if (class->level != NO_LEVEL) {
         *next = (struct member){LEVEL_ARGUMENT, &plain_types[SPUR_KIND_UNSIGNED]};
-        plan->constants[plan->constant_count++] = (struct spur_value){
+        list->constants[list->constant_count++] = (struct spur_value){
             SPUR_KIND_UNSIGNED, 0, next++->type, {.u64 = (uint64_t)syslog_level(class)}};
     }
     const char *source = annotations_place(&class->annotations, arena);
     /* The copy may be read past its end. */
     if (source && (source = arena_string(arena, source, strlen(source)))) {
         *next = (struct member){SOURCE_ARGUMENT, &plain_types[SPUR_KIND_STRING]};
-        plan->constants[plan->constant_count++] = (struct spur_value){
+        list->constants[list->constant_count++] = (struct spur_value){
             SPUR_KIND_STRING, (uint32_t)strlen(source), next++->type, {.text = source}};
     }
-    return next;
+    list->compiled =
+        timeline->style->compile_arguments(timeline, members, (uint32_t)(next - members), arena);
+    return list->compiled != NULL;
 }
 
 const void *entries_compile_plan(void *context, const struct event_class *class,
                                  struct arena *arena)
 {
     struct timeline *timeline = context;
-    const struct export_request *request = timeline->request;
     const struct spur_type *contexts = class_join_contexts(class, arena);
     struct plan *plan = ARENA_NEW(arena, struct plan);
     if (!contexts || !plan)
         return NULL;
     plan->first_field = contexts->member_count;
-    size_t room = plan->first_field + scope_size(class, SCOPE_PAYLOAD) + 3;
-    struct member *members = ARENA_ARRAY(arena, struct member, room), *end;
-    plan->positions = ARENA_ARRAY(arena, uint32_t, room);
-    plan->counters = ARENA_ARRAY(arena, struct counter_field, room);
-    find_owner(plan, class);
-    if (!members || !plan->positions || !plan->counters ||
-        !(end = list_arguments(plan, class, contexts, members, arena)))
+    plan->places = standing_places_of(class);
+    plan->counters = ARENA_ARRAY(arena, struct counter_field, scope_size(class, SCOPE_PAYLOAD) + 1);
+    if (!plan->counters)
         return NULL;
-    if (class->duration_end)
-        plan->kind = MARK_SLICE;
-    else if (request->spans && (plan->span_name = request->name_span(request->spans, class, arena)))
-        plan->kind = MARK_UNENDED;
     find_counters(plan, class);
-    plan->arguments =
-        timeline->style->compile_arguments(timeline, members, (uint32_t)(end - members), arena);
-    return plan->arguments ? plan : NULL;
-}
-
-static ALWAYS_INLINE int64_t owner_at(const struct spur_value *values, int32_t position)
-{
-    if (position == ABSENT)
-        return NO_ROW_OWNER;
-    const struct spur_value *value = &values[position];
-    return LIKELY(value->kind == SPUR_KIND_SIGNED || value->kind == SPUR_KIND_UNSIGNED)
-               ? value->as.i64
-               : owner_number(value_chosen(value), NO_ROW_OWNER);
+    if (class->trace->has_switches && !class->duration_end) {
+        struct meaning meaning = meaning_of(class);
+        if ((meaning_is_switch(meaning.kind) || meaning.kind == MEANS_WAKEUP) &&
+            !(plan->scheduling = arena_copy(arena, &meaning, sizeof meaning)))
+            return NULL;
+    }
+    return plan_arguments(timeline, plan, class, contexts, false, arena) &&
+                   (!plan->places.owner.parts[OWNER_SUBSTREAM].type ||
+                    plan_arguments(timeline, plan, class, contexts, true, arena))
+               ? plan
+               : NULL;
 }
 
 static char *put_counts(char *out, struct entry *entry, const struct plan *plan,
@@ -196,41 +194,45 @@ static bool put_entry(struct entry_printer *printer, struct buffer *page, const 
 {
     const struct event_class *class = event->class;
     const struct spur_value *values = printer->decoding.values;
-    size_t start = page->size, span_name_size = plan->span_name ? strlen(plan->span_name) + 1 : 0;
-    size_t room = sizeof(struct entry) + MOST_COUNTERS_AN_EVENT * sizeof(struct count) +
-                  LONGEST_THREAD_NAME + span_name_size;
+    const struct spur_value *frame = values + scope_size(class, SCOPE_PACKET_CONTEXT);
+    size_t start = page->size;
+    size_t room = sizeof(struct entry) + sizeof(struct scheduling) +
+                  MOST_COUNTERS_AN_EVENT * sizeof(struct count) + LONGEST_THREAD_NAME + COPY_BYTES;
     if (UNLIKELY(page->capacity - start < room) && !buffer_reserve(page, room))
         return false;
     struct entry *entry = (struct entry *)(page->data + start);
-    *entry = (struct entry){class,
-                            {event->packet->stream, owner_at(values, plan->owner[OWNER_PROCESS]),
-                             owner_at(values, plan->owner[OWNER_THREAD]),
-                             owner_at(values, plan->owner[OWNER_SUBSTREAM])},
-                            event->time_ns,
-                            .span_name_size = (uint32_t)span_name_size,
-                            .kind = (uint8_t)plan->kind};
-    if (class->duration_end)
-        entry->duration_ns =
-            values[scope_size(class, SCOPE_PACKET_CONTEXT) + class->duration_end - 1].as.u64;
-    char *out = put_counts((char *)(entry + 1), entry, plan, values + plan->first_field);
-    int32_t name_at = plan->owner[OWNER_THREAD_NAME];
-    if (name_at != ABSENT && values[name_at].kind == SPUR_KIND_STRING && values[name_at].count) {
-        entry->thread_name_size = (uint8_t)MIN(values[name_at].count, LONGEST_THREAD_NAME);
-        out = put_literal(out, (struct literal){values[name_at].as.text, entry->thread_name_size});
+    entry->class = class;
+    entry->time_ns = event->time_ns;
+    entry->count_count = entry->thread_name_size = 0;
+    entry->has_scheduling = plan->scheduling != NULL;
+    entry->is_of_first_stream = event->packet->stream->index == 0;
+    char *out = (char *)(entry + 1);
+    if (UNLIKELY(!standing_of(&printer->finder, &plan->places, event, frame, &entry->standing)))
+        return false;
+    if (plan->scheduling) {
+        if (!scheduling_of(&printer->finder, plan->scheduling, plan->places.owner.parts[OWNER_CPU],
+                           event, frame, (struct scheduling *)out))
+            return false;
+        out += sizeof(struct scheduling);
     }
-    if (span_name_size)
-        out = mempcpy(out, plan->span_name, span_name_size);
+    out = put_counts(out, entry, plan, values + plan->first_field);
+    const struct spur_value *name = thread_name_told(&plan->places, event, frame);
+    if (name) {
+        entry->thread_name_size = (uint8_t)MIN(name->count, LONGEST_THREAD_NAME);
+        out = put_literal(out, (struct literal){name->as.text, entry->thread_name_size});
+    }
+    const struct argument_plan *list = entry->standing.task ? &plan->of_task : &plan->of_thread;
     size_t arguments_start = page->size = (size_t)(out - page->data);
 
-    while (UNLIKELY(printer->values.capacity < plan->position_count + COUNT_OF(plan->constants)))
+    while (UNLIKELY(printer->values.capacity < list->position_count + COUNT_OF(list->constants)))
         if (!vector_grow(&printer->values.items, &printer->values.capacity, sizeof(void *)))
             return false;
     const struct spur_value **arguments = printer->values.items;
-    for (uint32_t i = 0; i < plan->position_count; i++)
-        arguments[i] = &values[plan->positions[i]];
-    for (size_t i = 0; i < COUNT_OF(plan->constants); i++)
-        arguments[plan->position_count + i] = &plan->constants[i];
-    printer->timeline->style->put_arguments(page, plan->arguments, arguments);
+    for (uint32_t i = 0; i < list->position_count; i++)
+        arguments[i] = &values[list->positions[i]];
+    for (size_t i = 0; i < COUNT_OF(list->constants); i++)
+        arguments[list->position_count + i] = &list->constants[i];
+    printer->timeline->style->put_arguments(page, list->compiled, arguments);
 
     if (UNLIKELY(page->capacity - page->size < READ_SLACK_BYTES) &&
         !buffer_reserve(page, READ_SLACK_BYTES))
@@ -268,14 +270,17 @@ static void close_printer(struct printer *base)
     VECTOR_FREE(&printer->values);
     arena_free(&printer->own_arena);
     decoding_free(&printer->decoding);
+    track_finder_free(&printer->finder);
     free(printer);
 }
 
 struct printer *entries_open_printer(struct exporter *timeline)
 {
     struct entry_printer *printer = calloc(1, sizeof *printer);
-    if (printer)
-        *printer = (struct entry_printer){{print_slice, close_printer},
-                                          .timeline = (struct timeline *)timeline};
+    if (!printer)
+        return NULL;
+    printer->printer = (struct printer){print_slice, close_printer};
+    printer->timeline = (struct timeline *)timeline;
+    printer->finder.table = printer->timeline->request->tracks;
     return (struct printer *)printer;
 }

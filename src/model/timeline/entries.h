@@ -3,6 +3,7 @@
 #ifndef SPUR_MODEL_TIMELINE_ENTRIES_H
 #define SPUR_MODEL_TIMELINE_ENTRIES_H
 
+#include "model/standing.h"
 #include "model/timeline/timeline.h"
 
 enum {
@@ -14,18 +15,17 @@ struct count {
     struct spur_value value;
 };
 
-/* After it come its counts, the thread's name, the span's name and the arguments. */
+/* After it come its scheduling, if it has any, its counts, the thread's name and the arguments. */
 struct entry {
     const struct event_class *class;
-    struct row_owner owner;
+    struct standing standing;
     int64_t time_ns;
-    uint64_t duration_ns;
     uint32_t size_bytes; /* with all that follows, and padding */
     uint32_t arguments_size;
-    uint32_t span_name_size; /* with its NUL; only of MARK_UNENDED */
-    uint8_t kind;            /* an enum mark_kind */
     uint8_t count_count;
     uint8_t thread_name_size;
+    bool has_scheduling;
+    bool is_of_first_stream;
 };
 
 /* For timeline->plans, with the timeline as its context. */

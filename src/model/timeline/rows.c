@@ -2,222 +2,228 @@
 
 #include <inttypes.h>
 
-#include "model/place.h"
-
 enum {
     FIRST_MADE_UP_ID = 1 << 30,
     OVERLAPS_TRIED = 32,
-    /* Begins whose ends were lost would otherwise pile up deeper than viewers go. */
+    /* Perfetto drops a begin or an instant at a depth of 255, and then mistakes the ends. */
+    DEEPEST_SLICE = 250,
+    /* Begins whose ends were lost would otherwise leave no room for others. */
     DEEPEST_UNENDED = 64,
 };
 
 enum key_kind {
-    KEY_TAKEN_PID,
-    KEY_TAKEN_TID,
-    KEY_PROCESS,
-    KEY_TRACE,
-    KEY_THREAD,
-    KEY_STREAM,
-    KEY_SUBSTREAM,
+    KEY_PID,
+    KEY_TID,
+    KEY_TASKS,
     KEY_COUNTER,
-    KEY_LOSSES,
+    KEY_EXTRA_PROCESS,
+    KEY_EXTRA,
 };
 
-static void make_key(struct rows *tracks, enum key_kind kind, const void *within, int64_t number,
-                     const char *text)
+/* It lasts until the next call. NULL without memory. */
+static void **find_place(struct rows *rows, enum key_kind kind, const void *within, int64_t number)
 {
-    const int64_t key[] = {kind, (int64_t)(uintptr_t)within, number};
-    tracks->key.size = 0;
-    buffer_append(&tracks->key, key, sizeof key);
-    buffer_append(&tracks->key, text, strlen(text) + 1);
+    return table_slot_pair(&rows->by_key, (uint64_t)(uintptr_t)within << 3 | kind,
+                           (uint64_t)number);
 }
 
-static struct row *find_keyed(const struct rows *tracks)
+static bool is_usable_id(int64_t number)
 {
-    return tracks->key.failed ? NULL
-                              : table_get(&tracks->by_key, tracks->key.data, tracks->key.size);
+    return number > 0 && number < FIRST_MADE_UP_ID;
 }
 
-static bool file_under_key(struct rows *tracks, struct row *track)
-{
-    return !tracks->key.failed &&
-           table_put(&tracks->by_key, tracks->key.data, tracks->key.size, track);
-}
-
-/* Viewers merge processes, and threads, that share a number. Returns 0 without memory. */
-static int32_t choose_id(struct rows *tracks, struct row *track, int64_t wish)
-{
-    make_key(tracks, track->kind == ROW_PROCESS ? KEY_TAKEN_PID : KEY_TAKEN_TID, NULL, wish, "");
-    if (wish <= 0 || wish >= FIRST_MADE_UP_ID || find_keyed(tracks))
-        return FIRST_MADE_UP_ID + tracks->made_up_count++;
-    return file_under_key(tracks, track) ? (int32_t)wish : 0;
-}
-
-/* It is filed under the latest key. */
-static struct row *add(struct rows *tracks, enum row_kind kind, struct row *parent, int64_t number,
+static struct row *add(struct rows *rows, enum row_kind kind, struct row *parent, int32_t id,
                        const char *name)
 {
-    struct row *track = ARENA_NEW(&tracks->arena, struct row);
-    if (!track || !name || tracks->all.count == MOST_TRACKS || !VECTOR_PUSH(&tracks->all, track) ||
-        !file_under_key(tracks, track))
+    struct row *row = ARENA_NEW(&rows->arena, struct row);
+    if (!row || !name || rows->all.count == MOST_TIMELINE_ROWS || !VECTOR_PUSH(&rows->all, row))
         return NULL;
-    track->kind = kind;
-    int32_t id = choose_id(tracks, track, number);
-    *track = (struct row){kind, (uint32_t)tracks->all.count, parent, parent ? parent->pid : id, id,
-                          name, .latest_begin_ns = INT64_MIN};
-    tracks->describe(tracks, track);
-    return id ? track : NULL;
+    id = id ? id : FIRST_MADE_UP_ID + rows->made_up_count++;
+    *row = (struct row){kind, (uint32_t)rows->all.count,   parent, parent ? parent->pid : id, id,
+                        name, .latest_begin_ns = INT64_MIN};
+    rows->describe(rows, row);
+    return row;
 }
 
-/* The traces of one host share their processes. */
-static struct row *find_process(struct rows *tracks, const struct row_owner *owner,
-                                const char *thread_name, size_t size)
+static const char *name_track(struct rows *rows, const struct track *track, const char *thread_name)
 {
-    const struct trace *trace = owner->stream->trace;
-    int64_t pid = owner->process;
-    if (pid == NO_ROW_OWNER && trace_process(trace) >= 0)
-        pid = trace_process(trace);
-    const char *host = environment_text(&trace->environment, "hostname", false);
-    const char *name = environment_text(&trace->environment, "procname", false);
-    if (pid == NO_ROW_OWNER)
-        make_key(tracks, KEY_TRACE, trace, 0, "");
-    else
-        make_key(tracks, KEY_PROCESS, host ? NULL : trace, pid, host ? host : "");
-    struct row *process = find_keyed(tracks);
-    if (process)
-        return process;
-    if (pid == NO_ROW_OWNER)
-        name = trace->name;
-    else if (!name)
-        name = size ? arena_string(&tracks->arena, thread_name, size)
-                    : arena_printf(&tracks->arena, "process %" PRId64, pid);
-    return add(tracks, ROW_PROCESS, NULL, pid, name);
+    if (track->kind == TRACK_STREAM)
+        return track->stream_name;
+    if (track->kind == TRACK_CPU)
+        return arena_printf(&rows->arena, "CPU %" PRId64, track->number);
+    if (track->number == NO_NUMBER_TOLD)
+        return track->trace_name;
+    if (track->program || thread_name)
+        return track->program ? track->program : thread_name;
+    return arena_printf(&rows->arena, "%s %" PRId64,
+                        track->kind == TRACK_PROCESS ? "process" : "thread", track->number);
 }
 
-static struct row *find_thread(struct rows *tracks, struct row *process,
-                               const struct row_owner *owner, const char *name, size_t size)
+/* Viewers merge processes, and threads, that share a number, so only the first gets its own. */
+static struct row *show_track(struct rows *rows, const struct track *track, const char *thread_name)
 {
-    bool is_stream = owner->thread == NO_ROW_OWNER;
-    make_key(tracks, is_stream ? KEY_STREAM : KEY_THREAD, process, owner->thread, "");
-    /* In a kernel's trace, every CPU's idle thread has the number 0. */
-    if (is_stream || owner->thread == 0)
-        buffer_append(&tracks->key, &owner->stream->index, sizeof owner->stream->index);
-    struct row *thread = find_keyed(tracks);
-    bool is_new = !thread;
+    while (rows->by_track.count <= track->index)
+        if (!VECTOR_PUSH(&rows->by_track, NULL))
+            return NULL;
+    if (rows->by_track.items[track->index])
+        return rows->by_track.items[track->index];
+    bool is_process = track->kind == TRACK_PROCESS;
+    struct row *parent = is_process ? NULL : show_track(rows, track->process, thread_name);
+    bool is_numbered = (is_process || track->kind == TRACK_THREAD) && is_usable_id(track->number);
+    void **place =
+        is_numbered ? find_place(rows, is_process ? KEY_PID : KEY_TID, NULL, track->number) : NULL;
+    if ((!is_process && !parent) || (is_numbered && !place))
+        return NULL;
+    struct row *row = place ? *place : NULL;
+    if (!row || row->parent != parent || !tracks_are_twins(row->track, track)) {
+        bool is_first = place && !row;
+        row = add(rows, is_process ? ROW_PROCESS : ROW_THREAD, parent,
+                  is_first ? (int32_t)track->number : 0, name_track(rows, track, thread_name));
+        if (row)
+            row->track = track;
+        if (is_first)
+            *place = row;
+    }
+    return rows->by_track.items[track->index] = row;
+}
+
+static void rename_row(struct rows *rows, struct row *row, const char *name)
+{
+    bool is_new = row->name == name || strcmp(row->name, name) != 0;
+    row->name = name;
     if (is_new)
-        thread = add(tracks, ROW_THREAD, process, owner->thread,
-                     is_stream ? owner->stream->name
-                     : size    ? arena_string(&tracks->arena, name, size)
-                               : arena_printf(&tracks->arena, "thread %" PRId64, owner->thread));
-    if (!thread || !size ||
-        (size == thread->thread_name_size && memcmp(thread->thread_name, name, size) == 0))
-        return thread;
-    *(char *)mempcpy(thread->thread_name, name, size) = '\0';
-    thread->thread_name_size = (uint8_t)size;
-    if (is_new || is_stream)
-        return thread;
-    thread->name = thread->thread_name;
-    tracks->describe(tracks, thread);
-    /* A process goes by the name of its first thread, which exec changes. */
-    if (owner->thread == owner->process) {
-        process->name = thread->name;
-        tracks->describe(tracks, process);
-    }
-    return thread;
+        rows->describe(rows, row);
 }
 
-struct row *rows_find_slowly(struct rows *tracks, const struct row_owner *owner,
-                             const char *thread_name, size_t size)
+struct row *rows_find_slowly(struct rows *rows, const struct track *track, const char *told_name,
+                             size_t size)
 {
-    struct row *process = find_process(tracks, owner, thread_name, size);
-    struct row *track = process ? find_thread(tracks, process, owner, thread_name, size) : NULL;
-    if (track && owner->substream != NO_ROW_OWNER && owner->substream != 0) {
-        struct row *thread = track;
-        make_key(tracks, KEY_SUBSTREAM, thread, owner->substream, "");
-        if (!(track = find_keyed(tracks)))
-            track = add(tracks, ROW_BRANCH, thread, 0,
-                        arena_printf(&tracks->arena, "%s, substream %" PRIu64, thread->name,
-                                     (uint64_t)owner->substream));
-    }
-    if (track)
-        *rows_recent(tracks, owner) = (struct recent_track){*owner, track};
-    return track;
-}
-
-struct row *rows_find_losses(struct rows *tracks, const struct stream *stream)
-{
-    make_key(tracks, KEY_LOSSES, NULL, 0, "");
-    struct row *process = find_keyed(tracks);
-    if (!process && !(process = add(tracks, ROW_PROCESS, NULL, 0, "losses")))
+    bool is_new = track->index >= rows->by_track.count || !rows->by_track.items[track->index];
+    const char *name = size && is_new ? arena_string(&rows->arena, told_name, size)
+                                      : track_name_at(track, INT64_MAX);
+    struct row *row = show_track(rows, track, name);
+    if (!row)
         return NULL;
-    make_key(tracks, KEY_LOSSES, stream, 1, "");
-    struct row *track = find_keyed(tracks);
-    return track ? track : add(tracks, ROW_THREAD, process, 0, stream ? stream->name : "input");
+    if (size) {
+        *(char *)mempcpy(row->told_name, told_name, size) = '\0';
+        row->told_name_size = (uint8_t)size;
+        name = row->told_name;
+    }
+    if (!name || track->kind != TRACK_THREAD)
+        return row;
+    rename_row(rows, row, name);
+    /* A process goes by the name of its first thread, which exec changes. */
+    if (track->number == track->process->number && (!is_new || !track->process->program))
+        rename_row(rows, row->parent, name);
+    return row;
 }
 
-bool rows_find_counter(struct rows *tracks, struct row *process, const char *event,
-                       const char *field, bool may_add, struct row **counter)
+struct row *rows_find_tasks(struct rows *rows, struct row *home, uint32_t slot)
 {
-    make_key(tracks, KEY_COUNTER, process, 0, event);
-    buffer_puts(&tracks->key, field);
-    if ((*counter = find_keyed(tracks)) || !may_add)
+    void **place = find_place(rows, KEY_TASKS, home, slot);
+    if (place && !*place)
+        *place =
+            add(rows, ROW_BRANCH, home, 0,
+                arena_printf(&rows->arena, "%s%stasks %" PRIu32, home->parent ? home->name : "",
+                             home->parent ? ", " : "", slot + 1));
+    return place ? *place : NULL;
+}
+
+static struct row *find_named(struct rows *rows, enum key_kind kind, const struct row *within,
+                              const char *first, const char *second)
+{
+    const uint64_t head[] = {kind, within ? within->id : 0};
+    rows->key.size = 0;
+    buffer_append(&rows->key, head, sizeof head);
+    buffer_append(&rows->key, first, strlen(first) + 1);
+    buffer_puts(&rows->key, second);
+    return rows->key.failed ? NULL : table_get(&rows->by_key, rows->key.data, rows->key.size);
+}
+
+/* Under the key that find_named() has missed. */
+static struct row *file_named(struct rows *rows, struct row *row)
+{
+    return row && !rows->key.failed && table_put(&rows->by_key, rows->key.data, rows->key.size, row)
+               ? row
+               : NULL;
+}
+
+struct row *rows_find_extra(struct rows *rows, const char *process_name, enum row_kind kind,
+                            const void *key, const char *name)
+{
+    struct row *process = find_named(rows, KEY_EXTRA_PROCESS, NULL, process_name, "");
+    if (!process && !(process = file_named(rows, add(rows, ROW_PROCESS, NULL, 0, process_name))))
+        return NULL;
+    void **place = find_place(rows, KEY_EXTRA, key, (int64_t)process->id << 8 | kind);
+    if (place && !*place)
+        *place = add(rows, kind, process, 0, name);
+    return place ? *place : NULL;
+}
+
+bool rows_find_counter(struct rows *rows, struct row *process, const char *event, const char *field,
+                       bool may_add, struct row **counter)
+{
+    if ((*counter = find_named(rows, KEY_COUNTER, process, event, field)) || !may_add)
         return true;
-    tracks->counter_count++;
-    *counter =
-        add(tracks, ROW_COUNTER, process, 0, arena_printf(&tracks->arena, "%s.%s", event, field));
+    rows->counter_count++;
+    *counter = file_named(rows, add(rows, ROW_COUNTER, process, 0,
+                                    arena_printf(&rows->arena, "%s.%s", event, field)));
     return *counter != NULL;
 }
 
-static bool has_room(struct row *track, int64_t begin_ns, int64_t end_ns)
+static bool has_room(struct row *row, struct time_range slice, size_t most_depth)
 {
-    const int64_t *ends_ns = track->open_ends_ns.items;
-    size_t depth = track->open_ends_ns.count;
-    while (depth && ends_ns[depth - 1] <= begin_ns)
+    const int64_t *ends_ns = row->open_ends_ns.items;
+    size_t depth = row->open_ends_ns.count;
+    while (depth && ends_ns[depth - 1] <= slice.begin_ns)
         depth--;
-    if (begin_ns < track->latest_begin_ns || (depth && ends_ns[depth - 1] < end_ns) ||
-        (end_ns == INT64_MAX && depth >= DEEPEST_UNENDED))
+    if (slice.begin_ns < row->latest_begin_ns || (depth && ends_ns[depth - 1] < slice.end_ns) ||
+        depth >= most_depth)
         return false;
-    track->open_ends_ns.count = depth;
+    row->open_ends_ns.count = depth;
     return true;
 }
 
-/* It tries the first few, which keeps the view compact, and then a few more in turn. */
-static struct row *find_overlap(struct rows *tracks, struct row *track, int64_t begin_ns,
-                                int64_t end_ns)
+/* It tries the first few, which keeps the view compact, then the latest, and a few more in turn. */
+static struct row *find_overlap(struct rows *rows, struct row *row, struct time_range slice,
+                                size_t most_depth)
 {
-    size_t count = track->overlaps.count;
-    for (size_t i = 0; i < MIN(count, 2 * (size_t)OVERLAPS_TRIED); i++) {
-        size_t at = i < OVERLAPS_TRIED
-                        ? i
-                        : OVERLAPS_TRIED + track->next_overlap++ % (count - OVERLAPS_TRIED);
-        if (has_room(track->overlaps.items[at], begin_ns, end_ns))
-            return track->overlaps.items[at];
+    size_t count = row->overlaps.count;
+    for (size_t i = 0; i < (count > OVERLAPS_TRIED ? 2 * OVERLAPS_TRIED : count); i++) {
+        size_t at = i < OVERLAPS_TRIED ? i
+                    : i == OVERLAPS_TRIED
+                        ? row->latest_overlap
+                        : OVERLAPS_TRIED + row->next_overlap++ % (count - OVERLAPS_TRIED);
+        if (has_room(row->overlaps.items[at], slice, most_depth))
+            return row->overlaps.items[row->latest_overlap = at];
     }
-    make_key(tracks, KEY_SUBSTREAM, track, (int64_t)count, "overlap");
-    struct row *overlap =
-        add(tracks, ROW_BRANCH, track->kind == ROW_BRANCH ? track->parent : track, 0,
-            arena_printf(&tracks->arena, "%s, overlap %zu", track->name, count + 1));
-    return overlap && VECTOR_PUSH(&track->overlaps, overlap) ? overlap : NULL;
+    struct row *overlap = add(rows, ROW_BRANCH, row->kind == ROW_BRANCH ? row->parent : row, 0,
+                              arena_printf(&rows->arena, "%s, overlap %zu", row->name, count + 1));
+    row->latest_overlap = count;
+    return overlap && VECTOR_PUSH(&row->overlaps, overlap) ? overlap : NULL;
 }
 
-struct row *rows_place_slice(struct rows *tracks, struct row *track, int64_t begin_ns,
-                             int64_t end_ns)
+struct row *rows_place_slice(struct rows *rows, struct row *row, int64_t begin_ns, int64_t end_ns,
+                             bool nests)
 {
-    if (!has_room(track, begin_ns, end_ns) &&
-        !(track = find_overlap(tracks, track, begin_ns, end_ns)))
+    struct time_range slice = {begin_ns, end_ns};
+    size_t most_depth = end_ns == INT64_MAX ? DEEPEST_UNENDED : nests ? DEEPEST_SLICE : 1;
+    if (!(nests && has_room(row, slice, most_depth)) &&
+        !(row = find_overlap(rows, row, slice, most_depth)))
         return NULL;
-    track->latest_begin_ns = begin_ns;
-    return VECTOR_PUSH(&track->open_ends_ns, end_ns) ? track : NULL;
+    row->latest_begin_ns = begin_ns;
+    return VECTOR_PUSH(&row->open_ends_ns, end_ns) ? row : NULL;
 }
 
-void rows_free(struct rows *tracks)
+void rows_free(struct rows *rows)
 {
-    for (size_t i = 0; i < tracks->all.count; i++) {
-        VECTOR_FREE(&tracks->all.items[i]->open_ends_ns);
-        VECTOR_FREE(&tracks->all.items[i]->overlaps);
+    for (size_t i = 0; i < rows->all.count; i++) {
+        VECTOR_FREE(&rows->all.items[i]->open_ends_ns);
+        VECTOR_FREE(&rows->all.items[i]->overlaps);
     }
-    VECTOR_FREE(&tracks->all);
-    table_free(&tracks->by_key);
-    arena_free(&tracks->arena);
-    buffer_free(&tracks->key);
+    VECTOR_FREE(&rows->all);
+    VECTOR_FREE(&rows->by_track);
+    table_free(&rows->by_key);
+    arena_free(&rows->arena);
+    buffer_free(&rows->key);
 }

@@ -1,107 +1,95 @@
-/* The rows of a timeline. They are numbered in order of first use. */
+/* The rows of a timeline: one for each track that is shown, and those for what fits on none. */
 #ifndef SPUR_MODEL_TIMELINE_ROWS_H
 #define SPUR_MODEL_TIMELINE_ROWS_H
 
-#include "base/table.h"
-#include "model/source.h"
+#include "model/tracks.h"
 
 enum {
-    MOST_TRACKS = 250000,
+    MOST_TIMELINE_ROWS = 250000,
     LONGEST_THREAD_NAME = 64,
-    RECENT_TRACK_BITS = 8,
 };
-
-#define NO_ROW_OWNER INT64_MIN
 
 enum row_kind {
     ROW_PROCESS,
-    ROW_THREAD,  /* or a stream whose events do not name their thread */
-    ROW_BRANCH,  /* of a thread: a substream, or a row for slices that overlap */
+    ROW_THREAD,  /* or a stream or CPU whose events do not name their thread */
+    ROW_BRANCH,  /* for tasks, or for slices that do not nest where they belong */
     ROW_COUNTER, /* of a process */
+    ROW_CPU,     /* for what ran on it */
 };
 
 struct row {
     enum row_kind kind;
-    uint32_t id; /* from 1 */
+    uint32_t id; /* from 1, in order of first use */
     struct row *parent;
     /* The trace's own where it is positive, fits, and is not taken; otherwise made up. */
     int32_t pid, tid;
     const char *name;
+    const struct track *track; /* the first that it shows, or NULL */
 
-    char thread_name[LONGEST_THREAD_NAME + 1];
-    uint8_t thread_name_size;
+    char told_name[LONGEST_THREAD_NAME + 1]; /* by the thread's latest event */
+    uint8_t told_name_size;
+    bool is_woken; /* and has not run since */
     int64_t latest_begin_ns;
     VECTOR(int64_t) open_ends_ns;
     VECTOR(struct row *) overlaps;
-    size_t next_overlap;
-};
-
-/* Who made an event. Any of the numbers may be NO_ROW_OWNER. */
-struct row_owner {
-    const struct stream *stream;
-    int64_t process, thread, substream;
+    size_t latest_overlap, next_overlap;
 };
 
 /* Zero it, and set `describe`. */
 struct rows {
-    /* Called for each new track, after its parent, and again when it is renamed. */
-    void (*describe)(struct rows *tracks, const struct row *track);
+    /* Called for each new row, after its parent, and again when it is renamed. */
+    void (*describe)(struct rows *rows, const struct row *row);
     VECTOR(struct row *) all;
+    VECTOR(struct row *) by_track;
     struct table by_key;
     struct arena arena;
     struct buffer key;
     int32_t made_up_count;
     size_t counter_count;
-    struct recent_track {
-        struct row_owner owner;
-        struct row *track;
-    } recent[1 << RECENT_TRACK_BITS];
 };
 
-/* Those that return a track give NULL without memory, or when there are MOST_TRACKS. */
-struct row *rows_find_slowly(struct rows *tracks, const struct row_owner *owner,
-                             const char *thread_name, size_t size);
+/* Those that return a row give NULL without memory, or when there are MOST_TIMELINE_ROWS. */
 
-static inline struct recent_track *rows_recent(struct rows *tracks, const struct row_owner *owner)
+struct row *rows_find_slowly(struct rows *rows, const struct track *track, const char *told_name,
+                             size_t size);
+
+/* The name is what an event has told of its thread, in at most LONGEST_THREAD_NAME bytes. */
+static inline struct row *rows_find(struct rows *rows, const struct track *track,
+                                    const char *told_name, size_t size)
 {
-    uint64_t mix =
-        (uint64_t)owner->thread + 64 * owner->stream->index + ((uint64_t)owner->substream << 16);
-    return &tracks->recent[mix * UINT64_C(0x9E3779B97F4A7C15) >> (64 - RECENT_TRACK_BITS)];
+    struct row *row =
+        track->index < rows->by_track.count ? rows->by_track.items[track->index] : NULL;
+    return LIKELY(row && (!size || (size == row->told_name_size &&
+                                    memcmp(row->told_name, told_name, size) == 0)))
+               ? row
+               : rows_find_slowly(rows, track, told_name, size);
 }
 
-/* The name has at most LONGEST_THREAD_NAME bytes, and none if it is not known. */
-static inline struct row *rows_find(struct rows *tracks, const struct row_owner *owner,
-                                    const char *thread_name, size_t size)
-{
-    const struct recent_track *recent = rows_recent(tracks, owner);
-    if (LIKELY(memcmp(&recent->owner, owner, sizeof *owner) == 0)) {
-        const struct row *thread =
-            recent->track->kind == ROW_BRANCH ? recent->track->parent : recent->track;
-        if (!size || (size == thread->thread_name_size &&
-                      memcmp(thread->thread_name, thread_name, size) == 0))
-            return recent->track;
-    }
-    return rows_find_slowly(tracks, owner, thread_name, size);
-}
+/* For a slot of the tasks of a process or a thread. */
+struct row *rows_find_tasks(struct rows *rows, struct row *home, uint32_t slot);
 
-/* Takes a notice's stream, which may be NULL. */
-struct row *rows_find_losses(struct rows *tracks, const struct stream *stream);
+/* A row that is no track's, in a process that is no trace's. It is known by `key` and its kind. */
+struct row *rows_find_extra(struct rows *rows, const char *process_name, enum row_kind kind,
+                            const void *key, const char *name);
 
 /* Sets *counter to NULL if it would be a new one and may_add is false. False as above. */
-bool rows_find_counter(struct rows *tracks, struct row *process, const char *event,
-                       const char *field, bool may_add, struct row **counter);
+bool rows_find_counter(struct rows *rows, struct row *process, const char *event, const char *field,
+                       bool may_add, struct row **counter);
 
-/* Returns the track, or a branch of it, on which the slice nests. Unended ones end at INT64_MAX. */
-struct row *rows_place_slice(struct rows *tracks, struct row *track, int64_t begin_ns,
-                             int64_t end_ns);
+/*
+ * Returns the row, or a branch of it, on which a viewer will give the slice its true length.
+ * Unended ones end at INT64_MAX. One that does not nest always goes to a branch.
+ */
+struct row *rows_place_slice(struct rows *rows, struct row *row, int64_t begin_ns, int64_t end_ns,
+                             bool nests);
 
-static inline struct row *row_process(struct row *track)
+static inline struct row *row_process(struct row *row)
 {
-    while (track->parent)
-        track = track->parent;
-    return track;
+    while (row->parent)
+        row = row->parent;
+    return row;
 }
 
-void rows_free(struct rows *tracks);
+void rows_free(struct rows *rows);
 
 #endif

@@ -19,11 +19,10 @@ struct class_memory {
 
 static const struct member loss_members[] = {{"count", &any_type}, {"message", &any_type}};
 
-static void describe(struct rows *tracks, const struct row *track)
+static void describe(struct rows *rows, const struct row *row)
 {
-    struct timeline *timeline =
-        (struct timeline *)((char *)tracks - offsetof(struct timeline, tracks));
-    timeline->style->put_track(timeline->out, track);
+    struct timeline *timeline = (struct timeline *)((char *)rows - offsetof(struct timeline, rows));
+    timeline->style->put_row(timeline->out, row);
 }
 
 /* Viewers take no negative times, so the first one may move the origin. */
@@ -51,19 +50,59 @@ static bool number_name(struct timeline *timeline, struct mark *mark)
     return table_put(ids, mark->name, size, (void *)(uintptr_t)mark->name_id);
 }
 
-static ALWAYS_INLINE bool put_mark(struct timeline *timeline, struct row *track, struct mark *mark)
+static ALWAYS_INLINE int64_t end_of(const struct mark *mark)
 {
-    if (mark->kind != MARK_INSTANT) {
-        mark->duration_ns = MIN(mark->duration_ns, (uint64_t)INT64_MAX - 1 - mark->time_ns);
-        uint64_t end_ns = mark->kind == MARK_SLICE ? mark->time_ns + mark->duration_ns : INT64_MAX;
-        track = rows_place_slice(&timeline->tracks, track, (int64_t)mark->time_ns, (int64_t)end_ns);
-    }
-    if (!track || (UNLIKELY(!mark->name_id) && !number_name(timeline, mark)))
+    return mark->kind == MARK_SLICE ? (int64_t)(mark->time_ns + mark->duration_ns) : INT64_MAX;
+}
+
+static ALWAYS_INLINE bool put_mark(struct timeline *timeline, struct row *row, struct mark *mark,
+                                   bool nests)
+{
+    if (mark->kind != MARK_INSTANT)
+        row = rows_place_slice(&timeline->rows, row, (int64_t)mark->time_ns, end_of(mark), nests);
+    if (!row || (UNLIKELY(!mark->name_id) && !number_name(timeline, mark)))
         return false;
-    mark->track = track;
+    mark->row = row;
     timeline->style->put_mark(timeline->out, mark);
     timeline->latest_ns = mark->time_ns;
     return true;
+}
+
+static bool put_hand_over(struct tasks *tasks, struct task_visit from, struct task_visit to)
+{
+    struct timeline *timeline =
+        (struct timeline *)((char *)tasks - offsetof(struct timeline, tasks));
+    struct hand_over hand_over = {.id = ++timeline->hand_over_count,
+                                  .from.time_ns = (uint64_t)from.time_ns,
+                                  .to.time_ns = (uint64_t)to.time_ns};
+    if (!(hand_over.from.row = rows_find(&timeline->rows, from.track, NULL, 0)) ||
+        !(hand_over.to.row = rows_find(&timeline->rows, to.track, NULL, 0)))
+        return false;
+    timeline->style->put_hand_over(timeline->out, &hand_over);
+    return true;
+}
+
+/* For a span that is a task's, or that ends on another thread. Returns its row, or NULL. */
+static NOINLINE struct row *follow_span(struct timeline *timeline, const struct entry *entry,
+                                        const struct mark *mark, struct row *thread)
+{
+    const struct standing *standing = &entry->standing;
+    struct task_span span = {task_home(standing->track, entry->class->trace),
+                             standing->task,
+                             {standing->track, (int64_t)mark->time_ns},
+                             {standing->end_track, end_of(mark)}};
+    if (!standing->task || !standing->nests) {
+        bool is_handed_over = span.end.track && span.end.track != span.begin.track &&
+                              span.begin.track->kind == TRACK_THREAD &&
+                              span.end.track->kind == TRACK_THREAD;
+        return !is_handed_over || put_hand_over(&timeline->tasks, span.begin, span.end) ? thread
+                                                                                        : NULL;
+    }
+    uint32_t slot;
+    struct row *home = rows_find(&timeline->rows, span.home, NULL, 0);
+    return home && tasks_place(&timeline->tasks, &span, &slot)
+               ? rows_find_tasks(&timeline->rows, home, slot)
+               : NULL;
 }
 
 static bool put_count(struct timeline *timeline, const struct event_class *class,
@@ -73,9 +112,9 @@ static bool put_count(struct timeline *timeline, const struct event_class *class
     if (!memory->counter || memory->counter->parent != process ||
         memory->counter_field != count->field || class->index == OWN_CLASS_INDEX) {
         struct row *counter;
-        if (!rows_find_counter(&timeline->tracks, process, mark->name,
+        if (!rows_find_counter(&timeline->rows, process, mark->name,
                                class->scopes[SCOPE_PAYLOAD]->members[count->field].name,
-                               timeline->tracks.counter_count < MOST_COUNTERS, &counter))
+                               timeline->rows.counter_count < MOST_COUNTERS, &counter))
             return false;
         memory->counter = counter;
         memory->counter_field = count->field;
@@ -89,36 +128,41 @@ static bool put_count(struct timeline *timeline, const struct event_class *class
 
 static bool put_entry(struct timeline *timeline, const struct entry *entry)
 {
+    static const enum mark_kind kinds[] = {
+        [NO_SPAN] = MARK_INSTANT, [SPAN_WHOLE] = MARK_SLICE, [SPAN_OPEN] = MARK_UNENDED};
     const struct event_class *class = entry->class;
-    const struct count *counts = (const struct count *)(entry + 1);
+    const struct standing *standing = &entry->standing;
+    const struct scheduling *scheduling = (const struct scheduling *)(entry + 1);
+    const struct count *counts = (const struct count *)(scheduling + entry->has_scheduling);
     const char *thread_name = (const char *)(counts + entry->count_count);
-    const char *span_name = thread_name + entry->thread_name_size;
     struct class_memory *memory = &timeline->memories[class->index];
-    struct row_owner owner = entry->owner;
-    if (UNLIKELY(timeline->exporter.survey))
-        homes_complete(&timeline->homes, &owner);
-    struct row *track = rows_find(&timeline->tracks, &owner, thread_name, entry->thread_name_size);
+    bool has_class_name = class->index != OWN_CLASS_INDEX && standing->state != SPAN_OPEN;
+    struct row *thread =
+        rows_find(&timeline->rows, standing->track, thread_name, entry->thread_name_size);
     struct mark mark = {
-        .kind = entry->kind,
+        .kind = kinds[standing->state],
         .time_ns = LIKELY(entry->time_ns != SPUR_NO_TIME)
                        ? place_in_time(timeline, entry->time_ns)
                        : timeline->clockless_count++ * CLOCKLESS_STEP_NS,
-        .duration_ns = entry->duration_ns,
-        .name = entry->span_name_size ? span_name
-                : class->name         ? class->name
-                                      : "",
-        .name_id = class->index == OWN_CLASS_INDEX ? 0 : memory->name_id,
-        .arguments = {span_name + entry->span_name_size, entry->arguments_size},
+        .name = standing->name,
+        .name_id = has_class_name ? memory->name_id : 0,
+        .arguments = {thread_name + entry->thread_name_size, entry->arguments_size},
     };
-    if (!track || !put_mark(timeline, track, &mark))
+    mark.duration_ns = MIN(standing->duration_ns, (uint64_t)INT64_MAX - 1 - mark.time_ns);
+    struct row *row = thread;
+    if (row && standing->state != NO_SPAN &&
+        (standing->task || (standing->end_track && standing->end_track != standing->track)))
+        row = follow_span(timeline, entry, &mark, thread);
+    if (!row || !put_mark(timeline, row, &mark, standing->nests))
         return false;
-    memory->name_id = mark.name_id;
+    if (has_class_name)
+        memory->name_id = mark.name_id;
     timeline->has_left_streams_out |=
-        entry->owner.thread != NO_ROW_OWNER && entry->owner.stream->index > 0;
+        standing->track->kind == TRACK_THREAD && !entry->is_of_first_stream;
     for (unsigned i = 0; i < entry->count_count; i++)
-        if (!put_count(timeline, class, row_process(track), &mark, &counts[i]))
+        if (!put_count(timeline, class, row_process(thread), &mark, &counts[i]))
             return false;
-    return true;
+    return !entry->has_scheduling || schedule_take(timeline, scheduling, thread, mark.time_ns);
 }
 
 static bool put_loss(struct timeline *timeline, const struct notice *notice)
@@ -150,8 +194,18 @@ static bool put_loss(struct timeline *timeline, const struct notice *notice)
         mark.duration_ns =
             place_in_time(timeline, MAX(loss->begin_ns, loss->end_ns)) - mark.time_ns;
     }
-    struct row *track = rows_find_losses(&timeline->tracks, notice->stream);
-    return track && put_mark(timeline, track, &mark);
+    struct row *row = rows_find_extra(&timeline->rows, "losses", ROW_THREAD, notice->stream,
+                                      notice->stream ? notice->stream->name : "input");
+    return row && put_mark(timeline, row, &mark, true);
+}
+
+static bool fail_to_add(const struct timeline *timeline, struct spur_error *error)
+{
+    if (timeline->rows.all.count < MOST_TIMELINE_ROWS)
+        return fail_memory(error);
+    return fail(error, SPUR_ELIMIT,
+                "%s: the timeline needs more than %d tracks; select fewer events",
+                timeline->request->name, MOST_TIMELINE_ROWS);
 }
 
 static bool collect(struct exporter *exporter, const struct slice *slice, const struct buffer *page,
@@ -167,19 +221,7 @@ static bool collect(struct exporter *exporter, const struct slice *slice, const 
     }
     if (sound && slice->notice && slice->notice->shown.kind != SPUR_NOTICE_WARNING)
         sound = put_loss(timeline, slice->notice);
-    if (!sound && timeline->tracks.all.count == MOST_TRACKS)
-        return fail(error, SPUR_ELIMIT,
-                    "%s: the timeline needs more than %d tracks; select fewer events",
-                    timeline->request->name, MOST_TRACKS);
-    return (sound && !out->failed) || fail_memory(error);
-}
-
-static bool survey(struct exporter *exporter, const struct slice *slice, struct spur_error *error)
-{
-    for (size_t i = 0; i < slice->count; i++)
-        if (!homes_survey(&((struct timeline *)exporter)->homes, slice->events[i]))
-            return fail_memory(error);
-    return true;
+    return (sound && !out->failed) || fail_to_add(timeline, error);
 }
 
 static bool start(struct exporter *exporter, struct buffer *out, struct spur_error *error)
@@ -193,10 +235,13 @@ static bool start(struct exporter *exporter, struct buffer *out, struct spur_err
 
 static bool finish(struct exporter *exporter, struct buffer *out, struct spur_error *error)
 {
-    (void)error;
     struct timeline *timeline = (struct timeline *)exporter;
     struct notices *warnings = timeline->request->warnings;
     const char *name = timeline->request->name;
+    timeline->out = out;
+    if (!tasks_finish(&timeline->tasks))
+        return fail_to_add(timeline, error);
+    schedule_finish(timeline);
     if (timeline->style->put_tail)
         timeline->style->put_tail(timeline, out);
     if (timeline->has_left_streams_out)
@@ -221,8 +266,9 @@ static void close_timeline(struct exporter *exporter)
     class_cache_free(&timeline->plans);
     table_free(&timeline->argument_ids);
     table_free(&timeline->name_ids);
-    homes_free(&timeline->homes);
-    rows_free(&timeline->tracks);
+    tasks_free(&timeline->tasks);
+    schedule_free(&timeline->schedule);
+    rows_free(&timeline->rows);
     buffer_free(&timeline->loss_text);
     arena_free(&timeline->arena);
     free(timeline->memories);
@@ -237,12 +283,10 @@ struct exporter *timeline_open(const struct export_request *request,
         return NULL;
     timeline->exporter =
         (struct exporter){NULL, start, entries_open_printer, collect, NULL, finish, close_timeline};
-    for (size_t i = 0; i < request->trace_count; i++)
-        if (request->traces[i]->has_kernel_events)
-            timeline->exporter.survey = survey;
     timeline->request = request;
     timeline->style = style;
-    timeline->tracks.describe = describe;
+    timeline->rows.describe = describe;
+    timeline->tasks.on_hand_over = put_hand_over;
     timeline->memories = calloc(request->class_index_count, sizeof *timeline->memories);
     if (class_cache_init(&timeline->plans, request->class_index_count, entries_compile_plan,
                          timeline) &&

@@ -1,6 +1,6 @@
 /*
  * What the formats of timelines share. Printers encode the arguments of events, which is most of
- * the work. What depends on the order (tracks, nesting, numbers for names) is then added to each.
+ * the work. What depends on the order (rows, tasks, numbers for names) is then added to each.
  */
 #ifndef SPUR_MODEL_TIMELINE_TIMELINE_H
 #define SPUR_MODEL_TIMELINE_TIMELINE_H
@@ -8,7 +8,8 @@
 #include "base/output.h"
 #include "model/class_cache.h"
 #include "model/exporter.h"
-#include "model/timeline/homes.h"
+#include "model/tasks.h"
+#include "model/timeline/schedule.h"
 
 enum mark_kind {
     MARK_INSTANT,
@@ -19,7 +20,7 @@ enum mark_kind {
 /* A slice comes once, at its begin. */
 struct mark {
     enum mark_kind kind;
-    const struct row *track;
+    const struct row *row;
     uint64_t time_ns; /* from the timeline's origin */
     uint64_t duration_ns;
     const char *name;
@@ -28,7 +29,14 @@ struct mark {
     struct literal arguments;
 };
 
-struct timeline;
+/* Work that was seen on one thread, and next on another. */
+struct hand_over {
+    uint64_t id; /* from 1 */
+    struct hand_over_side {
+        const struct row *row;
+        uint64_t time_ns;
+    } from, to;
+};
 
 /* Each function appends, and a failure shows in the buffer. */
 struct timeline_style {
@@ -41,11 +49,16 @@ struct timeline_style {
     void (*put_arguments)(struct buffer *out, const void *compiled,
                           const struct spur_value *const *values);
     void (*put_head)(struct timeline *timeline, struct buffer *out);
-    void (*put_track)(struct buffer *out, const struct row *track);
+    void (*put_row)(struct buffer *out, const struct row *row);
     void (*put_mark)(struct buffer *out, const struct mark *mark);
     /* The value is a finite float or an integer. */
-    void (*put_count)(struct buffer *out, const struct row *track, uint64_t time_ns,
+    void (*put_count)(struct buffer *out, const struct row *row, uint64_t time_ns,
                       const struct spur_value *value);
+    void (*put_hand_over)(struct buffer *out, const struct hand_over *hand_over);
+    void (*put_switch)(struct buffer *out, const struct cpu_switch *change);
+    /* NULL for a format that has no states of threads, and so shows only the stays that are held.
+     */
+    void (*put_wakeup)(struct buffer *out, const struct wakeup *wakeup);
     void (*put_tail)(struct timeline *timeline, struct buffer *out); /* or NULL */
 };
 
@@ -55,8 +68,10 @@ struct timeline {
     const struct timeline_style *style;
     struct class_cache plans;
     struct table argument_ids; /* for the style to fill in put_head */
-    struct rows tracks;
-    struct homes homes;
+    struct rows rows;
+    struct tasks tasks;
+    struct schedule schedule;
+    uint64_t hand_over_count;
     struct buffer *out;
     struct table name_ids;
     struct class_memory *memories; /* by class */
@@ -75,6 +90,8 @@ struct timeline {
 /* NULL without memory. */
 struct exporter *timeline_open(const struct export_request *request,
                                const struct timeline_style *style);
+
+#define HAND_OVER_NAME "hand-over"
 
 /* What an argument's name has in front, if it is of the context. */
 #define CONTEXT_PREFIX "context."

@@ -35,7 +35,9 @@ struct span_rules {
     bool keeps_own;     /* beside the pairs, which otherwise are the only spans */
     bool pairs_nothing; /* only threads are wanted */
     bool tells_threads; /* each event gets its thread and that one's name */
-    bool tells_fates;   /* a record that is not folded says why, and a switch how long it held */
+    /* A record that is not folded says why, and a switch how long it held. Where an input has
+     * events of a kernel, this also tells threads. */
+    bool tells_fates;
     /* What a span keeps of its end. Those that are only in the payload come from bare names. */
     struct end_field {
         const char *name;
