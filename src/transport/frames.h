@@ -11,6 +11,7 @@ struct frame {
     const uint8_t *payload;
     size_t size_bytes; /* of all of it */
     uint32_t checksum;
+    bool is_from_datagram; /* for whoever receives it to set */
 };
 
 enum frame_status {

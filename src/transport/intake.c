@@ -51,6 +51,7 @@ static size_t take_frame(struct intake *intake, struct frame *frame, uint8_t *by
     if (result != ADMITTED || frame->header.kind < FRAME_PACKET || frame->header.kind > FRAME_ECHO)
         return frame->size_bytes;
     intake->content = CONTENT_FRAMES;
+    frame->is_from_datagram = intake->medium == MEDIUM_DATAGRAMS;
     if (senders_take(intake->senders, frame, intake, intake->origin) &&
         intake->medium == MEDIUM_CONNECTION && frame->size_bytes == sizeof intake->echo) {
         memcpy(intake->echo, frame->start, sizeof intake->echo);

@@ -34,13 +34,14 @@ bool sequencer_sees_restart(const struct sequencer *sequencer, const struct fram
 {
     int64_t sequence = sequencer_widen(sequencer, part->header.sequence);
     bool is_first = part->header.part == 0;
+    bool may_repeat = part->is_from_datagram || sequencer->has_seen_disorder;
     if (sequence >= (int64_t)sequencer->next) {
         const struct parcel *parcel = parcel_up_to(sequencer, sequence);
         return is_first && parcel && parcel->sequence == (uint64_t)sequence &&
                parcel->parts.count && parcel->parts.items[0].number == 0 &&
-               parcel->fingerprint != part->checksum;
+               (!may_repeat || parcel->fingerprint != part->checksum);
     }
-    if (sequence < 0 || sequencer->next - sequence > SEQUENCER_HISTORY)
+    if (!may_repeat || sequence < 0 || sequencer->next - sequence > SEQUENCER_HISTORY)
         return true;
     size_t at = sequence % SEQUENCER_HISTORY;
     return (uint32_t)now_ms - sequencer->history[at].time_ms > LATEST_REPEAT_MS ||
@@ -130,6 +131,10 @@ void sequencer_add(struct sequencer *sequencer, const struct frame *part)
     int64_t sequence = sequencer_widen(sequencer, part->header.sequence);
     if (sequence < (int64_t)sequencer->next)
         return;
+    uint64_t place = (uint64_t)part->header.sequence << 32 | part->header.part;
+    sequencer->has_seen_disorder |=
+        (int64_t)(place - sequencer->next_place) < 0 && sequencer->next_place;
+    sequencer->next_place = place + 1;
     sequencer_expect(sequencer, sequence + !(part->header.flags & FRAME_MORE));
     struct parcel *parcel = *sequencer->all_held_bytes < MOST_HELD_BYTES
                                 ? find_parcel(sequencer, sequence, &part->header)

@@ -34,6 +34,8 @@ struct sequencer {
     uint64_t known_count; /* so many have been sent in full */
     uint64_t lost_count;  /* the user may reset it */
     bool has_begun;
+    bool has_seen_disorder;
+    uint64_t next_place; /* after the latest part: its packet's number, and then its own */
 
     uint64_t due_count; /* those before this are given up at due_ms */
     int64_t due_ms;
@@ -51,7 +53,10 @@ struct sequencer {
 /* The number in full that is nearest to those so far. Negative ones are from before the first. */
 int64_t sequencer_widen(const struct sequencer *sequencer, uint32_t sequence);
 
-/* Whether this part of a packet shows that its sender has started to count again. */
+/*
+ * Whether this part of a packet shows that its sender has started to count again. Only datagrams
+ * repeat by themselves; other bytes are taken for a capture of datagrams once they show disorder.
+ */
 bool sequencer_sees_restart(const struct sequencer *sequencer, const struct frame *part,
                             int64_t now_ms);
 

@@ -118,6 +118,11 @@ def test_a_sender_that_restarts_gets_a_new_trace(tmp_path):
     assert (traces[2] / "metadata").read_bytes().startswith(other + b"\n/* ")
 
 
+def test_a_restart_on_a_line_is_no_repeat_even_with_the_same_packets(tmp_path):
+    collect_bytes(tmp_path, [*metadata_frames(), *packet_frames(range(3))] * 3)
+    assert [numbers(trace) for trace in sorted((tmp_path / "out").iterdir())] == [[0, 1, 2]] * 3
+
+
 @pytest.mark.parametrize("bad, cause", [
     (frame(PACKET, packet(1), 1, version=2), "later protocol"),
     (frame(PACKET, packet(1), 1, flags=0x20), "later protocol"),
