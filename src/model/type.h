@@ -45,6 +45,7 @@ struct spur_type {
     uint8_t kind;          /* an enum spur_kind */
     uint8_t flavor;        /* an enum type_flavor */
     uint8_t base;          /* in which to show an integer: 2, 8, 10 or 16 */
+    bool is_unbounded;     /* an integer of variable length */
     uint16_t size_bits;    /* of a scalar; 64 for a variable-length integer */
     uint32_t member_count; /* a structure's members, a variant's options, or 1 for an array */
     const struct member *members;

@@ -70,17 +70,19 @@ def test_optional_and_very_wide_values(tmp_path):
         has={"type": "fixed-length-boolean", "length": 8, "byte-order": "little-endian"},
         maybe={"type": "optional", "field-class": structure(x=unsigned(8)),
                "selector-field-location": {"path": ["has"]}},
-        wide=unsigned(72), loose={"type": "variable-length-unsigned-integer"})
+        wide=unsigned(72), loose={"type": "variable-length-unsigned-integer"},
+        short={"type": "variable-length-unsigned-integer"})
     source = write(
         tmp_path / "in",
         ctf2({"type": "event-record-class", "id": 2, "name": "e", "payload-field-class": payload}),
-        s=packet([event(2, 1, b"\1\7" + b"\xff" * 9 + b"\5"),
-                  event(2, 2, b"\0" + bytes(9) + b"\xff" * 10 + b"\1")]))
+        s=packet([event(2, 1, b"\1\7" + b"\xff" * 9 + b"\5\6"),
+                  event(2, 2, b"\0" + bytes(9) + b"\xff" * 10 + b"\1\7")]))
     out, warnings = export(source)
     assert query(f"SELECT fields.* FROM '{out}/events/e.parquet'") == [[
-        {"has": True, "maybe": {"x": 7}, "wide": str(2**72 - 1), "loose": 5},
-        {"has": False, "maybe": None, "wide": "0", "loose": 2**64 - 1}]]
-    assert "JSON text" in warnings[0] and "clamped" in warnings[1]
+        {"has": True, "maybe": {"x": 7}, "wide": str(2**72 - 1), "loose": "5", "short": 6},
+        {"has": False, "maybe": None, "wide": "0", "loose": str(2**71 - 1), "short": 7}]]
+    [warning] = warnings
+    assert "JSON text" in warning
 
 
 def test_integers_of_every_width_and_runs_of_text_survive(tmp_path):

@@ -159,11 +159,6 @@ static void put_other(struct shredder *shredder, const struct node *node,
     } else if (kind == NODE_FLOAT && is_integer(value)) {
         struct spur_value number = {.as.f64 = (double)value->as.i64};
         shred_word(shredder, node, number.as.u64, repetition);
-    } else if (kind == NODE_INTEGER && value->kind == SPUR_KIND_WIDE_INTEGER) {
-        bool is_negative = value->as.bytes[value->count - 1] & 0x80;
-        uint64_t greatest = node_is_unsigned(node) ? UINT64_MAX : INT64_MAX;
-        shred_word(shredder, node, is_negative ? ~greatest : greatest, repetition);
-        shredder->has_clamped = true;
     } else if (kind == NODE_JSON) {
         put_json(shredder, node, value, repetition);
     } else {

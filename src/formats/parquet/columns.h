@@ -20,9 +20,8 @@ struct column {
 
 struct shredder {
     struct column *columns;
-    size_t weight;    /* grows with the text and the elements of lists */
-    bool has_clamped; /* an integer of variable length that needs more than 64 bits */
-    bool has_misfit;  /* a value that its node was not made for */
+    size_t weight;   /* grows with the text and the elements of lists */
+    bool has_misfit; /* a value that its node was not made for */
 };
 
 /* Failures show in the part. */

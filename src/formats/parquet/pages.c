@@ -120,8 +120,6 @@ static bool print_slice(struct printer *base, const struct slice *slice, struct 
         } else {
             return false;
         }
-        if (UNLIKELY(shredder.has_clamped))
-            printer->tables->has_clamped = true;
         if (UNLIKELY(shredder.has_misfit))
             return put_mark(out, RUN_MISFIT);
         if (UNLIKELY((slice->events_before + i + 1) % EVENTS_A_CHECKPOINT == 0 ||

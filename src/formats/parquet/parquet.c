@@ -314,9 +314,6 @@ static bool finish(struct exporter *exporter, struct buffer *out, struct spur_er
                      "%s: values that fit no Parquet type, such as integers of over 64 bits or a "
                      "field whose type varies, became JSON text",
                      request->name);
-    if (parquet->tables.has_clamped)
-        notices_warn(request->warnings, "%s: integers of variable length were clamped to 64 bits",
-                     request->name);
     if (parquet->tables.schemas.has_renamed)
         notices_warn(request->warnings,
                      "%s: fields were renamed whose names are empty, not UTF-8, or repeated "

@@ -121,12 +121,30 @@ void schema_merge_type(struct schema *schema, struct node *node, const struct sp
     node->visits++;
     bool is_signed = type->kind == SPUR_KIND_SIGNED;
     if (is_signed || type->kind == SPUR_KIND_UNSIGNED) {
+        bool is_wide = type->size_bits > 64 ||
+                       (type->is_unbounded && table_get(&schema->all->wide_types, &type,
+                                                        sizeof(const struct spur_type *)));
         if (!type->labels || (node = admit_labels(schema, node)))
-            admit_integers(node, type->size_bits > 64 ? UINT8_MAX : type->size_bits - is_signed,
-                           is_signed);
+            admit_integers(node, is_wide ? UINT8_MAX : type->size_bits - is_signed, is_signed);
     } else if (admit_kind(node, type->kind, type)) {
         merge_members(schema, node, type, NULL);
     }
+}
+
+void schemas_note_wide(struct schemas *all, const struct spur_value *value)
+{
+    if (value->kind == SPUR_KIND_WIDE_INTEGER && value->type->is_unbounded) {
+        void **slot = table_slot(&all->wide_types, &value->type, sizeof(const struct spur_type *));
+        if (slot)
+            *slot = all;
+        all->failed |= !slot;
+    }
+    uint32_t count = value->kind == SPUR_KIND_VARIANT ? 1
+                     : value->kind == SPUR_KIND_STRUCT || value->kind == SPUR_KIND_ARRAY
+                         ? value->count
+                         : 0;
+    for (uint32_t i = 0; i < count; i++)
+        schemas_note_wide(all, &value->as.items[i]);
 }
 
 void schema_merge_value(struct schema *schema, struct node *node, const struct spur_value *value)

@@ -6,6 +6,7 @@
 #define SPUR_FORMATS_PARQUET_SCHEMA_H
 
 #include "base/buffer.h"
+#include "base/table.h"
 #include "model/type.h"
 
 enum {
@@ -58,6 +59,7 @@ struct node {
 /* What the schemas of one output share. Zero it first. */
 struct schemas {
     struct arena arena;
+    struct table wide_types; /* integers of variable length that have had over 64 bits */
     size_t node_count;
     bool failed; /* memory ran out, or else... */
     bool is_over_limit;
@@ -80,6 +82,9 @@ struct node *schema_add(struct schema *schema, struct node *parent, const char *
 /* A type must outlast the schema; a value need not. Failures show in schema->all. */
 void schema_merge_type(struct schema *schema, struct node *node, const struct spur_type *type);
 void schema_merge_value(struct schema *schema, struct node *node, const struct spur_value *value);
+
+/* Notes which unbounded types it has wide values of, for later merges. */
+void schemas_note_wide(struct schemas *all, const struct spur_value *value);
 
 /* Children of the root that hold nothing are dropped, and keep an end_column of 0. */
 void schema_freeze(struct schema *schema);

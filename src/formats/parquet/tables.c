@@ -104,6 +104,22 @@ static void freeze_table(struct event_table *table)
     schema_freeze(&table->schema);
 }
 
+static bool type_has_unbounded(const struct spur_type *type)
+{
+    for (uint32_t i = 0; i < type->member_count; i++)
+        if (type_has_unbounded(type->members[i].type))
+            return true;
+    return type->is_unbounded;
+}
+
+static bool class_has_unbounded(const struct event_class *class)
+{
+    for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
+        if (class->scopes[scope] && type_has_unbounded(class->scopes[scope]))
+            return true;
+    return false;
+}
+
 static const void *compile_plan(void *context, const struct event_class *class, struct arena *arena)
 {
     struct tables *tables = context;
@@ -112,6 +128,7 @@ static const void *compile_plan(void *context, const struct event_class *class, 
         return NULL;
     plan->payload = class->scopes[SCOPE_PAYLOAD] ? class->scopes[SCOPE_PAYLOAD] : &no_members;
     plan->source = annotations_place(&class->annotations, arena);
+    plan->has_unbounded = !class->trace->classes_to_come && class_has_unbounded(class);
     plan->table = find_table(tables, name_of(class));
     if (plan->table && !plan->table->schema.root.visits && !tables->is_surveyed) {
         merge_row(plan, class, NULL);
@@ -142,6 +159,7 @@ void tables_free(struct tables *tables)
 {
     arena_free(&tables->schemas.arena);
     arena_free(&tables->own_arena);
+    table_free(&tables->schemas.wide_types);
     table_free(&tables->by_name);
     VECTOR_FREE(&tables->list);
     class_cache_free(&tables->plans);
@@ -159,7 +177,8 @@ bool tables_need_survey(const struct export_request *request)
         is_needed = trace->classes_to_come > 0;
         for (size_t j = 0; !is_needed && j < trace->class_count; j++) {
             const char *name = name_of(trace->classes[j]);
-            is_needed = table_get(&names, name, strlen(name)) ||
+            is_needed = class_has_unbounded(trace->classes[j]) ||
+                        table_get(&names, name, strlen(name)) ||
                         !table_put(&names, name, strlen(name), trace->classes[j]);
         }
     }
@@ -180,6 +199,20 @@ bool tables_fail(struct tables *tables, struct spur_error *error)
                 tables->request->name, MOST_TABLES, MOST_NODES_A_TABLE, MOST_NODES);
 }
 
+/* The types are merged for each event, since any may show one of them to be wide. */
+static bool survey_unbounded(struct tables *tables, const struct row_plan *plan,
+                             const struct event *event, struct spur_error *error)
+{
+    if (decoding_run_whole(&tables->decoding, event, error)) {
+        for (uint32_t i = 0; i < plan->context->member_count + plan->payload->member_count; i++)
+            schemas_note_wide(&tables->schemas, &tables->decoding.values[i]);
+    } else if (error->code == SPUR_ENOMEM) {
+        return false;
+    }
+    merge_row(plan, event->class, NULL);
+    return true;
+}
+
 bool tables_survey(struct tables *tables, const struct slice *slice, struct spur_error *error)
 {
     tables->is_surveyed = true;
@@ -192,7 +225,10 @@ bool tables_survey(struct tables *tables, const struct slice *slice, struct spur
         const struct row_plan *plan = class_cache_get(&tables->plans, class, &tables->own_arena);
         if (!plan || !plan->table)
             return tables_fail(tables, error);
-        if (!class->trace->classes_to_come) {
+        if (plan->has_unbounded) {
+            if (!survey_unbounded(tables, plan, event, error))
+                return false;
+        } else if (!class->trace->classes_to_come) {
             merge_row(plan, class, NULL);
             tables->is_merged[class->index] = class->index != OWN_CLASS_INDEX;
         } else if (decoding_run_whole(&tables->decoding, event, error)) {

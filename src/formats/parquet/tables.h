@@ -41,6 +41,7 @@ struct row_plan {
     const struct spur_type *context;
     const struct spur_type *payload;
     const char *source;
+    bool has_unbounded; /* integers, whose columns only their values can tell */
 };
 
 struct tables {
@@ -51,7 +52,6 @@ struct tables {
     bool is_surveyed;
     struct class_cache plans; /* its mutex guards all of the above */
     bool *is_merged;          /* by class */
-    atomic_bool has_clamped;
     struct decoding decoding;
     struct arena own_arena;
 };

@@ -215,7 +215,8 @@ static bool read_integer(struct builder *builder, struct json_value *object, str
     if (display && base != 2 && base != 8 && base != 10 && base != 16)
         return reject_json(builder, display, "2, 8, 10 or 16");
     type->shown.base = (uint8_t)base;
-    if (type->layout == CTF_VARIABLE_LENGTH)
+    type->shown.is_unbounded = type->layout == CTF_VARIABLE_LENGTH;
+    if (type->shown.is_unbounded)
         type->shown.size_bits = 64;
     return read_labels(builder, property(object, "mappings"), draft) &&
            (type->shown.kind == SPUR_KIND_SIGNED || read_roles(builder, object, type));

@@ -370,7 +370,8 @@ static const struct draft *parse_type_object(struct builder *builder, struct jso
     struct draft *draft = draft_new(builder, object->at, type->layout, type->kind);
     if (!draft)
         return NULL;
-    if (type->layout == CTF_VARIABLE_LENGTH)
+    draft->type.shown.is_unbounded = type->layout == CTF_VARIABLE_LENGTH;
+    if (draft->type.shown.is_unbounded)
         draft->type.shown.size_bits = 64;
     bool is_valid = read_alignment(builder, property(object, "alignment"), &draft->type) &&
                     (type->layout != CTF_FIXED || read_size(builder, object, draft)) &&
