@@ -120,24 +120,40 @@ SPUR_OUT_OF_LINE uint32_t dispatch_begin(struct spur_site *site, const struct pa
     return sessions ? ticket | sessions : 0;
 }
 
-uint32_t spur_tracer_begin_span(struct spur_site *site, const uint64_t *words, size_t size_bytes,
-                                const struct spur_insert *inserts, size_t insert_count)
+SPUR_HOT_INLINE uint32_t begin_span(struct spur_site *site, struct payload payload)
 {
-    struct payload payload = {words, size_bytes, inserts, insert_count, site->text_arguments};
     uint32_t id = span_id_take();
     union shortcut shortcut = shortcut_of(site);
-    if (shortcut.lane != NO_LANE) {
-        uint32_t session = 1u << lane_slot(shortcut.lane);
-        uint32_t ticket = ticket_make(id, session) | session;
+    /* Only the first slots are tried here, so that the ticket's form is a constant. */
+    uint32_t slot = lane_slot(shortcut.lane);
+    if (shortcut.lane != NO_LANE && slot < TICKET_FEW_SESSIONS) {
+        uint32_t ticket = ticket_make(id, 0);
         if (step_with_span_id(shortcut, ticket_span_id(ticket), &payload))
-            return ticket;
+            return ticket | 1u << slot;
     }
     return dispatch_begin(site, (struct payload[]){payload}, id);
 }
 
-void spur_tracer_end_span(struct spur_site *site, uint64_t substream_id, uint32_t ticket)
+SPUR_OUT_OF_LINE uint32_t begin_with_inserts(struct spur_site *site, const uint64_t *words,
+                                             size_t size_bytes, const struct spur_insert *inserts,
+                                             size_t insert_count)
 {
-    uint32_t sessions = ticket & ticket_room(ticket), span_id = ticket_span_id(ticket);
+    return begin_span(
+        site, (struct payload){words, size_bytes, inserts, insert_count, site->text_arguments});
+}
+
+uint32_t spur_tracer_begin_span(struct spur_site *site, const uint64_t *words, size_t size_bytes,
+                                const struct spur_insert *inserts, size_t insert_count)
+{
+    return insert_count
+               ? begin_with_inserts(site, words, size_bytes, inserts, insert_count)
+               : begin_span(site, (struct payload){.words = words, .words_bytes = size_bytes});
+}
+
+void spur_tracer_end_span(struct spur_site *site, uint64_t substream_id, uint32_t sessions)
+{
+    uint32_t span_id = ticket_span_id(sessions);
+    sessions &= ticket_room(sessions);
     union shortcut shortcut = shortcut_of(site);
     if (shortcut.lane != NO_LANE && sessions >> lane_slot(shortcut.lane) & 1 &&
         step_with_span_id(
