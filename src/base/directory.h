@@ -30,6 +30,13 @@ void directory_remove(const char *path);
 char *path_join(struct arena *arena, const char *directory, const char *name);
 char *path_parent(struct arena *arena, const char *path);
 
+static inline size_t path_size_without_final_slashes(const char *path, size_t size)
+{
+    while (size > 1 && path[size - 1] == '/')
+        size--;
+    return size;
+}
+
 /* What follows the last slash. */
 const char *path_name(const char *path);
 

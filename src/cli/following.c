@@ -5,6 +5,7 @@
 
 #include "base/threads.h"
 #include "cli/arrivals.h"
+#include "query/follow/resting.h"
 #include "query/follow/rounds.h"
 #include "record/destination.h"
 
@@ -73,7 +74,9 @@ static bool are_all_complete(const struct inputs *inputs)
 static bool open_round(struct following *following, bool is_last, struct spur_error *error)
 {
     struct reading *reading = following->reading;
-    struct notices opening = {0};
+    struct notices opening = {0}, resting_gaps = {0};
+    resting_list_gaps(&following->rounds.census, &resting_gaps);
+    following->rounds.gives_all = !following->answering->lists_events && !reading->resumes;
     rounds_prepare(&following->rounds, &reading->request, is_last);
     reading->selection = selection_of_all(&reading->inputs);
     bool opened =
@@ -83,11 +86,26 @@ static bool open_round(struct following *following, bool is_last, struct spur_er
          fail_memory(error));
     soften_errors(following, &opening);
     notices_free(&opening);
+    if (opened && !is_last)
+        opened = rounds_rest(&following->rounds, &reading->request, &reading->selection) ||
+                 fail_memory(error);
     /* A writer may yet mend them, and a list of events must have each only once. */
     if (!is_last && (following->rounds.census.has_writer || following->answering->lists_events))
         notices_free(&reading->inputs.gaps);
+    if (following->answering->accumulates) {
+        reading->standing_gaps = reading->inputs.gaps;
+        reading->inputs.gaps = (struct notices){0};
+        for (size_t i = 0; i < resting_gaps.list.count && !following->rounds.census.has_writer; i++)
+            notices_add(&reading->standing_gaps, &resting_gaps.list.items[i]);
+    }
+    notices_free(&resting_gaps);
     following->knows_end |= are_all_complete(&reading->inputs);
     return opened;
+}
+
+static size_t count_gaps(const struct reading *reading)
+{
+    return reading->inputs.gaps.list.count + reading->standing_gaps.list.count;
 }
 
 static bool answer(struct following *following)
@@ -98,9 +116,10 @@ static bool answer(struct following *following)
         reading->preface = isatty(STDOUT_FILENO)     ? "\033[H\033[2J"
                            : following->answer_count ? "\n"
                                                      : NULL;
-    following->answer_count++;
-    following->answered_gaps = reading->inputs.gaps.list.count;
+    reading->has_given_up = false;
+    following->answered_gaps = count_gaps(reading);
     bool goes_on = answering->answer(reading, answering->context);
+    following->answer_count += !reading->has_given_up;
     const struct rounds *rounds = &following->rounds;
     if (rounds->resumption.went_back)
         notices_warn(&reading->notices,
@@ -117,7 +136,8 @@ static bool run_round(struct following *following, bool is_last)
     struct spur_error error;
     reading->reporter.said = &following->said;
     bool goes_on = open_round(following, is_last, &error);
-    bool is_due = rounds->has_news || reading->inputs.gaps.list.count != following->answered_gaps ||
+    bool is_due = rounds->has_news || reading->has_given_up ||
+                  count_gaps(reading) != following->answered_gaps ||
                   (is_last && (following->answering->lists_events || following->answer_count == 0));
     if (!goes_on)
         reading_fail(reading, &error);
@@ -125,8 +145,10 @@ static bool run_round(struct following *following, bool is_last)
         goes_on = reading_select(reading, following->merges) && answer(following);
     reading_sum_up(reading);
     following->error_count += reading->reporter.error_count;
-    goes_on &= !is_last && !(reading->query.is_strict && following->error_count);
-    if (reading->query.end.kind == TIME_SPEC_FROM_ORIGIN && rounds->settled_ns != SPUR_NO_TIME)
+    goes_on &= (!is_last || reading->has_given_up) &&
+               !(reading->query.is_strict && following->error_count);
+    if (reading->query.end.kind == TIME_SPEC_FROM_ORIGIN && rounds->settled_ns != SPUR_NO_TIME &&
+        !reading->has_given_up)
         goes_on &= rounds->settled_ns < reading->query.end.ns;
     reading_close(reading);
     return goes_on;
@@ -139,6 +161,17 @@ static bool pause_for(const struct following *following, int64_t pause_ms)
     return poll(&output, 1, (int)MIN(pause_ms, INT32_MAX)) <= 0;
 }
 
+static bool take_census(struct following *following, bool wants_all)
+{
+    struct reading *reading = following->reading;
+    struct census *census = &following->rounds.census;
+    if ((!wants_all || resting_wake(census, true)) &&
+        census_take(census, &reading->request, &reading->notices))
+        return true;
+    reading_out_of_memory(reading);
+    return false;
+}
+
 static void follow(struct following *following)
 {
     struct reading *reading = following->reading;
@@ -146,21 +179,22 @@ static void follow(struct following *following)
     for (bool is_first = true;; is_first = false) {
         bool has_arrivals = arrivals_are_running();
         int64_t start_ns = monotonic_ns();
-        if (!census_take(&rounds->census, &reading->request, &reading->notices)) {
-            reading_out_of_memory(reading);
+        if (!take_census(following, !following->answering->lists_events && !reading->resumes))
             return;
-        }
         bool has_writer = has_arrivals || rounds->census.has_writer;
         following->knows_end |= has_writer;
         bool is_last =
             (following->knows_end && !has_writer) || (arrivals_signal() && !has_arrivals);
+        /* The last round reports what is wrong with any trace. */
+        if (is_last && rounds->census.resting.count && !take_census(following, true))
+            return;
         /* Looking may take a fifth of the time, and answering afresh half. */
         int64_t pause_ms = MAX(4 * (monotonic_ns() - start_ns) / NS_PER_MS, PAUSE_MS);
         if (is_first || is_last || rounds->census.has_changed || rounds->holds_events ||
-            following->awaits_mending) {
+            following->awaits_mending || reading->has_given_up) {
             if (!run_round(following, is_last))
                 return;
-            if (rounds->gives_all && rounds->has_news)
+            if (!rounds->lists_events && rounds->has_news)
                 pause_ms = MAX((monotonic_ns() - start_ns) / NS_PER_MS, PAUSE_BETWEEN_ANSWERS_MS);
         }
         if (!pause_for(following, following->knows_end && !has_writer ? 0 : pause_ms))
@@ -181,7 +215,7 @@ void following_run(struct reading *reading, bool merges, const struct answering 
     struct following following = {.reading = reading,
                                   .answering = answering,
                                   .merges = merges,
-                                  .rounds = {.gives_all = !answering->lists_events,
+                                  .rounds = {.lists_events = answering->lists_events,
                                              .census.meet_writer = destination_follow}};
     reading->shows_progress = false;
     if (reading_await_inputs(reading, false, &error)) {
@@ -190,6 +224,7 @@ void following_run(struct reading *reading, bool merges, const struct answering 
     } else {
         reading_fail(reading, &error);
     }
+    reading->resumes = false;
     reading->reporter.said = NULL;
     reading->reporter.error_count += following.error_count;
     rounds_free(&following.rounds);

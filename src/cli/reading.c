@@ -106,6 +106,8 @@ void reading_sum_up(struct reading *reading)
 
 void reading_close_tally(struct reading *reading, struct tally *tally)
 {
+    for (size_t i = 0; i < reading->standing_gaps.list.count; i++)
+        tally_notice(tally, &reading->notices, &reading->standing_gaps.list.items[i]);
     reading_sum_up(reading);
     tally->damaged_places = MAX(tally->damaged_places, reading->reporter.error_count);
     if ((tally->is_of_spans = reading->query.folds && reading->selection.folding))
@@ -132,12 +134,8 @@ bool reading_write(struct reading *reading, struct buffer *text)
 
 void reading_close(struct reading *reading)
 {
-    struct reporter *reporter = &reading->reporter;
-    reporter_free(reporter);
-    *reporter = (struct reporter){.times = reporter->times,
-                                  .color = reporter->color,
-                                  .keeps_lists = reporter->keeps_lists,
-                                  .drained = reporter->drained};
+    reporter_reset(&reading->reporter, reading->resumes);
+    notices_free(&reading->standing_gaps);
     selection_free(&reading->selection);
     inputs_close(&reading->inputs);
     reading->selection = (struct selection){0};
@@ -149,6 +147,7 @@ int reading_finish(struct reading *reading)
 {
     reading_sum_up(reading);
     bool is_sound = reading->reporter.error_count == 0;
+    reading->resumes = false;
     reading_close(reading);
     int status = arrivals_finish() && is_sound ? EXIT_OK : EXIT_FAULT;
     arena_free(&reading->arena);

@@ -52,7 +52,12 @@ struct reading {
     struct selection selection;
     struct notices notices;
     struct reporter reporter;
-    const char *preface; /* for reading_write to put first, or NULL */
+    /* For a command that builds each answer of --follow on the one before. */
+    bool
+        resumes; /* the selection has only the new events. The command sets it for the next round */
+    bool has_given_up;            /* on this answer, for one that is made afresh */
+    struct notices standing_gaps; /* in place of the inputs', which each round meets again */
+    const char *preface;          /* for reading_write to put first, or NULL */
     bool has_checked_names;
     bool has_checked_files;
 };

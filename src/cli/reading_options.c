@@ -1,4 +1,5 @@
 /* The options that every reading command has. */
+#include "base/directory.h"
 #include "base/threads.h"
 #include "cli/reading.h"
 
@@ -317,17 +318,10 @@ static void take_option(struct reading *reading, const struct arguments *argumen
     }
 }
 
-static size_t without_final_slashes(const char *path, size_t size)
-{
-    while (size > 1 && path[size - 1] == '/')
-        size--;
-    return size;
-}
-
 static bool names_path(const struct shift *shift, const char *path)
 {
-    size_t size = without_final_slashes(shift->text, shift->path_size);
-    return size == without_final_slashes(path, strlen(path)) &&
+    size_t size = path_size_without_final_slashes(shift->text, shift->path_size);
+    return size == path_size_without_final_slashes(path, strlen(path)) &&
            memcmp(shift->text, path, size) == 0;
 }
 

@@ -16,10 +16,15 @@ struct topic_count {
     char *last_shown;
 };
 
-static void keep(struct reporter *reporter, bool is_error, const char *line)
+enum {
+    MOST_LASTING_LIST_BYTES = 1 << 20
+};
+
+static void keep(struct reporter *reporter, bool is_error, const char *line, bool is_new)
 {
     struct buffer *list = is_error ? &reporter->errors : &reporter->warnings;
-    if (reporter->keeps_lists)
+    if (reporter->keeps_lists &&
+        (!reporter->lists_go_on || (is_new && list->size < MOST_LASTING_LIST_BYTES)))
         json_add_string(list, NULL, line);
 }
 
@@ -35,8 +40,9 @@ static bool is_news(struct reporter *reporter, const char *line)
 
 static void say(struct reporter *reporter, bool is_error, const char *line)
 {
-    keep(reporter, is_error, line);
-    if (!is_news(reporter, line))
+    bool is_new = is_news(reporter, line);
+    keep(reporter, is_error, line, is_new);
+    if (!is_new)
         return;
     flockfile(stderr);
     progress_clear();
@@ -53,13 +59,14 @@ static void say_loss(struct reporter *reporter, const struct notice *loss)
     const char *text = line.failed ? loss->shown.message : line.data;
     flockfile(stderr);
     progress_clear();
-    if (is_news(reporter, text))
+    bool is_new = is_news(reporter, text);
+    if (is_new)
         fprintf(stderr,
                 reporter->color ? "\033[33m\033[1mWARNING\033[0m\033[33m: %s\033[0m\n"
                                 : "WARNING: %s\n",
                 text);
     funlockfile(stderr);
-    keep(reporter, false, text);
+    keep(reporter, false, text, is_new);
     reporter->warnings.failed |= line.failed;
     buffer_free(&line);
 }
@@ -137,6 +144,22 @@ void reporter_put_lists(const struct reporter *reporter, struct buffer *out)
     json_open_array(out, "warnings");
     json_add_all(out, &reporter->warnings);
     json_close_array(out);
+}
+
+void reporter_reset(struct reporter *reporter, bool lists_go_on)
+{
+    struct reporter next = {.times = reporter->times,
+                            .color = reporter->color,
+                            .keeps_lists = reporter->keeps_lists,
+                            .lists_go_on = lists_go_on,
+                            .drained = reporter->drained};
+    if (lists_go_on) {
+        next.errors = reporter->errors;
+        next.warnings = reporter->warnings;
+        reporter->errors = reporter->warnings = (struct buffer){0};
+    }
+    reporter_free(reporter);
+    *reporter = next;
 }
 
 void reporter_free(struct reporter *reporter)

@@ -12,6 +12,7 @@ struct reporter {
     bool color;
     bool lacked_memory;   /* so events may be missing that the input has whole */
     bool keeps_lists;     /* as well as printing */
+    bool lists_go_on;     /* from an earlier reading, so they have what was said */
     struct buffer errors; /* JSON strings, with commas between */
     struct buffer warnings;
     struct notices *drained; /* or NULL; it gets a copy of each notice that is drained */
@@ -32,6 +33,9 @@ void reporter_sum_up(struct reporter *reporter);
 
 /* Appends the JSON members "errors" and "warnings". */
 void reporter_put_lists(const struct reporter *reporter, struct buffer *out);
+
+/* Makes it ready for another reading, and frees it unless the lists are to go on. */
+void reporter_reset(struct reporter *reporter, bool lists_go_on);
 
 void reporter_free(struct reporter *reporter);
 

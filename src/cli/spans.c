@@ -276,6 +276,8 @@ static void warn_of_gaps(struct reading *reading, const struct profile *profile,
 struct question {
     struct profile_request request;
     bool is_folded;
+    struct profile profile;
+    struct span_memory memory;
 };
 
 static bool answer(struct reading *reading, void *context)
@@ -289,28 +291,35 @@ static bool answer(struct reading *reading, void *context)
     request->threads = reading->request.threads;
     request->printer = format_named(as_json ? "jsonl" : "text")
                            ->open_printer(&options, reading->inputs.class_index_count);
-    struct profile profile = {0};
+    struct profile *profile = &((struct question *)context)->profile;
+    if (!reading->resumes)
+        profile_free(profile);
     struct buffer out = {0};
     struct spur_error error;
     bool is_complete = (request->printer || fail_memory(&error)) &&
-                       profile_gather(request, &profile, &reading->notices, &error);
+                       profile_gather(request, profile, &reading->notices, &error);
+    reading->has_given_up = is_complete && reading->resumes && !profile->state;
+    reading->resumes = is_complete && profile->state;
+    if (reading->has_given_up) {
+        request->printer->close(request->printer);
+        return true;
+    }
     if (is_complete)
-        warn_of_gaps(reading, &profile, is_folded);
-    reading_close_tally(reading, &profile.tally);
-    struct report report = {reading, request, &profile,
-                            ranking_apply(&reading->ranking, profile.names.items,
-                                          profile.names.count, sizeof *profile.names.items, cell_of,
-                                          NULL, &out)};
+        warn_of_gaps(reading, profile, is_folded);
+    reading_close_tally(reading, &profile->tally);
+    struct report report = {reading, request, profile,
+                            ranking_apply(&reading->ranking, profile->names.items,
+                                          profile->names.count, sizeof *profile->names.items,
+                                          cell_of, NULL, &out)};
     if (!is_complete)
         reading_fail(reading, &error);
     else if (as_json)
         put_json(&out, &report);
     else if (is_folded)
-        write_folded(reading, &out, &profile);
+        write_folded(reading, &out, profile);
     else
         put_text(&out, &report);
     bool is_written = reading_write(reading, &out);
-    profile_free(&profile);
     if (request->printer)
         request->printer->close(request->printer);
     return is_complete && is_written;
@@ -338,10 +347,14 @@ static int run_spans(struct arguments *arguments)
         usage_error("--sort and --top are for the table, which --folded does not print");
     ranking_choose(&reading.ranking, (struct ranking_columns){labels, figures, true});
     request.wants_tree |= is_folded;
-    following_run(
-        &reading, true,
-        &(struct answering){answer, &(struct question){request, is_folded}, false, false});
-    return reading_finish(&reading);
+    request.may_resume = reading.follows;
+    struct question question = {request, .is_folded = is_folded};
+    reading.query.span_memory = &question.memory;
+    following_run(&reading, true, &(struct answering){answer, &question, .accumulates = true});
+    profile_free(&question.profile);
+    int status = reading_finish(&reading);
+    span_memory_free(&question.memory);
+    return status;
 }
 
 const struct command spans_command = {

@@ -275,21 +275,36 @@ static void put_json(const struct report *report, const struct reading *reading)
     json_close_line(out);
 }
 
+struct question {
+    struct stats_request request;
+    struct stats stats;
+};
+
 static bool answer(struct reading *reading, void *context)
 {
-    struct stats_request *request = context;
-    struct stats stats = {0};
+    struct stats_request *request = &((struct question *)context)->request;
+    struct stats *stats = &((struct question *)context)->stats;
+    const struct selection *selection = &reading->selection;
+    if (!reading->resumes)
+        stats_free(stats);
+    /* What depends on the events before it is not known for the new ones alone. */
+    request->may_resume = reading->follows && !selection->folding && selection->limit == NO_LIMIT;
+    if ((reading->has_given_up = reading->resumes && !request->may_resume)) {
+        reading->resumes = false;
+        return true;
+    }
+    reading->resumes = request->may_resume;
     struct buffer out = {0};
-    struct report report = {request, &stats, &out, {0}, 0};
+    struct report report = {request, stats, &out, {0}, 0};
     request->threads = reading->request.threads;
-    bool is_complete = stats_gather(request, &stats, &reading->notices);
-    const struct group_measure *all = is_complete ? stats.total->measure : NULL;
-    if (all && request->measure && stats.total->count && all->summary.count == 0)
+    bool is_complete = stats_gather(request, stats, &reading->notices);
+    const struct group_measure *all = is_complete ? stats->total->measure : NULL;
+    if (all && request->measure && stats->total->count && all->summary.count == 0)
         notices_warn(&reading->notices, "--of: \"%s\" is a number in none of the selected events",
                      request->measure->text);
-    reading_close_tally(reading, &stats.tally);
+    reading_close_tally(reading, &stats->tally);
     if (is_complete)
-        report.shown = ranking_apply(&reading->ranking, stats.groups.items, stats.groups.count,
+        report.shown = ranking_apply(&reading->ranking, stats->groups.items, stats->groups.count,
                                      sizeof(struct group *), cell_of, request, &out);
     if (!is_complete)
         reading_out_of_memory(reading);
@@ -299,7 +314,6 @@ static bool answer(struct reading *reading, void *context)
         put_text(&report, &reading->print);
     bool is_written = reading_write(reading, &out);
     buffer_free(&report.cell);
-    stats_free(&stats);
     return is_complete && is_written;
 }
 
@@ -324,10 +338,13 @@ static int run_stats(struct arguments *arguments)
     request.keys = keys.items;
     request.key_count = keys.count;
     request.charts_groups = by_name != NULL;
-    if (!has_memory || !choose_column(&reading, &request))
-        reading_out_of_memory(&reading);
+    has_memory = has_memory && choose_column(&reading, &request);
+    struct question question = {.request = request};
+    if (has_memory)
+        following_run(&reading, false, &(struct answering){answer, &question, .accumulates = true});
     else
-        following_run(&reading, false, &(struct answering){answer, &request, false, false});
+        reading_out_of_memory(&reading);
+    stats_free(&question.stats);
     expression_free(by_name);
     VECTOR_FREE(&keys);
     return reading_finish(&reading);

@@ -14,8 +14,9 @@ struct extent {
 };
 
 struct extents {
-    struct table by_file; /* of struct extent */
-    bool may_grow;        /* a writer is still at work */
+    struct table by_file;  /* of struct extent */
+    struct table listings; /* by path: a struct directory of the entries that are wanted */
+    bool may_grow;         /* a writer is still at work */
 };
 
 /* A name is part of it, since a new file may get the inode of one that was just deleted. */

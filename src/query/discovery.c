@@ -49,17 +49,23 @@ static void visit_entries(struct search *search, const struct location *parent)
     struct arena *arena = &search->discovery->arena;
     struct directory directory = {0};
     struct spur_error error;
-    if (!directory_list(parent->path, arena, &directory, &error))
+    const struct directory *known =
+        parent->extents ? table_get(&parent->extents->listings, parent->path, strlen(parent->path))
+                        : NULL;
+    if (!known && !directory_list(parent->path, arena, &directory, &error))
         report(search, &error);
-    for (size_t i = 0; i < directory.count && !search->failed; i++) {
+    const struct directory *entries = known ? known : &directory;
+    for (size_t i = 0; i < entries->count && !search->failed; i++) {
         struct location child = *parent;
-        child.path = directory.items[i];
-        child.relative_path = path_join(arena, parent->relative_path, path_name(child.path));
-        if (child.relative_path)
+        child.path = arena_string(arena, entries->items[i], strlen(entries->items[i]));
+        child.relative_path = path_join(arena, parent->relative_path, path_name(entries->items[i]));
+        if (child.path && child.relative_path)
             visit(search, child);
         else
             search->failed = true;
     }
+    /* Only a directory with traces that are not wanted has such a listing. */
+    search->found |= known != NULL;
     VECTOR_FREE(&directory);
 }
 
@@ -110,9 +116,7 @@ bool discovery_run(struct discovery *discovery, const struct input_request *requ
 {
     struct search search = {.discovery = discovery, .notices = notices, .format = request->format};
     for (size_t i = 0; i < request->path_count && !search.failed; i++) {
-        size_t size = strlen(request->paths[i]);
-        while (size > 1 && request->paths[i][size - 1] == '/')
-            size--;
+        size_t size = path_size_without_final_slashes(request->paths[i], strlen(request->paths[i]));
         struct location location = {
             .path = arena_string(&discovery->arena, request->paths[i], size),
             .relative_path = "",

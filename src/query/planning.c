@@ -97,6 +97,16 @@ static bool asks_for_threads(const struct query *query, const struct inputs *inp
     return asks;
 }
 
+static bool is_key(const struct span_rules *rules, const struct expression *expression)
+{
+    for (const struct pair_rule *rule = rules->pairs; rule < rules->pairs + rules->pair_count;
+         rule++)
+        for (size_t i = 0; i < rule->key_count; i++)
+            if (rule->keys[SIDE_BEGIN][i] == expression || rule->keys[SIDE_END][i] == expression)
+                return true;
+    return false;
+}
+
 static bool plan_spans(struct query *query, struct query_run run, struct spur_error *error)
 {
     struct selection *selection = run.selection;
@@ -108,10 +118,11 @@ static bool plan_spans(struct query *query, struct query_run run, struct spur_er
     if (rules.pairs_nothing && !rules.tells_threads)
         return true;
     for (size_t i = 0; i < query->expressions.count && !rules.pairs_nothing; i++)
-        if (!span_rules_serve(&rules, query->expressions.items[i]))
+        if (!is_key(&rules, query->expressions.items[i]) &&
+            !span_rules_serve(&rules, query->expressions.items[i]))
             return fail(error, SPUR_EUSAGE,
                         "with spans, the expressions can name at most %d fields", MOST_END_FIELDS);
-    if (!(selection->folding = folding_new(selection->inputs, &rules)))
+    if (!(selection->folding = folding_new_with(selection->inputs, &rules, query->span_memory)))
         return fail_memory(error);
     for (size_t i = 0; i < 2 * rules.pair_count; i++)
         selection_check_pattern(selection, rules.pairs[i / 2].names[i % 2], run.notices);

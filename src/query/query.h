@@ -30,6 +30,7 @@ struct query {
     bool has_limit;
     uint64_t limit;
     bool is_strict;
+    struct span_memory *span_memory; /* or NULL; see folding_new_with() */
 };
 
 /* Filling it in. What is wrong with it fails with SPUR_EUSAGE, here or when selecting. */

@@ -18,6 +18,16 @@ struct job {
     struct batch *batches[MOST_THREADS];
 };
 
+void tally_add(struct tally *tally, const struct tally *more)
+{
+    tally->events += more->events;
+    tally->read_events += more->read_events;
+    tally->lost_events += more->lost_events;
+    tally->lost_packets += more->lost_packets;
+    tally->uncounted_losses += more->uncounted_losses;
+    tally->damaged_places += more->damaged_places;
+}
+
 void tally_notice(struct tally *tally, struct notices *notices, const struct notice *notice)
 {
     if (notice->shown.kind == SPUR_NOTICE_LOST_EVENTS)
@@ -115,12 +125,7 @@ bool tally_events(const struct selection *selection, unsigned threads,
         threads_for_each(threads, job.tasks.count, run_task, &job);
     for (size_t i = 0; i < job.tasks.count; i++) {
         struct task *task = &job.tasks.items[i];
-        tally->events += task->tally.events;
-        tally->lost_events += task->tally.lost_events;
-        tally->lost_packets += task->tally.lost_packets;
-        tally->read_events += task->tally.read_events;
-        tally->uncounted_losses += task->tally.uncounted_losses;
-        tally->damaged_places += task->tally.damaged_places;
+        tally_add(tally, &task->tally);
         for (size_t j = 0; j < task->notices.list.count; j++)
             notices_add_or_count(notices, &task->notices.list.items[j]);
         sound &= !task->notices.failed;

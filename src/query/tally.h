@@ -43,6 +43,9 @@ static inline bool tally_is_complete(const struct tally *tally)
     return !tally_misses_events(tally) && !tally->pairing.meets_loss;
 }
 
+/* Adds the counts of what was read and missed. */
+void tally_add(struct tally *tally, const struct tally *more);
+
 /* Counts it, and adds it to the list as tally_events does. */
 void tally_notice(struct tally *tally, struct notices *notices, const struct notice *notice);
 

@@ -1,4 +1,5 @@
 """--follow on files and pipes that grow."""
+import os
 import random
 import socket
 import subprocess
@@ -10,8 +11,9 @@ import heph_packets as heph
 import querying
 from converting import MODMED, convert
 from following import Live, append, following
+from test_spans_random import metadata, record_trace, run_program
 from traces import (
-    EPOCH_NS, HEAD, ZEPHYR, ctf1, event, packet, packets, patched, read, write, zephyr_tick)
+    EPOCH_NS, HEAD, ZEPHYR, ctf1, event, packet, packets, patched, read, report, write, zephyr_tick)
 
 CAT = ["cat", "--follow", "--to=jsonl"]
 
@@ -160,7 +162,7 @@ def test_a_pipe_with_no_packets(tmp_path):
     assert not list((tmp_path / "tmp").iterdir())
 
 
-def test_stats_and_spans_answer_afresh(spur, tmp_path):
+def test_stats_and_spans_give_whole_answers(spur, tmp_path):
     at, live = querying.at, Live(tmp_path)
     querying.make(tmp_path, [at(10, "shop:query_begin", 1), at(30, "shop:query_end"),
                              at(40, "shop:query_begin", 1), at(90, "shop:query_end")], each=3)
@@ -174,6 +176,74 @@ def test_stats_and_spans_answer_afresh(spur, tmp_path):
         assert spans.take(1)[0]["names"][0]["total"] == 70
         live.end()
         assert stats.finish()[1] == spans.finish()[1] == []
+
+
+def figures_of(answer):
+    return {key: value for key, value in answer.items() if key != "warnings"}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_answers_that_build_on_each_other_equal_fresh_ones(tmp_path, seed):
+    chance, whole, grown = random.Random(seed), tmp_path / "whole", tmp_path / "grown"
+    streams, records, _ = record_trace(
+        chance, run_program(chance, 2000, seed > 1), seed % 2, 0.05, 0)
+    write(whole, metadata(seed % 2), **streams)
+    write(grown, metadata(seed % 2), **streams)
+    live, words = Live(grown), ["--by=name", "--by=vtid", "--of=n"]
+    live.mark(records[0].time)
+    with following("stats", "--follow", "--json", *words, grown) as stats, \
+            following("spans", "--follow", "--json", grown) as spans:
+        for count in [*range(100, len(records), 250), len(records)]:
+            live.mark(records[count - 1].time)
+            answer = stats.until(lambda found, count=count: found["events"] == count)
+            fresh = report("stats", *words, whole, "--limit", count)
+            assert (answer["groups"], answer["total"]) == (fresh["groups"], fresh["total"])
+        live.end()
+        assert figures_of([answer, *stats.finish()[0]][-1]) == figures_of(
+            report("stats", *words, whole))
+        assert figures_of(spans.finish()[0][-1]) == figures_of(report("spans", whole))
+
+
+def test_an_answer_does_not_read_again_what_it_has(tmp_path):
+    at, live = querying.at, Live(tmp_path)
+    querying.make(tmp_path, [at(10 * n, ("shop:lock_begin", "shop:lock_end")[n % 2])
+                             for n in range(100)], each=3)
+    live.mark(900)
+    with following("stats", "--follow", "--json", tmp_path) as stats, \
+            following("spans", "--follow", "--json", tmp_path) as spans:
+        assert (stats.take(1)[0]["events"], spans.take(1)[0]["spans"]) == (91, 45)
+        with open(tmp_path / "cpu0", "r+b") as file:
+            file.write(bytes(1000))
+        live.mark(990)
+        assert (stats.take(1)[0]["events"], spans.take(1)[0]["spans"]) == (100, 50)
+
+
+def test_ended_traces_are_left_alone_until_they_change(tmp_path):
+    def sender(name, uuid, *times):
+        trace = write(tmp_path / name, ctf1(uuid, env={"tracer_name": "spur"}),
+                      s0=[packet(times, uuid=uuid)])
+        os.utime(trace, ns=(10**18 + 1,) * 2)
+        return trace
+
+    live, old, _ = Live(tmp_path), sender("old", 1, 1, 2), sender("older", 2, 3)
+    with following("cat", "--follow", "--to=jsonl", tmp_path) as cat, \
+            following("stats", "--follow", "--json", tmp_path) as stats:
+        assert cat.numbers(3) == [1, 2, 3] and stats.take(1)[0]["events"] == 3
+        for n in 4, 5:
+            sender(f".new{n}", n, n).rename(tmp_path / f"new{n}")
+            assert cat.numbers(1) == [n] and stats.take(1)[0]["events"] == n
+        # Rewriting a file in place leaves its directory's time as it is.
+        text = (old / "metadata").read_text()
+        (old / "metadata").write_text("/* CTF 1.8 */ nonsense")
+        sender(".new6", 6, 6).rename(tmp_path / "new6")
+        assert cat.numbers(1) == [6] and stats.take(1)[0]["events"] == 6
+        (old / "metadata").write_text(text)
+        append(old / "s0", packet([7], sequence=1))
+        Live(old).end()
+        os.utime(old)
+        assert cat.numbers(1) == [7] and stats.take(1)[0]["events"] == 7
+        live.end()
+        assert cat.finish() == ([], []) and stats.finish()[0][-1]["events"] == 7
 
 
 @pytest.mark.parametrize("words", [["--to=csv"], ["--spans"], ["-o", "f"], ["--shard=0/2"]])

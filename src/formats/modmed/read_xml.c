@@ -5,7 +5,16 @@
 
 #include "formats/modmed/xml_text.h"
 
+#define EXPAT_IS_AT_LEAST(minor) (XML_MAJOR_VERSION > 2 || XML_MINOR_VERSION >= (minor))
+
+#if EXPAT_IS_AT_LEAST(9)
+#define XML_GetCurrentLineNumber XML_GetCurrentLineNumber64
+#define XML_GetCurrentColumnNumber XML_GetCurrentColumnNumber64
+#define XML_GetCurrentByteCount XML_GetCurrentByteCount64
+#endif
+
 enum {
+    MOST_UNGUARDED_ENTITY_BYTES = 60,
     MOST_ENTITIES = 256, /* Expat may recurse once for each */
     /* Expat keeps every name that it meets, so names that the format lacks are rationed. */
     MOST_STRANGE_NAME_BYTES = 8 << 20,
@@ -226,13 +235,16 @@ static void on_entity(void *opaque, const char *name, int is_parameter, const ch
                       const char *base, const char *system, const char *public,
                       const char *notation)
 {
-    (void)name, (void)is_parameter, (void)size, (void)base, (void)system, (void)public,
-        (void)notation;
+    (void)name, (void)base, (void)system, (void)public, (void)notation;
     struct xml_state *state = opaque;
     if (!value)
         refuse(state, "an entity is external, and those are never fetched");
     else if (++state->entity_count > MOST_ENTITIES)
         refuse(state, "too many entities are declared");
+    else if (!EXPAT_IS_AT_LEAST(4) && (size > MOST_UNGUARDED_ENTITY_BYTES ||
+                                       memchr(value, '&', (size_t)size) || is_parameter))
+        refuse(state, "an entity is long or holds others, and Expat before 2.4 sets no limit on "
+                      "amplification");
 }
 
 static void on_skipped_entity(void *opaque, const char *name, int is_parameter)
@@ -331,7 +343,9 @@ static void *open_xml(struct reader *reader)
     XML_SetCommentHandler(parser, on_comment);
     XML_SetEntityDeclHandler(parser, on_entity);
     XML_SetSkippedEntityHandler(parser, on_skipped_entity);
+#if EXPAT_IS_AT_LEAST(4)
     XML_SetBillionLaughsAttackProtectionMaximumAmplification(parser, 20.0F);
+#endif
     return state;
 }
 

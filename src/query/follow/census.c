@@ -7,14 +7,24 @@
 
 #include "base/directory.h"
 #include "base/file.h"
+#include "query/follow/resting.h"
 
 enum {
-    MARK_DIGITS = 20
+    MARK_DIGITS = 20,
+    SETTLING_MS = 50, /* more than a tick of the clock that files get their times from */
+};
+
+/* Of a directory with resting traces, which are not in it. */
+struct listing {
+    struct directory entries; /* first, as extents.listings has it */
+    struct timespec modified;
+    bool is_lasting; /* while the directory keeps that time */
+    struct arena arena;
 };
 
 struct walk {
     struct census *census;
-    struct extents found;
+    struct table found;       /* as extents.by_file */
     struct table directories; /* which links may lead to twice */
     struct arena arena;
     struct notices *notices;
@@ -44,7 +54,7 @@ static struct live_mark read_mark(struct walk *walk, const char *directory)
         if (met)
             *met = census;
         walk->failed |= !met;
-        census->has_writer = true;
+        census->has_writer = mark.has_writer = true;
     }
     close(fd);
     return mark;
@@ -64,11 +74,11 @@ static void count_file(struct walk *walk, const char *path, const struct stat *s
                        struct live_mark mark)
 {
     struct extent_key key = extent_key_of(path, status);
-    if (table_get(&walk->found.by_file, &key, sizeof key))
+    if (table_get(&walk->found, &key, sizeof key))
         return;
     struct followed_file *file = table_get(&walk->census->extents.by_file, &key, sizeof key);
     if ((!file && !(file = add_file(walk, path))) ||
-        !table_put(&walk->found.by_file, &key, sizeof key, file)) {
+        !table_put(&walk->found, &key, sizeof key, file)) {
         walk->failed = true;
         return;
     }
@@ -82,10 +92,70 @@ static void count_file(struct walk *walk, const char *path, const struct stat *s
         size_bytes != file->extent.end || mark.is_known != file->mark.is_known ||
         mark.ticks != file->mark.ticks ||
         memcmp(&file->modified, &status->st_mtim, sizeof file->modified) != 0;
+    file->key = key;
     file->extent.end = size_bytes;
     file->modified = status->st_mtim;
     file->mark = mark;
     file->is_present = true;
+}
+
+bool time_is_settled(struct timespec modified)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    /* Some file systems keep only whole seconds, or even ones. */
+    return (now.tv_sec - modified.tv_sec) * 1000 + (now.tv_nsec - modified.tv_nsec) / 1000000 >
+           (modified.tv_nsec ? SETTLING_MS : 3000);
+}
+
+static void free_listing(struct listing *listing)
+{
+    if (!listing)
+        return;
+    VECTOR_FREE(&listing->entries);
+    arena_free(&listing->arena);
+    free(listing);
+}
+
+void census_forget_listings(struct census *census)
+{
+    void **slot;
+    for (size_t at = 0; (slot = table_next(&census->extents.listings, &at));)
+        free_listing(*slot);
+    table_free(&census->extents.listings);
+}
+
+/* NULL without memory. It is the caller's to free unless the census has kept it. */
+static struct listing *list_wanted(struct census *census, const char *path,
+                                   const struct stat *status, bool *is_kept)
+{
+    struct table *listings = &census->extents.listings;
+    struct listing *known = table_get(listings, path, strlen(path));
+    *is_kept = known;
+    if (known && known->is_lasting &&
+        memcmp(&known->modified, &status->st_mtim, sizeof known->modified) == 0)
+        return known;
+    struct listing *listing = calloc(1, sizeof *listing);
+    struct spur_error error = {0};
+    if (!listing)
+        return NULL;
+    listing->modified = status->st_mtim;
+    listing->is_lasting = time_is_settled(status->st_mtim);
+    struct directory *entries = &listing->entries;
+    directory_list(path, &listing->arena, entries, &error);
+    size_t kept = 0;
+    for (size_t i = 0; i < entries->count; i++)
+        if (!table_get(&census->resting_by_path, entries->items[i], strlen(entries->items[i])))
+            entries->items[kept++] = entries->items[i];
+    *is_kept |= kept < entries->count;
+    entries->count = kept;
+    if (error.code == SPUR_ENOMEM ||
+        (*is_kept && !table_put(listings, path, strlen(path), listing))) {
+        free_listing(listing);
+        return NULL;
+    }
+    free_listing(known);
+    return listing;
 }
 
 /* What cannot be looked at is left for the opening of the inputs to report. */
@@ -99,20 +169,24 @@ static void visit(struct walk *walk, const char *path, struct live_mark mark)
         count_file(walk, path, &status, mark);
     if (!S_ISDIR(status.st_mode) || table_get(&walk->directories, key, sizeof key))
         return;
-    struct directory entries = {0};
-    struct spur_error error = {0};
     mark = read_mark(walk, path);
-    directory_list(path, &walk->arena, &entries, &error);
-    walk->failed |=
-        error.code == SPUR_ENOMEM || !table_put(&walk->directories, key, sizeof key, walk);
-    for (size_t i = 0; i < entries.count && !walk->failed; i++)
-        visit(walk, entries.items[i], mark);
-    VECTOR_FREE(&entries);
+    bool is_kept;
+    struct listing *listing = list_wanted(walk->census, path, &status, &is_kept);
+    walk->failed |= !listing || !table_put(&walk->directories, key, sizeof key, walk);
+    for (size_t i = 0; listing && i < listing->entries.count && !walk->failed; i++)
+        visit(walk, listing->entries.items[i], mark);
+    if (!is_kept)
+        free_listing(listing);
 }
 
 /* A file that is named may stand for the CTF trace around it. */
-static void visit_input(struct walk *walk, const char *path)
+static void visit_input(struct walk *walk, const char *input)
 {
+    /* Spelt as the opening spells it, since listings go by their paths. */
+    const char *path =
+        arena_string(&walk->arena, input, path_size_without_final_slashes(input, strlen(input)));
+    if ((walk->failed |= !path))
+        return;
     struct stat status;
     const char *parent = path_parent(&walk->arena, path);
     const char *metadata = parent ? path_join(&walk->arena, parent, "metadata") : NULL;
@@ -122,11 +196,19 @@ static void visit_input(struct walk *walk, const char *path)
     visit(walk, is_in_trace ? parent : path, (struct live_mark){0});
 }
 
-static void free_file(struct followed_file *file)
+void followed_file_free(struct followed_file *file)
 {
     VECTOR_FREE(&file->bookmarks);
     free(file->path);
     free(file);
+}
+
+static struct resting_trace *find_resting(const struct census *census, const char *file_path)
+{
+    struct resting_trace *resting = NULL;
+    for (const char *slash = file_path; !resting && (slash = strchr(slash + 1, '/'));)
+        resting = table_get(&census->resting_by_path, file_path, (size_t)(slash - file_path));
+    return resting;
 }
 
 bool census_take(struct census *census, const struct input_request *request,
@@ -134,6 +216,7 @@ bool census_take(struct census *census, const struct input_request *request,
 {
     struct walk walk = {.census = census, .notices = notices};
     census->has_changed = census->has_writer = false;
+    walk.failed = !resting_wake(census, false);
     for (size_t i = 0; i < census->files.count; i++)
         census->files.items[i]->is_present = false;
     for (size_t i = 0; i < request->path_count; i++)
@@ -146,16 +229,20 @@ bool census_take(struct census *census, const struct input_request *request,
             census->files.items[kept++] = file;
             continue;
         }
+        struct resting_trace *resting = find_resting(census, file->path);
+        if (resting && VECTOR_PUSH(&resting->files, file))
+            continue;
+        walk.failed |= resting != NULL;
         error_set(&error, SPUR_EIO, "%s: the file was deleted before all its events were read",
                   file->path);
         if (file->has_unread_events && !walk.failed)
             notices_add_error(notices, &error);
-        free_file(file);
+        followed_file_free(file);
         census->has_changed = true;
     }
     census->files.count = kept;
     table_free(&census->extents.by_file);
-    census->extents = walk.found;
+    census->extents.by_file = walk.found;
     table_free(&walk.directories);
     arena_free(&walk.arena);
     return !walk.failed;
@@ -164,8 +251,10 @@ bool census_take(struct census *census, const struct input_request *request,
 void census_free(struct census *census)
 {
     for (size_t i = 0; i < census->files.count; i++)
-        free_file(census->files.items[i]);
+        followed_file_free(census->files.items[i]);
     VECTOR_FREE(&census->files);
+    resting_free(census);
+    census_forget_listings(census);
     table_free(&census->met);
     table_free(&census->extents.by_file);
 }

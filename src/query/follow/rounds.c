@@ -1,6 +1,7 @@
 #include "query/follow/rounds.h"
 
 #include "base/threads.h"
+#include "query/follow/resting.h"
 
 /* A writer that is idle does not move its mark, so the others wait for it only so long. */
 static const int64_t patience_ns = 50 * NS_PER_S / 1000;
@@ -198,6 +199,7 @@ void rounds_prepare(struct rounds *rounds, struct input_request *request, bool i
         struct followed_file *file = rounds->census.files.items[i];
         file->extent.may_grow = !is_last;
         file->extent.sorted_end = 0;
+        file->extent.start = rounds->gives_all ? 0 : file->extent.start;
         file->next_start = UINT64_MAX;
         file->has_unread_events = false;
     }
@@ -219,14 +221,42 @@ bool rounds_plan(struct rounds *rounds, struct selection *selection, bool is_las
     plan.failed = !plan.batch || !windows;
     for (size_t i = 0; i < inputs->streams.count && !plan.failed; i++)
         windows[i] = plan_stream(&plan, inputs->streams.items[i]);
-    for (size_t i = 0; i < rounds->census.files.count && !rounds->gives_all; i++) {
+    for (size_t i = 0; i < rounds->census.files.count; i++) {
         struct followed_file *file = rounds->census.files.items[i];
         file->extent.start = file->next_start == UINT64_MAX ? file->extent.start : file->next_start;
     }
     selection->windows = windows;
-    selection->resumption = rounds->gives_all ? NULL : &rounds->resumption;
+    selection->resumption = rounds->lists_events ? &rounds->resumption : NULL;
     batch_free(plan.batch);
     return !plan.failed;
+}
+
+/* Spur's own writers keep a ".live" while they write, so without one they have ended. */
+static bool trace_has_ended(const struct trace *trace)
+{
+    const char *tracer = environment_text(&trace->environment, "tracer_name", false);
+    bool has_ended = tracer && strcmp(tracer, "spur") == 0;
+    for (size_t i = 0; i < trace->file_count && has_ended; i++) {
+        const struct followed_file *file = (const struct followed_file *)trace->files[i].extent;
+        has_ended = file && !file->mark.has_writer;
+    }
+    return has_ended;
+}
+
+bool rounds_rest(struct rounds *rounds, const struct input_request *request,
+                 const struct selection *selection)
+{
+    const struct inputs *inputs = selection->inputs;
+    bool sound = true;
+    for (size_t i = 0; i < inputs->traces.count && sound && !rounds->gives_all; i++) {
+        const struct trace *trace = inputs->traces.items[i];
+        bool is_spent = trace->stream_count && !trace->known_damage && trace_has_ended(trace);
+        for (size_t j = 0; j < trace->file_count && is_spent; j++)
+            is_spent = strncmp(trace->files[j].path, trace->path, strlen(trace->path)) == 0 &&
+                       !((const struct followed_file *)trace->files[j].extent)->has_unread_events;
+        sound = !is_spent || resting_add(&rounds->census, request, inputs, trace);
+    }
+    return sound;
 }
 
 void rounds_free(struct rounds *rounds)

@@ -18,9 +18,10 @@ struct sighting {
     int64_t seen_ns;
 };
 
-/* Set the first member and zero the rest. */
+/* Zero it first. */
 struct rounds {
-    bool gives_all; /* each round, and not only what is new */
+    bool gives_all;    /* in the next round, and not only what is new */
+    bool lists_events; /* so each merge goes on from the one before */
     struct census census;
     struct resumption resumption;
     struct table streams; /* that earlier rounds have met */
@@ -40,6 +41,10 @@ void rounds_prepare(struct rounds *rounds, struct input_request *request, bool i
 /* Gives the selection its windows, and counts them as read. False without memory. */
 bool rounds_plan(struct rounds *rounds, struct selection *selection, bool is_last,
                  struct notices *notices);
+
+/* Lets the traces rest that have nothing more to give. It ends a round. False without memory. */
+bool rounds_rest(struct rounds *rounds, const struct input_request *request,
+                 const struct selection *selection);
 
 void rounds_free(struct rounds *rounds);
 

@@ -4,9 +4,20 @@
 
 #include "query/spans/pass.h"
 
-struct folding *folding_new(struct inputs *inputs, const struct span_rules *rules)
+void span_memory_free(struct span_memory *memory)
+{
+    span_names_free(&memory->names);
+    track_table_free(&memory->tracks);
+}
+
+struct folding *folding_new_with(struct inputs *inputs, const struct span_rules *rules,
+                                 struct span_memory *memory)
 {
     struct folding *folding = calloc(1, sizeof *folding);
+    if (folding && (folding->memory = memory)) {
+        folding->names = memory->names;
+        folding->tracks = memory->tracks;
+    }
     if (folding && span_classes_init(&folding->classes, inputs, rules, &folding->names))
         return folding;
     folding_free(folding);
@@ -18,8 +29,13 @@ void folding_free(struct folding *folding)
     if (!folding)
         return;
     span_classes_free(&folding->classes);
-    span_names_free(&folding->names);
-    track_table_free(&folding->tracks);
+    if (folding->memory) {
+        folding->memory->names = folding->names;
+        folding->memory->tracks = folding->tracks;
+    } else {
+        span_names_free(&folding->names);
+        track_table_free(&folding->tracks);
+    }
     arena_free(&folding->end_store.arena);
     span_index_free(&folding->index);
     free(folding);

@@ -14,7 +14,16 @@
 
 struct span_sink;
 
+/* The numbers of names and tracks, kept from one folding to the next. Zero it first. */
+struct span_memory {
+    struct span_names names;
+    struct track_table tracks;
+};
+
+void span_memory_free(struct span_memory *memory);
+
 struct folding {
+    struct span_memory *memory; /* which gets the names and tracks back; or NULL */
     struct span_classes classes;
     struct span_names names;
     struct track_table tracks;
@@ -25,8 +34,14 @@ struct folding {
     bool ends_have_fields; /* which a folded event does not show */
 };
 
-/* As span_classes_init(). NULL without memory. */
-struct folding *folding_new(struct inputs *inputs, const struct span_rules *rules);
+/* As span_classes_init(). `memory` may be NULL. NULL without memory. */
+struct folding *folding_new_with(struct inputs *inputs, const struct span_rules *rules,
+                                 struct span_memory *memory);
+
+static inline struct folding *folding_new(struct inputs *inputs, const struct span_rules *rules)
+{
+    return folding_new_with(inputs, rules, NULL);
+}
 
 /* Accepts NULL. */
 void folding_free(struct folding *folding);

@@ -6,8 +6,44 @@ struct late_notice {
     size_t index;
 };
 
+struct trace_state {
+    struct gap_set gaps;
+    int64_t reached_ns;
+    int64_t paired_ns; /* what earlier passes have reached */
+};
+
+struct pairing_state {
+    struct pairing pairing;
+    struct table traces;
+    struct pairing_counts counts; /* without the spans that are still open */
+};
+
+struct pairing_state *pairing_state_new(void)
+{
+    return calloc(1, sizeof(struct pairing_state));
+}
+
+static void free_traces(struct table *traces)
+{
+    void **slot;
+    for (size_t at = 0; (slot = table_next(traces, &at));)
+        if (*slot)
+            gap_set_free(&((struct trace_state *)*slot)->gaps);
+    table_free(traces);
+}
+
+void pairing_state_free(struct pairing_state *state)
+{
+    if (!state)
+        return;
+    pairing_free(&state->pairing);
+    free_traces(&state->traces);
+    free(state);
+}
+
 struct lane {
     size_t stream;
+    struct trace_state *trace;
     struct time_range range;
     struct record_block *first, *last;
     bool is_waiting;
@@ -33,19 +69,41 @@ static bool add_gap(struct lanes *lanes, size_t stream, struct time_range gap)
            out_of_memory(lanes);
 }
 
-static bool init_lane(struct lanes *lanes, const struct stream *stream, struct gap_set *gaps)
+static bool init_lane(struct lanes *lanes, const struct stream *stream, struct trace_state *trace)
 {
     const struct selection *selection = lanes->pairing.request->selection;
     struct time_range range = selection_range(selection, stream->index);
-    lanes->items[stream->index] =
-        (struct lane){.stream = stream->index, .range = range, .reached_ns = INT64_MIN};
+    lanes->items[stream->index] = (struct lane){
+        .stream = stream->index, .trace = trace, .range = range, .reached_ns = INT64_MIN};
     lanes->range = (struct time_range){MIN(lanes->range.begin_ns, range.begin_ns),
                                        MAX(lanes->range.end_ns, range.end_ns)};
     lanes->pairing.streams[stream->index] = (struct paired_stream){
-        stream, .gaps = gaps, .has_own_tasks = stream->trace->has_tasks_per_thread};
+        stream, .gaps = &trace->gaps, .has_own_tasks = stream->trace->has_tasks_per_thread};
     /* The buffers of a flight recording reach back unequally. */
-    return !stream->lacks_start || stream->range.begin_ns == SPUR_NO_TIME ||
+    const struct stream_position *begin =
+        selection->windows ? &selection->windows[stream->index].begin : NULL;
+    bool goes_on = begin && (begin->part || begin->items.events || begin->items.notices);
+    return !stream->lacks_start || goes_on || stream->range.begin_ns == SPUR_NO_TIME ||
            add_gap(lanes, stream->index, (struct time_range){INT64_MIN, stream->range.begin_ns});
+}
+
+/* With them, the order of events matters across traces too. */
+static bool has_keys(const struct pass_request *request)
+{
+    const struct span_rules *rules = &request->folding->classes.rules;
+    for (size_t i = 0; i < rules->pair_count; i++)
+        if (rules->pairs[i].key_count)
+            return true;
+    return false;
+}
+
+static struct trace_state *find_trace(struct lanes *lanes, const char *name)
+{
+    void **slot = table_slot(&lanes->traces, name, strlen(name));
+    if (slot && !*slot)
+        *slot = arena_copy(&lanes->traces.keys, &(struct trace_state){.reached_ns = INT64_MIN},
+                           sizeof(struct trace_state));
+    return slot ? *slot : NULL;
 }
 
 bool lanes_init(struct lanes *lanes, const struct pass_request *request, struct pass_result *result,
@@ -55,25 +113,42 @@ bool lanes_init(struct lanes *lanes, const struct pass_request *request, struct 
     const struct inputs *inputs = selection->inputs;
     bool gives_spans = request->kind != PASS_INDEX;
     *lanes = (struct lanes){
-        .pairing = {request, result, error, gives_spans ? NULL : &request->folding->index,
-                    calloc(inputs->streams.count + 1, sizeof(struct paired_stream)),
-                    .awaited_until_ns = INT64_MIN,
-                    .spans_left = gives_spans ? selection->limit : NO_LIMIT,
-                    .is_cut = gives_spans && selection->limit == 0},
         .items = calloc(inputs->streams.count + 1, sizeof *lanes->items),
-        .gaps = calloc(inputs->traces.count + 1, sizeof *lanes->gaps),
         .range = {INT64_MAX, INT64_MIN},
         .is_ordered = gives_spans && (selection->limit != NO_LIMIT || selection->stops_at_fault)};
-    if (!lanes->pairing.streams || !lanes->items || !lanes->gaps)
+    struct pairing *pairing = &lanes->pairing;
+    if (request->state) {
+        *pairing = request->state->pairing;
+        lanes->traces = request->state->traces;
+        result->counts = request->state->counts;
+    }
+    pairing->request = request;
+    pairing->result = result;
+    pairing->error = error;
+    pairing->index = gives_spans ? NULL : &request->folding->index;
+    pairing->streams = calloc(inputs->streams.count + 1, sizeof *pairing->streams);
+    pairing->awaited_until_ns = INT64_MIN;
+    pairing->spans_left = gives_spans ? selection->limit : NO_LIMIT;
+    pairing->is_cut = pairing->spans_left == 0;
+    pairing->lacks_threads = pairing->awaits_switches = NULL;
+    if (!pairing->streams || !lanes->items)
         return out_of_memory(lanes);
     lanes->count = inputs->streams.count;
+    int64_t latest_ns = INT64_MIN;
+    void **slot;
+    for (size_t at = 0; has_keys(request) && (slot = table_next(&lanes->traces, &at));)
+        latest_ns = MAX(latest_ns, ((struct trace_state *)*slot)->reached_ns);
     for (size_t i = 0; i < inputs->traces.count; i++) {
         const struct trace *trace = inputs->traces.items[i];
+        struct trace_state *state = find_trace(lanes, trace->name);
+        if (!state)
+            return out_of_memory(lanes);
+        state->paired_ns = MAX(state->reached_ns, latest_ns);
         for (size_t j = 0; j < trace->stream_count; j++)
-            if (!init_lane(lanes, trace->streams[j], &lanes->gaps[i]))
+            if (!init_lane(lanes, trace->streams[j], state))
                 return false;
     }
-    lanes->pairing.selected_until_ns = lanes->range.end_ns;
+    pairing->selected_until_ns = lanes->range.end_ns;
     return true;
 }
 
@@ -106,6 +181,12 @@ static bool accept_gaps(struct lanes *lanes, struct lane *lane, const struct rec
         lane->is_damaged |= gap.end_ns == INT64_MAX;
     }
     lane->reached_ns = MAX(lane->reached_ns, block->reached_ns);
+    if (block->count) {
+        /* It comes too late for what an earlier pass has paired. */
+        lanes->pairing.result->spoils_state |= block->records->time_ns < lane->trace->paired_ns;
+        lane->trace->reached_ns =
+            MAX(lane->trace->reached_ns, block->records[block->count - 1].time_ns);
+    }
     return true;
 }
 
@@ -296,7 +377,10 @@ bool lanes_finish(struct lanes *lanes)
 {
     struct pairing *pairing = &lanes->pairing;
     struct pairing_counts *counts = &pairing->result->counts;
-    if (!pairing_finish(pairing))
+    struct pairing_state *state = pairing->request->state;
+    if (state)
+        state->counts = *counts;
+    if (!(state ? pairing_pause(pairing) : pairing_finish(pairing)))
         return false;
     counts->meets_loss |=
         counts->unmatched_ends &&
@@ -319,14 +403,17 @@ void lanes_free(struct lanes *lanes)
         notices_free(&lane->late);
         VECTOR_FREE(&lane->late_times);
     }
-    for (size_t i = 0; lanes->gaps && i < lanes->pairing.request->selection->inputs->traces.count;
-         i++)
-        gap_set_free(&lanes->gaps[i]);
     record_blocks_free(lanes->spent);
     VECTOR_FREE(&lanes->waiting);
     VECTOR_FREE(&lanes->merged);
     free(lanes->pairing.streams);
-    pairing_free(&lanes->pairing);
-    free(lanes->gaps);
+    struct pairing_state *state = lanes->pairing.request->state;
+    if (state) {
+        state->pairing = lanes->pairing;
+        state->traces = lanes->traces;
+    } else {
+        pairing_free(&lanes->pairing);
+        free_traces(&lanes->traces);
+    }
     free(lanes->items);
 }

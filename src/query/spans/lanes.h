@@ -19,7 +19,7 @@ struct lanes {
     struct pairing pairing;
     struct lane *items; /* one for each stream */
     size_t count;
-    struct gap_set *gaps;          /* one for each trace */
+    struct table traces;           /* what is known of each, by its name */
     VECTOR(struct lane *) waiting; /* those that have blocks */
     VECTOR(struct lane *) merged;  /* a heap */
     struct record_block *spent;    /* for the caller to take back */

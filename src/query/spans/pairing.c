@@ -168,8 +168,8 @@ static bool give_up(struct pairing *pairing, struct open_span *span, int64_t tim
     hand_down(pairing, span);
     if (span->is_in_range && !span->has_served) {
         counts->unmatched_begins++;
-        counts->meets_loss |= gap_set_meets(gaps_of(pairing, span->span.stream, span->match),
-                                            (struct time_range){span->span.begin_ns, time_ns});
+        counts->meets_loss |=
+            gap_set_meets(&pairing->all_gaps, (struct time_range){span->span.begin_ns, time_ns});
     }
     span->span.fate = FATE_OPEN;
     bool sound = !span->is_counted || span->has_served || !pairing->request->sink ||
@@ -207,7 +207,7 @@ static bool close_span(struct pairing *pairing, struct open_span *open, const st
     struct pairing_counts *counts = &pairing->result->counts;
     struct time_range times = {span->begin_ns, MAX(end->record->time_ns, span->begin_ns)};
     bool is_identified = match_family(open->match) == FAMILY_IDENTIFIED;
-    bool meets_loss = gap_set_meets(gaps_of(pairing, span->stream, open->match), times);
+    bool meets_loss = gap_set_meets(gaps_of(pairing, end->stream, open->match), times);
     enum fate fate = meets_loss && !is_identified ? FATE_DOUBTFUL : FATE_PAIRED;
     bool nests = open->stack &&
                  (open->stack->substream || !is_identified || span->track == end->track->index);
@@ -796,7 +796,7 @@ static bool empty_stack(struct pairing *pairing, struct span_stack *stack, int64
     return sound;
 }
 
-bool pairing_finish(struct pairing *pairing)
+static void warn_of_threadless(struct pairing *pairing)
 {
     const struct trace *threadless = pairing->lacks_threads  ? pairing->lacks_threads
                                      : pairing->has_switched ? NULL
@@ -808,6 +808,46 @@ bool pairing_finish(struct pairing *pairing)
             "stream, and wrongly where threads share or change one; record with the vtid "
             "context, or use --key",
             threadless->path);
+}
+
+static bool tell_open(struct pairing *pairing, const struct open_span *open)
+{
+    struct pass_result *result = pairing->result;
+    struct span span = open->span;
+    span.fate = FATE_OPEN;
+    result->spoils_state |= open->outlived_parent || open->is_whole;
+    if (open->has_served)
+        return true;
+    result->counts.unmatched_begins++;
+    return !open->is_counted || deliver(pairing, &span);
+}
+
+static bool tell_stack(struct pairing *pairing, struct span_stack *stack, int64_t time_ns)
+{
+    (void)time_ns;
+    bool sound = true;
+    for (const struct open_span *span = stack->top; span && sound; span = span->below)
+        sound = tell_open(pairing, span);
+    return sound;
+}
+
+bool pairing_pause(struct pairing *pairing)
+{
+    warn_of_threadless(pairing);
+    /* Both go by the numbers of streams, which the next inputs may change. */
+    pairing->result->spoils_state |= pairing->cpus.count || pairing->all_gaps.unended_ns.count;
+    bool sound = visit_stacks(pairing, tell_stack, 0);
+    void **slot;
+    for (size_t at = 0; sound && (slot = table_next(&pairing->open.by_match, &at));)
+        for (const struct open_span *span = *slot; sound && span && !span->stack;
+             span = span->older)
+            sound = tell_open(pairing, span);
+    return sound && flush(pairing);
+}
+
+bool pairing_finish(struct pairing *pairing)
+{
+    warn_of_threadless(pairing);
     if (!pairing_catch_up(pairing, INT64_MAX) || !visit_stacks(pairing, empty_stack, INT64_MAX))
         return false;
     /* Those that are paired by keys are left. Removing one may move another to an earlier place. */

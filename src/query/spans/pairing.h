@@ -67,6 +67,9 @@ bool pairing_catch_up(struct pairing *pairing, int64_t time_ns);
 /* What is still open never ends. */
 bool pairing_finish(struct pairing *pairing);
 
+/* Tells of the open spans as if they never ended, and leaves them open. */
+bool pairing_pause(struct pairing *pairing);
+
 void pairing_free(struct pairing *pairing);
 
 #endif

@@ -433,7 +433,7 @@ bool pass_run(const struct pass_request *request, struct pass_result *result,
             .has_news = true};
         if (request->kind == PASS_INDEX)
             span_index_free(&request->folding->index);
-        if (request->sink)
+        if (request->sink && !request->state)
             request->sink->forget(request->sink);
         sound = attempt(pass, &look_back_ns);
         free_reads(pass);

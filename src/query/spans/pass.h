@@ -45,7 +45,8 @@ typedef VECTOR(struct span_path) span_paths;
 struct span_sink {
     /* Takes selected spans, in no order and on one thread at a time. False without memory. */
     bool (*take)(struct span_sink *sink, const struct span *spans, size_t count);
-    /* The pass starts, perhaps again, so what was taken and the paths are to be forgotten. */
+    /* A pass with no state starts, perhaps again, so what was taken and the paths are to be
+     * forgotten. */
     void (*forget)(struct span_sink *sink);
 };
 
@@ -62,6 +63,11 @@ struct pass_request {
     span_paths *paths; /* or NULL */
     bool wants_places;
     struct notices *notices; /* as from tally_events() */
+    /*
+     * Or NULL. For PASS_DIRECT over inputs that grow: it goes on from where the last pass with this
+     * stopped, and spans stay open after it. It needs the same span_memory, sink and paths.
+     */
+    struct pairing_state *state;
 };
 
 struct pass_result {
@@ -72,7 +78,14 @@ struct pass_result {
      * too late to be none. PASS_FOLDED has them right.
      */
     bool needs_index;
+    bool spoils_state; /* likewise, and a pass with no state has it right */
 };
+
+/* NULL without memory. */
+struct pairing_state *pairing_state_new(void);
+
+/* Accepts NULL. */
+void pairing_state_free(struct pairing_state *state);
 
 bool pass_run(const struct pass_request *request, struct pass_result *result,
               struct spur_error *error);

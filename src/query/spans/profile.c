@@ -5,7 +5,6 @@
 struct profiling {
     struct span_sink sink;
     struct profile *profile;
-    span_paths paths;
     bool keeps_open; /* the pass before has found those */
 };
 
@@ -55,9 +54,10 @@ static void forget_spans(struct span_sink *sink)
         struct span_name *name = &profile->by_number.items[i];
         distribution_free(&name->durations);
         name->self_ns = 0;
+        name->summary.count = 0;
         name->open_count = profiling->keeps_open ? name->open_count : 0;
     }
-    profile->by_path.count = profiling->paths.count = 0;
+    profile->by_path.count = profile->paths.count = 0;
     slowest_free(&profile->slowest);
 }
 
@@ -100,7 +100,8 @@ static bool list_names(struct profile *profile, const struct selection *selectio
     for (uint32_t number = 1; number < profile->by_number.count; number++) {
         struct span_name *name = &profile->by_number.items[number];
         name->text = span_classes_text(&selection->folding->classes, number);
-        name->summary = distribution_sum_up(&name->durations);
+        if (name->summary.count != name->durations.count)
+            name->summary = distribution_sum_up(&name->durations);
         if ((name->summary.count && !VECTOR_PUSH(&profile->names, name)) ||
             (name->open_count && is_wanted(selection, name->text) &&
              !VECTOR_PUSH(&profile->open, name)))
@@ -145,6 +146,45 @@ static bool needs_index(const struct selection *selection)
            selection->stops_at_fault;
 }
 
+static bool can_resume(const struct profile_request *request)
+{
+    const struct selection *selection = request->selection;
+    bool can = request->may_resume && !request->slowest_count && !needs_index(selection) &&
+               !range_is_bounded(selection->range);
+    for (size_t i = 0; i < selection->inputs->streams.count; i++)
+        can &= selection->inputs->streams.items[i]->deals_packets;
+    return can;
+}
+
+static void drop_state(struct profile *profile)
+{
+    pairing_state_free(profile->state);
+    profile->state = NULL;
+}
+
+/* The state goes if the result is wrong. */
+static bool run_with_state(struct profile *profile, struct pass_request pass,
+                           struct spur_error *error)
+{
+    struct pass_result result;
+    profile->names.count = profile->open.count = 0;
+    profile->root.first_child = NULL;
+    for (size_t i = 0; i < profile->by_number.count; i++)
+        profile->by_number.items[i].open_count = 0;
+    for (size_t i = 0; i < profile->by_path.count; i++)
+        profile->by_path.items[i].first_child = NULL;
+    if (!(pass.state = profile->state = profile->state ? profile->state : pairing_state_new()))
+        return fail_memory(error);
+    if (!pass_run(&pass, &result, error))
+        return false;
+    tally_add(&profile->gathered, &result.tally);
+    profile->tally = profile->gathered;
+    pass.folding->counts = result.counts;
+    if (result.needs_index || result.spoils_state)
+        drop_state(profile);
+    return true;
+}
+
 static bool run_passes(struct profiling *profiling, struct pass_request *pass,
                        struct spur_error *error)
 {
@@ -180,19 +220,28 @@ bool profile_gather(const struct profile_request *request, struct profile *profi
                                 .kind = PASS_DIRECT,
                                 .warnings = notices,
                                 .sink = &profiling.sink,
-                                .paths = request->wants_tree ? &profiling.paths : NULL,
+                                .paths = request->wants_tree ? &profile->paths : NULL,
                                 .wants_places = request->slowest_count > 0,
                                 .notices = &met};
     profile->slowest.wanted = request->slowest_count;
-    bool sound = run_passes(&profiling, &pass, error) &&
-                 ((list_names(profile, request->selection) &&
-                   link_tree(profile, &profiling.paths, pass.folding) &&
-                   slowest_print(&profile->slowest, &pass, request->printer)) ||
-                  fail_memory(error));
+    bool resumes = profile->state != NULL, sound = true;
+    if (can_resume(request))
+        sound = run_with_state(profile, pass, error);
+    else
+        drop_state(profile);
+    if (sound && !profile->state) {
+        notices_free(&met);
+        if (resumes)
+            return true;
+        sound = run_passes(&profiling, &pass, error);
+    }
+    sound = sound && ((list_names(profile, request->selection) &&
+                       link_tree(profile, &profile->paths, pass.folding) &&
+                       slowest_print(&profile->slowest, &pass, request->printer)) ||
+                      fail_memory(error));
     for (size_t i = 0; i < met.list.count; i++)
         notices_add(notices, &met.list.items[i]);
     notices_free(&met);
-    VECTOR_FREE(&profiling.paths);
     return sound;
 }
 
@@ -205,6 +254,9 @@ void profile_free(struct profile *profile)
     VECTOR_FREE(&profile->open);
     VECTOR_FREE(&profile->by_number);
     VECTOR_FREE(&profile->by_path);
+    VECTOR_FREE(&profile->paths);
+    drop_state(profile);
+    *profile = (struct profile){0};
 }
 
 const struct call_node *call_node_after(const struct call_node *node, size_t *depth)

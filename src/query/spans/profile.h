@@ -11,6 +11,7 @@ struct profile_request {
     bool wants_tree;
     size_t slowest_count;
     struct printer *printer; /* for those */
+    bool may_resume;         /* it gets a state if it can. The query needs a span_memory */
 };
 
 struct span_name {
@@ -42,14 +43,20 @@ struct profile {
     struct tally tally;
     VECTOR(struct span_name) by_number;
     VECTOR(struct call_node) by_path;
+    span_paths paths;
+    struct pairing_state *state; /* NULL unless more events can be added */
+    struct tally gathered;
 };
 
 /*
- * Notices are as from tally_events(), and the folding gets its counts. Free the result even if this
- * fails.
+ * Fills a zeroed profile, or adds the selection to one that has a state. If that one has no state
+ * afterwards it is wrong, and has to be gathered afresh. Notices are as from tally_events(), and
+ * the folding gets its counts. Free the result even if this fails.
  */
 bool profile_gather(const struct profile_request *request, struct profile *profile,
                     struct notices *notices, struct spur_error *error);
+
+/* Leaves it zeroed. */
 void profile_free(struct profile *profile);
 
 /* The next node depth first, starting from the root; NULL at the end. It keeps *depth up to date.

@@ -276,49 +276,60 @@ static bool join_group(struct group *group, const struct group *other)
            distribution_join(&group->measure->distribution, &other->measure->distribution);
 }
 
-static bool join_workers(struct stats *stats)
+/* The first takes over the groups that it lacks. They stay in the other's arena. */
+static bool join_worker(struct stats_worker *first, struct stats_worker *worker)
 {
-    struct stats_worker *first = stats->workers, *end = first + stats->worker_count;
-    for (const struct stats_worker *worker = first + 1; worker < end; worker++)
-        cover(first, worker->times);
-    bool joined = true;
-    for (struct stats_worker *worker = first; worker < end && joined; worker++) {
-        cover(worker, first->times);
-        joined = worker == first || join_group(first->total, worker->total);
-        for (size_t i = 0; i < worker->groups.count && joined; i++) {
-            const struct keyed_group *keyed = &worker->groups.items[i];
-            void **slot = table_slot(&first->by_key, keyed->key, keyed->key_size);
-            if (slot && *slot && *slot != keyed->group)
-                joined = join_group(*slot, keyed->group);
-            else
-                joined = slot && VECTOR_PUSH(&stats->groups, *slot = keyed->group);
-        }
+    cover(first, worker->times);
+    cover(worker, first->times);
+    bool joined = join_group(first->total, worker->total);
+    for (; joined && worker->groups.count; worker->groups.count -= joined) {
+        const struct keyed_group *keyed = &worker->groups.items[worker->groups.count - 1];
+        void **slot = table_slot(&first->by_key, keyed->key, keyed->key_size);
+        if (!slot || !*slot)
+            joined = slot && VECTOR_PUSH(&first->groups, *keyed) && (*slot = keyed->group);
+        else if ((joined = join_group(*slot, keyed->group)))
+            free_group(keyed->group);
     }
-    for (size_t i = 0; i < stats->groups.count && joined; i++)
-        joined = join_group(first->total, stats->groups.items[i]);
-    stats->total = first->total;
+    return joined;
+}
+
+static bool add_up(const struct stats_request *request, struct stats *stats)
+{
+    struct stats_worker *first = stats->workers;
+    free_group(stats->total);
+    arena_reset(&stats->arena);
+    stats->groups.count = 0;
+    bool sound = (stats->total = new_group(request, &stats->arena, true)) &&
+                 join_group(stats->total, first->total);
+    for (size_t i = 0; i < first->groups.count && sound; i++)
+        sound = VECTOR_PUSH(&stats->groups, first->groups.items[i].group) &&
+                join_group(stats->total, first->groups.items[i].group);
     stats->column_shift = first->column_shift;
     stats->times = first->times.begin_ns <= first->times.end_ns
                        ? first->times
                        : (struct time_range){SPUR_NO_TIME, SPUR_NO_TIME};
-    return joined;
+    return sound;
 }
 
 static void sum_up_group(void *context, size_t item, unsigned worker)
 {
     (void)worker;
-    const struct stats *stats = context;
+    const struct job *job = context;
+    const struct stats *stats = job->stats;
     struct group_measure *measure = (item ? stats->groups.items[item - 1] : stats->total)->measure;
     measure->summary = distribution_sum_up(&measure->distribution);
+    free(measure->bin_counts);
     if ((measure->bin_counts = calloc(stats->bins.count + 1, sizeof *measure->bin_counts)))
         distribution_count_bins(&measure->distribution, &stats->bins, measure->bin_counts);
-    distribution_free(&measure->distribution);
+    if (!job->request->may_resume)
+        distribution_free(&measure->distribution);
 }
 
-static bool sum_up_measures(struct stats *stats, unsigned threads)
+static bool sum_up_measures(struct job *job)
 {
+    struct stats *stats = job->stats;
     stats->bins = bins_for(&stats->total->measure->distribution);
-    threads_for_each(threads, stats->groups.count + 1, sum_up_group, stats);
+    threads_for_each(job->request->threads, stats->groups.count + 1, sum_up_group, job);
     bool sound = stats->total->measure->bin_counts != NULL;
     for (size_t i = 0; i < stats->groups.count; i++)
         sound &= stats->groups.items[i]->measure->bin_counts != NULL;
@@ -352,6 +363,15 @@ static bool start_workers(const struct stats_request *request, struct stats *sta
     return true;
 }
 
+/* The classes are those of other inputs now. One thread keeps up with any writer. */
+static bool resume_worker(const struct stats_request *request, struct stats_worker *worker)
+{
+    free(worker->by_class);
+    memset(worker->recent, 0, sizeof *worker->recent << RECENT_BITS);
+    return (worker->by_class =
+                calloc(request->selection->inputs->class_index_count, sizeof(struct group *)));
+}
+
 bool stats_gather(const struct stats_request *request, struct stats *stats, struct notices *notices)
 {
     struct job job = {.request = request, .stats = stats};
@@ -361,13 +381,19 @@ bool stats_gather(const struct stats_request *request, struct stats *stats, stru
         return false;
     memcpy(expressions, request->keys, request->key_count * sizeof(const struct expression *));
     expressions[request->key_count] = request->measure;
+    bool resumes = stats->workers != NULL;
+    unsigned threads = resumes ? 1 : request->threads;
+    struct tally tally = {0};
     bool gathered =
         probe_init(&job.probe, expressions, request->key_count + (request->measure != NULL),
                    request->selection->inputs->class_index_count) &&
-        start_workers(request, stats) &&
-        tally_events(request->selection, request->threads, &(struct visitor){visit, &job},
-                     &stats->tally, notices) &&
-        join_workers(stats) && (!request->measure || sum_up_measures(stats, request->threads));
+        (resumes ? resume_worker(request, stats->workers) : start_workers(request, stats)) &&
+        tally_events(request->selection, threads, &(struct visitor){visit, &job}, &tally, notices);
+    tally_add(&stats->gathered, &tally);
+    stats->tally = stats->gathered;
+    for (unsigned i = 1; i < threads && gathered; i++)
+        gathered = join_worker(stats->workers, &stats->workers[i]);
+    gathered = gathered && add_up(request, stats) && (!request->measure || sum_up_measures(&job));
     if (gathered)
         VECTOR_SORT(&stats->groups, compare_groups);
     probe_free(&job.probe);
@@ -382,6 +408,9 @@ void stats_free(struct stats *stats)
         for (size_t i = 0; i < worker->groups.count; i++)
             free_group(worker->groups.items[i].group);
         free_group(worker->total);
+    }
+    for (struct stats_worker *worker = stats->workers;
+         worker && worker < stats->workers + stats->worker_count; worker++) {
         VECTOR_FREE(&worker->groups);
         table_free(&worker->by_key);
         free(worker->by_class);
@@ -390,5 +419,8 @@ void stats_free(struct stats *stats)
         buffer_free(&worker->text);
     }
     free(stats->workers);
+    free_group(stats->total);
+    arena_free(&stats->arena);
     VECTOR_FREE(&stats->groups);
+    *stats = (struct stats){0};
 }

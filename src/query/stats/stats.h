@@ -17,6 +17,7 @@ struct stats_request {
     const struct expression *measure; /* or NULL */
     bool charts_groups;               /* besides the total */
     unsigned threads;
+    bool may_resume; /* the result keeps what it needs to take in more events */
 };
 
 struct group {
@@ -38,16 +39,23 @@ struct stats {
     VECTOR(struct group *) groups; /* the largest first */
     struct group *total;           /* it has no keys */
     struct tally tally;
+    struct tally gathered;   /* the same, but not for the caller to change */
     struct time_range times; /* of the first and the last event; SPUR_NO_TIME if none has a time */
     unsigned column_shift;   /* a column is 2^shift nanoseconds, and starts at a multiple of that */
     struct bins bins;
     struct stats_worker *workers;
     size_t worker_count;
+    struct arena arena; /* of the total */
 };
 
-/* Notices are as from tally_events. False without memory; free the result all the same. */
+/*
+ * Adds to a result that is zeroed or may resume. Notices are as from tally_events. False without
+ * memory; free the result all the same.
+ */
 bool stats_gather(const struct stats_request *request, struct stats *stats,
                   struct notices *notices);
+
+/* Leaves it zeroed. */
 void stats_free(struct stats *stats);
 
 static inline unsigned stats_column_count(const struct stats *stats)
