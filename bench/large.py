@@ -79,6 +79,8 @@ def measure_bytes(spur: str, scratch: Path) -> list[Row]:
     large = traces[1][0]
     rows = [measure_pass([spur, "check"], 3, traces), measure_pass([spur, "cat"], 1, traces),
             *measure_opening(spur, large, "with"), *viewing.measure(spur, large, scratch)]
+    pairing = [spur, "spans", f"--pair={viewing.PAIR}", "--key=event.cpu", "--fan-out"]
+    rows.append(memory_row("20 GB, `spur spans`", [[*pairing, str(large)]]))
     shutil.rmtree(large / "index")
     rows += measure_opening(spur, large, "without")
     rows.append(memory_row("20 GB", [[spur, job, str(large)] for job in ("check", "cat")]))

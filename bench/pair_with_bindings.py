@@ -1,6 +1,6 @@
-"""usage: pair_with_bindings.py TRACE BEGIN END OUT
+"""usage: pair_with_bindings.py TRACE BEGIN END KEY OUT
 
-Pairs two events within each thread, as a user of Babeltrace would.
+Pairs two events by the value of a field, as a user of Babeltrace would.
 """
 import json
 import sys
@@ -11,7 +11,7 @@ import bt2  # type: ignore[import]
 
 
 def main() -> None:
-    trace, begin, end, output = sys.argv[1:]
+    trace, begin, end, key, output = sys.argv[1:]
     stacks: dict[int, list[int]] = defaultdict(list)
     durations = []
     for message in bt2.TraceCollectionMessageIterator(trace):
@@ -21,7 +21,7 @@ def main() -> None:
         name = event.name
         if name != begin and name != end:
             continue
-        stack = stacks[int(event.common_context_field["vtid"])]
+        stack = stacks[int(event.payload_field[key])]
         time = message.default_clock_snapshot.ns_from_origin
         if name == begin:
             stack.append(time)

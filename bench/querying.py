@@ -11,8 +11,9 @@ from report import Row
 
 ROUNDS = 9
 MOST_COST_OF_A_QUERY = 2
-LEAST_GAIN_OF_PAIRING = 100
+LEAST_GAIN_OF_PAIRING = 300
 PAIR = ("server:request", "server:reply")
+KEY = "id"
 # A quarter of the events have a size, which is below 65,536.
 ONE_IN_A_HUNDRED = "size >= 62915"
 QUERIES = {"`spur stats`": ["stats"],
@@ -39,20 +40,22 @@ def measure_queries(spur: list[str], trace: Path, events: int) -> list[Row]:
 
 def measure_pairing(spur: list[str], trace: Path, folder: Path) -> list[Row]:
     """The peer takes minutes, so it runs once."""
-    ours = [spur[0], "spans", *spur[1:], "--json", f"--pair={','.join(PAIR)}", str(trace)]
+    ours = [spur[0], "spans", *spur[1:], "--json", f"--pair={','.join(PAIR)}", f"--key={KEY}",
+            str(trace)]
     answer = folder / "pairs.json"
     script = Path(__file__).with_name("pair_with_bindings.py")
     before = [seconds_for(ours) for _ in range(ROUNDS // 2)]
-    peer = seconds_for([sys.executable, str(script), str(trace), *PAIR, str(answer)])
+    peer = seconds_for([sys.executable, str(script), str(trace), *PAIR, KEY, str(answer)])
     took = median(before + [seconds_for(ours) for _ in range(ROUNDS - len(before))])
     expected, found = json.loads(answer.read_text()), json.loads(output_of(ours))["names"][0]
     if not expected.items() <= found.items():
         raise RuntimeError(f"spur spans gives {found}, and the bindings {expected}")
     resident = resident_mb(ours)
-    return [Row("`spur spans --pair`", show(took), f"Babeltrace's Python bindings, {show(peer)}",
+    return [Row("`spur spans --pair --key`", show(took),
+                f"Babeltrace's Python bindings, {show(peer)}",
                 f"{peer / took:.0f}", f"at least {LEAST_GAIN_OF_PAIRING}",
                 peer / took >= LEAST_GAIN_OF_PAIRING),
-            Row("`spur spans --pair`: resident memory", f"{resident:.0f} MB", "", "",
+            Row("`spur spans --pair --key`: resident memory", f"{resident:.0f} MB", "", "",
                 f"under {MOST_RESIDENT_MB} MB", resident < MOST_RESIDENT_MB)]
 
 

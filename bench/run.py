@@ -17,13 +17,14 @@ import modmed
 import querying
 import reading
 import recording
+import spans
 import streaming
 from report import Row, table
 
 PARTS: dict[str, Callable[[Path, Path], list[Row]]] = {
     "reading": reading.measure, "checksums": checksums.measure, "converting": converting.measure,
     "recording": recording.measure, "modmed": modmed.measure,
-    "exports": exports.measure, "querying": querying.measure,
+    "exports": exports.measure, "querying": querying.measure, "spans": spans.measure,
     "streaming": streaming.measure, "bare": bare.measure, "kernel": kernel.measure}
 
 

@@ -39,7 +39,7 @@ install(FILES cmake/spur-config.cmake ${PROJECT_BINARY_DIR}/spur-config-version.
         DESTINATION ${config_folder})
 
 # In the checkout's layout, so that the links between them hold.
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
 if(TARGET manual)
   install(DIRECTORY ${manual_folder}/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man1

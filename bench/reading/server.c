@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define LTTNG_UST_TRACEPOINT_CREATE_PROBES
 #define LTTNG_UST_TRACEPOINT_DEFINE
@@ -36,14 +37,19 @@ static void emit_mixed(uint64_t id, uint64_t random)
 {
     static const char *const paths[] = {"/", "/api/v1/orders", "/static/logo.png",
                                         "/api/v1/users/profile"};
+    /* Replies answer the thread's requests in order. One with none to answer gets an odd number. */
+    static _Thread_local uint64_t asked, answered;
+    if (!asked)
+        asked = answered = (uint64_t)gettid() << 32;
     uint16_t values[8];
     uint32_t part = (uint32_t)(random >> 16);
     switch (random >> 62) {
     case 0:
-        lttng_ust_tracepoint(server, request, id, paths[random >> 60 & 3], part % 65536);
+        lttng_ust_tracepoint(server, request, asked += 2, paths[random >> 60 & 3], part % 65536);
         break;
     case 1:
-        lttng_ust_tracepoint(server, reply, id, (int)(random >> 60 & 3), part / 1e7);
+        lttng_ust_tracepoint(server, reply, answered < asked ? answered += 2 : 1,
+                             (int)(random >> 60 & 3), part / 1e7);
         break;
     case 2:
         for (int i = 0; i < 8; i++)

@@ -71,6 +71,7 @@ bool reading_open(struct reading *reading, bool merges)
 {
     struct spur_error error;
     reading->selection = selection_of_all(&reading->inputs);
+    reading->request.only_seeks = reading->only_reads_events && query_only_seeks(&reading->query);
     if (reading_await_inputs(reading, true, &error) &&
         inputs_open(&reading->inputs, &reading->request, &reading->notices, &error))
         return reading_select(reading, merges);

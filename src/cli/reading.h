@@ -44,6 +44,7 @@ struct reading {
 
     /* For the command to set before opening. */
     enum query_step last_step;
+    bool only_reads_events; /* and has no use for the streams' counts */
     bool shows_progress;
     bool shows_arrivals; /* as they come, even without --follow */
 

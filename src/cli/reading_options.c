@@ -357,7 +357,8 @@ static void make_request(struct reading *reading)
                                               reading->key_path,
                                               reading->fixes_clocks,
                                               NULL,
-                                              reading->keeps_damaged};
+                                              reading->keeps_damaged,
+                                              false};
 }
 
 int reading_next_option(struct reading *reading, struct arguments *arguments)

@@ -319,7 +319,7 @@ static bool answer(struct reading *reading, void *context)
 
 static int run_stats(struct arguments *arguments)
 {
-    struct reading reading = {.shows_progress = true};
+    struct reading reading = {.only_reads_events = true, .shows_progress = true};
     struct stats_request request = {.selection = &reading.selection};
     VECTOR(const struct expression *) keys = {0};
     bool has_memory = true;

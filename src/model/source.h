@@ -167,6 +167,7 @@ struct location {
     bool is_directory;
     bool fixes_clocks;  /* undo wraps and swaps that the tracer got wrong */
     bool keeps_damaged; /* give the events of packets whose checksums fail */
+    bool only_seeks;    /* to a time, so a stream's counts may be too low and its parts coarse */
     int64_t shift_ns;
 };
 

@@ -125,6 +125,7 @@ bool discovery_run(struct discovery *discovery, const struct input_request *requ
             .extents = request->extents,
             .fixes_clocks = request->fixes_clocks,
             .keeps_damaged = request->keeps_damaged,
+            .only_seeks = request->only_seeks,
             .format = request->format ? request->format->name : NULL,
             .shift_ns = request->shifts_ns ? request->shifts_ns[i] : 0,
         };

@@ -16,6 +16,7 @@ struct input_request {
     bool fixes_clocks;
     const struct extents *extents; /* or NULL */
     bool keeps_damaged;
+    bool only_seeks; /* as in a location */
 };
 
 struct claim {

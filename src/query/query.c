@@ -107,6 +107,12 @@ bool query_is_selective(const struct query *query)
            query->has_limit || query->where || query->folds || query->shard.count;
 }
 
+bool query_only_seeks(const struct query *query)
+{
+    return query->begin.kind && !query_folds(query) && !query->implied_spans &&
+           !query_looks_up(query) && !query->shard.count;
+}
+
 void query_free(struct query *query)
 {
     VECTOR_FREE(&query->patterns);

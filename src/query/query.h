@@ -58,6 +58,9 @@ bool query_looks_up(const struct query *query);
 /* Whether it may give other events than the inputs have. */
 bool query_is_selective(const struct query *query);
 
+/* Whether it reads from some time on, and nothing before that. */
+bool query_only_seeks(const struct query *query);
+
 void query_free(struct query *query);
 
 /* Selecting */

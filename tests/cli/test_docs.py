@@ -28,7 +28,8 @@ ELSEWHERE = {
 DRIVERS = {
     "instrumenting.md": ('reply((uint8_t[4]){0}, "a", 1); retry(2, "/"); query(1);', "spur-tracer",
                          ["net:reply", "retry 2 of /", "shop:query_end"]),
-    "c-api.md": ('write_one("out"); print_sizes("out"); print_slow_spans("out");', "spur", ["disk:read 4096"]),
+    "c-api.md": ('write_one("out"); print_sizes("out"); print_slow_spans("out");', "spur",
+                 ["disk:read 4096"]),
     "sessions.md": ("record_self(); save_snapshot();", "spur-tracer", ["recorded 2 events"]),
 }
 SERVER = """#include <spur/tracer.h>

@@ -1,13 +1,13 @@
 #include "query/spans/pass.h"
 
 #include "base/threads.h"
-#include "query/spans/lanes.h"
+#include "query/spans/queues.h"
 
 enum {
     WINDOW_BUDGET_BYTES = 8 << 20, /* for a batch of each stream */
     MOST_HELD_BYTES = 48 << 20,    /* of records that are read ahead */
     BATCHES_A_LOAD = 4,
-    RECORDS_A_LANE = 16, /* that make a round of pairing worth its look at each lane */
+    RECORDS_A_QUEUE = 16, /* that make a round of pairing worth its look at each queue */
     LOOK_BACK_FACTOR = 8,
     SHORTEST_LOOK_BACK_NS = 1000000,
 };
@@ -49,7 +49,7 @@ struct pass {
     int64_t earliest_ns;
     size_t window_bytes;
     /* These two are for the thread that is pairing. */
-    struct lanes lanes;
+    struct queues queues;
     VECTOR(struct news) news;
 
     pthread_mutex_t mutex;
@@ -302,7 +302,7 @@ static bool collect_news(struct pass *pass, size_t stream)
 
 static void pair_some(struct pass *pass)
 {
-    struct lanes *lanes = &pass->lanes;
+    struct queues *queues = &pass->queues;
     const struct part_read *earliest = earliest_read(pass);
     struct horizon horizon =
         earliest ? (struct horizon){earliest->reached_ns, earliest->stream} : LAST_HORIZON;
@@ -316,21 +316,21 @@ static void pair_some(struct pass *pass)
 
     bool sound = true;
     for (size_t i = 0; i < pass->news.count; i++)
-        sound &= lanes_accept(lanes, pass->news.items[i].stream, pass->news.items[i].blocks);
+        sound &= queues_accept(queues, pass->news.items[i].stream, pass->news.items[i].blocks);
     pass->news.count = 0;
-    sound = sound && lanes_advance(lanes, horizon);
+    sound = sound && queues_advance(queues, horizon);
 
     lock_eagerly(&pass->mutex);
     pass->is_pairing = false;
-    for (struct record_block *block; (block = lanes->spent);) {
-        lanes->spent = block->next;
+    for (struct record_block *block; (block = queues->spent);) {
+        queues->spent = block->next;
         pass->held_bytes -= size_of_block(block);
         block->next = pass->pool;
         pass->pool = block;
     }
     pass->has_failed |= !sound;
-    pass->is_over |= !sound || !earliest || lanes_have_all(lanes, horizon.time_ns) ||
-                     (lanes->pairing.needs_earlier && pass->earliest_ns != INT64_MIN);
+    pass->is_over |= !sound || !earliest || queues_have_all(queues, horizon.time_ns) ||
+                     (queues->pairing.needs_earlier && pass->earliest_ns != INT64_MIN);
 }
 
 static bool may_read(const struct pass *pass)
@@ -343,7 +343,7 @@ static bool may_read(const struct pass *pass)
 static bool may_pair(const struct pass *pass)
 {
     return pass->has_news && !pass->is_pairing &&
-           (pass->new_records >= RECORDS_A_LANE * pass->lanes.waiting.count || !may_read(pass));
+           (pass->new_records >= RECORDS_A_QUEUE * pass->queues.waiting.count || !may_read(pass));
 }
 
 static void work(void *context, unsigned worker)
@@ -393,24 +393,24 @@ static void free_reads(struct pass *pass)
 static bool attempt(struct pass *pass, uint64_t *look_back_ns)
 {
     const struct pass_request *request = pass->request;
-    struct lanes *lanes = &pass->lanes;
+    struct queues *queues = &pass->queues;
     size_t stream_count = request->selection->inputs->streams.count;
-    if (!lanes_init(lanes, request, pass->result, pass->error))
+    if (!queues_init(queues, request, pass->result, pass->error))
         return false;
-    int64_t begin_ns = lanes->range.begin_ns;
+    int64_t begin_ns = queues->range.begin_ns;
     if (!(pass->streams = calloc(stream_count + 1, sizeof *pass->streams)) ||
-        (lanes->pairing.index && !span_index_init(lanes->pairing.index, stream_count)) ||
+        (queues->pairing.index && !span_index_init(queues->pairing.index, stream_count)) ||
         !plan_reads(pass, (int64_t)MAX((int128_t)begin_ns - *look_back_ns, (int128_t)INT64_MIN)))
         return fail_memory(pass->error);
     threads_run(request->threads, work, pass);
     if (pass->has_failed || pass->lacks_memory)
         return !pass->has_failed && fail_memory(pass->error);
-    bool is_enough = !lanes->pairing.needs_earlier || pass->earliest_ns == INT64_MIN;
+    bool is_enough = !queues->pairing.needs_earlier || pass->earliest_ns == INT64_MIN;
     uint128_t further_ns =
         (uint128_t)LOOK_BACK_FACTOR * ((uint64_t)begin_ns - (uint64_t)pass->earliest_ns);
     *look_back_ns =
         is_enough ? 0 : (uint64_t)MIN(further_ns + SHORTEST_LOOK_BACK_NS, (uint128_t)UINT64_MAX);
-    return !is_enough || lanes_finish(lanes);
+    return !is_enough || queues_finish(queues);
 }
 
 bool pass_run(const struct pass_request *request, struct pass_result *result,
@@ -439,8 +439,8 @@ bool pass_run(const struct pass_request *request, struct pass_result *result,
         free_reads(pass);
         /* Past a limit, how much was read ahead depends on the threads. */
         result->tally.read_events =
-            pass->lanes.pairing.is_cut ? result->tally.events : pass->read_events;
-        lanes_free(&pass->lanes);
+            pass->queues.pairing.is_cut ? result->tally.events : pass->read_events;
+        queues_free(&pass->queues);
         if (!look_back_ns)
             break;
     }

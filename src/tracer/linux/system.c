@@ -62,6 +62,10 @@ void spur_close(int fd)
         syscall(SYS_close, fd);
 }
 
+#ifndef SYS_close_range
+#define SYS_close_range 436 /* on all architectures but Alpha and MIPS */
+#endif
+
 void spur_close_between(unsigned first, unsigned last)
 {
     struct rlimit limit;

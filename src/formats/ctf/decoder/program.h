@@ -55,6 +55,7 @@ struct program {
     const struct seal_key *key; /* or NULL */
     bool fixes_clocks;
     bool keeps_damaged;
+    bool only_seeks;
 };
 
 /* What events of CTF point to. */

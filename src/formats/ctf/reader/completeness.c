@@ -27,6 +27,7 @@ struct file_findings *completeness_gather(const struct data_file *files, size_t 
         const struct segment *segment = &segments->items[i];
         struct file_findings *findings = &all[segment->file - files];
         findings->packet_count += segment->packet_count;
+        findings->is_coarse |= segment->is_coarse;
         findings->first = findings->first ? findings->first : segment;
         findings->has_damage |= segment->has_damage;
     }
@@ -109,7 +110,7 @@ static void compare_file(struct inspector *inspector, const struct manifest_file
     else if ((uint64_t)status.st_size < listing->size_bytes)
         error_set(&finding, SPUR_EINVALID, "%s: the file has %" PRIu64 " bytes", path,
                   (uint64_t)status.st_size);
-    else if (is_counted && findings->packet_count < listing->packet_count)
+    else if (is_counted && !findings->is_coarse && findings->packet_count < listing->packet_count)
         error_set(&finding, SPUR_EINVALID, "%s: the file has %" PRIu64 " packet%s", path,
                   findings->packet_count, findings->packet_count == 1 ? "" : "s");
     else if (is_counted && !is_of_stream(findings, listing))

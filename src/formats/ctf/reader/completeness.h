@@ -12,6 +12,7 @@
 /* What the survey found of one data file. */
 struct file_findings {
     uint64_t packet_count;
+    bool is_coarse;              /* so that count is too low */
     const struct segment *first; /* NULL if it has no packet */
     bool has_damage;
     const struct manifest_file *listing; /* what the manifest says of it; or NULL */

@@ -10,6 +10,7 @@
 #include "base/bits.h"
 #include "formats/ctf/decoder/missing.h"
 #include "formats/ctf/instance.h"
+#include "formats/ctf/reader/probes.h"
 #include "formats/ctf/reader/sealed.h"
 #include "model/limits.h"
 
@@ -54,6 +55,15 @@ static bool enter_next_segment(struct ctf_scanner *s)
     /* So that notices get the same time whether or not this scanner read what came before. */
     if (s->stream->segments_are_parts)
         s->ticks = s->segment->first.begin_ticks;
+    struct probe_point start;
+    if (s->segment->is_coarse && s->stream->segments_are_parts && s->stream->stream.clock &&
+        probes_bisect(&s->walker, s->segment, s->stream->stream.clock, s->request.range.begin_ns,
+                      &start)) {
+        s->offset = start.offset;
+        s->has_previous = true;
+        s->previous = start.before;
+        s->ticks = start.after.begin_ticks;
+    }
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "formats/ctf/reader/survey.h"
 
 #include "base/threads.h"
+#include "formats/ctf/reader/probes.h"
 
 enum {
     SMALLEST_SEGMENT_BYTES = 1 << 20,
@@ -48,7 +49,8 @@ static void walk_share(void *context, size_t item, unsigned worker)
 static bool add_shares(struct job *job, struct walker *walker, const struct data_file *file)
 {
     struct share whole = {.file = file, .to = file->size_bytes};
-    if (survey_from_index(&whole.survey, walker, file, job->segment_bytes))
+    if (survey_from_index(&whole.survey, walker, file, job->segment_bytes) ||
+        (job->program->only_seeks && survey_from_probes(&whole.survey, walker, file)))
         whole.reached = whole.to;
     uint64_t share_bytes = job->segment_bytes * SEGMENTS_A_SHARE;
     if (whole.reached == 0 && file->size_bytes > share_bytes) {

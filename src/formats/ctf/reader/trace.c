@@ -478,6 +478,7 @@ static bool open_trace(struct chunk *first, const struct seal_key *key, unsigned
              program_compile(trace->schema, &trace->trace, &trace->arena, &trace->program) &&
              describe_trace(trace, first);
     trace->program.fixes_clocks = first->location->fixes_clocks;
+    trace->program.only_seeks = first->location->only_seeks && !first->location->fixes_clocks;
     trace->program.keeps_damaged = first->location->keeps_damaged;
     if (key) {
         trace->key = *key;

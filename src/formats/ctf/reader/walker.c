@@ -51,6 +51,8 @@ static const uint8_t *view(struct walk *walk, uint64_t offset, size_t least, siz
 
 static size_t usual_view_bytes(const struct walker *walker)
 {
+    if (walker->leaps)
+        return HEAD_GUESS_BYTES;
     return walker->last_step_bytes && walker->last_step_bytes < SMALL_PACKET_BYTES
                ? CHUNK_BYTES
                : HEAD_GUESS_BYTES;
@@ -106,10 +108,12 @@ static uint64_t find_by_magic(struct walk *walk, uint64_t offset, uint64_t end)
 {
     const struct ctf_type *field = magic_field(walk->walker->program);
     uint32_t magic = stored_magic(field);
-    while (field && !walk->broken && offset + MAGIC_BYTES <= end) {
+    uint64_t chunk_bytes = walk->walker->leaps ? HEAD_GUESS_BYTES : CHUNK_BYTES;
+    for (; field && !walk->broken && offset + MAGIC_BYTES <= end;
+         chunk_bytes = MIN(4 * chunk_bytes, (uint64_t)CHUNK_BYTES)) {
         size_t size;
         const uint8_t *bytes =
-            view(walk, offset, MAGIC_BYTES, MIN(end - offset, (uint64_t)CHUNK_BYTES), &size);
+            view(walk, offset, MAGIC_BYTES, MIN(end - offset, chunk_bytes), &size);
         size = bytes ? MIN(size, end - offset) : 0;
         const uint8_t *found = bytes ? memmem(bytes, size, &magic, MAGIC_BYTES) : NULL;
         if (!found) {
@@ -290,6 +294,11 @@ void walker_examine(struct walker *walker, const struct data_file *file, uint64_
     walker->last_step_bytes = stretch->end_offset - offset;
     if (stretch_has_packet(stretch))
         walker->last_packet_bytes = walker->last_step_bytes;
+}
+
+bool walker_has_magic(const struct walker *walker)
+{
+    return magic_field(walker->program) != NULL;
 }
 
 uint64_t walker_find_packet(struct walker *walker, const struct data_file *file, uint64_t offset,

@@ -18,6 +18,7 @@ struct walker {
     uint64_t window_offset;
     uint64_t last_step_bytes;
     uint64_t last_packet_bytes; /* 0 if there has been none */
+    bool leaps;                 /* so it is no use to read ahead */
 };
 
 enum stretch_kind {
@@ -57,6 +58,8 @@ static inline bool may_hide_packets(const struct packet_head *head, uint64_t pre
 {
     return head->total_bytes != previous_bytes && head->total_bytes > (head->content_bits + 7) / 8;
 }
+
+bool walker_has_magic(const struct walker *walker);
 
 /* Where the first packet from offset on starts, if a magic number shows one before limit; else
  * limit. */
