@@ -61,8 +61,6 @@ def main() -> None:
     spark = SparkSession.builder.appName("spur stats").getOrCreate()
     convert = partial(convert_shard, arguments.spur, arguments.trace.resolve(), tables, len(shards))
     paths = spark.sparkContext.parallelize(shards, len(shards)).flatMap(convert).collect()
-    if not paths:
-        raise SystemExit("the trace has no events")
     events = reduce(lambda all_so_far, table: all_so_far.union(table),
                     (read_events(spark, path, arguments.of) for path in paths))
     losses = spark.read.parquet(*(f"file://{tables}/shard-{at}/losses.parquet" for at in shards))

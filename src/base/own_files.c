@@ -206,6 +206,12 @@ static enum role role_of_directory(int parent_fd, enum role parent, const char *
     return role == TRACE || was_replaced || (is_snapshot && *name == '.') ? role : STRANGER;
 }
 
+static bool is_named_as_table(const char *name)
+{
+    return strcmp(name, TABLE_OF_LOSSES) == 0 || strcmp(name, TABLE_OF_SPANS) == 0 ||
+           strcmp(name, TABLE_OF_THREADS) == 0;
+}
+
 static enum role role_of(int directory_fd, enum role parent, const char *name)
 {
     struct stat status;
@@ -220,7 +226,7 @@ static enum role role_of(int directory_fd, enum role parent, const char *name)
                      : is_marker(name, &status) || is_stream(directory_fd, name);
     else if (parent == INDEXES)
         is_own = is_index(directory_fd, name);
-    else if (parent == EVENT_TABLES || (parent == TABLES && strcmp(name, TABLE_OF_LOSSES) == 0))
+    else if (parent == EVENT_TABLES || (parent == TABLES && is_named_as_table(name)))
         is_own = is_table(directory_fd, name);
     return is_own ? OWN_FILE : STRANGER;
 }

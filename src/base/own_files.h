@@ -3,7 +3,7 @@
  * decides: the file must also start, or end, as Spur or a tracer writes it.
  *
  *     a CTF trace      metadata, stream files, index/NAME.idx, snapshots, a recorder's hidden files
- *     Parquet tables   TABLE_OF_LOSSES, and those in TABLES_OF_EVENTS
+ *     Parquet tables   the three TABLE_OF_*, and those in TABLES_OF_EVENTS
  *     several traces   a directory for each, and nothing else
  */
 #ifndef SPUR_BASE_OWN_FILES_H
@@ -12,6 +12,8 @@
 #include "base/error.h"
 
 #define TABLE_OF_LOSSES "losses.parquet"
+#define TABLE_OF_SPANS "spans.parquet"
+#define TABLE_OF_THREADS "threads.parquet"
 #define TABLES_OF_EVENTS "events"
 /* What the footer of each table has. */
 #define TABLE_CREATOR "spur version "

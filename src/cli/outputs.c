@@ -198,9 +198,10 @@ static bool print_all(struct reading *reading, const struct output_choice *choic
                             report,
                             &printing,
                             NULL};
-    bool printed = exporter ? export_events(&job, exporter, name_of(&printing.output),
-                                            printing.output.draft_path, error)
-                            : print_events(&job, error);
+    bool printed = exporter
+                       ? export_events(&job, exporter, reading->query.folds,
+                                       name_of(&printing.output), printing.output.draft_path, error)
+                       : print_events(&job, error);
     if (printed && may_commit(&printing, &printing.output, false, error))
         return output_file_commit(&printing.output, error);
     output_file_abandon(&printing.output);
@@ -218,7 +219,9 @@ static bool write_all(struct reading *reading, const struct output_choice *choic
     if (is_named(choice) && !spares_inputs(reading, choice->path, error))
         return false;
     const struct folding *folding = reading->selection.folding;
-    if (folding && folding->ends_have_fields && (choice->format->sink || choice->format->spans)) {
+    const struct export_format *exporter = choice->format->exporter;
+    bool drops_ends = choice->format->sink || (choice->format->spans && !exporter->keeps_records);
+    if (folding && folding->ends_have_fields && drops_ends) {
         notices_warn(&reading->notices, "%s: the fields of the events that end spans were left out",
                      is_named(choice) ? choice->path : "standard output");
         reporter_drain(&reading->reporter, &reading->notices);

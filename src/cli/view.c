@@ -125,6 +125,8 @@ static bool parse_options(struct viewing *viewing, struct arguments *arguments,
     options->where = reading->query.where ? reading->query.where->text : NULL;
     options->span_rules = reading->query.span_rules;
     options->span_rules.of_calls = true;
+    if (reading->query.where && !span_rules_serve(&options->span_rules, reading->query.where))
+        usage_error("--where can name at most %d fields in the viewer", MOST_END_FIELDS);
     /* The end of a pair has fields of its own, which folding would hide. */
     options->folds = reading->query.folds && !reading->query.span_rules.pair_count;
     options->time_style = reading->print.time_style;

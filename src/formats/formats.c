@@ -27,7 +27,7 @@ const struct format formats[] = {
     {"text", "txt", .open_printer = text_open_printer},
     {"jsonl", "jsonl", .open_printer = jsonl_open_printer},
     {"csv", "csv", .exporter = &csv_export},
-    {"parquet", "parquet", .exporter = &parquet_export},
+    {"parquet", "parquet", .exporter = &parquet_export, .spans = IMPLIES_CALLS},
     {"perfetto", "pftrace perfetto-trace perfetto", .exporter = &perfetto_export,
      .spans = IMPLIES_CALLS},
     {"chrome", "chrome.json", .exporter = &chrome_export, .spans = IMPLIES_CALLS},

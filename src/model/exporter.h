@@ -18,7 +18,8 @@ struct export_request {
     size_t class_index_count;
     unsigned threads;
     struct track_table *tracks; /* NULL unless the format implies spans, or they are asked for */
-    bool has_folded_spans;
+    bool has_derived_events;    /* among those that the first printers get */
+    bool has_pass_for_spans;    /* see keeps_records */
     /* For what the format cannot hold: see notices_warn_once. Printers may not use it. */
     struct notices *warnings;
 };
@@ -35,6 +36,8 @@ struct exporter {
                     struct buffer *out, struct spur_error *error);
     /* On all threads, between pages: does the work that `collect` has put off. */
     void (*catch_up)(struct exporter *exporter, unsigned worker);
+    /* With has_pass_for_spans, printers are then opened again, and get the events folded. */
+    void (*turn_to_spans)(struct exporter *exporter);
     bool (*finish)(struct exporter *exporter, struct buffer *out, struct spur_error *error);
     void (*close)(struct exporter *exporter);
 };
@@ -43,6 +46,8 @@ struct export_format {
     bool is_directory;
     bool is_for_cat;
     bool shows_threads; /* and open spans, so its events must come with their threads and fates */
+    /* It has the spans that it implies beside their records, not in their place. */
+    bool keeps_records;
     /* The request outlasts the exporter. NULL without memory. */
     struct exporter *(*open)(const struct export_request *request);
 };

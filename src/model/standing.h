@@ -5,6 +5,10 @@
 #include "model/derivation.h"
 #include "model/tracks.h"
 
+enum {
+    LONGEST_THREAD_NAME = 64 /* that is shown */
+};
+
 /* Where a class's events tell it. */
 struct standing_places {
     struct owner_places owner; /* less what pairing has added to the class */

@@ -36,14 +36,26 @@ static struct track *add_track(struct track_table *table, const struct track *li
     if (!*chunk && !(*chunk = calloc(TRACK_CHUNK, sizeof **chunk)))
         return NULL;
     struct track *track = tracks_get(table, table->count = index);
-    *track = (struct track){like->kind,
-                            index,
-                            like->number,
-                            like->trace_name,
-                            like->stream_name,
-                            like->process,
+    *track = (struct track){.kind = like->kind,
+                            .index = index,
+                            .fingerprint = hash_word(like->fingerprint ^ (uint64_t)like->since_ns),
+                            .number = like->number,
+                            .trace_name = like->trace_name,
+                            .stream_name = like->stream_name,
+                            .process = like->process,
                             .since_ns = like->since_ns};
     return track;
+}
+
+static uint64_t fingerprint_of(const struct track_key *key)
+{
+    const int64_t words[] = {key->kind, key->instance, key->process, key->number};
+    uint64_t fingerprint = 0;
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        fingerprint = hash_word(fingerprint + (uint64_t)words[i] + 1);
+    for (const char *at = key->stream_name; at && *at; at++)
+        fingerprint = hash_word(fingerprint + (uint8_t)*at);
+    return fingerprint;
 }
 
 static struct track *find_keyed(struct track_table *table, const struct track_key *key,
@@ -51,9 +63,9 @@ static struct track *find_keyed(struct track_table *table, const struct track_ke
 {
     void **slot = key->trace_name ? table_slot(&table->by_key, key, sizeof *key) : NULL;
     if (slot && !*slot)
-        *slot = add_track(table, &(struct track){(enum track_kind)key->kind, 0, key->number,
-                                                 key->trace_name, key->stream_name, process,
-                                                 .since_ns = INT64_MIN});
+        *slot = add_track(table, &(struct track){(enum track_kind)key->kind, 0, fingerprint_of(key),
+                                                 key->number, key->trace_name, key->stream_name,
+                                                 process, .since_ns = INT64_MIN});
     return slot ? *slot : NULL;
 }
 
@@ -101,9 +113,9 @@ static struct track *renew(struct track_table *table, struct track *track, int64
     track = track_at(track, time_ns);
     if (track->since_ns == time_ns)
         return track;
-    struct track *next =
-        add_track(table, &(struct track){track->kind, 0, track->number, track->trace_name,
-                                         track->stream_name, track->process, .since_ns = time_ns});
+    struct track *next = add_track(
+        table, &(struct track){track->kind, 0, track->fingerprint, track->number, track->trace_name,
+                               track->stream_name, track->process, .since_ns = time_ns});
     if (next) {
         next->successor = track->successor;
         track->successor = next;

@@ -40,8 +40,9 @@ struct track_name {
 
 struct track {
     enum track_kind kind;
-    uint32_t index; /* from 1, in no fixed order */
-    int64_t number; /* or NO_NUMBER_TOLD */
+    uint32_t index;       /* from 1, in no fixed order */
+    uint64_t fingerprint; /* tells it from the others of its trace, and is the same in every run */
+    int64_t number;       /* or NO_NUMBER_TOLD */
     const char *trace_name;
     const char *stream_name;       /* of TRACK_STREAM */
     struct track *_Atomic process; /* of any other kind */

@@ -64,11 +64,36 @@ static bool write_edge(const struct print_job *job,
     return written;
 }
 
+static void drop_notice(void *context, const struct notice *notice)
+{
+    (void)context, (void)notice;
+}
+
+/* The pass over the records has reported the notices. */
+static bool print_spans(struct print_job job, struct exporter *exporter, struct spur_error *error)
+{
+    job.on_notice = drop_notice;
+    job.exporter = exporter;
+    exporter->turn_to_spans(exporter);
+    return print_events(&job, error);
+}
+
 bool export_events(const struct print_job *job, const struct export_format *format,
-                   const char *name, const char *directory, struct spur_error *error)
+                   bool asks_for_spans, const char *name, const char *directory,
+                   struct spur_error *error)
 {
     const struct inputs *inputs = job->selection->inputs;
     struct folding *folding = job->selection->folding;
+    bool has_pass_for_spans =
+        format->keeps_records && !asks_for_spans && selection_derives_events(job->selection);
+    struct selection first = *job->selection;
+    if (has_pass_for_spans) {
+        selection_expect_pass(job->selection);
+        first.keeps_records = true;
+        /* Only a filter can have a use for the threads of the records. */
+        if (!first.filter || !folding->classes.rules.tells_threads)
+            first.folding = NULL;
+    }
     struct notices warnings = {0};
     const struct export_request request = {.name = name,
                                            .directory = directory,
@@ -78,15 +103,18 @@ bool export_events(const struct print_job *job, const struct export_format *form
                                            .class_index_count = inputs->class_index_count,
                                            .threads = job->threads,
                                            .tracks = folding ? &folding->tracks : NULL,
-                                           .has_folded_spans = folding != NULL,
+                                           .has_derived_events = selection_derives_events(&first),
+                                           .has_pass_for_spans = has_pass_for_spans,
                                            .warnings = &warnings};
     struct print_job export = *job;
+    export.selection = &first;
     struct exporter *exporter = export.exporter = format->open(&request);
     if (!exporter)
         return fail_memory(error);
-    bool written = (!format->shows_threads || find_processes(&export, error)) &&
+    bool written = (!format->shows_threads || find_processes(job, error)) &&
                    (!exporter->survey || survey(&export, error)) &&
                    write_edge(&export, exporter->start, error) && print_events(&export, error) &&
+                   (!has_pass_for_spans || print_spans(*job, exporter, error)) &&
                    write_edge(&export, exporter->finish, error);
     exporter->close(exporter);
     for (size_t i = 0; i < warnings.list.count && written; i++)

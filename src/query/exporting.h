@@ -6,6 +6,7 @@
 
 /* As print_events, with the format in place of the job's printer. `name` is the output's. */
 bool export_events(const struct print_job *job, const struct export_format *format,
-                   const char *name, const char *directory, struct spur_error *error);
+                   bool asks_for_spans, const char *name, const char *directory,
+                   struct spur_error *error);
 
 #endif

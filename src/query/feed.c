@@ -52,9 +52,9 @@ bool feed_open(struct feed *feed, const struct selection *selection, size_t stre
 {
     *feed = bare_feed(selection, stream, first_part, end_part);
     bool is_bounded = range_is_bounded(feed->range);
-    feed->folding = selection->folding && folding_changes_events(selection->folding)
-                        ? selection->folding
-                        : NULL;
+    feed->folding = selection_derives_events(selection) ? selection->folding : NULL;
+    feed->folder.keeps_records = selection->keeps_records;
+    feed->folder.spares_threads = selection->spares_threads;
     feed->is_selective = true;
     feed->keeps_all = !is_bounded && !selection->verdicts;
     feed->deals_events =

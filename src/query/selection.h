@@ -26,11 +26,13 @@ struct selection {
     const struct stream_window *windows; /* one for each stream; or NULL */
     struct resumption *resumption;       /* or NULL; a merge updates it */
     struct folding *folding;             /* or NULL; the selection frees it */
-    struct shard shard;                  /* zeroed for all */
-    struct time_range range;             /* any but ALL_TIME leaves out streams with no clock */
-    struct time_range *stream_ranges;    /* further bounds, one for each stream; or NULL */
-    VECTOR(const char *) patterns;       /* of names; with none, all classes are wanted */
-    class_judge *judge;                  /* or NULL */
+    bool keeps_records;                  /* the folding only tells threads */
+    bool spares_threads; /* it derives no event only to add a thread that the event tells itself */
+    struct shard shard;  /* zeroed for all */
+    struct time_range range;          /* any but ALL_TIME leaves out streams with no clock */
+    struct time_range *stream_ranges; /* further bounds, one for each stream; or NULL */
+    VECTOR(const char *) patterns;    /* of names; with none, all classes are wanted */
+    class_judge *judge;               /* or NULL */
     void *judge_context;
     _Atomic uint8_t *verdicts; /* by class index: what those two say, once asked */
     struct probe *filter;      /* or NULL */

@@ -46,9 +46,10 @@ static bool is_directory(const struct format *format)
                         : format->exporter && format->exporter->is_directory;
 }
 
-static bool store(struct request *request, const struct selection *selection,
+static bool store(struct request *request, const struct scene_query *query,
                   const struct format *format, const char *path)
 {
+    const struct selection *selection = &query->selection;
     unsigned threads = request->scene->options->threads;
     struct spur_error *error = &request->error;
     present_watch = &request->watch;
@@ -71,17 +72,18 @@ static bool store(struct request *request, const struct selection *selection,
         return fail_errno(error, "%s", path);
     struct print_job job = {
         selection, format->open_printer, &options, threads, write_out, ignore, &fd, NULL};
-    bool is_stored = format->exporter ? export_events(&job, format->exporter, path, path, error)
+    bool is_stored = format->exporter ? export_events(&job, format->exporter, query->asks_for_spans,
+                                                      path, path, error)
                                       : print_events(&job, error);
     if (fd >= 0)
         close(fd);
     return is_stored;
 }
 
-static bool make_file(struct request *request, const struct selection *selection,
+static bool make_file(struct request *request, const struct scene_query *query,
                       const struct format *format, const char *path)
 {
-    if (!store(request, selection, format, path))
+    if (!store(request, query, format, path))
         return false;
     if (!is_directory(format))
         return (request->fd = open(path, O_RDONLY | O_CLOEXEC)) >= 0 ||
@@ -112,8 +114,7 @@ bool answer_download(struct request *request)
     if (is_made) {
         drafts_add(directory);
         const char *path = path_join(&arena, directory, BASE_NAME);
-        is_made = path ? make_file(request, &query.selection, format, path)
-                       : fail_memory(&request->error);
+        is_made = path ? make_file(request, &query, format, path) : fail_memory(&request->error);
         directory_remove(directory);
         drafts_drop(directory);
     }

@@ -1,5 +1,6 @@
 /* The figures of a selected range: counts by name, the percentiles of spans, and the slowest ones.
  */
+#include "query/spans/slowest.h"
 #include "query/stats/stats.h"
 #include "viewer/request.h"
 
@@ -59,7 +60,7 @@ static bool take_stored(void *context, const struct stored_span *spans, size_t c
     uint32_t row_count = roster->row_count, name_count = roster->name_count;
     for (const struct stored_span *span = spans; span < spans + count; span++)
         if (span->begin_ns >= walk->range.begin_ns && span->begin_ns <= walk->range.end_ns &&
-            span->row < row_count && span->name < name_count &&
+            !span->is_open && span->row < row_count && span->name < name_count &&
             roster->rows[span->row].key.kind != ROW_STATE && !walk->take(walk, span))
             return false;
     return !walk->request->watch.is_stopped;
@@ -74,11 +75,14 @@ static bool take_folded(void *context, unsigned worker, const struct event *even
         struct placed placed;
         if (!event->class || !event->class->duration_end)
             continue;
-        if (!placing_place(&walk->request->scene->placing, &walk->placer, event, &placed) ||
-            (placed.is_span &&
-             !walk->take(walk, &(struct stored_span){event->time_ns, placed.duration_ns,
-                                                     (uint32_t)placed.name,
-                                                     (uint16_t)placed.span_row, 0})))
+        struct placing *placing = &walk->request->scene->placing;
+        if (!placing_place(placing, &walk->placer, event, &placed))
+            return false;
+        /* Which row a task has is known only to the summary, so its thread's stands in. */
+        if (placed.state == SPAN_WHOLE &&
+            !walk->take(walk,
+                        &(struct stored_span){event->time_ns, placed.duration_ns,
+                                              (uint32_t)placed.name, .row = (uint16_t)placed.row}))
             return false;
     }
     return true;
@@ -103,7 +107,7 @@ static bool walk_spans(struct span_walk *walk, uint64_t least_ns)
                      (tally_events(&query.selection, 1, &(struct visitor){take_folded, walk},
                                    &(struct tally){0}, &repeated) ||
                       fail_memory(&request->error));
-    probing_free(&walk->placer.probing);
+    placer_free(&walk->placer);
     scene_query_free(&query);
     notices_free(&repeated);
     return is_walked;
@@ -194,15 +198,8 @@ struct slow_walk {
     const char *name;
     int64_t least_ns, below_ns;
     uint64_t match_count;
-    size_t count;
-    struct stored_span slowest[MOST_LISTED]; /* in order */
+    struct slowest slowest; /* with the roster's numbers of names, and of rows for tracks */
 };
-
-static bool is_slower(const struct stored_span *a, const struct stored_span *b)
-{
-    return a->duration_ns != b->duration_ns ? a->duration_ns > b->duration_ns
-                                            : a->begin_ns < b->begin_ns;
-}
 
 static bool consider(struct span_walk *base, const struct stored_span *span)
 {
@@ -213,13 +210,10 @@ static bool consider(struct span_walk *base, const struct stored_span *span)
          strcmp(base->request->scene->summary.roster.names[span->name], walk->name) != 0))
         return true;
     walk->match_count++;
-    if (walk->count == MOST_LISTED && !is_slower(span, &walk->slowest[MOST_LISTED - 1]))
-        return true;
-    size_t place = walk->count < MOST_LISTED ? walk->count++ : MOST_LISTED - 1;
-    for (; place > 0 && is_slower(span, &walk->slowest[place - 1]); place--)
-        walk->slowest[place] = walk->slowest[place - 1];
-    walk->slowest[place] = *span;
-    return true;
+    return slowest_consider(&walk->slowest, &(struct span){.begin_ns = span->begin_ns,
+                                                           .duration_ns = span->duration_ns,
+                                                           .name = span->name,
+                                                           .track = span->row});
 }
 
 bool answer_slowest(struct request *request)
@@ -227,27 +221,29 @@ bool answer_slowest(struct request *request)
     const struct roster *roster = &request->scene->summary.roster;
     struct buffer *out = &request->json;
     struct slow_walk walk = {.walk = {.request = request, .take = consider},
-                             .name = request_text(request, "name")};
-    if (!request_integer(request, "least", 0, INT64_MAX, &walk.least_ns) ||
-        !request_integer(request, "below", 1, INT64_MAX, &walk.below_ns) ||
-        !walk_spans(&walk.walk, (uint64_t)walk.least_ns))
-        return false;
+                             .name = request_text(request, "name"),
+                             .slowest.wanted = MOST_LISTED};
+    bool is_walked = request_integer(request, "least", 0, INT64_MAX, &walk.least_ns) &&
+                     request_integer(request, "below", 1, INT64_MAX, &walk.below_ns) &&
+                     walk_spans(&walk.walk, (uint64_t)walk.least_ns);
     size_t row_count;
-    const struct row **order = roster_order(roster, &row_count);
-    if (!order)
-        return fail_memory(&request->error);
+    const struct row **order = is_walked ? roster_order(roster, &row_count) : NULL;
+    if (!order) {
+        slowest_free(&walk.slowest);
+        return is_walked && fail_memory(&request->error);
+    }
+    slowest_sort(&walk.slowest);
     json_open_object(out, NULL);
     json_add_integer(out, "count", walk.match_count);
     json_open_array(out, "spans");
-    for (const struct stored_span *span = walk.slowest; span < walk.slowest + walk.count; span++) {
+    for (size_t i = 0; i < walk.slowest.spans.count; i++) {
+        const struct span *span = &walk.slowest.spans.items[i].span;
         size_t place = 0;
-        while (order[place] != &roster->rows[span->row])
+        while (order[place] != &roster->rows[span->track])
             place++;
         json_open_object(out, NULL);
         json_add_string(out, "name", roster->names[span->name]);
-        summary_lock(&request->scene->summary);
         json_add_string(out, "label", order[place]->label);
-        summary_unlock(&request->scene->summary);
         json_add_integer(out, "row", place);
         json_add_time(out, "time", span->begin_ns);
         json_add_integer(out, "duration", (int64_t)MIN(span->duration_ns, (uint64_t)INT64_MAX));
@@ -256,5 +252,6 @@ bool answer_slowest(struct request *request)
     json_close_array(out);
     json_close_object(out);
     free(order);
+    slowest_free(&walk.slowest);
     return true;
 }

@@ -12,7 +12,7 @@ struct search {
     struct paging paging;
     struct placing *placing;
     struct placer placer;
-    int32_t row; /* or NO_NUMBER for any */
+    const struct row *row; /* or NULL for any */
     const char *name;
     enum likeness best;
     struct table_place found;
@@ -35,7 +35,10 @@ static bool consider(struct paging *paging, const struct event *event, struct no
     struct placed placed;
     if (!placing_place(search->placing, &search->placer, event, &placed))
         return false;
-    if (search->row != NO_NUMBER && search->row != placed.row && search->row != placed.span_row)
+    const struct row *row = search->row;
+    /* Only the summary knows which of its home's rows a task has. */
+    if (row && (row->key.slot ? !placed.home || placed.home->fingerprint != row->key.subject
+                              : row != &search->placing->roster->rows[placed.row]))
         return true;
     enum likeness likeness = compare_name(event->class, search->name);
     if (likeness > search->best) {
@@ -48,7 +51,7 @@ static bool consider(struct paging *paging, const struct event *event, struct no
 }
 
 /* No event is in a row of the state: any one may have changed it. */
-static bool find_row(struct request *request, int32_t *row)
+static bool find_row(struct request *request, const struct row **row)
 {
     const struct roster *roster = &request->scene->summary.roster;
     int64_t number = MOST_ROWS;
@@ -58,22 +61,20 @@ static bool find_row(struct request *request, int32_t *row)
     const struct row **order = roster_order(roster, &count);
     if (!order)
         return fail_memory(&request->error);
-    *row = (size_t)number < count && order[number]->key.kind != ROW_STATE
-               ? (int32_t)(order[number] - roster->rows)
-               : NO_NUMBER;
+    *row = (size_t)number < count && order[number]->key.kind != ROW_STATE ? order[number] : NULL;
     free(order);
     return true;
 }
 
 bool answer_locate(struct request *request)
 {
-    struct search search = {.paging.take = consider,
+    struct search search = {.paging = {.take = consider, .wants_threads = true},
                             .placing = &request->scene->placing,
                             .name = request_text(request, "name")};
     struct time_range range = ALL_TIME;
     bool is_searched = request_range(request, &range) && find_row(request, &search.row) &&
                        paging_read(&search.paging, request, range, NO_LIMIT);
-    probing_free(&search.placer.probing);
+    placer_free(&search.placer);
     struct buffer *out = &request->json;
     json_open_object(out, NULL);
     if (search.best) {

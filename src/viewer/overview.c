@@ -172,6 +172,7 @@ static void put_totals(struct buffer *out, struct trace_summary *summary)
     json_add_integer(out, "events", totals.tally.events);
     json_add_integer(out, "spans", totals.span_count);
     json_add_integer(out, "unmatched", totals.unmatched_count);
+    json_add_integer(out, "doubtful", totals.doubtful_count);
     put_json_losses(out, &totals.tally);
 }
 

@@ -48,9 +48,11 @@ bool paging_read(struct paging *paging, struct request *request, struct time_ran
     struct scene_query query;
     struct notices repeated = {0};
     bool is_from_start = must_read_from_start(request->scene, range);
-    bool is_read = request_select(request, is_from_start ? ALL_TIME : range, false, &query);
+    bool is_read =
+        request_select(request, is_from_start ? ALL_TIME : range, false, &query) &&
+        (!paging->wants_threads || scene_tell_threads(request->scene, &query, &request->error));
     query.selection.limit = is_from_start ? NO_LIMIT : limit;
-    *paging = (struct paging){.take = paging->take, .range = range, .limit = limit};
+    *paging = (struct paging){paging->take, paging->wants_threads, .range = range, .limit = limit};
     is_read =
         is_read &&
         (tally_in_order(&query.selection, query.filter ? request->scene->options->threads : 1,

@@ -12,10 +12,11 @@ struct table_place {
     uint64_t skip;
 };
 
-/* Set the first member and zero the rest. */
+/* Set the first two members and zero the rest. */
 struct paging {
     /* False without memory. */
     bool (*take)(struct paging *paging, const struct event *event, struct notices *faults);
+    bool wants_threads;
     struct table_place place; /* of the latest event */
     bool has_place;
     uint64_t count; /* of the events that were taken before */

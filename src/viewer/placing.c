@@ -3,17 +3,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define NO_THREAD INT64_MIN
-
-enum {
-    DURATION_PLACE = OWNER_SUBSTREAM + 1
-};
+#include "model/tasks.h"
 
 struct placed_class {
     int32_t name;
-    bool has_own_thread;
+    struct standing_places places;
     const struct event_class *decoder; /* NULL if nothing needs decoding */
-    struct place places[DURATION_PLACE + 1];
 };
 
 static const void *compile_class(void *context, const struct event_class *class,
@@ -24,48 +19,54 @@ static const void *compile_class(void *context, const struct event_class *class,
     if (!compiled || (compiled->name = roster_name(placing->roster, class->name ? class->name : "",
                                                    LONGEST_NAME)) == NO_NUMBER)
         return NULL;
-    struct place *places = compiled->places, thread = place_of_owner(class, OWNER_THREAD);
-    for (enum owner_part part = 0; part <= OWNER_SUBSTREAM && thread.type; part++)
-        places[part] = part == OWNER_PROCESS && class->trace->has_kernel_events
-                           ? (struct place){0}
-                           : place_of_owner(class, part);
-    places[DURATION_PLACE] = place_of_extra(class->duration_end, SPUR_KIND_UNSIGNED);
-    compiled->has_own_thread = thread.in_packet || thread.index + 1 != class->thread_end;
-    if (!thread.type && !class->duration_end)
-        return compiled;
-    return (compiled->decoder = class_narrow(class, places, COUNT_OF(compiled->places), arena))
+    compiled->places = standing_places_of(class);
+    const struct place *parts = compiled->places.owner.parts;
+    const struct place wanted[] = {compiled->places.duration, parts[OWNER_SUBSTREAM],
+                                   parts[OWNER_THREAD], parts[OWNER_PROCESS],
+                                   parts[OWNER_NAMESPACE]};
+    /* A derived event comes with its track. */
+    size_t count = class->is_derived ? 2 : COUNT_OF(wanted);
+    bool needs_frame = false;
+    for (size_t i = 0; i < count; i++)
+        needs_frame |= wanted[i].type && !wanted[i].in_packet;
+    return !needs_frame || (compiled->decoder = class_narrow(class, wanted, count, arena))
                ? compiled
                : NULL;
 }
 
-bool placing_init(struct placing *placing, const struct inputs *inputs, struct roster *roster)
+bool placing_init(struct placing *placing, const struct inputs *inputs, struct track_table *tracks,
+                  struct roster *roster)
 {
-    *placing = (struct placing){.inputs = inputs, .roster = roster};
+    *placing = (struct placing){.inputs = inputs, .tracks = tracks, .roster = roster};
     return class_cache_init(&placing->classes, inputs->class_index_count, compile_class, placing);
 }
 
-static void put_value(struct buffer *label, const char *before, const struct spur_value *value)
+static void put_text(struct buffer *label, const struct spur_value *text)
 {
-    if (value && value->kind == SPUR_KIND_STRING && value->count)
-        buffer_printf(label, "%s%.*s", before, (int)MIN(value->count, (uint32_t)LABEL_BYTES),
-                      value->as.text);
-    else if (value && (value->kind == SPUR_KIND_SIGNED || value->kind == SPUR_KIND_UNSIGNED))
-        buffer_printf(label, value->kind == SPUR_KIND_SIGNED ? "%s%" PRId64 : "%s%" PRIu64, before,
-                      value->as.u64);
+    buffer_append(label, text->as.text, MIN(text->count, (uint32_t)LONGEST_THREAD_NAME));
 }
 
-static void put_thread_label(struct buffer *label, const struct event *event, bool has_substream)
+/* The event is one of the thread's, or NULL. */
+static void put_thread_label(struct buffer *label, const struct track *thread,
+                             const struct event *event)
 {
     struct decoding decoding = {0};
-    const struct spur_value *parts[OWNER_PARTS] = {0};
-    bool is_decoded = decoding_run_as(&decoding, event->class, event, NULL);
-    for (enum owner_part part = 0; part < OWNER_PARTS && is_decoded; part++)
-        parts[part] = place_value(place_of_owner(event->class, part), event->packet->context,
-                                  decoding.values);
-    size_t size = label->size;
-    put_value(label, "", parts[OWNER_THREAD_NAME]);
-    put_value(label, label->size > size ? " " : NAMELESS_THREAD, parts[OWNER_THREAD]);
-    put_value(label, " / ", has_substream ? parts[OWNER_SUBSTREAM] : NULL);
+    const struct spur_value *told_name = NULL, *id = NULL;
+    if (event && decoding_run_as(&decoding, event->class, event, NULL)) {
+        struct standing_places places = standing_places_of(event->class);
+        told_name = thread_name_told(&places, event, decoding.values);
+        id = place_value(places.owner.parts[OWNER_THREAD], event->packet->context, decoding.values);
+    }
+    const char *name = track_name_at(thread, INT64_MAX);
+    if (told_name && !name)
+        put_text(label, told_name);
+    else
+        buffer_printf(label, "%.*s", LONGEST_THREAD_NAME, name ? name : "thread");
+    buffer_puts(label, " ");
+    if (id && id->kind == SPUR_KIND_STRING)
+        put_text(label, id);
+    else
+        buffer_printf(label, "%" PRId64, thread->number);
     decoding_free(&decoding);
 }
 
@@ -91,47 +92,53 @@ static void put_trace_label(struct buffer *label, const trace_list *traces, cons
     buffer_printf(label, " (%.*s)", (int)(size - tail - head), name + head);
 }
 
-static COLD int32_t find_row(struct placing *placing, const struct recent_row *owner,
+static COLD int32_t find_row(struct placing *placing, const struct track *track, int64_t slot,
                              const struct event *event)
 {
-    const struct stream *stream = owner->stream;
     const trace_list *traces = &placing->inputs->traces;
-    struct row_key key = {ROW_THREAD, 0, owner->process, owner->thread, owner->substream};
-    if (owner->thread == NO_THREAD)
-        key = (struct row_key){.kind = ROW_STREAM, .thread = (int64_t)stream->index};
-    while (traces->items[key.trace] != stream->trace)
+    bool is_process = track->kind == TRACK_PROCESS;
+    struct row_key key = {is_process || track->kind == TRACK_THREAD ? ROW_THREAD : ROW_STREAM,
+                          .subject = track->fingerprint, .slot = slot,
+                          .process = is_process ? track->number : track->process->number,
+                          .thread = is_process ? INT64_MAX : track->number};
+    while (strcmp(traces->items[key.trace]->name, track->trace_name) != 0)
         key.trace++;
     struct buffer label = {0};
-    if (owner->thread == NO_THREAD)
-        buffer_puts(&label, stream->name);
-    else
-        put_thread_label(&label, event, owner->substream != 0);
+    if (track->kind == TRACK_THREAD)
+        put_thread_label(&label, track, event);
+    else if (track->kind == TRACK_STREAM)
+        buffer_puts(&label, track->stream_name);
+    else if (track->number != NO_NUMBER_TOLD)
+        buffer_printf(&label, "%s %" PRId64, is_process ? "process" : "CPU", track->number);
+    if (slot)
+        buffer_printf(&label, "%stasks %" PRId64, label.size ? ", " : "", slot);
     if (traces->count > 1)
-        put_trace_label(&label, traces, stream->trace->name);
+        put_trace_label(&label, traces, track->trace_name);
     buffer_append(&label, "", 1);
     int32_t row = label.failed ? NO_NUMBER : roster_row(placing->roster, &key, label.data);
     buffer_free(&label);
     return row;
 }
 
-static ALWAYS_INLINE int32_t row_of(struct placing *placing, struct placer *placer,
-                                    struct recent_row owner, const struct event *event)
+int32_t placing_find_tasks(struct placing *placing, const struct track *home, uint32_t slot)
 {
-    uint64_t mix =
-        (uint64_t)owner.thread + 64 * owner.stream->index + ((uint64_t)owner.substream << 16);
-    struct recent_row *recent =
-        &placer->recent[mix * UINT64_C(0x9E3779B97F4A7C15) >> (64 - RECENT_ROW_BITS)];
-    if (LIKELY(recent->stream == owner.stream && recent->thread == owner.thread &&
-               recent->process == owner.process && recent->substream == owner.substream))
-        return recent->row;
-    owner.row = find_row(placing, &owner, event);
-    *recent = owner;
-    return owner.row;
+    return find_row(placing, home, (int64_t)slot + 1, NULL);
+}
+
+static ALWAYS_INLINE int32_t row_of(struct placing *placing, struct placer *placer,
+                                    const struct track *track, const struct event *event)
+{
+    while (UNLIKELY(placer->rows.count <= track->index))
+        if (!VECTOR_PUSH(&placer->rows, NO_NUMBER))
+            return NO_NUMBER;
+    int32_t *row = &placer->rows.items[track->index];
+    return LIKELY(*row != NO_NUMBER) ? *row : (*row = find_row(placing, track, 0, event));
 }
 
 bool placing_place(struct placing *placing, struct placer *placer, const struct event *event,
                    struct placed *placed)
 {
+    static const struct standing_places nowhere;
     struct probing *probing = &placer->probing;
     if (UNLIKELY(event->class->index == OWN_CLASS_INDEX))
         arena_reset(&probing->own_arena);
@@ -139,22 +146,34 @@ bool placing_place(struct placing *placing, struct placer *placer, const struct 
         class_cache_get(&placing->classes, event->class, &probing->own_arena);
     if (UNLIKELY(!class))
         return false;
-    const struct recent_row in_stream = {event->packet->stream, 0, NO_THREAD, 0, 0};
-    struct recent_row owner = in_stream;
-    *placed = (struct placed){.name = class->name};
-    if (class->decoder && decoding_run_as(&probing->decoding, class->decoder, event, NULL)) {
-        const struct spur_value *values[DURATION_PLACE + 1];
-        for (size_t i = 0; i < COUNT_OF(values); i++)
-            values[i] =
-                place_value(class->places[i], event->packet->context, probing->decoding.values);
-        owner.process = owner_number(values[OWNER_PROCESS], 0);
-        owner.thread = owner_number(values[OWNER_THREAD], NO_THREAD);
-        owner.substream = owner_number(values[OWNER_SUBSTREAM], 0);
-        placed->is_span = values[DURATION_PLACE] != NULL;
-        placed->duration_ns = (uint64_t)owner_number(values[DURATION_PLACE], 0);
-    }
-    placed->row = placed->span_row = row_of(placing, placer, owner, event);
-    if (!class->has_own_thread)
-        placed->row = row_of(placing, placer, in_stream, event);
-    return placed->row != NO_NUMBER && placed->span_row != NO_NUMBER;
+    bool is_decoded =
+        !class->decoder || decoding_run_as(&probing->decoding, class->decoder, event, NULL);
+    struct standing standing;
+    placer->finder.table = placing->tracks;
+    if (!standing_of(&placer->finder, is_decoded ? &class->places : &nowhere, event,
+                     probing->decoding.values, &standing))
+        return false;
+    *placed = (struct placed){class->name,
+                              class->name,
+                              row_of(placing, placer, standing.track, event),
+                              NO_NUMBER,
+                              standing.state,
+                              standing.duration_ns,
+                              standing.task,
+                              standing.task && standing.nests
+                                  ? task_home(standing.track, event->packet->stream->trace)
+                                  : NULL};
+    if (standing.end_track &&
+        (placed->end_row = row_of(placing, placer, standing.end_track, NULL)) == NO_NUMBER)
+        return false;
+    if (UNLIKELY(standing.state == SPAN_OPEN))
+        placed->span_name = roster_name(placing->roster, standing.name, LONGEST_NAME);
+    return placed->row != NO_NUMBER && placed->span_name != NO_NUMBER;
+}
+
+void placer_free(struct placer *placer)
+{
+    probing_free(&placer->probing);
+    track_finder_free(&placer->finder);
+    VECTOR_FREE(&placer->rows);
 }

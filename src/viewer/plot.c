@@ -91,7 +91,8 @@ static bool read_plot(struct request *request, const struct expression *expressi
     struct notices repeated = {0};
     clear(cells, width);
     bool is_read =
-        request_select(request, view, expression_uses(expression, OWN_DURATION), &query) &&
+        request_select(request, view, expression_needs_spans(expression), &query) &&
+        scene_serve(scene, expression, &query, &request->error) &&
         ((probe_init(&plotting.probe, &expression, 1, scene->inputs.class_index_count) &&
           tally_events(&query.selection, scene->options->threads,
                        &(struct visitor){plot_events, &plotting}, &(struct tally){0}, &repeated)) ||

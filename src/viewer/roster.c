@@ -1,8 +1,13 @@
 #include "viewer/roster.h"
 
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    KEY_BYTES = offsetof(struct row_key, process)
+};
 
 bool roster_init(struct roster *roster)
 {
@@ -29,15 +34,15 @@ int32_t roster_row(struct roster *roster, const struct row_key *key, const char 
 {
     static const struct row_key all_others = {.kind = ROW_STREAM, .trace = INT64_MAX};
     pthread_mutex_lock(&roster->mutex);
-    int32_t number = number_in(&roster->row_numbers, key, sizeof *key),
+    int32_t number = number_in(&roster->row_numbers, key, KEY_BYTES),
             count = (int32_t)roster->row_count;
     if (number == NO_NUMBER && count >= MOST_ROWS - 1) {
         key = &all_others;
         label = "(all further rows)";
-        number = number_in(&roster->row_numbers, key, sizeof *key);
+        number = number_in(&roster->row_numbers, key, KEY_BYTES);
     }
     if (number == NO_NUMBER &&
-        table_put(&roster->row_numbers, key, sizeof *key, (void *)(uintptr_t)(count + 1))) {
+        table_put(&roster->row_numbers, key, KEY_BYTES, (void *)(uintptr_t)(count + 1))) {
         roster->rows[number = count].key = *key;
         snprintf(roster->rows[number].label, LABEL_BYTES, "%s", label);
         roster->row_count++;
@@ -72,7 +77,8 @@ static int compare_rows(const void *a, const void *b)
         order = strverscmp(left->label, right->label);
     order = order ? order : COMPARE(left->key.process, right->key.process);
     order = order ? order : COMPARE(left->key.thread, right->key.thread);
-    return order ? order : COMPARE(left->key.substream, right->key.substream);
+    order = order ? order : COMPARE(left->key.subject, right->key.subject);
+    return order ? order : COMPARE(left->key.slot, right->key.slot);
 }
 
 const struct row **roster_order(const struct roster *roster, size_t *count)

@@ -18,8 +18,6 @@ enum {
     NO_NUMBER = -1,
 };
 
-#define NAMELESS_THREAD "thread "
-
 /* In the order in which they are shown. */
 enum row_kind {
     ROW_STATE,
@@ -30,14 +28,16 @@ enum row_kind {
 struct row_key {
     int64_t kind;
     int64_t trace;
+    uint64_t subject; /* a track's fingerprint, or a hash of the path */
+    int64_t slot;     /* from 1 for a row of the track's tasks, else 0 */
+    /* These only order the rows. */
     int64_t process;
-    int64_t thread; /* or the stream's index, or a hash of the path */
-    int64_t substream;
+    int64_t thread;
 };
 
 struct row {
     struct row_key key;
-    char label[LABEL_BYTES]; /* a thread's may change, under the summary's lock */
+    char label[LABEL_BYTES];
     /* The summary's, and under its lock. */
     uint32_t level_count;
     uint32_t event_lane;

@@ -6,7 +6,6 @@
 
 #include "base/file.h"
 #include "base/threads.h"
-#include "model/meaning.h"
 #include "query/spans/folding.h"
 #include "viewer/overview.h"
 #include "viewer/plot.h"
@@ -16,6 +15,7 @@ enum {
     FEWEST_CELLS = 4096,
     GUESSED_EVENT_BYTES = 32,
     LOCK_PAUSE_MS = 2,
+    MOST_UNASKED_END_FIELDS = 8,
 };
 
 static bool init_summary(struct scene *scene)
@@ -87,6 +87,38 @@ static void check_patterns(struct scene *scene)
                                 &scene->messages);
 }
 
+/* Filters come after the pairing, and each field that it keeps costs space for every span. */
+static void keep_likely_fields(struct span_rules *rules, const struct event_class *class)
+{
+    struct arena arena = {0};
+    struct meaning meaning = meaning_of(class);
+    struct span_role roles[MOST_ROLES];
+    int count = span_roles_find(rules, class, &meaning, &arena, roles);
+    for (int i = 0; i < count && roles[i].side == SIDE_END; i++) {
+        for (uint32_t j = 0; j < scope_size(class, SCOPE_PAYLOAD); j++) {
+            const char *name = class->scopes[SCOPE_PAYLOAD]->members[j].name;
+            if (rules->end_field_count < MOST_UNASKED_END_FIELDS &&
+                (roles[i].family >= FAMILY_PAIR ||
+                 (roles[i].family == FAMILY_SYSTEM_CALL && strcmp(name, "ret") == 0)))
+                span_rules_keep(rules, name);
+        }
+    }
+    arena_free(&arena);
+}
+
+static struct folding *plan_folding(struct scene *scene)
+{
+    struct span_rules rules = scene->options->span_rules;
+    rules.tells_threads = rules.tells_fates = true;
+    for (size_t i = 0; i < scene->inputs.traces.count; i++) {
+        const struct trace *trace = scene->inputs.traces.items[i];
+        scene->has_kernel |= trace->has_switches || trace->has_kernel_events;
+        for (size_t j = 0; !trace->classes_to_come && j < trace->class_count; j++)
+            keep_likely_fields(&rules, trace->classes[j]);
+    }
+    return folding_new(&scene->inputs, &rules);
+}
+
 struct scene *scene_new(const struct scene_options *options, struct selection *bounds,
                         struct journal_cache *cache)
 {
@@ -106,8 +138,7 @@ struct scene *scene_new(const struct scene_options *options, struct selection *b
     bounds->stream_ranges = NULL;
     struct inputs *inputs = scene->bounds.inputs = &scene->inputs;
     scene->bounds.limit = NO_LIMIT;
-    bool is_made = (scene->folding = folding_new(inputs, &options->span_rules)) &&
-                   inputs_measure(inputs, true) &&
+    bool is_made = (scene->folding = plan_folding(scene)) && inputs_measure(inputs, true) &&
                    (bounds->limit == NO_LIMIT || end_at_limit(scene, bounds->limit));
     if (is_made)
         check_patterns(scene);
@@ -118,7 +149,7 @@ struct scene *scene_new(const struct scene_options *options, struct selection *b
     if (scene->range.begin_ns > scene->range.end_ns || scene->range.begin_ns == SPUR_NO_TIME)
         scene->range = (struct time_range){SPUR_NO_TIME, SPUR_NO_TIME};
     if (is_made && init_summary(scene) &&
-        placing_init(&scene->placing, inputs, &scene->summary.roster))
+        placing_init(&scene->placing, inputs, &scene->folding->tracks, &scene->summary.roster))
         return scene;
     scene_release(scene);
     return NULL;
@@ -220,6 +251,46 @@ static bool parse_filters(const struct scene *scene, const char *first, const ch
     return query->filter || (!both && fail_memory(error));
 }
 
+static bool keep_records(struct scene *scene, struct scene_query *query, struct spur_error *error)
+{
+    struct selection *selection = &query->selection;
+    selection->spares_threads = false;
+    if (selection->folding)
+        return true;
+    selection->folding = scene->folding;
+    selection->keeps_records = true;
+    return pair(scene, selection->watch, error);
+}
+
+bool scene_tell_threads(struct scene *scene, struct scene_query *query, struct spur_error *error)
+{
+    return !scene->has_kernel || keep_records(scene, query, error);
+}
+
+static bool keeps_end_field(const struct span_rules *rules, const char *name)
+{
+    for (size_t i = 0; i < rules->end_field_count; i++)
+        if (strcmp(rules->end_fields[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+bool scene_serve(struct scene *scene, const struct expression *expression,
+                 struct scene_query *query, struct spur_error *error)
+{
+    for (const struct reference *each = expression->references; each; each = each->next)
+        if (each->scopes == IN_END &&
+            !keeps_end_field(&scene->folding->classes.rules, each->steps->name))
+            return fail(error, SPUR_EUSAGE,
+                        "the viewer has not kept event.end.%s; it keeps the fields that its own "
+                        "--where names",
+                        each->steps->name);
+    return expression_uses(expression, OWN_THREAD_NAME)
+               ? keep_records(scene, query, error)
+               : !expression_uses(expression, OWN_THREAD) ||
+                     scene_tell_threads(scene, query, error);
+}
+
 bool scene_select(struct scene *scene, struct time_range range, const char *where, bool folds,
                   struct watch *watch, struct scene_query *query, struct spur_error *error)
 {
@@ -230,12 +301,16 @@ bool scene_select(struct scene *scene, struct time_range range, const char *wher
     selection->watch = watch;
     if (!parse_filters(scene, options->where, where, query, error))
         return false;
-    if (folds || options->folds ||
-        (query->filter && expression_uses(query->filter, OWN_DURATION))) {
+    query->asks_for_spans =
+        options->folds || (query->filter && expression_needs_spans(query->filter));
+    selection->spares_threads = !scene->has_kernel;
+    if (folds || query->asks_for_spans) {
         if (!pair(scene, watch, error))
             return false;
         selection->folding = scene->folding;
     }
+    if (query->filter && !scene_serve(scene, query->filter, query, error))
+        return false;
     struct notices repeated = {0};
     bool is_made =
         !query->filter ||
@@ -272,26 +347,7 @@ uint64_t scene_estimate(struct scene *scene, struct time_range range)
     return count;
 }
 
-static bool has_scheduler_events(const struct trace *trace)
-{
-    for (size_t i = 0; !trace->classes_to_come && i < trace->class_count; i++)
-        if (meaning_is_switch(meaning_of(trace->classes[i]).kind))
-            return true;
-    return false;
-}
-
-/* Also gives the number of the only one, or SIZE_MAX: the threads of two kernels share one state.
- */
-static size_t count_kernel_traces(const struct inputs *inputs, size_t *only)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < inputs->traces.count; i++)
-        if (has_scheduler_events(inputs->traces.items[i]))
-            *only = count++ ? SIZE_MAX : i;
-    return count;
-}
-
-static bool add_state(struct scene *scene, size_t kernel_trace, struct spur_error *error)
+static bool add_state(struct scene *scene, struct spur_error *error)
 {
     const struct scene_options *options = scene->options;
     /* The state at a time comes from all the events before it. */
@@ -300,7 +356,7 @@ static bool add_state(struct scene *scene, size_t kernel_trace, struct spur_erro
     all.watch = &scene->watch;
     return summary_add_state(&scene->summary, &all, options->rules,
                              options->state_glob ? options->state_glob : "cpu[*]/name",
-                             kernel_trace, options->threads, error);
+                             options->threads, error);
 }
 
 /* A selection can take one record of a span and leave the other, so then each has its own pass. */
@@ -311,7 +367,7 @@ static bool add_events(struct scene *scene, struct spur_error *error)
     bool is_added = scene_select(scene, ALL_TIME, NULL, false, &scene->watch, &records, error);
     bool is_all = selection_is_all(&records.selection);
     scene->watch.total_bytes += is_all ? 0 : scene->size_bytes;
-    is_added = is_added &&
+    is_added = is_added && (is_all || scene_tell_threads(scene, &records, error)) &&
                (is_all || summary_add_events(&scene->summary, &scene->placing, &records.selection,
                                              SUMMARY_RECORDS, threads, error)) &&
                scene_select(scene, ALL_TIME, NULL, true, &scene->watch, &spans, error) &&
@@ -327,13 +383,12 @@ static void *summarise(void *argument)
     struct scene *scene = argument;
     struct trace_summary *summary = &scene->summary;
     struct spur_error *error = &scene->failure;
-    size_t kernel_trace = SIZE_MAX;
-    bool has_state =
-        scene->range.begin_ns != SPUR_NO_TIME &&
-        (count_kernel_traces(&scene->inputs, &kernel_trace) || scene->options->state_glob);
+    bool has_state = scene->options->state_glob != NULL;
+    for (size_t i = 0; i < scene->inputs.traces.count; i++)
+        has_state |= scene->inputs.traces.items[i]->has_switches;
+    has_state &= scene->range.begin_ns != SPUR_NO_TIME;
     scene->watch.total_bytes += scene->size_bytes * (1 + has_state);
-    bool is_made =
-        add_events(scene, error) && (!has_state || add_state(scene, kernel_trace, error));
+    bool is_made = add_events(scene, error) && (!has_state || add_state(scene, error));
     summary_lock(summary);
     is_made = is_made && span_store_flush(&summary->spans, error);
     summary_unlock(summary);

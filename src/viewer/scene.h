@@ -29,6 +29,7 @@ struct scene {
     struct selection bounds; /* only those of time, and the shard */
     struct time_range range; /* of the events that have a time; SPUR_NO_TIME if none has */
     uint64_t size_bytes;
+    bool has_kernel; /* some input has events of one */
     uint64_t generation;
     struct notices messages; /* of opening */
     atomic_int user_count;
@@ -78,6 +79,7 @@ struct expression *scene_parse(const struct scene *scene, const char *text, cons
 struct scene_query {
     struct selection selection;
     struct expression *filter;
+    bool asks_for_spans; /* by the options or the filter */
 };
 
 /*
@@ -86,6 +88,14 @@ struct scene_query {
  */
 bool scene_select(struct scene *scene, struct time_range range, const char *where, bool folds,
                   struct watch *watch, struct scene_query *query, struct spur_error *error);
+/* These two amend a selected query, and may have to wait for the pairing. */
+
+/* Gives events the threads that only a kernel's other events tell, as placing them needs. */
+bool scene_tell_threads(struct scene *scene, struct scene_query *query, struct spur_error *error);
+/* Gives them the threads that an expression asks for. Fails if it names an end's field in vain. */
+bool scene_serve(struct scene *scene, const struct expression *expression,
+                 struct scene_query *query, struct spur_error *error);
+
 void scene_query_free(struct scene_query *query);
 
 /* About how many events a reading of the range would meet. */

@@ -18,7 +18,8 @@ struct stored_span {
     uint64_t duration_ns;
     uint32_t name;
     uint16_t row;
-    uint16_t level;
+    uint8_t level;
+    bool is_open; /* then it lasts until the end of the trace */
 };
 
 struct span_page {

@@ -27,8 +27,9 @@ struct gap {
 
 struct summary_totals {
     struct tally tally;
-    uint64_t span_count; /* the store also has the stays of the state */
+    uint64_t span_count; /* the store also has the open ones, and the stays of the state */
     uint64_t unmatched_count;
+    uint64_t doubtful_count;
     struct time_range times; /* of the records; it ends before it begins if there are none */
     int64_t reached_ns;
     uint32_t stream_lanes[STREAM_LANES];
@@ -63,11 +64,10 @@ bool summary_add_events(struct trace_summary *summary, struct placing *placing,
                         const struct selection *selection, enum summary_parts parts,
                         unsigned threads, struct spur_error *error);
 
-/* Adds a row for each path of the state that matches the glob, within the grid's range, and
- * names the threads of the trace with that number, if there is one. */
+/* Adds a row for each path of the state that matches the glob, within the grid's range. */
 bool summary_add_state(struct trace_summary *summary, const struct selection *selection,
-                       const struct state_rules *rules, const char *glob, size_t kernel_trace,
-                       unsigned threads, struct spur_error *error);
+                       const struct state_rules *rules, const char *glob, unsigned threads,
+                       struct spur_error *error);
 
 /* Appends the rest of it to the file of its spans. */
 bool summary_save(struct trace_summary *summary, const uint8_t *stamp, struct spur_error *error);

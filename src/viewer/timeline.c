@@ -88,12 +88,13 @@ static bool read_events(struct drawing *drawing)
     drawing->placers = ARENA_ARRAY(&drawing->arena, struct placer, threads);
     bool is_read = scene_select(request->scene, drawing->view, drawing->where, false,
                                 &request->watch, &query, &request->error) &&
+                   scene_tell_threads(request->scene, &query, &request->error) &&
                    ((drawing->placers && tally_events(&query.selection, threads,
                                                       &(struct visitor){draw_events, drawing},
                                                       &(struct tally){0}, &repeated)) ||
                     fail_memory(&request->error));
     for (unsigned i = 0; drawing->placers && i < threads; i++)
-        probing_free(&drawing->placers[i].probing);
+        placer_free(&drawing->placers[i]);
     scene_query_free(&query);
     notices_free(&repeated);
     return is_read;
@@ -244,6 +245,11 @@ static void put_row(struct drawing *drawing, const struct drawn_row *row)
         json_add_integer(out, NULL, span->level);
         put_name(drawing, span->name + 1);
     }
+    json_close_array(out);
+    json_open_array(out, "open");
+    for (size_t i = 0; i < row->spans.count; i++)
+        if (row->spans.items[i].is_open)
+            json_add_integer(out, NULL, i);
     json_close_array(out);
     json_close_object(out);
 }

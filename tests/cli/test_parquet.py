@@ -9,7 +9,9 @@ import struct
 
 from converting import convert, files_below
 from exports import DOUBLE, declare, each_family, nested_trace, query, random_trace, trace_of
+from heph_packets import span, write_heph
 from modmed_files import event as logged, save, to_json
+from querying import at, make as make_shop
 from traces import (CLOCKLESS, EPOCH_NS, ctf1, ctf2, event, note, packet, packets, read, structure,
                     unsigned, write)
 
@@ -149,7 +151,8 @@ def test_names_choose_no_path(tmp_path):
     names = ["../../up", "/root", "a:b", "A/b", "_hidden", "x" * 300]
     out, _ = export(save(tmp_path, to_json([logged(at, name) for at, name in enumerate(names)])))
     assert sorted(files_below(tmp_path)) == sorted([
-        "trace", "out.parquet/losses.parquet", *(f"out.parquet/events/{stem}.parquet" for stem in [
+        "trace", *(f"out.parquet/{stem}.parquet" for stem in ["losses", "spans", "threads"]),
+        *(f"out.parquet/events/{stem}.parquet" for stem in [
             "event______up", "event_root", "a_b", "A_b-2", "event_hidden", "x" * 100])])
     assert query(f"SELECT name FROM '{out}/events/*.parquet' ORDER BY time") == [
         [{"name": name} for name in names]]
@@ -190,3 +193,43 @@ def test_force_spares_a_directory_with_other_files(tmp_path):
         stranger.touch()
         assert "not even --force" in convert(source, out, "parquet", "--force", status=1)[0]
         stranger.unlink()
+
+
+def rows_of(out, table, columns):
+    return [tuple(row.values()) for row in query(f"SELECT {columns} FROM '{out}/{table}'")[0]]
+
+
+def test_spans_and_threads_have_tables_beside_the_records(tmp_path):
+    source = make_shop(tmp_path / "in", [
+        at(1, "sched_switch", "idle", 0, 0, "a", 5), at(2, "shop:query_begin", 1),
+        at(3, "syscall_entry_read", 0), at(5, "syscall_exit_read", 0), at(8, "shop:query_end"),
+        at(9, "sched_switch", "a", 5, 1, "b", 6), at(10, "shop:lock_begin")], has_threads=False)
+    for words, records in ([], 7), (["--spans"], 5), (["--where=event.thread_name"], 7):
+        out, warnings = export(source, "--force", *words)
+        assert rows_of(out, "spans.parquet",
+                       f"time - {EPOCH_NS}, duration, name, thread, thread_name, end_thread") == [
+            (2, 6, "shop:query", 5, "a", 5), (3, 2, "read", 5, "a", 5),
+            (10, None, "shop:lock", 6, "b", None)]
+        assert rows_of(out, "threads.parquet", f"thread, name, last_time - {EPOCH_NS}") == [
+            (0, "idle", 1), (5, "a", 9), (6, "b", 10)]
+        assert query(f"SELECT count(*) AS n FROM read_parquet('{out}/events/*', "
+                     "union_by_name = true)") == [[{"n": records}]] and not warnings
+
+
+def test_a_doubtful_pair_is_in_no_table_of_spans(tmp_path):
+    out, _ = export(make_shop(tmp_path / "in", [
+        at(0, "shop:lock_begin"), at(1, "shop:lock_end"), at(2, "shop:query_begin", 1),
+        at(9, "shop:query_end")], each=3, discarded=3))
+    assert rows_of(out, "spans.parquet", "name, process, thread") == [("shop:lock", 100, 1)]
+    assert rows_of(out, "losses.parquet", "count") == [(3,)]
+
+
+def test_whole_spans_are_listed_with_their_tasks(tmp_path):
+    out, _ = export(write_heph(tmp_path / "in", span(0, 9), span(2, 5, substream=7, counter=1)))
+    assert rows_of(out, "spans.parquet", "duration, task") == [(9, None), (3, 7)]
+
+
+def test_an_empty_selection_can_be_read(tmp_path):
+    out, _ = export(make_shop(tmp_path / "in", [at(0, "shop:lock_begin")]), "--begin=+1s")
+    assert [rows_of(out, table, "count(name), max(trace)")
+            for table in ("events/*.parquet", "spans.parquet", "threads.parquet")] == [[(0, None)]] * 3

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import heph_packets
 import querying
 from converting import STORED
 from following import Live, append
@@ -381,6 +382,56 @@ def test_a_file_keeps_the_address_for_later_runs(spur, shop, tmp_path):
         path.chmod(mode)
         assert cause in spur("view", shop.trace, "--address-file", path, status=1).stderr
         assert path.read_text() == "notes"
+
+
+def drawn_spans(viewer):
+    """By the row's label: each span's start, duration, level, name, and whether it is open."""
+    frame = viewer.ask("timeline")
+    return {row["label"]: sorted(
+        (*row["spans"][i:i + 3], frame["names"][row["spans"][i + 3]], i // 4 in row["open"])
+        for i in range(0, len(row["spans"]), 4)) for row in frame["rows"] if row["spans"]}
+
+
+def test_open_spans_are_drawn_and_doubtful_ones_only_counted(tmp_path):
+    trace = querying.make(tmp_path / "t", [
+        at(0, "shop:lock_begin"), at(10, "shop:query_begin", 1), at(20, "shop:query_end"),
+        at(30, "shop:query_begin", 1), at(90, "shop:query_end")], each=4, discarded=2)
+    with viewing(tmp_path, trace) as viewer:
+        viewer.summarised()
+        assert drawn_spans(viewer) == {
+            "thread 1": [(0, 90, 0, "shop:lock", True), (10, 10, 1, "shop:query", False)]}
+        info = viewer.ask("info")
+        assert [info[key] for key in ("events", "spans", "unmatched", "doubtful")] == [5, 1, 1, 1]
+        assert [span["duration"] for span in viewer.ask("slowest")["spans"]] == [10]
+
+
+def test_tasks_take_turns_on_their_rows(tmp_path):
+    trace = heph_packets.write_heph(tmp_path / "t", *(
+        heph_packets.span(10 * n, 10 * n + 15, substream=n + 1, counter=n) for n in range(4)))
+    with viewing(tmp_path, trace) as viewer:
+        viewer.summarised()
+        assert {label: [span[0] for span in spans]
+                for label, spans in drawn_spans(viewer).items()} == {
+            "thread 0, tasks 1": [0, 20], "thread 0, tasks 2": [10, 30]}
+        assert viewer.ask("locate", row=2)["place"]
+
+
+def test_switches_give_events_their_rows_and_filters_their_threads(tmp_path):
+    trace = querying.make(tmp_path / "t", [
+        at(0, "sched_switch", "idle", 0, 0, "a", 5), at(10, "syscall_entry_read", 3),
+        at(20, "sched_switch", "a", 5, 1, "b", 6), at(30, "syscall_entry_read", 4),
+        at(40, "syscall_exit_read", -1), at(50, "sched_switch", "b", 6, 1, "a", 5),
+        at(90, "syscall_exit_read", 7)], has_threads=False)
+    with viewing(tmp_path, trace) as viewer:
+        viewer.summarised()
+        spans = drawn_spans(viewer)
+        assert (spans["a 5"], spans["b 6"]) == (
+            [(10, 80, 0, "read", False)], [(30, 10, 0, "read", False)])
+        assert {row["label"]: sum(row["events"][1::3]) for row in viewer.ask("timeline")["rows"]
+                } == {"cpu[0]/name": 0, "idle 0": 1, "a 5": 3, "b 6": 3}
+        for where, count in [("event.thread == 6", 3), ('event.thread_name == "idle"', 1),
+                             ("event.end.ret < 0", 1)]:
+            assert viewer.ask("counts", where=where)["events"] == count
 
 
 def test_the_scheduler_names_the_threads(tmp_path):

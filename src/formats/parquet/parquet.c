@@ -44,7 +44,7 @@ struct parquet {
     struct tables tables;
     struct arena arena;
     struct table file_stems;
-    struct table_output *by_number[MOST_TABLES + 1];
+    struct table_output *by_number[FIXED_TABLES + MOST_TABLES];
     VECTOR(struct table_output *) outputs; /* in order of appearance */
     size_t waiting_bytes;
     bool has_full_group;
@@ -76,11 +76,14 @@ static bool is_letter_or_digit(char character)
  * Only letters, digits and "_" stay. Hadoop hides a name that starts with "_", and some file
  * systems ignore case. NULL without memory.
  */
-static const char *choose_path(struct parquet *parquet, const char *name)
+static const char *choose_path(struct parquet *parquet, const struct event_table *table)
 {
-    const char *directory = parquet->request->directory;
+    static const char *const fixed_names[] = {[LOSS_TABLE] = TABLE_OF_LOSSES,
+                                              [SPAN_TABLE] = TABLE_OF_SPANS,
+                                              [THREAD_TABLE] = TABLE_OF_THREADS};
+    const char *directory = parquet->request->directory, *name = table->name;
     if (!name)
-        return path_join(&parquet->arena, directory, TABLE_OF_LOSSES);
+        return path_join(&parquet->arena, directory, fixed_names[table->number]);
     char stem[LONGEST_FILE_STEM + 1] = "event", key[LONGEST_FILE_STEM];
     size_t size = is_letter_or_digit(name[0]) ? 0 : strlen(stem);
     for (; *name && size < LONGEST_FILE_STEM; name++)
@@ -104,7 +107,7 @@ static struct table_output *find_output(struct parquet *parquet, const struct ev
     struct table_output *output = parquet->by_number[table->number];
     if (output)
         return output;
-    const char *path = choose_path(parquet, table->name);
+    const char *path = choose_path(parquet, table);
     if (!path || !(output = ARENA_NEW(&parquet->arena, struct table_output)))
         return NULL;
     output->table = table;
@@ -297,11 +300,45 @@ static void write_last_groups(void *exporter, unsigned worker)
     catch_up(exporter, worker);
 }
 
+static void turn_to_spans(struct exporter *exporter)
+{
+    ((struct parquet *)exporter)->tables.has_turned_to_spans = true;
+}
+
+/* False without memory. */
+static bool list_threads(struct parquet *parquet)
+{
+    struct table_output *output = parquet->by_number[THREAD_TABLE];
+    met_threads *threads = &parquet->tables.threads;
+    met_threads_sort(threads);
+    for (size_t i = 0; i < threads->count; i++) {
+        struct group *group = output->filling ? output->filling : start_group(parquet, output);
+        if (!group)
+            return false;
+        shred_thread(&(struct shredder){.columns = group->columns}, output->table,
+                     &threads->items[i]);
+        if (++group->row_count == ROWS_A_GROUP)
+            queue_group(parquet, output);
+    }
+    return !parquet->tables.schemas.failed;
+}
+
+/* Readers refuse a pattern that matches no file. False without memory. */
+static bool ensure_event_table(struct parquet *parquet)
+{
+    if (parquet->outputs.count > FIXED_TABLES)
+        return true;
+    const struct event_table *table = tables_add_empty(&parquet->tables);
+    return table && find_output(parquet, table);
+}
+
 static bool finish(struct exporter *exporter, struct buffer *out, struct spur_error *error)
 {
     (void)out;
     struct parquet *parquet = (struct parquet *)exporter;
     const struct export_request *request = parquet->request;
+    if (!list_threads(parquet) || !ensure_event_table(parquet))
+        return fail_memory(error);
     for (size_t i = 0; i < parquet->outputs.count; i++)
         if (parquet->outputs.items[i]->filling)
             queue_group(parquet, parquet->outputs.items[i]);
@@ -332,8 +369,9 @@ static bool start(struct exporter *exporter, struct buffer *out, struct spur_err
     (void)out;
     struct parquet *parquet = (struct parquet *)exporter;
     const char *path = path_join(&parquet->arena, parquet->request->directory, TABLES_OF_EVENTS);
-    if (!path || !find_output(parquet, parquet->tables.list.items[0]))
-        return fail_memory(error);
+    for (size_t i = 0; i < FIXED_TABLES; i++)
+        if (!path || !find_output(parquet, parquet->tables.list.items[i]))
+            return fail_memory(error);
     return (mkdir(path, 0777) == 0 || fail_errno(error, "%s", parquet->request->name)) &&
            tables_end_survey(&parquet->tables, error);
 }
@@ -373,6 +411,7 @@ static struct exporter *open_parquet(const struct export_request *request)
                                           open_printer,
                                           collect,
                                           catch_up,
+                                          turn_to_spans,
                                           finish,
                                           close_parquet};
     parquet->request = request;
@@ -384,4 +423,5 @@ static struct exporter *open_parquet(const struct export_request *request)
     return NULL;
 }
 
-const struct export_format parquet_export = {.is_directory = true, .open = open_parquet};
+const struct export_format parquet_export = {
+    .is_directory = true, .shows_threads = true, .keeps_records = true, .open = open_parquet};

@@ -24,6 +24,20 @@ static const struct column_spec loss_columns[] = {
     {"message", NODE_STRING, true, 0},
 };
 
+static const struct column_spec span_columns[] = {
+    {"time", NODE_INTEGER, true, 63},      {"duration", NODE_INTEGER, true, 63},
+    {"name", NODE_STRING, false, 0},       {"trace", NODE_NAME, false, 0},
+    {"process", NODE_INTEGER, true, 63},   {"thread", NODE_INTEGER, true, 63},
+    {"thread_name", NODE_STRING, true, 0}, {"end_thread", NODE_INTEGER, true, 63},
+    {"task", NODE_INTEGER, true, 64},
+};
+
+static const struct column_spec thread_columns[] = {
+    {"trace", NODE_NAME, false, 0},         {"process", NODE_INTEGER, true, 63},
+    {"thread", NODE_INTEGER, true, 63},     {"name", NODE_STRING, true, 0},
+    {"first_time", NODE_INTEGER, true, 63}, {"last_time", NODE_INTEGER, true, 63},
+};
+
 static const struct spur_type no_members = {.kind = SPUR_KIND_STRUCT};
 
 static struct event_table *add_table(struct tables *tables, const struct column_spec *columns,
@@ -56,7 +70,7 @@ static struct event_table *find_table(struct tables *tables, const char *name)
     struct event_table *table = table_get(&tables->by_name, name, strlen(name));
     if (table)
         return table;
-    if (tables->list.count > MOST_TABLES)
+    if (tables->list.count == FIXED_TABLES + MOST_TABLES)
         schemas->failed = schemas->is_over_limit = true;
     if (schemas->failed || !(table = add_table(tables, event_columns, BUILT_INS)))
         return NULL;
@@ -129,6 +143,11 @@ static const void *compile_plan(void *context, const struct event_class *class, 
     plan->payload = class->scopes[SCOPE_PAYLOAD] ? class->scopes[SCOPE_PAYLOAD] : &no_members;
     plan->source = annotations_place(&class->annotations, arena);
     plan->has_unbounded = !class->trace->classes_to_come && class_has_unbounded(class);
+    plan->places = standing_places_of(class);
+    if (tables->has_turned_to_spans) {
+        plan->table = tables->list.items[SPAN_TABLE];
+        return plan;
+    }
     plan->table = find_table(tables, name_of(class));
     if (plan->table && !plan->table->schema.root.visits && !tables->is_surveyed) {
         merge_row(plan, class, NULL);
@@ -139,6 +158,26 @@ static const void *compile_plan(void *context, const struct event_class *class, 
     return plan;
 }
 
+static struct event_table *add_frozen_table(struct tables *tables,
+                                            const struct column_spec *columns, size_t count)
+{
+    struct event_table *table = add_table(tables, columns, count);
+    if (!table)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        table->built_in[i]->visits++;
+    schema_freeze(&table->schema);
+    return tables->schemas.failed ? NULL : table;
+}
+
+const struct event_table *tables_add_empty(struct tables *tables)
+{
+    struct event_table *table = add_frozen_table(tables, event_columns, BUILT_IN_STREAM + 1);
+    if (table)
+        table->name = "empty";
+    return table;
+}
+
 bool tables_init(struct tables *tables, const struct export_request *request)
 {
     *tables = (struct tables){.request = request};
@@ -146,13 +185,9 @@ bool tables_init(struct tables *tables, const struct export_request *request)
     if (!class_cache_init(&tables->plans, request->class_index_count, compile_plan, tables) ||
         !tables->is_merged)
         return false;
-    struct event_table *losses = add_table(tables, loss_columns, COUNT_OF(loss_columns));
-    if (!losses)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(loss_columns); i++)
-        losses->built_in[i]->visits++;
-    schema_freeze(&losses->schema);
-    return !tables->schemas.failed;
+    return add_frozen_table(tables, loss_columns, COUNT_OF(loss_columns)) &&
+           add_frozen_table(tables, span_columns, COUNT_OF(span_columns)) &&
+           add_frozen_table(tables, thread_columns, COUNT_OF(thread_columns));
 }
 
 void tables_free(struct tables *tables)
@@ -162,6 +197,7 @@ void tables_free(struct tables *tables)
     table_free(&tables->schemas.wide_types);
     table_free(&tables->by_name);
     VECTOR_FREE(&tables->list);
+    VECTOR_FREE(&tables->threads);
     class_cache_free(&tables->plans);
     decoding_free(&tables->decoding);
     free(tables->is_merged);
@@ -170,7 +206,7 @@ void tables_free(struct tables *tables)
 bool tables_need_survey(const struct export_request *request)
 {
     /* A folded span takes a name that any other class may have. */
-    bool is_needed = request->has_folded_spans;
+    bool is_needed = request->has_derived_events;
     struct table names = {0};
     for (size_t i = 0; i < request->trace_count && !is_needed; i++) {
         const struct trace *trace = request->traces[i];
@@ -242,7 +278,7 @@ bool tables_survey(struct tables *tables, const struct slice *slice, struct spur
 
 bool tables_end_survey(struct tables *tables, struct spur_error *error)
 {
-    for (size_t i = 1; i < tables->list.count; i++)
+    for (size_t i = FIXED_TABLES; i < tables->list.count; i++)
         if (tables->list.items[i]->schema.root.visits)
             freeze_table(tables->list.items[i]);
     return !tables->schemas.failed || tables_fail(tables, error);
@@ -311,6 +347,53 @@ void shred_loss(struct shredder *shredder, const struct event_table *table,
     put_string(shredder, *node++, trace ? trace->name : NULL);
     put_string(shredder, *node++, loss->stream ? loss->stream->name : NULL);
     put_string(shredder, *node, gap_message(loss));
+}
+
+static void put_thread_number(struct shredder *shredder, const struct node *node,
+                              const struct track *track)
+{
+    bool is_thread = track && track->kind == TRACK_THREAD;
+    put_number(shredder, node, is_thread, is_thread ? (uint64_t)track->number : 0);
+}
+
+/* Fills the columns of the trace, the process and the thread, and returns the next. */
+static struct node *const *put_track(struct shredder *shredder, struct node *const *node,
+                                     const struct track *track)
+{
+    int64_t process = track->process->number;
+    shred_word(shredder, *node++, (uintptr_t)track->trace_name, 0);
+    put_number(shredder, *node++, process != NO_NUMBER_TOLD, (uint64_t)process);
+    put_thread_number(shredder, *node++, track);
+    return node;
+}
+
+void shred_span(struct shredder *shredder, const struct event_table *table, int64_t time_ns,
+                const struct standing *standing, const struct spur_value *thread_name)
+{
+    struct node *const *node = table->built_in;
+    bool is_whole = standing->state == SPAN_WHOLE;
+    put_number(shredder, *node++, time_ns != SPUR_NO_TIME, (uint64_t)time_ns);
+    put_number(shredder, *node++, is_whole, MIN(standing->duration_ns, (uint64_t)INT64_MAX));
+    put_string(shredder, *node++, standing->name);
+    node = put_track(shredder, node, standing->track);
+    if (thread_name)
+        shred_text(shredder, *node++, thread_name->as.text, thread_name->count);
+    else
+        put_string(shredder, *node++, track_name_at(standing->track, time_ns));
+    put_thread_number(shredder, *node++,
+                      is_whole && !standing->end_track ? standing->track : standing->end_track);
+    put_number(shredder, *node, standing->task != 0, standing->task);
+}
+
+void shred_thread(struct shredder *shredder, const struct event_table *table,
+                  const struct met_thread *thread)
+{
+    struct node *const *node = put_track(shredder, table->built_in, thread->track);
+    struct time_range times = thread->times;
+    put_string(shredder, *node++,
+               thread->naming_event ? thread->told_name : track_name_at(thread->track, INT64_MAX));
+    put_number(shredder, *node++, times.begin_ns != SPUR_NO_TIME, (uint64_t)times.begin_ns);
+    put_number(shredder, *node, times.end_ns != SPUR_NO_TIME, (uint64_t)times.end_ns);
 }
 
 void table_complete_rows(const struct event_table *table, struct column *columns, size_t row_count)

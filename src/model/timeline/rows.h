@@ -2,11 +2,10 @@
 #ifndef SPUR_MODEL_TIMELINE_ROWS_H
 #define SPUR_MODEL_TIMELINE_ROWS_H
 
-#include "model/tracks.h"
+#include "model/standing.h"
 
 enum {
-    MOST_TIMELINE_ROWS = 250000,
-    LONGEST_THREAD_NAME = 64,
+    MOST_TIMELINE_ROWS = 250000
 };
 
 enum row_kind {

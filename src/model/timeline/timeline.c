@@ -281,8 +281,11 @@ struct exporter *timeline_open(const struct export_request *request,
     struct timeline *timeline = calloc(1, sizeof *timeline);
     if (!timeline)
         return NULL;
-    timeline->exporter =
-        (struct exporter){NULL, start, entries_open_printer, collect, NULL, finish, close_timeline};
+    timeline->exporter = (struct exporter){.start = start,
+                                           .open_printer = entries_open_printer,
+                                           .collect = collect,
+                                           .finish = finish,
+                                           .close = close_timeline};
     timeline->request = request;
     timeline->style = style;
     timeline->rows.describe = describe;

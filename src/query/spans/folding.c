@@ -185,7 +185,8 @@ static bool fold_event(const struct fold *fold)
     if (class->has_own_entry && !span_index_next(&folding->index, &folder->cursor, &entry))
         return false;
     struct derivation alone = {.duration_ns = entry.value,
-                               .track = track_of(folding, entry.track),
+                               /* A switch that names its own thread stays with that. */
+                               .track = class->is_inferred ? track_of(folding, entry.track) : NULL,
                                .end_track = track_of(folding, entry.end_track),
                                .fate = entry.fate};
     /* A switch that --pair has made a record still has its own story to tell. */
@@ -195,6 +196,8 @@ static bool fold_event(const struct fold *fold)
          role++) {
         if (!span_index_next(&folding->index, &folder->cursor, &entry))
             return false;
+        if (UNLIKELY(folder->keeps_records))
+            entry.fate = FATE_NONE;
         if (LIKELY(entry.fate == FATE_PAIRED)) {
             is_used = true;
             if (role->role.side == SIDE_BEGIN && !put_spans(fold, role, entry))
@@ -230,9 +233,9 @@ bool folding_apply(struct folding *folding, struct folder *folder, struct batch 
             event->class ? span_class_of(&folding->classes, event->class, fold.arena) : NULL;
         if (event->class && !fold.class)
             return false;
-        if (fold.class && (fold.class->role_count || fold.class->annotated)
-                ? !fold_event(&fold)
-                : !VECTOR_PUSH(&folder->events, *event))
+        bool is_derived = fold.class && (fold.class->role_count || fold.class->has_own_entry ||
+                                         (fold.class->annotated && !folder->spares_threads));
+        if (is_derived ? !fold_event(&fold) : !VECTOR_PUSH(&folder->events, *event))
             return false;
     }
     return batch_replace_events(batch, folder->events.items, folder->events.count);

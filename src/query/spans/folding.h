@@ -63,8 +63,16 @@ static inline bool folding_changes_events(const struct folding *folding)
     return folding->index.streams || folding->classes.rules.tells_threads;
 }
 
+static inline bool selection_derives_events(const struct selection *selection)
+{
+    const struct folding *folding = selection->folding;
+    return folding && (selection->spares_threads ? folding->index.streams != NULL
+                                                 : folding_changes_events(folding));
+}
+
 /* One for each feed. Zero it first. */
 struct folder {
+    bool keeps_records, spares_threads; /* as in a selection */
     struct index_cursor cursor;
     struct decoding decoding;
     struct track_finder *finder; /* made when it is needed */

@@ -3,20 +3,27 @@
 #include "model/spelling.h"
 #include "query/name_pattern.h"
 
+struct end_field *span_rules_keep(struct span_rules *rules, const char *name)
+{
+    struct end_field *field = rules->end_fields, *end = field + rules->end_field_count;
+    while (field < end && strcmp(field->name, name) != 0)
+        field++;
+    if (field == rules->end_fields + MOST_END_FIELDS)
+        return NULL;
+    if (field == end)
+        rules->end_fields[rules->end_field_count++] = (struct end_field){name, IN_PAYLOAD};
+    return field;
+}
+
 bool span_rules_serve(struct span_rules *rules, const struct expression *expression)
 {
     for (const struct reference *reference = expression->references; reference;
          reference = reference->next) {
         if (!(reference->scopes & IN_END))
             continue;
-        struct end_field *field = rules->end_fields, *end = field + rules->end_field_count;
-        while (field < end && strcmp(field->name, reference->steps->name) != 0)
-            field++;
-        if (field == rules->end_fields + MOST_END_FIELDS)
+        struct end_field *field = span_rules_keep(rules, reference->steps->name);
+        if (!field)
             return false;
-        if (field == end)
-            rules->end_fields[rules->end_field_count++] =
-                (struct end_field){reference->steps->name, IN_PAYLOAD};
         field->scopes |= reference->is_bare ? 0 : IN_CONTEXT;
     }
     return true;

@@ -54,6 +54,9 @@ static inline bool rules_keep_own(const struct span_rules *rules)
 /* Adds what an expression may want of spans' ends. False if that is too much. */
 bool span_rules_serve(struct span_rules *rules, const struct expression *expression);
 
+/* Adds a field of the payload of ends. Returns it, or NULL if there are too many. */
+struct end_field *span_rules_keep(struct span_rules *rules, const char *name);
+
 /* Spans of one family never end those of another. */
 enum span_family {
     FAMILY_NAMED,

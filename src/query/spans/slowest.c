@@ -18,7 +18,7 @@ static int compare_lengths(const void *a, const void *b)
     return order ? order : compare_places(a, b);
 }
 
-static void trim(struct slowest *slowest)
+void slowest_sort(struct slowest *slowest)
 {
     VECTOR_SORT(&slowest->spans, compare_lengths);
     slowest->spans.count = MIN(slowest->spans.count, slowest->wanted);
@@ -30,7 +30,7 @@ bool slowest_add(struct slowest *slowest, const struct span *span)
     if (!VECTOR_PUSH(&slowest->spans, (struct slow_span){.span = *span}))
         return false;
     if (slowest->spans.count == 2 * slowest->wanted + 64) {
-        trim(slowest);
+        slowest_sort(slowest);
         slowest->least_ns = slowest->spans.items[slowest->wanted - 1].span.duration_ns;
     }
     return true;
@@ -90,7 +90,7 @@ static bool print_part(struct rereading *reading, struct slow_span *next, struct
 bool slowest_print(struct slowest *slowest, const struct pass_request *pass,
                    struct printer *printer)
 {
-    trim(slowest);
+    slowest_sort(slowest);
     VECTOR_SORT(&slowest->spans, compare_places);
     struct rereading reading = {pass, printer, .batch = batch_new(USUAL_WINDOW_BYTES)};
     bool sound = reading.batch;
@@ -101,7 +101,7 @@ bool slowest_print(struct slowest *slowest, const struct pass_request *pass,
             end++;
         sound = print_part(&reading, spans + first, spans + end);
     }
-    trim(slowest);
+    slowest_sort(slowest);
     batch_free(reading.batch);
     folder_free(&reading.folder);
     buffer_free(&reading.line);

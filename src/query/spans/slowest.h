@@ -16,7 +16,7 @@ struct slowest {
     size_t wanted;
     uint64_t least_ns; /* that can still enter */
     VECTOR(struct slow_span)
-    spans; /* once printed, the longest first, and of equals the earliest */
+    spans; /* once sorted or printed, the longest first, and of equals the earliest */
 };
 
 bool slowest_add(struct slowest *slowest, const struct span *span);
@@ -26,6 +26,9 @@ static inline bool slowest_consider(struct slowest *slowest, const struct span *
 {
     return LIKELY(span->duration_ns < slowest->least_ns) || slowest_add(slowest, span);
 }
+
+/* Also leaves only as many as are wanted. */
+void slowest_sort(struct slowest *slowest);
 
 /* For the pass that gave the spans. Faults go to its notices. False without memory. */
 bool slowest_print(struct slowest *slowest, const struct pass_request *pass,

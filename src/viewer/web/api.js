@@ -14,7 +14,8 @@ import { state } from "./state.js";
  * @typedef {Tally & {title: string, generation: number, begin: Whole | null, end: Whole | null,
  *   bytes: number, streams: number, percent: number, is_live: boolean,
  *   time_style: "day" | "date" | "seconds", in_utc: boolean,
- *   events: number, spans: number, unmatched: number, fields: string[], formats: string[],
+ *   events: number, spans: number, unmatched: number, doubtful: number,
+ *   fields: string[], formats: string[],
  *   warnings: string[], first_time: Whole | null, last_time: Whole | null}} Info
  */
 /**

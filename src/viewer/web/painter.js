@@ -21,6 +21,7 @@ const PADDING = 3;
  * @property {number[]} events Pixel, count, name.
  * @property {number[]} slivers Pixel, width, level, name: spans narrower than a pixel.
  * @property {number[]} spans Start, duration, level, name.
+ * @property {number[]} open Which of the spans have no end, and are drawn to that of the trace.
  */
 /**
  * @typedef {Asked & {first_row: number, levels: number[], rows: Row[], names: string[],
@@ -66,8 +67,8 @@ export function paintAxis({ colour, fill, write, width, height }, xOf, isRuler) 
  * @param {number} number Among all rows.
  * @param {number} top
  */
-export function paintRow({ colour, fill, write, width }, xOf, frame, number, top) {
-  const { label, events, slivers, spans } = frame.rows[number - frame.first_row];
+export function paintRow({ pen, colour, fill, write, width }, xOf, frame, number, top) {
+  const { label, events, slivers, spans, open } = frame.rows[number - frame.first_row];
   const levels = frame.levels[number], below = top + spansTop(levels);
   /** @param {string} lightness */
   const palette = (lightness) => {
@@ -103,9 +104,12 @@ export function paintRow({ colour, fill, write, width }, xOf, frame, number, top
     const begin = frame.view.begin + Number(spans[i]), y = below + spans[i + 2] * LEVEL_HEIGHT;
     const left = Math.max(xOf(begin), LABEL_WIDTH), right = Math.min(xOf(begin + Number(spans[i + 1])), width);
     if (right < left) continue;
+    const isOpen = open.includes(i / 4);
+    pen.globalAlpha = isOpen ? 0.45 : 1;
     fill(spanColour(spans[i + 3]), left, y, Math.max(right - left - (right - left > 4 ? 1 : 0), 1), LEVEL_HEIGHT - 1);
+    pen.globalAlpha = 1;
     if (right - left <= 28) continue;
-    const name = frame.names[spans[i + 3]], room = right - left - 8;
+    const name = frame.names[spans[i + 3]] + (isOpen ? " (open)" : ""), room = right - left - 8;
     write(spanText, name.length * 6.5 > room ? name.replace(/^\w+:(?=\w{3})/, "") : name, left + 4, y + 9, room);
   }
   fill(colour("page"), 0, top, LABEL_WIDTH, heightOf(levels));
@@ -123,14 +127,14 @@ export function paintRow({ colour, fill, write, width }, xOf, frame, number, top
  * @returns {Picked}
  */
 export function pickInRow(xOf, frame, number, x, y) {
-  const { label, events, slivers, spans } = frame.rows[number - frame.first_row];
+  const { label, events, slivers, spans, open } = frame.rows[number - frame.first_row];
   const level = Math.floor((y - spansTop(frame.levels[number])) / LEVEL_HEIGHT);
   if (x < LABEL_WIDTH) return { text: label };
   for (let i = 0; i < spans.length; i += 4) {
     const time = frame.view.begin + Number(spans[i]), length = Number(spans[i + 1]), name = frame.names[spans[i + 3]];
     if (spans[i + 2] === level && x >= xOf(time) - 1 && x <= xOf(time + length) + 1) {
       const target = { begin: time, end: time + 1, row: number, name };
-      return { text: `${name}\n${exactDuration(length)}`, target };
+      return { text: `${name}\n${open.includes(i / 4) ? "Open: the trace has no end for it" : exactDuration(length)}`, target };
     }
   }
   /**

@@ -150,7 +150,8 @@ async function makeSpans(signal) {
   });
   if (bin !== null && !shown.histogram[bin]) bin = null;
   const unmatched = state.info.unmatched && counted(state.info.unmatched, "unmatched record");
-  const lack = [missing(state.info), unmatched].filter(Boolean).join(", ");
+  const doubtful = state.info.doubtful && `${counted(state.info.doubtful, "span")} left out for a loss`;
+  const lack = [missing(state.info), unmatched, doubtful].filter(Boolean).join(", ");
   return [...warnings(lack && `the whole trace has ${lack}`),
     make("div", "names", makeTable("figures", ["Span", "Count", "p50", "p90", "p99", "Max"], rows)),
     ...(kept.name_count > names.length
