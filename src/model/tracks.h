@@ -15,6 +15,7 @@
 #include <stdatomic.h>
 
 #include "base/table.h"
+#include "model/coverage.h"
 #include "model/place.h"
 #include "model/source.h"
 
@@ -49,6 +50,7 @@ struct track {
     int64_t since_ns;
     struct track *_Atomic successor; /* the next thread with this number, or NULL */
     VECTOR(struct track_name) names; /* in order of time; whole only once a pass has ended */
+    struct thread_coverage coverage; /* likewise, and only with tells_fates */
     /* Only a process has these. Either text may be NULL. */
     const char *host;
     const char *program;

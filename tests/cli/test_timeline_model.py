@@ -58,6 +58,14 @@ def test_a_loss_leaves_a_stay_unknown(target, tmp_path):
     assert stays(source, target) == [(0, 0, 10, "t5")]
 
 
+def test_a_recording_of_one_command_tells_only_of_its_threads(target, tmp_path):
+    """Every switch fits the one before, and yet others may have run beside thread 9."""
+    source = make(tmp_path / "in", [
+        switch(0, 0, 50), switch(10, 50, 9), switch(30, 9, 51), switch(40, 51, 0)],
+        has_threads=False, env={"tracer_name": "spur", "command_pid": 50})
+    assert stays(source, target) == [(0, 0, 10, "t50"), (0, 30, 10, "t51")]
+
+
 def test_an_rtos_tells_the_halves_of_a_switch(target, tmp_path):
     source = make(tmp_path / "in", [
         at(1, "thread_switched_in", 7, "pump"), at(5, "thread_switched_out", 7, "pump"),

@@ -38,6 +38,7 @@ void folding_free(struct folding *folding)
     }
     arena_free(&folding->end_store.arena);
     span_index_free(&folding->index);
+    table_free(&folding->surveys);
     free(folding);
 }
 
@@ -176,6 +177,14 @@ static struct track *find_own_track(const struct fold *fold)
     return track ? track_at(track, fold->event->time_ns) : NULL;
 }
 
+/* Whether a stay of the thread that looks whole can be trusted to be. */
+static bool is_covered(const struct fold *fold, const struct track *thread)
+{
+    void **survey =
+        table_find_pair(&fold->folding->surveys, (uintptr_t)fold->event->class->trace, 0);
+    return !survey || coverage_includes(coverage_judge(*survey), thread->coverage);
+}
+
 static bool fold_event(const struct fold *fold)
 {
     struct folding *folding = fold->folding;
@@ -189,6 +198,8 @@ static bool fold_event(const struct fold *fold)
                                .track = class->is_inferred ? track_of(folding, entry.track) : NULL,
                                .end_track = track_of(folding, entry.end_track),
                                .fate = entry.fate};
+    if (alone.fate == FATE_HELD && !is_covered(fold, alone.end_track))
+        alone.fate = FATE_NONE;
     /* A switch that --pair has made a record still has its own story to tell. */
     bool is_used = false;
     bool stays = alone.fate == FATE_HELD;

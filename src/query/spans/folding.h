@@ -29,6 +29,7 @@ struct folding {
     struct track_table tracks;
     struct end_store end_store;
     struct span_index index;
+    struct table surveys; /* of coverage, by trace; with tells_fates */
     bool is_paired;
     struct pairing_counts counts;
     bool ends_have_fields; /* which a folded event does not show */

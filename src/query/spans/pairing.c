@@ -477,6 +477,21 @@ static struct track *find_thread(struct pairing *pairing, const struct span_reco
     return !cpu ? NULL : cpu->running ? cpu->running : track;
 }
 
+static bool survey_switch(struct pairing *pairing, size_t stream, const struct cpu_state *cpu,
+                          struct track *before, struct track *next)
+{
+    struct table *surveys = &pairing->request->folding->surveys;
+    const struct trace *trace = pairing->streams[stream].stream->trace;
+    void **slot = table_slot_pair(surveys, (uintptr_t)trace, 0);
+    if (!slot || (!*slot && !(*slot = ARENA_NEW(&surveys->keys, struct coverage_survey))))
+        return out_of_memory(pairing);
+    struct coverage_survey *survey = *slot;
+    survey->mismatch_count += cpu->running && cpu->running != before;
+    coverage_take_switch(survey, trace, before->number, &before->coverage, next->number,
+                         &next->coverage);
+    return true;
+}
+
 static bool take_switch(struct pairing *pairing, size_t stream, const struct span_record *record)
 {
     struct cpu_state *cpu = find_cpu(pairing, record->track);
@@ -484,6 +499,9 @@ static bool take_switch(struct pairing *pairing, size_t stream, const struct spa
         return out_of_memory(pairing);
     struct track *before = track_of(pairing, (uint32_t)(record->scope >> 32), record->time_ns);
     struct track *next = track_of(pairing, (uint32_t)record->scope, record->time_ns);
+    if (before && next && pairing->index && pairing->request->folding->classes.rules.tells_fates &&
+        !survey_switch(pairing, stream, cpu, before, next))
+        return false;
     /* Switches that were not recorded lie between, unless this one ends what the last began. */
     bool is_held = cpu->running && (!before || before == cpu->running);
     if (cpu->has_entry && is_held &&
@@ -532,8 +550,12 @@ static bool take_news_of_thread(struct pairing *pairing, const struct span_recor
 {
     struct track_table *tracks = &pairing->request->folding->tracks;
     struct track *first = tracks_get(tracks, record->track);
-    if (record->kind == RECORD_FORK)
-        return tracks_renew(tracks, first, record->time_ns) || out_of_memory(pairing);
+    if (record->kind == RECORD_FORK) {
+        struct track *child = tracks_renew(tracks, first, record->time_ns);
+        if (child)
+            child->coverage.is_followed = true;
+        return child || out_of_memory(pairing);
+    }
     struct track *track = track_at(first, record->time_ns);
     return track_name_at(track, record->time_ns) == record->text ||
            tracks_name(tracks, track, record->time_ns, record->text) || out_of_memory(pairing);

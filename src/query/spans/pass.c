@@ -431,8 +431,10 @@ bool pass_run(const struct pass_request *request, struct pass_result *result,
             .mutex = PTHREAD_MUTEX_INITIALIZER,
             .changed = PTHREAD_COND_INITIALIZER,
             .has_news = true};
-        if (request->kind == PASS_INDEX)
+        if (request->kind == PASS_INDEX) {
             span_index_free(&request->folding->index);
+            table_free(&request->folding->surveys);
+        }
         if (request->sink && !request->state)
             request->sink->forget(request->sink);
         sound = attempt(pass, &look_back_ns);

@@ -5,11 +5,7 @@
 #include "query/expression/values.h"
 
 enum {
-    NO_CLAIM = 0,
-    IDLE_THREAD = 0,
-    /* A recording of everything can have a stray mismatch, as when a CPU comes online. */
-    FEWEST_TELLING_MISMATCHES = 3,
-    SWITCHES_A_TELLING_MISMATCH = 10,
+    NO_CLAIM = 0
 };
 
 enum status {
@@ -41,9 +37,7 @@ struct thread {
     struct cpu *cpu; /* while it runs */
     bool was_seen;
     bool is_exiting;
-    /* These two last through both passes. */
-    bool is_followed;
-    bool has_departed;
+    struct thread_coverage coverage; /* it lasts through both passes */
 };
 
 bool scheduler_class_of(const struct event_class *class, struct scheduler_class *out)
@@ -100,8 +94,7 @@ static bool holds(const struct scheduler *scheduler, uint64_t claim, const struc
     bool is_refuted = claim / 64 < scheduler->refuted.count &&
                       scheduler->refuted.items[claim / 64] >> claim % 64 & 1;
     return claim != NO_CLAIM && !is_refuted &&
-           (scheduler->coverage == COVERS_ALL || !thread ||
-            (scheduler->coverage == COVERS_FOLLOWED ? thread->is_followed : thread->has_departed));
+           (!thread || coverage_includes(scheduler->coverage, thread->coverage));
 }
 
 /* The tree */
@@ -208,7 +201,7 @@ static void refute_cpu(struct scheduler *scheduler, struct cpu *cpu)
 {
     if (cpu->claim == NO_CLAIM)
         return;
-    scheduler->mismatch_count++;
+    scheduler->survey.mismatch_count++;
     refute(scheduler, cpu->claim);
     lose_sight(scheduler, cpu);
 }
@@ -223,7 +216,6 @@ static void switch_out(struct scheduler *scheduler, struct cpu *cpu, struct thre
         refute(scheduler, thread->claim);
     }
     vacate(cpu);
-    thread->has_departed = !is_idle(scheduler, thread);
     int64_t bits = owner_number(state, 0);
     bool is_runnable = state && state_is_runnable(bits);
     if (!is_runnable && (thread->is_exiting || state_is_dead(bits)))
@@ -249,32 +241,9 @@ static void switch_in(struct scheduler *scheduler, struct cpu *cpu, struct threa
     show_cpu(scheduler, cpu, name);
 }
 
-/* A command's threads are younger than the command, and so have higher numbers until those wrap. */
-static bool is_outsider(const struct scheduler *scheduler, const struct thread *thread)
-{
-    return thread->number == IDLE_THREAD ||
-           (thread->number < scheduler->command && !thread->is_followed);
-}
-
-/* Where only some threads are followed, one of them is on a side of every switch. */
-static void learn_coverage(struct scheduler *scheduler, const struct trace *trace,
-                           struct thread *from, struct thread *to)
-{
-    const char *command = scheduler->switch_count == 0 && trace->has_kernel_events
-                              ? environment_text(&trace->environment, "command_pid", true)
-                              : NULL;
-    if (command)
-        scheduler->command = strtoll(command, NULL, 10);
-    scheduler->saw_idle_end |= from->number == IDLE_THREAD;
-    bool is_from_outside = is_outsider(scheduler, from), is_to_outside = is_outsider(scheduler, to);
-    scheduler->saw_outsiders_switch |= is_from_outside && is_to_outside;
-    from->is_followed |= !is_from_outside && (is_to_outside || from->number == scheduler->command);
-    to->is_followed |= !is_to_outside && (is_from_outside || to->number == scheduler->command);
-}
-
 static void take_exit(struct scheduler *scheduler, struct thread *thread)
 {
-    thread->is_exiting = thread->is_followed = true;
+    thread->is_exiting = thread->coverage.is_followed = true;
     if (thread->cpu)
         return;
     /* Only an RTOS ends a thread that is not running. */
@@ -315,8 +284,8 @@ void scheduler_take(struct scheduler *scheduler, const struct scheduler_class *c
         cpu->stream = event->packet->stream;
         scheduler->is_rtos = kind != MEANS_SWITCH;
         if (other && !scheduler->has_judged)
-            learn_coverage(scheduler, cpu->stream->trace, other, thread);
-        scheduler->switch_count++;
+            coverage_take_switch(&scheduler->survey, cpu->stream->trace, other->number,
+                                 &other->coverage, thread->number, &thread->coverage);
         if (kind != MEANS_SWITCH_IN)
             switch_out(scheduler, cpu, other ? other : thread, parts[PART_OTHER_STATE]);
         if (kind != MEANS_SWITCH_OUT) {
@@ -333,9 +302,9 @@ void scheduler_take(struct scheduler *scheduler, const struct scheduler_class *c
     } else if (kind == MEANS_FORK) {
         refute(scheduler, thread->cpu ? NO_CLAIM : thread->claim);
         reset_thread(scheduler, thread);
-        thread->is_followed = true;
+        thread->coverage.is_followed = true;
         if (other)
-            other->is_followed = true;
+            other->coverage.is_followed = true;
     } else {
         reset_thread(scheduler, thread);
         if (scheduler->tree)
@@ -359,32 +328,17 @@ void scheduler_lose(struct scheduler *scheduler, const struct stream *stream)
     }
 }
 
-static enum coverage judge_coverage(const struct scheduler *scheduler)
-{
-    uint64_t mismatches = scheduler->mismatch_count;
-    if (scheduler->is_rtos)
-        return COVERS_ALL;
-    if (scheduler->command && !scheduler->saw_outsiders_switch)
-        return COVERS_FOLLOWED;
-    if (scheduler->switch_count == 0 || (mismatches && !scheduler->saw_idle_end))
-        return COVERS_DEPARTURES;
-    return mismatches >= FEWEST_TELLING_MISMATCHES &&
-                   mismatches * SWITCHES_A_TELLING_MISMATCH >= scheduler->switch_count
-               ? COVERS_FOLLOWED
-               : COVERS_ALL;
-}
-
 bool scheduler_judge(struct scheduler *scheduler)
 {
-    scheduler->coverage = scheduler->claim_count ? judge_coverage(scheduler) : COVERS_ALL;
+    scheduler->coverage = scheduler->claim_count && !scheduler->is_rtos
+                              ? coverage_judge(&scheduler->survey)
+                              : COVERS_ALL;
     for (size_t i = 0; i < scheduler->thread_list.count; i++) {
         struct thread *thread = scheduler->thread_list.items[i];
         /* Nothing would have told that it was switched in, or that it had gone. */
         if (scheduler->coverage == COVERS_DEPARTURES)
             refute(scheduler, thread->claim);
-        *thread = (struct thread){.number = thread->number,
-                                  .is_followed = thread->is_followed,
-                                  .has_departed = thread->has_departed};
+        *thread = (struct thread){.number = thread->number, .coverage = thread->coverage};
     }
     table_free(&scheduler->cpus);
     scheduler->claim_count = 0;

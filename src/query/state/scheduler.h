@@ -9,6 +9,7 @@
 #define SPUR_QUERY_STATE_SCHEDULER_H
 
 #include "base/table.h"
+#include "model/coverage.h"
 #include "model/meaning.h"
 #include "query/state/tree.h"
 
@@ -16,13 +17,6 @@
 struct scheduler_class {
     struct meaning meaning;
     struct place cpu;
-};
-
-/* Whose switches a recording has. */
-enum coverage {
-    COVERS_ALL,
-    COVERS_FOLLOWED,   /* those to and from some threads, as ftrace keeps them */
-    COVERS_DEPARTURES, /* only those from some threads, as perf and LTTng keep them */
 };
 
 /* Zero it first. Running out of memory sets `failed`. */
@@ -42,11 +36,7 @@ struct scheduler {
     bool has_judged;
     VECTOR(uint64_t) refuted; /* a bit for each claim */
     enum coverage coverage;
-    int64_t command; /* the process that Spur started, or 0 */
-    uint64_t switch_count;
-    uint64_t mismatch_count;
-    bool saw_idle_end;
-    bool saw_outsiders_switch;
+    struct coverage_survey survey;
 };
 
 /* False if the scheduler has no use for the class's events. */

@@ -1,0 +1,46 @@
+#include "model/coverage.h"
+
+/* A recording of everything can have a stray mismatch, as when a CPU comes online. */
+enum {
+    FEWEST_TELLING_MISMATCHES = 3,
+    SWITCHES_A_TELLING_MISMATCH = 10,
+};
+
+/* A command's threads are younger than the command, and so have higher numbers until those wrap. */
+static bool is_outsider(const struct coverage_survey *survey, int64_t number,
+                        const struct thread_coverage *thread)
+{
+    return number == IDLE_THREAD || (number < survey->command && !thread->is_followed);
+}
+
+/* Where only some threads are followed, one of them is on a side of every switch. */
+void coverage_take_switch(struct coverage_survey *survey, const struct trace *trace,
+                          int64_t from_number, struct thread_coverage *from, int64_t to_number,
+                          struct thread_coverage *to)
+{
+    const char *command = survey->switch_count++ == 0 && trace->has_kernel_events
+                              ? environment_text(&trace->environment, "command_pid", true)
+                              : NULL;
+    if (command)
+        survey->command = strtoll(command, NULL, 10);
+    survey->saw_idle_end |= from_number == IDLE_THREAD;
+    bool is_from_outside = is_outsider(survey, from_number, from);
+    bool is_to_outside = is_outsider(survey, to_number, to);
+    survey->saw_outsiders_switch |= is_from_outside && is_to_outside;
+    from->is_followed |= !is_from_outside && (is_to_outside || from_number == survey->command);
+    to->is_followed |= !is_to_outside && (is_from_outside || to_number == survey->command);
+    from->has_departed = from_number != IDLE_THREAD;
+}
+
+enum coverage coverage_judge(const struct coverage_survey *survey)
+{
+    uint64_t mismatches = survey->mismatch_count;
+    if (survey->command && !survey->saw_outsiders_switch)
+        return COVERS_FOLLOWED;
+    if (survey->switch_count == 0 || (mismatches && !survey->saw_idle_end))
+        return COVERS_DEPARTURES;
+    return mismatches >= FEWEST_TELLING_MISMATCHES &&
+                   mismatches * SWITCHES_A_TELLING_MISMATCH >= survey->switch_count
+               ? COVERS_FOLLOWED
+               : COVERS_ALL;
+}
