@@ -12,6 +12,7 @@ from report import Row
 ROUNDS = 3
 OUR_RUNS_A_ROUND = 3
 LEAST_GAIN = 10
+LEAST_GAIN_OF_TWO = 1.6
 FORMATS = {"parquet": "Parquet", "perfetto": "Perfetto"}
 
 
@@ -40,6 +41,17 @@ def measure_speed(spur: str, trace: Trace, output: Path) -> list[Row]:
             for target, title in FORMATS.items()]
 
 
+def measure_second_thread(spur: str, trace: Trace, target: str, output: Path) -> Row:
+    times = defaultdict(list)
+    for threads in (1, 2) * ROUNDS:
+        times[threads].append(seconds_for(
+            [*export_command(spur, trace, target, output), f"--threads={threads}"]))
+        remove(output)
+    one, two = median(times[1]), median(times[2])
+    return Row(f"{trace.name}: to {target}, two threads", show(two), f"one thread, {show(one)}",
+               f"{one / two:.1f}", f"at least {LEAST_GAIN_OF_TWO}", one / two >= LEAST_GAIN_OF_TWO)
+
+
 def measure_memory(spur: str, trace: Trace, target: str, output: Path) -> Row:
     command = export_command(spur, trace, target, output)
     half = resident_mb([*command, f"--limit={trace.events // 2}"])
@@ -55,5 +67,7 @@ def measure(build: Path, scratch: Path) -> list[Row]:
     spur, output = str(build / "spur"), scratch / "exported"
     traces = {trace.name: trace for trace in reading_traces.make(scratch)}
     return measure_speed(spur, traces["LTTng mixed"], output) + [
+        measure_second_thread(spur, traces["LTTng mixed"], target, output)
+        for target in (*FORMATS, "ctf2", "heph")] + [
         measure_memory(spur, traces[name], target, output)
         for name in ("LTTng mixed", "600 classes") for target in FORMATS]

@@ -1,4 +1,4 @@
-/* Hands out merged slices one by one, while another thread reads and merges those that follow. */
+/* Hands out merged slices one by one, while other threads read and merge those that follow. */
 #ifndef SPUR_QUERY_PREFETCH_H
 #define SPUR_QUERY_PREFETCH_H
 
