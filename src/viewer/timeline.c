@@ -247,7 +247,7 @@ static void put_row(struct drawing *drawing, const struct drawn_row *row)
     }
     json_close_array(out);
     json_open_array(out, "open");
-    for (size_t i = 0; i < row->spans.count; i++)
+    for (size_t i = 0; row->spans.items && i < row->spans.count; i++)
         if (row->spans.items[i].is_open)
             json_add_integer(out, NULL, i);
     json_close_array(out);

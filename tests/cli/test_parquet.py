@@ -231,5 +231,5 @@ def test_whole_spans_are_listed_with_their_tasks(tmp_path):
 
 def test_an_empty_selection_can_be_read(tmp_path):
     out, _ = export(make_shop(tmp_path / "in", [at(0, "shop:lock_begin")]), "--begin=+1s")
-    assert [rows_of(out, table, "count(name), max(trace)")
-            for table in ("events/*.parquet", "spans.parquet", "threads.parquet")] == [[(0, None)]] * 3
+    for table in "events/*.parquet", "spans.parquet", "threads.parquet":
+        assert rows_of(out, table, "count(name), max(trace)") == [(0, None)]

@@ -134,7 +134,8 @@ export function pickInRow(xOf, frame, number, x, y) {
     const time = frame.view.begin + Number(spans[i]), length = Number(spans[i + 1]), name = frame.names[spans[i + 3]];
     if (spans[i + 2] === level && x >= xOf(time) - 1 && x <= xOf(time + length) + 1) {
       const target = { begin: time, end: time + 1, row: number, name };
-      return { text: `${name}\n${open.includes(i / 4) ? "Open: the trace has no end for it" : exactDuration(length)}`, target };
+      const extent = open.includes(i / 4) ? "Open: the trace has no end for it" : exactDuration(length);
+      return { text: `${name}\n${extent}`, target };
     }
   }
   /**
