@@ -71,6 +71,18 @@ void notices_add_missing(struct notices *notices, const char *path, const char *
     notices_add(notices, &loss);
 }
 
+struct notice notice_of_told_loss(struct spur_error *line, const char *path, bool of_packets,
+                                  uint64_t count, int64_t begin_ns, int64_t end_ns)
+{
+    const char *what = of_packets ? "packets" : "events";
+    if (count || begin_ns != SPUR_NO_TIME)
+        error_set(line, 0, "%s: its writer says that %s were lost", path, what);
+    else
+        error_set(line, 0, "%s" MISSING_WORDS "its writer says so", path);
+    int kind = of_packets ? SPUR_NOTICE_LOST_PACKETS : SPUR_NOTICE_LOST_EVENTS;
+    return (struct notice){.shown = {kind, line->message, count, begin_ns, end_ns}, .topic = what};
+}
+
 const char *notice_reason(const struct notice *notice)
 {
     const char *words = strstr(notice->shown.message, MISSING_WORDS);

@@ -81,6 +81,9 @@ void notices_add_error(struct notices *notices, const struct spur_error *error);
 void notices_add_missing(struct notices *notices, const char *path, const char *reason);
 /* The reason of such a loss; of any other notice, its message. */
 const char *notice_reason(const struct notice *notice);
+/* A loss that a file tells of in so many words. It points to the line, which gets its message. */
+struct notice notice_of_told_loss(struct spur_error *line, const char *path, bool of_packets,
+                                  uint64_t count, int64_t begin_ns, int64_t end_ns);
 /* Copies the notice and its message. */
 void notices_add(struct notices *notices, const struct notice *notice);
 /* The same, unless the list has NOTICES_A_TOPIC like it: then the last of those counts it. */

@@ -78,6 +78,9 @@ static struct event_class *make_class(const struct shape *shape, const struct sh
         .level = key[0] - 1,
         .scopes = {[SCOPE_SPECIFIC_CONTEXT] = shape->counts[0] ? &scopes[0] : NULL,
                    [SCOPE_PAYLOAD] = &scopes[1]},
+        .annotations.phase = extras & AS_BEGIN ? PHASE_BEGIN
+                             : extras & AS_END ? PHASE_END
+                                               : PHASE_WHOLE,
         .trace = shapes->trace,
     };
     const char *name = class->name;

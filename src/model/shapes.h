@@ -16,6 +16,9 @@ enum shape_extra {
     WITH_DURATION = 1,
     WITH_MESSAGE = 2,
     WITH_ANNEX = 4,
+    /* These add no value, but make it a record of a span. */
+    AS_BEGIN = 8,
+    AS_END = 16,
 };
 
 /* One for each scanner. Zero it first, and free its buffer at the end. */

@@ -149,6 +149,7 @@ struct trace {
     bool has_kernel_events;     /* likewise; see model/place.h */
     bool has_switches;          /* likewise: of threads, by a scheduler */
     bool has_tasks_per_thread;  /* each thread numbers its substreams by itself */
+    bool has_span_records;      /* begins or ends, in a format that has durations */
     bool has_process_instances; /* in its packets */
     bool has_checksums;         /* of its packets, which only reading them compares */
     /* The first damage seen while opening or measuring, or NULL. Scanners report all of it. */

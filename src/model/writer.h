@@ -15,6 +15,7 @@ struct record {
     const struct spur_value *packet_context; /* the members of SCOPE_PACKET_CONTEXT */
     const struct spur_value *frame;          /* as the class's decode function fills it */
     int64_t process_instance;                /* as in struct packet */
+    bool stands_alone;                       /* a span with no parent and no child */
 };
 
 struct writer {
@@ -65,6 +66,7 @@ struct sink_format {
     bool is_directory;
     bool has_durations;
     bool takes_seals;
+    bool keeps_owners; /* process instances and the names of threads, outside the context */
     /* The request outlasts the writer. */
     struct writer *(*open)(const struct write_request *request, struct spur_error *error);
     /*

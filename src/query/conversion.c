@@ -1,6 +1,7 @@
 #include "query/conversion.h"
 
 #include "model/decoding.h"
+#include "model/derivation.h"
 #include "query/prefetch.h"
 #include "query/tally.h"
 
@@ -62,10 +63,15 @@ static bool store_slice(const struct conversion *conversion, struct storing *sto
                 return false;
             continue;
         }
-        struct record record = {event->class,     event->packet->stream,
-                                event->time_ns,   event->ticks,
-                                PHASE_WHOLE,      event->packet->context,
-                                decoding->values, event->packet->process_instance};
+        struct record record = {event->class,
+                                event->packet->stream,
+                                event->time_ns,
+                                event->ticks,
+                                PHASE_WHOLE,
+                                event->packet->context,
+                                decoding->values,
+                                event->packet->process_instance,
+                                event_is_folded(event) && !event_derivation(event)->nests};
         if (!storing_add(storing, &record, error))
             return false;
     }

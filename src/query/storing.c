@@ -1,6 +1,7 @@
 #include "query/storing.h"
 
 #include "model/formless.h"
+#include "query/added_context.h"
 
 /* The end of a span, held until its time comes. It owns a copy of what it needs. */
 struct open_span {
@@ -26,6 +27,9 @@ bool storing_open(struct storing *storing, const struct format *format, struct o
 
 bool storing_start(struct storing *storing, struct spur_error *error)
 {
+    if (!storing->added &&
+        !(storing->added = added_context_new(storing->sink, storing->request.class_index_count)))
+        return fail_memory(error);
     return storing->writer || (storing->writer = storing->sink->open(&storing->request, error));
 }
 
@@ -80,9 +84,15 @@ static bool copy_context(struct event_class *class, enum scope scope,
                       copy;
     if (!context.type)
         return true;
-    if (!(class->trace->classes_to_come ? value_clone : value_clone_data)(&copy, &context, arena))
+    bool is_formless = class->trace->classes_to_come;
+    if (!(is_formless ? value_clone : value_clone_data)(&copy, &context, arena))
         return false;
-    class->scopes[scope] = copy.type;
+    /* A schema outlasts the span, but a context that was added to does not. */
+    struct spur_type *type = arena_copy(arena, copy.type, sizeof *type);
+    if (!type || (copy.count && !(type->members = arena_copy(arena, type->members,
+                                                             copy.count * sizeof *type->members))))
+        return false;
+    class->scopes[scope] = type;
     memcpy(out, copy.as.items, copy.count * sizeof *out);
     return true;
 }
@@ -109,9 +119,15 @@ static struct open_span *copy_end(const struct record *begin, struct arena *aren
     span->class.scopes[SCOPE_PAYLOAD] = &no_fields;
     int128_t end_ns =
         (int128_t)begin->time_ns + frame_extra(begin->frame, class->duration_end)->as.u64;
-    span->record =
-        (struct record){&span->class, begin->stream, (int64_t)MIN(end_ns, INT64_MAX), 0, PHASE_END,
-                        values,       frame,         begin->process_instance};
+    span->record = (struct record){&span->class,
+                                   begin->stream,
+                                   (int64_t)MIN(end_ns, INT64_MAX),
+                                   0,
+                                   PHASE_END,
+                                   values,
+                                   frame,
+                                   begin->process_instance,
+                                   begin->stands_alone};
     bool copied =
         copy_context(&span->class, SCOPE_PACKET_CONTEXT, begin->packet_context, values, arena) &&
         copy_context(&span->class, SCOPE_COMMON_CONTEXT, begin->frame, frame, arena) &&
@@ -143,6 +159,8 @@ bool storing_add(struct storing *storing, const struct record *record, struct sp
     if (UNLIKELY(!storing->writer || storing->open_spans.count) &&
         !end_spans_until(storing, record->time_ns, error))
         return false;
+    if (!(record = added_context_apply(storing->added, record)))
+        return fail_memory(error);
     if (!record->class->duration_end || storing->sink->has_durations)
         return storing->writer->write(storing->writer, record, error);
     struct record begin = *record;
@@ -182,5 +200,6 @@ void storing_close(struct storing *storing)
     for (size_t i = 0; i < storing->open_spans.count; i++)
         free_span(storing->open_spans.items[i]);
     VECTOR_FREE(&storing->open_spans);
+    added_context_free(storing->added);
     output_file_abandon(&storing->output);
 }

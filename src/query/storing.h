@@ -9,6 +9,7 @@ struct storing {
     const struct sink_format *sink;
     struct write_request request;
     struct output_file output;
+    struct added_context *added;           /* from the first record on */
     struct writer *writer;                 /* from the first record on */
     VECTOR(struct open_span *) open_spans; /* a heap, by their ends */
     uint64_t span_count;

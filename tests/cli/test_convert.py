@@ -88,9 +88,9 @@ def test_events_of_whole_bytes_move_without_being_decoded(tmp_path, out, dialect
     assert events(out) == events(source) and len(events(out)) == 80
 
 
-def test_ctf_1_6_keeps_the_counts_of_losses(lossy, out):
-    assert "losses end earlier" in "".join(convert(lossy, out, "ctf1.6"))
-    assert [loss[:3] for loss in losses(out)] == [loss[:3] for loss in losses(lossy)]
+def test_ctf_1_6_keeps_the_counts_and_times_of_losses(lossy, out):
+    assert "losses end earlier" not in "".join(convert(lossy, out, "ctf1.6"))
+    assert sorted(losses(out)) == sorted(losses(lossy))
 
 
 @pytest.mark.parametrize("words", [[], [AFRESH], ["--clock-offset=5"]], ids=str)

@@ -65,7 +65,7 @@ def check_heph_event(before, after):
     moved |= {f"event.{name}": before[name] for name in ("level", "message") if name in before}
     assert as_kept(after["fields"], "heph") == as_kept(before["fields"] | moved, "heph")
     assert ids.items() <= after["context"].items()
-    assert after["duration"] == before.get("duration", 0)
+    assert after.get("duration") == before.get("duration")
 
 
 def check_event(source, target, before, after):
@@ -87,7 +87,7 @@ def read_apart(*words):
 
 
 def check_conversion(source, path, target, output):
-    warnings = convert(path, output, target)
+    convert(path, output, target)
     before, lost = read_apart(*["--spans"] * (target == "heph"), path)
     after, lost_after = read_apart(output)
     if target != "heph" and "duration" in before[0]:
@@ -98,8 +98,7 @@ def check_conversion(source, path, target, output):
     assert len(after) == len(before)
     for old, new in zip(before, after):
         check_event(source, target, old, new)
-    assert lost_after == (0 if target in MODMED else lost)
-    assert lost_after == lost or any("lost" in line for line in warnings)
+    assert lost_after == lost
 
 
 @pytest.mark.parametrize("first", STORED)

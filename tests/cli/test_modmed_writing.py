@@ -197,13 +197,14 @@ def test_from_ctf(tmp_path, convert, encoding):
         one=[traces.packet([5, traces.note(7, b"\xff")]), traces.packet([rich], 0, 1, discarded=2)],
         two=traces.packet([traces.tick(10**17 + 1, 6)], stream=1))
     written = convert(source, encoding, warns=[
-        "discarded 2", "lost events", "schema", "merged", "debug", "U+FFFD", "position"])
+        "discarded 2", "spur:lost", "schema", "merged", "debug", "U+FFFD", "position"])
     assert report("check", written)["errors"] == []
     trace = decode(encoding, written.read_bytes())
     assert (trace["hostname"], trace["vpid"]) == ("box", 42)
-    assert trace["_events"][2]["_arg_types"] == [
+    assert trace["_events"][3]["_arg_types"] == [
         "_Record", "_Integer", "_Integer", "_Integer", "_Decimal", "_Record"]
-    before, after = read(source)[0], shown(written)
+    before, (after, complaints) = read(source)[0], read(written)
+    assert len(complaints) == 1 and "discarded 2" in complaints[0]
     before[2]["fields"]["SIZE_3"] = before[2]["fields"].pop("SIZE")
     for old, new in zip(before, after, strict=True):
         assert [new.get(key) for key in ("time", "level", "fields")] == [
@@ -237,6 +238,8 @@ def test_a_span_becomes_two_events(tmp_path, convert, encoding):
     assert [(item["time"], item["name"], item["fields"]) for item in events] == [
         (10, "#Start outer a_b=%s", {"a_b": 9}), (20, "#Start inner a_b=%s", {"a_b": 9}),
         (30, "#Stop inner", {}), (40, "#Stop outer", {})]
+    outer, inner, *ends = (item["context"].pop("span_id") for item in events)
+    assert ends == [inner, outer] and inner != outer
     assert all(item["context"] == {"stream_id": 3, "substream_id": 4} for item in events)
 
 

@@ -7,6 +7,7 @@ from conftest import run
 from recording import (SPUR, Trace, all_threads_are, both_writers, converse, program, read_json,
                        unshare, wait_until)
 from streaming import collect
+from traces import read
 
 VARIOUS = {0: "main-0", 1: "late-1", 2: "by parent", 3: '"*/}%41\\\n\xe9'}
 DIALECTS = ["ctf1", "ctf2", "ctf2-prop", "ctf1.6"]
@@ -110,3 +111,13 @@ def test_threads_and_processes_that_reuse_a_number(tmp_path):
     for dialect in DIALECTS:
         run(SPUR, "convert", path, "--clock-offset=5", "--to", dialect, "-o", tmp_path / dialect)
         assert names(tmp_path / dialect) == expected
+
+
+@pytest.mark.parametrize("to", ["heph", "modmed-json", "modmed-cbor"])
+def test_formats_with_no_metadata_get_them_in_each_event(tmp_path, to):
+    run(SPUR, "record", "-o", tmp_path / "trace", program("names"), "various")
+    run(SPUR, "convert", tmp_path / "trace", "--to", to, "-o", tmp_path / "out")
+    assert names(tmp_path / "out") == VARIOUS
+    key = "fields" if to == "heph" else "context"
+    assert all(any(name.endswith("pid_ns") for name in item[key])
+               for item in read(tmp_path / "out")[0])

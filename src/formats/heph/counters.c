@@ -8,10 +8,10 @@ struct counted_stream {
 
 /* An ID that events bring along holds for their whole trace. */
 static struct counted_stream *find_stream(struct counters *counters, const struct stream *source,
-                                          uint64_t stream_id_end)
+                                          struct stream_owner owner)
 {
-    const uint64_t key[] = {stream_id_end ? (uintptr_t)source->trace : (uintptr_t)source,
-                            stream_id_end};
+    const uint64_t key[] = {owner.id_end ? (uintptr_t)source->trace : (uintptr_t)source,
+                            owner.id_end, (uint64_t)owner.process, (uint64_t)owner.instance};
     void **slot = table_slot(&counters->streams, key, sizeof key);
     if (slot && !*slot)
         *slot = ARENA_NEW(&counters->streams.keys, struct counted_stream);
@@ -40,14 +40,15 @@ static void show_losses(struct counters *counters, struct counted_stream *loser,
 }
 
 bool counters_count_event(struct counters *counters, const struct stream *source,
-                          uint64_t stream_id_end, struct stream_count *count)
+                          struct stream_owner owner, struct stream_count *count)
 {
-    struct counted_stream *stream = find_stream(counters, source, stream_id_end);
-    if (!stream || (!stream->has_events && !take_id(counters, stream_id_end, &stream->next.id)))
+    struct counted_stream *stream = find_stream(counters, source, owner);
+    if (!stream || (!stream->has_events && !take_id(counters, owner.id_end, &stream->next.id)))
         return false;
     /* Only a gap after an earlier event of the stream shows a loss. */
     if (counters->unshown_losses && stream->has_events) {
-        struct counted_stream *whole_source = find_stream(counters, source, 0);
+        struct counted_stream *whole_source =
+            find_stream(counters, source, (struct stream_owner){0});
         uint32_t gap = 0;
         if (!whole_source)
             return false;
@@ -63,7 +64,8 @@ bool counters_count_event(struct counters *counters, const struct stream *source
 
 bool counters_add_loss(struct counters *counters, const struct notice *loss)
 {
-    struct counted_stream *stream = find_stream(counters, loss->stream, loss->stream_id_end);
+    struct counted_stream *stream =
+        find_stream(counters, loss->stream, (struct stream_owner){.id_end = loss->stream_id_end});
     bool is_countable = loss->shown.kind == SPUR_NOTICE_LOST_EVENTS && loss->shown.count;
     if (stream && is_countable)
         stream->lost += loss->shown.count;

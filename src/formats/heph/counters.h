@@ -20,9 +20,16 @@ struct stream_count {
     uint32_t counter;
 };
 
-/* Both are false without memory. stream_id_end is as in struct notice. */
+/* Whose stream it is. Threads of different processes may have one number. */
+struct stream_owner {
+    uint64_t id_end; /* as stream_id_end in struct notice */
+    int64_t process;
+    int64_t instance;
+};
+
+/* Both are false without memory. */
 bool counters_count_event(struct counters *counters, const struct stream *source,
-                          uint64_t stream_id_end, struct stream_count *count);
+                          struct stream_owner owner, struct stream_count *count);
 bool counters_add_loss(struct counters *counters, const struct notice *loss);
 
 void counters_free(struct counters *counters);

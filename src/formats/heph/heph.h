@@ -14,8 +14,29 @@
 #define HEPH_METADATA_MAGIC UINT32_C(0x75D11D4D)
 #define HEPH_EVENT_MAGIC UINT32_C(0xC1FC1FB7)
 #define HEPH_EPOCH_OPTION "epoch"
-/* Spur's own, with no value: events are missing that no counter shows. */
+/* Spur's own. With no value, events are missing that no counter shows. With one, it is a loss. */
 #define HEPH_MISSING_OPTION "spur.missing"
+/*
+ * Spur's own first attribute of an event that has no duration: HEPH_INSTANT, or "begin" or "end"
+ * for a span's lone record, whose number may follow.
+ */
+#define HEPH_PHASE_ATTRIBUTE "event.phase"
+#define HEPH_INSTANT "instant"
+#define HEPH_SPAN_ID_ATTRIBUTE "context.span_id"
+
+/* Where the fields of a loss start in its packet. The times count from the epoch. */
+enum {
+    HEPH_AT_LOSS_BEGIN = 10 + sizeof HEPH_MISSING_OPTION - 1,
+    HEPH_AT_LOSS_END = HEPH_AT_LOSS_BEGIN + 8,
+    HEPH_AT_LOSS_COUNT = HEPH_AT_LOSS_END + 8,
+    HEPH_AT_LOSS_FLAGS = HEPH_AT_LOSS_COUNT + 8,
+    HEPH_LOSS_BYTES,
+};
+
+enum {
+    HEPH_LOSS_OF_PACKETS = 1,
+    HEPH_LOSS_UNTIMED = 2, /* its begin is only its place among the events */
+};
 
 /* Where the fixed fields of a packet start. */
 enum {

@@ -13,7 +13,7 @@ struct heph_key {
     uint64_t end;
     uint64_t offset;
     uint32_t size_bytes; /* of the packet, or 0 for a loss */
-    uint32_t lost;
+    uint32_t lost;       /* by a counter; 0 for a loss that an option tells */
 };
 
 /* Zero it first. */

@@ -6,6 +6,7 @@
 #include "base/unicode.h"
 #include "formats/heph/trace.h"
 #include "model/formless.h"
+#include "model/place.h"
 
 enum {
     CACHED_BLOCKS = 256,
@@ -73,6 +74,23 @@ static COLD void report(struct heph_scanner *s, int code, const char *cause)
 static int128_t time_of(const struct heph_scanner *s, uint64_t relative_ns)
 {
     return (int128_t)s->trace->epoch_ns + relative_ns + s->trace->file.clock.shift_ns;
+}
+
+static COLD void report_told_loss(struct heph_scanner *s)
+{
+    struct spur_error line;
+    uint8_t packet[HEPH_LOSS_BYTES];
+    if (!block_cache_read(&s->cache, s->key.offset, packet, sizeof packet, &line)) {
+        add_notice(s, notice_of_line(&line, "a failed read"));
+        return;
+    }
+    unsigned flags = packet[HEPH_AT_LOSS_FLAGS];
+    bool has_times = !(flags & HEPH_LOSS_UNTIMED);
+    int64_t end_ns = (int64_t)MAX(MIN(time_of(s, s->key.end), INT64_MAX - 1), s->time_ns);
+    add_notice(s, notice_of_told_loss(
+                      &line, s->trace->file.trace.path, flags & HEPH_LOSS_OF_PACKETS,
+                      load_be64(packet + HEPH_AT_LOSS_COUNT), has_times ? s->time_ns : SPUR_NO_TIME,
+                      has_times ? end_ns : SPUR_NO_TIME));
 }
 
 static COLD void report_loss(struct heph_scanner *s)
@@ -147,6 +165,42 @@ static void add_number(struct heph_scanner *s, uint64_t number)
     s->failed |= !VECTOR_PUSH(&s->values, value);
 }
 
+static bool is_text(const struct spur_value *value, const char *text)
+{
+    return value->count == strlen(text) && memcmp(value->as.text, text, value->count) == 0;
+}
+
+/* Takes the next attribute only if it has that name and type. */
+static bool take_own_attribute(struct heph_scanner *s, const char *wanted, enum heph_type type,
+                               struct spur_value *value)
+{
+    const uint8_t *start = s->next;
+    struct spur_value name;
+    if (take_string(s, &name) && is_text(&name, wanted) && s->next < s->end && *s->next++ == type &&
+        take_value(s, type, value))
+        return true;
+    s->next = start;
+    return false;
+}
+
+/* Returns the extras of its shape. */
+static unsigned take_phase(struct heph_scanner *s)
+{
+    const uint8_t *start = s->next;
+    struct spur_value phase;
+    if (s->key.start == s->key.end &&
+        take_own_attribute(s, HEPH_PHASE_ATTRIBUTE, HEPH_STRING, &phase)) {
+        if (is_text(&phase, phase_name(PHASE_BEGIN)))
+            return AS_BEGIN;
+        if (is_text(&phase, phase_name(PHASE_END)))
+            return AS_END;
+        if (is_text(&phase, HEPH_INSTANT))
+            return 0;
+    }
+    s->next = start;
+    return WITH_DURATION;
+}
+
 /* Fills the shape and the values. Returns what is wrong with the packet, or NULL. */
 static const char *parse_event(struct heph_scanner *s, const uint8_t *packet)
 {
@@ -157,13 +211,19 @@ static const char *parse_event(struct heph_scanner *s, const uint8_t *packet)
     s->has_bad_text = false;
     if (!take_string(s, &name))
         return "a description runs past its packet";
-    shape_start(&s->shape, name.as.text, name.count, NO_LEVEL, WITH_DURATION);
+    unsigned extras = take_phase(s);
+    shape_start(&s->shape, name.as.text, name.count, NO_LEVEL, extras);
     shape_add_context(&s->shape, "stream_id", sizeof "stream_id" - 1,
                       &plain_types[SPUR_KIND_UNSIGNED]);
     shape_add_context(&s->shape, "substream_id", sizeof "substream_id" - 1,
                       &plain_types[SPUR_KIND_UNSIGNED]);
     add_number(s, load_be32(packet + HEPH_AT_STREAM));
     add_number(s, load_be64(packet + HEPH_AT_SUBSTREAM));
+    if (extras & (AS_BEGIN | AS_END) &&
+        take_own_attribute(s, HEPH_SPAN_ID_ATTRIBUTE, HEPH_UNSIGNED, &value)) {
+        shape_add_context(&s->shape, SPAN_ID_CONTEXT, sizeof SPAN_ID_CONTEXT - 1, value.type);
+        add_number(s, value.as.u64);
+    }
     while (s->next < s->end) {
         if (!take_string(s, &name) || s->next == s->end)
             return "an attribute's name runs past its packet";
@@ -175,7 +235,8 @@ static const char *parse_event(struct heph_scanner *s, const uint8_t *packet)
         shape_add_field(&s->shape, name.as.text, name.count, value.type);
         s->failed |= !VECTOR_PUSH(&s->values, value);
     }
-    add_number(s, MAX(s->key.end, s->key.start) - s->key.start);
+    if (extras & WITH_DURATION)
+        add_number(s, MAX(s->key.end, s->key.start) - s->key.start);
     return NULL;
 }
 
@@ -221,7 +282,7 @@ static void read_key(struct heph_scanner *s)
     if (nearest_ns > s->range.end_ns)
         s->has_ended = true;
     else if (s->key.size_bytes == 0)
-        report_loss(s);
+        (s->key.lost ? report_loss : report_told_loss)(s);
     else if (time_ns != s->time_ns || time_of(s, s->key.end) > INT64_MAX)
         report(s, SPUR_ELIMIT, "an event's time does not fit 64 bits of nanoseconds");
     else if (s->time_ns >= s->range.begin_ns)

@@ -54,6 +54,8 @@ static bool is_wanted(const struct pass *pass, uint64_t offset)
 
 static bool add_gap(struct pass *pass, const struct heph_key *gap)
 {
+    if (pass->trace->tells_losses)
+        return true;
     pass->trace->file.stream.lost_events += gap->lost;
     return !gap->lost || !is_wanted(pass, gap->offset) ||
            key_store_add(&pass->trace->order, *gap, &pass->error);
@@ -79,6 +81,25 @@ static bool follow_counter(struct pass *pass, struct latest *latest, uint32_t co
     return true;
 }
 
+static bool note_span_record(struct pass *pass, const uint8_t *head, const struct heph_key *key)
+{
+    enum {
+        NAME_BYTES = sizeof HEPH_PHASE_ATTRIBUTE - 1,
+        AT_WORD = 2 + NAME_BYTES + 1 + 2,
+    };
+    uint8_t first[AT_WORD + 1]; /* of the attributes */
+    uint32_t at =
+        SMALLEST_EVENT_BYTES + (head[HEPH_AT_DESCRIPTION] << 8 | head[HEPH_AT_DESCRIPTION + 1]);
+    bool *is_found = &pass->trace->file.trace.has_span_records;
+    if (*is_found || key->start != key->end || at + sizeof first > key->size_bytes)
+        return true;
+    if (!block_cache_read(&pass->cache, key->offset + at, first, sizeof first, &pass->error))
+        return false;
+    *is_found =
+        memcmp(first + 2, HEPH_PHASE_ATTRIBUTE, NAME_BYTES) == 0 && first[AT_WORD] != *HEPH_INSTANT;
+    return true;
+}
+
 static bool take_event(struct pass *pass, const uint8_t *head, uint64_t offset)
 {
     struct heph_key key = {load_be64(head + HEPH_AT_START), load_be64(head + HEPH_AT_END), offset,
@@ -96,10 +117,27 @@ static bool take_event(struct pass *pass, const uint8_t *head, uint64_t offset)
     }
     latest->counter = counter;
     latest->end = key.end;
+    return note_span_record(pass, head, &key) &&
+           (!is_wanted(pass, offset) || key_store_add(&pass->trace->order, key, &pass->error));
+}
+
+static bool take_loss(struct pass *pass, uint64_t offset)
+{
+    uint8_t packet[HEPH_LOSS_BYTES];
+    if (!block_cache_read(&pass->cache, offset, packet, sizeof packet, &pass->error))
+        return false;
+    struct stream *stream = &pass->trace->file.stream;
+    uint64_t count = load_be64(packet + HEPH_AT_LOSS_COUNT);
+    bool of_packets = packet[HEPH_AT_LOSS_FLAGS] & HEPH_LOSS_OF_PACKETS;
+    *(of_packets ? &stream->lost_packets : &stream->lost_events) += count;
+    stream->uncounted_losses += !count;
+    pass->trace->tells_losses = true;
+    struct heph_key key = {load_be64(packet + HEPH_AT_LOSS_BEGIN),
+                           load_be64(packet + HEPH_AT_LOSS_END), offset, 0, 0};
     return !is_wanted(pass, offset) || key_store_add(&pass->trace->order, key, &pass->error);
 }
 
-static void take_option(struct pass *pass, const uint8_t *head, uint64_t offset)
+static bool take_option(struct pass *pass, const uint8_t *head, uint64_t offset)
 {
     enum {
         EPOCH_BYTES = sizeof HEPH_EPOCH_OPTION - 1
@@ -111,6 +149,8 @@ static void take_option(struct pass *pass, const uint8_t *head, uint64_t offset)
         report(pass, SPUR_EINVALID, offset, "an option's name runs past its packet; skipped it");
     } else if (name_bytes == strlen(HEPH_MISSING_OPTION) &&
                memcmp(name, HEPH_MISSING_OPTION, name_bytes) == 0) {
+        if (load_be32(head + HEPH_AT_SIZE) == HEPH_LOSS_BYTES)
+            return take_loss(pass, offset);
         pass->misses_events = true;
     } else if (name_bytes != EPOCH_BYTES || memcmp(name, HEPH_EPOCH_OPTION, EPOCH_BYTES) != 0) {
         report(pass, 0, offset, "skipped the unknown option \"%.*s\"",
@@ -122,6 +162,7 @@ static void take_option(struct pass *pass, const uint8_t *head, uint64_t offset)
         pass->trace->epoch_ns = load_be64(name + EPOCH_BYTES);
         pass->trace->file.clock.from_epoch = true;
     }
+    return true;
 }
 
 /* Says what is wrong with the packet that seems to start here, or NULL. */
@@ -190,9 +231,8 @@ static bool walk_packets(struct pass *pass)
             continue;
         }
         searched_from = offset + 1;
-        if (load_be32(head) == HEPH_METADATA_MAGIC)
-            take_option(pass, head, offset);
-        else if (!take_event(pass, head, offset))
+        if (!(load_be32(head) == HEPH_METADATA_MAGIC ? take_option : take_event)(pass, head,
+                                                                                 offset))
             return false;
         pass->trace->file.stream.packet_count++;
         offset += load_be32(head + HEPH_AT_SIZE);

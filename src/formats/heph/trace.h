@@ -10,6 +10,7 @@ struct heph_trace {
     struct file_trace file;
     struct key_store order;
     uint64_t epoch_ns;
+    bool tells_losses; /* in options, so the gaps of its counters only repeat them */
 };
 
 struct scanner *heph_scanner_open(const struct stream *stream, const struct scan_request *request);

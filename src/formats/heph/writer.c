@@ -4,8 +4,8 @@
 #include "base/digits.h"
 #include "base/file.h"
 #include "base/unicode.h"
-#include "formats/heph/counters.h"
-#include "formats/heph/heph.h"
+#include "formats/heph/open_tasks.h"
+#include "formats/heph/trace.h"
 #include "model/formless.h"
 #include "model/limits.h"
 #include "model/place.h"
@@ -24,6 +24,10 @@ struct heph_writer {
     struct buffer name; /* of the attribute being written */
     struct buffer text;
     struct counters counters;
+    struct open_tasks tasks;
+    uint64_t latest_ns;
+    bool tells_losses;   /* in options, since counters cannot hold their times */
+    bool misses_events;  /* of which not even the place is known */
     bool has_origins[2]; /* whether any event counts from an unknown one, and from the epoch */
 };
 
@@ -206,8 +210,10 @@ static void put_named(struct heph_writer *w, const char *prefix, const char *nam
 }
 
 struct ids {
-    uint64_t stream_end; /* 1 more than the ID, or 0 if the event has none */
+    struct stream_owner stream;
     uint64_t substream;
+    bool is_of_thread;                /* the stream stands for one */
+    const struct spur_value *span_id; /* if it has been written already */
 };
 
 /* Heph's own two IDs go back to their places; the rest of the context becomes attributes. */
@@ -219,31 +225,65 @@ static void put_context(struct heph_writer *w, const struct spur_type *type,
         bool is_unsigned = values[i].kind == SPUR_KIND_UNSIGNED ||
                            (values[i].kind == SPUR_KIND_SIGNED && values[i].as.i64 >= 0);
         if (is_unsigned && values[i].as.u64 <= UINT32_MAX && strcmp(name, "stream_id") == 0)
-            ids->stream_end = values[i].as.u64 + 1;
+            ids->stream.id_end = values[i].as.u64 + 1;
         else if (is_unsigned && strcmp(name, "substream_id") == 0)
             ids->substream = values[i].as.u64;
-        else
+        else if (&values[i] != ids->span_id)
             put_named(w, "context.", name, &values[i]);
     }
+}
+
+/* Spans nest within a stream, so that must follow the thread and not the CPU. */
+static void follow_thread(const struct record *record, struct ids *ids)
+{
+    int64_t numbers[OWNER_PARTS] = {0};
+    static const enum owner_part parts[] = {OWNER_THREAD, OWNER_PROCESS, OWNER_NAMESPACE};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        numbers[parts[i]] = owner_number(place_value(place_of_owner(record->class, parts[i]),
+                                                     record->packet_context, record->frame),
+                                         -1);
+    if (!(ids->is_of_thread = numbers[OWNER_THREAD] >= 0))
+        return;
+    ids->stream = (struct stream_owner){(uint32_t)numbers[OWNER_THREAD] + UINT64_C(1),
+                                        numbers[OWNER_PROCESS], numbers[OWNER_NAMESPACE]};
+    /* The kernel's events name no process, and its numbers are those of the first namespace. */
+    const struct trace *trace = record->stream->trace;
+    if (trace->has_kernel_events ? !(record->process_instance & INSTANCE_IN_NAMESPACE)
+                                 : trace->has_switches)
+        ids->stream.process = ids->stream.instance = 0;
+}
+
+/* An event that has no duration must not pass for a span of no length. */
+static void put_phase(struct heph_writer *w, const struct record *record, struct ids *ids)
+{
+    enum phase phase = record->class->annotations.phase;
+    const char *word = phase ? phase_name(phase) : HEPH_INSTANT;
+    w->name.size = 0;
+    buffer_puts(&w->name, HEPH_PHASE_ATTRIBUTE);
+    start_attribute(w, HEPH_STRING);
+    put_string(&w->out, word, strlen(word));
+    if (!phase)
+        return;
+    ids->span_id = place_value(place_of_name(record->class, IN_CONTEXT, SPAN_ID_CONTEXT, 0),
+                               record->packet_context, record->frame);
+    if (ids->span_id)
+        put_named(w, "", HEPH_SPAN_ID_ATTRIBUTE, ids->span_id);
 }
 
 static void put_attributes(struct heph_writer *w, const struct record *record, struct ids *ids)
 {
     const struct event_class *class = record->class;
     const struct spur_value *payload = frame_payload(class, record->frame);
+    if (!class->duration_end)
+        put_phase(w, record, ids);
     for (uint32_t i = 0; i < scope_size(class, SCOPE_PAYLOAD); i++)
         put_named(w, "", class->scopes[SCOPE_PAYLOAD]->members[i].name, &payload[i]);
     put_context(w, class->scopes[SCOPE_PACKET_CONTEXT], record->packet_context, ids);
     put_context(w, class->scopes[SCOPE_COMMON_CONTEXT], record->frame, ids);
     put_context(w, class->scopes[SCOPE_SPECIFIC_CONTEXT],
                 record->frame + scope_size(class, SCOPE_COMMON_CONTEXT), ids);
-    /* Spans nest within a stream, so that must follow the thread and not the CPU. */
-    const struct spur_value *thread = ids->stream_end
-                                          ? NULL
-                                          : place_value(place_of_owner(class, OWNER_THREAD),
-                                                        record->packet_context, record->frame);
-    if (owner_number(thread, -1) >= 0)
-        ids->stream_end = (uint32_t)owner_number(thread, 0) + UINT64_C(1);
+    if (!ids->stream.id_end)
+        follow_thread(record, ids);
     struct spur_value level = plain_value(SPUR_KIND_UNSIGNED);
     level.as.i64 = syslog_level(class);
     if (class->level != NO_LEVEL)
@@ -251,11 +291,8 @@ static void put_attributes(struct heph_writer *w, const struct record *record, s
     if (class->emf_uri)
         WARN(w, "model URIs were left out");
     const struct annotations *annotations = &class->annotations;
-    if (annotations->phase || annotations->format || annotations->file || annotations->state_rules)
-        notices_warn_once(w->request->notices,
-                          "%s: format strings, source locations, state rules and the roles of "
-                          "unmatched spans were left out",
-                          w->request->name);
+    if (annotations->format || annotations->file || annotations->state_rules)
+        WARN(w, "format strings, source locations and state rules were left out");
     if (class->message_end)
         put_named(w, "event.", "message", frame_extra(record->frame, class->message_end));
 }
@@ -312,16 +349,21 @@ static bool write_record(struct writer *writer, const struct record *record,
     put_name(w, name, strlen(name));
     put_attributes(w, record, &ids);
     size_t end = w->out.size;
+    const struct spur_value *duration = frame_extra(record->frame, record->class->duration_end);
+    uint64_t begin_ns = w->latest_ns = clock ? (uint64_t)record->time_ns : 0;
+    uint64_t end_ns = begin_ns + (duration ? MIN(duration->as.u64, UINT64_MAX - begin_ns) : 0);
+    struct time_range times = {(int64_t)begin_ns, (int64_t)MIN(end_ns, (uint64_t)INT64_MAX)};
+    bool is_task = duration && ids.substream && ids.is_of_thread && !record->stands_alone;
     struct stream_count count;
     if (w->out.failed ||
-        !counters_count_event(&w->counters, record->stream, ids.stream_end, &count))
+        (is_task &&
+         !open_tasks_place(&w->tasks, record->stream->trace, ids.substream, times, &ids.stream)) ||
+        !counters_count_event(&w->counters, record->stream, ids.stream, &count))
         return fail_memory(error);
     if (end - start > LIMIT_EVENT_BYTES)
         return fail(error, SPUR_ELIMIT, "%s: an event %s would be past the limit of %d MiB",
                     w->request->name, name, LIMIT_EVENT_BYTES >> 20);
 
-    const struct spur_value *duration = frame_extra(record->frame, record->class->duration_end);
-    uint64_t begin_ns = clock ? (uint64_t)record->time_ns : 0;
     w->out.size = start;
     put_number(&w->out, HEPH_EVENT_MAGIC, 4);
     put_number(&w->out, end - start, 4);
@@ -329,15 +371,38 @@ static bool write_record(struct writer *writer, const struct record *record,
     put_number(&w->out, count.counter, 4);
     put_number(&w->out, ids.substream, 8);
     put_number(&w->out, begin_ns, 8);
-    put_number(&w->out, begin_ns + (duration ? MIN(duration->as.u64, UINT64_MAX - begin_ns) : 0),
-               8);
+    put_number(&w->out, end_ns, 8);
     w->out.size = end;
     return end < FLUSH_BYTES || flush(w, error);
 }
 
+static void put_loss(struct heph_writer *w, const struct spur_notice *loss)
+{
+    bool has_begin = loss->begin_ns != SPUR_NO_TIME;
+    bool has_times = has_begin && loss->end_ns != SPUR_NO_TIME;
+    uint64_t begin_ns = has_begin ? (uint64_t)MAX(loss->begin_ns, 0) : w->latest_ns;
+    WARN(w, "losses became options named " HEPH_MISSING_OPTION ", which other readers may refuse");
+    put_number(&w->out, HEPH_METADATA_MAGIC, 4);
+    put_number(&w->out, HEPH_LOSS_BYTES, 4);
+    put_string(&w->out, HEPH_MISSING_OPTION, sizeof HEPH_MISSING_OPTION - 1);
+    put_number(&w->out, begin_ns, 8);
+    put_number(&w->out, has_times ? (uint64_t)MAX(loss->end_ns, 0) : begin_ns, 8);
+    put_number(&w->out, loss->count, 8);
+    put_number(&w->out,
+               (loss->kind == SPUR_NOTICE_LOST_PACKETS ? HEPH_LOSS_OF_PACKETS : 0) |
+                   (has_times ? 0 : HEPH_LOSS_UNTIMED),
+               1);
+}
+
 static bool write_loss(struct writer *writer, const struct notice *loss, struct spur_error *error)
 {
-    return counters_add_loss(&((struct heph_writer *)writer)->counters, loss) || fail_memory(error);
+    struct heph_writer *w = (struct heph_writer *)writer;
+    if (!loss->shown.count && loss->shown.begin_ns == SPUR_NO_TIME)
+        w->misses_events = true;
+    else if (w->tells_losses)
+        put_loss(w, &loss->shown);
+    return (counters_add_loss(&w->counters, loss) || fail_memory(error)) &&
+           (w->out.size < FLUSH_BYTES || flush(w, error));
 }
 
 static bool finish(struct writer *writer, struct spur_error *error)
@@ -349,12 +414,11 @@ static bool finish(struct writer *writer, struct spur_error *error)
         WARN(w, "a file has one origin, so all times now count from the Unix epoch");
     if (w->counters.changed_ids)
         WARN(w, "streams that had the same stream_id got different ones");
-    if (w->counters.has_gaps)
+    if (w->counters.has_gaps && !w->tells_losses)
         WARN(w, "losses kept their counts, but now lie between two events of their stream");
-    if (w->counters.unshown_losses) {
+    if (w->tells_losses ? w->misses_events : w->counters.unshown_losses != 0) {
         heph_put_missing(&w->out);
-        WARN(w, "only events lost between two others of a stream kept their count; of the rest it "
-                "says only that some are missing");
+        WARN(w, "of some losses it says only that events are missing");
     }
     for (size_t i = 0; i < w->request->trace_count; i++)
         if (w->request->traces[i]->environment.count)
@@ -369,6 +433,7 @@ static void close_writer(struct writer *writer)
     buffer_free(&w->name);
     buffer_free(&w->text);
     counters_free(&w->counters);
+    open_tasks_free(&w->tasks);
     free(w);
 }
 
@@ -382,6 +447,11 @@ static struct writer *open_writer(const struct write_request *request, struct sp
     w->writer = (struct writer){
         .write = write_record, .write_loss = write_loss, .finish = finish, .close = close_writer};
     w->request = request;
+    /* What came from counters goes back to them, and leaves a file that any reader takes. */
+    const struct trace *only = request->trace_count == 1 ? request->traces[0] : NULL;
+    w->tells_losses = !only || only->stream_count != 1 ||
+                      only->streams[0]->open != heph_scanner_open ||
+                      ((const struct heph_trace *)only)->tells_losses;
     return &w->writer;
 }
 

@@ -203,7 +203,8 @@ static void plan_formats(struct modmed_writer *w, const struct event_class *clas
     const char *colon = strchr(name, ':');
     struct buffer *text = &w->foreign->text;
     /* A name with conversions was a format string before, and must not grow with each trip. */
-    bool is_format = class->message_end || message_count_values(name, strlen(name));
+    bool is_format = class->message_end || writer_as_modmed(class->trace) ||
+                     message_count_values(name, strlen(name));
     const char *format = class->annotations.format;
     for (size_t phase = 0; phase < COUNT_OF(tags); phase++) {
         text->size = 0;

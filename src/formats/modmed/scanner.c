@@ -1,5 +1,6 @@
 /* Turns the items of each event into the common model: a time, a name, a context and fields. */
 #include "formats/modmed/elapsed.h"
+#include "formats/modmed/losses.h"
 #include "formats/modmed/rules.h"
 #include "model/message.h"
 
@@ -190,6 +191,16 @@ static void add_fields(struct modmed_scanner *s, const struct spur_value *names,
                         &any_type);
 }
 
+static COLD void report_loss(struct reader *reader, int64_t time_ns, const struct spur_notice *told)
+{
+    struct spur_error line;
+    struct notice loss = notice_of_told_loss(&line, reader->trace->file.trace.path,
+                                             told->kind == SPUR_NOTICE_LOST_PACKETS, told->count,
+                                             told->begin_ns, told->end_ns);
+    loss.stream = &reader->trace->file.stream;
+    reader_needs(reader, batch_add_notice(reader->batch, time_ns, &loss));
+}
+
 /* The event's values are its annex, then its context. modmed_decode puts them in order. */
 static void take_event(struct modmed_scanner *s)
 {
@@ -200,6 +211,11 @@ static void take_event(struct modmed_scanner *s)
     sort_items(reader, annex);
     if (!find_time(s, annex, &event) || !has_required_items(reader, annex))
         return;
+    struct spur_notice loss;
+    if (UNLIKELY(loss_of_event(&annex[ITEM_FORMAT], &annex[ITEM_ARGS], event.time_ns, &loss))) {
+        report_loss(reader, event.time_ns, &loss);
+        return;
+    }
     const item_list *context = &reader->items;
     struct spur_value *values =
         arena_take(&batch->arena, sizeof annex + context->count * sizeof *values);

@@ -5,13 +5,15 @@
 #include "base/file.h"
 #include "base/unicode.h"
 #include "formats/modmed/elapsed.h"
+#include "formats/modmed/losses.h"
 #include "formats/modmed/modmed.h"
 
 enum {
-    FLUSH_BYTES = 256 << 10
+    FLUSH_BYTES = 256 << 10,
+    SYSLOG_WARNING = 4,
 };
 
-static const struct modmed_trace *as_modmed(const struct trace *trace)
+const struct modmed_trace *writer_as_modmed(const struct trace *trace)
 {
     return trace->stream_count == 1 && trace->streams[0]->open == modmed_scanner_open
                ? (const struct modmed_trace *)trace
@@ -64,15 +66,9 @@ static bool elapsed_as_written(const struct spur_value *value, int128_t *attos)
 }
 
 /* The source's own numbers stay wherever they still give the event's time. */
-static void add_time(struct modmed_writer *w, const struct record *record,
+static void add_time(struct modmed_writer *w, int64_t time_ns, bool is_shifted,
                      const struct spur_value *annex)
 {
-    const struct clock *clock = record->stream->clock;
-    int64_t time_ns = clock ? record->time_ns : w->time_ns;
-    if (!clock)
-        WRITER_WARN(w, "events with no clock got the time 0");
-    else if (!clock->from_epoch)
-        WRITER_WARN(w, "times from an unknown origin now count from 1970");
     if (w->event_count && time_ns < w->time_ns)
         WRITER_WARN(w, "_elapsed_s steps back where the input's time does");
     w->time_ns = time_ns;
@@ -96,7 +92,7 @@ static void add_time(struct modmed_writer *w, const struct record *record,
         stamp.kind == SPUR_KIND_STRING && spells_timestamp(stamp.as.text, stamp.count, &stamp_ns);
     if (is_valid)
         stamp.type = &timestamp_type;
-    if (w->event_count ? is_valid && clock && clock->shift_ns : !is_valid || stamp_ns != time_ns)
+    if (w->event_count ? is_valid && is_shifted : !is_valid || stamp_ns != time_ns)
         stamp = writer_timestamp(w);
     writer_add(w, ITEM_TIMESTAMP, stamp);
 }
@@ -146,7 +142,7 @@ static void begin(struct modmed_writer *w)
     item_list side = {0};
     size_t stream_count = 0;
     for (size_t i = 0; i < w->request->trace_count; i++) {
-        const struct modmed_trace *own = as_modmed(w->request->traces[i]);
+        const struct modmed_trace *own = writer_as_modmed(w->request->traces[i]);
         if (own)
             add_side_items(w, &side, &own->first_items);
         else
@@ -173,15 +169,43 @@ static bool flush(struct modmed_writer *w, size_t least_bytes, struct spur_error
            fail_errno(error, "%s", w->request->name);
 }
 
+static void put_loss(struct modmed_writer *w, const struct spur_notice *loss)
+{
+    static const char names[LOSS_ARGUMENTS][32] = {"what", "count", "from_ns", "until_ns"};
+    struct spur_value arguments[LOSS_ARGUMENTS], name_values[LOSS_ARGUMENTS];
+    struct spur_value severity = plain_value(SPUR_KIND_UNSIGNED);
+    severity.as.u64 = SYSLOG_WARNING;
+    arena_reset(&w->arena);
+    w->items.count = 0;
+    bool is_first = !w->event_count && loss->begin_ns != SPUR_NO_TIME;
+    add_time(w, is_first ? loss->begin_ns : MAX(w->time_ns, loss->begin_ns), false, NULL);
+    uint32_t count = loss_to_arguments(loss, w->time_ns, arguments);
+    for (uint32_t i = 0; i < count; i++)
+        name_values[i] = text_value(names[i], strlen(names[i]));
+    const char *format = count == LOSS_ARGUMENTS ? LOSS_FORMAT : UNTIMED_LOSS_FORMAT;
+    writer_add(w, ITEM_SEVERITY, severity);
+    writer_add(w, ITEM_FORMAT, writer_copy_text(w, format, strlen(format)));
+    writer_add(w, ITEM_ARG_NAMES, sequence_value(name_values, count));
+    writer_add(w, ITEM_ARGS, sequence_value(arguments, count));
+    if (!w->lacks_memory)
+        w->encoder->put_event(w);
+    w->event_count++;
+}
+
 static bool write_record(struct writer *writer, const struct record *record,
                          struct spur_error *error)
 {
     struct modmed_writer *w = (struct modmed_writer *)writer;
     const struct spur_value *annex = frame_extra(record->frame, record->class->annex_end);
-    annex = annex && as_modmed(record->class->trace) ? annex->as.items : NULL;
+    annex = annex && writer_as_modmed(record->class->trace) ? annex->as.items : NULL;
     arena_reset(&w->arena);
     w->items.count = 0;
-    add_time(w, record, annex);
+    const struct clock *clock = record->stream->clock;
+    if (!clock)
+        WRITER_WARN(w, "events with no clock got the time 0");
+    else if (!clock->from_epoch)
+        WRITER_WARN(w, "times from an unknown origin now count from 1970");
+    add_time(w, clock ? record->time_ns : w->time_ns, clock && clock->shift_ns, annex);
     if (annex)
         add_own_event(w, record, annex);
     else
@@ -198,17 +222,25 @@ static bool write_record(struct writer *writer, const struct record *record,
 
 static bool write_loss(struct writer *writer, const struct notice *loss, struct spur_error *error)
 {
-    (void)loss, (void)error;
-    WRITER_WARN((struct modmed_writer *)writer, "records of lost events and packets were left out");
-    return true;
+    struct modmed_writer *w = (struct modmed_writer *)writer;
+    WRITER_WARN(w,
+                "losses became events named spur:lost, which other readers take for ordinary ones");
+    /* The first event gives the file its origin, so it must have a time. */
+    if (!w->event_count && loss->shown.begin_ns == SPUR_NO_TIME)
+        writer_needs(w, VECTOR_PUSH(&w->early_losses, loss->shown));
+    else
+        put_loss(w, &loss->shown);
+    return flush(w, FLUSH_BYTES, error);
 }
 
 static bool finish(struct writer *writer, struct spur_error *error)
 {
     struct modmed_writer *w = (struct modmed_writer *)writer;
+    for (size_t i = 0; i < w->early_losses.count; i++)
+        put_loss(w, &w->early_losses.items[i]);
     item_list side = {0};
     for (size_t i = 0; i < w->request->trace_count; i++) {
-        const struct modmed_trace *own = as_modmed(w->request->traces[i]);
+        const struct modmed_trace *own = writer_as_modmed(w->request->traces[i]);
         if (own)
             add_side_items(w, &side, own->later_items);
     }
@@ -226,6 +258,7 @@ static void close_writer(struct writer *writer)
     foreign_free(w->foreign);
     buffer_free(&w->out);
     VECTOR_FREE(&w->items);
+    VECTOR_FREE(&w->early_losses);
     arena_free(&w->arena);
     free(w);
 }

@@ -14,6 +14,7 @@ struct modmed_writer {
     bool lacks_memory;
     bool is_wrapped; /* items stand beside the events, or may come to */
     uint64_t event_count;
+    VECTOR(struct spur_notice) early_losses; /* with no time; their messages are gone */
 
     /* The event being written. No item is null, and _elapsed_s is not among them. */
     item_list items;
@@ -43,6 +44,9 @@ static inline bool writer_needs(struct modmed_writer *writer, bool has_memory)
     writer->lacks_memory |= !has_memory;
     return has_memory;
 }
+
+/* NULL for a trace of another format. */
+const struct modmed_trace *writer_as_modmed(const struct trace *trace);
 
 /* A null value adds nothing. */
 void writer_add(struct modmed_writer *writer, enum item_role role, struct spur_value value);

@@ -231,7 +231,8 @@ bool span_classes_need_pass(struct span_classes *classes, const struct inputs *i
             return true;
         if (trace->classes_to_come &&
             (rules->pair_count ||
-             (!rules->pairs_nothing && !format_named(trace->format)->sink->has_durations)))
+             (!rules->pairs_nothing &&
+              (trace->has_span_records || !format_named(trace->format)->sink->has_durations))))
             return true;
         for (size_t j = 0; j < trace->class_count && !trace->classes_to_come; j++) {
             const struct span_class *class = span_class_of(classes, trace->classes[j], NULL);

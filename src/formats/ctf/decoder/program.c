@@ -7,6 +7,7 @@
 #include "formats/ctf/decoder/logs.h"
 #include "formats/ctf/decoder/missing.h"
 #include "model/limits.h"
+#include "model/place.h"
 
 enum {
     BOTH_BYTE_ORDERS = 3,
@@ -56,6 +57,7 @@ struct builder {
     const struct trace *trace;
     bool checks_order;
     bool counts_bytes; /* the content's size does */
+    bool lacks_annotations;
 };
 
 /* Compiles a plan that finds faults and takes roles, and may keep values. */
@@ -94,6 +96,17 @@ static const struct ctf_type *find_role(const struct ctf_type *type, unsigned ro
     return found;
 }
 
+/* CTF 1.6 has no place for annotations. */
+static enum phase phase_by_name(const struct event_class *class)
+{
+    const char *suffix = class->name ? strrchr(class->name, '_') : NULL;
+    for (enum phase phase = PHASE_BEGIN; suffix && phase <= PHASE_END; phase++)
+        if (strcmp(suffix + 1, phase_name(phase)) == 0 &&
+            place_of_name(class, IN_CONTEXT, SPAN_ID_CONTEXT, 0).type)
+            return phase;
+    return PHASE_WHOLE;
+}
+
 static bool compile_event(struct builder *builder, struct stream_program *stream,
                           const struct ctf_event_class *class, struct event_program *event)
 {
@@ -127,6 +140,8 @@ static bool compile_event(struct builder *builder, struct stream_program *stream
                    shown_scope(&class->specific_context), shown_scope(&class->payload)},
         .trace = builder->trace,
     };
+    if (builder->lacks_annotations)
+        event->class.annotations.phase = phase_by_name(&event->class);
     return gather_compile(event, builder->arena);
 }
 
@@ -224,6 +239,7 @@ bool program_compile(const struct ctf_schema *schema, const struct trace *trace,
         .trace = trace,
         .checks_order = mixes_orders_within_bytes(schema),
         .counts_bytes = schema->dialect == CTF_DIALECT_1_6,
+        .lacks_annotations = schema->dialect == CTF_DIALECT_1_6,
     };
     *program = (struct program){
         .schema = schema,

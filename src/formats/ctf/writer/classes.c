@@ -5,6 +5,7 @@
 #include "formats/ctf/metadata/metadata.h"
 #include "formats/ctf/writer/names.h"
 #include "model/formless.h"
+#include "model/place.h"
 
 #define WARN(written, text) \
     notices_warn_once((written)->request->notices, "%s: " text, (written)->request->name)
@@ -208,9 +209,12 @@ static bool declare_event(struct written_schema *written, const struct record *r
         .payload.root = (struct ctf_type *)class->scopes[SCOPE_PAYLOAD],
     };
     event.annotations.phase = record->phase ? record->phase : event.annotations.phase;
-    if (written->dialect == CTF_DIALECT_1_6 && carrier_is_needed(&event.annotations))
-        WARN(written,
-             "format strings, source locations, state rules and the roles of spans were left out");
+    struct annotations untold = event.annotations;
+    if (place_of_name(source, IN_CONTEXT, SPAN_ID_CONTEXT, 0).type)
+        untold.phase = PHASE_WHOLE;
+    if (written->dialect == CTF_DIALECT_1_6 && carrier_is_needed(&untold))
+        WARN(written, "format strings, source locations, state rules and the roles of spans with "
+                      "no span_id were left out");
     if (written->dialect == CTF_DIALECT_1_8 && carrier_is_needed(&event.annotations) &&
         event.emf_uri)
         WARN(written, "model URIs were left out where Spur needs their place");

@@ -124,7 +124,8 @@ const struct transcription *transcription_make(const struct record *record,
     const struct ctf_stream *source = (const struct ctf_stream *)record->stream;
     const struct stream_program *stream = source->class;
     const struct event_program *event = (const struct event_program *)record->class;
-    if (record->class->duration_end || event->reads_header || event->missing_bit)
+    if (record->class->duration_end || record->class->is_derived || event->reads_header ||
+        event->missing_bit)
         return NULL;
     struct scope_roots scopes =
         scope_roots_of(source->program->schema, stream->class,

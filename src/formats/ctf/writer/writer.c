@@ -159,9 +159,23 @@ static bool is_open_ended(const struct spur_notice *loss)
     return !loss->count && loss->begin_ns != SPUR_NO_TIME && loss->end_ns == SPUR_NO_TIME;
 }
 
+/*
+ * In CTF 1.6 a loss ends where the next packet starts. One that has events of its stream within it
+ * goes to a file of its own, beside the latest.
+ */
+static COLD struct written_stream *
+find_file_for_losses(struct ctf_writer *w, struct source_stream *source, struct spur_error *error)
+{
+    struct written_stream *file = find_file(w, source, source->latest->class, MOST_LANES, error);
+    return file && packets_set_context(&file->packets, &w->context,
+                                       source->latest->packets.head.process_instance, error)
+               ? file
+               : NULL;
+}
+
 /* next_ns is the time of the stream's next event, or SPUR_NO_TIME if it has no more. */
-static bool write_held_loss(struct source_stream *source, struct held_loss held, int64_t next_ns,
-                            struct spur_error *error)
+static bool write_held_loss(struct ctf_writer *w, struct source_stream *source,
+                            struct held_loss held, int64_t next_ns, struct spur_error *error)
 {
     const struct clock *clock = source->latest->class->class.clock;
     const struct write_request *request = source->trace->written.request;
@@ -188,14 +202,18 @@ static bool write_held_loss(struct source_stream *source, struct held_loss held,
         notices_warn_once(request->notices,
                           "%s: losses before the start of the output's clock were moved to it",
                           request->name);
-    return packets_add_loss(&source->latest->packets, &loss, error);
+    bool is_apart = source->trace->written.dialect == CTF_DIALECT_1_6 && has_times &&
+                    next_ns != SPUR_NO_TIME && next_ns < shown->end_ns;
+    struct written_stream *file =
+        is_apart ? find_file_for_losses(w, source, error) : source->latest;
+    return file && packets_add_loss(&file->packets, &loss, error);
 }
 
-static COLD bool write_held_losses(struct source_stream *source, int64_t next_ns,
-                                   struct spur_error *error)
+static COLD bool write_held_losses(struct ctf_writer *w, struct source_stream *source,
+                                   int64_t next_ns, struct spur_error *error)
 {
     for (size_t i = 0; i < source->losses.count; i++)
-        if (!write_held_loss(source, source->losses.items[i], next_ns, error))
+        if (!write_held_loss(w, source, source->losses.items[i], next_ns, error))
             return false;
     source->losses.count = 0;
     return true;
@@ -224,7 +242,7 @@ static bool write_loss(struct writer *writer, const struct notice *loss, struct 
     if (loss->shown.begin_ns != SPUR_NO_TIME)
         written->earliest_loss_ns = MIN(written->earliest_loss_ns, loss->shown.begin_ns);
     return !source->latest || source->losses.count > 1 || is_open_ended(&held.shown) ||
-           write_held_losses(source, SPUR_NO_TIME, error);
+           written->dialect == CTF_DIALECT_1_6 || write_held_losses(w, source, SPUR_NO_TIME, error);
 }
 
 static ALWAYS_INLINE bool encode(struct ctf_writer *w, const struct written_class *class,
@@ -387,7 +405,7 @@ static bool write_record(struct writer *writer, const struct record *record,
     char *out;
     if (!packets_set_context(packets, &w->context, instance_to_stored(record->process_instance),
                              error) ||
-        (source->losses.count && !write_held_losses(source, record->time_ns, error)) ||
+        (source->losses.count && !write_held_losses(w, source, record->time_ns, error)) ||
         !(out = packets_start_event(packets, &class->head, ticks, error)))
         return false;
     const struct buffer *body = &w->body.out;
@@ -468,7 +486,7 @@ static bool write_last_losses(struct ctf_writer *w, struct source_stream *source
             classes_find_bare_stream(&source->trace->written, source->stream, error);
         source->latest = class ? find_file(w, source, class, 0, error) : NULL;
     }
-    return source->latest && write_held_losses(source, SPUR_NO_TIME, error);
+    return source->latest && write_held_losses(w, source, SPUR_NO_TIME, error);
 }
 
 static bool finish(struct writer *writer, struct spur_error *error)
@@ -589,5 +607,8 @@ static struct writer *open_writer(const struct write_request *request, struct sp
     return NULL;
 }
 
-const struct sink_format ctf_sink = {
-    .is_directory = true, .takes_seals = true, .open = open_writer, .copy = ctf_copy};
+const struct sink_format ctf_sink = {.is_directory = true,
+                                     .takes_seals = true,
+                                     .keeps_owners = true,
+                                     .open = open_writer,
+                                     .copy = ctf_copy};

@@ -1,0 +1,21 @@
+/*
+ * What Spur knows of a record outside its context, and an output would lose: which records are one
+ * span, and whose they are. It is added under the names by which the model reads it back.
+ */
+#ifndef SPUR_QUERY_ADDED_CONTEXT_H
+#define SPUR_QUERY_ADDED_CONTEXT_H
+
+#include "model/writer.h"
+
+struct added_context;
+
+/* NULL without memory. */
+struct added_context *added_context_new(const struct sink_format *sink, size_t class_index_count);
+
+/* Accepts NULL. */
+void added_context_free(struct added_context *added);
+
+/* Returns the record or a fuller one, which lasts until the next call. NULL without memory. */
+const struct record *added_context_apply(struct added_context *added, const struct record *record);
+
+#endif
