@@ -199,6 +199,12 @@ static bool commit_directory(struct output_file *file, struct spur_error *error)
 {
     if (file->replaces && !may_replace_directory(file, file->final_path, error))
         return false;
+    int fd = open(file->draft_path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    bool is_noted = (fd >= 0 && own_files_note_traces(fd)) || fail_errno(error, "%s", file->path);
+    if (fd >= 0)
+        close(fd);
+    if (!is_noted)
+        return false;
     return (narrow_directory(file) &&
             (file->replaces ? swap_directories(file)
                             : rename(file->draft_path, file->final_path) == 0)) ||

@@ -11,16 +11,20 @@
 #include "base/bits.h"
 #include "base/directory.h"
 #include "base/file.h"
+#include "base/table.h"
 
 #define PACKET_MAGIC UINT32_C(0xC1FC1FC1)
 #define INDEX_MAGIC UINT32_C(0xC1F1DCC1)
 #define METADATA_PACKET_MAGIC UINT32_C(0x75D11D57)
+/* Each name of a directory, with a NUL after it. */
+#define LIST_OF_TRACES ".converted"
 
 enum {
     START_BYTES = 64,
     /* After its creator, a table's footer has three bytes for each column. */
     TABLE_END_BYTES = 64 << 10,
     LARGEST_MARKER_BYTES = 4096,
+    LARGEST_LIST_BYTES = 64 << 20,
     MOST_DEPTH = 8,
 };
 
@@ -224,6 +228,8 @@ static enum role role_of(int directory_fd, enum role parent, const char *name)
         is_own = strcmp(name, "metadata") == 0
                      ? S_ISREG(status.st_mode)
                      : is_marker(name, &status) || is_stream(directory_fd, name);
+    else if (parent == SEVERAL_TRACES)
+        is_own = strcmp(name, LIST_OF_TRACES) == 0 && S_ISREG(status.st_mode);
     else if (parent == INDEXES)
         is_own = is_index(directory_fd, name);
     else if (parent == EVENT_TABLES || (parent == TABLES && is_named_as_table(name)))
@@ -251,10 +257,11 @@ static bool walk_entry(struct walk *walk, int parent_fd, const char *name, enum 
     if (!path)
         return fail_memory(walk->error);
     if (role == STRANGER || depth == MOST_DEPTH)
-        return fail(walk->error, SPUR_EIO,
-                    "%s: holds %s, which is no part of a trace; Spur never deletes that, so not "
-                    "even --force replaces the directory",
-                    walk->name, path);
+        return fail(
+            walk->error, SPUR_EIO,
+            "%s: holds %s, which is no part of the old output; Spur never deletes that, so not "
+            "even --force replaces the directory",
+            walk->name, path);
     int fd = open_directory(parent_fd, name);
     if (fd < 0)
         return fail_errno(walk->error, "%s", path);
@@ -270,6 +277,22 @@ static bool is_being_written(int fd)
     return is_locked;
 }
 
+/* Empty unless a conversion has written the directory. False without memory. */
+static bool load_listed(int directory_fd, struct table *listed)
+{
+    off_t file_bytes = 0;
+    int fd = open_regular(directory_fd, LIST_OF_TRACES, &file_bytes);
+    if (fd < 0)
+        return true;
+    size_t size = MIN((size_t)file_bytes, (size_t)LARGEST_LIST_BYTES);
+    char *text = arena_zeroed(&listed->keys, 1, size + 1);
+    bool sound = text != NULL, is_read = sound && file_read_at(fd, text, size, 0) == (ssize_t)size;
+    close(fd);
+    for (size_t at = 0; is_read && sound && at < size; at += strlen(text + at) + 1)
+        sound = table_put(listed, text + at, strlen(text + at), text);
+    return sound;
+}
+
 /* One file can vouch for another, so all are judged before any is removed. */
 static bool walk_directory(struct walk *walk, int fd, enum role role, const char *path, int depth)
 {
@@ -280,11 +303,17 @@ static bool walk_directory(struct walk *walk, int fd, enum role role, const char
     bool is_listed =
         (directory_list_names(fd, &walk->arena, &names) || fail_errno(walk->error, "%s", path)) &&
         ((roles = ARENA_ARRAY(&walk->arena, enum role, names.count)) || fail_memory(walk->error));
+    struct table converted = {0};
+    if (role == SEVERAL_TRACES && !walk->removes && !walk->refuses_several)
+        is_listed = is_listed && (load_listed(fd, &converted) || fail_memory(walk->error));
     for (size_t i = 0; is_listed && i < names.count; i++) {
-        roles[i] = role_of(fd, role, names.items[i]);
-        if (role == SEVERAL_TRACES && walk->refuses_several && *names.items[i] != '.')
+        const char *name = names.items[i];
+        roles[i] = role_of(fd, role, name);
+        if (role == SEVERAL_TRACES && !walk->removes && *name != '.' &&
+            !table_get(&converted, name, strlen(name)))
             roles[i] = STRANGER;
     }
+    table_free(&converted);
     bool is_own = is_listed;
     for (size_t i = 0; is_listed && i < names.count && (is_own || walk->removes); i++)
         if (depth || !walk->spared || strcmp(names.items[i], walk->spared) != 0)
@@ -300,6 +329,42 @@ bool own_files_check(int directory_fd, const char *path, bool may_be_several,
     bool is_own = walk_directory(&walk, directory_fd, role_of_output(directory_fd), path, 0);
     arena_free(&walk.arena);
     return is_own;
+}
+
+bool own_files_note_traces(int directory_fd)
+{
+    if (role_of_output(directory_fd) != SEVERAL_TRACES)
+        return true;
+    struct arena arena = {0};
+    struct directory names = {0};
+    int fd =
+        directory_list_names(directory_fd, &arena, &names)
+            ? openat(directory_fd, LIST_OF_TRACES, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)
+            : -1;
+    bool is_written = fd >= 0;
+    for (size_t i = 0; is_written && i < names.count; i++)
+        is_written = file_write_all(fd, names.items[i], strlen(names.items[i]) + 1);
+    is_written &= fd >= 0 && close(fd) == 0;
+    VECTOR_FREE(&names);
+    arena_free(&arena);
+    return is_written;
+}
+
+bool own_files_find_stream(const char *directory)
+{
+    struct arena arena = {0};
+    struct directory names = {0};
+    int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool is_found = false, is_listed = fd >= 0 && directory_list_names(fd, &arena, &names);
+    bool has_index = is_listed && exists(fd, "index");
+    for (size_t i = 0; is_listed && i < names.count && !is_found; i++)
+        is_found =
+            (has_index || has_recorders_name(names.items[i])) && is_stream(fd, names.items[i]);
+    if (fd >= 0)
+        close(fd);
+    VECTOR_FREE(&names);
+    arena_free(&arena);
+    return is_found;
 }
 
 void own_files_remove(int directory_fd, const char *spared)

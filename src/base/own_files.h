@@ -4,7 +4,7 @@
  *
  *     a CTF trace      metadata, stream files, index/NAME.idx, snapshots, a recorder's hidden files
  *     Parquet tables   the three TABLE_OF_*, and those in TABLES_OF_EVENTS
- *     several traces   a directory for each, and nothing else
+ *     several traces   the directories that the conversion has listed, and nothing else
  */
 #ifndef SPUR_BASE_OWN_FILES_H
 #define SPUR_BASE_OWN_FILES_H
@@ -24,6 +24,12 @@
  */
 bool own_files_check(int directory_fd, const char *path, bool may_be_several,
                      struct spur_error *error);
+
+/* Call it on a new output. If that is several traces, it lists them. Fails with errno. */
+bool own_files_note_traces(int directory_fd);
+
+/* Whether it has a file that is surely a stream of a CTF trace. */
+bool own_files_find_stream(const char *directory);
 
 /* Deletes them, but for the entry of that name, which may be NULL. It follows no link. */
 void own_files_remove(int directory_fd, const char *spared);

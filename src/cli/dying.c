@@ -1,6 +1,7 @@
 #include "cli/dying.h"
 
 #include <signal.h>
+#include <stddef.h>
 #include <stdbool.h>
 
 #include "base/drafts.h"

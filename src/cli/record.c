@@ -56,8 +56,12 @@ static void name_unrecorded(void)
     struct buffer names = {0};
     if (launch.command_ended)
         descendants_list(&launch.descendants, &names);
-    if (names.size)
+    if (names.size) {
         complain("still running, and not recorded from now on: %.*s", (int)names.size, names.data);
+        spur_transcript_note_missing(
+            &launch.recorder.transcript,
+            "the recording ended while processes of its command still ran");
+    }
     has_named_unrecorded |= names.size > 0;
     buffer_free(&names);
 }

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/directory.h"
+#include "base/own_files.h"
 #include "formats/formats.h"
 
 struct search {
@@ -98,6 +99,12 @@ static void visit(struct search *search, struct location location)
     search->failed |= !table_put(visited, key, sizeof key, &without_trace);
     bool found_earlier = search->found;
     search->found = try_formats(search, &location);
+    if (!search->found && location.is_directory && location.relative_path[0] && !search->format &&
+        !location.extents && own_files_find_stream(location.path)) {
+        error_set(&error, SPUR_EINVALID,
+                  "%s: it has CTF streams, but their file \"metadata\" is missing", location.path);
+        report(search, &error);
+    }
     if (!search->found && location.is_directory)
         visit_entries(search, &location);
     if (search->found)

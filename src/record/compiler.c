@@ -335,6 +335,8 @@ static const char *find_later_value(const struct expression *expression,
                                            OWN_MESSAGE};
     if (expression->lookups)
         return expression->lookups->text;
+    if (expression_uses_end(expression))
+        return "event.end";
     for (size_t i = 0; i < COUNT_OF(later); i++)
         if (expression_uses(expression, later[i]))
             return own_value_names[later[i]];
@@ -356,7 +358,12 @@ static bool replace(struct expression **expression, const struct settings *setti
             error, SPUR_EUSAGE,
             "%s: \"%s\" is not known before an event is recorded; test it when you read the trace",
             place, later);
-    bool is_usable = parsed && !later;
+    bool is_usable =
+        parsed && !later &&
+        (!expression_uses(parsed, OWN_THREAD_NAME) ||
+         settings->contexts >> CONTEXT_THREAD_NAME & 1 ||
+         fail(error, SPUR_EUSAGE,
+              "%s: a thread's name is known while recording only with --context procname", place));
     expression_free(is_usable ? *expression : parsed);
     if (is_usable)
         *expression = parsed;

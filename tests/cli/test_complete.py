@@ -9,7 +9,7 @@ import struct
 
 import pytest
 import streaming
-from conftest import run
+from conftest import BUILD, run
 from converting import AFRESH, DIALECTS, convert, each_dialect
 from exports import query
 from proofs import (EVENTS, HEADER_BYTES, copy_of, counted, flip, gaps, is_complete, lines,
@@ -362,3 +362,11 @@ def test_the_exports_have_damage_and_what_is_missing(whole, damaged, tmp_path, s
     convert(trace, tmp_path / "timeline", "chrome", status=1)
     assert all(words in (tmp_path / "timeline").read_text()
                for words in ("damaged input", "no closing record"))
+
+
+def test_a_trace_that_has_lost_its_metadata_does_not_vanish(tmp_path, spur):
+    for day in "monday", "tuesday":
+        spur("record", "-o", tmp_path / day, BUILD / "example-shop")
+    (tmp_path / "tuesday/metadata").unlink()
+    found = verdict(tmp_path)
+    assert not found["complete"] and "tuesday: it has CTF streams" in found["errors"][0]

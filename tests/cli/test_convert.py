@@ -191,7 +191,7 @@ def test_each_trace_gets_a_directory(tmp_path, out, dialect, words):
     for number, name in enumerate(["a/t", "b/t"], 1):
         write(tmp_path / "in" / name, ctf1(uuid=number), s=packet([number, 9], uuid=number))
     convert(tmp_path / "in", out, dialect, *words)
-    assert sorted(item.name for item in out.iterdir()) == ["a-t", "b-t"]
+    assert sorted(item.name for item in out.iterdir()) == [".converted", "a-t", "b-t"]
     assert numbers(out, "--clock-force-correlate") == [1, 2, 9, 9]
 
 

@@ -52,7 +52,7 @@ def test_every_command_spares_a_users_file(source, old, spur, kind):
     for words in (["convert", source], ["convert", source, "--to=parquet"], ["recover", source],
                   ["record", "--", "true"]):
         said = spur(words[0], "--force", "-o", old, *words[1:], status=1).stderr
-        assert f"holds {stranger}, which is no part of a trace" in said
+        assert f"holds {stranger}, which is no part of the old output" in said
         assert files_below(old) == before
 
 
@@ -84,6 +84,20 @@ def test_only_spurs_own_tables_are_replaced(source, tmp_path, name):
 def test_recording_does_not_replace_a_directory_of_traces(old, spur):
     spur("record", "--force", "-o", old.parent, "true", status=1)
     assert counted(old) == [0, 1, 2]
+
+
+def test_only_the_traces_that_a_conversion_wrote_are_replaced(source, tmp_path, spur):
+    days, both = tmp_path / "days", tmp_path / "both"
+    days.mkdir()
+    for day in "monday", "tuesday":
+        record_counts(days / day, count=2)
+    assert "holds" in spur("convert", source, "-o", days, "--force", status=1).stderr
+    assert counted(days / "monday") == [0, 1]
+    for _ in range(2):
+        spur("convert", days, "-o", both, "--force")
+    (days / "monday").rename(both / "mine")
+    assert "mine" in spur("convert", source, "-o", both, "--force", status=1).stderr
+    assert counted(both / "mine") == [0, 1]
 
 
 def test_a_trace_that_is_being_recorded_is_not_replaced(source, tmp_path, spur):

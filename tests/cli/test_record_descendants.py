@@ -7,6 +7,7 @@ import pytest
 from conftest import lacking, run
 from recording import (SPUR, Trace, converse, counts, plain_program, program, record, unshare,
                        wait_until)
+from traces import report
 
 
 @pytest.mark.parametrize("script", [
@@ -34,6 +35,7 @@ def test_a_descendant_that_stays_is_named(tmp_path):
     os.kill(int(done.stdout), signal.SIGKILL)
     assert f"not recorded from now on: sleep ({int(done.stdout)})" in done.stderr
     assert "is it built with" not in done.stderr
+    assert not report("stats", tmp_path)["complete"]
 
 
 def test_the_children_of_the_shell_before_are_not_waited_for(tmp_path):
@@ -79,7 +81,8 @@ def test_a_program_that_cannot_join_is_named(tmp_path, how, cause):
                    cwd=tmp_path)
         [line] = re.findall(r"spur: processes \(\d+\) was not recorded: .*", done.stderr)
         assert cause in line and "is it built with" not in done.stderr
-        assert counts(tmp_path / str(recorded))[0] == recorded
+        found = report("stats", tmp_path / str(recorded))
+        assert (found["events"], found["complete"]) == (recorded, False)
 
 
 def test_a_program_that_cannot_even_tell_says_so_itself(tmp_path):
@@ -102,7 +105,8 @@ def test_a_new_program_in_an_attached_process_is_named(tmp_path):
             assert "recording process" in recording.process.stderr.readline()
             talk.finish()
             assert f"process {process_id} ran another program" in recording.finish()
-    assert counts(tmp_path)[0] == 1
+    found = report("stats", tmp_path)
+    assert (found["events"], found["complete"]) == (1, False)
 
 
 def test_a_program_without_the_tracer_gets_a_hint(tmp_path):

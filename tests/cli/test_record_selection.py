@@ -4,7 +4,7 @@ import platform
 import re
 
 import pytest
-from conftest import run
+from conftest import BUILD, run
 from recording import SPUR, both_writers, program, read_json, record_json
 
 CONTEXTS = "--context=procname,hit_count,vuid"
@@ -136,3 +136,10 @@ def test_aligned_fields_read_as_packed_ones(tmp_path, dialect, contexts):
                                 '!(name == "log:logs" && void_letters)', program(name), *words,
                                 status=status)) for layout in ["packed", "aligned"]]
         assert packed == aligned and packed
+
+
+def test_a_filter_on_the_threads_name_needs_its_context(tmp_path, spur):
+    where = '--where=event.thread_name ~ "*"'
+    assert "--context procname" in spur("record", "-o", tmp_path, where, "true", status=2).stderr
+    done = spur("record", "-o", tmp_path, where, "--context=procname", BUILD / "example-shop")
+    assert "recorded 0 events" not in done.stderr
