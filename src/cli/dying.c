@@ -1,8 +1,8 @@
 #include "cli/dying.h"
 
 #include <signal.h>
-#include <stddef.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "base/drafts.h"
 

@@ -10,6 +10,7 @@ import pytest
 from conftest import BUILD, ROOT, run
 from exports import query
 from recording import SPUR, converse, linker, program, read_json, sessions, wait_until
+from traces import report
 from streaming import unused_url
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -150,8 +151,9 @@ def test_queries(tmp_path, monkeypatch, page, kind, text):
     run(SPUR, "record", "-o", tmp_path / "trace", program("documented"))
     run(SPUR, "convert", tmp_path / "trace", "-o", tmp_path / "tables.parquet")
     monkeypatch.chdir(tmp_path)
-    paths, names, losses = query(*re.findall(r"^(.*);$", text, re.M))
+    paths, names, spans, losses = query(*re.findall(r"^(.*);$", text, re.M))
     assert (len(paths), len(losses)) == (2, 0)
+    assert len(spans) == len(report("spans", tmp_path / "trace")["names"])
     assert len(names) == len({event["name"] for event in read_json(tmp_path / "trace")})
 
 
