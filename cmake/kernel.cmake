@@ -9,7 +9,10 @@ find_library(TRACEEVENT_LIBRARY traceevent)
 set(kernel_found OFF)
 if(SPUR_KERNEL AND TRACEFS_HEADERS AND TRACEEVENT_HEADERS AND TRACEFS_LIBRARY AND TRACEEVENT_LIBRARY)
   # Older releases lack calls that we need.
-  file(STRINGS ${TRACEFS_HEADERS}/tracefs.h kernel_found REGEX tracefs_instances_walk)
+  file(STRINGS ${TRACEFS_HEADERS}/tracefs.h kernel_found REGEX tracefs_set_loglevel)
+endif()
+if(kernel_found)
+  file(STRINGS ${TRACEEVENT_HEADERS}/event-parse.h kernel_found REGEX TEP_FIELD_IS_RELATIVE)
 endif()
 
 add_library(spur-kernel-libraries INTERFACE)

@@ -10,8 +10,8 @@ import pytest
 from conftest import BUILD, ROOT, run
 from exports import query
 from recording import SPUR, converse, linker, program, read_json, sessions, wait_until
-from traces import report
 from streaming import unused_url
+from traces import report
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 BLOCKS = [(page, kind, text) for page, path in PAGES.items()

@@ -40,7 +40,8 @@ def test_the_viewer_has_one_row_for_a_thread(trace, tmp_path):
     with viewing(tmp_path, trace) as viewer:
         viewer.summarised()
         frame = viewer.ask("timeline")
-    rows = [row for row in frame["rows"] if row["label"].startswith("thread")]
+    rows = sorted((row for row in frame["rows"] if row["label"].startswith("thread")),
+                  key=lambda row: row["label"])
     assert [row["label"] for row in rows] == ["thread 100", "thread 101", "thread 300"]
     assert sorted(zip(rows[1]["spans"][1::4], rows[1]["spans"][2::4])) == [
         (5, 0), (30, 1), (100, 0)]

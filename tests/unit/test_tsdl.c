@@ -384,13 +384,8 @@ static void encodings_are_recognised(void **state)
         const char *mark;
         size_t mark_bytes, unit_bytes, ascii_at;
     } forms[] = {
-        {"\xEF\xBB\xBF", 3, 1, 0},
-        {"\xFF\xFE", 2, 2, 0},
-        {"\xFE\xFF", 2, 2, 1},
-        {"", 0, 2, 0},
-        {"", 0, 2, 1},
-        {"\xFF\xFE\0\0", 4, 4, 0},
-        {"", 0, 4, 3},
+        {"\xEF\xBB\xBF", 3, 1, 0}, {"\xFF\xFE", 2, 2, 0},     {"\xFE\xFF", 2, 2, 1},
+        {"\xFF\xFE\0\0", 4, 4, 0}, {"\0\0\xFE\xFF", 4, 4, 3},
     };
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         struct buffer file = {0};

@@ -1,6 +1,7 @@
 #include "record/kernel/pump.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <kbuffer.h>
 #include <tracefs.h>
 #include <unistd.h>
