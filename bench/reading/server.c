@@ -33,7 +33,7 @@ static void keep_to_cpu(int wanted)
     sched_setaffinity(0, sizeof one, &one);
 }
 
-static void emit_mixed(uint64_t id, uint64_t random)
+static void emit_mixed(uint64_t random)
 {
     static const char *const paths[] = {"/", "/api/v1/orders", "/static/logo.png",
                                         "/api/v1/users/profile"};
@@ -68,7 +68,7 @@ static void *serve(void *argument)
     for (uint64_t id = 0; id < events_a_thread; id++) {
         random = random * 6364136223846793005 + 1442695040888963407;
         if (is_mixed)
-            emit_mixed(id, random);
+            emit_mixed(random);
         else
             lttng_ust_tracepoint(server, tick, (uint32_t)id, random >> 40);
     }

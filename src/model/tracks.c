@@ -133,6 +133,8 @@ static int compare_note(const struct thread_note *note, const struct owner *owne
 static bool take_notes(struct track_table *table, struct track *first, const struct owner *owner)
 {
     const struct trace *trace = owner->stream->trace;
+    if (!trace->thread_note_count)
+        return true;
     const struct thread_note *note = trace->thread_notes, *end = note + trace->thread_note_count;
     for (size_t left = trace->thread_note_count; left;) {
         size_t half = left / 2;

@@ -182,7 +182,7 @@ static bool is_covered(const struct fold *fold, const struct track *thread)
 {
     void **survey =
         table_find_pair(&fold->folding->surveys, (uintptr_t)fold->event->class->trace, 0);
-    return !survey || coverage_includes(coverage_judge(*survey), thread->coverage);
+    return thread && (!survey || coverage_includes(coverage_judge(*survey), thread->coverage));
 }
 
 static bool fold_event(const struct fold *fold)
