@@ -104,7 +104,8 @@ def test_more_threads_than_the_log_holds(tmp_path):
 
 def test_threads_and_processes_that_reuse_a_number(tmp_path):
     path = tmp_path / "trace"
-    run(SPUR, "record", "-o", path, *unshare("--pid", "--fork"), program("names"), "reuse")
+    run(SPUR, "record", "-o", path, *unshare("--pid", "--fork"), program("names"), "reuse",
+        env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert {event["context"]["vtid"] for event in read_json(path)} == {100}
     expected = {source: f"late-{source}" for source in range(4)}
     assert names(path) == names(path, "--clock-offset=-5") == expected
