@@ -74,7 +74,8 @@ def test_the_tracer_alone_installs_and_leaves_the_checkout_to_its_owner(tmp_path
     """Root stands for a user with sudo."""
     checkout, prefix = tmp_path / "checkout", tmp_path / "prefix"
     checkout.mkdir()
-    run("cp", "-r", "CMakeLists.txt", "Makefile", "README.md", "cmake", "docs", "examples",
+    run("cp", "-r", "CMakeLists.txt", "Makefile", "README.md", "CHANGELOG.md",
+        "CONTRIBUTING.md", "cmake", "docs", "examples",
         "include", "man", "src", checkout, cwd=ROOT)
     owner = os.getuid() or 65534
     run("chown", "-R", owner, checkout)
