@@ -122,7 +122,7 @@ static void convert(const struct selection *selection, const struct format *form
                                     .may_commit = always_commit,
                                     .should_stop = never_stop};
     if (format->exporter && (!format->exporter->is_directory || mkdir("out", 0700) == 0)) {
-        export_events(&job, format->exporter, "out", "out", &error);
+        export_events(&job, format->exporter, false, "out", "out", &error);
     } else if (format->sink && conversion_run(&conversion, &error)) {
         struct inputs written = {0};
         require(open_and_check("out", false, &written).events >= events);
