@@ -1,20 +1,10 @@
 #include "query/spans/pairing.h"
 
+#include "query/spans/threads.h"
+
 enum {
     DEEPEST_SEARCH = 1024, /* for an end that does not say which span's it is */
     FIRST_SWEEP = 1024,
-};
-
-struct cpu_state {
-    struct track *running; /* or NULL */
-    bool has_switched;
-    bool has_entry;
-    bool is_awaited;
-    size_t stream; /* in which it did, and the gaps there had been */
-    uint64_t gap_count;
-    int64_t since_ns;
-    uint64_t entry;
-    uint32_t entry_track;
 };
 
 /* An end, with what is known of where it was. */
@@ -447,120 +437,6 @@ static bool begin_whole(struct pairing *pairing, const struct span_record *recor
     return sound;
 }
 
-/* Threads */
-
-static struct cpu_state *find_cpu(struct pairing *pairing, uint32_t track)
-{
-    while (pairing->cpus.count <= track)
-        if (!VECTOR_PUSH(&pairing->cpus, (struct cpu_state){0}))
-            return NULL;
-    struct cpu_state *cpu = &pairing->cpus.items[track];
-    if (cpu->running && cpu->gap_count != pairing->streams[cpu->stream].gap_count)
-        cpu->running = NULL;
-    return cpu;
-}
-
-static struct track *track_of(const struct pairing *pairing, uint32_t index, int64_t time_ns)
-{
-    return index ? track_at(tracks_get(&pairing->request->folding->tracks, index), time_ns) : NULL;
-}
-
-/* NULL without memory. Where it is not known what runs on a CPU, that stands for the thread. */
-static struct track *find_thread(struct pairing *pairing, const struct span_record *record)
-{
-    struct track *track = track_of(pairing, record->track, record->time_ns);
-    if (!record->is_inferred)
-        return track;
-    const struct cpu_state *cpu = find_cpu(pairing, record->track);
-    pairing->needs_earlier |= cpu && !cpu->has_switched && record->is_visible &&
-                              (record->is_in_range || pairing->awaited_count);
-    return !cpu ? NULL : cpu->running ? cpu->running : track;
-}
-
-static bool survey_switch(struct pairing *pairing, size_t stream, const struct cpu_state *cpu,
-                          struct track *before, struct track *next)
-{
-    struct table *surveys = &pairing->request->folding->surveys;
-    const struct trace *trace = pairing->streams[stream].stream->trace;
-    void **slot = table_slot_pair(surveys, (uintptr_t)trace, 0);
-    if (!slot || (!*slot && !(*slot = ARENA_NEW(&surveys->keys, struct coverage_survey))))
-        return out_of_memory(pairing);
-    struct coverage_survey *survey = *slot;
-    survey->mismatch_count += cpu->running && cpu->running != before;
-    coverage_take_switch(survey, trace, before->number, &before->coverage, next->number,
-                         &next->coverage);
-    return true;
-}
-
-static bool take_switch(struct pairing *pairing, size_t stream, const struct span_record *record)
-{
-    struct cpu_state *cpu = find_cpu(pairing, record->track);
-    if (!cpu)
-        return out_of_memory(pairing);
-    struct track *before = track_of(pairing, (uint32_t)(record->scope >> 32), record->time_ns);
-    struct track *next = track_of(pairing, (uint32_t)record->scope, record->time_ns);
-    if (before && next && pairing->index && pairing->request->folding->classes.rules.tells_fates &&
-        !survey_switch(pairing, stream, cpu, before, next))
-        return false;
-    /* Switches that were not recorded lie between, unless this one ends what the last began. */
-    bool is_held = cpu->running && (!before || before == cpu->running);
-    if (cpu->has_entry && is_held &&
-        !amend(pairing, cpu->stream, cpu->entry,
-               (struct index_entry){(uint64_t)MAX(record->time_ns, cpu->since_ns) -
-                                        (uint64_t)cpu->since_ns,
-                                    cpu->entry_track, cpu->running->index, FATE_HELD, 0, 0}))
-        return false;
-    if (cpu->is_awaited) {
-        pairing->awaited_count--;
-        pairing->awaited_until_ns = MAX(pairing->awaited_until_ns, record->time_ns);
-    }
-    const struct paired_stream *source = &pairing->streams[stream];
-    bool has_entry = record->has_entry && pairing->request->folding->classes.rules.tells_fates;
-    const struct track *own = before ? before : next;
-    *cpu = (struct cpu_state){next,
-                              true,
-                              has_entry,
-                              has_entry && next && record->is_in_range,
-                              stream,
-                              source->gap_count,
-                              record->time_ns,
-                              source->entry,
-                              own ? own->index : 0};
-    pairing->awaited_count += cpu->is_awaited;
-    pairing->has_switched = true;
-    return true;
-}
-
-static bool take_event(struct pairing *pairing, size_t stream, const struct span_record *record)
-{
-    uint32_t before = (uint32_t)(record->scope >> 32), next = (uint32_t)record->scope;
-    const struct track *track = before || next
-                                    ? track_of(pairing, before ? before : next, record->time_ns)
-                                    : find_thread(pairing, record);
-    const struct track *next_track = track_of(pairing, next, record->time_ns);
-    return track ? span_index_add(
-                       pairing->index, stream,
-                       (struct index_entry){.track = track->index,
-                                            .end_track = next_track ? next_track->index : 0},
-                       &pairing->streams[stream].entry, pairing->error)
-                 : out_of_memory(pairing);
-}
-
-static bool take_news_of_thread(struct pairing *pairing, const struct span_record *record)
-{
-    struct track_table *tracks = &pairing->request->folding->tracks;
-    struct track *first = tracks_get(tracks, record->track);
-    if (record->kind == RECORD_FORK) {
-        struct track *child = tracks_renew(tracks, first, record->time_ns);
-        if (child)
-            child->coverage.is_followed = true;
-        return child || out_of_memory(pairing);
-    }
-    struct track *track = track_at(first, record->time_ns);
-    return track_name_at(track, record->time_ns) == record->text ||
-           tracks_name(tracks, track, record->time_ns, record->text) || out_of_memory(pairing);
-}
-
 /* Records */
 
 static void note_threadless(struct pairing *pairing, const struct span_record *record,
@@ -579,7 +455,7 @@ static NOINLINE bool take_span_record(struct pairing *pairing, size_t stream,
 {
     const struct paired_stream *source = &pairing->streams[stream];
     uint32_t extra = block->extras ? block->extras[record - block->records] : 0;
-    struct end end = {record, find_thread(pairing, record), stream, 0, NULL};
+    struct end end = {record, threads_find(pairing, record), stream, 0, NULL};
     if (!end.track)
         return out_of_memory(pairing);
     bool is_whole = record->kind == RECORD_WHOLE;
@@ -641,12 +517,12 @@ static NOINLINE bool take_any_record(struct pairing *pairing, size_t stream,
 {
     switch (record->kind) {
     case RECORD_SWITCH:
-        return take_switch(pairing, stream, record);
+        return threads_take_switch(pairing, stream, record);
     case RECORD_EVENT:
-        return take_event(pairing, stream, record);
+        return threads_take_event(pairing, stream, record);
     case RECORD_NAME:
     case RECORD_FORK:
-        return take_news_of_thread(pairing, record);
+        return threads_take_news(pairing, record);
     default:
         return take_span_record(pairing, stream, block, record);
     }

@@ -1,0 +1,34 @@
+/*
+ * Follows the scheduler's switches, forks and names for a pairing, so that each record gets the
+ * thread that it had at its time.
+ */
+#ifndef SPUR_QUERY_SPANS_THREADS_H
+#define SPUR_QUERY_SPANS_THREADS_H
+
+#include "query/spans/pairing.h"
+
+/* NULL for an index of 0. */
+static inline struct track *threads_track_at(const struct pairing *pairing, uint32_t index,
+                                             int64_t time_ns)
+{
+    return index ? track_at(tracks_get(&pairing->request->folding->tracks, index), time_ns) : NULL;
+}
+
+/* These two give NULL without memory. Where it is not known what runs on a CPU, that stands for the
+ * thread. */
+struct track *threads_find_running(struct pairing *pairing, const struct span_record *record);
+
+static inline struct track *threads_find(struct pairing *pairing, const struct span_record *record)
+{
+    return record->is_inferred ? threads_find_running(pairing, record)
+                               : threads_track_at(pairing, record->track, record->time_ns);
+}
+
+/* These fail with the pairing's error. */
+bool threads_take_switch(struct pairing *pairing, size_t stream, const struct span_record *record);
+bool threads_take_event(struct pairing *pairing, size_t stream, const struct span_record *record);
+
+/* For a name or a fork. */
+bool threads_take_news(struct pairing *pairing, const struct span_record *record);
+
+#endif
