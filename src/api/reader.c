@@ -63,7 +63,7 @@ static bool open_inputs(struct spur_reader *reader, const char *const *paths, si
 static bool select_events(struct spur_reader *reader, struct spur_error *error)
 {
     struct notices notices = {0};
-    struct query_run run = {&reader->selection, reader->threads, &notices};
+    struct query_run run = {&reader->selection, reader->threads, .notices = &notices};
     reader->own_class_count = reader->inputs.class_index_count;
     reader->selection = selection_of_all(&reader->inputs);
     bool selected =

@@ -86,7 +86,8 @@ static bool open_side_pass(struct side_pass *pass, struct spur_reader *reader, s
                                .class_index_count = reader->inputs.class_index_count};
     reader->inputs.class_index_count = reader->own_class_count;
     return query_select(
-        query, (struct query_run){&pass->selection, reader->threads, &pass->notices}, last, error);
+        query, (struct query_run){&pass->selection, reader->threads, .notices = &pass->notices},
+        last, error);
 }
 
 /* The events give their own notices, each at its place. */

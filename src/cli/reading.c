@@ -55,7 +55,8 @@ bool reading_select(struct reading *reading, bool merges)
     if ((merges || reading->query.folds) && !reading->clocks_agree)
         inputs_check_clocks(&reading->inputs, &reading->notices);
     reading->selection.watch = reading->shows_progress ? progress_start() : NULL;
-    struct query_run run = {&reading->selection, reading->request.threads, &reading->notices};
+    struct query_run run = {&reading->selection, reading->request.threads,
+                            .notices = &reading->notices};
     bool selected = query_select(&reading->query, run, reading->last_step, &error);
     if (!selected && error.code == SPUR_EUSAGE)
         usage_error("%s", error.message);

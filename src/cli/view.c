@@ -50,6 +50,11 @@ static void locate_cache(struct viewing *viewing, struct journal_cache *cache)
     buffer_free(&question);
 }
 
+static bool is_live(const struct reading *reading)
+{
+    return reading->follows || reading->shows_arrivals;
+}
+
 static bool start_server(struct viewing *viewing, struct spur_error *error)
 {
     if (viewing->server)
@@ -58,6 +63,7 @@ static bool start_server(struct viewing *viewing, struct spur_error *error)
     if ((path && !address_load(&viewing->address, path, error)) ||
         !(viewing->server = server_start(&viewing->address, error)))
         return false;
+    server_set_live(viewing->server, is_live(&viewing->reading));
     bool is_new = !*viewing->address.token;
     if (path && is_new && !address_save(server_address(viewing->server), path, error))
         return false;
@@ -72,18 +78,16 @@ static bool start_server(struct viewing *viewing, struct spur_error *error)
 static bool show(struct reading *reading, void *context)
 {
     struct viewing *viewing = context;
-    bool is_live = reading->follows || reading->shows_arrivals;
     struct journal_cache cache = {0};
     struct spur_error error;
     struct scene *scene = NULL;
     bool is_ready = reading_gather_rules(reading, &error);
     viewing->scene_count++;
     reporter_drain(&reading->reporter, &reading->notices);
-    if (is_ready && viewing->uses_cache && !is_live)
+    if (is_ready && viewing->uses_cache && !is_live(reading))
         locate_cache(viewing, &cache);
     is_ready = is_ready && start_server(viewing, &error) &&
-               ((scene = scene_new(&viewing->options, &reading->selection, &cache)) ||
-                fail_memory(&error));
+               (scene = scene_new(&viewing->options, &reading->selection, &cache, &error));
     cache_free(&cache);
     if (!is_ready) {
         reading_fail(reading, &error);
@@ -120,18 +124,8 @@ static bool parse_options(struct viewing *viewing, struct arguments *arguments,
                                         reading->paths.count - 1);
     options->state_glob =
         options->state_glob || !reading->query.has_own_rules ? options->state_glob : "*";
-    options->patterns = reading->query.patterns.items;
-    options->pattern_count = reading->query.patterns.count;
-    options->where = reading->query.where ? reading->query.where->text : NULL;
-    options->span_rules = reading->query.span_rules;
-    options->span_rules.of_calls = true;
-    if (reading->query.where && !span_rules_serve(&options->span_rules, reading->query.where))
-        usage_error("--where can name at most %d fields in the viewer", MOST_END_FIELDS);
-    /* The end of a pair has fields of its own, which folding would hide. */
-    options->folds = reading->query.folds && !reading->query.span_rules.pair_count;
+    options->query = &reading->query;
     options->time_style = reading->print.time_style;
-    options->in_utc = reading->print.in_utc;
-    options->rules = &reading->query.rules;
     options->threads = reading->request.threads;
     for (size_t i = 0; i < reading->paths.count; i++)
         reading->shows_arrivals |= arrivals_take(reading->paths.items[i], &reading->request, false);
@@ -158,12 +152,9 @@ static int run_view(struct arguments *arguments)
     struct spur_error error;
     reading->reporter.drained = &viewing.said;
     bool is_ready = parse_options(&viewing, arguments, &error);
-    bool is_live = reading->follows || reading->shows_arrivals;
-    if (!is_ready || (is_live && !start_server(&viewing, &error))) {
+    if (!is_ready || (is_live(reading) && !start_server(&viewing, &error))) {
         reading_fail(reading, &error);
     } else {
-        if (is_live)
-            server_set_live(viewing.server, true);
         following_run(
             reading, true,
             &(struct answering){.answer = show, .context = &viewing, .prints_nothing = true});

@@ -1,6 +1,6 @@
 /* Turning a query into a selection, in the one order that gives the same answer everywhere. */
 #include "query/query.h"
-#include "query/spans/folding.h"
+#include "query/spans/shared_pairing.h"
 #include "query/state/lookups.h"
 
 /* Times */
@@ -107,26 +107,72 @@ static bool is_key(const struct span_rules *rules, const struct expression *expr
     return false;
 }
 
-static bool plan_spans(struct query *query, struct query_run run, struct spur_error *error)
+static bool keep_end_fields(const struct query *query, struct span_rules *rules,
+                            struct spur_error *error)
+{
+    for (size_t i = 0; i < query->expressions.count; i++)
+        if (!is_key(rules, query->expressions.items[i]) &&
+            !span_rules_serve(rules, query->expressions.items[i]))
+            return fail(error, SPUR_EUSAGE,
+                        "with spans, the expressions can name at most %d fields", MOST_END_FIELDS);
+    return true;
+}
+
+bool query_share_pairing(const struct query *query, const struct selection *bounds,
+                         struct shared_pairing *shared, struct spur_error *error)
+{
+    struct span_rules rules = query->span_rules;
+    return keep_end_fields(query, &rules, error) &&
+           shared_pairing_init(shared, bounds, rules, error);
+}
+
+/* It has paired everything and told every thread, of which the selection takes what it needs. */
+static bool borrow_folding(const struct query *query, const struct span_rules *rules,
+                           struct query_run run, struct spur_error *error)
 {
     struct selection *selection = run.selection;
+    selection->folding = run.shared->folding;
+    selection->keeps_records = rules->pairs_nothing;
+    selection->spares_threads = !rules->tells_threads && !run.shared->has_kernel;
+    for (size_t i = 0; i < query->expressions.count; i++)
+        if (!shared_pairing_check(run.shared, query->expressions.items[i], error))
+            return false;
+    return true;
+}
+
+static bool make_folding(const struct query *query, struct span_rules *rules,
+                         struct selection *selection, struct spur_error *error)
+{
+    return (rules->pairs_nothing || keep_end_fields(query, rules, error)) &&
+           ((selection->folding = folding_new_with(selection->inputs, rules, query->span_memory)) ||
+            fail_memory(error)) &&
+           span_classes_check_keys(&selection->folding->classes, selection->inputs, error);
+}
+
+static bool plan_spans(struct query *query, struct query_run run, struct spur_error *error)
+{
     struct span_rules rules = query->span_rules;
     query->folds = query_folds(query);
     rules.of_calls = query->folds || query->implied_spans == IMPLIES_CALLS;
     rules.pairs_nothing = !query->folds && !query->implied_spans;
-    rules.tells_threads |= asks_for_threads(query, selection->inputs);
+    rules.tells_threads |= asks_for_threads(query, run.selection->inputs);
     if (rules.pairs_nothing && !rules.tells_threads)
         return true;
-    for (size_t i = 0; i < query->expressions.count && !rules.pairs_nothing; i++)
-        if (!is_key(&rules, query->expressions.items[i]) &&
-            !span_rules_serve(&rules, query->expressions.items[i]))
-            return fail(error, SPUR_EUSAGE,
-                        "with spans, the expressions can name at most %d fields", MOST_END_FIELDS);
-    if (!(selection->folding = folding_new_with(selection->inputs, &rules, query->span_memory)))
-        return fail_memory(error);
     for (size_t i = 0; i < 2 * rules.pair_count; i++)
-        selection_check_pattern(selection, rules.pairs[i / 2].names[i % 2], run.notices);
-    return span_classes_check_keys(&selection->folding->classes, selection->inputs, error);
+        selection_check_pattern(run.selection, rules.pairs[i / 2].names[i % 2], run.notices);
+    return run.shared ? borrow_folding(query, &rules, run, error)
+                      : make_folding(query, &rules, run.selection, error);
+}
+
+static bool pair(struct query_run run, struct spur_error *error)
+{
+    struct selection *selection = run.selection;
+    if (run.shared)
+        return shared_pairing_await(run.shared, run.threads, selection->watch, error);
+    if (!folding_pair(selection->folding, selection, run.threads, NULL, run.notices, error))
+        return false;
+    folding_warn_of_doubt(selection->folding, run.notices);
+    return true;
 }
 
 bool query_select(struct query *query, struct query_run run, enum query_step last,
@@ -141,13 +187,9 @@ bool query_select(struct query *query, struct query_run run, enum query_step las
         return false;
     if (last == QUERY_BOUNDS)
         return true;
-    if (!plan_spans(query, run, error))
+    if (!plan_spans(query, run, error) ||
+        (selection->folding && last == QUERY_WHOLE && !pair(run, error)))
         return false;
-    if (selection->folding && last == QUERY_WHOLE) {
-        if (!folding_pair(selection->folding, selection, run.threads, NULL, run.notices, error))
-            return false;
-        folding_warn_of_doubt(selection->folding, run.notices);
-    }
     for (size_t i = 0; i < query->patterns.count; i++)
         if (!selection_add_names(selection, query->patterns.items[i], run.notices))
             return fail_memory(error);

@@ -85,6 +85,28 @@ bool query_settle(struct query *query, struct spur_error *error)
     return true;
 }
 
+bool query_narrow(struct query *query, const struct query *wide, const char *where,
+                  struct spur_error *error)
+{
+    *query = (struct query){.in_utc = wide->in_utc,
+                            .folds = wide->folds,
+                            .span_rules = wide->span_rules,
+                            .shard = wide->shard};
+    for (size_t i = 0; i < wide->patterns.count; i++)
+        if (!VECTOR_PUSH(&query->patterns, wide->patterns.items[i]))
+            return fail_memory(error);
+    const char *text = where ? where : wide->where ? wide->where->text : NULL;
+    /* The new one is parsed alone first, so that an error has its column. */
+    if (text && !(query->where = query_parse(query, text, "filter", error)))
+        return false;
+    if (!where || !wide->where)
+        return true;
+    struct expression *alone = query->expressions.items[0];
+    const char *both = arena_printf(&alone->arena, "(%s) && (%s)", wide->where->text, where);
+    return both ? (query->where = query_parse(query, both, "filter", error)) != NULL
+                : fail_memory(error);
+}
+
 bool query_folds(const struct query *query)
 {
     bool folds = query->folds;

@@ -51,6 +51,14 @@ bool query_add_key(struct query *query, enum side side, const char *text, const 
 /* It comes after the last of those. */
 bool query_settle(struct query *query, struct spur_error *error);
 
+/*
+ * Fills in one that asks for the events of `wide` for which `where` holds too. That may be NULL.
+ * The times and the limit are left to the selection that `wide` has made. Free it even if this
+ * fails.
+ */
+bool query_narrow(struct query *query, const struct query *wide, const char *where,
+                  struct spur_error *error);
+
 /* Whether it asks for spans, or for the state. */
 bool query_folds(const struct query *query);
 bool query_looks_up(const struct query *query);
@@ -76,7 +84,12 @@ struct query_run {
     struct selection *selection; /* of all, to begin with. It keeps its windows and its watch */
     unsigned threads;
     struct notices *notices;
+    struct shared_pairing *shared; /* or NULL, for a pairing of its own */
 };
+
+/* Prepares the pairing that the queries within this one will share. */
+bool query_share_pairing(const struct query *query, const struct selection *bounds,
+                         struct shared_pairing *shared, struct spur_error *error);
 
 /* Free the selection even if this fails. */
 bool query_select(struct query *query, struct query_run run, enum query_step last,

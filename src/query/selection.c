@@ -198,11 +198,13 @@ bool selection_check_expression(const struct selection *selection,
 
 void selection_free(struct selection *selection)
 {
-    folding_free(selection->folding);
+    if (!selection->is_within_another) {
+        folding_free(selection->folding);
+        free(selection->stream_ranges);
+    }
     if (selection->filter)
         probe_free(selection->filter);
     free(selection->filter);
-    free(selection->stream_ranges);
     free(selection->verdicts);
     VECTOR_FREE(&selection->patterns);
     *selection = selection_of_all(selection->inputs);

@@ -25,7 +25,8 @@ struct selection {
     struct inputs *inputs;
     const struct stream_window *windows; /* one for each stream; or NULL */
     struct resumption *resumption;       /* or NULL; a merge updates it */
-    struct folding *folding;             /* or NULL; the selection frees it */
+    struct folding *folding;             /* or NULL */
+    bool is_within_another;              /* which owns the folding and the streams' ranges */
     bool keeps_records;                  /* the folding only tells threads */
     bool spares_threads; /* it derives no event only to add a thread that the event tells itself */
     struct shard shard;  /* zeroed for all */

@@ -72,7 +72,7 @@ static bool store(struct request *request, const struct scene_query *query,
         return fail_errno(error, "%s", path);
     struct print_job job = {
         selection, format->open_printer, &options, threads, write_out, ignore, &fd, NULL};
-    bool is_stored = format->exporter ? export_events(&job, format->exporter, query->asks_for_spans,
+    bool is_stored = format->exporter ? export_events(&job, format->exporter, query->query.folds,
                                                       path, path, error)
                                       : print_events(&job, error);
     if (fd >= 0)
@@ -108,7 +108,10 @@ bool answer_download(struct request *request)
     struct scene_query query;
     char *directory = path_join(&arena, file_temporary_directory(), "spur-XXXXXX");
     bool is_made =
-        request_select(request, range, format->spans != IMPLIES_NO_SPANS, &query) &&
+        request_select(
+            request,
+            (struct scene_question){range, .wants_spans = format->spans != IMPLIES_NO_SPANS},
+            &query) &&
         (directory || fail_memory(&request->error)) &&
         (mkdtemp(directory) || fail_errno(&request->error, "%s", file_temporary_directory()));
     if (is_made) {

@@ -23,7 +23,7 @@ bool answer_counts(struct request *request)
                                    .key_count = 1,
                                    .threads = request->scene->options->threads};
     bool is_counted =
-        request_select(request, range, false, &query) &&
+        request_select(request, (struct scene_question){.range = range}, &query) &&
         ((by_name && stats_gather(&wanted, &stats, &repeated)) || fail_memory(&request->error));
     json_open_object(out, NULL);
     json_add_integer(out, "events", is_counted ? (int64_t)stats.total->count : 0);
@@ -103,10 +103,12 @@ static bool walk_spans(struct span_walk *walk, uint64_t least_ns)
     }
     struct scene_query query;
     struct notices repeated = {0};
-    bool is_walked = request_select(request, walk->range, true, &query) &&
-                     (tally_events(&query.selection, 1, &(struct visitor){take_folded, walk},
-                                   &(struct tally){0}, &repeated) ||
-                      fail_memory(&request->error));
+    bool is_walked =
+        request_select(request, (struct scene_question){walk->range, .wants_spans = true},
+                       &query) &&
+        (tally_events(&query.selection, 1, &(struct visitor){take_folded, walk}, &(struct tally){0},
+                      &repeated) ||
+         fail_memory(&request->error));
     placer_free(&walk->placer);
     scene_query_free(&query);
     notices_free(&repeated);

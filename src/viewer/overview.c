@@ -199,7 +199,7 @@ bool answer_info(struct request *request)
             : (int64_t)MIN(100 * scene->watch.read_bytes / MAX(scene->watch.total_bytes, 1), 99));
     json_add_bool(out, "is_live", request->is_live);
     enum time_style style = from_epoch ? scene->options->time_style : TIME_SECONDS;
-    json_add_bool(out, "in_utc", scene->options->in_utc);
+    json_add_bool(out, "in_utc", scene->options->query->in_utc);
     json_add_string(out, "time_style",
                     style == TIME_SECONDS ? "seconds"
                     : style == TIME_DATE  ? "date"

@@ -48,14 +48,14 @@ bool paging_read(struct paging *paging, struct request *request, struct time_ran
     struct scene_query query;
     struct notices repeated = {0};
     bool is_from_start = must_read_from_start(request->scene, range);
-    bool is_read =
-        request_select(request, is_from_start ? ALL_TIME : range, false, &query) &&
-        (!paging->wants_threads || scene_tell_threads(request->scene, &query, &request->error));
+    struct scene_question question = {is_from_start ? ALL_TIME : range,
+                                      .wants_rows = paging->wants_threads};
+    bool is_read = request_select(request, question, &query);
     query.selection.limit = is_from_start ? NO_LIMIT : limit;
     *paging = (struct paging){paging->take, paging->wants_threads, .range = range, .limit = limit};
     is_read =
         is_read &&
-        (tally_in_order(&query.selection, query.filter ? request->scene->options->threads : 1,
+        (tally_in_order(&query.selection, query.query.where ? request->scene->options->threads : 1,
                         &(struct visitor){take_events, paging}, &(struct tally){0}, &repeated) ||
          paging->is_past_range || fail_memory(&request->error));
     scene_query_free(&query);

@@ -81,8 +81,8 @@ static bool plot_events(void *context, unsigned worker, const struct event *even
     return true;
 }
 
-static bool read_plot(struct request *request, const struct expression *expression,
-                      struct time_range view, size_t width, struct extremes *cells)
+static bool read_plot(struct request *request, const char *text, struct time_range view,
+                      size_t width, struct extremes *cells)
 {
     struct scene *scene = request->scene;
     struct plotting plotting = {
@@ -91,9 +91,8 @@ static bool read_plot(struct request *request, const struct expression *expressi
     struct notices repeated = {0};
     clear(cells, width);
     bool is_read =
-        request_select(request, view, expression_needs_spans(expression), &query) &&
-        scene_serve(scene, expression, &query, &request->error) &&
-        ((probe_init(&plotting.probe, &expression, 1, scene->inputs.class_index_count) &&
+        request_select(request, (struct scene_question){view, .plot = text}, &query) &&
+        ((probe_init(&plotting.probe, &query.plot, 1, scene->inputs.class_index_count) &&
           tally_events(&query.selection, scene->options->threads,
                        &(struct visitor){plot_events, &plotting}, &(struct tally){0}, &repeated)) ||
          fail_memory(&request->error));
@@ -117,14 +116,13 @@ void plots_free(struct kept_plot *plots)
 }
 
 /* Under the mutex of the plots. */
-static const struct kept_plot *keep_plot(struct request *request,
-                                         const struct expression *expression)
+static const struct kept_plot *keep_plot(struct request *request, const char *text)
 {
     struct scene *scene = request->scene;
     const char *where = request_filter(request) ? request_filter(request) : "";
     struct kept_plot **place = &scene->plots;
     for (int count = 1; *place; place = &(*place)->next, count++) {
-        if (strcmp((*place)->text, expression->text) == 0 && strcmp((*place)->where, where) == 0)
+        if (strcmp((*place)->text, text) == 0 && strcmp((*place)->where, where) == 0)
             return *place;
         if (count == KEPT_PLOTS)
             break;
@@ -132,8 +130,8 @@ static const struct kept_plot *keep_plot(struct request *request,
     plots_free(*place);
     *place = NULL;
     struct kept_plot *plot = calloc(1, sizeof *plot);
-    if ((plot && (plot->text = strdup(expression->text)) && (plot->where = strdup(where)))
-            ? read_plot(request, expression, scene->range, KEPT_CELLS, plot->cells)
+    if ((plot && (plot->text = strdup(text)) && (plot->where = strdup(where)))
+            ? read_plot(request, text, scene->range, KEPT_CELLS, plot->cells)
             : fail_memory(&request->error)) {
         plot->next = scene->plots;
         return scene->plots = plot;
@@ -142,17 +140,17 @@ static const struct kept_plot *keep_plot(struct request *request,
     return NULL;
 }
 
-static bool draw_kept(struct request *request, const struct expression *expression,
-                      struct time_range view, size_t width, struct extremes *pixels)
+static bool draw_kept(struct request *request, const char *text, struct time_range view,
+                      size_t width, struct extremes *pixels)
 {
     struct scene *scene = request->scene;
     double cell_ns =
         ((double)((uint64_t)scene->range.end_ns - (uint64_t)scene->range.begin_ns) + 1) /
         KEPT_CELLS;
     clear(pixels, width);
-    if (!scene_lock(&scene->plot_mutex, &request->watch, &request->error))
+    if (!watch_lock(&request->watch, &scene->plot_mutex, &request->error))
         return false;
-    const struct kept_plot *plot = keep_plot(request, expression);
+    const struct kept_plot *plot = keep_plot(request, text);
     for (size_t cell = pixel_at(scene->range, KEPT_CELLS, view.begin_ns);
          plot && cell <= pixel_at(scene->range, KEPT_CELLS, view.end_ns); cell++)
         widen(&pixels[pixel_at(
@@ -167,14 +165,10 @@ bool answer_plot(struct request *request)
 {
     struct scene *scene = request->scene;
     struct buffer *out = &request->json;
-    const char *text = request_text(request, "of");
+    const char *text = request_text(request, "of") ? request_text(request, "of") : "";
     struct time_range view;
     size_t width;
-    struct expression *expression =
-        request_view(request, &view, &width)
-            ? scene_parse(scene, text ? text : "", "plot", &request->error)
-            : NULL;
-    if (!expression)
+    if (!request_view(request, &view, &width))
         return false;
     struct extremes pixels[WIDEST_VIEW];
     size_t cell_count = pixel_at(scene->range, KEPT_CELLS, view.end_ns) -
@@ -182,7 +176,7 @@ bool answer_plot(struct request *request)
     bool is_drawn = (cell_count < FEWEST_CELLS_A_VIEW ||
                              scene_estimate(scene, view) <= 2 * (uint64_t)MOST_EVENTS_A_VIEW
                          ? read_plot
-                         : draw_kept)(request, expression, view, width, pixels);
+                         : draw_kept)(request, text, view, width, pixels);
     json_open_object(out, NULL);
     json_open_array(out, "points");
     for (size_t x = 0; is_drawn && x < width; x++) {
@@ -195,6 +189,5 @@ bool answer_plot(struct request *request)
     json_close_array(out);
     request_put_warnings(request, "of", "plot");
     json_close_object(out);
-    expression_free(expression);
     return is_drawn;
 }

@@ -36,11 +36,11 @@ bool request_view(struct request *request, struct time_range *view, size_t *widt
                         fail(&request->error, SPUR_EUSAGE, "no event has a time"));
 }
 
-bool request_select(struct request *request, struct time_range range, bool folds,
+bool request_select(struct request *request, struct scene_question question,
                     struct scene_query *query)
 {
-    return scene_select(request->scene, range, request_filter(request), folds, &request->watch,
-                        query, &request->error);
+    question.where = request_filter(request);
+    return scene_select(request->scene, question, &request->watch, query, &request->error);
 }
 
 /* With no schema, the names are known only once all has been read. */
@@ -51,12 +51,12 @@ void request_put_warnings(struct request *request, const char *name, const char 
     bool knows_names = true;
     for (size_t i = 0; i < scene->inputs.traces.count; i++)
         knows_names &= !scene->inputs.traces.items[i]->classes_to_come ||
-                       (scene->is_summarised && scene->pairing == PAIRED);
+                       (scene->is_summarised && scene->pairing.state == PAIRED);
     struct expression *expression =
         text && knows_names ? expression_parse(text, origin, NULL) : NULL;
     struct notices warnings = {0};
     struct selection folded = scene->bounds;
-    folded.folding = scene->folding;
+    folded.folding = scene->pairing.folding;
     if (expression)
         selection_check_expression(&folded, expression, &warnings);
     json_open_array(&request->json, "warnings");

@@ -49,8 +49,8 @@ bool request_range(struct request *request, struct time_range *range);
 /* A range that has times, by default the scene's, and a width in pixels. */
 bool request_view(struct request *request, struct time_range *view, size_t *width);
 
-/* The events of `where`, in a range. */
-bool request_select(struct request *request, struct time_range range, bool folds,
+/* Asks the question with the request's own `where`. */
+bool request_select(struct request *request, struct scene_question question,
                     struct scene_query *query);
 
 /* Adds to the answer a list of the unknown names in a parameter's expression. */

@@ -1,12 +1,10 @@
 #include "viewer/scene.h"
 
 #include <inttypes.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/threads.h"
-#include "query/spans/folding.h"
 #include "viewer/overview.h"
 #include "viewer/plot.h"
 
@@ -14,8 +12,6 @@ enum {
     BYTES_A_CELL = 32 << 10,
     FEWEST_CELLS = 4096,
     GUESSED_EVENT_BYTES = 32,
-    LOCK_PAUSE_MS = 2,
-    MOST_UNASKED_END_FIELDS = 8,
 };
 
 static bool init_summary(struct scene *scene)
@@ -51,7 +47,7 @@ static bool note_time(void *time_ns, unsigned worker, const struct event *events
 
 /* Each request reads another range, so a limit on the number of events becomes one on their time.
  */
-static bool end_at_limit(struct scene *scene, uint64_t limit)
+static bool end_at_limit(struct scene *scene, uint64_t limit, struct spur_error *error)
 {
     for (size_t i = 0; i < scene->inputs.streams.count; i++) {
         if (!scene->inputs.streams.items[i]->clock) {
@@ -63,11 +59,13 @@ static bool end_at_limit(struct scene *scene, uint64_t limit)
     struct notices repeated = {0};
     struct tally tally;
     int64_t last_ns = INT64_MIN;
-    bool is_found = scene_select(scene, ALL_TIME, NULL, false, &scene->watch, &query, NULL);
+    bool is_found = scene_select(scene, (struct scene_question){.range = ALL_TIME}, &scene->watch,
+                                 &query, error);
     query.selection.limit = limit;
     is_found =
-        is_found && tally_in_order(&query.selection, 1, &(struct visitor){note_time, &last_ns},
-                                   &tally, &repeated);
+        is_found && (tally_in_order(&query.selection, 1, &(struct visitor){note_time, &last_ns},
+                                    &tally, &repeated) ||
+                     fail_memory(error));
     if (is_found && tally.events == limit)
         scene->bounds.range.end_ns = last_ns;
     scene_query_free(&query);
@@ -75,61 +73,79 @@ static bool end_at_limit(struct scene *scene, uint64_t limit)
     return is_found;
 }
 
-static void check_patterns(struct scene *scene)
+static bool select_as_far_as(struct scene *scene, struct scene_question question,
+                             enum query_step last, struct query_run run, struct scene_query *own,
+                             struct spur_error *error)
 {
-    const struct scene_options *options = scene->options;
-    struct selection folded = scene->bounds;
-    folded.folding = scene->folding;
-    for (size_t i = 0; i < options->pattern_count; i++)
-        selection_check_pattern(&folded, options->patterns[i], &scene->messages);
-    for (size_t i = 0; i < 2 * options->span_rules.pair_count; i++)
-        selection_check_pattern(&scene->bounds, options->span_rules.pairs[i / 2].names[i % 2],
-                                &scene->messages);
+    const struct query *wide = scene->options->query;
+    struct query *query = &own->query;
+    run.threads = scene->options->threads;
+    run.shared = &scene->pairing;
+    if (!query_narrow(query, wide, question.where, error) ||
+        (question.plot && !(own->plot = query_parse(query, question.plot, "plot", error))))
+        return false;
+    /* Each request would need a pass of its own over the whole trace. */
+    for (size_t i = 0; i < query->expressions.count; i++)
+        if (query->expressions.items[i]->lookups)
+            return fail(error, SPUR_EUSAGE, "the viewer cannot look up %s; spur cat and stats can",
+                        query->expressions.items[i]->lookups->text);
+    /* The end of a pair has fields of its own, which folding would hide. */
+    query->folds &= !query->span_rules.pair_count;
+    query->implied_spans = question.wants_spans ? IMPLIES_CALLS : IMPLIES_NO_SPANS;
+    query->span_rules.tells_threads = question.wants_rows && scene->pairing.has_kernel;
+    bool is_selected = query_select(query, run, last, error);
+    own->selection.range = ranges_intersect(own->selection.range, question.range);
+    return is_selected;
 }
 
-/* Filters come after the pairing, and each field that it keeps costs space for every span. */
-static void keep_likely_fields(struct span_rules *rules, const struct event_class *class)
+static struct query_run begin_query(struct scene *scene, struct scene_query *query,
+                                    struct watch *watch, struct notices *notices)
 {
-    struct arena arena = {0};
-    struct meaning meaning = meaning_of(class);
-    struct span_role roles[MOST_ROLES];
-    int count = span_roles_find(rules, class, &meaning, &arena, roles);
-    for (int i = 0; i < count && roles[i].side == SIDE_END; i++) {
-        for (uint32_t j = 0; j < scope_size(class, SCOPE_PAYLOAD); j++) {
-            const char *name = class->scopes[SCOPE_PAYLOAD]->members[j].name;
-            if (rules->end_field_count < MOST_UNASKED_END_FIELDS &&
-                (roles[i].family >= FAMILY_PAIR ||
-                 (roles[i].family == FAMILY_SYSTEM_CALL && strcmp(name, "ret") == 0)))
-                span_rules_keep(rules, name);
-        }
-    }
-    arena_free(&arena);
+    *query = (struct scene_query){.selection = scene->bounds};
+    query->selection.is_within_another = true;
+    query->selection.watch = watch;
+    return (struct query_run){&query->selection, .notices = notices};
 }
 
-static struct folding *plan_folding(struct scene *scene)
+bool scene_select(struct scene *scene, struct scene_question question, struct watch *watch,
+                  struct scene_query *query, struct spur_error *error)
 {
-    struct span_rules rules = scene->options->span_rules;
-    rules.tells_threads = rules.tells_fates = true;
-    for (size_t i = 0; i < scene->inputs.traces.count; i++) {
-        const struct trace *trace = scene->inputs.traces.items[i];
-        scene->has_kernel |= trace->has_switches || trace->has_kernel_events;
-        for (size_t j = 0; !trace->classes_to_come && j < trace->class_count; j++)
-            keep_likely_fields(&rules, trace->classes[j]);
-    }
-    return folding_new(&scene->inputs, &rules);
+    struct notices repeated = {0};
+    bool is_selected = select_as_far_as(scene, question, QUERY_WHOLE,
+                                        begin_query(scene, query, watch, &repeated), query, error);
+    notices_free(&repeated);
+    return is_selected;
+}
+
+void scene_query_free(struct scene_query *query)
+{
+    selection_free(&query->selection);
+    query_free(&query->query);
+}
+
+/* Says once what is wrong with the scene's own query. */
+static bool check_query(struct scene *scene, struct spur_error *error)
+{
+    struct scene_query query;
+    bool is_sound = select_as_far_as(
+        scene, (struct scene_question){ALL_TIME, .wants_spans = true}, QUERY_UNPAIRED,
+        begin_query(scene, &query, NULL, &scene->messages), &query, error);
+    scene_query_free(&query);
+    return is_sound;
 }
 
 struct scene *scene_new(const struct scene_options *options, struct selection *bounds,
-                        struct journal_cache *cache)
+                        struct journal_cache *cache, struct spur_error *error)
 {
     struct scene *scene = malloc(sizeof *scene);
-    if (!scene)
+    if (!scene) {
+        (void)fail_memory(error);
         return NULL;
+    }
     *scene = (struct scene){.options = options,
                             .inputs = *bounds->inputs,
                             .bounds = *bounds,
                             .user_count = 1,
-                            .pairing_mutex = PTHREAD_MUTEX_INITIALIZER,
                             .summary.spans.fd = -1,
                             .cache = *cache,
                             .plot_mutex = PTHREAD_MUTEX_INITIALIZER};
@@ -138,18 +154,22 @@ struct scene *scene_new(const struct scene_options *options, struct selection *b
     bounds->stream_ranges = NULL;
     struct inputs *inputs = scene->bounds.inputs = &scene->inputs;
     scene->bounds.limit = NO_LIMIT;
-    bool is_made = (scene->folding = plan_folding(scene)) && inputs_measure(inputs, true) &&
-                   (bounds->limit == NO_LIMIT || end_at_limit(scene, bounds->limit));
-    if (is_made)
-        check_patterns(scene);
+    scene->bounds.watch = &scene->watch;
+    bool is_made = (inputs_measure(inputs, true) || fail_memory(error)) &&
+                   query_share_pairing(options->query, &scene->bounds, &scene->pairing, error) &&
+                   check_query(scene, error) &&
+                   (bounds->limit == NO_LIMIT || end_at_limit(scene, bounds->limit, error));
+    scene->pairing.bounds.range = scene->bounds.range;
     for (size_t i = 0; i < inputs->streams.count; i++)
         scene->size_bytes += inputs->streams.items[i]->size_bytes;
     scene->range = ranges_intersect(streams_range(inputs->streams.items, inputs->streams.count),
                                     scene->bounds.range);
     if (scene->range.begin_ns > scene->range.end_ns || scene->range.begin_ns == SPUR_NO_TIME)
         scene->range = (struct time_range){SPUR_NO_TIME, SPUR_NO_TIME};
-    if (is_made && init_summary(scene) &&
-        placing_init(&scene->placing, inputs, &scene->folding->tracks, &scene->summary.roster))
+    if (is_made && ((init_summary(scene) &&
+                     placing_init(&scene->placing, inputs, &scene->pairing.folding->tracks,
+                                  &scene->summary.roster)) ||
+                    fail_memory(error)))
         return scene;
     scene_release(scene);
     return NULL;
@@ -166,178 +186,21 @@ void scene_release(struct scene *scene)
     class_cache_free(&scene->placing.classes);
     free_summary(&scene->summary);
     cache_free(&scene->cache);
-    folding_free(scene->folding);
+    shared_pairing_free(&scene->pairing);
     free(scene->bounds.stream_ranges);
     inputs_close(&scene->inputs);
     notices_free(&scene->messages);
     free(scene);
 }
 
-static void keep_warnings(struct scene *scene, struct notices *warnings)
-{
-    /* A summary from the cache has them. */
-    if (scene->is_summarised)
-        return;
-    folding_warn_of_doubt(scene->folding, warnings);
-    summary_lock(&scene->summary);
-    for (size_t i = 0; i < warnings->list.count; i++)
-        summary_warn(&scene->summary, warnings->list.items[i].shown.message);
-    summary_unlock(&scene->summary);
-}
-
-bool scene_lock(pthread_mutex_t *mutex, const struct watch *watch, struct spur_error *error)
-{
-    while (pthread_mutex_trylock(mutex) != 0) {
-        if (watch->is_stopped)
-            return fail(error, SPUR_EIO, "the request was given up");
-        poll(NULL, 0, LOCK_PAUSE_MS);
-    }
-    return true;
-}
-
-/* It serves all later requests, so it does not stop with the one that began it. */
-static bool pair(struct scene *scene, const struct watch *watch, struct spur_error *error)
-{
-    if (!scene_lock(&scene->pairing_mutex, watch, error))
-        return false;
-    struct selection all = scene->bounds;
-    struct notices warnings = {0};
-    all.watch = &scene->watch;
-    if (scene->pairing == NOT_PAIRED_YET) {
-        bool is_made =
-            folding_pair(scene->folding, &all, scene->options->threads, NULL, &warnings, error);
-        keep_warnings(scene, &warnings);
-        scene->pairing = is_made ? PAIRED : PAIRING_FAILED;
-    } else if (scene->pairing == PAIRING_FAILED) {
-        error_set(error, SPUR_EIO, "the spans could not be paired");
-    }
-    bool is_paired = scene->pairing == PAIRED;
-    pthread_mutex_unlock(&scene->pairing_mutex);
-    notices_free(&warnings);
-    return is_paired;
-}
-
-struct expression *scene_parse(const struct scene *scene, const char *text, const char *place,
-                               struct spur_error *error)
-{
-    const struct inputs *inputs = &scene->inputs;
-    struct expression *expression = expression_parse(text, place, error);
-    if (expression && expression->lookups) {
-        error_set(error, SPUR_EUSAGE, "%s: the viewer cannot look up %s; spur cat and stats can",
-                  place, expression->lookups->text);
-        expression_free(expression);
-        return NULL;
-    }
-    if (expression)
-        expression_resolve_times(
-            expression, streams_range(inputs->streams.items, inputs->streams.count).begin_ns,
-            scene->options->in_utc);
-    return expression;
-}
-
-/* The user's own is parsed alone first, so that an error has its column. */
-static bool parse_filters(const struct scene *scene, const char *first, const char *second,
-                          struct scene_query *query, struct spur_error *error)
-{
-    if (!first && !second)
-        return true;
-    if (!(query->filter = scene_parse(scene, second ? second : first, "filter", error)) || !first ||
-        !second)
-        return query->filter != NULL;
-    struct expression *alone = query->filter;
-    const char *both = arena_printf(&alone->arena, "(%s) && (%s)", first, second);
-    query->filter = both ? scene_parse(scene, both, "filter", error) : NULL;
-    expression_free(alone);
-    return query->filter || (!both && fail_memory(error));
-}
-
-static bool keep_records(struct scene *scene, struct scene_query *query, struct spur_error *error)
-{
-    struct selection *selection = &query->selection;
-    selection->spares_threads = false;
-    if (selection->folding)
-        return true;
-    selection->folding = scene->folding;
-    selection->keeps_records = true;
-    return pair(scene, selection->watch, error);
-}
-
-bool scene_tell_threads(struct scene *scene, struct scene_query *query, struct spur_error *error)
-{
-    return !scene->has_kernel || keep_records(scene, query, error);
-}
-
-static bool keeps_end_field(const struct span_rules *rules, const char *name)
-{
-    for (size_t i = 0; i < rules->end_field_count; i++)
-        if (strcmp(rules->end_fields[i].name, name) == 0)
-            return true;
-    return false;
-}
-
-bool scene_serve(struct scene *scene, const struct expression *expression,
-                 struct scene_query *query, struct spur_error *error)
-{
-    for (const struct reference *each = expression->references; each; each = each->next)
-        if (each->scopes == IN_END &&
-            !keeps_end_field(&scene->folding->classes.rules, each->steps->name))
-            return fail(error, SPUR_EUSAGE,
-                        "the viewer has not kept event.end.%s; it keeps the fields that its own "
-                        "--where names",
-                        each->steps->name);
-    return expression_uses(expression, OWN_THREAD_NAME)
-               ? keep_records(scene, query, error)
-               : !expression_uses(expression, OWN_THREAD) ||
-                     scene_tell_threads(scene, query, error);
-}
-
-bool scene_select(struct scene *scene, struct time_range range, const char *where, bool folds,
-                  struct watch *watch, struct scene_query *query, struct spur_error *error)
-{
-    const struct scene_options *options = scene->options;
-    *query = (struct scene_query){.selection = scene->bounds};
-    struct selection *selection = &query->selection;
-    selection->range = ranges_intersect(selection->range, range);
-    selection->watch = watch;
-    if (!parse_filters(scene, options->where, where, query, error))
-        return false;
-    query->asks_for_spans =
-        options->folds || (query->filter && expression_needs_spans(query->filter));
-    selection->spares_threads = !scene->has_kernel;
-    if (folds || query->asks_for_spans) {
-        if (!pair(scene, watch, error))
-            return false;
-        selection->folding = scene->folding;
-    }
-    if (query->filter && !scene_serve(scene, query->filter, query, error))
-        return false;
-    struct notices repeated = {0};
-    bool is_made =
-        !query->filter ||
-        selection_set_filter(selection, (const struct expression *const *)&query->filter);
-    for (size_t i = 0; i < options->pattern_count && is_made; i++)
-        is_made = selection_add_names(selection, options->patterns[i], &repeated);
-    notices_free(&repeated);
-    return is_made || fail_memory(error);
-}
-
-void scene_query_free(struct scene_query *query)
-{
-    query->selection.folding = NULL;
-    query->selection.stream_ranges = NULL;
-    selection_free(&query->selection);
-    expression_free(query->filter);
-    query->filter = NULL;
-}
-
 uint64_t scene_estimate(struct scene *scene, struct time_range range)
 {
     struct trace_summary *summary = &scene->summary;
-    const struct scene_options *options = scene->options;
+    const struct query *query = scene->options->query;
     uint64_t count = 0;
     summary_lock(summary);
     bool is_counted =
-        summary->totals.reached_ns >= range.end_ns && !options->where && !options->pattern_count;
+        summary->totals.reached_ns >= range.end_ns && !query->where && !query->patterns.count;
     for (size_t i = 0; i < STREAM_LANES && is_counted; i++)
         count += grid_draw(&summary->grid, summary->totals.stream_lanes[i], range, 1, NULL, NULL);
     summary_unlock(summary);
@@ -353,28 +216,37 @@ static bool add_state(struct scene *scene, struct spur_error *error)
     /* The state at a time comes from all the events before it. */
     struct selection all = scene->bounds;
     all.range.begin_ns = INT64_MIN;
-    all.watch = &scene->watch;
-    return summary_add_state(&scene->summary, &all, options->rules,
+    return summary_add_state(&scene->summary, &all, &options->query->rules,
                              options->state_glob ? options->state_glob : "cpu[*]/name",
                              options->threads, error);
 }
 
-/* A selection can take one record of a span and leave the other, so then each has its own pass. */
-static bool add_events(struct scene *scene, struct spur_error *error)
+static bool add_events(struct scene *scene, enum summary_parts parts, struct spur_error *error)
 {
-    unsigned threads = scene->options->threads;
-    struct scene_query records, spans = {0};
-    bool is_added = scene_select(scene, ALL_TIME, NULL, false, &scene->watch, &records, error);
-    bool is_all = selection_is_all(&records.selection);
-    scene->watch.total_bytes += is_all ? 0 : scene->size_bytes;
-    is_added = is_added && (is_all || scene_tell_threads(scene, &records, error)) &&
-               (is_all || summary_add_events(&scene->summary, &scene->placing, &records.selection,
-                                             SUMMARY_RECORDS, threads, error)) &&
-               scene_select(scene, ALL_TIME, NULL, true, &scene->watch, &spans, error) &&
-               summary_add_events(&scene->summary, &scene->placing, &spans.selection,
-                                  is_all ? SUMMARY_BOTH : SUMMARY_SPANS, threads, error);
-    scene_query_free(&records);
-    scene_query_free(&spans);
+    struct scene_question question = {ALL_TIME, .wants_spans = parts & SUMMARY_SPANS,
+                                      .wants_rows = true};
+    struct scene_query query;
+    bool is_added = scene_select(scene, question, &scene->watch, &query, error) &&
+                    summary_add_events(&scene->summary, &scene->placing, &query.selection, parts,
+                                       scene->options->threads, error);
+    scene_query_free(&query);
+    return is_added;
+}
+
+/* A selection can take one record of a span and leave the other, so then each has its own pass. */
+static bool add_records_and_spans(struct scene *scene, struct spur_error *error)
+{
+    const struct query *query = scene->options->query;
+    bool is_added =
+        selection_is_all(&scene->bounds) && !query->where && !query->patterns.count &&
+                (!query->folds || query->span_rules.pair_count)
+            ? add_events(scene, SUMMARY_BOTH, error)
+            : add_events(scene, SUMMARY_RECORDS, error) && add_events(scene, SUMMARY_SPANS, error);
+    const struct notices *warnings = &scene->pairing.warnings;
+    summary_lock(&scene->summary);
+    for (size_t i = 0; is_added && i < warnings->list.count; i++)
+        summary_warn(&scene->summary, warnings->list.items[i].shown.message);
+    summary_unlock(&scene->summary);
     return is_added;
 }
 
@@ -387,8 +259,8 @@ static void *summarise(void *argument)
     for (size_t i = 0; i < scene->inputs.traces.count; i++)
         has_state |= scene->inputs.traces.items[i]->has_switches;
     has_state &= scene->range.begin_ns != SPUR_NO_TIME;
-    scene->watch.total_bytes += scene->size_bytes * (1 + has_state);
-    bool is_made = add_events(scene, error) && (!has_state || add_state(scene, error));
+    scene->watch.total_bytes += scene->size_bytes * has_state;
+    bool is_made = add_records_and_spans(scene, error) && (!has_state || add_state(scene, error));
     summary_lock(summary);
     is_made = is_made && span_store_flush(&summary->spans, error);
     summary_unlock(summary);

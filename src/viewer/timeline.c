@@ -86,13 +86,13 @@ static bool read_events(struct drawing *drawing)
     struct scene_query query;
     struct notices repeated = {0};
     drawing->placers = ARENA_ARRAY(&drawing->arena, struct placer, threads);
-    bool is_read = scene_select(request->scene, drawing->view, drawing->where, false,
-                                &request->watch, &query, &request->error) &&
-                   scene_tell_threads(request->scene, &query, &request->error) &&
-                   ((drawing->placers && tally_events(&query.selection, threads,
-                                                      &(struct visitor){draw_events, drawing},
-                                                      &(struct tally){0}, &repeated)) ||
-                    fail_memory(&request->error));
+    struct scene_question question = {drawing->view, drawing->where, .wants_rows = true};
+    bool is_read =
+        scene_select(request->scene, question, &request->watch, &query, &request->error) &&
+        ((drawing->placers &&
+          tally_events(&query.selection, threads, &(struct visitor){draw_events, drawing},
+                       &(struct tally){0}, &repeated)) ||
+         fail_memory(&request->error));
     for (unsigned i = 0; drawing->placers && i < threads; i++)
         placer_free(&drawing->placers[i]);
     scene_query_free(&query);

@@ -365,7 +365,7 @@ def test_the_summary_counts_the_events_that_an_option_selects(shop, tmp_path, op
 
 def test_options_that_have_no_effect_are_named(shop, tmp_path):
     with viewing(tmp_path, shop.trace, "--pair=shop:request,repl", "--event=query") as viewer:
-        assert [text.split('"')[1] for text in viewer.summarised()["warnings"]] == ["query", "repl"]
+        assert [text.split('"')[1] for text in viewer.summarised()["warnings"]] == ["repl", "query"]
     with viewing(tmp_path, write(tmp_path / "t", CLOCKLESS, s0=b"abc"), "--limit=1") as viewer:
         assert "--limit is not applied" in viewer.summarised()["warnings"][0]
 
