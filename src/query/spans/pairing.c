@@ -3,6 +3,7 @@
 #include "query/spans/threads.h"
 
 enum {
+    DEEPEST_RUN = 64,
     DEEPEST_SEARCH = 1024, /* for an end that does not say which span's it is */
     FIRST_SWEEP = 1024,
 };
@@ -610,6 +611,121 @@ static ALWAYS_INLINE bool take_keyed(struct pairing *pairing, size_t stream,
                : take_any_record(pairing, stream, block, record);
 }
 
+/* A span of a run. The run's first stands for whatever was open before it. */
+struct run_span {
+    const struct span_record *begin;
+    uint64_t self_ns;
+    uint64_t position; /* in the index */
+};
+
+static ALWAYS_INLINE bool nests_simply(uint64_t match)
+{
+    return match_family(match) < FAMILY_KEYED && match_family(match) != FAMILY_SYSTEM_CALL;
+}
+
+static ALWAYS_INLINE bool end_in_run(struct pairing *pairing, size_t stream,
+                                     const struct record_block *block, const struct run_span *open,
+                                     int64_t time_ns, bool indexes)
+{
+    const struct span_record *begin = open->begin;
+    uint64_t duration_ns = (uint64_t)time_ns - (uint64_t)begin->time_ns, position;
+    if (indexes)
+        return amend(pairing, stream, open->position,
+                     (struct index_entry){duration_ns, begin->track, begin->track, FATE_PAIRED,
+                                          .nests = true}) &&
+               span_index_add(pairing->index, stream,
+                              (struct index_entry){.track = begin->track, .fate = FATE_PAIRED},
+                              &position, pairing->error);
+    struct span span = {.begin_ns = begin->time_ns, .name = begin->name, .fate = FATE_PAIRED};
+    if (UNLIKELY(block->extras)) {
+        span.track = begin->track;
+        span.stream = (uint32_t)stream;
+        span.part = (uint32_t)pairing->streams[stream].part;
+        span.event = block->extras[begin - block->records];
+    }
+    return deliver_as(pairing, &span, duration_ns, open->self_ns);
+}
+
+/* Puts the spans that a run leaves open on their thread's stack. */
+static bool keep_open(struct pairing *pairing, size_t stream, const struct record_block *block,
+                      const struct run_span *run, const struct run_span *top,
+                      struct span_stack *stack)
+{
+    if (stack->top)
+        stack->top->span.self_ns += run->self_ns;
+    while (run++ < top) {
+        struct open_span *span = open_span(pairing, run->begin, run->begin->track, stream);
+        if (!span || !open_spans_push(&pairing->open, stack, span))
+            return out_of_memory(pairing);
+        span->span.self_ns = run->self_ns;
+        span->span.event = block->extras ? block->extras[run->begin - block->records] : 0;
+        span->position = run->position;
+    }
+    return true;
+}
+
+/*
+ * Most spans begin and end within a run of one thread's selected records, with no gap near. Those
+ * never get onto the thread's stack. It moves *next past the run.
+ */
+static ALWAYS_INLINE bool take_run_as(struct pairing *pairing, size_t stream,
+                                      const struct record_block *block,
+                                      const struct span_record **next, int64_t last_ns,
+                                      struct span_stack *stack, bool indexes)
+{
+    struct run_span run[DEEPEST_RUN], *top = run;
+    const struct span_record *record = *next, *const end = block->records + block->count;
+    const uint32_t track = record->track;
+    int64_t reached_ns = stack->reached_ns, ended_ns = pairing->awaited_until_ns;
+    bool sound = true;
+    *run = (struct run_span){0};
+    for (; record < end && LIKELY(sound); record++) {
+        int64_t time_ns = record->time_ns;
+        if (UNLIKELY(record->track != track || record->scope || !record->is_counted ||
+                     record->is_inferred || time_ns < reached_ns || time_ns > last_ns))
+            break;
+        uint64_t self_ns = top->self_ns + ((uint64_t)time_ns - (uint64_t)reached_ns);
+        if (record->kind == RECORD_BEGIN) {
+            if (UNLIKELY(top == run + DEEPEST_RUN - 1 || !nests_simply(record->match)))
+                break;
+            top->self_ns = self_ns;
+            *++top = (struct run_span){.begin = record};
+            struct index_entry entry = {.track = track, .fate = FATE_OPEN, .nests = true};
+            sound = !indexes ||
+                    span_index_add(pairing->index, stream, entry, &top->position, pairing->error);
+        } else {
+            if (UNLIKELY(record->kind != RECORD_END || top == run ||
+                         top->begin->match != record->match ||
+                         (indexes && block->extras && block->extras[record - block->records])))
+                break;
+            top->self_ns = self_ns;
+            sound = end_in_run(pairing, stream, block, top--, ended_ns = time_ns, indexes);
+        }
+        reached_ns = time_ns;
+    }
+    *next = record;
+    stack->reached_ns = reached_ns;
+    pairing->awaited_until_ns = MAX(pairing->awaited_until_ns, ended_ns);
+    return sound && keep_open(pairing, stream, block, run, top, stack);
+}
+
+static NOINLINE bool take_run(struct pairing *pairing, size_t stream,
+                              const struct record_block *block, const struct span_record **next,
+                              int64_t last_ns, struct span_stack *stack)
+{
+    return pairing->index ? take_run_as(pairing, stream, block, next, last_ns, stack, true)
+                          : take_run_as(pairing, stream, block, next, last_ns, stack, false);
+}
+
+/* Whether a run can start here. Where threads take turns record by record, none pays. */
+static ALWAYS_INLINE bool starts_run(const struct span_record *record,
+                                     const struct span_record *end, int64_t last_ns,
+                                     const struct span_stack *stack)
+{
+    return record->is_counted && record->time_ns >= stack->reached_ns && record + 1 < end &&
+           record[1].track == record->track && record[1].time_ns <= last_ns;
+}
+
 bool pairing_take(struct pairing *pairing, size_t stream, struct record_block *block,
                   int64_t last_ns)
 {
@@ -619,6 +735,9 @@ bool pairing_take(struct pairing *pairing, size_t stream, struct record_block *b
     struct span_stack *stack = NULL;
     uint32_t track = 0;
     bool sound = true;
+    const int64_t first_ns = record->time_ns;
+    const bool takes_runs =
+        !pairing->request->paths && !gap_set_meets(gaps, (struct time_range){first_ns, last_ns});
     for (; record < end && record->time_ns <= last_ns && LIKELY(sound); record++) {
         if (UNLIKELY(record->kind == RECORD_NOTICE))
             break;
@@ -628,13 +747,18 @@ bool pairing_take(struct pairing *pairing, size_t stream, struct record_block *b
             sound = take_keyed(pairing, stream, block, record);
             continue;
         }
-        is_simple &= !record->scope && family < FAMILY_KEYED && family != FAMILY_SYSTEM_CALL;
+        is_simple &= !record->scope && nests_simply(record->match);
         if (is_simple && UNLIKELY(record->track != track))
             stack = plain_stack(pairing, track = record->track);
         struct open_span *top = is_simple && stack ? stack->top : NULL;
         if (UNLIKELY(!is_simple || !stack || (top && top->is_whole))) {
             sound = take_any_record(pairing, stream, block, record);
             track = 0;
+        } else if (record->kind == RECORD_BEGIN && takes_runs && record->time_ns >= first_ns &&
+                   starts_run(record, end, last_ns, stack)) {
+            const struct span_record *next = record;
+            sound = take_run(pairing, stream, block, &next, last_ns, stack);
+            record = next - 1;
         } else if (record->kind == RECORD_BEGIN) {
             give_time(stack, record->time_ns);
             struct open_span *span = begin_plain(pairing, stream, block, record, true);

@@ -9,6 +9,8 @@ enum {
     PAGE_BUCKETS = 1 << BUCKET_BITS,
     PAGES = 1 << 12,
     BITS_BELOW_BUCKET = 52 - BUCKET_BITS,
+    DIGIT_BITS = 11,
+    DIGITS = 1 << DIGIT_BITS,
     EVEN_BINS = 16,
     FAR_APART = 20, /* the ratio of the highest to the lowest from which bins grow */
 };
@@ -45,7 +47,7 @@ static double kept_double(const struct distribution *d, uint64_t index)
     return filter_to_double(&value);
 }
 
-static bool count_in_bucket(struct distribution *d, uint64_t bucket, uint64_t count)
+static ALWAYS_INLINE bool count_in_bucket(struct distribution *d, uint64_t bucket, uint64_t count)
 {
     uint64_t **page = &d->pages[bucket / PAGE_BUCKETS];
     if (UNLIKELY(!*page) && !(*page = calloc(PAGE_BUCKETS, sizeof **page)))
@@ -191,42 +193,41 @@ void distribution_free(struct distribution *d)
     *d = (struct distribution){0};
 }
 
-/* Finds the key of a rank, from 0, a byte at a time from the highest that differs. It reorders. */
-static uint64_t select_key(uint64_t *keys, uint64_t count, uint64_t rank)
+/*
+ * Finds the keys of some ascending ranks, from 0, a digit at a time from the highest bit that
+ * differs. It reorders.
+ */
+static void select_keys(uint64_t *keys, uint64_t count, const uint64_t *ranks, int wanted,
+                        uint64_t *found)
 {
-    for (;;) {
-        uint64_t differences = 0, counts[256] = {0};
-        for (uint64_t i = 0; i < count; i++)
-            differences |= keys[i] ^ keys[0];
-        if (differences == 0)
-            return keys[0];
-        int shift = MAX(56 - __builtin_clzll(differences), 0);
-        for (uint64_t i = 0; i < count; i++)
-            counts[keys[i] >> shift & 0xFF]++;
-        uint64_t digit = 0, kept = 0;
-        for (; rank >= counts[digit]; digit++)
-            rank -= counts[digit];
-        for (uint64_t i = 0; i < count; i++) {
+    uint64_t differences = 0, first = keys[0];
+    for (uint64_t i = 0; i < count; i++)
+        differences |= keys[i] ^ first;
+    for (int i = 0; i < wanted; i++)
+        found[i] = first;
+    if (!differences)
+        return;
+    uint32_t counts[DIGITS] = {0};
+    int shift = MAX(64 - DIGIT_BITS - __builtin_clzll(differences), 0);
+    for (uint64_t i = 0; i < count; i++)
+        counts[keys[i] >> shift & (DIGITS - 1)]++;
+    uint64_t digit = 0, passed = 0;
+    for (int done = 0, taken; done < wanted; done += taken) {
+        for (; ranks[done] >= passed + counts[digit]; digit++)
+            passed += counts[digit];
+        uint64_t own_ranks[PERCENTILES], kept = 0;
+        for (taken = 0; done + taken < wanted && ranks[done + taken] < passed + counts[digit];
+             taken++)
+            own_ranks[taken] = ranks[done + taken] - passed;
+        for (uint64_t i = 0; kept < counts[digit]; i++) {
             uint64_t key = keys[i];
             keys[i] = keys[kept];
             keys[kept] = key;
-            kept += (key >> shift & 0xFF) == digit;
+            kept += (key >> shift & (DIGITS - 1)) == digit;
         }
-        count = kept;
+        select_keys(keys, kept, own_ranks, taken, found + done);
+        keys += kept;
     }
-}
-
-/* Returns how many are higher. */
-static uint64_t put_higher_first(uint64_t *keys, uint64_t count, uint64_t bound)
-{
-    uint64_t kept = 0;
-    for (uint64_t i = 0; i < count; i++) {
-        uint64_t key = keys[i];
-        keys[i] = keys[kept];
-        keys[kept] = key;
-        kept += key > bound;
-    }
-    return kept;
 }
 
 static uint64_t nearest_rank(uint64_t count, unsigned tenths_of_percent)
@@ -237,16 +238,14 @@ static uint64_t nearest_rank(uint64_t count, unsigned tenths_of_percent)
 static void select_percentiles(struct distribution *d, struct filter_value *percentiles)
 {
     uint64_t bias = kept_value(d, 0).kind == FILTER_SIGNED ? SIGN_BIT : 0, keys[PERCENTILES];
-    for (uint64_t i = 0; i < d->count; i++)
+    bool are_keys = !d->holds_floats && !bias;
+    for (uint64_t i = 0; i < d->count && !are_keys; i++)
         d->values[i] = d->holds_floats ? key_of_double(kept_double(d, i)) : d->values[i] ^ bias;
-    /* Each is sought only among the values that are above the one before. */
-    uint64_t above = d->count;
-    for (int i = 0; i < PERCENTILES; i++) {
-        uint64_t rank = nearest_rank(d->count, percentile_ranks[i]), passed = d->count - above;
-        keys[i] = rank < passed ? keys[i - 1] : select_key(d->values, above, rank - passed);
-        above = put_higher_first(d->values, above, keys[i]);
-    }
-    for (uint64_t i = 0; i < d->count; i++)
+    uint64_t ranks[PERCENTILES];
+    for (int i = 0; i < PERCENTILES; i++)
+        ranks[i] = nearest_rank(d->count, percentile_ranks[i]);
+    select_keys(d->values, d->count, ranks, PERCENTILES, keys);
+    for (uint64_t i = 0; i < d->count && !are_keys; i++)
         d->values[i] = d->holds_floats ? filter_float(double_of_key(d->values[i])).as.u64
                                        : d->values[i] ^ bias;
     for (int i = 0; i < PERCENTILES; i++)
