@@ -22,26 +22,31 @@ ENDED_TRACES = 3000
 MOST_COST_OF_A_PAST = 1.5
 
 
-def window_of(spur: str, trace: Path) -> list[str]:
-    """It starts at an event, since the program may have waited in the middle."""
+def windows_of(spur: str, trace: Path) -> list[list[str]]:
+    """One for each round, spread evenly. Each starts at an event, since the program may wait."""
     info = json.loads(output_of([spur, "info", "--json", str(trace)]))
-    middle = f"--begin=+{(info['end'] - info['begin']) // 2}ns"
-    begin = json.loads(output_of([spur, "cat", "--to=jsonl", "--limit=1", middle, str(trace)]))
-    return [f"--{side}={ns // 10**9}.{ns % 10**9:09}"
-            for side, ns in (("begin", begin["time"]), ("end", begin["time"] + 10**6))]
+    windows = []
+    for step in range(1, ROUNDS + 1):
+        place = f"--begin=+{(info['end'] - info['begin']) * step // (ROUNDS + 1)}ns"
+        first = json.loads(output_of([spur, "cat", "--to=jsonl", "--limit=1", place, str(trace)]))
+        windows.append([f"--{side}={ns // 10**9}.{ns % 10**9:09}" for side, ns in
+                        (("begin", first["time"]), ("end", first["time"] + 10**6))])
+    return windows
 
 
 def measure_trace(spur: str, title: str, trace: Path) -> list[Row]:
     jobs = {"check": ["check", "--threads=2"], "spans": ["spans", "--threads=2"],
             "alone": ["spans", "--threads=1"],
-            "window": ["spans", "--threads=2", *window_of(spur, trace)],
+            "window": ["spans", "--threads=2"],
             "stats": ["stats", "--threads=2", "--of=duration"]}
     found = json.loads(output_of([spur, "spans", "--json", str(trace)]))
     if (found["spans"], found["complete"]) != (SPANS, True):
         raise RuntimeError(f"of {SPANS} spans, spur spans finds {found['spans']}")
     times = defaultdict(list)
-    for job, words in [*jobs.items()] * ROUNDS:
-        times[job].append(seconds_for([spur, *words, str(trace)]))
+    for bounds in windows_of(spur, trace):
+        for job, words in jobs.items():
+            times[job].append(
+                seconds_for([spur, *words, *(bounds if job == "window" else []), str(trace)]))
     check, spans, alone, window, stats = (median(times[job]) for job in jobs)
     return [Row(f"`spur spans`, {title}", show(spans), f"`spur check`, {show(check)}",
                 f"{spans / check:.2f}", f"at most {MOST_COST}", spans / check <= MOST_COST),

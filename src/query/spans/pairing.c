@@ -4,6 +4,7 @@
 
 enum {
     DEEPEST_RUN = 64,
+    MOST_EARLY_ENDS = 100000,
     DEEPEST_SEARCH = 1024, /* for an end that does not say which span's it is */
     FIRST_SWEEP = 1024,
 };
@@ -230,12 +231,29 @@ static bool close_span(struct pairing *pairing, struct open_span *open, const st
     return true;
 }
 
+/* If it is not kept, the pass starts again further back. */
+static bool keep_early_end(struct pairing *pairing, const struct end *end)
+{
+    const struct span_record *record = end->record;
+    struct table *ends = &pairing->early_ends;
+    if (!pairing->starts_late || match_family(record->match) != FAMILY_IDENTIFIED ||
+        record->is_inferred || ends->count == MOST_EARLY_ENDS)
+        return false;
+    struct early_end early = {record->match, record->scope, end->stream, end->position,
+                              end->track->index};
+    void *copy = arena_copy(&ends->keys, &early, sizeof early);
+    void **slot = copy ? table_slot_pair(ends, end->track->process->index, record->match) : NULL;
+    return slot && !*slot && (*slot = copy);
+}
+
 static void note_unmatched(struct pairing *pairing, const struct end *end,
                            const struct span_stack *stack)
 {
     const struct span_record *record = end->record;
     bool is_in_range = record->is_in_range && !pairing->is_cut;
     pairing->result->counts.unmatched_ends += is_in_range;
+    if (is_in_range && keep_early_end(pairing, end))
+        return;
     pairing->needs_earlier |= record->match != NO_MATCH &&
                               (is_in_range || (record->is_visible && stack && stack->top &&
                                                match_family(record->match) == FAMILY_FUNCTION));
@@ -624,7 +642,7 @@ static ALWAYS_INLINE bool nests_simply(uint64_t match)
 }
 
 static ALWAYS_INLINE bool end_in_run(struct pairing *pairing, size_t stream,
-                                     const struct record_block *block, const struct run_span *open,
+                                     const struct record_block *block, struct run_span *open,
                                      int64_t time_ns, bool indexes)
 {
     const struct span_record *begin = open->begin;
@@ -636,6 +654,10 @@ static ALWAYS_INLINE bool end_in_run(struct pairing *pairing, size_t stream,
                span_index_add(pairing->index, stream,
                               (struct index_entry){.track = begin->track, .fate = FATE_PAIRED},
                               &position, pairing->error);
+    if (UNLIKELY(!begin->is_counted)) {
+        open[-1].self_ns += begin->is_visible ? 0 : open->self_ns;
+        return true;
+    }
     struct span span = {.begin_ns = begin->time_ns, .name = begin->name, .fate = FATE_PAIRED};
     if (UNLIKELY(block->extras)) {
         span.track = begin->track;
@@ -665,7 +687,7 @@ static bool keep_open(struct pairing *pairing, size_t stream, const struct recor
 }
 
 /*
- * Most spans begin and end within a run of one thread's selected records, with no gap near. Those
+ * Most spans begin and end within a run of one thread's records, with no gap near. Those
  * never get onto the thread's stack. It moves *next past the run.
  */
 static ALWAYS_INLINE bool take_run_as(struct pairing *pairing, size_t stream,
@@ -681,8 +703,8 @@ static ALWAYS_INLINE bool take_run_as(struct pairing *pairing, size_t stream,
     *run = (struct run_span){0};
     for (; record < end && LIKELY(sound); record++) {
         int64_t time_ns = record->time_ns;
-        if (UNLIKELY(record->track != track || record->scope || !record->is_counted ||
-                     record->is_inferred || time_ns < reached_ns || time_ns > last_ns))
+        if (UNLIKELY(record->track != track || record->scope || record->is_inferred ||
+                     time_ns < reached_ns || time_ns > last_ns))
             break;
         uint64_t self_ns = top->self_ns + ((uint64_t)time_ns - (uint64_t)reached_ns);
         if (record->kind == RECORD_BEGIN) {
@@ -699,7 +721,8 @@ static ALWAYS_INLINE bool take_run_as(struct pairing *pairing, size_t stream,
                          (indexes && block->extras && block->extras[record - block->records])))
                 break;
             top->self_ns = self_ns;
-            sound = end_in_run(pairing, stream, block, top--, ended_ns = time_ns, indexes);
+            ended_ns = top->begin->is_in_range ? time_ns : ended_ns;
+            sound = end_in_run(pairing, stream, block, top--, time_ns, indexes);
         }
         reached_ns = time_ns;
     }
@@ -722,7 +745,7 @@ static ALWAYS_INLINE bool starts_run(const struct span_record *record,
                                      const struct span_record *end, int64_t last_ns,
                                      const struct span_stack *stack)
 {
-    return record->is_counted && record->time_ns >= stack->reached_ns && record + 1 < end &&
+    return record->time_ns >= stack->reached_ns && record + 1 < end &&
            record[1].track == record->track && record[1].time_ns <= last_ns;
 }
 
@@ -891,5 +914,6 @@ void pairing_free(struct pairing *pairing)
     VECTOR_FREE(&pairing->cpus);
     gap_set_free(&pairing->all_gaps);
     open_spans_free(&pairing->open);
+    table_free(&pairing->early_ends);
     table_free(&pairing->path_numbers);
 }

@@ -29,6 +29,15 @@ struct paired_stream {
     bool has_own_tasks;   /* each of its threads numbers its substreams by itself */
 };
 
+/* One that has its begin's number, and whose begin may have come before the pass. */
+struct early_end {
+    uint64_t match;
+    uint64_t substream;
+    size_t stream;
+    uint64_t position; /* in the index */
+    uint32_t track;
+};
+
 struct pairing {
     const struct pass_request *request;
     struct pass_result *result;
@@ -39,6 +48,7 @@ struct pairing {
     struct open_spans open;
     VECTOR(struct cpu_state) cpus; /* by track */
     VECTOR(struct stray_end) strays;
+    struct table early_ends; /* by process and match. They count as unmatched until found */
     struct table path_numbers;
     size_t next_sweep;
     uint64_t awaited_count;
@@ -46,6 +56,7 @@ struct pairing {
     int64_t selected_until_ns; /* the range's end, or the time of the last span before the limit */
     uint64_t spans_left;       /* before the limit */
     bool is_cut;               /* the limit or a fault has ended the selection */
+    bool starts_late;          /* the inputs have events before the pass */
     bool needs_earlier;        /* something in the range depends on what came before the pass */
     bool has_switched;
     /* Traces with spans whose thread is not known: at all, and before a CPU's first switch. */

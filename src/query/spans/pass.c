@@ -1,6 +1,7 @@
 #include "query/spans/pass.h"
 
 #include "base/threads.h"
+#include "query/spans/look_back.h"
 #include "query/spans/queues.h"
 
 enum {
@@ -8,7 +9,7 @@ enum {
     MOST_HELD_BYTES = 48 << 20,    /* of records that are read ahead */
     BATCHES_A_LOAD = 4,
     RECORDS_A_QUEUE = 16, /* that make a round of pairing worth its look at each queue */
-    LOOK_BACK_FACTOR = 8,
+    LOOK_BACK_FACTOR = 4,
     SHORTEST_LOOK_BACK_NS = 1000000,
 };
 
@@ -55,6 +56,7 @@ struct pass {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
     struct stream_reads *streams;
+    size_t *early_parts; /* for each stream, how many may have events before earliest_ns */
     VECTOR(struct part_read *) idle; /* a heap */
     VECTOR(size_t) streams_with_news;
     struct worker workers[MOST_THREADS];
@@ -167,10 +169,12 @@ static bool plan_reads(struct pass *pass, int64_t start_ns)
                 MAX(pass->earliest_ns, MAX(stream_part_times(stream, part - 1).end_ns,
                                            stream_part_times(stream, part).begin_ns) +
                                            1);
+        pass->early_parts[i] = part + 1;
         if (!(reads->first = add_read(pass, i, part)))
             return false;
     }
     pass->earliest_ns = MIN(pass->earliest_ns, start_ns);
+    pass->queues.pairing.starts_late = pass->earliest_ns != INT64_MIN && !selection->windows;
     return true;
 }
 
@@ -384,6 +388,7 @@ static void free_reads(struct pass *pass)
     }
     record_blocks_free(pass->pool);
     free(pass->streams);
+    free(pass->early_parts);
     VECTOR_FREE(&pass->idle);
     VECTOR_FREE(&pass->streams_with_news);
     VECTOR_FREE(&pass->news);
@@ -399,6 +404,7 @@ static bool attempt(struct pass *pass, uint64_t *look_back_ns)
         return false;
     int64_t begin_ns = queues->range.begin_ns;
     if (!(pass->streams = calloc(stream_count + 1, sizeof *pass->streams)) ||
+        !(pass->early_parts = calloc(stream_count + 1, sizeof *pass->early_parts)) ||
         (queues->pairing.index && !span_index_init(queues->pairing.index, stream_count)) ||
         !plan_reads(pass, (int64_t)MAX((int128_t)begin_ns - *look_back_ns, (int128_t)INT64_MIN)))
         return fail_memory(pass->error);
@@ -410,7 +416,8 @@ static bool attempt(struct pass *pass, uint64_t *look_back_ns)
         (uint128_t)LOOK_BACK_FACTOR * ((uint64_t)begin_ns - (uint64_t)pass->earliest_ns);
     *look_back_ns =
         is_enough ? 0 : (uint64_t)MIN(further_ns + SHORTEST_LOOK_BACK_NS, (uint128_t)UINT64_MAX);
-    return !is_enough || queues_finish(queues);
+    return !is_enough || (look_back(&queues->pairing, pass->earliest_ns, pass->early_parts) &&
+                          queues_finish(queues));
 }
 
 bool pass_run(const struct pass_request *request, struct pass_result *result,

@@ -7,7 +7,8 @@
  * other, and only the rest are merged. The result is that of merging them all.
  *
  * With a range of time, it starts at the parts that hold the range's begin. It reads on past the
- * end while a span of the range is open, and starts again further back if an end lacks its begin.
+ * end while a span of the range is open. If an end lacks its begin, it searches back for that
+ * begin's number or, with no number, starts again further back.
  */
 #ifndef SPUR_QUERY_SPANS_PASS_H
 #define SPUR_QUERY_SPANS_PASS_H

@@ -261,6 +261,12 @@ static uint64_t substream_of(const struct making *making)
                : (uint64_t)substream;
 }
 
+static bool is_wanted(const struct record_maker *maker, const struct event_class *folded)
+{
+    return maker->request->kind == PASS_INDEX ||
+           selection_wants_class(maker->request->selection, folded);
+}
+
 static bool add_role(const struct making *making, const struct class_role *role)
 {
     struct record_maker *maker = making->maker;
@@ -291,9 +297,7 @@ static bool add_role(const struct making *making, const struct class_role *role)
     block->touched |=
         family == FAMILY_KEYED ? TOUCHES_ALL : touched_by(making->track->index, record->scope);
     if (role->role.side == SIDE_BEGIN) {
-        const struct pass_request *request = maker->request;
-        record->is_visible &=
-            request->kind == PASS_INDEX || selection_wants_class(request->selection, folded);
+        record->is_visible &= is_wanted(maker, folded);
         record->is_counted &= record->is_visible;
         return true;
     }
@@ -458,12 +462,15 @@ static void consider_plain(const struct making *making, struct plain_class *out)
     }
     if (compiled->role_count != 1 || (role->end_places && maker->request->kind == PASS_INDEX) ||
         role->is_numbered || compiled->is_inferred || owner[OWNER_NAMESPACE].type ||
-        !making->like.is_in_range || making->like.time_ns == SPUR_NO_TIME)
+        making->like.time_ns == SPUR_NO_TIME)
         return;
     bool is_keyed = role->role.family == FAMILY_KEYED;
     struct plain_class plain = {class, compiled, .touched = is_keyed ? TOUCHES_ALL : 0,
                                 .like = making->block->records[making->block->count - 1]};
     plain.like.match = role->match;
+    plain.like.is_in_range = true;
+    plain.like.is_visible = plain.like.is_counted =
+        role->role.side == SIDE_END || is_wanted(maker, role->folded);
     if ((owner[OWNER_THREAD].in_packet ||
          word_place_find(class, owner[OWNER_THREAD], &plain.thread)) &&
         (owner[OWNER_PROCESS].in_packet ||
@@ -493,6 +500,8 @@ static const struct event *take_plain(struct making *making, const struct event 
     struct record_block *block = making->block;
     const struct time_range range = making->place->range;
     const uint64_t length_ns = (uint64_t)range.end_ns - (uint64_t)range.begin_ns;
+    const int64_t earliest_ns = making->place->earliest_ns;
+    const bool skips_early = making->maker->request->kind != PASS_INDEX;
     const struct packet *packet = NULL;
     uint64_t thread = 0, process = 0, touched = 0;
     uint32_t track = 0;
@@ -505,10 +514,12 @@ static const struct event *take_plain(struct making *making, const struct event 
             break;
         if (!plain->compiled)
             continue;
+        bool is_outside = (uint64_t)event->time_ns - (uint64_t)range.begin_ns > length_ns;
+        if (UNLIKELY(is_outside) && event->time_ns < earliest_ns && skips_early)
+            continue;
         uint64_t scope = word_place_read(&plain->scope, event);
         /* A negative key goes by its hash. */
-        if (UNLIKELY((uint64_t)event->time_ns - (uint64_t)range.begin_ns > length_ns ||
-                     scope & plain->scope.sign_bit))
+        if (UNLIKELY(scope & plain->scope.sign_bit))
             break;
         uint64_t own_thread = word_place_read(&plain->thread, event);
         uint64_t own_process = word_place_read(&plain->process, event);
@@ -533,6 +544,11 @@ static const struct event *take_plain(struct making *making, const struct event 
         record->scope = scope;
         record->match = plain->like.match | (uint32_t)word_place_read(&plain->number, event);
         record->track = track;
+        if (UNLIKELY(is_outside)) {
+            record->is_in_range = record->is_counted = false;
+            record->is_visible &= event->time_ns >= range.begin_ns;
+            record->match = event->time_ns < earliest_ns ? NO_MATCH : record->match;
+        }
         touched |= plain->touched | touched_by(track, scope);
         record++;
     }
