@@ -190,9 +190,10 @@ def test_answers_that_build_on_each_other_equal_fresh_ones(tmp_path, seed):
     write(whole, metadata(seed % 2), **streams)
     write(grown, metadata(seed % 2), **streams)
     live, words = Live(grown), ["--by=name", "--by=vtid", "--of=n"]
+    slowest = ["--slowest=4"] * (seed % 4 in (1, 2))
     live.mark(records[0].time)
     with following("stats", "--follow", "--json", *words, grown) as stats, \
-            following("spans", "--follow", "--json", grown) as spans:
+            following("spans", "--follow", "--json", *slowest, grown) as spans:
         for count in [*range(100, len(records), 250), len(records)]:
             live.mark(records[count - 1].time)
             answer = stats.until(lambda found, count=count: found["events"] == count)
@@ -201,7 +202,7 @@ def test_answers_that_build_on_each_other_equal_fresh_ones(tmp_path, seed):
         live.end()
         assert figures_of([answer, *stats.finish()[0]][-1]) == figures_of(
             report("stats", *words, whole))
-        assert figures_of(spans.finish()[0][-1]) == figures_of(report("spans", whole))
+        assert figures_of(spans.finish()[0][-1]) == figures_of(report("spans", *slowest, whole))
 
 
 def test_an_answer_does_not_read_again_what_it_has(tmp_path):
@@ -210,7 +211,7 @@ def test_an_answer_does_not_read_again_what_it_has(tmp_path):
                              for n in range(100)], each=3)
     live.mark(900)
     with following("stats", "--follow", "--json", tmp_path) as stats, \
-            following("spans", "--follow", "--json", tmp_path) as spans:
+            following("spans", "--follow", "--json", "--slowest=2", tmp_path) as spans:
         assert (stats.take(1)[0]["events"], spans.take(1)[0]["spans"]) == (91, 45)
         with open(tmp_path / "cpu0", "r+b") as file:
             file.write(bytes(1000))

@@ -855,9 +855,10 @@ static void warn_of_threadless(struct pairing *pairing)
             threadless->path);
 }
 
-static bool tell_open(struct pairing *pairing, const struct open_span *open)
+static bool tell_open(struct pairing *pairing, struct open_span *open)
 {
     struct pass_result *result = pairing->result;
+    open->span.part = EARLIER_PART;
     struct span span = open->span;
     span.fate = FATE_OPEN;
     result->spoils_state |= open->outlived_parent || open->is_whole;
@@ -871,7 +872,7 @@ static bool tell_stack(struct pairing *pairing, struct span_stack *stack, int64_
 {
     (void)time_ns;
     bool sound = true;
-    for (const struct open_span *span = stack->top; span && sound; span = span->below)
+    for (struct open_span *span = stack->top; span && sound; span = span->below)
         sound = tell_open(pairing, span);
     return sound;
 }
@@ -884,8 +885,7 @@ bool pairing_pause(struct pairing *pairing)
     bool sound = visit_stacks(pairing, tell_stack, 0);
     void **slot;
     for (size_t at = 0; sound && (slot = table_next(&pairing->open.by_match, &at));)
-        for (const struct open_span *span = *slot; sound && span && !span->stack;
-             span = span->older)
+        for (struct open_span *span = *slot; sound && span && !span->stack; span = span->older)
             sound = tell_open(pairing, span);
     return sound && flush(pairing);
 }

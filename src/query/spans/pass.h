@@ -35,6 +35,9 @@ struct span {
     uint32_t event;
 };
 
+/* The part of a span that began in an earlier pass, whose inputs are closed. */
+#define EARLIER_PART UINT32_MAX
+
 /* A span's name, below those of the spans that it began in. They are numbered from 1. */
 struct span_path {
     uint32_t parent; /* or 0 */

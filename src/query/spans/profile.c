@@ -149,8 +149,8 @@ static bool needs_index(const struct selection *selection)
 static bool can_resume(const struct profile_request *request)
 {
     const struct selection *selection = request->selection;
-    bool can = request->may_resume && !request->slowest_count && !needs_index(selection) &&
-               !range_is_bounded(selection->range);
+    bool can =
+        request->may_resume && !needs_index(selection) && !range_is_bounded(selection->range);
     for (size_t i = 0; i < selection->inputs->streams.count; i++)
         can &= selection->inputs->streams.items[i]->deals_packets;
     return can;
@@ -180,7 +180,7 @@ static bool run_with_state(struct profile *profile, struct pass_request pass,
     tally_add(&profile->gathered, &result.tally);
     profile->tally = profile->gathered;
     pass.folding->counts = result.counts;
-    if (result.needs_index || result.spoils_state)
+    if (result.needs_index || result.spoils_state || !slowest_can_print(&profile->slowest))
         drop_state(profile);
     return true;
 }

@@ -10,6 +10,14 @@ static int compare_places(const void *a, const void *b)
     return order ? order : COMPARE(left->event, right->event);
 }
 
+/* Those that have their lines come last. */
+static int compare_needs(const void *a, const void *b)
+{
+    int order = COMPARE(((const struct slow_span *)a)->line != NULL,
+                        ((const struct slow_span *)b)->line != NULL);
+    return order ? order : compare_places(a, b);
+}
+
 static int compare_lengths(const void *a, const void *b)
 {
     const struct span *left = a, *right = b;
@@ -21,7 +29,17 @@ static int compare_lengths(const void *a, const void *b)
 void slowest_sort(struct slowest *slowest)
 {
     VECTOR_SORT(&slowest->spans, compare_lengths);
-    slowest->spans.count = MIN(slowest->spans.count, slowest->wanted);
+    while (slowest->spans.count > slowest->wanted)
+        free(slowest->spans.items[--slowest->spans.count].line);
+}
+
+bool slowest_can_print(struct slowest *slowest)
+{
+    slowest_sort(slowest);
+    for (size_t i = 0; i < slowest->spans.count; i++)
+        if (!slowest->spans.items[i].line && slowest->spans.items[i].span.part == EARLIER_PART)
+            return false;
+    return true;
 }
 
 /* The list grows to twice its size and is cut back, which settles the least that can enter. */
@@ -91,12 +109,15 @@ bool slowest_print(struct slowest *slowest, const struct pass_request *pass,
                    struct printer *printer)
 {
     slowest_sort(slowest);
-    VECTOR_SORT(&slowest->spans, compare_places);
+    VECTOR_SORT(&slowest->spans, compare_needs);
+    size_t count = 0;
+    while (count < slowest->spans.count && !slowest->spans.items[count].line)
+        count++;
     struct rereading reading = {pass, printer, .batch = batch_new(USUAL_WINDOW_BYTES)};
     bool sound = reading.batch;
-    for (size_t first = 0, end = 0; sound && first < slowest->spans.count; first = end) {
+    for (size_t first = 0, end = 0; sound && first < count; first = end) {
         struct slow_span *spans = slowest->spans.items;
-        while (end < slowest->spans.count && spans[end].span.stream == spans[first].span.stream &&
+        while (end < count && spans[end].span.stream == spans[first].span.stream &&
                spans[end].span.part == spans[first].span.part)
             end++;
         sound = print_part(&reading, spans + first, spans + end);

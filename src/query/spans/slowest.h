@@ -30,7 +30,10 @@ static inline bool slowest_consider(struct slowest *slowest, const struct span *
 /* Also leaves only as many as are wanted. */
 void slowest_sort(struct slowest *slowest);
 
-/* For the pass that gave the spans. Faults go to its notices. False without memory. */
+/* Whether all that have no line yet began in the latest pass. It sorts. */
+bool slowest_can_print(struct slowest *slowest);
+
+/* For the pass that gave those spans. Faults go to its notices. False without memory. */
 bool slowest_print(struct slowest *slowest, const struct pass_request *pass,
                    struct printer *printer);
 
