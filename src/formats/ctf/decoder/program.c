@@ -243,7 +243,7 @@ bool program_compile(const struct ctf_schema *schema, const struct trace *trace,
     };
     *program = (struct program){
         .schema = schema,
-        .signature = {CTF_MAGIC, schema->has_uuid, {0}},
+        .signature = {.magic = CTF_MAGIC, .has_uuid = schema->has_uuid},
         .packet_slot_count = schema->packet_header.slot_count,
         .streams = ARENA_ARRAY(arena, struct stream_program, schema->stream_class_count),
     };

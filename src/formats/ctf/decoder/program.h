@@ -43,6 +43,9 @@ struct packet_signature {
     uint32_t magic;
     bool has_uuid;
     uint8_t uuid[CTF_UUID_BYTES];
+    /* Of a trace that is joined from several snapshots; else there are none. */
+    uint8_t (*snapshot_uuids)[CTF_UUID_BYTES];
+    size_t snapshot_count;
 };
 
 struct program {

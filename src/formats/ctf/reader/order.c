@@ -89,20 +89,10 @@ static bool split_overlapping(segment_list *segments, const struct program *prog
             (i > 0 && segment->first.begin_ticks <= reached_ticks) ||
             (i + 1 < segments->count && segment[1].first.begin_ticks <= segment->last.begin_ticks);
         reached_ticks = MAX(reached_ticks, segment->last.begin_ticks);
-        size_t count = split.segments.count;
-        if (overlaps && segment->packet_count > 1)
-            survey_walk(&split, &walker, segment->file, segment->offset, segment->end_offset,
-                        segment->end_offset, 0);
-        if (split.segments.count == count)
-            split.failed |= !VECTOR_PUSH(&split.segments, *segment);
+        survey_split(&split, &walker, segment, overlaps);
     }
     walker_close(&walker);
-    segment_list unsplit = *segments;
-    *segments = split.segments;
-    split.segments = unsplit;
-    bool failed = split.failed;
-    survey_free(&split);
-    return !failed;
+    return survey_hand_over(&split, segments);
 }
 
 /*

@@ -27,6 +27,14 @@ static enum head_status status_of(const struct machine *machine, enum fault faul
     return HEAD_BAD;
 }
 
+static bool is_of_a_snapshot(const struct packet_signature *expected, const uint8_t *uuid)
+{
+    for (size_t i = 0; i < expected->snapshot_count; i++)
+        if (memcmp(uuid, expected->snapshot_uuids[i], CTF_UUID_BYTES) == 0)
+            return true;
+    return false;
+}
+
 static bool check_signature(const struct packet_signature *expected, const struct roles *roles,
                             struct spur_error *cause)
 {
@@ -37,7 +45,8 @@ static bool check_signature(const struct packet_signature *expected, const struc
                     magic == __builtin_bswap32(expected->magic) ? " (the other byte order)" : "");
     }
     if (has_role(roles, CTF_ROLE_UUID) && expected->has_uuid &&
-        memcmp(roles->uuid, expected->uuid, CTF_UUID_BYTES) != 0)
+        memcmp(roles->uuid, expected->uuid, CTF_UUID_BYTES) != 0 &&
+        !is_of_a_snapshot(expected, roles->uuid))
         return fail(cause, SPUR_EINVALID,
                     "a packet's UUID is not the metadata's (is it from another trace?)");
     return true;
@@ -219,7 +228,7 @@ enum head_status packet_read_head(const struct head_request *request, struct pac
                   role_bits(&roles, CTF_ROLE_DISCARDED_EVENTS),
                   role_bits(&roles, CTF_ROLE_SEQUENCE_NUMBER),
                   has_clock && has_role(&roles, CTF_ROLE_CLOCK),
-                  has_clock && has_role(&roles, CTF_ROLE_END_TICKS), false},
+                  has_clock && has_role(&roles, CTF_ROLE_END_TICKS), false, false},
         .seal = {scheme_of(&roles, CTF_ROLE_COMPRESSION), scheme_of(&roles, CTF_ROLE_CIPHER),
                  scheme_of(&roles, CTF_ROLE_CHECKSUM_SCHEME)},
         .checksum = roles.values[CTF_ROLE_CHECKSUM],
@@ -248,6 +257,7 @@ static struct packet_losses counted_losses(const struct packet_marks *previous,
         losses.maybe_events = !starts_stream && next->discarded_events;
         return losses;
     }
+    losses.maybe_events = previous->precedes_loss;
     if (previous->discarded_bits && next->discarded_bits)
         losses.events = counter_advance(previous->discarded_events, next->discarded_events,
                                         next->discarded_bits);

@@ -17,6 +17,7 @@ struct packet_marks {
     bool has_begin;
     bool has_end;
     bool never_restarts; /* a sequence number that fell has wrapped, however far */
+    bool precedes_loss;  /* of an unknown number of events, which no counter shows */
 };
 
 /* Replaces a clock's low bits, and carries if they went down. A mask of 0 changes nothing. */

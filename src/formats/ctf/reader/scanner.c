@@ -193,6 +193,8 @@ static enum progress enter_packet(struct ctf_scanner *s)
     if (UNLIKELY(s->packet.kind == STRETCH_DAMAGED_PACKET))
         packet_mend_counters(s->has_previous ? &s->previous : NULL, &head->marks,
                              s->packet.end_offset == s->segment->file->size_bytes);
+    if (UNLIKELY(s->segment->is_seam))
+        head->marks.begin_ticks = s->segment->first.begin_ticks;
     scanner_report_marks(s, &head->marks);
     if (UNLIKELY(!overlaps_shard(s, s->segment, s->offset, s->offset + 1))) {
         scanner_leave_packet(s);

@@ -113,6 +113,27 @@ uint64_t survey_walk(struct survey *survey, struct walker *walker, const struct 
     return offset;
 }
 
+void survey_split(struct survey *survey, struct walker *walker, const struct segment *segment,
+                  bool by_packet)
+{
+    size_t count = survey->segments.count;
+    if (by_packet && segment->packet_count > 1)
+        survey_walk(survey, walker, segment->file, segment->offset, segment->end_offset,
+                    segment->end_offset, 0);
+    if (survey->segments.count == count)
+        survey->failed |= !VECTOR_PUSH(&survey->segments, *segment);
+}
+
+bool survey_hand_over(struct survey *survey, segment_list *segments)
+{
+    segment_list old = *segments;
+    *segments = survey->segments;
+    survey->segments = old;
+    bool failed = survey->failed;
+    survey_free(survey);
+    return !failed;
+}
+
 void survey_join(struct survey *survey, struct survey *later)
 {
     for (size_t i = 0; i < later->segments.count; i++)

@@ -23,6 +23,8 @@ struct segment {
     bool is_coarse;       /* only the packets at its ends were seen, so its counts are too low */
     bool is_lead_in;      /* the empty packet by which a collector shows that it started late */
     bool is_bridge;       /* a lead-in after another collector's packets: `last` counts on theirs */
+    bool is_seam;         /* an empty packet between two snapshots: it begins where `first` says */
+    uint32_t snapshot;    /* of its trace's, in no order */
     uint64_t packet_count;
     uint64_t first_packet_bytes;
     uint64_t first_content_bits;
@@ -53,6 +55,13 @@ struct survey {
  * `to`. */
 uint64_t survey_walk(struct survey *survey, struct walker *walker, const struct data_file *file,
                      uint64_t from, uint64_t to, uint64_t limit, uint64_t most_bytes);
+
+/* Appends a segment, and if by_packet makes one of each of its packets. */
+void survey_split(struct survey *survey, struct walker *walker, const struct segment *segment,
+                  bool by_packet);
+
+/* Replaces the list with its segments, and frees it. False if it has failed. */
+bool survey_hand_over(struct survey *survey, segment_list *segments);
 
 /* Moves what `later` found, further on in the same file, to the end of `survey`. */
 void survey_join(struct survey *survey, struct survey *later);

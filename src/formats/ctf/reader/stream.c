@@ -2,6 +2,7 @@
 
 #include "formats/ctf/metadata/firmware.h"
 #include "formats/ctf/reader/order.h"
+#include "formats/ctf/reader/snapshots.h"
 
 static int64_t version_part(const struct environment *environment, const char *name)
 {
@@ -47,6 +48,9 @@ static int compare_stream(const struct segment *a, const struct segment *b)
 static int compare_stream_and_place(const void *a, const void *b)
 {
     int order = compare_stream(a, b);
+    order = order ? order
+                  : COMPARE(((const struct segment *)a)->snapshot,
+                            ((const struct segment *)b)->snapshot);
     return order ? order : segments_compare_place(a, b);
 }
 
@@ -102,30 +106,25 @@ static struct part_place place_part(const struct stream *stream, size_t part)
     return place;
 }
 
-static struct ctf_stream *make_stream(const struct program *program, const struct segment *segments,
-                                      size_t count, struct arena *arena)
+static struct ctf_stream *make_stream(const struct trace *trace, const struct program *program,
+                                      segment_list *ordered, struct arena *arena)
 {
-    segment_list ordered = {0};
-    bool made = true;
-    for (size_t i = 0; i < count && made; i++)
-        made = VECTOR_PUSH(&ordered, segments[i]);
-    made = made && segments_put_in_order(&ordered, program);
-    for (size_t i = 0, bytes = 0; made && i < ordered.count; i++) {
-        ordered.items[i].bytes_before = bytes;
-        bytes += ordered.items[i].end_offset - ordered.items[i].offset;
+    for (size_t i = 0, bytes = 0; i < ordered->count; i++) {
+        ordered->items[i].bytes_before = bytes;
+        bytes += ordered->items[i].end_offset - ordered->items[i].offset;
     }
-    struct ctf_stream *stream = made ? ARENA_NEW(arena, struct ctf_stream) : NULL;
-    if (stream) {
-        stream->segments = arena_copy(arena, ordered.items, ordered.count * sizeof *segments);
-        stream->segment_count = ordered.count;
-    }
-    VECTOR_FREE(&ordered);
-    if (!stream || !stream->segments)
+    struct ctf_stream *stream = ARENA_NEW(arena, struct ctf_stream);
+    const struct segment *segments =
+        arena_copy(arena, ordered->items, ordered->count * sizeof *segments);
+    if (!stream || !segments)
         return NULL;
+    stream->segments = segments;
+    stream->segment_count = ordered->count;
     stream->program = program;
     stream->class = segments->stream;
     stream->faults = find_tracer_faults(&program->schema->environment);
     stream->stream = (struct stream){
+        .trace = trace,
         .name = stream->segments->file->name,
         .path = stream->segments->file->path,
         .class_id = stream->class->class->id,
@@ -138,6 +137,31 @@ static struct ctf_stream *make_stream(const struct program *program, const struc
     };
     sum_up(stream);
     return stream;
+}
+
+/* Takes all that the files have of one stream, snapshot by snapshot. */
+static struct ctf_stream *assemble(const struct trace *trace, const struct program *program,
+                                   const struct segment *segments, size_t count,
+                                   struct arena *arena)
+{
+    VECTOR(struct ctf_stream *) runs = {0};
+    segment_list list = {0};
+    struct ctf_stream *stream = NULL;
+    bool made = true;
+    for (size_t i = 0; i < count && made; i++) {
+        made = VECTOR_PUSH(&list, segments[i]);
+        if (i + 1 < count && segments[i + 1].snapshot == segments[i].snapshot)
+            continue;
+        made = made && segments_put_in_order(&list, program) &&
+               (stream = make_stream(trace, program, &list, arena)) && VECTOR_PUSH(&runs, stream);
+        list.count = 0;
+    }
+    if (made && runs.count > 1)
+        made = snapshots_join(runs.items, runs.count, &list) &&
+               (stream = make_stream(trace, program, &list, arena));
+    VECTOR_FREE(&list);
+    VECTOR_FREE(&runs);
+    return made ? stream : NULL;
 }
 
 void stream_take_stand_ins(struct ctf_stream *stream, const struct manifest_file *file)
@@ -193,10 +217,9 @@ bool streams_assemble(struct trace *trace, const struct program *program, segmen
         const struct segment *segment = &segments->items[first];
         while (end < segments->count && compare_stream(segment, &segments->items[end]) == 0)
             end++;
-        struct ctf_stream *stream = make_stream(program, segment, end - first, arena);
+        struct ctf_stream *stream = assemble(trace, program, segment, end - first, arena);
         if (!stream)
             return false;
-        stream->stream.trace = trace;
         if (!segment->has_stream_id)
             stream->stream.id = next_id++;
         trace->streams[trace->stream_count++] = &stream->stream;

@@ -12,7 +12,7 @@
 #include "formats/ctf/metadata/salvage.h"
 #include "formats/ctf/reader/completeness.h"
 #include "formats/ctf/reader/native_order.h"
-#include "formats/ctf/reader/stream.h"
+#include "formats/ctf/reader/snapshots.h"
 #include "formats/ctf/reader/survey.h"
 #include "formats/ctf/reader/thread_notes.h"
 #include "model/limits.h"
@@ -38,6 +38,10 @@ struct chunk {
     bool shares_metadata; /* with an earlier one */
     size_t first_file;    /* of the trace's */
     size_t file_count;
+    /* The chunks that have one UUID are one snapshot. */
+    uint32_t snapshot;
+    uint8_t uuid[CTF_UUID_BYTES];
+    struct trace *alone; /* a first one as it reads by itself, or NULL */
     struct chunk *first; /* of the same trace; NULL if the metadata did not load */
     struct chunk *next;
     struct chunk *last; /* set in the first, as is the schema */
@@ -127,9 +131,11 @@ static bool same_trace(const struct ctf_schema *a, const struct ctf_schema *b)
 
 static void join(struct chunk *first, struct chunk *chunk)
 {
-    chunk->first = first;
     first->last->next = chunk;
-    first->last = chunk;
+    do {
+        first->last = first->last->next;
+        first->last->first = first;
+    } while (first->last->next);
     /* Later chunks only ever add classes, so the fullest metadata describes them all. */
     if (chunk->schema && count_classes(chunk->schema) > count_classes(first->schema)) {
         struct ctf_schema *fuller = chunk->schema;
@@ -173,6 +179,7 @@ static void load_chunk(struct chunk *chunks, struct chunk *chunk, struct arena *
             return;
         }
     chunk->first = chunk->last = chunk;
+    memcpy(chunk->uuid, chunk->schema->uuid, CTF_UUID_BYTES);
 }
 
 static bool add_file(struct ctf_trace *trace, const char *path, const struct stat *metadata,
@@ -340,15 +347,15 @@ static bool hide_used_seals(struct ctf_trace *trace, const segment_list *segment
 }
 
 /* A collector that was restarted goes on with the same recording, and counts what fell between. */
-static bool is_closed_somewhere(const struct ctf_trace *trace, const struct chunk *first)
+static bool is_closed_somewhere(const struct ctf_trace *trace, const struct chunk *own)
 {
-    for (const struct chunk *chunk = first; chunk; chunk = chunk->next)
-        if (chunk->manifest.state == MANIFEST_CLOSED)
+    for (const struct chunk *chunk = own->first; chunk; chunk = chunk->next)
+        if (chunk->manifest.state == MANIFEST_CLOSED && chunk->snapshot == own->snapshot)
             return trace->trace.has_checksums;
     return false;
 }
 
-static bool inspect_chunk(struct ctf_trace *trace, const struct chunk *chunk, bool is_carried_on,
+static bool inspect_chunk(struct ctf_trace *trace, const struct chunk *chunk,
                           struct file_findings *findings, struct arena *scratch,
                           struct notices *notices)
 {
@@ -363,8 +370,8 @@ static bool inspect_chunk(struct ctf_trace *trace, const struct chunk *chunk, bo
         .manifest = &chunk->manifest,
         .is_described_here =
             !chunk->location->metadata_path || paths_are_same(directory, metadata_directory),
-        .may_be_unfinished =
-            is_carried_on || chunk->shares_metadata || (trace->extents && trace->extents->may_grow),
+        .may_be_unfinished = is_closed_somewhere(trace, chunk) || chunk->shares_metadata ||
+                             (trace->extents && trace->extents->may_grow),
         .files = chunk->file_count ? &trace->files.items[chunk->first_file] : NULL,
         .findings = findings + chunk->first_file,
         .file_count = chunk->file_count};
@@ -387,9 +394,8 @@ static struct file_findings *inspect_chunks(struct ctf_trace *trace, const struc
 {
     struct file_findings *findings =
         completeness_gather(trace->files.items, trace->files.count, segments, scratch);
-    bool is_carried_on = is_closed_somewhere(trace, first);
     for (const struct chunk *chunk = first; chunk && findings; chunk = chunk->next)
-        if (!inspect_chunk(trace, chunk, is_carried_on, findings, scratch, notices))
+        if (!inspect_chunk(trace, chunk, findings, scratch, notices))
             return NULL;
     return findings;
 }
@@ -412,6 +418,32 @@ static bool give_stand_ins(struct ctf_trace *trace, const struct file_findings *
     return true;
 }
 
+static bool accept_snapshots(struct ctf_trace *trace, const struct chunk *first)
+{
+    struct packet_signature *signature = &trace->program.signature;
+    if (!first->last->snapshot)
+        return true;
+    signature->snapshot_uuids =
+        arena_take(&trace->arena, (first->last->snapshot + (size_t)1) * CTF_UUID_BYTES);
+    for (const struct chunk *chunk = first; chunk && signature->snapshot_uuids; chunk = chunk->next)
+        if (chunk->snapshot == signature->snapshot_count)
+            memcpy(signature->snapshot_uuids[signature->snapshot_count++], chunk->uuid,
+                   CTF_UUID_BYTES);
+    return signature->snapshot_uuids;
+}
+
+static bool number_snapshots(const struct ctf_trace *trace, const struct chunk *first,
+                             segment_list *segments, struct arena *scratch)
+{
+    uint32_t *by_file = ARENA_ARRAY(scratch, uint32_t, trace->files.count);
+    for (const struct chunk *chunk = first; chunk && by_file; chunk = chunk->next)
+        for (size_t i = 0; i < chunk->file_count; i++)
+            by_file[chunk->first_file + i] = chunk->snapshot;
+    for (size_t i = 0; by_file && i < segments->count; i++)
+        segments->items[i].snapshot = by_file[segments->items[i].file - trace->files.items];
+    return by_file;
+}
+
 static bool find_streams(struct ctf_trace *trace, const struct chunk *first, unsigned threads,
                          struct arena *scratch, struct notices *notices)
 {
@@ -429,6 +461,7 @@ static bool find_streams(struct ctf_trace *trace, const struct chunk *first, uns
         findings && !survey.failed && !survey.notices.failed &&
         !survey.first_damage == !trace->trace.known_damage &&
         hide_used_seals(trace, &survey.segments) &&
+        number_snapshots(trace, first, &survey.segments, scratch) &&
         streams_assemble(&trace->trace, &trace->program, &survey.segments, &trace->arena) &&
         give_stand_ins(trace, findings);
     survey_free(&survey);
@@ -449,16 +482,25 @@ const struct ctf_schema *ctf_schema_of(const struct trace *trace)
     return trace->close == close_trace ? ((const struct ctf_trace *)trace)->schema : NULL;
 }
 
-static bool open_trace(struct chunk *first, const struct seal_key *key, unsigned threads,
-                       struct arena *scratch, trace_list *traces, struct notices *notices)
+/* For a trace whose schema is still its chunk's. Accepts NULL. */
+static void close_borrowing(struct trace *trace)
+{
+    if (!trace)
+        return;
+    ((struct ctf_trace *)trace)->schema = NULL;
+    close_trace(trace);
+}
+
+/* It only borrows the schema. NULL without memory. */
+static struct trace *open_trace(struct chunk *first, const struct seal_key *key, unsigned threads,
+                                struct arena *scratch, struct notices *notices)
 {
     struct ctf_trace *trace = calloc(1, sizeof *trace);
     if (!trace)
-        return false;
+        return NULL;
     trace->trace.close = close_trace;
     trace->extents = first->location->extents;
     trace->schema = first->schema;
-    first->schema = NULL;
     for (size_t i = 0; i < trace->schema->clock_count; i++)
         settle_clock(trace->schema->clocks[i], first, notices);
     bool opened = true;
@@ -476,7 +518,7 @@ static bool open_trace(struct chunk *first, const struct seal_key *key, unsigned
                                 files_are_big_endian(trace->files.items, trace->files.count));
     opened = opened &&
              program_compile(trace->schema, &trace->trace, &trace->arena, &trace->program) &&
-             describe_trace(trace, first);
+             describe_trace(trace, first) && accept_snapshots(trace, first);
     trace->program.fixes_clocks = first->location->fixes_clocks;
     trace->program.only_seeks = first->location->only_seeks && !first->location->fixes_clocks;
     trace->program.keeps_damaged = first->location->keeps_damaged;
@@ -484,13 +526,50 @@ static bool open_trace(struct chunk *first, const struct seal_key *key, unsigned
         trace->key = *key;
         trace->program.key = &trace->key;
     }
-    opened = opened && find_streams(trace, first, threads, scratch, notices) &&
-             VECTOR_PUSH(traces, &trace->trace);
+    opened = opened && find_streams(trace, first, threads, scratch, notices);
     for (size_t i = first_notice; opened && i < notices->list.count; i++)
         notices->list.items[i].trace = &trace->trace;
     if (!opened)
-        close_trace(&trace->trace);
-    return opened;
+        close_borrowing(&trace->trace);
+    return opened ? &trace->trace : NULL;
+}
+
+static bool open_alone(struct chunk *chunk, const struct seal_key *key, unsigned threads,
+                       struct arena *scratch)
+{
+    struct notices unheeded = {0};
+    if (!chunk->alone)
+        chunk->alone = open_trace(chunk, key, threads, scratch, &unheeded);
+    notices_free(&unheeded);
+    return chunk->alone;
+}
+
+/* Joins a trace to an earlier one that is a snapshot of the same recording. False without memory.
+ */
+static bool join_snapshot(struct chunk *chunks, struct chunk *chunk, const struct seal_key *key,
+                          unsigned threads, struct arena *scratch)
+{
+    bool failed = false;
+    for (struct chunk *first = chunks; first < chunk && !failed; first++) {
+        if (!may_join(first, chunk) || !snapshots_may_be_related(first->schema, chunk->schema))
+            continue;
+        if (!open_alone(first, key, threads, scratch) || !open_alone(chunk, key, threads, scratch))
+            return false;
+        if (!snapshots_share_buffer(first->alone, chunk->alone, &failed))
+            continue;
+        /* One of the two schemas goes. */
+        struct chunk *lesser =
+            count_classes(chunk->schema) > count_classes(first->schema) ? first : chunk;
+        close_borrowing(lesser->alone);
+        first->alone = lesser == first ? chunk->alone : first->alone;
+        chunk->alone = NULL;
+        const struct chunk *latest = first->last;
+        join(first, chunk);
+        for (struct chunk *each = latest->next; each; each = each->next)
+            each->snapshot = latest->snapshot + 1;
+        break;
+    }
+    return !failed;
 }
 
 /* NULL if there is none. Without it, the packets that are not encrypted can still be read. */
@@ -520,9 +599,18 @@ static bool open_traces(const struct location *locations, size_t count, unsigned
     for (size_t i = 0; opened && i < count; i++)
         if (!is_named_twice(chunks, count, &chunks[i], &scratch))
             load_chunk(chunks, &chunks[i], &scratch, notices);
+    /* A trace that is followed has only its latest packets open. */
+    for (size_t i = 0; opened && i < count; i++)
+        if (chunks[i].first == &chunks[i] && !locations[i].extents)
+            opened = join_snapshot(chunks, &chunks[i], key, threads, &scratch);
     for (size_t i = 0; chunks && i < count; i++) {
-        if (opened && chunks[i].first == &chunks[i])
-            opened = open_trace(&chunks[i], key, threads, &scratch, traces, notices);
+        close_borrowing(chunks[i].alone);
+        if (opened && chunks[i].first == &chunks[i]) {
+            struct trace *trace = open_trace(&chunks[i], key, threads, &scratch, notices);
+            if ((opened = trace && VECTOR_PUSH(traces, trace)))
+                continue;
+            close_borrowing(trace);
+        }
         ctf_schema_free(chunks[i].schema);
     }
     arena_free(&scratch);

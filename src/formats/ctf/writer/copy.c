@@ -46,6 +46,7 @@ static bool can_copy_stream(const struct ctf_stream *stream)
     /* Only some dialects forgive packets whose magic number or UUID is not the metadata's. */
     const struct packet_signature *signature = &stream->program->signature;
     if (stream->program->fixes_clocks || signature->magic != CTF_MAGIC ||
+        signature->snapshot_count ||
         memcmp(signature->uuid, stream->program->schema->uuid, CTF_UUID_BYTES) != 0)
         return false;
     return !stream->stream.clock || stream->stream.clock->shift_ns == 0;
