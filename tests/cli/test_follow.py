@@ -202,7 +202,7 @@ def test_answers_that_build_on_each_other_equal_fresh_ones(tmp_path, seed):
         live.end()
         assert figures_of([answer, *stats.finish()[0]][-1]) == figures_of(
             report("stats", *words, whole))
-        assert figures_of(spans.finish()[0][-1]) == figures_of(report("spans", *slowest, whole))
+        assert figures_of(spans.finish()[0][-1]) == figures_of(report("spans", *slowest, grown))
 
 
 def test_an_answer_does_not_read_again_what_it_has(tmp_path):
