@@ -1,12 +1,15 @@
 """Shared fixtures. SPUR_BUILD names the build directory under test."""
 import os
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SPUR_BUILD", ROOT / "build")).resolve()
+# Those of killed commands, which may have had no directory.
+LEFT_BUFFERS: set[Path] = set()
 
 
 def run(*command, status=0, env=None, timeout=120, **options):
@@ -24,16 +27,34 @@ def lacking(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def zip_equal(*sequences):
+    """zip(strict=True), which Python 3.9 lacks."""
+    lists = [list(sequence) for sequence in sequences]
+    assert len({len(items) for items in lists}) <= 1
+    return zip(*lists)
+
+
 def pytest_collection_modifyitems(config, items):
     """SPUR_MOST_CASES=N keeps that many of each test's cases, evenly spread, for slow builds."""
     most, by_test = int(os.environ.get("SPUR_MOST_CASES", len(items))), {}
     for item in items:
-        by_test.setdefault((item.path, item.originalname), []).append(item)
+        by_test.setdefault(item.nodeid.partition("[")[0], []).append(item)
     kept = {cases[n * (len(cases) - 1) // max(most - 1, 1)] for cases in by_test.values()
             for n in range(most if len(cases) > most else 0)}
     kept.update(item for cases in by_test.values() if len(cases) <= most for item in cases)
     config.hook.pytest_deselected(items=[item for item in items if item not in kept])
     items[:] = [item for item in items if item in kept]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def clear_buffers(tmp_path_factory):
+    """A recorder that is killed leaves its buffers, whose header names the trace's directory."""
+    yield
+    ours = bytes(tmp_path_factory.getbasetemp().resolve()) + b"/"
+    for path in Path("/dev/shm").glob("spur-*"):
+        with suppress(OSError), open(path, "rb") as file:
+            if path in LEFT_BUFFERS or ours in file.read(1 << 16):
+                path.unlink()
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,12 @@
 """What the tests of tables and timelines share."""
+import functools
 import json
 import random
 import struct
 
 import pytest
 
-from conftest import ROOT, run
+from conftest import ROOT, lacking, run
 from random_traces import random_ctf, random_heph, random_modmed
 from traces import ctf1, event, packet, write
 
@@ -17,8 +18,15 @@ def random_trace(make, folder, seed=1):
     return folder / f"in{seed}"
 
 
+@functools.cache
+def node_release():
+    return int(run("node", "-p", "parseInt(process.versions.node)").stdout)
+
+
 def query(*statements):
     """The rows of each statement, from DuckDB. scripts/need-node-packages installs it."""
+    if node_release() < 16:
+        lacking("this Node.js is too old for DuckDB")
     done = run("node", ROOT / "tests/node/query.mjs", input=json.dumps(statements))
     return json.loads(done.stdout)
 

@@ -8,6 +8,8 @@ from xml.sax.saxutils import escape
 
 import cbor2
 
+from conftest import lacking
+
 ENCODINGS = ("json", "tsv", "xml", "cbor")
 STAMP = "2023-11-14T22:13:20+00:00"
 STAMP_NS = 1_700_000_000 * 10**9
@@ -137,7 +139,13 @@ def from_element(element):
     return None if element.tag == "n" else read(element.text or "")
 
 
+def need_string_references():
+    if cbor2.loads(bytes.fromhex("d9010080")) != []:
+        lacking("this cbor2 is too old for references to strings")
+
+
 def from_cbor(data):
+    need_string_references()
     trace = unwrap(cbor2.loads(data))
     trace["_events"] = list(accumulate(trace["_events"], lambda old, new: {**old, **new}))
     return trace

@@ -2,6 +2,7 @@
 import json
 import struct
 
+from conftest import zip_equal
 from traces import ctf1, event, packet, write
 
 # name: (attributes, fields as (type, name)). Every class has the context that CONTEXT gives.
@@ -63,7 +64,7 @@ def make(directory, records, each=50, discarded=0, has_threads=True, classes=CLA
     streams = {}
     for time, name, values, thread, cpu, process in records:
         body = struct.pack("<ii", process, thread) * has_threads + b"".join(
-            encode(kind, value) for (kind, _), value in zip(classes[name][1], values, strict=True))
+            encode(kind, value) for (kind, _), value in zip_equal(classes[name][1], values))
         streams.setdefault(cpu, []).append(event(ids[name], time, body))
     return write(directory, metadata(classes, has_threads, env), **{
         f"cpu{cpu}": [

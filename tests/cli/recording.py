@@ -8,18 +8,20 @@ import subprocess
 import threading
 import time
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from conftest import BUILD, ROOT, lacking, run
+from conftest import BUILD, LEFT_BUFFERS, ROOT, lacking, run
 
 SPUR = BUILD / "spur"
 PROGRAMS = ROOT / "tests" / "programs"
 INCLUDE = f"-I{ROOT / 'include'}"
 SHARED_TRACER = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lspur-tracer"]
 STATIC_TRACER = [BUILD / "libspur-tracer.a"]
+# Before 2.34, dlopen() and timers are not in libc itself.
+OLD_GLIBC = ["-ldl", "-lrt"]
 PATIENCE_S = 60
 TRACER_SOURCES = ['-DSPUR_VERSION="0"', f"-I{ROOT / 'src'}", *(
     path for path in ROOT.glob("src/tracer/*/*.c") if path.parent.name != "bare")]
@@ -53,7 +55,7 @@ def linker():
 
 
 def build(output, *words):
-    run(*linker(), "-O2", "-g", "-D_GNU_SOURCE", INCLUDE, *words, "-o", output)
+    run(*linker(), "-O2", "-g", "-D_GNU_SOURCE", INCLUDE, *words, *OLD_GLIBC, "-o", output)
     return output
 
 
@@ -87,7 +89,7 @@ def program(name):
 def plain_program(folder, name):
     """A static program with a tracer of its own, and so with no sanitizer, whatever the build."""
     run("gcc", "-static", "-pthread", "-D_GNU_SOURCE", INCLUDE, PROGRAMS / f"{name}.c",
-        plain_tracer(), "-o", folder / name)
+        plain_tracer(), *OLD_GLIBC, "-o", folder / name)
     return folder / name
 
 
@@ -249,6 +251,9 @@ def converse(*command, env=None, prepare=lambda: None, **options):
 
     def kill():
         if process.returncode is None:
+            with suppress(OSError):
+                LEFT_BUFFERS.update(
+                    link.resolve() for link in Path(f"/proc/{process.pid}/fd").iterdir())
             os.killpg(process.pid, signal.SIGKILL)
 
     with subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE,

@@ -5,7 +5,7 @@ import os
 import pty
 import subprocess
 
-from conftest import BUILD
+from conftest import BUILD, zip_equal
 from converting import convert
 from exports import each_family, query, random_trace, trace_of
 from modmed_files import event as logged, save, to_json
@@ -57,7 +57,7 @@ def test_text_cannot_become_a_formula(tmp_path):
     [warning] = convert(source, tmp_path / "out", "csv")
     rows = rows_of(tmp_path / "out")
     assert "formula" in warning and all(name[0].isalpha() for name in rows[0])
-    for row, text in zip(rows, texts, strict=True):
+    for row, text in zip_equal(rows, texts):
         assert f"'{text}" in row.values() and row["name"] == "'=name %s"
         assert row["context.=key"] == "-1.5"
 

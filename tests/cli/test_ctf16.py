@@ -274,7 +274,8 @@ def test_metadata_in_packets(spur, tmp_path, order):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 def test_metadata_as_editors_save_it(tmp_path, encoding):
     write(tmp_path, s0=packet(b"\7"))
-    (tmp_path / "metadata").write_text("// A title\n" + metadata(), encoding, newline="\r\n")
+    (tmp_path / "metadata").write_text(("// A title\n" + metadata()).replace("\n", "\r\n"),
+                                       encoding)
     assert numbers(tmp_path) == [7]
 
 

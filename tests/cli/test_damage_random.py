@@ -100,10 +100,10 @@ def test_a_file_cut_anywhere_gives_whole_events_only(tmp_path, target):
         path.write_bytes(data[:size])
         lines, complaints = lines_of(path, None)
         in_doubt = "may be cut short" in "".join(complaints)
-        assert (lines - whole).total() <= in_doubt and lines.total() >= count, size
+        assert sum((lines - whole).values()) <= in_doubt and sum(lines.values()) >= count, size
         assert complaints or target in ("heph", "modmed-tsv"), size
-        count = lines.total()
-    assert count > whole.total() * 0.8
+        count = sum(lines.values())
+    assert count > sum(whole.values()) * 0.8
 
 
 @pytest.mark.parametrize("target", ["ctf1", "heph", "modmed-json", "modmed-cbor"])

@@ -182,8 +182,8 @@ def test_the_core_is_freestanding(tmp_path):
     run("gcc", "-O2", "-ffreestanding", "-fno-stack-protector", "-nostdinc", "-nostdlib", "-r",
         f"-I{own_headers}", INCLUDE, f"-I{ROOT / 'src'}", *ROOT.glob("src/tracer/core/*.c"),
         "-o", tmp_path / "core.o")
-    needed = run("nm", "--undefined-only", "--just-symbols", tmp_path / "core.o").stdout
-    assert set(needed.split()) <= {"memcpy", "strlen"}
+    needed = run("nm", "--undefined-only", tmp_path / "core.o").stdout
+    assert set(needed.split()) <= {"U", "memcpy", "strlen"}
 
 
 def test_the_installed_library_is_found_through_pkg_config(tmp_path):

@@ -187,8 +187,11 @@ def test_entities_are_neither_fetched_nor_expanded_without_bound(tmp_path):
     other = save(tmp_path, "from another file", "other")
     laughs = '<!ENTITY e0 "hahahaha">' + "".join(
         f'<!ENTITY e{i + 1} "{f"&e{i};" * 10}">' for i in range(11))
+    # An Expat that cannot bound them is not given them.
+    expat = tuple(map(int, run("pkg-config", "--modversion", "expat").stdout.split(".")))
+    bounded = (1, "amplification") if expat >= (2, 4) else (0, "before 2.4")
     for doctype, count, cause in [(f'[<!ENTITY e11 SYSTEM "{other}">]', 0, "never fetched"),
                                   (f'SYSTEM "{other}"', 1, "ever fetched"),
-                                  (f"[{laughs}]", 1, "amplification")]:
+                                  (f"[{laughs}]", *bounded)]:
         content = f"<!DOCTYPE trace {doctype}>" + xml_with('<t name="x">&e11;</t>')
         assert_one_complaint(save(tmp_path, content), count, cause)

@@ -3,8 +3,8 @@ import json
 
 import cbor2
 import pytest
-from modmed_files import (ENCODINGS, STAMP, STAMP_NS, cbor_value, encode, event, save, to_json,
-                          xml_element, xml_trace)
+from modmed_files import (ENCODINGS, STAMP, STAMP_NS, cbor_value, encode, event,
+                          need_string_references, save, to_json, xml_element, xml_trace)
 from traces import read, report
 
 HEADER = "_elapsed_s\t_timestamp\t_format\t_args\n"
@@ -211,6 +211,7 @@ def test_cbor_values(cat, data, value):
 
 
 def test_references_to_strings_that_are_no_longer_in_memory(cat):
+    need_string_references()
     words = [f"word number {i}" for i in range(80_000)]
     groups = [words[at:at + 1000] for at in range(0, len(words), 1000)] + [words[::97]]
     content = cbor2.dumps([event(i, "w", group) for i, group in enumerate(groups)],

@@ -8,8 +8,9 @@ import xml.etree.ElementTree as ElementTree
 import cbor2
 import pytest
 import traces
-from conftest import BUILD, run
-from modmed_files import ENCODINGS, STAMP, STAMP_NS, decode, encode, event, plain, save, to_json
+from conftest import BUILD, run, zip_equal
+from modmed_files import (ENCODINGS, STAMP, STAMP_NS, decode, encode, event,
+                          need_string_references, plain, save, to_json)
 from traces import read, report
 
 WORDS = ["", " ", "null", "true", "12", "1,5", "-1", "=1+1", "@x", "NaN", "0xff", "é😀", '"',
@@ -157,6 +158,7 @@ def test_cbor_leaves_out_repeats_and_refers_to_strings(tmp_path, convert):
     events = [event(0, "first format", a=1), event(1, "second format"), event(2, "first format")]
     data = convert(save(tmp_path, to_json(events)), "cbor").read_bytes()
     assert data.startswith(b"\xd9\xd9\xf7") and data.count(b"first format") == 1
+    need_string_references()
     assert cbor2.loads(data)[1:] == [
         {"_elapsed_s": 1, "_format": "second format", "_timestamp": None, "a": None},
         {"_elapsed_s": 2, "_format": "first format"}]
@@ -206,7 +208,7 @@ def test_from_ctf(tmp_path, convert, encoding):
     before, (after, complaints) = read(source)[0], read(written)
     assert len(complaints) == 1 and "discarded 2" in complaints[0]
     before[2]["fields"]["SIZE_3"] = before[2]["fields"].pop("SIZE")
-    for old, new in zip(before, after, strict=True):
+    for old, new in zip_equal(before, after):
         assert [new.get(key) for key in ("time", "level", "fields")] == [
             old.get(key) for key in ("time", "level", "fields")]
         thread = {"_thread_id": "77"} if "vtid" in old["context"] else {}

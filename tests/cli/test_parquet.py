@@ -7,6 +7,7 @@ import re
 import resource
 import struct
 
+from conftest import zip_equal
 from converting import convert, files_below
 from exports import DOUBLE, declare, each_family, nested_trace, query, random_trace, trace_of
 from heph_packets import span, write_heph
@@ -46,7 +47,7 @@ def test_rows_have_the_values_of_the_model(tmp_path, make):
     rows = sorted((row for table in tables for row in table), key=lambda row: row["time"])
     events = read(source)[0]
     assert len(tables) == len({item["name"] for item in events})
-    for row, item in zip(rows, events, strict=True):
+    for row, item in zip_equal(rows, events):
         assert is_same(row, item), (row, item)
 
 

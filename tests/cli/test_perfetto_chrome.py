@@ -3,6 +3,7 @@ import struct
 
 import pytest
 
+from conftest import zip_equal
 from converting import convert
 from exports import DOUBLE, declare, each_family, nested_trace, random_trace, trace_of
 from heph_packets import span, write_heph
@@ -47,7 +48,7 @@ def as_shown(value, target, has_labels):
 def test_marks_have_the_values_of_the_model(export, target, tmp_path, make):
     source = random_trace(make, tmp_path)
     marks = [mark for mark in export(source)[0] if mark.track.process != "losses"]
-    for mark, item in zip(marks, read(source)[0], strict=True):
+    for mark, item in zip_equal(marks, read(source)[0]):
         assert mark[:3] == (item["time"], item.get("duration"), item["name"])
         assert {name: value for name, value in mark.arguments.items() if "." not in name} == (
             as_shown(item["fields"], target, source.is_dir()))
@@ -58,7 +59,7 @@ def test_marks_have_the_values_of_the_model(export, target, tmp_path, make):
 
 def test_variants_and_long_arguments(export, target, tmp_path):
     source = nested_trace(tmp_path / "in")
-    for mark, item in zip(export(source)[0], read(source)[0], strict=True):
+    for mark, item in zip_equal(export(source)[0], read(source)[0]):
         assert mark.arguments == as_shown(item["fields"], target, True) | {"context.cpu_id": 0}
     sizes = [*range(100, 135), 16_380, 3_000_000]
     source = write(tmp_path / "long", s=packet([note(size, b"x" * size) for size in sizes]))

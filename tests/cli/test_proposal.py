@@ -500,5 +500,5 @@ def test_invalid_metadata_is_refused_with_its_place(tmp_path, text, cause):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 def test_metadata_as_editors_save_it(tmp_path, encoding):
     write(tmp_path, s0=b"\0\1\7")
-    (tmp_path / "metadata").write_text("\n" + PLAIN, encoding, newline="\r\n")
+    (tmp_path / "metadata").write_text(("\n" + PLAIN).replace("\n", "\r\n"), encoding)
     assert read(tmp_path)[0][0]["fields"] == {"the count": 1, "list": [7]}

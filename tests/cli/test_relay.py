@@ -17,6 +17,10 @@ PROGRAM = r"""
 #include <lttng/tracef.h>
 #include <lttng/tracelog.h>
 #include <stdio.h>
+#ifndef lttng_ust_tracelog /* before 2.13 */
+#define lttng_ust_tracef tracef
+#define lttng_ust_tracelog(level, ...) tracelog(TRACE_ERR, __VA_ARGS__)
+#endif
 int main(void)
 {
     for (int first, count; scanf("%d %d", &first, &count) == 2; puts(""), fflush(stdout))

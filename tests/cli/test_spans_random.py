@@ -5,6 +5,7 @@ from collections import Counter, defaultdict, namedtuple
 
 import pytest
 
+from conftest import zip_equal
 from traces import EPOCH_NS, ctf1, event, packet, read, report, write
 
 NAMES = ["a", "b", "c"]
@@ -171,7 +172,7 @@ def test_against_a_plain_reference(tmp_path, seed):
     assert table(ask("--limit", limit)) == sums(spans[:limit], selves, lambda span: span.name)
     shards = [table(ask("--shard", f"{index}/3")) for index in range(3)]
     assert table(whole) == {
-        name: tuple(map(sum, zip(*(shard[name] for shard in shards if name in shard), strict=True)))
+        name: tuple(map(sum, zip_equal(*(shard[name] for shard in shards if name in shard))))
         for name in table(whole)}
     results = {record.time: record.number for record in records}
     folded = read(trace, "--where", "event.end.result % 2 == 0")[0]
