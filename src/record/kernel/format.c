@@ -211,23 +211,32 @@ static bool add_field(struct kernel_format *format, const char *kernel_name, con
     return field->name && source->name;
 }
 
+/* Drivers and protocols are too many to list, so it goes by how they declare what passes through.
+ */
+static bool is_transfer(const char *kernel_name, const struct tep_format_field *field)
+{
+    /* Other arrays of char are text. */
+    if (is_among(field->type, "|char|"))
+        return after(kernel_name, "regmap:") && is_among(field->name, "|buf|");
+    if (is_among(field->name, "|buf|data|line|cmdbuf|raw_cmd|kek|kck|"))
+        return true;
+    return field->flags & TEP_FIELD_IS_DYNAMIC &&
+           (declared_bytes(field->type, &(bool){0}) == 1 || is_among(field->type, "|void|")) &&
+           !strstr(field->name, "addr") && !strstr(field->name, "name") &&
+           !is_among(field->name, "|cmnd|");
+}
+
 /*
  * Beside a system call's pointer `buf`, the kernel may keep what it points to, as `__buf_val`. Only
  * what is known to be a name is let through, since each kernel follows more pointers than the last.
  */
 static bool is_program_data(const char *kernel_name, const struct tep_format_field *field)
 {
-    static const char *const transfers[][2] = {{"i2c:", "|buf|"},
-                                               {"i2c_slave:", "|buf|"},
-                                               {"smbus:", "|buf|"},
-                                               {"spi:", "|tx_buf|rx_buf|"},
-                                               {"9p:9p_protocol_dump", "|line|"}};
-    for (size_t i = 0; i < COUNT_OF(transfers); i++)
-        if (after(kernel_name, transfers[i][0]))
-            return is_among(field->name, transfers[i][1]);
-    return after(kernel_name, "syscalls:") &&
-           field->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC) &&
-           !is_among(field->name,
+    if (!(field->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC)))
+        return false;
+    if (!after(kernel_name, "syscalls:"))
+        return is_transfer(kernel_name, field);
+    return !is_among(field->name,
                      "|__filename_val|__pathname_val|__path_val|__oldname_val|__newname_val"
                      "|__from_pathname_val|__to_pathname_val|__new_root_val|__put_old_val"
                      "|__special_val|__specialfile_val|__dev_name_val|__dir_name_val|__type_val"
