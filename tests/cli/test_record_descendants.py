@@ -55,22 +55,29 @@ def test_orphans_do_not_stay_as_zombies(tmp_path):
 
 
 OWN_ROOM = ["sh", "-c", 'mount -t tmpfs spur /dev/shm && exec "$@"', "sh"]
+NO_LIMIT = ["bash", "-c", 'ulimit -x unlimited; "$@"; true', "bash"]
 
 
 @pytest.mark.parametrize("how, cause", [
     ("cleared", "without SPUR_SESSION in its environment"),
     ("cleared-and-closed", "without SPUR_SESSION in its environment"),
+    ("cleared-and-unlimited", "without SPUR_SESSION in its environment"),
+    ("cleared-unlimited-and-detached", "without SPUR_SESSION in its environment"),
+    ("other-user-and-unlimited", "runs as another user"),
     ("container", "does not see the recorder's /dev/shm"),
     ("other-user", "runs as another user"),
 ])
 def test_a_program_that_cannot_join_is_named(tmp_path, how, cause):
-    if how == "other-user" and os.geteuid():
+    if how.startswith("other-user") and os.geteuid():
         lacking("only root can change its user")
     app = plain_program(tmp_path, "processes")
     words = {
         "cleared": lambda: ["env", "-i"],
         "cleared-and-closed": lambda: [
             "python3", "-c", "import subprocess, sys; subprocess.run(sys.argv[1:], env={})"],
+        "cleared-and-unlimited": lambda: [*NO_LIMIT, "env", "-i"],
+        "cleared-unlimited-and-detached": lambda: [*NO_LIMIT, "setsid", "-f", "env", "-i"],
+        "other-user-and-unlimited": lambda: [*NO_LIMIT, "setpriv", "--reuid=65534"],
         "container": lambda: [*unshare("--mount", "--pid", "--fork"), *OWN_ROOM],
         "other-user": lambda: ["setpriv", "--reuid=65534"],
     }[how]()

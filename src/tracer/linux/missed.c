@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/random.h>
@@ -17,6 +18,7 @@
 enum {
     TOKEN_MARK_SHIFT = 56,
     TOKEN_DEVICE_MASK = (1 << 24) - 1,
+    MOST_ANCESTORS = 256,
 };
 
 static uint64_t find_device(void)
@@ -53,6 +55,45 @@ int spur_missed_listen(void)
     return -1;
 }
 
+static bool is_token(uint64_t limit)
+{
+    return limit >> TOKEN_MARK_SHIFT == TOKEN_MARK;
+}
+
+/* Returns what follows the last such text in a file of /proc, or "". */
+static const char *read_after(const char *process, const char *file, const char *before, char *text,
+                              size_t text_bytes)
+{
+    snprintf(text, text_bytes, "/proc/%s/%s", process, file);
+    const char *rest = "";
+    spur_read_text(text, text, text_bytes);
+    for (const char *at = text; (at = strstr(at, before));)
+        rest = at += strlen(before);
+    return rest;
+}
+
+/* Ours, or else the nearest ancestor's: the recorder adopts orphans, so it stays one. Or 0. */
+static uint64_t find_token(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_LOCKS, &limit) == 0 && is_token(limit.rlim_cur))
+        return limit.rlim_cur;
+    char process[sizeof "4294967295"] = "self", text[2048];
+    for (int i = 0; i < MOST_ANCESTORS; i++) {
+        /* It reads "ID (NAME) STATE PARENT ...". */
+        const char *state = read_after(process, "stat", ") ", text, sizeof text);
+        unsigned parent = *state ? (unsigned)strtoul(state + 1, NULL, 10) : 0;
+        if (!parent)
+            break;
+        snprintf(process, sizeof process, "%u", parent);
+        uint64_t token =
+            strtoull(read_after(process, "limits", "Max file locks", text, sizeof text), NULL, 10);
+        if (is_token(token))
+            return token;
+    }
+    return 0;
+}
+
 bool spur_missed_tell(int error, struct missed_program *program)
 {
     memset(program, 0, sizeof *program);
@@ -60,17 +101,16 @@ bool spur_missed_tell(int error, struct missed_program *program)
     snprintf(program->name, sizeof program->name, "%s", program_invocation_short_name);
     /* A program may well be started after the recording that it inherited has ended. */
     bool may_be_over = !error || error == ENOENT || error == ESRCH;
-    struct rlimit limit;
-    if (error == ESRCH || getrlimit(RLIMIT_LOCKS, &limit) != 0 ||
-        limit.rlim_cur >> TOKEN_MARK_SHIFT != TOKEN_MARK)
+    uint64_t token = error == ESRCH ? 0 : find_token();
+    if (!token)
         return !may_be_over;
 
-    if (may_be_over && find_device() != (limit.rlim_cur & TOKEN_DEVICE_MASK))
+    if (may_be_over && find_device() != (token & TOKEN_DEVICE_MASK))
         program->cause = MISSED_FOR_CONTAINER;
     else if (!error)
         program->cause = getauxval(AT_SECURE) ? MISSED_FOR_SET_ID : MISSED_FOR_ENVIRONMENT;
     struct sockaddr_un address;
-    int fd = open_socket(limit.rlim_cur, &address);
+    int fd = open_socket(token, &address);
     bool is_heard = fd >= 0 && (sendto(fd, program, sizeof *program, 0, (struct sockaddr *)&address,
                                        sizeof address) > 0 ||
                                 errno == EAGAIN);

@@ -4,6 +4,7 @@
  *
  * The socket is named by a token that the recorder puts into the soft RLIMIT_LOCKS. Linux has not
  * enforced that limit since 2.4, and unlike a variable or a descriptor it reaches every descendant.
+ * One whose limit was reset, as by `ulimit` or PAM, finds the token in an ancestor's.
  * The token also tells which /dev/shm the recorder has.
  */
 #ifndef SPUR_TRACER_LINUX_MISSED_H
