@@ -18,6 +18,10 @@
 #define METADATA_PACKET_MAGIC UINT32_C(0x75D11D57)
 /* Each name of a directory, with a NUL after it. */
 #define LIST_OF_TRACES ".converted"
+/* As tracer/metadata/manifest.h has them. */
+#define SNAPSHOT_RECORD "{\"manifest\":\"snapshot\",\"name\":\""
+#define SNAPSHOT_UUID "\",\"uuid\":\""
+#define CLOSING_RECORD "{\"manifest\":\"closed\","
 
 enum {
     START_BYTES = 64,
@@ -25,6 +29,9 @@ enum {
     TABLE_END_BYTES = 64 << 10,
     LARGEST_MARKER_BYTES = 4096,
     LARGEST_LIST_BYTES = 64 << 20,
+    LARGEST_METADATA_BYTES = 256 << 20,
+    UUID_CHARACTERS = 36,
+    UUID_WITHIN_BYTES = 4096,
     MOST_DEPTH = 8,
 };
 
@@ -62,6 +69,22 @@ static struct sample sample_of(int directory_fd, const char *name)
     if (fd >= 0)
         close(fd);
     return sample;
+}
+
+/* The file's start, with a NUL after it. It is empty if it cannot be read; NULL without memory. */
+static char *load_text(int directory_fd, const char *name, size_t most_bytes, struct arena *arena,
+                       size_t *size)
+{
+    off_t file_bytes = 0;
+    int fd = open_regular(directory_fd, name, &file_bytes);
+    size_t wanted = fd < 0 ? 0 : MIN((size_t)file_bytes, most_bytes);
+    char *text = arena_zeroed(arena, 1, wanted + 1);
+    *size = text && wanted && file_read_at(fd, text, wanted, 0) == (ssize_t)wanted ? wanted : 0;
+    if (text)
+        text[*size] = '\0';
+    if (fd >= 0)
+        close(fd);
+    return text;
 }
 
 static bool has_magic(const struct sample *sample, uint32_t magic)
@@ -137,7 +160,8 @@ static uint64_t indexed_bytes(int directory_fd, const char *name)
 static bool has_recorders_name(const char *name)
 {
     const char *rest = after_number(after(name, "stream_"));
-    return is_all(rest) || is_all(after_number(after(rest, "_"))) || !strcmp(name, "stream_lost");
+    return is_all(rest) || is_all(after_number(after(rest, "_"))) ||
+           !strcmp(name, STREAM_OF_LOSSES);
 }
 
 /* A copy that someone has put beside a stream has its magic number, but a name of its own. */
@@ -153,6 +177,77 @@ static bool is_stream(int directory_fd, const char *name)
         return sample.file_bytes == 0 || has_magic(&sample, PACKET_MAGIC);
     return has_magic(&sample, PACKET_MAGIC) && !strpbrk(name, ".~ ") &&
            !exists(directory_fd, "index");
+}
+
+/* What a directory's own records say that it holds. */
+struct claims {
+    struct table names; /* a snapshot's has the text that starts with its UUID */
+    bool lists_streams;
+};
+
+/* Takes the name up to the next quote, and returns where that is. */
+static char *claim(struct claims *claims, char *name)
+{
+    char *end = name + strcspn(name, "\"");
+    const char *uuid = after(end, SNAPSHOT_UUID);
+    return table_put(&claims->names, name, (size_t)(end - name), uuid ? (void *)uuid : "") ? end
+                                                                                           : NULL;
+}
+
+/* These two fail without memory. */
+
+static bool load_manifest_claims(int directory_fd, struct claims *claims)
+{
+    size_t size;
+    char *text =
+        load_text(directory_fd, "metadata", LARGEST_METADATA_BYTES, &claims->names.keys, &size);
+    if (!text)
+        return false;
+    for (char *at = text; (at = strstr(at, SNAPSHOT_RECORD));)
+        if (!(at = claim(claims, at + strlen(SNAPSHOT_RECORD))))
+            return false;
+    char *at = strstr(text, CLOSING_RECORD);
+    claims->lists_streams = at && strchr(at, '}');
+    while (claims->lists_streams && (at = strstr(at, "[\"")))
+        if (!(at = claim(claims, at + strlen("[\""))))
+            return false;
+    return true;
+}
+
+static bool load_converted_claims(int directory_fd, struct claims *claims)
+{
+    size_t size;
+    char *text =
+        load_text(directory_fd, LIST_OF_TRACES, LARGEST_LIST_BYTES, &claims->names.keys, &size);
+    bool sound = text != NULL;
+    for (size_t at = 0; sound && at < size; at += strlen(text + at) + 1)
+        sound = table_put(&claims->names, text + at, strlen(text + at), text);
+    return sound;
+}
+
+static const char *find_claim(const struct claims *claims, const char *name)
+{
+    return table_get(&claims->names, name, strlen(name));
+}
+
+/* The list spells odd characters in its own way, and leaves out a file with no packet. */
+static bool is_left_off(const struct claims *claims, const char *name, const struct stat *status)
+{
+    for (const char *at = name; *at; at++)
+        if (*at < ' ' || *at > '~' || strchr("\"\\*}", *at))
+            return false;
+    return claims->lists_streams && status->st_size && !find_claim(claims, name);
+}
+
+static bool has_uuid(int directory_fd, const char *uuid)
+{
+    char start[UUID_WITHIN_BYTES];
+    int fd = open_regular(directory_fd, "metadata", &(off_t){0});
+    ssize_t size = fd < 0 ? 0 : file_read_at(fd, start, sizeof start, 0);
+    if (fd >= 0)
+        close(fd);
+    return uuid && strnlen(uuid, UUID_CHARACTERS) == UUID_CHARACTERS && size > 0 &&
+           memmem(start, (size_t)size, uuid, UUID_CHARACTERS);
 }
 
 /* Release 1.0 made `.buffers` a link. */
@@ -192,22 +287,29 @@ static enum role role_of_output(int fd)
     return has_metadata(fd) ? TRACE : is_table(fd, TABLE_OF_LOSSES) ? TABLES : SEVERAL_TRACES;
 }
 
-static enum role role_of_directory(int parent_fd, enum role parent, const char *name)
+static enum role role_of_directory(int parent_fd, enum role parent, const struct claims *claims,
+                                   const char *name)
 {
     if (parent == TRACE && strcmp(name, "index") == 0)
         return INDEXES;
     if (parent == TABLES && strcmp(name, TABLES_OF_EVENTS) == 0)
         return EVENT_TABLES;
-    /* A snapshot is hidden until it is whole. */
-    bool is_snapshot = is_all(after_number(after(name + (*name == '.'), "snapshot-")));
-    bool was_replaced = strcmp(name, ".replaced") == 0;
-    if (parent != SEVERAL_TRACES && !(parent == TRACE && is_snapshot) && !was_replaced)
+    bool is_hidden = *name == '.';
+    bool is_snapshot =
+        parent == TRACE && is_all(after_number(after(name + is_hidden, "snapshot-")));
+    bool is_aside = strcmp(name, ".replaced") == 0 || strcmp(name, UNFINISHED_TRACE) == 0;
+    bool is_converted = parent == SEVERAL_TRACES && find_claim(claims, name);
+    int fd = is_snapshot || is_aside || is_converted ? open_directory(parent_fd, name) : -1;
+    if (fd < 0)
         return STRANGER;
-    int fd = open_directory(parent_fd, name);
-    enum role role = fd < 0 ? STRANGER : role_of_output(fd);
-    if (fd >= 0)
-        close(fd);
-    return role == TRACE || was_replaced || (is_snapshot && *name == '.') ? role : STRANGER;
+    enum role role = role_of_output(fd);
+    /* A snapshot is hidden until it is whole, and at first has no metadata. */
+    bool is_own =
+        is_aside ||
+        (role == TRACE ? is_converted || has_uuid(fd, find_claim(claims, name + is_hidden))
+                       : is_snapshot && is_hidden);
+    close(fd);
+    return is_own ? role : STRANGER;
 }
 
 static bool is_named_as_table(const char *name)
@@ -216,18 +318,20 @@ static bool is_named_as_table(const char *name)
            strcmp(name, TABLE_OF_THREADS) == 0;
 }
 
-static enum role role_of(int directory_fd, enum role parent, const char *name)
+static enum role role_of(int directory_fd, enum role parent, const struct claims *claims,
+                         const char *name)
 {
     struct stat status;
     if (fstatat(directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return STRANGER;
     if (S_ISDIR(status.st_mode))
-        return role_of_directory(directory_fd, parent, name);
+        return role_of_directory(directory_fd, parent, claims, name);
     bool is_own = false;
     if (parent == TRACE)
         is_own = strcmp(name, "metadata") == 0
                      ? S_ISREG(status.st_mode)
-                     : is_marker(name, &status) || is_stream(directory_fd, name);
+                     : is_marker(name, &status) ||
+                           (is_stream(directory_fd, name) && !is_left_off(claims, name, &status));
     else if (parent == SEVERAL_TRACES)
         is_own = strcmp(name, LIST_OF_TRACES) == 0 && S_ISREG(status.st_mode);
     else if (parent == INDEXES)
@@ -277,22 +381,6 @@ static bool is_being_written(int fd)
     return is_locked;
 }
 
-/* Empty unless a conversion has written the directory. False without memory. */
-static bool load_listed(int directory_fd, struct table *listed)
-{
-    off_t file_bytes = 0;
-    int fd = open_regular(directory_fd, LIST_OF_TRACES, &file_bytes);
-    if (fd < 0)
-        return true;
-    size_t size = MIN((size_t)file_bytes, (size_t)LARGEST_LIST_BYTES);
-    char *text = arena_zeroed(&listed->keys, 1, size + 1);
-    bool sound = text != NULL, is_read = sound && file_read_at(fd, text, size, 0) == (ssize_t)size;
-    close(fd);
-    for (size_t at = 0; is_read && sound && at < size; at += strlen(text + at) + 1)
-        sound = table_put(listed, text + at, strlen(text + at), text);
-    return sound;
-}
-
 /* One file can vouch for another, so all are judged before any is removed. */
 static bool walk_directory(struct walk *walk, int fd, enum role role, const char *path, int depth)
 {
@@ -303,17 +391,14 @@ static bool walk_directory(struct walk *walk, int fd, enum role role, const char
     bool is_listed =
         (directory_list_names(fd, &walk->arena, &names) || fail_errno(walk->error, "%s", path)) &&
         ((roles = ARENA_ARRAY(&walk->arena, enum role, names.count)) || fail_memory(walk->error));
-    struct table converted = {0};
-    if (role == SEVERAL_TRACES && !walk->removes && !walk->refuses_several)
-        is_listed = is_listed && (load_listed(fd, &converted) || fail_memory(walk->error));
-    for (size_t i = 0; is_listed && i < names.count; i++) {
-        const char *name = names.items[i];
-        roles[i] = role_of(fd, role, name);
-        if (role == SEVERAL_TRACES && !walk->removes && *name != '.' &&
-            !table_get(&converted, name, strlen(name)))
-            roles[i] = STRANGER;
-    }
-    table_free(&converted);
+    struct claims claims = {0};
+    if (role == TRACE)
+        is_listed = is_listed && (load_manifest_claims(fd, &claims) || fail_memory(walk->error));
+    else if (role == SEVERAL_TRACES && !walk->refuses_several)
+        is_listed = is_listed && (load_converted_claims(fd, &claims) || fail_memory(walk->error));
+    for (size_t i = 0; is_listed && i < names.count; i++)
+        roles[i] = role_of(fd, role, &claims, names.items[i]);
+    table_free(&claims.names);
     bool is_own = is_listed;
     for (size_t i = 0; is_listed && i < names.count && (is_own || walk->removes); i++)
         if (depth || !walk->spared || strcmp(names.items[i], walk->spared) != 0)

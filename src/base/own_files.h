@@ -2,7 +2,8 @@
  * Which files of a directory are an output's own, and so may be deleted with it. A name alone never
  * decides: the file must also start, or end, as Spur or a tracer writes it.
  *
- *     a CTF trace      metadata, stream files, index/NAME.idx, snapshots, a recorder's hidden files
+ *     a CTF trace      metadata, stream files, index/NAME.idx, a recorder's hidden files, and the
+ *                      snapshots that its manifest claims
  *     Parquet tables   the three TABLE_OF_*, and those in TABLES_OF_EVENTS
  *     several traces   the directories that the conversion has listed, and nothing else
  */
@@ -10,6 +11,11 @@
 #define SPUR_BASE_OWN_FILES_H
 
 #include "base/error.h"
+
+/* A collector's stream of the lost packets that belong to no known one. */
+#define STREAM_OF_LOSSES "stream_lost"
+/* What `record --force` wrote of a trace that failed, within the one that it was to replace. */
+#define UNFINISHED_TRACE ".unfinished"
 
 #define TABLE_OF_LOSSES "losses.parquet"
 #define TABLE_OF_SPANS "spans.parquet"

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "base/own_files.h"
 #include "cli/commands.h"
 #include "cli/record_options.h"
 #include "record/attach.h"
@@ -41,7 +42,6 @@ static struct replacement replacement;
 static void note_start(void)
 {
     struct spur_error error;
-    replacement_commit(&replacement);
     if (request.recorder.is_live && !follower_start(&follower, request.recorder.directory, &error))
         spur_transcript_note_counted_fault(&launch.recorder.transcript, error.message);
 }
@@ -195,6 +195,22 @@ static void report(void)
     spur_transcript_summarize(transcript, "recorded", complain);
 }
 
+static void settle_replacement(void)
+{
+    static char unfinished[PATH_MAX];
+    struct transcript *transcript = &launch.recorder.transcript;
+    const char *directory = transcript->directory;
+    if (!replacement.is_pending || !transcript->had_failed_write) {
+        replacement_commit(&replacement);
+    } else if (replacement_give_up(&replacement)) {
+        complain("%s was not replaced, since the new trace could not all be written", directory);
+        snprintf(unfinished, sizeof unfinished, "%s/" UNFINISHED_TRACE, directory);
+        transcript->directory = unfinished;
+    } else {
+        complain("the old trace is kept in %s/" REPLACED_TRACE, directory);
+    }
+}
+
 /* The shell cannot say it, since we only exit. Like a shell, keep quiet about the everyday two. */
 static void report_death(int number)
 {
@@ -252,6 +268,7 @@ static int run(struct arguments *arguments)
     if (follower.temporary[0])
         launch.recorder.transcript.directory = "a temporary directory";
     report_death(launch.fatal_signal);
+    settle_replacement();
     report();
     spur_recorder_resign(&launch.recorder);
     int status = launch_await_command(&launch);

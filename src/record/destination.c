@@ -79,9 +79,20 @@ static bool move_entries(int from_fd, int to_fd, size_t *count)
 static void bring_back(int directory_fd)
 {
     int fd = open_replaced(directory_fd);
+    unlinkat(fd, UNFINISHED_TRACE, AT_REMOVEDIR);
     move_entries(fd, directory_fd, &(size_t){0});
     spur_close(fd);
     unlinkat(directory_fd, REPLACED_TRACE, AT_REMOVEDIR);
+}
+
+/* It is made beforehand, since a full disk would have no room for it. */
+static bool make_place_for_unfinished(int replaced_fd)
+{
+    struct tenure tenure;
+    int fd = spur_private_open_directory(replaced_fd, UNFINISHED_TRACE, &tenure);
+    spur_private_hand_over(fd, &tenure);
+    spur_close(fd);
+    return fd >= 0;
 }
 
 static bool set_aside(int fd, const char *path, bool *has_old, struct spur_error *error)
@@ -99,8 +110,9 @@ static bool set_aside(int fd, const char *path, bool *has_old, struct spur_error
         return true;
     own_files_remove_directory(fd, REPLACED_TRACE);
     int to_fd = mkdirat(fd, REPLACED_TRACE, 0700) == 0 ? open_replaced(fd) : -1;
-    bool is_aside = (to_fd >= 0 && move_entries(fd, to_fd, &count)) ||
-                    fail_errno(error, "%s: cannot set the old trace aside", path);
+    bool is_aside =
+        (to_fd >= 0 && move_entries(fd, to_fd, &count) && make_place_for_unfinished(to_fd)) ||
+        fail_errno(error, "%s: cannot set the old trace aside", path);
     spur_close(to_fd);
     if (!is_aside)
         bring_back(fd);
@@ -130,6 +142,26 @@ void replacement_commit(struct replacement *replacement)
     own_files_remove_directory(replacement->directory_fd, REPLACED_TRACE);
     spur_close(replacement->directory_fd);
     replacement->is_pending = false;
+}
+
+bool replacement_give_up(struct replacement *replacement)
+{
+    if (!replacement->is_pending)
+        return false;
+    int fd = replacement->directory_fd, old_fd = open_replaced(fd);
+    int to_fd = spur_open(old_fd, UNFINISHED_TRACE, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
+    if (to_fd >= 0)
+        own_files_remove(to_fd, NULL);
+    bool is_moved = to_fd >= 0 && move_entries(fd, to_fd, &(size_t){0});
+    if (is_moved)
+        bring_back(fd);
+    else
+        move_entries(to_fd, fd, &(size_t){0});
+    spur_close(to_fd);
+    spur_close(old_fd);
+    spur_close(fd);
+    replacement->is_pending = false;
+    return is_moved;
 }
 
 void replacement_undo(struct replacement *replacement)

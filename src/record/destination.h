@@ -25,6 +25,12 @@ bool replacement_begin(struct replacement *replacement, const char *path, struct
 /* Deletes the old trace, with the buffers that a killed recorder left for it. */
 void replacement_commit(struct replacement *replacement);
 
+/*
+ * Brings the old trace back, and keeps the new one, which must be closed, as UNFINISHED_TRACE
+ * within it. If that fails, each stays where it is.
+ */
+bool replacement_give_up(struct replacement *replacement);
+
 /* Deletes what there is of the new trace, which must be closed, and brings the old one back. */
 void replacement_undo(struct replacement *replacement);
 

@@ -17,7 +17,9 @@
     set_number(stream, (at) + offsetof(struct packet_header, member), value)
 
 enum {
-    MOST_IMAGE_BYTES = 1 << 30
+    MOST_IMAGE_BYTES = 1 << 30,
+    /* Of a struct spur_bare_ring, on any processor. */
+    MOST_RING_HEAD_BYTES = 128,
 };
 
 struct found_packet {
@@ -26,6 +28,7 @@ struct found_packet {
 };
 
 struct found_ring {
+    size_t label_offset;
     uint32_t core;
     uint32_t lost; /* the low bits of the total */
     VECTOR(struct found_packet) packets;
@@ -130,7 +133,8 @@ static bool try_label(struct search *search, size_t offset)
     }
     if (!is_ring)
         return true;
-    struct found_ring ring = {.lost = FOREIGN_MEMBER(label, struct spur_bare_label, dropped) +
+    struct found_ring ring = {.label_offset = offset - label.size,
+                              .lost = FOREIGN_MEMBER(label, struct spur_bare_label, dropped) +
                                       FOREIGN_MEMBER(label, struct spur_bare_label, refused)};
     bool has_memory = take_slots(search, offset, &ring);
     bool is_new = ring.packets.count && !has_core(search, ring.core);
@@ -142,6 +146,25 @@ static bool try_label(struct search *search, size_t offset)
         return true;
     VECTOR_FREE(&ring.packets);
     return has_memory;
+}
+
+/* A core with no event has no label. But the rings lie in a row, so its place is known. */
+static void check_other_cores(struct search *search)
+{
+    const struct firmware *firmware = &search->firmware;
+    const struct found_ring *ring = search->rings.items;
+    uint64_t slots_bytes = (uint64_t)firmware->packet_count * firmware->packet_bytes;
+    for (uint32_t core = 0; core < firmware->core_count; core++) {
+        bool is_covered =
+            core < ring->core
+                ? (ring->core - core) * (slots_bytes + sizeof(struct spur_bare_label)) <=
+                      ring->label_offset
+                : (core - ring->core) * (slots_bytes + MOST_RING_HEAD_BYTES) <=
+                      search->image.size - ring->label_offset;
+        if (!is_covered && !has_core(search, core))
+            note_fault(search, search->image.data + (core < ring->core ? 0 : search->image.size),
+                       "a core's buffer lies outside the image; dump all of the RAM");
+    }
 }
 
 static bool find_rings(struct search *search, const char *firmware_path, struct spur_error *error)
@@ -159,8 +182,10 @@ static bool find_rings(struct search *search, const char *firmware_path, struct 
         if (!try_label(search, at))
             return fail_memory(error);
     }
-    if (search->rings.count)
+    if (search->rings.count) {
+        check_other_cores(search);
         return true;
+    }
     if (search->fault.code)
         return fail(error, SPUR_EINVALID, "%s", search->fault.message);
     if (search->saw_other_firmware)
@@ -186,16 +211,36 @@ static void set_number(struct stream *stream, size_t offset, uint64_t number)
         stream->bytes.data[offset + (stream->is_big_endian ? 7 - i : i)] = (char)number;
 }
 
+static bool has_wrapped(const struct found_ring *ring)
+{
+    return ring->packets.items[0].sequence_number > 0;
+}
+
+/* Readers find a loss by a gap in the numbers, so an empty packet stands for the start of time. */
+static void put_empty_in_front(const struct found_ring *ring, struct stream *stream)
+{
+    buffer_append(&stream->bytes, ring->packets.items[0].bytes.data, sizeof(struct packet_header));
+    SET_HEAD(stream, 0, content_bits, sizeof(struct packet_header) * 8);
+    SET_HEAD(stream, 0, packet_bits, sizeof(struct packet_header) * 8);
+    SET_HEAD(stream, 0, begin_ns, 0);
+    SET_HEAD(stream, 0, end_ns, 0);
+    SET_HEAD(stream, 0, sequence_number, 0);
+    SET_HEAD(stream, 0, lost, 0);
+}
+
 /* Returns how many events were lost. */
 static uint64_t join_packets(const struct found_ring *ring, struct stream *stream)
 {
     struct foreign_bytes packet = {0};
     size_t at = 0;
+    if (has_wrapped(ring))
+        put_empty_in_front(ring, stream);
     for (size_t i = 0; i < ring->packets.count; i++) {
         packet = ring->packets.items[i].bytes;
         at = stream->bytes.size;
         buffer_append(&stream->bytes, packet.data, packet.size);
         SET_HEAD(stream, at, packet_bits, packet.size * 8);
+        SET_HEAD(stream, at, sequence_number, HEAD(packet, sequence_number) + has_wrapped(ring));
     }
     uint64_t lost = HEAD(packet, lost) + (uint32_t)(ring->lost - HEAD(packet, lost));
     SET_HEAD(stream, at, lost, lost);
@@ -234,9 +279,9 @@ static bool write_streams(const struct search *search, int directory_fd, const c
                                          : write_file(directory_fd, directory, name,
                                                       stream.bytes.data, stream.bytes.size, error);
         spur_manifest_print_file(
-            manifest,
-            &(struct manifest_file){name, HEAD(ring->packets.items[0].bytes, stream_instance),
-                                    ring->packets.count, stream.bytes.size, NULL, 0});
+            manifest, &(struct manifest_file){
+                          name, HEAD(ring->packets.items[0].bytes, stream_instance),
+                          ring->packets.count + has_wrapped(ring), stream.bytes.size, NULL, 0});
         buffer_free(&stream.bytes);
     }
     return is_written;
@@ -302,10 +347,6 @@ static bool write_trace(const struct search *search, const struct buffer *metada
         " event%s lost",
         directory, totals.packet_count, totals.packet_count == 1 ? "" : "s", totals.earlier_count,
         totals.lost, totals.lost == 1 ? " was" : "s were");
-    if (search->rings.count < search->firmware.core_count)
-        say("%s: only %zu of %" PRIu32 " cores have a buffer in it; the others had no event, or "
-            "their RAM was left out",
-            search->path, search->rings.count, search->firmware.core_count);
     return true;
 }
 

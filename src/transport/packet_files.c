@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/bits.h"
+#include "base/own_files.h"
 #include "transport/bounds.h"
 
 enum {
@@ -182,7 +183,7 @@ static void show_remaining_losses(struct packet_files *files, struct stream_file
 void packet_files_finish(struct packet_files *files, const char *ending,
                          struct conclusion conclusion)
 {
-    struct stream_file lost = {.name = "stream_lost"};
+    struct stream_file lost = {.name = STREAM_OF_LOSSES};
     if (files->model.bytes && files->folder->fd >= 0)
         show_remaining_losses(files, &lost);
     if (files->unshown_count && !conclusion.missing)

@@ -2,6 +2,7 @@
 import functools
 import json
 import os
+import platform
 import re
 import signal
 import subprocess
@@ -181,6 +182,12 @@ def unshare(*kinds):
     if run(*words, *probe, status=None).returncode:
         lacking(f"unshare {' '.join(kinds)} is not allowed here")
     return words
+
+
+def need_buffers_per_cpu():
+    glibc = tuple(map(int, platform.libc_ver()[1].split(".")))
+    if platform.machine() != "x86_64" or glibc < (2, 35):
+        pytest.skip("buffers are per thread here")
 
 
 def on_one_cpu():

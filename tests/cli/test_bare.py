@@ -1,4 +1,5 @@
 """The bare-metal tracer, on an emulated Cortex-M3 and under a port that scripts drive."""
+import json
 import random
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ import pytest
 
 from conftest import run
 from firmware import WARNINGS, board, build_pump, dump_ram, hosted, install, stream_from
+from proofs import is_complete
 from recording import PROGRAMS, SPUR, program
 from traces import read, report
 
@@ -53,7 +55,7 @@ def losses(*words):
 # The example
 
 
-def check_pump(trace):
+def check_pump(trace, warnings=0):
     """The trace must be the end of the pump's story. Returns how much of it is missing."""
     story = []
     for number in range(60):
@@ -65,7 +67,7 @@ def check_pump(trace):
                                       "labels": ["OPEN" if pressure > 900 else "CLOSED"]}]),
                   ("pump:control_end", 0, [])]
     events, complaints = read(trace)
-    assert not complaints and len(events) > 50
+    assert len(complaints) == warnings and len(events) > 50
     assert [(item["name"], item["context"]["vtid"], list(item["fields"].values()))
             for item in events] == story[-len(events):]
     assert events[-1]["time"] > 4 * 2**24 * 40, "the clock has wrapped"
@@ -74,7 +76,7 @@ def check_pump(trace):
     assert all((time - times[0] + 10**6) % SAMPLE_NS < 2 * 10**6 for time in times)
     assert "pressure 980 is too high in the tank" in [item.get("message") for item in events]
     peer = run("babeltrace2", trace)
-    assert (peer.stdout.count("\n"), peer.stderr) == (len(events), "")
+    assert (peer.stdout.count("\n"), peer.stderr.count("\n")) == (len(events), warnings)
     return len(story) - len(events)
 
 
@@ -110,7 +112,7 @@ def test_the_pump_is_recovered_from_ram(pump, tmp_path):
     image = dump_ram(pump / "flight.elf", tmp_path / "ram")
     trace, said = recover(image, pump / "flight.elf")
     assert "recovered 4 packets, after 6 that had been overwritten; 0 events were lost" in said
-    assert check_pump(trace) > 0
+    assert check_pump(trace, warnings=1) > 0 and losses(trace) == (0, 6)
     assert "are not from" in recover(image, pump / "uart.elf", status=1)[1]
     assert "give --metadata" in run(SPUR, "recover", image, "-o", tmp_path / "t", status=1).stderr
 
@@ -254,10 +256,64 @@ def test_each_event_is_right_or_counted(kit, tmp_path, options, bits):
 
 
 def test_a_full_buffer_keeps_the_oldest_or_the_newest(kit, tmp_path):
-    for options, kept, lost in ([], range(12), 18), ([OVERWRITE], range(20, 30), 0):
+    for options, kept, lost in ([], range(12), (18, 0)), ([OVERWRITE], range(20, 30), (0, 5)):
         target = hosted(kit, "gcc", *options)
         trace, _ = recover(target.obey("e24 " * 30 + "i", tmp_path / "ram"), target.elf)
-        assert (numbers(trace), losses(trace)) == (list(kept), (lost, 0))
+        assert (numbers(trace), losses(trace)) == (list(kept), lost)
+
+
+@pytest.mark.parametrize("count, is_whole", [(10, True), (30, False)])
+def test_a_buffer_that_has_wrapped_is_incomplete(kit, tmp_path, count, is_whole):
+    target = hosted(kit, "gcc", OVERWRITE)
+    events = "+9 e24 " * count
+    trace, _ = recover(target.obey(events + "i", tmp_path / "ram"), target.elf)
+    borrowed = target.obey(events + "b0 f b0 b0", tmp_path / "raw"), "--metadata", target.elf
+    for name, words in ("recovered", [trace]), ("borrowed", borrowed):
+        assert is_complete(*words) == is_whole and numbers(*words)[-1] == count - 1
+        for format_name in "ctf1", "ctf2", "heph":
+            output = tmp_path / f"{name}-{format_name}"
+            run(SPUR, "convert", *words, "--to", format_name, "-o", output)
+            assert is_complete(output) == is_whole
+
+
+@pytest.mark.parametrize("options", [(), (OVERWRITE,)], ids=["discard", "overwrite"])
+@pytest.mark.parametrize("way", ["sent", "damaged", "borrowed", "dumped"])
+@pytest.mark.parametrize("seed", range(3))
+def test_no_loss_gives_a_span_anothers_end(kit, tmp_path, options, way, seed):
+    chance = random.Random(seed)
+    target = hosted(kit, "gcc", *options)
+    script, stack, durations, now = [], [], [], 0
+    while len(durations) < 400 or stack:
+        step = chance.randrange(1, 1000)
+        now += step
+        if not stack or (len(stack) < 6 and len(durations) < 400 and chance.random() < 0.5):
+            script.append(f"+{step} ({len(stack)}")
+            stack.append(len(durations))
+            durations.append(-now)
+        else:
+            durations[stack.pop()] += now
+            script.append(f"+{step} ){len(stack)}")
+        if chance.random() < 0.04:
+            script.append("b0 b0" if way == "borrowed" else "s")
+    if way == "dumped":
+        before = target.obey(" ".join(script), tmp_path / "sent").stat().st_size
+    ending = {"borrowed": "b0 b0 f b0", "dumped": "i"}.get(way, "s z")
+    capture = target.obey(" ".join([*script, ending]), tmp_path / "capture")
+    data = bytearray(capture.read_bytes())
+    for _ in range(8 * (way == "damaged")):
+        data[chance.randrange(len(data))] ^= 1
+    capture.write_bytes(data[before:] if way == "dumped" else data)
+    words = ([capture, "--metadata", target.elf] if way == "borrowed" else
+             [recover(capture, target.elf)[0]] if way == "dumped" else
+             [collect(capture, "--metadata", target.elf)])
+    lines = run(SPUR, "cat", "--to=jsonl", "--spans", *words).stdout.splitlines()
+    spans = {item["fields"]["n"]: item["duration"] for item in map(json.loads, lines)
+             if "duration" in item}
+    assert spans == {number: durations[number] for number in spans}
+    found = report("spans", *words)
+    begins = [item for item in read(*words)[0] if item["phase"] == "begin"]
+    assert len(spans) + found["across_losses"] + found["unmatched_begins"] == len(begins)
+    assert not found["complete"] and (way == "dumped" or spans and found["across_losses"])
 
 
 def test_a_core_that_does_not_exist_is_a_loss(kit, tmp_path):
@@ -300,6 +356,16 @@ def test_an_image_with_two_cores_at_any_offset(kit, tmp_path, machine):
     assert (numbers(trace), losses(trace)) == ([0, 1, 3], (1, 0))
 
 
+def test_an_image_that_lacks_a_core_is_incomplete(kit, tmp_path):
+    target = hosted(kit)
+    whole = target.obey("e1 c1 e2 i", tmp_path / "ram").read_bytes()
+    for number, half in enumerate([whole[:len(whole) // 2], whole[len(whole) // 2:]]):
+        (tmp_path / f"half{number}").write_bytes(half)
+        trace, said = recover(tmp_path / f"half{number}", target.elf, status=1)
+        assert "outside the image" in said and numbers(trace) == [number]
+        assert not is_complete(trace)
+
+
 def test_a_stop_at_any_instruction_leaves_whole_events(kit, tmp_path):
     target = hosted(kit, "gcc", OVERWRITE)
     size = target.obey("i", tmp_path / "ram").stat().st_size
@@ -309,7 +375,7 @@ def test_a_stop_at_any_instruction_leaves_whole_events(kit, tmp_path):
         (tmp_path / "ram").write_bytes(states[at:at + size])
         events, complaints = read(recover(tmp_path / "ram", target.elf)[0])
         newest.append(events[-1]["fields"]["n"])
-        assert not complaints and len(events) >= 4
+        assert len(complaints) == (events[0]["fields"]["n"] > 0) and len(events) >= 4
         assert [(item["time"], *item["fields"].values()) for item in events] == [
             (30000 * max(n - 4, 0), chr(ord("a") + n) * 50, n)
             for n in range(newest[-1] + 1 - len(events), newest[-1] + 1)]

@@ -1,4 +1,5 @@
 """spur collect, with senders that are written here from docs/protocol.md."""
+import json
 import os
 import random
 import re
@@ -73,6 +74,25 @@ def test_what_an_earlier_collector_has_is_not_lost(tmp_path, runs, lost):
     assert numbers(tmp_path / "out") == expected
     assert losses(tmp_path / "out") == (len(expected), 0, lost)
     assert bool(run(SPUR, "cat", tmp_path / "out").stderr) == bool(lost)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_losses_of_restarted_collectors_are_true_or_unknown(tmp_path, seed):
+    chance = random.Random(seed)
+    text = TEXT.replace(b"major = 1;", b'uuid = "11111111-2222-3333-4444-555555555555"; major = 1;')
+    streams = [chance.randrange(5) for _ in range(15)]
+    arrived = [number for number in range(15) if seed % 2 or chance.random() < 0.8 or number == 14]
+    cuts = [0, *sorted(chance.sample(range(1, len(arrived)), chance.choice([1, 2]))), None]
+    for begin, end in zip(cuts, cuts[1:]):
+        collect_bytes(tmp_path, metadata_frames(text) + [
+            frame(PACKET, packet(n + 1, streams[:n].count(streams[n]), streams[n]), n, text=text,
+                  stream=streams[n]) for n in arrived[begin:end]])
+    assert numbers(tmp_path / "out") == [number + 1 for number in arrived]
+    found = json.loads(run(SPUR, "check", "--json", tmp_path / "out").stdout)
+    lost = 15 - len(arrived)
+    assert found["complete"] == (lost == 0) and found["discarded_packets"] <= lost
+    said = run(SPUR, "cat", tmp_path / "out").stderr
+    assert ("unknown number" in said) == (found["discarded_packets"] < lost)
 
 
 def test_a_stream_that_is_lost_whole_is_reported(tmp_path):

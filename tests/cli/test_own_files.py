@@ -1,5 +1,6 @@
 """Only a trace's own files are deleted, and only once the new one is certain."""
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -41,6 +42,10 @@ STRANGERS = {
     "among the indexes": lambda trace: write(trace / "index" / "notes.idx"),
     "in a directory": lambda trace: write(trace / "snapshot-1" / "notes").parent,
     "another trace": lambda trace: record_counts(trace / "cut", count=1),
+    "named like a snapshot": lambda trace: record_counts(trace / "snapshot-1", count=1),
+    "like a hidden snapshot": lambda trace: record_counts(trace / ".snapshot-1", count=1),
+    "another's stream": lambda trace: shutil.copy(
+        stream_of(record_counts(trace.parent / "other", count=1)), trace / "stream_97"),
     "link": lambda trace: link(trace / "stream_98", stream_of(trace)),
 }
 
@@ -54,6 +59,30 @@ def test_every_command_spares_a_users_file(source, old, spur, kind):
         said = spur(words[0], "--force", "-o", old, *words[1:], status=1).stderr
         assert f"holds {stranger}, which is no part of the old output" in said
         assert files_below(old) == before
+
+
+@pytest.mark.parametrize("dialect", ["ctf1", "ctf2"])
+def test_only_the_snapshots_that_a_recording_took_go_with_it(source, tmp_path, spur, dialect):
+    trace, out = tmp_path / "flight", tmp_path / "out"
+    with converse(SPUR, "record", "-o", trace, "--flight", "--to", dialect, program("writers"),
+                  "bursts", 1, 5) as talk:
+        talk.meet()
+        for _ in range(2):
+            spur("snapshot", trace)
+        talk.finish()
+    convert(trace, out, dialect)
+    shutil.copytree(trace / "snapshot-1", out / "snapshot-1")
+    assert "snapshot-1" in spur("convert", source, "--force", "-o", out, status=1).stderr
+    (trace / "snapshot-2").rename(tmp_path / "second")
+    for stranger in source, trace / "snapshot-1":
+        shutil.copytree(stranger, trace / "snapshot-2")
+        before = files_below(trace)
+        assert "snapshot-2" in spur("record", "--force", "-o", trace, "true", status=1).stderr
+        assert files_below(trace) == before
+        shutil.rmtree(trace / "snapshot-2")
+    (tmp_path / "second").rename(trace / "snapshot-2")
+    spur("record", "--force", "-o", trace, "true")
+    assert os.listdir(trace) == ["metadata"]
 
 
 def test_a_file_named_metadata_makes_no_trace(source, tmp_path, spur):
@@ -131,6 +160,23 @@ def test_the_old_trace_outlives_a_lack_of_room(old, tmp_path, full):
         "$0" record --force -o disk/trace true && exit 8
         cp -a disk/trace after""", SPUR, cwd=tmp_path)
     assert files_below(tmp_path / "after") == files_below(old)
+
+
+def test_the_old_trace_outlives_a_recording_that_cannot_be_written(old):
+    before = files_below(old)
+    for _ in range(2):
+        with converse(SPUR, "record", "--force", "-o", old, "--blocking", program("writers"),
+                      "bursts", 1, 200000, prepare=on_one_cpu) as talk:
+            talk.meet()
+            resource.prlimit(talk.process.pid, resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+            said = talk.finish(1)
+        assert f"{old} was not replaced" in said and said.endswith(f"to {old}/.unfinished\n")
+        assert counted(old) == [0, 1, 2] and is_complete(old)
+        assert before.items() < files_below(old).items()
+        assert counted(old / ".unfinished")[:1000] == list(range(1000))
+        assert not is_complete(old / ".unfinished")
+    record_counts(old, "--force", count=2)
+    assert counted(old) == [0, 1] and not list(old.glob(".*"))
 
 
 def test_a_recovery_replaces_it_once_it_has_succeeded(old, tmp_path, spur):

@@ -6,8 +6,8 @@ import signal
 
 import pytest
 from conftest import lacking, run
-from recording import (SPUR, all_threads_are, both_writers, converse, on_one_cpu, program,
-                       read_json, unshare, wait_until)
+from recording import (SPUR, all_threads_are, both_writers, converse, need_buffers_per_cpu,
+                       on_one_cpu, program, read_json, unshare, wait_until)
 
 
 def check_shapes(events, count):
@@ -85,6 +85,7 @@ def test_no_span_is_made_of_two_across_a_loss(tmp_path):
 
 
 def test_flight_buffers_that_reach_back_unequally(tmp_path):
+    need_buffers_per_cpu()
     cpus = sorted(os.sched_getaffinity(0))[:2]
     if len(cpus) < 2:
         lacking("two CPUs are needed")

@@ -1,6 +1,5 @@
 """Both writers under load: nothing torn, nothing out of order, and every loss counted."""
 import os
-import platform
 import re
 import signal
 import time
@@ -8,7 +7,8 @@ import time
 import pytest
 from conftest import run
 from recording import (SPUR, Trace, all_threads_are, both_writers, converse, finished,
-                       noted_buffers, program, read_json, record, thread_statuses, wait_until)
+                       need_buffers_per_cpu, noted_buffers, program, read_json, record,
+                       thread_statuses, wait_until)
 
 TEXT = re.compile(r'source = \d+, number = (\d+), text = "(x*)", _tail_length = \d, tail = "(\w*)"')
 SMALL = ["--buffer-size", "16K"]
@@ -71,9 +71,7 @@ def test_losses_are_reported_where_they_happened(tmp_path, writer):
 
 
 def test_each_cpu_has_a_stream_of_its_own(tmp_path):
-    glibc = tuple(map(int, platform.libc_ver()[1].split(".")))
-    if platform.machine() != "x86_64" or glibc < (2, 35):
-        pytest.skip("buffers are per thread here")
+    need_buffers_per_cpu()
     cpus = sorted(os.sched_getaffinity(0))[:4]
     trace = record(tmp_path, "sh", "-c", 'for cpu; do taskset -c "$cpu" "$0" flood 3 10; done',
                    program("writers"), *cpus)

@@ -34,6 +34,9 @@ def test_nothing_that_a_release_offered_is_gone(tmp_path):
 def test_what_a_release_stored_opens_whole(tmp_path, release):
     for words, expected in unpack(release, tmp_path):
         found = answer(tmp_path, words)
+        if (release.name, words[1]) == ("1.0", "ram"):
+            # That release did not tell of the packets that the firmware had overwritten.
+            expected.insert(0, {"loss": "packets", "count": 6})
         assert len(found) == len(expected) > 2, words
         # Later releases may add keys.
         assert [{key: item.get(key) for key in old}

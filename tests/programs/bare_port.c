@@ -31,16 +31,19 @@
 enum {
     CORES = 2,
     PACKET_BYTES = 256,
+    MOST_OPEN_SPANS = 8,
     BUFFERS_BYTES = CORES * (sizeof(struct spur_bare_ring) + (size_t)PACKETS * PACKET_BYTES),
 };
 
 SPUR_PORT(CORES, PACKETS, PACKET_BYTES, MODE, 1000000000, CLOCK_BITS);
 SPUR_EVENT(test, step, SPUR_INFO, SPUR_STR(text), SPUR_U32(n));
 SPUR_STATE(test, step, "last = field/n");
+SPUR_SPAN_EVENT(test, job, SPUR_INFO, SPUR_U32(n));
 
 static uint64_t now_ticks;
 static uint32_t core, context, next_number;
 static uintptr_t is_masked;
+static struct spur_span spans[MOST_OPEN_SPANS];
 static int breaks_in; /* as an interrupt that cannot be masked, at the next reading of the clock */
 
 static void emit(size_t size)
@@ -131,6 +134,10 @@ static void obey(char letter, uint64_t number)
 {
     if (letter == 'e')
         emit(number);
+    else if (letter == '(')
+        spans[number % MOST_OPEN_SPANS] = SPUR_SPAN_BEGIN(test, job, 0, next_number++);
+    else if (letter == ')')
+        SPUR_SPAN_END(spans[number % MOST_OPEN_SPANS]);
     else if (letter == 'n')
         breaks_in = 1;
     else if (letter == '+')

@@ -68,13 +68,16 @@ static void write_and_free(struct flight_copy *all, struct transcript *transcrip
     free(all);
 }
 
-/* Frees the copy, and closes the transcript. Returns whether it has begun a trace. */
+/* Frees the copy, and closes the transcript. Returns whether it has begun a trace. One that is sent
+ * has no name. */
 static bool transcribe_snapshot(struct recorder *recorder, struct flight_copy *all,
-                                struct transcript *snapshot, bool is_open)
+                                struct transcript *snapshot, bool is_open, const char *name)
 {
     struct settings settings = recorder->session.settings;
     /* Babeltrace would take traces with one UUID for parts of the same trace. */
     spur_identity_renew_uuid(&settings.identity);
+    if (is_open && name)
+        spur_transcript_add_snapshot(&recorder->transcript, name, settings.identity.uuid_text);
     bool begun = is_open && spur_transcript_begin(snapshot, recorder->session.header, &settings);
     write_and_free(all, begun ? snapshot : NULL);
     spur_transcript_note_missing(snapshot, recorder->transcript.missing);
@@ -120,7 +123,8 @@ static int write_snapshot(struct recorder *recorder, struct flight_copy *all,
     const char *name = strrchr(hidden, '/') + 1;
     int fd = recorder->transcript.output.directory_fd;
     bool is_open = spur_transcript_open_within(&snapshot, &recorder->transcript, name, hidden);
-    if (transcribe_snapshot(recorder, all, &snapshot, is_open) && renameat(fd, name, fd, text) != 0)
+    if (transcribe_snapshot(recorder, all, &snapshot, is_open, text) &&
+        renameat(fd, name, fd, text) != 0)
         spur_transcript_note_fault(&snapshot, "%s: cannot rename it: %s", hidden, strerror(errno));
     return report_snapshot(recorder, &snapshot, text);
 }
@@ -134,7 +138,7 @@ static int send_snapshot(struct recorder *recorder, struct flight_copy *all,
     /* The recording's own trace is the first that a collector sees. */
     spur_output_is_ready(&recorder->transcript.output);
     transcribe_snapshot(recorder, all, &snapshot,
-                        spur_transcript_open_link(&snapshot, &recorder->link));
+                        spur_transcript_open_link(&snapshot, &recorder->link), NULL);
     text[0] = '\0';
     return report_snapshot(recorder, &snapshot, text);
 }

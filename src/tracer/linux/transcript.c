@@ -44,6 +44,7 @@ static void note_output_fault(struct transcript *transcript)
 {
     const struct link *link = transcript->output.sender.link;
     int cause = errno;
+    transcript->had_failed_write = true;
     if (transcript->fault[0])
         return;
     if (link)
@@ -184,6 +185,16 @@ bool spur_transcript_begin(struct transcript *transcript, struct session_header 
     spur_manifest_print_processes(&printer, OUTPUT_PROCESS_AT);
     spur_manifest_print_open(&printer);
     return append_text(transcript, &text);
+}
+
+void spur_transcript_add_snapshot(struct transcript *transcript, const char *name, const char *uuid)
+{
+    struct text text;
+    if (!begin_text(transcript, &text))
+        return;
+    struct manifest_printer printer = manifest_printer_of(transcript, &text);
+    spur_manifest_print_snapshot(&printer, name, uuid);
+    append_text(transcript, &text);
 }
 
 static bool is_described(const uint8_t *described, uint32_t id)

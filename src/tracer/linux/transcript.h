@@ -32,7 +32,8 @@ struct transcript {
 
     uint64_t event_count;
     uint64_t lost_count;
-    uint64_t forgotten_count;         /* those of the lost that had left the buffers */
+    uint64_t forgotten_count; /* those of the lost that had left the buffers */
+    bool had_failed_write;
     char fault[SESSION_LINE_BYTES];   /* the first thing that went wrong, or empty */
     char missing[SESSION_LINE_BYTES]; /* why events are missing that no packet counts, or empty */
 };
@@ -75,6 +76,10 @@ bool spur_transcript_add_classes(struct transcript *transcript);
 void spur_transcript_add_threads(struct transcript *transcript, const struct thread_table *table,
                                  uint64_t most_disk_bytes);
 void spur_transcript_add_new_threads(struct transcript *transcript, struct thread_table *table);
+
+/* Claims the directory of that name for this trace, if it holds the trace of that UUID. */
+void spur_transcript_add_snapshot(struct transcript *transcript, const char *name,
+                                  const char *uuid);
 
 /* For a packet whose size has been checked. Returns whether its events were written. */
 bool spur_transcript_add_packet(struct transcript *transcript, uint32_t index,

@@ -61,6 +61,14 @@ void spur_manifest_print_open(struct manifest_printer *printer)
     end_record(printer);
 }
 
+void spur_manifest_print_snapshot(struct manifest_printer *printer, const char *name,
+                                  const char *uuid)
+{
+    begin_record(printer, "snapshot");
+    fprintf(printer->out, ",\"name\":\"%s\",\"uuid\":\"%s\"", name, uuid);
+    end_record(printer);
+}
+
 void spur_manifest_print_missing(struct manifest_printer *printer, const char *reason)
 {
     begin_record(printer, "missing");

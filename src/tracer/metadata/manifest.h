@@ -5,6 +5,7 @@
  *     {"manifest":"processes","at":36}        and there, in 32 bits, the instance of core/packet.h
  *     {"manifest":"open"}                     a closing record is to follow
  *     {"manifest":"threads","threads":[...]}  these threads had these names
+ *     {"manifest":"snapshot","name":"snapshot-1","uuid":"..."}   that directory is this trace's own
  *     {"manifest":"missing","reason":"..."}   events are missing, and nobody knows how many
  *     {"manifest":"closed","files":[...]}     these stream files were written, and no more follows
  *
@@ -19,7 +20,8 @@
  *
  * Each record is on a line of its own, after MANIFEST_KEY, where other readers pass it over: in a
  * comment of TSDL, or among the attributes of an unused alias in JSON. Its only "}" is its last
- * byte. The key has quotes in it, so no string of any dialect can hold it.
+ * byte. The key has quotes in it, so no string of any dialect can hold it. base/own_files.c looks
+ * for snapshots and files by their exact spelling.
  */
 #ifndef SPUR_TRACER_METADATA_MANIFEST_H
 #define SPUR_TRACER_METADATA_MANIFEST_H
@@ -78,6 +80,8 @@ struct manifest_printer {
 void spur_manifest_print_checksums(struct manifest_printer *printer, unsigned at_bytes);
 void spur_manifest_print_processes(struct manifest_printer *printer, unsigned at_bytes);
 void spur_manifest_print_open(struct manifest_printer *printer);
+void spur_manifest_print_snapshot(struct manifest_printer *printer, const char *name,
+                                  const char *uuid);
 void spur_manifest_print_missing(struct manifest_printer *printer, const char *reason);
 
 void spur_manifest_begin_closed(struct manifest_printer *printer);

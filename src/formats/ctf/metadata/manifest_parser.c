@@ -142,6 +142,8 @@ static bool read_record(struct parser *parser, const struct json_value *record)
         return read_closed(parser, json_member(record, "files"));
     if (is_text(kind, "threads"))
         return read_threads(parser, json_member(record, "threads"));
+    if (is_text(kind, "snapshot"))
+        return true;
     if (is_text(kind, "missing"))
         return read_missing(parser, json_member(record, "reason"));
     *parser->manifest =

@@ -213,6 +213,18 @@ static void inspect_unclosed(struct inspector *inspector)
         compare_indexes(inspector);
 }
 
+/* Firmware numbers a core's packets from 0, and has a file to a run. */
+static void inspect_starts(struct inspector *inspector)
+{
+    for (size_t i = 0; i < inspector->of->file_count; i++) {
+        const struct segment *first = inspector->of->findings[i].first;
+        bool is_start = first && !(first->file->extent && first->file->extent->start);
+        if (is_start && !inspector->of->findings[i].listing && first->first.sequence_number)
+            notices_add_missing(inspector->notices, first->file->path,
+                                "it lacks the firmware's first packets");
+    }
+}
+
 bool completeness_inspect(const struct inspection *inspection, struct notices *notices)
 {
     struct inspector inspector = {.of = inspection, .notices = notices};
@@ -226,6 +238,8 @@ bool completeness_inspect(const struct inspection *inspection, struct notices *n
         compare_files(&inspector);
     else if (inspection->is_described_here)
         inspect_unclosed(&inspector);
+    if (inspection->is_firmware)
+        inspect_starts(&inspector);
     table_free(&inspector.by_name);
     return !inspector.failed;
 }

@@ -1,7 +1,7 @@
 /*
  * Finds what a trace's directory lacks that no scanner could miss: whole files, their last packets,
  * and all that its writer never wrote. The witness is the manifest or, without a closed one, the
- * index and what a killed recorder leaves.
+ * index, what a killed recorder leaves, and the number of firmware's first packet.
  */
 #ifndef SPUR_FORMATS_CTF_READER_COMPLETENESS_H
 #define SPUR_FORMATS_CTF_READER_COMPLETENESS_H
@@ -28,6 +28,7 @@ struct inspection {
     const char *directory;
     const char *only_name; /* or NULL for all of the directory */
     const struct manifest *manifest;
+    bool is_firmware;
     bool is_described_here; /* else its metadata is that of some other directory */
     bool may_be_unfinished; /* a writer is being followed, or another directory goes on from it */
     const struct data_file *files;

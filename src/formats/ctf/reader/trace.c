@@ -12,6 +12,7 @@
 #include "formats/ctf/metadata/salvage.h"
 #include "formats/ctf/reader/completeness.h"
 #include "formats/ctf/reader/native_order.h"
+#include "formats/ctf/reader/restarts.h"
 #include "formats/ctf/reader/snapshots.h"
 #include "formats/ctf/reader/survey.h"
 #include "formats/ctf/reader/thread_notes.h"
@@ -368,6 +369,7 @@ static bool inspect_chunk(struct ctf_trace *trace, const struct chunk *chunk,
         .directory = directory,
         .only_name = is_one_stream(chunk) ? path_name(chunk->location->path) : NULL,
         .manifest = &chunk->manifest,
+        .is_firmware = firmware_is_source_of(&trace->schema->environment),
         .is_described_here =
             !chunk->location->metadata_path || paths_are_same(directory, metadata_directory),
         .may_be_unfinished = is_closed_somewhere(trace, chunk) || chunk->shares_metadata ||
@@ -462,6 +464,7 @@ static bool find_streams(struct ctf_trace *trace, const struct chunk *first, uns
         !survey.first_damage == !trace->trace.known_damage &&
         hide_used_seals(trace, &survey.segments) &&
         number_snapshots(trace, first, &survey.segments, scratch) &&
+        (!first->next || restarts_reconcile(&survey.segments, trace->trace.path, notices)) &&
         streams_assemble(&trace->trace, &trace->program, &survey.segments, &trace->arena) &&
         give_stand_ins(trace, findings);
     survey_free(&survey);
