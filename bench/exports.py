@@ -14,6 +14,8 @@ OUR_RUNS_A_ROUND = 3
 LEAST_GAIN = 10
 LEAST_GAIN_OF_TWO = 1.6
 FORMATS = {"parquet": "Parquet", "perfetto": "Perfetto"}
+# They take hundreds of bytes for an event, so they get a fifth of the trace.
+WORDY_FORMATS = ("chrome", "heph", "modmed-json", "modmed-cbor")
 
 
 def remove(output: Path) -> None:
@@ -43,9 +45,10 @@ def measure_speed(spur: str, trace: Trace, output: Path) -> list[Row]:
 
 def measure_second_thread(spur: str, trace: Trace, target: str, output: Path) -> Row:
     times = defaultdict(list)
+    limit = [f"--limit={trace.events // 5}"] if target in WORDY_FORMATS else []
     for threads in (1, 2) * ROUNDS:
         times[threads].append(seconds_for(
-            [*export_command(spur, trace, target, output), f"--threads={threads}"]))
+            [*export_command(spur, trace, target, output), f"--threads={threads}", *limit]))
         remove(output)
     one, two = median(times[1]), median(times[2])
     return Row(f"{trace.name}: to {target}, two threads", show(two), f"one thread, {show(one)}",
@@ -68,6 +71,6 @@ def measure(build: Path, scratch: Path) -> list[Row]:
     traces = {trace.name: trace for trace in reading_traces.make(scratch)}
     return measure_speed(spur, traces["LTTng mixed"], output) + [
         measure_second_thread(spur, traces["LTTng mixed"], target, output)
-        for target in (*FORMATS, "ctf2", "heph")] + [
+        for target in (*FORMATS, "ctf2", *WORDY_FORMATS)] + [
         measure_memory(spur, traces[name], target, output)
         for name in ("LTTng mixed", "600 classes") for target in FORMATS]

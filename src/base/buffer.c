@@ -18,14 +18,6 @@ bool buffer_reserve(struct buffer *buffer, size_t more)
     return true;
 }
 
-void buffer_append(struct buffer *buffer, const void *data, size_t size)
-{
-    if (size && buffer_reserve(buffer, size)) {
-        memcpy(buffer->data + buffer->size, data, size);
-        buffer->size += size;
-    }
-}
-
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
     va_list arguments;

@@ -17,9 +17,16 @@ struct buffer {
 
 /* Makes room for more bytes after the present ones. */
 bool buffer_reserve(struct buffer *buffer, size_t more);
-void buffer_append(struct buffer *buffer, const void *data, size_t size);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 void buffer_free(struct buffer *buffer);
+
+static inline void buffer_append(struct buffer *buffer, const void *data, size_t size)
+{
+    if (size && (LIKELY(size <= buffer->capacity - buffer->size) || buffer_reserve(buffer, size))) {
+        memcpy(buffer->data + buffer->size, data, size);
+        buffer->size += size;
+    }
+}
 
 static inline void buffer_puts(struct buffer *buffer, const char *text)
 {

@@ -9,6 +9,20 @@ void notices_add(struct notices *notices, const struct notice *notice)
         notices->failed = true;
 }
 
+static bool has_topic(const struct notices *notices, const char *topic)
+{
+    for (size_t i = 0; i < notices->list.count; i++)
+        if (notices->list.items[i].topic == topic)
+            return true;
+    return false;
+}
+
+void notices_add_once(struct notices *notices, const struct notice *notice)
+{
+    if (!has_topic(notices, notice->topic))
+        notices_add(notices, notice);
+}
+
 void notices_add_or_count(struct notices *notices, const struct notice *notice)
 {
     unsigned like = 0;
@@ -46,9 +60,8 @@ void notices_warn(struct notices *notices, const char *format, ...)
 
 void notices_warn_once(struct notices *notices, const char *format, ...)
 {
-    for (size_t i = 0; i < notices->list.count; i++)
-        if (notices->list.items[i].topic == format)
-            return;
+    if (has_topic(notices, format))
+        return;
     va_list arguments;
     va_start(arguments, format);
     add_warning(notices, format, arguments);

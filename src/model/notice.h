@@ -86,6 +86,9 @@ struct notice notice_of_told_loss(struct spur_error *line, const char *path, boo
                                   uint64_t count, int64_t begin_ns, int64_t end_ns);
 /* Copies the notice and its message. */
 void notices_add(struct notices *notices, const struct notice *notice);
+
+/* Unless it has one of that topic. */
+void notices_add_once(struct notices *notices, const struct notice *notice);
 /* The same, unless the list has NOTICES_A_TOPIC like it: then the last of those counts it. */
 enum {
     NOTICES_A_TOPIC = 20

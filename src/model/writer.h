@@ -1,5 +1,7 @@
-/* What a format gives that stores traces. A writer takes decoded events in time order, on one
- * thread. */
+/*
+ * What a format gives that stores traces. A writer takes decoded events in time order, from one
+ * thread at a time. Other threads can help it before and after.
+ */
 #ifndef SPUR_MODEL_WRITER_H
 #define SPUR_MODEL_WRITER_H
 
@@ -18,6 +20,13 @@ struct record {
     bool stands_alone;                       /* a span with no parent and no child */
 };
 
+/* Does the part of writing a record that needs no other record. One for each thread. */
+struct preparer {
+    /* Appends it to `out`, or nothing if it must go to `write`. False without memory. */
+    bool (*prepare)(struct preparer *preparer, const struct record *record, struct buffer *out);
+    void (*close)(struct preparer *preparer);
+};
+
 struct writer {
     bool (*write)(struct writer *writer, const struct record *record, struct spur_error *error);
     /*
@@ -31,6 +40,13 @@ struct writer {
      * is NULL if the inputs have none to give it.
      */
     bool (*write_loss)(struct writer *writer, const struct notice *loss, struct spur_error *error);
+    /* Or NULL. On any thread; NULL without memory. It warns as the writer does, but to `warnings`.
+     */
+    struct preparer *(*open_preparer)(const struct writer *writer, struct notices *warnings);
+    bool (*write_prepared)(struct writer *writer, const char *prepared, size_t size,
+                           struct spur_error *error);
+    /* Or NULL. On any thread, beside the others: does work that the writer has put off. */
+    void (*catch_up)(struct writer *writer);
     /* Completes the output. Without it, the output is thrown away. */
     bool (*finish)(struct writer *writer, struct spur_error *error);
     void (*close)(struct writer *writer);
@@ -57,6 +73,7 @@ struct write_request {
     size_t trace_count;
     size_t class_index_count; /* every class's index is below it */
     struct seal_options seal;
+    bool has_helpers; /* other threads will call catch_up */
     /* Whatever the format cannot hold is named here, once: see notices_warn_once. */
     struct notices *notices;
     bool (*should_stop)(void); /* for `copy` to ask now and then */

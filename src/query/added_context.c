@@ -38,7 +38,6 @@ struct added_context {
     const struct sink_format *sink;
     struct track_table tracks;
     struct track_finder finder;
-    uint64_t span_count;
     uint32_t first_span_id;
     /* Of the latest record. */
     unsigned form; /* a bit for each of the values that it has */
@@ -49,13 +48,25 @@ struct added_context {
     struct class_facts classes[]; /* by index */
 };
 
-struct added_context *added_context_new(const struct sink_format *sink, size_t class_index_count)
+/* A cut of an earlier conversion has lone records, whose numbers must not be met again. */
+static uint32_t choose_first_span_id(const struct write_request *request)
+{
+    uint64_t mix = 0;
+    for (size_t i = 0; i < request->trace_count; i++)
+        for (size_t j = 0; j < request->traces[i]->stream_count; j++)
+            mix = hash_word(mix + request->traces[i]->streams[j]->size_bytes);
+    return (uint32_t)mix;
+}
+
+struct added_context *added_context_new(const struct sink_format *sink,
+                                        const struct write_request *request)
 {
     struct added_context *added =
-        calloc(1, sizeof *added + (class_index_count + 1) * sizeof *added->classes);
+        calloc(1, sizeof *added + (request->class_index_count + 1) * sizeof *added->classes);
     if (added) {
         added->sink = sink;
         added->finder.table = &added->tracks;
+        added->first_span_id = choose_first_span_id(request);
     }
     return added;
 }
@@ -98,20 +109,15 @@ static void move_to_context(struct added_context *added, enum addition addition,
 }
 
 static void add_for_span(struct added_context *added, const struct record *record,
-                         const struct class_facts *facts)
+                         const struct class_facts *facts, uint64_t number)
 {
     move_to_context(added, ADD_PROCESS, record, facts->owner.parts[OWNER_PROCESS]);
     move_to_context(added, ADD_THREAD, record, facts->owner.parts[OWNER_THREAD]);
-    /* A cut of an earlier conversion has lone records, whose numbers must not be met again. */
-    if (added->span_count == 0)
-        added->first_span_id = (uint32_t)hash_word((uint64_t)record->time_ns);
     if (!facts->has_span_id && !added->sink->has_durations)
-        add_number(added, ADD_SPAN_ID, (uint32_t)(added->first_span_id + added->span_count));
+        add_number(added, ADD_SPAN_ID, (uint32_t)(added->first_span_id + number));
     /* As a task of its own, it takes no time from the spans of its thread. */
     if (record->stands_alone)
-        add_number(added, ADD_SUBSTREAM,
-                   FIRST_LONE_SUBSTREAM + added->first_span_id + added->span_count);
-    added->span_count++;
+        add_number(added, ADD_SUBSTREAM, FIRST_LONE_SUBSTREAM + added->first_span_id + number);
 }
 
 static bool add_for_owner(struct added_context *added, const struct record *record,
@@ -203,7 +209,8 @@ static bool extend(struct added_context *added, const struct record *record, str
     return !replaces || replace_substream(added, substream, frame);
 }
 
-const struct record *added_context_apply(struct added_context *added, const struct record *record)
+const struct record *added_context_apply(struct added_context *added, const struct record *record,
+                                         uint64_t number)
 {
     const struct event_class *class = record->class;
     const struct trace *trace = record->stream->trace;
@@ -221,7 +228,7 @@ const struct record *added_context_apply(struct added_context *added, const stru
             .has_span_id = place_of_name(class, IN_CONTEXT, SPAN_ID_CONTEXT, 0).type != NULL};
     added->form = 0;
     if (is_split_or_folded)
-        add_for_span(added, record, facts);
+        add_for_span(added, record, facts, number);
     if (adds_owner && !add_for_owner(added, record, facts))
         return NULL;
     if (!facts->has_form)

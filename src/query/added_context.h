@@ -10,12 +10,17 @@
 struct added_context;
 
 /* NULL without memory. */
-struct added_context *added_context_new(const struct sink_format *sink, size_t class_index_count);
+struct added_context *added_context_new(const struct sink_format *sink,
+                                        const struct write_request *request);
 
 /* Accepts NULL. */
 void added_context_free(struct added_context *added);
 
-/* Returns the record or a fuller one, which lasts until the next call. NULL without memory. */
-const struct record *added_context_apply(struct added_context *added, const struct record *record);
+/*
+ * Returns the record or a fuller one, which lasts until the next call. No two records of an output
+ * may have one number. NULL without memory.
+ */
+const struct record *added_context_apply(struct added_context *added, const struct record *record,
+                                         uint64_t number);
 
 #endif

@@ -2,7 +2,9 @@
 
 #include "model/decoding.h"
 #include "model/derivation.h"
-#include "query/prefetch.h"
+#include "query/added_context.h"
+#include "query/merge.h"
+#include "query/printing.h"
 #include "query/tally.h"
 
 /* Of its own file or trace, which its message starts with; else the first of all. */
@@ -38,68 +40,189 @@ static bool store_gap(const struct conversion *conversion, struct storing *stori
     return storing_add_loss(storing, &loss, error);
 }
 
-static bool store_slice(const struct conversion *conversion, struct storing *storing,
-                        const struct slice *slice, struct decoding *decoding,
+/* All threads prepare slices as far as the format allows, and one at a time stores them. */
+struct converter {
+    struct exporter exporter;
+    const struct conversion *conversion;
+    struct storing *storing;
+    struct decoding decoding;
+    struct notices *warnings;          /* of the preparers, each once */
+    const struct notice *slice_notice; /* of the latest that was stored */
+    bool has_events;
+};
+
+/* Its page has for each event a size_t, and that many bytes for write_prepared. */
+struct slice_preparer {
+    struct printer printer;
+    const struct storing *storing;
+    struct preparer *preparer; /* or NULL, and then the page is empty */
+    struct added_context *added;
+    struct decoding decoding;
+    struct notices warnings;
+};
+
+static ALWAYS_INLINE bool decode_record(struct decoding *decoding, const struct event *event,
+                                        struct record *record, struct spur_error *error)
+{
+    if (UNLIKELY(event->class->frame_size >= decoding->capacity) &&
+        !decoding_reserve(decoding, event->class->frame_size + 1))
+        return fail_memory(error);
+    *record = (struct record){event->class,
+                              event->packet->stream,
+                              event->time_ns,
+                              event->ticks,
+                              PHASE_WHOLE,
+                              event->packet->context,
+                              decoding->values,
+                              event->packet->process_instance,
+                              event_is_folded(event) && !event_derivation(event)->nests};
+    return decoding_run(decoding, event, decoding->values, error);
+}
+
+static bool prepare_slice(struct printer *printer, const struct slice *slice, struct buffer *page,
+                          struct notices *faults)
+{
+    struct slice_preparer *own = (struct slice_preparer *)printer;
+    size_t warned = own->warnings.list.count;
+    for (size_t i = 0; own->preparer && i < slice->count; i++) {
+        const struct event *event = slice->events[i];
+        size_t size = 0, start = page->size + sizeof size;
+        struct record record;
+        __builtin_prefetch(slice->events[i + PREFETCH_EVENTS]);
+        buffer_append(page, &size, sizeof size);
+        if (page->failed)
+            return false;
+        /* Storing meets the same fault, and reports it in its place. */
+        if (storing_splits(own->storing, event->class) ||
+            !decode_record(&own->decoding, event, &record, NULL))
+            continue;
+        const struct record *fuller =
+            added_context_apply(own->added, &record, slice->events_before + i);
+        if (!fuller || !own->preparer->prepare(own->preparer, fuller, page))
+            return false;
+        size = page->size - start;
+        memcpy(page->data + start - sizeof size, &size, sizeof size);
+    }
+    while (warned < own->warnings.list.count)
+        notices_add(faults, &own->warnings.list.items[warned++]);
+    return !own->warnings.failed;
+}
+
+static void close_preparer(struct printer *printer)
+{
+    struct slice_preparer *own = (struct slice_preparer *)printer;
+    if (own->preparer)
+        own->preparer->close(own->preparer);
+    added_context_free(own->added);
+    decoding_free(&own->decoding);
+    notices_free(&own->warnings);
+    free(own);
+}
+
+static struct printer *open_preparer(struct exporter *converter)
+{
+    const struct storing *storing = ((struct converter *)converter)->storing;
+    const struct writer *writer = storing->writer;
+    struct slice_preparer *own = malloc(sizeof *own);
+    if (!own)
+        return NULL;
+    *own = (struct slice_preparer){{prepare_slice, close_preparer}, .storing = storing};
+    if (!writer->open_preparer ||
+        ((own->added = added_context_new(storing->sink, &storing->request)) &&
+         (own->preparer = writer->open_preparer(writer, &own->warnings))))
+        return &own->printer;
+    close_preparer(&own->printer);
+    return NULL;
+}
+
+static bool may_go_on(const struct conversion *conversion, struct spur_error *error)
+{
+    return !conversion->should_stop() ||
+           fail(error, SPUR_EIO, "%s: stopped, and not written", conversion->path);
+}
+
+static bool store_event(struct converter *converter, const struct event *event,
                         struct spur_error *error)
 {
-    for (size_t i = 0; i < slice->count; i++) {
-        struct writer *writer = storing->writer;
-        size_t taken = 0;
-        if (writer && writer->write_undecoded && !storing->open_spans.count &&
+    const struct conversion *conversion = converter->conversion;
+    struct record record;
+    if (LIKELY(decode_record(&converter->decoding, event, &record, error)))
+        return storing_add(converter->storing, &record, error);
+    if (error->code == SPUR_ENOMEM)
+        return false;
+    struct notice fault = notice_of_line(error, "an event that cannot be decoded");
+    fault.stream = event->packet->stream;
+    conversion->on_notice(conversion->context, &fault);
+    return store_gap(conversion, converter->storing, &fault, event->time_ns, error);
+}
+
+static bool store_slice(struct exporter *exporter, const struct slice *slice,
+                        const struct buffer *page, struct buffer *out, struct spur_error *error)
+{
+    (void)out;
+    struct converter *converter = (struct converter *)exporter;
+    const struct conversion *conversion = converter->conversion;
+    struct storing *storing = converter->storing;
+    struct writer *writer = storing->writer;
+    if (!may_go_on(conversion, error))
+        return false;
+    converter->has_events |= slice->count > 0;
+    converter->slice_notice = slice->notice;
+    for (size_t i = 0, at = 0; i < slice->count; i++) {
+        size_t taken = 0, size = 0;
+        if (writer->write_undecoded && !storing->open_spans.count &&
             !writer->write_undecoded(writer, slice->events + i, slice->count - i, &taken, error))
             return false;
         if ((i += taken) == slice->count)
             break;
-        const struct event *event = slice->events[i];
         __builtin_prefetch(slice->events[i + PREFETCH_EVENTS]);
-        if (UNLIKELY(event->class->frame_size >= decoding->capacity) &&
-            !decoding_reserve(decoding, event->class->frame_size + 1))
-            return fail_memory(error);
-        if (UNLIKELY(!decoding_run(decoding, event, decoding->values, error))) {
-            struct notice fault = notice_of_line(error, "an event that cannot be decoded");
-            fault.stream = event->packet->stream;
-            conversion->on_notice(conversion->context, &fault);
-            if (!store_gap(conversion, storing, &fault, event->time_ns, error))
-                return false;
-            continue;
+        if (page->size) {
+            memcpy(&size, page->data + at, sizeof size);
+            at += sizeof size + size;
         }
-        struct record record = {event->class,
-                                event->packet->stream,
-                                event->time_ns,
-                                event->ticks,
-                                PHASE_WHOLE,
-                                event->packet->context,
-                                decoding->values,
-                                event->packet->process_instance,
-                                event_is_folded(event) && !event_derivation(event)->nests};
-        if (!storing_add(storing, &record, error))
+        storing->record_count = slice->events_before + i;
+        if (!(size ? storing_add_prepared(storing, slice->events[i]->time_ns,
+                                          page->data + at - size, size, error)
+                   : store_event(converter, slice->events[i], error)))
             return false;
     }
-    if (!slice->notice)
-        return true;
-    conversion->on_notice(conversion->context, slice->notice);
-    return store_gap(conversion, storing, slice->notice, slice->notice_time_ns, error);
+    return !slice->notice ||
+           store_gap(conversion, storing, slice->notice, slice->notice_time_ns, error);
+}
+
+static void catch_up(struct exporter *converter, unsigned worker)
+{
+    (void)worker;
+    struct writer *writer = ((struct converter *)converter)->storing->writer;
+    if (writer->catch_up)
+        writer->catch_up(writer);
+}
+
+static void take_notice(void *context, const struct notice *notice)
+{
+    struct converter *converter = context;
+    if (notice == converter->slice_notice)
+        converter->conversion->on_notice(converter->conversion->context, notice);
+    else
+        notices_add_once(converter->warnings, notice);
 }
 
 static bool store_events(const struct conversion *conversion, struct storing *storing,
-                         struct spur_error *error)
+                         struct notices *warnings, struct spur_error *error)
 {
-    struct prefetch *prefetch = prefetch_open(conversion->selection, conversion->threads);
-    struct decoding decoding = {0};
-    const struct slice *slice;
-    enum scan_status status = prefetch ? SCAN_BATCH : SCAN_FAILED;
-    bool stored = true, is_empty = true;
-    while (stored && status == SCAN_BATCH &&
-           (status = prefetch_next(prefetch, &slice)) == SCAN_BATCH) {
-        is_empty &= slice->count == 0;
-        stored = conversion->should_stop()
-                     ? fail(error, SPUR_EIO, "%s: stopped, and not written", conversion->path)
-                     : store_slice(conversion, storing, slice, &decoding, error);
-    }
-    decoding_free(&decoding);
-    prefetch_close(prefetch);
-    return stored && (status == SCAN_END || fail_memory(error)) &&
-           conversion->may_commit(conversion->context, &storing->output, is_empty, error) &&
+    struct converter converter = {
+        {.open_printer = open_preparer, .collect = store_slice, .catch_up = catch_up},
+        conversion,
+        storing,
+        .warnings = warnings};
+    struct print_job job = {conversion->selection, .threads = conversion->threads,
+                            .on_notice = take_notice, .context = &converter,
+                            .exporter = &converter.exporter};
+    bool stored = storing_start(storing, error) && print_events(&job, error);
+    decoding_free(&converter.decoding);
+    return stored && may_go_on(conversion, error) &&
+           conversion->may_commit(conversion->context, &storing->output, !converter.has_events,
+                                  error) &&
            storing_finish(storing, error);
 }
 
@@ -134,21 +257,26 @@ static bool try_copy(const struct conversion *conversion, struct storing *storin
 bool conversion_run(const struct conversion *conversion, struct spur_error *error)
 {
     const struct inputs *inputs = conversion->selection->inputs;
-    struct notices warnings = {0};
+    /* Where slices end varies from run to run, so the preparers' warnings are kept apart. */
+    struct notices warnings = {0}, of_writer = {0};
     struct storing storing = {
         .request = {.name = conversion->path,
                     .traces = inputs->traces.items,
                     .trace_count = inputs->traces.count,
                     .class_index_count = inputs->class_index_count,
                     .seal = conversion->seal,
-                    .notices = &warnings,
+                    .has_helpers = conversion->threads > 1,
+                    .notices = &of_writer,
                     .should_stop = conversion->should_stop},
     };
     bool copied;
     bool stored = storing_open(&storing, conversion->format, conversion->terms, error) &&
                   try_copy(conversion, &storing, &copied, error) &&
-                  (copied || store_events(conversion, &storing, error));
+                  (copied || store_events(conversion, &storing, &warnings, error));
     storing_close(&storing);
+    for (size_t i = 0; i < of_writer.list.count; i++)
+        notices_add_once(&warnings, &of_writer.list.items[i]);
+    notices_free(&of_writer);
     for (size_t i = 0; i < warnings.list.count && stored; i++)
         conversion->on_notice(conversion->context, &warnings.list.items[i]);
     notices_free(&warnings);

@@ -52,7 +52,7 @@ static bool write_page(struct pipeline *pipeline, struct page *page)
                                     pipeline->error))
             return false;
     }
-    if (!job->write(job->context, text->data, text->size, pipeline->error))
+    if (job->write && !job->write(job->context, text->data, text->size, pipeline->error))
         return false;
     for (size_t i = 0; i < page->faults.list.count; i++)
         job->on_notice(job->context, &page->faults.list.items[i]);

@@ -10,7 +10,8 @@ struct print_job {
     printer_opener *open_printer;
     const struct print_options *options;
     unsigned threads;
-    /* These are called in the order of the output, from one thread at a time. */
+    /* These are called in the order of the output, from one thread at a time. The first may be
+     * NULL. */
     bool (*write)(void *context, const char *data, size_t size, struct spur_error *error);
     void (*on_notice)(void *context, const struct notice *notice);
     void *context;

@@ -27,8 +27,7 @@ bool storing_open(struct storing *storing, const struct format *format, struct o
 
 bool storing_start(struct storing *storing, struct spur_error *error)
 {
-    if (!storing->added &&
-        !(storing->added = added_context_new(storing->sink, storing->request.class_index_count)))
+    if (!storing->added && !(storing->added = added_context_new(storing->sink, &storing->request)))
         return fail_memory(error);
     return storing->writer || (storing->writer = storing->sink->open(&storing->request, error));
 }
@@ -145,7 +144,7 @@ static bool hold_end(struct storing *storing, const struct record *begin)
         return false;
     }
     span->arena = arena;
-    span->number = storing->span_count++;
+    span->number = storing->record_count;
     struct open_span **heap = storing->open_spans.items;
     size_t hole = storing->open_spans.count - 1;
     for (; hole > 0 && ends_before(span, heap[(hole - 1) / 2]); hole = (hole - 1) / 2)
@@ -159,14 +158,21 @@ bool storing_add(struct storing *storing, const struct record *record, struct sp
     if (UNLIKELY(!storing->writer || storing->open_spans.count) &&
         !end_spans_until(storing, record->time_ns, error))
         return false;
-    if (!(record = added_context_apply(storing->added, record)))
+    if (!(record = added_context_apply(storing->added, record, storing->record_count++)))
         return fail_memory(error);
-    if (!record->class->duration_end || storing->sink->has_durations)
+    if (!storing_splits(storing, record->class))
         return storing->writer->write(storing->writer, record, error);
     struct record begin = *record;
     begin.phase = PHASE_BEGIN;
     return (hold_end(storing, record) || fail_memory(error)) &&
            storing->writer->write(storing->writer, &begin, error);
+}
+
+bool storing_add_prepared(struct storing *storing, int64_t time_ns, const char *prepared,
+                          size_t size, struct spur_error *error)
+{
+    return (LIKELY(!storing->open_spans.count) || end_spans_until(storing, time_ns, error)) &&
+           storing->writer->write_prepared(storing->writer, prepared, size, error);
 }
 
 bool storing_add_loss(struct storing *storing, const struct notice *loss, struct spur_error *error)

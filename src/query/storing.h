@@ -12,7 +12,7 @@ struct storing {
     struct added_context *added;           /* from the first record on */
     struct writer *writer;                 /* from the first record on */
     VECTOR(struct open_span *) open_spans; /* a heap, by their ends */
-    uint64_t span_count;
+    uint64_t record_count;
 };
 
 /* Zero it, then fill the request but for its fd and directory. Close it even if this fails. */
@@ -24,6 +24,16 @@ bool storing_start(struct storing *storing, struct spur_error *error);
 
 /* Records come whole. Where the format has no durations, one that has becomes two. */
 bool storing_add(struct storing *storing, const struct record *record, struct spur_error *error);
+
+static inline bool storing_splits(const struct storing *storing, const struct event_class *class)
+{
+    return class->duration_end && !storing->sink->has_durations;
+}
+
+/* Instead of a record of that time that it does not split. */
+bool storing_add_prepared(struct storing *storing, int64_t time_ns, const char *prepared,
+                          size_t size, struct spur_error *error);
+
 bool storing_add_loss(struct storing *storing, const struct notice *loss, struct spur_error *error);
 
 /* Instead of records: see sink_format.copy. If it copied, the output is complete and in place. */

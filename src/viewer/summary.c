@@ -258,12 +258,6 @@ static bool add_page(struct exporter *exporter, const struct slice *slice,
     return added;
 }
 
-static bool write_nothing(void *context, const char *data, size_t size, struct spur_error *error)
-{
-    (void)context, (void)data, (void)size, (void)error;
-    return true;
-}
-
 /* add_page() has taken it. */
 static void pass_notice(void *context, const struct notice *notice)
 {
@@ -281,8 +275,8 @@ bool summary_add_events(struct trace_summary *summary, struct placing *placing,
                                 .level_ends_ns = calloc(MOST_ROWS, sizeof *building.level_ends_ns),
                                 .latest_ns = SPUR_NO_TIME,
                                 .error = error};
-    struct print_job job = {selection, .threads = threads, .write = write_nothing,
-                            .on_notice = pass_notice, .exporter = &building.exporter};
+    struct print_job job = {selection, .threads = threads, .on_notice = pass_notice,
+                            .exporter = &building.exporter};
     bool added = building.level_ends_ns ? print_events(&job, error) : fail_memory(error);
     tasks_free(&building.tasks);
     table_free(&building.task_rows);

@@ -248,5 +248,5 @@ static void close_cbor(void *state)
     buffer_free(&cbor->fates);
 }
 
-const struct encoder cbor_encoder = {sizeof(struct cbor_writer), begin_cbor, put_cbor_event,
-                                     end_cbor, close_cbor};
+const struct encoder cbor_encoder = {
+    sizeof(struct cbor_writer), begin_cbor, put_cbor_event, end_cbor, close_cbor, NULL};

@@ -43,14 +43,20 @@ static void begin_json(struct modmed_writer *w, const item_list *side_items)
     buffer_puts(&w->out, w->is_wrapped ? "\"_events\":[" : "[");
 }
 
-static void put_json_event(struct modmed_writer *w)
+static void put_json_items(struct modmed_writer *w)
 {
-    buffer_puts(&w->out, w->event_count ? ",\n{\"_elapsed_s\":" : "\n{\"_elapsed_s\":");
-    json_put_elapsed(w);
     for (size_t i = 0; i < w->items.count; i++) {
         buffer_puts(&w->out, ",");
         json_put_item(w, &w->out, &w->items.items[i]);
     }
+}
+
+static void put_json_event(struct modmed_writer *w)
+{
+    buffer_puts(&w->out, w->event_count ? ",\n{\"_elapsed_s\":" : "\n{\"_elapsed_s\":");
+    json_put_elapsed(w);
+    put_json_items(w);
+    buffer_append(&w->out, w->prepared.text, w->prepared.size);
     buffer_puts(&w->out, "}");
 }
 
@@ -64,4 +70,4 @@ static void end_json(struct modmed_writer *w, const item_list *side_items)
     buffer_puts(&w->out, w->is_wrapped ? "}\n" : "\n");
 }
 
-const struct encoder json_encoder = {0, begin_json, put_json_event, end_json, NULL};
+const struct encoder json_encoder = {0, begin_json, put_json_event, end_json, NULL, put_json_items};

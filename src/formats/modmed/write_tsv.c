@@ -194,5 +194,5 @@ static void close_tsv(void *state)
         buffer_free(&tsv->latest[i]);
 }
 
-const struct encoder tsv_encoder = {sizeof(struct tsv_writer), begin_tsv, put_tsv_event, end_tsv,
-                                    close_tsv};
+const struct encoder tsv_encoder = {
+    sizeof(struct tsv_writer), begin_tsv, put_tsv_event, end_tsv, close_tsv, NULL};

@@ -123,13 +123,19 @@ static void begin_xml(struct modmed_writer *w, const item_list *side_items)
     buffer_puts(&w->out, "<s name=\"_events\">\n");
 }
 
+static void put_xml_items(struct modmed_writer *w)
+{
+    put_items(w, &w->items, "");
+}
+
 static void put_xml_event(struct modmed_writer *w)
 {
     char elapsed[ELAPSED_ROOM];
     buffer_puts(&w->out, "<r><t name=\"_elapsed_s\" type=\"precisionDecimal\">");
     buffer_append(&w->out, elapsed, (size_t)(put_elapsed(elapsed, w->elapsed_attos) - elapsed));
     buffer_puts(&w->out, "</t>");
-    put_items(w, &w->items, "");
+    put_xml_items(w);
+    buffer_append(&w->out, w->prepared.text, w->prepared.size);
     buffer_puts(&w->out, "</r>\n");
 }
 
@@ -140,4 +146,4 @@ static void end_xml(struct modmed_writer *w, const item_list *side_items)
     buffer_puts(&w->out, "</trace>\n");
 }
 
-const struct encoder xml_encoder = {0, begin_xml, put_xml_event, end_xml, NULL};
+const struct encoder xml_encoder = {0, begin_xml, put_xml_event, end_xml, NULL, put_xml_items};

@@ -192,32 +192,65 @@ static void put_loss(struct modmed_writer *w, const struct spur_notice *loss)
     w->event_count++;
 }
 
-static bool write_record(struct writer *writer, const struct record *record,
-                         struct spur_error *error)
+static const struct spur_value *annex_of(const struct record *record)
 {
-    struct modmed_writer *w = (struct modmed_writer *)writer;
     const struct spur_value *annex = frame_extra(record->frame, record->class->annex_end);
-    annex = annex && writer_as_modmed(record->class->trace) ? annex->as.items : NULL;
+    return annex && writer_as_modmed(record->class->trace) ? annex->as.items : NULL;
+}
+
+static void begin_event(struct modmed_writer *w, const struct clock *clock, int64_t time_ns,
+                        const struct spur_value *annex)
+{
     arena_reset(&w->arena);
     w->items.count = 0;
-    const struct clock *clock = record->stream->clock;
     if (!clock)
         WRITER_WARN(w, "events with no clock got the time 0");
     else if (!clock->from_epoch)
         WRITER_WARN(w, "times from an unknown origin now count from 1970");
-    add_time(w, clock ? record->time_ns : w->time_ns, clock && clock->shift_ns, annex);
-    if (annex)
-        add_own_event(w, record, annex);
-    else
-        foreign_add_event(w, record);
+    add_time(w, clock ? time_ns : w->time_ns, clock && clock->shift_ns, annex);
+}
+
+static bool end_event(struct modmed_writer *w, struct spur_error *error)
+{
     size_t start = w->out.size;
     if (!w->lacks_memory)
         w->encoder->put_event(w);
+    w->prepared.size = 0;
     w->event_count++;
     if (w->out.size - start > LIMIT_EVENT_BYTES)
         return fail(error, SPUR_ELIMIT, "%s: an event would be past the limit of %d MiB",
                     w->request->name, LIMIT_EVENT_BYTES >> 20);
     return flush(w, FLUSH_BYTES, error);
+}
+
+static bool write_record(struct writer *writer, const struct record *record,
+                         struct spur_error *error)
+{
+    struct modmed_writer *w = (struct modmed_writer *)writer;
+    const struct spur_value *annex = annex_of(record);
+    begin_event(w, record->stream->clock, record->time_ns, annex);
+    if (annex)
+        add_own_event(w, record, annex);
+    else
+        foreign_add_event(w, record);
+    return end_event(w, error);
+}
+
+/* The encoded items of an event from another format follow it. */
+struct prepared_event {
+    const struct clock *clock;
+    int64_t time_ns;
+};
+
+static bool write_prepared(struct writer *writer, const char *prepared, size_t size,
+                           struct spur_error *error)
+{
+    struct modmed_writer *w = (struct modmed_writer *)writer;
+    struct prepared_event event;
+    memcpy(&event, prepared, sizeof event);
+    begin_event(w, event.clock, event.time_ns, NULL);
+    w->prepared = (struct literal){prepared + sizeof event, size - sizeof event};
+    return end_event(w, error);
 }
 
 static bool write_loss(struct writer *writer, const struct notice *loss, struct spur_error *error)
@@ -250,9 +283,8 @@ static bool finish(struct writer *writer, struct spur_error *error)
     return flush(w, 0, error);
 }
 
-static void close_writer(struct writer *writer)
+static void free_parts(struct modmed_writer *w)
 {
-    struct modmed_writer *w = (struct modmed_writer *)writer;
     if (w->encoder->close)
         w->encoder->close(w->state);
     foreign_free(w->foreign);
@@ -260,7 +292,53 @@ static void close_writer(struct writer *writer)
     VECTOR_FREE(&w->items);
     VECTOR_FREE(&w->early_losses);
     arena_free(&w->arena);
-    free(w);
+}
+
+static void close_writer(struct writer *writer)
+{
+    free_parts((struct modmed_writer *)writer);
+    free(writer);
+}
+
+/* It has a writer of its own, which only ever encodes items. */
+struct modmed_preparer {
+    struct preparer preparer;
+    struct write_request request;
+    struct modmed_writer writer;
+};
+
+static bool prepare(struct preparer *preparer, const struct record *record, struct buffer *out)
+{
+    struct modmed_writer *w = &((struct modmed_preparer *)preparer)->writer;
+    if (annex_of(record))
+        return true;
+    struct prepared_event event = {record->stream->clock, record->time_ns};
+    arena_reset(&w->arena);
+    w->items.count = w->out.size = 0;
+    foreign_add_event(w, record);
+    if (!w->lacks_memory)
+        w->encoder->put_items(w);
+    buffer_append(out, &event, sizeof event);
+    buffer_append(out, w->out.data, w->out.size);
+    return !w->lacks_memory && !w->out.failed && !out->failed;
+}
+
+static void close_preparer(struct preparer *preparer)
+{
+    free_parts(&((struct modmed_preparer *)preparer)->writer);
+    free(preparer);
+}
+
+static struct preparer *open_preparer(const struct writer *writer, struct notices *warnings)
+{
+    const struct modmed_writer *w = (const struct modmed_writer *)writer;
+    struct modmed_preparer *own = malloc(sizeof *own);
+    if (!own)
+        return NULL;
+    *own = (struct modmed_preparer){
+        {prepare, close_preparer}, *w->request, {.request = &own->request, .encoder = w->encoder}};
+    own->request.notices = warnings;
+    return &own->preparer;
 }
 
 static struct writer *open_writer(const struct write_request *request, struct spur_error *error)
@@ -273,8 +351,12 @@ static struct writer *open_writer(const struct write_request *request, struct sp
         error_set(error, SPUR_ENOMEM, "out of memory");
         return NULL;
     }
-    w->writer = (struct writer){
-        .write = write_record, .write_loss = write_loss, .finish = finish, .close = close_writer};
+    w->writer = (struct writer){.write = write_record,
+                                .write_loss = write_loss,
+                                .open_preparer = encoder->put_items ? open_preparer : NULL,
+                                .write_prepared = write_prepared,
+                                .finish = finish,
+                                .close = close_writer};
     w->request = request;
     w->encoder = encoder;
     w->state = w + 1;

@@ -2,6 +2,7 @@
 #ifndef SPUR_FORMATS_MODMED_WRITER_H
 #define SPUR_FORMATS_MODMED_WRITER_H
 
+#include "base/output.h"
 #include "formats/modmed/trace.h"
 #include "model/writer.h"
 
@@ -18,6 +19,7 @@ struct modmed_writer {
 
     /* The event being written. No item is null, and _elapsed_s is not among them. */
     item_list items;
+    struct literal prepared; /* further items, as put_items has encoded them */
     struct arena arena;
     int64_t time_ns;
     int128_t elapsed_attos;
@@ -32,6 +34,8 @@ struct encoder {
     void (*put_event)(struct modmed_writer *writer);
     void (*end)(struct modmed_writer *writer, const item_list *side_items);
     void (*close)(void *state); /* or NULL */
+    /* Of an event, after its first. NULL if that depends on the events before. */
+    void (*put_items)(struct modmed_writer *writer);
 };
 
 extern const struct encoder json_encoder, tsv_encoder, xml_encoder, cbor_encoder;

@@ -145,7 +145,7 @@ static bool copy_stream(const struct ctf_stream *stream, struct folder *folder,
                               .chunk = malloc(CHUNK_BYTES + READ_SLACK_BYTES)};
     bool copied = (copying.chunk || fail_memory(error)) &&
                   stream_file_init(&copying.out, folder, stream->stream.name, error) &&
-                  (copying.fd = stream_file_open(&copying.out, error)) >= 0;
+                  (copying.fd = stream_file_open(&copying.out, 0, error)) >= 0;
     for (size_t i = 0; copied && i < stream->segment_count; i++)
         copied = copy_segment(&copying, &stream->segments[i], error);
     copied = copied && copy_run(&copying, error) && stream_file_finish(&copying.out, error);

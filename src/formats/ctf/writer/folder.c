@@ -80,11 +80,12 @@ void folders_free(struct folder *folders, size_t count)
     free(folders);
 }
 
-static int open_at_end(const struct folder *folder, const char *path, struct spur_error *error)
+static int open_at(const struct folder *folder, const char *path, off_t offset, int whence,
+                   struct spur_error *error)
 {
     /* Not O_APPEND, which copy_file_range refuses. */
     int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (fd >= 0 && lseek(fd, 0, SEEK_END) >= 0)
+    if (fd >= 0 && lseek(fd, offset, whence) >= 0)
         return fd;
     error_set_errno(error, "%s", folder->request->name);
     if (fd >= 0)
@@ -104,7 +105,7 @@ static bool append(const struct folder *folder, const char *path, const struct b
 {
     if (!path || bytes->failed)
         return fail_memory(error);
-    int fd = open_at_end(folder, path, error);
+    int fd = open_at(folder, path, 0, SEEK_END, error);
     return fd >= 0 &&
            close_written(folder, fd, file_write_all(fd, bytes->data, bytes->size), error);
 }
@@ -211,9 +212,10 @@ bool stream_file_init(struct stream_file *file, struct folder *folder, const cha
            fail_errno(error, "%s", folder->request->name);
 }
 
-int stream_file_open(const struct stream_file *file, struct spur_error *error)
+int stream_file_open(const struct stream_file *file, uint64_t offset_bytes,
+                     struct spur_error *error)
 {
-    return open_at_end(file->folder, file->path, error);
+    return open_at(file->folder, file->path, (off_t)offset_bytes, SEEK_SET, error);
 }
 
 void stream_file_reserve(const struct stream_file *file, int fd, uint64_t size_bytes)

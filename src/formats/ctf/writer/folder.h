@@ -50,9 +50,12 @@ bool folder_write_metadata(struct folder *folder, enum ctf_dialect dialect,
 bool stream_file_init(struct stream_file *file, struct folder *folder, const char *name,
                       struct spur_error *error);
 
-/* Opens it at its end; -1 on failure. None is kept open, since there may be thousands. */
-int stream_file_open(const struct stream_file *file, struct spur_error *error);
-/* Call it before adding that many bytes at the end. It only makes that faster. */
+/* These three may be called on any thread. */
+
+/* Opens it at that offset; -1 on failure. None is kept open, since there may be thousands. */
+int stream_file_open(const struct stream_file *file, uint64_t offset_bytes,
+                     struct spur_error *error);
+/* Call it before writing that many bytes. It only makes that faster. */
 void stream_file_reserve(const struct stream_file *file, int fd, uint64_t size_bytes);
 /* Closes it, and reports errno unless all was written. */
 bool stream_file_close(const struct stream_file *file, int fd, bool written,

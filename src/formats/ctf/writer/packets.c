@@ -1,11 +1,8 @@
 #include "formats/ctf/writer/packets.h"
 
-#include "base/file.h"
-
 enum {
     /* Closing a packet early would narrow the time of the loss that it reports. */
     LOSS_PACKET_BYTES = 16 << 20,
-    HEAD_ROOM = 168,
 };
 
 static void open_packet(struct packet_writer *packets, uint64_t ticks)
@@ -31,27 +28,17 @@ static bool list_packet(struct packet_writer *packets, struct spur_error *error)
     return stream_file_list(&packets->file, words, error);
 }
 
-static bool write_packet(struct packet_writer *packets, const struct buffer *content,
-                         unsigned spare_bits, struct spur_error *error)
+static bool write_packet(struct packet_writer *packets, struct buffer *content, unsigned spare_bits,
+                         struct spur_error *error)
 {
-    char head[HEAD_ROOM];
+    struct full_packet packet = {&packets->file, packets->file.size_bytes, .form = packets->form};
     size_t head_bytes = head_size_bytes(packets->form);
     uint64_t *numbers = packets->head.numbers;
     numbers[CTF_ROLE_TOTAL_BITS] =
         8 * (uint64_t)(head_bytes + packets->context.size + content->size);
     numbers[CTF_ROLE_CONTENT_BITS] = numbers[CTF_ROLE_TOTAL_BITS] - spare_bits;
-    head_store(packets->form, &packets->head, head);
-    if (packets->form.has_crcs)
-        head_store_crcs(packets->form, head, &packets->context, content);
-    int fd = stream_file_open(&packets->file, error);
-    if (fd < 0)
-        return false;
-    stream_file_reserve(&packets->file, fd, numbers[CTF_ROLE_TOTAL_BITS] / 8);
-    return stream_file_close(&packets->file, fd,
-                             file_write_all(fd, head, head_bytes) &&
-                                 file_write_all(fd, packets->context.data, packets->context.size) &&
-                                 file_write_all(fd, content->data, content->size),
-                             error) &&
+    head_store(packets->form, &packets->head, packet.head);
+    return backlog_add(&packets->supplies->backlog, &packet, &packets->context, content, error) &&
            list_packet(packets, error);
 }
 
@@ -71,7 +58,7 @@ static bool close_packet(struct packet_writer *packets, uint64_t end_ticks,
 {
     struct packet_supplies *supplies = packets->supplies;
     struct seal seal = packets->form.seal;
-    const struct buffer *content = &packets->events;
+    struct buffer *content = &packets->events;
     struct spur_error cause;
     if (seal_is_used(seal)) {
         supplies->sealed.size = 0;

@@ -5,9 +5,8 @@
 #ifndef SPUR_FORMATS_CTF_WRITER_PACKETS_H
 #define SPUR_FORMATS_CTF_WRITER_PACKETS_H
 
+#include "formats/ctf/writer/backlog.h"
 #include "formats/ctf/writer/encode.h"
-#include "formats/ctf/writer/folder.h"
-#include "formats/ctf/writer/heads.h"
 
 enum {
     PACKET_BYTES = 256 << 10
@@ -18,6 +17,7 @@ struct packet_supplies {
     struct seal_key key;
     struct buffer sealed;
     size_t held_bytes; /* by open packets */
+    struct backlog backlog;
 };
 
 struct written_loss {

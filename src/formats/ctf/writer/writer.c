@@ -489,6 +489,11 @@ static bool write_last_losses(struct ctf_writer *w, struct source_stream *source
     return source->latest && write_held_losses(w, source, SPUR_NO_TIME, error);
 }
 
+static void catch_up(struct writer *writer)
+{
+    backlog_work(&((struct ctf_writer *)writer)->supplies.backlog);
+}
+
 static bool finish(struct writer *writer, struct spur_error *error)
 {
     struct ctf_writer *w = (struct ctf_writer *)writer;
@@ -497,7 +502,7 @@ static bool finish(struct writer *writer, struct spur_error *error)
     for (size_t i = 0; written && i < w->sources.count; i++)
         written =
             !w->sources.items[i]->losses.count || write_last_losses(w, w->sources.items[i], error);
-    written = written && flush_all(w, error);
+    written = written && flush_all(w, error) && backlog_finish(&w->supplies.backlog, error);
     for (size_t i = 0; written && i < request->trace_count; i++) {
         struct buffer text = {0};
         written = classes_describe(&w->traces[i].written, &text, error) &&
@@ -536,6 +541,7 @@ static void close_writer(struct writer *writer)
     buffer_free(&w->context.out);
     buffer_free(&w->body.out);
     buffer_free(&w->supplies.sealed);
+    backlog_free(&w->supplies.backlog);
     explicit_bzero(&w->supplies.key, sizeof w->supplies.key);
     free(w->traces);
     free(w->classes);
@@ -598,9 +604,11 @@ static struct writer *open_writer(const struct write_request *request, struct sp
     w->writer = (struct writer){.write = write_record,
                                 .write_undecoded = write_undecoded,
                                 .write_loss = write_loss,
+                                .catch_up = catch_up,
                                 .finish = finish,
                                 .close = close_writer};
     w->request = request;
+    pthread_mutex_init(&w->supplies.backlog.mutex, NULL);
     if (start(w, error))
         return &w->writer;
     close_writer(&w->writer);
