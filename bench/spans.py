@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import median
 
 import recording
+import viewing
 from reading import output_of, seconds_for, show
 from report import Row
 
@@ -58,6 +59,15 @@ def measure_trace(spur: str, title: str, trace: Path) -> list[Row]:
                 window / spans < MOST_WINDOW_SHARE),
             Row("`spur stats --of duration`", show(stats), f"`spur check`, {show(check)}",
                 f"{stats / check:.2f}", "", True)]
+
+
+def measure_summary(spur: str, trace: Path) -> Row:
+    rounds = [[viewing.seconds_to_summarise(spur, trace, threads) for threads in (1, 2)]
+              for _ in range(ROUNDS // 2)]
+    one, two = map(median, zip(*rounds))
+    return Row("the summary of `spur view`, two threads", show(two), f"one thread, {show(one)}",
+               f"{one / two:.2f}", f"at least {LEAST_GAIN_OF_A_THREAD}",
+               one / two >= LEAST_GAIN_OF_A_THREAD)
 
 
 def processor_seconds(process: "subprocess.Popen[bytes]") -> float:
@@ -118,6 +128,7 @@ def measure(build: Path, scratch: Path) -> list[Row]:
                                     ("eight threads, a stream each", "eight"),
                                     ("eight threads, a stream for each CPU", "shared"))
             for row in measure_trace(str(build / "spur"), title, folder / name)]
+    rows.append(measure_summary(str(build / "spur"), folder / "shared"))
     rows += measure_following(build, app, folder)
     shutil.rmtree(folder)
     return rows

@@ -26,6 +26,15 @@ def ask(url: str, route: str, **query: int | str) -> Any:
         return json.load(response)
 
 
+def ask_first(url: str) -> Any:
+    """The server refuses until the trace is open."""
+    while True:
+        try:
+            return ask(url, "info")
+        except OSError:
+            time.sleep(0.005)
+
+
 def seconds_to_show(url: str, begin: int, length: int) -> float:
     """What the page asks for when its view has changed: the timeline, and the table."""
     start = time.perf_counter()
@@ -42,13 +51,23 @@ def row(work: str, took: float, most: float) -> Row:
                took < most)
 
 
-def use(url: str, start: float) -> list[Row]:
-    while True:
+def seconds_to_summarise(spur: str, trace: Path, threads: int) -> float:
+    start = time.perf_counter()
+    with subprocess.Popen([spur, "view", "--no-cache", f"--threads={threads}", str(trace)],
+                          stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         try:
-            info = ask(url, "info")
-            break
-        except OSError:
-            time.sleep(0.005)
+            assert process.stdout
+            url = process.stdout.readline().strip()
+            ask_first(url)
+            while ask(url, "info")["percent"] < 100:
+                time.sleep(0.02)
+            return time.perf_counter() - start
+        finally:
+            process.terminate()
+
+
+def use(url: str, start: float) -> list[Row]:
+    info = ask_first(url)
     ask(url, "overview", width=WIDTH // 2)
     ask(url, "events", count=14)
     rows = [row("the first picture's data", time.perf_counter() - start, MOST_FIRST_S)]
