@@ -131,6 +131,26 @@ def test_a_conversion_has_a_proof_of_its_own(whole, tmp_path, dialect, words):
     assert not is_complete(trace)
 
 
+@pytest.mark.parametrize("dialect", ["ctf2", "ctf2-prop"])
+@pytest.mark.parametrize("layout", [{}, {"indent": 2, "sort_keys": True}, {"separators": ",:"}],
+                         ids=["spaced", "sorted", "tight"])
+def test_the_manifest_holds_after_a_formatter(tmp_path, dialect, layout):
+    trace = tmp_path / "trace"
+    run(SPUR, "convert", record_counts(tmp_path / "recorded"), "--to", dialect, "-o", trace)
+    pieces = (trace / "metadata").read_text().split("\x1e")
+    (trace / "metadata").write_text("\x1e".join(
+        piece and json.dumps(json.loads(piece), **layout) + "\n" for piece in pieces))
+    run(SPUR, "convert", trace, "--to", dialect, "--limit=9", "-o", tmp_path / "cut")
+    run(SPUR, "convert", trace, "--to", dialect, "-o", tmp_path / "copy")
+    for path, count in (trace, EVENTS), (tmp_path / "cut", 9), (tmp_path / "copy", EVENTS):
+        assert is_complete(path)
+        assert counted(path, '--where=event.thread_name == "writers"') == list(range(count))
+    flip(stream_of(trace), stream_of(trace).stat().st_size // 2)
+    assert "checksum" in run(SPUR, "check", trace, status=1).stderr
+    stream_of(trace).unlink()
+    assert not is_complete(trace)
+
+
 def test_rotated_files_and_snapshots_are_listed(tmp_path):
     trace = record_counts(tmp_path / "rotated", "--max-disk=1M", count=20000)
     assert is_complete(trace)

@@ -4,7 +4,7 @@
 
 #include "base/json_tree.h"
 
-#define MARKER MANIFEST_KEY MANIFEST_START
+#define KIND_KEY "\"manifest\""
 
 enum {
     FILE_MEMBERS = 4,
@@ -151,22 +151,54 @@ static bool read_record(struct parser *parser, const struct json_value *record)
     return is_text(kind, "open");
 }
 
-static const char *find_record(const char *from, const char *end)
+/* A formatter of JSON may have put spaces into a record, and its members in another order. */
+struct record_text {
+    const char *start; /* its first brace */
+    const char *kind;  /* the value of KIND_KEY */
+    const char *end;
+};
+
+static const char *skip_spaces(const char *at, const char *end)
 {
-    return memmem(from, (size_t)(end - from), MARKER, strlen(MARKER));
+    while (at < end && isspace((unsigned char)*at))
+        at++;
+    return at;
+}
+
+/* Where the value of the first member of that name starts; or NULL. The name has its quotes. */
+static const char *find_value(const char *at, const char *end, const char *name, size_t size)
+{
+    while ((at = memmem(at, (size_t)(end - at), name, size))) {
+        at = skip_spaces(at + size, end);
+        if (at < end && *at == ':' && (at = skip_spaces(at + 1, end)) < end)
+            return at;
+    }
+    return NULL;
+}
+
+static bool find_record(const char *at, const char *end, struct record_text *record)
+{
+    while ((at = find_value(at, end, MANIFEST_KEY, strlen(MANIFEST_KEY) - strlen(":")))) {
+        if (*at != '{')
+            continue;
+        const char *brace = memchr(at, '}', (size_t)(end - at));
+        *record = (struct record_text){.start = at, .end = brace ? brace + 1 : end};
+        record->kind = find_value(at, record->end, KIND_KEY, strlen(KIND_KEY));
+        if (record->kind && *record->kind == '"')
+            return true;
+        at = record->end;
+    }
+    return false;
 }
 
 static bool read_records(struct parser *parser, const char *path, const char *text, size_t size,
                          struct spur_error *error)
 {
-    const char *end = text + size;
-    for (const char *at = text; (at = find_record(at, end));) {
-        const char *start = at + strlen(MANIFEST_KEY);
-        const char *brace = memchr(start, '}', (size_t)(end - start));
-        at = brace ? brace + 1 : end;
+    for (struct record_text found = {.end = text}; find_record(found.end, text + size, &found);) {
+        const char *start = found.start;
         struct json_fault fault = {0};
         const struct json_value *record = json_parse(parser->arena, text, (uint32_t)(start - text),
-                                                     (uint32_t)(at - text), &fault);
+                                                     (uint32_t)(found.end - text), &fault);
         if (record && read_record(parser, record))
             continue;
         if (parser->lacks_memory || (!record && fault.code == SPUR_ENOMEM))
@@ -197,31 +229,58 @@ bool manifest_parse(struct manifest *manifest, const char *path, const char *tex
     return is_read && (manifest->thread_count == count || fail_memory(error));
 }
 
-static uint8_t find_place(const char *text, size_t size, const char *start)
+static uint8_t find_place(const char *text, size_t size, const char *kind)
 {
-    const char *found = memmem(text, size, start, strlen(start));
-    unsigned long at = found ? strtoul(found + strlen(start), NULL, 10) : 0;
-    return at <= UINT8_MAX ? (uint8_t)at : 0;
+    for (struct record_text found = {.end = text}; find_record(found.end, text + size, &found);) {
+        if (strncmp(found.kind, kind, strlen(kind)) != 0)
+            continue;
+        const char *value = find_value(found.start, found.end, "\"at\"", strlen("\"at\""));
+        unsigned long at = value ? strtoul(value, NULL, 10) : 0;
+        return at <= UINT8_MAX ? (uint8_t)at : 0;
+    }
+    return 0;
 }
 
 uint8_t manifest_find_crcs(const char *text, size_t size)
 {
-    return find_place(text, size, MARKER "\"checksums\",\"at\":");
+    return find_place(text, size, "\"checksums\"");
 }
 
 uint8_t manifest_find_process(const char *text, size_t size)
 {
-    return find_place(text, size, MARKER "\"processes\",\"at\":");
+    return find_place(text, size, "\"processes\"");
+}
+
+/* Whether the line starts as the printer starts one, and has all of the record. */
+static bool has_line_of_its_own(const char *line, const char *line_end,
+                                const struct record_text *record)
+{
+    static const char *const starts[] = {"/* " MANIFEST_KEY,
+                                         "\x1e{\"type\":\"field-class-alias\",\"name\":\"spur-",
+                                         ",{\"fragment\":\"field-type-alias\",\"name\":\"spur-"};
+    line += strspn(line, " \t");
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (strncmp(line, starts[i], strlen(starts[i])) == 0)
+            return record->end <= line_end;
+    return false;
 }
 
 void manifest_strip(const char *text, size_t size, struct buffer *out)
 {
     const char *end = text + size;
-    for (const char *record; (record = find_record(text, end));) {
-        const char *before = memrchr(text, '\n', (size_t)(record - text));
-        const char *after = memchr(record, '\n', (size_t)(end - record));
-        buffer_append(out, text, before ? (size_t)(before + 1 - text) : 0);
-        text = after ? after + 1 : end;
+    for (struct record_text found; find_record(text, end, &found);) {
+        const char *before = memrchr(text, '\n', (size_t)(found.start - text));
+        const char *after = memchr(found.start, '\n', (size_t)(end - found.start));
+        const char *line = before ? before + 1 : text, *line_end = after ? after + 1 : end;
+        if (has_line_of_its_own(line, line_end, &found)) {
+            buffer_append(out, text, (size_t)(line - text));
+            text = line_end;
+        } else {
+            /* The alias around it has no known bounds, so it stays with nothing in it. */
+            buffer_append(out, text, (size_t)(found.start - text));
+            buffer_puts(out, "{}");
+            text = found.end;
+        }
     }
     buffer_append(out, text, (size_t)(end - text));
 }

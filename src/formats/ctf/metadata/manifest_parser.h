@@ -37,7 +37,7 @@ bool manifest_parse(struct manifest *manifest, const char *path, const char *tex
 uint8_t manifest_find_crcs(const char *text, size_t size);
 uint8_t manifest_find_process(const char *text, size_t size);
 
-/* Appends the text without the lines of its records. */
+/* Appends the text without its records. It ends with a NUL. */
 void manifest_strip(const char *text, size_t size, struct buffer *out);
 
 enum manifest_syntax manifest_syntax_of(enum ctf_dialect dialect);
