@@ -56,9 +56,10 @@ static sigset_t ending_set(void)
 void launch_prepare(void)
 {
     sigset_t held = ending_set();
-    /* These two stay blocked: a failed write is handled where it happens. */
+    /* These stay blocked: a failed write is handled where it happens, and a missed program last. */
     sigaddset(&held, SIGXFSZ);
     sigaddset(&held, SIGPIPE);
+    sigaddset(&held, MISSED_SIGNAL);
     pthread_sigmask(SIG_BLOCK, &held, &original_mask);
     /* If it were ignored, the command's status would be thrown away. */
     signal(SIGCHLD, SIG_DFL);

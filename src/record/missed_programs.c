@@ -26,6 +26,15 @@ static bool receive(int socket_fd, struct missed_program *program, struct ucred 
     return true;
 }
 
+static void name_program(struct recorder *recorder, const struct missed_program *program, pid_t id)
+{
+    char line[SESSION_LINE_BYTES];
+    snprintf(line, sizeof line, "%s (%d) was not recorded: %s", program->name, id,
+             spur_missed_explain(program));
+    recorder->options.say("%s", line);
+    spur_transcript_note_missing(&recorder->transcript, line);
+}
+
 size_t missed_programs_report(int socket_fd, struct recorder *recorder)
 {
     struct missed_program named[MOST_LINES + 1];
@@ -42,12 +51,11 @@ size_t missed_programs_report(int socket_fd, struct recorder *recorder)
         /* Anybody can reach the socket, but only root starts the programs of other users. */
         if (same != program || (geteuid() && sender.uid && sender.uid != geteuid()))
             continue;
-        char line[SESSION_LINE_BYTES];
-        snprintf(line, sizeof line, "%s (%d) was not recorded: %s", program->name, sender.pid,
-                 spur_missed_explain(program));
-        recorder->options.say("%s", line);
-        spur_transcript_note_missing(&recorder->transcript, line);
+        name_program(recorder, program, sender.pid);
         count++;
     }
+    pid_t id = spur_missed_take_signal(&named[count]);
+    if (id)
+        name_program(recorder, &named[count++], id);
     return count;
 }

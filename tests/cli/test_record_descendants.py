@@ -92,9 +92,18 @@ def test_a_program_that_cannot_join_is_named(tmp_path, how, cause):
         assert (found["events"], found["complete"]) == (recorded, False)
 
 
+@pytest.mark.parametrize("words, cause", [(["env", "-i"], "without SPUR_SESSION"),
+                                          (OWN_ROOM, "does not see the recorder's /dev/shm")])
+def test_a_program_with_a_network_of_its_own_is_not_missed_in_silence(tmp_path, words, cause):
+    done = run(SPUR, "record", "-o", tmp_path, "sh", "-c", '"$@"; true', "sh",
+               *unshare("--mount", "--net"), *words, program("processes"), "count", 5)
+    assert re.search(rf"a program \(\d+\) was not recorded: .*{cause}", done.stderr)
+    assert "is it built with" not in done.stderr and not report("stats", tmp_path)["complete"]
+
+
 def test_a_program_that_cannot_even_tell_says_so_itself(tmp_path):
-    done = run(SPUR, "record", "-o", tmp_path, *unshare("--mount", "--net"), *OWN_ROOM,
-               program("processes"), "count", 5)
+    done = run(SPUR, "record", "-o", tmp_path, *unshare("--mount", "--net", "--pid", "--fork"),
+               *OWN_ROOM, plain_program(tmp_path.parent, "processes"), "count", 5)
     assert "processes is not recorded: it does not see the recorder's /dev/shm" in done.stderr
 
 

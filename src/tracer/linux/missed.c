@@ -1,6 +1,7 @@
 #include "tracer/linux/missed.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,15 +11,18 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include "tracer/linux/session.h"
 
 /* From its highest bit, a token has a mark that no real limit has, a random part and the device. */
 #define TOKEN_MARK UINT64_C(0x53)
+#define LIMIT_TITLE "Max file locks"
 enum {
     TOKEN_MARK_SHIFT = 56,
     TOKEN_DEVICE_MASK = (1 << 24) - 1,
     MOST_ANCESTORS = 256,
+    SIGNAL_CAUSE_SHIFT = 16,
 };
 
 static uint64_t find_device(void)
@@ -60,16 +64,31 @@ static bool is_token(uint64_t limit)
     return limit >> TOKEN_MARK_SHIFT == TOKEN_MARK;
 }
 
-/* Returns what follows the last such text in a file of /proc, or "". */
-static const char *read_after(const char *process, const char *file, const char *before, char *text,
-                              size_t text_bytes)
+/* These two take an ID as /proc has it, and return 0 if they cannot tell. */
+
+static uint64_t token_of(pid_t id)
 {
-    snprintf(text, text_bytes, "/proc/%s/%s", process, file);
-    const char *rest = "";
-    spur_read_text(text, text, text_bytes);
-    for (const char *at = text; (at = strstr(at, before));)
-        rest = at += strlen(before);
-    return rest;
+    char text[2048];
+    snprintf(text, sizeof text, "/proc/%d/limits", id);
+    const char *line = spur_read_text(text, text, sizeof text) ? strstr(text, LIMIT_TITLE) : NULL;
+    uint64_t limit = line ? strtoull(line + strlen(LIMIT_TITLE), NULL, 10) : 0;
+    return is_token(limit) ? limit : 0;
+}
+
+static pid_t parent_of(pid_t id)
+{
+    char text[256];
+    snprintf(text, sizeof text, "/proc/%d/stat", id);
+    /* It reads "ID (NAME) STATE PARENT ...", and the name may have brackets of its own. */
+    const char *end = spur_read_text(text, text, sizeof text) ? strrchr(text, ')') : NULL;
+    return end && strlen(end) > strlen(") Z ") ? (pid_t)strtol(end + strlen(") Z "), NULL, 10) : 0;
+}
+
+/* It differs from getpid() if /proc is that of an outer PID namespace. */
+static pid_t id_in_proc(void)
+{
+    char text[32];
+    return spur_read_text("/proc/self/stat", text, sizeof text) ? (pid_t)strtol(text, NULL, 10) : 0;
 }
 
 /* Ours, or else the nearest ancestor's: the recorder adopts orphans, so it stays one. Or 0. */
@@ -78,20 +97,38 @@ static uint64_t find_token(void)
     struct rlimit limit;
     if (getrlimit(RLIMIT_LOCKS, &limit) == 0 && is_token(limit.rlim_cur))
         return limit.rlim_cur;
-    char process[sizeof "4294967295"] = "self", text[2048];
-    for (int i = 0; i < MOST_ANCESTORS; i++) {
-        /* It reads "ID (NAME) STATE PARENT ...". */
-        const char *state = read_after(process, "stat", ") ", text, sizeof text);
-        unsigned parent = *state ? (unsigned)strtoul(state + 1, NULL, 10) : 0;
-        if (!parent)
-            break;
-        snprintf(process, sizeof process, "%u", parent);
-        uint64_t token =
-            strtoull(read_after(process, "limits", "Max file locks", text, sizeof text), NULL, 10);
-        if (is_token(token))
-            return token;
-    }
-    return 0;
+    uint64_t token = 0;
+    pid_t id = id_in_proc();
+    for (int i = 0; i < MOST_ANCESTORS && !token && (id = parent_of(id)); i++)
+        token = token_of(id);
+    return token;
+}
+
+/* It is the oldest ancestor that has the token, if it runs at all. */
+static void signal_recorder(uint64_t token, const struct missed_program *program)
+{
+    pid_t id = id_in_proc(), oldest = 0;
+    if (id != getpid())
+        return;
+    for (int i = 0; i < MOST_ANCESTORS && (id = parent_of(id)); i++)
+        oldest = token_of(id) == token ? id : oldest;
+    union sigval value = {.sival_int = (int)program->cause << SIGNAL_CAUSE_SHIFT | program->error};
+    if (oldest)
+        sigqueue(oldest, MISSED_SIGNAL, value);
+}
+
+pid_t spur_missed_take_signal(struct missed_program *program)
+{
+    sigset_t set;
+    siginfo_t info;
+    sigemptyset(&set);
+    sigaddset(&set, MISSED_SIGNAL);
+    if (sigtimedwait(&set, &info, &(struct timespec){0}) < 0 || info.si_code != SI_QUEUE)
+        return 0;
+    *program = (struct missed_program){(uint32_t)info.si_value.sival_int >> SIGNAL_CAUSE_SHIFT,
+                                       info.si_value.sival_int & ((1 << SIGNAL_CAUSE_SHIFT) - 1),
+                                       "a program"};
+    return info.si_pid;
 }
 
 bool spur_missed_tell(int error, struct missed_program *program)
@@ -116,6 +153,8 @@ bool spur_missed_tell(int error, struct missed_program *program)
                                 errno == EAGAIN);
     spur_close(fd);
     /* A container often has a network of its own too, and with it its own abstract sockets. */
+    if (!is_heard)
+        signal_recorder(token, program);
     return !is_heard && (!may_be_over || program->cause == MISSED_FOR_CONTAINER);
 }
 

@@ -6,11 +6,18 @@
  * enforced that limit since 2.4, and unlike a variable or a descriptor it reaches every descendant.
  * One whose limit was reset, as by `ulimit` or PAM, finds the token in an ancestor's.
  * The token also tells which /dev/shm the recorder has.
+ *
+ * From another network namespace the socket is out of reach, and the cause goes with a signal.
  */
 #ifndef SPUR_TRACER_LINUX_MISSED_H
 #define SPUR_TRACER_LINUX_MISSED_H
 
+#include <signal.h>
+
 #include "tracer/linux/settings.h"
+
+/* The recorder keeps it blocked. Any other process ignores it by default. */
+#define MISSED_SIGNAL SIGURG
 
 enum missed_cause {
     MISSED_FOR_ERROR,
@@ -27,6 +34,9 @@ struct missed_program {
 
 /* For the recorder. Returns a socket that does not block, or -1. Later children get its token. */
 int spur_missed_listen(void);
+
+/* For the recorder. Returns the first process that has sent the signal, or 0. */
+pid_t spur_missed_take_signal(struct missed_program *program);
 
 /*
  * For a program, with the errno of joining, or 0 if it knows of no session. Returns whether the
