@@ -255,6 +255,7 @@ int outputs_write(struct reading *reading, const struct output_choice *choice)
     reading->reporter.color = wants_color(choice->color, STDERR_FILENO) && isatty(STDERR_FILENO);
     reading->query.implied_spans = choice->format->spans;
     reading->only_reads_events = !choice->format->sink;
+    reading->query.span_rules.marks_unpaired = choice->format->sink != NULL;
     reading->query.span_rules.tells_fates =
         choice->format->exporter && choice->format->exporter->shows_threads;
     /* A bar would get in the way of a terminal, or of a pager at the end of a pipe. */

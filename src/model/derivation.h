@@ -13,17 +13,29 @@ enum fate {
     FATE_HELD,     /* a switch, whose thread is known to have run for the duration */
 };
 
+/* What a record that has not paired tells an output. */
+enum unpaired_part {
+    UNPAIRED_NAME, /* of its span */
+    UNPAIRED_PHASE,
+    UNPAIRED_DOUBT, /* as in SPAN_DOUBT_CONTEXT, or null if it is unmatched */
+    UNPAIRED_PARTS,
+};
+
 struct derivation {
     uint64_t position; /* that the event had */
-    uint64_t duration_ns;
+    union {
+        uint64_t duration_ns;
+        uint64_t doubt; /* with FATE_DOUBTFUL */
+    };
     struct track *track;     /* its thread, or else its CPU or stream */
     struct track *end_track; /* where a span ended, or to which a switch went; else NULL */
     const struct spur_value *end_values;
-    const char *span_name; /* of an open one */
+    const char *span_name; /* of an open one, and for an unpaired class */
     enum fate fate;
     /* Whether it has a place among its thread's or task's spans. One that is paired by a key has
      * none, nor has one that ended on another thread and is no task. */
     bool nests;
+    bool is_end; /* for an unpaired class */
 };
 
 /* NULL unless the class is derived. */

@@ -97,6 +97,7 @@ struct event_class {
     /* Only a derived class has the rest: see model/derivation.h. */
     bool is_derived;
     uint32_t thread_name_end;           /* a string, or null */
+    uint32_t unpaired_end;              /* the values of enum unpaired_part */
     uint32_t first_end_field;           /* in the frame */
     const struct spur_type *end_fields; /* what a span keeps of its end; or NULL */
 };

@@ -50,6 +50,10 @@ const struct event_class *class_narrow(const struct event_class *class, const st
 
 /* A context in which a span's two records have one number, which no other open span has. */
 #define SPAN_ID_CONTEXT "span_id"
+/* A context of a record that must not pair. It is how many doubtful pairs it counts for. */
+#define SPAN_DOUBT_CONTEXT "span_doubt"
+/* A context of a tagged record that pairs only with one of its own name. */
+#define SPAN_BY_NAME_CONTEXT "span_by_name"
 
 /* Each tracer has its own names for these. */
 enum owner_part {

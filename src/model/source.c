@@ -36,3 +36,14 @@ bool stream_part_may_meet(const struct stream *stream, size_t part, struct time_
         part + 1 < stream->part_count ? stream_part_times(stream, part + 1).begin_ns : SPUR_NO_TIME;
     return next_ns < own.begin_ns || MAX(next_ns, own.end_ns) >= range.begin_ns;
 }
+
+const struct stream *trace_latest_to_start(const struct trace *trace)
+{
+    const struct stream *latest = NULL;
+    for (size_t i = 0; i < trace->stream_count; i++) {
+        const struct stream *stream = trace->streams[i];
+        if (stream->lacks_start && (!latest || stream->range.begin_ns > latest->range.begin_ns))
+            latest = stream;
+    }
+    return latest;
+}

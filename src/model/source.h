@@ -144,18 +144,25 @@ struct trace {
     size_t class_count;
     const struct thread_note *thread_notes; /* in order of instance, thread and time */
     size_t thread_note_count;
-    size_t classes_to_come;     /* at most: with no schema, classes appear as events are read */
-    size_t first_class_index;   /* which the inputs set */
-    bool has_kernel_events;     /* likewise; see model/place.h */
-    bool has_switches;          /* likewise: of threads, by a scheduler */
+    size_t classes_to_come;   /* at most: with no schema, classes appear as events are read */
+    size_t first_class_index; /* which the inputs set */
+    bool has_kernel_events;   /* likewise; see model/place.h */
+    bool has_switches;        /* likewise: of threads, by a scheduler */
+    bool has_all_begins; /* of its spans, but for its gaps: it is a recording, and no cut of one */
     bool has_tasks_per_thread;  /* each thread numbers its substreams by itself */
     bool has_span_records;      /* begins or ends, in a format that has durations */
     bool has_process_instances; /* in its packets */
     bool has_checksums;         /* of its packets, which only reading them compares */
+    /* The trace of the kernel that ran its threads, which may be itself; or NULL. The inputs set
+     * it. */
+    const struct trace *kernel;
     /* The first damage seen while opening or measuring, or NULL. Scanners report all of it. */
     const char *known_damage;
     void (*close)(struct trace *trace);
 };
+
+/* Of the streams that lack their start, or NULL. Only from its begin on is the trace whole. */
+const struct stream *trace_latest_to_start(const struct trace *trace);
 
 /* Somewhere that a format has claimed. */
 struct location {

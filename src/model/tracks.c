@@ -17,6 +17,14 @@ struct owner_places owner_places_of(const struct event_class *class)
     return places;
 }
 
+bool owner_is_numbered_by_kernel(const struct owner *owner)
+{
+    /* Linux gives the first PID namespace a fixed inode, and all others one from here up. */
+    const int64_t first_later_inode = 0xF0000000;
+    const struct trace *trace = owner->stream->trace;
+    return trace->kernel ? owner->instance < first_later_inode : trace->has_switches;
+}
+
 /* Under the mutex */
 
 static const char *keep_text(struct track_table *table, const char *text, size_t size)
@@ -77,20 +85,22 @@ static struct track *find_process(struct track_table *table, const struct owner 
         number = trace_process(trace);
     if (number == PROCESS_NOT_TOLD && trace->has_kernel_events)
         number = NO_NUMBER_TOLD;
-    struct track_key key = {TRACK_PROCESS, keep_text(table, trace->name, strlen(trace->name)),
-                            .instance = number == NO_NUMBER_TOLD ? 0 : owner->instance,
-                            .number = number};
+    /* To the kernel a process is still the same after exec. */
+    bool is_shared = trace->kernel && owner_is_numbered_by_kernel(owner) &&
+                     (number != NO_NUMBER_TOLD || owner->thread != NO_NUMBER_TOLD);
+    const char *name = (is_shared ? trace->kernel : trace)->name;
+    bool has_instance = !is_shared && (number != NO_NUMBER_TOLD || !trace->has_switches);
+    struct track_key key = {TRACK_PROCESS, keep_text(table, name, strlen(name)),
+                            .instance = has_instance ? owner->instance : 0, .number = number};
     uint32_t old_count = table->count;
     struct track *process = find_keyed(table, &key, NULL);
-    if (table->count == old_count || number == NO_NUMBER_TOLD)
-        return process;
-    const char *host = environment_text(&trace->environment, "hostname", false);
-    const char *program = environment_text(&trace->environment, "procname", false);
-    process->instance = key.instance;
-    return (!host || (process->host = keep_text(table, host, strlen(host)))) &&
-                   (!program || (process->program = keep_text(table, program, strlen(program))))
-               ? process
-               : NULL;
+    if (table->count != old_count)
+        process->instance = key.instance;
+    const char *program = process && !process->program && number != NO_NUMBER_TOLD
+                              ? environment_text(&trace->environment, "procname", false)
+                              : NULL;
+    return !program || (process->program = keep_text(table, program, strlen(program))) ? process
+                                                                                       : NULL;
 }
 
 static bool add_name(struct track *track, int64_t time_ns, const char *kept)
@@ -117,6 +127,8 @@ static struct track *renew(struct track_table *table, struct track *track, int64
         table, &(struct track){track->kind, 0, track->fingerprint, track->number, track->trace_name,
                                track->stream_name, track->process, .since_ns = time_ns});
     if (next) {
+        next->process_start_ns = track->process_start_ns;
+        next->may_inherit = track->may_inherit;
         next->successor = track->successor;
         track->successor = next;
     }
@@ -129,19 +141,58 @@ static int compare_note(const struct thread_note *note, const struct owner *owne
     return order ? order : COMPARE(note->thread, owner->thread);
 }
 
-/* Takes what the tracer has noted of the threads that had this number. */
-static bool take_notes(struct track_table *table, struct track *first, const struct owner *owner)
+/* The first that is not before the owner's. The trace must have some. */
+static const struct thread_note *find_note(const struct owner *owner)
 {
     const struct trace *trace = owner->stream->trace;
-    if (!trace->thread_note_count)
-        return true;
-    const struct thread_note *note = trace->thread_notes, *end = note + trace->thread_note_count;
+    const struct thread_note *note = trace->thread_notes;
     for (size_t left = trace->thread_note_count; left;) {
         size_t half = left / 2;
         bool is_before = compare_note(note + half, owner) < 0;
         note += is_before ? half + 1 : 0;
         left = is_before ? left - half - 1 : half;
     }
+    return note;
+}
+
+/* When its process had its first event, or INT64_MIN if that is not known. */
+static int64_t find_process_start(const struct owner *owner)
+{
+    const struct trace *trace = owner->stream->trace;
+    if (!trace->thread_note_count)
+        return INT64_MIN;
+    const struct thread_note *note =
+        find_note(&(struct owner){owner->stream, INT64_MIN, .instance = owner->instance});
+    int64_t start_ns = INT64_MAX;
+    for (; note < trace->thread_notes + trace->thread_note_count &&
+           note->process_instance == owner->instance;
+         note++)
+        start_ns = MIN(start_ns, note->since_ns);
+    return start_ns == INT64_MAX ? INT64_MIN : start_ns;
+}
+
+/* Only the thread that called fork() goes on in the child, and it has the child's number. */
+static void note_inheritance(struct track *first, const struct owner *owner)
+{
+    bool is_later_process = (owner->instance & ~INSTANCE_IN_NAMESPACE) > 1;
+    if (!owner->stream->trace->has_all_begins || !is_later_process ||
+        owner->thread != owner->process)
+        return;
+    for (struct track *track = first; track; track = track->successor)
+        if (!track->may_inherit) {
+            track->process_start_ns = find_process_start(owner);
+            track->may_inherit = true;
+        }
+}
+
+/* Takes what the tracer has noted of the threads that had this number. */
+static bool take_notes(struct track_table *table, struct track *first, const struct owner *owner)
+{
+    const struct trace *trace = owner->stream->trace;
+    if (!trace->thread_note_count)
+        return true;
+    const struct thread_note *note = find_note(owner),
+                             *end = trace->thread_notes + trace->thread_note_count;
     for (const struct thread_note *start = note; note != end && compare_note(note, owner) == 0;
          note++) {
         struct track *track = note->is_new_thread && note != start
@@ -161,17 +212,18 @@ static struct track *find_thread(struct track_table *table, const struct owner *
     if (!process)
         return NULL;
     bool is_stream = owner->thread == NO_NUMBER_TOLD;
-    struct track_key key = {is_stream ? TRACK_STREAM : TRACK_THREAD, process->trace_name,
+    /* Two traces may have streams of one name. */
+    const char *trace_name =
+        is_stream ? keep_text(table, stream->trace->name, strlen(stream->trace->name))
+                  : process->trace_name;
+    struct track_key key = {is_stream ? TRACK_STREAM : TRACK_THREAD, trace_name,
                             .instance = owner->instance, .process = process->number,
                             .number = owner->thread};
-    /* The kernel's events name no process, and its numbers are those of the first namespace. */
-    if (stream->trace->has_switches || stream->trace->has_kernel_events) {
-        if (!(owner->instance & INSTANCE_IN_NAMESPACE) || !stream->trace->has_kernel_events)
-            key.instance = key.process = 0;
-    }
+    if (owner_is_numbered_by_kernel(owner))
+        key.instance = key.process = 0;
     /* Every CPU's idle thread has the number 0. */
-    if ((is_stream || (owner->thread == 0 &&
-                       (stream->trace->has_switches || stream->trace->has_kernel_events))) &&
+    if ((is_stream ||
+         (owner->thread == 0 && (stream->trace->has_switches || stream->trace->kernel))) &&
         !(key.stream_name = keep_text(table, stream->name, strlen(stream->name))))
         return NULL;
     struct track *track = find_keyed(table, &key, process);
@@ -180,12 +232,14 @@ static struct track *find_thread(struct track_table *table, const struct owner *
         if (each->process->number == NO_NUMBER_TOLD)
             each->process = process;
     /* A process has the number of its first thread, which may have only the kernel's events. */
-    if (stream->trace->has_kernel_events && process->number > 0 &&
-        process->number != owner->thread &&
+    if (stream->trace->kernel && process->number > 0 && process->number != owner->thread &&
         !find_thread(table,
                      &(struct owner){stream, process->number, process->number, owner->instance}))
         return NULL;
-    return track && (is_stream || take_notes(table, track, owner)) ? track : NULL;
+    if (!track || (!is_stream && !take_notes(table, track, owner)))
+        return NULL;
+    note_inheritance(track, owner);
+    return track;
 }
 
 /* For any thread */
@@ -211,7 +265,7 @@ struct track *tracks_find_cpu(struct track_finder *finder, const struct stream *
         return recent->track;
     struct track_table *table = finder->table;
     pthread_mutex_lock(&table->mutex);
-    struct track *track = find_process(table, &owner);
+    struct track *track = find_process(table, &(struct owner){stream, cpu, NO_NUMBER_TOLD, 0});
     if (track)
         track = find_keyed(table, &(struct track_key){TRACK_CPU, track->trace_name, .number = cpu},
                            track);
@@ -261,15 +315,6 @@ const char *track_name_at(const struct track *track, int64_t time_ns)
         *(track->names.items[middle].since_ns <= time_ns ? &low : &high) = middle;
     }
     return track->names.count ? track->names.items[low].text : NULL;
-}
-
-bool tracks_are_twins(const struct track *a, const struct track *b)
-{
-    if (a->kind != b->kind || a->number != b->number || a->trace_name == b->trace_name)
-        return false;
-    return a->kind == TRACK_PROCESS
-               ? a->host && a->host == b->host && a->instance == b->instance
-               : a->kind == TRACK_THREAD && tracks_are_twins(a->process, b->process);
 }
 
 void track_table_free(struct track_table *table)

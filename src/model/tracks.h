@@ -5,6 +5,7 @@
  * A thread is known by its trace, its process and its number. Processes that share a number, in two
  * PID namespaces or one after the other, are told apart by what the tracer knows of them. A number
  * that comes to mean another thread of the same process gets a further track from that time on.
+ * Beside a kernel's events, a thread is known by that kernel and by the number that it has there.
  *
  * Tracks outlast the inputs that they were found in, and any thread may use the table.
  */
@@ -51,9 +52,11 @@ struct track {
     struct track *_Atomic successor; /* the next thread with this number, or NULL */
     VECTOR(struct track_name) names; /* in order of time; whole only once a pass has ended */
     struct thread_coverage coverage; /* likewise, and only with tells_fates */
-    /* Only a process has these. Either text may be NULL. */
-    const char *host;
-    const char *program;
+    /* Whether its process may be a child whose events are all in the trace, and since when. */
+    _Atomic bool may_inherit;
+    int64_t process_start_ns;
+    /* Only a process has these. */
+    const char *program; /* or NULL */
     int64_t instance;
 };
 
@@ -81,6 +84,9 @@ struct owner {
     int64_t process;
     int64_t instance; /* what tells processes of one number apart */
 };
+
+/* Whether its numbers are those of a kernel's events, which name no process. */
+bool owner_is_numbered_by_kernel(const struct owner *owner);
 
 /* A cache for one thread and one set of inputs. Set the table and zero the rest. */
 struct track_finder {
@@ -168,9 +174,6 @@ bool tracks_name(struct track_table *table, struct track *track, int64_t time_ns
 
 /* The name that it had then, or else its first. NULL if none is known. */
 const char *track_name_at(const struct track *track, int64_t time_ns);
-
-/* Whether they are one process, or have one number in one process, in two traces of a host. */
-bool tracks_are_twins(const struct track *a, const struct track *b);
 
 void track_table_free(struct track_table *table);
 

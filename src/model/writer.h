@@ -83,7 +83,9 @@ struct sink_format {
     bool is_directory;
     bool has_durations;
     bool takes_seals;
-    bool keeps_owners; /* process instances and the names of threads, outside the context */
+    bool has_tags;         /* for begins and ends, whose names need not be alike */
+    bool merges_processes; /* of one number, whatever their traces */
+    bool keeps_owners;     /* process instances and the names of threads, outside the context */
     /* The request outlasts the writer. */
     struct writer *(*open)(const struct write_request *request, struct spur_error *error);
     /*

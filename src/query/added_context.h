@@ -9,6 +9,9 @@
 
 struct added_context;
 
+/* Whether what is added depends on earlier records, so that one object must see them all. */
+bool added_context_needs_order(const struct sink_format *sink, const struct write_request *request);
+
 /* NULL without memory. */
 struct added_context *added_context_new(const struct sink_format *sink,
                                         const struct write_request *request);

@@ -17,7 +17,7 @@ static bool tells_processes_late(const struct trace *trace)
          i++)
         if (place_of_owner(trace->classes[i], OWNER_PROCESS).type)
             return true;
-    return trace->has_kernel_events;
+    return trace->kernel != NULL;
 }
 
 /* A thread cannot move once it is shown. Giving events their threads finds all the processes. */

@@ -49,6 +49,7 @@ static bool take_in(struct inputs *inputs, struct trace *trace)
     }
     table_free(&taken);
     trace->has_kernel_events = trace_has_kernel_events(trace);
+    trace->kernel = trace->has_kernel_events ? trace : NULL;
     trace->first_class_index = inputs->class_index_count;
     inputs->class_index_count += trace->class_count + trace->classes_to_come;
     for (size_t i = 0; i < trace->class_count; i++) {
@@ -56,6 +57,42 @@ static bool take_in(struct inputs *inputs, struct trace *trace)
         trace->has_switches |= meaning_is_switch(meaning_of(trace->classes[i]).kind);
     }
     return sound;
+}
+
+/* A kernel's trace that names no host is taken to have nothing to do with the others. */
+static bool ran_on(const struct trace *program, const struct trace *kernel)
+{
+    const char *host = environment_text(&program->environment, "hostname", false);
+    const char *kernel_host = environment_text(&kernel->environment, "hostname", false);
+    if (!host || !kernel_host || strcmp(host, kernel_host) != 0 || !program->clock_count ||
+        !kernel->clock_count)
+        return false;
+    const char *boot = program->clocks[0]->identity.uid,
+               *kernel_boot = kernel->clocks[0]->identity.uid;
+    struct time_range own = streams_range(program->streams, program->stream_count);
+    struct time_range other = streams_range(kernel->streams, kernel->stream_count);
+    return (!boot || !kernel_boot || strcmp(boot, kernel_boot) == 0) &&
+           (own.end_ns == SPUR_NO_TIME || other.begin_ns <= own.end_ns) &&
+           (other.end_ns == SPUR_NO_TIME || own.begin_ns <= other.end_ns);
+}
+
+static bool is_of_kernel(const struct trace *trace)
+{
+    const char *domain = environment_text(&trace->environment, "domain", false);
+    return trace->has_switches || (domain && strcmp(domain, "kernel") == 0);
+}
+
+/* LTTng, for one, puts the kernel's events and the programs' in traces of their own. */
+static void find_kernels(struct inputs *inputs)
+{
+    struct trace **first = inputs->traces.items, **end = first + inputs->traces.count;
+    for (struct trace **kernel = first; kernel < end; kernel++) {
+        if ((*kernel)->has_kernel_events || !is_of_kernel(*kernel))
+            continue;
+        for (struct trace **program = first; program < end; program++)
+            if (!(*program)->kernel && !is_of_kernel(*program) && ran_on(*program, *kernel))
+                (*program)->kernel = (*kernel)->kernel = *kernel;
+    }
 }
 
 int streams_compare(const struct stream *a, const struct stream *b)
@@ -105,6 +142,11 @@ bool inputs_open(struct inputs *inputs, const struct input_request *request,
     if (inputs->streams.count > MOST_STREAMS)
         return fail(error, SPUR_ELIMIT, "the input has %zu streams, past the limit of %d",
                     inputs->streams.count, MOST_STREAMS);
+    /* Traces that are followed come and go, and their threads must stay who they are. */
+    if (inputs->traces.count && !request->extents)
+        find_kernels(inputs);
+    for (size_t i = 0; i < inputs->traces.count && inputs->gaps.list.count; i++)
+        inputs->traces.items[i]->has_all_begins = false;
     VECTOR_SORT(&inputs->streams, compare_for_merge);
     for (size_t i = 0; i < inputs->streams.count; i++)
         inputs->streams.items[i]->index = i;

@@ -200,6 +200,8 @@ bool query_check_names(const struct query *query, const struct selection *select
                        struct notices *notices)
 {
     selection_check_late_patterns(selection, notices);
+    if (query->folds)
+        selection_check_span_patterns(selection, notices);
     for (size_t i = 0; i < query->expressions.count; i++)
         if (!selection_check_expression(selection, query->expressions.items[i], notices))
             return false;

@@ -78,6 +78,58 @@ void selection_check_late_patterns(const struct selection *selection, struct not
         check_pattern(selection, selection->patterns.items[i], notices);
 }
 
+/* Those that the end can close. */
+static void consider_spans(const struct selection *selection, const struct class_role *record,
+                           struct nearest *nearest)
+{
+    const struct inputs *inputs = selection->inputs;
+    for (size_t i = 0; i < inputs->traces.count; i++)
+        for (size_t j = 0; j < inputs->traces.items[i]->class_count; j++) {
+            const struct span_class *span = span_class_of(
+                &selection->folding->classes, inputs->traces.items[i]->classes[j], NULL);
+            for (size_t k = 0; span && k < span->role_count; k++)
+                if (span->roles[k].folded && span->roles[k].match == record->match)
+                    nearest_consider(nearest, span->roles[k].folded->name);
+        }
+}
+
+static void check_span_pattern(const struct selection *selection, const char *pattern,
+                               struct notices *notices)
+{
+    const struct inputs *inputs = selection->inputs;
+    const struct class_role *record = NULL;
+    for (size_t i = 0; i < inputs->traces.count; i++)
+        for (size_t j = 0; j < inputs->traces.items[i]->class_count; j++) {
+            const struct event_class *class = inputs->traces.items[i]->classes[j];
+            const struct span_class *span =
+                span_class_of(&selection->folding->classes, class, NULL);
+            bool matches = name_matches(pattern, class->name);
+            if (!span || (matches && !span->role_count))
+                return;
+            for (const struct class_role *role = span->roles; role < span->roles + span->role_count;
+                 role++) {
+                if (role->folded && name_matches(pattern, role->folded->name))
+                    return;
+                record = matches && (!record || !record->folded) ? role : record;
+            }
+        }
+    struct nearest nearest = {.wanted = pattern,
+                              .word = record && record->folded ? record->folded->name : NULL};
+    if (record && !nearest.word)
+        consider_spans(selection, record, &nearest);
+    if (nearest.word)
+        notices_warn(notices,
+                     "\"%s\" matches only begins or ends of spans, which are folded into one "
+                     "event; the span's name is \"%s\"",
+                     pattern, nearest.word);
+}
+
+void selection_check_span_patterns(const struct selection *selection, struct notices *notices)
+{
+    for (size_t i = 0; i < selection->patterns.count && selection->folding; i++)
+        check_span_pattern(selection, selection->patterns.items[i], notices);
+}
+
 bool selection_add_names(struct selection *selection, const char *pattern, struct notices *notices)
 {
     selection_check_pattern(selection, pattern, notices);

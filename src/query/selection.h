@@ -62,6 +62,9 @@ void selection_check_pattern(const struct selection *selection, const char *patt
 /* The same for its own globs where an input has no schema. Call it after reading. */
 void selection_check_late_patterns(const struct selection *selection, struct notices *notices);
 
+/* Warns of each of its patterns that has the name of a begin or an end, and so selects no span. */
+void selection_check_span_patterns(const struct selection *selection, struct notices *notices);
+
 /* These fail without memory. What they are given must outlast the selection. */
 
 /* Adds the classes whose names match a glob, and warns if none can. */

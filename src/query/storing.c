@@ -177,9 +177,15 @@ bool storing_add_prepared(struct storing *storing, int64_t time_ns, const char *
 
 bool storing_add_loss(struct storing *storing, const struct notice *loss, struct spur_error *error)
 {
-    /* Damage can give a time that does not fit, and other readers refuse a trace that has one. */
     struct notice placed = *loss;
-    if (loss->shown.begin_ns == INT64_MAX || loss->shown.end_ns == INT64_MAX)
+    struct time_range gap = {loss->shown.begin_ns, loss->shown.end_ns};
+    if (loss->stream && gap.begin_ns != SPUR_NO_TIME && gap.end_ns == SPUR_NO_TIME &&
+        !gap_times_find(&storing->gap_times, loss->stream, &gap))
+        return fail_memory(error);
+    placed.shown.begin_ns = gap.begin_ns;
+    placed.shown.end_ns = gap.end_ns;
+    /* Damage can give a time that does not fit, and other readers refuse a trace that has one. */
+    if (gap.begin_ns == INT64_MAX || gap.end_ns == INT64_MAX)
         placed.shown.begin_ns = placed.shown.end_ns = SPUR_NO_TIME;
     return end_spans_until(storing, placed.shown.begin_ns, error) &&
            storing->writer->write_loss(storing->writer, &placed, error);
@@ -206,6 +212,7 @@ void storing_close(struct storing *storing)
     for (size_t i = 0; i < storing->open_spans.count; i++)
         free_span(storing->open_spans.items[i]);
     VECTOR_FREE(&storing->open_spans);
+    gap_times_free(&storing->gap_times);
     added_context_free(storing->added);
     output_file_abandon(&storing->output);
 }

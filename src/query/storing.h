@@ -4,6 +4,7 @@
 
 #include "base/output_file.h"
 #include "formats/formats.h"
+#include "query/gap_times.h"
 
 struct storing {
     const struct sink_format *sink;
@@ -13,6 +14,7 @@ struct storing {
     struct writer *writer;                 /* from the first record on */
     VECTOR(struct open_span *) open_spans; /* a heap, by their ends */
     uint64_t record_count;
+    struct gap_times gap_times;
 };
 
 /* Zero it, then fill the request but for its fd and directory. Close it even if this fails. */

@@ -38,8 +38,8 @@ CONTEXT = "context := struct { i32 vpid; i32 vtid; };"
 FIRST_ID = 10
 
 
-def metadata(classes, has_threads, env=None):
-    return ctf1(env=env, more=TYPES + "".join(
+def metadata(classes, has_threads, env=None, uuid=0):
+    return ctf1(uuid, env=env, more=TYPES + "".join(
         f'event {{ name = "{name}"; id = {FIRST_ID + number}; {attributes} '
         f"{CONTEXT * has_threads} fields := struct {{ "
         + "".join(f"{kind} {field}; " for kind, field in fields) + "}; };\n"
@@ -58,7 +58,8 @@ def at(time, name, *values, thread=1, cpu=0, process=100):
     return time, name, values, thread, cpu, process
 
 
-def make(directory, records, each=50, discarded=0, has_threads=True, classes=CLASSES, env=None):
+def make(directory, records, each=50, discarded=0, has_threads=True, classes=CLASSES, env=None,
+         uuid=0):
     """The last packet of CPU 0 reports the discarded events."""
     ids = {name: FIRST_ID + number for number, name in enumerate(classes)}
     streams = {}
@@ -66,9 +67,9 @@ def make(directory, records, each=50, discarded=0, has_threads=True, classes=CLA
         body = struct.pack("<ii", process, thread) * has_threads + b"".join(
             encode(kind, value) for (kind, _), value in zip_equal(classes[name][1], values))
         streams.setdefault(cpu, []).append(event(ids[name], time, body))
-    return write(directory, metadata(classes, has_threads, env), **{
+    return write(directory, metadata(classes, has_threads, env, uuid), **{
         f"cpu{cpu}": [
-            packet(events[start:start + each], stream=cpu, sequence=start // each,
+            packet(events[start:start + each], stream=cpu, sequence=start // each, uuid=uuid,
                    discarded=discarded * (cpu == 0 and start + each >= len(events)))
             for start in range(0, len(events), each)]
         for cpu, events in streams.items()})

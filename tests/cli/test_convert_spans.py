@@ -5,7 +5,7 @@ import pytest
 
 from heph_packets import counters_in
 from querying import at, make
-from traces import EPOCH_NS, read, report
+from traces import EPOCH_NS, ctf1, event, packet, read, report, write
 
 MODMED = ["modmed-json", "modmed-tsv", "modmed-xml", "modmed-cbor"]
 FORMATS = ["ctf1", "ctf2", "ctf2-prop", "ctf1.6", "heph", *MODMED]
@@ -21,8 +21,8 @@ def convert(spur, tmp_path):
     return run
 
 
-def answer(*words):
-    found = report("spans", *words)
+def answer(*words, **options):
+    found = report("spans", *words, **options)
     return ({row["name"]: (row["count"], row["total"], row["self"], row["max"])
              for row in found["names"]},
             *(found[key] for key in ("unmatched_begins", "unmatched_ends", "across_losses",
@@ -119,3 +119,105 @@ def test_lone_records_and_instants_are_no_spans_in_heph(convert, tmp_path):
     assert answer(trace) == ({"shop:lock": (1, 10, 10, 10)}, 1, 1, 0, True)
     assert answer(output) == answer(convert(output, "ctf2")) == answer(trace)
     assert report("stats", output, "--of", "duration")["unmatched_begins"] == 1
+
+
+def open_spans(*words):
+    return [(row["name"], row["count"], row["since"]) for row in report("spans", *words)["open"]]
+
+
+@pytest.mark.parametrize("to", FORMATS)
+@pytest.mark.parametrize("words, counts", [
+    (KEYED, (1, 2, 2, False)), ([*KEYED, "--fan-out"], (1, 1, 3, False)),
+    (KEYED[:2], (1, 2, 2, False))], ids=["keyed", "fanning", "nested"])
+def test_records_that_did_not_pair_still_count(convert, tmp_path, to, words, counts):
+    def request(time, key):
+        return at(time, "shop:request", key, "/", 0)
+
+    def reply(time, key):
+        return at(time, "shop:reply", key, 0, 0)
+
+    trace = make(tmp_path / "t", [
+        reply(0, 9), request(1, 1), reply(2, 1), request(3, 2), request(4, 3), request(5, 4),
+        reply(6, 4), at(7, "sched_wakeup", 1),
+        reply(20, 1), reply(21, 2), reply(22, 3), request(23, 5)], each=8, discarded=2)
+    expected = answer(trace, *words)
+    output = convert(trace, to, *words)
+    assert answer(output) == expected
+    assert open_spans(output) == open_spans(trace, *words)
+    assert answer(convert(output, "heph")) == answer(convert(output, "ctf2", "--spans")) == expected
+    assert expected[1:] == counts
+
+
+@pytest.mark.parametrize("to", FORMATS)
+def test_calls_and_tags_that_did_not_pair_still_count(convert, tmp_path, to):
+    calls = make(tmp_path / "t", [
+        at(0, "syscall_exit_read", 7), at(1, "syscall_entry_read", 3),
+        at(2, "syscall_entry_read", 4), at(5, "syscall_exit_read", 0),
+        at(6, "lttng_ust_cyg_profile:func_entry", 0x10),
+        at(7, "lttng_ust_cyg_profile:func_exit", 0x20)])
+    tags = write_tagged(tmp_path / "t.json", ("#Stop a", {"tid": 1}), ("#Start b", {"tid": 1}))
+    for trace, counts in (calls, (2, 2, 0, True)), (tags, (1, 1, 0, True)):
+        output = convert(trace, to, "--spans")
+        assert answer(output) == answer(trace) and answer(trace)[1:] == counts
+        assert open_spans(output) == open_spans(trace)
+    assert read(tmp_path / f"t-{to}")[0][0]["fields"]["ret"] == 7
+
+
+STEPS = ["--pair", "up*,down*"]
+
+
+def steps(directory, **streams):
+    return write(directory, ctf1(more="".join(
+        f'event {{ name = "{name}"; id = {number}; context := struct {{ u8 vtid; }}; }};'
+        for number, name in [(10, "up"), (11, "down"), (12, "tick")])), **streams)
+
+
+def step(name, time):
+    return event(10 + ["up", "down", "tick"].index(name), time, b"\1")
+
+
+def up_and_down(*times):
+    return [step(["up", "down"][place % 2], time) for place, time in enumerate(times)]
+
+
+@pytest.mark.parametrize("to", FORMATS)
+@pytest.mark.parametrize("first, counts", [
+    (up_and_down(10, 20), (1, False)), ([step("tick", 10)], (0, False)), ([], (0, True))],
+    ids=["span", "event", "nothing"])
+def test_buffers_that_reach_back_unequally(convert, tmp_path, to, first, counts):
+    trace = steps(tmp_path / "t", a=packet(first + up_and_down(60, 70)),
+                  b=packet([step("tick", 50)], stream=1, sequence=7))
+    rows, *rest = answer(trace, *STEPS)
+    assert (list(rows.values()), tuple(rest[2:])) == ([(1, 10, 10, 10)], counts)
+    assert answer(convert(trace, to, *STEPS)) == answer(trace, *STEPS)
+    assert answer(convert(trace.rename(tmp_path / "u"), to, "--event=*"), *STEPS) == (rows, *rest)
+
+
+@pytest.mark.parametrize("to", FORMATS)
+@pytest.mark.parametrize("goes_on, sure", [(True, 2), (False, 1)], ids=["within", "at the end"])
+def test_damage_lasts_until_its_stream_goes_on(spur, tmp_path, to, goes_on, sure):
+    trace = steps(
+        tmp_path / "t", a=packet(up_and_down(1, 2, 20, 21, 30, 31, 60, 61)),
+        b=[packet([step("tick", 10), event(99, 11, b"")], stream=1),
+           *[packet([step("tick", 50)], stream=1, sequence=1)] * goes_on])
+    rows, *rest = answer(trace, *STEPS, status=1)
+    assert (list(rows.values()), rest) == ([(sure, sure, sure, 1)], [0, 0, 4 - sure, False])
+    for name, words, later in ("plain", [], STEPS), ("folded", STEPS, []):
+        spur("convert", trace, "--to", to, "-o", tmp_path / name, *words, status=1)
+        assert answer(tmp_path / name, *later) == (rows, *rest)
+
+
+@pytest.mark.parametrize("to", FORMATS)
+@pytest.mark.parametrize("context", [{"pid": 5, "tid": 5}, {"pid": 5, "tid": 5, "pid_ns": 9},
+                                     {"tid": 5, "substream_id": 3}], ids=" ".join)
+def test_processes_of_several_traces_stay_apart(spur, tmp_path, to, context):
+    own = context | {"span_id": 1}
+    inputs = [write_tagged(tmp_path / f"{number}.json", *((form, own) for form in forms))
+              for number, forms in enumerate([["#Start a", "idle", "idle", "#Stop a", "#Start c"],
+                                              ["idle", "#Start b", "#Stop b"],
+                                              [*["idle"] * 5, "#Stop c"]])]
+    expected = answer(*inputs)
+    assert (expected[0]["a"][2], expected[1:3]) == (3 * 10**9, (1, 1))
+    spur("convert", *inputs[:2], "-o", tmp_path / "two", "--to", to)
+    spur("convert", tmp_path / "two", inputs[2], "-o", tmp_path / "all", "--to", to)
+    assert answer(tmp_path / "all") == expected

@@ -76,13 +76,14 @@ def test_tracks_are_processes_and_threads_with_their_latest_names(export, tmp_pa
     assert (stream.process, stream.name) == (str(source), "s")
 
 
-def test_hosts_do_not_share_a_process(export, tmp_path):
+def test_traces_do_not_share_a_process(export, tmp_path):
     for uuid, host in enumerate(["a", "b", "a"]):
         write(tmp_path / f"in/{uuid}",
               ctf1(uuid, env={"hostname": host}, more=declare("e", "", more=OWNER)),
               s=packet([owned(2, uuid)], uuid=uuid))
     first, second, third = [mark.track for mark in export(tmp_path / "in")[0]]
-    assert first == third and first.pid == 10 != second.pid and first.tid != second.tid
+    assert first.pid == 10 and len({first.pid, second.pid, third.pid}) == 3
+    assert len({first.tid, second.tid, third.tid}) == 3
 
 
 def test_slices_that_overlap_get_tracks_of_their_own(export, tmp_path):

@@ -108,6 +108,34 @@ def test_a_child_does_not_end_its_own_span_with_an_inherited_one(tmp_path):
     assert pairs(tmp_path) == [0, 1]
 
 
+def test_an_inherited_span_is_no_unmatched_end(tmp_path):
+    def counts(*words):
+        found = json.loads(run(SPUR, "spans", "--json", *words).stdout)
+        return found["spans"], found["unmatched_begins"], found["unmatched_ends"]
+
+    trace = tmp_path / "trace"
+    run(SPUR, "record", "-o", trace, program("spans"), "forking", preexec_fn=on_one_cpu)
+    assert counts(trace) == counts(trace, "--where=true") == (2, 0, 0)
+    assert counts(trace, "--begin=+1ns")[1:] == (0, 0)
+    assert "end" not in {event.get("phase") for event in read_json(trace, "--spans")}
+    run(SPUR, "convert", trace, "-o", tmp_path / "out.heph")
+    assert counts(tmp_path / "out.heph") == (2, 0, 0)
+    # A cut may lack the child's own begin.
+    run(SPUR, "convert", trace, "--event=*_end", "-o", tmp_path / "cut")
+    assert counts(tmp_path / "cut") == (0, 0, 3)
+
+
+@pytest.mark.parametrize("form", ["jsonl", "text", "csv", "chrome", "perfetto", "heph"])
+def test_a_folded_span_has_no_number(tmp_path, form):
+    run(SPUR, "record", "-o", tmp_path / "trace", program("spans"), "shapes", 2)
+    run(SPUR, "convert", tmp_path / "trace", "--spans", "--where=part == 1 || substream_id > 0",
+        "--to", form, "-o", tmp_path / "out")
+    assert b"span_id" not in (tmp_path / "out").read_bytes()
+    spans = read_json(tmp_path / "trace", "--spans", "--where=part == 1 && substream_id == 0")
+    assert [(list(span["context"]), span["fields"]) for span in spans if "duration" in span] == [
+        (["cpu_id", "vpid", "vtid", "substream_id"], {"part": 1, "text": "xxx", "size": 2**64 - 2})]
+
+
 def durations(path):
     return [(event["time"], event["duration"]) for event in read_json(path, "--spans")
             if "duration" in event]

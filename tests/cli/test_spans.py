@@ -286,3 +286,15 @@ def test_one_span_around_millions_goes_through_a_file(spur, tmp_path):
         assert rows(report("spans", trace, *words, env=env)) == {
             "b": (rounds, 255 * rounds, 128 * rounds), "a": (127 * rounds,) * 3}
     assert "TMPDIR" in spur("spans", trace, "--where=duration", env=nowhere, status=1).stderr
+
+
+@pytest.mark.parametrize("words, name", [
+    (["--event=shop:query_begin"], "shop:query"), (["--event=*y_end"], "shop:query"),
+    (["--event=syscall_entry_read"], "read"), (["--event=syscall_exit_read"], "read"),
+    (["--event=shop:reply", "--pair=shop:request,shop:reply"], "shop:request"),
+    (["--event=shop:query*"], None), (["--event=shop:log"], None)], ids=str)
+def test_the_name_of_a_record_is_answered_with_that_of_its_span(spur, tmp_path, words, name):
+    trace = make(tmp_path, [at(0, "shop:query_begin", 1), at(5, "shop:query_end")])
+    complaint = spur("spans", trace, *words).stderr
+    assert f'the span\'s name is "{name}"' in complaint if name else "name is" not in complaint
+    assert not spur("cat", trace, words[0]).stderr

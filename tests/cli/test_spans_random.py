@@ -1,4 +1,5 @@
-"""The model of spans against a plain reference, under random losses, cuts, windows and threads."""
+"""The model of spans against a plain reference, under random losses, cuts, windows and threads,
+and through conversions."""
 import random
 import struct
 from collections import Counter, defaultdict, namedtuple
@@ -8,6 +9,8 @@ import pytest
 from conftest import zip_equal
 from traces import EPOCH_NS, ctf1, event, packet, read, report, write
 
+FORMATS = ["ctf1", "heph", "modmed-json", "ctf2", "modmed-cbor", "ctf1.6", "modmed-tsv"]
+COUNTS = ["unmatched_begins", "unmatched_ends", "across_losses"]
 NAMES = ["a", "b", "c"]
 Record = namedtuple("Record", "time cpu thread task name is_end number")
 Span = namedtuple("Span", "begin end name lane number")
@@ -129,14 +132,14 @@ def tree(found):
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_against_a_plain_reference(tmp_path, seed):
+def test_against_a_plain_reference(spur, tmp_path, seed):
     chance = random.Random(seed)
     has_numbers, loss_rate = seed % 2, [0, 0.02, 0.2][seed % 3]
     # Padded packets make a stream of many parts.
     streams, records, gaps = record_trace(
         chance, run_program(chance, chance.choice([300, 6000]), seed % 8 > 3), has_numbers,
         loss_rate, chance.choice([0, 200_000]))
-    trace = write(tmp_path, metadata(has_numbers), **streams)
+    trace = write(tmp_path / "trace", metadata(has_numbers), **streams)
     spans, left = pair(records, gaps, has_numbers)
     selves, paths = nest(spans)
 
@@ -163,7 +166,7 @@ def test_against_a_plain_reference(tmp_path, seed):
         assert table(found) == sums(inside, selves, lambda span: span.name)
         figures = report("stats", trace, *window, "--of", "duration", "--where", "duration > 0")
         assert figures["total"]["count"] == len(inside)
-        for key in ("unmatched_begins", "unmatched_ends", "across_losses"):
+        for key in COUNTS:
             assert found[key] == figures[key] == sum(begin <= time <= end for time in left[key])
         if any(low < span.end and high > span.begin for span in inside for low, high in gaps):
             assert not found["complete"] and not figures["complete"]
@@ -178,3 +181,18 @@ def test_against_a_plain_reference(tmp_path, seed):
     folded = read(trace, "--where", "event.end.result % 2 == 0")[0]
     assert [(item["time"] - EPOCH_NS, item["duration"]) for item in folded] == [
         (span.begin, span.end - span.begin) for span in spans if results[span.end] % 2 == 0]
+
+    def summary(found):
+        return (table(found), tree(found), found["open"], found["complete"],
+                *(found[key] for key in COUNTS))
+
+    keyed = ["--pair", "a_begin,?_end", "--key", "n % 50", "--end-key", "result % 50"]
+    to = FORMATS[seed % len(FORMATS)]
+    ways = {"folded": ["--spans"], "keyed": [*keyed, *["--fan-out"] * (seed % 4 > 1), "--all-spans"]}
+    # Only a number marks a span's record in CTF 1.6.
+    if has_numbers or to != "ctf1.6":
+        ways["plain"] = ["--event=*"]
+    for way, words in ways.items():
+        spur("convert", trace, "--to", to, "-o", tmp_path / way, *words)
+        expected = ask("--tree", *words) if way == "keyed" else whole
+        assert summary(report("spans", tmp_path / way, "--tree")) == summary(expected), way

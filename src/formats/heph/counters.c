@@ -6,12 +6,15 @@ struct counted_stream {
     uint64_t lost; /* for the next gap to show */
 };
 
-/* An ID that events bring along holds for their whole trace. */
+/* An ID that events bring along holds for their whole trace, and a kernel's for all that it ran. */
 static struct counted_stream *find_stream(struct counters *counters, const struct stream *source,
                                           struct stream_owner owner)
 {
-    const uint64_t key[] = {owner.id_end ? (uintptr_t)source->trace : (uintptr_t)source,
-                            owner.id_end, (uint64_t)owner.process, (uint64_t)owner.instance};
+    const struct trace *trace = !owner.id_end                             ? NULL
+                                : source->trace->kernel && !owner.process ? source->trace->kernel
+                                                                          : source->trace;
+    const uint64_t key[] = {trace ? (uintptr_t)trace : (uintptr_t)source, owner.id_end,
+                            (uint64_t)owner.process, (uint64_t)owner.instance};
     void **slot = table_slot(&counters->streams, key, sizeof key);
     if (slot && !*slot)
         *slot = ARENA_NEW(&counters->streams.keys, struct counted_stream);

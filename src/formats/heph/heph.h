@@ -18,11 +18,11 @@
 #define HEPH_MISSING_OPTION "spur.missing"
 /*
  * Spur's own first attribute of an event that has no duration: HEPH_INSTANT, or "begin" or "end"
- * for a span's lone record, whose number may follow.
+ * for a span's lone record, whose number and doubt may follow.
  */
 #define HEPH_PHASE_ATTRIBUTE "event.phase"
 #define HEPH_INSTANT "instant"
-#define HEPH_SPAN_ID_ATTRIBUTE "context.span_id"
+#define HEPH_CONTEXT_PREFIX "context."
 
 /* Where the fields of a loss start in its packet. The times count from the epoch. */
 enum {

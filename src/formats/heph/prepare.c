@@ -7,7 +7,7 @@
 #include "base/unicode.h"
 #include "formats/heph/trace.h"
 #include "model/formless.h"
-#include "model/place.h"
+#include "model/tracks.h"
 
 #define WARN(p, text) notices_warn_once((p)->warnings, "%s: " text, (p)->output_name)
 
@@ -193,8 +193,8 @@ static void put_context(struct heph_preparer *p, const struct spur_type *type,
             ids->stream.id_end = values[i].as.u64 + 1;
         else if (is_unsigned && strcmp(name, "substream_id") == 0)
             ids->substream = values[i].as.u64;
-        else if (&values[i] != ids->span_id)
-            put_named(p, "context.", name, &values[i]);
+        else if (&values[i] != ids->span_id && &values[i] != ids->doubt)
+            put_named(p, HEPH_CONTEXT_PREFIX, name, &values[i]);
     }
 }
 
@@ -211,11 +211,21 @@ static void follow_thread(const struct record *record, struct ids *ids)
         return;
     ids->stream = (struct stream_owner){(uint32_t)numbers[OWNER_THREAD] + UINT64_C(1),
                                         numbers[OWNER_PROCESS], numbers[OWNER_NAMESPACE]};
-    /* The kernel's events name no process, and its numbers are those of the first namespace. */
-    const struct trace *trace = record->stream->trace;
-    if (trace->has_kernel_events ? !(record->process_instance & INSTANCE_IN_NAMESPACE)
-                                 : trace->has_switches)
+    int64_t instance =
+        numbers[OWNER_NAMESPACE] < 0 ? record->process_instance : numbers[OWNER_NAMESPACE];
+    if (owner_is_numbered_by_kernel(&(struct owner){record->stream, .instance = instance}))
         ids->stream.process = ids->stream.instance = 0;
+}
+
+/* Returns its value, or NULL if the record has none. */
+static const struct spur_value *put_own_context(struct heph_preparer *p,
+                                                const struct record *record, const char *name)
+{
+    const struct spur_value *value = place_value(place_of_name(record->class, IN_CONTEXT, name, 0),
+                                                 record->packet_context, record->frame);
+    if (value)
+        put_named(p, HEPH_CONTEXT_PREFIX, name, value);
+    return value;
 }
 
 /* An event that has no duration must not pass for a span of no length. */
@@ -229,10 +239,8 @@ static void put_phase(struct heph_preparer *p, const struct record *record, stru
     put_string(&p->out, word, strlen(word));
     if (!phase)
         return;
-    ids->span_id = place_value(place_of_name(record->class, IN_CONTEXT, SPAN_ID_CONTEXT, 0),
-                               record->packet_context, record->frame);
-    if (ids->span_id)
-        put_named(p, "", HEPH_SPAN_ID_ATTRIBUTE, ids->span_id);
+    ids->span_id = put_own_context(p, record, SPAN_ID_CONTEXT);
+    ids->doubt = put_own_context(p, record, SPAN_DOUBT_CONTEXT);
 }
 
 static void put_attributes(struct heph_preparer *p, const struct record *record, struct ids *ids)

@@ -183,6 +183,16 @@ static bool take_own_attribute(struct heph_scanner *s, const char *wanted, enum 
     return false;
 }
 
+static void take_own_context(struct heph_scanner *s, const char *attribute)
+{
+    const char *name = attribute + strlen(HEPH_CONTEXT_PREFIX);
+    struct spur_value value;
+    if (!take_own_attribute(s, attribute, HEPH_UNSIGNED, &value))
+        return;
+    shape_add_context(&s->shape, name, strlen(name), value.type);
+    add_number(s, value.as.u64);
+}
+
 /* Returns the extras of its shape. */
 static unsigned take_phase(struct heph_scanner *s)
 {
@@ -219,10 +229,9 @@ static const char *parse_event(struct heph_scanner *s, const uint8_t *packet)
                       &plain_types[SPUR_KIND_UNSIGNED]);
     add_number(s, load_be32(packet + HEPH_AT_STREAM));
     add_number(s, load_be64(packet + HEPH_AT_SUBSTREAM));
-    if (extras & (AS_BEGIN | AS_END) &&
-        take_own_attribute(s, HEPH_SPAN_ID_ATTRIBUTE, HEPH_UNSIGNED, &value)) {
-        shape_add_context(&s->shape, SPAN_ID_CONTEXT, sizeof SPAN_ID_CONTEXT - 1, value.type);
-        add_number(s, value.as.u64);
+    if (extras & (AS_BEGIN | AS_END)) {
+        take_own_context(s, HEPH_CONTEXT_PREFIX SPAN_ID_CONTEXT);
+        take_own_context(s, HEPH_CONTEXT_PREFIX SPAN_DOUBT_CONTEXT);
     }
     while (s->next < s->end) {
         if (!take_string(s, &name) || s->next == s->end)

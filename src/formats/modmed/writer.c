@@ -364,4 +364,5 @@ static struct writer *open_writer(const struct write_request *request, struct sp
     return &w->writer;
 }
 
-const struct sink_format modmed_sink = {.open = open_writer};
+const struct sink_format modmed_sink = {
+    .has_tags = true, .merges_processes = true, .open = open_writer};

@@ -114,9 +114,11 @@ static void intern_members(struct timeline *timeline, struct buffer *buffer,
     for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
         for (uint32_t i = 0; i < scope_size(class, scope); i++) {
             const char *name = class->scopes[scope]->members[i].name;
-            intern_argument(
-                &timeline->argument_ids, buffer,
-                scope == SCOPE_PAYLOAD ? name : arena_printf(&arena, CONTEXT_PREFIX "%s", name));
+            if (scope == SCOPE_PAYLOAD || strcmp(name, SPAN_ID_CONTEXT) != 0)
+                intern_argument(&timeline->argument_ids, buffer,
+                                scope == SCOPE_PAYLOAD
+                                    ? name
+                                    : arena_printf(&arena, CONTEXT_PREFIX "%s", name));
         }
     arena_free(&arena);
 }

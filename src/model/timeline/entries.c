@@ -115,7 +115,8 @@ static bool plan_arguments(struct timeline *timeline, struct plan *plan,
     }
     for (uint32_t i = 0; i < context->member_count; i++) {
         const struct member *member = &context->members[i];
-        if (is_told_by_row(plan, class, member, i, is_of_task))
+        if (is_told_by_row(plan, class, member, i, is_of_task) ||
+            strcmp(member->name, SPAN_ID_CONTEXT) == 0)
             continue;
         list->positions[list->position_count++] = i;
         *next =

@@ -74,16 +74,14 @@ static struct row *show_track(struct rows *rows, const struct track *track, cons
         is_numbered ? find_place(rows, is_process ? KEY_PID : KEY_TID, NULL, track->number) : NULL;
     if ((!is_process && !parent) || (is_numbered && !place))
         return NULL;
-    struct row *row = place ? *place : NULL;
-    if (!row || row->parent != parent || !tracks_are_twins(row->track, track)) {
-        bool is_first = place && !row;
-        row = add(rows, is_process ? ROW_PROCESS : ROW_THREAD, parent,
-                  is_first ? (int32_t)track->number : 0, name_track(rows, track, thread_name));
-        if (row)
-            row->track = track;
-        if (is_first)
-            *place = row;
-    }
+    bool is_first = place && !*place;
+    struct row *row =
+        add(rows, is_process ? ROW_PROCESS : ROW_THREAD, parent,
+            is_first ? (int32_t)track->number : 0, name_track(rows, track, thread_name));
+    if (row)
+        row->track = track;
+    if (is_first)
+        *place = row;
     return rows->by_track.items[track->index] = row;
 }
 

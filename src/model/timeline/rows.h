@@ -23,7 +23,7 @@ struct row {
     /* The trace's own where it is positive, fits, and is not taken; otherwise made up. */
     int32_t pid, tid;
     const char *name;
-    const struct track *track; /* the first that it shows, or NULL */
+    const struct track *track; /* or NULL */
 
     char told_name[LONGEST_THREAD_NAME + 1]; /* by the thread's latest event */
     uint8_t told_name_size;

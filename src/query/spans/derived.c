@@ -2,12 +2,37 @@
 
 #include "model/formless.h"
 
+static const char *const pairing_contexts[] = {SPAN_ID_CONTEXT, SPAN_DOUBT_CONTEXT,
+                                               SPAN_BY_NAME_CONTEXT};
+
 struct derived_class {
     struct event_class class;
     const struct event_class *source; /* NULL if none of its values is wanted */
     const uint8_t *end_slots;
     bool is_folded;
+    /* The source's values that it leaves out. Each is a place in what the earlier ones leave. */
+    uint32_t hidden[COUNT_OF(pairing_contexts)];
+    uint32_t hidden_count;
+    uint32_t member_count; /* of the source's frame */
 };
+
+static struct spur_value text_or_null(const char *text)
+{
+    struct spur_value value = plain_value(text ? SPUR_KIND_STRING : SPUR_KIND_NULL);
+    value.count = text ? (uint32_t)strlen(text) : 0;
+    value.as.text = text;
+    return value;
+}
+
+static void put_unpaired(const struct derivation *derivation, struct spur_value *parts)
+{
+    parts[UNPAIRED_NAME] = text_or_null(derivation->span_name);
+    parts[UNPAIRED_PHASE] = plain_value(SPUR_KIND_UNSIGNED);
+    parts[UNPAIRED_PHASE].as.u64 = derivation->is_end ? PHASE_END : PHASE_BEGIN;
+    parts[UNPAIRED_DOUBT] =
+        plain_value(derivation->fate == FATE_DOUBTFUL ? SPUR_KIND_UNSIGNED : SPUR_KIND_NULL);
+    parts[UNPAIRED_DOUBT].as.u64 = derivation->doubt;
+}
 
 static void put_thread(const struct event *event, struct spur_value *frame)
 {
@@ -16,12 +41,9 @@ static void put_thread(const struct event *event, struct spur_value *frame)
     bool is_thread = track && track->kind == TRACK_THREAD;
     const char *name = is_thread ? track_name_at(track, event->time_ns) : NULL;
     struct spur_value *thread = &frame[class->thread_end - 1];
-    struct spur_value *thread_name = &frame[class->thread_name_end - 1];
     *thread = plain_value(is_thread ? SPUR_KIND_SIGNED : SPUR_KIND_NULL);
     thread->as.i64 = is_thread ? track->number : 0;
-    *thread_name = plain_value(name ? SPUR_KIND_STRING : SPUR_KIND_NULL);
-    thread_name->count = name ? (uint32_t)strlen(name) : 0;
-    thread_name->as.text = name;
+    frame[class->thread_name_end - 1] = text_or_null(name);
 }
 
 static bool decode_derived(const struct event *event, struct spur_value *frame, struct arena *arena,
@@ -35,6 +57,8 @@ static bool decode_derived(const struct event *event, struct spur_value *frame, 
         duration->as.u64 = derivation->duration_ns;
     }
     put_thread(event, frame);
+    if (UNLIKELY(class->class.unpaired_end))
+        put_unpaired(derivation, frame + class->class.unpaired_end - UNPAIRED_PARTS);
     const struct spur_type *end_fields = class->class.end_fields;
     for (uint32_t i = 0; end_fields && i < end_fields->member_count; i++)
         frame[class->class.first_end_field + i] = derivation->end_values
@@ -43,7 +67,13 @@ static bool decode_derived(const struct event *event, struct spur_value *frame, 
     struct event source = *event;
     source.class = class->source;
     source.position = derivation->position;
-    return !source.class || source.class->decode(&source, frame, arena, error);
+    if (!source.class)
+        return true;
+    bool is_decoded = source.class->decode(&source, frame, arena, error);
+    for (uint32_t i = 0; i < class->hidden_count; i++)
+        for (uint32_t at = class->hidden[i]; at + 1 < class->member_count; at++)
+            frame[at] = frame[at + 1];
+    return is_decoded;
 }
 
 static const struct event_class *narrow_derived(const struct event_class *class, const bool *wanted,
@@ -53,6 +83,16 @@ static const struct event_class *narrow_derived(const struct event_class *class,
     if (!narrowed)
         return NULL;
     const struct event_class *source = narrowed->source;
+    if (source && narrowed->hidden_count) {
+        bool *own = arena_copy(arena, wanted, source->frame_size * sizeof *wanted);
+        if (!(wanted = own))
+            return NULL;
+        for (uint32_t i = narrowed->hidden_count; i--;) {
+            uint32_t at = narrowed->hidden[i];
+            memmove(own + at + 1, own + at, (narrowed->member_count - 1 - at) * sizeof *own);
+            own[at] = false;
+        }
+    }
     if (!source || !memchr(wanted, true, source->frame_size))
         narrowed->source = NULL;
     else if (source->narrow && !(narrowed->source = source->narrow(source, wanted, arena)))
@@ -78,6 +118,59 @@ static struct derived_class *derive(const struct event_class *source, uint32_t i
     return derived;
 }
 
+static bool hide_context(struct derived_class *derived, const char *name, struct arena *arena)
+{
+    struct event_class *class = &derived->class;
+    struct place place = place_of_name(class, IN_CONTEXT, name, 0);
+    if (!place.type || place.in_packet)
+        return true;
+    uint32_t common_count = scope_size(class, SCOPE_COMMON_CONTEXT);
+    enum scope scope = place.index < common_count ? SCOPE_COMMON_CONTEXT : SCOPE_SPECIFIC_CONTEXT;
+    uint32_t count = scope_size(class, scope) - 1;
+    uint32_t at = place.index < common_count ? place.index : place.index - common_count;
+    struct spur_type *type = ARENA_NEW(arena, struct spur_type);
+    struct member *members =
+        arena_copy(arena, class->scopes[scope]->members, (count + 1) * sizeof *members);
+    if (!type || !members)
+        return false;
+    memmove(members + at, members + at + 1, (count - at) * sizeof *members);
+    *type = (struct spur_type){.kind = SPUR_KIND_STRUCT, .member_count = count, .members = members};
+    class->scopes[scope] = count ? type : NULL;
+    derived->hidden[derived->hidden_count++] = place.index;
+    return true;
+}
+
+/* For what pairing has settled: an event that stands for a span, or for the lack of one. */
+static struct derived_class *derive_settled(const struct event_class *source, const char *name,
+                                            uint32_t index, struct arena *arena)
+{
+    struct derived_class *derived = derive(source, index, arena);
+    if (!derived)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(pairing_contexts); i++)
+        if (!hide_context(derived, pairing_contexts[i], arena))
+            return NULL;
+    for (enum scope scope = SCOPE_COMMON_CONTEXT; scope < SCOPE_COUNT; scope++)
+        derived->member_count += scope_size(source, scope);
+    /* What a MODMED event keeps for its own writers has the tag in it. */
+    derived->class.annex_end = 0;
+    /* A message with nothing filled in would only repeat the name and the tag. */
+    if (!source->annotations.format && !strchr(name, '%'))
+        derived->class.message_end = 0;
+    return derived;
+}
+
+const struct event_class *class_leave_unpaired(const struct event_class *class, uint32_t index,
+                                               struct arena *arena)
+{
+    struct derived_class *derived =
+        derive_settled(class, class->name ? class->name : "", index, arena);
+    if (!derived)
+        return NULL;
+    derived->class.unpaired_end = derived->class.frame_size += UNPAIRED_PARTS;
+    return &derived->class;
+}
+
 const struct event_class *class_annotate(const struct event_class *class, uint32_t index,
                                          struct arena *arena)
 {
@@ -89,7 +182,7 @@ const struct event_class *class_fold(const struct event_class *begin, const char
                                      const struct spur_type *end_fields, const uint8_t *end_slots,
                                      uint32_t index, struct arena *arena)
 {
-    struct derived_class *derived = name ? derive(begin, index, arena) : NULL;
+    struct derived_class *derived = name ? derive_settled(begin, name, index, arena) : NULL;
     if (!derived)
         return NULL;
     derived->is_folded = true;
@@ -101,9 +194,5 @@ const struct event_class *class_fold(const struct event_class *begin, const char
     class->end_fields = end_fields;
     class->first_end_field = class->frame_size;
     class->frame_size += end_fields ? end_fields->member_count : 0;
-    /* What a MODMED event keeps for its own writers has the tag in it. */
-    class->annex_end = 0;
-    /* A message with nothing filled in would only repeat the name and the tag. */
-    class->message_end = begin->annotations.format || strchr(name, '%') ? begin->message_end : 0;
     return class;
 }

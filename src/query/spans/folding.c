@@ -185,6 +185,20 @@ static bool is_covered(const struct fold *fold, const struct track *thread)
     return thread && (!survey || coverage_includes(coverage_judge(*survey), thread->coverage));
 }
 
+static bool put_unpaired(const struct fold *fold, const struct class_role *role,
+                         struct index_entry entry)
+{
+    bool is_end = role->role.side == SIDE_END;
+    const struct event_class *named = is_end ? fold->event->class : folded_class(fold, role);
+    const char *name = is_end && role->role.name ? role->role.name : named ? named->name : NULL;
+    return named && put_derived(fold, fold->class->unpaired,
+                                &(struct derivation){.doubt = entry.value,
+                                                     .track = track_of(fold->folding, entry.track),
+                                                     .span_name = name ? name : "",
+                                                     .fate = entry.fate,
+                                                     .is_end = is_end});
+}
+
 static bool fold_event(const struct fold *fold)
 {
     struct folding *folding = fold->folding;
@@ -212,6 +226,13 @@ static bool fold_event(const struct fold *fold)
         if (LIKELY(entry.fate == FATE_PAIRED)) {
             is_used = true;
             if (role->role.side == SIDE_BEGIN && !put_spans(fold, role, entry))
+                return false;
+            continue;
+        }
+        /* A record that the pass has not seen has no track. */
+        if (class->unpaired && entry.track) {
+            is_used = true;
+            if (!put_unpaired(fold, role, entry))
                 return false;
             continue;
         }

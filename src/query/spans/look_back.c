@@ -12,7 +12,7 @@ struct search {
     int64_t start_ns;
     size_t *parts_left; /* by stream */
     uint64_t wanted;    /* a bit for the number of each end */
-    bool met_gap;
+    struct gap_set gaps;
     struct record_maker *maker;
     struct batch *batch;
     struct record_block *block;
@@ -21,6 +21,15 @@ struct search {
 static uint64_t bit_of(uint64_t match)
 {
     return UINT64_C(1) << (hash_word(match) % 64);
+}
+
+static bool count_as_paired(struct pairing *pairing, const struct early_end *end)
+{
+    pairing->result->counts.unmatched_ends--;
+    return !pairing->index ||
+           span_index_amend(pairing->index, end->stream, end->position,
+                            (struct index_entry){.track = end->track, .fate = FATE_PAIRED},
+                            pairing->error);
 }
 
 static bool take_begin(struct search *search, const struct span_record *begin)
@@ -32,17 +41,15 @@ static bool take_begin(struct search *search, const struct span_record *begin)
     if (!end || end->substream != begin->scope)
         return true;
     table_remove(&pairing->early_ends, slot);
-    pairing->result->counts.unmatched_ends--;
-    return !pairing->index ||
-           span_index_amend(pairing->index, end->stream, end->position,
-                            (struct index_entry){.track = end->track, .fate = FATE_PAIRED},
-                            pairing->error);
+    return count_as_paired(pairing, end);
 }
 
 static bool search_block(struct search *search)
 {
     const struct record_block *block = search->block;
-    search->met_gap |= block->gaps.count > 0;
+    for (size_t i = 0; i < block->gaps.count; i++)
+        if (!gap_set_add(&search->gaps, block->gaps.items[i]))
+            return fail_memory(search->pairing->error);
     for (const struct span_record *record = block->records, *end = record + block->count;
          record < end; record++)
         if (record->kind == RECORD_BEGIN && search->wanted & bit_of(record->match) &&
@@ -117,6 +124,23 @@ static bool search_streams(struct search *search)
     return sound;
 }
 
+/* For the ends whose begins are nowhere. */
+static bool settle_rest(const struct search *search)
+{
+    struct pairing *pairing = search->pairing;
+    void **slot;
+    for (size_t at = 0; (slot = table_next(&pairing->early_ends, &at));) {
+        const struct early_end *end = *slot;
+        const struct track *thread = tracks_get(&pairing->request->folding->tracks, end->track);
+        if (!threads_inherited_span(thread, end->time_ns, &search->gaps) ||
+            !threads_inherited_span(thread, end->time_ns, pairing->streams[end->stream].gaps))
+            pairing->result->counts.meets_loss |= gap_set_meets(&search->gaps, ALL_TIME);
+        else if (!count_as_paired(pairing, end))
+            return false;
+    }
+    return true;
+}
+
 bool look_back(struct pairing *pairing, int64_t start_ns, size_t *parts_left)
 {
     if (!pairing->early_ends.count)
@@ -127,9 +151,10 @@ bool look_back(struct pairing *pairing, int64_t start_ns, size_t *parts_left)
                             .maker = record_maker_new(pairing->request),
                             .batch = batch_new(USUAL_WINDOW_BYTES),
                             .block = calloc(1, sizeof *search.block)};
-    bool sound = search.maker && search.batch && search.block ? search_streams(&search)
-                                                              : fail_memory(pairing->error);
-    pairing->result->counts.meets_loss |= search.met_gap && pairing->early_ends.count;
+    bool sound = search.maker && search.batch && search.block
+                     ? search_streams(&search) && settle_rest(&search)
+                     : fail_memory(pairing->error);
+    gap_set_free(&search.gaps);
     record_maker_free(search.maker);
     batch_free(search.batch);
     record_blocks_free(search.block);

@@ -173,8 +173,8 @@ static bool give_up(struct pairing *pairing, struct open_span *span, int64_t tim
 static NOINLINE bool index_span(struct pairing *pairing, struct open_span *span,
                                 const struct end *end, enum fate fate, bool nests, bool fans_out)
 {
-    struct index_entry entry = {span->span.duration_ns, span->span.track, end->track->index, fate,
-                                .nests = nests};
+    struct index_entry entry = {fate == FATE_DOUBTFUL ? 1 : span->span.duration_ns,
+                                span->span.track, end->track->index, fate, .nests = nests};
     if (fate == FATE_PAIRED && (end->values || fans_out)) {
         struct span_details details = {entry.value, fans_out ? span->details : 0, entry.end_track,
                                        end->values ? (uint32_t)end_values_size(end->values) : 0};
@@ -185,11 +185,13 @@ static NOINLINE bool index_span(struct pairing *pairing, struct open_span *span,
         if (!entry.value)
             return false;
     }
-    /* The earlier ends of a begin that fans out keep their spans. */
+    /* The earlier ends of a begin that fans out keep their spans, so a later one has its own
+     * doubt. */
     return ((fans_out && span->details && fate != FATE_PAIRED) ||
             amend(pairing, span->span.stream, span->position, entry)) &&
            amend(pairing, end->stream, end->position,
-                 (struct index_entry){.track = end->track->index, .fate = fate});
+                 (struct index_entry){fate == FATE_DOUBTFUL && span->has_served, end->track->index,
+                                      .fate = fate});
 }
 
 static bool close_span(struct pairing *pairing, struct open_span *open, const struct end *end,
@@ -239,24 +241,32 @@ static bool keep_early_end(struct pairing *pairing, const struct end *end)
     if (!pairing->starts_late || match_family(record->match) != FAMILY_IDENTIFIED ||
         record->is_inferred || ends->count == MOST_EARLY_ENDS)
         return false;
-    struct early_end early = {record->match, record->scope, end->stream, end->position,
-                              end->track->index};
+    struct early_end early = {record->match, record->scope,     end->stream,
+                              end->position, end->track->index, record->time_ns};
     void *copy = arena_copy(&ends->keys, &early, sizeof early);
     void **slot = copy ? table_slot_pair(ends, end->track->process->index, record->match) : NULL;
     return slot && !*slot && (*slot = copy);
 }
 
-static void note_unmatched(struct pairing *pairing, const struct end *end,
+static bool note_unmatched(struct pairing *pairing, const struct end *end,
                            const struct span_stack *stack)
 {
     const struct span_record *record = end->record;
     bool is_in_range = record->is_in_range && !pairing->is_cut;
+    bool is_inherited =
+        !pairing->starts_late && match_family(record->match) == FAMILY_IDENTIFIED &&
+        threads_inherited_span(end->track, record->time_ns, pairing->streams[end->stream].gaps);
+    if (is_inherited)
+        return !pairing->index ||
+               amend(pairing, end->stream, end->position,
+                     (struct index_entry){.track = end->track->index, .fate = FATE_PAIRED});
     pairing->result->counts.unmatched_ends += is_in_range;
     if (is_in_range && keep_early_end(pairing, end))
-        return;
+        return true;
     pairing->needs_earlier |= record->match != NO_MATCH &&
                               (is_in_range || (record->is_visible && stack && stack->top &&
                                                match_family(record->match) == FAMILY_FUNCTION));
+    return true;
 }
 
 /* Finding an end's begin */
@@ -321,10 +331,8 @@ static NOINLINE bool end_on_stack(struct pairing *pairing, struct span_stack *st
         if (!span && family == FAMILY_TAGGED)
             span = latest_of_family(stack, family);
     }
-    if (!span) {
-        note_unmatched(pairing, end, stack);
-        return true;
-    }
+    if (!span)
+        return note_unmatched(pairing, end, stack);
     /* A function that was left by a long jump never ends. Other spans may overlap, and still do. */
     for (struct open_span *above = stack->top, *below; family == FAMILY_FUNCTION && above != span;
          above = below) {
@@ -348,7 +356,7 @@ static bool take_strays(struct pairing *pairing)
         if (span)
             sound = close_span(pairing, span, &stray->end, false);
         else
-            note_unmatched(pairing, &stray->end, NULL);
+            sound = sound && note_unmatched(pairing, &stray->end, NULL);
         free((void *)stray->end.values);
     }
     pairing->strays.count = 0;
@@ -375,8 +383,7 @@ static NOINLINE bool end_by_key(struct pairing *pairing, const struct end *end)
     struct open_span *span = open_spans_find(&pairing->open, key);
     if (span)
         return close_span(pairing, span, end, fans_out(pairing, span->match));
-    note_unmatched(pairing, end, NULL);
-    return true;
+    return note_unmatched(pairing, end, NULL);
 }
 
 /* Beginning */
@@ -483,15 +490,21 @@ static NOINLINE bool take_span_record(struct pairing *pairing, size_t stream,
     struct index_entry entry = {.track = end.track->index,
                                 .fate = record->kind == RECORD_BEGIN ? FATE_OPEN : FATE_NONE,
                                 .nests = !is_keyed};
+    bool is_doubtful = !is_whole && match_family(record->match) == FAMILY_DOUBTFUL;
+    if (is_doubtful)
+        entry = (struct index_entry){(uint32_t)record->match, entry.track, .fate = FATE_DOUBTFUL};
     if (pairing->index &&
         !span_index_add(pairing->index, stream, entry, &end.position, pairing->error))
         return false;
+    if (is_doubtful) {
+        pairing->result->counts.doubtful += record->is_in_range ? entry.value : 0;
+        pairing->result->counts.meets_loss |= record->is_in_range && entry.value;
+        return true;
+    }
     if (!can_pair) {
         pairing->result->counts.unmatched_begins +=
             record->kind == RECORD_BEGIN && record->is_in_range;
-        if (record->kind == RECORD_END)
-            note_unmatched(pairing, &end, NULL);
-        return true;
+        return record->kind != RECORD_END || note_unmatched(pairing, &end, NULL);
     }
 
     struct span_stack *stack = NULL;

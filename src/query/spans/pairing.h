@@ -36,6 +36,7 @@ struct early_end {
     size_t stream;
     uint64_t position; /* in the index */
     uint32_t track;
+    int64_t time_ns;
 };
 
 struct pairing {

@@ -9,7 +9,8 @@ struct late_notice {
 struct trace_state {
     struct gap_set gaps;
     int64_t reached_ns;
-    int64_t paired_ns; /* what earlier passes have reached */
+    int64_t whole_since_ns; /* before which some stream lacks its packets */
+    int64_t paired_ns;      /* what earlier passes have reached */
 };
 
 struct pairing_state {
@@ -84,8 +85,10 @@ static bool init_queue(struct queues *queues, const struct stream *stream,
     const struct stream_position *begin =
         selection->windows ? &selection->windows[stream->index].begin : NULL;
     bool goes_on = begin && (begin->part || begin->items.events || begin->items.notices);
-    return !stream->lacks_start || goes_on || stream->range.begin_ns == SPUR_NO_TIME ||
-           add_gap(queues, stream->index, (struct time_range){INT64_MIN, stream->range.begin_ns});
+    if (!stream->lacks_start || goes_on || stream->range.begin_ns == SPUR_NO_TIME)
+        return true;
+    trace->whole_since_ns = MAX(trace->whole_since_ns, stream->range.begin_ns);
+    return add_gap(queues, stream->index, (struct time_range){INT64_MIN, stream->range.begin_ns});
 }
 
 /* With them, the order of events matters across traces too. */
@@ -102,8 +105,10 @@ static struct trace_state *find_trace(struct queues *queues, const char *name)
 {
     void **slot = table_slot(&queues->traces, name, strlen(name));
     if (slot && !*slot)
-        *slot = arena_copy(&queues->traces.keys, &(struct trace_state){.reached_ns = INT64_MIN},
-                           sizeof(struct trace_state));
+        *slot =
+            arena_copy(&queues->traces.keys,
+                       &(struct trace_state){.reached_ns = INT64_MIN, .whole_since_ns = INT64_MIN},
+                       sizeof(struct trace_state));
     return slot ? *slot : NULL;
 }
 
@@ -183,6 +188,10 @@ static bool accept_gaps(struct queues *queues, struct queue *queue,
         queue->is_damaged |= gap.end_ns == INT64_MAX;
     }
     queue->reached_ns = MAX(queue->reached_ns, block->reached_ns);
+    /* Whole spans may be missing beside these events. */
+    queues->pairing.result->counts.meets_loss |=
+        block->first_ns != SPUR_NO_TIME && block->first_ns <= queue->range.end_ns &&
+        block->first_ns < queue->trace->whole_since_ns && queue->range.begin_ns == INT64_MIN;
     if (block->count) {
         /* It comes too late for what an earlier pass has paired. */
         queues->pairing.result->spoils_state |= block->records->time_ns < queue->trace->paired_ns;

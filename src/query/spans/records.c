@@ -278,7 +278,7 @@ static bool add_role(const struct making *making, const struct class_role *role)
     record->match = role->match;
     record->name = role->name;
     record->scope = substream_of(making);
-    if (family == FAMILY_IDENTIFIED) {
+    if (family_matches_number(family)) {
         record->match |= (uint32_t)number_at(making, role->role.number);
     } else if (family == FAMILY_KEYED) {
         if (!make_key(making, &role->role, record))

@@ -110,11 +110,15 @@ static int find_own(const struct span_rules *rules, const struct event_class *cl
     if (phase != PHASE_WHOLE)
         *role = (struct span_role){phase == PHASE_END ? SIDE_END : SIDE_BEGIN, FAMILY_NAMED,
                                    .name = arena_string(arena, name, span_name_size(class))};
-    else if (class->duration_end || !class->message_end || class->annotations.format)
+    else if (class->duration_end || class->annotations.format || !strchr(name, '#'))
         return !class->duration_end && rules->of_calls && find_call(meaning, role);
-    else if (!find_tag(name, arena, role))
+    else if (!find_tag(name, arena, role)) /* MODMED's, whose names outlast a conversion */
         return 0;
-    if ((role->number = place_of_name(class, IN_CONTEXT, SPAN_ID_CONTEXT, 0)).type)
+    if (place_of_name(class, IN_CONTEXT, SPAN_BY_NAME_CONTEXT, 0).type)
+        role->family = FAMILY_NAMED;
+    if ((role->number = place_of_name(class, IN_CONTEXT, SPAN_DOUBT_CONTEXT, 0)).type)
+        role->family = FAMILY_DOUBTFUL;
+    else if ((role->number = place_of_name(class, IN_CONTEXT, SPAN_ID_CONTEXT, 0)).type)
         role->family = FAMILY_IDENTIFIED;
     return role->name ? 1 : -1;
 }

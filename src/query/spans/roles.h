@@ -38,6 +38,7 @@ struct span_rules {
     /* A record that is not folded says why, and a switch how long it held. Where an input has
      * events of a kernel, this also tells threads. */
     bool tells_fates;
+    bool marks_unpaired; /* for an output, whose reader must not pair those records either */
     /* What a span keeps of its end. Those that are only in the payload come from bare names. */
     struct end_field {
         const char *name;
@@ -66,14 +67,21 @@ enum span_family {
     FAMILY_SYSTEM_CALL,
     FAMILY_PAIR,
     FAMILY_KEYED,
+    FAMILY_DOUBTFUL, /* an earlier conversion has found so */
 };
+
+/* Whether a role's number is part of its match. Otherwise it completes the span's name. */
+static inline bool family_matches_number(enum span_family family)
+{
+    return family == FAMILY_IDENTIFIED || family == FAMILY_DOUBTFUL;
+}
 
 struct span_role {
     enum side side;
     enum span_family family;
-    size_t rule;         /* of the last two families */
+    size_t rule;         /* of the two families of --pair */
     const char *name;    /* of the span; NULL for an end that does not say */
-    struct place number; /* a function's address, a call's number, or the span's own */
+    struct place number; /* a function's address, a call's number, the span's own, or its doubt */
 };
 
 /*

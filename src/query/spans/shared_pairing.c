@@ -31,7 +31,7 @@ bool shared_pairing_init(struct shared_pairing *pairing, const struct selection 
     rules.of_calls = rules.tells_threads = rules.tells_fates = true;
     for (size_t i = 0; i < inputs->traces.count; i++) {
         const struct trace *trace = inputs->traces.items[i];
-        pairing->has_kernel |= trace->has_switches || trace->has_kernel_events;
+        pairing->has_kernel |= trace->has_switches || trace->kernel;
         for (size_t j = 0; !trace->classes_to_come && j < trace->class_count; j++)
             keep_likely_fields(&rules, trace->classes[j]);
     }

@@ -79,7 +79,7 @@ static bool compile_role(struct span_classes *classes, const struct event_class 
                          struct class_role *compiled, struct arena *arena)
 {
     const struct span_role *role = &compiled->role;
-    compiled->is_numbered = role->number.type && role->family != FAMILY_IDENTIFIED;
+    compiled->is_numbered = role->number.type && !family_matches_number(role->family);
     if (role->name && !(compiled->name = find_name(classes->names, role->name)))
         return false;
     compiled->match = match_of(compiled);
@@ -127,6 +127,9 @@ static const void *compile_class(void *context, const struct event_class *class,
                                   (rules->tells_fates && meaning_is_switch(compiled->meaning.kind));
         if ((rules->tells_threads || (rules->tells_fates && (count || compiled->has_own_entry))) &&
             !(compiled->annotated = class_annotate(class, take_index(classes, class), arena)))
+            return NULL;
+        if (rules->marks_unpaired && count &&
+            !(compiled->unpaired = class_leave_unpaired(class, take_index(classes, class), arena)))
             return NULL;
     }
 
@@ -186,9 +189,9 @@ bool span_classes_init(struct span_classes *classes, struct inputs *inputs,
     *classes = (struct span_classes){*rules, names, .next_index = (uint32_t)own_count};
     for (size_t i = 0; i < inputs->traces.count && rules->tells_fates; i++)
         classes->rules.tells_threads |=
-            inputs->traces.items[i]->has_switches || inputs->traces.items[i]->has_kernel_events;
-    inputs->class_index_count =
-        own_count * (3 + rules->pair_count) + (rules->of_calls ? MOST_NUMBERED_CLASSES : 0);
+            inputs->traces.items[i]->has_switches || inputs->traces.items[i]->kernel;
+    inputs->class_index_count = own_count * (3 + rules->marks_unpaired + rules->pair_count) +
+                                (rules->of_calls ? MOST_NUMBERED_CLASSES : 0);
     classes->index_end = (uint32_t)inputs->class_index_count;
     bool sound = class_cache_init(&classes->cache, classes->index_end, compile_class, classes);
     for (size_t i = 0; i < rules->pair_count; i++)

@@ -40,6 +40,7 @@ struct span_class {
     bool is_inferred;       /* only its CPU's switches tell its thread */
     bool has_own_entry;     /* in the span index, before those of its roles */
     const struct event_class *annotated; /* for an event that is not folded, or NULL */
+    const struct event_class *unpaired;  /* in place of that for its roles, with marks_unpaired */
     size_t role_count;
     struct class_role roles[];
 };

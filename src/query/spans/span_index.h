@@ -11,7 +11,8 @@
 #include "model/source.h"
 
 struct index_entry {
-    uint64_t value; /* the duration or, with has_details, the place of the latest of those */
+    /* The duration, or the doubt. With has_details, the place of the latest of those. */
+    uint64_t value;
     uint32_t track;
     uint32_t end_track : 27;
     uint32_t fate : 3;

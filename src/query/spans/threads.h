@@ -24,6 +24,17 @@ static inline struct track *threads_find(struct pairing *pairing, const struct s
                                : threads_track_at(pairing, record->track, record->time_ns);
 }
 
+/*
+ * For a numbered end that has no begin in its process. If no begin of that process can be missing,
+ * the span was its parent's, and came along with fork().
+ */
+static inline bool threads_inherited_span(const struct track *thread, int64_t time_ns,
+                                          const struct gap_set *gaps)
+{
+    return thread->may_inherit &&
+           !gap_set_meets(gaps, (struct time_range){thread->process_start_ns, time_ns});
+}
+
 /* These fail with the pairing's error. */
 bool threads_take_switch(struct pairing *pairing, size_t stream, const struct span_record *record);
 bool threads_take_event(struct pairing *pairing, size_t stream, const struct span_record *record);

@@ -268,6 +268,10 @@ static bool describe_trace(struct ctf_trace *ctf, const struct chunk *first)
     trace->environment = schema->environment;
     trace->has_checksums = schema->crcs_at;
     trace->has_process_instances = schema->process_at;
+    /* A conversion that leaves events out also leaves the UUID out. */
+    trace->has_all_begins = schema->process_at && schema->has_uuid;
+    for (const struct chunk *chunk = first; chunk; chunk = chunk->next)
+        trace->has_all_begins &= !is_one_stream(chunk);
     trace->files = ctf->files.items;
     trace->file_count = ctf->files.count;
     trace->clocks = schema->clocks;
