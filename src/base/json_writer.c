@@ -8,7 +8,9 @@
 /* No value ends with one of these. A record separator stands before a whole text. */
 static bool needs_comma(const struct buffer *out)
 {
-    return out->size && !strchr("{[:,\n \x1E", out->data[out->size - 1]);
+    static const bool is_before_value[256] = {
+        ['{'] = 1, ['['] = 1, [':'] = 1, [','] = 1, ['\n'] = 1, [' '] = 1, ['\x1E'] = 1};
+    return out->size && !is_before_value[(uint8_t)out->data[out->size - 1]];
 }
 
 void json_start_value(struct buffer *out, const char *key)
@@ -24,7 +26,9 @@ void json_start_value(struct buffer *out, const char *key)
 void json_break_line(struct buffer *out, int indent)
 {
     json_start_value(out, NULL);
-    buffer_printf(out, "\n%*s", indent, "");
+    buffer_puts(out, "\n");
+    for (int i = 0; i < indent; i++)
+        buffer_puts(out, " ");
 }
 
 void json_close_line(struct buffer *out)

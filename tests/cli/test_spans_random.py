@@ -188,7 +188,8 @@ def test_against_a_plain_reference(spur, tmp_path, seed):
 
     keyed = ["--pair", "a_begin,?_end", "--key", "n % 50", "--end-key", "result % 50"]
     to = FORMATS[seed % len(FORMATS)]
-    ways = {"folded": ["--spans"], "keyed": [*keyed, *["--fan-out"] * (seed % 4 > 1), "--all-spans"]}
+    ways = {"folded": ["--spans"],
+            "keyed": [*keyed, *["--fan-out"] * (seed % 4 > 1), "--all-spans"]}
     # Only a number marks a span's record in CTF 1.6.
     if has_numbers or to != "ctf1.6":
         ways["plain"] = ["--event=*"]

@@ -1,7 +1,7 @@
 /* The JSON encoding, with one event a line. */
 #include "formats/modmed/write_json.h"
 
-#include "base/quote.h"
+#include "base/json_writer.h"
 #include "formats/modmed/elapsed.h"
 #include "model/message.h"
 
@@ -28,46 +28,49 @@ void json_put_value(struct modmed_writer *w, struct buffer *out, const struct sp
 
 void json_put_item(struct modmed_writer *w, struct buffer *out, const struct item *item)
 {
-    buffer_put_quoted(out, item->name, QUOTE_JSON);
-    buffer_puts(out, ":");
+    json_start_value(out, item->name);
     json_put_value(w, out, &item->value);
 }
 
 static void begin_json(struct modmed_writer *w, const item_list *side_items)
 {
-    buffer_puts(&w->out, w->is_wrapped ? "{" : "");
+    if (w->is_wrapped)
+        json_open_object(&w->out, NULL);
     for (size_t i = 0; i < side_items->count; i++) {
         json_put_item(w, &w->out, &side_items->items[i]);
-        buffer_puts(&w->out, ",\n");
+        json_break_line(&w->out, 0);
     }
-    buffer_puts(&w->out, w->is_wrapped ? "\"_events\":[" : "[");
+    json_open_array(&w->out, w->is_wrapped ? reserved_items[ITEM_EVENTS].name : NULL);
 }
 
 static void put_json_items(struct modmed_writer *w)
 {
-    for (size_t i = 0; i < w->items.count; i++) {
-        buffer_puts(&w->out, ",");
+    for (size_t i = 0; i < w->items.count; i++)
         json_put_item(w, &w->out, &w->items.items[i]);
-    }
 }
 
 static void put_json_event(struct modmed_writer *w)
 {
-    buffer_puts(&w->out, w->event_count ? ",\n{\"_elapsed_s\":" : "\n{\"_elapsed_s\":");
+    json_break_line(&w->out, 0);
+    buffer_puts(&w->out, "{\"_elapsed_s\":"); /* quoting this for each event would cost 5% */
     json_put_elapsed(w);
     put_json_items(w);
-    buffer_append(&w->out, w->prepared.text, w->prepared.size);
-    buffer_puts(&w->out, "}");
+    json_add_all(&w->out,
+                 &(struct buffer){.data = (char *)w->prepared.text, .size = w->prepared.size});
+    json_close_object(&w->out);
 }
 
 static void end_json(struct modmed_writer *w, const item_list *side_items)
 {
-    buffer_puts(&w->out, w->event_count ? "\n]" : "]");
+    buffer_puts(&w->out, w->event_count ? "\n" : "");
+    json_close_array(&w->out);
     for (size_t i = 0; i < side_items->count; i++) {
-        buffer_puts(&w->out, ",\n");
+        json_break_line(&w->out, 0);
         json_put_item(w, &w->out, &side_items->items[i]);
     }
-    buffer_puts(&w->out, w->is_wrapped ? "}\n" : "\n");
+    if (w->is_wrapped)
+        json_close_object(&w->out);
+    buffer_puts(&w->out, "\n");
 }
 
 const struct encoder json_encoder = {0, begin_json, put_json_event, end_json, NULL, put_json_items};

@@ -1,4 +1,5 @@
 /* The TSV+JSON encoding. The first event decides which of the optional columns there are. */
+#include "base/json_writer.h"
 #include "formats/modmed/write_json.h"
 #include "model/clock.h"
 
@@ -77,9 +78,10 @@ static void put_side_items(struct modmed_writer *w, const item_list *list, const
     for (size_t i = 0; i < list->count; i++) {
         const struct item *item = &list->items[i];
         if (!holds_comments(item, comments)) {
-            buffer_puts(&w->out, "# {");
+            buffer_puts(&w->out, "# ");
+            json_open_object(&w->out, NULL);
             json_put_item(w, &w->out, item);
-            buffer_puts(&w->out, "}\n");
+            json_close_line(&w->out);
             continue;
         }
         for (uint32_t j = 0; j < item->value.count; j++) {
@@ -118,14 +120,12 @@ static void put_timestamp(struct modmed_writer *w, const struct item *given)
 static void spell_other_data(struct modmed_writer *w, const struct item *const *cells)
 {
     struct tsv_writer *tsv = w->state;
-    buffer_puts(&tsv->cell, "{");
+    json_open_object(&tsv->cell, NULL);
     for (const struct item *item = w->items.items; item < w->items.items + w->items.count; item++)
         if (item != cells[item->role] || !(tsv->column_roles >> item->role & 1) ||
-            item->role == ITEM_OTHER_DATA) {
-            buffer_puts(&tsv->cell, tsv->cell.size > 1 ? "," : "");
+            item->role == ITEM_OTHER_DATA)
             json_put_item(w, &tsv->cell, item);
-        }
-    buffer_puts(&tsv->cell, "}");
+    json_close_object(&tsv->cell);
 }
 
 static void put_column(struct modmed_writer *w, size_t column, const struct item *const *cells)

@@ -164,9 +164,13 @@ static bool flush(struct modmed_writer *w, size_t least_bytes, struct spur_error
     size_t size = w->out.size;
     if (size < least_bytes)
         return true;
-    w->out.size = 0;
-    return file_write_all(w->request->fd, w->out.data, size) ||
-           fail_errno(error, "%s", w->request->name);
+    /* The JSON writer looks at the last byte, so that stays until the end. */
+    w->out.size = least_bytes > 0;
+    if (!file_write_all(w->request->fd, w->out.data, size - w->out.size))
+        return fail_errno(error, "%s", w->request->name);
+    if (w->out.size)
+        w->out.data[0] = w->out.data[size - 1];
+    return true;
 }
 
 static void put_loss(struct modmed_writer *w, const struct spur_notice *loss)
