@@ -52,7 +52,7 @@ static void describe_question(const struct reading *reading, struct buffer *out)
 }
 
 /* A file that is named can stand for the CTF trace around it, or need the metadata beside it. */
-void caching_locate(struct reading *reading, struct buffer *question, struct journal_cache *cache)
+void caching_locate(struct reading *reading, struct buffer *question, struct cache_entry *cache)
 {
     const struct state_rules *rules = &reading->query.rules;
     struct directory paths = {0};

@@ -2,14 +2,14 @@
 #ifndef SPUR_CLI_CACHING_H
 #define SPUR_CLI_CACHING_H
 
+#include "base/cache.h"
 #include "cli/reading.h"
-#include "query/state/cache.h"
 
 /*
  * Adds to the question the rules, and all options that decide which events there are, but for the
  * times. The cache stays without a path if a key was given: what that protects must not lie on the
  * disk in the clear.
  */
-void caching_locate(struct reading *reading, struct buffer *question, struct journal_cache *cache);
+void caching_locate(struct reading *reading, struct buffer *question, struct cache_entry *cache);
 
 #endif

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/cache.h"
 #include "base/nearest.h"
 #include "cli/commands.h"
 #include "cli/help.h"
-#include "query/state/cache.h"
 
 enum {
     SHORTEST_ABBREVIATION = 3,

@@ -2,12 +2,12 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/cache.h"
 #include "base/file.h"
 #include "base/quote.h"
 #include "cli/caching.h"
 #include "cli/commands.h"
 #include "cli/state_report.h"
-#include "query/state/cache.h"
 #include "query/state/tracking.h"
 
 enum {
@@ -37,7 +37,7 @@ struct state_job {
     struct time_spec at;
     const char *glob;
     enum state_view view;
-    struct journal_cache cache;
+    struct cache_entry cache;
     struct journal journal;
 };
 
@@ -65,7 +65,7 @@ static bool fill_journal(struct state_job *job, int fd, const char *name, struct
 /* A cache that cannot be written costs only time. One of a faulty trace would hide the faults. */
 static bool have_journal(struct state_job *job, struct time_range times, struct spur_error *error)
 {
-    struct journal_cache *cache = &job->cache;
+    struct cache_entry *cache = &job->cache;
     job->journal = (struct journal){.fd = cache_open(cache), .name = cache->path};
     if (job->journal.fd >= 0 && journal_open(&job->journal, cache->stamp, times))
         return true;

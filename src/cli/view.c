@@ -39,7 +39,7 @@ struct viewing {
     size_t scene_count;
 };
 
-static void locate_cache(struct viewing *viewing, struct journal_cache *cache)
+static void locate_cache(struct viewing *viewing, struct cache_entry *cache)
 {
     const struct time_range *range = &viewing->reading.selection.range;
     struct buffer question = {0};
@@ -78,7 +78,7 @@ static bool start_server(struct viewing *viewing, struct spur_error *error)
 static bool show(struct reading *reading, void *context)
 {
     struct viewing *viewing = context;
-    struct journal_cache cache = {0};
+    struct cache_entry cache = {0};
     struct spur_error error;
     struct scene *scene = NULL;
     bool is_ready = reading_gather_rules(reading, &error);

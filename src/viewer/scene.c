@@ -135,7 +135,7 @@ static bool check_query(struct scene *scene, struct spur_error *error)
 }
 
 struct scene *scene_new(const struct scene_options *options, struct selection *bounds,
-                        struct journal_cache *cache, struct spur_error *error)
+                        struct cache_entry *cache, struct spur_error *error)
 {
     struct scene *scene = malloc(sizeof *scene);
     if (!scene) {
@@ -150,7 +150,7 @@ struct scene *scene_new(const struct scene_options *options, struct selection *b
                             .cache = *cache,
                             .plot_mutex = PTHREAD_MUTEX_INITIALIZER};
     *bounds->inputs = (struct inputs){0};
-    *cache = (struct journal_cache){0};
+    *cache = (struct cache_entry){0};
     bounds->stream_ranges = NULL;
     struct inputs *inputs = scene->bounds.inputs = &scene->inputs;
     scene->bounds.limit = NO_LIMIT;

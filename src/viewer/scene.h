@@ -3,10 +3,10 @@
 #ifndef SPUR_VIEWER_SCENE_H
 #define SPUR_VIEWER_SCENE_H
 
+#include "base/cache.h"
 #include "base/calendar.h"
 #include "query/query.h"
 #include "query/spans/shared_pairing.h"
-#include "query/state/cache.h"
 #include "viewer/summary.h"
 
 /* What the user asked for when starting. It must outlast the scenes. */
@@ -31,7 +31,7 @@ struct scene {
     struct shared_pairing pairing;
     struct placing placing;
     struct trace_summary summary;
-    struct journal_cache cache;
+    struct cache_entry cache;
     struct watch watch;
     pthread_t thread;
     bool has_thread;
@@ -47,7 +47,7 @@ struct scene {
  * caller is its first user. NULL with the error.
  */
 struct scene *scene_new(const struct scene_options *options, struct selection *bounds,
-                        struct journal_cache *cache, struct spur_error *error);
+                        struct cache_entry *cache, struct spur_error *error);
 
 /* Loads the summary, or starts to make it. With `waits`, it is whole on return. */
 void scene_summarise(struct scene *scene, bool waits);

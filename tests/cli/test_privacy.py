@@ -199,6 +199,7 @@ def test_an_output_that_is_replaced_passes_on_no_wider_mode(place, public, spur)
 
 def test_a_download_unpacks_as_private(tmp_path):
     with viewing(tmp_path / "cache", record_counts(tmp_path / "trace", count=3)) as viewer:
+        viewer.summarised()
         for target in "ctf1", "parquet":
             data = viewer.fetch(f"api/download?to={target}").data
             assert {item.mode for item in tarfile.open(fileobj=io.BytesIO(data))} == PRIVATE

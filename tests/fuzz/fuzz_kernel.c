@@ -45,8 +45,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct kernel_format format;
     static struct arena names;
-    require(format.number ||
-            format_parse(&format, "syscalls:sys_enter_all", format_text, true, &names, NULL));
+    require(format.number || format_parse(&format, "syscalls:sys_enter_all", format_text,
+                                          THIS_MACHINE, true, &names, NULL));
     require(format.class.field_count == 7);
     const char *text = (const char *)data, *end = memchr(text, '\0', size);
     if (!end)

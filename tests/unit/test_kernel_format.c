@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "record/kernel/format.h"
+#include "formats/ftrace/format.h"
 
 /* cmocka has a macro of the same name. */
 #undef fail
@@ -31,7 +31,7 @@ static bool keeps(const char *event, const char *field, bool keeps_data)
     } record = {.location = 8 << 16 | 16, .count = 4111, .data = "secret"};
     struct arena arena = {0};
     struct kernel_format format;
-    assert_true(format_parse(&format, event, text, keeps_data, &arena, NULL));
+    assert_true(format_parse(&format, event, text, THIS_MACHINE, keeps_data, &arena, NULL));
     char payload[256];
     struct field_extent extents[CLASS_MOST_FIELDS];
     size_t size = format_convert(&format, (char *)&record, sizeof record, false, payload, extents);
@@ -96,7 +96,8 @@ static void fixed_arrays_of_data_are_left_out_too(void **state)
     for (unsigned keeps_data = 0; keeps_data < 2; keeps_data++) {
         struct arena arena = {0};
         struct kernel_format format;
-        assert_true(format_parse(&format, "smbus:smbus_write", text, keeps_data, &arena, NULL));
+        assert_true(format_parse(&format, "smbus:smbus_write", text, THIS_MACHINE, keeps_data,
+                                 &arena, NULL));
         assert_int_equal(format.class.field_count, 1 + keeps_data);
         arena_free(&arena);
     }

@@ -7,7 +7,7 @@
 
 #include "base/json.h"
 #include "formats/modmed/trace.h"
-#include "formats/modmed/window.h"
+#include "model/window.h"
 
 enum {
     MOST_TITLE_LINES = 8,

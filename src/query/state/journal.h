@@ -12,11 +12,11 @@
 #ifndef SPUR_QUERY_STATE_JOURNAL_H
 #define SPUR_QUERY_STATE_JOURNAL_H
 
+#include "base/cache.h"
 #include "query/state/value.h"
 #include "query/tally.h"
 
 enum {
-    STAMP_BYTES = 20,
     ROOT_NODE = 0,
 };
 

@@ -136,8 +136,8 @@ static bool add_event(struct catalog *catalog, const char *name, struct spur_err
     event->directory = directory;
     char *text = instance_read(catalog->instance, "%s/format", directory);
     event->is_unreadable =
-        !(text ? format_parse(&event->format, name, text, catalog->options->keeps_data,
-                              &catalog->arena, error)
+        !(text ? format_parse(&event->format, name, text, THIS_MACHINE,
+                              catalog->options->keeps_data, &catalog->arena, error)
                : fail_errno(error, "%s: cannot read its format", name)) ||
         !add_class(catalog, event, error);
     free(text);
@@ -150,7 +150,7 @@ static bool add_event(struct catalog *catalog, const char *name, struct spur_err
 static bool is_chosen(struct catalog *catalog, const char *name, struct arena *scratch)
 {
     /* Another recording could not remove its probes while we had them on. */
-    if (instance_is_probe_group(name))
+    if (format_is_probe_group(name))
         return strncmp(name, catalog->instance->name, INSTANCE_NAME_BYTES - 1) == 0;
     const struct kernel_names *patterns = &catalog->options->patterns;
     const char *trace_name = format_name_event(name, scratch);
@@ -278,7 +278,7 @@ static void review_probe(const struct catalog *catalog, const char *name)
 void catalog_review(const struct catalog *catalog)
 {
     for (size_t i = 0; i < catalog->events.count; i++)
-        if (instance_is_probe_group(catalog->events.items[i]->name))
+        if (format_is_probe_group(catalog->events.items[i]->name))
             review_probe(catalog, catalog->events.items[i]->name + INSTANCE_NAME_BYTES);
 }
 

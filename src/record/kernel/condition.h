@@ -8,8 +8,8 @@
 #define SPUR_RECORD_KERNEL_CONDITION_H
 
 #include "base/buffer.h"
+#include "formats/ftrace/format.h"
 #include "query/expression/bind.h"
-#include "record/kernel/format.h"
 #include "tracer/linux/settings.h"
 
 /* A record names its thread, and not its process. */

@@ -127,21 +127,13 @@ static bool check_namespaces(struct spur_error *error)
 
 /* Removing */
 
-bool instance_is_probe_group(const char *name)
-{
-    size_t size = strlen(INSTANCE_PREFIX);
-    return strncmp(name, INSTANCE_PREFIX, size) == 0 &&
-           strspn(name + size, "0123456789abcdef") == INSTANCE_NAME_DIGITS &&
-           strchr(":/", name[size + INSTANCE_NAME_DIGITS]);
-}
-
 /* Removes the probes whose instance is gone. A line reads "p:GROUP/EVENT FUNCTION". */
 static bool remove_orphaned_probes(const char *own_group)
 {
     bool own_are_gone = true;
     char *text = instance_read(NULL, PROBES_FILE);
     for (char *rest = text, *line; (line = take_line(&rest));) {
-        if (strncmp(line, "p:", 2) != 0 || !instance_is_probe_group(line + 2))
+        if (strncmp(line, "p:", 2) != 0 || !format_is_probe_group(line + 2))
             continue;
         char group[INSTANCE_NAME_BYTES] = "";
         memcpy(group, line + 2, sizeof group - 1);
@@ -157,7 +149,7 @@ static bool remove_orphaned_probes(const char *own_group)
 
 static int remove_if_orphaned(const char *name, void *directory_fd)
 {
-    if (instance_is_probe_group(name) && strlen(name) == INSTANCE_NAME_BYTES - 1)
+    if (format_is_probe_group(name) && strlen(name) == INSTANCE_NAME_BYTES - 1)
         unlinkat(*(int *)directory_fd, name, AT_REMOVEDIR);
     return 0;
 }

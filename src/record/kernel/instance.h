@@ -10,14 +10,8 @@
 
 #include <limits.h>
 
+#include "formats/ftrace/format.h"
 #include "record/kernel/kernel.h"
-
-#define INSTANCE_PREFIX "spur_"
-
-enum {
-    INSTANCE_NAME_DIGITS = 12,
-    INSTANCE_NAME_BYTES = sizeof INSTANCE_PREFIX + INSTANCE_NAME_DIGITS,
-};
 
 struct instance {
     struct tracefs_instance *handle;
@@ -30,9 +24,6 @@ struct instance {
 
 /* Fails, with the remedy, unless tracefs is mounted and open to us. It never mounts it. */
 bool instance_check_access(struct spur_error *error);
-
-/* Whether a system of events, given as "SYSTEM" or "SYSTEM:EVENT", is some recording's probes. */
-bool instance_is_probe_group(const char *name);
 
 /* First removes what killed recordings left. Close it after a failure too. */
 bool instance_open(struct instance *instance, const struct kernel_options *options,

@@ -39,7 +39,7 @@ bool kernel_list(const struct kernel_options *options, struct buffer *out, struc
     struct kernel_names names = {0};
     struct arena arena = {0};
     for (char *rest = text, *name; (name = take_line(&rest));)
-        out->failed |= !instance_is_probe_group(name) && !VECTOR_PUSH(&names, name);
+        out->failed |= !format_is_probe_group(name) && !VECTOR_PUSH(&names, name);
     VECTOR_SORT(&names, compare_names);
     for (size_t i = 0; i < names.count && !out->failed; i++) {
         const char *trace_name = format_name_event(names.items[i], &arena);

@@ -1,6 +1,6 @@
 /* The part of a file that is being read. Text in UTF-16 or UTF-32 shows as UTF-8. */
-#ifndef SPUR_FORMATS_MODMED_WINDOW_H
-#define SPUR_FORMATS_MODMED_WINDOW_H
+#ifndef SPUR_MODEL_WINDOW_H
+#define SPUR_MODEL_WINDOW_H
 
 #include "base/buffer.h"
 #include "base/encoding.h"

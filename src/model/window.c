@@ -1,4 +1,4 @@
-#include "formats/modmed/window.h"
+#include "model/window.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -5,10 +5,11 @@
  * size of its data in the upper half, and in the lower its offset, from the record's start or, if
  * it is relative, from the word's end.
  */
-#ifndef SPUR_RECORD_KERNEL_FORMAT_H
-#define SPUR_RECORD_KERNEL_FORMAT_H
+#ifndef SPUR_FORMATS_FTRACE_FORMAT_H
+#define SPUR_FORMATS_FTRACE_FORMAT_H
 
 #include "base/arena.h"
+#include "base/bits.h"
 #include "base/error.h"
 #include "tracer/core/classes.h"
 
@@ -18,6 +19,29 @@ enum {
     RECORD_HEADER_BYTES = 8,
     RECORD_NUMBERS = 1 << 16,
 };
+
+/* How Spur names a recording's instance of ftrace, and the group of its probes. */
+#define INSTANCE_PREFIX "spur_"
+
+enum {
+    INSTANCE_NAME_DIGITS = 12,
+    INSTANCE_NAME_BYTES = sizeof INSTANCE_PREFIX + INSTANCE_NAME_DIGITS,
+};
+
+/* The one whose kernel wrote the records. */
+struct kernel_machine {
+    uint8_t long_bytes;
+    bool is_big_endian;
+};
+
+#define THIS_MACHINE ((struct kernel_machine){sizeof(long), __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__})
+
+static inline uint64_t machine_load(struct kernel_machine machine, const void *bytes, size_t size)
+{
+    uint64_t word = 0;
+    memcpy(&word, bytes, size);
+    return machine.is_big_endian ? be64toh(word) >> (64 - 8 * size) : le64toh(word);
+}
 
 enum field_location {
     LOCATION_FIXED,
@@ -36,6 +60,7 @@ struct field_source {
 };
 
 struct kernel_format {
+    struct kernel_machine machine;
     uint32_t number;
     uint32_t fixed_bytes; /* no record is shorter */
     uint32_t fields_left_out;
@@ -49,6 +74,9 @@ struct field_extent {
     uint32_t size_bytes;
 };
 
+/* Whether a system of events, given as "SYSTEM" or "SYSTEM:EVENT", is some recording's probes. */
+bool format_is_probe_group(const char *name);
+
 /* The name in the trace of "SYSTEM:EVENT". NULL without memory. */
 const char *format_name_event(const char *kernel_name, struct arena *arena);
 
@@ -57,14 +85,20 @@ const char *format_name_event(const char *kernel_name, struct arena *arena);
  * class lacks the fields that hold a program's data, and so no payload ever has them.
  */
 bool format_parse(struct kernel_format *format, const char *kernel_name, const char *text,
-                  bool keeps_data, struct arena *arena, struct spur_error *error);
+                  struct kernel_machine machine, bool keeps_data, struct arena *arena,
+                  struct spur_error *error);
+
+/* Finds a field's data in a record of at least fixed_bytes. False if it runs past the end. */
+bool format_locate(const struct kernel_format *format, size_t field, const char *record,
+                   size_t record_bytes, struct field_extent *data);
 
 static inline size_t format_most_payload_bytes(size_t record_bytes)
 {
     return CLASS_MOST_FIELDS * (record_bytes + 2 * sizeof(uint64_t));
 }
 
-/* Returns the payload's size, or SIZE_MAX if the record does not fit its format. */
+/* For THIS_MACHINE. Returns the payload's size, or SIZE_MAX if the record does not fit its format.
+ */
 size_t format_convert(const struct kernel_format *format, const char *record, size_t record_bytes,
                       bool is_aligned, char *payload, struct field_extent *extents);
 

@@ -1,8 +1,7 @@
-#include "record/kernel/format.h"
+#include "formats/ftrace/format.h"
 
-#include <event-parse.h>
-
-#include "record/kernel/instance.h"
+#include <stdio.h>
+#include <stdlib.h>
 
 #define PRINT_FORMAT "\nprint fmt: "
 
@@ -11,11 +10,31 @@ enum {
     INFO_LEVEL = 6
 };
 
+/* A line such as "field:char comm[16]; offset:8; size:16; signed:0;". */
+struct declaration {
+    char type[160];
+    const char *name; /* in the same array */
+    uint32_t offset;
+    uint32_t size;
+    uint32_t element_count; /* or 0 */
+    bool is_signed;
+    bool is_array;
+    bool is_dynamic;
+    bool is_relative;
+};
+
 /* Names */
 
 static const char *after(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+bool format_is_probe_group(const char *name)
+{
+    const char *digits = after(name, INSTANCE_PREFIX);
+    return digits && strspn(digits, "0123456789abcdef") == INSTANCE_NAME_DIGITS &&
+           strchr(":/", digits[INSTANCE_NAME_DIGITS]);
 }
 
 const char *format_name_event(const char *kernel_name, struct arena *arena)
@@ -39,7 +58,7 @@ const char *format_name_event(const char *kernel_name, struct arena *arena)
             return arena_printf(arena, "%s%s", renamed[i][1], after(kernel_name, renamed[i][0]));
     int system_size = strcspn(kernel_name, ":");
     const char *event = kernel_name + system_size + (kernel_name[system_size] == ':');
-    if (instance_is_probe_group(kernel_name))
+    if (format_is_probe_group(kernel_name))
         return arena_printf(arena, "kprobe_%s", event);
     if (strncmp(event, kernel_name, system_size) == 0 && event[system_size] == '_')
         return arena_printf(arena, "%s", event);
@@ -79,10 +98,10 @@ static bool is_among(const char *type, const char *words)
 }
 
 /* 0 for a type that is not known by its name. */
-static size_t declared_bytes(const char *type, bool *is_signed)
+static size_t declared_bytes(const char *type, size_t long_bytes, bool *is_signed)
 {
     static const struct {
-        size_t size_bytes;
+        size_t size_bytes; /* 0 for a long */
         bool is_signed;
         const char *names;
     } types[] = {
@@ -94,13 +113,13 @@ static size_t declared_bytes(const char *type, bool *is_signed)
         {4, true, "|s32|__s32|int32_t|int|pid_t|clockid_t|timer_t|mqd_t|key_t|key_serial_t|rwf_t|"},
         {8, false, "|u64|__u64|uint64_t|unsigned long long|"},
         {8, true, "|s64|__s64|int64_t|long long|loff_t|"},
-        {sizeof(long), false, "|unsigned long|size_t|"},
-        {sizeof(long), true, "|long|off_t|"},
+        {0, false, "|unsigned long|size_t|"},
+        {0, true, "|long|off_t|"},
     };
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         if (is_among(type, types[i].names)) {
             *is_signed = types[i].is_signed;
-            return types[i].size_bytes;
+            return types[i].size_bytes ? types[i].size_bytes : long_bytes;
         }
     }
     return 0;
@@ -117,14 +136,13 @@ static uint8_t scalar_of(uint8_t first, size_t size_bytes)
 }
 
 /* An array of char may also be data, with a NUL anywhere. How the kernel prints it tells. */
-static bool is_text(const struct tep_format_field *field, const char *text)
+static bool is_text(const struct declaration *field, const char *text)
 {
     if (!is_among(field->type, "|char|"))
         return false;
-    bool is_dynamic = field->flags & TEP_FIELD_IS_DYNAMIC;
     char use[160];
-    snprintf(use, sizeof use, is_dynamic ? "_str(%.100s)" : "(REC->%.100s,", field->name);
-    if (is_dynamic)
+    snprintf(use, sizeof use, field->is_dynamic ? "_str(%.100s)" : "(REC->%.100s,", field->name);
+    if (field->is_dynamic)
         return strstr(text, use);
     for (const char *at = text; (at = strstr(at, "__print_")); at++)
         if (after(at + strcspn(at, "("), use))
@@ -132,22 +150,22 @@ static bool is_text(const struct tep_format_field *field, const char *text)
     return true;
 }
 
-static void type_array(const struct tep_format_field *from, const char *text,
+static void type_array(const struct declaration *from, const char *text, size_t long_bytes,
                        struct spur_site_field *field, struct field_source *source)
 {
-    bool is_signed = from->flags & TEP_FIELD_IS_SIGNED;
-    source->location = from->flags & TEP_FIELD_IS_RELATIVE  ? LOCATION_RELATIVE
-                       : from->flags & TEP_FIELD_IS_DYNAMIC ? LOCATION_DYNAMIC
-                       : from->size                         ? LOCATION_FIXED
-                                                            : LOCATION_REST;
+    bool is_signed = from->is_signed;
+    source->location = from->is_relative  ? LOCATION_RELATIVE
+                       : from->is_dynamic ? LOCATION_DYNAMIC
+                       : from->size       ? LOCATION_FIXED
+                                          : LOCATION_REST;
     if (is_text(from, text)) {
         field->shape = SPUR_SHAPE_STRING;
         return;
     }
     bool is_fixed = source->location == LOCATION_FIXED;
-    size_t element_bytes = declared_bytes(from->type, &is_signed);
-    if (!element_bytes && is_fixed && from->arraylen)
-        element_bytes = from->size / from->arraylen;
+    size_t element_bytes = declared_bytes(from->type, long_bytes, &is_signed);
+    if (!element_bytes && is_fixed && from->element_count)
+        element_bytes = from->size / from->element_count;
     /* What is not understood is kept whole, as bytes. */
     if (!is_integer_size(element_bytes) || (is_fixed && from->size % element_bytes)) {
         element_bytes = 1;
@@ -159,9 +177,9 @@ static void type_array(const struct tep_format_field *from, const char *text,
 }
 
 /* The kernel keeps many an address in a long, and casts it for printing. */
-static bool holds_address(const struct tep_format_field *field, const char *text)
+static bool holds_address(const struct declaration *field, const char *text)
 {
-    if (field->flags & TEP_FIELD_IS_POINTER || strcmp(field->name, "__probe_ip") == 0)
+    if (strchr(field->type, '*') || strcmp(field->name, "__probe_ip") == 0)
         return true;
     char use[160];
     int size = snprintf(use, sizeof use, "(void *)REC->%.100s", field->name);
@@ -171,16 +189,18 @@ static bool holds_address(const struct tep_format_field *field, const char *text
     return false;
 }
 
-static void type_integer(const struct tep_format_field *from, const char *text, bool is_argument,
-                         struct spur_site_field *field, struct field_source *source)
+static void type_integer(const struct declaration *from, const char *text, bool is_argument,
+                         struct kernel_machine machine, struct spur_site_field *field,
+                         struct field_source *source)
 {
-    bool is_signed = from->flags & TEP_FIELD_IS_SIGNED;
+    bool is_signed = from->is_signed;
     bool is_address = holds_address(from, text);
     bool is_declared_signed = false;
-    size_t size_bytes = is_argument ? declared_bytes(from->type, &is_declared_signed) : 0;
+    size_t size_bytes =
+        is_argument ? declared_bytes(from->type, machine.long_bytes, &is_declared_signed) : 0;
     if (size_bytes && size_bytes <= source->size_bytes && !is_signed) {
         source->is_register = is_declared_signed || size_bytes < source->size_bytes;
-        if (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+        if (machine.is_big_endian)
             source->offset_bytes += source->size_bytes - size_bytes;
         source->size_bytes = size_bytes;
         is_signed = is_declared_signed;
@@ -192,7 +212,7 @@ static void type_integer(const struct tep_format_field *from, const char *text, 
 }
 
 static bool add_field(struct kernel_format *format, const char *kernel_name, const char *text,
-                      const struct tep_format_field *from, struct arena *arena)
+                      const struct declaration *from, struct arena *arena)
 {
     struct spur_site_field *field = &format->class.fields[format->class.field_count];
     struct field_source *source = &format->sources[format->class.field_count];
@@ -200,10 +220,11 @@ static bool add_field(struct kernel_format *format, const char *kernel_name, con
     *source = (struct field_source){.name = arena_printf(arena, "%s", from->name),
                                     .offset_bytes = from->offset,
                                     .size_bytes = from->size};
-    if (from->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC) || !is_integer_size(from->size))
-        type_array(from, text, field, source);
+    if (from->is_array || !is_integer_size(from->size))
+        type_array(from, text, format->machine.long_bytes, field, source);
     else
-        type_integer(from, text, after(kernel_name, "syscalls:sys_enter_"), field, source);
+        type_integer(from, text, after(kernel_name, "syscalls:sys_enter_"), format->machine, field,
+                     source);
     bool has_word = source->location == LOCATION_DYNAMIC || source->location == LOCATION_RELATIVE;
     format->fixed_bytes =
         MAX(format->fixed_bytes, source->offset_bytes + (has_word ? 4 : source->size_bytes));
@@ -213,15 +234,16 @@ static bool add_field(struct kernel_format *format, const char *kernel_name, con
 
 /* Drivers and protocols are too many to list, so it goes by how they declare what passes through.
  */
-static bool is_transfer(const char *kernel_name, const struct tep_format_field *field)
+static bool is_transfer(const char *kernel_name, const struct declaration *field)
 {
     /* Other arrays of char are text. */
     if (is_among(field->type, "|char|"))
         return after(kernel_name, "regmap:") && is_among(field->name, "|buf|");
     if (is_among(field->name, "|buf|data|line|cmdbuf|raw_cmd|kek|kck|"))
         return true;
-    return field->flags & TEP_FIELD_IS_DYNAMIC &&
-           (declared_bytes(field->type, &(bool){0}) == 1 || is_among(field->type, "|void|")) &&
+    return field->is_dynamic &&
+           (declared_bytes(field->type, sizeof(long), &(bool){0}) == 1 ||
+            is_among(field->type, "|void|")) &&
            !strstr(field->name, "addr") && !strstr(field->name, "name") &&
            !is_among(field->name, "|cmnd|");
 }
@@ -230,9 +252,9 @@ static bool is_transfer(const char *kernel_name, const struct tep_format_field *
  * Beside a system call's pointer `buf`, the kernel may keep what it points to, as `__buf_val`. Only
  * what is known to be a name is let through, since each kernel follows more pointers than the last.
  */
-static bool is_program_data(const char *kernel_name, const struct tep_format_field *field)
+static bool is_program_data(const char *kernel_name, const struct declaration *field)
 {
-    if (!(field->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC)))
+    if (!field->is_array)
         return false;
     if (!after(kernel_name, "syscalls:"))
         return is_transfer(kernel_name, field);
@@ -244,68 +266,103 @@ static bool is_program_data(const char *kernel_name, const struct tep_format_fie
                      "|___type_val|___description_val|___key_val|");
 }
 
-static bool has_usual_header(struct tep_event *event)
+/* Declarations */
+
+/* Takes the number after a word on this line. */
+static bool find_number(const char *line, const char *word, uint32_t *number)
 {
-    const struct tep_format_field *number = tep_find_common_field(event, "common_type");
-    const struct tep_format_field *thread = tep_find_common_field(event, "common_pid");
-    return number && number->offset == 0 && number->size == 2 && thread &&
-           thread->offset == RECORD_THREAD_OFFSET && thread->size == 4 && event->id >= 0 &&
-           event->id < RECORD_NUMBERS;
+    const char *at = memmem(line, strcspn(line, "\n"), word, strlen(word));
+    char *end = NULL;
+    unsigned long found = at ? strtoul(at + strlen(word), &end, 10) : 0;
+    *number = (uint32_t)found;
+    return at && end != at + strlen(word) && found < RECORD_NUMBERS;
+}
+
+static bool is_in_name(char character)
+{
+    return character == '_' || (character >= '0' && character <= '9') ||
+           ((character | 0x20) >= 'a' && (character | 0x20) <= 'z');
+}
+
+/* The line starts after its colon. */
+static bool parse_declaration(const char *line, struct declaration *field)
+{
+    size_t size = strcspn(line, ";\n");
+    uint32_t is_signed;
+    *field = (struct declaration){.is_array = memchr(line, '[', size) != NULL,
+                                  .is_relative = after(line, "__rel_loc") != NULL};
+    field->is_dynamic = field->is_relative || after(line, "__data_loc");
+    field->is_array |= field->is_dynamic;
+    field->is_signed = find_number(line + size, "signed:", &is_signed) && is_signed;
+    if (size + 2 > sizeof field->type || !find_number(line + size, "offset:", &field->offset) ||
+        !find_number(line + size, "size:", &field->size))
+        return false;
+    for (int depth = 0; size && (depth || line[size - 1] == ']'); size--) {
+        depth += (line[size - 1] == ']') - (line[size - 1] == '[');
+        if (!depth)
+            field->element_count = (uint32_t)strtoul(line + size, NULL, 10);
+    }
+    size_t start = size;
+    while (start && is_in_name(line[start - 1]))
+        start--;
+    memcpy(field->type, line, start);
+    field->name = memcpy(field->type + start + 1, line + start, size - start);
+    return start < size;
+}
+
+static bool is_at(const struct declaration *field, const char *name, uint32_t offset, uint32_t size)
+{
+    return strcmp(field->name, name) == 0 && field->offset == offset && field->size == size;
 }
 
 bool format_parse(struct kernel_format *format, const char *kernel_name, const char *text,
-                  bool keeps_data, struct arena *arena, struct spur_error *error)
+                  struct kernel_machine machine, bool keeps_data, struct arena *arena,
+                  struct spur_error *error)
 {
-    *format = (struct kernel_format){.fixed_bytes = RECORD_HEADER_BYTES,
+    *format = (struct kernel_format){.machine = machine,
+                                     .fixed_bytes = RECORD_HEADER_BYTES,
                                      .class = {.name = format_name_event(kernel_name, arena),
                                                .level = INFO_LEVEL,
                                                .role = CLASS_ROLE_KERNEL,
                                                .state_rules = ""}};
-    /* How the kernel prints an event is free C, which the library cannot always read. */
-    const char *printing = strstr(text, PRINT_FORMAT);
-    char *fields = NULL;
-    int size = asprintf(&fields, "%.*s" PRINT_FORMAT "\"\"\n",
-                        (int)(printing ? (size_t)(printing - text) : strlen(text)), text);
-    if (size < 0)
+    if (!format->class.name)
         return fail_memory(error);
-    struct tep_handle *parser = tep_alloc();
-    struct tep_event *event = NULL;
-    bool has_memory = parser && format->class.name;
-    bool is_read = has_memory && tep_parse_format(parser, &event, fields, size, "kernel") == 0 &&
-                   has_usual_header(event);
-    format->number = is_read ? event->id : 0;
-    for (const struct tep_format_field *field = is_read ? event->format.fields : NULL;
-         field && has_memory; field = field->next) {
+    const char *number = strstr(text, "\nID:"), *printing = strstr(text, PRINT_FORMAT);
+    bool is_read = number && find_number(number + 1, "ID:", &format->number);
+    bool has_number = false, has_thread = false;
+    for (const char *at = text;
+         is_read && (at = strstr(at, "\n\tfield")) && (!printing || at < printing);) {
+        struct declaration field;
+        at += strcspn(at, ":");
+        if (!(is_read = *at && parse_declaration(at + 1 + strspn(at + 1, " "), &field)))
+            break;
+        has_number |= is_at(&field, "common_type", 0, 2);
+        has_thread |= is_at(&field, "common_pid", RECORD_THREAD_OFFSET, 4);
         /* The event's name tells the call. */
-        if (after(kernel_name, "syscalls:") && strcmp(field->name, "__syscall_nr") == 0)
-            continue;
-        if (!keeps_data && is_program_data(kernel_name, field))
+        if ((after(field.name, "common_") && !format->class.field_count) ||
+            (after(kernel_name, "syscalls:") && strcmp(field.name, "__syscall_nr") == 0) ||
+            (!keeps_data && is_program_data(kernel_name, &field)))
             continue;
         if (format->class.field_count == CLASS_MOST_FIELDS)
             format->fields_left_out++;
-        else
-            has_memory = add_field(format, kernel_name, text, field, arena);
+        else if (!add_field(format, kernel_name, text, &field, arena))
+            return fail_memory(error);
     }
-    if (parser)
-        tep_free(parser);
-    free(fields);
-    if (!has_memory)
-        return fail_memory(error);
-    return is_read ||
-           fail(error, SPUR_EIO, "%s: libtraceevent cannot read its format", kernel_name);
+    return (is_read && has_number && has_thread) ||
+           fail(error, SPUR_EIO, "%s: its format cannot be read", kernel_name);
 }
 
 /* Records */
 
-static bool locate(const struct field_source *source, const char *record, size_t record_bytes,
-                   struct field_extent *data)
+bool format_locate(const struct kernel_format *format, size_t field, const char *record,
+                   size_t record_bytes, struct field_extent *data)
 {
+    const struct field_source *source = &format->sources[field];
     *data = (struct field_extent){source->offset_bytes, source->size_bytes};
     if (source->location == LOCATION_REST) {
         data->size_bytes = record_bytes - source->offset_bytes;
     } else if (source->location != LOCATION_FIXED) {
-        uint32_t word;
-        memcpy(&word, record + source->offset_bytes, sizeof word);
+        uint32_t word = machine_load(format->machine, record + source->offset_bytes, sizeof word);
         uint32_t base = source->location == LOCATION_RELATIVE ? source->offset_bytes + 4 : 0;
         *data = (struct field_extent){base + (word & UINT16_MAX), word >> 16};
     }
@@ -327,7 +384,7 @@ size_t format_convert(const struct kernel_format *format, const char *record, si
     for (size_t i = 0; i < format->class.field_count; i++) {
         const struct spur_site_field *field = &format->class.fields[i];
         struct field_extent data;
-        if (!locate(&format->sources[i], record, record_bytes, &data))
+        if (!format_locate(format, i, record, record_bytes, &data))
             return SIZE_MAX;
         const char *from = record + data.offset_bytes;
         if (field->shape == SPUR_SHAPE_STRING) {

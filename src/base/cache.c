@@ -1,4 +1,4 @@
-#include "query/state/cache.h"
+#include "base/cache.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -89,7 +89,7 @@ static const char *entry_name(const char *file_name)
 }
 
 /* The path of another file of the same entry, for the caller to free; or NULL. */
-static char *sibling_path(const struct journal_cache *cache, const char *prefix, const char *suffix)
+static char *sibling_path(const struct cache_entry *cache, const char *prefix, const char *suffix)
 {
     const char *file_name = path_name(cache->path);
     char *path;
@@ -148,7 +148,7 @@ static bool describe_files(struct survey *survey, const char *path, bool *lists_
     return described;
 }
 
-void cache_locate(struct journal_cache *cache, const struct buffer *question,
+void cache_locate(struct cache_entry *cache, const struct buffer *question,
                   const char *const *paths, size_t path_count)
 {
     struct survey survey = {.inputs = &cache->inputs};
@@ -280,7 +280,7 @@ void cache_sweep(void)
 /* Using an entry */
 
 /* It appears whole, so that another run's sweep never takes the entry for a dead one. */
-static bool write_inputs(const struct journal_cache *cache)
+static bool write_inputs(const struct cache_entry *cache)
 {
     char *path = sibling_path(cache, INPUTS_PREFIX, ""),
          *draft_path = sibling_path(cache, DRAFT_PREFIX, "-XXXXXX");
@@ -296,7 +296,7 @@ static bool write_inputs(const struct journal_cache *cache)
     return is_written;
 }
 
-int cache_open(const struct journal_cache *cache)
+int cache_open(const struct cache_entry *cache)
 {
     int fd = cache->path ? open(cache->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     char *inputs_path = fd >= 0 ? sibling_path(cache, INPUTS_PREFIX, "") : NULL;
@@ -306,7 +306,7 @@ int cache_open(const struct journal_cache *cache)
     return fd;
 }
 
-int cache_open_draft(struct journal_cache *cache)
+int cache_open_draft(struct cache_entry *cache)
 {
     if (!cache->path)
         return -1;
@@ -321,7 +321,7 @@ int cache_open_draft(struct journal_cache *cache)
     return fd;
 }
 
-void cache_keep_draft(struct journal_cache *cache)
+void cache_keep_draft(struct cache_entry *cache)
 {
     if (rename(cache->draft_path, cache->path) == 0) {
         drafts_drop(cache->draft_path);
@@ -332,7 +332,7 @@ void cache_keep_draft(struct journal_cache *cache)
     cache_sweep();
 }
 
-void cache_free(struct journal_cache *cache)
+void cache_free(struct cache_entry *cache)
 {
     char *inputs_path = cache->draft_path && access(cache->path, F_OK) != 0
                             ? sibling_path(cache, INPUTS_PREFIX, "")
