@@ -20,8 +20,10 @@ static void read_mark(struct window *window)
 
 bool window_open(struct window *window, const char *path, bool is_text, struct spur_error *error)
 {
-    *window = (struct window){
-        .fd = open(path, O_RDONLY | O_CLOEXEC), .is_text = is_text, .end_offset = UINT64_MAX};
+    *window = (struct window){.fd = open(path, O_RDONLY | O_CLOEXEC),
+                              .is_text = is_text,
+                              .kept_offset = UINT64_MAX,
+                              .end_offset = UINT64_MAX};
     if (window->fd < 0)
         return fail_errno(error, "%s", path);
     window->path = path;
@@ -38,9 +40,14 @@ bool window_advance(struct window *window, size_t size, struct spur_error *error
     struct buffer *bytes = &window->bytes;
     if (window->lacks_mark)
         return fail(error, SPUR_EINVALID, UNMARKED_WIDE_TEXT);
-    bytes->size -= window->at;
-    memmove(bytes->data, bytes->data + window->at, bytes->size);
-    window->at = 0;
+    uint64_t kept_at = window->kept_offset - window->first_offset;
+    size_t dropped = kept_at < window->at && bytes->size - kept_at <= LIMIT_EVENT_BYTES / 4
+                         ? (size_t)kept_at
+                         : window->at;
+    bytes->size -= dropped;
+    memmove(bytes->data, bytes->data + dropped, bytes->size);
+    window->at -= dropped;
+    window->first_offset += dropped;
     if (bytes->size > LIMIT_EVENT_BYTES)
         return fail(error, SPUR_ELIMIT, "an event is past the limit of %d MiB",
                     LIMIT_EVENT_BYTES >> 20);

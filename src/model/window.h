@@ -17,8 +17,10 @@ struct window {
     bool lacks_mark; /* as in a text_start; it cannot advance then */
     bool is_utf8;    /* all that it shows is valid */
     enum text_encoding encoding;
-    uint64_t next_offset; /* in the file */
-    uint64_t end_offset;  /* may be set to the size that the file had */
+    uint64_t first_offset; /* of `bytes`, in all that it has shown */
+    uint64_t kept_offset;  /* likewise; what follows is not dropped, unless it grows very long */
+    uint64_t next_offset;  /* in the file */
+    uint64_t end_offset;   /* may be set to the size that the file had */
     struct buffer wide;
 };
 
@@ -34,10 +36,10 @@ bool window_advance(struct window *window, size_t size, struct spur_error *error
 /* How many bytes of 0x00, or of 0xFF, lie just before end_offset. 0 if too few to be fill. */
 uint64_t window_measure_fill(const struct window *window);
 
-/* Of a file that is not text. */
+/* Of `at`, counted as first_offset is. */
 static inline uint64_t window_offset(const struct window *window)
 {
-    return window->next_offset - window->bytes.size + window->at;
+    return window->first_offset + window->at;
 }
 
 /* Accepts one that is zeroed. */

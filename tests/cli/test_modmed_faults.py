@@ -60,7 +60,7 @@ def test_an_event_without_what_is_required_is_skipped(tmp_path, encoding, items,
     (to_json([event()]) + b"[]", 1, ":2:1: there is more text"),
     (to_json([event()]).replace(b"}]", b"},]"), 1, "expected a JSON value"),
     (to_json([event()])[1:-2], 0, "must be a sequence of events"),
-    (b"// saved\n" + to_json([event()]), 0, ":1:1: expected a JSON value"),
+    (b"// saved\n" + to_json([event()]), 1, ":1:1: expected a JSON value"),
     ('{"_events": 1}', 0, "must be a sequence of events"),
     (HEADER.replace("\t", ";") + "0;x;y\n", 0, "save the file with tabs"),
     (HEADER.replace("_timestamp", "when"), 0, "lacks _timestamp"),
@@ -158,6 +158,20 @@ def test_check_enforces_the_musts_of_a_file(tmp_path, content, cause):
     ids=lambda value: str(value)[-24:])
 def test_only_check_warns_of_each_should(tmp_path, content, cause):
     assert cause in findings(tmp_path, content, 0)[1]
+    assert read(tmp_path / "trace")[1] == []
+
+
+@each_encoding
+@pytest.mark.parametrize("counts, complaint", [
+    ("a0 b0 a1 b1 a2", None), ("a5 a6", None), ("a0 a2 a1 a3", None), ("a0 a1 a0 a1 a2", None),
+    ("a0 b0 a1 a4 b2", "from 1 to 4; its gaps show 3 events"),
+    ("a0 a3 a1", "from 0 to 3; its gaps show 1 event ")])
+@pytest.mark.parametrize("item", ["_id", "_process_id"])
+def test_check_reports_gaps_in_count(tmp_path, encoding, counts, complaint, item):
+    data = encode(encoding, [event(time, _count=int(word[1]), **{item: word[0]})
+                             for time, word in enumerate(counts.split())])
+    warnings = findings(tmp_path, data, 0)[1]
+    assert complaint in warnings if complaint else "_count" not in warnings
     assert read(tmp_path / "trace")[1] == []
 
 

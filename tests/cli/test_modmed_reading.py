@@ -218,3 +218,27 @@ def test_references_to_strings_that_are_no_longer_in_memory(cat):
                           string_referencing=True)
     assert content.count(words[97 * 800].encode()) == 1
     assert arguments(cat(content)) == [[group] for group in groups]
+
+
+@pytest.mark.parametrize("elapsed, other, cell, value", [
+    ("0.5", "1", "1,007", 1007), ("1", "2.5", "-1,007", -1007), ("0.5", "1", "1,234,567", 1234567),
+    ("0.5", "1", "1,234.5", 1234.5), ("0.5", "1", "1.007", 1.007), ("1", "1", "1.007", 1.007),
+    ("0,5", "1", "1,007", 1.007), ("1", "2,5", "1,007", 1.007), ("0,5", "1", "1.234,5", 1234.5),
+    ("0.5", "1", "0,007", 0.007), ("0,5", "1", "10.100.200.201", "10.100.200.201"),
+    ("0.5", "1", "01.002", "01.002"), ("1", "1", "1,007", None), ("0.5", "2,5", "1,007", None),
+    ("0,5", "1", "1.007", None)])
+def test_other_numbers_tell_thousands_from_decimals(tmp_path, elapsed, other, cell, value):
+    events, complaints = read(save(tmp_path, "_elapsed_s\t_timestamp\t_format\t_args\n"
+                                   f"0\t{STAMP}\te\t{cell}\n{elapsed}\t\te\t{other}\n"))
+    assert events[0]["fields"] == {"arg0": value or cell}
+    assert [f":2:31: {cell} is not read as a number" in line for line in complaints] == [
+        True] * (value is None)
+
+
+@pytest.mark.parametrize("last, after_ns", [("2000.5", [1007 * 10**9]), ("2,5", [1007 * 10**6]),
+                                            ("2000", [])])
+def test_other_times_tell_what_a_comma_in_one_means(tmp_path, last, after_ns):
+    path = save(tmp_path, f"_elapsed_s\t_timestamp\t_format\t_args\n0\t{STAMP}\te\n1,007\t\te\n"
+                          f"{last}\t\te\n")
+    events = read(path, status=0 if after_ns else 1)[0]
+    assert [item["time"] - STAMP_NS for item in events[1:-1]] == after_ns

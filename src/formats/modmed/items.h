@@ -37,6 +37,12 @@ enum item_role {
     ANNEX_SIZE = ITEM_ARGS + 1,
 };
 
+/* A bit for each role that an event cannot do without. */
+#define REQUIRED_ROLES (1u << ITEM_ELAPSED | 1u << ITEM_FORMAT | 1u << ITEM_ARGS)
+
+/* One event in so many leaves no repeat out, so that a reader can go on there after damage. */
+#define RESTATING_PERIOD 256
+
 struct item {
     const char *name; /* ends with a NUL, and has none inside */
     uint32_t name_size;

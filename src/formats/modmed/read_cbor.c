@@ -2,7 +2,7 @@
 #include <cbor.h>
 #include <inttypes.h>
 
-#include "formats/modmed/reader.h"
+#include "formats/modmed/resync.h"
 #include "formats/modmed/string_table.h"
 
 #define INDEFINITE UINT64_MAX
@@ -42,6 +42,7 @@ struct container {
     bool is_map;
     bool expects_name;
     bool has_namespace;
+    bool outer_lacks_numbers;
     uint64_t outer_namespace;
 };
 
@@ -49,6 +50,16 @@ struct cbor_state {
     struct reader *reader;
     struct string_table strings;
     uint64_t namespace; /* the table's count at its start */
+    bool lacks_numbers; /* damage has hidden how many strings the namespace has by now */
+    bool lacks_length;  /* or how many events are left of a definite number */
+    /* As they were after the latest event, if there was one. */
+    struct cbor_place {
+        unsigned depth;
+        struct container containers[3];
+        uint64_t namespace;
+        uint64_t string_count;
+        bool event_has_namespace;
+    } sure;
     struct buffer chunks;
     struct container *top;
     struct container containers[MOST_LEVELS + 2]; /* the first stands for the file */
@@ -153,9 +164,9 @@ static COLD bool recover_head(struct reader *reader, enum cbor_decoder_status st
         return true;
     }
     if (status == CBOR_DECODER_ERROR)
-        reader_report(reader, FAULT_ENDS, "no CBOR value of a trace starts with 0x%02X", first);
+        reader_report(reader, FAULT_DAMAGE, "no CBOR value of a trace starts with 0x%02X", first);
     else if (window->is_last)
-        reader_report(reader, FAULT_ENDS, "the CBOR data is cut short");
+        reader_report(reader, FAULT_DAMAGE, "the CBOR data is cut short");
     else
         reader_advance(reader);
     return false;
@@ -187,7 +198,7 @@ static COLD void join_chunks(struct cbor_state *state, struct head *head)
     state->chunks.size = 0;
     while (!reader->has_ended && take_head(reader, head) && head->kind != HEAD_BREAK)
         if (head->kind != kind)
-            reader_report(reader, FAULT_ENDS, "a string has a chunk of another type");
+            reader_report(reader, FAULT_DAMAGE, "a string has a chunk of another type");
         else if (state->chunks.size + head->number > LIMIT_EVENT_BYTES)
             reader_report(reader, FAULT_LIMIT, "a string is past the limit of %d MiB",
                           LIMIT_EVENT_BYTES >> 20);
@@ -200,7 +211,8 @@ static COLD void join_chunks(struct cbor_state *state, struct head *head)
 static void number_string(struct cbor_state *state, const struct head *head)
 {
     struct spur_error error;
-    if (!string_takes_number(state->strings.count - state->namespace, head->number))
+    if (state->lacks_numbers ||
+        !string_takes_number(state->strings.count - state->namespace, head->number))
         return;
     bool is_text = head->kind == HEAD_TEXT;
     const struct item *reserved = is_text ? reserved_item_spelt(head->bytes, head->number) : NULL;
@@ -211,15 +223,18 @@ static void number_string(struct cbor_state *state, const struct head *head)
         reader_report_error(state->reader, &error);
 }
 
-static ALWAYS_INLINE void follow_reference(struct cbor_state *state, uint64_t namespace,
+/* False if damage has hidden the string. */
+static ALWAYS_INLINE bool follow_reference(struct cbor_state *state, uint64_t namespace,
                                            struct head *head)
 {
     struct spur_error error;
     struct table_string string;
     if (UNLIKELY(head->kind != HEAD_UNSIGNED || namespace == NO_NAMESPACE ||
                  head->number >= state->strings.count - namespace)) {
-        reader_report(state->reader, FAULT_ENDS, "a string reference names no earlier string");
-        return;
+        if (state->lacks_numbers && head->kind == HEAD_UNSIGNED && !state->top->expects_name)
+            return false;
+        reader_report(state->reader, FAULT_DAMAGE, "a string reference names no earlier string");
+        return true;
     }
     const char *bytes =
         string_table_get(&state->strings, namespace + head->number, &string, &error);
@@ -227,6 +242,7 @@ static ALWAYS_INLINE void follow_reference(struct cbor_state *state, uint64_t na
         *head = (struct head){string.is_text ? HEAD_TEXT : HEAD_BYTES, {string.size}, bytes};
     else
         reader_report_error(state->reader, &error);
+    return true;
 }
 
 /* Adds 1 first for a negative one, which CBOR stores as -1 - n. The bytes are highest first. */
@@ -273,6 +289,8 @@ static COLD struct spur_value tagged_scalar_of(struct reader *reader, const stru
                                                uint64_t tag)
 {
     int128_t time_ns;
+    if (tag == TAG_STRING_REFERENCE)
+        return doubtful_value();
     if (tag != TAG_TIMESTAMP && head->kind == HEAD_BYTES)
         return big_integer(reader, (const uint8_t *)head->bytes, head->number,
                            tag == TAG_BIG_NEGATIVE);
@@ -299,16 +317,21 @@ static void open_container(struct cbor_state *state, const struct head *head, bo
                                        is_map,
                                        is_map,
                                        has_namespace,
+                                       state->lacks_numbers,
                                        state->namespace};
-    if (has_namespace)
+    if (has_namespace) {
         state->namespace = state->strings.count;
+        state->lacks_numbers = false;
+    }
     build_open(reader, is_map);
 }
 
 static enum step close_container(struct cbor_state *state)
 {
-    if (state->top->has_namespace)
+    /* What looks like the end of the file's value may be damage. */
+    if (state->top->has_namespace && state->top > state->containers + 1)
         string_table_cut(&state->strings, state->namespace);
+    state->lacks_numbers = state->top->outer_lacks_numbers;
     state->namespace = state->top->outer_namespace;
     state->top--;
     return build_close(state->reader);
@@ -338,7 +361,9 @@ static ALWAYS_INLINE bool take_tags(struct cbor_state *state, struct head *head,
         if (!take_head(reader, head))
             return false;
         if (LIKELY(tag == TAG_STRING_REFERENCE)) {
-            follow_reference(state, tags->has_namespace ? NO_NAMESPACE : state->namespace, head);
+            if (!follow_reference(state, tags->has_namespace ? NO_NAMESPACE : state->namespace,
+                                  head))
+                tags->of_type = tag;
             return false;
         }
         if (tag == TAG_STRING_NAMESPACE)
@@ -413,14 +438,14 @@ static ALWAYS_INLINE enum step take_item(struct cbor_state *state)
     if (head.kind == HEAD_BREAK) {
         if (top->is_indefinite && top->expects_name == top->is_map && !tags.has_any)
             return close_container(state);
-        reader_report(reader, FAULT_ENDS, "a break stands where a value should");
+        reader_report(reader, FAULT_DAMAGE, "a break stands where a value should");
         return STEP_OTHER;
     }
     bool is_name = count_item(top);
     if (is_name && LIKELY(head.kind == HEAD_TEXT))
         build_name(reader, head.bytes, head.number);
     else if (is_name)
-        reader_report(reader, FAULT_ENDS, "a name must be a text string");
+        reader_report(reader, FAULT_DAMAGE, "a name must be a text string");
     else if (head.kind >= HEAD_ARRAY)
         open_container(state, &head, tags.has_namespace);
     else
@@ -432,7 +457,8 @@ static ALWAYS_INLINE enum step take_item(struct cbor_state *state)
 
 static void check_new_value(struct reader *reader, const struct item *old, const struct item *new)
 {
-    if (values_identical(&old->value, &new->value) && new->value.kind != SPUR_KIND_NULL)
+    if (values_identical(&old->value, &new->value) && new->value.kind != SPUR_KIND_NULL &&
+        !value_has_doubt(&new->value) && !reader_is_restating(reader))
         reader_report(reader, FAULT_HABIT, "an item that repeats, as %s does, should be left out",
                       old->name);
 }
@@ -521,9 +547,121 @@ static void check_end(struct reader *reader)
             reader_report(reader, FAULT_ODDITY, "ignored %llu bytes of fill at the file's end",
                           (unsigned long long)rest_bytes);
         else
-            reader_report(reader, FAULT_ENDS, "there is more data after the trace");
+            reader_report(reader, FAULT_DAMAGE, "there is more data after the trace");
     }
     reader->has_ended = true;
+}
+
+static bool skip_head(struct trial *trial, struct head *head)
+{
+    struct cbor_decoder_result result = cbor_stream_decode(
+        (cbor_data)trial->bytes + trial->stop, trial->size - trial->stop, &callbacks, head);
+    trial->stop += result.status == CBOR_DECODER_FINISHED ? result.read : 0;
+    return result.status == CBOR_DECODER_FINISHED;
+}
+
+static bool skip_break(struct trial *trial)
+{
+    bool is_there = trial->stop < trial->size && trial->bytes[trial->stop] == '\xFF';
+    trial->stop += is_there;
+    return is_there;
+}
+
+/* If `roles` is not NULL, the item must be a name, and adds its bit. */
+static bool skip_item(const struct cbor_state *state, struct trial *trial, unsigned depth,
+                      uint32_t *roles, uint32_t *roles_of_map)
+{
+    struct head head;
+    bool is_reference = false;
+    do {
+        if (!skip_head(trial, &head))
+            return false;
+        is_reference |= head.kind == HEAD_TAG && head.number == TAG_STRING_REFERENCE;
+    } while (head.kind == HEAD_TAG);
+    if (roles && head.kind == HEAD_TEXT) {
+        *roles |= 1u << role_of_name(head.bytes, head.number);
+    } else if (roles && is_reference && head.kind == HEAD_UNSIGNED) {
+        uint64_t first = state->sure.namespace, count = state->strings.first.count;
+        if (first < count && head.number < count - first)
+            *roles |= 1u << state->strings.first.items[first + head.number].role;
+    } else if (roles || head.kind == HEAD_BREAK || depth > MOST_LEVELS) {
+        return false;
+    }
+    if (head.kind < HEAD_ARRAY)
+        return true;
+    uint32_t inner = 0;
+    for (uint64_t i = 0; head.number == INDEFINITE ? !skip_break(trial) : i < head.number; i++)
+        if ((head.kind == HEAD_MAP && !skip_item(state, trial, depth + 1, &inner, NULL)) ||
+            !skip_item(state, trial, depth + 1, NULL, NULL))
+            return false;
+    if (roles_of_map)
+        *roles_of_map = inner;
+    return true;
+}
+
+static bool is_at_event(const struct cbor_state *state, const struct trial *trial)
+{
+    static const char namespace_tag[] = {'\xD9', '\x01', '\x00'};
+    const char *at = trial->bytes + trial->stop;
+    if (state->sure.event_has_namespace)
+        return memcmp(at, namespace_tag, sizeof namespace_tag) == 0;
+    return (*at & 0xE0) == 0xA0; /* a map */
+}
+
+static void try_cbor(void *opaque, struct trial *trial)
+{
+    const struct cbor_state *state = opaque;
+    uint32_t roles = 0;
+    while (trial->stop < trial->size && is_at_event(state, trial))
+        if (!skip_item(state, trial, 0, NULL, &roles) ||
+            !trial_add_record(trial, trial->stop, roles, 1u << ITEM_ELAPSED))
+            return;
+    if (!trial->record_count)
+        return;
+    if (skip_break(trial)) {
+        while (state->reader->levels[0].is_record && !skip_break(trial) &&
+               skip_item(state, trial, 0, NULL, NULL))
+            continue;
+        /* Zeros are fill. */
+        trial->is_nested = trial->stop < trial->size && trial->bytes[trial->stop];
+    } else if (trial->record_count == 1 && trial->stop < trial->size) {
+        trial->is_nested = skip_item(state, trial, 0, &roles, NULL);
+    }
+    trial->is_sound = trial->stop == trial->size && !trial->is_last;
+}
+
+static ALWAYS_INLINE void note_event(struct cbor_state *state)
+{
+    struct cbor_place *sure = &state->sure;
+    struct reader *reader = state->reader;
+    if (UNLIKELY(!sure->depth)) {
+        sure->depth = reader->depth;
+        sure->namespace = state->namespace;
+        memcpy(sure->containers, state->containers, sizeof sure->containers);
+    }
+    sure->string_count = state->strings.count;
+    sure->event_has_namespace = state->top[1].has_namespace;
+    uint64_t offset = window_offset(&reader->window);
+    reader_keep_from(reader, offset, (struct place){0, offset});
+}
+
+/* With no whole event before the damage, nothing tells which items later events leave out. */
+static COLD void resume(struct cbor_state *state)
+{
+    struct reader *reader = state->reader;
+    const struct cbor_place *sure = &state->sure;
+    bool can_resume = sure->depth && state->strings.count >= sure->string_count;
+    if (can_resume)
+        string_table_cut(&state->strings, sure->string_count);
+    if (!resync(reader, reader->here.column, can_resume ? try_cbor : NULL, state))
+        return;
+    memcpy(state->containers, sure->containers, sizeof sure->containers);
+    state->top = state->containers + sure->depth;
+    state->lacks_length = !state->top->is_indefinite;
+    state->top->is_indefinite = true;
+    state->top->left = INDEFINITE;
+    state->namespace = sure->namespace;
+    state->lacks_numbers = sure->namespace != NO_NAMESPACE;
 }
 
 static enum step step_cbor(void *opaque)
@@ -531,6 +669,9 @@ static enum step step_cbor(void *opaque)
     struct cbor_state *state = opaque;
     struct reader *reader = state->reader;
     enum step step = STEP_MORE;
+    if (UNLIKELY(state->lacks_length) &&
+        window_offset(&reader->window) == reader->window.end_offset)
+        reader->has_ended = true;
     while (step == STEP_MORE && !reader->has_ended)
         if (LIKELY(state->top->left))
             step = take_item(state);
@@ -538,8 +679,14 @@ static enum step step_cbor(void *opaque)
             step = close_container(state);
         else
             check_end(reader);
-    if (step == STEP_EVENT)
+    if (UNLIKELY(reader->damage_topic)) {
+        resume(state);
+        return STEP_OTHER;
+    }
+    if (step == STEP_EVENT) {
+        note_event(state);
         restore_items(reader);
+    }
     return step;
 }
 

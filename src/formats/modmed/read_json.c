@@ -1,5 +1,5 @@
 /* The JSON encoding, which the cells of TSV share. */
-#include "formats/modmed/reader.h"
+#include "formats/modmed/resync.h"
 
 struct json_state {
     struct reader *reader;
@@ -67,18 +67,99 @@ bool json_read_cell(struct reader *reader, const char *text, size_t size, struct
     return is_json;
 }
 
+/* Makes a zeroed reader one that has just entered the sequence of events. */
+static void enter_events(struct json_reader *json, bool is_wrapped)
+{
+    const char *opening = is_wrapped ? "{\"\":[" : "[";
+    json_feed(json, opening, strlen(opening), false);
+    for (struct json_token token; json_next(json, &token) < JSON_END;)
+        continue;
+    json->window_offset = json->at = 0;
+}
+
+static char peek_past_blanks(const struct trial *trial, size_t *at)
+{
+    while (*at < trial->size && trial->bytes[*at] && strchr(" \t\r\n", trial->bytes[*at]))
+        ++*at;
+    return *at < trial->size ? trial->bytes[*at] : '\0';
+}
+
+static bool is_followed_as_member(const struct trial *trial, size_t at)
+{
+    char next = peek_past_blanks(trial, &at);
+    at++;
+    return next == '}' || (next == ',' && peek_past_blanks(trial, &at) == '"');
+}
+
+static void try_json(void *reader, struct trial *trial)
+{
+    enum {
+        EVENTS_DEPTH = 2 /* as if in a wrapper, whose end may be missing */
+    };
+    if (trial->bytes[0] != '{')
+        return;
+    struct json_reader json = {0};
+    struct json_token token;
+    uint32_t roles = 0;
+    bool has_closed = false, goes_on = true;
+    enter_events(&json, true);
+    json_feed(&json, trial->bytes, trial->size, false);
+    while (goes_on && json_next(&json, &token) < JSON_END) {
+        size_t at = json.at;
+        if (token.kind == JSON_KEY && json.depth == EVENTS_DEPTH + 1)
+            roles |= 1u << role_of_name(token.text, token.size);
+        if (token.kind == JSON_CLOSE && json.depth < EVENTS_DEPTH) {
+            char next = peek_past_blanks(trial, &at);
+            has_closed = true;
+            /* Another trace may follow. */
+            trial->is_sound = at == trial->size || next == '[' || next == '{';
+            goes_on = !trial->is_sound;
+        } else if (token.kind == JSON_CLOSE && json.depth == EVENTS_DEPTH && !has_closed) {
+            trial->is_nested = trial->record_count == 0 && is_followed_as_member(trial, at);
+            goes_on = trial_add_record(trial, at, roles, REQUIRED_ROLES) && !trial->is_nested;
+        }
+    }
+    reader_needs(reader, json.fault_code != SPUR_ENOMEM);
+    trial->is_nested |= has_closed && json.fault;
+    trial->is_sound |= token.kind == JSON_MORE && !trial->is_last;
+    trial->stop = json.at;
+    json_reader_free(&json);
+}
+
+static void feed(struct json_state *state)
+{
+    const struct window *window = &state->reader->window;
+    json_feed(&state->json, window->bytes.data + window->at, window->bytes.size - window->at,
+              window->is_last);
+}
+
+static COLD void resume(struct json_state *state)
+{
+    struct reader *reader = state->reader;
+    struct json_reader *json = &state->json;
+    if (!resync(reader, json_offset(json), try_json, reader))
+        return;
+    json_reader_free(json);
+    *json = (struct json_reader){0};
+    enter_events(json, reader->levels[0].is_record);
+    json->window_offset = window_offset(&reader->window);
+    json->line_ends = reader->here.line - 1;
+    json->line_offset = json->window_offset - (reader->here.column - 1);
+    feed(state);
+}
+
 static COLD void take_pause(struct json_state *state, const struct json_token *token)
 {
     struct reader *reader = state->reader;
     struct window *window = &reader->window;
     if (token->kind == JSON_MORE) {
-        window->at = state->json.at;
+        window->at = (size_t)(json_offset(&state->json) - window->first_offset);
         if (reader_advance(reader))
-            json_feed(&state->json, window->bytes.data, window->bytes.size, window->is_last);
+            feed(state);
         return;
     }
     if (token->kind == JSON_FAULT && reader_needs(reader, state->json.fault_code != SPUR_ENOMEM))
-        reader_report(reader, FAULT_ENDS, "%s", token->text);
+        reader_report(reader, FAULT_DAMAGE, "%s", token->text);
     reader->has_ended = true;
 }
 
@@ -96,6 +177,14 @@ static enum step step_json(void *opaque)
         else
             take_pause(state, &token);
     }
+    if (UNLIKELY(reader->damage_topic)) {
+        resume(state);
+        return STEP_OTHER;
+    }
+    uint64_t offset = json_offset(&state->json);
+    reader_keep_from(
+        reader, offset,
+        (struct place){state->json.line_ends + 1, offset - state->json.line_offset + 1});
     return step;
 }
 
@@ -104,6 +193,7 @@ static void *open_json(struct reader *reader)
     struct json_state *state = calloc(1, sizeof *state);
     if (state)
         state->reader = reader;
+    reader_keep_from(reader, 0, reader->here);
     return state;
 }
 

@@ -3,8 +3,12 @@
  * value of each column: those that the name line names, then those of the arguments.
  */
 #include "base/unicode.h"
-#include "formats/modmed/reader.h"
+#include "formats/modmed/separators.h"
 #include "model/message.h"
+
+enum {
+    LONGEST_SEPARATED_NUMBER = 512,
+};
 
 struct cell {
     const char *text;
@@ -17,8 +21,10 @@ struct tsv_state {
     bool follows_cr;
     struct cell line;
     bool has_line_end;
+    bool has_lost_lines;
     VECTOR(struct cell) cells;
     struct buffer unquoted;
+    struct separators separators;
 
     unsigned title_count;
     bool has_names;
@@ -109,7 +115,7 @@ static void split_line(struct tsv_state *state)
     }
 }
 
-/* Takes off a spreadsheet's quotes, if they are sound. The result may be changed in place. */
+/* Takes off a spreadsheet's quotes, if they are sound. */
 static struct cell unquote(struct tsv_state *state, struct cell cell)
 {
     struct buffer *out = &state->unquoted;
@@ -139,20 +145,29 @@ static bool leaves_open(struct cell cell)
     return in_string || depth > 0;
 }
 
-/* The cell must be in the state's own buffer. */
-static bool take_comma_number(struct tsv_state *state, struct cell cell, bool as_text,
-                              struct spur_value *value)
+/* False unless the cell is a number with a comma, or could be two numbers. */
+static bool take_separated(struct tsv_state *state, struct cell cell, enum item_role role,
+                           struct spur_value *value)
 {
-    char *comma = memchr(state->unquoted.data, ',', cell.size);
-    if (!comma || comma == cell.text || digit_value(comma[-1]) >= 10 ||
-        comma + 1 == cell.text + cell.size || digit_value(comma[1]) >= 10)
-        return false;
-    *comma = '.';
-    bool is_number = reader_take_number(state->reader, cell.text, cell.size, value);
-    if (is_number && as_text)
-        *value = reader_keep(state->reader, SPUR_KIND_STRING, cell.text, cell.size);
-    *comma = ',';
-    return is_number;
+    struct reader *reader = state->reader;
+    char plain[LONGEST_SEPARATED_NUMBER];
+    size_t size;
+    enum spelling spelling = cell.size > sizeof plain
+                                 ? SPELT_OTHERWISE
+                                 : separators_read(&state->separators, reader, cell.text, cell.size,
+                                                   role == ITEM_ELAPSED, plain, &size);
+    if (spelling == SPELT_AMBIGUOUSLY) {
+        reader_report(reader, role == ITEM_ELAPSED ? FAULT_SPOILS : FAULT_ODDITY,
+                      "%.*s is not read as a number, since the file does not show whether it has "
+                      "decimals or thousands; save it with decimal points and no groups",
+                      (int)cell.size, cell.text);
+        *value = reader_keep(reader, SPUR_KIND_STRING, cell.text, cell.size);
+    } else if (spelling == SPELT_NUMBER && role == ITEM_ELAPSED) {
+        *value = reader_keep(reader, SPUR_KIND_STRING, plain, size);
+    } else if (spelling == SPELT_NUMBER) {
+        return reader_take_number(reader, plain, size, value);
+    }
+    return spelling != SPELT_OTHERWISE;
 }
 
 static bool take_json(struct tsv_state *state, struct cell cell, enum item_role role,
@@ -160,6 +175,10 @@ static bool take_json(struct tsv_state *state, struct cell cell, enum item_role 
 {
     struct reader *reader = state->reader;
     reader->key.role = role;
+    /* JSON's 1.007 is a spreadsheet's 1007 where decimals follow a comma. */
+    if (UNLIKELY(cell.size > sizeof ".000" - 1 && cell.text[cell.size - 4] == '.') &&
+        role != ITEM_FORMAT && role != ITEM_MESSAGE && take_separated(state, cell, role, value))
+        return true;
     return json_read_cell(reader, cell.text, cell.size, value) &&
            ((role != ITEM_FORMAT && role != ITEM_MESSAGE) || value->kind == SPUR_KIND_STRING ||
             value->kind == SPUR_KIND_NULL);
@@ -177,15 +196,18 @@ static struct spur_value read_cell(struct tsv_state *state, struct cell cell, en
         reader_report(reader, FAULT_HABIT,
                       "cells should be JSON, but this is a spreadsheet's form");
     struct cell bare = unquote(state, cell);
-    if (bare.size == cell.size && cell.text[0] == '"' && leaves_open(cell))
+    if (bare.size == cell.size && cell.text[0] == '"' && leaves_open(cell)) {
         reader_report(reader, FAULT_SPOILS,
                       "a cell has no closing quote; write tabs and line ends in it as \\t and \\n");
+        reader->has_doubts = true;
+        return doubtful_value();
+    }
     bool is_text = role == ITEM_FORMAT || role == ITEM_MESSAGE;
     if (reader->has_ended)
         return plain_value(SPUR_KIND_NULL);
     if ((bare.size < cell.size && take_json(state, bare, role, &value)) ||
         (!is_text && (spells_boolean(bare.text, bare.size, &value) ||
-                      take_comma_number(state, bare, role == ITEM_ELAPSED, &value))))
+                      take_separated(state, bare, role, &value))))
         return value;
     return reader_keep(reader, SPUR_KIND_STRING, bare.text, bare.size);
 }
@@ -248,7 +270,7 @@ static void take_names(struct tsv_state *state)
     if (lacks_underscores)
         reader_report(reader, FAULT_HABIT, "reserved names should start with _");
     state->has_names = true;
-    state->has_quoted_names = is_quoted(cells[last]);
+    state->has_quoted_names = state->separators.may_be_quoted = is_quoted(cells[last]);
     state->named_count = state->arg_names_column = last;
     uint32_t roles = 0;
     for (size_t i = 0; i < last; i++) {
@@ -261,6 +283,8 @@ static void take_names(struct tsv_state *state)
         reader->key.value = plain_value(SPUR_KIND_NULL);
         reader_needs(reader, VECTOR_PUSH(&reader->carried, reader->key));
         roles |= 1u << reader->key.role;
+        if (reader->key.role == ITEM_ELAPSED)
+            state->separators.elapsed_column = i;
         if (reader->key.role == ITEM_FORMAT)
             state->format_column = i;
         if (reader->key.role == ITEM_ARG_NAMES)
@@ -287,7 +311,7 @@ static void check_elimination(struct reader *reader, const struct item *column,
     const uint32_t kept = 1u << ITEM_ELAPSED | 1u << ITEM_FORMAT | 1u << ITEM_ID;
     const uint32_t eliminated = 1u << ITEM_SEVERITY | 1u << ITEM_FUNCTION | 1u << ITEM_PATH |
                                 ((1u << (ITEM_COUNT + 1)) - (1u << ITEM_COMPUTER_ID));
-    if (column->value.kind == SPUR_KIND_NULL)
+    if (column->value.kind == SPUR_KIND_NULL || value_has_doubt(&column->value))
         return;
     bool is_kept = kept >> column->role & 1 || (column->role == ITEM_SEVERITY &&
                                                 level_of_severity(&column->value) != SYSLOG_DEBUG);
@@ -295,7 +319,7 @@ static void check_elimination(struct reader *reader, const struct item *column,
         reader_report(reader, FAULT_HABIT, "%s should be written out, even where it repeats",
                       column->name);
     if (written && !is_kept && eliminated >> column->role & 1 &&
-        values_identical(written, &column->value))
+        values_identical(written, &column->value) && !reader_is_restating(reader))
         reader_report(reader, FAULT_HABIT, "a cell of %s that repeats should be left empty",
                       column->name);
 }
@@ -354,7 +378,8 @@ static struct spur_value read_arguments(struct tsv_state *state, bool quotes_all
         while (count > called_for && is_empty(cells[first + count - 1], quotes_all))
             count--;
     }
-    struct item unnamed = item_named("", plain_value(SPUR_KIND_NULL));
+    struct item unnamed =
+        item_named("", state->has_lost_lines ? doubtful_value() : plain_value(SPUR_KIND_NULL));
     while (reader->carried.count < first + count &&
            reader_needs(reader, VECTOR_PUSH(&reader->carried, unnamed)))
         continue;
@@ -426,6 +451,18 @@ static bool is_garbled(struct cell line)
            (memchr(line.text, '\0', line.size) || !utf8_is_valid(line.text, line.size));
 }
 
+/* Bad bytes may hold a line end, after which the cells are in the wrong columns. */
+static COLD bool is_fragment(const struct tsv_state *state)
+{
+    if (state->cells.count < state->named_count)
+        return true;
+    struct cell elapsed = bare_name(state->cells.items[state->separators.elapsed_column]);
+    for (size_t i = 0; i < elapsed.size; i++)
+        if (!elapsed.text[i] || !strchr("0123456789.,eE+-", elapsed.text[i]))
+            return true;
+    return elapsed.size == 0;
+}
+
 static enum step step_tsv(void *opaque)
 {
     struct tsv_state *state = opaque;
@@ -435,14 +472,17 @@ static enum step step_tsv(void *opaque)
             reader_report(reader, FAULT_ENDS, "the file ends before a line of names");
         reader->has_ended = true;
     } else if (state->has_names && is_garbled(state->line)) {
-        reader_report(reader, FAULT_ENDS,
-                      "a line has bytes that are no text, and later lines may repeat its cells");
+        reader_report(reader, FAULT_SKIPS, "a line has bytes that are no text; skipped it");
+        state->has_lost_lines = true;
+        reader_doubt_carried(reader);
     } else if (is_comment(state)) {
         take_comment(state);
     } else if (is_blank(state->line)) {
         reader_report(reader, FAULT_HABIT, "skipped a blank line");
     } else {
         split_line(state);
+        if (UNLIKELY(reader->follows_damage) && is_fragment(state))
+            return STEP_OTHER;
         if (!reader->has_ended && state->has_names)
             return take_row(state);
         if (!reader->has_ended)

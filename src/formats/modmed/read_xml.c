@@ -3,6 +3,7 @@
 #define XML_DTD /* declares the guards against entity expansion */
 #include <expat.h>
 
+#include "formats/modmed/resync.h"
 #include "formats/modmed/xml_text.h"
 
 #define EXPAT_IS_AT_LEAST(minor) (XML_MAJOR_VERSION > 2 || XML_MINOR_VERSION >= (minor))
@@ -10,6 +11,7 @@
 #if EXPAT_IS_AT_LEAST(9)
 #define XML_GetCurrentLineNumber XML_GetCurrentLineNumber64
 #define XML_GetCurrentColumnNumber XML_GetCurrentColumnNumber64
+#define XML_GetCurrentByteIndex XML_GetCurrentByteIndex64
 #define XML_GetCurrentByteCount XML_GetCurrentByteCount64
 #endif
 
@@ -19,6 +21,7 @@ enum {
     /* Expat keeps every name that it meets, so names that the format lacks are rationed. */
     MOST_STRANGE_NAME_BYTES = 8 << 20,
     BYTES_A_NAME = 128,
+    TRIAL_PIECE_BYTES = 1024, /* at first; Expat copies what it is given */
 };
 
 struct xml_state {
@@ -26,11 +29,19 @@ struct xml_state {
     XML_Parser parser;
     enum step step;
     bool is_suspended;
+    bool has_all;        /* of the file */
     size_t silent_bytes; /* fed since Expat last reported anything */
     unsigned entity_count;
     struct table strange_names;
     size_t strange_name_bytes;
     unsigned skipped_depth; /* inside an element that is none of the format's */
+
+    /* A parser cannot go on after a fault. The next is given `opening`, and then an event. */
+    struct buffer opening;  /* the start tags around the events */
+    struct buffer encoding; /* as declared, with a NUL; or empty */
+    bool has_declarations;  /* of entities or defaults, which it would lack */
+    uint64_t first_offset;  /* what the parser's byte 0, line 1 and column 0 stand for */
+    struct place first_place;
 
     char leaf; /* 't' or 'n' inside such an element, else 0 */
     enum xml_type type;
@@ -38,10 +49,22 @@ struct xml_state {
     struct buffer text;
 };
 
+static struct place current_place(const struct xml_state *state)
+{
+    uint64_t lines = XML_GetCurrentLineNumber(state->parser) - 1;
+    return (struct place){state->first_place.line + lines,
+                          XML_GetCurrentColumnNumber(state->parser) +
+                              (lines ? 1 : state->first_place.column)};
+}
+
+static uint64_t current_offset(const struct xml_state *state)
+{
+    return state->first_offset + (uint64_t)MAX(XML_GetCurrentByteIndex(state->parser), 0);
+}
+
 static void mark_place(struct xml_state *state)
 {
-    state->reader->here = (struct place){XML_GetCurrentLineNumber(state->parser),
-                                         XML_GetCurrentColumnNumber(state->parser) + 1};
+    state->reader->here = current_place(state);
 }
 
 /* Expat may call a handler or two after it was told to stop. */
@@ -122,10 +145,15 @@ static void skip_element(struct xml_state *state, const char *tag, bool lacks_na
         reader->side->is_incomplete = true;
 }
 
+static char letter_of(const char *tag)
+{
+    return tag[0] && !tag[1] ? tag[0] | 0x20 : '?';
+}
+
 static void open_element(struct xml_state *state, const char *tag, const char *name)
 {
     struct reader *reader = state->reader;
-    char letter = tag[0] && !tag[1] ? tag[0] | 0x20 : '?';
+    char letter = letter_of(tag);
     if (state->leaf || !strchr("rstn", letter)) {
         skip_element(state, tag, false);
         return;
@@ -158,13 +186,16 @@ static void on_start(void *opaque, const char *tag, const char **attributes)
     const char *name = take_attributes(state, attributes);
     if (tag[1])
         count_strange_name(state, tag);
+    bool has_events = state->reader->has_events, is_root = state->reader->depth == 0;
     if (state->skipped_depth && ++state->skipped_depth > LIMIT_NESTING_DEPTH)
         reader_report(state->reader, FAULT_LIMIT, "elements are nested deeper than %d levels",
                       LIMIT_NESTING_DEPTH);
-    else if (state->reader->depth == 0)
+    else if (is_root)
         open_root(state, without_prefix(tag), attributes);
     else if (!state->skipped_depth)
         open_element(state, without_prefix(tag), name);
+    if (UNLIKELY(is_root || has_events != state->reader->has_events))
+        buffer_printf(&state->opening, "<%s>", tag);
     leave_handler(state);
 }
 
@@ -198,6 +229,8 @@ static void on_end(void *opaque, const char *tag)
     } else {
         state->step = build_close(reader);
     }
+    if (state->step != STEP_MORE)
+        reader_keep_from(reader, current_offset(state), current_place(state));
     leave_handler(state);
 }
 
@@ -263,27 +296,173 @@ static void on_comment(void *opaque, const char *text)
         state->silent_bytes = 0;
 }
 
+static void on_declaration(void *opaque, const char *version, const char *encoding, int standalone)
+{
+    (void)version, (void)standalone;
+    struct xml_state *state = opaque;
+    if (encoding)
+        buffer_append(&state->encoding, encoding, strlen(encoding) + 1);
+}
+
+static void on_doctype(void *opaque, const char *name, const char *system, const char *public,
+                       int has_internal_subset)
+{
+    (void)name, (void)system, (void)public;
+    ((struct xml_state *)opaque)->has_declarations = has_internal_subset;
+}
+
+/* It has read `opening`, and has no handlers. NULL without memory. */
+static XML_Parser make_parser(const struct xml_state *state)
+{
+    XML_Parser parser = XML_ParserCreate(state->reader->window.is_unicode ? "UTF-8"
+                                         : state->encoding.size           ? state->encoding.data
+                                                                          : NULL);
+    if (parser && state->opening.size &&
+        XML_Parse(parser, state->opening.data, (int)state->opening.size, false) != XML_STATUS_OK) {
+        XML_ParserFree(parser);
+        return NULL;
+    }
+    return parser;
+}
+
+static bool start_parser(struct xml_state *state)
+{
+    XML_ParserFree(state->parser);
+    XML_Parser parser = state->parser = make_parser(state);
+    if (!parser)
+        return false;
+    XML_SetUserData(parser, state);
+    XML_SetElementHandler(parser, on_start, on_end);
+    XML_SetCharacterDataHandler(parser, on_text);
+    XML_SetCommentHandler(parser, on_comment);
+    XML_SetXmlDeclHandler(parser, on_declaration);
+    XML_SetStartDoctypeDeclHandler(parser, on_doctype);
+    XML_SetEntityDeclHandler(parser, on_entity);
+    XML_SetSkippedEntityHandler(parser, on_skipped_entity);
+#if EXPAT_IS_AT_LEAST(4)
+    XML_SetBillionLaughsAttackProtectionMaximumAmplification(parser, 20.0F);
+#endif
+    state->first_offset = window_offset(&state->reader->window) - state->opening.size;
+    state->first_place = state->reader->here;
+    state->first_place.column -= state->opening.size;
+    return true;
+}
+
+struct xml_trial {
+    struct trial *trial;
+    XML_Parser parser;
+    size_t opening_bytes;
+    int depth; /* 0 in the sequence of events */
+    bool has_closed;
+    uint32_t roles;
+};
+
+static size_t trial_offset(const struct xml_trial *own)
+{
+    int64_t index = XML_GetCurrentByteIndex(own->parser);
+    return (size_t)MAX(index - (int64_t)own->opening_bytes, 0);
+}
+
+static void on_trial_start(void *opaque, const char *tag, const char **attributes)
+{
+    struct xml_trial *own = opaque;
+    while (*attributes && !is_word(*attributes, "name"))
+        attributes += 2;
+    bool is_first = own->depth++ == 0 && own->trial->record_count == 0;
+    if (own->depth == 2 && *attributes)
+        own->roles |= 1u << role_of_name(attributes[1], strlen(attributes[1]));
+    /* Only the items of a record have names. */
+    own->trial->is_nested |= is_first && *attributes;
+    if (own->depth > MOST_LEVELS || (is_first && letter_of(without_prefix(tag)) != 'r')) {
+        own->has_closed = true; /* its end may still be reported */
+        XML_StopParser(own->parser, false);
+    }
+}
+
+static void on_trial_end(void *opaque, const char *tag)
+{
+    (void)tag;
+    struct xml_trial *own = opaque;
+    own->has_closed |= --own->depth < 0;
+    if (own->depth || own->has_closed)
+        return;
+    size_t end = trial_offset(own) + (size_t)XML_GetCurrentByteCount(own->parser);
+    if (!trial_add_record(own->trial, MAX(end, 1u), own->roles, REQUIRED_ROLES) ||
+        own->trial->is_nested)
+        XML_StopParser(own->parser, false);
+}
+
+static void try_xml(void *opaque, struct trial *trial)
+{
+    const struct xml_state *state = opaque;
+    struct reader *reader = state->reader;
+    if (trial->bytes[0] != '<' || strchr("/?!", trial->bytes[1]))
+        return;
+    struct xml_trial own = {trial, make_parser(state), .opening_bytes = state->opening.size};
+    if (!reader_needs(reader, own.parser))
+        return;
+    XML_SetUserData(own.parser, &own);
+    XML_SetElementHandler(own.parser, on_trial_start, on_trial_end);
+    size_t fed = 0;
+    trial->is_sound = true;
+    for (size_t size; trial->is_sound && fed < trial->size; fed += size) {
+        size = MIN(trial->size - fed, fed + TRIAL_PIECE_BYTES);
+        trial->is_sound = XML_Parse(own.parser, trial->bytes + fed, (int)size,
+                                    trial->is_last && fed + size == trial->size) == XML_STATUS_OK;
+    }
+    enum XML_Error code = XML_GetErrorCode(own.parser);
+    reader_needs(reader, code != XML_ERROR_NO_MEMORY);
+    trial->stop = trial->is_sound ? fed : trial_offset(&own);
+    trial->is_nested |= own.has_closed && !trial->is_sound &&
+                        (code == XML_ERROR_TAG_MISMATCH || !reader->levels[0].is_record);
+    /* The end of an <s> does not close a sequence of events whose tag has a prefix. */
+    trial->is_nested |=
+        code == XML_ERROR_TAG_MISMATCH && !own.depth && (trial->bytes[trial->stop] | 0x20) == 's';
+    XML_ParserFree(own.parser);
+}
+
+static COLD void resume(struct xml_state *state)
+{
+    struct reader *reader = state->reader;
+    if (!state->opening.size) {
+        reader->levels[0].is_record = true;
+        buffer_puts(&state->opening, "<trace>");
+    }
+    if (!reader->has_events)
+        buffer_puts(&state->opening, "<s>");
+    reader_needs(reader, !state->opening.failed && !state->encoding.failed);
+    if (!resync(reader, current_offset(state), try_xml, state))
+        return;
+    state->step = STEP_OTHER;
+    state->is_suspended = false;
+    state->silent_bytes = state->skipped_depth = 0;
+    state->leaf = 0;
+    reader_needs(reader, start_parser(state));
+}
+
 static enum XML_Status feed(struct xml_state *state)
 {
     struct reader *reader = state->reader;
     struct window *window = &reader->window;
     struct spur_error error;
-    bool is_first = window->bytes.size == 0;
-    window->at = window->bytes.size;
     /* Expat scans an unfinished token again each time, so the pieces grow with it. */
     if (state->silent_bytes > LIMIT_EVENT_BYTES)
         reader_report(reader, FAULT_LIMIT, "markup is past the limit of %d MiB",
                       LIMIT_EVENT_BYTES >> 20);
-    else if (!window_advance(window, MAX(reader->batch->window_bytes, state->silent_bytes / 2),
+    else if (window->at == window->bytes.size &&
+             !window_advance(window, MAX(reader->batch->window_bytes, state->silent_bytes / 2),
                              &error))
         reader_report_error(reader, &error);
     if (reader->has_ended)
         return XML_STATUS_ERROR;
     window->is_utf8 = true; /* whatever Expat is given, that is what it gives */
-    state->silent_bytes += window->bytes.size;
-    if (is_first && window->is_unicode)
-        XML_SetEncoding(state->parser, "UTF-8");
-    return XML_Parse(state->parser, window->bytes.data, (int)window->bytes.size, window->is_last);
+    const char *piece = window->bytes.data + window->at;
+    size_t size = MIN(window->bytes.size - window->at,
+                      MAX(reader->batch->window_bytes, state->silent_bytes / 2));
+    window->at += size;
+    state->silent_bytes += size;
+    state->has_all = window->is_last && window->at == window->bytes.size;
+    return XML_Parse(state->parser, piece, (int)size, state->has_all);
 }
 
 static void report_parse_error(struct xml_state *state)
@@ -294,11 +473,12 @@ static void report_parse_error(struct xml_state *state)
     if (state->reader->has_ended || !reader_needs(state->reader, code != XML_ERROR_NO_MEMORY))
         return;
     mark_place(state);
-    reader_report(state->reader, FAULT_ENDS, "%s: %s%s",
+    bool is_of_encoding =
+        code == XML_ERROR_UNKNOWN_ENCODING || code == XML_ERROR_INCORRECT_ENCODING;
+    reader_report(state->reader,
+                  is_of_encoding || state->has_declarations ? FAULT_ENDS : FAULT_DAMAGE, "%s: %s%s",
                   is_cut ? "the XML is cut short" : "the XML cannot be read", XML_ErrorString(code),
-                  code == XML_ERROR_UNKNOWN_ENCODING || code == XML_ERROR_INCORRECT_ENCODING
-                      ? "; save the file as UTF-8"
-                      : "");
+                  is_of_encoding ? "; save the file as UTF-8" : "");
 }
 
 static enum step step_xml(void *opaque)
@@ -311,9 +491,11 @@ static enum step step_xml(void *opaque)
         state->is_suspended = status == XML_STATUS_SUSPENDED;
         if (status == XML_STATUS_ERROR)
             report_parse_error(state);
-        else if (status == XML_STATUS_OK && reader->window.is_last)
+        else if (status == XML_STATUS_OK && state->has_all)
             reader->has_ended = true;
     }
+    if (UNLIKELY(reader->damage_topic))
+        resume(state);
     return state->step;
 }
 
@@ -323,6 +505,8 @@ static void close_xml(void *opaque)
     XML_ParserFree(state->parser);
     table_free(&state->strange_names);
     buffer_free(&state->text);
+    buffer_free(&state->opening);
+    buffer_free(&state->encoding);
     free(state);
 }
 
@@ -332,20 +516,11 @@ static void *open_xml(struct reader *reader)
     if (!state)
         return NULL;
     state->reader = reader;
-    XML_Parser parser = state->parser = XML_ParserCreate(NULL);
-    if (!parser || !buffer_reserve(&state->text, 1)) {
+    reader_keep_from(reader, 0, reader->here);
+    if (!start_parser(state) || !buffer_reserve(&state->text, 1)) {
         close_xml(state);
         return NULL;
     }
-    XML_SetUserData(parser, state);
-    XML_SetElementHandler(parser, on_start, on_end);
-    XML_SetCharacterDataHandler(parser, on_text);
-    XML_SetCommentHandler(parser, on_comment);
-    XML_SetEntityDeclHandler(parser, on_entity);
-    XML_SetSkippedEntityHandler(parser, on_skipped_entity);
-#if EXPAT_IS_AT_LEAST(4)
-    XML_SetBillionLaughsAttackProtectionMaximumAmplification(parser, 20.0F);
-#endif
     return state;
 }
 

@@ -2,6 +2,7 @@
 #include "formats/modmed/reader.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/bits.h"
 #include "formats/modmed/rules.h"
@@ -33,11 +34,10 @@ static void add_notice(struct reader *reader, const struct spur_error *line, con
                              batch_add_notice(reader->batch, reader->time_ns, &notice));
 }
 
-static void add_placed(struct reader *reader, int code, const char *cause, const char *outcome,
-                       const char *topic)
+static void add_placed(struct reader *reader, struct place here, int code, const char *cause,
+                       const char *outcome, const char *topic)
 {
     const char *path = reader->trace->file.trace.path;
-    struct place here = reader->here;
     struct spur_error line;
     if (here.line)
         error_set(&line, code, "%s:%" PRIu64 ":%" PRIu64 ": %s%s", path, here.line, here.column,
@@ -64,12 +64,69 @@ void reader_report(struct reader *reader, enum gravity gravity, const char *form
     va_start(arguments, format);
     error_vset(&cause, 0, format, arguments);
     va_end(arguments);
-    add_placed(reader,
+    if (gravity == FAULT_DAMAGE) {
+        reader->damage = cause;
+        reader->damage_topic = format;
+        reader->has_ended = true;
+        return;
+    }
+    add_placed(reader, reader->here,
                gravity == FAULT_LIMIT ? SPUR_ELIMIT
                : is_error             ? SPUR_EINVALID
                                       : 0,
                cause.message, gravity == FAULT_SPOILS ? "; skipped the event" : "", format);
     reader->has_ended |= gravity >= FAULT_ENDS;
+}
+
+void reader_warn_at(struct reader *reader, struct place place, const char *format, ...)
+{
+    struct spur_error cause;
+    va_list arguments;
+    va_start(arguments, format);
+    error_vset(&cause, 0, format, arguments);
+    va_end(arguments);
+    add_placed(reader, place, 0, cause.message, "", format);
+}
+
+void reader_report_damage(struct reader *reader, struct place place, bool goes_on)
+{
+    char outcome[64] = "";
+    struct place next = reader->here;
+    if (goes_on)
+        snprintf(outcome, sizeof outcome, "; skipped to the next whole event, at %s %" PRIu64,
+                 next.line ? "line" : "byte", next.line ? next.line : next.column);
+    add_placed(reader, place, SPUR_EINVALID, reader->damage.message, outcome, reader->damage_topic);
+    reader->damage_topic = NULL;
+    reader->has_ended |= !goes_on;
+}
+
+static const struct spur_type doubt_type = {.kind = SPUR_KIND_BOOL};
+
+struct spur_value doubtful_value(void)
+{
+    return (struct spur_value){.kind = SPUR_KIND_BOOL, .type = &doubt_type};
+}
+
+bool value_has_doubt(const struct spur_value *value)
+{
+    for (uint32_t i = 0; value->kind >= SPUR_KIND_STRUCT && i < value->count; i++)
+        if (value_has_doubt(&value->as.items[i]))
+            return true;
+    return value->type == &doubt_type;
+}
+
+void reader_doubt_carried(struct reader *reader)
+{
+    reader->has_doubts = reader->follows_damage = true;
+    for (size_t i = 0; i < reader->carried.count; i++)
+        reader->carried.items[i].value = doubtful_value();
+}
+
+bool reader_is_restating(struct reader *reader)
+{
+    if (reader->step_count - reader->restating_step >= RESTATING_PERIOD / 2)
+        reader->restating_step = reader->step_count;
+    return reader->restating_step == reader->step_count;
 }
 
 void reader_report_error(struct reader *reader, const struct spur_error *error)
@@ -78,7 +135,7 @@ void reader_report_error(struct reader *reader, const struct spur_error *error)
     if (!reader->window.path)
         add_notice(reader, error, topic);
     else if (!reader->has_ended)
-        add_placed(reader, error->code, error->message, "", topic);
+        add_placed(reader, reader->here, error->code, error->message, "", topic);
     reader->has_ended = true;
 }
 
@@ -221,10 +278,10 @@ static bool starts_events(const struct reader *reader, const struct level *close
     if (reader->has_events || reader->depth != 2 || reader->levels[1].is_record ||
         !closed->is_record || closed->first_item)
         return false;
-    uint32_t roles = 0, needed = 1u << ITEM_ELAPSED | 1u << ITEM_FORMAT | 1u << ITEM_ARGS;
+    uint32_t roles = 0;
     for (size_t i = 0; i < reader->items.count; i++)
         roles |= 1u << reader->items.items[i].role;
-    return (roles & needed) == needed;
+    return (roles & REQUIRED_ROLES) == REQUIRED_ROLES;
 }
 
 static struct spur_value take_level(struct reader *reader, const struct level *level)

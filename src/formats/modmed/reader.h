@@ -31,6 +31,8 @@ enum gravity {
     FAULT_ODDITY, /* a warning */
     FAULT_BREACH, /* an error for a check, else a warning */
     FAULT_SPOILS, /* an error that costs the event */
+    FAULT_SKIPS,  /* an error that says what it costs */
+    FAULT_DAMAGE, /* an error that stops the reader until its decoder has called resync() */
     FAULT_ENDS,   /* an error that costs the rest of the file */
     FAULT_LIMIT,  /* the same, at a limit */
 };
@@ -56,6 +58,18 @@ struct reader {
     struct place here;
     VECTOR(const char *) habits; /* that have been reported */
     struct side_items *side;     /* where the items beside the events go, or NULL */
+
+    /* For reading on after damage. */
+    struct place kept_place;  /* of window.kept_offset, the end of the last whole event */
+    const char *damage_topic; /* from FAULT_DAMAGE until it is reported */
+    struct spur_error damage;
+    uint64_t resumed_end; /* past the start of the event at which it last went on */
+    uint64_t tried_bytes;
+    bool has_doubts;     /* some values may be doubtful_value() */
+    bool follows_damage; /* no event has shown its time since */
+
+    uint64_t step_count;
+    uint64_t restating_step; /* the latest that was let repeat what it could leave out */
 
     struct batch *batch;
     int64_t time_ns; /* of the latest event, and so of notices */
@@ -88,7 +102,29 @@ extern const struct decoder json_decoder, tsv_decoder, xml_decoder, cbor_decoder
 /* The format is the topic by which repeats are summed up. The place is reader.here. */
 void reader_report(struct reader *reader, enum gravity gravity, const char *format, ...)
     PRINTF_LIKE(3, 4) COLD;
+/* Also for a reader that has ended. */
+void reader_warn_at(struct reader *reader, struct place place, const char *format, ...)
+    PRINTF_LIKE(3, 4) COLD;
 void reader_report_error(struct reader *reader, const struct spur_error *error) COLD;
+
+/* Reports what FAULT_DAMAGE has held back, and ends the reader unless it goes on at reader.here. */
+void reader_report_damage(struct reader *reader, struct place place, bool goes_on) COLD;
+
+/* Stands for a value that damage may have changed. */
+struct spur_value doubtful_value(void);
+bool value_has_doubt(const struct spur_value *value);
+
+/* For a place where events are missing, which may have set any item. */
+void reader_doubt_carried(struct reader *reader);
+
+/* For a value that could have been left out. Whether it is one of a rare event that has all. */
+bool reader_is_restating(struct reader *reader);
+
+static inline void reader_keep_from(struct reader *reader, uint64_t offset, struct place place)
+{
+    reader->window.kept_offset = offset;
+    reader->kept_place = place;
+}
 
 /* Ends the reader unless `has_memory`, which it returns. */
 static inline bool reader_needs(struct reader *reader, bool has_memory)

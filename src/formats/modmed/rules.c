@@ -1,5 +1,9 @@
 #include "formats/modmed/rules.h"
 
+#include <inttypes.h>
+
+#include "model/message.h"
+
 enum {
     MOST_KEPT_BYTES = 2 << 20,
     SHOWN_BYTES = 60,
@@ -175,6 +179,82 @@ static void check_id(struct rules *rules, struct reader *reader, const struct sp
                              table_put(&rules->formats, key, size, copy));
 }
 
+struct tracepoint {
+    int64_t highest_count;
+    uint64_t missing;
+    /* Of the first gap that is still open. */
+    int64_t before_gap, after_gap;
+    struct place place;
+    uint64_t step;
+};
+
+/* Each process counts for itself. */
+static void make_tracepoint_key(struct buffer *key, const item_list *context,
+                                const struct spur_value *format)
+{
+    static const enum item_role parts[] = {ITEM_ID,       ITEM_PATH,        ITEM_LINE,
+                                           ITEM_FUNCTION, ITEM_COMPUTER_ID, ITEM_PROCESS_ID};
+    key->size = 0;
+    value_put_text(key, format);
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        buffer_append(key, "", 1);
+        for (size_t j = 0; j < context->count; j++)
+            if (context->items[j].role == parts[i])
+                value_put_text(key, &context->items[j].value);
+    }
+}
+
+static void check_count(struct rules *rules, struct reader *reader, int64_t count,
+                        const struct spur_value *format)
+{
+    struct buffer *key = &rules->key;
+    make_tracepoint_key(key, &reader->items, format);
+    if (!reader_needs(reader, !key->failed))
+        return;
+    struct tracepoint *known = table_get(&rules->tracepoints, key->data, key->size);
+    if (!known && rules->kept_bytes <= MOST_KEPT_BYTES) {
+        known = arena_copy(&rules->tracepoints.keys, &(struct tracepoint){.highest_count = count},
+                           sizeof *known);
+        rules->kept_bytes += key->size + 2 * sizeof *known;
+        reader_needs(reader, known && table_put(&rules->tracepoints, key->data, key->size, known));
+    } else if (known && count > known->highest_count) {
+        if (!known->missing)
+            *known = (struct tracepoint){known->highest_count, 0,
+                                         known->highest_count, count,
+                                         reader->here,         reader->step_count};
+        known->missing += (uint64_t)(count - known->highest_count - 1);
+        known->highest_count = count;
+    } else if (known && known->missing && count > known->before_gap &&
+               count < known->highest_count) {
+        known->missing--;
+    }
+}
+
+void rules_check_end(struct rules *rules, struct reader *reader)
+{
+    const struct tracepoint *first = NULL;
+    uint64_t missing = 0;
+    void **slot;
+    for (size_t at = 0; (slot = table_next(&rules->tracepoints, &at));) {
+        const struct tracepoint *tracepoint = *slot;
+        missing += MIN(tracepoint->missing, UINT64_MAX - missing);
+        if (tracepoint->missing && (!first || tracepoint->step < first->step))
+            first = tracepoint;
+    }
+    if (first)
+        reader_warn_at(reader, first->place,
+                       "_count goes from %" PRId64 " to %" PRId64 "; its gaps show %" PRIu64
+                       " event%s in all that the file lacks",
+                       first->before_gap, first->after_gap, missing, missing == 1 ? "" : "s");
+}
+
+void rules_clear(struct rules *rules)
+{
+    table_free(&rules->formats);
+    table_free(&rules->tracepoints);
+    buffer_free(&rules->key);
+}
+
 static void check_context(struct rules *rules, struct reader *reader,
                           const struct spur_value *format)
 {
@@ -192,6 +272,8 @@ static void check_context(struct rules *rules, struct reader *reader,
             reader_report(reader, FAULT_BREACH, "%s must be an integer from 0 up", item->name);
         else if (item->role == ITEM_ID)
             check_id(rules, reader, &item->value, format);
+        else if (item->role == ITEM_COUNT)
+            check_count(rules, reader, number, format);
     }
 }
 

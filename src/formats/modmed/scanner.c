@@ -5,7 +5,7 @@
 #include "model/message.h"
 
 enum {
-    STEP_ENTRIES = 2 * NOTICES_A_STEP + 3, /* with a spoilt event, the file's end, or an event */
+    STEP_ENTRIES = 2 * NOTICES_A_STEP + 4, /* with the graver faults, and an event */
 };
 
 static const struct decoder *const decoders[] = {&json_decoder, &tsv_decoder, &xml_decoder,
@@ -26,6 +26,9 @@ struct modmed_scanner {
     int128_t origin_ns;
     int128_t origin_attos;
     int128_t latest_attos;
+    bool has_stepped_back;
+    bool has_lost_origin; /* another run of the program began inside damage */
+    bool is_skipping;     /* doubtful events, and has said so */
 };
 
 static bool is_present(const struct spur_value *value)
@@ -118,10 +121,58 @@ static bool find_time(struct modmed_scanner *s, struct spur_value *annex, struct
     }
     reader->time_ns = event->time_ns = (int64_t)time_ns;
     event->ticks = (uint64_t)MAX(ticks, 0);
-    if (UNLIKELY(attos < s->latest_attos))
+    if (UNLIKELY(attos < s->latest_attos)) {
+        s->has_stepped_back = true;
         reader_report(reader, FAULT_BREACH, "_elapsed_s steps back; events stay in file order");
+    }
     s->latest_attos = attos;
     return true;
+}
+
+/* A program that crashed may have been started again, and its _elapsed_s with it. */
+static void check_origin(struct modmed_scanner *s, const struct spur_value *stamp, int128_t attos)
+{
+    struct reader *reader = &s->reader;
+    int128_t stamp_ns = 0;
+    bool has_stamp = s->is_from_epoch && stamp->kind == SPUR_KIND_STRING &&
+                     spells_timestamp(stamp->as.text, stamp->count, &stamp_ns);
+    int128_t off_ns = s->origin_ns + elapsed_to_nearest_ns(attos - s->origin_attos) - stamp_ns;
+    if (reader->follows_damage && s->has_origin)
+        s->has_lost_origin |= (attos < s->latest_attos && !s->has_stepped_back) ||
+                              (has_stamp && attos < ATTOS_PER_S && MAX(off_ns, -off_ns) > NS_PER_S);
+    reader->follows_damage = false;
+    /* Its references to strings would be taken for those of the run before. */
+    if (s->has_lost_origin && reader->trace->encoding == MODMED_CBOR) {
+        reader_report(reader, FAULT_ENDS, "another trace has begun; give it a file of its own");
+    } else if (s->has_lost_origin && has_stamp) {
+        s->has_lost_origin = false;
+        s->origin_ns = stamp_ns;
+        s->origin_attos = s->latest_attos = attos;
+    }
+}
+
+/* For the events after damage. Reports the first of each run of those that are not. */
+static COLD bool is_sure(struct modmed_scanner *s, const struct spur_value *annex)
+{
+    struct reader *reader = &s->reader;
+    int128_t attos;
+    s->is_skipping &= !reader->follows_damage;
+    if (elapsed_of_value(&annex[ITEM_ELAPSED], &attos))
+        check_origin(s, &annex[ITEM_TIMESTAMP], attos);
+    struct spur_value all = sequence_value(annex, ANNEX_SIZE);
+    bool has_doubt = value_has_doubt(&all);
+    for (size_t i = 0; i < reader->items.count; i++)
+        has_doubt |= value_has_doubt(&reader->items.items[i].value);
+    if (s->has_lost_origin && !s->is_skipping)
+        reader_report(reader, FAULT_SKIPS,
+                      "_elapsed_s starts again after the damage; skipped the events up to the "
+                      "next with a _timestamp");
+    else if (has_doubt && !s->is_skipping)
+        reader_report(reader, FAULT_SKIPS,
+                      "an event repeats a value that the damage may have changed; skipped the "
+                      "events up to the next that does not");
+    s->is_skipping = has_doubt || s->has_lost_origin;
+    return !s->is_skipping;
 }
 
 static bool has_required_items(struct reader *reader, struct spur_value *annex)
@@ -209,7 +260,8 @@ static void take_event(struct modmed_scanner *s)
     struct spur_value annex[ANNEX_SIZE];
     struct event event = {.packet = &reader->trace->file.packet};
     sort_items(reader, annex);
-    if (!find_time(s, annex, &event) || !has_required_items(reader, annex))
+    if ((UNLIKELY(reader->has_doubts) && !is_sure(s, annex)) || !find_time(s, annex, &event) ||
+        !has_required_items(reader, annex))
         return;
     struct spur_notice loss;
     if (UNLIKELY(loss_of_event(&annex[ITEM_FORMAT], &annex[ITEM_ARGS], event.time_ns, &loss))) {
@@ -268,6 +320,7 @@ static size_t take_step(struct modmed_scanner *s)
     reader->notice_counts[0] = reader->notice_counts[1] = 0;
     reader->text_bytes = reader->value_count = 0;
     reader->is_spoilt = false;
+    reader->step_count++;
     if (decoders[reader->trace->encoding]->step(s->decoder) == STEP_EVENT && !reader->has_ended) {
         reader->side = &s->later_items;
         take_event(s);
@@ -348,8 +401,10 @@ static enum scan_status read_batch(struct scanner *scanner, struct batch *batch)
         batch->input_bytes += take_step(s);
     arena_reset(&s->between_batches);
     move_carried(reader, &s->between_batches);
-    if (reader->has_ended)
+    if (reader->has_ended) {
+        rules_check_end(&s->rules, reader);
         publish_later_items(s);
+    }
     return reader->lacks_memory ? SCAN_FAILED : SCAN_BATCH;
 }
 
@@ -364,7 +419,7 @@ static void close_scanner(struct scanner *scanner)
     VECTOR_FREE(&reader->items);
     VECTOR_FREE(&reader->carried);
     free(reader->namesakes.first);
-    table_free(&s->rules.formats);
+    rules_clear(&s->rules);
     buffer_free(&s->shape.key);
     VECTOR_FREE(&s->fields);
     arena_free(&s->between_batches);

@@ -194,7 +194,8 @@ static void put_cbor_event(struct modmed_writer *w)
     const struct spur_value null = plain_value(SPUR_KIND_NULL);
     put_mark(w, cbor_encode_indef_map_start);
     for (size_t i = old_count; i < all->count; i++)
-        if (first[i] >= old_count || cbor->fates.data[first[i]] != FATE_SAME)
+        if (first[i] >= old_count || w->event_count % RESTATING_PERIOD == 0 ||
+            cbor->fates.data[first[i]] != FATE_SAME)
             put_item(w, all->items[i].name, &all->items[i].value);
     for (size_t i = 0; i < old_count; i++)
         if (first[i] == i && cbor->fates.data[i] == FATE_GONE)

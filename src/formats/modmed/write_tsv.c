@@ -143,8 +143,9 @@ static void put_column(struct modmed_writer *w, size_t column, const struct item
         buffer_puts(cell, "null");
     buffer_puts(&w->out, "\t");
     bool is_always_shown =
-        item && (role == ITEM_FORMAT || role == ITEM_ID ||
-                 (role == ITEM_SEVERITY && level_of_severity(&item->value) != SYSLOG_DEBUG));
+        w->event_count % RESTATING_PERIOD == 0 ||
+        (item && (role == ITEM_FORMAT || role == ITEM_ID ||
+                  (role == ITEM_SEVERITY && level_of_severity(&item->value) != SYSLOG_DEBUG)));
     if (!is_always_shown && latest->size && cell->size == latest->size &&
         memcmp(cell->data, latest->data, cell->size) == 0)
         return;
