@@ -25,6 +25,7 @@ struct clock {
     bool from_epoch;
     struct identity origin; /* where it is named and not the Unix epoch */
     int64_t shift_ns;       /* the user's correction */
+    const char *attributes; /* see formats/ctf/schema.h; or NULL */
 };
 
 /* Rounds down. The result may lie outside int64_t. */

@@ -1,4 +1,5 @@
 """spur convert to CTF: whole traces, cuts, clocks, losses and seals."""
+import json
 import re
 import resource
 import struct
@@ -238,17 +239,64 @@ def test_an_event_with_no_name_is_named_in_a_warning(tmp_path, out, dialect, wor
 
 @each_dialect
 @pytest.mark.parametrize("words", [[], [AFRESH]], ids=str)
-@pytest.mark.parametrize("source, metadata, data", [
-    ("ctf2", ctf2({"type": "event-record-class", "id": 2, "name": "e",
-                   "attributes": {"example.org": 1}}), packet([1])),
-    ("ctf2-prop", one_class(integer(8, user_attrs={"example.org": 1})), b"\7")],
+@pytest.mark.parametrize("metadata, data", [
+    (ctf2({"type": "event-record-class", "id": 2, "name": "e", "attributes": {"example.org": 1}}),
+     packet([event(2, 1, b"")])),
+    (one_class(integer(8, user_attrs={"example.org": 1})), b"\7")],
     ids=["ctf2", "ctf2-prop"])
-def test_unknown_attributes_are_kept_or_named(tmp_path, out, dialect, words, source, metadata,
-                                              data):
+def test_unknown_attributes_are_kept_or_named(tmp_path, out, dialect, words, metadata, data):
     warnings = convert(write(tmp_path / "in", metadata, s=data), out, dialect, *words)
-    is_kept = dialect == source and not words
+    is_kept = dialect in ("ctf2", "ctf2-prop")
     assert ("example.org" in (out / "metadata").read_text()) == is_kept
     assert ("unknown namespaces" in "".join(warnings)) != is_kept
+
+
+def attributes_in(value, trail=()):
+    """The values of the namespace example.org, by the types and names of what holds them."""
+    if isinstance(value, list):
+        return [found for item in value for found in attributes_in(item, trail)]
+    if not isinstance(value, dict):
+        return []
+    trail += (value.get("type", value.get("name")),)
+    own = value.get("attributes", {})
+    return [(trail, own.get("example.org"))] * ("example.org" in own) + attributes_in(
+        [item for key, item in value.items() if key != "attributes"], trail)
+
+
+def fragments_of(text):
+    return [json.loads(part) for part in text.split("\x1e")[1:]]
+
+
+@pytest.mark.parametrize("words", [[], [AFRESH], ["--clock-offset=1"]], ids=str)
+def test_unknown_attributes_stay_where_they_were(tmp_path, out, words):
+    def mark(target, value):
+        target.setdefault("attributes", {})["example.org"] = value
+
+    payload = structure(n=fixed("unsigned-integer", 8, **{"preferred-display-base": 16}),
+                        s={"type": "null-terminated-string"})
+    fragments = fragments_of(ctf2({"type": "event-record-class", "id": 2, "name": "e",
+                                   "payload-field-class": payload}))
+    payload = fragments[-1]["payload-field-class"]
+    members = payload["member-classes"]
+    for number, target in enumerate([
+            *(item for item in fragments[1:] if item["type"] != "event-record-class"),
+            fragments[-1], payload, *members, *(item["field-class"] for item in members)]):
+        mark(target, [number, {"a": "\0é"}, 2**70, 0.1, None])
+    source = write(tmp_path / "in", "".join(f"\x1e{json.dumps(item)}\n" for item in fragments),
+                   s=packet([event(2, 1, b"\7x\0")]))
+    warnings = convert(source, tmp_path / "between", "ctf2-prop", *words)
+    warnings += convert(tmp_path / "between", out, "ctf2", *words)
+    assert not [line for line in warnings if "attributes" in line]
+    assert sorted(attributes_in(fragments_of((out / "metadata").read_text())), key=str) == sorted(
+        attributes_in(fragments), key=str)
+    assert len(attributes_in(fragments)) == 9
+
+
+def test_attributes_of_an_alias_are_named_as_left_out(tmp_path, out):
+    source = write(tmp_path / "in", ctf2({
+        "type": "field-class-alias", "name": "a", "field-class": fixed("unsigned-integer", 8),
+        "attributes": {"example.org": 1}}), s=packet([1]))
+    assert "left out with the aliases" in "".join(convert(source, out, "ctf2-prop"))
 
 
 def test_what_babeltrace_refuses_is_named(tmp_path, out):

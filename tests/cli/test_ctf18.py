@@ -1,4 +1,5 @@
 """The parts of CTF 1.8 that LTTng's traces do not use. test_tsdl.c has its grammar."""
+import math
 import struct
 
 import pytest
@@ -125,3 +126,23 @@ def test_compressed_metadata_keeps_to_the_limit(tmp_path):
     blanks = metadata_packet("", ZSTD, stored=zstd(b" " * (1 << 20)) * 65)
     found, (error,) = read_numbers(with_metadata(tmp_path, blanks, blanks), status=1)
     assert found == [] and "past the limit of 128 MiB" in error
+
+
+@pytest.mark.parametrize("exponent_bits, size, order", [
+    (64, 16, "le"), (32, 12, "le"), (16, 10, "le"), (15, 10, "le"), (16, 10, "be")])
+def test_the_long_double_of_x86(tmp_path, exponent_bits, size, order):
+    # A sign and an exponent, then 64 bits with their leading 1. The padding may hold anything.
+    values = {(0x3FFF, 3 << 62): 1.5, (0xC000, 0xC90FDAA22168C235): -math.pi, (0, 0): 0,
+              (0x3FFB, 0xCCCCCCCCCCCCCCCD): 0.1, (0x3FFF - 1074, 1 << 63): 5e-324,
+              (0x7FFE, 1 << 63): "Infinity", (0xFFFF, 1 << 63): "-Infinity",
+              (0x7FFF, 3 << 62): "NaN", (0x3FFF, 1): "NaN"}
+    data = b"".join((head << 64 | bits).to_bytes(10, {"le": "little", "be": "big"}[order])
+                    + b"\xAA" * (size - 10) + b"\7" for head, bits in values)
+    trace = write(tmp_path / "in", BARE + f"""event {{ name = e; fields := struct {{
+        floating_point {{ exp_dig = {exponent_bits}; mant_dig = 64; byte_order = {order}; }} x;
+        u8 n; }}; }};""", s=data)
+    for dialect in "ctf2", "ctf2-prop":
+        convert(trace, tmp_path / dialect, dialect)
+    for path in trace, tmp_path / "ctf2", tmp_path / "ctf2-prop":
+        assert [item["fields"] for item in read(path)[0]] == [
+            {"x": value, "n": 7} for value in values.values()]

@@ -303,7 +303,7 @@ static void invalid_text_is_refused(void **state)
 static void unsupported_features_are_named(void **state)
 {
     (void)state;
-#define ODD_FLOAT "typealias floating_point { exp_dig = 15; mant_dig = 64; } := long double;"
+#define ODD_FLOAT "typealias floating_point { exp_dig = 22; mant_dig = 106; } := long double;"
     load_text(START ODD_FLOAT, NULL);
     assert_refused(START ODD_FLOAT EVENT("long double x;"), SPUR_EUNSUPPORTED, "IEEE 754");
     assert_refused("/* CTF 1.80 */", SPUR_EUNSUPPORTED, "m:1:8: the signature has version 1.80");

@@ -18,6 +18,11 @@ enum {
 
 /* Of the attributes in which Spur keeps what a dialect has no place for. */
 #define CTF_OWN_NAMESPACE "spur,2026"
+/* Of those that Spur reads, in CTF 2 and in its proposal. */
+#define CTF_BABELTRACE_NAMESPACE "babeltrace.org,2020"
+#define CTF_STANDARD_NAMESPACE "diamon.org/ctf/ns/std"
+/* Each `attributes` below has those of all other namespaces, as members of a JSON object; or is
+ * NULL. */
 
 /* In decoding order. */
 enum ctf_scope_id {
@@ -106,6 +111,7 @@ struct ctf_type {
     bool big_endian;    /* CTF_FIXED, and CTF_BYTES off the byte grid */
     bool native_order;  /* CTF 1.6: big_endian is set only once a packet's magic number is seen */
     bool reversed_bits; /* CTF_FIXED: the bit order is not the byte order's usual one */
+    bool is_x87;        /* a float whose 80 bits, with any padding, are x86's long double */
     /* Set only on a member of a structure or union: it has a role, is padding (a bitfield with no
      * name), or has members, with something hidden and nothing shown among them. */
     bool hidden;
@@ -125,6 +131,8 @@ struct ctf_type {
     /* CTF 1.6: the integer just before a sequence's elements, which is not shown; else NULL. It
      * saves into the sequence's source_slot. */
     struct ctf_type *inline_length;
+    const char *attributes;
+    const char *member_attributes; /* of the member or option that it is */
 };
 
 static inline bool ctf_has_named_members(const struct ctf_type *type)
@@ -150,6 +158,7 @@ struct ctf_event_class {
     struct annotations annotations; /* see carrier.h */
     struct ctf_scope specific_context;
     struct ctf_scope payload;
+    const char *attributes;
 };
 
 struct ctf_stream_class {
@@ -161,6 +170,7 @@ struct ctf_stream_class {
     struct ctf_scope common_context;
     struct ctf_event_class *event_classes; /* by rising ID */
     size_t event_class_count;
+    const char *attributes;
 };
 
 /*
@@ -188,8 +198,10 @@ struct ctf_schema {
     bool has_uuid; /* which packets with CTF_ROLE_UUID must repeat */
     uint8_t uuid[CTF_UUID_BYTES];
     struct environment environment;
-    bool
-        has_foreign_attributes; /* of a namespace that Spur does not know: only the text has them */
+    const char *attributes;
+    const char *preamble_attributes;
+    bool has_attributes;        /* anywhere */
+    bool has_unkept_attributes; /* only the text has them, as where an alias is declared */
     struct ctf_scope packet_header;
     uint8_t crcs_at;       /* where each packet has those of tracer/metadata/crc32c.h; or 0 */
     uint8_t process_at;    /* and its process instance, in the byte order of its magic; or 0 */

@@ -90,6 +90,17 @@ static double convert_float(uint128_t bits, unsigned size_bits)
     return copysign(ldexp((double)(uint64_t)significand, scale), sign);
 }
 
+/* Returns the same number in IEEE 754's 128 bits, which leave the leading 1 out. */
+static uint128_t widen_x87(const struct ctf_type *type, uint128_t bits)
+{
+    uint16_t sign_and_exponent =
+        (uint16_t)(bits >> (type->big_endian ? type->shown.size_bits - 16 : 64));
+    uint64_t significand = (uint64_t)bits;
+    if (sign_and_exponent & 0x7FFF && !(significand >> 63)) /* which the processor takes for NaN */
+        return ~(uint128_t)0 >> 1;
+    return (uint128_t)sign_and_exponent << 112 | (uint128_t)(significand << 1) << 48;
+}
+
 bool scalar_load_fixed(const struct ctf_type *type, uintptr_t origin, uint64_t position,
                        struct arena *arena, struct spur_value *value)
 {
@@ -112,7 +123,7 @@ bool scalar_load_fixed(const struct ctf_type *type, uintptr_t origin, uint64_t p
     load_wide(type, origin, position, bytes);
     if (value->kind == SPUR_KIND_FLOAT) {
         uint128_t bits = (uint128_t)load_le64(bytes + 8) << 64 | load_le64(bytes);
-        value->as.f64 = convert_float(bits, 128);
+        value->as.f64 = convert_float(type->is_x87 ? widen_x87(type, bits) : bits, 128);
         return true;
     }
     if (value->kind == SPUR_KIND_BOOL) {

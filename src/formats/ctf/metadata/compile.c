@@ -47,6 +47,7 @@ static bool compile_members(struct compiler *compiler, const struct draft *draft
                           &inside))
             return false;
         *contents |= inside;
+        member->type->member_attributes = draft->members->items[frame->position].attributes;
         member->type->hidden = ctf_has_named_members(type) && inside == HAS_HIDDEN;
         if (!member->type->hidden)
             shown[type->shown.member_count++] = (struct member){member->name, &member->type->shown};

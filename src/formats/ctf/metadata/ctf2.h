@@ -8,6 +8,8 @@
 /* Parses a field class, or looks up the name of an alias. */
 const struct draft *ctf2_parse_field_class(struct builder *builder, struct json_value *value);
 
+bool ctf2_keep_attributes(struct builder *builder, struct json_value *object, const char **out);
+
 /* Checks the attributes and extensions that most objects may have, and that nothing else is left.
  */
 bool ctf2_finish_object(struct builder *builder, struct json_value *object);

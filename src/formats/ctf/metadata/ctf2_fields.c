@@ -281,6 +281,7 @@ static bool read_structure(struct builder *builder, struct json_value *object, s
             return false;
         const struct json_value *name = required_property(builder, item, "name");
         if (!name || !expect_symbol(builder, name, &member.name) ||
+            !ctf2_keep_attributes(builder, item, &member.attributes) ||
             !add_member(builder, item, "field-class", draft, member) ||
             !ctf2_finish_object(builder, item))
             return false;
@@ -350,6 +351,7 @@ static bool read_variant(struct builder *builder, struct json_value *object, str
         const struct json_value *ranges = required_property(builder, item, "selector-field-ranges");
         if (!ranges || !read_ranges(builder, ranges, draft, &member) ||
             !expect_symbol(builder, property(item, "name"), &member.name) ||
+            !ctf2_keep_attributes(builder, item, &member.attributes) ||
             !add_member(builder, item, "field-class", draft, member) ||
             !ctf2_finish_object(builder, item))
             return false;
@@ -447,6 +449,7 @@ const struct draft *ctf2_parse_field_class(struct builder *builder, struct json_
     bool is_valid = (type->layout != CTF_FIXED || read_fixed(builder, value, &draft->type)) &&
                     read_length(builder, value, type->length, draft) &&
                     (!type->read || type->read(builder, value, draft)) &&
+                    ctf2_keep_attributes(builder, value, &draft->type.attributes) &&
                     ctf2_finish_object(builder, value);
     return is_valid ? draft : NULL;
 }

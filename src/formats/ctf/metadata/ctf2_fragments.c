@@ -15,7 +15,7 @@ struct ctf2 {
     bool has_trace_class;
 };
 
-static const char *const namespaces[] = {"babeltrace.org,2020", LTTNG_NAMESPACE};
+static const char *const namespaces[] = {CTF_BABELTRACE_NAMESPACE, LTTNG_NAMESPACE};
 
 /* Returns the property under its final name, or else under that of the release candidates. */
 static struct json_value *renamed_property(struct json_value *object, const char *key,
@@ -46,6 +46,11 @@ static bool check_extensions(struct builder *builder, const struct json_value *e
                              group->first->key, group->key);
     }
     return true;
+}
+
+bool ctf2_keep_attributes(struct builder *builder, struct json_value *object, const char **out)
+{
+    return keep_attributes(builder, ctf2_attributes(object), out);
 }
 
 bool ctf2_finish_object(struct builder *builder, struct json_value *object)
@@ -118,7 +123,8 @@ static bool read_preamble(struct ctf2 *parser, struct json_value *object)
                          "the preamble has version %" PRIu64 ", not 2", major);
     const struct json_value *uuid = property(object, "uuid");
     builder->schema->has_uuid = uuid != NULL;
-    return !uuid || read_uuid(builder, uuid, builder->schema->uuid);
+    return (!uuid || read_uuid(builder, uuid, builder->schema->uuid)) &&
+           ctf2_keep_attributes(builder, object, &builder->schema->preamble_attributes);
 }
 
 static bool read_alias(struct ctf2 *parser, struct json_value *object)
@@ -145,6 +151,7 @@ static bool read_trace_class(struct ctf2 *parser, struct json_value *object)
             return false;
     return read_identity(builder, object, &builder->schema->identity) &&
            read_old_uid(builder, object, &builder->schema->identity) &&
+           ctf2_keep_attributes(builder, object, &builder->schema->attributes) &&
            read_scope(builder, object, "packet-header-field-class", &builder->packet_header);
 }
 
@@ -213,6 +220,7 @@ static bool read_clock_class(struct ctf2 *parser, struct json_value *object)
            expect_unsigned(builder, property(object, "precision"), &clock.precision_ticks) &&
            expect_unsigned(builder, property(object, "accuracy"), &clock.accuracy_ticks) &&
            expect_string(builder, property(object, "description"), &clock.description) &&
+           ctf2_keep_attributes(builder, object, &clock.attributes) &&
            builder_add_clock(builder, object->at, key, &clock);
 }
 
@@ -238,6 +246,7 @@ static bool read_stream_class(struct ctf2 *parser, struct json_value *object)
            read_scope(builder, object, "event-record-header-field-class", &stream.event_header) &&
            read_scope(builder, object, "event-record-common-context-field-class",
                       &stream.common_context) &&
+           ctf2_keep_attributes(builder, object, &stream.class.attributes) &&
            builder_add_stream(builder, &stream);
 }
 
@@ -284,6 +293,7 @@ static bool read_event_class(struct ctf2 *parser, struct json_value *object)
            read_identity(builder, object, &event.class.identity) &&
            read_scope(builder, object, "specific-context-field-class", &event.specific_context) &&
            read_scope(builder, object, "payload-field-class", &event.payload) &&
+           ctf2_keep_attributes(builder, object, &event.class.attributes) &&
            builder_add_event(builder, &event);
 }
 

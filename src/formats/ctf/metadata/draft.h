@@ -34,6 +34,7 @@ struct draft_member {
     struct range *ranges;     /* in the schema's arena */
     uint32_t range_count;
     uint32_t at;
+    const char *attributes;
 };
 
 /* Copies of a draft share its list, whose address therefore identifies a declaration. */

@@ -2,6 +2,9 @@
 
 #include <stdio.h>
 
+#include "base/json_writer.h"
+#include "formats/ctf/metadata/dialects.h"
+
 struct json_value *property(struct json_value *object, const char *key)
 {
     struct json_value *value = json_member(object, key);
@@ -34,18 +37,56 @@ bool check_properties(struct builder *builder, const struct json_value *object)
     return true;
 }
 
+static bool is_among(const char *name, const char *const *names, size_t count)
+{
+    while (count && strcmp(name, names[count - 1]) != 0)
+        count--;
+    return count > 0;
+}
+
+/* The member as the text has it, so that no number or string can change. */
+static bool copy_member(const struct ctf_schema *schema, const struct json_value *member,
+                        struct buffer *out)
+{
+    struct json_reader json = {0};
+    struct json_token token;
+    json_feed(&json, schema->text + member->at, schema->text_size - member->at, true);
+    while (json_next(&json, &token) < JSON_END && json.depth)
+        continue;
+    json_start_value(out, NULL);
+    buffer_append(out, schema->text + member->key_at, member->at + json.at - member->key_at);
+    json_reader_free(&json);
+    return !json.fault && !out->failed;
+}
+
+bool keep_attributes(struct builder *builder, const struct json_value *attributes, const char **out)
+{
+    static const char *const known[] = {CTF_OWN_NAMESPACE, CTF_BABELTRACE_NAMESPACE,
+                                        LTTNG_NAMESPACE, CTF_STANDARD_NAMESPACE};
+    struct buffer text = {0};
+    bool sound = expect_kind(builder, attributes, JSON_OBJECT);
+    for (struct json_value *group = attributes && sound ? attributes->first : NULL; group && sound;
+         group = group->next)
+        if ((group->is_visited = !is_among(group->key, known, COUNT_OF(known))))
+            sound = copy_member(builder->schema, group, &text) || reject_memory(builder);
+    if (sound && text.size) {
+        builder->schema->has_attributes = true;
+        sound = (*out = builder_string(builder, text.data, text.size)) != NULL;
+    }
+    buffer_free(&text);
+    return sound;
+}
+
 bool check_attributes(struct builder *builder, const struct json_value *attributes,
                       const char *const *known_namespaces, size_t count)
 {
     if (!expect_kind(builder, attributes, JSON_OBJECT))
         return false;
     for (const struct json_value *group = attributes ? attributes->first : NULL; group;
-         group = group->next) {
-        bool is_known = strcmp(group->key, CTF_OWN_NAMESPACE) == 0;
-        for (size_t i = 0; i < count; i++)
-            is_known |= strcmp(group->key, known_namespaces[i]) == 0;
-        builder->schema->has_foreign_attributes |= !is_known;
-    }
+         group = group->next)
+        builder->schema->has_unkept_attributes |= !group->is_visited &&
+                                                  strcmp(group->key, CTF_OWN_NAMESPACE) != 0 &&
+                                                  !is_among(group->key, known_namespaces, count);
     return true;
 }
 

@@ -18,7 +18,12 @@ struct json_value *required_property(struct builder *builder, struct json_value 
 /* Refuses the properties that were never asked for: unknown ones, and repeats. */
 bool check_properties(struct builder *builder, const struct json_value *object);
 
-/* User attributes, which may be NULL. Notes in the schema if some are of another namespace. */
+/* Of user attributes, which may be NULL: sets *out if some are of namespaces that Spur does not
+ * know. */
+bool keep_attributes(struct builder *builder, const struct json_value *attributes,
+                     const char **out);
+
+/* Notes in the schema if some of them are neither kept nor of those namespaces. */
 bool check_attributes(struct builder *builder, const struct json_value *attributes,
                       const char *const *known_namespaces, size_t count);
 

@@ -34,6 +34,8 @@ bool proposal_boolean(struct builder *builder, const struct json_value *value, b
 /* Returns a user attribute of the standard namespace, or NULL. */
 struct json_value *proposal_attribute(struct json_value *object, const char *key);
 
+bool proposal_keep_attributes(struct builder *builder, struct json_value *object, const char **out);
+
 /* Checks the user attributes, and warns of the properties that were never asked for. */
 bool proposal_finish_object(struct builder *builder, struct json_value *object);
 

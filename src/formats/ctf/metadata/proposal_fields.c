@@ -4,8 +4,6 @@
 
 #include "base/digits.h"
 
-#define STANDARD_NAMESPACE "diamon.org/ctf/ns/std"
-
 static bool is_base(uint64_t base)
 {
     return base == 2 || base == 8 || base == 10 || base == 16;
@@ -56,12 +54,17 @@ bool proposal_boolean(struct builder *builder, const struct json_value *value, b
 
 struct json_value *proposal_attribute(struct json_value *object, const char *key)
 {
-    return json_member(json_member(json_member(object, "user-attrs"), STANDARD_NAMESPACE), key);
+    return json_member(json_member(json_member(object, "user-attrs"), CTF_STANDARD_NAMESPACE), key);
+}
+
+bool proposal_keep_attributes(struct builder *builder, struct json_value *object, const char **out)
+{
+    return keep_attributes(builder, property(object, "user-attrs"), out);
 }
 
 bool proposal_finish_object(struct builder *builder, struct json_value *object)
 {
-    static const char *const namespaces[] = {STANDARD_NAMESPACE};
+    static const char *const namespaces[] = {CTF_STANDARD_NAMESPACE};
     if (!check_attributes(builder, property(object, "user-attrs"), namespaces,
                           COUNT_OF(namespaces)))
         return false;
@@ -221,7 +224,8 @@ static bool read_member(struct builder *builder, struct json_value *object, stru
     if (!name || !type || !expect_symbol(builder, name, &member.name))
         return false;
     member.type = proposal_parse_type(builder, type);
-    if (!member.type || !proposal_finish_object(builder, object))
+    if (!member.type || !proposal_keep_attributes(builder, object, &member.attributes) ||
+        !proposal_finish_object(builder, object))
         return false;
     bool is_skipped = owner->type.layout == CTF_UNION && member.type->type.layout == CTF_UNKNOWN;
     return is_skipped || draft_add_member(builder, owner, member);
@@ -376,7 +380,9 @@ static const struct draft *parse_type_object(struct builder *builder, struct jso
     bool is_valid = read_alignment(builder, property(object, "alignment"), &draft->type) &&
                     (type->layout != CTF_FIXED || read_size(builder, object, draft)) &&
                     (!type->read || type->read(builder, object, draft)) &&
-                    (type->layout == CTF_UNKNOWN || proposal_finish_object(builder, object));
+                    (type->layout == CTF_UNKNOWN ||
+                     (proposal_keep_attributes(builder, object, &draft->type.attributes) &&
+                      proposal_finish_object(builder, object)));
     return is_valid ? draft : NULL;
 }
 

@@ -145,6 +145,7 @@ static bool read_trace_class(struct proposal *parser, struct json_value *object)
     parser->trace_tags = proposal_parse_tags(parser, object, CTF_PACKET_HEADER);
     return parser->trace_tags && read_uuid(builder, uuid, schema->uuid, &schema->identity) &&
            read_names(builder, object, &schema->identity) &&
+           proposal_keep_attributes(builder, object, &schema->attributes) &&
            read_environment(builder, find_attribute(object, "env")) &&
            read_scope(builder, object, "packet-header-field-type", &builder->packet_header);
 }
@@ -183,6 +184,7 @@ static bool read_clock_class(struct proposal *parser, struct json_value *object)
            proposal_boolean(builder, property(object, "is-absolute"), &clock.from_epoch) &&
            read_text_attribute(builder, object, "description", &clock.description) &&
            read_clock_offset(builder, object, &clock) &&
+           proposal_keep_attributes(builder, object, &clock.attributes) &&
            builder_add_clock(builder, object->at, key, &clock) &&
            (table_put(&parser->clock_ranks, &key->clock, sizeof key->clock,
                       (void *)(uintptr_t)builder->clocks.count) ||
@@ -207,6 +209,7 @@ static bool read_stream_class(struct proposal *parser, struct json_value *object
            read_scope(builder, object, "packet-context-field-type", &stream.packet_context) &&
            read_scope(builder, object, "event-record-header-field-type", &stream.event_header) &&
            read_scope(builder, object, "event-record-context-field-type", &stream.common_context) &&
+           proposal_keep_attributes(builder, object, &stream.class.attributes) &&
            builder_add_stream(builder, &stream);
 }
 
@@ -238,6 +241,7 @@ static bool read_event_class(struct proposal *parser, struct json_value *object)
            builder_annotate(builder, own_attributes(object), class) &&
            read_scope(builder, object, "context-field-type", &event.specific_context) &&
            read_scope(builder, object, "payload-field-type", &event.payload) &&
+           proposal_keep_attributes(builder, object, &class->attributes) &&
            builder_add_event(builder, &event);
 }
 

@@ -101,8 +101,17 @@ const struct draft *tsdl_parse_integer(struct tsdl *parser, uint32_t at)
 const struct draft *tsdl_parse_float(struct tsdl *parser, uint32_t at)
 {
     static const struct {
-        uint8_t exponent_bits, mantissa_bits;
-    } shapes[] = {{5, 11}, {8, 24}, {11, 53}, {15, 113}};
+        uint8_t exponent_bits, mantissa_bits, size_bits;
+    } shapes[] = {
+        {5, 11, 16},
+        {8, 24, 32},
+        {11, 53, 64},
+        {15, 113, 128},
+        /* For x86's long double, the specification's formula counts padding as exponent. */
+        {15, 64, 80},
+        {16, 64, 80},
+        {32, 64, 96},
+        {64, 64, 128}};
     enum {
         EXPONENT,
         MANTISSA,
@@ -125,7 +134,8 @@ const struct draft *tsdl_parse_float(struct tsdl *parser, uint32_t at)
     for (size_t i = 0; i < COUNT_OF(shapes); i++)
         if (digits[EXPONENT] == shapes[i].exponent_bits &&
             digits[MANTISSA] == shapes[i].mantissa_bits)
-            draft->type.shown.size_bits = shapes[i].exponent_bits + shapes[i].mantissa_bits;
+            draft->type.shown.size_bits = shapes[i].size_bits;
+    draft->type.is_x87 = digits[MANTISSA] == 64;
     return read_storage(parser, &values[ALIGN], &values[ORDER], draft) ? draft : NULL;
 }
 
@@ -133,7 +143,8 @@ bool tsdl_check_float(struct builder *builder, const struct draft *draft)
 {
     return draft->type.shown.kind != SPUR_KIND_FLOAT || draft->type.shown.size_bits ||
            reject_as(builder, SPUR_EUNSUPPORTED, draft->at,
-                     "only the IEEE 754 numbers of 16, 32, 64 and 128 bits are supported");
+                     "only the IEEE 754 numbers of 16, 32, 64 and 128 bits, and x86's long double, "
+                     "are supported");
 }
 
 const struct draft *tsdl_parse_string(struct tsdl *parser, uint32_t at)

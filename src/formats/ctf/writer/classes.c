@@ -88,6 +88,7 @@ static struct clock *find_clock(struct written_schema *written, const struct clo
         *clock = (struct clock){
             .identity = {.name = source->identity.name ? source->identity.name : "default"},
             .description = source->description,
+            .attributes = source->attributes,
             .frequency_hz = NS_PER_S,
             .offset_s = reaches_back ? first_ns / NS_PER_S - 1 : 0,
             .offset_ticks = is_extreme ? (uint64_t)(first_ns % NS_PER_S + NS_PER_S) : 0,
@@ -117,6 +118,37 @@ static bool number_stream_class(struct written_schema *written, const struct str
     return table_put(&written->known, key, sizeof key, written);
 }
 
+/* NULL unless the source has attributes to keep. */
+static const struct ctf_stream_class *source_stream_class(const struct written_schema *written,
+                                                          const struct stream *stream)
+{
+    const struct ctf_schema *source = ctf_schema_of(written->trace);
+    for (size_t i = 0; source && source->has_attributes && i < source->stream_class_count; i++)
+        if (source->stream_classes[i].id == stream->class_id)
+            return &source->stream_classes[i];
+    return NULL;
+}
+
+static void keep_root_attributes(struct ctf_scope *made, const struct ctf_scope *source)
+{
+    if (made->root && source->root)
+        made->root->attributes = source->root->attributes;
+}
+
+static void keep_event_attributes(struct ctf_event_class *made,
+                                  const struct ctf_stream_class *stream,
+                                  const struct event_class *class)
+{
+    for (size_t i = 0; stream && i < stream->event_class_count; i++) {
+        const struct ctf_event_class *source = &stream->event_classes[i];
+        if (source->id != class->id)
+            continue;
+        made->attributes = source->attributes;
+        keep_root_attributes(&made->specific_context, &source->specific_context);
+        keep_root_attributes(&made->payload, &source->payload);
+    }
+}
+
 static struct written_stream_class *new_stream_class(struct written_schema *written,
                                                      const struct stream *stream,
                                                      const struct layout *const *scopes,
@@ -134,6 +166,12 @@ static struct written_stream_class *new_stream_class(struct written_schema *writ
         head_declare(form, CTF_PACKET_CONTEXT, scopes[SCOPE_PACKET_CONTEXT], arena);
     made->class.event_header.root = head_declare(form, CTF_EVENT_HEADER, NULL, arena);
     made->class.common_context.root = (struct ctf_type *)scopes[SCOPE_COMMON_CONTEXT];
+    const struct ctf_stream_class *source = source_stream_class(written, stream);
+    if (source) {
+        made->class.attributes = source->attributes;
+        keep_root_attributes(&made->class.packet_context, &source->packet_context);
+        keep_root_attributes(&made->class.common_context, &source->common_context);
+    }
     return made->class.packet_context.root && made->class.event_header.root ? made : NULL;
 }
 
@@ -209,6 +247,8 @@ static bool declare_event(struct written_schema *written, const struct record *r
         .payload.root = (struct ctf_type *)class->scopes[SCOPE_PAYLOAD],
     };
     event.annotations.phase = record->phase ? record->phase : event.annotations.phase;
+    if (record->phase != PHASE_END)
+        keep_event_attributes(&event, source_stream_class(written, record->stream), source);
     struct annotations untold = event.annotations;
     if (place_of_name(source, IN_CONTEXT, SPAN_ID_CONTEXT, 0).type)
         untold.phase = PHASE_WHOLE;
@@ -327,6 +367,9 @@ static bool keep_environment(struct written_schema *written)
 static bool complete_schema(struct written_schema *written)
 {
     struct ctf_schema *schema = &written->schema;
+    const struct ctf_schema *source = ctf_schema_of(written->trace);
+    schema->attributes = source ? source->attributes : NULL;
+    schema->preamble_attributes = source ? source->preamble_attributes : NULL;
     schema->clocks = written->clocks.items;
     schema->clock_count = written->clocks.count;
     schema->packet_header.root =
@@ -351,7 +394,7 @@ bool classes_describe(struct written_schema *written, struct buffer *out, struct
         return false;
     if (!complete_schema(written))
         return fail_memory(error);
-    dialect_warn_of_attributes(ctf_schema_of(written->trace), written->request);
+    dialect_warn_of_attributes(ctf_schema_of(written->trace), true, written->request);
     dialect_describe(written->dialect, &written->schema, out);
     if (out->failed)
         return fail_memory(error);

@@ -172,7 +172,7 @@ static bool copy_traces(const struct write_request *request, const struct buffer
             if (!trace->classes[j]->name)
                 dialect_warn_of_no_name(dialect_named(request->format), request);
         if (ctf_schema_of(trace)->dialect != dialect_named(request->format))
-            dialect_warn_of_attributes(ctf_schema_of(trace), request);
+            dialect_warn_of_attributes(ctf_schema_of(trace), false, request);
         copied = copied && folder_write_metadata(&folders[i], dialect_named(request->format),
                                                  &metadata[i], error);
     }

@@ -129,6 +129,7 @@ static void put_members(struct buffer *out, const struct scope_roots *scopes,
         json_open_object(out, NULL);
         put_type(out, "field-class", scopes, &position, member->type);
         put_text(out, "name", member->name);
+        json_add_attributes(out, "attributes", member->type->member_attributes);
         if (is_variant)
             put_ranges(out, "selector-field-ranges", member->ranges, member->range_count,
                        type->source_signed);
@@ -179,6 +180,7 @@ static void put_type(struct buffer *out, const char *key, const struct scope_roo
         json_add_integer(out, "minimum-alignment", type->align_bits);
     put_text(out, "encoding", encodings[type->encoding]);
     put_roles(out, type);
+    json_add_attributes(out, "attributes", type->attributes);
     json_close_object(out);
 }
 
@@ -210,6 +212,7 @@ static void put_clock(struct buffer *out, const struct ctf_schema *schema,
     json_add_integer(out, "cycles", clock->offset_ticks);
     json_close_object(out);
     put_identity(out, &clock->identity);
+    json_add_attributes(out, "attributes", clock->attributes);
     put_text(out, "description", clock->description);
     if (clock->precision_ticks)
         json_add_integer(out, "precision", clock->precision_ticks);
@@ -233,7 +236,7 @@ static void put_level_and_model(struct buffer *out, const struct ctf_event_class
         "emergency",    "alert",      "critical",       "error",         "warning",
         "notice",       "info",       "debug:system",   "debug:program", "debug:process",
         "debug:module", "debug:unit", "debug:function", "debug:line",    "debug"};
-    json_open_object(out, "babeltrace.org,2020");
+    json_open_object(out, CTF_BABELTRACE_NAMESPACE);
     if (event->log_level != CTF_NO_LOG_LEVEL)
         json_add_string(out, "log-level", words[event->log_level]);
     put_text(out, "emf-uri", carrier_foreign_uri(event->emf_uri));
@@ -244,9 +247,10 @@ static void put_attributes(struct buffer *out, const struct ctf_event_class *eve
 {
     bool has_theirs = event->log_level != CTF_NO_LOG_LEVEL || carrier_foreign_uri(event->emf_uri);
     bool has_own = carrier_is_needed(&event->annotations);
-    if (!has_theirs && !has_own)
+    if (!has_theirs && !has_own && !event->attributes)
         return;
     json_open_object(out, "attributes");
+    json_add_attributes(out, NULL, event->attributes);
     if (has_theirs)
         put_level_and_model(out, event);
     if (has_own) {
@@ -276,6 +280,7 @@ static void put_preamble(struct buffer *out, const struct ctf_schema *schema)
 {
     open_fragment(out, "preamble");
     json_add_integer(out, "version", 2);
+    json_add_attributes(out, "attributes", schema->preamble_attributes);
     if (schema->has_uuid) {
         json_open_array(out, "uuid");
         for (int i = 0; i < CTF_UUID_BYTES; i++)
@@ -293,6 +298,7 @@ void describe_ctf2(const struct ctf_schema *schema, struct buffer *out)
     struct identity identity = schema->identity;
     identity.name = !identity.name && identity.uid ? "" : identity.name;
     put_identity(out, &identity);
+    json_add_attributes(out, "attributes", schema->attributes);
     json_add_environment(out, "environment", &schema->environment);
     put_scope(out, scope_roots_of(schema, NULL, NULL), CTF_PACKET_HEADER,
               "packet-header-field-class");
@@ -305,6 +311,7 @@ void describe_ctf2(const struct ctf_schema *schema, struct buffer *out)
         open_fragment(out, "data-stream-class");
         json_add_integer(out, "id", stream->id);
         put_identity(out, &stream->identity);
+        json_add_attributes(out, "attributes", stream->attributes);
         if (stream->clock)
             json_add_clock_key(out, "default-clock-class-id", schema, stream->clock);
         put_scope(out, scopes, CTF_PACKET_CONTEXT, "packet-context-field-class");

@@ -6,8 +6,6 @@
 #include "formats/ctf/keywords.h"
 #include "formats/ctf/writer/paths.h"
 
-#define STANDARD_ATTRIBUTES "diamon.org/ctf/ns/std"
-
 static void put_steps(struct buffer *out, const char *key, const struct ctf_member *const *steps,
                       uint32_t count)
 {
@@ -57,10 +55,11 @@ static void put_labels(struct buffer *out, const struct labels *labels)
     json_close_object(out);
 }
 
-static void put_base(struct buffer *out, unsigned base)
+static void put_base(struct buffer *out, unsigned base, const char *attributes)
 {
     json_open_object(out, "user-attrs");
-    json_open_object(out, STANDARD_ATTRIBUTES);
+    json_add_attributes(out, NULL, attributes);
+    json_open_object(out, CTF_STANDARD_NAMESPACE);
     json_add_integer(out, "base", base);
     json_close_object(out);
     json_close_object(out);
@@ -92,7 +91,9 @@ static void put_scalar(struct buffer *out, const struct ctf_type *type)
         put_labels(out, shown->labels);
     if (shown->base != 10 && shown->flavor == FLAVOR_PLAIN && shown->kind != SPUR_KIND_BOOL &&
         shown->kind != SPUR_KIND_FLOAT)
-        put_base(out, shown->base);
+        put_base(out, shown->base, type->attributes);
+    else
+        json_add_attributes(out, "user-attrs", type->attributes);
 }
 
 static void put_type(struct buffer *out, const char *key, const struct scope_roots *scopes,
@@ -113,6 +114,7 @@ static void put_members(struct buffer *out, const struct scope_roots *scopes,
         json_break_line(out, 1);
         json_open_object(out, NULL);
         json_add_string(out, "name", name);
+        json_add_attributes(out, "user-attrs", member->type->member_attributes);
         put_type(out, "field-type", scopes, &position, member->type);
         json_close_object(out);
     }
@@ -136,7 +138,7 @@ static void put_sized(struct buffer *out, const struct scope_roots *scopes,
         json_add_string(out, "field-type", "int");
         json_add_integer(out, "size", 8);
         json_add_integer(out, "alignment", 8);
-        put_base(out, 16);
+        put_base(out, 16, NULL);
         json_close_object(out);
     }
 }
@@ -159,9 +161,11 @@ static void put_type(struct buffer *out, const char *key, const struct scope_roo
         const struct ctf_type *selector = put_source(out, "tag", scopes, outer, type);
         if (selector)
             put_members(out, scopes, outer, type, selector);
-    } else {
-        put_scalar(out, type);
     }
+    if (type->layout == CTF_FIXED || type->layout == CTF_VARIABLE_LENGTH)
+        put_scalar(out, type);
+    else
+        json_add_attributes(out, "user-attrs", type->attributes);
     json_add_integer(out, "alignment", type->align_bits);
     json_close_object(out);
 }
@@ -259,6 +263,7 @@ static void put_clock(struct buffer *out, const struct ctf_schema *schema,
     json_add_integer(out, "offset-seconds", clock->offset_s);
     json_add_integer(out, "offset-cycles", clock->offset_ticks);
     json_add_bool(out, "is-absolute", clock->from_epoch);
+    json_add_attributes(out, "user-attrs", clock->attributes);
     json_close_object(out);
 }
 
@@ -266,7 +271,8 @@ static void put_attributes(struct buffer *out, const struct ctf_event_class *eve
 {
     const char *uri = carrier_foreign_uri(event->emf_uri);
     json_open_object(out, "user-attrs");
-    json_open_object(out, STANDARD_ATTRIBUTES);
+    json_add_attributes(out, NULL, event->attributes);
+    json_open_object(out, CTF_STANDARD_NAMESPACE);
     json_add_string(out, "name", event->identity.name ? event->identity.name : "");
     json_close_object(out);
     if (event->log_level != CTF_NO_LOG_LEVEL || uri || carrier_is_needed(&event->annotations)) {
@@ -310,10 +316,13 @@ static void put_trace_class(struct buffer *out, const struct ctf_schema *schema)
     }
     if (schema->environment.count) {
         json_open_object(out, "user-attrs");
+        json_add_attributes(out, NULL, schema->attributes);
         json_open_object(out, CTF_OWN_NAMESPACE);
         json_add_environment(out, "env", &schema->environment);
         json_close_object(out);
         json_close_object(out);
+    } else {
+        json_add_attributes(out, "user-attrs", schema->attributes);
     }
     put_scope(out, scopes, CTF_PACKET_HEADER, "packet-header-field-type");
     close_with_tags(out, schema, NULL, scopes, CTF_PACKET_HEADER, CTF_PACKET_HEADER);
@@ -331,6 +340,7 @@ void describe_proposal(const struct ctf_schema *schema, struct buffer *out)
         struct scope_roots scopes = scope_roots_of(schema, stream, NULL);
         open_fragment(out, "data-stream-class");
         json_add_integer(out, "id", stream->id);
+        json_add_attributes(out, "user-attrs", stream->attributes);
         put_scope(out, scopes, CTF_PACKET_CONTEXT, "packet-context-field-type");
         put_scope(out, scopes, CTF_EVENT_HEADER, "event-record-header-field-type");
         put_scope(out, scopes, CTF_COMMON_CONTEXT, "event-record-context-field-type");

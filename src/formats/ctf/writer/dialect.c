@@ -24,11 +24,41 @@ void dialect_describe(enum ctf_dialect dialect, const struct ctf_schema *schema,
     describers[dialect](schema, out);
 }
 
-void dialect_warn_of_attributes(const struct ctf_schema *source,
+static bool has_hidden_attributes(const struct ctf_type *type, bool is_hidden)
+{
+    if (!type)
+        return false;
+    is_hidden |= type->hidden;
+    for (uint32_t i = 0; i < type->member_count; i++)
+        if (has_hidden_attributes(type->members[i].type, is_hidden))
+            return true;
+    return is_hidden && (type->attributes || type->member_attributes);
+}
+
+/* Fresh packets have headers of their own. */
+static bool has_attributes_in_headers(const struct ctf_schema *schema)
+{
+    bool found = has_hidden_attributes(schema->packet_header.root, true);
+    for (size_t i = 0; i < schema->stream_class_count; i++)
+        found |= has_hidden_attributes(schema->stream_classes[i].packet_context.root, false) ||
+                 has_hidden_attributes(schema->stream_classes[i].event_header.root, true);
+    return found;
+}
+
+void dialect_warn_of_attributes(const struct ctf_schema *source, bool is_fresh,
                                 const struct write_request *request)
 {
-    if (source && source->has_foreign_attributes)
+    enum ctf_dialect dialect = dialect_named(request->format);
+    if (!source || !(source->has_attributes || source->has_unkept_attributes))
+        return;
+    if (dialect_uses_tsdl(dialect))
         notices_warn_once(request->notices, "%s: attributes of unknown namespaces were left out",
+                          request->name);
+    else if (source->has_unkept_attributes || (is_fresh && has_attributes_in_headers(source)) ||
+             (source->preamble_attributes && dialect != CTF_DIALECT_2))
+        notices_warn_once(request->notices,
+                          "%s: attributes of unknown namespaces were left out with the aliases, "
+                          "headers or other parts that they were on",
                           request->name);
 }
 
@@ -143,6 +173,17 @@ void json_add_environment(struct buffer *out, const char *key,
             json_add_string(out, entry->name, entry->text);
     }
     json_close_object(out);
+}
+
+void json_add_attributes(struct buffer *out, const char *key, const char *attributes)
+{
+    if (!attributes)
+        return;
+    if (key)
+        json_open_object(out, key);
+    json_add_raw(out, NULL, attributes);
+    if (key)
+        json_close_object(out);
 }
 
 void json_add_range_end(struct buffer *out, const char *key, uint64_t value, bool is_signed)

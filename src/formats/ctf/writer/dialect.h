@@ -20,7 +20,7 @@ void dialect_describe(enum ctf_dialect dialect, const struct ctf_schema *schema,
                       struct buffer *out);
 
 /* For metadata that is described anew from a source, which may be NULL. */
-void dialect_warn_of_attributes(const struct ctf_schema *source,
+void dialect_warn_of_attributes(const struct ctf_schema *source, bool is_fresh,
                                 const struct write_request *request);
 
 /* Only CTF 2 has events with no name. */
@@ -54,6 +54,8 @@ void put_range_end(struct buffer *out, uint64_t value, bool is_signed);
 
 void json_add_environment(struct buffer *out, const char *key,
                           const struct environment *environment);
+/* Adds nothing for NULL. With no key they go into the object that is open. */
+void json_add_attributes(struct buffer *out, const char *key, const char *attributes);
 void json_add_range_end(struct buffer *out, const char *key, uint64_t value, bool is_signed);
 void json_add_clock_key(struct buffer *out, const char *key, const struct ctf_schema *schema,
                         const struct clock *clock);

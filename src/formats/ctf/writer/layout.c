@@ -524,6 +524,13 @@ static struct layout *make(struct layout_maker *maker, const struct spur_type *d
     const struct ctf_type *stored = stored_form(maker, declared);
     if (made && stored && stored->save_slot != CTF_NO_SLOT)
         made->type.save_slot = stored->save_slot;
+    if (made && stored) {
+        /* A variant that became its option has those of both, and room for one's. */
+        if ((made->type.attributes && stored->attributes) || made->type.member_attributes)
+            WARN(maker, "variants that became plain fields lost attributes of unknown namespaces");
+        made->type.attributes = stored->attributes ? stored->attributes : made->type.attributes;
+        made->type.member_attributes = stored->member_attributes;
+    }
     return made;
 }
 
