@@ -2,6 +2,7 @@
 #include "base/directory.h"
 #include "cli/commands.h"
 #include "cli/outputs.h"
+#include "tracer/linux/address.h"
 
 enum {
     OPTION_OUTPUT = FIRST_COMMAND_OPTION,
@@ -18,7 +19,8 @@ static const char *const compressions[] = {COMPRESSION_NAMES};
 static const char *const checksums[] = {CHECKSUM_NAMES};
 
 static const struct option convert_options[] = {
-    {OPTION_OUTPUT, "output", 'o', "OUT", "the file or directory to write; - is standard output"},
+    {OPTION_OUTPUT, "output", 'o', "OUT",
+     "the file or directory to write; - is standard output. Heph can go to a URL"},
     {OPTION_TO, "to", 0, "FORMAT", "the default follows OUT's extension, and is ctf1 with none",
      .format_uses = FORMAT_STORE | FORMAT_PRINT},
     {OPTION_FORCE, "force", 0, NULL, "replace OUT if it exists"},
@@ -65,8 +67,13 @@ static int run_convert(struct arguments *arguments)
     }
     if (!choice.path || !choice.path[0])
         usage_error("name the output with -o; see spur convert --help");
+    bool is_url = spur_address_is_url(choice.path);
     if (!choice.format)
-        choice.format = format_by_extension(choice.path);
+        choice.format = is_url ? format_named("heph") : format_by_extension(choice.path);
+    if (is_url && !(choice.format->sink && choice.format->sink->can_send))
+        usage_error("only heph can be sent to a URL, not %s", choice.format->name);
+    if (is_url && reading.key_path && encrypts)
+        usage_error("Heph's packets are sent with no encryption; add --no-encrypt to accept that");
     bool takes_seals = choice.format->sink && choice.format->sink->takes_seals;
     if (!takes_seals && (choice.seal.compression || choice.seal.checksum))
         usage_error("--compress and --checksum are for CTF, not for %s", choice.format->name);

@@ -10,6 +10,7 @@
 #include "cli/arrivals.h"
 #include "cli/following.h"
 #include "cli/progress.h"
+#include "cli/sending.h"
 #include "formats/ctf/ctf.h"
 #include "query/conversion.h"
 #include "query/exporting.h"
@@ -237,8 +238,17 @@ static bool write_all(struct reading *reading, const struct output_choice *choic
                                     report,
                                     may_commit,
                                     &(struct printing){.reading = reading},
-                                    progress_is_stopped};
-    return conversion_run(&conversion, error);
+                                    progress_is_stopped,
+                                    NULL};
+    if (!spur_address_is_url(choice->path))
+        return conversion_run(&conversion, error);
+    struct sending sending;
+    if (!sending_init(&sending, choice->path, error))
+        return false;
+    conversion.outlet = &sending.outlet;
+    bool is_sent = conversion_run(&conversion, error) && sending_finish(&sending, error);
+    sending_close(&sending);
+    return is_sent;
 }
 
 static bool answer(struct reading *reading, void *choice)

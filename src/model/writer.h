@@ -63,11 +63,18 @@ struct seal_options {
 #define COMPRESSION_NAMES "none", "bzip2", "gzip", "xz", "zstd", NULL
 #define CHECKSUM_NAMES "none", "md5", "sha1", "crc32", NULL
 
+/* Takes whole packets, in place of a file. */
+struct outlet {
+    bool (*send)(struct outlet *outlet, const char *packets, size_t size, struct spur_error *error);
+    bool takes_single_packets;
+};
+
 struct write_request {
     const char *format;    /* its name in the table */
     const char *name;      /* of the output, for messages */
     int fd;                /* the empty file to fill, or else... */
-    const char *directory; /* ...the empty directory */
+    const char *directory; /* ...the empty directory, or else... */
+    struct outlet *outlet; /* ...for a format that can_send */
     /* Every record's trace is one of these. They outlast the writer. */
     struct trace *const *traces;
     size_t trace_count;
@@ -83,6 +90,7 @@ struct sink_format {
     bool is_directory;
     bool has_durations;
     bool takes_seals;
+    bool can_send;
     bool has_tags;         /* for begins and ends, whose names need not be alike */
     bool merges_processes; /* of one number, whatever their traces */
     bool keeps_owners;     /* process instances and the names of threads, outside the context */

@@ -285,6 +285,7 @@ bool conversion_run(const struct conversion *conversion, struct spur_error *erro
     struct notices warnings = {0}, of_writer = {0};
     struct storing storing = {
         .request = {.name = conversion->path,
+                    .outlet = conversion->outlet,
                     .traces = inputs->traces.items,
                     .trace_count = inputs->traces.count,
                     .class_index_count = inputs->class_index_count,

@@ -18,6 +18,7 @@ struct conversion {
                        struct spur_error *error);
     void *context;
     bool (*should_stop)(void); /* asked now and then */
+    struct outlet *outlet;     /* or NULL; the path is then only a name */
 };
 
 /* Faults of the input are notices, and the output has all that could be read. A failure leaves

@@ -165,6 +165,8 @@ enum scan_status feed_read(struct feed *feed, struct batch *batch)
         return status;
     feed->reached_ns = batch->events[batch->count - 1].time_ns;
     feed->read_events += count_in_range(feed, batch);
+    if (UNLIKELY(feed->stamps_sequence) && !sequence_stamp(&feed->sequence, batch))
+        return SCAN_FAILED;
     if (feed->folding && !folding_apply(feed->folding, &feed->folder, batch))
         return SCAN_FAILED;
     if (feed->deals_events)
@@ -180,6 +182,7 @@ void feed_close(struct feed *feed)
     if (feed->scanner)
         feed->scanner->close(feed->scanner);
     feed->scanner = NULL;
+    decoding_free(&feed->sequence.decoding);
     probing_free(&feed->probing);
     folder_free(&feed->folder);
 }

@@ -3,6 +3,7 @@
 #define SPUR_QUERY_FEED_H
 
 #include "query/selection.h"
+#include "query/sequence.h"
 #include "query/spans/folding.h"
 
 struct feed {
@@ -19,6 +20,8 @@ struct feed {
     int64_t reached_ns;   /* the time of the latest event read, kept or not */
     uint64_t read_events; /* within the range, kept or not */
     uint64_t dealt;       /* of the part */
+    bool stamps_sequence; /* may be set once it is open */
+    struct sequence sequence;
     struct probing probing;
     struct folder folder;
 };

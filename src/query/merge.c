@@ -6,6 +6,7 @@
  *
  * Streams share a rank only if nothing but their paths tells them apart, and only then do classes
  * have one. That is Babeltrace's order for events of one instant.
+ * Where a sequence number stands in for the time, it counts from the earliest that a key can hold.
  */
 #include "query/merge.h"
 
@@ -37,6 +38,7 @@ struct lane {
     uint64_t tie_break; /* the low half of its keys, but for the class */
     struct batch *batch;
     size_t turn; /* of its supplies */
+    bool is_sequenced;
 };
 
 /*
@@ -66,7 +68,7 @@ struct merge {
     size_t supply_count;
     size_t batches_a_supply; /* how far ahead each may read */
     uint128_t *tree;         /* the winner, then the loser of each match */
-    uint32_t *class_ranks;   /* or NULL */
+    uint32_t *class_ranks;   /* or NULL, and then no lane is sequenced */
     uint64_t events_left;
     struct resumption own;
     struct resumption *state; /* that or the selection's */
@@ -86,8 +88,13 @@ static ALWAYS_INLINE uint128_t make_key(int64_t time_ns, uint64_t tie_break)
 static ALWAYS_INLINE uint128_t key_of_next(const struct lane *lane, const uint32_t *class_ranks)
 {
     uint64_t tie_break = lane->tie_break;
-    if (UNLIKELY(class_ranks) && lane->next->class)
-        tie_break |= (uint64_t)class_ranks[lane->next->class->index] << LANE_BITS;
+    if (UNLIKELY(class_ranks)) {
+        if (lane->is_sequenced)
+            return make_key(INT64_MIN + (int64_t)MIN(lane->next->ticks, (uint64_t)INT64_MAX),
+                            tie_break);
+        if (lane->next->class)
+            tie_break |= (uint64_t)class_ranks[lane->next->class->index] << LANE_BITS;
+    }
     return make_key(lane->next->time_ns, tie_break);
 }
 
@@ -139,7 +146,8 @@ static bool open_lanes(struct merge *merge)
     for (size_t i = 0, rank = 0; i < inputs->streams.count; i++) {
         if (i == 0 || streams_compare(streams[i - 1], streams[i]) != 0)
             rank = i;
-        else if (!merge->class_ranks && !(merge->class_ranks = rank_classes(inputs)))
+        if ((rank != i || merge->lanes[i].is_sequenced) && !merge->class_ranks &&
+            !(merge->class_ranks = rank_classes(inputs)))
             return false;
         merge->lanes[i].tie_break = (uint64_t)rank << (CLASS_RANK_BITS + LANE_BITS) | i;
         merge->lane_count++;
@@ -166,7 +174,13 @@ struct merge *merge_open(const struct selection *selection, unsigned threads)
                               (size_t)SMALLEST_WINDOW_BYTES);
     merge->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     merge->lanes = calloc(count + 1, sizeof *merge->lanes);
-    bool is_sparse = threads > 1 && count && (selection->filter || selection->verdicts);
+    /* Only a reading from the start can tell how often a sequence number has wrapped. */
+    bool needs_start = false;
+    for (size_t i = 0; merge->lanes && i < count; i++)
+        needs_start |= merge->lanes[i].is_sequenced =
+            stream_is_ordered_by_sequence(selection->inputs->streams.items[i]);
+    bool is_sparse =
+        threads > 1 && count && !needs_start && (selection->filter || selection->verdicts);
     merge->supplies_a_lane = is_sparse ? (threads + count) / count : 1;
     merge->batches_a_supply = is_sparse
                                   ? MAX(MIN(MOST_BATCHES_AHEAD / (count * merge->supplies_a_lane),
@@ -209,6 +223,7 @@ static enum scan_status read_batch(const struct merge *merge, struct supply *sup
         if (!feed_open(feed, merge->selection, supply->stream, part,
                        takes_turns ? part + 1 : part_count))
             return SCAN_FAILED;
+        feed->stamps_sequence = merge->lanes[supply->stream].is_sequenced;
     }
     enum scan_status status = feed_read(feed, batch);
     batch->reached_ns = feed->reached_ns;

@@ -18,7 +18,7 @@ bool storing_open(struct storing *storing, const struct format *format, struct o
     storing->sink = format->sink;
     request->format = format->name;
     if (!(format->sink->is_directory ? output_directory_open : output_file_open)(
-            &storing->output, request->name, terms, error))
+            &storing->output, request->outlet ? NULL : request->name, terms, error))
         return false;
     request->fd = storing->output.fd;
     request->directory = storing->output.draft_path;

@@ -226,6 +226,42 @@ def test_heph_over_udp_is_put_in_order(tmp_path):
     assert losses(collector.trace()) == (5, 1, 0)
 
 
+@pytest.mark.parametrize("kind, count", [("tcp", 20_000), ("unix", 20_000), ("udp", 50)])
+def test_a_conversion_sends_heph_to_a_url(tmp_path, kind, count):
+    (tmp_path / "in").write_bytes(b"".join(map(heph_event, [0, *range(3, count)])))
+    run(SPUR, "convert", tmp_path / "in", "-o", tmp_path / "out.heph")
+    source = f"unix://{tmp_path}/socket" if kind == "unix" else f"{kind}://:0"
+    with collect(source, tmp_path) as collector:
+        url = source if kind == "unix" else "{}://{}:{}".format(kind, *collector.address())
+        run(SPUR, "convert", tmp_path / "in", "-o", url)
+        collector.stop()
+    assert (collector.trace() / "trace.heph").read_bytes() == (tmp_path / "out.heph").read_bytes()
+
+
+def test_each_heph_packet_is_a_datagram_and_a_failure_is_told(tmp_path):
+    description = bytes(2 * [0xFF]) + b"x" * 0xFFFF
+    large = struct.pack(">4I3Q", 0xC1FC1FB7, 40 + len(description), 1, 2, 0, 2, 3) + description
+    (tmp_path / "in").write_bytes(heph_event(0) + heph_event(1) + large)
+    with socket.socket(type=socket.SOCK_DGRAM) as receiver:
+        receiver.bind(("127.0.0.1", 0))
+        done = run(SPUR, "convert", tmp_path / "in", "-o",
+                   "udp://{}:{}".format(*receiver.getsockname()), status=1)
+        receiver.setblocking(False)
+        assert [receiver.recv(1000) for _ in range(2)] == [heph_event(0), heph_event(1)]
+        assert receiver.recv(1000).endswith(b"spur.missing")
+    assert "does not fit a datagram" in done.stderr
+
+
+def test_sending_heph_fails_where_nothing_takes_it(tmp_path):
+    (tmp_path / "in").write_bytes(heph_event(0))
+    (tmp_path / "key").write_bytes(bytes(range(32)))
+    url = f"unix://{tmp_path}/socket"
+    for words, status, cause in [([], 1, "cannot send"), (["--to=ctf1"], 2, "only heph"),
+                                 (["--key-file", tmp_path / "key"], 2, "--no-encrypt")]:
+        done = run(SPUR, "convert", tmp_path / "in", "-o", url, *words, status=status)
+        assert cause in done.stderr
+
+
 def test_raw_packets_between_text(tmp_path, given):
     said = collect_bytes(tmp_path, [b"hello\n", packet(0), b"text\n", packet(1), packet(3),
                                     packet(4, 0, stream=1), packet(5)[:30]], *given)

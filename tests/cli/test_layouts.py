@@ -1,4 +1,5 @@
 """Traces as people have them: in many directories and files, large, indexed, with losses."""
+import random
 import resource
 import struct
 
@@ -238,3 +239,19 @@ def test_more_streams_than_descriptors(tmp_path):
     limited = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))}
     assert numbers("--threads", 4, trace, **limited) == [*range(3000)]
     assert report("check", "--threads", 4, trace, **limited)["events"] == 3000
+
+
+@pytest.mark.parametrize("name, bits", [("sequence", 64), ("seq_num", 8)])
+def test_streams_with_no_clock_merge_by_their_sequence_number(spur, tmp_path, name, bits):
+    chance = random.Random(1)
+    streams = {"a": [], "b": [], "c": []}
+    for n in range(100_000):
+        streams[chance.choice("abc")].append(
+            (n % 2**bits).to_bytes(bits // 8, "little") + struct.pack("<I", n))
+    trace = write(tmp_path / "in", BARE + f"""
+        stream {{ event.context := struct {{ u{bits} {name}; }}; }};
+        event {{ name = tick; fields := struct {{ u32 n; }}; }};""", **streams)
+    assert numbers(trace) == list(range(100_000))
+    assert numbers(trace, "--where=n % 999 == 0", "--threads=3") == list(range(0, 100_000, 999))
+    spur("convert", trace, "--event=*", "-o", tmp_path / "out")
+    assert numbers(tmp_path / "out", "--limit=5000") == list(range(5000))

@@ -1,4 +1,5 @@
 /* Writes Heph's format. */
+#include "base/bits.h"
 #include "base/file.h"
 #include "formats/heph/open_tasks.h"
 #include "formats/heph/prepare.h"
@@ -21,6 +22,7 @@ struct heph_writer {
     struct open_tasks tasks;
     uint64_t latest_ns;
     bool tells_losses;   /* in options, since counters cannot hold their times */
+    bool is_unfinished;  /* an outlet has had some packets, but not the last */
     bool misses_events;  /* of which not even the place is known */
     bool has_origins[2]; /* whether any event counts from an unknown one, and from the epoch */
 };
@@ -49,8 +51,17 @@ static bool flush(struct heph_writer *w, struct spur_error *error)
         return fail_memory(error);
     size_t size = w->out.size;
     w->out.size = 0;
-    return file_write_all(w->request->fd, w->out.data, size) ||
-           fail_errno(error, "%s", w->request->name);
+    struct outlet *outlet = w->request->outlet;
+    if (!outlet)
+        return file_write_all(w->request->fd, w->out.data, size) ||
+               fail_errno(error, "%s", w->request->name);
+    for (size_t at = 0, piece; at < size; at += piece) {
+        piece = outlet->takes_single_packets ? load_be32(w->out.data + at + HEPH_AT_SIZE) : size;
+        w->is_unfinished = true;
+        if (!outlet->send(outlet, w->out.data + at, piece, error))
+            return false;
+    }
+    return true;
 }
 
 static bool write_prepared(struct writer *writer, const char *prepared, size_t size,
@@ -161,12 +172,21 @@ static bool finish(struct writer *writer, struct spur_error *error)
     for (size_t i = 0; i < w->request->trace_count; i++)
         if (w->request->traces[i]->environment.count)
             WARN(w, "the trace's environment was left out");
-    return flush(w, error);
+    if (!flush(w, error))
+        return false;
+    w->is_unfinished = false;
+    return true;
 }
 
 static void close_writer(struct writer *writer)
 {
     struct heph_writer *w = (struct heph_writer *)writer;
+    /* A file would be thrown away, but what was sent stays. */
+    if (w->is_unfinished) {
+        w->out.size = 0;
+        heph_put_missing(&w->out);
+        flush(w, &(struct spur_error){0});
+    }
     buffer_free(&w->out);
     buffer_free(&w->prepared);
     if (w->preparer)
@@ -198,4 +218,4 @@ static struct writer *open_writer(const struct write_request *request, struct sp
     return &w->writer;
 }
 
-const struct sink_format heph_sink = {.has_durations = true, .open = open_writer};
+const struct sink_format heph_sink = {.has_durations = true, .can_send = true, .open = open_writer};

@@ -291,6 +291,17 @@ bool spur_link_send(struct link *link, struct frame_header header, const struct 
     return write_parts(link, parts, is_copied ? 1 : FRAME_PARTS, has_more) || go_down(link);
 }
 
+bool spur_link_send_unframed(struct link *link, const void *data, size_t size_bytes)
+{
+    errno = link->cause;
+    if (link->fd < 0)
+        return false;
+    /* A small datagram takes as much of the receiver's buffer as a full one. */
+    if (link->address.kind == LINK_UDP)
+        pace(link, size_bytes > SMALL_PAYLOAD_BYTES ? size_bytes : SMALL_PAYLOAD_BYTES);
+    return write_parts(link, &(struct iovec){(void *)data, size_bytes}, 1, false) || go_down(link);
+}
+
 bool spur_link_ask(struct link *link, struct frame_header header, uint32_t event_count)
 {
     _Static_assert(sizeof(struct question) == FRAME_ECHO_BYTES, "");

@@ -77,6 +77,9 @@ size_t spur_link_payload_bytes(const struct link *link);
  */
 bool spur_link_send(struct link *link, struct frame_header header, const struct iovec payload[2]);
 
+/* For a format that has packets of its own. It has no TLS. A failure takes the link down. */
+bool spur_link_send_unframed(struct link *link, const void *data, size_t size_bytes);
+
 /* On a connection, asks for an echo, which will confirm so many more events. */
 bool spur_link_ask(struct link *link, struct frame_header header, uint32_t event_count);
 /* Waits for the latest one. */
