@@ -51,7 +51,7 @@ static int run_check(struct arguments *arguments)
     while (reading_next_option(&reading, arguments) == OPTION_JSON)
         reading.reporter.keeps_lists = true;
     struct tally tally = {0};
-    reading.shows_progress = true;
+    reading.shows_progress = reading.reporter.refuses_breaches = true;
     if (reading_open(&reading, false)) {
         reading.selection.is_thorough = true;
         bool finished = tally_events(&reading.selection, reading.request.threads, NULL, &tally,

@@ -239,7 +239,8 @@ static bool write_all(struct reading *reading, const struct output_choice *choic
                                     may_commit,
                                     &(struct printing){.reading = reading},
                                     progress_is_stopped,
-                                    NULL};
+                                    NULL,
+                                    reading->clocks_agree};
     if (!spur_address_is_url(choice->path))
         return conversion_run(&conversion, error);
     struct sending sending;

@@ -111,7 +111,8 @@ void reading_close_tally(struct reading *reading, struct tally *tally)
     for (size_t i = 0; i < reading->standing_gaps.list.count; i++)
         tally_notice(tally, &reading->notices, &reading->standing_gaps.list.items[i]);
     reading_sum_up(reading);
-    tally->damaged_places = MAX(tally->damaged_places, reading->reporter.error_count);
+    tally->damaged_places =
+        MAX(tally->damaged_places, reading->reporter.error_count - reading->reporter.breach_count);
     if ((tally->is_of_spans = reading->query.folds && reading->selection.folding))
         tally->pairing = reading->selection.folding->counts;
 }

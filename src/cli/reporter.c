@@ -86,7 +86,9 @@ void reporter_add(struct reporter *reporter, const struct notice *notice)
 {
     if (notice->was_reported)
         return;
-    bool is_error = notice->shown.kind == SPUR_NOTICE_ERROR;
+    bool is_refused = notice->is_breach && reporter->refuses_breaches;
+    bool is_error = notice->shown.kind == SPUR_NOTICE_ERROR || is_refused;
+    reporter->breach_count += is_refused ? 1 + notice->repeats : 0;
     *(is_error ? &reporter->error_count : &reporter->warning_count) += 1 + notice->repeats;
     reporter->lacked_memory |= notice->code == SPUR_ENOMEM;
     struct topic_count *topic = find_topic(reporter, notice->topic, is_error);

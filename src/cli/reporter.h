@@ -10,13 +10,15 @@ struct reporter {
     const struct print_options *times; /* how losses show theirs */
     struct table *said;                /* or NULL. Lines in it are not printed again */
     bool color;
-    bool lacked_memory;   /* so events may be missing that the input has whole */
-    bool keeps_lists;     /* as well as printing */
-    bool lists_go_on;     /* from an earlier reading, so they have what was said */
-    struct buffer errors; /* JSON strings, with commas between */
+    bool refuses_breaches; /* of a format, so that they are errors */
+    bool lacked_memory;    /* so events may be missing that the input has whole */
+    bool keeps_lists;      /* as well as printing */
+    bool lists_go_on;      /* from an earlier reading, so they have what was said */
+    struct buffer errors;  /* JSON strings, with commas between */
     struct buffer warnings;
     struct notices *drained; /* or NULL; it gets a copy of each notice that is drained */
     uint64_t error_count;
+    uint64_t breach_count; /* among the errors */
     uint64_t warning_count;
     VECTOR(struct topic_count) topics;
 };

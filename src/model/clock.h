@@ -62,6 +62,12 @@ static inline int64_t clock_scale_to_ns(struct clock_scale *scale, uint64_t tick
 /* Whether the two are known to count from the same instant. */
 bool clocks_comparable(const struct clock *a, const struct clock *b);
 
+/* The same, or the user has moved one against the other. */
+static inline bool clocks_are_lined_up(const struct clock *a, const struct clock *b)
+{
+    return clocks_comparable(a, b) || a->shift_ns != b->shift_ns;
+}
+
 /* Orders by each part in turn, bytewise; one that is present comes before one that is not. */
 int identity_compare(const struct identity *a, const struct identity *b);
 

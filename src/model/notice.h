@@ -10,6 +10,7 @@ struct notice {
     struct spur_notice shown;
     int code;                    /* of an error */
     bool spares_events;          /* an error that hides none */
+    bool is_breach;              /* a warning of what the format forbids; a check fails on it */
     bool was_reported;           /* on opening; it comes again only to be counted and stored */
     const char *topic;           /* a constant that repeats of this notice share */
     const struct stream *stream; /* or NULL */

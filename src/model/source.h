@@ -88,8 +88,10 @@ struct stream {
     struct time_range range;
     size_t index; /* among the streams of all inputs, which set it */
     size_t part_count;
-    bool lacks_start;   /* its first packet is not the tracer's first */
-    bool deals_packets; /* its scanners can give one shard, and leave the rest unread */
+    bool lacks_start;     /* its first packet is not the tracer's first */
+    bool may_begin_early; /* its range starts with a packet, and so perhaps before any event */
+    bool has_unstamped;   /* events at tick 0, which stand for no time, and are not in its range */
+    bool deals_packets;   /* its scanners can give one shard, and leave the rest unread */
     uint64_t size_bytes;
     uint64_t packet_count;
     uint64_t lost_events; /* as far as packet headers tell */
@@ -100,6 +102,11 @@ struct stream {
     /* NULL if its one part is the trace's one file. */
     struct part_place (*place_part)(const struct stream *stream, size_t part);
 };
+
+static inline bool event_is_unstamped(const struct event *event)
+{
+    return !event->ticks && event->packet->stream->has_unstamped;
+}
 
 /* Either may be SPUR_NO_TIME. */
 struct time_range stream_part_times(const struct stream *stream, size_t part);

@@ -80,7 +80,8 @@ struct write_request {
     size_t trace_count;
     size_t class_index_count; /* every class's index is below it */
     struct seal_options seal;
-    bool has_helpers; /* other threads will call catch_up */
+    bool clocks_agree; /* by the user's word */
+    bool has_helpers;  /* other threads will call catch_up */
     /* Whatever the format cannot hold is named here, once: see notices_warn_once. */
     struct notices *notices;
     bool (*should_stop)(void); /* for `copy` to ask now and then */

@@ -264,8 +264,10 @@ static bool try_copy(const struct conversion *conversion, struct storing *storin
             return true;
     struct notices notices = {0};
     struct tally tally;
-    bool sound = tally_events(conversion->selection, conversion->threads, NULL, &tally, &notices) ||
-                 fail_memory(error);
+    struct selection thorough = *conversion->selection;
+    thorough.is_thorough = true;
+    bool sound =
+        tally_events(&thorough, conversion->threads, NULL, &tally, &notices) || fail_memory(error);
     bool is_clean = sound;
     for (size_t i = 0; i < notices.list.count; i++)
         is_clean &= notice_is_loss(&notices.list.items[i]);
@@ -290,6 +292,7 @@ bool conversion_run(const struct conversion *conversion, struct spur_error *erro
                     .trace_count = inputs->traces.count,
                     .class_index_count = inputs->class_index_count,
                     .seal = conversion->seal,
+                    .clocks_agree = conversion->clocks_agree,
                     .has_helpers = conversion->threads > 1,
                     .notices = &of_writer,
                     .should_stop = conversion->should_stop},

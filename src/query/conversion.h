@@ -19,6 +19,7 @@ struct conversion {
     void *context;
     bool (*should_stop)(void); /* asked now and then */
     struct outlet *outlet;     /* or NULL; the path is then only a name */
+    bool clocks_agree;         /* by the user's word */
 };
 
 /* Faults of the input are notices, and the output has all that could be read. A failure leaves

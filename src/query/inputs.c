@@ -162,8 +162,7 @@ void inputs_check_clocks(const struct inputs *inputs, struct notices *notices)
             timeless = timeless ? timeless : stream;
         else if (!timed)
             timed = stream;
-        else if (!stranger && !clocks_comparable(timed->clock, stream->clock) &&
-                 timed->clock->shift_ns == stream->clock->shift_ns)
+        else if (!stranger && !clocks_are_lined_up(timed->clock, stream->clock))
             stranger = stream;
     }
     if (stranger)
@@ -211,7 +210,7 @@ static bool measure_part(const struct stream *stream, size_t part, bool first_on
         batch_clear(batch);
         status = scanner->read(scanner, batch);
         for (uint32_t i = 0; i < batch->count; i++) {
-            if (!batch->events[i].class)
+            if (!batch->events[i].class || event_is_unstamped(&batch->events[i]))
                 continue;
             if (range->begin_ns == SPUR_NO_TIME)
                 range->begin_ns = batch->events[i].time_ns;
@@ -222,15 +221,22 @@ static bool measure_part(const struct stream *stream, size_t part, bool first_on
     return status != SCAN_FAILED;
 }
 
+/* Leaves SPUR_NO_TIME if the stream has no event. */
+static bool find_first_event(const struct stream *stream, struct batch *batch, int64_t *time_ns)
+{
+    struct time_range found = {SPUR_NO_TIME, SPUR_NO_TIME};
+    for (size_t part = 0; part < stream->part_count && found.begin_ns == SPUR_NO_TIME; part++)
+        if (!measure_part(stream, part, true, batch, &found))
+            return false;
+    *time_ns = found.begin_ns;
+    return true;
+}
+
 static bool measure(struct stream *stream, bool with_end, struct batch *batch)
 {
     struct time_range *known = &stream->range;
-    for (size_t part = 0; part < stream->part_count && known->begin_ns == SPUR_NO_TIME; part++) {
-        struct time_range found = {SPUR_NO_TIME, SPUR_NO_TIME};
-        if (!measure_part(stream, part, true, batch, &found))
-            return false;
-        known->begin_ns = found.begin_ns;
-    }
+    if (known->begin_ns == SPUR_NO_TIME && !find_first_event(stream, batch, &known->begin_ns))
+        return false;
     for (size_t part = stream->part_count; with_end && part > 0 && known->end_ns == SPUR_NO_TIME;)
         if (!measure_part(stream, --part, false, batch, known))
             return false;
@@ -248,6 +254,25 @@ bool inputs_measure(struct inputs *inputs, bool with_ends)
             measured = measure(inputs->streams.items[i], with_ends, batch);
     batch_free(batch);
     return measured;
+}
+
+bool inputs_find_start(struct inputs *inputs, int64_t *start_ns)
+{
+    struct batch *batch = batch_new(SMALLEST_WINDOW_BYTES);
+    bool is_found = batch && inputs_measure(inputs, false);
+    *start_ns = SPUR_NO_TIME;
+    for (size_t i = 0; i < inputs->streams.count && is_found; i++) {
+        const struct stream *stream = inputs->streams.items[i];
+        int64_t first_ns = stream->range.begin_ns;
+        if (stream->may_begin_early && (*start_ns == SPUR_NO_TIME || first_ns < *start_ns))
+            is_found = find_first_event(stream, batch, &first_ns);
+        if (first_ns != SPUR_NO_TIME && (*start_ns == SPUR_NO_TIME || first_ns < *start_ns))
+            *start_ns = first_ns;
+    }
+    if (*start_ns == SPUR_NO_TIME)
+        *start_ns = streams_range(inputs->streams.items, inputs->streams.count).begin_ns;
+    batch_free(batch);
+    return is_found;
 }
 
 struct time_range streams_range(struct stream *const *streams, size_t count)

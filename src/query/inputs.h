@@ -39,6 +39,10 @@ void inputs_check_files(const struct inputs *inputs, struct notices *notices);
  */
 bool inputs_measure(struct inputs *inputs, bool with_ends);
 
+/* The time of the first event that can be read, or else of the first packet. False without memory.
+ */
+bool inputs_find_start(struct inputs *inputs, int64_t *start_ns);
+
 /* Whether some input has no schema, so that its classes appear only as events are read. */
 static inline bool inputs_have_late_classes(const struct inputs *inputs)
 {

@@ -8,11 +8,8 @@
 /* Finding it may take a look at the events, so it is SPUR_NO_TIME where it is not needed. */
 static bool find_start(struct inputs *inputs, bool is_needed, int64_t *start_ns)
 {
-    if (is_needed && !inputs_measure(inputs, false))
-        return false;
-    *start_ns = is_needed ? streams_range(inputs->streams.items, inputs->streams.count).begin_ns
-                          : SPUR_NO_TIME;
-    return true;
+    *start_ns = SPUR_NO_TIME;
+    return !is_needed || inputs_find_start(inputs, start_ns);
 }
 
 bool query_resolve_time(const struct query *query, struct inputs *inputs, struct time_spec *spec,

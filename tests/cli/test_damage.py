@@ -33,7 +33,7 @@ def errors_of(complaints):
     (CONTENT_BITS_AT, word(SECOND_EVENT_AT * 8 + 9), [0, 1, 2, 3, 6, 7, 8], SECOND_EVENT_AT,
      "runs past the end of its packet"),
     (SECOND_EVENT_AT, b"\x63", [0, 1, 2, 3, 6, 7, 8], SECOND_EVENT_AT, "ID 99"),
-    (SECOND_EVENT_AT + 2, word(2**63), [0, 1, 2, 3, 6, 7, 8], SECOND_EVENT_AT, "does not fit"),
+    (SECOND_EVENT_AT + 2, word(2**63), [0, 1, 2, 3, 5, 6, 7, 8], SECOND_EVENT_AT, "does not fit"),
 ])
 def test_a_bad_packet_costs_only_its_remainder(tmp_path, offset, patch, expected, place, cause):
     trace = write(tmp_path, s0=patched(STREAM, 256 + offset, patch))

@@ -162,14 +162,14 @@ def test_the_same_counter_in_packets(tmp_path):
     assert ([item["time"] for item in events], warnings) == (times[50:], [])
 
 
-@pytest.mark.parametrize("swapped", [5, *range(4070, 4078)])
+@pytest.mark.parametrize("swapped", [5, *range(4064, 4078)])
 def test_events_swapped_by_an_interrupt(tmp_path, swapped):
     times = [1000 * (n + 1) for n in range(4200)]
     stream = [zephyr_tick(t, n) for n, t in enumerate(times)]
     stream[swapped:swapped + 2] = stream[swapped + 1], stream[swapped]
     trace = write(tmp_path, ZEPHYR, s0=stream)
     events, (warning,) = read(trace)
-    assert events[-1]["time"] == times[-1] + 2**32 and "an interrupt swapped" in warning
+    assert [item["time"] for item in events] == times and "an interrupt swapped" in warning
     events, warnings = read(trace, "--clock-fix")
     assert ([item["time"] for item in events], warnings) == (times, [])
 

@@ -52,7 +52,7 @@ def test_info_as_json(trace):
 
 
 @pytest.mark.parametrize("options, events, first, last, discarded", [
-    ("--begin +10ns", 3, 15, 30, 4), ("--end +10ns", 2, 10, 15, 0), ("--limit 1", 1, 10, 10, 0),
+    ("--begin +5ns", 3, 15, 30, 4), ("--end +5ns", 2, 10, 15, 0), ("--limit 1", 1, 10, 10, 0),
     ("--stream-intersection", 4, 10, 30, 4), ("--event app:note", 0, None, None, 4)])
 def test_info_counts_what_options_select(trace, options, events, first, last, discarded):
     whole = report("info", *options.split(), trace)

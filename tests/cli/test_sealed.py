@@ -249,11 +249,16 @@ def test_a_fault_in_restored_content_names_both_places(tmp_path):
         "skipped a packet", f"at byte {HEAD.size + 12} of the restored packet"))
 
 
-@pytest.mark.parametrize("seal", [(GZIP,), (0, KEY), (0, None, CRC32)])
-def test_a_sealed_packet_that_is_cut_short_is_skipped(tmp_path, key_option, seal):
-    trace = write(tmp_path / "trace", ctf1(), s0=[packet([1]), packet([2, 3], *seal)[:-7]])
+@pytest.mark.parametrize("seal, least", [
+    ((GZIP,), 9000), ((GZIP, None, CRC32), 9000), ((XZ,), 5000), ((ZSTD,), 9000),
+    ((0, None, CRC32), 14000), ((0, KEY), 0)])
+def test_a_sealed_packet_that_is_cut_gives_what_it_holds(tmp_path, key_option, seal, least):
+    last = packet(range(2, 60_000), *seal)
+    trace = write(tmp_path / "trace", ctf1(), s0=[packet([1]), last[:len(last) * 3 // 4]])
     found, complaints = read_numbers(key_option, trace, status=1)
-    assert found == [1] and f"s0: byte {len(packet([1]))}: " in complaints[0]
+    assert found == [*range(1, len(found) + 1)] and "the file ends inside" in complaints[-1]
+    assert least < len(found) < 59_000 if least else found == [1]
+    assert len(complaints) == (1 if least else 2)
 
 
 def test_seeking_and_threads(tmp_path, key_option):

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "chance.h"
+#include "formats/ctf/reader/stream.h"
 #include "metadata_checks.h"
 #include "model/decoding.h"
 #include "model/formless.h"
@@ -173,6 +174,9 @@ void compare_decoders(struct sample *sample, unsigned seed)
             .paths = (const char *[]){"."}, .path_count = 1, .threads = 1};
         assert_true(inputs_open(&inputs, &request, &notices, NULL));
         assert_int_equal(inputs.streams.count, 1);
+        struct ctf_stream *stream = (struct ctf_stream *)inputs.streams.items[0];
+        stream->is_literal = true;
+        stream->is_foreign = false;
         for (size_t i = 0; i < COUNT_OF(windows); i++) {
             real.size = plain.size = 0;
             read_really(inputs.streams.items[0], windows[i], &doubts, &real);

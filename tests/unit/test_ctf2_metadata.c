@@ -187,7 +187,6 @@ static void invalid_metadata_is_refused(void **state)
         {PREAMBLE STREAM(",'colour':1"), "m:2:30: the property 'colour' is not known"},
         {PREAMBLE STREAM(",'id':1,'id':1"), "'id' is given twice"},
         {PREAMBLE STREAM(",'id':1.0"), "'id' must be an integer"},
-        {PREAMBLE STREAM("") STREAM(""), "there is already a stream class with ID 0"},
         {PREAMBLE STREAM("") FRAGMENT("trace-class", ""), "must come before the stream classes"},
         {PREAMBLE FRAGMENT("event-record-class", "") STREAM(""), "stream class 0 is not known"},
         {PREAMBLE STREAM(",'default-clock-class-id':'c'"), "the clock class \"c\" is not known"},

@@ -163,7 +163,7 @@ static void special_names_become_roles(void **state)
     assert_outline(stream->packet_context.root,
                    "{~packet_size:u32#4 ~content_size:u32#5 ~timestamp_end:u32#6 "
                    "~events_discarded:u32#7 ~packet_seq_num:u32#8 ~timestamp_begin:u32#10 "
-                   "cpu_id:u8}");
+                   "cpu_id:u8#17}");
     assert_outline(stream->event_header.root, "{~id:u8(s=0 l=1)>0#9 v:<$2.0|s(0):u8 "
                                               "l(1):{~id:u32#9 ~timestamp:u32#10}>}");
     assert_outline(first_payload(schema), "{id:u8 timestamp:u8}");
@@ -268,9 +268,7 @@ static void invalid_text_is_refused(void **state)
         {START "env { a = 18446744073709551616; };", "does not fit 64 bits"},
         {START "event { id = 1; id = 2; };", "m:2:17: 'id' is given twice"},
         {START "event { fields := u8; };", "'fields' must be a structure"},
-        {START "event { }; event { };", "m:2:12: stream class 0 already has an event class"},
         {START "event { }; event { id = 1; };", "its event header needs an 'id'"},
-        {START "event { stream_id = 1; };", "there is no stream class with ID 1"},
         {START "stream { }; stream { id = 1; };", "the packet header needs a 'stream_id'"},
         {START "clock { name = c; freq = 0; };", "'freq' must be above 0"},
         {START "clock { name = c; uuid = \"12\"; };", "8-4-4-4-12"},
@@ -306,7 +304,7 @@ static void unsupported_features_are_named(void **state)
 #define ODD_FLOAT "typealias floating_point { exp_dig = 22; mant_dig = 106; } := long double;"
     load_text(START ODD_FLOAT, NULL);
     assert_refused(START ODD_FLOAT EVENT("long double x;"), SPUR_EUNSUPPORTED, "IEEE 754");
-    assert_refused("/* CTF 1.80 */", SPUR_EUNSUPPORTED, "m:1:8: the signature has version 1.80");
+    assert_refused("/* CTF 10.8 */", SPUR_EUNSUPPORTED, "m:1:8: the signature has version 10.8");
     assert_refused(
         START "clock { name = a; }; clock { name = b; };" EVENT(MAPPED("a") "x;" MAPPED("b") "y;"),
         SPUR_EUNSUPPORTED, "two clocks, 'a' and 'b'");
@@ -438,7 +436,7 @@ static void damaged_packets_are_refused(void **state)
         {124, SPUR_EINVALID, "is not whole bytes"},
         {127, SPUR_EINVALID, "is more than it can hold"},
         {133, SPUR_EUNSUPPORTED, "encryption scheme 1"},
-        {136, SPUR_EUNSUPPORTED, "version 1.9"},
+        {135, SPUR_EUNSUPPORTED, "version 0.8"},
     };
     struct buffer file = packetize_sample(false), text = {0};
     for (size_t i = 0; i < COUNT_OF(flips); i++) {
@@ -446,6 +444,9 @@ static void damaged_packets_are_refused(void **state)
         assert_bytes_refused(file.data, file.size, flips[i].code, flips[i].message);
         file.data[flips[i].at] ^= 1;
     }
+    file.data[136] ^= 1;
+    load_bytes(file.data, file.size, "version 1.9");
+    file.data[136] ^= 1;
     assert_bytes_refused(file.data, 102, SPUR_EINVALID,
                          "byte 100: the file ends inside the header");
     assert_bytes_refused(file.data, 140, SPUR_EINVALID, "byte 100: the file ends after 40");

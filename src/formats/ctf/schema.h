@@ -24,6 +24,9 @@ enum {
 /* Each `attributes` below has those of all other namespaces, as members of a JSON object; or is
  * NULL. */
 
+/* In a TSDL environment: the clocks are called absolute only so that other readers merge them. */
+#define CTF_UNKNOWN_ORIGIN_ENTRY "spur_clock_origin"
+
 /* In decoding order. */
 enum ctf_scope_id {
     CTF_PACKET_HEADER,
@@ -62,6 +65,7 @@ enum ctf_role {
     /* On a CTF_ARRAY of length 0 that ends an event header. In its place the data has one bit, in
      * the order of its element, for each shown member of the payload: 1 if that is missing. */
     CTF_ROLE_MISSING_FIELDS,
+    CTF_ROLE_CPU, /* a member of the packet context's root, which is shown */
     CTF_ROLE_COUNT,
 };
 
@@ -156,6 +160,7 @@ struct ctf_event_class {
     int log_level;                  /* LTTng's 0 to 14, or CTF_NO_LOG_LEVEL */
     const char *emf_uri;            /* or NULL */
     struct annotations annotations; /* see carrier.h */
+    bool is_doubtful; /* another class has its ID, so its events cannot be told from those */
     struct ctf_scope specific_context;
     struct ctf_scope payload;
     const char *attributes;
@@ -168,7 +173,7 @@ struct ctf_stream_class {
     struct ctf_scope packet_context;
     struct ctf_scope event_header;
     struct ctf_scope common_context;
-    struct ctf_event_class *event_classes; /* by rising ID */
+    struct ctf_event_class *event_classes; /* by rising ID, which only doubtful ones share */
     size_t event_class_count;
     const char *attributes;
 };
@@ -202,6 +207,9 @@ struct ctf_schema {
     const char *preamble_attributes;
     bool has_attributes;        /* anywhere */
     bool has_unkept_attributes; /* only the text has them, as where an alias is declared */
+    /* The text is not to be passed on: it has oddities that other readers may refuse, or no longer
+     * says what the schema does. */
+    bool has_odd_text;
     struct ctf_scope packet_header;
     uint8_t crcs_at;       /* where each packet has those of tracer/metadata/crc32c.h; or 0 */
     uint8_t process_at;    /* and its process instance, in the byte order of its magic; or 0 */

@@ -187,6 +187,7 @@ bool seal_content(struct seal seal, const struct seal_key *key, const void *cont
 enum unpacking {
     UNPACK_MORE,
     UNPACK_DONE,
+    UNPACK_SHORT, /* of input */
     UNPACK_DAMAGED,
     UNPACK_NO_MEMORY,
 };
@@ -235,7 +236,9 @@ static enum unpacking settle(struct flow *flow, size_t in_left, size_t out_left,
     if (is_done)
         return UNPACK_DONE;
     /* One that stops with room left has run out of input. */
-    return goes_on && !out_left ? UNPACK_MORE : lacks_memory ? UNPACK_NO_MEMORY : UNPACK_DAMAGED;
+    if (goes_on)
+        return out_left ? UNPACK_SHORT : UNPACK_MORE;
+    return lacks_memory ? UNPACK_NO_MEMORY : UNPACK_DAMAGED;
 }
 
 static enum unpacking unpack_bzip2(bz_stream *stream, struct flow *flow)
@@ -256,7 +259,8 @@ static enum unpacking unpack_gzip(z_stream *stream, struct flow *flow)
     stream->next_out = flow->out;
     stream->avail_out = (uInt)flow->out_size;
     int result = inflate(stream, Z_NO_FLUSH);
-    return settle(flow, stream->avail_in, stream->avail_out, result == Z_OK, result == Z_STREAM_END,
+    return settle(flow, stream->avail_in, stream->avail_out,
+                  result == Z_OK || result == Z_BUF_ERROR, result == Z_STREAM_END,
                   result == Z_MEM_ERROR);
 }
 
@@ -306,8 +310,8 @@ static enum unpacking unpack_frame(enum seal_compression compression, struct flo
 }
 
 /* All four formats let one frame follow another. */
-static bool unpack(enum seal_compression compression, struct flow *flow, struct buffer *out,
-                   struct spur_error *error)
+static bool unpack(enum seal_compression compression, struct flow *flow, bool is_cut,
+                   struct buffer *out, struct spur_error *error)
 {
     size_t most_bytes = out->size + LIMIT_SEALED_BYTES;
     while (flow->in_size) {
@@ -316,6 +320,8 @@ static bool unpack(enum seal_compression compression, struct flow *flow, struct 
             return seal_fail_size(error);
         if (state == UNPACK_NO_MEMORY)
             return fail_memory(error);
+        if (state == UNPACK_SHORT && is_cut)
+            break;
         if (state != UNPACK_DONE)
             return fail(error, SPUR_EINVALID, "its %s data is damaged or cut short",
                         compression_names[compression]);
@@ -324,7 +330,7 @@ static bool unpack(enum seal_compression compression, struct flow *flow, struct 
 }
 
 bool seal_restore(struct seal seal, const struct seal_key *key, uint8_t *stored, size_t size,
-                  struct buffer *out, struct spur_error *error)
+                  bool is_cut, struct buffer *out, struct spur_error *error)
 {
     if (!check_schemes(seal, key, error))
         return false;
@@ -332,6 +338,9 @@ bool seal_restore(struct seal seal, const struct seal_key *key, uint8_t *stored,
         return seal_fail_size(error);
     struct flow flow = {.in = stored, .in_size = size};
     if (seal.cipher) {
+        if (is_cut)
+            return fail(error, SPUR_EINVALID,
+                        "it is encrypted, and has lost the tag that proves it");
         if (size < NONCE_BYTES + TAG_BYTES)
             return fail(error, SPUR_EINVALID, "it is too short to hold a nonce and a tag");
         flow.in += NONCE_BYTES;
@@ -340,7 +349,7 @@ bool seal_restore(struct seal seal, const struct seal_key *key, uint8_t *stored,
             return fail(error, SPUR_EINVALID, "the key is wrong, or the packet was changed");
     }
     if (seal.compression)
-        return unpack(seal.compression, &flow, out, error);
+        return unpack(seal.compression, &flow, is_cut, out, error);
     buffer_append(out, flow.in, flow.in_size);
     return !out->failed || fail_memory(error);
 }

@@ -80,9 +80,9 @@ uint64_t seal_digest_number(const struct seal_digest *digest, unsigned size_bits
 
 /*
  * Appends the content to out, and overwrites the stored bytes as it decrypts. The checksum is the
- * caller's to compare first. The key may be NULL.
+ * caller's to compare first. The key may be NULL. Bytes that are cut short give what they hold.
  */
 bool seal_restore(struct seal seal, const struct seal_key *key, uint8_t *stored, size_t size,
-                  struct buffer *out, struct spur_error *error);
+                  bool is_cut, struct buffer *out, struct spur_error *error);
 
 #endif

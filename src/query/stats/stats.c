@@ -215,7 +215,7 @@ static struct time_range times_of(const struct event *events, size_t count)
 {
     struct time_range times = NO_TIMES;
     for (const struct event *event = events; event < events + count; event++)
-        if (event->class && event->time_ns != SPUR_NO_TIME)
+        if (event->class && event->time_ns != SPUR_NO_TIME && !event_is_unstamped(event))
             times = (struct time_range){MIN(times.begin_ns, event->time_ns),
                                         MAX(times.end_ns, event->time_ns)};
     return times;
@@ -237,7 +237,8 @@ static bool visit(void *context, unsigned number, const struct event *events, si
     struct job *job = context;
     const struct stats_request *request = job->request;
     struct stats_worker *worker = &job->stats->workers[number];
-    cover(worker, times_of(events, count));
+    const struct time_range times = times_of(events, count);
+    cover(worker, times);
     const unsigned shift = worker->column_shift;
     struct spur_error error;
     for (const struct event *event = events; event < events + count; event++) {
@@ -262,7 +263,7 @@ static bool visit(void *context, unsigned number, const struct event *events, si
         group->count++;
         (group->columns ? group : worker->total)
             ->columns[(uint64_t)(event->time_ns >> shift) % COLUMN_RING] +=
-            event->time_ns != SPUR_NO_TIME;
+            event->time_ns >= times.begin_ns;
     }
     return true;
 }

@@ -96,6 +96,18 @@ static const struct ctf_type *find_role(const struct ctf_type *type, unsigned ro
     return found;
 }
 
+static uint64_t find_stamp_mask(const struct ctf_type *type)
+{
+    if (type && type->roles & CTF_ROLE_BIT(CTF_ROLE_CLOCK))
+        return type->layout == CTF_FIXED ? bit_mask(type->shown.size_bits) : UINT64_MAX;
+    uint64_t mask = 0;
+    for (uint32_t i = 0; type && i < type->member_count; i++) {
+        uint64_t inner = find_stamp_mask(type->members[i].type);
+        mask = mask && inner ? mask & inner : mask | inner;
+    }
+    return mask;
+}
+
 /* CTF 1.6 has no place for annotations. */
 static enum phase phase_by_name(const struct event_class *class)
 {
@@ -114,6 +126,7 @@ static bool compile_event(struct builder *builder, struct stream_program *stream
     builder->request.scopes[CTF_PAYLOAD] = &class->payload;
     if (!compile_pass(builder, CTF_COMMON_CONTEXT, CTF_PAYLOAD, false, &event->skip))
         return false;
+    event->is_doubtful = class->is_doubtful;
     event->reads_header = event->skip.sources & 1u << CTF_EVENT_HEADER;
 
     struct plan_request request = builder->request;
@@ -166,7 +179,8 @@ static bool build_stride_table(struct stream_program *stream, unsigned shortest_
     for (size_t i = 0; i < class_count; i++) {
         const struct event_program *event = &stream->events[i];
         uint64_t id = only_class ? 0 : event->class.id;
-        if (id >= table->count || id < table->header.ids.low || id > table->header.ids.high)
+        if (event->is_doubtful || id >= table->count || id < table->header.ids.low ||
+            id > table->header.ids.high)
             continue;
         struct stride_entry *entry = &table->entries[id];
         if (!stride_from_body(&event->skip, &event->class, arena, entry))
@@ -201,6 +215,7 @@ static bool compile_stream(struct builder *builder, const struct ctf_stream_clas
     const struct ctf_type *context = class->packet_context.root;
     const struct ctf_type *bitmap =
         find_role(class->event_header.root, CTF_ROLE_BIT(CTF_ROLE_MISSING_FIELDS));
+    stream->stamp_mask = find_stamp_mask(class->event_header.root);
     stream->checksum_field = find_role(context, CTF_ROLE_BIT(CTF_ROLE_CHECKSUM));
     for (size_t i = 0; i < class->event_class_count; i++) {
         if (!compile_event(builder, stream, &class->event_classes[i], &stream->events[i]))

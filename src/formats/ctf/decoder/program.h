@@ -13,6 +13,7 @@ struct event_program {
     uint32_t slot_count;
     uint32_t packet_slot_count; /* how many of them to take from the packet: all of its, or 0 */
     bool reads_header;          /* `values` starts at the event's header, not after it */
+    bool is_doubtful;           /* as its class */
     struct plan skip;           /* from after the header */
     /* Where events may have missing fields, class.decode deals with those and then calls this. */
     bool (*decode_stored)(const struct event *event, struct spur_value *frame, struct arena *arena,
@@ -32,6 +33,7 @@ struct stream_program {
     uint32_t slot_count;          /* enough for any of its events */
     struct event_program *events; /* as in the class */
     struct stride_table strides;
+    uint64_t stamp_mask; /* of the narrowest timestamp in an event's header; 0 if it has none */
     const struct ctf_type *checksum_field; /* or NULL */
     struct clock_scale scale;              /* if the class has a clock */
 };

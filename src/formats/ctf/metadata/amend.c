@@ -28,7 +28,7 @@ static struct ctf_type *find_plain_member(const struct ctf_type *root, const cha
     return NULL;
 }
 
-static bool mark_scheme(const struct ctf_type *root, const char *name, enum ctf_role role)
+static bool mark_number(const struct ctf_type *root, const char *name, enum ctf_role role)
 {
     struct ctf_type *type = find_plain_member(root, name);
     if (!type || !type_is_integer(type) || type->shown.size_bits > 64)
@@ -37,14 +37,15 @@ static bool mark_scheme(const struct ctf_type *root, const char *name, enum ctf_
     return true;
 }
 
-void schema_find_seal_fields(struct ctf_schema *schema)
+void schema_find_named_fields(struct ctf_schema *schema)
 {
     for (size_t i = 0; i < schema->stream_class_count; i++) {
         struct ctf_stream_class *class = &schema->stream_classes[i];
         const struct ctf_type *root = class->packet_context.root;
-        mark_scheme(root, "compression_scheme", CTF_ROLE_COMPRESSION);
-        mark_scheme(root, "encryption_scheme", CTF_ROLE_CIPHER);
-        bool is_checked = mark_scheme(root, "checksum_scheme", CTF_ROLE_CHECKSUM_SCHEME);
+        mark_number(root, "cpu_id", CTF_ROLE_CPU);
+        mark_number(root, "compression_scheme", CTF_ROLE_COMPRESSION);
+        mark_number(root, "encryption_scheme", CTF_ROLE_CIPHER);
+        bool is_checked = mark_number(root, "checksum_scheme", CTF_ROLE_CHECKSUM_SCHEME);
         struct ctf_type *digest = find_plain_member(root, "checksum");
         if (digest && (is_checked || schema->dialect == CTF_DIALECT_1_6) && can_hold_digest(digest))
             digest->roles = CTF_ROLE_BIT(CTF_ROLE_CHECKSUM);

@@ -4,8 +4,9 @@
 
 #include "formats/ctf/schema.h"
 
-/* Gives the fields of a seal their roles. In the two older dialects it also hides them. */
-void schema_find_seal_fields(struct ctf_schema *schema);
+/* Gives cpu_id and the fields of a seal their roles. In the two older dialects it hides the seal.
+ */
+void schema_find_named_fields(struct ctf_schema *schema);
 
 /* False if the class showed none. */
 bool schema_hide_seal_fields(struct ctf_stream_class *class);

@@ -75,25 +75,40 @@ void builder_report_memory(struct builder *builder)
     builder->failed = true;
 }
 
-void builder_warn(struct builder *builder, uint32_t at, const char *format, ...)
+PRINTF_LIKE(4, 0)
+static void warn(struct builder *builder, bool is_breach, uint32_t at, const char *format,
+                 va_list arguments)
 {
-    if (builder->warning_count > MOST_WARNINGS)
+    unsigned *count = is_breach ? &builder->breach_count : &builder->warning_count;
+    builder->schema->has_odd_text |= is_breach || builder->schema->dialect == CTF_DIALECT_1_8;
+    if (*count > MOST_WARNINGS)
         return;
-    if (builder->warning_count++ == MOST_WARNINGS) {
+    if ((*count)++ == MOST_WARNINGS) {
         notices_warn(builder->warnings, "%s: warnings after the first %d are left out",
                      builder->path, MOST_WARNINGS);
         return;
     }
     struct spur_error line;
+    describe(builder, &line, 0, at, format, arguments);
+    struct notice notice = notice_of_line(&line, format);
+    notice.is_breach = is_breach;
+    notices_add(builder->warnings, &notice);
+}
+
+void builder_warn(struct builder *builder, uint32_t at, const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    describe(builder, &line, 0, at, format, arguments);
+    warn(builder, false, at, format, arguments);
     va_end(arguments);
-    struct notice notice = {
-        .shown = {SPUR_NOTICE_WARNING, line.message, 0, SPUR_NO_TIME, SPUR_NO_TIME},
-        .topic = format,
-    };
-    notices_add(builder->warnings, &notice);
+}
+
+void builder_note_breach(struct builder *builder, uint32_t at, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    warn(builder, true, at, format, arguments);
+    va_end(arguments);
 }
 
 const char *builder_string(struct builder *builder, const char *text, size_t size)

@@ -62,6 +62,7 @@ struct builder {
     struct spur_error *error;
     bool failed; /* the first error is the one that is kept */
     unsigned warning_count;
+    unsigned breach_count;
     /* Evenly spaced places, so that each message need not count lines from the start. */
     struct text_place marks[TEXT_MARK_COUNT];
     uint32_t last_mark;
@@ -86,6 +87,10 @@ COLD void builder_report(struct builder *builder, int code, uint32_t at, const c
 COLD void builder_report_memory(struct builder *builder);
 /* The format is the topic by which repeats are summed up, so it should be a literal. */
 COLD void builder_warn(struct builder *builder, uint32_t at, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+/* The same for what the specification forbids, though it leaves the rest of the trace readable. */
+COLD void builder_note_breach(struct builder *builder, uint32_t at, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
 /* For "return reject(builder, at, format, ...)". Macros, so that analysers see the false. */

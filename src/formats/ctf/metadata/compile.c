@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "formats/ctf/compare.h"
+
 /* What a type has in it, at any depth. */
 enum {
     HAS_SHOWN = 1,
@@ -119,6 +121,30 @@ static bool compile_scope(struct compiler *compiler, enum ctf_scope_id id,
     return scope->root && compile_type(compiler, draft, scope->root, &contents);
 }
 
+/* For the class after the `count` that are kept. False if it only repeats one of them. */
+static bool settle_event_id(struct builder *builder, uint32_t at, struct ctf_stream_class *stream,
+                            size_t count)
+{
+    enum {
+        MOST_RIVALS = 8
+    };
+    struct ctf_event_class *event = &stream->event_classes[count];
+    size_t first = count;
+    bool is_repeated = false;
+    for (; first > 0 && stream->event_classes[first - 1].id == event->id; first--)
+        is_repeated |= same_events(event, &stream->event_classes[first - 1]) &&
+                       same_events(&stream->event_classes[first - 1], event);
+    if (first == count)
+        return true;
+    builder_note_breach(
+        builder, at, "stream class %" PRIu64 " already has an event class with ID %" PRIu64 "; %s",
+        stream->id, event->id,
+        is_repeated ? "the two are the same" : "they differ, so events of that ID are left out");
+    for (size_t i = first; i <= count && !is_repeated; i++)
+        stream->event_classes[i].is_doubtful = true;
+    return !is_repeated && count - first < MOST_RIVALS;
+}
+
 static bool compile_stream(struct compiler *compiler, struct draft_stream *stream,
                            size_t first_event, struct ctf_stream_class *class)
 {
@@ -138,17 +164,45 @@ static bool compile_stream(struct compiler *compiler, struct draft_stream *strea
         SCHEMA_ARRAY(compiler->builder, struct ctf_event_class, class->event_class_count);
     if (!class->event_classes)
         return false;
+    size_t kept = 0;
     for (size_t i = 0; i < class->event_class_count; i++) {
         const struct draft_event *draft = &compiler->builder->events.items[first_event + i];
-        struct ctf_event_class *event = &class->event_classes[i];
+        struct ctf_event_class *event = &class->event_classes[kept];
         *event = draft->class;
         compiler->event_tags = draft->tags;
         if (!compile_scope(compiler, CTF_SPECIFIC_CONTEXT, draft->specific_context,
                            &event->specific_context) ||
             !compile_scope(compiler, CTF_PAYLOAD, draft->payload, &event->payload))
             return false;
+        kept += settle_event_id(compiler->builder, draft->at, class, kept);
     }
+    stream->class.event_class_count = class->event_class_count = kept;
     return true;
+}
+
+/* Of those that share an ID, the first has the events. It stays if the others only repeat it. */
+static void settle_stream_ids(struct builder *builder)
+{
+    struct draft_stream *drafts = builder->streams.items;
+    struct ctf_stream_class *classes = builder->schema->stream_classes;
+    size_t kept = 0;
+    for (size_t first = 0, end; first < builder->streams.count; first = end) {
+        bool is_sure = true;
+        for (end = first + 1; end < builder->streams.count && classes[end].id == classes[first].id;
+             end++) {
+            bool is_repeated = same_packets(&classes[first], &classes[end]);
+            builder_note_breach(builder, drafts[end].at,
+                                "there is already a stream class with ID %" PRIu64 "; %s",
+                                classes[first].id,
+                                is_repeated ? "the two are the same"
+                                            : "they differ, so packets of that ID are left out");
+            is_sure &= is_repeated;
+        }
+        drafts[kept] = drafts[first];
+        classes[kept] = classes[first];
+        kept += is_sure;
+    }
+    builder->schema->stream_class_count = builder->streams.count = kept;
 }
 
 static bool compile_classes(struct compiler *compiler)
@@ -165,10 +219,12 @@ static bool compile_classes(struct compiler *compiler)
         return false;
     for (size_t i = 0, first_event = 0; i < builder->streams.count; i++) {
         struct draft_stream *stream = &builder->streams.items[i];
+        size_t declared_count = stream->class.event_class_count;
         if (!compile_stream(compiler, stream, first_event, &schema->stream_classes[i]))
             return false;
-        first_event += stream->class.event_class_count;
+        first_event += declared_count;
     }
+    settle_stream_ids(builder);
     return true;
 }
 
@@ -188,32 +244,27 @@ static int compare_events(const void *left, const void *right)
 }
 
 /* Sorts the classes, and counts the event classes of each stream class. */
-static bool arrange_classes(struct builder *builder)
+static void arrange_classes(struct builder *builder)
 {
     VECTOR_SORT(&builder->streams, compare_streams);
     VECTOR_SORT(&builder->events, compare_events);
     struct draft_stream *streams = builder->streams.items;
-    for (size_t i = 1; i < builder->streams.count; i++)
-        if (streams[i].class.id == streams[i - 1].class.id)
-            return reject(builder, streams[i].at,
-                          "there is already a stream class with ID %" PRIu64
-                          "; give each its own ID",
-                          streams[i].class.id);
-
+    size_t kept = 0;
     for (size_t i = 0, owner = 0; i < builder->events.count; i++) {
         const struct draft_event *event = &builder->events.items[i];
         while (owner < builder->streams.count && streams[owner].class.id < event->stream_id)
             owner++;
-        if (owner == builder->streams.count || streams[owner].class.id != event->stream_id)
-            return reject(builder, event->at, "there is no stream class with ID %" PRIu64,
-                          event->stream_id);
-        if (streams[owner].class.event_class_count++ && event->class.id == event[-1].class.id)
-            return reject(builder, event->at,
-                          "stream class %" PRIu64 " already has an event class with ID %" PRIu64
-                          "; give each its own ID",
-                          event->stream_id, event->class.id);
+        if (owner == builder->streams.count || streams[owner].class.id != event->stream_id) {
+            builder_note_breach(builder, event->at,
+                                "there is no stream class with ID %" PRIu64
+                                ", so this event class is left out",
+                                event->stream_id);
+            continue;
+        }
+        streams[owner].class.event_class_count++;
+        builder->events.items[kept++] = *event;
     }
-    return true;
+    builder->events.count = kept;
 }
 
 static bool count_scope(struct builder *builder, const struct draft *draft, uint32_t *total)
@@ -262,8 +313,8 @@ static bool keep_lists(struct builder *builder)
 bool compile_schema(struct builder *builder, const struct dialect *dialect)
 {
     struct compiler compiler = {.builder = builder, .dialect = dialect};
-    bool compiled = arrange_classes(builder) && check_expansion(builder) &&
-                    compile_classes(&compiler) && keep_lists(builder);
+    arrange_classes(builder);
+    bool compiled = check_expansion(builder) && compile_classes(&compiler) && keep_lists(builder);
     table_free(&compiler.path_nodes);
     return compiled;
 }

@@ -42,7 +42,7 @@ struct ctf_schema *ctf_metadata_parse(const char *path, const void *data, size_t
     buffer_free(&text);
     builder_free(&builder);
     if (parsed) {
-        schema_find_seal_fields(builder.schema);
+        schema_find_named_fields(builder.schema);
         builder.schema->crcs_at =
             manifest_find_crcs(builder.schema->text, builder.schema->text_size);
         builder.schema->process_at =

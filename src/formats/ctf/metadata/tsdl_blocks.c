@@ -39,23 +39,27 @@ static bool parse_trace(struct tsdl *parser, uint32_t at)
                                              "packet.header"};
     struct builder *builder = parser->builder;
     struct value values[COUNT];
-    uint64_t major = 0, minor = 0;
+    uint64_t major = 1, minor = 8;
     int order = ORDER_NATIVE;
     if (parser->has_trace)
         return reject(builder, at, "there is already a trace block");
     parser->has_trace = true;
     if (!tsdl_parse_attributes(parser, names, COUNT, values))
         return false;
-    for (int i = MAJOR; i <= ORDER; i++)
-        if (!value_required(parser, &values[i], at, "the trace block"))
-            return false;
-    if (!value_unsigned(parser, &values[MAJOR], &major) ||
+    if (!value_required(parser, &values[ORDER], at, "the trace block") ||
+        !value_unsigned(parser, &values[MAJOR], &major) ||
         !value_unsigned(parser, &values[MINOR], &minor) ||
         !value_byte_order(parser, &values[ORDER], &order))
         return false;
-    if (major != 1 || minor != 8)
+    if (major != 1)
         return reject_as(builder, SPUR_EUNSUPPORTED, values[MAJOR].at,
                          "the trace has version %" PRIu64 ".%" PRIu64 ", not 1.8", major, minor);
+    if (minor != 8)
+        builder_note_breach(builder, values[MINOR].at,
+                            "the trace has version 1.%" PRIu64 "; it is read as 1.8", minor);
+    else if (values[MAJOR].kind == VALUE_ABSENT || values[MINOR].kind == VALUE_ABSENT)
+        builder_note_breach(builder, at,
+                            "the trace block lacks 'major' or 'minor'; it is read as version 1.8");
     if (order == ORDER_NATIVE)
         return reject(builder, values[ORDER].at, "the trace's byte order must be le or be");
     parser->big_endian = order == ORDER_BIG;
@@ -210,7 +214,7 @@ static bool parse_top_level(struct tsdl *parser)
            reject(parser->builder, lexer->token.at, "the metadata has no trace block");
 }
 
-/* Tracers may leave the signature out, but one that is there must be right. */
+/* Tracers may leave the signature out, but one that is there must be of CTF 1. */
 static bool check_signature(struct builder *builder)
 {
     static const char signature[] = "/* CTF ";
@@ -221,8 +225,14 @@ static bool check_signature(struct builder *builder)
     size_t size = strspn(version, "0123456789.");
     if (size == 0 || (strncmp(version, "1.8", 3) == 0 && digit_value(version[3]) >= 10))
         return true;
-    return reject_as(builder, SPUR_EUNSUPPORTED, (uint32_t)(version - text),
-                     "the signature has version %.*s, not 1.8", (int)MIN(size, 20u), version);
+    uint32_t at = (uint32_t)(version - text);
+    int shown = (int)MIN(size, 20u);
+    if (version[0] != '1' || digit_value(version[1]) < 10)
+        return reject_as(builder, SPUR_EUNSUPPORTED, at, "the signature has version %.*s, not 1.8",
+                         shown, version);
+    builder_note_breach(builder, at, "the signature has version %.*s; it is read as 1.8", shown,
+                        version);
+    return true;
 }
 
 static void recognise_lttng(struct ctf_schema *schema)
@@ -235,6 +245,18 @@ static void recognise_lttng(struct ctf_schema *schema)
     for (size_t i = 0; i < schema->clock_count; i++)
         if (strcmp(schema->clocks[i]->identity.name, "monotonic") == 0)
             schema->clocks[i]->from_epoch = true;
+}
+
+static void take_back_origins(struct ctf_schema *schema)
+{
+    struct environment *environment = &schema->environment;
+    if (!environment->count ||
+        strcmp(environment->entries[environment->count - 1].name, CTF_UNKNOWN_ORIGIN_ENTRY) != 0)
+        return;
+    environment->count--;
+    schema->has_odd_text = true;
+    for (size_t i = 0; i < schema->clock_count; i++)
+        schema->clocks[i]->from_epoch = false;
 }
 
 void tsdl_free(struct tsdl *parser)
@@ -253,8 +275,10 @@ bool tsdl_parse(struct builder *builder)
     bool parsed = check_signature(builder) && lexer_start(&parser.lexer, builder) &&
                   parse_top_level(&parser) && tsdl_apply_callsites(&parser) &&
                   tsdl_compile(&parser);
-    if (parsed)
+    if (parsed) {
+        take_back_origins(builder->schema);
         recognise_lttng(builder->schema);
+    }
     tsdl_free(&parser);
     return parsed;
 }

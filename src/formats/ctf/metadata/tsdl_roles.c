@@ -179,11 +179,14 @@ bool tsdl_assign_streams(struct builder *builder)
 {
     if (builder->streams.count == 0 && !builder_add_stream(builder, &(struct draft_stream){0}))
         return false;
+    bool has_several = false;
+    for (size_t i = 1; i < builder->streams.count; i++)
+        has_several |= builder->streams.items[i].class.id != builder->streams.items[0].class.id;
     for (size_t i = 0; i < builder->events.count; i++) {
         struct draft_event *event = &builder->events.items[i];
         if (event->has_stream_id)
             continue;
-        if (builder->streams.count > 1)
+        if (has_several)
             return reject(builder, event->at,
                           "there are several stream classes, so the event needs a 'stream_id'");
         event->stream_id = builder->streams.items[0].class.id;
@@ -199,7 +202,7 @@ bool tsdl_check_ids(struct builder *builder)
             return reject(builder, streams[1].at,
                           "there are several stream classes, so the packet header needs a "
                           "'stream_id'");
-        for (size_t i = 0; i < builder->events.count; i++)
+        for (size_t i = 0; builder->streams.count && i < builder->events.count; i++)
             if (!builder->events.items[i].has_stream_id && streams[0].class.id != 0)
                 return reject(builder, builder->events.items[i].at,
                               "neither the event nor the packet header has a 'stream_id', so the "

@@ -69,9 +69,16 @@ static bool check_version(const struct packets *packets)
 {
     const uint8_t *header = packets->data + packets->at;
     unsigned major = header[MAJOR_AT], minor = header[MINOR_AT];
-    if (!(major == 1 && minor == 8) && !(major == 2 && minor == 0))
-        return fail_packet(packets, SPUR_EUNSUPPORTED,
-                           "the metadata packet has version %u.%u, not 1.8 or 2.0", major, minor);
+    struct spur_error line;
+    error_set(&line, 0, "%s: byte %zu: the metadata packet has version %u.%u, not 1.8 or 2.0",
+              packets->path, packets->at, major, minor);
+    if (major != 1 && major != 2)
+        return fail(packets->error, SPUR_EUNSUPPORTED, "%s", line.message);
+    if (minor != (major == 1 ? 8 : 0) && (!packets->at || minor != packets->data[MINOR_AT])) {
+        struct notice breach = notice_of_line(&line, "a wrong version");
+        breach.is_breach = true;
+        notices_add(packets->warnings, &breach);
+    }
     struct seal seal = header_seal(packets);
     if (seal.cipher)
         return fail_packet(packets, SPUR_EUNSUPPORTED,
@@ -141,7 +148,7 @@ static bool unseal(const struct packets *packets, size_t stored_bytes, struct bu
     if (seal.checksum && header_word(packets, CHECKSUM_AT) != seal_digest_number(&digest, 32))
         return fail(cause, SPUR_EINVALID, "its checksum does not match its content");
     /* Only a cipher would write to the stored bytes. */
-    if (!seal_restore(seal, NULL, (uint8_t *)stored, stored_bytes, out, cause))
+    if (!seal_restore(seal, NULL, (uint8_t *)stored, stored_bytes, false, out, cause))
         return false;
     return out->size <= LIMIT_METADATA_BYTES ||
            fail(cause, SPUR_ELIMIT, "the metadata grows past the limit of %d MiB",

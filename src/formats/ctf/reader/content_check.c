@@ -37,18 +37,12 @@ static bool add_rest(struct ctf_scanner *s, uint64_t offset, uint64_t end, uint3
     return true;
 }
 
-/* It has its own error, and its whole events are all that can be saved of it. */
-static bool is_cut_by_file_end(const struct ctf_scanner *s)
-{
-    return s->packet.kind == STRETCH_DAMAGED_PACKET && !s->packet.has_all_content &&
-           s->packet.end_offset == s->segment->file->size_bytes;
-}
-
 bool content_check_packet(struct ctf_scanner *s)
 {
     const struct packet_head *head = &s->packet.head;
     const struct program *program = s->stream->program;
-    if (is_cut_by_file_end(s))
+    /* It has its own error, and its whole events are all that can be saved of it. */
+    if (s->packet.is_cut)
         return true;
     const uint8_t *bytes = s->batch->data + (s->offset - s->window_offset);
     uint64_t head_bytes = (head->head_bits + 7) / 8, end_bytes = (head->content_bits + 7) / 8;

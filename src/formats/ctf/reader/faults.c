@@ -10,14 +10,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "formats/ctf/decoder/missing.h"
-#include "formats/ctf/reader/scanner.h"
+#include "formats/ctf/reader/lookahead.h"
 #include "model/limits.h"
 
 enum {
     SHORTEST_FILL_BYTES = 16,
     SHORTEST_BLANK_BYTES = 16,
-    MOST_VOUCHED_BYTES = 4 << 20,
+    SUDDEN_GAPS = 64,
 };
 
 struct cause {
@@ -26,6 +25,7 @@ struct cause {
     bool has_unknown_id;
     uint64_t unknown_id;
     bool may_be_cut;
+    bool has_sound_header;
 };
 
 static uint64_t bytes_left(const struct ctf_scanner *s)
@@ -46,6 +46,12 @@ void faults_enter_packet(struct ctf_scanner *s)
     s->is_vouched_for = false;
     s->fill_bits = UINT64_MAX;
     s->guessing.is_possible = false;
+    s->vouched_bits = s->misfits.count = s->unexplained_count = 0;
+    s->latest.class = NULL;
+    s->first_item = s->batch->count;
+    s->first_ticks = s->ticks;
+    s->tally.packets += head->content_bits > head->head_bits;
+    s->tally.content_bytes += (head->content_bits - head->head_bits) / 8;
     if (LIKELY(!head->is_unsized) || !s->stream->stream.clock || seal_is_used(head->seal))
         return;
     find_fill(s);
@@ -124,7 +130,25 @@ static void go_back_to(struct ctf_scanner *s, const struct suspects *suspects, s
     s->guessing.has_anchor = true;
 }
 
-void faults_hold_back(struct ctf_scanner *s)
+/* In a packet that is only a last event whose time leaps, which the next may show to be false. */
+static void hold_back_leap(struct ctf_scanner *s)
+{
+    struct batch *batch = s->batch;
+    const struct event *last = batch->events + batch->count - 1;
+    if (batch->count < s->first_item + 3 || !last->class || !last[-1].class || !last[-2].class ||
+        last->ticks <= last[-1].ticks ||
+        (last->ticks - last[-1].ticks) / SUDDEN_GAPS <= last[-1].ticks - last[-2].ticks ||
+        s->stream->class->events->missing_bit || s->stream->program->schema->crcs_at)
+        return;
+    struct suspect before = retrace(s, last - 1);
+    if (before.end_bits && before.end_bits % 8 == 0) {
+        batch->count--;
+        s->position = before.end_bits;
+        s->ticks = before.ticks;
+    }
+}
+
+static void hold_back_suspects(struct ctf_scanner *s)
 {
     struct suspects suspects;
     if (s->in_packet && s->batch->count > s->guessing.first_event + 2 * SUSPECT_EVENTS &&
@@ -141,7 +165,27 @@ void faults_hold_back(struct ctf_scanner *s)
     s->guessing.first_event = 0;
 }
 
-static bool guess_next_event(struct ctf_scanner *s, const struct cause *cause)
+void faults_hold_back(struct ctf_scanner *s)
+{
+    if (UNLIKELY(s->guessing.is_possible))
+        hold_back_suspects(s);
+    else if (s->in_packet)
+        hold_back_leap(s);
+    if (s->in_packet && s->batch->count > s->first_item)
+        s->latest = s->batch->events[s->batch->count - 1];
+}
+
+/* The event before a fault is its likeliest cause. */
+static const char *name_last_event(const struct ctf_scanner *s)
+{
+    const struct event_class *class = s->batch->count > s->first_item
+                                          ? s->batch->events[s->batch->count - 1].class
+                                          : s->latest.class;
+    return class ? class->name : NULL;
+}
+
+static bool guess_next_event(struct ctf_scanner *s, const struct cause *cause,
+                             enum progress *progress)
 {
     struct suspects suspects;
     size_t count = find_suspects(s, &suspects);
@@ -166,13 +210,15 @@ static bool guess_next_event(struct ctf_scanner *s, const struct cause *cause)
         go_back_to(s, &suspects, suspects.first + result.kept_count - 1);
     uint64_t skipped_from = s->offset + s->position / 8;
     s->position = request.fault_bits;
+    const char *name = cause->has_sound_header ? NULL : name_last_event(s);
     scanner_report_event(s, cause->topic, cause->line.code,
-                         "%s; skipped from byte %" PRIu64 " to byte %" PRIu64
+                         "%s; %s%s%sskipped from byte %" PRIu64 " to byte %" PRIu64
                          ", where events decode again, which is a guess",
-                         cause->line.message, skipped_from, s->offset + result.resume_bits / 8);
-    s->position = result.resume_bits;
-    s->guessing.anchor = (struct suspect){s->position, s->ticks};
-    s->guessing.first_event = s->batch->count;
+                         cause->line.message, name ? "after an event " : "", name ? name : "",
+                         name ? ", " : "", skipped_from, s->offset + result.resume_bits / 8);
+    s->tally.skipped_bytes +=
+        s->offset + result.resume_bits / 8 - MIN(skipped_from, s->offset + result.resume_bits / 8);
+    *progress = scanner_resume_at(s, result.resume_bits);
     return true;
 }
 
@@ -183,8 +229,12 @@ static enum progress go_on_after(struct ctf_scanner *s, const struct cause *caus
         find_fill(s);
     if (pass_fill(s))
         return GO_ON;
-    if (s->guessing.is_possible && guess_next_event(s, cause))
-        return s->position < s->shared->end ? GO_ON : WINDOW_LEFT;
+    enum progress progress;
+    if (!cause->may_be_cut && misfits_explain(s, &progress))
+        return progress;
+    s->tally.unexplained += !cause->has_sound_header && !cause->may_be_cut;
+    if (s->guessing.is_possible && guess_next_event(s, cause, &progress))
+        return progress;
     uint64_t left = bytes_left(s);
     if (!s->restored.size) {
         /* The packet's size may be what is wrong, and it may then cover others. */
@@ -194,6 +244,7 @@ static enum progress go_on_after(struct ctf_scanner *s, const struct cause *caus
         buffer_free(&s->walker.window);
         left = MIN(left, s->packet.end_offset - MIN(next_byte(s), s->packet.end_offset));
     }
+    s->tally.skipped_bytes += left;
     scanner_report_event(s, cause->topic, cause->line.code,
                          "%s; skipped the %s last %" PRIu64 " bytes", cause->line.message,
                          s->packet.head.is_unsized ? "file's" : "packet's", left);
@@ -212,12 +263,24 @@ static PRINTF_LIKE(3, 4) enum progress
     return go_on_after(s, &cause);
 }
 
-enum progress faults_meet_unknown_id(struct ctf_scanner *s, uint64_t id)
+enum progress faults_meet_unknown_id(struct ctf_scanner *s, const struct roles *header)
 {
+    uint64_t id = header->values[CTF_ROLE_EVENT_CLASS_ID], ticks = header->values[CTF_ROLE_CLOCK];
     struct cause cause = {.topic = "an unknown ID", .has_unknown_id = true, .unknown_id = id};
+    cause.has_sound_header = !s->stream->stream.clock ||
+                             is_soon_after(ticks - s->ticks, roles_stamp_mask(header)) ||
+                             (packet_end_is_sound(&s->packet.head.marks) && ticks >= s->ticks &&
+                              ticks <= s->packet.head.marks.end_ticks);
     error_set(&cause.line, SPUR_EINVALID,
               "an event has ID %" PRIu64 ", which the metadata does not declare", id);
     return go_on_after(s, &cause);
+}
+
+enum progress faults_meet_impassable(struct ctf_scanner *s, const struct event_class *class)
+{
+    return meet(s, SPUR_EINVALID,
+                "an event %s does not fit its declaration, and its end cannot be found",
+                class->name ? class->name : "with no name");
 }
 
 enum progress faults_meet_empty_event(struct ctf_scanner *s)
@@ -238,7 +301,8 @@ enum progress faults_meet_undecodable(struct ctf_scanner *s, const struct machin
                    ? WINDOW_SHORT
                    : meet(s, SPUR_ELIMIT, "an event is past the limit of %d MiB",
                           LIMIT_EVENT_BYTES >> 20);
-    if (s->restored.size || s->offset + (machine->end + 7) / 8 < s->segment->file->size_bytes)
+    if (s->restored.size ? !s->packet.is_cut
+                         : s->offset + (machine->end + 7) / 8 < s->segment->file->size_bytes)
         return meet(s, SPUR_EINVALID, "an event runs past the end of its packet");
     if (!s->damage) {
         struct cause cut = {.topic = "a cut event", .may_be_cut = true};
@@ -264,50 +328,16 @@ static bool is_blank(const struct ctf_scanner *s, uint64_t end)
     return end && (*bytes == 0 || *bytes == 0xFF) && memcmp(bytes, bytes + 1, end - first - 1) == 0;
 }
 
-static enum fault pass_events(const struct ctf_scanner *s, struct machine *machine)
-{
-    const struct stream_program *class = s->stream->class;
-    enum fault fault = FAULT_NONE;
-    while (!fault && !is_past_content(s, machine->position)) {
-        uint64_t before = machine->position, start;
-        *machine->roles = (struct roles){0};
-        if ((fault = machine_run(machine, class->event_header.ops, NULL)))
-            break;
-        const struct event_program *event = program_find_event(class, machine->roles);
-        if (!event)
-            return FAULT_UNKNOWN_TYPE;
-        if (machine->roles->seen & CTF_ROLE_BIT(CTF_ROLE_MISSING_FIELDS))
-            fault = missing_pass_bitmap(event, machine, &start);
-        fault = fault ? fault : machine_run(machine, event->skip.ops, NULL);
-        if (machine->position == before)
-            break;
-    }
-    return fault;
-}
-
 /* What cannot be read, for whatever cause, is left for the scanner to meet. */
 static bool rest_decodes(struct ctf_scanner *s)
 {
-    size_t size = (size_t)MIN(bytes_left(s), (uint64_t)MOST_VOUCHED_BYTES);
-    uint8_t *bytes = calloc(size + READ_SLACK_BYTES, 1);
-    struct roles roles;
-    struct machine machine = {.origin = (uintptr_t)bytes - s->position / 8,
-                              .position = s->position,
-                              .end = MIN(s->packet.head.content_bits, (s->position / 8 + size) * 8),
-                              .slots = s->slots,
-                              .roles = &roles,
-                              .values_left = LIMIT_EVENT_VALUES,
-                              .last_big_endian = s->last_big_endian};
-    s->failed |= !bytes;
-    if (bytes && s->restored.size)
-        memcpy(bytes, s->restored.data + s->position / 8, size);
-    bool is_read =
-        bytes && (s->restored.size || data_handle_read(&s->walker.handle, s->segment->file,
-                                                       next_byte(s), bytes, size, NULL));
-    enum fault fault = is_read ? pass_events(s, &machine) : FAULT_NONE;
-    free(bytes);
-    return !fault || fault == FAULT_TOO_MANY_VALUES ||
-           (fault == FAULT_OVERRUN && (s->damage || machine.end < s->packet.head.content_bits));
+    struct lookahead ahead = lookahead_open(s, s->position, FURTHEST_LOOK_BYTES);
+    struct step step = {.end = s->position};
+    enum stepping stepping;
+    while ((stepping = lookahead_next(&ahead, &step)) == STEP_WHOLE)
+        continue;
+    lookahead_close(&ahead);
+    return stepping < STEP_UNKNOWN_ID;
 }
 
 static void warn_of_step_back(struct ctf_scanner *s, uint64_t ticks)
@@ -330,11 +360,7 @@ static bool is_false_event(struct ctf_scanner *s, uint64_t ticks, uint64_t mask,
 {
     bool is_odd = ticks < s->ticks || ticks > s->highest_ticks;
     uint64_t end = is_odd || mask > NARROWEST_JUDGED_MASK ? blank_end(s, end_bits) : 0;
-    if (ticks < s->scale.lowest_ticks || ticks > s->scale.highest_ticks)
-        *progress =
-            meet(s, SPUR_ELIMIT,
-                 "an event's time, %" PRIu64 " ticks, does not fit 64 bits of nanoseconds", ticks);
-    else if (8 * end > s->shared->end)
+    if (8 * end > s->shared->end)
         *progress = WINDOW_SHORT;
     else if (is_blank(s, end))
         *progress = meet(s, SPUR_EINVALID, "the bytes are blank where an event should be");
@@ -347,12 +373,23 @@ static bool is_false_event(struct ctf_scanner *s, uint64_t ticks, uint64_t mask,
     return true;
 }
 
-bool faults_judge_time(struct ctf_scanner *s, uint64_t *ticks, uint64_t mask, uint64_t end_bits,
-                       enum progress *progress)
+bool faults_judge_time(struct ctf_scanner *s, const struct event_class *class, uint64_t *ticks,
+                       uint64_t mask, uint64_t end_bits, enum progress *progress)
 {
     if (is_false_event(s, *ticks, mask, end_bits, progress))
         return false;
     uint64_t gap = *ticks - s->ticks;
+    if (!s->stream->program->fixes_clocks || !looks_like_swap(gap, mask)) {
+        enum stamp_verdict verdict = stamps_judge(s, class, ticks, mask, end_bits, progress);
+        if (verdict != STAMP_STANDS)
+            return verdict == STAMP_CORRECTED;
+    }
+    if (*ticks < s->scale.lowest_ticks || *ticks > s->scale.highest_ticks) {
+        *progress =
+            meet(s, SPUR_ELIMIT,
+                 "an event's time, %" PRIu64 " ticks, does not fit 64 bits of nanoseconds", *ticks);
+        return false;
+    }
     bool is_late = *ticks > s->highest_ticks;
     if (*ticks < s->ticks) {
         warn_of_step_back(s, *ticks);

@@ -16,6 +16,9 @@ struct packet_marks {
     uint8_t sequence_bits;
     bool has_begin;
     bool has_end;
+    /* The packet's own time cannot be true, and this one is only a bound: see packet_times.h. */
+    bool has_false_begin;
+    bool has_false_end;
     bool never_restarts; /* a sequence number that fell has wrapped, however far */
     bool precedes_loss;  /* of an unknown number of events, which no counter shows */
 };
@@ -38,7 +41,7 @@ struct packet_head {
     bool fails_crc;  /* only if the program keeps damaged packets */
     bool is_unsized; /* it has no size that can be true, so it reaches to the file's end */
     uint32_t process_instance; /* as it is stored, or 0 */
-    uint64_t stream_id;
+    uint64_t stream_id;        /* or else the CPU, or 0 */
     uint64_t head_bits;
     uint64_t content_bits; /* UNTIL_FILE_END if the packet does not say */
     uint64_t total_bytes;  /* likewise */
@@ -85,7 +88,18 @@ const char *packet_adopt_signature(struct program *program, const uint8_t *bytes
 /* A crash leaves the end unwritten, and a counter that wraps puts it before the start. */
 static inline bool packet_end_is_sound(const struct packet_marks *marks)
 {
-    return marks->has_end && (!marks->has_begin || marks->end_ticks >= marks->begin_ticks);
+    return marks->has_end && marks->end_ticks &&
+           (!marks->has_begin || marks->end_ticks >= marks->begin_ticks);
+}
+
+/* A time that is known to have passed at its end. */
+static inline uint64_t packet_reached_ticks(const struct packet_marks *marks)
+{
+    if (marks->has_false_end)
+        return marks->has_false_begin && marks->begin_ticks == marks->end_ticks
+                   ? 0
+                   : marks->begin_ticks;
+    return packet_end_is_sound(marks) ? marks->end_ticks : marks->begin_ticks;
 }
 
 struct packet_losses {

@@ -10,6 +10,7 @@
 #include "base/bits.h"
 #include "formats/ctf/decoder/missing.h"
 #include "formats/ctf/instance.h"
+#include "formats/ctf/reader/packet_times.h"
 #include "formats/ctf/reader/probes.h"
 #include "formats/ctf/reader/sealed.h"
 #include "model/limits.h"
@@ -104,6 +105,15 @@ static enum head_status share_head(struct ctf_scanner *s, const uint8_t *bytes, 
     return status;
 }
 
+enum progress scanner_resume_at(struct ctf_scanner *s, uint64_t position)
+{
+    s->position = position;
+    s->guessing.anchor = (struct suspect){position, s->ticks};
+    s->guessing.first_event = s->batch->count;
+    s->latest.class = NULL;
+    return position < s->shared->end && next_byte(s) >= s->window_offset ? GO_ON : WINDOW_LEFT;
+}
+
 void scanner_leave_packet(struct ctf_scanner *s)
 {
     if (s->damage)
@@ -144,8 +154,9 @@ static COLD bool examine_trouble(struct ctf_scanner *s)
 /* Parts are cut by stored size, so one of compressed packets can hold far more than is wanted. */
 static bool lies_outside_range(const struct ctf_scanner *s, const struct packet_marks *marks)
 {
-    return marks->has_begin && packet_end_is_sound(marks) && !s->stream->program->fixes_clocks &&
-           !s->stream->faults.event_before_packet && !s->stream->faults.event_after_packet &&
+    return marks->has_begin && !marks->has_false_begin && packet_end_is_sound(marks) &&
+           !s->stream->program->fixes_clocks && !s->stream->faults.event_before_packet &&
+           !s->stream->faults.event_after_packet &&
            (end_time(s, marks) < s->request.range.begin_ns ||
             begin_time(s, marks) > s->request.range.end_ns);
 }
@@ -154,7 +165,8 @@ static NOINLINE enum progress open_sealed_packet(struct ctf_scanner *s)
 {
     struct packet_head *head = &s->packet.head;
     struct spur_error error;
-    if (!sealed_packet_open(&s->walker, s->segment->file, s->offset, head, &s->restored, &error)) {
+    if (!sealed_packet_open(&s->walker, s->segment->file, s->offset, head, s->packet.is_cut,
+                            &s->restored, &error)) {
         buffer_free(&s->restored);
         scanner_report(s, "a sealed packet that cannot be read", error.code, error.message);
         scanner_leave_packet(s);
@@ -162,7 +174,47 @@ static NOINLINE enum progress open_sealed_packet(struct ctf_scanner *s)
     if (!s->restored.size)
         return GO_ON;
     head->content_bits = (uint64_t)s->restored.size * 8;
+    s->window_end = s->window_offset; /* it holds the stored bytes */
     return WINDOW_LEFT;
+}
+
+/* Takes what the survey has settled about the packet's times, or settles it if that never saw it.
+ */
+static void settle_times(struct ctf_scanner *s)
+{
+    const struct segment *segment = s->segment;
+    struct packet_marks *marks = &s->packet.head.marks;
+    if (UNLIKELY(!segment->first.has_begin)) {
+        marks->has_begin = false;
+    } else if (UNLIKELY(segment->is_seam || segment->first.has_false_begin ||
+                        segment->first.has_false_end)) {
+        bool is_left_at_zero = !marks->begin_ticks && !s->has_previous;
+        marks->begin_ticks = segment->first.begin_ticks;
+        marks->end_ticks =
+            segment->first.has_false_end ? segment->first.end_ticks : marks->end_ticks;
+        marks->has_false_begin = segment->first.has_false_begin;
+        marks->has_false_end = segment->first.has_false_end;
+        if (is_left_at_zero)
+            return;
+    } else if ((segment->is_indexed || segment->is_coarse) && s->offset > segment->offset) {
+        packet_times_mend_unseen(&s->walker, segment, &s->previous, &s->packet);
+    }
+    if (UNLIKELY(marks->has_false_begin || marks->has_false_end))
+        scanner_report_event(s, "false packet times", 0,
+                             "a packet's %s not fit the packets around it, and %s set aside",
+                             !marks->has_false_end     ? "begin time does"
+                             : !marks->has_false_begin ? "end time does"
+                                                       : "times do",
+                             marks->has_false_begin && marks->has_false_end ? "are" : "is");
+}
+
+static COLD enum progress start_with_care(struct ctf_scanner *s, enum progress progress)
+{
+    enum progress next = s->packet.head.marks.has_false_begin
+                             ? stamps_go_on_from(s, s->lowest_ticks)
+                             : first_event_find(s);
+    s->first_ticks = s->ticks;
+    return progress == GO_ON ? next : progress;
 }
 
 static enum progress enter_packet(struct ctf_scanner *s)
@@ -193,8 +245,9 @@ static enum progress enter_packet(struct ctf_scanner *s)
     if (UNLIKELY(s->packet.kind == STRETCH_DAMAGED_PACKET))
         packet_mend_counters(s->has_previous ? &s->previous : NULL, &head->marks,
                              s->packet.end_offset == s->segment->file->size_bytes);
-    if (UNLIKELY(s->segment->is_seam))
-        head->marks.begin_ticks = s->segment->first.begin_ticks;
+    settle_times(s);
+    s->lowest_ticks =
+        s->has_previous ? MIN(packet_reached_ticks(&s->previous), head->marks.begin_ticks) : 0;
     scanner_report_marks(s, &head->marks);
     if (UNLIKELY(!overlaps_shard(s, s->segment, s->offset, s->offset + 1))) {
         scanner_leave_packet(s);
@@ -202,7 +255,7 @@ static enum progress enter_packet(struct ctf_scanner *s)
     }
     s->ticks = head->marks.has_begin ? head->marks.begin_ticks : MAX(s->ticks, previous_end_ticks);
     s->ticks = clock_after(s->ticks, head->at_start);
-    s->checks_begin = !s->stream->faults.event_before_packet;
+    s->checks_begin = !s->stream->faults.event_before_packet && !head->marks.has_false_begin;
     s->highest_ticks = s->scale.highest_ticks;
     if (packet_end_is_sound(&head->marks) && !s->stream->faults.event_after_packet)
         s->highest_ticks = MIN(s->highest_ticks, head->marks.end_ticks);
@@ -216,7 +269,11 @@ static enum progress enter_packet(struct ctf_scanner *s)
         return GO_ON;
     }
     faults_enter_packet(s);
-    return seal_is_used(head->seal) ? open_sealed_packet(s) : GO_ON;
+    enum progress progress = seal_is_used(head->seal) ? open_sealed_packet(s) : GO_ON;
+    if (UNLIKELY(head->marks.has_false_begin || (s->guessing.is_possible && !head->head_bits)) &&
+        s->in_packet)
+        return start_with_care(s, progress);
+    return progress;
 }
 
 static void resume_packet(struct ctf_scanner *s)
@@ -224,6 +281,8 @@ static void resume_packet(struct ctf_scanner *s)
     struct packet_head head;
     const uint8_t *bytes = arena_copy(&s->batch->arena, s->head_bytes.data, s->head_bytes.size);
     s->failed |= !bytes || !head_is_readable(share_head(s, bytes, s->head_bytes.size, &head));
+    s->first_item = 0;
+    s->first_ticks = s->ticks;
 }
 
 static uint64_t readable_end(const struct ctf_scanner *s)
@@ -231,11 +290,19 @@ static uint64_t readable_end(const struct ctf_scanner *s)
     return MIN(s->packet.head.content_bits, s->shared->end);
 }
 
-/* Up to here the next event's time needs no closer look. With no packet end to go by, a wrap does.
+/*
+ * Up to here the next event's time needs no closer look. A false wrap would pass the packet's end,
+ * unless there is none or it is further off; then each wrap needs one, as a leap of ages does.
  */
 static uint64_t plain_ticks_bound(const struct ctf_scanner *s, uint64_t mask)
 {
-    if (s->packet.head.marks.has_end || mask < NARROWEST_JUDGED_MASK || mask == UINT64_MAX)
+    if (mask == UINT64_MAX && s->ticks &&
+        is_ages_after(s->highest_ticks, s->ticks, s->stream->stream.clock))
+        return s->ticks + (s->stream->stream.clock->frequency_hz << AGE_SHIFT);
+    if (mask < NARROWEST_JUDGED_MASK || mask == UINT64_MAX ||
+        (s->packet.head.marks.has_end &&
+         (s->highest_ticks - s->ticks <= mask || mask == NARROWEST_JUDGED_MASK ||
+          s->stream->program->schema->crcs_at)))
         return s->highest_ticks;
     return MIN(s->highest_ticks,
                MIN(s->ticks | mask, s->ticks + MIN(mask / 2, UINT64_MAX - s->ticks)));
@@ -263,10 +330,12 @@ static enum progress step_with_care(struct ctf_scanner *s)
         return faults_meet_undecodable(s, &machine, fault);
     const struct event_program *event = program_find_event(class, &roles);
     if (UNLIKELY(!event))
-        return faults_meet_unknown_id(s, roles.values[CTF_ROLE_EVENT_CLASS_ID]);
+        return faults_meet_unknown_id(s, &roles);
+    enum progress progress;
+    if (UNLIKELY(event->is_doubtful || misfits_find(&s->misfits, event)))
+        return misfits_meet(s, &progress) ? progress : faults_meet_impassable(s, &event->class);
     uint64_t ticks = roles.values[CTF_ROLE_CLOCK];
-    uint64_t mask =
-        roles.seen & CTF_ROLE_BIT(CTF_ROLE_CLOCK) ? bit_mask(roles.size_bits[CTF_ROLE_CLOCK]) : 0;
+    uint64_t mask = roles_stamp_mask(&roles);
     uint64_t start = event->reads_header ? s->position : machine.position;
     if (UNLIKELY(roles.seen & CTF_ROLE_BIT(CTF_ROLE_MISSING_FIELDS)))
         fault = missing_pass_bitmap(event, &machine, &start);
@@ -278,8 +347,7 @@ static enum progress step_with_care(struct ctf_scanner *s)
     if (UNLIKELY(ticks < s->ticks || ticks > plain_ticks_bound(s, mask) ||
                  ticks < s->scale.lowest_ticks)) {
         uint64_t later_ticks = roles.values[CTF_ROLE_CLOCK] - ticks;
-        enum progress progress;
-        if (!faults_judge_time(s, &ticks, mask, machine.position, &progress))
+        if (!faults_judge_time(s, &event->class, &ticks, mask, machine.position, &progress))
             return progress;
         roles.values[CTF_ROLE_CLOCK] = ticks + later_ticks;
     }
@@ -318,7 +386,7 @@ static bool has_room(const struct ctf_scanner *s)
 
 static enum progress step_in_packet(struct ctf_scanner *s)
 {
-    if (s->stream->class->strides.count && s->ticks >= s->scale.lowest_ticks &&
+    if (s->stream->class->strides.count && !s->misfits.count && s->ticks >= s->scale.lowest_ticks &&
         s->ticks <= s->highest_ticks)
         step_quickly(s);
     if (is_past_content(s, s->position))
@@ -403,8 +471,9 @@ static enum scan_status read_batch(struct scanner *scanner, struct batch *batch)
     while (progress == GO_ON && has_room(s) && (s->in_packet || s->offset < s->window_end))
         progress = s->in_packet ? step_in_packet(s) : enter_packet(s);
     choose_next_window(s, progress);
-    if (UNLIKELY(s->guessing.is_possible))
-        faults_hold_back(s);
+    faults_hold_back(s);
+    if (UNLIKELY(s->swapped_byte))
+        stamps_settle_swaps(s);
     batch->input_bytes = MAX(stored_byte(s), first_byte) - first_byte;
     if (s->offset >= s->segment->end_offset)
         s->segment = NULL;
@@ -445,6 +514,8 @@ struct scanner *ctf_scanner_open(const struct stream *stream, const struct scan_
         .request = *request,
         .walker.program = ctf->program,
         .scale = stream->clock ? ctf->class->scale : no_clock,
+        .unwrapping = {stream->clock ? stream->clock->frequency_hz : 0,
+                       ctf->class->stamp_mask == UINT64_MAX},
         .ticks_are_ns = !stream->clock || stream->clock->frequency_hz == NS_PER_S,
         .next_segment = request->first_part * (ctf->segments_are_parts ? 1 : ctf->segment_count),
         .end_segment = request->end_part * (ctf->segments_are_parts ? 1 : ctf->segment_count),
@@ -455,6 +526,8 @@ struct scanner *ctf_scanner_open(const struct stream *stream, const struct scan_
         .slots = calloc(MAX(ctf->class->slot_count, ctf->program->packet_slot_count) + 1,
                         sizeof *s->slots),
     };
+    if (ctf->is_foreign)
+        s->end_segment = s->next_segment;
     if (!s->slots) {
         close_scanner(&s->scanner);
         return NULL;

@@ -1,18 +1,22 @@
 /*
  * What the parts of the scanner share: scanner.c steps through windows and packets, faults.c judges
  * what is wrong with an event and where to go on, content_check.c compares checksums, and
- * scan_notices.c words the result.
+ * scan_notices.c words the result. Three kinds of fault are judged by the events after them
+ * (lookahead.h): a wrong time in stamps.c, a wrong declaration in misfits.c, and a start within an
+ * event in first_event.c.
  */
 #ifndef SPUR_FORMATS_CTF_READER_SCANNER_H
 #define SPUR_FORMATS_CTF_READER_SCANNER_H
 
+#include "base/bits.h"
 #include "formats/ctf/reader/clock_faults.h"
+#include "formats/ctf/reader/misfits.h"
 #include "formats/ctf/reader/resync.h"
 #include "formats/ctf/reader/stream.h"
 
 /* The most that one step adds to a batch: an event or a packet's start, with its notices. */
 enum {
-    STEP_ITEMS = 9
+    STEP_ITEMS = 12
 };
 
 /* What is kept of earlier batches in order to find events again. */
@@ -22,6 +26,16 @@ struct guessing {
     struct suspect anchor; /* the latest event that can no longer be taken back */
     uint32_t first_event;  /* in the batch, after that one */
     uint64_t usual_gap;
+};
+
+/* How well the metadata has fitted so far. */
+struct fault_tally {
+    uint64_t packets; /* that have events */
+    uint64_t content_bytes;
+    uint64_t skipped_bytes;
+    uint64_t unexplained; /* faults other than a misfit, or a sound header with an undeclared ID */
+    uint64_t misfit_events;
+    unsigned misfit_classes;
 };
 
 struct ctf_scanner {
@@ -60,10 +74,16 @@ struct ctf_scanner {
     bool last_big_endian;
     struct slot *slots;
     uint64_t previous_packet_bytes;
-    bool is_vouched_for; /* the rest of the packet is known to decode */
-    uint64_t fill_bits;  /* from where a packet with no size may be only fill */
+    bool is_vouched_for;   /* the rest of the packet is known to decode */
+    uint64_t fill_bits;    /* from where a packet with no size may be only fill */
+    uint64_t vouched_bits; /* up to where the packet's wraps are known to be true */
+    uint64_t lowest_ticks; /* where the packet before it ended, or 0 */
+    struct misfits misfits;
+    unsigned unexplained_count; /* of faults in a row that no misfit was found for */
+    struct event latest;        /* the last of the packet's earlier batches, if it has a class */
     struct guessing guessing;
     struct unwrapping unwrapping;
+    struct fault_tally tally;
 
     /* The batch being filled. */
     struct batch *batch;
@@ -71,6 +91,9 @@ struct ctf_scanner {
     uint64_t window_end;
     size_t next_window_bytes; /* 0 for the batch's usual size */
     struct ctf_packet *shared;
+    uint32_t first_item;   /* of the present packet */
+    uint64_t first_ticks;  /* the clock before that one */
+    uint64_t swapped_byte; /* of the first event that is to be put in order, or 0 */
 };
 
 enum progress {
@@ -87,14 +110,16 @@ static inline int64_t time_at(const struct ctf_scanner *s, uint64_t ticks)
 
 static inline int64_t begin_time(const struct ctf_scanner *s, const struct packet_marks *marks)
 {
-    return marks->has_begin ? time_at(s, marks->begin_ticks) : SPUR_NO_TIME;
+    return marks->has_begin
+               ? time_at(s, marks->has_false_begin ? s->lowest_ticks : marks->begin_ticks)
+               : SPUR_NO_TIME;
 }
 
 static inline int64_t end_time(const struct ctf_scanner *s, const struct packet_marks *marks)
 {
     if (!marks->has_end)
         return SPUR_NO_TIME;
-    return time_at(s, packet_end_is_sound(marks) ? marks->end_ticks : marks->begin_ticks);
+    return time_at(s, packet_reached_ticks(marks));
 }
 
 static inline bool is_ctf_1_6(const struct ctf_scanner *s)
@@ -121,7 +146,16 @@ static inline bool is_past_content(const struct ctf_scanner *s, uint64_t positio
     return position + (s->restored.size || is_ctf_1_6(s) ? 7 : 0) >= s->packet.head.content_bits;
 }
 
+static inline uint64_t roles_stamp_mask(const struct roles *roles)
+{
+    return roles->seen & CTF_ROLE_BIT(CTF_ROLE_CLOCK) ? bit_mask(roles->size_bits[CTF_ROLE_CLOCK])
+                                                      : 0;
+}
+
 void scanner_leave_packet(struct ctf_scanner *s);
+
+/* Goes on at an event of this packet. No later fault takes back what came before it. */
+enum progress scanner_resume_at(struct ctf_scanner *s, uint64_t position);
 
 /* A code of 0 makes a warning. */
 void scanner_report(struct ctf_scanner *s, const char *topic, int code, const char *message);
@@ -144,15 +178,16 @@ bool content_read_window(struct ctf_scanner *s, struct spur_error *error);
 /* These are told of the event at the position. They report, and move on to where reading can. */
 enum progress faults_meet_undecodable(struct ctf_scanner *s, const struct machine *machine,
                                       enum fault fault);
-enum progress faults_meet_unknown_id(struct ctf_scanner *s, uint64_t id);
+enum progress faults_meet_unknown_id(struct ctf_scanner *s, const struct roles *header);
+enum progress faults_meet_impassable(struct ctf_scanner *s, const struct event_class *class);
 enum progress faults_meet_empty_event(struct ctf_scanner *s);
 
 /*
  * For an event that decodes up to end_bits, but whose time is past the stride's bound or goes back.
  * False if it is no event, and *progress then says how to go on. It may correct *ticks.
  */
-bool faults_judge_time(struct ctf_scanner *s, uint64_t *ticks, uint64_t mask, uint64_t end_bits,
-                       enum progress *progress);
+bool faults_judge_time(struct ctf_scanner *s, const struct event_class *class, uint64_t *ticks,
+                       uint64_t mask, uint64_t end_bits, enum progress *progress);
 
 /* For a packet that has just been entered. */
 void faults_enter_packet(struct ctf_scanner *s);
@@ -160,5 +195,28 @@ void faults_enter_packet(struct ctf_scanner *s);
 bool faults_pass_fill(struct ctf_scanner *s);
 /* At a batch's end, leaves to the next one the events that a later fault may put in doubt. */
 void faults_hold_back(struct ctf_scanner *s);
+
+/* For a fault at the position. True if an event before it has a misfit, and was taken back. */
+bool misfits_explain(struct ctf_scanner *s, enum progress *progress);
+/* For an event whose class is doubtful or has a misfit. False if its end cannot be found. */
+bool misfits_meet(struct ctf_scanner *s, enum progress *progress);
+
+enum stamp_verdict {
+    STAMP_STANDS,
+    STAMP_CORRECTED,
+    STAMP_LEFT_OUT, /* its event or the one before, and *progress says how to go on */
+};
+
+/* Takes what faults_judge_time does. */
+enum stamp_verdict stamps_judge(struct ctf_scanner *s, const struct event_class *class,
+                                uint64_t *ticks, uint64_t mask, uint64_t end_bits,
+                                enum progress *progress);
+/* Where only a bound is known of the clock. It leaves out the events whose times stay in doubt. */
+enum progress stamps_go_on_from(struct ctf_scanner *s, uint64_t lowest_ticks);
+/* For the end of a batch that has a swapped_byte. */
+void stamps_settle_swaps(struct ctf_scanner *s);
+
+/* For a stream with a clock and no packets, at its start. */
+enum progress first_event_find(struct ctf_scanner *s);
 
 #endif

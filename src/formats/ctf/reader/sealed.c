@@ -55,13 +55,14 @@ static bool check_digest(const struct packet_head *head, const uint8_t *packet,
 }
 
 static bool unseal(const struct packet_head *head, const struct seal_key *key, uint8_t *packet,
-                   size_t size, struct buffer *restored, struct spur_error *cause)
+                   size_t size, bool is_cut, struct buffer *restored, struct spur_error *cause)
 {
     size_t head_bytes = (head->head_bits + 7) / 8;
     struct seal_digest digest;
-    if (head->seal.checksum && (!seal_digest_of(head->seal.checksum, packet + head_bytes,
-                                                size - head_bytes, &digest, cause) ||
-                                !check_digest(head, packet, &digest, cause)))
+    if (head->seal.checksum && !is_cut &&
+        (!seal_digest_of(head->seal.checksum, packet + head_bytes, size - head_bytes, &digest,
+                         cause) ||
+         !check_digest(head, packet, &digest, cause)))
         return false;
     if (!seal_changes_bytes(head->seal))
         return true;
@@ -69,11 +70,12 @@ static bool unseal(const struct packet_head *head, const struct seal_key *key, u
     buffer_append(restored, packet, head_bytes);
     if (restored->failed)
         return fail_memory(cause);
-    return seal_restore(head->seal, key, packet + head_bytes, size - head_bytes, restored, cause);
+    return seal_restore(head->seal, key, packet + head_bytes, size - head_bytes, is_cut, restored,
+                        cause);
 }
 
 bool sealed_packet_open(struct walker *walker, const struct data_file *file, uint64_t offset,
-                        const struct packet_head *head, struct buffer *restored,
+                        const struct packet_head *head, bool is_cut, struct buffer *restored,
                         struct spur_error *error)
 {
     uint64_t size = (head->content_bits + 7) / 8;
@@ -86,7 +88,7 @@ bool sealed_packet_open(struct walker *walker, const struct data_file *file, uin
         opened = fail_memory(&cause);
     else
         opened = data_handle_read(&walker->handle, file, offset, packet, size, &cause) &&
-                 unseal(head, walker->program->key, packet, size, restored, &cause);
+                 unseal(head, walker->program->key, packet, size, is_cut, restored, &cause);
     free(packet);
     return opened || fail(error, cause.code, "%s: byte %" PRIu64 ": skipped a packet: %s",
                           file->path, offset, cause.message);

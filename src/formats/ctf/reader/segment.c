@@ -1,11 +1,13 @@
 #include "formats/ctf/reader/segment.h"
 
+#include "formats/ctf/reader/packet_times.h"
+
 static bool follows_on(const struct segment *segment, const struct packet_head *head)
 {
     const struct packet_marks *last = &segment->last, *next = &head->marks;
     return segment->stream == head->stream && segment->has_stream_id == head->has_stream_id &&
            segment->stream_id == head->stream_id && last->has_begin == next->has_begin &&
-           last->begin_ticks <= next->begin_ticks;
+           packet_times_are_plain(last, next, head->stream->class->clock);
 }
 
 static bool leads_in(const struct segment *segment, const struct packet_head *head)
@@ -28,6 +30,8 @@ bool segments_add_packet(segment_list *segments, const struct data_file *file, u
         segment->is_lead_in = leads_in(segment, head);
     if (is_next && !segment->is_lead_in && offset - segment->offset < most_bytes) {
         struct packet_losses losses = packet_losses_between(&segment->last, &head->marks);
+        segment->has_overlap |=
+            head->marks.has_begin && head->marks.begin_ticks < segment->last.end_ticks;
         segment->lost_events += losses.events;
         segment->lost_packets += losses.packets;
         segment->uncounted_losses += losses.maybe_events + losses.maybe_packets;

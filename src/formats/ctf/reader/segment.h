@@ -17,6 +17,7 @@ struct segment {
     uint64_t stream_id;
     bool has_stream_id;
     bool has_unsound_end; /* in any packet */
+    bool has_overlap;     /* of any packet with the one before it */
     bool has_damage;      /* that packet heads show */
     bool has_seal;        /* likewise */
     bool is_indexed;      /* it was found from an index that fits all of its file */

@@ -1,5 +1,6 @@
 #include "formats/ctf/reader/stream.h"
 
+#include "base/bits.h"
 #include "formats/ctf/metadata/firmware.h"
 #include "formats/ctf/reader/order.h"
 #include "formats/ctf/reader/snapshots.h"
@@ -80,7 +81,9 @@ static void sum_up(struct ctf_stream *stream)
     total->deals_packets = stream->segments_are_parts = has_begin || !total->clock;
     total->part_count = stream->segments_are_parts ? stream->segment_count : 1;
     total->range = (struct time_range){SPUR_NO_TIME, SPUR_NO_TIME};
-    if (has_begin)
+    const struct packet_marks *first = &stream->segments->first;
+    total->may_begin_early = has_begin;
+    if (has_begin && !first->has_false_begin && (begin_ticks || first->end_ticks))
         total->range.begin_ns = clock_to_ns_clamped(total->clock, begin_ticks);
     if (packet_end_is_sound(&stream->segments[stream->segment_count - 1].last) &&
         !stream->faults.event_after_packet && !stream->program->fixes_clocks)
@@ -201,9 +204,46 @@ void stream_discount_stand_ins(const struct ctf_stream *stream, uint64_t sequenc
     }
 }
 
+/*
+ * Takes one file's segments, whose packets name their CPUs and no stream. They may be of one writer
+ * that moved between CPUs, and its counters then run on from each packet to the next.
+ */
+static bool has_one_writer(const struct segment *segments, size_t count)
+{
+    bool is_numbered_through = true, is_counted_through = true, has_losses = false, moves = false;
+    for (size_t i = 1; i < count; i++) {
+        const struct packet_marks *last = &segments[i - 1].last, *next = &segments[i].first;
+        if (segments[i].stream != segments[i - 1].stream ||
+            segments[i].stream_id == segments[i - 1].stream_id)
+            continue;
+        bool is_later = next->begin_ticks >= MAX(last->begin_ticks, last->end_ticks);
+        uint64_t mask = next->sequence_bits ? bit_mask(next->sequence_bits) : 0;
+        uint64_t missed = (next->sequence_number - last->sequence_number - 1) & mask;
+        is_numbered_through &= mask && (!missed || (is_later && missed < mask / 4));
+        is_counted_through &=
+            !next->sequence_bits && is_later && next->discarded_events >= last->discarded_events;
+        has_losses |= last->discarded_events != 0;
+        moves = true;
+    }
+    return moves && (is_numbered_through || (is_counted_through && has_losses));
+}
+
+static void join_moving_writers(segment_list *segments)
+{
+    for (size_t first = 0, end = 0; first < segments->count; first = end) {
+        struct segment *items = segments->items;
+        while (end < segments->count && items[end].file == items[first].file)
+            end++;
+        if (!items[first].has_stream_id && has_one_writer(items + first, end - first))
+            for (size_t i = first; i < end; i++)
+                items[i].stream_id = 0;
+    }
+}
+
 bool streams_assemble(struct trace *trace, const struct program *program, segment_list *segments,
                       struct arena *arena)
 {
+    join_moving_writers(segments);
     /* Two runs of firmware may begin packets at the very same times, and are yet no copies. */
     if (program->signature.has_uuid && firmware_is_source_of(&program->schema->environment))
         for (size_t i = 0; i < segments->count; i++)

@@ -21,6 +21,8 @@ struct ctf_stream {
     size_t segment_count;
     /* Each segment is a part, unless the clock carries over between packets: then all are one. */
     bool segments_are_parts;
+    bool is_foreign; /* the metadata does not describe it, so it gives nothing */
+    bool is_literal; /* no time or size is inferred, so that decoders can be compared */
     const struct stand_in *stand_ins;
     size_t stand_in_count;
 };

@@ -12,10 +12,13 @@
 #include "formats/ctf/metadata/salvage.h"
 #include "formats/ctf/reader/completeness.h"
 #include "formats/ctf/reader/native_order.h"
+#include "formats/ctf/reader/offsets.h"
+#include "formats/ctf/reader/packet_times.h"
 #include "formats/ctf/reader/restarts.h"
 #include "formats/ctf/reader/snapshots.h"
 #include "formats/ctf/reader/survey.h"
 #include "formats/ctf/reader/thread_notes.h"
+#include "formats/ctf/reader/trial.h"
 #include "model/limits.h"
 
 #define METADATA_NAME "metadata"
@@ -42,6 +45,7 @@ struct chunk {
     /* The chunks that have one UUID are one snapshot. */
     uint32_t snapshot;
     uint8_t uuid[CTF_UUID_BYTES];
+    int64_t moved_ns;    /* by which a first one's clock was made to agree with another trace's */
     struct trace *alone; /* a first one as it reads by itself, or NULL */
     struct chunk *first; /* of the same trace; NULL if the metadata did not load */
     struct chunk *next;
@@ -467,10 +471,12 @@ static bool find_streams(struct ctf_trace *trace, const struct chunk *first, uns
         findings && !survey.failed && !survey.notices.failed &&
         !survey.first_damage == !trace->trace.known_damage &&
         hide_used_seals(trace, &survey.segments) &&
+        packet_times_mend_segments(&survey.segments, &trace->program) &&
         number_snapshots(trace, first, &survey.segments, scratch) &&
         (!first->next || restarts_reconcile(&survey.segments, trace->trace.path, notices)) &&
         streams_assemble(&trace->trace, &trace->program, &survey.segments, &trace->arena) &&
-        give_stand_ins(trace, findings);
+        give_stand_ins(trace, findings) && trial_check_fit(&trace->trace, notices) &&
+        trial_find_start(&trace->trace);
     survey_free(&survey);
     return found;
 }
@@ -511,13 +517,13 @@ static struct trace *open_trace(struct chunk *first, const struct seal_key *key,
     for (size_t i = 0; i < trace->schema->clock_count; i++)
         settle_clock(trace->schema->clocks[i], first, notices);
     bool opened = true;
+    int64_t shift_ns = (int64_t)((uint64_t)first->location->shift_ns + (uint64_t)first->moved_ns);
     size_t first_notice = notices->list.count;
     for (struct chunk *chunk = first; chunk && opened; chunk = chunk->next) {
         chunk->first_file = trace->files.count;
-        opened =
-            add_chunk_files(trace, chunk, scratch, notices) &&
-            (chunk->shares_metadata || thread_notes_add(&trace->trace, &chunk->manifest,
-                                                        first->location->shift_ns, &trace->arena));
+        opened = add_chunk_files(trace, chunk, scratch, notices) &&
+                 (chunk->shares_metadata ||
+                  thread_notes_add(&trace->trace, &chunk->manifest, shift_ns, &trace->arena));
         chunk->file_count = trace->files.count - chunk->first_file;
     }
     if (trace->schema->dialect == CTF_DIALECT_1_6)
@@ -579,6 +585,20 @@ static bool join_snapshot(struct chunk *chunks, struct chunk *chunk, const struc
     return !failed;
 }
 
+static bool reconcile_offsets(struct chunk *chunks, size_t count, struct arena *scratch,
+                              struct notices *notices)
+{
+    struct offset_claim *claims = ARENA_ARRAY(scratch, struct offset_claim, count);
+    for (size_t i = 0; claims && i < count; i++)
+        claims[i] = (struct offset_claim){chunks[i].schema, chunks[i].metadata_path,
+                                          chunks[i].location->shift_ns, 0};
+    if (!claims || !offsets_reconcile(claims, count, notices))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        chunks[i].moved_ns = claims[i].moved_ns;
+    return true;
+}
+
 /* NULL if there is none. Without it, the packets that are not encrypted can still be read. */
 static const struct seal_key *load_key(const char *path, struct seal_key *key,
                                        struct notices *notices)
@@ -610,6 +630,7 @@ static bool open_traces(const struct location *locations, size_t count, unsigned
     for (size_t i = 0; opened && i < count; i++)
         if (chunks[i].first == &chunks[i] && !locations[i].extents)
             opened = join_snapshot(chunks, &chunks[i], key, threads, &scratch);
+    opened = opened && reconcile_offsets(chunks, count, &scratch, notices);
     for (size_t i = 0; chunks && i < count; i++) {
         close_borrowing(chunks[i].alone);
         if (opened && chunks[i].first == &chunks[i]) {

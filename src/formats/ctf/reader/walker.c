@@ -86,6 +86,7 @@ bool stretch_from_head(struct stretch *stretch, uint64_t offset, uint64_t limit)
         head->total_bytes = MAX(limit - offset, (head->content_bits + 7) / 8);
     }
     stretch->kind = STRETCH_PACKET;
+    stretch->is_cut = false;
     stretch->end_offset = offset + head->total_bytes;
     return head->total_bytes <= limit - offset;
 }
@@ -214,6 +215,7 @@ static void examine_long_packet(struct walk *walk, uint64_t offset, uint64_t nex
     stretch->end_offset = next;
     stretch->kind = STRETCH_DAMAGED_PACKET;
     stretch->has_all_content = head->content_bits <= room_bits && next < walk->file->size_bytes;
+
     if (walk->broken) {
         stretch->kind = STRETCH_DAMAGE;
     } else if (next == walk->file->size_bytes) {
@@ -222,6 +224,7 @@ static void examine_long_packet(struct walk *walk, uint64_t offset, uint64_t nex
                   ", which should have %" PRIu64 " bytes%s",
                   walk->file->path, next, offset, head->total_bytes,
                   head->content_bits > room_bits ? "; its last events are missing" : "");
+        stretch->is_cut = head->content_bits > room_bits;
         head->content_bits = MIN(head->content_bits, room_bits);
     } else {
         /* Sizes that are far out cannot be trusted, and padding would be taken for events. Near

@@ -35,6 +35,7 @@ struct stretch {
     struct packet_head head;
     uint64_t end_offset;
     bool has_all_content; /* though it is damaged */
+    bool is_cut;          /* by the file's end, within its content */
 };
 
 static inline bool stretch_has_packet(const struct stretch *stretch)

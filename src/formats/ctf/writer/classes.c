@@ -95,6 +95,11 @@ static struct clock *find_clock(struct written_schema *written, const struct clo
             .from_epoch = source->from_epoch,
             .origin = source->origin};
     }
+    if (written->origins != ORIGINS_KEPT && !clock->from_epoch) {
+        written->pretends_origin = written->origins == ORIGINS_PRETENDED;
+        clock->from_epoch = true;
+        clock->origin = (struct identity){0};
+    }
     if (written->dialect == CTF_DIALECT_1_6 && source->from_epoch)
         WARN(written, "CTF 1.6 cannot say that its times count from the Unix epoch");
     return *slot = clock;
@@ -346,7 +351,8 @@ static bool keep_environment(struct written_schema *written)
     struct arena *arena = &written->schema.arena;
     if (written->dialect == CTF_DIALECT_1_6 && source.count)
         WARN(written, "the trace's environment was left out");
-    struct environment_entry *entries = ARENA_ARRAY(arena, struct environment_entry, source.count);
+    struct environment_entry *entries =
+        ARENA_ARRAY(arena, struct environment_entry, source.count + 1);
     written->schema.environment = (struct environment){entries, source.count};
     struct table taken = {0};
     bool kept = entries != NULL;
@@ -360,6 +366,9 @@ static bool keep_environment(struct written_schema *written)
             strcmp(entries[i].name, source.entries[i].name) != 0)
             WARN(written, "names in the environment were changed where they were not allowed");
     }
+    if (kept && written->pretends_origin)
+        entries[written->schema.environment.count++] =
+            (struct environment_entry){CTF_UNKNOWN_ORIGIN_ENTRY, "unknown", false};
     table_free(&taken);
     return kept;
 }

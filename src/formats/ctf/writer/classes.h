@@ -7,6 +7,7 @@
 
 #include "base/table.h"
 #include "formats/ctf/writer/heads.h"
+#include "formats/ctf/writer/origins.h"
 
 enum {
     MOST_WRITTEN_CLASSES = 200000
@@ -27,18 +28,20 @@ struct written_class {
     bool has_message;
 };
 
-/* Set the first four members, and zero the rest. */
+/* Set the first five members, and zero the rest. */
 struct written_schema {
     const struct write_request *request;
     const struct trace *trace;
     enum ctf_dialect dialect;
     struct seal seal;
+    enum origins origins;
 
     struct ctf_schema schema;
     VECTOR(struct written_stream_class *) stream_classes;
     VECTOR(struct clock *) clocks;
     struct table known; /* classes of both kinds and clocks, by signature */
     size_t class_count;
+    bool pretends_origin;
     int64_t earliest_loss_ns; /* or 0, if none is earlier */
     uint32_t next_stream_class_id;
     struct arena scratch;

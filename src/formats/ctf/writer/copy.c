@@ -8,6 +8,7 @@
 #include "formats/ctf/ctf.h"
 #include "formats/ctf/reader/stream.h"
 #include "formats/ctf/writer/folder.h"
+#include "formats/ctf/writer/origins.h"
 #include "formats/ctf/writer/translate.h"
 
 enum {
@@ -30,6 +31,15 @@ struct copying {
     uint8_t *chunk;
 };
 
+/* Babeltrace stops where time goes back, and the begins and ends of packets count for that. */
+static bool has_odd_times(const struct ctf_stream *stream, size_t index)
+{
+    const struct segment *segment = &stream->segments[index];
+    return segment->has_unsound_end || segment->has_overlap || segment->first.has_false_begin ||
+           (index && segment->first.has_begin &&
+            segment->first.begin_ticks < segment[-1].last.end_ticks);
+}
+
 /* Packets with no size reach to the end of their file, so no other can follow them. */
 static bool can_copy_stream(const struct ctf_stream *stream)
 {
@@ -40,7 +50,7 @@ static bool can_copy_stream(const struct ctf_stream *stream)
     for (uint32_t i = 0; context && i < context->member_count; i++)
         has_sizes |= context->members[i].type->roles & CTF_ROLE_BIT(CTF_ROLE_TOTAL_BITS);
     for (size_t i = 0; i < stream->segment_count; i++)
-        if (stream->segments[i].has_seal ||
+        if (stream->segments[i].has_seal || has_odd_times(stream, i) ||
             (!has_sizes && stream->segments[i].file != stream->segments->file))
             return false;
     /* Only some dialects forgive packets whose magic number or UUID is not the metadata's. */
@@ -113,7 +123,7 @@ static bool add_packet(struct copying *copying, const struct data_file *file, ui
         [WORD_END_TICKS] = head->marks.end_ticks,
         [WORD_DISCARDED_EVENTS] = head->marks.discarded_events,
         [WORD_STREAM_CLASS_ID] = head->stream->class->id,
-        [WORD_STREAM_ID] = head->stream_id,
+        [WORD_STREAM_ID] = head->has_stream_id ? head->stream_id : 0,
         [WORD_SEQUENCE_NUMBER] = head->marks.sequence_number,
     };
     return stream_file_list(&copying->out, words, error);
@@ -185,7 +195,8 @@ bool ctf_copy(const struct write_request *request, bool *copied, struct spur_err
     struct buffer *metadata = calloc(request->trace_count, sizeof *metadata);
     if (!metadata)
         return fail_memory(error);
-    *copied = !request->seal.compression && !request->seal.checksum && !request->seal.key_path;
+    *copied = !request->seal.compression && !request->seal.checksum && !request->seal.key_path &&
+              origins_choose(request) == ORIGINS_KEPT;
     for (size_t i = 0; *copied && i < request->trace_count; i++)
         *copied = prepare_trace(request->traces[i], dialect_named(request->format), &metadata[i]);
     bool sound = !*copied || copy_traces(request, metadata, error);

@@ -218,7 +218,7 @@ static void put_tag(struct tagger *tagger, enum ctf_role role)
 
 static void find_tags(struct tagger *tagger, const struct ctf_type *type)
 {
-    for (int role = 0; role < CTF_ROLE_COUNT; role++)
+    for (int role = 0; role < CTF_ROLE_CPU; role++)
         if (type->roles & CTF_ROLE_BIT(role))
             put_tag(tagger, role);
     bool is_struct = type->layout == CTF_STRUCT;

@@ -134,7 +134,8 @@ static char *put_struct(struct encoder *encoder, char *out, const struct layout 
 static char *put_sized(struct encoder *encoder, char *out, const struct layout *layout,
                        const struct spur_value *value)
 {
-    encoder->spare_bits = 0;
+    if (layout->type.align_bits >= 8)
+        encoder->spare_bits = 0;
     out = put_length(out, layout, value->count);
     if (out && layout->store == STORE_BLOB) {
         out = output_room(&encoder->out, out, value->count);

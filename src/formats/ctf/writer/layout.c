@@ -156,8 +156,10 @@ static const struct ctf_type *find_source(const struct layout_maker *maker,
         !path_find(&maker->scopes, position, stored, false, &path) ||
         !(is_ctf2 || path.is_plain || path.relative_from < path.count))
         return NULL;
-    if (maker->dialect == CTF_DIALECT_1_8 && stored->layout == CTF_VARIANT &&
-        !path_is_one_name(&path))
+    /* Babeltrace 2.0 aborts on a length or a tag in an event's own context. */
+    if (maker->dialect == CTF_DIALECT_1_8 &&
+        (stored->source_scope == CTF_SPECIFIC_CONTEXT ||
+         (stored->layout == CTF_VARIANT && !path_is_one_name(&path))))
         return NULL;
     *is_adjacent = path.is_adjacent;
     const struct layout *found = (const struct layout *)path_target(&path);
@@ -361,6 +363,9 @@ static struct layout *make_array(struct layout_maker *maker, const struct spur_t
     if (!element)
         element = new_number(maker, STORE_NEVER, SPUR_KIND_UNSIGNED, 8);
     made->type.members->type = (struct ctf_type *)element;
+    /* TSDL gives an array the alignment of its element, and a variant has none. */
+    if (element && maker->dialect == CTF_DIALECT_1_8)
+        made->type.align_bits = element->type.align_bits;
     return element ? made : NULL;
 }
 

@@ -2,119 +2,12 @@
  */
 #include "formats/ctf/writer/translate.h"
 
-#include "formats/ctf/carrier.h"
+#include "formats/ctf/compare.h"
 #include "formats/ctf/metadata/manifest_parser.h"
 #include "formats/ctf/metadata/metadata.h"
 #include "formats/ctf/writer/paths.h"
 
 #define TIME_ROLES (CTF_ROLE_BIT(CTF_ROLE_CLOCK) | CTF_ROLE_BIT(CTF_ROLE_END_TICKS))
-
-static bool same_text(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
-static bool same_ranges(const struct range *a, uint32_t a_count, const struct range *b,
-                        uint32_t b_count)
-{
-    return a_count == b_count && (a_count == 0 || memcmp(a, b, a_count * sizeof *a) == 0);
-}
-
-static bool same_labels(const struct labels *a, const struct labels *b)
-{
-    if (!a || !b || a->count != b->count)
-        return !a && !b;
-    for (uint32_t i = 0; i < a->count; i++) {
-        const struct label *left = &a->items[i], *right = &b->items[i];
-        if (!same_text(left->name, right->name) ||
-            !same_ranges(left->ranges, left->range_count, right->ranges, right->range_count))
-            return false;
-    }
-    return true;
-}
-
-static bool same_storage(const struct ctf_type *a, const struct ctf_type *b)
-{
-    bool has_order = a->layout == CTF_FIXED || a->align_bits < 8;
-    bool has_source = a->source_slot != CTF_NO_SLOT;
-    return a->layout == b->layout && a->encoding == b->encoding && a->align_bits == b->align_bits &&
-           (!has_order || a->member_count || a->big_endian == b->big_endian) &&
-           a->reversed_bits == b->reversed_bits && a->is_x87 == b->is_x87 &&
-           a->unit_bits == b->unit_bits && a->roles == b->roles && a->hidden == b->hidden &&
-           a->save_slot == b->save_slot && a->source_slot == b->source_slot &&
-           (has_source ? a->source_scope == b->source_scope : a->length == b->length) &&
-           a->member_count == b->member_count && a->shown.kind == b->shown.kind &&
-           a->shown.size_bits == b->shown.size_bits;
-}
-
-/* How a field would be shown does not matter where it is not. */
-static bool same_type(const struct ctf_type *a, const struct ctf_type *b, bool is_shown)
-{
-    if (!a || !b)
-        return !a && !b;
-    is_shown &= !a->hidden;
-    bool is_number = a->shown.kind == SPUR_KIND_UNSIGNED || a->shown.kind == SPUR_KIND_SIGNED;
-    if (!same_storage(a, b) || (is_shown && (a->shown.flavor != b->shown.flavor ||
-                                             (is_number && a->shown.base != b->shown.base) ||
-                                             !same_labels(a->shown.labels, b->shown.labels))))
-        return false;
-    for (uint32_t i = 0; i < a->member_count; i++) {
-        const struct ctf_member *left = &a->members[i], *right = &b->members[i];
-        bool has_name = is_shown && ctf_has_named_members(a) && !left->type->hidden;
-        if ((has_name && !same_text(left->name, right->name)) ||
-            !same_ranges(left->ranges, left->range_count, right->ranges, right->range_count) ||
-            !same_type(left->type, right->type, is_shown))
-            return false;
-    }
-    return true;
-}
-
-static bool same_clock(const struct clock *a, const struct clock *b)
-{
-    if (!a || !b)
-        return !a && !b;
-    return a->frequency_hz == b->frequency_hz && a->offset_s == b->offset_s &&
-           a->offset_ticks == b->offset_ticks && a->from_epoch == b->from_epoch;
-}
-
-static bool same_stream_class(const struct ctf_stream_class *a, const struct ctf_stream_class *b)
-{
-    if (a->id != b->id || a->event_class_count != b->event_class_count ||
-        !same_clock(a->clock, b->clock) ||
-        !same_type(a->packet_context.root, b->packet_context.root, true) ||
-        !same_type(a->event_header.root, b->event_header.root, false) ||
-        !same_type(a->common_context.root, b->common_context.root, true))
-        return false;
-    for (size_t i = 0; i < a->event_class_count; i++) {
-        const struct ctf_event_class *left = &a->event_classes[i], *right = &b->event_classes[i];
-        if (left->id != right->id ||
-            (left->identity.name && !same_text(left->identity.name, right->identity.name)) ||
-            left->log_level != right->log_level ||
-            !same_text(carrier_foreign_uri(left->emf_uri), carrier_foreign_uri(right->emf_uri)) ||
-            !same_type(left->specific_context.root, right->specific_context.root, true) ||
-            !same_type(left->payload.root, right->payload.root, true))
-            return false;
-    }
-    return true;
-}
-
-static bool same_schema(const struct ctf_schema *a, const struct ctf_schema *b)
-{
-    if (a->stream_class_count != b->stream_class_count ||
-        a->environment.count != b->environment.count ||
-        !same_type(a->packet_header.root, b->packet_header.root, false))
-        return false;
-    for (size_t i = 0; i < a->environment.count; i++) {
-        const struct environment_entry *left = &a->environment.entries[i],
-                                       *right = &b->environment.entries[i];
-        if (!same_text(left->name, right->name) || !same_text(left->text, right->text))
-            return false;
-    }
-    for (size_t i = 0; i < a->stream_class_count; i++)
-        if (!same_stream_class(&a->stream_classes[i], &b->stream_classes[i]))
-            return false;
-    return true;
-}
 
 /* What a schema has that equal types do not settle. */
 struct traits {
@@ -123,6 +16,7 @@ struct traits {
     bool has_narrow_packet_time;
     bool has_orders[2];
     bool has_odd_size;
+    bool has_source; /* of a length or a selector */
     bool trips_babeltrace;
 };
 
@@ -149,6 +43,12 @@ static void find_traits(struct traits *traits, const struct scope_roots *scopes,
         traits->has_orders[type->big_endian] = true;
         traits->has_odd_size |= type->shown.size_bits % 8 != 0;
     }
+    traits->has_source |= type->source_slot != CTF_NO_SLOT;
+    traits->trips_babeltrace |=
+        traits->target == CTF_DIALECT_1_8 &&
+        (type->shown.size_bits > 64 ||
+         (type->source_slot != CTF_NO_SLOT && type->source_scope == CTF_SPECIFIC_CONTEXT) ||
+         (type->roles & CTF_ROLE_BIT(CTF_ROLE_STREAM_CLASS_ID) && outer && outer->outer));
     traits->trips_babeltrace |=
         (type->layout == CTF_VARIANT && has_unsafe_selector(traits->target, scopes, outer, type)) ||
         (type->layout == CTF_VARIABLE_LENGTH && type->roles & TIME_ROLES) ||
@@ -192,6 +92,8 @@ static bool follows_same_rules(const struct ctf_schema *schema, enum ctf_dialect
             return false;
         if (dialect != CTF_DIALECT_2_PROPOSAL && traits.trips_babeltrace)
             return false;
+        if (dialect == CTF_DIALECT_1_8 && traits.has_source && !stream->event_class_count)
+            return false;
         if (dialect == CTF_DIALECT_2 &&
             (lacks_begin || (lacks_end && roles & CTF_ROLE_BIT(CTF_ROLE_DISCARDED_EVENTS))))
             return false;
@@ -199,10 +101,18 @@ static bool follows_same_rules(const struct ctf_schema *schema, enum ctf_dialect
     return true;
 }
 
+/* Spur reads much TSDL that Babeltrace refuses, so only its own is passed on. */
+static bool may_keep_text(const struct ctf_schema *schema)
+{
+    const char *tracer = environment_text(&schema->environment, "tracer_name", false);
+    return !schema->has_odd_text &&
+           (schema->dialect != CTF_DIALECT_1_8 || (tracer && strcmp(tracer, "spur") == 0));
+}
+
 bool schema_translate(const struct ctf_schema *schema, enum ctf_dialect dialect, struct buffer *out)
 {
     static const char signature[] = "/* CTF 1.8";
-    if (schema->dialect == dialect) {
+    if (schema->dialect == dialect && may_keep_text(schema)) {
         /* Text that came in packets need not have what marks a plain file. */
         if (dialect == CTF_DIALECT_1_8 && strncmp(schema->text, signature, strlen(signature)) != 0)
             buffer_printf(out, "%s */\n", signature);

@@ -576,12 +576,14 @@ static bool start(struct ctf_writer *w, struct spur_error *error)
     if ((seal.cipher && !seal_load_key(request->seal.key_path, &w->supplies.key, error)) ||
         !(w->folders = folders_make(request, error)))
         return false;
+    enum origins origins = origins_choose(request);
     for (size_t i = 0; i < request->trace_count; i++) {
         struct written_trace *trace = &w->traces[i];
         trace->written = (struct written_schema){.request = request,
                                                  .trace = request->traces[i],
                                                  .dialect = dialect_named(request->format),
-                                                 .seal = seal};
+                                                 .seal = seal,
+                                                 .origins = origins};
         trace->folder = &w->folders[i];
         struct head_form form = classes_head_form(&trace->written, false);
         trace->folder->crcs_at = head_crcs_at(form);

@@ -1,0 +1,112 @@
+/*
+ * A capture of a stream with no packets may start in the middle of an event. Those bytes often
+ * decode, with a time that is noise, and then all later times would count from it.
+ */
+#include <inttypes.h>
+
+#include "formats/ctf/reader/lookahead.h"
+
+enum {
+    SIGHT_BYTES = 16 << 10,
+    FURTHEST_START_BYTES = 1 << 10,
+    ROW_EVENTS = 12,
+    SHORTEST_ROW = 4,
+    OUTLYING_GAPS = 16,
+    CLOSE_SHARE = 1024, /* of a wrap: noise is seldom so near to the next time */
+};
+
+struct row {
+    struct step steps[ROW_EVENTS];
+    unsigned count;
+    bool is_sound;
+};
+
+static struct row read_row(struct lookahead *ahead, uint64_t start_bits, unsigned most)
+{
+    struct row row = {0};
+    struct step step = {.end = start_bits};
+    enum stepping stepping = STEP_WHOLE;
+    while (row.count < most && (stepping = lookahead_next(ahead, &step)) == STEP_WHOLE)
+        row.steps[row.count++] = step;
+    row.is_sound = stepping < STEP_UNKNOWN_ID;
+    return row;
+}
+
+static uint64_t gap_after(const struct row *row, unsigned index)
+{
+    return row->steps[index + 1].ticks - row->steps[index].ticks;
+}
+
+/* Among the later half, which any false events at the start do not reach. */
+static uint64_t widest_gap(const struct row *row)
+{
+    uint64_t widest = 0;
+    for (unsigned i = row->count / 2; i + 1 < row->count; i++)
+        widest = MAX(widest, gap_after(row, i));
+    return widest;
+}
+
+static bool is_close(const struct step *earlier, const struct step *later, uint64_t widest)
+{
+    uint64_t gap = (later->ticks - earlier->ticks) & later->mask;
+    return gap <= MIN(later->mask, UINT64_C(1) << 40) / 2 && gap / OUTLYING_GAPS <= widest;
+}
+
+static bool starts_well(const struct row *row)
+{
+    uint64_t widest = widest_gap(row);
+    bool is_good =
+        row->is_sound && row->count >= SHORTEST_ROW && widest && widest <= row->steps->mask / 2;
+    return is_good && is_close(row->steps, row->steps + 1, widest) &&
+           gap_after(row, 0) + gap_after(row, 1);
+}
+
+static bool has_boundary(const struct row *row, uint64_t position)
+{
+    for (unsigned i = 0; i < row->count; i++)
+        if (row->steps[i].end == position)
+            return true;
+    return false;
+}
+
+static uint64_t find_start(struct lookahead *ahead)
+{
+    struct row plain = read_row(ahead, 0, 2);
+    if (plain.count == 2 && gap_after(&plain, 0) &&
+        gap_after(&plain, 0) <= MIN(plain.steps->mask, UINT32_MAX) / CLOSE_SHARE)
+        return 0;
+    plain = read_row(ahead, 0, ROW_EVENTS);
+    if (plain.is_sound && plain.count &&
+        (plain.count < SHORTEST_ROW || is_close(plain.steps, plain.steps + 1, widest_gap(&plain))))
+        return 0;
+    for (uint64_t start = 8; start <= 8 * FURTHEST_START_BYTES; start += 8) {
+        struct row row = read_row(ahead, start, ROW_EVENTS);
+        if (!starts_well(&row))
+            continue;
+        if (plain.count && is_close(plain.steps, row.steps, widest_gap(&row)))
+            return 0;
+        /* A first event that is only followed by a pause has no rival for its bytes. */
+        bool has_rival =
+            !has_boundary(&plain, start) && has_boundary(&plain, row.steps[SHORTEST_ROW - 1].end);
+        bool goes_back = plain.count > 1 && is_ages_after(plain.steps->ticks, row.steps->ticks,
+                                                          ahead->s->stream->stream.clock);
+        return !plain.is_sound || !plain.count || has_rival || goes_back ? start : 0;
+    }
+    return 0;
+}
+
+enum progress first_event_find(struct ctf_scanner *s)
+{
+    if (s->stream->class->stamp_mask <= NARROWEST_JUDGED_MASK)
+        return GO_ON;
+    struct lookahead ahead = lookahead_open(s, 0, SIGHT_BYTES);
+    uint64_t start = find_start(&ahead);
+    lookahead_close(&ahead);
+    if (!start)
+        return GO_ON;
+    scanner_report_event(s, "a start within an event", SPUR_EINVALID,
+                         "the stream does not start with a whole event; skipped from byte %" PRIu64
+                         " to byte %" PRIu64 ", where events decode, which is a guess",
+                         s->offset, s->offset + start / 8);
+    return scanner_resume_at(s, start);
+}
