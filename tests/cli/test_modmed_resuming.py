@@ -109,6 +109,14 @@ def test_a_second_run_never_gets_the_times_of_the_first(tmp_path, encoding, has_
         0, 1, 2, *[3600, 3601, 3607] * (has_start and encoding != "cbor")]
 
 
+def test_text_around_a_trace_costs_no_event(tmp_path):
+    for layout in "json", "json on one line":
+        data, _ = lay_out(layout, numbered(3))
+        found, complaints = numbers(save(tmp_path, b"```json\n" + data + b"\n```\n"))
+        assert found == [0, 1, 2] and len(complaints) == 2
+        assert numbers(save(tmp_path, data + data))[0] == [0, 1, 2] * 2
+
+
 def test_damage_before_the_events_costs_none(tmp_path):
     for layout in "json on one line", "xml":
         data, _ = lay_out(layout, numbered(3))
@@ -123,6 +131,14 @@ def test_tsv_goes_on_where_no_cell_repeats_a_lost_one(tmp_path):
     assert [(item["level"], *item["fields"].values()) for item in events] == [
         (3, 0), (5, 3), (5, 4), (5, 6, "x"), (5, 7, "x")]
     assert [complaint.split(":")[2] for complaint in complaints] == ["3", "5", "8"]
+
+
+@pytest.mark.parametrize("inside", "\t\n")
+def test_a_cell_that_is_split_spoils_no_later_line(tmp_path, inside):
+    path = save(tmp_path, HEADER + f'0\t{STAMP}\t3\te\t0\n1\t\t\t"a{inside}b"\t\t1\t1\n'
+                '2\t\t\t%s\t\n3\t\t\te\t3\n')
+    assert [(item["level"], item["fields"]) for item in read(path, status=1)[0]] == [
+        (3, {"arg0": 0}), (3, {"arg0": 3})]
 
 
 @pytest.mark.parametrize("head, tail", [(b"\x9f", b"\xff"), (b"\x86", b""),

@@ -91,13 +91,14 @@ static bool is_followed_as_member(const struct trial *trial, size_t at)
     return next == '}' || (next == ',' && peek_past_blanks(trial, &at) == '"');
 }
 
-static void try_json(void *reader, struct trial *trial)
+static void try_json(void *opaque, struct trial *trial)
 {
     enum {
         EVENTS_DEPTH = 2 /* as if in a wrapper, whose end may be missing */
     };
     if (trial->bytes[0] != '{')
         return;
+    struct reader *reader = opaque;
     struct json_reader json = {0};
     struct json_token token;
     uint32_t roles = 0;
@@ -108,12 +109,17 @@ static void try_json(void *reader, struct trial *trial)
         size_t at = json.at;
         if (token.kind == JSON_KEY && json.depth == EVENTS_DEPTH + 1)
             roles |= 1u << role_of_name(token.text, token.size);
+        /* The record around a whole trace has the events inside. */
+        if (roles & 1u << ITEM_EVENTS && trial->record_count == 0) {
+            reader->levels[0].is_record |= !reader->has_events;
+            break;
+        }
         if (token.kind == JSON_CLOSE && json.depth < EVENTS_DEPTH) {
             char next = peek_past_blanks(trial, &at);
             has_closed = true;
             /* Another trace may follow. */
             trial->is_sound = at == trial->size || next == '[' || next == '{';
-            goes_on = !trial->is_sound;
+            goes_on = next == ',' || next == ']' || next == '}';
         } else if (token.kind == JSON_CLOSE && json.depth == EVENTS_DEPTH && !has_closed) {
             trial->is_nested = trial->record_count == 0 && is_followed_as_member(trial, at);
             goes_on = trial_add_record(trial, at, roles, REQUIRED_ROLES) && !trial->is_nested;

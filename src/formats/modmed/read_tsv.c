@@ -6,10 +6,6 @@
 #include "formats/modmed/separators.h"
 #include "model/message.h"
 
-enum {
-    LONGEST_SEPARATED_NUMBER = 512,
-};
-
 struct cell {
     const char *text;
     size_t size;
@@ -22,6 +18,7 @@ struct tsv_state {
     struct cell line;
     bool has_line_end;
     bool has_lost_lines;
+    size_t open_cell_end; /* past the line's first cell with no closing quote, or 0 */
     VECTOR(struct cell) cells;
     struct buffer unquoted;
     struct separators separators;
@@ -145,17 +142,15 @@ static bool leaves_open(struct cell cell)
     return in_string || depth > 0;
 }
 
-/* False unless the cell is a number with a comma, or could be two numbers. */
+/* False unless the cell is a number in a locale's form, or could be two numbers. */
 static bool take_separated(struct tsv_state *state, struct cell cell, enum item_role role,
                            struct spur_value *value)
 {
     struct reader *reader = state->reader;
     char plain[LONGEST_SEPARATED_NUMBER];
     size_t size;
-    enum spelling spelling = cell.size > sizeof plain
-                                 ? SPELT_OTHERWISE
-                                 : separators_read(&state->separators, reader, cell.text, cell.size,
-                                                   role == ITEM_ELAPSED, plain, &size);
+    enum spelling spelling = separators_read(&state->separators, reader, cell.text, cell.size,
+                                             role == ITEM_ELAPSED, plain, &size);
     if (spelling == SPELT_AMBIGUOUSLY) {
         reader_report(reader, role == ITEM_ELAPSED ? FAULT_SPOILS : FAULT_ODDITY,
                       "%.*s is not read as a number, since the file does not show whether it has "
@@ -199,7 +194,6 @@ static struct spur_value read_cell(struct tsv_state *state, struct cell cell, en
     if (bare.size == cell.size && cell.text[0] == '"' && leaves_open(cell)) {
         reader_report(reader, FAULT_SPOILS,
                       "a cell has no closing quote; write tabs and line ends in it as \\t and \\n");
-        reader->has_doubts = true;
         return doubtful_value();
     }
     bool is_text = role == ITEM_FORMAT || role == ITEM_MESSAGE;
@@ -346,6 +340,8 @@ static void update_column(struct tsv_state *state, size_t index, bool quotes_all
     struct spur_value value = read_cell(state, cell, column->role, quotes_all);
     if (reader->is_strict)
         check_elimination(reader, column, &value);
+    if (UNLIKELY(reader->is_spoilt) && !state->open_cell_end && value_has_doubt(&value))
+        state->open_cell_end = index + 1;
     column->value = value;
 }
 
@@ -393,6 +389,14 @@ static struct spur_value read_arguments(struct tsv_state *state, bool quotes_all
     return sequence_value(values, count);
 }
 
+/* For cells that are lost, or are in the wrong columns after a tab or a line end inside quotes. */
+static COLD void doubt_cells_from(struct tsv_state *state, size_t column)
+{
+    state->has_lost_lines = true;
+    state->open_cell_end = 0;
+    reader_doubt_carried(state->reader, column);
+}
+
 static enum step take_row(struct tsv_state *state)
 {
     struct reader *reader = state->reader;
@@ -417,6 +421,8 @@ static enum step take_row(struct tsv_state *state)
     else if (count < state->named_count)
         reader_report(reader, FAULT_ODDITY,
                       "a line has too few cells; those that it lacks repeat the line before");
+    if (UNLIKELY(state->open_cell_end))
+        doubt_cells_from(state, state->open_cell_end - 1);
     return reader->is_spoilt ? STEP_OTHER : STEP_EVENT;
 }
 
@@ -473,8 +479,7 @@ static enum step step_tsv(void *opaque)
         reader->has_ended = true;
     } else if (state->has_names && is_garbled(state->line)) {
         reader_report(reader, FAULT_SKIPS, "a line has bytes that are no text; skipped it");
-        state->has_lost_lines = true;
-        reader_doubt_carried(reader);
+        doubt_cells_from(state, 0);
     } else if (is_comment(state)) {
         take_comment(state);
     } else if (is_blank(state->line)) {

@@ -115,10 +115,10 @@ bool value_has_doubt(const struct spur_value *value)
     return value->type == &doubt_type;
 }
 
-void reader_doubt_carried(struct reader *reader)
+void reader_doubt_carried(struct reader *reader, size_t first)
 {
     reader->has_doubts = reader->follows_damage = true;
-    for (size_t i = 0; i < reader->carried.count; i++)
+    for (size_t i = first; i < reader->carried.count; i++)
         reader->carried.items[i].value = doubtful_value();
 }
 

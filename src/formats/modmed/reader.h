@@ -114,8 +114,8 @@ void reader_report_damage(struct reader *reader, struct place place, bool goes_o
 struct spur_value doubtful_value(void);
 bool value_has_doubt(const struct spur_value *value);
 
-/* For a place where events are missing, which may have set any item. */
-void reader_doubt_carried(struct reader *reader);
+/* For a place where events are missing, which may have set any item from `first` on. */
+void reader_doubt_carried(struct reader *reader, size_t first);
 
 /* For a value that could have been left out. Whether it is one of a rare event that has all. */
 bool reader_is_restating(struct reader *reader);

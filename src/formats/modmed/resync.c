@@ -87,6 +87,6 @@ bool resync(struct reader *reader, uint64_t fault_offset,
     reader->has_events = true;
     reader->depth = reader->events_depth = 1 + reader->levels[0].is_record;
     reader->levels[reader->depth - 1] = (struct level){0};
-    reader_doubt_carried(reader);
+    reader_doubt_carried(reader, 0);
     return true;
 }

@@ -7,12 +7,16 @@
 
 #include "formats/modmed/reader.h"
 
+enum {
+    LONGEST_SEPARATED_NUMBER = 512
+};
+
 /* Zero it, and set the first two. */
 struct separators {
     size_t elapsed_column;
     bool may_be_quoted; /* any number */
     bool is_surveyed;
-    unsigned seen[2]; /* a bit for each decimal separator: of any cell, and of _elapsed_s */
+    unsigned seen[2]; /* a bit for each decimal separator: of other cells, and of _elapsed_s */
 };
 
 enum spelling {
@@ -21,7 +25,8 @@ enum spelling {
     SPELT_AMBIGUOUSLY,
 };
 
-/* For SPELT_NUMBER, `plain` gets the number with a point and no groups. It needs `size` bytes. */
+/* For SPELT_NUMBER, `plain` gets the number with a point and no groups. It needs room for the
+ * longest. */
 enum spelling separators_read(struct separators *separators, struct reader *reader,
                               const char *text, size_t size, bool is_elapsed, char *plain,
                               size_t *plain_size);
