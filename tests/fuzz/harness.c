@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "query/conversion.h"
 #include "query/exporting.h"
+#include "query/query.h"
 #include "query/tally.h"
 
 /* A few bytes may rightly describe millions of values, and printing those finds nothing new. */
@@ -109,11 +110,28 @@ static struct tally open_and_check(const char *path, bool fixes_clocks, struct i
     return tally;
 }
 
+/* An exporter may need the tracks and spans that a query finds. */
+static void export(const struct selection *all, const struct format *format,
+                   struct spur_error *error)
+{
+    struct query query = {.implied_spans = format->spans,
+                          .span_rules.tells_fates = format->exporter->shows_threads,
+                          .has_limit = all->limit != NO_LIMIT,
+                          .limit = all->limit};
+    struct selection selection = selection_of_all(all->inputs);
+    struct notices notices = {0};
+    struct print_job job = {&selection, NULL, &(struct print_options){0}, 1, discard, check_notice,
+                            NULL,       NULL};
+    if (query_select(&query, (struct query_run){&selection, 1, &notices, NULL}, QUERY_WHOLE, error))
+        export_events(&job, format->exporter, false, "out", "out", error);
+    selection_free(&selection);
+    notices_free(&notices);
+    query_free(&query);
+}
+
 static void convert(const struct selection *selection, const struct format *format, uint64_t events)
 {
     struct spur_error error = {0};
-    struct print_job job = {selection, NULL, &(struct print_options){0}, 1, discard, check_notice,
-                            NULL,      NULL};
     struct conversion conversion = {.selection = selection,
                                     .format = format,
                                     .path = "out",
@@ -122,7 +140,7 @@ static void convert(const struct selection *selection, const struct format *form
                                     .may_commit = always_commit,
                                     .should_stop = never_stop};
     if (format->exporter && (!format->exporter->is_directory || mkdir("out", 0700) == 0)) {
-        export_events(&job, format->exporter, false, "out", "out", &error);
+        export(selection, format, &error);
     } else if (format->sink && conversion_run(&conversion, &error)) {
         struct inputs written = {0};
         require(open_and_check("out", false, &written).events >= events);
