@@ -64,7 +64,7 @@ def measure_trace(spur: str, title: str, trace: Path) -> list[Row]:
 def measure_summary(spur: str, trace: Path) -> Row:
     rounds = [[viewing.seconds_to_summarise(spur, trace, threads) for threads in (1, 2)]
               for _ in range(ROUNDS // 2)]
-    one, two = map(median, zip(*rounds))
+    one, two = (median(seconds[side] for seconds in rounds) for side in (0, 1))
     return Row("the summary of `spur view`, two threads", show(two), f"one thread, {show(one)}",
                f"{one / two:.2f}", f"at least {LEAST_GAIN_OF_A_THREAD}",
                one / two >= LEAST_GAIN_OF_A_THREAD)

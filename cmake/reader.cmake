@@ -1,8 +1,8 @@
 # The library that reads, writes and questions traces.
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
-  src/base/*.c src/model/*.c src/formats/*.c src/query/*.c src/api/*.c)
-set(reader_libraries Threads::Threads m zstd z bz2 lzma crypto expat cbor)
+  src/base/*.c src/model/*.c src/import/*.c src/formats/*.c src/query/*.c src/api/*.c)
+set(reader_libraries Threads::Threads m zstd z bz2 lzma crypto expat cbor ${CMAKE_DL_LIBS})
 add_library(spur-objects OBJECT ${only_on_demand} ${library_sources} ${describing_sources})
 target_include_directories(spur-objects PUBLIC include src)
 target_link_libraries(spur-objects PUBLIC ${reader_libraries})

@@ -47,7 +47,7 @@ static bool open_inputs(struct spur_reader *reader, const char *const *paths, si
                                     reader->options.fix_clocks != 0,
                                     NULL,
                                     reader->options.keep_damaged != 0,
-                                    query_only_seeks(&reader->query)};
+                                    .only_seeks = query_only_seeks(&reader->query)};
     struct notices notices = {0};
     bool opened = inputs_open(&reader->inputs, &request, &notices, error);
     if (opened)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/aliases.h"
 #include "base/unicode.h"
 
 void error_vset(struct spur_error *error, int code, const char *format, va_list arguments)
@@ -13,6 +14,7 @@ void error_vset(struct spur_error *error, int code, const char *format, va_list 
     /* A separate buffer, because an argument may be the old message. */
     char raw[sizeof error->message];
     vsnprintf(raw, sizeof raw, format, arguments);
+    aliases_apply(raw, sizeof raw);
     text_make_printable(error->message, sizeof error->message, raw, "");
     error->code = code;
 }

@@ -42,6 +42,22 @@ static inline void buffer_put_varint(struct buffer *buffer, uint64_t number)
         buffer->size = (size_t)(put_varint(buffer->data + buffer->size, number) - buffer->data);
 }
 
+/* Returns its end, or NULL if it does not end before `end` and within VARINT_ROOM. */
+static ALWAYS_INLINE const char *varint_take(const char *at, const char *end, uint64_t *number)
+{
+    if (LIKELY(at < end && !(*at & 0x80))) {
+        *number = (uint8_t)*at;
+        return at + 1;
+    }
+    *number = 0;
+    for (unsigned shift = 0; at < end && shift < 64; shift += 7) {
+        *number |= (uint64_t)(*at & 0x7F) << shift;
+        if (!(*at++ & 0x80))
+            return at;
+    }
+    return NULL;
+}
+
 static inline uint64_t zigzag(int64_t number)
 {
     return (uint64_t)number << 1 ^ (number < 0 ? UINT64_MAX : 0);

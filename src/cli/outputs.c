@@ -53,7 +53,9 @@ static bool lies_in_ctf_directory(const struct input_request *request, const cha
 {
     struct discovery discovery = {0};
     struct notices repeated = {0};
-    discovery_run(&discovery, request, &repeated);
+    struct input_request of_directories = *request;
+    of_directories.passes_archives = true;
+    discovery_run(&discovery, &of_directories, &repeated);
     bool found = false;
     for (size_t i = 0; i < discovery.claims.count && !found; i++) {
         const struct location *input = &discovery.claims.items[i].location;

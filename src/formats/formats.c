@@ -6,6 +6,7 @@
 #include "formats/chrome/chrome.h"
 #include "formats/csv/csv.h"
 #include "formats/ctf/ctf.h"
+#include "formats/ftrace/ftrace.h"
 #include "formats/heph/heph.h"
 #include "formats/jsonl/jsonl.h"
 #include "formats/modmed/modmed.h"
@@ -15,6 +16,12 @@
 
 /* Formats that know a file by its content come first: CTF takes any file beside a "metadata". */
 const struct format formats[] = {
+    {"trace-dat", NULL, .source = &ftrace_source},
+    {"perfetto", "pftrace perfetto-trace perfetto", .source = &perfetto_source,
+     .exporter = &perfetto_export, .spans = IMPLIES_CALLS},
+    {"chrome", "chrome.json", .source = &chrome_source, .exporter = &chrome_export,
+     .spans = IMPLIES_CALLS},
+    {"jsonl", "jsonl", .source = &jsonl_source, .open_printer = jsonl_open_printer},
     {"heph", "heph", .source = &heph_source, .sink = &heph_sink, .spans = IMPLIES_RECORDS},
     {"modmed-json", "json", .source = &modmed_source, .sink = &modmed_sink},
     {"modmed-tsv", "tsv", .source = &modmed_source, .sink = &modmed_sink},
@@ -25,12 +32,8 @@ const struct format formats[] = {
     {"ctf2-prop", NULL, .source = &ctf_source, .sink = &ctf_sink},
     {"ctf1.6", NULL, .source = &ctf_source, .sink = &ctf_sink},
     {"text", "txt", .open_printer = text_open_printer},
-    {"jsonl", "jsonl", .open_printer = jsonl_open_printer},
     {"csv", "csv", .exporter = &csv_export},
     {"parquet", "parquet", .exporter = &parquet_export, .spans = IMPLIES_CALLS},
-    {"perfetto", "pftrace perfetto-trace perfetto", .exporter = &perfetto_export,
-     .spans = IMPLIES_CALLS},
-    {"chrome", "chrome.json", .exporter = &chrome_export, .spans = IMPLIES_CALLS},
     {0},
 };
 

@@ -2,9 +2,13 @@
 #ifndef SPUR_MODEL_ENVIRONMENT_H
 #define SPUR_MODEL_ENVIRONMENT_H
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/compiler.h"
+
+/* The name of the entry for a process's name, in a trace of many. It takes the process's number. */
+#define PROCESS_NAME_ENTRY "procname_%" PRId64
 
 struct environment_entry {
     const char *name;

@@ -50,6 +50,7 @@ struct annotations {
     const char *function;
     const char *format;      /* printf's, which the payload's values fill in order */
     const char *state_rules; /* one a line, each as after the "=>" of a file of rules */
+    bool is_counter;         /* its fields are measurements, whatever their names */
 };
 
 /* As "FILE:LINE FUNCTION". NULL if neither is known, and without memory. */

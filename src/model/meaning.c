@@ -48,6 +48,8 @@ static const struct row {
                [PART_THREAD_NAME] = "name",
                [PART_PROCESS] = "pid",
                [PART_OTHER_THREAD] = "ppid"}},
+    {"process_tree", MEANS_NAME,
+     .parts = {[PART_THREAD] = "tid", [PART_THREAD_NAME] = "name", [PART_PROCESS] = "pid"}},
 
     {"irq_handler_entry", MEANS_IRQ_ENTRY, .parts = {[PART_NUMBER] = "irq"}},
     {"irq_handler_exit", MEANS_IRQ_EXIT, .parts = {[PART_NUMBER] = "irq"}},

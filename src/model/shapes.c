@@ -106,6 +106,7 @@ bool shapes_init(struct shapes *shapes, struct trace *trace)
         (struct shapes){.mutex = PTHREAD_MUTEX_INITIALIZER, .trace = trace, .decode = copy_values};
     trace->classes = arena_take(&shapes->arena, MOST_SHAPES * sizeof *trace->classes);
     trace->classes_to_come = MOST_SHAPES;
+    trace->is_formless = true;
     return trace->classes != NULL;
 }
 

@@ -18,6 +18,7 @@ struct time_range {
 };
 
 #define ALL_TIME ((struct time_range){INT64_MIN, INT64_MAX})
+#define UNKNOWN_TIMES ((struct time_range){SPUR_NO_TIME, SPUR_NO_TIME})
 
 static inline struct time_range ranges_intersect(struct time_range a, struct time_range b)
 {
@@ -152,6 +153,7 @@ struct trace {
     const struct thread_note *thread_notes; /* in order of instance, thread and time */
     size_t thread_note_count;
     size_t classes_to_come;   /* at most: with no schema, classes appear as events are read */
+    bool is_formless;         /* a member may be of any_type: see formless.h */
     size_t first_class_index; /* which the inputs set */
     bool has_kernel_events;   /* likewise; see model/place.h */
     bool has_switches;        /* likewise: of threads, by a scheduler */
@@ -183,6 +185,7 @@ struct location {
     bool fixes_clocks;  /* undo wraps and swaps that the tracer got wrong */
     bool keeps_damaged; /* give the events of packets whose checksums fail */
     bool only_seeks;    /* to a time, so a stream's counts may be too low and its parts coarse */
+    bool is_temporary;  /* it will be gone after this run */
     int64_t shift_ns;
 };
 
@@ -202,6 +205,8 @@ struct source_format {
     /* Or NULL. Appends the text that describes the location, even if that is not valid. */
     bool (*describe)(const struct location *location, struct buffer *out, struct notices *notices,
                      struct spur_error *error);
+    /* Its files are often exports of the traces beside them, which a search then prefers. */
+    bool is_foreign;
 };
 
 #endif

@@ -1,5 +1,7 @@
 #include "model/tracks.h"
 
+#include <stdio.h>
+
 struct track_key {
     int64_t kind;
     const char *trace_name;
@@ -83,7 +85,7 @@ static struct track *find_process(struct track_table *table, const struct owner 
     int64_t number = owner->process;
     if (number == NO_NUMBER_TOLD && trace_process(trace) >= 0)
         number = trace_process(trace);
-    if (number == PROCESS_NOT_TOLD && trace->has_kernel_events)
+    if (number == PROCESS_NOT_TOLD && (trace->has_kernel_events || trace->has_switches))
         number = NO_NUMBER_TOLD;
     /* To the kernel a process is still the same after exec. */
     bool is_shared = trace->kernel && owner_is_numbered_by_kernel(owner) &&
@@ -96,9 +98,12 @@ static struct track *find_process(struct track_table *table, const struct owner 
     struct track *process = find_keyed(table, &key, NULL);
     if (table->count != old_count)
         process->instance = key.instance;
-    const char *program = process && !process->program && number != NO_NUMBER_TOLD
-                              ? environment_text(&trace->environment, "procname", false)
-                              : NULL;
+    bool is_news = process && !process->program && number != NO_NUMBER_TOLD;
+    char entry[64];
+    snprintf(entry, sizeof entry, PROCESS_NAME_ENTRY, number);
+    const char *program = is_news ? environment_text(&trace->environment, entry, false) : NULL;
+    if (is_news && !program)
+        program = environment_text(&trace->environment, "procname", false);
     return !program || (process->program = keep_text(table, program, strlen(program))) ? process
                                                                                        : NULL;
 }

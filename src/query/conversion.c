@@ -260,7 +260,7 @@ static bool try_copy(const struct conversion *conversion, struct storing *storin
     if (!storing->sink->copy || !selection_is_all(conversion->selection) || inputs->gaps.list.count)
         return true;
     for (size_t i = 0; i < inputs->traces.count; i++)
-        if (inputs->traces.items[i]->classes_to_come)
+        if (inputs->traces.items[i]->is_formless)
             return true;
     struct notices notices = {0};
     struct tally tally;

@@ -5,6 +5,11 @@
 #include "base/directory.h"
 #include "base/own_files.h"
 #include "formats/formats.h"
+#include "formats/unread.h"
+
+enum {
+    DEEPEST_ARCHIVE = 2 /* within another */
+};
 
 struct search {
     struct discovery *discovery;
@@ -12,6 +17,8 @@ struct search {
     const struct format *format;
     bool found; /* below the present path, even if it had been found before */
     bool failed;
+    bool passes_archives;
+    struct directory archives; /* that were met in directories */
 };
 
 static void report(struct search *search, const struct spur_error *error)
@@ -34,6 +41,11 @@ static bool is_claimed(struct search *search, const struct format *format,
 
 static bool try_formats(struct search *search, const struct location *location)
 {
+    /* Its first member may show through. */
+    if (!location->is_directory && unpacking_recognises(location->path)) {
+        search->failed |= !VECTOR_PUSH(&search->archives, location->path);
+        return false;
+    }
     for (const struct format *format = formats; format->name; format++)
         if (is_claimed(search, format, location)) {
             search->failed |=
@@ -112,6 +124,87 @@ static void visit(struct search *search, struct location location)
     search->found |= found_earlier;
 }
 
+/* Exports often lie beside their trace, and to read both would count each event twice. */
+static void prefer_own_formats(struct search *search, size_t first, const char *path)
+{
+    struct claim *claims = search->discovery->claims.items;
+    size_t count = search->discovery->claims.count, kept = first;
+    const char *example = NULL;
+    bool has_own = false;
+    for (size_t i = first; i < count; i++)
+        has_own |= !claims[i].format->is_foreign;
+    for (size_t i = first; has_own && i < count; i++) {
+        if (claims[i].format->is_foreign)
+            example = example ? example : claims[i].location.path;
+        else
+            claims[kept++] = claims[i];
+    }
+    if (!example)
+        return;
+    search->discovery->claims.count = kept;
+    notices_warn(search->notices,
+                 "%s: left out %s%s, which may be an export of the traces beside it; name a file "
+                 "to read it",
+                 path, example, count - kept > 1 ? " and its like" : "");
+}
+
+static void report_nothing(struct search *search, const char *path)
+{
+    struct spur_error error;
+    const char *advice = unread_advice(path);
+    if (advice)
+        error_set(&error, SPUR_EINVALID, "%s: %s", path, advice);
+    else if (search->archives.count)
+        error_set(&error, SPUR_EINVALID,
+                  "%s: no trace found; to look into an archive, such as %s, name it", path,
+                  search->archives.items[0]);
+    else
+        error_set(
+            &error, SPUR_EINVALID,
+            "%s: no trace found; a CTF trace is a directory with a file \"metadata\", "
+            "--metadata FILE describes a bare capture, and --from FORMAT names a file's format",
+            path);
+    report(search, &error);
+}
+
+static void search_named(struct search *search, struct location location, int depth);
+
+/* The archives in one that has nothing else are opened too. */
+static void open_archives(struct search *search, struct location location, int depth)
+{
+    struct directory archives = search->archives;
+    search->archives = (struct directory){0};
+    for (size_t i = 0; i < archives.count && !search->failed; i++) {
+        struct spur_error error;
+        if (location.extents) {
+            error_set(&error, SPUR_EUSAGE, "%s: Spur cannot follow an archive; leave out --follow",
+                      archives.items[i]);
+            report(search, &error);
+        } else if ((location.path = unpacking_run(&search->discovery->unpacking, archives.items[i],
+                                                  search->notices))) {
+            location.is_temporary = true;
+            search_named(search, location, depth + 1);
+        }
+    }
+    search->failed |= notices_lack_memory(search->notices);
+    VECTOR_FREE(&archives);
+}
+
+static void search_named(struct search *search, struct location location, int depth)
+{
+    size_t first = search->discovery->claims.count;
+    search->found = false;
+    search->archives.count = 0;
+    visit(search, location);
+    bool is_archive = search->archives.count && search->archives.items[0] == location.path;
+    if (search->found)
+        prefer_own_formats(search, first, location.path);
+    else if (!search->archives.count || (!is_archive && !depth) || depth == DEEPEST_ARCHIVE)
+        report_nothing(search, location.path);
+    else if (!search->passes_archives)
+        open_archives(search, location, depth);
+}
+
 static int compare_claims(const void *a, const void *b)
 {
     return strcmp(((const struct claim *)a)->location.path,
@@ -121,7 +214,10 @@ static int compare_claims(const void *a, const void *b)
 bool discovery_run(struct discovery *discovery, const struct input_request *request,
                    struct notices *notices)
 {
-    struct search search = {.discovery = discovery, .notices = notices, .format = request->format};
+    struct search search = {.discovery = discovery,
+                            .notices = notices,
+                            .format = request->format,
+                            .passes_archives = request->passes_archives};
     for (size_t i = 0; i < request->path_count && !search.failed; i++) {
         size_t size = path_size_without_final_slashes(request->paths[i], strlen(request->paths[i]));
         struct location location = {
@@ -136,20 +232,11 @@ bool discovery_run(struct discovery *discovery, const struct input_request *requ
             .format = request->format ? request->format->name : NULL,
             .shift_ns = request->shifts_ns ? request->shifts_ns[i] : 0,
         };
-        if (!location.path)
-            return false;
-        search.found = false;
-        visit(&search, location);
-        if (search.found)
-            continue;
-        struct spur_error error;
-        error_set(
-            &error, SPUR_EINVALID,
-            "%s: no trace found; a CTF trace is a directory with a file \"metadata\", --metadata "
-            "FILE describes a bare capture, and --from FORMAT names a file's format",
-            location.path);
-        report(&search, &error);
+        search.failed = !location.path;
+        if (location.path)
+            search_named(&search, location, 0);
     }
+    VECTOR_FREE(&search.archives);
     VECTOR_SORT(&discovery->claims, compare_claims);
     return !search.failed;
 }
@@ -159,4 +246,5 @@ void discovery_free(struct discovery *discovery)
     VECTOR_FREE(&discovery->claims);
     arena_free(&discovery->arena);
     table_free(&discovery->visited);
+    unpacking_free(&discovery->unpacking);
 }

@@ -4,6 +4,7 @@
 
 #include "base/table.h"
 #include "model/source.h"
+#include "query/unpacking.h"
 
 struct input_request {
     const char *const *paths;
@@ -17,6 +18,7 @@ struct input_request {
     const struct extents *extents; /* or NULL */
     bool keeps_damaged;
     bool only_seeks; /* as in a location */
+    bool passes_archives;
 };
 
 struct claim {
@@ -29,6 +31,7 @@ struct discovery {
     VECTOR(struct claim) claims; /* in order of path, each place once */
     struct arena arena;
     struct table visited;
+    struct unpacking unpacking; /* where claims may lie, so take it to keep them */
 };
 
 /* A path that holds no trace becomes an error notice. False only when memory ran out. */

@@ -1,6 +1,8 @@
 #include "query/inputs.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "formats/formats.h"
@@ -36,6 +38,16 @@ static const char *unique_name(struct table *taken, const char *name, struct are
     bool noted = unique && table_put(taken, unique, strlen(unique), (void *)1) &&
                  table_put(taken, name, strlen(name), (void *)MAX(number, 1));
     return noted ? unique : NULL;
+}
+
+static const char *show_path(const char *path, struct inputs *inputs)
+{
+    char shown[2 * PATH_MAX];
+    if (!inputs->unpacking.directory)
+        return path;
+    snprintf(shown, sizeof shown, "%s", path);
+    aliases_apply(shown, sizeof shown);
+    return arena_printf(&inputs->arena, "%s", shown);
 }
 
 static bool take_in(struct inputs *inputs, struct trace *trace)
@@ -127,12 +139,15 @@ bool inputs_open(struct inputs *inputs, const struct input_request *request,
     size_t first_notice = notices->list.count;
     bool opened = discovery_run(&discovery, request, notices) &&
                   open_claims(inputs, &discovery, request->threads, notices);
+    inputs->unpacking = discovery.unpacking;
+    discovery.unpacking = (struct unpacking){0};
     discovery_free(&discovery);
     inputs->class_index_count = OWN_CLASS_INDEX + 1;
     struct table taken = {0};
     for (size_t i = 0; i < inputs->traces.count && opened; i++) {
         struct trace *trace = inputs->traces.items[i];
-        trace->name = unique_name(&taken, trace->path, &inputs->arena);
+        const char *shown = show_path(trace->path, inputs);
+        trace->name = shown ? unique_name(&taken, shown, &inputs->arena) : NULL;
         opened = trace->name && take_in(inputs, trace);
     }
     table_free(&taken);
@@ -295,5 +310,6 @@ void inputs_close(struct inputs *inputs)
     VECTOR_FREE(&inputs->traces);
     VECTOR_FREE(&inputs->streams);
     notices_free(&inputs->gaps);
+    unpacking_free(&inputs->unpacking);
     arena_free(&inputs->arena);
 }

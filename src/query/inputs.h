@@ -18,6 +18,7 @@ struct inputs {
      * every selection gives them all, after its events.
      */
     struct notices gaps;
+    struct unpacking unpacking;
     struct arena arena;
 };
 

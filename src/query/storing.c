@@ -83,7 +83,7 @@ static bool copy_context(struct event_class *class, enum scope scope,
                       copy;
     if (!context.type)
         return true;
-    bool is_formless = class->trace->classes_to_come;
+    bool is_formless = class->trace->is_formless;
     if (!(is_formless ? value_clone : value_clone_data)(&copy, &context, arena))
         return false;
     /* A schema outlasts the span, but a context that was added to does not. */

@@ -5,7 +5,8 @@ from conftest import ROOT
 
 # What each folder may include besides itself, and besides what those may include.
 USES = {
-    "base": [], "model": ["base"], "formats": ["model", "tracer/metadata"], "query": ["formats"],
+    "base": [], "model": ["base"], "import": ["model", "tracer/metadata"], "formats": ["import"],
+    "query": ["formats"],
     "api": ["query"], "viewer": ["query"], "record": ["query", "tracer/linux"],
     "transport": ["formats", "tracer/linux"], "cli": ["viewer", "record", "transport"],
     "manual": ["cli"], "tracer/core": [], "tracer/bare": ["tracer/core"],

@@ -33,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const uint8_t *image = end + strlen(separator);
     harness_write("firmware", data, end - data);
     harness_write("ram", image, data + size - image);
-    if (!ram_image_recover("ram", "firmware", "trace", check_line, &error))
+    if (!ram_image_recover("ram", "firmware", "trace", false, check_line, &error))
         harness_check_line(error.message);
     directory_remove("trace");
     return 0;

@@ -36,15 +36,15 @@ static void put_arguments(struct buffer *out, const void *compiled,
 static void put_head(struct timeline *timeline, struct buffer *out)
 {
     (void)timeline;
-    buffer_puts(
-        out,
-        "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
-        "{\"ph\":\"M\",\"pid\":0,\"name\":\"process_sort_index\",\"args\":{\"sort_index\":0}}");
+    buffer_puts(out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
+                     "{\"ph\":\"M\",\"pid\":0,\"name\":\"process_sort_index\","
+                     "\"cat\":\"" CHROME_OWN_CATEGORY "\",\"args\":{\"sort_index\":0}}");
 }
 
 static void put_tail(struct timeline *timeline, struct buffer *out)
 {
-    buffer_printf(out, "\n],\"otherData\":{\"origin_ns\":\"%" PRId64 "\"}}\n", timeline->origin_ns);
+    buffer_printf(out, "\n],\"otherData\":{\"" CHROME_ORIGIN_KEY "\":\"%" PRId64 "\"}}\n",
+                  timeline->origin_ns);
 }
 
 /* The format has only processes and threads, so a branch is shown as a thread. */

@@ -314,4 +314,4 @@ static bool claims(const struct location *location, bool *failed)
     return false;
 }
 
-const struct source_format heph_source = {true, claims, open_traces, NULL};
+const struct source_format heph_source = {true, claims, open_traces, NULL, false};

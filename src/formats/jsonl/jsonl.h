@@ -3,7 +3,9 @@
 #define SPUR_FORMATS_JSONL_JSONL_H
 
 #include "model/printer.h"
+#include "model/source.h"
 
 printer_opener jsonl_open_printer;
+extern const struct source_format jsonl_source;
 
 #endif

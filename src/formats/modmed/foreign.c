@@ -307,7 +307,7 @@ static const struct plan *find_plan(struct modmed_writer *w, const struct event_
         return NULL;
     plan_formats(w, class, plan, arena);
     plan_source(w, &class->annotations, plan, arena);
-    if (!class->trace->classes_to_come)
+    if (!class->trace->is_formless)
         WRITER_WARN(w, "the schema was left out: sizes, display bases, unused labels, names of "
                        "variants' options, URIs and clock ticks");
     if (class->level > SYSLOG_DEBUG && class->level < HIGHEST_LEVEL)

@@ -156,4 +156,4 @@ static bool claims(const struct location *location, bool *failed)
                             : encoding != MODMED_ENCODING_COUNT;
 }
 
-const struct source_format modmed_source = {true, claims, open_traces, NULL};
+const struct source_format modmed_source = {true, claims, open_traces, NULL, false};

@@ -142,7 +142,7 @@ static const void *compile_plan(void *context, const struct event_class *class, 
         return NULL;
     plan->payload = class->scopes[SCOPE_PAYLOAD] ? class->scopes[SCOPE_PAYLOAD] : &no_members;
     plan->source = annotations_place(&class->annotations, arena);
-    plan->has_unbounded = !class->trace->classes_to_come && class_has_unbounded(class);
+    plan->has_unbounded = !class->trace->is_formless && class_has_unbounded(class);
     plan->places = standing_places_of(class);
     if (tables->has_turned_to_spans) {
         plan->table = tables->list.items[SPAN_TABLE];
@@ -210,7 +210,7 @@ bool tables_need_survey(const struct export_request *request)
     struct table names = {0};
     for (size_t i = 0; i < request->trace_count && !is_needed; i++) {
         const struct trace *trace = request->traces[i];
-        is_needed = trace->classes_to_come > 0;
+        is_needed = trace->is_formless;
         for (size_t j = 0; !is_needed && j < trace->class_count; j++) {
             const char *name = name_of(trace->classes[j]);
             is_needed = class_has_unbounded(trace->classes[j]) ||
@@ -264,7 +264,7 @@ bool tables_survey(struct tables *tables, const struct slice *slice, struct spur
         if (plan->has_unbounded) {
             if (!survey_unbounded(tables, plan, event, error))
                 return false;
-        } else if (!class->trace->classes_to_come) {
+        } else if (!class->trace->is_formless) {
             merge_row(plan, class, NULL);
             tables->is_merged[class->index] = class->index != OWN_CLASS_INDEX;
         } else if (decoding_run_whole(&tables->decoding, event, error)) {

@@ -1,25 +1,9 @@
 #include "formats/perfetto/annotations.h"
 
 #include "base/quote.h"
+#include "formats/perfetto/fields.h"
 #include "formats/perfetto/protobuf.h"
 #include "model/message.h"
-
-/* A field of TrackEvent, and those of DebugAnnotation. */
-enum {
-    EVENT_ANNOTATIONS = 4,
-
-    ANNOTATION_NAME_ID = 1,
-    ANNOTATION_BOOL = 2,
-    ANNOTATION_UNSIGNED = 3,
-    ANNOTATION_SIGNED = 4,
-    ANNOTATION_DOUBLE = 5,
-    ANNOTATION_STRING = 6,
-    ANNOTATION_POINTER = 7,
-    ANNOTATION_JSON = 9,
-    ANNOTATION_NAME = 10,
-    ANNOTATION_MEMBERS = 11,
-    ANNOTATION_ELEMENTS = 12,
-};
 
 enum {
     DEEPEST_ANNOTATION = 32, /* parsers refuse messages that nest 100 deep */

@@ -5,66 +5,8 @@
 #include "formats/perfetto/perfetto.h"
 
 #include "formats/perfetto/annotations.h"
+#include "formats/perfetto/fields.h"
 #include "formats/perfetto/protobuf.h"
-
-/* The numbers of Perfetto's .proto files, by message. */
-enum {
-    TRACE_PACKET = 1,
-
-    PACKET_FTRACE = 1,
-    PACKET_TIMESTAMP = 8,
-    PACKET_SEQUENCE_ID = 10,
-    PACKET_EVENT = 11,
-    PACKET_INTERNED = 12,
-    PACKET_FLAGS = 13,
-    PACKET_TRACK = 60,
-    PACKET_IS_FIRST = 87,
-    FLAG_STATE_CLEARED = 1,
-    FLAG_NEEDS_STATE = 2,
-
-    EVENT_TYPE = 9,
-    EVENT_NAME_ID = 10,
-    EVENT_TRACK = 11,
-    EVENT_NAME = 23,
-    EVENT_COUNT = 30,
-    EVENT_DOUBLE_COUNT = 44,
-    EVENT_FLOW = 47,
-    EVENT_ENDING_FLOW = 48,
-    TYPE_BEGIN = 1,
-    TYPE_END = 2,
-    TYPE_INSTANT = 3,
-    TYPE_COUNTER = 4,
-
-    INTERNED_EVENT_NAMES = 2,
-    INTERNED_ANNOTATION_NAMES = 3,
-    NAME_ID = 1,
-    NAME_TEXT = 2,
-
-    DESCRIPTOR_ID = 1,
-    DESCRIPTOR_NAME = 2,
-    DESCRIPTOR_PROCESS = 3,
-    DESCRIPTOR_THREAD = 4,
-    DESCRIPTOR_PARENT = 5,
-    DESCRIPTOR_COUNTER = 8,
-    PROCESS_ID = 1,
-    PROCESS_NAME = 6,
-    THREAD_PROCESS_ID = 1,
-    THREAD_ID = 2,
-    THREAD_NAME = 5,
-
-    BUNDLE_CPU = 1,
-    BUNDLE_EVENT = 2,
-    FTRACE_TIMESTAMP = 1,
-    FTRACE_THREAD = 2,
-    FTRACE_SWITCH = 4,
-    FTRACE_WAKING = 20,
-    /* Each of these three is a name, which the thread's number and priority follow. */
-    SWITCH_BEFORE = 1,
-    SWITCH_NEXT = 5,
-    WAKING_THREAD = 1,
-    SWITCH_STATE = 4,
-    WAKING_TARGET_CPU = 5,
-};
 
 enum {
     SEQUENCE_ID = 1,
@@ -131,6 +73,7 @@ static void put_head(struct timeline *timeline, struct buffer *buffer)
         return;
     char *out = put_number_field(packet, PACKET_FLAGS, FLAG_STATE_CLEARED);
     close_packet(buffer, packet, put_number_field(out, PACKET_IS_FIRST, true));
+    /* The reader knows Spur's own traces by the first. */
     intern_argument(&timeline->argument_ids, buffer, LEVEL_ARGUMENT);
     intern_argument(&timeline->argument_ids, buffer, MESSAGE_ARGUMENT);
     intern_argument(&timeline->argument_ids, buffer, SOURCE_ARGUMENT);

@@ -10,6 +10,7 @@ enum wire_type {
     WIRE_VARINT = 0,
     WIRE_FIXED64 = 1,
     WIRE_BYTES = 2,
+    WIRE_FIXED32 = 5,
 };
 
 enum {

@@ -63,7 +63,8 @@ static void find_counters(struct plan *plan, const struct event_class *class)
                                             "metric",  "metrics",  NULL};
     static const char *const of_identifiers[] = {"id", "pid", "tid", "cpu", "fd", NULL};
     static const char *const of_fields[] = {"value", "counter", "gauge", "depth", "usage", NULL};
-    bool is_metric = class->name && has_word(class->name, of_events);
+    bool is_metric =
+        class->annotations.is_counter || (class->name && has_word(class->name, of_events));
     for (uint32_t i = 0; i < scope_size(class, SCOPE_PAYLOAD); i++) {
         const struct member *member = &class->scopes[SCOPE_PAYLOAD]->members[i];
         const struct spur_type *type = member->type;

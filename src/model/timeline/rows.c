@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 enum {
-    FIRST_MADE_UP_ID = 1 << 30,
     OVERLAPS_TRIED = 32,
     /* Perfetto drops a begin or an instant at a depth of 255, and then mistakes the ends. */
     DEEPEST_SLICE = 250,

@@ -8,6 +8,10 @@ enum {
     MOST_TIMELINE_ROWS = 250000
 };
 
+enum {
+    FIRST_MADE_UP_ID = 1 << 30
+};
+
 enum row_kind {
     ROW_PROCESS,
     ROW_THREAD,  /* or a stream or CPU whose events do not name their thread */

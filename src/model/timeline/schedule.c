@@ -5,8 +5,6 @@
 #include "model/derivation.h"
 #include "model/timeline/timeline.h"
 
-#define SCHEDULING_PROCESS "CPUs"
-
 enum {
     CPU_NUMBERS = 1024 /* that Perfetto takes */
 };
@@ -87,12 +85,11 @@ static struct scheduled_cpu *find_cpu(struct timeline *timeline, const struct tr
     struct scheduled_cpu *cpu = ARENA_NEW(&timeline->arena, struct scheduled_cpu);
     if (!cpu || !choose_number(schedule, track, &cpu->number))
         return NULL;
-    cpu->row = rows_find_extra(&timeline->rows, SCHEDULING_PROCESS, ROW_CPU, track,
+    cpu->row = rows_find_extra(&timeline->rows, CPU_PROCESS_NAME, ROW_CPU, track,
                                arena_printf(&timeline->arena, "CPU %" PRIu32, cpu->number));
-    cpu->unknown =
-        !timeline->style->put_wakeup
-            ? cpu->row
-            : rows_find_extra(&timeline->rows, SCHEDULING_PROCESS, ROW_THREAD, track, "unknown");
+    cpu->unknown = !timeline->style->put_wakeup ? cpu->row
+                                                : rows_find_extra(&timeline->rows, CPU_PROCESS_NAME,
+                                                                  ROW_THREAD, track, "unknown");
     cpu->running.row = cpu->unknown;
     void **place = table_slot_pair(&schedule->by_track, track->index, 0);
     return place && cpu->row && cpu->unknown && VECTOR_PUSH(&schedule->cpus, cpu) ? *place = cpu

@@ -185,7 +185,7 @@ static bool put_loss(struct timeline *timeline, const struct notice *notice)
         return false;
     struct mark mark = {.time_ns = timeline->latest_ns,
                         .name = loss->kind == SPUR_NOTICE_LOST_EVENTS    ? "lost events"
-                                : loss->kind == SPUR_NOTICE_LOST_PACKETS ? "lost packets"
+                                : loss->kind == SPUR_NOTICE_LOST_PACKETS ? LOST_PACKETS_NAME
                                                                          : "damaged input",
                         .arguments = {text->data, text->size}};
     if (loss->begin_ns != SPUR_NO_TIME) {
@@ -194,8 +194,9 @@ static bool put_loss(struct timeline *timeline, const struct notice *notice)
         mark.duration_ns =
             place_in_time(timeline, MAX(loss->begin_ns, loss->end_ns)) - mark.time_ns;
     }
-    struct row *row = rows_find_extra(&timeline->rows, "losses", ROW_THREAD, notice->stream,
-                                      notice->stream ? notice->stream->name : "input");
+    struct row *row =
+        rows_find_extra(&timeline->rows, LOSS_PROCESS_NAME, ROW_THREAD, notice->stream,
+                        notice->stream ? notice->stream->name : "input");
     return row && put_mark(timeline, row, &mark, true);
 }
 

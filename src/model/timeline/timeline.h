@@ -92,6 +92,9 @@ struct exporter *timeline_open(const struct export_request *request,
                                const struct timeline_style *style);
 
 #define HAND_OVER_NAME "hand-over"
+#define CPU_PROCESS_NAME "CPUs"
+#define LOSS_PROCESS_NAME "losses"
+#define LOST_PACKETS_NAME "lost packets"
 
 /* What an argument's name has in front, if it is of the context. */
 #define CONTEXT_PREFIX "context."

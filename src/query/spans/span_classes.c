@@ -201,7 +201,7 @@ bool span_classes_init(struct span_classes *classes, struct inputs *inputs,
     struct arena arena = {0};
     for (size_t i = 0; i < inputs->traces.count && rules->end_field_count; i++) {
         const struct trace *trace = inputs->traces.items[i];
-        classes->has_formless_ends |= trace->classes_to_come > 0;
+        classes->has_formless_ends |= trace->is_formless;
         for (size_t j = 0; j < trace->class_count && !trace->classes_to_come; j++)
             sound = sound && survey_end(classes, trace->classes[j], &arena);
     }
@@ -233,9 +233,9 @@ bool span_classes_need_pass(struct span_classes *classes, const struct inputs *i
         if (trace->has_switches && (rules->tells_threads || rules->tells_fates))
             return true;
         if (trace->classes_to_come &&
-            (rules->pair_count ||
-             (!rules->pairs_nothing &&
-              (trace->has_span_records || !format_named(trace->format)->sink->has_durations))))
+            (rules->pair_count || (!rules->pairs_nothing &&
+                                   (trace->has_span_records || !format_named(trace->format)->sink ||
+                                    !format_named(trace->format)->sink->has_durations))))
             return true;
         for (size_t j = 0; j < trace->class_count && !trace->classes_to_come; j++) {
             const struct span_class *class = span_class_of(classes, trace->classes[j], NULL);

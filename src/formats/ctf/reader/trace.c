@@ -645,4 +645,4 @@ static bool open_traces(const struct location *locations, size_t count, unsigned
     return opened;
 }
 
-const struct source_format ctf_source = {false, claims, open_traces, describe};
+const struct source_format ctf_source = {false, claims, open_traces, describe, false};

@@ -1,0 +1,42 @@
+/*
+ * Spans that a file tells as two marks on a track. They are paired once the marks are in order of
+ * time, by the rule of Chrome and Perfetto, and each pair is stored as one event.
+ */
+#ifndef SPUR_IMPORT_SLICES_H
+#define SPUR_IMPORT_SLICES_H
+
+#include "import/import.h"
+
+enum {
+    MOST_OPEN_SLICE_BYTES = 48 << 20
+};
+
+/* A writer whose losses are known by their times, and not by their place in the file. */
+#define TIMED_WRITER UINT32_MAX
+
+enum slice_mark_kind {
+    SLICE_BEGIN,
+    SLICE_END,
+    GAP_BEGIN,
+    GAP_END,
+};
+
+/* An end takes the latest open begin of its track that has its name and category, if it has any. */
+struct __attribute__((packed, may_alias)) slice_mark {
+    uint64_t track;
+    uint32_t name, category; /* hashes, or 0 */
+    uint32_t writer;         /* whose marks are lost together */
+    uint32_t gaps;           /* how often some of that writer's may have gone missing before */
+    uint8_t kind;            /* an enum slice_mark_kind */
+};
+
+/* These take the draft. */
+bool slices_add_mark(struct import *import, struct slice_mark mark);
+bool slices_add_unended(struct import *import);
+
+/* Of TIMED_WRITER. */
+bool slices_add_gap(struct import *import, struct time_range gap);
+
+bool slices_pair(struct import *import);
+
+#endif
