@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+import inputs
 import large_traces
 import viewing
 from reading import MOST_RESIDENT_MB, output_of, resident_mb, seconds_for, show
@@ -106,6 +107,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="spur-bench-", dir="/var/tmp") as folder:
         streams, classes = Path(folder, "streams"), Path(folder, "classes")
         rows = measure_bytes(spur, Path(folder))
+        rows += inputs.measure_large(spur, Path(folder))
         rows += measure_shape(spur, "10,000 streams", streams,
                               large_traces.write(streams, 10_000, 12, 4096, CLASSES))
         rows += measure_shape(spur, "50,000 classes", classes,

@@ -12,6 +12,7 @@ import bare
 import checksums
 import converting
 import exports
+import inputs
 import kernel
 import modmed
 import querying
@@ -25,7 +26,8 @@ PARTS: dict[str, Callable[[Path, Path], list[Row]]] = {
     "reading": reading.measure, "checksums": checksums.measure, "converting": converting.measure,
     "recording": recording.measure, "modmed": modmed.measure,
     "exports": exports.measure, "querying": querying.measure, "spans": spans.measure,
-    "streaming": streaming.measure, "bare": bare.measure, "kernel": kernel.measure}
+    "inputs": inputs.measure, "streaming": streaming.measure, "bare": bare.measure,
+    "kernel": kernel.measure}
 
 
 def main() -> None:

@@ -3,14 +3,11 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/arena.h"
 #include "base/file.h"
 
 #define SCRATCH_FAULT "cannot sort in a temporary file (TMPDIR says where)"
 
 enum {
-    RUN_BYTES = 16 << 20,
-    RUN_KEYS = 1 << 18,
     WRITE_BYTES = 256 << 10,
     MERGE_BYTES = 16 << 20, /* for the windows of all runs */
     SMALLEST_READ_BYTES = 4 << 10,
@@ -107,20 +104,16 @@ static NOINLINE bool spill(struct sorter *sorter, struct spur_error *error)
     return is_written;
 }
 
-void *sorter_add(struct sorter *sorter, struct sort_key key, struct spur_error *error)
+bool sorter_make_room(struct sorter *sorter, size_t size, struct spur_error *error)
 {
-    struct buffer *records = &sorter->records;
-    uint32_t size = key.size;
-    size_t room = sizeof size + size + READ_SLACK_BYTES;
-    if (UNLIKELY(sorter->keys.count == RUN_KEYS || records->size + room > RUN_BYTES) &&
+    if ((sorter->keys.count == SORTER_RUN_KEYS || sorter->records.size + size > SORTER_RUN_BYTES) &&
         sorter->keys.count && !spill(sorter, error))
-        return NULL;
-    key.size = (uint32_t)records->size;
-    if ((UNLIKELY(records->capacity - records->size < room) && !buffer_reserve(records, room)) ||
-        !VECTOR_PUSH(&sorter->keys, key))
-        return (void)fail_memory(error), NULL;
-    records->size += sizeof size + size;
-    return mempcpy(records->data + key.size, &size, sizeof size);
+        return false;
+    return (buffer_reserve(&sorter->records, size) &&
+            (sorter->keys.count < sorter->keys.capacity ||
+             vector_grow(&sorter->keys.items, &sorter->keys.capacity,
+                         sizeof *sorter->keys.items))) ||
+           fail_memory(error);
 }
 
 void sorter_free(struct sorter *sorter)

@@ -3,6 +3,7 @@
 #ifndef SPUR_BASE_SORTER_H
 #define SPUR_BASE_SORTER_H
 
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "base/error.h"
 
@@ -23,8 +24,29 @@ struct sorter {
     int fd; /* if there are runs */
 };
 
+enum {
+    SORTER_RUN_BYTES = 16 << 20,
+    SORTER_RUN_KEYS = 1 << 18,
+};
+
+bool sorter_make_room(struct sorter *sorter, size_t size, struct spur_error *error);
+
 /* Returns where to put a record of key.size bytes, or NULL. */
-void *sorter_add(struct sorter *sorter, struct sort_key key, struct spur_error *error);
+static ALWAYS_INLINE void *sorter_add(struct sorter *sorter, struct sort_key key,
+                                      struct spur_error *error)
+{
+    struct buffer *records = &sorter->records;
+    uint32_t size = key.size;
+    size_t room = sizeof size + size + READ_SLACK_BYTES;
+    if (UNLIKELY(sorter->keys.count >= MIN(sorter->keys.capacity, (size_t)SORTER_RUN_KEYS) ||
+                 records->size + room > MIN(records->capacity, (size_t)SORTER_RUN_BYTES)) &&
+        !sorter_make_room(sorter, room, error))
+        return NULL;
+    key.size = (uint32_t)records->size;
+    sorter->keys.items[sorter->keys.count++] = key;
+    records->size += sizeof size + size;
+    return mempcpy(records->data + key.size, &size, sizeof size);
+}
 
 /* After the last record. */
 bool sorter_finish(struct sorter *sorter, struct spur_error *error);

@@ -17,6 +17,13 @@ static ALWAYS_INLINE uint64_t spread_septets(uint64_t number)
     return (number & UINT64_C(0x007F007F007F007F)) | (number << 1 & UINT64_C(0x7F007F007F007F00));
 }
 
+static ALWAYS_INLINE uint64_t gather_septets(uint64_t word)
+{
+    word = (word & UINT64_C(0x007F007F007F007F)) | (word & UINT64_C(0x7F007F007F007F00)) >> 1;
+    word = (word & UINT64_C(0x00003FFF00003FFF)) | (word & UINT64_C(0x3FFF00003FFF0000)) >> 2;
+    return (word & 0xFFFFFFF) | (word & UINT64_C(0x0FFFFFFF00000000)) >> 4;
+}
+
 /* It may scribble on all of VARINT_ROOM. */
 static ALWAYS_INLINE char *put_varint(char *out, uint64_t number)
 {
@@ -48,6 +55,12 @@ static ALWAYS_INLINE const char *varint_take(const char *at, const char *end, ui
     if (LIKELY(at < end && !(*at & 0x80))) {
         *number = (uint8_t)*at;
         return at + 1;
+    }
+    uint64_t word = end - at >= 8 ? load_le64(at) : UINT64_MAX;
+    uint64_t stops = ~word & UINT64_C(0x8080808080808080);
+    if (LIKELY(stops)) {
+        *number = gather_septets(word & (stops ^ (stops - 1)));
+        return at + (unsigned)__builtin_ctzll(stops) / 8 + 1;
     }
     *number = 0;
     for (unsigned shift = 0; at < end && shift < 64; shift += 7) {

@@ -57,14 +57,31 @@ void pack_close(struct buffer *out, size_t opened, uint32_t count)
         memcpy(out->data + opened - sizeof count, &count, sizeof count);
 }
 
+static NOINLINE char *put_odd_name(char *out, struct literal name)
+{
+    for (size_t i = 0; i < name.size; i++)
+        out = name.text[i] ? mempcpy(out, name.text + i, 1) : PUT(out, "\xEF\xBF\xBD");
+    return out;
+}
+
+/* Names are short, and a call costs more than this loop. */
 static ALWAYS_INLINE char *put_name(char *out, struct literal name)
 {
-    if (LIKELY(!name.size || !memchr(name.text, '\0', name.size))) {
-        out = name.size ? mempcpy(out, name.text, name.size) : out;
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t zeros = 0;
+    if (name.size >= 8) {
+        for (size_t at = 0, last = name.size - 8;; at = MIN(at + 8, last)) {
+            uint64_t word = load_le64(name.text + at);
+            store_le64(out + at, word);
+            zeros |= (word - ones) & ~word & ones * 0x80;
+            if (at == last)
+                break;
+        }
     } else {
-        for (size_t i = 0; i < name.size; i++)
-            out = name.text[i] ? mempcpy(out, name.text + i, 1) : PUT(out, "\xEF\xBF\xBD");
+        for (size_t at = 0; at < name.size; at++)
+            zeros |= !(out[at] = name.text[at]);
     }
+    out = UNLIKELY(zeros) ? put_odd_name(out, name) : out + name.size;
     *out = '\0';
     return out + 1;
 }
@@ -116,10 +133,11 @@ bool draft_find(const struct draft_scope *scope, const char *name, struct spur_v
 
 void draft_move(struct draft_scope *from, struct draft_scope *to)
 {
-    to->values.failed |= from->values.failed;
-    if (!from->values.failed)
-        buffer_append(&to->values, from->values.data + from->named_bytes,
-                      from->values.size - from->named_bytes);
+    size_t size = from->values.size - from->named_bytes;
+    char *out = from->values.failed ? NULL : pack_room(&to->values, size);
+    if (out)
+        output_finish(&to->values, mempcpy(out, from->values.data + from->named_bytes, size));
+    to->values.failed |= !out;
     draft_drop(from);
 }
 
@@ -186,11 +204,6 @@ void draft_load(struct draft *draft, const struct packed_head *head, const struc
     draft->file = text_of(key->file ? key->file : "");
     draft->function = text_of(key->function ? key->function : "");
     take_members(draft, key, packed_values(head), but, 0);
-}
-
-static ALWAYS_INLINE char *put_buffer(char *out, const struct buffer *buffer)
-{
-    return buffer->size ? mempcpy(out, buffer->data, buffer->size) : out;
 }
 
 void draft_put_key(const struct draft *draft, unsigned flags, struct buffer *key)

@@ -39,7 +39,9 @@ struct draft {
 
 static ALWAYS_INLINE void draft_clear(struct draft *draft)
 {
-    memset(draft, 0, offsetof(struct draft, context));
+    draft->time_ns = 0;
+    draft->duration_ns = draft->stream = draft->thread = draft->flags = draft->line = 0;
+    draft->name.size = draft->message.size = draft->file.size = draft->function.size = 0;
     draft->level = NO_LEVEL;
     draft->context.values.size = draft->context.names.size = draft->context.named_bytes = 0;
     draft->fields.values.size = draft->fields.names.size = draft->fields.named_bytes = 0;
@@ -57,6 +59,11 @@ static ALWAYS_INLINE char *pack_room(struct buffer *out, size_t size)
     return LIKELY(out->capacity - out->size >= size) || buffer_reserve(out, size)
                ? out->data + out->size
                : NULL;
+}
+
+static ALWAYS_INLINE char *put_buffer(char *out, const struct buffer *buffer)
+{
+    return buffer->size ? mempcpy(out, buffer->data, buffer->size) : out;
 }
 
 /* Of an integer's tag or TAG_BOOL. A signed number is cast. */

@@ -22,9 +22,9 @@ struct omission {
     char what[LONGEST_OMISSION + 1];
 };
 
-bool import_init(struct import *import, const char *path, uint64_t size_bytes)
+bool import_init(struct import *import, const char *path, uint64_t size_bytes, bool sorts_marks)
 {
-    *import = (struct import){path, size_bytes, .order = 0};
+    *import = (struct import){path, size_bytes, .sorts_marks = sorts_marks};
     draft_clear(&import->draft);
     struct imported_stream first = {path_name(path), .has_clock = true};
     return (VECTOR_PUSH(&import->threads, (struct imported_thread){NOT_TOLD, NOT_TOLD, ""}) ||
@@ -37,7 +37,7 @@ void import_free(struct import *import)
     draft_free(&import->draft);
     notices_free(&import->notices);
     sorter_free(&import->events);
-    sorter_free(&import->marks);
+    slices_free(&import->slices);
     buffer_free(&import->key);
     table_free(&import->class_numbers);
     table_free(&import->thread_numbers);
@@ -55,7 +55,7 @@ void import_free(struct import *import)
 bool import_restart(struct import *import)
 {
     import_free(import);
-    return import_init(import, import->path, import->size_bytes);
+    return import_init(import, import->path, import->size_bytes, import->sorts_marks);
 }
 
 static bool refuse(struct import *import, const char *what, int limit)
@@ -82,13 +82,7 @@ static NOINLINE bool add_class(struct import *import, uint32_t *number)
            fail_memory(&import->error);
 }
 
-static ALWAYS_INLINE char *put_buffer(char *out, const struct buffer *buffer)
-{
-    return buffer->size ? mempcpy(out, buffer->data, buffer->size) : out;
-}
-
-void *import_pack(struct import *import, struct sorter *sorter, struct sort_key key,
-                  size_t lead_bytes, bool numbers_class)
+size_t import_measure(struct import *import, bool numbers_class)
 {
     struct draft *draft = &import->draft;
     const struct imported_thread *thread = &import->threads.items[draft->thread];
@@ -99,30 +93,37 @@ void *import_pack(struct import *import, struct sorter *sorter, struct sort_key 
     if (draft->flags & HAS_MESSAGE)
         pack_text(&draft->fields.values, draft->message);
     if (UNLIKELY(import->key.failed || draft_has_failed(draft)))
-        return (void)fail_memory(&import->error), NULL;
-    uint32_t class = CLASS_IN_EVENT, key_size = (uint32_t)import->key.size;
+        return fail_memory(&import->error);
+    uint32_t class = CLASS_IN_EVENT;
     if (numbers_class) {
-        class = (uint32_t)(uintptr_t)table_get(&import->class_numbers, import->key.data, key_size);
+        class = (uint32_t)(uintptr_t)table_get(&import->class_numbers, import->key.data,
+                                               import->key.size);
         if (UNLIKELY(!class --) && !add_class(import, &class))
-            return NULL;
+            return 0;
     }
     size_t size = sizeof(struct packed_head) + draft->context.values.size +
                   draft->fields.values.size +
-                  (class == CLASS_IN_EVENT ? sizeof key_size + import->key.size : 0);
+                  (class == CLASS_IN_EVENT ? sizeof(uint32_t) + import->key.size : 0);
     if (UNLIKELY(size > LIMIT_EVENT_BYTES))
-        return (void)refuse(import, "MiB for an event", LIMIT_EVENT_BYTES >> 20), NULL;
-    key.size = (uint32_t)(lead_bytes + size);
-    char *record = sorter_add(sorter, key, &import->error);
-    if (!record)
-        return NULL;
-    struct packed_head *head = (struct packed_head *)(record + lead_bytes);
-    *head = (struct packed_head){(uint32_t)size, class, draft->time_ns, draft->duration_ns,
-                                 draft->thread};
-    char *out = (char *)(head + 1);
-    if (class == CLASS_IN_EVENT)
-        out = put_buffer(mempcpy(out, &key_size, sizeof key_size), &import->key);
-    put_buffer(put_buffer(out, &draft->context.values), &draft->fields.values);
-    return record;
+        return refuse(import, "MiB for an event", LIMIT_EVENT_BYTES >> 20);
+    import->class = class;
+    return import->size = (uint32_t)size;
+}
+
+void import_pack(const struct import *import, void *out)
+{
+    const struct draft *draft = &import->draft;
+    struct packed_head *head = out;
+    head->size = import->size;
+    head->class = import->class;
+    head->time_ns = draft->time_ns;
+    head->duration_ns = draft->duration_ns;
+    head->thread = draft->thread;
+    char *at = (char *)(head + 1);
+    if (UNLIKELY(import->class == CLASS_IN_EVENT))
+        at = put_buffer(mempcpy(at, &(uint32_t){(uint32_t)import->key.size}, sizeof(uint32_t)),
+                        &import->key);
+    put_buffer(put_buffer(at, &draft->context.values), &draft->fields.values);
 }
 
 struct class_key import_key_of(const struct import *import, const struct packed_head *head)
@@ -131,13 +132,26 @@ struct class_key import_key_of(const struct import *import, const struct packed_
                                                       : import->classes.items[head->class].key);
 }
 
+bool import_add_ranked(struct import *import, uint64_t rank, uint64_t order)
+{
+    const struct draft *draft = &import->draft;
+    uint32_t size = (uint32_t)import_measure(import, true);
+    void *record =
+        size ? sorter_add(&import->events,
+                          (struct sort_key){draft->stream, size, draft->time_ns, rank, order},
+                          &import->error)
+             : NULL;
+    if (record)
+        import_pack(import, record);
+    return record;
+}
+
 bool import_add(struct import *import)
 {
     const struct draft *draft = &import->draft;
     bool has_clock = import->streams.items[draft->stream].has_clock;
-    struct sort_key key = {draft->stream, 0, has_clock ? draft->time_ns : 0,
-                           rank_of_duration(has_clock ? draft->duration_ns : 0), import->order++};
-    return import_pack(import, &import->events, key, 0, true);
+    return import_add_ranked(import, rank_of_duration(has_clock ? draft->duration_ns : 0),
+                             import->order++);
 }
 
 bool import_add_loss(struct import *import, uint32_t stream, bool of_packets, uint64_t count,
@@ -298,6 +312,6 @@ static bool report_omissions(struct import *import)
 
 bool import_finish(struct import *import)
 {
-    return slices_pair(import) && sorter_finish(&import->events, &import->error) &&
+    return slices_finish(import) && sorter_finish(&import->events, &import->error) &&
            ((report_omissions(import) && !import->notices.failed) || fail_memory(&import->error));
 }

@@ -42,7 +42,17 @@ struct imported_class {
     bool is_used;
 };
 
-/* Zero it first. */
+/* See slices.h. */
+struct slices {
+    struct sorter marks;
+    struct table tops; /* of the stacks, by track */
+    size_t empty_count;
+    struct open_slice *spare;
+    size_t open_bytes;
+    uint64_t gap_begins, gap_ends; /* so far */
+    struct buffer record;
+};
+
 struct import {
     const char *path;
     uint64_t size_bytes;
@@ -54,9 +64,11 @@ struct import {
 
     /* The rest is for this folder. */
     struct sorter events;
-    struct sorter marks; /* see slices.h */
+    struct slices slices;
+    bool sorts_marks, needs_sorted_marks;
     uint64_t order;
     struct buffer key;
+    uint32_t class, size; /* of the draft, as measured */
     struct table class_numbers, thread_numbers, stream_numbers, process_entries, omissions;
     VECTOR(struct imported_class) classes;
     VECTOR(struct imported_thread) threads; /* from 1 */
@@ -77,7 +89,7 @@ bool import_open(const struct importer *importer, const struct location *locatio
                  trace_list *traces, struct notices *notices);
 
 /* Stream 0 has the file's name and a clock. */
-bool import_init(struct import *import, const char *path, uint64_t size_bytes);
+bool import_init(struct import *import, const char *path, uint64_t size_bytes, bool sorts_marks);
 void import_free(struct import *import);
 
 /* Forgets all, for an importer that has learnt too late what it needed. */
@@ -112,9 +124,11 @@ bool import_omit(struct import *import, struct literal what, uint64_t count);
 
 /* For this folder */
 
-/* Packs the draft into a sorter, after `lead_bytes` that it leaves to the caller and returns. */
-void *import_pack(struct import *import, struct sorter *sorter, struct sort_key key,
-                  size_t lead_bytes, bool numbers_class);
+/* Returns the size that the draft has when it is packed, or 0. */
+size_t import_measure(struct import *import, bool numbers_class);
+void import_pack(const struct import *import, void *out);
+
+bool import_add_ranked(struct import *import, uint64_t rank, uint64_t order);
 
 struct class_key import_key_of(const struct import *import, const struct packed_head *head);
 

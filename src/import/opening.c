@@ -64,14 +64,25 @@ static struct store_file *write_shared(struct opening *opening, struct import *i
     return *file;
 }
 
+static bool read_all(const struct opening *opening, struct import *import, const char *path,
+                     uint64_t size_bytes, bool sorts_marks)
+{
+    return import_init(import, path, size_bytes, sorts_marks) && opening->importer->read(import) &&
+           import_finish(import);
+}
+
 static struct store_file *import_file(struct opening *opening, const char *path,
                                       uint64_t size_bytes, struct cache_entry *cache,
                                       struct spur_error *error)
 {
     struct import import;
     struct store_file *file = NULL;
-    if (import_init(&import, path, size_bytes) && opening->importer->read(&import) &&
-        import_finish(&import) && !(file = write_cached(opening, &import, cache)))
+    bool is_read = read_all(opening, &import, path, size_bytes, false);
+    if (!is_read && import.needs_sorted_marks) {
+        import_free(&import);
+        is_read = read_all(opening, &import, path, size_bytes, true);
+    }
+    if (is_read && !(file = write_cached(opening, &import, cache)))
         file = write_shared(opening, &import);
     *error = import.error;
     import_free(&import);

@@ -1,15 +1,14 @@
 /*
- * Spans that a file tells as two marks on a track. They are paired once the marks are in order of
- * time, by the rule of Chrome and Perfetto, and each pair is stored as one event.
+ * Spans that a file tells as two marks on a track. They pair in order of time, by the rule of
+ * Chrome and Perfetto, and each pair is stored as one event.
+ *
+ * Many files have each track's marks in such an order that they can pair as they come. At the first
+ * sign that one does not, the import fails with `needs_sorted_marks`, to be made again.
  */
 #ifndef SPUR_IMPORT_SLICES_H
 #define SPUR_IMPORT_SLICES_H
 
 #include "import/import.h"
-
-enum {
-    MOST_OPEN_SLICE_BYTES = 48 << 20
-};
 
 /* A writer whose losses are known by their times, and not by their place in the file. */
 #define TIMED_WRITER UINT32_MAX
@@ -31,12 +30,13 @@ struct __attribute__((packed, may_alias)) slice_mark {
 };
 
 /* These take the draft. */
-bool slices_add_mark(struct import *import, struct slice_mark mark);
+bool slices_add_mark(struct import *import, const struct slice_mark *mark);
 bool slices_add_unended(struct import *import);
 
 /* Of TIMED_WRITER. */
 bool slices_add_gap(struct import *import, struct time_range gap);
 
-bool slices_pair(struct import *import);
+bool slices_finish(struct import *import);
+void slices_free(struct slices *slices);
 
 #endif

@@ -11,7 +11,7 @@ enum {
 
 /* Arguments */
 
-static bool starts_with(struct literal text, const char *prefix)
+static ALWAYS_INLINE bool starts_with(struct literal text, const char *prefix)
 {
     return text.size > strlen(prefix) && memcmp(text.text, prefix, strlen(prefix)) == 0;
 }
@@ -36,11 +36,13 @@ static void take_source(struct draft *draft, struct literal source)
 static NOINLINE bool take_special(struct trace_events *events, struct literal name)
 {
     struct draft *draft = &events->import->draft;
-    struct spur_value value = draft_peek(&draft->fields);
+    bool is_thread = TEXT_IS(name, CONTEXT_PREFIX "vtid") || TEXT_IS(name, CONTEXT_PREFIX "tid");
+    struct spur_value value = is_thread || *name.text != *CONTEXT_PREFIX
+                                  ? draft_peek(&draft->fields)
+                                  : plain_value(SPUR_KIND_NULL);
     bool is_text = value.kind == SPUR_KIND_STRING;
     bool is_integer = value.kind == SPUR_KIND_SIGNED || value.kind == SPUR_KIND_UNSIGNED;
-    if (is_integer &&
-        (TEXT_IS(name, CONTEXT_PREFIX "vtid") || TEXT_IS(name, CONTEXT_PREFIX "tid"))) {
+    if (is_integer && is_thread) {
         events->has_told_thread = true;
         events->told_thread = value.as.i64;
     } else if (starts_with(name, CONTEXT_PREFIX)) {
@@ -107,7 +109,7 @@ static uint64_t add_to_hash(uint64_t hash, struct literal text)
 {
     struct spur_value value = plain_value(SPUR_KIND_STRING);
     value.count = (uint32_t)text.size;
-    value.as.text = text.text;
+    value.as.text = text.size ? text.text : "";
     return hash_word(hash + (uint64_t)owner_number(&value, 0));
 }
 
@@ -142,8 +144,8 @@ static bool add_mark(struct import *import, const struct trace_event *event, uin
     /* No row of a thread is that high. */
     uint64_t key = track ? hash_word(track) | UINT64_C(1) << 63 : import->draft.thread;
     return slices_add_mark(
-        import, (struct slice_mark){key, hash_of(import->draft.name), hash_of(event->category),
-                                    event->writer, event->gaps, is_end ? SLICE_END : SLICE_BEGIN});
+        import, &(struct slice_mark){key, hash_of(import->draft.name), hash_of(event->category),
+                                     event->writer, event->gaps, is_end ? SLICE_END : SLICE_BEGIN});
 }
 
 bool trace_events_add(struct trace_events *events, const struct trace_event *event)

@@ -34,6 +34,14 @@ struct trace_event {
     uint32_t writer, gaps; /* as in a slice_mark */
 };
 
+static ALWAYS_INLINE void trace_event_clear(struct trace_event *event)
+{
+    event->phase = '\0';
+    event->has_duration = event->is_id_local = false;
+    event->category.size = event->id.size = event->id_scope.size = event->track_name.size = 0;
+    event->track = event->writer = event->gaps = 0;
+}
+
 static inline void trace_events_begin(struct trace_events *events)
 {
     draft_clear(&events->import->draft);

@@ -100,7 +100,8 @@ static const char *scan_event(void *context, const char *at)
     struct json_input *input = &reader->input;
     struct draft *draft = &reader->import->draft;
     trace_events_begin(&reader->events);
-    reader->event = (struct trace_event){.gaps = input->gaps};
+    trace_event_clear(&reader->event);
+    reader->event.gaps = input->gaps;
     reader->process = reader->thread = (struct owner_id){NOT_TOLD, {NULL, 0}};
     reader->phase.size = 0;
     draft->time_ns = NOT_TOLD;

@@ -14,7 +14,7 @@ struct packing {
     bool lacks_state;
 };
 
-static struct literal look_up(struct packing *packing, unsigned kind, uint64_t id)
+static ALWAYS_INLINE struct literal look_up(struct packing *packing, unsigned kind, uint64_t id)
 {
     const struct literal *text = sequence_find(packing->sequence, kind, id);
     packing->lacks_state |= !text;
@@ -22,7 +22,7 @@ static struct literal look_up(struct packing *packing, unsigned kind, uint64_t i
 }
 
 /* What is not JSON after all stays text. */
-static void pack_json(struct packing *packing, struct literal text)
+static NOINLINE void pack_json(struct packing *packing, struct literal text)
 {
     struct import *import = packing->reader->import;
     size_t size = packing->out->size;
@@ -74,8 +74,8 @@ static void pack_nested(struct packing *packing, struct message value, unsigned 
         pack_null(out);
 }
 
-static struct literal name_of(struct packing *packing, const struct field *field,
-                              struct literal name)
+static ALWAYS_INLINE struct literal name_of(struct packing *packing, const struct field *field,
+                                            struct literal name)
 {
     return field->number == ANNOTATION_NAME ? field->bytes
            : field->number == ANNOTATION_NAME_ID
@@ -116,9 +116,9 @@ static ALWAYS_INLINE bool pack_scalar(struct packing *packing, struct message an
 }
 
 /* Returns its name. */
-static struct literal pack_annotation(struct packing *packing, struct message annotation,
-                                      unsigned depth)
+static struct literal pack_annotation(struct packing *packing, struct literal bytes, unsigned depth)
 {
+    struct message annotation = message_of(bytes, &packing->reader->is_damaged);
     struct literal name = TEXT("");
     size_t opened = 0;
     uint32_t count = 0, kind = 0;
@@ -139,7 +139,7 @@ static struct literal pack_annotation(struct packing *packing, struct message an
                 item_name = name_of(packing, &inner, item_name);
             pack_name(packing->out, item_name);
         }
-        pack_annotation(packing, item, depth + 1);
+        pack_annotation(packing, field.bytes, depth + 1);
     }
     if (opened)
         pack_close(packing->out, opened, count);
@@ -149,7 +149,7 @@ static struct literal pack_annotation(struct packing *packing, struct message an
 }
 
 bool arguments_add(struct perfetto_reader *reader, const struct sequence *sequence,
-                   struct message annotation)
+                   struct literal annotation)
 {
     struct packing packing = {reader, sequence, &reader->import->draft.fields.values, false};
     trace_events_name_argument(&reader->events, pack_annotation(&packing, annotation, 0));

@@ -18,10 +18,15 @@ struct field {
     struct literal bytes;
 };
 
-static ALWAYS_INLINE struct message message_in(struct message outer, struct literal bytes)
+static ALWAYS_INLINE struct message message_of(struct literal bytes, bool *is_damaged)
 {
     return (struct message){bytes.text, bytes.size ? bytes.text + bytes.size : bytes.text,
-                            outer.is_damaged};
+                            is_damaged};
+}
+
+static ALWAYS_INLINE struct message message_in(struct message outer, struct literal bytes)
+{
+    return message_of(bytes, outer.is_damaged);
 }
 
 static ALWAYS_INLINE bool message_next(struct message *message, struct field *field)

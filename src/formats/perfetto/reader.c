@@ -21,9 +21,11 @@ enum {
 
 /* What is the same in packets of all kinds. */
 struct packet_head {
-    struct field time, data, defaults;
+    uint64_t time;
+    uint32_t kind; /* the number of the field that has its data */
+    struct literal data;
     uint32_t clock_id, sequence_id, flags;
-    bool has_interned, follows_loss;
+    bool has_time, has_state, follows_loss;
 };
 
 /* Kinds of packet */
@@ -110,7 +112,8 @@ static ALWAYS_INLINE struct packet_head read_head(struct message packet)
     FOR_FIELDS(field, packet) {
         switch (field.number) {
         case PACKET_TIMESTAMP:
-            head.time = field;
+            head.has_time = field.type == WIRE_VARINT;
+            head.time = field.value;
             break;
         case PACKET_SEQUENCE_ID:
             head.sequence_id = (uint32_t)field.value;
@@ -125,35 +128,38 @@ static ALWAYS_INLINE struct packet_head read_head(struct message packet)
             head.clock_id = (uint32_t)field.value;
             break;
         case PACKET_INTERNED:
-            head.has_interned = true;
-            break;
         case PACKET_DEFAULTS:
-            head.defaults = field;
+            head.has_state = true;
             break;
         case PACKET_FOLLOWS_LOSS:
             head.follows_loss = field.value;
             break;
         default:
-            head.data = field.type == WIRE_BYTES ? field : head.data;
+            if (field.type == WIRE_BYTES) {
+                head.kind = field.number;
+                head.data = field.bytes;
+            }
         }
     }
     return head;
 }
 
 static NOINLINE bool update_sequence(struct perfetto_reader *reader, struct sequence *sequence,
-                                     const struct packet_head *head, struct message packet)
+                                     uint32_t flags, bool follows_loss, struct literal bytes)
 {
+    struct message packet = message_of(bytes, &reader->is_damaged);
+    struct field defaults = message_find(packet, PACKET_DEFAULTS);
     /* Writers also say so of their first packet. */
-    if (head->follows_loss && (sequence->latest_ns != NOT_TOLD || sequence->has_kernel_events)) {
+    if (follows_loss && (sequence->latest_ns != NOT_TOLD || sequence->has_kernel_events)) {
         sequence->losses++;
         sequence->is_after_loss = !sequence->has_kernel_events;
         reader->kernel_gaps += sequence->has_kernel_events;
         reader->has_lost_packets = true;
     }
-    if (head->flags & FLAG_STATE_CLEARED)
+    if (flags & FLAG_STATE_CLEARED)
         sequence_clear(reader, sequence);
-    if (head->defaults.number &&
-        !sequence_take_defaults(reader, sequence, message_in(packet, head->defaults.bytes)))
+    if (defaults.number &&
+        !sequence_take_defaults(reader, sequence, message_in(packet, defaults.bytes)))
         return false;
     FOR_FIELDS(field, packet)
         if (field.number == PACKET_INTERNED &&
@@ -164,38 +170,40 @@ static NOINLINE bool update_sequence(struct perfetto_reader *reader, struct sequ
 
 static bool take_packet(struct perfetto_reader *reader, struct literal bytes, bool may_unpack)
 {
-    struct message packet = message_in((struct message){.is_damaged = &reader->is_damaged}, bytes);
+    struct message packet = message_of(bytes, &reader->is_damaged);
     struct packet_head head = read_head(packet);
     if (UNLIKELY(reader->is_damaged))
         return true;
-    struct sequence *sequence = sequences_find(reader, head.sequence_id);
-    if (!sequence || (UNLIKELY(head.follows_loss || head.flags & FLAG_STATE_CLEARED ||
-                               head.defaults.number || head.has_interned) &&
-                      !update_sequence(reader, sequence, &head, packet)))
+    if (UNLIKELY(!reader->sequence || reader->sequence->id != head.sequence_id))
+        reader->sequence = sequences_find(reader, head.sequence_id);
+    struct sequence *sequence = reader->sequence;
+    uint32_t news = head.has_state | head.follows_loss | (head.flags & FLAG_STATE_CLEARED);
+    if (!sequence || (UNLIKELY(news) &&
+                      !update_sequence(reader, sequence, head.flags, head.follows_loss, bytes)))
         return false;
     /* Spur never gives an ID a second meaning, so what it has interned still holds after a gap. */
     bool lacks_state = head.flags & FLAG_NEEDS_STATE && !reader->events.is_own_export &&
                        sequence->whole_since != sequence_gaps(reader, sequence);
-    struct message data = message_in(packet, head.data.bytes);
+    struct message data = message_in(packet, head.data);
     int64_t time_ns = NOT_TOLD;
-    if (head.time.number && head.data.number != PACKET_CLOCKS && !lacks_state) {
+    if (head.has_time && head.kind != PACKET_CLOCKS && !lacks_state) {
         /* Only the times of events show which clocks the trace uses. */
         bool used_own_clock = reader->uses_own_clock;
         uint32_t unrelated_clock_id = reader->unrelated_clock_id;
-        time_ns = clocks_convert(reader, sequence,
-                                 head.clock_id ? head.clock_id : sequence->default_clock_id,
-                                 head.time.value);
-        if (UNLIKELY(head.data.number != PACKET_EVENT)) {
+        time_ns =
+            clocks_convert(reader, sequence,
+                           head.clock_id ? head.clock_id : sequence->default_clock_id, head.time);
+        if (UNLIKELY(head.kind != PACKET_EVENT)) {
             reader->uses_own_clock = used_own_clock;
             reader->unrelated_clock_id = unrelated_clock_id;
         }
     }
-    switch (head.data.number) {
+    switch (head.kind) {
     case 0:
         return true;
     case PACKET_EVENT:
         reader->skipped_count += lacks_state;
-        return lacks_state || track_events_take(reader, sequence, data, time_ns);
+        return lacks_state || track_events_take(reader, sequence, head.data, time_ns);
     case PACKET_FTRACE:
         sequence->has_kernel_events = true;
         return kernel_events_take(reader, data);
@@ -214,9 +222,10 @@ static bool take_packet(struct perfetto_reader *reader, struct literal bytes, bo
     case PACKET_DEFLATED:
     case PACKET_ZSTD:
         reader->is_damaged |= !may_unpack;
-        return !may_unpack || take_compressed(reader, head.data, false);
+        return !may_unpack ||
+               take_compressed(reader, (struct field){head.kind, .bytes = head.data}, false);
     default:
-        return omit_kind(reader->import, head.data.number);
+        return omit_kind(reader->import, head.kind);
     }
 }
 
@@ -243,12 +252,12 @@ static int count_packets(const char *at, const char *end, int most)
             return count ? most : 0;
         bool is_damaged = false;
         struct packet_head head = read_head((struct message){at, at + size, &is_damaged});
-        if (is_damaged || head.time.type != WIRE_VARINT || !size)
+        if (is_damaged || !size)
             return count;
-        count += head.time.number || head.sequence_id || head.data.number == PACKET_TRACK ||
-                 head.data.number == PACKET_FTRACE || head.data.number == PACKET_CLOCKS ||
-                 head.data.number == PACKET_PROCESS_TREE || head.data.number == PACKET_DEFLATED ||
-                 head.data.number == PACKET_ZSTD;
+        count += head.has_time || head.sequence_id || head.kind == PACKET_TRACK ||
+                 head.kind == PACKET_FTRACE || head.kind == PACKET_CLOCKS ||
+                 head.kind == PACKET_PROCESS_TREE || head.kind == PACKET_DEFLATED ||
+                 head.kind == PACKET_ZSTD;
     }
     return count && at == end ? most : count;
 }

@@ -28,6 +28,7 @@ struct sequence_clock {
 
 /* The packets of one writer, which later ones need to be understood. */
 struct sequence {
+    uint32_t id;
     uint32_t number; /* from 0, in order of appearance */
     uint32_t losses;
     uint32_t skipped_count; /* of its events */
@@ -81,6 +82,7 @@ struct perfetto_reader {
     uint32_t kernel_gaps; /* those, and the losses of the writer of ftrace's events */
     bool is_damaged;      /* the present packet */
     struct table sequences;
+    struct sequence *sequence; /* the latest */
     size_t state_bytes;
     struct table cpus;
     struct table atrace_processes; /* by thread */
@@ -138,11 +140,11 @@ static inline const struct literal *sequence_find(const struct sequence *sequenc
 /* arguments.c: adds an annotation to the draft. False if it needs something that is not interned.
  */
 bool arguments_add(struct perfetto_reader *reader, const struct sequence *sequence,
-                   struct message annotation);
+                   struct literal annotation);
 
 /* track_events.c */
 bool track_events_take(struct perfetto_reader *reader, struct sequence *sequence,
-                       struct message event, int64_t time_ns);
+                       struct literal event, int64_t time_ns);
 
 /* kernel_events.c */
 bool kernel_events_take(struct perfetto_reader *reader, struct message bundle);

@@ -23,8 +23,9 @@ struct sequence *sequences_find(struct perfetto_reader *reader, uint32_t id)
     struct sequence *sequence = ARENA_NEW(&reader->sequences.keys, struct sequence);
     if (!sequence || !(slot = table_slot_pair(&reader->sequences, id, 0)))
         return (void)fail_memory(&import->error), NULL;
-    *sequence = (struct sequence){(uint32_t)reader->sequences.count - 1, .whole_since = UINT32_MAX,
-                                  .latest_ns = NOT_TOLD, .time_us = NOT_TOLD};
+    *sequence =
+        (struct sequence){id, (uint32_t)reader->sequences.count - 1, .whole_since = UINT32_MAX,
+                          .latest_ns = NOT_TOLD, .time_us = NOT_TOLD};
     return *slot = sequence;
 }
 

@@ -19,7 +19,7 @@ struct amount {
     double real;
 };
 
-static struct literal look_up(struct reading *reading, unsigned kind, uint64_t id)
+static ALWAYS_INLINE struct literal look_up(struct reading *reading, unsigned kind, uint64_t id)
 {
     const struct literal *text = sequence_find(reading->sequence, kind, id);
     reading->lacks_state |= !text;
@@ -299,6 +299,8 @@ static NOINLINE bool take_extra_counts(struct reading *reading, bool are_own)
 static bool place_event(struct reading *reading)
 {
     struct draft *draft = &reading->reader->import->draft;
+    /* A track of 0 is the whole trace's, but an event of the old kind is still its writer's. */
+    reading->has_track &= reading->track || !reading->legacy.number;
     uint64_t track = reading->has_track ? reading->track : reading->sequence->default_track;
     if (!track) {
         draft->thread = reading->has_track ? 0 : reading->sequence->thread;
@@ -354,13 +356,29 @@ static bool add_event(struct reading *reading)
            (!reading->has_extra_counts || take_extra_counts(reading, false));
 }
 
+/* To zero all of it at once would take as long as the rest of an end does. */
+static ALWAYS_INLINE void begin_reading(struct reading *reading, struct perfetto_reader *reader,
+                                        struct sequence *sequence, struct message message)
+{
+    reading->reader = reader;
+    reading->sequence = sequence;
+    reading->message = message;
+    trace_event_clear(&reading->event);
+    reading->track = 0;
+    reading->has_track = reading->has_flows = reading->has_extra_counts = reading->lacks_state =
+        false;
+    reading->count.number = reading->legacy.number = 0;
+}
+
 bool track_events_take(struct perfetto_reader *reader, struct sequence *sequence,
-                       struct message event, int64_t time_ns)
+                       struct literal bytes, int64_t time_ns)
 {
     static const char phases[] = {
         [TYPE_BEGIN] = 'B', [TYPE_END] = 'E', [TYPE_INSTANT] = 'I', [TYPE_COUNTER] = 'C'};
     struct draft *draft = &reader->import->draft;
-    struct reading reading = {reader, sequence, .message = event};
+    struct message event = message_of(bytes, &reader->is_damaged);
+    struct reading reading;
+    begin_reading(&reading, reader, sequence, event);
     trace_events_begin(&reader->events);
     draft->time_ns = time_ns;
     FOR_FIELDS(field, event) {
@@ -372,10 +390,11 @@ bool track_events_take(struct perfetto_reader *reader, struct sequence *sequence
         } else if (field.number == EVENT_NAME_ID) {
             draft->name = look_up(&reading, INTERNED_EVENT_NAMES, field.value);
         } else if (field.number == EVENT_ANNOTATIONS) {
-            reading.lacks_state |= !arguments_add(reader, sequence, message_in(event, field.bytes));
+            reading.lacks_state |= !arguments_add(reader, sequence, field.bytes);
         } else if (field.number == EVENT_NAME) {
             draft->name = field.bytes;
-        } else if (!take_rare_field(&reading, &field)) {
+        } else if (!take_rare_field(&reading, &(struct field){field.number, field.type, field.value,
+                                                              field.bytes})) {
             return false;
         }
     }
