@@ -103,30 +103,31 @@ bool directory_list_names(int directory_fd, struct arena *arena, struct director
     return entries.size_bytes == 0;
 }
 
-static void remove_at(int parent_fd, const char *name, int depth_left)
+static bool remove_at(int parent_fd, const char *name, int depth_left)
 {
     enum {
         /* Another thread may still be adding files. */
         ATTEMPTS = 8
     };
-    if (unlinkat(parent_fd, name, 0) == 0 || !depth_left)
-        return;
+    if (unlinkat(parent_fd, name, 0) == 0 || errno == ENOENT)
+        return true;
     struct entries entries = {
-        .fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
+        .fd = depth_left ? openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+                         : -1};
     if (entries.fd < 0)
-        return;
-    for (int i = 0; i < ATTEMPTS && unlinkat(parent_fd, name, AT_REMOVEDIR) != 0; i++) {
+        return false;
+    bool is_removed = unlinkat(parent_fd, name, AT_REMOVEDIR) == 0, is_stuck = false;
+    for (int i = 0; i < ATTEMPTS && !is_removed && !is_stuck; i++) {
         lseek(entries.fd, 0, SEEK_SET);
         for (const char *child; (child = next_name(&entries));)
-            remove_at(entries.fd, child, depth_left - 1);
+            is_stuck |= !remove_at(entries.fd, child, depth_left - 1);
+        is_removed = unlinkat(parent_fd, name, AT_REMOVEDIR) == 0;
     }
     close(entries.fd);
+    return is_removed;
 }
 
 void directory_remove(const char *path)
 {
-    enum {
-        MOST_DEPTH = 6
-    };
-    remove_at(AT_FDCWD, path, MOST_DEPTH);
+    remove_at(AT_FDCWD, path, DEEPEST_REMOVAL);
 }

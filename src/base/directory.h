@@ -20,6 +20,10 @@ bool directory_list(const char *path, struct arena *arena, struct directory *dir
 /* Appends the name of each entry, hidden or not, in bytewise order. Fails with errno. */
 bool directory_list_names(int directory_fd, struct arena *arena, struct directory *names);
 
+enum {
+    DEEPEST_REMOVAL = 36
+};
+
 /*
  * Removes a file, or a directory with all in it, as far as it can: so only what we have just made.
  * It follows no link, and is safe in a signal handler.

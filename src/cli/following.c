@@ -84,6 +84,10 @@ static bool open_round(struct following *following, bool is_last, struct spur_er
                     error) &&
         (rounds_plan(&following->rounds, &reading->selection, is_last, &reading->notices) ||
          fail_memory(error));
+    /* No wait will mend an input that cannot be followed. */
+    for (size_t i = 0; i < opening.list.count && opened; i++)
+        if (opening.list.items[i].code == SPUR_EUSAGE)
+            opened = fail(error, SPUR_EINVALID, "%s", opening.list.items[i].shown.message);
     soften_errors(following, &opening);
     notices_free(&opening);
     if (opened && !is_last)

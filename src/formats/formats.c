@@ -16,6 +16,7 @@
 
 /* Formats that know a file by its content come first: CTF takes any file beside a "metadata". */
 const struct format formats[] = {
+    {"text", "txt", .open_printer = text_open_printer},
     {"trace-dat", NULL, .source = &ftrace_source},
     {"perfetto", "pftrace perfetto-trace perfetto", .source = &perfetto_source,
      .exporter = &perfetto_export, .spans = IMPLIES_CALLS},
@@ -31,7 +32,6 @@ const struct format formats[] = {
     {"ctf2", NULL, .source = &ctf_source, .sink = &ctf_sink},
     {"ctf2-prop", NULL, .source = &ctf_source, .sink = &ctf_sink},
     {"ctf1.6", NULL, .source = &ctf_source, .sink = &ctf_sink},
-    {"text", "txt", .open_printer = text_open_printer},
     {"csv", "csv", .exporter = &csv_export},
     {"parquet", "parquet", .exporter = &parquet_export, .spans = IMPLIES_CALLS},
     {0},

@@ -36,6 +36,7 @@ void import_free(struct import *import)
 {
     draft_free(&import->draft);
     notices_free(&import->notices);
+    enumerations_free(&import->enumerations);
     sorter_free(&import->events);
     slices_free(&import->slices);
     buffer_free(&import->key);

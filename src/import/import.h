@@ -10,7 +10,7 @@
 
 #include "base/sorter.h"
 #include "base/table.h"
-#include "import/draft.h"
+#include "import/enumerations.h"
 #include "model/source.h"
 
 /* docs/limits.md lists these for users. */
@@ -59,6 +59,7 @@ struct import {
     struct draft draft;
     int64_t origin_ns; /* added to all times */
     uint64_t loss_count;
+    struct enumerations enumerations;
     struct notices notices;
     struct spur_error error;
 

@@ -28,6 +28,7 @@ enum value_tag {
     TAG_I64,
     TAG_X8,
     TAG_X64 = 11,
+    TAG_LABELLED, /* signed: see enumerations.h */
     TAG_FLOAT,
     TAG_BOOL,
     TAG_TEXT,

@@ -4,7 +4,7 @@
  *
  *     events:    packed (packed.h), stream after stream, each in order of time and cut into parts
  *     contents:  numbers of 8 bytes and sized texts: the origin, environment, notices, threads,
- *                classes, and each stream with its parts
+ *                enumerations, classes, and each stream with its parts
  *     footer
  */
 #ifndef SPUR_IMPORT_STORE_H

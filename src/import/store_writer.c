@@ -143,6 +143,7 @@ static void put_contents(const struct store_writer *writer, struct buffer *out)
         put_number(out, (uint64_t)import->threads.items[i].thread);
         put_text(out, import->threads.items[i].name);
     }
+    put_sized(out, import->enumerations.entries.data, import->enumerations.entries.size);
     put_number(out, import->classes.count);
     for (size_t i = 0; i < import->classes.count; i++) {
         const struct imported_class *class = &import->classes.items[i];

@@ -14,6 +14,8 @@ struct stored_class {
     struct event_class class;
     uint8_t first_of_row, row_count; /* of the values of its thread's row */
     uint32_t packed_count;           /* of the values that are decoded */
+    uint32_t labelled_end;           /* in the frame */
+    const struct member *members;
 };
 
 static bool decode(const struct event *event, struct spur_value *frame, struct arena *arena,
@@ -29,6 +31,8 @@ static bool decode(const struct event *event, struct spur_value *frame, struct a
     for (uint32_t i = 0; i < own->packed_count; i++)
         if (!(at = packed_decode(at, &frame[own->row_count + i], arena)))
             return fail_memory(error);
+    for (uint32_t i = 0; i < MIN(own->labelled_end, own->row_count + own->packed_count); i++)
+        frame[i].type = own->members[i].type->labels ? own->members[i].type : frame[i].type;
     if (own->class.duration_end) {
         frame[own->class.duration_end - 1] = plain_value(SPUR_KIND_UNSIGNED);
         frame[own->class.duration_end - 1].as.u64 = head->duration_ns;
@@ -61,7 +65,7 @@ struct event_class *stored_class_new(const struct stored_trace *trace, struct li
     bool has_process = parts.flags & HAS_PROCESS, has_thread = parts.flags & HAS_THREAD;
     uint32_t row_count =
         has_process + has_thread + (has_process && has_thread && trace->names_threads);
-    uint32_t count = row_count, context_count = row_count;
+    uint32_t count = row_count, context_count = row_count, labelled_end = 0;
     for (const char *at = parts.members; at < parts.end; at += strlen(at + 1) + 2, count++)
         context_count += !(*at & IS_FIELD);
     struct stored_class *own = ARENA_NEW(arena, struct stored_class);
@@ -73,8 +77,14 @@ struct event_class *stored_class_new(const struct stored_trace *trace, struct li
     /* As in Spur's own recordings of a kernel. */
     if (has_thread && !has_process)
         members->name = "vtid";
-    for (const char *at = parts.members; at < parts.end; at += strlen(at + 1) + 2)
-        *next++ = (struct member){at + 1, packed_type((uint8_t)*at & ~IS_FIELD)};
+    for (const char *at = parts.members; at < parts.end; at += strlen(at + 1) + 2) {
+        enum value_tag tag = (uint8_t)*at & ~IS_FIELD;
+        *next++ = (struct member){at + 1,
+                                  tag == TAG_LABELLED
+                                      ? enumerations_find(&trace->enumerations, parts.name, at + 1)
+                                      : packed_type(tag)};
+        labelled_end = tag == TAG_LABELLED ? (uint32_t)(next - members) : labelled_end;
+    }
     scopes[0] = (struct spur_type){SPUR_KIND_STRUCT, .member_count = context_count, members};
     scopes[1] = (struct spur_type){SPUR_KIND_STRUCT, .member_count = count - context_count,
                                    members + context_count};
@@ -96,7 +106,9 @@ struct event_class *stored_class_new(const struct stored_trace *trace, struct li
          .message_end = message_end},
         !has_process,
         (uint8_t)row_count,
-        count - row_count};
+        count - row_count,
+        labelled_end,
+        members};
     own->class.duration_end = parts.flags & HAS_DURATION ? ++count : 0;
     own->class.frame_size = count;
     return &own->class;

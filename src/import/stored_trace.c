@@ -243,6 +243,7 @@ static void set_clock(struct stored_trace *trace, int64_t shift_ns)
 static void close_trace(struct trace *base)
 {
     struct stored_trace *trace = (struct stored_trace *)base;
+    enumerations_free(&trace->enumerations);
     store_file_release(trace->file);
     arena_free(&trace->arena);
     free(trace);
@@ -279,7 +280,8 @@ bool store_open_trace(struct store_file *file, const struct buffer *contents, co
     if (!take_environment(trace, &at))
         return false;
     take_notices(trace, &at, notices);
-    if (!take_threads(trace, &at) || !take_classes(trace, &at) || !take_streams(trace, &at))
+    if (!take_threads(trace, &at) || !enumerations_restore(&trace->enumerations, take_sized(&at)) ||
+        !take_classes(trace, &at) || !take_streams(trace, &at))
         return false;
     set_clock(trace, location->shift_ns);
     return true;

@@ -23,6 +23,7 @@ struct stored_trace {
     int64_t tick_zero_ns;
     struct spur_value (*threads)[3]; /* the process, the thread and its name */
     bool names_threads;
+    struct enumerations enumerations;
     const struct event_class **classes; /* by the store's numbers */
     struct arena arena;
 };

@@ -61,6 +61,7 @@ enum {
     FREE_BYTES = 1 << 30,
     MOST_EXPANSION = 100,
     MOST_MEMBERS = 250000,
+    DEEPEST_MEMBER = DEEPEST_REMOVAL - 4,
     READ_BYTES = 64 << 10,
 };
 
@@ -142,10 +143,11 @@ static bool place_member(const struct job *job, const char *name, char path[PATH
             return false;
     if (snprintf(path, PATH_MAX, "%s/%s", job->place, name) >= PATH_MAX)
         return false;
+    size_t depth = 0;
     /* Some of Windows's tools part names with backslashes. */
-    for (char *at = path + strlen(job->place); (at = strchr(at, '\\'));)
-        *at = '/';
-    return true;
+    for (char *at = path + strlen(job->place); (at = strpbrk(at, "/\\")); depth++)
+        *at++ = '/';
+    return depth <= DEEPEST_MEMBER;
 }
 
 static void make_parents(const struct job *job, char *path)
@@ -197,7 +199,7 @@ static bool take_member(struct job *job, struct archive_entry *entry, const char
                     job->path, MOST_MEMBERS);
     if (!name || !place_member(job, name, path) || (linked && !place_member(job, linked, target))) {
         report(job, name ? name : "",
-               "its path leads out of the archive, or is no path; skipped it");
+               "its path leads out of the archive, or is too long; skipped it");
         return true;
     }
     if (library.entry_filetype(entry) == AE_IFLNK)

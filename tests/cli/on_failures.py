@@ -8,12 +8,15 @@ import pytest
 import querying
 from conftest import BUILD, run
 from converting import STORED, convert, events, files_below
+from foreign_files import Kernel, perfetto_sample
 from proofs import HEADER_BYTES, flip, packets_of, record_counts, stream_of
 from random_traces import random_heph
 from traces import HEAD, ZEPHYR, index_of, packets, patched, write, zephyr_tick
 
+FOREIGN = ["a.jsonl", "a.chrome.json", "pftrace", "dat", "dat.gz"]
 # Reading is tried on each format, so the other commands may pass over the calls that open a trace.
-READING = [["cat", source] for source in [*STORED, "damaged", "serial", "sealed", "recorded"]]
+READING = [["cat", source] for source in [*STORED, "damaged", "serial", "sealed", "recorded",
+                                           *FOREIGN]]
 ASKING = [
     ["info", "--json", "ctf"], ["check", "--json", "--threads=2", "ctf"],
     ["cat", "--to=jsonl", "--threads=2", '--where=id > 1 || path ~ "/*"', "ctf"],
@@ -35,6 +38,11 @@ def inputs(tmp_path_factory):
     for target in STORED:
         convert(folder / "ctf", folder / target, target)
     convert(folder / "ctf", folder / "sealed", "ctf1", "--compress=gzip", "--checksum=md5")
+    for name in FOREIGN[:2]:
+        run(BUILD / "spur", "convert", folder / "ctf", "-o", folder / name)
+    (folder / "pftrace").write_bytes(perfetto_sample())
+    (folder / "dat").write_bytes(Kernel().sample())
+    run("gzip", "-k", folder / "dat")
     (folder / "heph").unlink()
     random_heph(random.Random(1), folder / "heph")
     stream = packets(range(9), 3, size=256)

@@ -91,13 +91,15 @@ static bool never_stop(void)
 }
 
 /* Returns what a thorough check counts. */
-static struct tally open_and_check(const char *path, bool fixes_clocks, struct inputs *inputs)
+static struct tally open_and_check(const char *path, const struct format *format, bool fixes_clocks,
+                                   struct inputs *inputs)
 {
     struct notices notices = {0};
     struct tally tally;
     struct input_request request = {.paths = &path,
                                     .path_count = 1,
                                     .threads = 1,
+                                    .format = format,
                                     .key_path = access("key", F_OK) ? NULL : "key",
                                     .fixes_clocks = fixes_clocks};
     require(inputs_open(inputs, &request, &notices, NULL));
@@ -143,7 +145,7 @@ static void convert(const struct selection *selection, const struct format *form
         export(selection, format, &error);
     } else if (format->sink && conversion_run(&conversion, &error)) {
         struct inputs written = {0};
-        require(open_and_check("out", false, &written).events >= events);
+        require(open_and_check("out", NULL, false, &written).events >= events);
         inputs_close(&written);
     }
     require(error.code != SPUR_ENOMEM);
@@ -165,10 +167,10 @@ static bool count_decodable(void *count, unsigned worker, const struct event *ev
     return true;
 }
 
-void harness_read(const char *path, size_t number)
+static void read_as(const char *path, const struct format *format, size_t number)
 {
     struct inputs inputs = {0};
-    if (open_and_check(path, number % 7 == 0, &inputs).events) {
+    if (open_and_check(path, format, number % 7 == 0, &inputs).events) {
         struct selection selection = selection_of_all(&inputs);
         struct notices notices = {0};
         uint64_t decodable = 0;
@@ -186,4 +188,15 @@ void harness_read(const char *path, size_t number)
         notices_free(&notices);
     }
     inputs_close(&inputs);
+}
+
+void harness_read(const char *path, size_t number)
+{
+    read_as(path, NULL, number);
+}
+
+void harness_read_as(const char *format, const void *data, size_t size)
+{
+    harness_write("in", data, size);
+    read_as("in", size % 5 ? format_named(format) : NULL, size);
 }

@@ -21,4 +21,7 @@ void harness_print(const struct selection *selection, const char *format);
 /* Opens, checks, prints and converts what lies at the path. The number picks the target format. */
 void harness_read(const char *path, size_t number);
 
+/* The same for the bytes as a file of that format. */
+void harness_read_as(const char *format, const void *data, size_t size);
+
 #endif

@@ -1,6 +1,9 @@
 """A function for each fuzzer, of its name. It gets a directory to work in, and yields inputs."""
+import json
 import struct
+import zlib
 
+import foreign_files
 import querying
 import streaming
 from conftest import run
@@ -65,6 +68,40 @@ def files(folder, chance):
         for target in "heph", *MODMED:
             convert(source, folder / "seed", target, "--force", "--limit=6")
             yield (folder / "seed").read_bytes()
+
+
+def exported(folder, target):
+    convert(sample(folder), folder / "seed", target, "--force")
+    return (folder / "seed").read_bytes()
+
+
+def chrome(folder, chance):
+    yield exported(folder, "chrome")
+    events = [foreign_files.chrome(phase, time, "a", chance.choice([1, "t"]), dur=2, id2={"local": 1},
+                                   cat="c", tts=1.5, args={"name": "\u00e9", "l": [1.5, {"k": None}]})
+              for time, phase in enumerate("BXbnCeEsfSFMBiP")]
+    for value in events, {"otherData": {"a": 1}, "samples": [{}], "traceEvents": events[::-1]}:
+        yield json.dumps(value).encode()
+
+
+def jsonl(folder, chance):
+    yield exported(folder, "jsonl")
+    yield (b'{"time":"2026-01-01T00:00:00Z","name":"a","duration":1,"more":NaN}\n'
+           b'{"time":1,"loss":"events","count":2,"end":5}\n{"time":null,"name":"b"}\n')
+
+
+def perfetto(folder, chance):
+    whole = foreign_files.perfetto_sample()
+    return [exported(folder, "perfetto"), whole,
+            foreign_files.message((1, [(50, zlib.compress(whole))]))]
+
+
+def ftrace(folder, chance):
+    for kernel in foreign_files.Kernel(">", 4), foreign_files.Kernel():
+        (folder / "6.dat").write_bytes(kernel.sample(options=[(7, b"5\0")]))
+        yield (folder / "6.dat").read_bytes()
+    for method in "none", "zstd":
+        yield foreign_files.as_version_7(folder / "6.dat", folder / "7.dat", method).read_bytes()
 
 
 def decoder(folder, chance):

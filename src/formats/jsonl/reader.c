@@ -39,11 +39,16 @@ static const char *scan_time(struct jsonl_reader *reader, const char *at, int64_
 static const char *scan_members(struct jsonl_reader *reader, const char *at,
                                 struct draft_scope *scope)
 {
+    struct import *import = reader->import;
     struct literal key;
     for (bool is_first = true; json_next_member(&reader->input, &at, is_first, &key);
-         is_first = false)
-        if ((at = json_scan_value(&reader->input, at, &scope->values)))
-            draft_name_value(scope, key);
+         is_first = false) {
+        if (!(at = json_scan_value(&reader->input, at, &scope->values)))
+            break;
+        scope->names.failed |=
+            !enumerations_take(&import->enumerations, &import->draft, scope, key);
+        draft_name_value(scope, key);
+    }
     return at;
 }
 

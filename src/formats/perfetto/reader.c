@@ -290,9 +290,10 @@ static bool pass_damage(struct import *import, struct window *window)
     }
 }
 
-/* Of a compressed packet, the packets that are whole. */
-static bool take_cut_packet(struct perfetto_reader *reader, const char *at, const char *end)
+/* Of a compressed packet, it takes the packets that are whole, and moves to its last byte. */
+static bool take_cut_packet(struct perfetto_reader *reader, struct window *window, const char *at)
 {
+    const char *end = window->bytes.data + window->bytes.size;
     uint64_t tag = 0, size;
     at = varint_take(at, end, &tag);
     struct field data = {(uint32_t)(tag >> 3), (enum wire_type)(tag & 7), 0, {NULL, 0}};
@@ -301,6 +302,7 @@ static bool take_cut_packet(struct perfetto_reader *reader, const char *at, cons
         !(at = varint_take(at, end, &size)))
         return true;
     data.bytes = (struct literal){at, (size_t)MIN(size, (uint64_t)(end - at))};
+    window->at = (size_t)(at - window->bytes.data) + data.bytes.size - 1;
     return take_compressed(reader, data, true);
 }
 
@@ -329,8 +331,12 @@ static bool read_packets(struct perfetto_reader *reader, struct window *window)
         }
         /* Its size is borne out if sound packets follow it. */
         bool is_followed = is_whole && count_packets(body + size, end, 1);
+        const char *cause = is_whole ? "a packet is damaged"
+                            : body || (*at == PACKET_TAG && end - at <= VARINT_ROOM)
+                                ? "a packet runs past the end of the file"
+                                : "no packet starts here";
         reader->is_damaged = false;
-        if (body && !is_whole && !take_cut_packet(reader, body, end))
+        if (body && !is_whole && !take_cut_packet(reader, window, body))
             return false;
         if (is_followed)
             window->at = (size_t)(body + size - window->bytes.data);
@@ -339,12 +345,7 @@ static bool read_packets(struct perfetto_reader *reader, struct window *window)
         reader->damages++;
         reader->kernel_gaps++;
         import_report(import, SPUR_EINVALID, "%s: byte %" PRIu64 ": %s; skipped %" PRIu64 " bytes",
-                      import->path, offset,
-                      is_whole ? "a packet is damaged"
-                      : body || (*at == PACKET_TAG && end - at <= VARINT_ROOM)
-                          ? "a packet runs past the end of the file"
-                          : "no packet starts here",
-                      window_offset(window) - offset);
+                      import->path, offset, cause, window_offset(window) - offset);
     }
 }
 

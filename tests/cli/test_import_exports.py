@@ -1,0 +1,119 @@
+"""JSON lines from any script, and Spur's own exports read back."""
+import json
+import shutil
+
+import pytest
+
+import querying
+from foreign_files import outline, read
+from querying import at
+from recording import plain_program
+from traces import report
+
+RECORDS = [
+    at(1, "shop:request", 7, "/api/x", -3), at(2, "shop:query_begin", 20), at(3, "shop:lock_begin"),
+    at(4, "shop:log", 2, "a"), at(5, "shop:lock_end"), at(6, "shop:query_end"),
+    at(6, "shop:reply", 7, 3, 0.5, cpu=1, thread=2), at(7, "shop:peer", (127, 0, 0, 1, 80), "n", 1.5),
+    at(8, "sched_switch", "a", 1, 0, "b", 2), at(9, "syscall_entry_read", 3, thread=2),
+    at(12, "syscall_exit_read", 0, thread=2), at(13, "sched_switch", "b", 2, 1, "a", 1),
+    at(14, "shop:query_begin", 1)]
+EXTENSIONS = ["jsonl", "chrome.json", "pftrace"]
+
+
+def export(spur, trace, extension, *words):
+    path = trace.with_name(f"out.{extension}")
+    spur("convert", trace, "-o", path, *["--losses"] * (extension == "jsonl"), *words)
+    return path
+
+
+def figures(path):
+    found = report("spans", path, "--tree")
+    return {key: found[key] for key in ("names", "tree", "open", "unmatched_begins", "complete")}
+
+
+@pytest.mark.parametrize("words", [[], ["--time-format=iso"], ["--spans"]])
+def test_json_lines_read_back_as_they_were_written(spur, tmp_path, words):
+    trace = querying.make(tmp_path / "trace", RECORDS)
+    path = export(spur, trace, "jsonl", *words)
+    assert spur("cat", "--to=jsonl", path, *words).stdout == path.read_text().replace(
+        str(trace), str(path))
+    assert len(read(path, '--where=status == "FATAL" && status == 3')) == 1
+
+
+@pytest.mark.parametrize("extension", EXTENSIONS)
+def test_exports_give_the_same_answers(spur, tmp_path, extension):
+    trace = querying.make(tmp_path / "trace", RECORDS)
+    path = export(spur, trace, extension)
+    assert figures(path) == figures(trace)
+    assert sorted(outline(path, "--spans")) == sorted(outline(trace, "--spans"))
+    log, = read(path, '--where=what == "a" && event.thread == 1 && cpu_id == 0')
+    assert (log["message"], log["source"]) == ("retry 2 of a",
+                                               {"file": "a.c", "line": 7, "function": "main"})
+    assert outline(path, "--where=level == 4") == [("shop:reply", log["time"] + 2, None)]
+
+
+@pytest.mark.parametrize("extension", EXTENSIONS)
+def test_losses_read_back(spur, tmp_path, extension):
+    trace = querying.make(tmp_path / "trace", RECORDS, 4, discarded=5)
+    path = export(spur, trace, extension)
+    losses = [[(line["time"], line["end"], line["count"]) for line in read(each, "--losses")
+               if "loss" in line] for each in (trace, path)]
+    assert losses[0] == losses[1] != []
+    assert figures(path) == figures(trace)
+
+
+@pytest.mark.parametrize("extension", EXTENSIONS)
+def test_a_recording_reads_back(spur, tmp_path, extension):
+    spur("record", "-o", tmp_path / "trace", plain_program(tmp_path, "writers"), "flood", 3, 50)
+    path = export(spur, tmp_path / "trace", extension)
+    words = ["--by=name", "--by=event.thread"]
+    assert report("stats", path, *words)["groups"] == report(
+        "stats", tmp_path / "trace", *words)["groups"]
+
+
+@pytest.mark.parametrize("target", ["ctf1", "ctf2", "ctf1.6", "heph", "modmed-json", "modmed-cbor",
+                                    "chrome", "perfetto", "jsonl"])
+def test_what_a_script_wrote_converts(spur, tmp_path, target):
+    path = tmp_path / "script"
+    path.write_text(
+        '{"time": 30, "name": "step", "duration": 5, "fields": {"n": 1.5, "l": [1, "a"]}}\n\n'
+        '{"name": "job", "time": "1970-01-01T00:00:00.00000002Z", "duration": 20, "user": "x"}\r\n'
+        '{"time": 3.5e1, "name": "step", "duration": 2, "fields": {"n": 2, "o": {"k": null}}}')
+    spur("convert", path, "-o", tmp_path / "out", "--to", target)
+    for each in path, tmp_path / "out":
+        assert [(row["total"], row["self"]) for row in report("spans", each)["names"]] == [
+            (20, 13), (7, 7)]
+    assert read(path)[0]["fields"] == {"user": "x"}
+
+
+def test_lines_with_no_time_keep_their_order(tmp_path):
+    (tmp_path / "a").write_text('{"time":null,"name":"b"}\n{"time":null,"name":"a","duration":1}\n')
+    assert outline(tmp_path / "a") == [("b", None, None), ("a", None, 1)]
+
+
+def test_a_bad_line_costs_itself_and_the_spans_across_it(spur, tmp_path):
+    (tmp_path / "a").write_text(
+        '{"time":1,"name":"a","phase":"begin"}\n{"time":2,"name":"a","phase":"begin"}\n'
+        '{"time":3,"name":"a,"fields":{"time":4,"name":"inner"}}\n{"time":9,"name":"a","phase":"end"}\n'
+        '{"time":"soon","name":"b"}\n{"time":10,"name":"c"}\n{"time":11,"na')
+    found = json.loads(spur("spans", "--json", tmp_path / "a", status=1).stdout)
+    assert (found["spans"], found["across_losses"]) == (0, 1)
+    assert [error.split(":")[1] for error in found["errors"]] == ["3", "5", "7"]
+    assert [event["name"] for event in read(tmp_path / "a", status=1)] == ["a", "a", "a", "c"]
+
+
+def test_an_export_beside_its_trace_is_not_counted_twice(spur, tmp_path):
+    trace = querying.make(tmp_path / "all/trace", RECORDS)
+    path = export(spur, trace, "jsonl")
+    found = report("check", trace.parent)
+    assert found["events"] == len(RECORDS) and f"left out {path}" in found["warnings"][0]
+    shutil.rmtree(trace)
+    assert report("check", trace.parent)["events"] == len(RECORDS)
+
+
+@pytest.mark.parametrize("name, start, command", [
+    ("perf.data", b"PERFILE2", "perf data convert"), ("dir/info", b"Ftrace!\0", "uftrace dump")])
+def test_a_format_that_is_not_read_gets_its_converter(spur, tmp_path, name, start, command):
+    (tmp_path / "dir").mkdir()
+    (tmp_path / name).write_bytes(start + bytes(99))
+    assert command in spur("cat", tmp_path / name.split("/")[0], status=1).stderr

@@ -1,0 +1,8 @@
+/* Chrome's JSON. */
+#include "harness.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    harness_read_as("chrome", data, size);
+    return 0;
+}

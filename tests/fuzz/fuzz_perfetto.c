@@ -1,0 +1,8 @@
+/* Perfetto's packets. */
+#include "harness.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    harness_read_as("perfetto", data, size);
+    return 0;
+}
