@@ -17,11 +17,14 @@
 #define STATE_PREFIX "state-"
 #define DRAFT_PREFIX "draft-"
 #define INPUTS_PREFIX "inputs-"
+#define MOST_OLDER_BYTES (UINT64_C(8) << 30)
 
 enum {
     UNUSED_SECONDS = 14 * 24 * 3600,
     /* Every run of spur looks at each of them. */
     MOST_ENTRIES = 32,
+    /* The viewer needs two for one trace. They stay whatever their size. */
+    LATEST_ENTRIES = 2,
     MOST_INPUTS_BYTES = 64 << 20,
     NAME_DIGITS = 2 * STAMP_BYTES,
 };
@@ -185,6 +188,7 @@ void cache_locate(struct cache_entry *cache, const struct buffer *question,
 struct entry {
     char name[NAME_DIGITS + 1];
     struct timespec used;
+    uint64_t size_bytes;
 };
 
 struct entry_list {
@@ -241,12 +245,18 @@ static void list_live_entries(DIR *files, const char *directory, struct entry_li
             continue;
         memcpy(entry.name, entry_name(file->d_name), NAME_DIGITS);
         entry.used = status.st_mtim;
+        snprintf(path, sizeof path, "%s/" STATE_PREFIX "%s", directory, entry.name);
+        entry.size_bytes = stat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
         (void)VECTOR_PUSH(live, entry);
     }
     buffer_free(&inputs);
     table_free(&found);
     VECTOR_SORT(live, compare_latest_first);
     live->count = MIN(live->count, MOST_ENTRIES);
+    uint64_t older_bytes = 0;
+    for (size_t i = LATEST_ENTRIES; i < live->count; i++)
+        if ((older_bytes += live->items[i].size_bytes) > MOST_OLDER_BYTES)
+            live->count = i;
 }
 
 static bool is_listed(const struct entry_list *entries, const char *name)

@@ -26,7 +26,7 @@ struct sorter {
 
 enum {
     SORTER_RUN_BYTES = 16 << 20,
-    SORTER_RUN_KEYS = 1 << 18,
+    SORTER_RUN_KEYS = 1 << 19,
 };
 
 bool sorter_make_room(struct sorter *sorter, size_t size, struct spur_error *error);

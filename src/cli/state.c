@@ -32,7 +32,6 @@ static const struct option state_options[] = {
 
 struct state_job {
     struct reading reading;
-    bool uses_cache;
     bool prints_rules;
     struct time_spec at;
     const char *glob;
@@ -98,7 +97,7 @@ static bool answer(struct state_job *job, struct time_range times, struct spur_e
         return fail_memory(error);
     if (job->view == VIEW_TREE)
         times.begin_ns = times.end_ns;
-    if (job->uses_cache)
+    if (!job->reading.request.avoids_cache)
         locate_cache(job);
     if (!have_journal(job, times, error))
         return false;
@@ -128,7 +127,7 @@ static void parse_options(struct state_job *job, struct arguments *arguments)
             usage_error("--path can be given only once");
         job->glob = id == OPTION_PATH ? arguments->value : job->glob;
         job->prints_rules |= id == OPTION_PRINT_RULES;
-        job->uses_cache &= id != OPTION_NO_CACHE;
+        job->reading.request.avoids_cache |= id == OPTION_NO_CACHE;
         job->reading.reporter.keeps_lists |= id == OPTION_JSON;
         wants_totals |= id == OPTION_TOTALS;
     }
@@ -145,7 +144,7 @@ static void parse_options(struct state_job *job, struct arguments *arguments)
 
 static int run_state(struct arguments *arguments)
 {
-    struct state_job job = {.reading.shows_progress = true, .uses_cache = true, .journal.fd = -1};
+    struct state_job job = {.reading.shows_progress = true, .journal.fd = -1};
     struct reading *reading = &job.reading;
     struct spur_error error;
     bool sound = true;

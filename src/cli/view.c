@@ -32,7 +32,6 @@ struct viewing {
     struct reading reading;
     struct scene_options options;
     struct notices said;
-    bool uses_cache;
     struct viewer_address address;
     const char *address_path; /* or NULL */
     struct server *server;
@@ -84,7 +83,7 @@ static bool show(struct reading *reading, void *context)
     bool is_ready = reading_gather_rules(reading, &error);
     viewing->scene_count++;
     reporter_drain(&reading->reporter, &reading->notices);
-    if (is_ready && viewing->uses_cache && !is_live(reading))
+    if (is_ready && !reading->request.avoids_cache && !is_live(reading))
         locate_cache(viewing, &cache);
     is_ready = is_ready && start_server(viewing, &error) &&
                (scene = scene_new(&viewing->options, &reading->selection, &cache, &error));
@@ -115,7 +114,7 @@ static bool parse_options(struct viewing *viewing, struct arguments *arguments,
             viewing->address_path = arguments->value;
         viewing->options.state_glob =
             id == OPTION_PATH ? arguments->value : viewing->options.state_glob;
-        viewing->uses_cache &= id != OPTION_NO_CACHE;
+        viewing->reading.request.avoids_cache |= id == OPTION_NO_CACHE;
     }
     struct scene_options *options = &viewing->options;
     options->title = reading->paths.count == 1
@@ -147,7 +146,7 @@ static void await_signal(void)
 
 static int run_view(struct arguments *arguments)
 {
-    struct viewing viewing = {.reading.last_step = QUERY_BOUNDS, .uses_cache = true};
+    struct viewing viewing = {.reading.last_step = QUERY_BOUNDS};
     struct reading *reading = &viewing.reading;
     struct spur_error error;
     reading->reporter.drained = &viewing.said;

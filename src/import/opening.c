@@ -106,7 +106,7 @@ static bool open_one(struct opening *opening, const struct location *location)
     } else {
         struct buffer question = {0};
         buffer_printf(&question, "events of %s\n", format);
-        if (status.st_size >= SMALLEST_CACHED_BYTES && !location->is_temporary)
+        if (status.st_size >= SMALLEST_CACHED_BYTES && !location->avoids_cache)
             cache_locate(&cache, &question, &path, 1);
         buffer_free(&question);
         if (!(file = find_cached(opening, &cache)))

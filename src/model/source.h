@@ -185,7 +185,7 @@ struct location {
     bool fixes_clocks;  /* undo wraps and swaps that the tracer got wrong */
     bool keeps_damaged; /* give the events of packets whose checksums fail */
     bool only_seeks;    /* to a time, so a stream's counts may be too low and its parts coarse */
-    bool is_temporary;  /* it will be gone after this run */
+    bool avoids_cache;  /* by the user's wish, or since it will be gone after this run */
     int64_t shift_ns;
 };
 

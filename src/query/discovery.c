@@ -185,7 +185,7 @@ static void open_archives(struct search *search, struct location location, int d
             report(search, &error);
         } else if ((location.path = unpacking_run(&search->discovery->unpacking, archives.items[i],
                                                   search->notices))) {
-            location.is_temporary = true;
+            location.avoids_cache = true;
             search_named(search, location, depth + 1);
         }
     }
@@ -232,6 +232,7 @@ bool discovery_run(struct discovery *discovery, const struct input_request *requ
             .fixes_clocks = request->fixes_clocks,
             .keeps_damaged = request->keeps_damaged,
             .only_seeks = request->only_seeks,
+            .avoids_cache = request->avoids_cache,
             .format = request->format ? request->format->name : NULL,
             .shift_ns = request->shifts_ns ? request->shifts_ns[i] : 0,
         };

@@ -17,7 +17,8 @@ struct input_request {
     bool fixes_clocks;
     const struct extents *extents; /* or NULL */
     bool keeps_damaged;
-    bool only_seeks; /* as in a location */
+    bool only_seeks;   /* as in a location */
+    bool avoids_cache; /* likewise */
     bool passes_archives;
 };
 

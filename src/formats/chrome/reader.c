@@ -278,7 +278,8 @@ static bool describe(struct chrome_reader *reader)
         reader->import->origin_ns = (int64_t)number;
         return true;
     }
-    if (value.size > LONGEST_ENTRY_BYTES)
+    if (value.size > LONGEST_ENTRY_BYTES ||
+        (value.size && TEXT_IS(reader->key, "systemTraceEvents")))
         return import_omit(reader->import, reader->key, 1);
     return !value.size || TEXT_IS(reader->key, "displayTimeUnit") ||
            import_describe(reader->import, reader->key.text, value,

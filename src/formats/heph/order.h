@@ -1,12 +1,11 @@
 /*
  * Heph writes a span when it ends, so a file is not in start order. Small keys are sorted instead
- * of the events, in memory a million at a time, and through a temporary file beyond that.
+ * of the events: by start; on a tie, the longer first; then in file order.
  */
 #ifndef SPUR_FORMATS_HEPH_ORDER_H
 #define SPUR_FORMATS_HEPH_ORDER_H
 
-#include "base/buffer.h"
-#include "base/error.h"
+#include "base/sorter.h"
 
 struct heph_key {
     uint64_t start;
@@ -16,31 +15,33 @@ struct heph_key {
     uint32_t lost;       /* by a counter; 0 for a loss that an option tells */
 };
 
-/* Zero it first. */
-struct key_store {
-    VECTOR(struct heph_key) keys; /* the last run; all before it are full, and in the file */
-    size_t spilled_runs;
-    int fd;
-};
+#define HEPH_KEY_SIGN (UINT64_C(1) << 63)
 
-bool key_store_add(struct key_store *store, struct heph_key key, struct spur_error *error);
-bool key_store_finish(struct key_store *store, struct spur_error *error);
-void key_store_free(struct key_store *store);
+static inline bool order_add(struct sorter *order, struct heph_key key, struct spur_error *error)
+{
+    /* The record is whichever of the last two members is not 0. */
+    uint32_t *number = key.size_bytes ? &key.size_bytes : &key.lost;
+    void *record =
+        sorter_add(order,
+                   (struct sort_key){0, sizeof *number, (int64_t)(key.start ^ HEPH_KEY_SIGN),
+                                     ~key.end, key.offset << 1 | (key.size_bytes > 0)},
+                   error);
+    return record && memcpy(record, number, sizeof *number);
+}
 
-/* Gives the keys by start; on a tie, the longer first; then in file order. */
-struct key_cursor {
-    const struct key_store *store;
-    struct key_run *runs; /* a heap */
-    size_t run_count;
-    struct heph_key *buffers;
-    bool is_started;
-};
-
-/* False without memory. Close it all the same. */
-bool key_cursor_open(struct key_cursor *cursor, const struct key_store *store);
-
-/* Returns 1, 0 at the end, or -1 with errno. */
-int key_cursor_next(struct key_cursor *cursor, struct heph_key *key);
-void key_cursor_close(struct key_cursor *cursor);
+/* As sort_cursor_next(). */
+static inline int order_next(struct sort_cursor *cursor, struct heph_key *key,
+                             struct spur_error *error)
+{
+    struct sort_key found;
+    const char *record;
+    int status = sort_cursor_next(cursor, &found, &record, error);
+    if (status > 0) {
+        *key = (struct heph_key){(uint64_t)found.time ^ HEPH_KEY_SIGN, ~found.rank,
+                                 found.order >> 1, 0, 0};
+        memcpy(found.order & 1 ? &key->size_bytes : &key->lost, record, sizeof key->lost);
+    }
+    return status;
+}
 
 #endif

@@ -17,7 +17,7 @@ struct heph_scanner {
     struct scanner scanner;
     struct heph_trace *trace;
     struct time_range range;
-    struct key_cursor keys;
+    struct sort_cursor keys;
     struct block_cache cache;
     struct shape shape;
     VECTOR(struct spur_value) values;
@@ -314,15 +314,13 @@ static enum scan_status read_batch(struct scanner *scanner, struct batch *batch)
     for (; !s->has_ended && !s->failed && batch->input_bytes < batch->window_bytes / 2 &&
            batch->count + STEP_ITEMS <= batch->capacity;
          batch->input_bytes += s->key.size_bytes) {
-        int status = key_cursor_next(&s->keys, &s->key);
+        int status = order_next(&s->keys, &s->key, &error);
         s->has_ended = status <= 0;
         if (status > 0)
             read_key(s);
-        if (status < 0) {
-            error_set_errno(&error, "%s: cannot read back the sorted order",
-                            s->trace->file.trace.path);
+        s->failed |= status < 0 && error.code == SPUR_ENOMEM;
+        if (status < 0)
             add_notice(s, notice_of_line(&error, "a failed read"));
-        }
     }
     return s->failed ? SCAN_FAILED : SCAN_BATCH;
 }
@@ -330,7 +328,7 @@ static enum scan_status read_batch(struct scanner *scanner, struct batch *batch)
 static void close_scanner(struct scanner *scanner)
 {
     struct heph_scanner *s = (struct heph_scanner *)scanner;
-    key_cursor_close(&s->keys);
+    sort_cursor_close(&s->keys);
     block_cache_close(&s->cache);
     buffer_free(&s->shape.key);
     VECTOR_FREE(&s->values);
@@ -346,7 +344,7 @@ struct scanner *heph_scanner_open(const struct stream *stream, const struct scan
     s->trace = (struct heph_trace *)stream->trace;
     s->range = request->range;
     s->has_ended = request->first_part == request->end_part;
-    if (key_cursor_open(&s->keys, &s->trace->order))
+    if (sort_cursor_open(&s->keys, &s->trace->order))
         return &s->scanner;
     close_scanner(&s->scanner);
     return NULL;

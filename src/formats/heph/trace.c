@@ -58,7 +58,7 @@ static bool add_gap(struct pass *pass, const struct heph_key *gap)
         return true;
     pass->trace->file.stream.lost_events += gap->lost;
     return !gap->lost || !is_wanted(pass, gap->offset) ||
-           key_store_add(&pass->trace->order, *gap, &pass->error);
+           order_add(&pass->trace->order, *gap, &pass->error);
 }
 
 static bool follow_counter(struct pass *pass, struct latest *latest, uint32_t counter,
@@ -118,7 +118,7 @@ static bool take_event(struct pass *pass, const uint8_t *head, uint64_t offset)
     latest->counter = counter;
     latest->end = key.end;
     return note_span_record(pass, head, &key) &&
-           (!is_wanted(pass, offset) || key_store_add(&pass->trace->order, key, &pass->error));
+           (!is_wanted(pass, offset) || order_add(&pass->trace->order, key, &pass->error));
 }
 
 static bool take_loss(struct pass *pass, uint64_t offset)
@@ -134,7 +134,7 @@ static bool take_loss(struct pass *pass, uint64_t offset)
     pass->trace->tells_losses = true;
     struct heph_key key = {load_be64(packet + HEPH_AT_LOSS_BEGIN),
                            load_be64(packet + HEPH_AT_LOSS_END), offset, 0, 0};
-    return !is_wanted(pass, offset) || key_store_add(&pass->trace->order, key, &pass->error);
+    return !is_wanted(pass, offset) || order_add(&pass->trace->order, key, &pass->error);
 }
 
 static bool take_option(struct pass *pass, const uint8_t *head, uint64_t offset)
@@ -242,13 +242,13 @@ static bool walk_packets(struct pass *pass)
     for (const struct latest *latest = pass->all; latest; latest = latest->next)
         if (!add_gap(pass, &latest->gap))
             return false;
-    return key_store_finish(&pass->trace->order, &pass->error);
+    return sorter_finish(&pass->trace->order, &pass->error);
 }
 
 static void close_trace(struct trace *base)
 {
     struct heph_trace *trace = (struct heph_trace *)base;
-    key_store_free(&trace->order);
+    sorter_free(&trace->order);
     file_trace_free(&trace->file);
     free(trace);
 }

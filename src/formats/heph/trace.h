@@ -8,7 +8,7 @@
 
 struct heph_trace {
     struct file_trace file;
-    struct key_store order;
+    struct sorter order;
     uint64_t epoch_ns;
     bool tells_losses; /* in options, so the gaps of its counters only repeat them */
 };
