@@ -27,7 +27,8 @@ def one_second() -> bytes:
     for thread in range(THREADS):
         for request in range(requests):
             start = request * (10**9 // requests) + chance.randrange(1000)
-            steps = [(start + 1000 + step * 150_000, chance.randrange(140_000)) for step in range(4)]
+            steps = [(start + 1000 + step * 150_000, chance.randrange(140_000))
+                     for step in range(4)]
             for begin, length in [*steps, (start, 610_000)]:
                 events.append((begin + length, (
                     f'{{"ph":"X","pid":4100,"tid":{4100 + thread},"ts":@{begin / 1000:010.3f},'

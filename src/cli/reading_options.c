@@ -358,7 +358,8 @@ static void make_request(struct reading *reading)
                                               reading->fixes_clocks,
                                               NULL,
                                               reading->keeps_damaged,
-                                              false};
+                                              false,
+                                              .avoids_cache = reading->request.avoids_cache};
 }
 
 int reading_next_option(struct reading *reading, struct arguments *arguments)

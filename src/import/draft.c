@@ -109,7 +109,7 @@ static struct spur_value scalar_at(const char *at)
 {
     struct spur_value value = plain_value(SPUR_KIND_NULL);
     if (*at < TAG_NULL)
-        packed_decode(at, &value, NULL);
+        packed_decode_scalar(at, &value);
     return value;
 }
 

@@ -170,13 +170,6 @@ unsigned json_find_keys(const char *at, const char *const *keys)
 
 /* Scanning */
 
-const char *json_fail(struct json_input *input, const char *at, const char *cause)
-{
-    input->fault_at = at;
-    input->fault = cause;
-    return NULL;
-}
-
 const char *json_scan_text_slowly(struct json_input *input, const char *start, struct literal *text)
 {
     const char *at = start + 1;

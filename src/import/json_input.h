@@ -73,9 +73,14 @@ bool json_input_read_start(struct window *window, const struct location *locatio
  */
 unsigned json_find_keys(const char *at, const char *const *keys);
 
-/* For scanners. Each passes the blanks before its token, and takes NULL for `at`. */
+/* For scanners. Each returns the end of what it has scanned, or NULL. */
 
-const char *json_fail(struct json_input *input, const char *at, const char *cause) COLD;
+static inline const char *json_fail(struct json_input *input, const char *at, const char *cause)
+{
+    input->fault_at = at;
+    input->fault = cause;
+    return NULL;
+}
 
 static ALWAYS_INLINE const char *json_pass_blanks(const char *at)
 {
@@ -108,10 +113,8 @@ static ALWAYS_INLINE const char *json_scan_text(struct json_input *input, const 
     if (UNLIKELY(*(at = json_pass_blanks(at)) != '"'))
         return json_fail(input, at, "expected a string in double quotes");
     const char *stop = json_find_stop(at + 1);
-    if (UNLIKELY(*stop != '"'))
-        return json_scan_text_slowly(input, at, text);
     *text = (struct literal){at + 1, (size_t)(stop - at - 1)};
-    return stop + 1;
+    return LIKELY(*stop == '"') ? stop + 1 : json_scan_text_slowly(input, at, text);
 }
 
 /* A key and its colon. It returns the start of the value. */

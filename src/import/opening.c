@@ -22,7 +22,7 @@ struct opening {
 
 static struct store_file *find_cached(struct opening *opening, const struct cache_entry *cache)
 {
-    int fd = cache_open(cache);
+    int fd = cache->path ? cache_open(cache) : -1;
     struct store_file *file = fd < 0 ? NULL : store_file_new(fd);
     if (file && store_read_contents(fd, cache->stamp, &opening->contents) &&
         (file->cache_path = strdup(cache->path)))

@@ -80,6 +80,13 @@ static const char *decode_items(const char *at, bool has_names, struct spur_valu
 
 const char *packed_decode(const char *at, struct spur_value *value, struct arena *arena)
 {
+    return *at == TAG_ARRAY || *at == TAG_STRUCT
+               ? decode_items(at + 1, *at == TAG_STRUCT, value, arena)
+               : packed_decode_scalar(at, value);
+}
+
+const char *packed_decode_scalar(const char *at, struct spur_value *value)
+{
     enum value_tag tag = (uint8_t)*at++;
     uint64_t number;
     switch (tag) {
@@ -97,9 +104,6 @@ const char *packed_decode(const char *at, struct spur_value *value, struct arena
     case TAG_NULL:
         *value = plain_value(SPUR_KIND_NULL);
         return at;
-    case TAG_ARRAY:
-    case TAG_STRUCT:
-        return decode_items(at, tag == TAG_STRUCT, value, arena);
     default:
         at = take_number(at, &number);
         *value = (struct spur_value){.type = packed_type(tag)};
@@ -113,7 +117,7 @@ const char *packed_skip(const char *at)
 {
     enum value_tag tag = (uint8_t)*at;
     if (tag != TAG_ARRAY && tag != TAG_STRUCT)
-        return packed_decode(at, &(struct spur_value){0}, NULL);
+        return packed_decode_scalar(at, &(struct spur_value){0});
     uint32_t count;
     memcpy(&count, at + 1, sizeof count);
     for (at += 1 + sizeof count; count; count--)

@@ -98,6 +98,7 @@ const struct spur_type *packed_type(enum value_tag tag);
 
 /* Returns the end of the value, or NULL without memory. Text points to where it is. */
 const char *packed_decode(const char *at, struct spur_value *value, struct arena *arena);
+const char *packed_decode_scalar(const char *at, struct spur_value *value);
 
 const char *packed_skip(const char *at);
 

@@ -150,7 +150,8 @@ static bool check_part(const struct stored_scanner *own, struct batch *batch,
             return false;
         crc = spur_crc32c(crc, batch->data, size);
     }
-    if ((*is_checked = crc == part->crc))
+    *is_checked = crc == part->crc;
+    if (crc == part->crc)
         return true;
     unlink(path);
     return fail(error, SPUR_EIO,

@@ -213,11 +213,12 @@ static bool take_streams(struct stored_trace *trace, const char **at)
             .place_part = place_part};
         streams[trace->trace.stream_count++] = &own->stream;
     }
-    if (streams)
-        qsort((void *)streams, trace->trace.stream_count, sizeof *streams, compare_streams);
+    if (!streams)
+        return false;
+    qsort((void *)streams, trace->trace.stream_count, sizeof *streams, compare_streams);
     for (size_t i = 0; i < trace->trace.stream_count; i++)
         streams[i]->id = i;
-    return streams;
+    return true;
 }
 
 /* Ticks cannot be negative, so the clock starts early enough. */

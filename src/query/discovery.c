@@ -30,8 +30,8 @@ static void report(struct search *search, const struct spur_error *error)
 static bool is_claimed(struct search *search, const struct format *format,
                        const struct location *location)
 {
-    if (location->extents && location->relative_path[0] && format->source &&
-        format->source->is_foreign)
+    if (!format->source ||
+        (location->extents && location->relative_path[0] && format->source->is_foreign))
         return false;
     if (!search->format)
         return format_is_first_of_its_source(format) &&

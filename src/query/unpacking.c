@@ -85,7 +85,7 @@ enum {
     X(entry_filetype)            \
     X(entry_size)
 
-#define DECLARE(name) __typeof__(archive_##name) *name;
+#define DECLARE(name) __typeof__(archive_##name) *(name);
 static struct {
     CALLS(DECLARE)
     bool is_loaded;

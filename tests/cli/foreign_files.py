@@ -110,10 +110,12 @@ class Kernel:
                          120, state, b"t%d" % after, after, 120)
 
     def exec(self, thread, path):
-        return self.pack("HBBiIi", 21, 0, 0, thread, len(path) + 1 << 16 | 16, thread) + path + b"\0"
+        return self.pack("HBBiIi", 21, 0, 0, thread, len(
+            path) + 1 << 16 | 16, thread) + path + b"\0"
 
     def printk(self, thread, number, text):
-        return self.pack(f"HBBi{self.long * 2}i", 6, 0, 0, thread, 0x10, 0xABC, number) + text + b"\0"
+        return self.pack(f"HBBi{self.long * 2}i", 6, 0, 0, thread,
+                         0x10, 0xABC, number) + text + b"\0"
 
     def head(self, kind, step):
         return self.pack("I", step << 5 | kind if self.order == "<" else kind << 27 | step)

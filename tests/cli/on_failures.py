@@ -16,7 +16,7 @@ from traces import HEAD, ZEPHYR, index_of, packets, patched, write, zephyr_tick
 FOREIGN = ["a.jsonl", "a.chrome.json", "pftrace", "dat", "dat.gz"]
 # Reading is tried on each format, so the other commands may pass over the calls that open a trace.
 READING = [["cat", source] for source in [*STORED, "damaged", "serial", "sealed", "recorded",
-                                           *FOREIGN]]
+                                          *FOREIGN]]
 ASKING = [
     ["info", "--json", "ctf"], ["check", "--json", "--threads=2", "ctf"],
     ["cat", "--to=jsonl", "--threads=2", '--where=id > 1 || path ~ "/*"', "ctf"],

@@ -78,8 +78,10 @@ def test_members_stay_in_the_scratch_directory(spur, tmp_path, scratch):
     (tmp_path / "kept").write_text("mine")
     path = write_tar(
         tmp_path / "a.tar", ("../../../kept", b"x"), ("a\\..\\..\\..\\..\\kept", b"x"),
-        (f"{tmp_path}/kept", b"x"), ("link", b"", ("type", tarfile.SYMTYPE), ("linkname", str(tmp_path))),
-        ("link/kept", b"x"), ("hard", b"", ("type", tarfile.LNKTYPE), ("linkname", "../../../kept")),
+        (f"{tmp_path}/kept", b"x"), ("link", b"",
+                                     ("type", tarfile.SYMTYPE), ("linkname", str(tmp_path))),
+        ("link/kept", b"x"),
+        ("hard", b"", ("type", tarfile.LNKTYPE), ("linkname", "../../../kept")),
         ("hard", b"x"), ("a.json", SPANS))
     found = json.loads(spur("check", "--json", path, status=1, **scratch).stdout)
     assert (found["events"], (tmp_path / "kept").read_text()) == (1, "mine")

@@ -63,7 +63,8 @@ def test_threads_of_one_number_and_threads_with_only_a_name(spur, path, tmp_path
     spur("convert", tmp_path / "ctf", "-o", tmp_path / "out.chrome.json")
     names = {(event["name"], event["args"].get("name")) for event in
              json.loads((tmp_path / "out.chrome.json").read_text())["traceEvents"]}
-    assert {("process_name", "second"), ("process_name", "GPU"), ("thread_name", "stream 7")} < names
+    assert {("process_name", "second"), ("process_name", "GPU"),
+            ("thread_name", "stream 7")} < names
 
 
 def test_an_end_adds_its_arguments(path):
@@ -84,8 +85,10 @@ def test_async_spans_nest_by_id_and_take_no_time_from_their_thread(path):
         chrome("X", 0, "run", dur=10), chrome("b", 1, "get", id=1, cat="n"),
         chrome("b", 2, "get", id=2, cat="n"), chrome("b", 3, "dns", 2, id=1, cat="n"),
         chrome("e", 4, "dns", id=1, cat="n"), chrome("e", 5, "get", 2, 7, id=1, cat="n"),
-        chrome("e", 9, "get", id=2, cat="n"), chrome("S", 1, "old", id=1), chrome("F", 8, "old", id=1),
-        chrome("b", 1, "own", id2={"local": "0x1"}), chrome("e", 2, "own", pid=2, id2={"local": "0x1"}),
+        chrome("e", 9, "get", id=2, cat="n"), chrome("S", 1, "old", id=1),
+        chrome("F", 8, "old", id=1),
+        chrome("b", 1, "own", id2={"local": "0x1"}),
+        chrome("e", 2, "own", pid=2, id2={"local": "0x1"}),
         chrome("e", 3, "own", id2={"local": "0x1"})])
     assert {row["name"]: (row["total"], row["self"]) for row in report("spans", path)["names"]} == {
         "run": (10000, 10000), "get": (11000, 10000), "dns": (1000, 1000), "old": (7000, 7000),
@@ -106,7 +109,8 @@ def pair_plainly(marks):
     stacks, spans = {}, []
     for mark in sorted(marks, key=lambda mark: mark["ts"]):
         stack = stacks.setdefault(mark["tid"], [])
-        fitting = [at for at, begin in enumerate(stack) if mark.get("name") in (None, begin["name"])]
+        fitting = [at for at, begin in enumerate(stack)
+                   if mark.get("name") in (None, begin["name"])]
         if mark["ph"] == "B":
             stack.append(mark)
         elif fitting:

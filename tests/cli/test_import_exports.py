@@ -13,7 +13,8 @@ from traces import report
 RECORDS = [
     at(1, "shop:request", 7, "/api/x", -3), at(2, "shop:query_begin", 20), at(3, "shop:lock_begin"),
     at(4, "shop:log", 2, "a"), at(5, "shop:lock_end"), at(6, "shop:query_end"),
-    at(6, "shop:reply", 7, 3, 0.5, cpu=1, thread=2), at(7, "shop:peer", (127, 0, 0, 1, 80), "n", 1.5),
+    at(6, "shop:reply", 7, 3, 0.5, cpu=1, thread=2), at(
+        7, "shop:peer", (127, 0, 0, 1, 80), "n", 1.5),
     at(8, "sched_switch", "a", 1, 0, "b", 2), at(9, "syscall_entry_read", 3, thread=2),
     at(12, "syscall_exit_read", 0, thread=2), at(13, "sched_switch", "b", 2, 1, "a", 1),
     at(14, "shop:query_begin", 1)]
@@ -94,7 +95,8 @@ def test_lines_with_no_time_keep_their_order(tmp_path):
 def test_a_bad_line_costs_itself_and_the_spans_across_it(spur, tmp_path):
     (tmp_path / "a").write_text(
         '{"time":1,"name":"a","phase":"begin"}\n{"time":2,"name":"a","phase":"begin"}\n'
-        '{"time":3,"name":"a,"fields":{"time":4,"name":"inner"}}\n{"time":9,"name":"a","phase":"end"}\n'
+        '{"time":3,"name":"a,"fields":{"time":4,"name":"inner"}}\n'
+        '{"time":9,"name":"a","phase":"end"}\n'
         '{"time":"soon","name":"b"}\n{"time":10,"name":"c"}\n{"time":11,"na')
     found = json.loads(spur("spans", "--json", tmp_path / "a", status=1).stdout)
     assert (found["spans"], found["across_losses"]) == (0, 1)

@@ -26,8 +26,9 @@ def make(tmp_path):
 
 def reported(path):
     """The CPU, time and thread of each event."""
-    return [(int(cpu), int(seconds + nanoseconds), int(thread)) for thread, cpu, seconds, nanoseconds
-            in re.findall(r"-(\d+) +\[(\d+)\] +(\d+)\.(\d+):", run("trace-cmd", "report", "-t", path).stdout)]
+    text = run("trace-cmd", "report", "-t", path).stdout
+    return [(int(cpu), int(time.replace(".", "")), int(thread))
+            for thread, cpu, time in re.findall(r"-(\d+) +\[(\d+)\] +([\d.]+):", text)]
 
 
 def places(path):

@@ -32,7 +32,8 @@ def named(time, kind, name=None, **options):
 
 def test_each_sequence_interns_its_own_until_it_is_cleared(make):
     assert outline(make(
-        MAIN, names("a"), names("b", sequence=2), named(1, BEGIN, 1), named(2, INSTANT, 1, sequence=2),
+        MAIN, names("a"), names("b", sequence=2), named(1, BEGIN, 1),
+        named(2, INSTANT, 1, sequence=2),
         names("c"), named(3, INSTANT, 1), named(5, END))) == [
         ("a", 1, 4), ("b", 2, None), ("c", 3, None)]
 
@@ -40,7 +41,8 @@ def test_each_sequence_interns_its_own_until_it_is_cleared(make):
 def test_annotations_categories_sources_and_logs(make):
     event, = read(make(MAIN, packet(CLEARED, (12, [
         (1, [(1, 1), (2, "io")]), (3, [(1, 1), (2, "size")]), (29, [(1, 4), (2, "text")]),
-        (4, [(1, 2), (2, "a.cc"), (3, "Run"), (4, 9)]), (20, [(1, 1), (2, "hello")])])), track_event(
+        (4, [(1, 2), (2, "a.cc"), (3, "Run"), (4, 9)]), (20, [(1, 1), (2, "hello")])])),
+                       track_event(
         1, INSTANT, "a", (3, 1), (22, "net"), (4, [(1, 1), (4, -5)]), (4, [(10, "s"), (17, 4)]),
         (4, [(10, "d"), (11, [(10, "l"), (12, [(5, 0.5)]), (12, [(2, 1)])])]),
         (4, [(10, "j"), (9, '{"k": [1]}')]), (4, [(10, "bad"), (9, "{")]),
@@ -83,7 +85,8 @@ def test_counters(make):
         packet((60, [(1, 5), (3, [(1, 7), (6, "app")])])), MAIN,
         packet((60, [(1, 2), (5, 5), (2, "bytes"), (8, [(4, 1024), (5, 1)])])),
         packet((60, [(1, 3), (2, "load"), (8, [])])), packet((60, [(1, 4), (8, [(1, 1)])])),
-        track_event(1, COUNTER, None, (30, 1), track=2), track_event(2, COUNTER, None, (44, 0.5), track=3),
+        track_event(1, COUNTER, None, (30, 1), track=2),
+        track_event(2, COUNTER, None, (44, 0.5), track=3),
         track_event(3, INSTANT, "a", (31, 4), (31, 2), (12, 70), (12, 2))))
     assert [(event["name"], event["fields"].get("value"), event["context"].get("pid"))
             for event in found] == [("bytes", 1024, 7), ("load", 0.5, None), ("a", None, 7),
@@ -112,7 +115,8 @@ def test_events_of_the_old_kind(make):
 
 def test_lost_packets_give_no_wrong_name_or_duration(make):
     path = make(MAIN, thread_track(2, 7, 9), names("a"), named(1, BEGIN, 1, outer=[(42, 1)]),
-                track_event(1, BEGIN, "other", track=2, sequence=2), named(2, INSTANT, 1, outer=[(42, 1)]),
+                track_event(1, BEGIN, "other", track=2, sequence=2),
+                named(2, INSTANT, 1, outer=[(42, 1)]),
                 names("b"), named(5, END), named(6, BEGIN, 1), named(7, END),
                 track_event(8, END, track=2, sequence=2))
     found = report("spans", path)
@@ -153,7 +157,8 @@ def test_androids_marks_and_a_loss_of_the_kernel(make):
     def marks(*items):
         return [(2, [(1, time), (2, 8), (3, [(2, text + "\n")])]) for time, text in items]
 
-    path = make(bundle(0, *marks((1, "B|7|draw"), (3, "C|7|fps|60"), (4, "S|7|a|b|1"), (10, "B|7|x"))),
+    path = make(bundle(0,
+                       *marks((1, "B|7|draw"), (3, "C|7|fps|60"), (4, "S|7|a|b|1"), (10, "B|7|x"))),
                 bundle(1, *marks((5, "E|7"), (6, "plain"), (8, "F|7|a|b|1"), (20, "E"))),
                 bundle(0, (3, 1), *marks((15, "I|7|late"))))
     assert outline(path) == [
@@ -163,7 +168,8 @@ def test_androids_marks_and_a_loss_of_the_kernel(make):
 
 
 def test_other_kinds_are_counted_once(make):
-    path = make(MAIN, *[packet((8, 1), (66, []))] * 3, packet((999, [])), track_event(1, INSTANT, "a"))
+    path = make(MAIN, *[packet((8, 1), (66, []))] * 3, packet((999, [])),
+                track_event(1, INSTANT, "a"))
     warning, = report("check", path)["warnings"]
     assert "perf_sample (3), packets of kind 999 (1)" in warning
 

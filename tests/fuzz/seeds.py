@@ -77,8 +77,10 @@ def exported(folder, target):
 
 def chrome(folder, chance):
     yield exported(folder, "chrome")
-    events = [foreign_files.chrome(phase, time, "a", chance.choice([1, "t"]), dur=2, id2={"local": 1},
-                                   cat="c", tts=1.5, args={"name": "\u00e9", "l": [1.5, {"k": None}]})
+    events = [foreign_files.chrome(phase, time, "a", chance.choice([1, "t"]), dur=2,
+                                   id2={"local": 1},
+                                   cat="c", tts=1.5,
+                                   args={"name": "\u00e9", "l": [1.5, {"k": None}]})
               for time, phase in enumerate("BXbnCeEsfSFMBiP")]
     for value in events, {"otherData": {"a": 1}, "samples": [{}], "traceEvents": events[::-1]}:
         yield json.dumps(value).encode()

@@ -387,7 +387,7 @@ static bool read_all(struct chrome_reader *reader)
 
 static bool read_file(struct import *import)
 {
-    struct chrome_reader reader = {import, .events = {import}};
+    struct chrome_reader reader = {import, .events = {.import = import}};
     bool is_read = json_input_open(&reader.input, import) && read_all(&reader);
     json_input_close(&reader.input);
     table_free(&reader.numbers);

@@ -255,7 +255,7 @@ uint8_t manifest_find_process(const char *text, size_t size)
 static bool has_line_of_its_own(const char *line, const char *line_end,
                                 const struct record_text *record)
 {
-    static const char *const starts[] = {"/* " MANIFEST_KEY,
+    static const char *const starts[] = {("/* " MANIFEST_KEY),
                                          "\x1e{\"type\":\"field-class-alias\",\"name\":\"spur-",
                                          ",{\"fragment\":\"field-type-alias\",\"name\":\"spur-"};
     line += strspn(line, " \t");

@@ -515,7 +515,7 @@ struct scanner *ctf_scanner_open(const struct stream *stream, const struct scan_
         .walker.program = ctf->program,
         .scale = stream->clock ? ctf->class->scale : no_clock,
         .unwrapping = {stream->clock ? stream->clock->frequency_hz : 0,
-                       ctf->class->stamp_mask == UINT64_MAX},
+                       ctf->class->stamp_mask == UINT64_MAX, .counter_hz = 0},
         .ticks_are_ns = !stream->clock || stream->clock->frequency_hz == NS_PER_S,
         .next_segment = request->first_part * (ctf->segments_are_parts ? 1 : ctf->segment_count),
         .end_segment = request->end_part * (ctf->segments_are_parts ? 1 : ctf->segment_count),
