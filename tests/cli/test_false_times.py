@@ -56,6 +56,7 @@ DAMAGE = {
     "zeros": lambda begin, end: (0, 0),
     "zero begin": lambda begin, end: (0, end),
     "late begin": lambda begin, end: (begin + 2**40, end),
+    "begin past the end": lambda begin, end: (begin + 2**31, end),
     "late end": lambda begin, end: (begin, end + 2**60),
 }
 
@@ -74,7 +75,7 @@ def test_false_packet_times_move_no_event(tmp_path, is_narrow, kind, hurt, has_i
     if has_index:
         (trace / "index").mkdir()
         (trace / "index/s0.idx").write_bytes(index)
-    has_bound = hurt and (hurt < 7 or kind.endswith("begin"))
+    has_bound = hurt and (hurt < 7 or "begin" in kind)
     is_lost = is_narrow and not has_bound and kind != "late end"
     found, complaints = timed(trace, status=int(is_lost))
     assert found == all_but(times, *range(10 * hurt, 10 * hurt + 10 * is_lost))
@@ -128,6 +129,20 @@ def test_one_bad_timestamp_costs_one_event(tmp_path, layout, seed):
         trace, origin = write(tmp_path, NARROW, s0=stream), EPOCH_NS
     found, (error,) = timed(trace, origin=origin, status=1)
     assert found == all_but(times, hurt) and "timestamp does not fit" in error
+
+
+@pytest.mark.parametrize("has_packets", [True, False])
+@pytest.mark.parametrize("error", [3 * 10**8, 2**31, 2**32 - 3 * 10**8, 2**32 - 17 * 10**7])
+def test_also_among_events_that_are_few_and_steady(tmp_path, has_packets, error):
+    times = [n * 10**8 for n in range(1, 101)]
+    for hurt in 2, 42, 43, 97:
+        stamps = [t + error * (n == hurt) for n, t in enumerate(times)]
+        if has_packets:
+            events = [Event(t, item.data) for t, item in zip(times, narrow_ticks(stamps))]
+            write(tmp_path, NARROW, s0=packet(events))
+        else:
+            write(tmp_path, WIDTHS[32], s0=unpacketed(stamps))
+        assert timed(tmp_path, origin=EPOCH_NS * has_packets, status=1)[0] == all_but(times, hurt)
 
 
 @pytest.mark.parametrize("has_packets", [True, False])

@@ -58,6 +58,21 @@ def test_an_id_with_two_declarations_costs_only_its_events(tmp_path, rival, payl
     assert converted_count(trace, status=1) == len(found)
 
 
+@pytest.mark.parametrize("metadata, cause", [
+    (ctf1().replace("string text;", "text_t text;"), "that event class is left out"),
+    (ctf1(more="event { id = 7; name = a b; };\nevent { id = 8; fields := u8; };"), "and 1 more"),
+    (ctf2({"type": "event-record-class", "id": 7, "colour": 1}), "that event class is left out"),
+], ids=["unknown type", "two", "CTF 2"])
+def test_an_invalid_event_class_costs_no_other(tmp_path, metadata, cause):
+    found, (error,) = read_numbers(write(tmp_path, metadata, s0=packet([1, 2, 3])), status=1)
+    assert found == [1, 2, 3] and cause in error
+
+
+def test_its_events_never_pass_for_those_of_another(tmp_path):
+    metadata = CLOCKLESS + "event { name = other; id = 1; fields := struct { text_t text; }; };"
+    assert read_numbers(write(tmp_path, metadata, s0=b"abc"), status=1)[0] == []
+
+
 def test_a_stream_class_with_two_declarations_gives_no_event(tmp_path):
     other = stream_block().replace("u16 id;", "u32 id;")
     found, complaints = read_numbers(write(tmp_path, ctf1(more=other), s0=packet([1])), status=1)
@@ -79,6 +94,8 @@ MISFITS = {
     "surplus": ("u32 n; u32 gone;", lambda n: struct.pack("<I", n)),
     "string": ("u32 n;", lambda n: struct.pack("<I", n) + b"x" * (n % 7) + b"\0"),
     "inner string": ("u32 n; u32 m;", lambda n: b"\1\0\0\0" + b"x" * (n % 7) + b"\0\2\0\0\0"),
+    "before a length": ("u32 size; u8 list[size];",
+                        lambda n: struct.pack("<iI", -1, n % 5) + b"x" * (n % 5)),
     "before a string": ("string s;", lambda n: b"\5\0\0\0" + b"x" * (n % 7) + b"\0"),
 }
 

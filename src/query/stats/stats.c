@@ -45,6 +45,7 @@ struct job {
     const struct stats_request *request;
     struct stats *stats;
     struct probe probe; /* of the keys, then the measure */
+    bool has_unstamped; /* as some stream */
 };
 
 static struct group *new_group(const struct stats_request *request, struct arena *arena,
@@ -211,11 +212,13 @@ static void cover(struct stats_worker *worker, struct time_range more)
 
 #define NO_TIMES ((struct time_range){INT64_MAX, INT64_MIN})
 
-static struct time_range times_of(const struct event *events, size_t count)
+static ALWAYS_INLINE struct time_range times_of(const struct event *events, size_t count,
+                                                bool has_unstamped)
 {
     struct time_range times = NO_TIMES;
     for (const struct event *event = events; event < events + count; event++)
-        if (event->class && event->time_ns != SPUR_NO_TIME && !event_is_unstamped(event))
+        if (event->class && event->time_ns != SPUR_NO_TIME &&
+            !(has_unstamped && event_is_unstamped(event)))
             times = (struct time_range){MIN(times.begin_ns, event->time_ns),
                                         MAX(times.end_ns, event->time_ns)};
     return times;
@@ -237,7 +240,8 @@ static bool visit(void *context, unsigned number, const struct event *events, si
     struct job *job = context;
     const struct stats_request *request = job->request;
     struct stats_worker *worker = &job->stats->workers[number];
-    const struct time_range times = times_of(events, count);
+    const struct time_range times =
+        job->has_unstamped ? times_of(events, count, true) : times_of(events, count, false);
     cover(worker, times);
     const unsigned shift = worker->column_shift;
     struct spur_error error;
@@ -376,6 +380,9 @@ static bool resume_worker(const struct stats_request *request, struct stats_work
 bool stats_gather(const struct stats_request *request, struct stats *stats, struct notices *notices)
 {
     struct job job = {.request = request, .stats = stats};
+    const struct inputs *inputs = request->selection->inputs;
+    for (size_t i = 0; i < inputs->streams.count; i++)
+        job.has_unstamped |= inputs->streams.items[i]->has_unstamped;
     const struct expression **expressions =
         calloc(request->key_count + 1, sizeof(const struct expression *));
     if (!expressions)

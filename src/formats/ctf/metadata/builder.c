@@ -62,6 +62,7 @@ void builder_report(struct builder *builder, int code, uint32_t at, const char *
     if (builder->failed)
         return;
     builder->failed = true;
+    builder->fault_at = at;
     va_list arguments;
     va_start(arguments, format);
     describe(builder, builder->error, code, at, format, arguments);

@@ -61,6 +61,7 @@ struct builder {
     struct notices *warnings;
     struct spur_error *error;
     bool failed; /* the first error is the one that is kept */
+    uint32_t fault_at;
     unsigned warning_count;
     unsigned breach_count;
     /* Evenly spaced places, so that each message need not count lines from the start. */

@@ -34,12 +34,20 @@ static bool parse_text(struct builder *builder, const struct buffer *text)
 struct ctf_schema *ctf_metadata_parse(const char *path, const void *data, size_t size,
                                       struct notices *warnings, struct spur_error *error)
 {
+    return ctf_metadata_try(path, data, size, warnings, error, &(uint32_t){0});
+}
+
+struct ctf_schema *ctf_metadata_try(const char *path, const void *data, size_t size,
+                                    struct notices *warnings, struct spur_error *error,
+                                    uint32_t *fault_at)
+{
     struct builder builder = {.path = path, .warnings = warnings, .error = error};
     struct buffer text = {0};
     builder.schema = builder_checked(&builder, calloc(1, sizeof *builder.schema));
     bool parsed = builder.schema && ctf_metadata_unwrap(path, data, size, &text, warnings, error) &&
                   parse_text(&builder, &text);
     buffer_free(&text);
+    *fault_at = builder.fault_at;
     builder_free(&builder);
     if (parsed) {
         schema_find_named_fields(builder.schema);

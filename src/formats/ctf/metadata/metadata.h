@@ -9,6 +9,11 @@
 struct ctf_schema *ctf_metadata_parse(const char *path, const void *data, size_t size,
                                       struct notices *warnings, struct spur_error *error);
 
+/* The same, and a failure gives its offset in the text, or 0. */
+struct ctf_schema *ctf_metadata_try(const char *path, const void *data, size_t size,
+                                    struct notices *warnings, struct spur_error *error,
+                                    uint32_t *fault_at);
+
 /*
  * Appends the text to out, taken out of its packets and as UTF-8, without parsing it. After a
  * fault in the packets, out has the text that came before. The text of firmware is made up anew.

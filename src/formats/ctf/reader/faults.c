@@ -138,7 +138,7 @@ static void hold_back_leap(struct ctf_scanner *s)
     if (batch->count < s->first_item + 3 || !last->class || !last[-1].class || !last[-2].class ||
         last->ticks <= last[-1].ticks ||
         (last->ticks - last[-1].ticks) / SUDDEN_GAPS <= last[-1].ticks - last[-2].ticks ||
-        s->stream->class->events->missing_bit || s->stream->program->schema->crcs_at)
+        has_bitmaps(s) || s->stream->program->schema->crcs_at)
         return;
     struct suspect before = retrace(s, last - 1);
     if (before.end_bits && before.end_bits % 8 == 0) {
@@ -230,7 +230,7 @@ static enum progress go_on_after(struct ctf_scanner *s, const struct cause *caus
     if (pass_fill(s))
         return GO_ON;
     enum progress progress;
-    if (!cause->may_be_cut && misfits_explain(s, &progress))
+    if (misfits_explain(s, &progress))
         return progress;
     s->tally.unexplained += !cause->has_sound_header && !cause->may_be_cut;
     if (s->guessing.is_possible && guess_next_event(s, cause, &progress))

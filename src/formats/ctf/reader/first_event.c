@@ -69,10 +69,23 @@ static bool has_boundary(const struct row *row, uint64_t position)
     return false;
 }
 
+/* Whether events from the first byte are true ones, with some other fault after them. */
+static bool leads_up_to(const struct row *plain, uint64_t start_bits, const struct row *row)
+{
+    if (!plain->count || start_bits < plain->steps->end)
+        return false;
+    /* The fields of one or two may pass for times, so those must fit closely. */
+    struct suspect times[ROW_EVENTS];
+    for (unsigned i = 0; i < row->count; i++)
+        times[i].ticks = row->steps[i].ticks;
+    return is_close(plain->steps, row->steps,
+                    plain->count > 2 ? widest_gap(row) : resync_usual_gap(times, row->count));
+}
+
 static uint64_t find_start(struct lookahead *ahead)
 {
-    struct row plain = read_row(ahead, 0, 2);
-    if (plain.count == 2 && gap_after(&plain, 0) &&
+    struct row plain = read_row(ahead, 0, SHORTEST_ROW);
+    if (plain.count == SHORTEST_ROW && gap_after(&plain, 0) &&
         gap_after(&plain, 0) <= MIN(plain.steps->mask, UINT32_MAX) / CLOSE_SHARE)
         return 0;
     plain = read_row(ahead, 0, ROW_EVENTS);
@@ -83,7 +96,7 @@ static uint64_t find_start(struct lookahead *ahead)
         struct row row = read_row(ahead, start, ROW_EVENTS);
         if (!starts_well(&row))
             continue;
-        if (plain.count && is_close(plain.steps, row.steps, widest_gap(&row)))
+        if (leads_up_to(&plain, start, &row))
             return 0;
         /* A first event that is only followed by a pause has no rival for its bytes. */
         bool has_rival =
@@ -102,7 +115,7 @@ enum progress first_event_find(struct ctf_scanner *s)
     struct lookahead ahead = lookahead_open(s, 0, SIGHT_BYTES);
     uint64_t start = find_start(&ahead);
     lookahead_close(&ahead);
-    if (!start)
+    if (!start || misfits_explain_start(s))
         return GO_ON;
     scanner_report_event(s, "a start within an event", SPUR_EINVALID,
                          "the stream does not start with a whole event; skipped from byte %" PRIu64

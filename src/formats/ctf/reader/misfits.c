@@ -62,9 +62,17 @@ static bool passes_over_events(struct lookahead *ahead, struct step own, uint64_
         return false;
     for (uint64_t at = own.body; at < end; at += 8) {
         struct step step = {.end = at, .ticks = own.ticks};
-        if (lookahead_header(ahead, &step) == STEP_WHOLE && step.ticks >= own.ticks &&
-            step.ticks <= next_ticks && step.body <= end &&
-            is_soon_after(step.ticks - own.ticks, step.mask))
+        if (lookahead_header(ahead, &step) != STEP_WHOLE || step.body > end)
+            continue;
+        uint64_t ticks = step.ticks;
+        if (ticks >= own.ticks && ticks <= next_ticks &&
+            is_soon_after(ticks - own.ticks, step.mask))
+            return true;
+        /* With no packet to bound it, its own time may be noise; then only two in a row show. */
+        if (!packet_end_is_sound(&ahead->s->packet.head.marks) &&
+            lookahead_body_as(ahead, &step, NULL) == STEP_WHOLE &&
+            lookahead_header(ahead, &step) == STEP_WHOLE && step.body <= end &&
+            step.ticks > ticks && is_soon_after(step.ticks - ticks, step.mask))
             return true;
     }
     return false;
@@ -269,6 +277,23 @@ static bool was_sound_before(const struct ctf_scanner *s, const struct event_cla
     return false;
 }
 
+/* A length that is read from the wrong place makes the fault show in the event itself. */
+static bool blame_present(struct lookahead *ahead, bool may_be_alone, struct verdict *verdict)
+{
+    const struct ctf_scanner *s = ahead->s;
+    struct step header = {.end = s->position, .ticks = s->ticks};
+    if (lookahead_header(ahead, &header) != STEP_WHOLE || header.event->is_doubtful ||
+        header.mask <= NARROWEST_JUDGED_MASK ||
+        !lookahead_is_in_time(ahead, s->ticks, header.ticks))
+        return false;
+    struct step step = header;
+    struct suspects own = {
+        .was_sound = {was_sound_before(s, &header.event->class, s->batch->count)}};
+    add_suspect(&own, header);
+    return lookahead_body(ahead, &step) != STEP_WHOLE &&
+           search(ahead, &own, (struct terms){may_be_alone, 0}, verdict);
+}
+
 bool misfits_explain(struct ctf_scanner *s, enum progress *progress)
 {
     struct batch *batch = s->batch;
@@ -281,27 +306,44 @@ bool misfits_explain(struct ctf_scanner *s, enum progress *progress)
         suspects.items[suspects.count++] = step_of(&s->latest);
     /* Where faults are many and have another cause, searching at each would be slow. */
     unsigned number = s->unexplained_count++;
-    if (!suspects.count || s->stream->is_literal || s->damage ||
-        s->stream->class->events->missing_bit ||
+    if (s->stream->is_literal || s->damage || has_bitmaps(s) ||
         (number > 2 * MOST_SUSPECTS && number & (number - 1) & MOST_SKIPPED_SEARCHES))
         return false;
-    struct lookahead ahead =
-        lookahead_open(s, suspects.items[suspects.count - 1].body, SIGHT_BYTES);
+    struct lookahead ahead = lookahead_open(
+        s, suspects.count ? suspects.items[suspects.count - 1].body : s->position, SIGHT_BYTES);
     struct verdict verdict;
     for (uint32_t i = 0; i < batch->count - at; i++)
         suspects.was_sound[i] =
             was_sound_before(s, &suspects.items[i].event->class, batch->count - 1 - i);
     bool may_be_alone = !s->packet.head.is_unsized && s->stream->class->stamp_mask;
-    bool is_found = find_fewest(&ahead, &suspects, may_be_alone, &verdict);
+    bool is_present = blame_present(&ahead, may_be_alone, &verdict);
+    bool is_found = is_present || find_fewest(&ahead, &suspects, may_be_alone, &verdict);
     lookahead_close(&ahead);
     if (!is_found)
         return false;
     s->unexplained_count = 0;
     keep(&s->misfits, verdict.misfit);
-    batch->count -= MIN(verdict.suspect + 1, batch->count - at);
+    if (!is_present)
+        batch->count -= MIN(verdict.suspect + 1, batch->count - at);
     s->position = verdict.passed.body;
     *progress = leave_out(s, &verdict.passed);
     return true;
+}
+
+bool misfits_explain_start(struct ctf_scanner *s)
+{
+    struct lookahead ahead = lookahead_open(s, 0, SIGHT_BYTES);
+    struct suspects suspects = {0};
+    struct step step = {0};
+    while (suspects.count < MOST_SUSPECTS && lookahead_header(&ahead, &step) == STEP_WHOLE) {
+        add_suspect(&suspects, step);
+        if (lookahead_body(&ahead, &step) != STEP_WHOLE)
+            break;
+    }
+    struct verdict verdict;
+    bool is_found = search(&ahead, &suspects, (struct terms){0}, &verdict);
+    lookahead_close(&ahead);
+    return is_found;
 }
 
 bool misfits_meet(struct ctf_scanner *s, enum progress *progress)

@@ -10,11 +10,12 @@ enum {
     FURTHEST_NEIGHBOUR = 512,    /* in segments, where streams share a file */
 };
 
-/* Any may be NULL. */
+/* Any of the three may be NULL. */
 struct neighbours {
     const struct packet_marks *before;
     const struct packet_marks *after;
     const struct packet_marks *after_that;
+    bool expects_wraps; /* by the user's word */
 };
 
 static bool overlaps_much(const struct packet_marks *earlier, const struct packet_marks *later)
@@ -79,7 +80,8 @@ static bool has_false_begin(const struct packet_marks *own, struct neighbours ar
 {
     const struct packet_marks *before = around.before, *after = around.after;
     uint64_t begin = own->begin_ticks, end = own->end_ticks;
-    if (end && begin >> 32 == 0 && looks_like_unwidened_wrap(begin, end))
+    if (end && begin >> 32 == 0 && looks_like_unwidened_wrap(begin, end) &&
+        (around.expects_wraps || !before || end < packet_reached_ticks(before)))
         return false;
     if (!before)
         return first_has_false_begin(own, around, clock);
@@ -112,7 +114,7 @@ static void mend(struct packet_marks *own, struct neighbours around, const struc
     if (around.after && is_astray(around.after, around.before, clock) &&
         (!around.after->begin_ticks ||
          (around.after_that && !is_astray(around.after_that, around.before, clock))))
-        around = (struct neighbours){around.before, around.after_that, NULL};
+        around = (struct neighbours){around.before, around.after_that, NULL, around.expects_wraps};
     if (around.after && !around.after->begin_ticks)
         around.after = NULL;
     const struct packet_marks *before = around.before, *after = around.after;
@@ -218,7 +220,7 @@ bool packet_times_mend_segments(segment_list *segments, const struct program *pr
         const struct segment *third = find_neighbour(segments, after, 1);
         mend(&own->first,
              (struct neighbours){before ? &before->last : NULL, after ? &after->first : NULL,
-                                 third ? &third->first : NULL},
+                                 third ? &third->first : NULL, program->fixes_clocks},
              own->stream->class->clock);
         own->last = own->first;
         own->highest_end_ticks = own->first.end_ticks;
@@ -243,6 +245,6 @@ void packet_times_mend_unseen(struct walker *walker, const struct segment *segme
     buffer_free(&walker->window);
     mend(own,
          (struct neighbours){before, stretch_has_packet(&next) ? &next.head.marks : &segment->last,
-                             &segment->last},
+                             &segment->last, walker->program->fixes_clocks},
          clock);
 }

@@ -127,6 +127,13 @@ static inline bool is_ctf_1_6(const struct ctf_scanner *s)
     return s->stream->program->schema->dialect == CTF_DIALECT_1_6;
 }
 
+/* Of missing fields, which lie between an event's header and the position that it is given. */
+static inline bool has_bitmaps(const struct ctf_scanner *s)
+{
+    const struct stream_program *class = s->stream->class;
+    return class->class->event_class_count && class->events->missing_bit;
+}
+
 /* Shards are equal runs of the stream's bytes, and a packet belongs where it starts. */
 static inline bool overlaps_shard(const struct ctf_scanner *s, const struct segment *segment,
                                   uint64_t offset, uint64_t end_offset)
@@ -198,6 +205,8 @@ void faults_hold_back(struct ctf_scanner *s);
 
 /* For a fault at the position. True if an event before it has a misfit, and was taken back. */
 bool misfits_explain(struct ctf_scanner *s, enum progress *progress);
+/* Whether one of the first events of a stream with no packets has a misfit. */
+bool misfits_explain_start(struct ctf_scanner *s);
 /* For an event whose class is doubtful or has a misfit. False if its end cannot be found. */
 bool misfits_meet(struct ctf_scanner *s, enum progress *progress);
 

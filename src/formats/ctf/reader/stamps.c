@@ -4,7 +4,8 @@
  * A narrow one holds only the clock's low bits, so a wrong one reads as a jump forward, the next as
  * the rest of a whole wrap, and every later event comes a wrap too late. An event is blamed if its
  * neighbours follow each other without it, and either the packet's end shows the wrap to be false,
- * or they are as close as events are thereabouts. A wide one is blamed if it is far from both.
+ * or they are as close as events are thereabouts. If either of two events could be blamed, they
+ * were swapped. A wide one is blamed if it is far from both.
  */
 #include <inttypes.h>
 
@@ -13,10 +14,13 @@
 enum {
     NEAR_SIGHT_BYTES = 2 << 10,
     GAPS_A_SIDE = SUSPECT_EVENTS / 2,
-    FEWEST_TIMES = 7,     /* to tell a usual gap by */
-    USUAL_GAPS = 32,      /* which events may be apart and still count as close */
-    CLOSE_SHARE = 32,     /* of a wrap, likewise */
-    SPARSEST_SHARE = 128, /* of a wrap; with wider usual gaps, a whole one may pass by chance */
+    FEWEST_TIMES = 7,       /* to tell a usual gap by */
+    USUAL_GAPS = 32,        /* which events may be apart and still count as close */
+    CLOSE_SHARE = 32,       /* of a wrap, likewise */
+    SPARSEST_SHARE = 128,   /* of a wrap; with wider usual gaps, a whole one may pass by chance */
+    SLOWEST_PACE_SHARE = 8, /* of a wrap */
+    UNEVEN_PACE = 4,        /* the widest gap, in usual ones */
+    PACES_TO_SKIP = 3,
     FAR_GAPS = 64,
     FAR_OUTSIDE_SHARE = 100, /* of a second, for a time outside its packet */
 };
@@ -173,13 +177,30 @@ static bool is_far_out(const struct ctf_scanner *s, const struct blame *blame, u
            blame->miss > (blame->is_outside_packet ? second / FAR_OUTSIDE_SHARE : second);
 }
 
+/* Events that are few may come at a steady pace, which both gaps of the blamed one break. */
+static bool breaks_pace(const struct scene *scene, size_t blamed, const struct blame *blame,
+                        uint64_t usual_gap, uint64_t mask)
+{
+    uint64_t widest = 0, shorter = UINT64_MAX;
+    for (size_t i = 1; i < scene->count; i++) {
+        uint64_t gap = scene->times[i].ticks - scene->times[i - 1].ticks;
+        if (i == blamed || i == blamed + 1)
+            shorter = MIN(shorter, gap);
+        else
+            widest = MAX(widest, gap);
+    }
+    return widest <= mask / SLOWEST_PACE_SHARE && widest / UNEVEN_PACE <= usual_gap && usual_gap &&
+           blame->gap <= PACES_TO_SKIP * widest && shorter > usual_gap + usual_gap / 2;
+}
+
 static bool is_false_wrap(struct ctf_scanner *s, const struct blame *blame, struct step step,
-                          uint64_t usual_gap)
+                          uint64_t usual_gap, bool is_out_of_pace)
 {
     uint64_t mask = step.mask;
     bool is_close = blame->gap <= mask / CLOSE_SHARE;
-    bool stands_out = is_close && blame->gap && usual_gap <= mask / SPARSEST_SHARE &&
-                      blame->gap <= USUAL_GAPS * usual_gap;
+    bool stands_out =
+        is_out_of_pace || (is_close && blame->gap && usual_gap <= mask / SPARSEST_SHARE &&
+                           blame->gap <= USUAL_GAPS * usual_gap);
     if (!has_true_end(s))
         return stands_out;
     uint64_t end_ticks = s->packet.head.marks.end_ticks;
@@ -187,13 +208,13 @@ static bool is_false_wrap(struct ctf_scanner *s, const struct blame *blame, stru
         return false;
     if (end_ticks - blame->ticks + blame->gap <= mask)
         return true;
-    if (!is_close)
+    if (!is_close && !stands_out)
         return false;
     struct run run = find_run(s, step);
     if (run.last_ticks > run.bound_ticks)
         return true;
-    if (run.bound_ticks - run.last_ticks > mask / CLOSE_SHARE && stands_out)
-        return true;
+    if (run.bound_ticks - run.last_ticks > mask / CLOSE_SHARE)
+        return stands_out;
     s->vouched_bits = run.end_bits;
     return false;
 }
@@ -215,6 +236,26 @@ static void report_false(struct ctf_scanner *s, const struct event_class *class)
                          class && class->name ? class->name : "with no name");
 }
 
+static enum progress leave_out_own(struct ctf_scanner *s, const struct event_class *class,
+                                   struct step step, const struct scene *scene)
+{
+    report_false(s, class);
+    enum progress progress = scanner_resume_at(s, step.end);
+    bool gave_high_bits =
+        step.mask == UINT64_MAX && scene->next_mask && scene->next_mask != UINT64_MAX;
+    return gave_high_bits ? stamps_go_on_from(s, s->ticks) : progress;
+}
+
+static enum progress take_back_previous(struct ctf_scanner *s, const struct blame *blame)
+{
+    const struct event *wrong = &s->batch->events[--s->batch->count];
+    uint64_t position = s->position;
+    s->position = wrong->position;
+    s->ticks = blame->ticks - blame->gap;
+    report_false(s, wrong->class);
+    return scanner_resume_at(s, position);
+}
+
 enum stamp_verdict stamps_judge(struct ctf_scanner *s, const struct event_class *class,
                                 uint64_t *ticks, uint64_t mask, uint64_t end_bits,
                                 enum progress *progress)
@@ -227,15 +268,22 @@ enum stamp_verdict stamps_judge(struct ctf_scanner *s, const struct event_class 
     struct scene scene;
     look_around(s, step, &scene);
     struct blame own = blame_own(s, &scene, mask), previous = blame_previous(s, &scene, mask);
-    bool is_own = own.is_possible && (!previous.is_possible || own.gap <= previous.gap);
-    const struct blame *blame = is_own ? &own : &previous;
-    uint64_t usual_gap = blame->is_possible && scene.count >= FEWEST_TIMES
+    uint64_t usual_gap = (own.is_possible || previous.is_possible) && scene.count >= FEWEST_TIMES
                              ? resync_usual_gap(scene.times, scene.count)
                              : 0;
+    if (own.is_possible && previous.is_possible && usual_gap > mask / SPARSEST_SHARE) {
+        bool breaks_own = breaks_pace(&scene, scene.own, &own, usual_gap, mask);
+        bool breaks_previous = breaks_pace(&scene, scene.own - 1, &previous, usual_gap, mask);
+        own.is_possible = breaks_own || !breaks_previous;
+        previous.is_possible = breaks_previous || !breaks_own;
+    }
+    bool is_own = own.is_possible && (!previous.is_possible || own.gap <= previous.gap);
+    const struct blame *blame = is_own ? &own : &previous;
     bool has_next_stamp = !is_own || scene.next_mask;
-    if (!blame->is_possible ||
-        !(mask != UINT64_MAX && has_next_stamp ? is_false_wrap(s, blame, step, usual_gap)
-                                               : is_far_out(s, blame, usual_gap))) {
+    bool is_out_of_pace = breaks_pace(&scene, scene.own - !is_own, blame, usual_gap, mask);
+    if (!blame->is_possible || !(mask != UINT64_MAX && has_next_stamp
+                                     ? is_false_wrap(s, blame, step, usual_gap, is_out_of_pace)
+                                     : is_far_out(s, blame, usual_gap))) {
         if (!has_late_begin(s, step))
             return STAMP_STANDS;
         *ticks -= mask + 1;
@@ -243,29 +291,18 @@ enum stamp_verdict stamps_judge(struct ctf_scanner *s, const struct event_class 
                              "an event is earlier than the start of its packet");
         return STAMP_CORRECTED;
     }
-    if (mask != UINT64_MAX && blame->miss / USUAL_GAPS <= usual_gap &&
-        blame->miss <= mask / CLOSE_SHARE) {
-        if (*ticks - s->ticks <= mask / 2 || *ticks <= mask)
-            return STAMP_STANDS;
+    /* If it is only a little late, it may be the first of a swap, which the next one will show. */
+    if (mask != UINT64_MAX && is_own && *ticks - s->ticks <= mask / 2 &&
+        blame->miss / USUAL_GAPS <= usual_gap && scene.next_mask)
+        return STAMP_STANDS;
+    if (mask != UINT64_MAX && own.is_possible && previous.is_possible && *ticks > mask) {
         *ticks -= mask + 1;
         s->swapped_byte = s->swapped_byte ? s->swapped_byte : next_byte(s);
         return STAMP_CORRECTED;
     }
     if (misfits_explain(s, progress))
         return STAMP_LEFT_OUT;
-    if (is_own) {
-        report_false(s, class);
-        *progress = scanner_resume_at(s, end_bits);
-        if (mask == UINT64_MAX && scene.next_mask && scene.next_mask != UINT64_MAX)
-            *progress = stamps_go_on_from(s, s->ticks);
-        return STAMP_LEFT_OUT;
-    }
-    const struct event *wrong = &s->batch->events[--s->batch->count];
-    uint64_t position = s->position;
-    s->position = wrong->position;
-    s->ticks = blame->ticks - blame->gap;
-    report_false(s, wrong->class);
-    *progress = scanner_resume_at(s, position);
+    *progress = is_own ? leave_out_own(s, class, step, &scene) : take_back_previous(s, blame);
     return STAMP_LEFT_OUT;
 }
 

@@ -107,6 +107,8 @@ static struct ctf_schema *load_schema(const char *path, struct notices *notices)
         is_loaded && (schema = ctf_metadata_parse(path, raw.data, raw.size, notices, &error));
     if (is_loaded && !is_sound)
         schema = ctf_metadata_salvage(path, raw.data, raw.size, &error);
+    if (is_loaded && !schema)
+        schema = ctf_metadata_drop_invalid(path, raw.data, raw.size, &error);
     if (!is_sound)
         notices_add_error(notices, &error);
     buffer_free(&raw);

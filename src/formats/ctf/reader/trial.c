@@ -76,11 +76,10 @@ static bool is_foreign(const struct sample *sample, bool has_clock)
     const struct fault_tally *faults = &sample->faults;
     if (sample->longest_run >= CONVINCING_RUN)
         return false;
-    bool is_hardly_read =
-        faults->skipped_bytes >= FEWEST_SKIPPED_BYTES &&
-        faults->skipped_bytes >= faults->content_bytes / 8 * 7 &&
-        (faults->unexplained && has_clock ? sample->events <= CHANCE_EVENTS
-                                          : !sample->events && faults->packets == 1);
+    bool is_hardly_read = faults->skipped_bytes >= FEWEST_SKIPPED_BYTES &&
+                          faults->skipped_bytes >= faults->content_bytes / 8 * 7 && has_clock &&
+                          (faults->unexplained ? sample->events <= CHANCE_EVENTS
+                                               : !sample->events && faults->packets == 1);
     bool fails_throughout = faults->unexplained >= FEWEST_FAULTS &&
                             faults->unexplained * EVENTS_A_FAULT >= sample->events &&
                             4 * faults->unexplained >= 3 * faults->packets;
