@@ -49,6 +49,7 @@ static bool start(struct spur_writer *writer, const char *path,
         return fail(error, SPUR_EUSAGE, "%s: a writer cannot store the format \"%s\"", path,
                     format ? format->name : options->format);
     writer->trace = &writer->source.trace;
+    writer->trace->name = writer->trace->path;
     writer->trace->first_class_index = OWN_CLASS_INDEX + 1;
     writer->source.clock.from_epoch = !(options->flags & SPUR_WRITER_NO_EPOCH);
     writer->latest_ns = SPUR_NO_TIME + 1;

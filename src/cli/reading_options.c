@@ -23,6 +23,7 @@ enum {
     OPTION_THREADS,
     OPTION_STRICT,
     OPTION_KEEP_DAMAGED,
+    OPTION_NO_CACHE,
     OPTION_FIX_CLOCKS,
     OPTION_METADATA,
     OPTION_FROM,
@@ -63,6 +64,7 @@ const struct option selection_options[] = {
     {OPTION_STRICT, "strict", 0, NULL, "stop at the first fault of the input"},
     {OPTION_KEEP_DAMAGED, "keep-damaged", 0, NULL,
      "give the events of packets whose checksums fail; they are still errors"},
+    {OPTION_NO_CACHE, "no-cache", 0, NULL, "neither use nor keep anything in the cache"},
     {OPTION_THREADS, "threads", 0, "N", "use N threads (default: one a CPU, up to 16)"},
     {OPTION_FROM, "from", 'i', "FORMAT", "read the inputs as that format, whatever they look like",
      .format_uses = FORMAT_READ},
@@ -279,6 +281,9 @@ static void take_option(struct reading *reading, const struct arguments *argumen
         break;
     case OPTION_STRICT:
         reading->query.is_strict = true;
+        break;
+    case OPTION_NO_CACHE:
+        reading->request.avoids_cache = true;
         break;
     case OPTION_KEEP_DAMAGED:
         reading->keeps_damaged = true;

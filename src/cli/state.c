@@ -15,7 +15,6 @@ enum {
     OPTION_PATH,
     OPTION_TOTALS,
     OPTION_PRINT_RULES,
-    OPTION_NO_CACHE,
     OPTION_JSON,
 };
 
@@ -25,7 +24,6 @@ static const struct option state_options[] = {
      "show the history of these paths; with --at, only their values"},
     {OPTION_TOTALS, "totals", 0, NULL, "of a history, show only the time spent in each value"},
     {OPTION_PRINT_RULES, "print-rules", 0, NULL, "print the rules that would be used"},
-    {OPTION_NO_CACHE, "no-cache", 0, NULL, "neither use nor keep checkpoints"},
     {OPTION_JSON, "json", 0, NULL, "print the result as one JSON object"},
     {0},
 };
@@ -127,7 +125,6 @@ static void parse_options(struct state_job *job, struct arguments *arguments)
             usage_error("--path can be given only once");
         job->glob = id == OPTION_PATH ? arguments->value : job->glob;
         job->prints_rules |= id == OPTION_PRINT_RULES;
-        job->reading.request.avoids_cache |= id == OPTION_NO_CACHE;
         job->reading.reporter.keeps_lists |= id == OPTION_JSON;
         wants_totals |= id == OPTION_TOTALS;
     }

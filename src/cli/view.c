@@ -13,7 +13,6 @@ enum {
     OPTION_PORT = FIRST_COMMAND_OPTION,
     OPTION_ADDRESS_FILE,
     OPTION_PATH,
-    OPTION_NO_CACHE,
 };
 
 static const struct option view_options[] = {
@@ -22,7 +21,6 @@ static const struct option view_options[] = {
      "keep the address there, so that bookmarks work in later runs"},
     {OPTION_PATH, "path", 0, "GLOB",
      "show these paths of the state as rows (default: cpu[*]/name)"},
-    {OPTION_NO_CACHE, "no-cache", 0, NULL, "neither use nor keep a summary"},
     {0},
 };
 
@@ -114,7 +112,6 @@ static bool parse_options(struct viewing *viewing, struct arguments *arguments,
             viewing->address_path = arguments->value;
         viewing->options.state_glob =
             id == OPTION_PATH ? arguments->value : viewing->options.state_glob;
-        viewing->reading.request.avoids_cache |= id == OPTION_NO_CACHE;
     }
     struct scene_options *options = &viewing->options;
     options->title = reading->paths.count == 1

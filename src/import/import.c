@@ -276,6 +276,7 @@ void import_report(struct import *import, int code, const char *format, ...)
     error_vset(&line, code, format, arguments);
     va_end(arguments);
     struct notice notice = notice_of_line(&line, format);
+    import->is_damaged |= code != 0;
     notices_add_or_count(&import->notices, &notice);
 }
 

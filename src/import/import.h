@@ -59,6 +59,7 @@ struct import {
     struct draft draft;
     int64_t origin_ns; /* added to all times */
     uint64_t loss_count;
+    bool is_damaged;
     struct enumerations enumerations;
     struct notices notices;
     struct spur_error error;

@@ -97,8 +97,9 @@ const char *packed_decode_scalar(const char *at, struct spur_value *value)
     case TAG_TEXT:
     case TAG_WIDE:
         at = take_number(at, &number);
-        *value = plain_value(tag == TAG_TEXT ? SPUR_KIND_STRING : SPUR_KIND_WIDE_INTEGER);
-        value->count = (uint32_t)number;
+        set_value(value, &plain_types[tag == TAG_TEXT ? SPUR_KIND_STRING : SPUR_KIND_WIDE_INTEGER],
+                  (uint32_t)number, 0);
+        value->kind = tag == TAG_TEXT ? SPUR_KIND_STRING : SPUR_KIND_WIDE_INTEGER;
         value->as.text = at;
         return at + number;
     case TAG_NULL:
@@ -106,9 +107,9 @@ const char *packed_decode_scalar(const char *at, struct spur_value *value)
         return at;
     default:
         at = take_number(at, &number);
-        *value = (struct spur_value){.type = packed_type(tag)};
-        value->kind = value->type->kind;
-        value->as.u64 = value->kind == SPUR_KIND_SIGNED ? number >> 1 ^ -(number & 1) : number;
+        const struct spur_type *type = packed_type(tag);
+        set_value(value, type, 0,
+                  type->kind == SPUR_KIND_SIGNED ? number >> 1 ^ -(number & 1) : number);
         return at;
     }
 }

@@ -96,6 +96,16 @@ static inline const char *packed_values(const struct packed_head *head)
 /* The type of a member that has values of that tag. */
 const struct spur_type *packed_type(enum value_tag tag);
 
+/* Member by member, since a wide copy of what was just stored is slow. */
+static ALWAYS_INLINE void set_value(struct spur_value *value, const struct spur_type *type,
+                                    uint32_t count, uint64_t number)
+{
+    value->kind = type->kind;
+    value->count = count;
+    value->type = type;
+    value->as.u64 = number;
+}
+
 /* Returns the end of the value, or NULL without memory. Text points to where it is. */
 const char *packed_decode(const char *at, struct spur_value *value, struct arena *arena);
 const char *packed_decode_scalar(const char *at, struct spur_value *value);

@@ -105,7 +105,9 @@ static bool is_doubtful(const struct slices *slices, const struct open_slice *be
 static bool add_pair(struct import *import, const struct open_slice *begin, const char *end,
                      uint64_t end_order)
 {
-    if (is_doubtful(&import->slices, begin, mark_of(end)))
+    /* Where a file's order is not that of time, a missing mark may belong anywhere. */
+    if (is_doubtful(&import->slices, begin, mark_of(end)) ||
+        (import->is_damaged && end_order < begin->order))
         return leave_alone(import, begin->record, begin->order, begin->record) &&
                leave_alone(import, end, end_order, begin->record);
     struct class_key of_end = class_key_of(packed_key(head_of(end)));
@@ -355,7 +357,8 @@ static bool leave_open(struct import *import)
     size_t at = 0;
     for (void **top; (top = table_next(&import->slices.tops, &at));)
         for (struct open_slice *slice = *top; slice && sound; slice = slice->below)
-            if (!slice->is_closed && !import->sorts_marks && slice->limit_ns != INT64_MAX)
+            if (!slice->is_closed && !import->sorts_marks && !import->is_damaged &&
+                slice->limit_ns != INT64_MAX)
                 sound = give_up(import);
             else if (!slice->is_closed)
                 sound = VECTOR_PUSH(&all, slice) || fail_memory(&import->error);

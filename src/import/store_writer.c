@@ -153,7 +153,7 @@ static void put_contents(const struct store_writer *writer, struct buffer *out)
     for (size_t i = 0, part = 0; i < import->streams.count; i++) {
         put_text(out, import->streams.items[i].name);
         buffer_append(out, &writer->streams[i], sizeof *writer->streams);
-        for (size_t j = 0; j < writer->streams[i].part_count; j++)
+        for (size_t j = 0; j < writer->streams[i].part_count && part < writer->parts.count; j++)
             buffer_append(out, &writer->parts.items[part++], sizeof *writer->parts.items);
     }
 }

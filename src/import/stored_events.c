@@ -33,10 +33,9 @@ static bool decode(const struct event *event, struct spur_value *frame, struct a
             return fail_memory(error);
     for (uint32_t i = 0; i < MIN(own->labelled_end, own->row_count + own->packed_count); i++)
         frame[i].type = own->members[i].type->labels ? own->members[i].type : frame[i].type;
-    if (own->class.duration_end) {
-        frame[own->class.duration_end - 1] = plain_value(SPUR_KIND_UNSIGNED);
-        frame[own->class.duration_end - 1].as.u64 = head->duration_ns;
-    }
+    if (own->class.duration_end)
+        set_value(&frame[own->class.duration_end - 1], &plain_types[SPUR_KIND_UNSIGNED], 0,
+                  head->duration_ns);
     return true;
 }
 

@@ -56,6 +56,8 @@ static NOINLINE bool take_special(struct trace_events *events, struct literal na
         draft->flags |= HAS_MESSAGE;
     } else if (is_text && TEXT_IS(name, SOURCE_ARGUMENT)) {
         take_source(draft, draft_keep(draft, value.as.text, value.count));
+    } else if (is_text && TEXT_IS(name, PHASE_ARGUMENT)) {
+        draft->flags |= value.count && *value.as.text == 'e' ? IS_END : IS_BEGIN;
     } else {
         return false;
     }
@@ -173,6 +175,9 @@ bool trace_events_add(struct trace_events *events, const struct trace_event *eve
         track = event->id.size || !track ? find_async_track(import, event) : track;
     if (UNLIKELY(track) && phase != 'C')
         add_task(draft, track, event->track_name);
+    /* Only an instant stands for a record that did not pair. */
+    if (phase != 'I')
+        draft->flags &= ~(unsigned)(IS_BEGIN | IS_END);
     switch (phase) {
     case 'X':
         if (!event->has_duration)

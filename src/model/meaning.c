@@ -107,6 +107,17 @@ static struct place find_field(const struct event_class *class, const char *name
     return place;
 }
 
+/* Some formats have no environment. */
+static bool is_of_kernel(const struct trace *trace)
+{
+    const char *domain = environment_text(&trace->environment, "domain", false);
+    for (size_t i = 0;
+         !domain && trace->is_formless && !trace->classes_to_come && i < trace->class_count; i++)
+        if (strcmp(trace->classes[i]->name, "exit_syscall") == 0)
+            return true;
+    return domain && strcmp(domain, "kernel") == 0;
+}
+
 /* Returns the rest of the name, or NULL if the row is not for the class. */
 static const char *match(const struct row *row, const struct event_class *class, const char *name)
 {
@@ -115,11 +126,8 @@ static const char *match(const struct row *row, const struct event_class *class,
         (row->required && !find_field(class, row->required).type) ||
         (row->parts[PART_THREAD] && !find_field(class, row->parts[PART_THREAD]).type))
         return NULL;
-    const char *domain = row->is_only_in_kernel && class->trace
-                             ? environment_text(&class->trace->environment, "domain", false)
-                             : NULL;
-    return !row->is_only_in_kernel || (domain && strcmp(domain, "kernel") == 0) ? name + size
-                                                                                : NULL;
+    return !row->is_only_in_kernel || (class->trace && is_of_kernel(class->trace)) ? name + size
+                                                                                   : NULL;
 }
 
 struct meaning meaning_of(const struct event_class *class)

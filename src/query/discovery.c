@@ -44,11 +44,6 @@ static bool is_claimed(struct search *search, const struct format *format,
 
 static bool try_formats(struct search *search, const struct location *location)
 {
-    /* Its first member may show through. */
-    if (!location->is_directory && unpacking_recognises(location->path)) {
-        search->failed |= !VECTOR_PUSH(&search->archives, location->path);
-        return false;
-    }
     for (const struct format *format = formats; format->name; format++)
         if (is_claimed(search, format, location)) {
             search->failed |=
@@ -111,6 +106,13 @@ static void visit(struct search *search, struct location location)
         search->found |= before == &with_trace;
         return;
     }
+    /* Before the formats are asked, since its first member may show through. */
+    if (!location.is_directory && unpacking_recognises(location.path)) {
+        search->failed |=
+            !VECTOR_PUSH(&search->archives, location.path) ||
+            (!location.relative_path[0] && !table_put(visited, key, sizeof key, &with_trace));
+        return;
+    }
     search->failed |= !table_put(visited, key, sizeof key, &without_trace);
     bool found_earlier = search->found;
     search->found = try_formats(search, &location);
@@ -127,8 +129,9 @@ static void visit(struct search *search, struct location location)
     search->found |= found_earlier;
 }
 
-/* Exports often lie beside their trace, and to read both would count each event twice. */
-static void prefer_own_formats(struct search *search, size_t first, const char *path)
+/* Exports often lie beside their trace, and to read both would count each event twice.
+ * Returns whether it has found such a trace. */
+static bool prefer_own_formats(struct search *search, size_t first, const char *path)
 {
     struct claim *claims = search->discovery->claims.items;
     size_t count = search->discovery->claims.count, kept = first;
@@ -143,12 +146,13 @@ static void prefer_own_formats(struct search *search, size_t first, const char *
             claims[kept++] = claims[i];
     }
     if (!example)
-        return;
+        return has_own;
     search->discovery->claims.count = kept;
     notices_warn(search->notices,
                  "%s: left out %s%s, which may be an export of the traces beside it; name a file "
                  "to read it",
                  path, example, count - kept > 1 ? " and its like" : "");
+    return true;
 }
 
 static void report_nothing(struct search *search, const char *path)
@@ -172,7 +176,6 @@ static void report_nothing(struct search *search, const char *path)
 
 static void search_named(struct search *search, struct location location, int depth);
 
-/* The archives in one that has nothing else are opened too. */
 static void open_archives(struct search *search, struct location location, int depth)
 {
     struct directory archives = search->archives;
@@ -184,7 +187,7 @@ static void open_archives(struct search *search, struct location location, int d
                       archives.items[i]);
             report(search, &error);
         } else if ((location.path = unpacking_run(&search->discovery->unpacking, archives.items[i],
-                                                  search->notices))) {
+                                                  location.keeps_damaged, search->notices))) {
             location.avoids_cache = true;
             search_named(search, location, depth + 1);
         }
@@ -199,13 +202,18 @@ static void search_named(struct search *search, struct location location, int de
     search->found = false;
     search->archives.count = 0;
     visit(search, location);
-    bool is_archive = search->archives.count && search->archives.items[0] == location.path;
-    if (search->found)
-        prefer_own_formats(search, first, location.path);
-    else if (!search->archives.count || (!is_archive && !depth) || depth == DEEPEST_ARCHIVE)
-        report_nothing(search, location.path);
-    else if (!search->passes_archives)
+    bool has_own = search->found && prefer_own_formats(search, first, location.path);
+    size_t count = search->archives.count;
+    bool opens = count && depth < DEEPEST_ARCHIVE &&
+                 (search->archives.items[0] == location.path || (depth && !has_own));
+    if (opens && !search->passes_archives)
         open_archives(search, location, depth);
+    else if (!opens && !search->found)
+        report_nothing(search, location.path);
+    else if (!opens && count)
+        notices_warn(search->notices, "%s: did not look into %s%s; name an archive to read it",
+                     location.path, search->archives.items[0],
+                     count > 1 ? " and other archives" : "");
 }
 
 static int compare_claims(const void *a, const void *b)
@@ -232,7 +240,7 @@ bool discovery_run(struct discovery *discovery, const struct input_request *requ
             .fixes_clocks = request->fixes_clocks,
             .keeps_damaged = request->keeps_damaged,
             .only_seeks = request->only_seeks,
-            .avoids_cache = request->avoids_cache,
+            .avoids_cache = request->avoids_cache || request->key_path,
             .format = request->format ? request->format->name : NULL,
             .shift_ns = request->shifts_ns ? request->shifts_ns[i] : 0,
         };

@@ -55,6 +55,7 @@ void unpacking_free(struct unpacking *unpacking)
 #if __has_include(<archive.h>)
 #include <archive.h>
 #include <archive_entry.h>
+#include <zlib.h>
 
 enum {
     /* All that one input may expand to is this, and so many times its own size. */
@@ -65,25 +66,20 @@ enum {
     READ_BYTES = 64 << 10,
 };
 
-#define CALLS(X)                 \
-    X(read_new)                  \
-    X(read_support_filter_gzip)  \
-    X(read_support_filter_bzip2) \
-    X(read_support_filter_xz)    \
-    X(read_support_filter_zstd)  \
-    X(read_support_format_tar)   \
-    X(read_support_format_zip)   \
-    X(read_support_format_raw)   \
-    X(read_open_filename)        \
-    X(read_next_header)          \
-    X(read_data_block)           \
-    X(read_free)                 \
-    X(format)                    \
-    X(error_string)              \
-    X(entry_pathname)            \
-    X(entry_hardlink)            \
-    X(entry_filetype)            \
-    X(entry_size)
+#define CALLS(X)                                                                  \
+    X(read_new)                                                                   \
+    X(read_set_options)                                                           \
+    X(read_support_filter_bzip2)                                                  \
+    X(read_support_filter_xz)                                                     \
+    X(read_support_filter_zstd)                                                   \
+    X(read_support_format_tar)                                                    \
+    X(read_support_format_zip)                                                    \
+    X(read_support_format_raw)                                                    \
+    X(read_open_filename)                                                         \
+    X(read_open)                                                                  \
+    X(filter_count)                                                               \
+    X(read_next_header) X(read_data_block) X(read_free) X(format) X(error_string) \
+        X(entry_pathname) X(entry_hardlink) X(entry_filetype) X(entry_size)
 
 #define DECLARE(name) __typeof__(archive_##name) *(name);
 static struct {
@@ -104,6 +100,9 @@ struct job {
     struct unpacking *unpacking;
     const char *path;
     struct archive *archive;
+    gzFile gzip; /* or NULL */
+    char *gzip_bytes;
+    bool keeps_damaged, has_reported;
     char *place;
     struct notices *notices;
     struct spur_error error; /* that ends it */
@@ -117,6 +116,40 @@ static void report(struct job *job, const char *member, const char *cause)
               cause ? cause : "it is damaged or cut short");
     struct notice notice = notice_of_line(&line, "an archive's damage");
     notices_add_or_count(job->notices, &notice);
+}
+
+/* libarchive does not compare gzip's checksum, and drops its last block before a cut. */
+static la_ssize_t read_gzip(struct archive *archive, void *context, const void **bytes)
+{
+    struct job *job = context;
+    (void)archive;
+    *bytes = job->gzip_bytes;
+    return gzread(job->gzip, job->gzip_bytes, READ_BYTES);
+}
+
+/*
+ * Reports why the archive cannot be read on. What came before a cut is sound, but what fails a
+ * check may be wrong anywhere: it returns whether that is to be used.
+ */
+static bool report_fault(struct job *job, const char *member)
+{
+    int code = Z_OK;
+    if (job->gzip)
+        gzerror(job->gzip, &code);
+    const char *cause = code == Z_BUF_ERROR ? "it is truncated"
+                        : code              ? "its compressed data is damaged"
+                                            : library.error_string(job->archive);
+    /* The library tells a cut only by its words. */
+    bool is_cut = cause && (strcasestr(cause, "truncated") || strstr(cause, "No progress") ||
+                            strstr(cause, "(-5)"));
+    job->has_reported = true;
+    if (is_cut || job->keeps_damaged || (!code && library.filter_count(job->archive) < 2)) {
+        report(job, member, cause);
+        return is_cut || job->keeps_damaged;
+    }
+    return fail(&job->error, SPUR_EINVALID,
+                "%s: %s, so any byte may be wrong; --keep-damaged reads what can be restored",
+                job->path, cause ? cause : "it is damaged");
 }
 
 static bool fail_in_scratch(struct job *job)
@@ -182,8 +215,10 @@ static bool copy_data(struct job *job, const char *name, int fd, uint64_t told_b
             return fail_in_scratch(job);
         end = MAX(end, reach);
     }
-    if (status != ARCHIVE_EOF)
-        report(job, name, library.error_string(job->archive));
+    if (status != ARCHIVE_EOF && !report_fault(job, name))
+        end = 0;
+    if (job->error.code)
+        return false;
     *goes_on = status != ARCHIVE_FATAL;
     return ftruncate(fd, (off_t)(status == ARCHIVE_EOF ? MAX(end, told_bytes) : end)) == 0 ||
            fail_in_scratch(job);
@@ -233,7 +268,8 @@ static const char *take_members(struct job *job)
     for (bool goes_on = true;
          goes_on && (status = library.read_next_header(job->archive, &entry)) != ARCHIVE_EOF;) {
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN) {
-            report(job, "", library.error_string(job->archive));
+            if (!report_fault(job, "") && job->error.code)
+                return NULL;
             /* Tar finds its next header, a block at a time. */
             goes_on = status == ARCHIVE_RETRY;
             continue;
@@ -247,7 +283,10 @@ static const char *take_members(struct job *job)
         if (!take_member(job, entry, name, &goes_on))
             return NULL;
     }
-    return result;
+    int code = Z_OK;
+    if (job->gzip && !job->has_reported)
+        gzerror(job->gzip, &code);
+    return code && !report_fault(job, "") ? NULL : result;
 }
 
 static bool make_place(struct job *job)
@@ -290,24 +329,40 @@ static bool open_archive(struct job *job)
     struct archive *archive = job->archive = library.read_new();
     if (!archive)
         return fail_memory(&job->error);
-    library.read_support_filter_gzip(archive);
     library.read_support_filter_bzip2(archive);
     library.read_support_filter_xz(archive);
     library.read_support_filter_zstd(archive);
     library.read_support_format_tar(archive);
     library.read_support_format_zip(archive);
     library.read_support_format_raw(archive);
-    return library.read_open_filename(archive, job->path, READ_BYTES) == ARCHIVE_OK ||
-           fail(&job->error, SPUR_EINVALID, "%s: cannot unpack it: %s", job->path,
-                library.error_string(archive) ? library.error_string(archive) : "it is cut short");
+    /* So it goes on to the very end, where the checks are. */
+    library.read_set_options(archive, "tar:read_concatenated_archives");
+    if (!(job->gzip_bytes = malloc(READ_BYTES)))
+        return fail_memory(&job->error);
+    if (!(job->gzip = gzopen(job->path, "rbe")))
+        return fail_errno(&job->error, "%s", job->path);
+    if (gzdirect(job->gzip)) {
+        gzclose(job->gzip);
+        job->gzip = NULL;
+    }
+    if ((job->gzip ? library.read_open(archive, job, NULL, read_gzip, NULL)
+                   : library.read_open_filename(archive, job->path, READ_BYTES)) == ARCHIVE_OK)
+        return true;
+    const char *cause = library.error_string(archive);
+    return fail(&job->error, SPUR_EINVALID, "%s: cannot unpack it: %s", job->path,
+                cause && !job->gzip ? cause : "its compressed data is damaged or cut short");
 }
 
-const char *unpacking_run(struct unpacking *unpacking, const char *path, struct notices *notices)
+const char *unpacking_run(struct unpacking *unpacking, const char *path, bool keeps_damaged,
+                          struct notices *notices)
 {
-    struct job job = {unpacking, path, .notices = notices};
+    struct job job = {unpacking, path, .notices = notices, .keeps_damaged = keeps_damaged};
     const char *result = open_archive(&job) && make_place(&job) ? take_members(&job) : NULL;
     if (job.archive)
         library.read_free(job.archive);
+    if (job.gzip)
+        gzclose(job.gzip);
+    free(job.gzip_bytes);
     struct alias *alias = result ? ARENA_NEW(&unpacking->arena, struct alias) : NULL;
     if (alias && (alias->shown = arena_printf(&unpacking->arena, "%s", path)) &&
         VECTOR_PUSH(&unpacking->aliases, alias)) {
@@ -325,10 +380,11 @@ const char *unpacking_run(struct unpacking *unpacking, const char *path, struct 
 
 #else
 
-const char *unpacking_run(struct unpacking *unpacking, const char *path, struct notices *notices)
+const char *unpacking_run(struct unpacking *unpacking, const char *path, bool keeps_damaged,
+                          struct notices *notices)
 {
     struct spur_error error;
-    (void)unpacking;
+    (void)unpacking, (void)keeps_damaged;
     error_set(&error, SPUR_EINVALID,
               "%s: it is an archive, and this Spur was built without libarchive; " REMEDY, path);
     notices_add_error(notices, &error);

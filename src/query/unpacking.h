@@ -22,9 +22,11 @@ bool unpacking_recognises(const char *path);
 
 /*
  * Returns the path of a directory with the members, or of the one file that was compressed. What is
- * whole of a damaged archive is there too. With NULL there is nothing, and a notice says why.
+ * before the end of a cut archive is there too, but not what fails a check. With NULL there is
+ * nothing, and a notice says why.
  */
-const char *unpacking_run(struct unpacking *unpacking, const char *path, struct notices *notices);
+const char *unpacking_run(struct unpacking *unpacking, const char *path, bool keeps_damaged,
+                          struct notices *notices);
 
 /* Removes all that was unpacked. */
 void unpacking_free(struct unpacking *unpacking);

@@ -104,3 +104,31 @@ def test_a_cut_archive_gives_what_is_whole(spur, tmp_path, scratch, kind):
     path.write_bytes(path.read_bytes()[:path.stat().st_size * 3 // 4])
     found = json.loads(spur("check", "--json", path, status=1, **scratch).stdout)
     assert 12000 < found["events"] < 16000 and not found["complete"]
+
+
+@pytest.mark.parametrize("in_tar", [False, True])
+def test_what_fails_its_check_is_not_shown_as_sound(spur, tmp_path, scratch, in_tar):
+    data = SPANS + b" " * 200_000
+    data = write_tar(tmp_path / "a.tar", ("a.json", data)).read_bytes() if in_tar else data
+    (tmp_path / "a.gz").write_bytes(gzip.compress(data, 0).replace(b'"dur": 2', b'"dur": 3'))
+    assert outline(tmp_path / "a.gz", status=1, **scratch) == []
+    assert outline(tmp_path / "a.gz", "--keep-damaged", status=1) == [("a", 1000, 3000)]
+
+
+def test_a_damaged_member_costs_only_itself(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a.json", SPANS)
+        archive.writestr("b.json", SPANS)
+    whole = (tmp_path / "a.zip").read_bytes()
+    (tmp_path / "a.zip").write_bytes(whole.replace(b'"dur": 2', b'"dur": 3', 1))
+    assert outline(tmp_path / "a.zip", status=1) == [("a", 1000, 2000)]
+
+
+def test_compressed_files_beside_plain_ones(spur, tmp_path):
+    path = write_tar(tmp_path / "a.tar", ("a.json", SPANS), ("b.json.gz", gzip.compress(SPANS)))
+    assert len(read(path, path)) == 2
+    (tmp_path / "c.json").write_bytes(SPANS)
+    assert f"did not look into {path}" in spur("cat", tmp_path).stderr
+    spur("convert", path, tmp_path / "c.json", "-o", tmp_path / "out")
+    assert {item.name for item in (tmp_path / "out").iterdir() if item.is_dir()} == {
+        "a.tar-a.json", "a.tar-b.json.gz", "c.json"}

@@ -17,7 +17,7 @@ RECORDS = [
         7, "shop:peer", (127, 0, 0, 1, 80), "n", 1.5),
     at(8, "sched_switch", "a", 1, 0, "b", 2), at(9, "syscall_entry_read", 3, thread=2),
     at(12, "syscall_exit_read", 0, thread=2), at(13, "sched_switch", "b", 2, 1, "a", 1),
-    at(14, "shop:query_begin", 1)]
+    at(14, "shop:query_begin", 1), at(15, "shop:lock_end")]
 EXTENSIONS = ["jsonl", "chrome.json", "pftrace"]
 
 
@@ -29,7 +29,8 @@ def export(spur, trace, extension, *words):
 
 def figures(path):
     found = report("spans", path, "--tree")
-    return {key: found[key] for key in ("names", "tree", "open", "unmatched_begins", "complete")}
+    return [found[key] for key in ("names", "tree", "open", "unmatched_begins", "unmatched_ends",
+                                   "across_losses", "complete")]
 
 
 @pytest.mark.parametrize("words", [[], ["--time-format=iso"], ["--spans"]])
@@ -102,6 +103,44 @@ def test_a_bad_line_costs_itself_and_the_spans_across_it(spur, tmp_path):
     assert (found["spans"], found["across_losses"]) == (0, 1)
     assert [error.split(":")[1] for error in found["errors"]] == ["3", "5", "7"]
     assert [event["name"] for event in read(tmp_path / "a", status=1)] == ["a", "a", "a", "c"]
+
+
+def test_the_calls_of_an_old_kernel_tracer(tmp_path):
+    (tmp_path / "a").write_text('{"time":1,"name":"sys_read"}\n{"time":4,"name":"exit_syscall"}')
+    assert outline(tmp_path / "a", "--spans") == [("read", 1, 3)]
+
+
+@pytest.mark.parametrize("extension", EXTENSIONS)
+def test_a_cut_or_damaged_export_has_only_true_spans(spur, tmp_path, extension):
+    trace = querying.make(tmp_path / "trace", [
+        at(1, "shop:query_begin", 1), at(2, "shop:lock_begin"), at(4, "shop:lock_end"),
+        at(50, "shop:query_end"), at(60, "shop:lock_begin"), at(61, "shop:lock_end"),
+        *(at(time, "shop:login", 1, "u") for time in range(70, 75))])
+    path, true = export(spur, trace, extension), set(outline(trace, "--spans"))
+    whole, sizes = path.read_bytes(), set()
+    for size in range(len(whole) // 5, len(whole), 1 + len(whole) // 90):
+        for data in whole[:size], whole[:size] + bytes(12) + whole[size + 12:]:
+            path.write_bytes(data)
+            spans = {span for span in outline(path, "--spans", status=None) if span[2] is not None}
+            assert {span[2] for span in spans} <= {span[2] for span in true}
+            assert len(data) > size or spans <= true
+            sizes.add(len(spans))
+    assert sizes >= {1, 3}
+
+
+@pytest.mark.parametrize("key, values", [("tid", (1, 2)), ("span_id", (2**32 + 1, 2**33 + 1))])
+def test_what_keeps_a_scripts_spans_apart(tmp_path, key, values):
+    (tmp_path / "a").write_text("".join(json.dumps({
+        "time": time, "name": "a", "phase": phase, "ph": 7,
+        **({key: value} if key == "tid" else {"context": {key: value}})}) for time, phase,
+                                        value in zip(
+            (1, 2, 3, 9), ("begin", "begin", "end", "end"), values * 2)))
+    assert outline(tmp_path / "a", "--spans") == [("a", 1, 2), ("a", 2, 7)]
+
+
+def test_seconds_are_not_taken_for_nanoseconds(spur, tmp_path):
+    (tmp_path / "a").write_text('{"time":1.7e18,"name":"a","duration":0.25}')
+    assert "whole nanoseconds" in spur("cat", tmp_path / "a", status=1).stderr
 
 
 def test_an_export_beside_its_trace_is_not_counted_twice(spur, tmp_path):

@@ -103,6 +103,16 @@ def test_other_tracks_are_tasks(make):
     assert read(path, "--event=get")[0]["context"]["track"] == "loads"
 
 
+def test_two_tracks_with_one_threads_numbers(make):
+    path = make(MAIN, thread_track(2, 7, 8, "other"), track_event(1, BEGIN, "a"),
+                track_event(2, BEGIN, "b", track=2), track_event(3, END),
+                track_event(9, END, track=2),
+                track_event(4, INSTANT, "remote", outer=[(98, 5)]))
+    assert [(event["duration"], event["context"].get("track")) for event in read(path)] == [
+        (2, None), (7, "other")]
+    assert not report("check", path)["complete"]
+
+
 def test_events_of_the_old_kind(make):
     def old(step, phase, name, *more):
         return packet((11, [(1, step), (23, name), (6, [(2, ord(phase)), *more])]))

@@ -28,7 +28,8 @@ def fuzz(program, options):
         words = [f"-runs={options.runs}", "-seed=1"] if options.runs else [
             f"-max_total_time={options.seconds}", learnt]
         done = subprocess.run(
-            [program, *BOUNDS, f"-artifact_prefix={program}-", *words, "seeds"], cwd=scratch,
+            [program, *BOUNDS, "-print_funcs=0", f"-artifact_prefix={program}-", *words, "seeds"],
+            cwd=scratch,
             stderr=subprocess.PIPE, text=True, errors="replace",
             env={**os.environ, "CMOCKA_TEST_ABORT": "1"})
     lines = [line for line in done.stderr.splitlines() if line[:1] != "#" or "DONE" in line]

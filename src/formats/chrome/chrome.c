@@ -41,6 +41,15 @@ static void put_head(struct timeline *timeline, struct buffer *out)
                      "\"cat\":\"" CHROME_OWN_CATEGORY "\",\"args\":{\"sort_index\":0}}");
 }
 
+/* The tail says it too, but a file may be cut. */
+static void put_origin(struct buffer *out, int64_t origin_ns)
+{
+    buffer_printf(out,
+                  ",\n{\"ph\":\"M\",\"pid\":0,\"name\":\"origin\",\"args\":{\"" CHROME_ORIGIN_KEY
+                  "\":\"%" PRId64 "\"}}",
+                  origin_ns);
+}
+
 static void put_tail(struct timeline *timeline, struct buffer *out)
 {
     buffer_printf(out, "\n],\"otherData\":{\"" CHROME_ORIGIN_KEY "\":\"%" PRId64 "\"}}\n",
@@ -149,6 +158,7 @@ static struct exporter *open_chrome(const struct export_request *request)
                                                 .compile_arguments = compile_arguments,
                                                 .put_arguments = put_arguments,
                                                 .put_head = put_head,
+                                                .put_origin = put_origin,
                                                 .put_row = put_row,
                                                 .put_mark = put_mark,
                                                 .put_count = put_count,

@@ -174,6 +174,10 @@ static bool take_metadata(struct chrome_reader *reader)
     struct spur_value value;
     reader->events.is_own_export |= TEXT_IS(reader->event.category, CHROME_OWN_CATEGORY) &&
                                     TEXT_IS(draft->name, "process_sort_index");
+    int128_t origin_ns;
+    if (reader->events.is_own_export && draft_find(&draft->fields, CHROME_ORIGIN_KEY, &value) &&
+        value.kind == SPUR_KIND_STRING && spells_scaled(value.as.text, value.count, 0, &origin_ns))
+        import->origin_ns = (int64_t)origin_ns;
     if (!draft_find(&draft->fields, "name", &value) || value.kind != SPUR_KIND_STRING)
         return true;
     struct literal name = {value.as.text, value.count};
@@ -357,12 +361,14 @@ static bool read_object(struct chrome_reader *reader)
     return true;
 }
 
-static const char *const telling_keys[] = {"ph", "traceEvents", "_elapsed_s", NULL};
+static const char *const telling_keys[] = {"ph", "traceEvents", "_elapsed_s", "time", "ts", NULL};
 
 enum {
     HAS_PHASE = 1,
     HAS_EVENTS = 2,
     IS_MODMED = 4,
+    HAS_TIME = 8, /* as JSON lines have it */
+    HAS_OWN_TIME = 16,
 };
 
 /* Files that were joined end to end read as one. */
@@ -373,7 +379,8 @@ static bool read_all(struct chrome_reader *reader)
         if (next == JSON_INPUT_FAILED)
             return false;
         const char *at = input->window.bytes.data + input->window.at;
-        bool is_outer = next == '{' && json_find_keys(at, telling_keys) != HAS_PHASE;
+        bool is_outer = next == '{' &&
+                        (json_find_keys(at, telling_keys) & (HAS_PHASE | HAS_EVENTS)) != HAS_PHASE;
         if (next == '[')
             json_input_pass_byte(input);
         if (is_outer ? !read_object(reader) : read_events(reader) == ARRAY_FAILED)
@@ -401,7 +408,9 @@ static bool claims(const struct location *location, bool *failed)
     if (json_input_read_start(&window, location, failed)) {
         const char *first = json_pass_blanks(window.bytes.data);
         /* An array may start with {}, or with an event that lacks its phase. */
-        for (int tries = 0; first && tries < (*first == '{' && !tries ? 1 : 3) && !keys; tries++) {
+        for (int tries = 0;
+             first && tries < (*first == '{' && !tries ? 1 : 3) && !(keys & ~HAS_OWN_TIME);
+             tries++) {
             first += tries || *first == '[';
             keys = json_find_keys(first, telling_keys);
             first = json_scan_value(&(struct json_input){0}, first, NULL);
@@ -409,7 +418,8 @@ static bool claims(const struct location *location, bool *failed)
         }
     }
     window_close(&window);
-    return keys && !(keys & IS_MODMED);
+    return !(keys & IS_MODMED) &&
+           (keys & HAS_EVENTS || (keys & HAS_PHASE && (keys & HAS_OWN_TIME || !(keys & HAS_TIME))));
 }
 
 static bool open_traces(const struct location *locations, size_t count, unsigned threads,

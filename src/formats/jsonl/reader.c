@@ -19,9 +19,23 @@ struct jsonl_reader {
     } line;
 };
 
+/* A fraction is the mark of seconds, which would be taken for nanoseconds. */
+static const char *scan_nanoseconds(struct jsonl_reader *reader, const char *at, int64_t *number)
+{
+    const char *end = json_scan_scaled(&reader->input, at, 0, number);
+    struct literal text;
+    int128_t millionths;
+    if (end && *number != NOT_TOLD && UNLIKELY(memchr(at, '.', (size_t)(end - at))) &&
+        json_scan_as_text(&reader->input, at, &text) &&
+        spells_scaled(text.text, text.size, 6, &millionths) && millionths % 1000000)
+        reader->line.fault = "the event that ends here has a time or duration with a fraction, but "
+                             "those are whole nanoseconds; skipped it";
+    return end;
+}
+
 static const char *scan_time(struct jsonl_reader *reader, const char *at, int64_t *time_ns)
 {
-    const char *end = json_scan_scaled(&reader->input, at, 0, time_ns);
+    const char *end = scan_nanoseconds(reader, at, time_ns);
     struct literal text;
     int128_t date_ns;
     if (LIKELY(*time_ns != NOT_TOLD) || !end || *at == 'n')
@@ -72,7 +86,7 @@ static const char *scan_duration(struct jsonl_reader *reader, const char *at)
 {
     struct draft *draft = &reader->import->draft;
     int64_t duration_ns;
-    const char *end = json_scan_scaled(&reader->input, at, 0, &duration_ns);
+    const char *end = scan_nanoseconds(reader, at, &duration_ns);
     if (*at == 'n')
         return end;
     if (duration_ns < 0)
@@ -117,8 +131,10 @@ static NOINLINE const char *scan_rare_member(struct jsonl_reader *reader, struct
             return NULL;
         reader->line.fault = fault;
     }
-    if ((at = json_scan_value(input, at, &draft->fields.values)))
-        draft_name_value(&draft->fields, key);
+    bool is_owner = TEXT_IS(key, "pid") || TEXT_IS(key, "tid") || TEXT_IS(key, "thread_name");
+    struct draft_scope *scope = is_owner ? &draft->context : &draft->fields;
+    if ((at = json_scan_value(input, at, &scope->values)))
+        draft_name_value(scope, key);
     return at;
 }
 

@@ -140,8 +140,17 @@ bool descriptors_take_track(struct perfetto_reader *reader, struct message descr
     if (reader->is_damaged)
         return true;
     struct literal thread_name = message_find(thread, THREAD_NAME).bytes;
-    if (thread.is_damaged ? !name_thread(reader->import, info.process, info.thread,
-                                         thread_name.size ? thread_name : name, &(uint32_t){0})
+    name = thread_name.size ? thread_name : name;
+    if (thread.is_damaged) {
+        void **first =
+            table_slot_pair(&known->first_tracks, (uint64_t)info.process, (uint64_t)info.thread);
+        if (!first ||
+            (!*first && !(*first = arena_copy(&known->first_tracks.keys, &id, sizeof id))))
+            return fail_memory(&reader->import->error);
+        info.is_second = *(const uint64_t *)*first != id;
+    }
+    if (thread.is_damaged ? !info.is_second && !name_thread(reader->import, info.process,
+                                                            info.thread, name, &(uint32_t){0})
                           : process.is_damaged && !name_process(reader, process, name))
         return false;
     const struct track_info *before = find_info(known, id);

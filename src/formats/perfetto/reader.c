@@ -25,7 +25,7 @@ struct packet_head {
     uint32_t kind; /* the number of the field that has its data */
     struct literal data;
     uint32_t clock_id, sequence_id, flags;
-    bool has_time, has_state, follows_loss;
+    bool has_time, has_state, follows_loss, is_remote;
 };
 
 /* Kinds of packet */
@@ -73,6 +73,12 @@ static bool omit_kind(struct import *import, uint32_t number)
         if (kinds[i].number == number)
             return !kinds[i].name || import_omit(import, text_of(kinds[i].name), 1);
     return import_omit(import, text_of(name), 1);
+}
+
+static COLD bool omit_remote(struct perfetto_reader *reader)
+{
+    reader->has_remote_packets = true;
+    return import_omit(reader->import, TEXT("packets of other machines"), 1);
 }
 
 static void take_stats(struct perfetto_reader *reader, struct message stats)
@@ -131,6 +137,9 @@ static ALWAYS_INLINE struct packet_head read_head(struct message packet)
         case PACKET_DEFAULTS:
             head.has_state = true;
             break;
+        case PACKET_MACHINE:
+            head.is_remote = field.value;
+            break;
         case PACKET_FOLLOWS_LOSS:
             head.follows_loss = field.value;
             break;
@@ -174,6 +183,9 @@ static bool take_packet(struct perfetto_reader *reader, struct literal bytes, bo
     struct packet_head head = read_head(packet);
     if (UNLIKELY(reader->is_damaged))
         return true;
+    /* Its clocks, CPUs and numbers of threads are its own. */
+    if (UNLIKELY(head.is_remote))
+        return omit_remote(reader);
     if (UNLIKELY(!reader->sequence || reader->sequence->id != head.sequence_id))
         reader->sequence = sequences_find(reader, head.sequence_id);
     struct sequence *sequence = reader->sequence;
@@ -361,6 +373,8 @@ static void report_doubts(const struct perfetto_reader *reader)
         notices_add_missing(&import->notices, import->path, reason);
     else if (reader->tells_of_losses || (reader->has_lost_packets && !import->loss_count))
         notices_add_missing(&import->notices, import->path, "the tracer's buffer was full");
+    if (reader->has_remote_packets)
+        notices_add_missing(&import->notices, import->path, "those of other machines are not read");
     if (reader->unrelated_clock_id && reader->uses_own_clock)
         import_report(import, 0,
                       "%s: no snapshot relates clock %" PRIu32 " to the trace's other clocks, so "
@@ -395,6 +409,7 @@ static bool read_file(struct import *import)
         sound = import_restart(import) && read_pass(import, &known);
     clocks_free(&known);
     table_free(&known.tracks);
+    table_free(&known.first_tracks);
     table_free(&known.other_tracks);
     return sound;
 }

@@ -51,6 +51,7 @@ struct track_info {
     uint64_t parent;
     const char *name;
     int64_t process, thread; /* or NOT_TOLD */
+    bool is_second;          /* of a thread that has a track already, or has another's numbers */
     bool is_described, is_counter, is_incremental;
     uint8_t counter_type;
     int64_t multiplier;
@@ -68,6 +69,7 @@ struct knowledge {
     struct table offsets; /* of the other clocks, by ID */
     size_t offset_count;
     struct table tracks;       /* of processes, threads and counters */
+    struct table first_tracks; /* IDs, by process and thread */
     struct table other_tracks; /* the latest of the rest */
     size_t track_bytes, other_track_bytes;
     bool has_forgotten_tracks;
@@ -88,7 +90,7 @@ struct perfetto_reader {
     struct table atrace_processes; /* by thread */
     uint64_t skipped_count;        /* of events that lack their sequence's state */
     uint32_t unrelated_clock_id;   /* one whose times were taken as they are; or 0 */
-    bool uses_own_clock, tells_of_losses, has_lost_packets;
+    bool uses_own_clock, tells_of_losses, has_lost_packets, has_remote_packets;
     struct buffer text;
 };
 

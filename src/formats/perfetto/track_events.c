@@ -310,7 +310,7 @@ static bool place_event(struct reading *reading)
     if (!info)
         return false;
     draft->thread = info->row;
-    if (LIKELY(info->thread != NOT_TOLD))
+    if (LIKELY(info->thread != NOT_TOLD && !info->is_second))
         return true;
     reading->event.track = track;
     reading->event.track_name = draft_keep(draft, info->name, strlen(info->name));

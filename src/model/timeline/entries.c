@@ -11,7 +11,7 @@
 struct argument_plan {
     uint32_t *positions; /* of the arguments that vary, which come first */
     uint32_t position_count;
-    struct spur_value constants[2];
+    struct spur_value constants[3];
     uint32_t constant_count;
     const void *compiled;
 };
@@ -106,7 +106,7 @@ static bool plan_arguments(struct timeline *timeline, struct plan *plan,
                            bool is_of_task, struct arena *arena)
 {
     struct argument_plan *list = is_of_task ? &plan->of_task : &plan->of_thread;
-    size_t room = plan->first_field + scope_size(class, SCOPE_PAYLOAD) + 3;
+    size_t room = plan->first_field + scope_size(class, SCOPE_PAYLOAD) + 4;
     struct member *members = ARENA_ARRAY(arena, struct member, room), *next = members;
     if (!members || !(list->positions = ARENA_ARRAY(arena, uint32_t, room)))
         return false;
@@ -135,12 +135,21 @@ static bool plan_arguments(struct timeline *timeline, struct plan *plan,
         list->constants[list->constant_count++] = (struct spur_value){
             SPUR_KIND_UNSIGNED, 0, next++->type, {.u64 = (uint64_t)syslog_level(class)}};
     }
-    const char *source = annotations_place(&class->annotations, arena);
-    /* The copy may be read past its end. */
-    if (source && (source = arena_string(arena, source, strlen(source)))) {
-        *next = (struct member){SOURCE_ARGUMENT, &plain_types[SPUR_KIND_STRING]};
+    const struct {
+        const char *name, *text;
+    } texts[] = {{SOURCE_ARGUMENT, annotations_place(&class->annotations, arena)},
+                 {PHASE_ARGUMENT, phase_name(class->annotations.phase)}};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        /* The copy may be read past its end. */
+        const char *text =
+            texts[i].text ? arena_string(arena, texts[i].text, strlen(texts[i].text)) : NULL;
+        if (texts[i].text && !text)
+            return false;
+        if (!text)
+            continue;
+        *next = (struct member){texts[i].name, &plain_types[SPUR_KIND_STRING]};
         list->constants[list->constant_count++] = (struct spur_value){
-            SPUR_KIND_STRING, (uint32_t)strlen(source), next++->type, {.text = source}};
+            SPUR_KIND_STRING, (uint32_t)strlen(text), next++->type, {.text = text}};
     }
     list->compiled =
         timeline->style->compile_arguments(timeline, members, (uint32_t)(next - members), arena);

@@ -30,6 +30,8 @@ static ALWAYS_INLINE uint64_t place_in_time(struct timeline *timeline, int64_t t
 {
     if (UNLIKELY(!timeline->has_origin) && (timeline->style->counts_from_first || time_ns < 0))
         timeline->origin_ns = time_ns;
+    if (UNLIKELY(!timeline->has_origin) && timeline->style->counts_from_first)
+        timeline->style->put_origin(timeline->out, time_ns);
     timeline->has_origin = true;
     if (UNLIKELY(time_ns < timeline->origin_ns)) {
         timeline->has_early_times = true;

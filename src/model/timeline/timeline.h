@@ -49,6 +49,7 @@ struct timeline_style {
     void (*put_arguments)(struct buffer *out, const void *compiled,
                           const struct spur_value *const *values);
     void (*put_head)(struct timeline *timeline, struct buffer *out);
+    void (*put_origin)(struct buffer *out, int64_t origin_ns); /* with counts_from_first */
     void (*put_row)(struct buffer *out, const struct row *row);
     void (*put_mark)(struct buffer *out, const struct mark *mark);
     /* The value is a finite float or an integer. */
@@ -100,6 +101,7 @@ struct exporter *timeline_open(const struct export_request *request,
 #define CONTEXT_PREFIX "context."
 #define LEVEL_ARGUMENT "event.level"
 #define MESSAGE_ARGUMENT "event.message"
+#define PHASE_ARGUMENT "event.phase"
 #define SOURCE_ARGUMENT "event.source"
 
 #endif

@@ -119,8 +119,8 @@ static NOINLINE bool end_whole_spans(struct pairing *pairing, struct span_stack 
     for (struct open_span *top;
          (top = stack->top) && top->is_whole && end_of(&top->span) <= time_ns;) {
         give_time(stack, end_of(&top->span));
-        top->span.self_ns = MIN(top->span.self_ns, top->span.duration_ns);
-        if (top->is_counted && !deliver(pairing, &top->span))
+        if (top->is_counted && !deliver_as(pairing, &top->span, top->span.duration_ns,
+                                           MIN(top->span.self_ns, top->span.duration_ns)))
             return false;
         open_spans_remove(&pairing->open, top);
     }

@@ -122,6 +122,12 @@ static ALWAYS_INLINE uint64_t bit_of(uint64_t number)
     return UINT64_C(1) << number % 64;
 }
 
+/* A match has room for 32 bits, and another tracer's IDs may differ only above those. */
+static ALWAYS_INLINE uint32_t fold_id(uint64_t id)
+{
+    return (uint32_t)id ^ (uint32_t)(id >> 32) * UINT32_C(0x9E3779B9);
+}
+
 static struct span_record *add(const struct making *making, enum record_kind kind)
 {
     struct record_block *block = making->block;
@@ -279,7 +285,7 @@ static bool add_role(const struct making *making, const struct class_role *role)
     record->name = role->name;
     record->scope = substream_of(making);
     if (family_matches_number(family)) {
-        record->match |= (uint32_t)number_at(making, role->role.number);
+        record->match |= fold_id((uint64_t)number_at(making, role->role.number));
     } else if (family == FAMILY_KEYED) {
         if (!make_key(making, &role->role, record))
             return false;
@@ -347,15 +353,17 @@ static bool add_whole(const struct making *making)
     return (record->name = name_whole(maker, event->class));
 }
 
-static ALWAYS_INLINE struct span_record begin_record(const struct batch_place *place,
-                                                     int64_t time_ns)
+/* In place, since a wide load of what was just stored is slow. */
+static ALWAYS_INLINE void begin_record(struct making *making)
 {
-    bool is_in_range = time_ns >= place->range.begin_ns && time_ns <= place->range.end_ns;
-    return (struct span_record){.time_ns = time_ns,
-                                .is_in_range = is_in_range,
-                                .is_visible = time_ns >= place->range.begin_ns,
-                                .is_counted = is_in_range,
-                                .nests = true};
+    int64_t time_ns = making->event->time_ns;
+    struct time_range range = making->place->range;
+    struct span_record *like = &making->like;
+    memset(like, 0, sizeof *like);
+    like->time_ns = time_ns;
+    like->is_visible = time_ns >= range.begin_ns;
+    like->is_in_range = like->is_counted = time_ns >= range.begin_ns && time_ns <= range.end_ns;
+    like->nests = true;
 }
 
 static bool find_track(struct making *making)
@@ -385,7 +393,7 @@ static NOINLINE bool add_any_event(struct making *making)
     if (pass == PASS_FOLDED ? !is_whole
                             : !class->role_count && !class->meaning.kind && !has_entry && !is_whole)
         return true;
-    making->like = begin_record(making->place, making->event->time_ns);
+    begin_record(making);
     if (!find_track(making))
         return false;
     if (pass == PASS_FOLDED)
@@ -413,7 +421,7 @@ static NOINLINE bool add_notice(struct making *making, const struct stream *stre
 {
     struct record_block *block = making->block;
     const struct notice *notice = making->event->notice;
-    making->like = begin_record(making->place, making->event->time_ns);
+    begin_record(making);
     struct span_record *record = add(making, RECORD_NOTICE);
     record->notice = block->notices.list.count;
     record->is_counted = is_dealt(making, stream);
@@ -542,7 +550,7 @@ static const struct event *take_plain(struct making *making, const struct event 
         *record = plain->like;
         record->time_ns = event->time_ns;
         record->scope = scope;
-        record->match = plain->like.match | (uint32_t)word_place_read(&plain->number, event);
+        record->match = plain->like.match | fold_id(word_place_read(&plain->number, event));
         record->track = track;
         if (UNLIKELY(is_outside)) {
             record->is_in_range = record->is_counted = false;

@@ -22,10 +22,10 @@ enum {
 /* The size of the directories that all the traces' paths start with. */
 static size_t measure_common_start(const struct write_request *request)
 {
-    const char *first = request->traces[0]->path;
+    const char *first = request->traces[0]->name;
     size_t size = strlen(first);
     for (size_t i = 1; i < request->trace_count; i++)
-        while (strncmp(first, request->traces[i]->path, size) != 0)
+        while (strncmp(first, request->traces[i]->name, size) != 0)
             size--;
     while (size > 0 && first[size - 1] != '/')
         size--;
@@ -56,7 +56,7 @@ struct folder *folders_make(const struct write_request *request, struct spur_err
     bool made = (folders && name_take(&taken, "metadata", &taken.keys)) || fail_memory(error);
     for (size_t i = 0; made && i < request->trace_count; i++) {
         const char *name =
-            name_take(&taken, name_for_file(request->traces[i]->path + common_size, &taken.keys),
+            name_take(&taken, name_for_file(request->traces[i]->name + common_size, &taken.keys),
                       &taken.keys);
         folders[i].request = request;
         folders[i].trace = request->traces[i];
