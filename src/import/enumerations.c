@@ -35,7 +35,7 @@ bool enumerations_take(struct enumerations *all, struct draft *draft, struct dra
     struct spur_value value;
     struct buffer *entries = &all->entries;
     if (scope->values.failed || LIKELY(scope->values.data[scope->named_bytes] != TAG_STRUCT) ||
-        entries->size > MOST_ENTRY_BYTES)
+        entries->size > MOST_ENTRY_BYTES || all->meanings.count > MOST_ENTRY_BYTES / 4)
         return true;
     if (!packed_decode(scope->values.data + scope->named_bytes, &value, &draft->arena))
         return false;
@@ -43,6 +43,16 @@ bool enumerations_take(struct enumerations *all, struct draft *draft, struct dra
     if (!size || (!value.as.items[1].count && !table_get(&all->seen, key, size)))
         return true;
     const struct spur_value *number = &value.as.items[0], *labels = &value.as.items[1];
+    void **meaning = table_slot_pair(&all->meanings, hash_bytes(key, size), number->as.u64);
+    uintptr_t hash = hash_bytes(scope->values.data + scope->named_bytes,
+                                scope->values.size - scope->named_bytes) |
+                     1;
+    if (!meaning)
+        return false;
+    /* Another trace's events of that name may give the number other labels. */
+    if (*meaning && *meaning != (void *)hash)
+        return true;
+    *meaning = (void *)hash;
     for (const struct spur_value *label = labels->as.items;
          label < labels->as.items + labels->count; label++) {
         size_t start = entries->size;
@@ -138,6 +148,7 @@ void enumerations_free(struct enumerations *all)
              label; label = label->next)
             VECTOR_FREE(&label->ranges);
     table_free(&all->seen);
+    table_free(&all->meanings);
     table_free(&all->types);
     buffer_free(&all->entries);
 }

@@ -10,7 +10,7 @@
 
 /* Zero it first. */
 struct enumerations {
-    struct table seen;
+    struct table seen, meanings;
     struct buffer entries; /* each the event's, member's and label's names, and a value */
     struct table types;    /* by the first two */
 };

@@ -64,12 +64,12 @@ static bool add_event(struct store_writer *writer, uint32_t stream, const struct
     if (!bytes->size)
         writer->part = (struct store_part){.times = {head->time_ns, head->time_ns}};
     writer->part.times.end_ns = MAX(writer->part.times.end_ns, head->time_ns);
+    struct time_range *range = &writer->streams[stream].range;
+    range->begin_ns = range->begin_ns == SPUR_NO_TIME ? head->time_ns : range->begin_ns;
+    range->end_ns = head->time_ns;
     if (UNLIKELY(head->class == CLASS_OF_LOSS)) {
         count_loss(writer, (const struct packed_loss *)head);
     } else {
-        struct time_range *range = &writer->streams[stream].range;
-        *range = (struct time_range){
-            range->begin_ns == SPUR_NO_TIME ? head->time_ns : range->begin_ns, head->time_ns};
         *(head->class == CLASS_IN_EVENT ? &writer->has_own_classes
                                         : &writer->import->classes.items[head->class].is_used) =
             true;

@@ -209,8 +209,10 @@ static bool take_streams(struct stored_trace *trace, const char **at)
             .lost_events = facts.lost_events,
             .lost_packets = facts.lost_packets,
             .uncounted_losses = facts.uncounted_losses,
+            .may_begin_early = own->parts->has_gap,
             .open = stored_scanner_open,
             .place_part = place_part};
+        trace->trace.has_process_instances |= facts.instance != 0;
         streams[trace->trace.stream_count++] = &own->stream;
     }
     if (!streams)

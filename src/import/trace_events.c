@@ -67,9 +67,16 @@ static NOINLINE bool take_special(struct trace_events *events, struct literal na
 
 void trace_events_name_argument(struct trace_events *events, struct literal name)
 {
+    struct import *import = events->import;
+    struct draft_scope *fields = &import->draft.fields;
+    if (events->is_own_export && !fields->values.failed &&
+        fields->values.data[fields->named_bytes] == TAG_STRUCT &&
+        !starts_with(name, CONTEXT_PREFIX))
+        fields->names.failed |=
+            !enumerations_take(&import->enumerations, &import->draft, fields, name);
     if (LIKELY(!starts_with(name, CONTEXT_PREFIX) && !starts_with(name, "event.")) ||
         !take_special(events, name))
-        draft_name_value(&events->import->draft.fields, name);
+        draft_name_value(fields, name);
 }
 
 /* Losses */
@@ -140,6 +147,18 @@ static NOINLINE void add_task(struct draft *draft, uint64_t track, struct litera
     draft_add_number(&draft->context, TEXT("substream_id"), TAG_U64, MAX(substream, UINT64_C(1)));
 }
 
+/* So that --pair can tell the two ends, and neither passes for the slice of that name. */
+static NOINLINE void name_flow(struct draft *draft, char phase)
+{
+    const char *name = arena_printf(&draft->arena, "%.*s_flow_%s", (int)draft->name.size,
+                                    draft->name.size ? draft->name.text : "",
+                                    phase == 's'   ? "start"
+                                    : phase == 't' ? "step"
+                                                   : "end");
+    draft->fields.names.failed |= !name;
+    draft->name = name ? text_of(name) : draft->name;
+}
+
 static bool add_mark(struct import *import, const struct trace_event *event, uint64_t track,
                      bool is_end)
 {
@@ -198,10 +217,7 @@ bool trace_events_add(struct trace_events *events, const struct trace_event *eve
     case 's':
     case 't':
     case 'f':
-        draft_add_text(&draft->context, TEXT("flow"),
-                       text_of(phase == 's'   ? "start"
-                               : phase == 't' ? "step"
-                                              : "end"));
+        name_flow(draft, phase);
         break;
     case 'i':
     case 'I':

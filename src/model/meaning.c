@@ -111,18 +111,18 @@ static struct place find_field(const struct event_class *class, const char *name
 static bool is_of_kernel(const struct trace *trace)
 {
     const char *domain = environment_text(&trace->environment, "domain", false);
-    for (size_t i = 0;
-         !domain && trace->is_formless && !trace->classes_to_come && i < trace->class_count; i++)
-        if (strcmp(trace->classes[i]->name, "exit_syscall") == 0)
+    for (size_t i = 0; !domain && !trace->classes_to_come && i < trace->class_count; i++)
+        if (trace->classes[i]->name && strcmp(trace->classes[i]->name, "exit_syscall") == 0)
             return true;
     return domain && strcmp(domain, "kernel") == 0;
 }
 
 /* Returns the rest of the name, or NULL if the row is not for the class. */
-static const char *match(const struct row *row, const struct event_class *class, const char *name)
+static const char *match(const struct row *row, const struct event_class *class, const char *name,
+                         size_t own_size)
 {
     size_t size = strcspn(row->name, "*");
-    if (strncmp(name, row->name, size) != 0 || (name[size] && !row->name[size]) ||
+    if (strncmp(name, row->name, size) != 0 || (size < own_size && !row->name[size]) ||
         (row->required && !find_field(class, row->required).type) ||
         (row->parts[PART_THREAD] && !find_field(class, row->parts[PART_THREAD]).type))
         return NULL;
@@ -134,15 +134,20 @@ struct meaning meaning_of(const struct event_class *class)
 {
     struct meaning meaning = {0};
     const char *name = without_system(class->name ? class->name : "");
+    /* A conversion to MODMED puts " field=%s" after the name for each field. */
+    size_t size = class->message_end && strstr(name, "=%s") ? strcspn(name, " ") : strlen(name);
     for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
-        const char *rest = match(row, class, name);
+        const char *rest = match(row, class, name, size);
         if (!rest)
             continue;
         meaning.kind = row->kind;
         for (enum meaning_part part = 0; part < MEANING_PARTS; part++)
             meaning.parts[part] = find_field(class, row->parts[part]);
-        if (row->kind == MEANS_CALL_ENTRY)
-            meaning.call = *rest ? rest : "syscall";
+        if (row->kind == MEANS_CALL_ENTRY) {
+            meaning.call = rest < name + size ? rest : "syscall";
+            meaning.call_size =
+                meaning.call == rest ? (size_t)(name + size - rest) : strlen(meaning.call);
+        }
         if (strchr(row->name, '*') && !row->is_only_in_kernel)
             meaning.family_size = (size_t)(rest - class->name);
         break;

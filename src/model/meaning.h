@@ -42,6 +42,7 @@ enum meaning_part {
 struct meaning {
     enum meaning_kind kind;
     const char *call; /* the name of a system call that is entered; it lasts as long as the class */
+    size_t call_size;
     struct place parts[MEANING_PARTS];
     size_t family_size; /* or 0: all names that start with this much of the class's mean the same */
 };

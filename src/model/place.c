@@ -117,6 +117,10 @@ int64_t owner_number(const struct spur_value *value, int64_t otherwise)
 {
     if (value && (value->kind == SPUR_KIND_UNSIGNED || value->kind == SPUR_KIND_SIGNED))
         return value->as.i64;
+    /* Data frames write whole numbers as 1.0. */
+    if (value && value->kind == SPUR_KIND_FLOAT && value->as.f64 > -0x1p63 &&
+        value->as.f64 < 0x1p63 && value->as.f64 == (double)(int64_t)value->as.f64)
+        return (int64_t)value->as.f64;
     if (!value || (value->kind != SPUR_KIND_STRING && value->kind != SPUR_KIND_BLOB))
         return otherwise;
     uint64_t hash = UINT64_C(0xCBF29CE484222325); /* FNV-1a */

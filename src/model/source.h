@@ -90,7 +90,7 @@ struct stream {
     size_t index; /* among the streams of all inputs, which set it */
     size_t part_count;
     bool lacks_start;     /* its first packet is not the tracer's first */
-    bool may_begin_early; /* its range starts with a packet, and so perhaps before any event */
+    bool may_begin_early; /* its range starts with a packet or loss, perhaps before any event */
     bool has_unstamped;   /* events at tick 0, which stand for no time, and are not in its range */
     bool deals_packets;   /* its scanners can give one shard, and leave the rest unread */
     uint64_t size_bytes;

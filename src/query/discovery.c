@@ -129,6 +129,13 @@ static void visit(struct search *search, struct location location)
     search->found |= found_earlier;
 }
 
+/* Any program may write "[]", which is also a MODMED trace. */
+static bool is_nearly_empty(const struct location *location)
+{
+    struct stat status;
+    return !location->is_directory && stat(location->path, &status) == 0 && status.st_size < 8;
+}
+
 /* Exports often lie beside their trace, and to read both would count each event twice.
  * Returns whether it has found such a trace. */
 static bool prefer_own_formats(struct search *search, size_t first, const char *path)
@@ -138,7 +145,7 @@ static bool prefer_own_formats(struct search *search, size_t first, const char *
     const char *example = NULL;
     bool has_own = false;
     for (size_t i = first; i < count; i++)
-        has_own |= !claims[i].format->is_foreign;
+        has_own |= !claims[i].format->is_foreign && !is_nearly_empty(&claims[i].location);
     for (size_t i = first; has_own && i < count; i++) {
         if (claims[i].format->is_foreign)
             example = example ? example : claims[i].location.path;
@@ -210,7 +217,7 @@ static void search_named(struct search *search, struct location location, int de
         open_archives(search, location, depth);
     else if (!opens && !search->found)
         report_nothing(search, location.path);
-    else if (!opens && count)
+    else if (!opens && count && !has_own)
         notices_warn(search->notices, "%s: did not look into %s%s; name an archive to read it",
                      location.path, search->archives.items[0],
                      count > 1 ? " and other archives" : "");

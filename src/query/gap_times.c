@@ -86,7 +86,8 @@ static bool read_until_ended(struct gap_times *times, const struct stream *strea
     }
 }
 
-bool gap_times_find(struct gap_times *times, const struct stream *stream, struct time_range *gap)
+bool gap_times_find(struct gap_times *times, const struct stream *stream, struct time_range *gap,
+                    bool *is_last)
 {
     void **slot = table_slot_pair(&times->streams, (uintptr_t)stream, 0);
     if (slot && !*slot)
@@ -101,7 +102,8 @@ bool gap_times_find(struct gap_times *times, const struct stream *stream, struct
         found->gaps.items[found->first_wanted].place_ns != gap->begin_ns)
         return true;
     struct time_range range = found->gaps.items[found->first_wanted].range;
-    if (range.end_ns == SPUR_NO_TIME && !find_trace_end(times, stream->trace, &range.end_ns))
+    *is_last = range.end_ns == SPUR_NO_TIME;
+    if (*is_last && !find_trace_end(times, stream->trace, &range.end_ns))
         return false;
     *gap =
         (struct time_range){MIN(range.begin_ns, gap->begin_ns), MAX(range.end_ns, gap->begin_ns)};

@@ -16,9 +16,11 @@ struct gap_times {
 
 /*
  * Widens a gap whose begin is its place in the stream. With no next event it lasts as long as the
- * trace. Its end stays as it is if the stream has no such damage. False without memory.
+ * trace, and is_last. Its end stays as it is if the stream has no such damage. False without
+ * memory.
  */
-bool gap_times_find(struct gap_times *times, const struct stream *stream, struct time_range *gap);
+bool gap_times_find(struct gap_times *times, const struct stream *stream, struct time_range *gap,
+                    bool *is_last);
 
 void gap_times_free(struct gap_times *times);
 

@@ -179,16 +179,22 @@ bool storing_add_loss(struct storing *storing, const struct notice *loss, struct
 {
     struct notice placed = *loss;
     struct time_range gap = {loss->shown.begin_ns, loss->shown.end_ns};
+    bool is_last = false;
     if (loss->stream && gap.begin_ns != SPUR_NO_TIME && gap.end_ns == SPUR_NO_TIME &&
-        !gap_times_find(&storing->gap_times, loss->stream, &gap))
+        !gap_times_find(&storing->gap_times, loss->stream, &gap, &is_last))
         return fail_memory(error);
     placed.shown.begin_ns = gap.begin_ns;
     placed.shown.end_ns = gap.end_ns;
     /* Damage can give a time that does not fit, and other readers refuse a trace that has one. */
     if (gap.begin_ns == INT64_MAX || gap.end_ns == INT64_MAX)
         placed.shown.begin_ns = placed.shown.end_ns = SPUR_NO_TIME;
-    return end_spans_until(storing, placed.shown.begin_ns, error) &&
-           storing->writer->write_loss(storing->writer, &placed, error);
+    if (!end_spans_until(storing, placed.shown.begin_ns, error) ||
+        ((!is_last || gap.begin_ns < gap.end_ns) &&
+         !storing->writer->write_loss(storing->writer, &placed, error)))
+        return false;
+    /* What is missing after a stream's end may also be later than all that is left. */
+    placed.shown.begin_ns = placed.shown.end_ns = SPUR_NO_TIME;
+    return !is_last || storing->writer->write_loss(storing->writer, &placed, error);
 }
 
 bool storing_copy(struct storing *storing, bool *copied, struct spur_error *error)

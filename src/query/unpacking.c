@@ -30,6 +30,7 @@ bool unpacking_recognises(const char *path)
                    "7zXZ\0"},
                   {4, 6, "1AY&SY"},
                   {0, 4, "PK\3\4"},
+                  {0, 4, "\x50\x2A\x4D\x18"},
                   {257, 5, "ustar"}};
     char start[264] = {0};
     file_trace_peek(&(struct location){.path = path}, start, sizeof start);
@@ -55,7 +56,9 @@ void unpacking_free(struct unpacking *unpacking)
 #if __has_include(<archive.h>)
 #include <archive.h>
 #include <archive_entry.h>
-#include <zlib.h>
+#include <locale.h>
+
+#include "base/gunzip.h"
 
 enum {
     /* All that one input may expand to is this, and so many times its own size. */
@@ -64,6 +67,7 @@ enum {
     MOST_MEMBERS = 250000,
     DEEPEST_MEMBER = DEEPEST_REMOVAL - 4,
     READ_BYTES = 64 << 10,
+    TAR_BLOCK_BYTES = 512,
 };
 
 #define CALLS(X)                                                                  \
@@ -78,6 +82,7 @@ enum {
     X(read_open_filename)                                                         \
     X(read_open)                                                                  \
     X(filter_count)                                                               \
+    X(filter_bytes)                                                               \
     X(read_next_header) X(read_data_block) X(read_free) X(format) X(error_string) \
         X(entry_pathname) X(entry_hardlink) X(entry_filetype) X(entry_size)
 
@@ -100,8 +105,7 @@ struct job {
     struct unpacking *unpacking;
     const char *path;
     struct archive *archive;
-    gzFile gzip; /* or NULL */
-    char *gzip_bytes;
+    struct gunzip *gzip; /* or NULL */
     bool keeps_damaged, has_reported;
     char *place;
     struct notices *notices;
@@ -123,8 +127,7 @@ static la_ssize_t read_gzip(struct archive *archive, void *context, const void *
 {
     struct job *job = context;
     (void)archive;
-    *bytes = job->gzip_bytes;
-    return gzread(job->gzip, job->gzip_bytes, READ_BYTES);
+    return gunzip_read(job->gzip, bytes);
 }
 
 /*
@@ -133,17 +136,17 @@ static la_ssize_t read_gzip(struct archive *archive, void *context, const void *
  */
 static bool report_fault(struct job *job, const char *member)
 {
-    int code = Z_OK;
-    if (job->gzip)
-        gzerror(job->gzip, &code);
-    const char *cause = code == Z_BUF_ERROR ? "it is truncated"
-                        : code              ? "its compressed data is damaged"
-                                            : library.error_string(job->archive);
+    enum gunzip_fault fault = job->gzip ? gunzip_fault(job->gzip) : GUNZIP_SOUND;
+    const char *cause = fault == GUNZIP_CUT ? "it is truncated"
+                        : fault == GUNZIP_JUNK
+                            ? "other bytes follow its compressed data, which may so be truncated"
+                        : fault == GUNZIP_DAMAGED ? "its compressed data is damaged"
+                                                  : library.error_string(job->archive);
     /* The library tells a cut only by its words. */
     bool is_cut = cause && (strcasestr(cause, "truncated") || strstr(cause, "No progress") ||
                             strstr(cause, "(-5)"));
     job->has_reported = true;
-    if (is_cut || job->keeps_damaged || (!code && library.filter_count(job->archive) < 2)) {
+    if (is_cut || job->keeps_damaged || (!fault && library.filter_count(job->archive) < 2)) {
         report(job, member, cause);
         return is_cut || job->keeps_damaged;
     }
@@ -232,9 +235,12 @@ static bool take_member(struct job *job, struct archive_entry *entry, const char
     if (++job->unpacking->member_count > MOST_MEMBERS)
         return fail(&job->error, SPUR_ELIMIT, "%s: it is past the limit of %d members; " REMEDY,
                     job->path, MOST_MEMBERS);
-    if (!name || !place_member(job, name, path) || (linked && !place_member(job, linked, target))) {
-        report(job, name ? name : "",
-               "its path leads out of the archive, or is too long; skipped it");
+    if (!name) {
+        report(job, "", "a member's name cannot be read; skipped it");
+        return true;
+    }
+    if (!place_member(job, name, path) || (linked && !place_member(job, linked, target))) {
+        report(job, name, "its path leads out of the archive, or is too long; skipped it");
         return true;
     }
     if (library.entry_filetype(entry) == AE_IFLNK)
@@ -264,6 +270,7 @@ static const char *take_members(struct job *job)
     struct arena *arena = &job->unpacking->arena;
     const char *result = job->place, *own = path_name(job->path), *dot = strrchr(own, '.');
     struct archive_entry *entry;
+    int64_t members_end = 0;
     int status;
     for (bool goes_on = true;
          goes_on && (status = library.read_next_header(job->archive, &entry)) != ARCHIVE_EOF;) {
@@ -282,11 +289,16 @@ static const char *take_members(struct job *job)
             return (void)fail_memory(&job->error), NULL;
         if (!take_member(job, entry, name, &goes_on))
             return NULL;
+        members_end = library.filter_bytes(job->archive, 0);
     }
-    int code = Z_OK;
-    if (job->gzip && !job->has_reported)
-        gzerror(job->gzip, &code);
-    return code && !report_fault(job, "") ? NULL : result;
+    if (job->has_reported)
+        return result;
+    if (job->gzip && gunzip_fault(job->gzip))
+        return report_fault(job, "") ? result : NULL;
+    if ((library.format(job->archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR &&
+        library.filter_bytes(job->archive, 0) - members_end < TAR_BLOCK_BYTES)
+        report(job, "", "it lacks its last block, so it was cut between two members");
+    return result;
 }
 
 static bool make_place(struct job *job)
@@ -337,14 +349,8 @@ static bool open_archive(struct job *job)
     library.read_support_format_raw(archive);
     /* So it goes on to the very end, where the checks are. */
     library.read_set_options(archive, "tar:read_concatenated_archives");
-    if (!(job->gzip_bytes = malloc(READ_BYTES)))
-        return fail_memory(&job->error);
-    if (!(job->gzip = gzopen(job->path, "rbe")))
-        return fail_errno(&job->error, "%s", job->path);
-    if (gzdirect(job->gzip)) {
-        gzclose(job->gzip);
-        job->gzip = NULL;
-    }
+    if (!gunzip_open(job->path, &job->gzip, &job->error))
+        return false;
     if ((job->gzip ? library.read_open(archive, job, NULL, read_gzip, NULL)
                    : library.read_open_filename(archive, job->path, READ_BYTES)) == ARCHIVE_OK)
         return true;
@@ -357,12 +363,15 @@ const char *unpacking_run(struct unpacking *unpacking, const char *path, bool ke
                           struct notices *notices)
 {
     struct job job = {unpacking, path, .notices = notices, .keeps_damaged = keeps_damaged};
+    /* The library gives only those names that the locale can spell. */
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0), before = uselocale(utf8);
     const char *result = open_archive(&job) && make_place(&job) ? take_members(&job) : NULL;
     if (job.archive)
         library.read_free(job.archive);
-    if (job.gzip)
-        gzclose(job.gzip);
-    free(job.gzip_bytes);
+    gunzip_close(job.gzip);
+    uselocale(before);
+    if (utf8)
+        freelocale(utf8);
     struct alias *alias = result ? ARENA_NEW(&unpacking->arena, struct alias) : NULL;
     if (alias && (alias->shown = arena_printf(&unpacking->arena, "%s", path)) &&
         VECTOR_PUSH(&unpacking->aliases, alias)) {

@@ -97,7 +97,7 @@ bool answer_download(struct request *request)
     const char *name = request_text(request, "to");
     const struct format *format = format_named(name ? name : "");
     struct time_range range = ALL_TIME;
-    if (!format)
+    if (!format || format_uses(format) == FORMAT_READ)
         return fail(&request->error, SPUR_EUSAGE, "\"to\" must name a format");
     if (!request_range(request, &range))
         return false;

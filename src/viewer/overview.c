@@ -157,7 +157,8 @@ static void put_choices(struct buffer *out, const struct inputs *inputs)
     json_close_array(out);
     json_open_array(out, "formats");
     for (const struct format *format = formats; format->name; format++)
-        json_add_string(out, NULL, format->name);
+        if (format_uses(format) & ~FORMAT_READ)
+            json_add_string(out, NULL, format->name);
     json_close_array(out);
 }
 

@@ -63,8 +63,8 @@ def test_a_compressed_file(spur, tmp_path, scratch, program):
 
 def test_one_within_another_and_from_a_pipe(tmp_path, scratch):
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
-        archive.writestr("logs\\a.json.gz", gzip.compress(SPANS))
-    assert read(tmp_path / "a.zip", **scratch)[0]["trace"] == f"{tmp_path}/a.zip/logs/a.json.gz"
+        archive.writestr("lögs\\a.json.gz", gzip.compress(SPANS))
+    assert read(tmp_path / "a.zip", **scratch)[0]["trace"] == f"{tmp_path}/a.zip/lögs/a.json.gz"
     with open(tmp_path / "a.zip", "rb") as file:
         assert outline("-", stdin=file, **scratch) == [("a", 1000, 2000)]
 
@@ -113,6 +113,15 @@ def test_what_fails_its_check_is_not_shown_as_sound(spur, tmp_path, scratch, in_
     (tmp_path / "a.gz").write_bytes(gzip.compress(data, 0).replace(b'"dur": 2', b'"dur": 3'))
     assert outline(tmp_path / "a.gz", status=1, **scratch) == []
     assert outline(tmp_path / "a.gz", "--keep-damaged", status=1) == [("a", 1000, 3000)]
+
+
+def test_a_cut_between_members_is_noticed(tmp_path):
+    whole = write_tar(tmp_path / "a.tar", ("a.json", SPANS), ("b.json", SPANS)).read_bytes()
+    for data in whole[:1024], gzip.compress(SPANS) + b"junk" + gzip.compress(SPANS):
+        (tmp_path / "a").write_bytes(data)
+        assert len(read(tmp_path / "a", status=1)) == 1
+    (tmp_path / "a").write_bytes(gzip.compress(SPANS) * 2 + bytes(99))
+    assert len(read(tmp_path / "a")) == 2
 
 
 def test_a_damaged_member_costs_only_itself(tmp_path):

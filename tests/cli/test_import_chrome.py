@@ -97,8 +97,10 @@ def test_async_spans_nest_by_id_and_take_no_time_from_their_thread(path):
 
 def test_flows_and_counters(spur, path, tmp_path):
     write_json(path, [chrome("s", 1, "ipc", id=5), chrome("f", 4, "ipc", 2, id=5),
+                      chrome("s", 50, "ipc", id=5), chrome("f", 51, "ipc", id=5),
                       chrome("C", 2, "heap", args={"used": 7})])
-    assert report("spans", path, "--pair=ipc,ipc", "--key=id")["names"][0]["total"] == 3000
+    assert report("spans", path,
+                  "--pair=ipc_flow_start,ipc_flow_end", "--key=id")["names"][0]["total"] == 4000
     spur("convert", path, "-o", tmp_path / "out.chrome.json")
     assert [(event["name"], event["args"]) for event in json.loads(
         (tmp_path / "out.chrome.json").read_text())["traceEvents"] if event["ph"] == "C"] == [
@@ -215,6 +217,7 @@ def test_a_large_file_is_sorted_once(spur, path, tmp_path):
 def test_a_compilers_own_trace(tmp_path):
     (tmp_path / "a.c").write_text("#include <stdio.h>\nint main(void) { return puts(\"\"); }\n")
     run("clang", "-ftime-trace", "-ftime-trace-granularity=0", "-c", "a.c", cwd=tmp_path)
+    (tmp_path / "compile_commands.json").write_text("[]")
     totals = {}
     for event in json.loads((tmp_path / "a.json").read_text())["traceEvents"]:
         if event["ph"] == "X":

@@ -138,6 +138,44 @@ def test_what_keeps_a_scripts_spans_apart(tmp_path, key, values):
     assert outline(tmp_path / "a", "--spans") == [("a", 1, 2), ("a", 2, 7)]
 
 
+def test_chrome_exports_that_were_joined(spur, tmp_path):
+    trace = querying.make(tmp_path / "trace", RECORDS[:1] + RECORDS[6:8])
+    parts = [export(spur, trace, "chrome.json", "--force", word).read_bytes()
+             for word in ("--end=+1ns", "--begin=+2ns")]
+    (tmp_path / "joined").write_bytes(b"".join(parts))
+    assert sorted(outline(tmp_path / "joined")) == sorted(outline(trace))
+    assert len(read(tmp_path / "joined", '--where=status == "FATAL"')) == 1
+
+
+@pytest.mark.parametrize("target", ["ctf1", "heph", "modmed-json"])
+def test_calls_and_the_processes_of_two_traces_survive_conversion(spur, tmp_path, target):
+    (tmp_path / "a").write_text("".join(json.dumps({
+        "time": time, "name": name, "trace": trace, "pid": 1, "tid": 1.0, "fields": {"addr": 5}})
+        for time, name, trace in [
+            (1, "syscall_entry_read", "x"), (2, "lttng_ust_cyg_profile:func_entry", "y"),
+            (4, "lttng_ust_cyg_profile:func_exit", "y"), (9, "syscall_exit_read", "x")]))
+    spur("convert", tmp_path / "a", "-o", tmp_path / "out", "--to", target)
+    for path in tmp_path / "a", tmp_path / "out":
+        assert [(row["name"], row["self"]) for row in report("spans", path)["names"]] == [
+            ("read", 8), ("0x5", 2)]
+
+
+def test_a_number_never_gets_another_events_labels(tmp_path):
+    values = [{"value": 1, "labels": [label]} for label in ("OK", "FAIL")]
+    (tmp_path / "a").write_text("".join(
+        json.dumps({"time": 1, "name": "a", "fields": {"s": value}}) for value in values))
+    assert [event["fields"]["s"] for event in read(tmp_path / "a")] == values
+
+
+@pytest.mark.parametrize("target", ["ctf1", "ctf2", "ctf2-prop", "ctf1.6"])
+def test_a_clock_that_was_set_is_not_taken_for_damage_afterwards(spur, tmp_path, target):
+    (tmp_path / "a").write_text("".join(
+        json.dumps({"time": time, "name": "a"}) for time in (1030, 17 * 10**17, 17 * 10**17 + 1)))
+    spur("convert", tmp_path / "a", "-o", tmp_path / "out", "--to", target)
+    assert outline(tmp_path / "out") == outline(tmp_path / "a")
+    assert not report("check", tmp_path / "out")["warnings"]
+
+
 def test_seconds_are_not_taken_for_nanoseconds(spur, tmp_path):
     (tmp_path / "a").write_text('{"time":1.7e18,"name":"a","duration":0.25}')
     assert "whole nanoseconds" in spur("cat", tmp_path / "a", status=1).stderr

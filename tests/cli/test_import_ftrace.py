@@ -71,6 +71,9 @@ def test_lost_events(make):
         [kernel.page((30, kernel.switch(0, 8)), lost=2)]]))
     assert [(line["time"], line["end"], line["count"]) for line in read(path, "--losses")
             if "loss" in line] == [(10, 50, 7), (10, 30, 2)]
+    path = make(kernel.file([[kernel.page((10, kernel.exec(9, b"a")), (20, kernel.switch(9, 0)))],
+                             [kernel.page((30, kernel.switch(0, 8)), lost=2)]]))
+    assert report("spans", path, "--pair=sched_process_exec,sched_switch")["across_losses"] == 1
 
 
 @pytest.mark.parametrize("compression", [None, "none", "zstd"])

@@ -18,7 +18,8 @@ struct chrome_reader {
     struct trace_events events;
     struct table numbers; /* for such names */
     int64_t cpu_process;  /* of Spur's own export; or 0 */
-    bool has_events;
+    bool has_events, has_origin;
+    int64_t shift_ns; /* of an export that was joined to another */
     /* Of the latest event. */
     struct trace_event event;
     struct owner_id process, thread;
@@ -166,6 +167,14 @@ static bool find_thread(struct chrome_reader *reader)
             import_name_thread(import, import->draft.thread, thread->name));
 }
 
+static void take_origin(struct chrome_reader *reader, int64_t origin_ns)
+{
+    if (!reader->has_origin)
+        reader->import->origin_ns = origin_ns;
+    reader->has_origin = true;
+    reader->shift_ns = (int64_t)((uint64_t)origin_ns - (uint64_t)reader->import->origin_ns);
+}
+
 /* The other kinds only say how to lay tracks out. */
 static bool take_metadata(struct chrome_reader *reader)
 {
@@ -177,7 +186,7 @@ static bool take_metadata(struct chrome_reader *reader)
     int128_t origin_ns;
     if (reader->events.is_own_export && draft_find(&draft->fields, CHROME_ORIGIN_KEY, &value) &&
         value.kind == SPUR_KIND_STRING && spells_scaled(value.as.text, value.count, 0, &origin_ns))
-        import->origin_ns = (int64_t)origin_ns;
+        take_origin(reader, (int64_t)origin_ns);
     if (!draft_find(&draft->fields, "name", &value) || value.kind != SPUR_KIND_STRING)
         return true;
     struct literal name = {value.as.text, value.count};
@@ -193,7 +202,7 @@ static bool take_metadata(struct chrome_reader *reader)
 
 static bool take_event(struct chrome_reader *reader)
 {
-    const struct draft *draft = &reader->import->draft;
+    struct draft *draft = &reader->import->draft;
     struct json_input *input = &reader->input;
     reader->event.phase = reader->phase.size ? *reader->phase.text : '\0';
     if (UNLIKELY(!reader->event.phase)) {
@@ -209,6 +218,7 @@ static bool take_event(struct chrome_reader *reader)
         return true;
     }
     input->is_lost = false;
+    draft->time_ns = (int64_t)((uint64_t)draft->time_ns + (uint64_t)reader->shift_ns);
     if (!find_thread(reader))
         return false;
     if (UNLIKELY(reader->event.phase == 'M'))
@@ -279,7 +289,8 @@ static bool describe(struct chrome_reader *reader)
                       spells_scaled(value.text, value.size, 0, &number) && number > INT64_MIN &&
                       number <= INT64_MAX;
     if (is_integer && TEXT_IS(reader->key, CHROME_ORIGIN_KEY)) {
-        reader->import->origin_ns = (int64_t)number;
+        if (!reader->has_origin)
+            take_origin(reader, (int64_t)number);
         return true;
     }
     if (value.size > LONGEST_ENTRY_BYTES ||

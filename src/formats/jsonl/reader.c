@@ -208,7 +208,8 @@ static bool take_line(struct jsonl_reader *reader)
     struct import *import = reader->import;
     const struct line *line = &reader->line;
     struct draft *draft = &import->draft;
-    if (line->fault || (!line->has_name && !line->loss.size)) {
+    if (line->fault || (!line->has_name && !TEXT_IS(line->loss, "events") &&
+                        !TEXT_IS(line->loss, "packets") && !TEXT_IS(line->loss, "damage"))) {
         json_input_reject(&reader->input, line->fault ? line->fault
                                                       : "the event that ends here has no \"name\" "
                                                         "that is a string; skipped it");

@@ -88,7 +88,8 @@ static bool find_tag(const char *name, struct arena *arena, struct span_role *ro
     return false;
 }
 
-static bool find_call(const struct meaning *meaning, struct span_role *role)
+/* Returns 1, 0, or -1 without memory. */
+static int find_call(const struct meaning *meaning, struct arena *arena, struct span_role *role)
 {
     enum meaning_kind kind = meaning->kind;
     bool is_function = kind == MEANS_FUNCTION_ENTRY || kind == MEANS_FUNCTION_EXIT;
@@ -98,6 +99,8 @@ static bool find_call(const struct meaning *meaning, struct span_role *role)
     role->name = !is_function                                    ? meaning->call
                  : role->side == SIDE_BEGIN || role->number.type ? "function"
                                                                  : NULL;
+    if (meaning->call && !(role->name = arena_string(arena, meaning->call, meaning->call_size)))
+        return -1;
     return is_function || kind == MEANS_CALL_ENTRY || kind == MEANS_CALL_EXIT;
 }
 
@@ -111,7 +114,7 @@ static int find_own(const struct span_rules *rules, const struct event_class *cl
         *role = (struct span_role){phase == PHASE_END ? SIDE_END : SIDE_BEGIN, FAMILY_NAMED,
                                    .name = arena_string(arena, name, span_name_size(class))};
     else if (class->duration_end || class->annotations.format || !strchr(name, '#'))
-        return !class->duration_end && rules->of_calls && find_call(meaning, role);
+        return !class->duration_end && rules->of_calls ? find_call(meaning, arena, role) : 0;
     else if (!find_tag(name, arena, role)) /* MODMED's, whose names outlast a conversion */
         return 0;
     if (place_of_name(class, IN_CONTEXT, SPAN_BY_NAME_CONTEXT, 0).type)

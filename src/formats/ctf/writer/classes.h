@@ -52,7 +52,8 @@ static inline struct head_form classes_head_form(const struct written_schema *wr
                                                  bool has_clock)
 {
     return (struct head_form){written->dialect, has_clock, written->seal,
-                              written->trace->has_checksums, written->trace->has_process_instances};
+                              written->trace->has_checksums || written->trace->is_formless,
+                              written->trace->has_process_instances};
 }
 
 /* Whether the record's message says more than its name. */
