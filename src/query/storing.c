@@ -194,6 +194,10 @@ bool storing_add_loss(struct storing *storing, const struct notice *loss, struct
         return false;
     /* What is missing after a stream's end may also be later than all that is left. */
     placed.shown.begin_ns = placed.shown.end_ns = SPUR_NO_TIME;
+    if (is_last && gap.begin_ns < gap.end_ns) {
+        placed.trace = loss->stream->trace;
+        placed.stream = NULL;
+    }
     return !is_last || storing->writer->write_loss(storing->writer, &placed, error);
 }
 

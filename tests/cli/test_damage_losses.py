@@ -118,5 +118,6 @@ def test_fill_after_modmed(tmp_path, encoding, fill):
 @pytest.mark.parametrize("noise", [b"\0", b"\x01\xf7"])
 def test_bad_bytes_in_tsv_do_not_pass_into_later_events(tmp_path, noise):
     data = to_tsv([event(0, "%s", "sound"), event(1, "%s", "spoilt"), event(2, "%s", "spoilt")])
-    events, [error] = read(save(tmp_path, data.replace(b"poi", noise)), status=1)
-    assert [item["message"] for item in events] == ["sound"] and "no text" in error
+    events, errors = read(save(tmp_path, data.replace(b"poi", noise)), status=1)
+    assert [item["message"] for item in events] == ["sound"]
+    assert ["no text" in error for error in errors] == [True, True]

@@ -220,7 +220,8 @@ def test_converting_makes_damage_into_losses(spur, damaged, tmp_path):
     spur("convert", damaged, "-o", tmp_path / "out", "--to", "ctf1", status=1)
     checked = report("check", tmp_path / "out")
     assert (checked["events"], checked["discarded_events"], checked["errors"]) == (10, 0, [])
-    assert checked["uncounted_losses"] == 2
+    # One stream ends with damage: a loss until the trace's end, and one for all later times.
+    assert checked["uncounted_losses"] == 3
     shown = run("babeltrace2", tmp_path / "out")
     assert len(shown.stdout.splitlines()) == 10 and shown.stderr.count("discarded 1 event") == 2
 

@@ -167,7 +167,12 @@ static bool widen_start(const struct stream *stream, struct batch *batch, struct
     enum scan_status status = scanner ? SCAN_BATCH : SCAN_FAILED;
     int128_t first_ns = 0, last_ns = 0;
     int count = 0;
-    while (status == SCAN_BATCH && count <= SAMPLED_GAPS) {
+    enum {
+        /* A stream may have no time at all, and opening must not read all of it. */
+        MOST_BATCHES = (32 << 20) / WINDOW_BYTES
+    };
+    for (int batches = 0; status == SCAN_BATCH && count <= SAMPLED_GAPS && batches < MOST_BATCHES;
+         batches++) {
         batch_clear(batch);
         status = scanner->read(scanner, batch);
         for (uint32_t i = 0; i < batch->count && count <= SAMPLED_GAPS; i++)
