@@ -23,6 +23,7 @@ static struct track_info *add_info(struct perfetto_reader *reader, uint64_t id,
 {
     struct knowledge *known = reader->known;
     struct import *import = reader->import;
+    reader->track = NULL;
     bool lasts = info.process != NOT_TOLD || info.is_counter;
     struct table *table = lasts ? &known->tracks : &known->other_tracks;
     size_t *bytes = lasts ? &known->track_bytes : &known->other_track_bytes;

@@ -11,6 +11,7 @@ enum {
     MOST_STATE_BYTES = 64 << 20, /* of what all sequences have interned at one time */
     MOST_CPUS = 8192,
     MOST_SEQUENCE_CLOCKS = 4,
+    FIRST_NAMES = 64, /* have a place by their ID */
 };
 
 /* They need the schemas of the program that wrote them. */
@@ -38,6 +39,7 @@ struct sequence {
     int64_t latest_ns;  /* or NOT_TOLD */
     struct table state; /* interned data and counters' sums, by kind and ID */
     size_t state_bytes;
+    const struct literal *(*first_names)[FIRST_NAMES]; /* of events and annotations; or NULL */
     uint32_t default_clock_id;
     uint64_t default_track;
     struct literal event_defaults;
@@ -84,7 +86,10 @@ struct perfetto_reader {
     uint32_t kernel_gaps; /* those, and the losses of the writer of ftrace's events */
     bool is_damaged;      /* the present packet */
     struct table sequences;
-    struct sequence *sequence; /* the latest */
+    /* Packets in a row tend to share these. */
+    struct sequence *sequence;
+    uint64_t track_id;
+    const struct track_info *track; /* or NULL */
     size_t state_bytes;
     struct table cpus;
     struct table atrace_processes; /* by thread */
@@ -132,9 +137,12 @@ void *sequence_find_sum(struct perfetto_reader *reader, struct sequence *sequenc
 void sequences_free(struct perfetto_reader *reader);
 
 /* A text, or for a source its message. NULL if there is none. */
-static inline const struct literal *sequence_find(const struct sequence *sequence, unsigned kind,
-                                                  uint64_t id)
+static ALWAYS_INLINE const struct literal *sequence_find(const struct sequence *sequence,
+                                                         unsigned kind, uint64_t id)
 {
+    if ((kind == INTERNED_EVENT_NAMES || kind == INTERNED_ANNOTATION_NAMES) && id < FIRST_NAMES)
+        return sequence->first_names ? sequence->first_names[kind - INTERNED_EVENT_NAMES][id]
+                                     : NULL;
     void **slot = table_find_pair(&sequence->state, kind, id);
     return slot ? *slot : NULL;
 }

@@ -35,6 +35,7 @@ void sequence_clear(struct perfetto_reader *reader, struct sequence *sequence)
     reader->state_bytes -= sequence->state_bytes;
     sequence->state_bytes = 0;
     sequence->whole_since = sequence_gaps(reader, sequence);
+    sequence->first_names = NULL;
     sequence->default_clock_id = 0;
     sequence->default_track = 0;
     sequence->event_defaults.size = 0;
@@ -68,6 +69,14 @@ static struct literal *keep(struct perfetto_reader *reader, struct sequence *seq
 static void *file_under(struct perfetto_reader *reader, struct sequence *sequence, unsigned kind,
                         uint64_t id, void *value)
 {
+    if (value && (kind == INTERNED_EVENT_NAMES || kind == INTERNED_ANNOTATION_NAMES) &&
+        id < FIRST_NAMES) {
+        if (!sequence->first_names && !(sequence->first_names = take_room(
+                                            reader, sequence, 2 * sizeof *sequence->first_names)))
+            return NULL;
+        sequence->first_names[kind - INTERNED_EVENT_NAMES][id] = value;
+        return value;
+    }
     void **slot = value ? table_slot_pair(&sequence->state, kind, id) : NULL;
     if (value && !slot)
         (void)fail_memory(&reader->import->error);

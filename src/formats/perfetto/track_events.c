@@ -306,7 +306,10 @@ static bool place_event(struct reading *reading)
         draft->thread = reading->has_track ? 0 : reading->sequence->thread;
         return true;
     }
-    const struct track_info *info = descriptors_find(reading->reader, track);
+    struct perfetto_reader *reader = reading->reader;
+    if (!reader->track || reader->track_id != track)
+        reader->track = descriptors_find(reader, reader->track_id = track);
+    const struct track_info *info = reader->track;
     if (!info)
         return false;
     draft->thread = info->row;
