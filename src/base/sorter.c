@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/threads.h"
 
 #define SCRATCH_FAULT "cannot sort in a temporary file (TMPDIR says where)"
 
@@ -48,12 +49,12 @@ static void sort_keys(struct sort_key *keys, size_t count, struct sort_key *spar
         *out++ = right < end && comes_before(right, left) ? *right++ : *left++;
 }
 
-bool sorter_finish(struct sorter *sorter, struct spur_error *error)
+static bool sort_in_memory(struct sorter *run, struct spur_error *error)
 {
-    struct sort_key *spare = malloc((sorter->keys.count / 2 + 1) * sizeof *spare);
+    struct sort_key *spare = malloc((run->keys.count / 2 + 1) * sizeof *spare);
     if (!spare)
         return fail_memory(error);
-    sort_keys(sorter->keys.items, sorter->keys.count, spare);
+    sort_keys(run->keys.items, run->keys.count, spare);
     free(spare);
     return true;
 }
@@ -66,7 +67,7 @@ static ALWAYS_INLINE const char *find_record(const struct sorter *sorter, struct
     return at + sizeof key->size;
 }
 
-static bool write_run(struct sorter *sorter, struct buffer *out, uint64_t *end)
+static bool write_run(const struct sorter *sorter, struct buffer *out)
 {
     for (size_t i = 0; i < sorter->keys.count; i++) {
         struct sort_key key = sorter->keys.items[i];
@@ -80,28 +81,78 @@ static bool write_run(struct sorter *sorter, struct buffer *out, uint64_t *end)
             continue;
         if (!file_write_all(sorter->fd, out->data, out->size))
             return false;
-        *end += out->size;
         out->size = 0;
     }
     return true;
 }
 
+/* A run on its way to the file. */
+struct spilling {
+    struct sorter run;
+    pthread_t thread;
+    bool has_thread;
+    struct spur_error error;
+};
+
+static void *spill_run(void *argument)
+{
+    struct spilling *spilling = argument;
+    struct buffer out = {0};
+    if (sort_in_memory(&spilling->run, &spilling->error) && !write_run(&spilling->run, &out))
+        (void)(out.failed ? fail_memory(&spilling->error)
+                          : fail_errno(&spilling->error, SCRATCH_FAULT));
+    buffer_free(&out);
+    spilling->run.keys.count = spilling->run.records.size = 0;
+    return NULL;
+}
+
+static bool await_spilling(struct spilling *spilling, struct spur_error *error)
+{
+    if (spilling->has_thread)
+        pthread_join(spilling->thread, NULL);
+    spilling->has_thread = false;
+    if (spilling->error.code && error)
+        *error = spilling->error;
+    return !spilling->error.code;
+}
+
+static bool end_spilling(struct sorter *sorter, struct spur_error *error)
+{
+    if (!sorter->spilling)
+        return true;
+    bool sound = await_spilling(sorter->spilling, error);
+    sorter_free(&sorter->spilling->run);
+    free(sorter->spilling);
+    sorter->spilling = NULL;
+    return sound;
+}
+
 static NOINLINE bool spill(struct sorter *sorter, struct spur_error *error)
 {
     size_t run = sorter->run_ends.count;
-    if (!sorter_finish(sorter, error))
-        return false;
-    uint64_t start = run ? sorter->run_ends.items[run - 1] : 0;
-    if (!VECTOR_PUSH(&sorter->run_ends, start))
+    uint64_t end = (run ? sorter->run_ends.items[run - 1] : 0) + sorter->records.size +
+                   sorter->keys.count * (sizeof(struct sort_key) - sizeof(uint32_t));
+    if ((!sorter->spilling && !(sorter->spilling = calloc(1, sizeof *sorter->spilling))) ||
+        !VECTOR_PUSH(&sorter->run_ends, end))
         return fail_memory(error);
-    if (!run && (sorter->fd = file_open_temporary(error)) < 0)
+    struct spilling *spilling = sorter->spilling;
+    if ((!run && (sorter->fd = file_open_temporary(error)) < 0) || !await_spilling(spilling, error))
         return false;
-    struct buffer out = {0};
-    bool is_written = write_run(sorter, &out, &sorter->run_ends.items[run]) ||
-                      (out.failed ? fail_memory(error) : fail_errno(error, SCRATCH_FAULT));
-    buffer_free(&out);
-    sorter->keys.count = sorter->records.size = 0;
-    return is_written;
+    struct sorter emptied = spilling->run;
+    spilling->run =
+        (struct sorter){.keys = sorter->keys, .records = sorter->records, .fd = sorter->fd};
+    sorter->keys = emptied.keys;
+    sorter->records = emptied.records;
+    spilling->has_thread =
+        sorter->may_use_thread && thread_start(&spilling->thread, spill_run, spilling);
+    if (!spilling->has_thread)
+        spill_run(spilling);
+    return true;
+}
+
+bool sorter_finish(struct sorter *sorter, struct spur_error *error)
+{
+    return sort_in_memory(sorter, error) && end_spilling(sorter, error);
 }
 
 bool sorter_make_room(struct sorter *sorter, size_t size, struct spur_error *error)
@@ -118,6 +169,7 @@ bool sorter_make_room(struct sorter *sorter, size_t size, struct spur_error *err
 
 void sorter_free(struct sorter *sorter)
 {
+    end_spilling(sorter, NULL);
     if (sorter->run_ends.count && sorter->fd >= 0)
         close(sorter->fd);
     VECTOR_FREE(&sorter->keys);

@@ -18,6 +18,8 @@ struct sort_key {
 
 /* A zeroed one is empty and ready. */
 struct sorter {
+    bool may_use_thread; /* to sort and write one run while the next is added */
+    struct spilling *spilling;
     VECTOR(struct sort_key) keys; /* until they are sorted, a size is the record's offset */
     struct buffer records;        /* each after its size */
     VECTOR(uint64_t) run_ends;
@@ -25,8 +27,8 @@ struct sorter {
 };
 
 enum {
-    SORTER_RUN_BYTES = 16 << 20,
-    SORTER_RUN_KEYS = 1 << 19,
+    SORTER_RUN_BYTES = 8 << 20,
+    SORTER_RUN_KEYS = 1 << 18,
 };
 
 bool sorter_make_room(struct sorter *sorter, size_t size, struct spur_error *error);

@@ -22,11 +22,13 @@ struct omission {
     char what[LONGEST_OMISSION + 1];
 };
 
-bool import_init(struct import *import, const char *path, uint64_t size_bytes, bool sorts_marks)
+bool import_init(struct import *import, struct import_terms terms)
 {
-    *import = (struct import){path, size_bytes, .sorts_marks = sorts_marks};
+    *import = (struct import){terms.path, terms.size_bytes, .sorts_marks = terms.sorts_marks,
+                              .events.may_use_thread = terms.may_use_thread,
+                              .slices.marks.may_use_thread = terms.may_use_thread};
     draft_clear(&import->draft);
-    struct imported_stream first = {path_name(path), .has_clock = true};
+    struct imported_stream first = {path_name(terms.path), .has_clock = true};
     return (VECTOR_PUSH(&import->threads, (struct imported_thread){NOT_TOLD, NOT_TOLD, ""}) ||
             fail_memory(&import->error)) &&
            import_find_stream(import, first, &(uint32_t){0});
@@ -56,7 +58,9 @@ void import_free(struct import *import)
 bool import_restart(struct import *import)
 {
     import_free(import);
-    return import_init(import, import->path, import->size_bytes, import->sorts_marks);
+    return import_init(import,
+                       (struct import_terms){import->path, import->size_bytes,
+                                             import->events.may_use_thread, import->sorts_marks});
 }
 
 static bool refuse(struct import *import, const char *what, int limit)

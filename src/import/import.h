@@ -88,10 +88,17 @@ struct importer {
 
 /* A source_format's `open`. */
 bool import_open(const struct importer *importer, const struct location *locations, size_t count,
-                 trace_list *traces, struct notices *notices);
+                 unsigned threads, trace_list *traces, struct notices *notices);
+
+struct import_terms {
+    const char *path;
+    uint64_t size_bytes;
+    bool may_use_thread;
+    bool sorts_marks;
+};
 
 /* Stream 0 has the file's name and a clock. */
-bool import_init(struct import *import, const char *path, uint64_t size_bytes, bool sorts_marks);
+bool import_init(struct import *import, struct import_terms terms);
 void import_free(struct import *import);
 
 /* Forgets all, for an importer that has learnt too late what it needed. */

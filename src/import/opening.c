@@ -13,6 +13,7 @@ enum {
 
 struct opening {
     const struct importer *importer;
+    unsigned threads;
     trace_list *traces;
     struct notices *notices;
     struct store_file *in_memory, *on_disk; /* shared by the stores that are not cached */
@@ -67,8 +68,9 @@ static struct store_file *write_shared(struct opening *opening, struct import *i
 static bool read_all(const struct opening *opening, struct import *import, const char *path,
                      uint64_t size_bytes, bool sorts_marks)
 {
-    return import_init(import, path, size_bytes, sorts_marks) && opening->importer->read(import) &&
-           import_finish(import);
+    return import_init(import, (struct import_terms){path, size_bytes, opening->threads > 1,
+                                                     sorts_marks}) &&
+           opening->importer->read(import) && import_finish(import);
 }
 
 static struct store_file *import_file(struct opening *opening, const char *path,
@@ -124,9 +126,9 @@ static bool open_one(struct opening *opening, const struct location *location)
 }
 
 bool import_open(const struct importer *importer, const struct location *locations, size_t count,
-                 trace_list *traces, struct notices *notices)
+                 unsigned threads, trace_list *traces, struct notices *notices)
 {
-    struct opening opening = {importer, traces, .notices = notices};
+    struct opening opening = {importer, threads, traces, .notices = notices};
     size_t done = 0;
     while (done < count && open_one(&opening, &locations[done]))
         done++;

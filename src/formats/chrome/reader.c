@@ -103,8 +103,8 @@ static const char *scan_event(void *context, const char *at)
     trace_events_begin(&reader->events);
     trace_event_clear(&reader->event);
     reader->event.gaps = input->gaps;
-    reader->process = reader->thread = (struct owner_id){NOT_TOLD, {NULL, 0}};
-    reader->phase.size = 0;
+    reader->process.number = reader->thread.number = NOT_TOLD;
+    reader->process.name.size = reader->thread.name.size = reader->phase.size = 0;
     draft->time_ns = NOT_TOLD;
     int64_t duration_ns = NOT_TOLD;
     struct literal key;
@@ -436,8 +436,8 @@ static bool claims(const struct location *location, bool *failed)
 static bool open_traces(const struct location *locations, size_t count, unsigned threads,
                         trace_list *traces, struct notices *notices)
 {
-    (void)threads;
-    return import_open(&(struct importer){"chrome", read_file}, locations, count, traces, notices);
+    return import_open(&(struct importer){"chrome", read_file}, locations, count, threads, traces,
+                       notices);
 }
 
 const struct source_format chrome_source = {true, claims, open_traces, .is_foreign = true};

@@ -331,9 +331,8 @@ static bool claims(const struct location *location, bool *failed)
 static bool open_traces(const struct location *locations, size_t count, unsigned threads,
                         trace_list *traces, struct notices *notices)
 {
-    (void)threads;
-    return import_open(&(struct importer){"trace-dat", read_file}, locations, count, traces,
-                       notices);
+    return import_open(&(struct importer){"trace-dat", read_file}, locations, count, threads,
+                       traces, notices);
 }
 
 const struct source_format ftrace_source = {true, claims, open_traces, .is_foreign = true};

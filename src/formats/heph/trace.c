@@ -253,11 +253,13 @@ static void close_trace(struct trace *base)
     free(trace);
 }
 
-static bool open_trace(const struct location *location, trace_list *traces, struct notices *notices)
+static bool open_trace(const struct location *location, unsigned threads, trace_list *traces,
+                       struct notices *notices)
 {
     struct heph_trace *trace = calloc(1, sizeof *trace);
     if (!trace)
         return false;
+    trace->order.may_use_thread = threads > 1;
     struct pass pass = {.trace = trace, .notices = notices, .error.code = SPUR_ENOMEM};
     size_t first_notice = notices->list.count;
     bool opened = file_trace_init(&trace->file, "heph", location) &&
@@ -288,9 +290,8 @@ static bool open_trace(const struct location *location, trace_list *traces, stru
 static bool open_traces(const struct location *locations, size_t count, unsigned threads,
                         trace_list *traces, struct notices *notices)
 {
-    (void)threads;
     for (size_t i = 0; i < count; i++)
-        if (!open_trace(&locations[i], traces, notices))
+        if (!open_trace(&locations[i], threads, traces, notices))
             return false;
     return true;
 }

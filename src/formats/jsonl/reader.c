@@ -291,8 +291,8 @@ static bool claims(const struct location *location, bool *failed)
 static bool open_traces(const struct location *locations, size_t count, unsigned threads,
                         trace_list *traces, struct notices *notices)
 {
-    (void)threads;
-    return import_open(&(struct importer){"jsonl", read_file}, locations, count, traces, notices);
+    return import_open(&(struct importer){"jsonl", read_file}, locations, count, threads, traces,
+                       notices);
 }
 
 const struct source_format jsonl_source = {true, claims, open_traces, .is_foreign = true};

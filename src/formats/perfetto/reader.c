@@ -433,8 +433,7 @@ static bool claims(const struct location *location, bool *failed)
 static bool open_traces(const struct location *locations, size_t count, unsigned threads,
                         trace_list *traces, struct notices *notices)
 {
-    (void)threads;
-    return import_open(&(struct importer){"perfetto", read_file}, locations, count, traces,
+    return import_open(&(struct importer){"perfetto", read_file}, locations, count, threads, traces,
                        notices);
 }
 

@@ -43,7 +43,7 @@ static struct filter_value kept_value(const struct distribution *d, uint64_t bit
 
 static double kept_double(const struct distribution *d, uint64_t index)
 {
-    struct filter_value value = kept_value(d, d->values[index]);
+    struct filter_value value = kept_value(d, d->values.items[index]);
     return filter_to_double(&value);
 }
 
@@ -67,22 +67,15 @@ static bool count_values(struct distribution *d, const struct distribution *from
 /* Makes room for more numbers, in buckets if they would be too many to keep. */
 static NOINLINE bool make_room(struct distribution *d, uint64_t more)
 {
-    if (d->pages || d->count + more <= d->capacity)
+    if (d->pages || d->count + more <= d->values.capacity)
         return true;
     if (d->count + more > EXACT_VALUES) {
         bool counted = (d->pages = calloc(PAGES, sizeof *d->pages)) && count_values(d, d);
-        free(d->values);
-        d->values = NULL;
+        kept_values_free(&d->values);
         return counted;
     }
-    uint32_t capacity =
-        (uint32_t)MIN(MAX(2 * (uint64_t)d->capacity, d->count + more), (uint64_t)EXACT_VALUES);
-    uint64_t *values = realloc(d->values, capacity * sizeof *values);
-    if (values) {
-        d->values = values;
-        d->capacity = capacity;
-    }
-    return values != NULL;
+    return kept_values_grow(&d->values, (uint32_t)d->count, (uint32_t)(d->count + more),
+                            EXACT_VALUES);
 }
 
 /* Of an integer and a float that are equal, the integer stands for both. */
@@ -103,8 +96,8 @@ static NOINLINE void widen(struct distribution *d, struct filter_value lowest,
     }
     has_floats |=
         filter_is_negative(&lowest) && highest.kind == FILTER_UNSIGNED && highest.as.i64 < 0;
-    for (uint64_t i = 0; has_floats && !d->holds_floats && d->values && i < d->count; i++)
-        d->values[i] = filter_float(kept_double(d, i)).as.u64;
+    for (uint64_t i = 0; has_floats && !d->holds_floats && d->values.items && i < d->count; i++)
+        d->values.items[i] = filter_float(kept_double(d, i)).as.u64;
     d->holds_floats |= has_floats;
     d->lowest = lowest;
     d->highest = highest;
@@ -136,12 +129,12 @@ bool distribution_add(struct distribution *d, const struct filter_value *given)
                   filter_order_integers(&number, &d->highest) != FILTER_ABOVE;
     if (!is_inside)
         widen(d, number, number, is_float);
-    if (UNLIKELY(d->count == d->capacity) && !make_room(d, 1))
+    if (UNLIKELY(d->count == d->values.capacity) && !make_room(d, 1))
         return false;
     d->count++;
     if (d->pages)
         return count_in_bucket(d, key_of_double(rounded) >> BITS_BELOW_BUCKET, 1);
-    d->values[d->count - 1] = d->holds_floats ? filter_float(rounded).as.u64 : number.as.u64;
+    d->values.items[d->count - 1] = d->holds_floats ? filter_float(rounded).as.u64 : number.as.u64;
     return true;
 }
 
@@ -150,14 +143,14 @@ bool distribution_add_unsigned(struct distribution *d, uint64_t number)
     bool is_inside = d->lowest.kind == FILTER_UNSIGNED && !d->holds_floats &&
                      number >= d->lowest.as.u64 && number <= d->highest.as.u64 &&
                      number <= INT64_MAX;
-    if (UNLIKELY(!is_inside || (!d->pages && d->count == d->capacity)))
+    if (UNLIKELY(!is_inside || (!d->pages && d->count == d->values.capacity)))
         return distribution_add(d,
                                 &(struct filter_value){.kind = FILTER_UNSIGNED, .as.u64 = number});
     d->integer_sum += number;
     d->count++;
     if (d->pages)
         return count_in_bucket(d, key_of_double((double)(int64_t)number) >> BITS_BELOW_BUCKET, 1);
-    d->values[d->count - 1] = number;
+    d->values.items[d->count - 1] = number;
     return true;
 }
 
@@ -174,11 +167,13 @@ bool distribution_join(struct distribution *d, const struct distribution *other)
     bool joined =
         make_room(d, other->count) && (!d->pages || other->pages || count_values(d, other));
     for (uint64_t i = 0; joined && !d->pages && i < other->count; i++)
-        d->values[d->count + i] =
-            d->holds_floats ? filter_float(kept_double(other, i)).as.u64 : other->values[i];
+        d->values.items[d->count + i] =
+            d->holds_floats ? filter_float(kept_double(other, i)).as.u64 : other->values.items[i];
     for (uint64_t page = 0; other->pages && page < PAGES; page++)
         for (uint64_t i = 0; joined && other->pages[page] && i < PAGE_BUCKETS; i++)
             joined = count_in_bucket(d, page * PAGE_BUCKETS + i, other->pages[page][i]);
+    kept_values_rest(&other->values);
+    kept_values_rest(&d->values);
     d->count += other->count;
     return joined;
 }
@@ -188,7 +183,7 @@ void distribution_free(struct distribution *d)
     for (size_t i = 0; d->pages && i < PAGES; i++)
         free(d->pages[i]);
     free(d->pages);
-    free(d->values);
+    kept_values_free(&d->values);
     free(d->float_sum);
     *d = (struct distribution){0};
 }
@@ -240,17 +235,20 @@ static void select_percentiles(struct distribution *d, struct filter_value *perc
     uint64_t bias = kept_value(d, 0).kind == FILTER_SIGNED ? SIGN_BIT : 0, keys[PERCENTILES];
     bool are_keys = !d->holds_floats && !bias;
     for (uint64_t i = 0; i < d->count && !are_keys; i++)
-        d->values[i] = d->holds_floats ? key_of_double(kept_double(d, i)) : d->values[i] ^ bias;
+        d->values.items[i] =
+            d->holds_floats ? key_of_double(kept_double(d, i)) : d->values.items[i] ^ bias;
     uint64_t ranks[PERCENTILES];
     for (int i = 0; i < PERCENTILES; i++)
         ranks[i] = nearest_rank(d->count, percentile_ranks[i]);
-    select_keys(d->values, d->count, ranks, PERCENTILES, keys);
+    select_keys(d->values.items, d->count, ranks, PERCENTILES, keys);
     for (uint64_t i = 0; i < d->count && !are_keys; i++)
-        d->values[i] = d->holds_floats ? filter_float(double_of_key(d->values[i])).as.u64
-                                       : d->values[i] ^ bias;
+        d->values.items[i] = d->holds_floats
+                                 ? filter_float(double_of_key(d->values.items[i])).as.u64
+                                 : d->values.items[i] ^ bias;
     for (int i = 0; i < PERCENTILES; i++)
         percentiles[i] =
             d->holds_floats ? filter_float(double_of_key(keys[i])) : kept_value(d, keys[i] ^ bias);
+    kept_values_rest(&d->values);
 }
 
 /* Its middle; or its one integer, or zero, if that is all it can hold. */
@@ -364,6 +362,7 @@ void distribution_count_bins(const struct distribution *d, const struct bins *bi
     memset(counts, 0, bins->count * sizeof *counts);
     for (uint64_t i = 0; !d->pages && i < d->count; i++)
         counts[find_bin(bins, kept_double(d, i))]++;
+    kept_values_rest(&d->values);
     for (uint64_t page = 0; d->pages && page < PAGES; page++)
         for (uint64_t i = 0; d->pages[page] && i < PAGE_BUCKETS; i++) {
             struct filter_value value = bucket_value(d, page * PAGE_BUCKETS + i);

@@ -7,6 +7,7 @@
 #define SPUR_QUERY_STATS_DISTRIBUTION_H
 
 #include "query/stats/exact_sum.h"
+#include "query/stats/kept_values.h"
 #include "tracer/core/filter.h"
 
 enum {
@@ -27,8 +28,7 @@ struct distribution {
     struct exact_sum *float_sum; /* NULL while all are integers */
     struct filter_value lowest;
     struct filter_value highest;
-    uint64_t *values; /* as.u64 of each: doubles if holds_floats */
-    uint32_t capacity;
+    struct kept_values values; /* as.u64 of each: doubles if holds_floats */
     bool holds_floats;
     uint64_t **pages; /* of buckets, by sign and exponent; instead of the values */
 };
