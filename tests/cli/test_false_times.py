@@ -96,6 +96,37 @@ def test_events_that_could_be_a_wrap_later_are_left_out(tmp_path):
     assert found == all_but(times, *range(10, 20)) and "is not known" in complaints[-1]
 
 
+def test_a_slow_first_packet_whose_begin_was_left_at_0(tmp_path):
+    times = spread(60, 10**8, start=1000 * 10**9)
+    stream = packets(narrow_ticks(times), 20)
+    stream[0] = patched(stream[0], BEGIN_AT, bytes(8))
+    found, (error,) = timed(write(tmp_path, NARROW, s0=stream), status=1)
+    assert found == all_but(times, *range(20)) and "is not known" in error
+
+
+@pytest.mark.parametrize("second, end", [(0, 0), (100, START)])
+def test_a_first_packet_that_really_begins_at_0(tmp_path, second, end):
+    times = [0, second, *spread(10, 100)]
+    events = narrow_ticks(times)
+    trace = write(tmp_path, NARROW,
+                  s0=[packet(events[:2], end=end), packet(events[2:], sequence=1)])
+    assert timed(trace) == (all_but(times), [])
+    assert timed(trace, "--end", f"{EPOCH_NS // 10**9 + 1}.0")[0] == {0: 0, 1: second}
+
+
+@pytest.mark.parametrize("error", [2**30, 2**31, 2**32 - 2**29])
+@pytest.mark.parametrize("hurt", [19, 20, 39])
+def test_a_bad_timestamp_at_the_edge_of_a_packet_with_no_times(tmp_path, hurt, error):
+    times = spread(60, 1000, start=10**9)
+    events = unpacketed([t + error * (n == hurt) for n, t in enumerate(times)])
+    bodies = [b"".join(events[at:at + 20]) for at in (0, 20, 40)]
+    metadata = UNPACKETED.replace("stream {", "stream { packet.context := struct {"
+                                  " u32 content_size; u32 packet_size; };")
+    write(tmp_path, metadata,
+          s0=[struct.pack("<II", *[8 * (8 + len(body))] * 2) + body for body in bodies])
+    assert timed(tmp_path, origin=0, status=1)[0] == all_but(times, hurt)
+
+
 @pytest.mark.parametrize("is_narrow", [True, False])
 @pytest.mark.parametrize("each", [10, 60])
 def test_packet_times_that_were_all_left_at_0(tmp_path, is_narrow, each):
@@ -184,6 +215,27 @@ def test_a_capture_that_starts_within_an_event(tmp_path, bits):
             data = b"".join(stream[first:])[cut:]
             found, (error,) = timed(write(tmp_path, WIDTHS[bits], s0=data), origin=0, status=1)
             assert found == all_but(times, *range(first + 1)) and "a guess" in error
+
+
+@pytest.mark.parametrize("bits", [32, 64])
+def test_also_if_its_events_decode_some_bytes_early(tmp_path, bits):
+    times = spread(60, 50_000, start=0x10111210)
+    metadata = BARE + f"""
+        stream {{ event.header := struct {{ u8 id; u{bits} timestamp; }}; }};
+        event {{ name = tick; id = 0; fields := struct {{ u32 n; }}; }};"""
+    data = b"".join(b"\0" + t.to_bytes(bits // 8, "little") + struct.pack("<I", n)
+                    for n, t in enumerate(times))
+    for cut in 1, 2:
+        found, _ = timed(write(tmp_path, metadata, s0=data[cut:]), origin=0, status=1)
+        assert found == all_but(times, 0)
+
+
+def test_a_cut_stream_with_no_clock_loses_only_its_last_event(tmp_path):
+    write(tmp_path, BARE + "event { name = e; fields := struct { u16 n; }; };",
+          s0=struct.pack("<900H", *range(900))[:-1])
+    events, (error,) = read(tmp_path, status=1)
+    assert [item["fields"]["n"] for item in events] == list(range(899))
+    assert "past the end of the file" in error
 
 
 @pytest.mark.parametrize("rate", [64_000_000, 168_000_000, 16_777_216, 19_200_000, 32_768])

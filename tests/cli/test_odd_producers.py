@@ -182,6 +182,15 @@ def test_packets_of_several_cpus_become_a_stream_each(tmp_path, has_numbers):
     assert converted_count(trace) == 12
 
 
+def test_cpus_that_share_packet_numbers_and_count_their_own_losses(tmp_path):
+    trace = capture(tmp_path / "in", [(n % 2, 20 * n + 10, 5 * (n in (2, 4, 6)), n)
+                                      for n in range(8)], True)
+    run(SPUR, "convert", trace, "-o", tmp_path / "out")
+    for path in trace, tmp_path / "out":
+        for whole in report("info", path), report("check", path):
+            assert (whole["discarded_events"], whole["discarded_packets"]) == (5, 0)
+
+
 @pytest.mark.parametrize("has_numbers", [True, False])
 def test_a_writer_that_moves_between_cpus_stays_one_stream(tmp_path, has_numbers):
     rows = [(0, 10, 0, 0), (1, 30, 3, 1), (0, 50, 3, 2), (1, 70, 3, 3)]

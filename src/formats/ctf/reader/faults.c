@@ -43,7 +43,7 @@ static void find_fill(struct ctf_scanner *s)
 void faults_enter_packet(struct ctf_scanner *s)
 {
     const struct packet_head *head = &s->packet.head;
-    s->is_vouched_for = false;
+    s->is_vouched_for = s->doubts_last = false;
     s->fill_bits = UINT64_MAX;
     s->guessing.is_possible = false;
     s->vouched_bits = s->misfits.count = s->unexplained_count = 0;
@@ -131,7 +131,7 @@ static void go_back_to(struct ctf_scanner *s, const struct suspects *suspects, s
 }
 
 /* In a packet that is only a last event whose time leaps, which the next may show to be false. */
-static void hold_back_leap(struct ctf_scanner *s)
+static bool hold_back_leap(struct ctf_scanner *s)
 {
     struct batch *batch = s->batch;
     const struct event *last = batch->events + batch->count - 1;
@@ -139,13 +139,22 @@ static void hold_back_leap(struct ctf_scanner *s)
         last->ticks <= last[-1].ticks ||
         (last->ticks - last[-1].ticks) / SUDDEN_GAPS <= last[-1].ticks - last[-2].ticks ||
         has_bitmaps(s) || s->stream->program->schema->crcs_at)
-        return;
+        return false;
     struct suspect before = retrace(s, last - 1);
-    if (before.end_bits && before.end_bits % 8 == 0) {
-        batch->count--;
-        s->position = before.end_bits;
-        s->ticks = before.ticks;
-    }
+    if (!before.end_bits || before.end_bits % 8)
+        return false;
+    batch->count--;
+    s->position = before.end_bits;
+    s->ticks = before.ticks;
+    return true;
+}
+
+bool faults_doubt_last(struct ctf_scanner *s)
+{
+    if (s->doubts_last || s->packet.head.marks.has_begin || s->packet.head.is_unsized ||
+        s->stream->class->stamp_mask <= NARROWEST_JUDGED_MASK)
+        return false;
+    return s->doubts_last = hold_back_leap(s);
 }
 
 static void hold_back_suspects(struct ctf_scanner *s)
@@ -230,7 +239,9 @@ static enum progress go_on_after(struct ctf_scanner *s, const struct cause *caus
     if (pass_fill(s))
         return GO_ON;
     enum progress progress;
-    if (misfits_explain(s, &progress))
+    /* With no times to refute it, some wrong size would explain any cut. */
+    if ((!cause->may_be_cut || s->stream->class->stamp_mask > NARROWEST_JUDGED_MASK) &&
+        misfits_explain(s, &progress))
         return progress;
     s->tally.unexplained += !cause->has_sound_header && !cause->may_be_cut;
     if (s->guessing.is_possible && guess_next_event(s, cause, &progress))

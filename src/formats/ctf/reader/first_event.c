@@ -82,6 +82,33 @@ static bool leads_up_to(const struct row *plain, uint64_t start_bits, const stru
                     plain->count > 2 ? widest_gap(row) : resync_usual_gap(times, row->count));
 }
 
+/* A field that counts the events passes for a time that grows by the same power of two. */
+static uint64_t doubt_of(const struct row *row)
+{
+    uint64_t gap = gap_after(row, 0);
+    bool is_count = !(gap & (gap - 1));
+    for (unsigned i = 1; is_count && i + 1 < row->count; i++)
+        is_count = gap_after(row, i) == gap;
+    return is_count ? UINT64_MAX : widest_gap(row);
+}
+
+/* Events of one size may also decode some bytes early, with times that are 256 times as far apart
+ * for each byte. So of the starts within one event, that with the closest times is the true one. */
+static uint64_t choose_start(struct lookahead *ahead, uint64_t first_bits, const struct row *first)
+{
+    uint64_t best = first_bits, least_doubt = doubt_of(first);
+    uint64_t end = MIN(first->steps->end, 8 * FURTHEST_START_BYTES);
+    for (uint64_t start = first_bits + 8; start < end; start += 8) {
+        struct row row = read_row(ahead, start, ROW_EVENTS);
+        if (row.count == ROW_EVENTS && starts_well(&row) &&
+            doubt_of(&row) < least_doubt / OUTLYING_GAPS) {
+            best = start;
+            least_doubt = doubt_of(&row);
+        }
+    }
+    return best;
+}
+
 static uint64_t find_start(struct lookahead *ahead)
 {
     struct row plain = read_row(ahead, 0, SHORTEST_ROW);
@@ -103,7 +130,9 @@ static uint64_t find_start(struct lookahead *ahead)
             !has_boundary(&plain, start) && has_boundary(&plain, row.steps[SHORTEST_ROW - 1].end);
         bool goes_back = plain.count > 1 && is_ages_after(plain.steps->ticks, row.steps->ticks,
                                                           ahead->s->stream->stream.clock);
-        return !plain.is_sound || !plain.count || has_rival || goes_back ? start : 0;
+        return !plain.is_sound || !plain.count || has_rival || goes_back
+                   ? choose_start(ahead, start, &row)
+                   : 0;
     }
     return 0;
 }

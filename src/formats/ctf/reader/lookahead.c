@@ -8,6 +8,7 @@ enum {
     /* Trials of one place multiply, so the work is bounded as a whole. */
     STEPS_A_BYTE = 4,
     EVENTS_TO_CHOOSE_BY = 3,
+    LONGEST_HEADER_BYTES = 64,
 };
 
 struct lookahead lookahead_open(struct ctf_scanner *s, uint64_t from_bits, size_t most_bytes)
@@ -82,6 +83,36 @@ enum stepping lookahead_header(struct lookahead *ahead, struct step *step)
     return step->event ? STEP_WHOLE : STEP_UNKNOWN_ID;
 }
 
+bool lookahead_next_packet(struct ctf_scanner *s, struct step *step)
+{
+    const struct segment *segment = s->segment;
+    uint64_t offset = s->packet.end_offset;
+    if (offset >= segment->end_offset)
+        return false;
+    struct stretch next;
+    struct spur_error finding;
+    walker_examine(&s->walker, segment->file, offset, segment->end_offset, &next, &finding);
+    buffer_free(&s->walker.window);
+    const struct packet_head *head = &next.head;
+    if (!stretch_has_packet(&next) || head->stream != s->stream->class ||
+        seal_is_used(head->seal) || head->content_bits <= head->head_bits)
+        return false;
+    uint8_t bytes[LONGEST_HEADER_BYTES + READ_SLACK_BYTES];
+    uint64_t first = head->head_bits / 8;
+    size_t size = (size_t)MIN((head->content_bits + 7) / 8 - first, (uint64_t)LONGEST_HEADER_BYTES);
+    if (!data_handle_read(&s->walker.handle, segment->file, offset + first, bytes, size, NULL))
+        return false;
+    struct lookahead ahead = {
+        .s = s, .origin = (uintptr_t)bytes - first, .end = 8 * (first + size)};
+    struct roles roles = {.values[CTF_ROLE_CLOCK] = step->ticks};
+    struct machine machine = machine_at(&ahead, head->head_bits, &roles);
+    if (machine_run(&machine, s->stream->class->event_header.ops, NULL))
+        return false;
+    step->ticks = roles.values[CTF_ROLE_CLOCK];
+    step->mask = roles_stamp_mask(&roles);
+    return true;
+}
+
 /* With its NUL. It reaches past the end if that has none. */
 static uint64_t string_bits(const struct lookahead *ahead, uint64_t position)
 {
@@ -92,6 +123,8 @@ static uint64_t string_bits(const struct lookahead *ahead, uint64_t position)
 enum stepping lookahead_body_as(struct lookahead *ahead, struct step *step,
                                 const struct misfit *misfit)
 {
+    if (!ahead->steps_left)
+        return STEP_OUT_OF_SIGHT;
     int form = misfit ? (int)misfit->form : -1;
     uint64_t bits = misfit ? (uint64_t)(8 * misfit->bytes) : 0, start;
     struct roles roles = {.values[CTF_ROLE_CLOCK] = step->ticks};
@@ -101,8 +134,6 @@ enum stepping lookahead_body_as(struct lookahead *ahead, struct step *step,
                                                        : 0;
     if (machine.position > ahead->end)
         return overrun(ahead);
-    if (!ahead->steps_left)
-        return STEP_OUT_OF_SIGHT;
     /* The field that is not there may lie past the packet's end. */
     if (form == MISFIT_BYTES_AFTER && misfit->bytes < 0)
         machine.end -= bits;

@@ -46,6 +46,9 @@ enum stepping lookahead_header(struct lookahead *ahead, struct step *step);
 enum stepping lookahead_body(struct lookahead *ahead, struct step *step);
 enum stepping lookahead_next(struct lookahead *ahead, struct step *step);
 
+/* Gives only the time and mask of the next packet's first event, counted on from the step's. */
+bool lookahead_next_packet(struct ctf_scanner *s, struct step *step);
+
 /* As lookahead_body, by that misfit, or by the declaration alone if it is NULL. */
 enum stepping lookahead_body_as(struct lookahead *ahead, struct step *step,
                                 const struct misfit *misfit);

@@ -6,8 +6,8 @@
 enum {
     /* Tracers let packets overlap a little. It takes more to move a timestamp of 27 bits. */
     TOLERATED_OVERLAP_TICKS = 1 << 26,
-    LONGEST_FIRST_PACKET = 1024, /* in lengths of the second, if it is to begin at 0 */
-    FURTHEST_NEIGHBOUR = 512,    /* in segments, where streams share a file */
+    LONGEST_FIRST_PACKET = 32, /* in lengths of the second, if it is to begin at 0 */
+    FURTHEST_NEIGHBOUR = 512,  /* in segments, where streams share a file */
 };
 
 /* Any of the three may be NULL. */

@@ -184,17 +184,18 @@ static void settle_times(struct ctf_scanner *s)
 {
     const struct segment *segment = s->segment;
     struct packet_marks *marks = &s->packet.head.marks;
+    s->is_left_at_zero = false;
     if (UNLIKELY(!segment->first.has_begin)) {
         marks->has_begin = false;
     } else if (UNLIKELY(segment->is_seam || segment->first.has_false_begin ||
                         segment->first.has_false_end)) {
-        bool is_left_at_zero = !marks->begin_ticks && !s->has_previous;
+        s->is_left_at_zero = !marks->begin_ticks && !s->has_previous;
         marks->begin_ticks = segment->first.begin_ticks;
         marks->end_ticks =
             segment->first.has_false_end ? segment->first.end_ticks : marks->end_ticks;
         marks->has_false_begin = segment->first.has_false_begin;
         marks->has_false_end = segment->first.has_false_end;
-        if (is_left_at_zero)
+        if (s->is_left_at_zero)
             return;
     } else if ((segment->is_indexed || segment->is_coarse) && s->offset > segment->offset) {
         packet_times_mend_unseen(&s->walker, segment, &s->previous, &s->packet);
@@ -345,7 +346,7 @@ static enum progress step_with_care(struct ctf_scanner *s)
     if (UNLIKELY(machine.position == s->position))
         return faults_meet_empty_event(s);
     if (UNLIKELY(ticks < s->ticks || ticks > plain_ticks_bound(s, mask) ||
-                 ticks < s->scale.lowest_ticks)) {
+                 ticks < s->scale.lowest_ticks || s->doubts_last)) {
         uint64_t later_ticks = roles.values[CTF_ROLE_CLOCK] - ticks;
         if (!faults_judge_time(s, &event->class, &ticks, mask, machine.position, &progress))
             return progress;
@@ -389,10 +390,13 @@ static enum progress step_in_packet(struct ctf_scanner *s)
     if (s->stream->class->strides.count && !s->misfits.count && s->ticks >= s->scale.lowest_ticks &&
         s->ticks <= s->highest_ticks)
         step_quickly(s);
-    if (is_past_content(s, s->position))
+    if (is_past_content(s, s->position)) {
+        if (UNLIKELY(!s->packet.head.marks.has_end) && has_room(s) && faults_doubt_last(s))
+            return step_with_care(s);
         scanner_leave_packet(s);
-    else if (has_room(s) && (LIKELY(s->position < s->fill_bits) || !faults_pass_fill(s)))
+    } else if (has_room(s) && (LIKELY(s->position < s->fill_bits) || !faults_pass_fill(s))) {
         return step_with_care(s);
+    }
     return GO_ON;
 }
 

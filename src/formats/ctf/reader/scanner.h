@@ -78,6 +78,8 @@ struct ctf_scanner {
     uint64_t fill_bits;    /* from where a packet with no size may be only fill */
     uint64_t vouched_bits; /* up to where the packet's wraps are known to be true */
     uint64_t lowest_ticks; /* where the packet before it ended, or 0 */
+    bool is_left_at_zero;  /* the stream's first packet says that it begins at 0 */
+    bool doubts_last;      /* the packet's last event has been taken back, to be judged */
     struct misfits misfits;
     unsigned unexplained_count; /* of faults in a row that no misfit was found for */
     struct event latest;        /* the last of the packet's earlier batches, if it has a class */
@@ -202,6 +204,8 @@ void faults_enter_packet(struct ctf_scanner *s);
 bool faults_pass_fill(struct ctf_scanner *s);
 /* At a batch's end, leaves to the next one the events that a later fault may put in doubt. */
 void faults_hold_back(struct ctf_scanner *s);
+/* At the end of a packet that states no times: takes back a last event that leaps, once. */
+bool faults_doubt_last(struct ctf_scanner *s);
 
 /* For a fault at the position. True if an event before it has a misfit, and was taken back. */
 bool misfits_explain(struct ctf_scanner *s, enum progress *progress);

@@ -20,6 +20,7 @@ struct segment {
     bool has_overlap;     /* of any packet with the one before it */
     bool has_damage;      /* that packet heads show */
     bool has_seal;        /* likewise */
+    bool shares_numbers;  /* with other streams, so `first` and `last` have none */
     bool is_indexed;      /* it was found from an index that fits all of its file */
     bool is_coarse;       /* only the packets at its ends were seen, so its counts are too low */
     bool is_lead_in;      /* the empty packet by which a collector shows that it started late */

@@ -21,6 +21,7 @@ enum {
     SLOWEST_PACE_SHARE = 8, /* of a wrap */
     UNEVEN_PACE = 4,        /* the widest gap, in usual ones */
     PACES_TO_SKIP = 3,
+    NEAR_ZERO_SHARE = 1024, /* of a wrap */
     FAR_GAPS = 64,
     FAR_OUTSIDE_SHARE = 100, /* of a second, for a time outside its packet */
 };
@@ -55,11 +56,22 @@ static struct run find_run(struct ctf_scanner *s, struct step step)
     return run;
 }
 
+/* A first timestamp that is so small bears out a packet's begin at 0. */
+static bool starts_near_zero(struct ctf_scanner *s)
+{
+    struct lookahead ahead = lookahead_open(s, s->position, NEAR_SIGHT_BYTES);
+    struct step step = {.end = s->position};
+    bool is_near =
+        lookahead_header(&ahead, &step) == STEP_WHOLE && step.ticks <= step.mask / NEAR_ZERO_SHARE;
+    lookahead_close(&ahead);
+    return is_near;
+}
+
 enum progress stamps_go_on_from(struct ctf_scanner *s, uint64_t lowest_ticks)
 {
     uint64_t mask = s->stream->class->stamp_mask;
     s->ticks = lowest_ticks;
-    if (mask == UINT64_MAX)
+    if (mask == UINT64_MAX || (s->is_left_at_zero && !lowest_ticks && starts_near_zero(s)))
         return GO_ON;
     struct run run = find_run(s, (struct step){.end = s->position, .ticks = lowest_ticks});
     if (run.end_bits == s->position ||
@@ -126,6 +138,13 @@ static void look_around(struct ctf_scanner *s, struct step step, struct scene *s
     for (size_t i = 0; i < GAPS_A_SIDE; i++) {
         enum stepping stepping = lookahead_header(&ahead, &step);
         scene->is_last |= i == 0 && stepping == STEP_PACKET_END;
+        /* Where packets state no times, the clock runs on from one to the next. */
+        const struct packet_marks *marks = &s->packet.head.marks;
+        if (scene->is_last && !marks->has_begin && !marks->has_end &&
+            lookahead_next_packet(s, &step)) {
+            scene->next_mask = step.mask;
+            scene->times[scene->count++].ticks = step.ticks;
+        }
         if (stepping != STEP_WHOLE)
             break;
         scene->next_mask = i ? scene->next_mask : step.mask;

@@ -228,14 +228,33 @@ static bool has_one_writer(const struct segment *segments, size_t count)
     return moves && (is_numbered_through || (is_counted_through && has_losses));
 }
 
+/* CPUs may share the numbers of their packets, and yet each count its own losses. */
+static bool shares_only_numbers(const struct segment *segments, size_t count)
+{
+    bool falls = false;
+    for (size_t i = 1; i < count; i++) {
+        const struct packet_marks *last = &segments[i - 1].last, *next = &segments[i].first;
+        if (!next->sequence_bits || packet_losses_between(last, next).packets)
+            return false;
+        falls |= segments[i].stream_id != segments[i - 1].stream_id && next->discarded_bits >= 32 &&
+                 next->discarded_events < last->discarded_events;
+    }
+    return falls;
+}
+
 static void join_moving_writers(segment_list *segments)
 {
     for (size_t first = 0, end = 0; first < segments->count; first = end) {
         struct segment *items = segments->items;
         while (end < segments->count && items[end].file == items[first].file)
             end++;
-        if (!items[first].has_stream_id && has_one_writer(items + first, end - first))
-            for (size_t i = first; i < end; i++)
+        if (items[first].has_stream_id || !has_one_writer(items + first, end - first))
+            continue;
+        bool stays_apart = shares_only_numbers(items + first, end - first);
+        for (size_t i = first; i < end; i++)
+            if ((items[i].shares_numbers = stays_apart))
+                items[i].first.sequence_bits = items[i].last.sequence_bits = 0;
+            else
                 items[i].stream_id = 0;
     }
 }

@@ -50,7 +50,8 @@ static bool can_copy_stream(const struct ctf_stream *stream)
     for (uint32_t i = 0; context && i < context->member_count; i++)
         has_sizes |= context->members[i].type->roles & CTF_ROLE_BIT(CTF_ROLE_TOTAL_BITS);
     for (size_t i = 0; i < stream->segment_count; i++)
-        if (stream->segments[i].has_seal || has_odd_times(stream, i) ||
+        if (stream->segments[i].has_seal || stream->segments[i].shares_numbers ||
+            has_odd_times(stream, i) ||
             (!has_sizes && stream->segments[i].file != stream->segments->file))
             return false;
     /* Only some dialects forgive packets whose magic number or UUID is not the metadata's. */
