@@ -70,23 +70,23 @@ enum {
     TAR_BLOCK_BYTES = 512,
 };
 
-#define CALLS(X)                                                                                 \
-    X(read_new)                                                                                  \
-    X(read_set_options)                                                                          \
-    X(read_support_filter_bzip2)                                                                 \
-    X(read_support_filter_xz)                                                                    \
-    X(read_support_filter_zstd)                                                                  \
-    X(read_support_format_tar)                                                                   \
-    X(read_support_format_zip)                                                                   \
-    X(read_support_format_raw)                                                                   \
-    X(read_open_filename)                                                                        \
-    X(read_open)                                                                                 \
-    X(filter_count)                                                                              \
-    X(filter_bytes)                                                                              \
-    X(read_next_header)                                                                          \
-    X(read_data_block)                                                                           \
-    X(read_free) X(format) X(error_string) X(entry_pathname) X(entry_hardlink) X(entry_filetype) \
-        X(entry_size)
+#define CALLS(X)                 \
+    X(read_new)                  \
+    X(read_set_options)          \
+    X(read_support_filter_bzip2) \
+    X(read_support_filter_xz)    \
+    X(read_support_filter_zstd)  \
+    X(read_support_format_tar)   \
+    X(read_support_format_zip)   \
+    X(read_support_format_raw)   \
+    X(read_open_filename)        \
+    X(read_open)                 \
+    X(filter_count)              \
+    X(filter_bytes)              \
+    X(read_next_header)          \
+    X(read_data_block)           \
+    X(read_free)                 \
+    X(format) X(error_string) X(entry_pathname) X(entry_hardlink) X(entry_filetype) X(entry_size)
 
 #define DECLARE(name) __typeof__(archive_##name) *(name);
 static struct {

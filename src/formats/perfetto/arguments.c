@@ -45,7 +45,7 @@ static void pack_nested(struct packing *packing, struct message value, unsigned 
     size_t opened = 0;
     uint32_t count = 0, kind = 0;
     *value.is_damaged |= depth == DEEPEST_ANNOTATION;
-    FOR_FIELDS(field, value) {
+    FOR_FIELDS (field, value) {
         if (*value.is_damaged || field.number < NESTED_MEMBERS || field.number > NESTED_STRING ||
             (kind && (kind != field.number || !opened)))
             continue;
@@ -123,7 +123,7 @@ static struct literal pack_annotation(struct packing *packing, struct literal by
     size_t opened = 0;
     uint32_t count = 0, kind = 0;
     *annotation.is_damaged |= depth == DEEPEST_ANNOTATION;
-    FOR_FIELDS(field, annotation) {
+    FOR_FIELDS (field, annotation) {
         name = name_of(packing, &field, name);
         if (!kind && pack_scalar(packing, annotation, &field, depth))
             kind = field.number;
@@ -135,7 +135,7 @@ static struct literal pack_annotation(struct packing *packing, struct literal by
         opened = count++ ? opened : pack_open(packing->out, is_member ? TAG_STRUCT : TAG_ARRAY);
         if (is_member) {
             struct literal item_name = TEXT("");
-            FOR_FIELDS(inner, item)
+            FOR_FIELDS (inner, item)
                 item_name = name_of(packing, &inner, item_name);
             pack_name(packing->out, item_name);
         }

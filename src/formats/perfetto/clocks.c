@@ -128,7 +128,7 @@ bool clocks_take_snapshot(struct perfetto_reader *reader, struct sequence *seque
     struct knowledge *known = reader->known;
     struct reading readings[MOST_READINGS];
     size_t count = 0;
-    FOR_FIELDS(field, snapshot) {
+    FOR_FIELDS (field, snapshot) {
         struct message clock = message_in(snapshot, field.bytes);
         if (field.number == SNAPSHOT_CLOCKS && count < MOST_READINGS)
             readings[count++] =

@@ -79,7 +79,7 @@ static bool name_process(struct perfetto_reader *reader, struct message process,
                          struct literal name)
 {
     struct literal command = {0};
-    FOR_FIELDS(field, process) {
+    FOR_FIELDS (field, process) {
         name = field.number == PROCESS_NAME && field.bytes.size ? field.bytes : name;
         command = field.number == PROCESS_COMMAND && !command.size ? field.bytes : command;
     }
@@ -117,7 +117,7 @@ bool descriptors_take_track(struct perfetto_reader *reader, struct message descr
     struct message process = {0}, thread = {0};
     struct literal name = {0};
     uint64_t id = 0;
-    FOR_FIELDS(field, descriptor) {
+    FOR_FIELDS (field, descriptor) {
         struct message inner = message_in(descriptor, field.bytes);
         if (field.number == DESCRIPTOR_ID) {
             id = field.value;
@@ -186,7 +186,7 @@ static bool take_tree_process(struct perfetto_reader *reader, struct message pro
     struct buffer *command = &reader->text;
     size_t program_size = 0;
     command->size = 0;
-    FOR_FIELDS(word, process) {
+    FOR_FIELDS (word, process) {
         if (word.number != TREE_COMMAND || !word.bytes.size)
             continue;
         buffer_append(command, " ", command->size > 0);
@@ -203,7 +203,7 @@ static bool take_tree_process(struct perfetto_reader *reader, struct message pro
 
 bool descriptors_take_tree(struct perfetto_reader *reader, struct message tree, int64_t time_ns)
 {
-    FOR_FIELDS(field, tree) {
+    FOR_FIELDS (field, tree) {
         struct message entry = message_in(tree, field.bytes);
         if (field.number == TREE_PROCESSES && !take_tree_process(reader, entry, time_ns))
             return false;

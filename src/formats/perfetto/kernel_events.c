@@ -219,7 +219,7 @@ static bool take_event(struct bundle *bundle, struct message message)
     struct field details = {0}, values[MOST_FIELDS] = {0};
     uint64_t reading = 0;
     uint32_t thread = 0;
-    FOR_FIELDS(field, message) {
+    FOR_FIELDS (field, message) {
         reading = field.number == FTRACE_TIMESTAMP ? field.value : reading;
         thread = field.number == FTRACE_THREAD ? (uint32_t)field.value : thread;
         details = field.type == WIRE_BYTES ? field : details;
@@ -229,7 +229,7 @@ static bool take_event(struct bundle *bundle, struct message message)
         event++;
     if (event == kernel_events + COUNT_OF(kernel_events))
         return import_omit(reader->import, TEXT("other events of ftrace"), 1);
-    FOR_FIELDS(field, message_in(message, details.bytes))
+    FOR_FIELDS (field, message_in(message, details.bytes))
         if (field.number <= MOST_FIELDS)
             values[field.number - 1] = field;
     if (reader->is_damaged || !begin_event(bundle, reading))
@@ -278,7 +278,7 @@ static bool take_compacts(struct bundle *bundle, struct message compact)
 {
     VECTOR(struct literal) names = {0};
     bool sound = true;
-    FOR_FIELDS(field, compact)
+    FOR_FIELDS (field, compact)
         sound = sound && (field.number != COMPACT_NAMES || VECTOR_PUSH(&names, field.bytes) ||
                           fail_memory(&bundle->reader->import->error));
     sound = sound && take_compact(bundle, compact, names.items, names.count, true) &&
@@ -293,7 +293,7 @@ bool kernel_events_take(struct perfetto_reader *reader, struct message message)
     struct bundle bundle = {reader, .times = {INT64_MAX, INT64_MIN}};
     uint64_t number = 0;
     bool follows_loss = false;
-    FOR_FIELDS(field, message) {
+    FOR_FIELDS (field, message) {
         number = field.number == BUNDLE_CPU ? field.value : number;
         follows_loss |= field.number == BUNDLE_FOLLOWS_LOSS && field.value;
         bundle.offset_ns += field.number == BUNDLE_BOOT_TIME  ? field.value
@@ -310,7 +310,7 @@ bool kernel_events_take(struct perfetto_reader *reader, struct message message)
         follows_loss || (cpu->latest_ns != NOT_TOLD && cpu->gaps != reader->kernel_gaps);
     cpu->gaps = reader->kernel_gaps;
     cpu->knows_runner &= !cpu->is_after_loss;
-    FOR_FIELDS(field, message) {
+    FOR_FIELDS (field, message) {
         struct message inner = message_in(message, field.bytes);
         if (field.number == BUNDLE_EVENT
                 ? !take_event(&bundle, inner)

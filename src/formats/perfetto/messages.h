@@ -66,7 +66,7 @@ static ALWAYS_INLINE bool message_next(struct message *message, struct field *fi
 static inline struct field message_find(struct message message, uint32_t number)
 {
     struct field found = {0};
-    FOR_FIELDS(field, message)
+    FOR_FIELDS (field, message)
         found = field.number == number ? field : found;
     return found;
 }

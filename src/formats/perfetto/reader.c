@@ -83,9 +83,9 @@ static COLD bool omit_remote(struct perfetto_reader *reader)
 
 static void take_stats(struct perfetto_reader *reader, struct message stats)
 {
-    FOR_FIELDS(buffer, stats)
-        FOR_FIELDS(field,
-                   message_in(stats, buffer.number == STATS_BUFFERS ? buffer.bytes : TEXT("")))
+    FOR_FIELDS (buffer, stats)
+        FOR_FIELDS (field,
+                    message_in(stats, buffer.number == STATS_BUFFERS ? buffer.bytes : TEXT("")))
             reader->tells_of_losses |= field.value && (field.number == BUFFER_OVERWRITTEN ||
                                                        field.number == BUFFER_DISCARDED ||
                                                        field.number == BUFFER_WRITERS_LOST);
@@ -115,7 +115,7 @@ static NOINLINE bool take_compressed(struct perfetto_reader *reader, struct fiel
 static ALWAYS_INLINE struct packet_head read_head(struct message packet)
 {
     struct packet_head head = {0};
-    FOR_FIELDS(field, packet) {
+    FOR_FIELDS (field, packet) {
         switch (field.number) {
         case PACKET_TIMESTAMP:
             head.has_time = field.type == WIRE_VARINT;
@@ -170,7 +170,7 @@ static NOINLINE bool update_sequence(struct perfetto_reader *reader, struct sequ
     if (defaults.number &&
         !sequence_take_defaults(reader, sequence, message_in(packet, defaults.bytes)))
         return false;
-    FOR_FIELDS(field, packet)
+    FOR_FIELDS (field, packet)
         if (field.number == PACKET_INTERNED &&
             !sequence_intern(reader, sequence, message_in(packet, field.bytes)))
             return false;

@@ -98,7 +98,7 @@ bool sequence_take_defaults(struct perfetto_reader *reader, struct sequence *seq
 
 bool sequence_intern(struct perfetto_reader *reader, struct sequence *sequence, struct message data)
 {
-    FOR_FIELDS(field, data) {
+    FOR_FIELDS (field, data) {
         unsigned kind = field.number;
         if (kind > INTERNED_SOURCES && kind != INTERNED_LOG_BODIES && kind != INTERNED_STRINGS)
             continue;

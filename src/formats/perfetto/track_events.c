@@ -83,7 +83,7 @@ static void add_log(struct reading *reading, struct message log)
     /* Syslog's, for Android's priorities. */
     static const int levels[] = {NO_LEVEL, NO_LEVEL, 7, 7, 6, 4, 3, 2};
     struct draft *draft = &reading->reader->import->draft;
-    FOR_FIELDS(field, log) {
+    FOR_FIELDS (field, log) {
         if (field.number == LOG_SOURCE_ID) {
             set_source(reading, look_up(reading, INTERNED_SOURCES, field.value));
         } else if (field.number == LOG_BODY_ID) {
@@ -177,7 +177,7 @@ static NOINLINE bool take_legacy(struct reading *reading)
     struct trace_event *event = &reading->event;
     struct imported_thread owner = import->threads.items[draft->thread];
     struct field process = {0}, thread = {0};
-    FOR_FIELDS(field, message_in(reading->message, reading->legacy.bytes)) {
+    FOR_FIELDS (field, message_in(reading->message, reading->legacy.bytes)) {
         if (field.number == LEGACY_NAME_ID) {
             draft->name = look_up(reading, INTERNED_EVENT_NAMES, field.value);
         } else if (field.number == LEGACY_PHASE && !event->phase) {
@@ -384,7 +384,7 @@ bool track_events_take(struct perfetto_reader *reader, struct sequence *sequence
     begin_reading(&reading, reader, sequence, event);
     trace_events_begin(&reader->events);
     draft->time_ns = time_ns;
-    FOR_FIELDS(field, event) {
+    FOR_FIELDS (field, event) {
         if (field.number == EVENT_TYPE) {
             reading.event.phase = field.value < sizeof phases ? phases[field.value] : 'I';
         } else if (field.number == EVENT_TRACK) {

@@ -169,7 +169,7 @@ bool distribution_join(struct distribution *d, const struct distribution *other)
     for (uint64_t i = 0; joined && !d->pages && i < other->count; i++)
         d->values.items[d->count + i] =
             d->holds_floats ? filter_float(kept_double(other, i)).as.u64 : other->values.items[i];
-    for (uint64_t page = 0; other->pages && page < PAGES; page++)
+    for (uint64_t page = 0; d->pages && other->pages && page < PAGES; page++)
         for (uint64_t i = 0; joined && other->pages[page] && i < PAGE_BUCKETS; i++)
             joined = count_in_bucket(d, page * PAGE_BUCKETS + i, other->pages[page][i]);
     kept_values_rest(&other->values);
