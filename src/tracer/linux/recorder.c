@@ -438,7 +438,8 @@ void spur_recorder_run(struct recorder *recorder)
         left_ns = left_ns > 0 ? left_ns : 0;
         struct timespec limit = {.tv_sec = left_ns / SECOND_NS, .tv_nsec = left_ns % SECOND_NS};
         atomic_store(&header->recorder_sleeps, true);
-        spur_futex_wait(&header->doorbell, rung, due_ns ? &limit : NULL);
+        if (!recorder->stop_wanted)
+            spur_futex_wait(&header->doorbell, rung, due_ns ? &limit : NULL);
         atomic_store(&header->recorder_sleeps, false);
     }
     complete_trace(recorder);
@@ -452,7 +453,8 @@ void spur_recorder_resign(const struct recorder *recorder)
 void spur_recorder_stop(struct recorder *recorder)
 {
     recorder->stop_wanted = true;
-    atomic_fetch_add(&recorder->session.header->doorbell, 1);
+    /* A program may have zeroed the doorbell, and one more could then be what was last seen. */
+    atomic_fetch_add(&recorder->session.header->doorbell, UINT32_C(1) << 24);
     spur_futex_wake_all(&recorder->session.header->doorbell);
 }
 
