@@ -299,6 +299,18 @@ def test_attributes_of_an_alias_are_named_as_left_out(tmp_path, out):
     assert "left out with the aliases" in "".join(convert(source, out, "ctf2-prop"))
 
 
+@pytest.mark.parametrize("kind, bits, number", [
+    ("unsigned-integer", 128, 2**127 + 5), ("signed-integer", 72, -2**70 - 3)])
+def test_babeltrace_opens_wide_integers_as_words(tmp_path, out, kind, bits, number):
+    source = write(tmp_path / "in", ctf2({
+        "type": "event-record-class", "id": 2, "name": "e", "payload-field-class": structure(
+            b=fixed(kind, bits))}),
+        s=packet([event(2, 1, number.to_bytes(bits // 8, "little", signed=number < 0))]))
+    assert not convert(source, out, "ctf1") and events(out) == events(source)
+    assert (f"spur_word_0 = {number % 2**64}, spur_word_1 = {number >> 64}"
+            in run("babeltrace2", out).stdout)
+
+
 def test_what_babeltrace_refuses_is_named(tmp_path, out):
     source = write(tmp_path / "in", ctf2({
         "type": "event-record-class", "id": 2, "name": "e", "payload-field-class": structure(

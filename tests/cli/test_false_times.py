@@ -225,9 +225,30 @@ def test_also_if_its_events_decode_some_bytes_early(tmp_path, bits):
         event {{ name = tick; id = 0; fields := struct {{ u32 n; }}; }};"""
     data = b"".join(b"\0" + t.to_bytes(bits // 8, "little") + struct.pack("<I", n)
                     for n, t in enumerate(times))
-    for cut in 1, 2:
+    for cut in range(1, len(data) // len(times)):
         found, _ = timed(write(tmp_path, metadata, s0=data[cut:]), origin=0, status=1)
         assert found == all_but(times, 0)
+
+
+@pytest.mark.parametrize("step", [1, 256, 10**8])
+def test_a_whole_stream_that_also_decodes_some_bytes_late_is_believed(tmp_path, step):
+    times = [n * step for n in range(1, 60)]
+    metadata = BARE + """
+        stream { event.header := struct { u8 id; u64 timestamp; }; };
+        event { name = tick; id = 0; fields := struct { u16 zero; u32 n; }; };"""
+    write(tmp_path, metadata, s0=[struct.pack("<BQHI", 0, t, 0, n) for n, t in enumerate(times)])
+    assert timed(tmp_path, origin=0) == (all_but(times), [])
+
+
+def test_a_capture_with_no_clock_that_starts_within_an_event(tmp_path):
+    metadata = BARE + """
+        stream { event.header := struct { u8 id; }; };
+        event { name = enter; id = 0; fields := struct { u32 n; }; };
+        event { name = leave; id = 1; fields := struct { u32 n; }; };"""
+    data = b"".join(struct.pack("<BI", n % 2, n) for n in range(60))
+    for cut in 2, 3, 4:
+        assert read_numbers(write(tmp_path, metadata, s0=data[cut:]), status=1)[0] == list(
+            range(1, 60))
 
 
 def test_a_cut_stream_with_no_clock_loses_only_its_last_event(tmp_path):

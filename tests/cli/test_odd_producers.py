@@ -133,6 +133,34 @@ def test_a_declaration_that_lacks_a_field_costs_only_its_events(tmp_path, layout
 
 
 @pytest.mark.parametrize("layout", ["packets", "none"])
+@pytest.mark.parametrize("bits", [32, 64])
+@pytest.mark.parametrize("share", [3, 30])
+@pytest.mark.parametrize("extra", [1, 2, 4, 8, "an event"])
+def test_also_where_the_missing_bytes_decode(tmp_path, layout, bits, share, extra):
+    """Zeros pass for the ID 0, and events of one size then go on decoding from a wrong byte."""
+    chance = random.Random(share)
+    zeros = bytes(5 + bits // 8 if extra == "an event" else extra)
+    kinds = [int(n > 3 and chance.randrange(share) == 0) for n in range(300)]
+    times = [10**6 + 1000 * n + chance.randrange(500) for n in range(300)]
+    events = [Event(t, bytes([kind]) + t.to_bytes(bits // 8, "little") + struct.pack("<I", n)
+                    + zeros * kind) for n, (t, kind) in enumerate(zip(times, kinds))]
+    header = f"u8 id; u{bits} timestamp;"
+    classes = """event { name = tick; id = 0; fields := struct { u32 n; }; };
+                 event { name = lock; id = 1; fields := struct { u32 n; }; };"""
+    if layout == "packets":
+        head = ctf1()[:ctf1().index("event {")].replace("u16 id; stamp timestamp;", header)
+        write(tmp_path, head + classes, s0=packets(events, 150))
+    else:
+        write(tmp_path, BARE + f"stream {{ event.header := struct {{ {header} }}; }};" + classes,
+              s0=[item.data for item in events])
+    found, complaints = read(tmp_path, status=1)
+    origin = EPOCH_NS * (layout == "packets")
+    assert [(item["fields"]["n"], item["time"] - origin) for item in found] == [
+        (n, t) for n, t in enumerate(times) if not kinds[n]]
+    assert f"an event lock, which has {len(zeros)} byte" in complaints[0]
+
+
+@pytest.mark.parametrize("layout", ["packets", "none"])
 def test_two_such_declarations(tmp_path, layout):
     kinds = random.Random(3).choices(range(4), k=900)
     mixed(tmp_path, layout, kinds, "last", send="u32 n;")
@@ -232,3 +260,12 @@ def test_a_merge_opens_as_it_was_lined_up(tmp_path, monkeypatch, options, host_c
     assert [item["time"] for item in after] == [item["time"] for item in before]
     assert ["no origin in common" in line for line in warnings] == [True] * (not options)
     assert babeltrace_count("out") == 3
+
+
+def test_a_merge_with_and_without_a_clock_opens_trace_by_trace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "host", s0=packet([10, 30]))
+    write(tmp_path / "board", CLOCKLESS, s0=b"\1\2\1\4")
+    assert "only apart" in run(SPUR, "convert", "host", "board", "-o", "out").stderr
+    assert [babeltrace_count(f"out/{name}") for name in ("host", "board")] == [
+        2, len(read("board")[0])]

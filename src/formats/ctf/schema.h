@@ -27,6 +27,9 @@ enum {
 /* In a TSDL environment: the clocks are called absolute only so that other readers merge them. */
 #define CTF_UNKNOWN_ORIGIN_ENTRY "spur_clock_origin"
 
+/* Babeltrace refuses integers of over 64 bits, so in CTF 1.8 one is a structure of such words. */
+#define CTF_WIDE_WORD_PREFIX "spur_word_"
+
 /* In decoding order. */
 enum ctf_scope_id {
     CTF_PACKET_HEADER,

@@ -207,12 +207,34 @@ static bool parse_struct_alignment(struct tsdl *parser, struct draft *draft)
     return lexer_expect(lexer, ')');
 }
 
+/* Gives the integer that a structure of words stands for, and any other structure as it is. */
+static const struct draft *join_words(struct tsdl *parser, const struct draft *draft)
+{
+    uint32_t count = draft->members ? draft->members->count : 0;
+    if (count < 2 || count > LIMIT_SCALAR_BITS / 64)
+        return draft;
+    const struct draft_member *words = draft->members->items;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct ctf_type *word = &words[i].type->type;
+        if (strncmp(words[i].name->text, CTF_WIDE_WORD_PREFIX, strlen(CTF_WIDE_WORD_PREFIX)) != 0 ||
+            !type_is_integer(word) || word->big_endian || words[i].type->native_order ||
+            word->align_bits != 8 || word->shown.size_bits > 64 ||
+            (i + 1 < count && word->shown.size_bits != 64))
+            return draft;
+    }
+    struct draft *joined = draft_copy(parser->builder, words[count - 1].type);
+    if (joined)
+        joined->type.shown.size_bits += 64 * (count - 1);
+    return joined;
+}
+
 static bool parse_struct(struct tsdl *parser, uint32_t at, struct specifiers *specifiers)
 {
     const struct token *token = &parser->lexer.token;
     if (token->kind == '{') {
         struct draft *draft = parse_members(parser, at, CTF_STRUCT);
-        return draft && parse_struct_alignment(parser, draft) && define(parser, specifiers, draft);
+        return draft && parse_struct_alignment(parser, draft) &&
+               define(parser, specifiers, join_words(parser, draft));
     }
     if (!refer(parser, specifiers))
         return false;

@@ -387,9 +387,11 @@ static bool is_false_event(struct ctf_scanner *s, uint64_t ticks, uint64_t mask,
 bool faults_judge_time(struct ctf_scanner *s, const struct event_class *class, uint64_t *ticks,
                        uint64_t mask, uint64_t end_bits, enum progress *progress)
 {
-    if (is_false_event(s, *ticks, mask, end_bits, progress))
-        return false;
     uint64_t gap = *ticks - s->ticks;
+    bool is_odd = *ticks < s->ticks || *ticks > s->highest_ticks || looks_like_swap(gap, mask);
+    if (is_false_event(s, *ticks, mask, end_bits, progress) ||
+        (is_odd && misfits_explain_time(s, progress)))
+        return false;
     if (!s->stream->program->fixes_clocks || !looks_like_swap(gap, mask)) {
         enum stamp_verdict verdict = stamps_judge(s, class, ticks, mask, end_bits, progress);
         if (verdict != STAMP_STANDS)

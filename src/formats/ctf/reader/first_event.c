@@ -109,6 +109,84 @@ static uint64_t choose_start(struct lookahead *ahead, uint64_t first_bits, const
     return best;
 }
 
+/* 0 unless the row is whole, and its events have one size. */
+static uint64_t common_bits(const struct row *row, uint64_t start_bits)
+{
+    uint64_t size = row->steps->end - start_bits;
+    for (unsigned i = 1; i < row->count; i++)
+        if (row->steps[i].end - row->steps[i - 1].end != size)
+            return 0;
+    return row->count == ROW_EVENTS ? size : 0;
+}
+
+/* How a reading of events of one size fares. */
+struct course {
+    uint64_t end_bits;
+    bool ends_well; /* with the file's last byte, or at an event of another size */
+    bool has_several_classes;
+};
+
+static struct course follow(struct ctf_scanner *s, uint64_t start_bits, uint64_t size_bits)
+{
+    struct lookahead ahead = lookahead_open(s, 0, FURTHEST_LOOK_BYTES);
+    struct course course = {.end_bits = start_bits};
+    struct step step = {.end = start_bits}, before = step;
+    enum stepping stepping;
+    for (; (stepping = lookahead_next(&ahead, &step)) == STEP_WHOLE; before = step) {
+        if (step.end - before.end != size_bits) {
+            course.ends_well = lookahead_goes_on(&ahead, step, ROW_EVENTS);
+            break;
+        }
+        course.has_several_classes |= before.event && before.event != step.event;
+        course.end_bits = step.end;
+    }
+    lookahead_close(&ahead);
+    course.ends_well |= stepping != STEP_WHOLE && stepping < STEP_UNKNOWN_ID &&
+                        (s->packet.head.content_bits - start_bits) % size_bits == 0;
+    return course;
+}
+
+/* Two starts that are less than a timestamp apart read the same field, be it a count or a time. */
+static bool has_closer_times(const struct row *row, const struct row *other, uint64_t apart_bits)
+{
+    if (!starts_well(row))
+        return false;
+    if (!starts_well(other))
+        return true;
+    return apart_bits < (uint64_t)__builtin_popcountll(row->steps->mask) - 8
+               ? widest_gap(row) < widest_gap(other) / OUTLYING_GAPS
+               : doubt_of(row) < doubt_of(other) / OUTLYING_GAPS;
+}
+
+/*
+ * Events of one size may decode from a wrong byte to the end, where zeros pass for an ID. A start
+ * within the first of them is the true one if its times are closer, or else if it alone ends with
+ * the file and has several classes. A stream that ends well from its first byte is never doubted.
+ */
+static uint64_t find_rival_start(struct lookahead *ahead)
+{
+    struct row best = read_row(ahead, 0, ROW_EVENTS);
+    uint64_t size = common_bits(&best, 0), best_start = 0, whole_start;
+    if (!size || size % 8 || size > 8 * FURTHEST_START_BYTES)
+        return 0;
+    for (uint64_t start = 8; best.steps->mask > NARROWEST_JUDGED_MASK && start < size; start += 8) {
+        struct row row = read_row(ahead, start, ROW_EVENTS);
+        if (common_bits(&row, start) == size && has_closer_times(&row, &best, start - best_start)) {
+            best = row;
+            best_start = start;
+        }
+    }
+    whole_start = ahead->s->packet.head.content_bits % size;
+    uint64_t start = best.steps->mask > NARROWEST_JUDGED_MASK ? best_start : whole_start;
+    struct row row = read_row(ahead, start, ROW_EVENTS);
+    if (!start || common_bits(&row, start) != size)
+        return 0;
+    struct course plain = follow(ahead->s, 0, size), rival = follow(ahead->s, start, size);
+    bool is_better = best_start ? rival.end_bits + size >= plain.end_bits
+                                : rival.ends_well && rival.has_several_classes;
+    return is_better && !plain.ends_well && !plain.has_several_classes ? start : 0;
+}
+
 static uint64_t find_start(struct lookahead *ahead)
 {
     struct row plain = read_row(ahead, 0, SHORTEST_ROW);
@@ -139,12 +217,12 @@ static uint64_t find_start(struct lookahead *ahead)
 
 enum progress first_event_find(struct ctf_scanner *s)
 {
-    if (s->stream->class->stamp_mask <= NARROWEST_JUDGED_MASK)
-        return GO_ON;
     struct lookahead ahead = lookahead_open(s, 0, SIGHT_BYTES);
-    uint64_t start = find_start(&ahead);
+    uint64_t start = find_rival_start(&ahead);
+    bool has_times = s->stream->class->stamp_mask > NARROWEST_JUDGED_MASK;
+    start = start || !has_times ? start : find_start(&ahead);
     lookahead_close(&ahead);
-    if (!start || misfits_explain_start(s))
+    if (!start || (has_times && misfits_explain_start(s)))
         return GO_ON;
     scanner_report_event(s, "a start within an event", SPUR_EINVALID,
                          "the stream does not start with a whole event; skipped from byte %" PRIu64

@@ -14,6 +14,9 @@ enum {
     EVENTS_TO_CONFIRM = 3,
     EVENTS_FOR_ONE_CASE = 256,
     MOST_SKIPPED_SEARCHES = 255,
+    MOST_REREAD_CLASSES = 32,
+    FEWEST_REREAD = 16,
+    NEEDLESS_SHARE = 4, /* of its cases, in which the declaration may fit by chance */
 };
 
 /* The latest events, the last one first. */
@@ -36,22 +39,26 @@ static bool ends_as_declared(struct lookahead *ahead, struct step step, uint64_t
     return lookahead_body_as(ahead, &step, NULL) == STEP_WHOLE && step.end == end;
 }
 
-/* Whether the declaration puts the event's end at a header with a time in its place. */
+/* Whether a header follows the event, with a time in its place. */
+static bool has_next_in_place(struct lookahead *ahead, struct step step, uint64_t next_ticks)
+{
+    uint64_t ticks = step.ticks;
+    enum stepping stepping = lookahead_header(ahead, &step);
+    return (stepping == STEP_WHOLE ||
+            (stepping == STEP_UNKNOWN_ID && step.mask > NARROWEST_JUDGED_MASK)) &&
+           step.ticks >= ticks && step.ticks <= next_ticks;
+}
+
 static bool fits_as_declared(struct lookahead *ahead, struct step step, uint64_t end,
                              uint64_t next_ticks)
 {
-    uint64_t ticks = step.ticks;
     if (lookahead_body_as(ahead, &step, NULL) != STEP_WHOLE || step.end == end)
         return false;
-    struct step header = step;
-    enum stepping stepping = lookahead_header(ahead, &header);
-    if ((stepping == STEP_WHOLE ||
-         (stepping == STEP_UNKNOWN_ID && header.mask > NARROWEST_JUDGED_MASK)) &&
-        header.ticks >= ticks && header.ticks <= next_ticks)
+    if (has_next_in_place(ahead, step, next_ticks))
         return true;
     while (step.end < end && lookahead_next(ahead, &step) == STEP_WHOLE)
         continue;
-    return step.end == end && header.mask > NARROWEST_JUDGED_MASK;
+    return step.end == end && step.mask > NARROWEST_JUDGED_MASK;
 }
 
 /* Events lie close together, so a leap over some of them often lands on another. */
@@ -228,6 +235,75 @@ static bool find_fewest(struct lookahead *ahead, const struct suspects *suspects
     return false;
 }
 
+/*
+ * The bytes that a declaration lacks may pass for events, or shift the reading to where all later
+ * bytes do. The fault then shows long after its cause. But a misfit holds for every event of its
+ * class, so each class is also tried from its first event that can still be taken back.
+ */
+
+struct rereading {
+    unsigned events;
+    unsigned still; /* those at the time of the one before, as zeros would be */
+    unsigned cases;
+    unsigned needless_cases;
+    uint64_t widest_gap;
+};
+
+static bool reread(struct lookahead *ahead, struct step step, const struct misfit *misfit,
+                   struct rereading *found)
+{
+    const struct ctf_scanner *s = ahead->s;
+    enum stepping stepping = STEP_WHOLE;
+    for (*found = (struct rereading){0}; stepping == STEP_WHOLE; found->events++) {
+        struct step declared = step;
+        bool is_case = step.event == misfit->event;
+        stepping = is_case ? lookahead_body_as(ahead, &step, misfit) : lookahead_body(ahead, &step);
+        uint64_t before_ticks = step.ticks;
+        if (stepping != STEP_WHOLE || (stepping = lookahead_header(ahead, &step)) != STEP_WHOLE)
+            break;
+        uint64_t gap = step.ticks - before_ticks;
+        if (!lookahead_is_in_time(ahead, before_ticks, step.ticks) ||
+            (gap > step.mask / 2 && !packet_end_is_sound(&s->packet.head.marks)))
+            return false;
+        found->still += !gap;
+        found->widest_gap = MAX(found->widest_gap, gap);
+        found->cases += is_case;
+        found->needless_cases +=
+            is_case && (passes_over_events(ahead, declared, step.end, step.ticks) ||
+                        (lookahead_body_as(ahead, &declared, NULL) == STEP_WHOLE &&
+                         has_next_in_place(ahead, declared, step.ticks)));
+        if (found->needless_cases > 1 + found->cases / NEEDLESS_SHARE)
+            return false;
+    }
+    bool ends_packet = stepping == STEP_PACKET_END && !s->packet.head.is_unsized;
+    /* Nothing else judges the narrowest timestamps, and each false event adds a wrap to them. */
+    bool one_is_proof = ends_packet && packet_end_is_sound(&s->packet.head.marks) &&
+                        s->stream->class->stamp_mask == NARROWEST_JUDGED_MASK;
+    return stepping < STEP_UNKNOWN_ID && ahead->steps_left &&
+           found->cases >= found->needless_cases + (one_is_proof ? 1 : RECURRENCES) &&
+           (ends_packet || found->events >= FEWEST_REREAD) && found->still < found->events / 2;
+}
+
+/* Of the misfits that let all in sight decode, it takes the one with the closest times. */
+static bool find_by_rereading(struct lookahead *ahead, const struct step *firsts, unsigned count,
+                              struct verdict *verdict)
+{
+    uint64_t least_gap = UINT64_MAX;
+    for (unsigned i = 0; i < count && ahead->misfits.count < MOST_MISFITS; i++) {
+        struct misfit tried = {.event = firsts[i].event};
+        for (unsigned number = 0; !tried.event->reads_header && make_candidate(number, &tried);
+             number++) {
+            struct rereading found;
+            if (!reread(ahead, firsts[i], &tried, &found) || found.widest_gap >= least_gap)
+                continue;
+            least_gap = found.widest_gap;
+            *verdict = (struct verdict){tried, i, firsts[i]};
+            lookahead_body_as(ahead, &verdict->passed, &tried);
+        }
+    }
+    return least_gap != UINT64_MAX;
+}
+
 static void keep(struct misfits *misfits, struct misfit misfit)
 {
     const struct misfit *old = misfits_find(misfits, misfit.event);
@@ -294,8 +370,69 @@ static bool blame_present(struct lookahead *ahead, bool may_be_alone, struct ver
            search(ahead, &own, (struct terms){may_be_alone, 0}, verdict);
 }
 
+/* Where faults are many and have another cause, searching at each would be slow. */
+static bool is_worth_searching(struct ctf_scanner *s)
+{
+    unsigned number = s->unexplained_count++;
+    return !s->stream->is_literal && !s->damage && !has_bitmaps(s) &&
+           (number <= 2 * MOST_SUSPECTS || !(number & (number - 1) & MOST_SKIPPED_SEARCHES));
+}
+
+static enum progress accept(struct ctf_scanner *s, const struct verdict *verdict)
+{
+    s->unexplained_count = 0;
+    keep(&s->misfits, verdict->misfit);
+    s->position = verdict->passed.body;
+    return leave_out(s, &verdict->passed);
+}
+
+/* True if it is the first of its class. */
+static bool add_if_first(struct step *firsts, unsigned *count, struct step step)
+{
+    for (unsigned i = 0; i < *count; i++)
+        if (firsts[i].event == step.event)
+            return false;
+    firsts[(*count)++] = step;
+    return true;
+}
+
+static bool explain_by_rereading(struct ctf_scanner *s, enum progress *progress)
+{
+    struct batch *batch = s->batch;
+    struct step firsts[MOST_REREAD_CLASSES];
+    uint32_t places[MOST_REREAD_CLASSES], at = batch->count;
+    unsigned count = 0;
+    while (at > s->first_item && batch->events[at - 1].class)
+        at--;
+    for (; at < batch->count && count < MOST_REREAD_CLASSES; at++)
+        if (add_if_first(firsts, &count, step_of(&batch->events[at])))
+            places[count - 1] = at;
+    if (!count || s->stream->class->stamp_mask < NARROWEST_JUDGED_MASK)
+        return false;
+    struct lookahead ahead =
+        lookahead_open(s, firsts->body, (s->position - firsts->body) / 8 + SIGHT_BYTES);
+    struct verdict verdict;
+    bool is_found = find_by_rereading(&ahead, firsts, count, &verdict);
+    lookahead_close(&ahead);
+    if (is_found) {
+        batch->count = places[verdict.suspect];
+        *progress = accept(s, &verdict);
+    }
+    return is_found;
+}
+
+bool misfits_explain_time(struct ctf_scanner *s, enum progress *progress)
+{
+    return !s->stream->program->schema->crcs_at && is_worth_searching(s) &&
+           explain_by_rereading(s, progress);
+}
+
 bool misfits_explain(struct ctf_scanner *s, enum progress *progress)
 {
+    if (!is_worth_searching(s))
+        return false;
+    if (explain_by_rereading(s, progress))
+        return true;
     struct batch *batch = s->batch;
     struct suspects suspects = {0};
     uint32_t at = batch->count;
@@ -304,11 +441,6 @@ bool misfits_explain(struct ctf_scanner *s, enum progress *progress)
         suspects.items[suspects.count++] = step_of(&batch->events[at - 1]);
     if (suspects.count < MOST_SUSPECTS && at == s->first_item && s->latest.class)
         suspects.items[suspects.count++] = step_of(&s->latest);
-    /* Where faults are many and have another cause, searching at each would be slow. */
-    unsigned number = s->unexplained_count++;
-    if (s->stream->is_literal || s->damage || has_bitmaps(s) ||
-        (number > 2 * MOST_SUSPECTS && number & (number - 1) & MOST_SKIPPED_SEARCHES))
-        return false;
     struct lookahead ahead = lookahead_open(
         s, suspects.count ? suspects.items[suspects.count - 1].body : s->position, SIGHT_BYTES);
     struct verdict verdict;
@@ -321,12 +453,9 @@ bool misfits_explain(struct ctf_scanner *s, enum progress *progress)
     lookahead_close(&ahead);
     if (!is_found)
         return false;
-    s->unexplained_count = 0;
-    keep(&s->misfits, verdict.misfit);
     if (!is_present)
         batch->count -= MIN(verdict.suspect + 1, batch->count - at);
-    s->position = verdict.passed.body;
-    *progress = leave_out(s, &verdict.passed);
+    *progress = accept(s, &verdict);
     return true;
 }
 
@@ -334,14 +463,19 @@ bool misfits_explain_start(struct ctf_scanner *s)
 {
     struct lookahead ahead = lookahead_open(s, 0, SIGHT_BYTES);
     struct suspects suspects = {0};
-    struct step step = {0};
+    struct step step = {0}, firsts[MOST_SUSPECTS];
+    unsigned count = 0;
     while (suspects.count < MOST_SUSPECTS && lookahead_header(&ahead, &step) == STEP_WHOLE) {
         add_suspect(&suspects, step);
+        add_if_first(firsts, &count, step);
         if (lookahead_body(&ahead, &step) != STEP_WHOLE)
             break;
     }
     struct verdict verdict;
-    bool is_found = search(&ahead, &suspects, (struct terms){0}, &verdict);
+    bool is_found = find_by_rereading(&ahead, firsts, count, &verdict);
+    if (is_found)
+        keep(&s->misfits, verdict.misfit);
+    is_found = is_found || search(&ahead, &suspects, (struct terms){0}, &verdict);
     lookahead_close(&ahead);
     return is_found;
 }

@@ -271,7 +271,7 @@ static enum progress enter_packet(struct ctf_scanner *s)
     }
     faults_enter_packet(s);
     enum progress progress = seal_is_used(head->seal) ? open_sealed_packet(s) : GO_ON;
-    if (UNLIKELY(head->marks.has_false_begin || (s->guessing.is_possible && !head->head_bits)) &&
+    if (UNLIKELY(head->marks.has_false_begin || (head->is_unsized && !head->head_bits)) &&
         s->in_packet)
         return start_with_care(s, progress);
     return progress;

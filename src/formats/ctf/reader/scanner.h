@@ -209,6 +209,8 @@ bool faults_doubt_last(struct ctf_scanner *s);
 
 /* For a fault at the position. True if an event before it has a misfit, and was taken back. */
 bool misfits_explain(struct ctf_scanner *s, enum progress *progress);
+/* The same for a time that is odd but may be true, so only a misfit that recurs is believed. */
+bool misfits_explain_time(struct ctf_scanner *s, enum progress *progress);
 /* Whether one of the first events of a stream with no packets has a misfit. */
 bool misfits_explain_start(struct ctf_scanner *s);
 /* For an event whose class is doubtful or has a misfit. False if its end cannot be found. */
@@ -229,7 +231,7 @@ enum progress stamps_go_on_from(struct ctf_scanner *s, uint64_t lowest_ticks);
 /* For the end of a batch that has a swapped_byte. */
 void stamps_settle_swaps(struct ctf_scanner *s);
 
-/* For a stream with a clock and no packets, at its start. */
+/* For a stream with no packets, at its start. */
 enum progress first_event_find(struct ctf_scanner *s);
 
 #endif

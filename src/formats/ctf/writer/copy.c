@@ -200,6 +200,8 @@ bool ctf_copy(const struct write_request *request, bool *copied, struct spur_err
               origins_choose(request) == ORIGINS_KEPT;
     for (size_t i = 0; *copied && i < request->trace_count; i++)
         *copied = prepare_trace(request->traces[i], dialect_named(request->format), &metadata[i]);
+    if (*copied)
+        origins_warn_of_mix(request);
     bool sound = !*copied || copy_traces(request, metadata, error);
     for (size_t i = 0; i < request->trace_count; i++)
         buffer_free(&metadata[i]);

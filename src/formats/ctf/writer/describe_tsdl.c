@@ -73,6 +73,21 @@ static void put_integer(const struct describer *d, const struct ctf_type *type)
     buffer_puts(d->out, " }");
 }
 
+/* Its bits lie as they would in one little-endian integer. */
+static void put_words(const struct describer *d, const struct ctf_type *type)
+{
+    buffer_puts(d->out, "struct {");
+    for (unsigned at = 0; at < type->shown.size_bits; at += 64) {
+        struct ctf_type word = *type;
+        word.shown.size_bits = (uint16_t)MIN(type->shown.size_bits - at, 64);
+        word.shown.kind = at + 64 < type->shown.size_bits ? SPUR_KIND_UNSIGNED : type->shown.kind;
+        buffer_puts(d->out, " ");
+        put_integer(d, &word);
+        buffer_printf(d->out, " " CTF_WIDE_WORD_PREFIX "%u;", at / 64);
+    }
+    buffer_puts(d->out, " }");
+}
+
 static void put_enumeration(const struct describer *d, const struct ctf_type *type)
 {
     const struct labels *labels = type->shown.labels;
@@ -169,6 +184,8 @@ static void put_specifier(struct describer *d, const struct ctf_type *type,
         buffer_puts(d->out, "string");
     } else if (type->shown.kind == SPUR_KIND_FLOAT) {
         put_float(d, type);
+    } else if (type->shown.size_bits > 64 && d->dialect == CTF_DIALECT_1_8) {
+        put_words(d, type);
     } else if (type->shown.labels) {
         put_enumeration(d, type);
     } else if (type->layout == CTF_FIXED) {

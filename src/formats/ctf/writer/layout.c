@@ -137,11 +137,14 @@ static struct layout *make_integer(struct layout_maker *maker, const struct spur
                                      type->kind, size_bits);
     if (!made)
         return NULL;
-    if (is_wide) {
-        WARN(maker, "it has integers of more than 64 bits, which Babeltrace refuses");
-        made->kind = SPUR_KIND_WIDE_INTEGER;
-    }
     keep_meaning(maker, type, &made->type.shown);
+    if (!is_wide)
+        return made;
+    made->kind = SPUR_KIND_WIDE_INTEGER;
+    if (maker->dialect != CTF_DIALECT_1_8)
+        WARN(maker, "it has integers of more than 64 bits, which Babeltrace refuses");
+    else if (made->type.shown.labels)
+        WARN(maker, "integers of more than 64 bits lost their labels");
     return made;
 }
 

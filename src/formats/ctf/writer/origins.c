@@ -14,6 +14,19 @@ static bool stay_comparable(const struct clock *a, const struct clock *b, enum c
            identity_compare(&a->identity, &b->identity) == 0;
 }
 
+void origins_warn_of_mix(const struct write_request *request)
+{
+    bool has_kind[2] = {false, false};
+    for (size_t i = 0; i < request->trace_count; i++)
+        for (size_t j = 0; j < request->traces[i]->stream_count; j++)
+            has_kind[request->traces[i]->streams[j]->clock != NULL] = true;
+    if (has_kind[0] && has_kind[1] && dialect_named(request->format) == CTF_DIALECT_1_8)
+        notices_warn_once(request->notices,
+                          "%s: some streams have a clock and some have none, so Babeltrace opens "
+                          "them only apart",
+                          request->name);
+}
+
 enum origins origins_choose(const struct write_request *request)
 {
     enum ctf_dialect dialect = dialect_named(request->format);

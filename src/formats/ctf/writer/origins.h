@@ -14,6 +14,9 @@ enum origins {
     ORIGINS_PRETENDED, /* and CTF_UNKNOWN_ORIGIN_ENTRY tells Spur the truth */
 };
 
+/* Babeltrace cannot merge streams that have a clock with ones that have none. */
+void origins_warn_of_mix(const struct write_request *request);
+
 enum origins origins_choose(const struct write_request *request);
 
 #endif

@@ -576,6 +576,7 @@ static bool start(struct ctf_writer *w, struct spur_error *error)
     if ((seal.cipher && !seal_load_key(request->seal.key_path, &w->supplies.key, error)) ||
         !(w->folders = folders_make(request, error)))
         return false;
+    origins_warn_of_mix(request);
     enum origins origins = origins_choose(request);
     for (size_t i = 0; i < request->trace_count; i++) {
         struct written_trace *trace = &w->traces[i];
