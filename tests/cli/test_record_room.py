@@ -42,7 +42,8 @@ def test_two_hundred_processes_lose_nothing_by_default(tmp_path, writer):
 def test_threads_start_small(tmp_path):
     done = record_in_room("8g", tmp_path, "--buffers=per-thread", program("crowds"), "threads",
                           2000)
-    assert counts(tmp_path / "trace") == (2000, 0) and use_kib(done)[0] < 28 << 10
+    # Each ring has three pages, and the first few a whole packet.
+    assert counts(tmp_path / "trace") == (2000, 0) and use_kib(done)[0] < 2000 * 16
 
 
 @both_writers

@@ -125,6 +125,14 @@ static bool add_slot(const struct session *session, uint32_t group, struct ring 
     return true;
 }
 
+/* It is taken before the pages are, or threads that start together would each get one. */
+static bool take_head_start(struct session_header *header, uint32_t slot_bytes)
+{
+    return header->spent_bytes < HEAD_START_BYTES && !is_scarce(header) &&
+           header->head_start_bytes < HEAD_START_BYTES &&
+           atomic_fetch_add(&header->head_start_bytes, slot_bytes) < HEAD_START_BYTES;
+}
+
 enum room spur_room_begin_move(const struct session *session, uint32_t group, struct ring *ring,
                                struct ring_move *move, const struct ring_event *event)
 {
@@ -133,10 +141,9 @@ enum room spur_room_begin_move(const struct session *session, uint32_t group, st
     struct ring_window *window = &move->window;
     size_t event_bytes = event ? ring_event_most_bytes(event) : 0;
     size_t needed_bytes = event ? cursor_bytes(move->cursor) + event_bytes : SIZE_MAX;
-    if (move->cursor == RING_FIRST_CURSOR && session->header->spent_bytes < HEAD_START_BYTES &&
-        !is_scarce(session->header))
-        widen(session, group, ring, 0, &window->room_bytes,
-              ring_room_bytes(geometry_of(session, group).slot_bytes), true);
+    uint32_t slot_bytes = geometry_of(session, group).slot_bytes;
+    if (move->cursor == RING_FIRST_CURSOR && take_head_start(session->header, slot_bytes))
+        widen(session, group, ring, 0, &window->room_bytes, ring_room_bytes(slot_bytes), true);
     if (needed_bytes <= window->room_bytes)
         return ROOM_READY;
 

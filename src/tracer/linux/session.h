@@ -125,6 +125,7 @@ struct session_header {
     /* In release 1.0 the classes began here: see migration.h. */
     _Atomic uint64_t ring_holders[SESSION_MOST_RINGS];
     _Atomic int64_t budget_bytes;
+    _Atomic uint32_t head_start_bytes; /* see room.c */
     _Atomic uint8_t lacked_memory;
     _Atomic uint32_t packets_taken; /* by the recorder */
     _Atomic uint32_t stalled_at;    /* 1 more than that was when writers last gave way in vain */
