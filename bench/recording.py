@@ -6,6 +6,7 @@ import subprocess
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import lttng
 from report import Row
@@ -14,6 +15,7 @@ SOURCES = Path(__file__).resolve().with_suffix("")
 INCLUDE = SOURCES.parents[1] / "include"
 ROUNDS = 11
 EVENTS = 10_000_000
+KIND_EVENTS = 5_000_000
 LTTNG_EVENTS = 2_000_000
 EVENTS_WHILE_OFF = 200_000_000
 TIMED_EVENTS = 2_000_000
@@ -21,13 +23,34 @@ PACED_EVENTS = 600_000_000
 TIME_LIMIT_S = 600
 
 LEAST_GAIN_ON_LTTNG = 6
-MOST_TIMES_FLOOR = 1.4
-MOST_TIMES_FLOOR_BY_DEFAULT = 1.2
 MOST_TIMES_ONE_THREAD = 1.15
-MOST_TIMES_PLAIN = 1.2
+MOST_TIMES_COMPILED = 2
+MOST_PAIR_INSTRUCTIONS = 65
 MOST_BYTES = 20.1
 # The tests check the instructions. A load and a branch fit well within this.
 MOST_OFF_NS = 2
+
+
+class Kind(NamedTuple):
+    work: str
+    kind: str  # see recording/kinds.c
+    options: list[str]
+    most_floors: float | None = None
+    compiled: str | None = None  # the work that it is set against
+
+
+PAIR, SPAN = "a u32 and a u64", "a span with a u32, both records"
+KINDS = [
+    Kind(PAIR, "pair", [], 1.35),
+    Kind("a u64 and a string of 13 characters", "text", [], 1.8),
+    Kind(SPAN, "span", [], 2.8),
+    Kind("a log of an integer and that string", "log", [], 2.0),
+    Kind("the pair, with --buffers per-thread", "pair", ["--buffers=per-thread"], 1.4),
+    Kind("the pair, with --flight", "pair", ["--flight"], 1.5),
+    Kind("the pair, with --kernel", "pair", ["--kernel=syscalls:sys_*_write"], 2.0),
+    Kind("the pair, declared at run time", "dynamic-pair", [], compiled=PAIR),
+    Kind("the span, declared at run time", "dynamic-span", [], compiled=SPAN),
+]
 
 
 def run(*command: object) -> subprocess.CompletedProcess[str]:
@@ -37,8 +60,8 @@ def run(*command: object) -> subprocess.CompletedProcess[str]:
 
 def compile_program(name: str, folder: Path, *libraries: str) -> Path:
     # Where a loop of a few instructions happens to lie can double its time.
-    run(os.environ.get("CC", "cc"), "-O2", "-falign-loops=64", f"-I{INCLUDE}", f"-I{SOURCES}",
-        SOURCES / f"{name}.c", *libraries, "-o", folder / name)
+    run(os.environ.get("CC", "cc"), "-O2", "-D_GNU_SOURCE", "-falign-loops=64", f"-I{INCLUDE}",
+        f"-I{SOURCES}", SOURCES / f"{name}.c", *libraries, "-o", folder / name)
     return folder / name
 
 
@@ -62,12 +85,39 @@ def time_blocking(build: Path, trace: Path, options: list[str], *command: object
 
 
 def sustain(build: Path, trace: Path, workloads: Path) -> Row:
-    options = ["--buffer-size=256M", "--max-disk=2G"]
-    pace_ns, summary = record(build, trace, options, workloads, PACED_EVENTS, "paced")
+    pace_ns, summary = record(build, trace, ["--max-disk=2G"], workloads, PACED_EVENTS, "paced")
     recorded, lost = map(int, re.findall(r"recorded (\d+) events, lost (\d+)", summary)[0])
     rate = 1000 / float(pace_ns)
-    return Row(f"{PACED_EVENTS / 1e7:.0f} s at 10 M events/s, 256M buffers", f"{lost} lost", "",
-               f"{rate:.2f} M/s", "none lost", recorded == PACED_EVENTS and rate > 9.9)
+    return Row(f"{PACED_EVENTS / 2e7:.0f} s at 20 M events/s, default buffers", f"{lost} lost", "",
+               f"{rate:.2f} M/s", "none lost", recorded == PACED_EVENTS and rate > 19.8)
+
+
+def measure_kinds(build: Path, trace: Path, program: Path, floor: Path) -> list[Row]:
+    """Each run is set against a run of the floor just after it, since the machine's pace drifts."""
+    kinds = [kind for kind in KINDS if os.access("/sys/kernel/tracing/instances", os.W_OK) or
+             not any(option.startswith("--kernel") for option in kind.options)]
+    times: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    lossy: dict[str, int] = defaultdict(int)
+    for _ in range(ROUNDS):
+        for kind in kinds:
+            cost_ns, summary = record(build, trace, kind.options, program, kind.kind, KIND_EVENTS)
+            lossy[kind.work] += "lost 0," not in summary and "--flight" not in kind.options
+            times[kind.work].append((float(cost_ns), float(run(floor, KIND_EVENTS).stdout)))
+    floors = {work: median(own / base for own, base in pairs) for work, pairs in times.items()}
+    rows = []
+    for kind in kinds:
+        count = int(record(build, trace, kind.options, program, kind.kind, 1, "instructions")[0])
+        own_ns, floor_ns = map(median, zip(*times[kind.work]))
+        ratio = floors[kind.work] / (floors[kind.compiled] if kind.compiled else 1)
+        most = kind.most_floors or MOST_TIMES_COMPILED
+        most_count = MOST_PAIR_INSTRUCTIONS if kind.work == PAIR else count
+        rows.append(Row(
+            kind.work + (f" ({lossy[kind.work]} runs lost events)" if lossy[kind.work] else ""),
+            f"{own_ns:.1f} ns, {count} instructions",
+            "compiled" if kind.compiled else f"floor {floor_ns:.1f} ns", f"{ratio:.2f}x the cost",
+            f"at most {most}x" + (f", {most_count} instructions" if kind.work == PAIR else ""),
+            ratio <= most and count <= most_count and not lossy[kind.work]))
+    return rows
 
 
 def check_count(trace: Path, expected: int) -> None:
@@ -103,10 +153,6 @@ def measure(build: Path, scratch: Path) -> list[Row]:
             for name, option, app, *more in variants:
                 cost_ns, _ = record(build, our_trace, [option], app, EVENTS, *more)
                 times[name].append(float(cost_ns))
-            times["log"].append(time_blocking(build, our_trace, [], workloads, EVENTS, "log"))
-            times["per thread"].append(
-                time_blocking(build, our_trace, ["--buffers=per-thread"], ours, EVENTS))
-            times["floor"].append(float(run(floor, EVENTS).stdout))
             times["barectf"].append(float(run(barectf, EVENTS).stdout))
             times["per CPU"].append(time_blocking(build, our_trace, [], ours, EVENTS))
             times["off"].append(float(run(ours, EVENTS_WHILE_OFF).stdout))
@@ -122,6 +168,7 @@ def measure(build: Path, scratch: Path) -> list[Row]:
     tails = {mode: record(build, our_trace, [mode], ours, *each)[0].split()
              for mode in ["--blocking", "--flight"]}
     sustained = sustain(build, our_trace, workloads)
+    kinds = measure_kinds(build, our_trace, compile_program("kinds", folder, *tracer), floor)
     shutil.rmtree(folder)
     ns = {name: median(values) for name, values in times.items()}
 
@@ -135,17 +182,15 @@ def measure(build: Path, scratch: Path) -> list[Row]:
         Row("record an event (u32, u64)", f"{ns['per CPU']:.1f} ns", f"LTTng {ns['lttng']:.1f} ns",
             f"{gain:.1f}x cheaper", f"at least {LEAST_GAIN_ON_LTTNG}x",
             gain >= LEAST_GAIN_ON_LTTNG),
-        beside("the same, beside the floor", "per CPU", "floor", MOST_TIMES_FLOOR_BY_DEFAULT),
         Row("the same, beside barectf undrained", f"{ns['per CPU']:.1f} ns",
             f"barectf {ns['barectf']:.1f} ns", f"{ns['per CPU'] / ns['barectf']:.2f}x the cost",
             "", True),
-        beside("the same, per thread", "per thread", "floor", MOST_TIMES_FLOOR),
-        beside("the same, in flight mode", "flight", "floor", MOST_TIMES_FLOOR),
+        *kinds,
         beside("flight mode, beside LTTng", "flight", "lttng", round(1 / LEAST_GAIN_ON_LTTNG, 3)),
         beside("flight mode, two threads", "two threads", "flight", MOST_TIMES_ONE_THREAD),
-        beside("SPUR_LOG of two integers", "log", "per CPU", MOST_TIMES_PLAIN),
         beside("an event that --where rejects", "rejected", "per CPU", 1),
-        beside("an event that --event leaves out", "left out", "per CPU", 1),
+        Row("an event that --event leaves out", f"{ns['left out']:.2f} ns", "", "",
+            f"under {MOST_OFF_NS} ns", ns["left out"] < MOST_OFF_NS),
         *(Row(f"median / 99.9% / maximum, {mode}", f"{' / '.join(costs)} ns",
               f"LTTng {' / '.join(peer_tails)} ns", "", "99.9% below LTTng's",
               float(costs[1]) < float(peer_tails[1])) for mode, costs in tails.items()),

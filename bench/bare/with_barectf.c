@@ -1,8 +1,7 @@
 /* The tracer that barectf makes from three.yaml, on the least that it needs of a platform. */
+#include "board.h"
 #include "contestant.h"
 #include "three.h"
-
-#define SYSTICK_VALUE (*(volatile uint32_t *)0xE000E018)
 
 /* barectf leaves this to its user. */
 #define MASKED(call)                                                            \
@@ -20,7 +19,7 @@ static uint32_t closed_count;
 static uint32_t read_clock(void *unused)
 {
     (void)unused;
-    return -SYSTICK_VALUE & 0xFFFFFF;
+    return board_cycles();
 }
 
 static int is_full(void *unused)

@@ -5,7 +5,14 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
+
+#if defined(__x86_64__) && __has_include(<sys/rseq.h>)
+#include "counting.h"
+#else
+#define count_instructions(emit) 0L
+#endif
 
 static inline double now_ns(void)
 {
@@ -76,9 +83,11 @@ static inline __attribute__((always_inline)) int time_events(int argc, char **ar
 {
     uint64_t count = argc >= 2 ? strtoull(argv[1], NULL, 10) : 0;
     if (!count) {
-        fprintf(stderr, "usage: %s COUNT [each]\n", argv[0]);
+        fprintf(stderr, "usage: %s COUNT [each|instructions]\n", argv[0]);
         return 2;
     }
+    if (argc > 2 && strcmp(argv[2], "instructions") == 0)
+        return printf("%ld\n", count_instructions(emit)) < 0;
     if (argc > 2)
         return time_each(count, emit);
     printf("%.4f\n", time_all(count, emit));

@@ -1,4 +1,4 @@
-/* usage: workloads COUNT log|threads|paced. Prints the nanoseconds that each event took. */
+/* usage: workloads COUNT threads|paced. Prints the nanoseconds that each event took. */
 #include <pthread.h>
 #include <string.h>
 
@@ -9,7 +9,7 @@
 SPUR_EVENT(bench, pair, SPUR_INFO, SPUR_U32(small), SPUR_U64(large));
 
 enum {
-    PACE_NS = 100,
+    PACE_NS = 50,
     PACED_BATCH = 1000,
 };
 
@@ -18,11 +18,6 @@ static uint64_t count;
 static inline void emit(uint32_t small, uint64_t large)
 {
     SPUR_EMIT(bench, pair, small, large);
-}
-
-static inline void emit_log(uint32_t small, uint64_t large)
-{
-    SPUR_LOG(SPUR_INFO, "%u and %llu", small, (unsigned long long)large);
 }
 
 static void *time_thread(void *cost_ns)
@@ -58,8 +53,6 @@ int main(int argc, char **argv)
     if (argc != 3)
         return 2;
     count = strtoull(argv[1], NULL, 10);
-    printf("%.4f\n", strcmp(argv[2], "log") == 0       ? time_all(count, emit_log)
-                     : strcmp(argv[2], "threads") == 0 ? time_two_threads()
-                                                       : time_paced());
+    printf("%.4f\n", strcmp(argv[2], "threads") == 0 ? time_two_threads() : time_paced());
     return 0;
 }

@@ -12,18 +12,21 @@
 #define UART_STATE REGISTER(0x40004004)
 #define UART_CONTROL REGISTER(0x40004008)
 #define UART_DIVIDER REGISTER(0x40004010)
-#define SYSTICK_CONTROL REGISTER(0xE000E010)
-#define SYSTICK_RELOAD REGISTER(0xE000E014)
+#define CYCLES_CONTROL REGISTER(0x40001000)
+#define CYCLES_RELOAD REGISTER(0x40001008)
 #define INTERRUPT_ENABLE REGISTER(0xE000E100)
 #define RESET_CONTROL REGISTER(0xE000ED0C)
 
 enum {
     TIMER_LINE = 8,
+    TIMER_RUNS = 1,
     TIMER_RUNS_AND_INTERRUPTS = 9,
     UART_SENDS = 1,
     UART_IS_FULL = 1,
-    SYSTICK_COUNTS_CYCLES = 5,
     RESET_REQUEST = 0x05FA0004,
+    SERVICE_CALL_VECTOR = 11,
+    PENDED_CALL_VECTOR = 14,
+    SYSTICK_VECTOR = 15,
     FIRST_LINE_VECTOR = 16,
 };
 
@@ -33,6 +36,11 @@ void *memcpy(void *to, const void *from, size_t size);
 void *memset(void *to, int byte, size_t size);
 size_t strlen(const char *text);
 void reset(void);
+
+#pragma weak on_timer
+#pragma weak on_service_call
+#pragma weak on_pended_call
+#pragma weak on_systick
 
 void *memcpy(void *to, const void *from, size_t size)
 {
@@ -82,6 +90,15 @@ void board_sleep(void)
     __asm__ volatile("wfi" ::: "memory");
 }
 
+void board_reset(void)
+{
+    while (UART_STATE & UART_IS_FULL)
+        continue;
+    RESET_CONTROL = RESET_REQUEST;
+    for (;;)
+        board_sleep();
+}
+
 static void take_timer(void)
 {
     TIMER_CLEAR = 1;
@@ -94,14 +111,10 @@ void reset(void)
     memset(data_end, 0, (uintptr_t)zeroed_end - (uintptr_t)data_end);
     UART_DIVIDER = BOARD_HZ / 115200;
     UART_CONTROL = UART_SENDS;
-    SYSTICK_RELOAD = 0xFFFFFF;
-    SYSTICK_CONTROL = SYSTICK_COUNTS_CYCLES;
+    CYCLES_RELOAD = UINT32_MAX;
+    CYCLES_CONTROL = TIMER_RUNS;
     main();
-    while (UART_STATE & UART_IS_FULL)
-        continue;
-    RESET_CONTROL = RESET_REQUEST;
-    for (;;)
-        board_sleep();
+    board_reset();
 }
 
 __attribute__((section(".vectors"), used)) static const union {
@@ -110,5 +123,8 @@ __attribute__((section(".vectors"), used)) static const union {
 } vectors[] = {
     {.stack = stack_top},
     {.handler = reset},
+    [SERVICE_CALL_VECTOR] = {.handler = on_service_call},
+    [PENDED_CALL_VECTOR] = {.handler = on_pended_call},
+    [SYSTICK_VECTOR] = {.handler = on_systick},
     [FIRST_LINE_VECTOR + TIMER_LINE] = {.handler = take_timer},
 };

@@ -13,9 +13,21 @@ void board_print(const char *text);
 /* Calls on_timer() from an interrupt, that many times a second. 0 stops it. */
 void board_set_timer(uint32_t rate_hz);
 void board_sleep(void);
+void board_reset(void);
 
-/* The application defines these. The board is reset when main() returns. */
+/* From the second timer, which counts down. */
+static inline uint32_t board_cycles(void)
+{
+    return -*(volatile uint32_t *)0x40001004;
+}
+
+/* The board is reset when it returns. */
 int main(void);
+
+/* The application, or its scheduler, defines those that it uses. */
 void on_timer(void);
+void on_service_call(void);
+void on_pended_call(void);
+void on_systick(void);
 
 #endif

@@ -1,14 +1,15 @@
-/* The tracer's port to any Cortex-M, with SysTick running free as its clock. */
+/*
+ * The tracer's port to any Cortex-M. Its clock is a timer that runs free and has no other use.
+ * SysTick would not do: a scheduler reloads it, and the trace's times would then be false.
+ */
 #include <spur/bare.h>
 
 #include "board.h"
 
-#define SYSTICK_VALUE (*(volatile uint32_t *)0xE000E018)
-
 #ifdef FLIGHT_RECORDER
-SPUR_PORT(1, 4, 512, SPUR_OVERWRITE, BOARD_HZ, 24);
+SPUR_PORT(1, 4, 512, SPUR_OVERWRITE, BOARD_HZ, 32);
 #else
-SPUR_PORT(1, 4, 512, SPUR_DISCARD, BOARD_HZ, 24);
+SPUR_PORT(1, 4, 512, SPUR_DISCARD, BOARD_HZ, 32);
 #endif
 
 uintptr_t spur_port_mask(void)
@@ -23,10 +24,9 @@ void spur_port_unmask(uintptr_t state)
     __asm__ volatile("msr primask, %0" ::"r"(state) : "memory");
 }
 
-/* SysTick counts down. */
 uint64_t spur_port_clock(void)
 {
-    return -SYSTICK_VALUE;
+    return board_cycles();
 }
 
 /* The number of the exception, or 0 in thread mode. */

@@ -60,6 +60,8 @@ struct spur_bare_record {
 struct spur_bare_field {
     uint8_t shape;
     uint8_t scalar;
+    uint8_t meaning;
+    uint8_t fraction_bits;
     uint32_t count;
     const char *label_names;
     const void *label_values;
@@ -84,6 +86,7 @@ struct spur_bare_ring {
     uint8_t is_busy;
     uint8_t is_lent;
     uint8_t owes_flush;
+    uint32_t task;
     uint64_t event_ticks; /* the time that a reader has after the last event */
     struct spur_bare_label label;
 };

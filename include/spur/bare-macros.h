@@ -113,8 +113,9 @@ SPUR_INLINE_ int spur_put_reserve(struct spur_packer *packer, const void *record
 }
 
 SPUR_INLINE_ void spur_put_log_value(struct spur_packer *packer, const void *number,
-                                     size_t size_bytes, int is_pointer)
+                                     size_t size_bytes, int is_pointer, int is_text)
 {
+    (void)is_text;
     uint32_t kind = is_pointer        ? SPUR_BARE_POINTER
                     : size_bytes == 4 ? SPUR_BARE_NARROW
                                       : SPUR_BARE_WIDE;
@@ -182,12 +183,12 @@ SPUR_INLINE_ void spur_put_log(const struct spur_packer *packer, const void *rec
         {sizeof(record), role, level, count, 0, __LINE__}, {SPUR_LIST_ fields}, texts}
 
 #define SPUR_FIELD_(field) SPUR_FIELD_OF_ field
-#define SPUR_FIELD_OF_(parameters, description, bytes, put) SPUR_UNNAMED_ description
+#define SPUR_FIELD_OF_(parameters, names, description, bytes, put) SPUR_UNNAMED_ description
 #define SPUR_UNNAMED_(name, ...) {__VA_ARGS__},
 #define SPUR_NAME_(field) SPUR_NAME_OF_ field
-#define SPUR_NAME_OF_(parameters, description, bytes, put) "\0" SPUR_FIRST_ description
+#define SPUR_NAME_OF_(parameters, names, description, bytes, put) "\0" SPUR_FIRST_ description
 #define SPUR_LOG_FIELD_(value) \
-    {SPUR_SHAPE_SCALAR, sizeof *SPUR_LOG_CALL_(NULL, value) - 1, 0, NULL, NULL},
+    {SPUR_SHAPE_SCALAR, sizeof *SPUR_LOG_CALL_(NULL, value) - 1, 0, 0, 0, NULL, NULL},
 
 #define SPUR_DECLARE_(event, name, role, ...)                                                 \
     SPUR_RECORD_(event##_record, role, SPUR_FIRST_(__VA_ARGS__, 0), SPUR_COUNT_(__VA_ARGS__), \

@@ -79,9 +79,10 @@ SPUR_INLINE_ void spur_bare_store_word(char *place, uint64_t word)
     SPUR_STORE_AS_(uint64_t, SPUR_CAST_(void *, place), SPUR_CAST_(void *, &word));
 }
 
-SPUR_INLINE_ uint32_t spur_bare_context(void)
+SPUR_INLINE_ uint32_t spur_bare_context(const struct spur_bare_ring *ring)
 {
-    return spur_port_context() & ((1u << SPUR_THREAD_BITS) - 1);
+    uint32_t context = spur_port_context();
+    return (context ? context : ring->task) & ((1u << SPUR_THREAD_BITS) - 1);
 }
 
 /* For an event that fits the open packet, with a short header. */
@@ -116,7 +117,7 @@ SPUR_INLINE_ struct spur_bare_ring *spur_bare_try(const struct spur_bare_port *p
     ring->payload = place + sizeof(uint64_t);
     spur_bare_store_word(place,
                          spur_pack_header(SPUR_CAST_(uint32_t, offset_bytes / SPUR_BARE_ID_BYTES),
-                                          time_ticks, spur_bare_context()));
+                                          time_ticks, spur_bare_context(ring)));
     return ring;
 }
 

@@ -57,6 +57,9 @@ uint32_t spur_port_context(void);
 /* Reads the clock. It must be read, by this or by an event, at least once each time round. */
 void spur_bare_tick(void);
 
+/* For a scheduler: from now on, what runs in thread mode is that task. It is below 2^22. */
+void spur_bare_set_task(uint32_t task);
+
 /* Closes the open packet, so that it can be sent. If the buffer is full, once there is room. */
 void spur_bare_flush(void);
 
@@ -79,6 +82,7 @@ void spur_bare_release(void);
 #else
 
 #define spur_bare_tick() ((void)0)
+#define spur_bare_set_task(task) ((void)(task))
 #define spur_bare_flush() ((void)0)
 #define spur_bare_send(put) ((void)(put))
 #define spur_bare_finish(put) ((void)(put))

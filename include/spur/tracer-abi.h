@@ -1,6 +1,7 @@
 /*
  * What the macros of <spur/tracer.h> compile to, and the library's entry points for them. Programs
- * do not use these names themselves. Their binaries do, so layouts and numbers here never change.
+ * use only the names that <spur/dynamic.h> shows. Their binaries use all, so layouts and numbers
+ * here never change.
  */
 #ifndef SPUR_TRACER_ABI_H
 #define SPUR_TRACER_ABI_H
@@ -43,10 +44,19 @@ enum spur_shape {
     SPUR_SHAPE_BYTES
 };
 
+/* What a field stands for, beyond how it is stored. */
+enum spur_meaning {
+    SPUR_MEANS_PLAIN,
+    SPUR_MEANS_COUNTER,
+    SPUR_MEANS_COMPLEX /* of an array of two */
+};
+
 struct spur_site_field {
     const char *name;
     uint8_t shape;            /* an enum spur_shape */
     uint8_t scalar;           /* an enum spur_scalar: the value, or each element */
+    uint8_t meaning;          /* an enum spur_meaning */
+    uint8_t fraction_bits;    /* of an integer that is a fixed-point number, or 0 */
     uint32_t count;           /* an array's elements, or an enumeration's labels */
     const char *label_names;  /* as they were written, with commas between them */
     const void *label_values; /* 32-bit signed integers */
@@ -83,7 +93,7 @@ struct spur_site {
     uint64_t shortcut __attribute__((aligned(8)));
     uint32_t index;
     uint16_t text_arguments; /* which are strings; of inserts, unless it is a log statement */
-    uint8_t has_precision;
+    uint8_t has_precision;   /* or a pointer that is no string, so its cells cannot be followed */
     uint8_t was_on; /* if it is set, the library need not be asked before the event is packed */
 
     const struct spur_site_class *declaration;
@@ -129,6 +139,9 @@ enum {
     SPUR_FEWEST_WORDS = 2
 };
 
+/* No packet holds this many elements, and sizes below it cannot overflow when they are added up. */
+#define SPUR_TOO_MANY_ (1 << 24)
+
 /* In place of a NUL in a string that was shortened after it had been measured. */
 #define SPUR_STRING_FILLER_ '#'
 
@@ -138,6 +151,33 @@ struct spur_insert {
     size_t after_bytes; /* how much of the words comes before it */
 };
 
+/*
+ * A payload of numbers and strings may instead be a list of cells. Each is a word of 1 to 8 bytes,
+ * or a string's address, so the library measures a string while it copies it. The layout has
+ * SPUR_CELL_BITS for each, from its lowest: the bytes, or SPUR_CELL_STRING.
+ */
+enum {
+    SPUR_CELL_BITS = 4,
+    SPUR_CELL_STRING = 15,
+    SPUR_MOST_CELLS = 16
+};
+
+/* Two counts, of which one changes whenever an event may have been turned on. */
+struct spur_watch {
+    const uint32_t *session;
+    const uint32_t *mailbox;
+};
+
+/* A jump through the linkage table would be a tenth of an event's cost. */
+#if defined(__has_attribute) && defined(__linux__)
+#if __has_attribute(noplt)
+#define SPUR_DIRECT_ __attribute__((noplt))
+#endif
+#endif
+#ifndef SPUR_DIRECT_
+#define SPUR_DIRECT_
+#endif
+
 #pragma GCC visibility push(default)
 
 /* Announces a module's sites. Calling it again for the same ones is harmless. */
@@ -146,25 +186,72 @@ void spur_tracer_register(struct spur_gate *gate, struct spur_site *begin, struc
                           const struct spur_site_state *states_end);
 
 /* The rest may be called only once the module's gate has been seen open. */
+extern struct spur_watch spur_tracer_watch;
 int spur_tracer_wants(struct spur_site *site);
 
-void spur_tracer_emit(struct spur_site *site, const uint64_t *words, size_t size_bytes);
+/* The first takes up to two words as they are. */
+void spur_tracer_emit_short(struct spur_site *site, uint64_t first, uint64_t second,
+                            size_t size_bytes) SPUR_DIRECT_;
+void spur_tracer_emit(struct spur_site *site, const uint64_t *words,
+                      size_t size_bytes) SPUR_DIRECT_;
+void spur_tracer_emit_cells(struct spur_site *site, const uint64_t *cells,
+                            uint64_t layout) SPUR_DIRECT_;
 void spur_tracer_emit_inserts(struct spur_site *site, const uint64_t *words, size_t size_bytes,
-                              const struct spur_insert *inserts, size_t insert_count);
+                              const struct spur_insert *inserts, size_t insert_count) SPUR_DIRECT_;
 
 /* For a log statement with pointers in its words. The format tells which of them are strings. */
-void spur_tracer_log(struct spur_site *site, const uint64_t *words, size_t size_bytes);
+void spur_tracer_log(struct spur_site *site, const uint64_t *words, size_t size_bytes) SPUR_DIRECT_;
 
-/* Returns the span's `sessions`, which its end is given. */
+/* These return the span's `sessions`, which its end is given. Payloads start with the substream. */
+uint32_t spur_tracer_begin_short(struct spur_site *site, uint64_t first, uint64_t second,
+                                 size_t size_bytes) SPUR_DIRECT_;
+uint32_t spur_tracer_begin_cells(struct spur_site *site, const uint64_t *cells,
+                                 uint64_t layout) SPUR_DIRECT_;
 uint32_t spur_tracer_begin_span(struct spur_site *site, const uint64_t *words, size_t size_bytes,
-                                const struct spur_insert *inserts, size_t insert_count);
-void spur_tracer_end_span(struct spur_site *site, uint64_t substream_id, uint32_t sessions);
+                                const struct spur_insert *inserts,
+                                size_t insert_count) SPUR_DIRECT_;
+void spur_tracer_end_span(struct spur_site *site, uint64_t substream_id,
+                          uint32_t sessions) SPUR_DIRECT_;
 
 void spur_tracer_snapshot(void);
 
 #pragma GCC visibility pop
 
 #define SPUR_INLINE_ static inline __attribute__((always_inline, unused))
+
+/*
+ * Compares a word that other threads change. On x86 that is one instruction, where compilers make
+ * two of an atomic load.
+ */
+#if defined(__x86_64__) && defined(__GCC_ASM_FLAG_OUTPUTS__) && !defined(__clang__)
+#define SPUR_COMPARE_(differs, word, value) \
+    __asm__ volatile("cmp{%z1 %2, %1| %1, %2}" : "=@ccne"(differs) : "m"(word), "ri"(value))
+#else
+#define SPUR_COMPARE_(differs, word, value) \
+    ((differs) = __atomic_load_n(&(word), __ATOMIC_RELAXED) != (value))
+#endif
+
+SPUR_INLINE_ int spur_word_differs(const uint32_t *word, uint32_t value)
+{
+    int differs;
+    SPUR_COMPARE_(differs, *word, value);
+    return differs;
+}
+
+SPUR_INLINE_ int spur_was_on(const struct spur_site *site)
+{
+    int differs;
+    SPUR_COMPARE_(differs, site->was_on, 0);
+    return differs;
+}
+
+/* A site whose shortcut equals this is off. */
+SPUR_INLINE_ uint64_t spur_watch_read(void)
+{
+    const uint32_t *session = __atomic_load_n(&spur_tracer_watch.session, __ATOMIC_RELAXED);
+    uint64_t mailbox = __atomic_load_n(spur_tracer_watch.mailbox, __ATOMIC_RELAXED);
+    return mailbox << 32 | __atomic_load_n(session, __ATOMIC_RELAXED);
+}
 
 /*
  * Adds the value, which must fit size_bits, to zeroed words in CTF's bit order for this machine.

@@ -67,8 +67,7 @@ typedef int32_t spur_label_value;
 
 SPUR_INLINE_ uint32_t spur_stored_count(const void *data, size_t count)
 {
-    /* No packet holds this many, and sizes below it cannot overflow when they are added up. */
-    const size_t too_many = 1 << 24;
+    const size_t too_many = SPUR_TOO_MANY_;
     return SPUR_CAST_(uint32_t, !data ? 0 : count < too_many ? count : too_many);
 }
 
@@ -80,16 +79,41 @@ SPUR_INLINE_ uint32_t spur_stored_count(const void *data, size_t count)
 
 #define SPUR_IN_LABELS_
 
-/* Offsets in it are constants to an optimising compiler, so only the stores of words remain. */
+/*
+ * A payload is packed both as words and as cells. Offsets in it are constants to an optimising
+ * compiler, so only the stores of the form that is used remain.
+ */
 struct spur_packer {
     uint64_t *words;
     size_t size_bits;
     struct spur_insert *inserts;
     size_t insert_count;
+    uint64_t *cells;
+    uint64_t layout;
+    size_t cell_count;
+    size_t cell_bytes; /* of the last, or more than a word if that cannot grow */
+    size_t string_count;
     int has_pointers; /* of a log statement */
 };
 
-SPUR_INLINE_ void spur_put_number(struct spur_packer *packer, const void *number, size_t size_bytes)
+SPUR_INLINE_ void spur_put_cell(struct spur_packer *packer, uint64_t bits, size_t size_bytes)
+{
+    if (packer->cell_bytes + size_bytes > 8) {
+        packer->cells[packer->cell_count++] = 0;
+        packer->cell_bytes = 0;
+    }
+    size_t last = packer->cell_count - 1;
+    if (size_bytes == SPUR_CELL_STRING)
+        packer->cells[last] = bits;
+    else
+        spur_pack_bits(&packer->cells[last], packer->cell_bytes * 8, bits, size_bytes * 8);
+    packer->cell_bytes += size_bytes;
+    uint64_t kind = size_bytes;
+    packer->layout += kind << last % SPUR_MOST_CELLS * SPUR_CELL_BITS;
+}
+
+SPUR_INLINE_ uint64_t spur_put_word(struct spur_packer *packer, const void *number,
+                                    size_t size_bytes)
 {
     uint64_t bits = 0;
     __builtin_memcpy(&bits, number, size_bytes);
@@ -97,6 +121,12 @@ SPUR_INLINE_ void spur_put_number(struct spur_packer *packer, const void *number
     bits >>= 64 - size_bytes * 8;
 #endif
     packer->size_bits = spur_pack_bits(packer->words, packer->size_bits, bits, size_bytes * 8);
+    return bits;
+}
+
+SPUR_INLINE_ void spur_put_number(struct spur_packer *packer, const void *number, size_t size_bytes)
+{
+    spur_put_cell(packer, spur_put_word(packer, number, size_bytes), size_bytes);
 }
 
 SPUR_INLINE_ void spur_put_insert(struct spur_packer *packer, const void *data, size_t size_bytes)
@@ -105,11 +135,18 @@ SPUR_INLINE_ void spur_put_insert(struct spur_packer *packer, const void *data, 
     packer->inserts[packer->insert_count++] = insert;
 }
 
+SPUR_INLINE_ void spur_put_measured(struct spur_packer *packer, const char *text, size_t size_bytes)
+{
+    spur_put_insert(packer, text, size_bytes);
+    packer->size_bits += 8;
+}
+
 SPUR_INLINE_ void spur_put_string(struct spur_packer *packer, const char *string)
 {
     const char *text = string ? string : "(null)";
-    spur_put_insert(packer, text, __builtin_strlen(text));
-    packer->size_bits += 8;
+    spur_put_cell(packer, SPUR_ADDRESS_(string), SPUR_CELL_STRING);
+    spur_put_measured(packer, text, __builtin_strlen(text));
+    packer->string_count++;
 }
 
 SPUR_INLINE_ void spur_put_counted(struct spur_packer *packer, const void *data, size_t count,
@@ -120,24 +157,65 @@ SPUR_INLINE_ void spur_put_counted(struct spur_packer *packer, const void *data,
     spur_put_insert(packer, data, stored * element_bytes);
 }
 
+/* A log statement's pointer to char is most likely a string. The library knows by the format. */
+SPUR_INLINE_ void spur_put_log_value(struct spur_packer *packer, const void *number,
+                                     size_t size_bytes, int is_pointer, int is_text)
+{
+    spur_put_cell(packer, spur_put_word(packer, number, size_bytes),
+                  is_text ? SPUR_CAST_(size_t, SPUR_CELL_STRING) : size_bytes);
+    packer->string_count += is_text != 0;
+    packer->has_pointers |= is_pointer && !is_text;
+}
+
+SPUR_INLINE_ int spur_takes_cells(const struct spur_packer *packer)
+{
+    return packer->string_count && packer->insert_count <= packer->string_count &&
+           packer->cell_count <= SPUR_MOST_CELLS;
+}
+
+SPUR_INLINE_ int spur_is_short(const struct spur_packer *packer)
+{
+    return !packer->insert_count &&
+           packer->size_bits / 64 + (packer->size_bits % 64 != 0) <= SPUR_FEWEST_WORDS;
+}
+
 SPUR_INLINE_ void spur_put_end(const struct spur_packer *packer, struct spur_site *site)
 {
+    size_t size_bytes = packer->size_bits / 8;
     if (packer->has_pointers)
-        spur_tracer_log(site, packer->words, packer->size_bits / 8);
+        spur_tracer_log(site, packer->words, size_bytes);
+    else if (spur_takes_cells(packer))
+        spur_tracer_emit_cells(site, packer->cells, packer->layout);
+    else if (spur_is_short(packer))
+        spur_tracer_emit_short(site, packer->words[0], packer->words[1], size_bytes);
     else if (packer->insert_count)
-        spur_tracer_emit_inserts(site, packer->words, packer->size_bits / 8, packer->inserts,
+        spur_tracer_emit_inserts(site, packer->words, size_bytes, packer->inserts,
                                  packer->insert_count);
     else
-        spur_tracer_emit(site, packer->words, packer->size_bits / 8);
+        spur_tracer_emit(site, packer->words, size_bytes);
 }
 
-SPUR_INLINE_ void spur_put_log_value(struct spur_packer *packer, const void *number,
-                                     size_t size_bytes, int is_pointer)
+SPUR_INLINE_ uint32_t spur_put_begin(const struct spur_packer *packer, struct spur_site *site)
 {
-    spur_put_number(packer, number, size_bytes);
-    packer->has_pointers |= is_pointer;
+    size_t size_bytes = packer->size_bits / 8;
+    if (spur_takes_cells(packer))
+        return spur_tracer_begin_cells(site, packer->cells, packer->layout);
+    if (spur_is_short(packer))
+        return spur_tracer_begin_short(site, packer->words[0], packer->words[1], size_bytes);
+    return spur_tracer_begin_span(site, packer->words, size_bytes,
+                                  packer->insert_count ? packer->inserts : NULL,
+                                  packer->insert_count);
 }
 
+#endif
+
+#ifdef __cplusplus
+#include "tracer-cplusplus.h"
+#else
+typedef const char *spur_string_value;
+typedef float _Complex spur_complex_F32;
+typedef double _Complex spur_complex_F64;
+#define spur_put_string_value spur_put_string
 #endif
 
 SPUR_INLINE_ struct spur_span spur_no_span(void)
@@ -153,35 +231,56 @@ spur_check_format(const char *format, ...)
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): these expand to parts of declarations and sums. */
-/* A field is a tuple: (parameters), (description), bytes in the words, the call that packs it. */
-#define SPUR_NUMBER_(kind, value, name)                                                   \
-    ((spur_c_##kind value), (name, SPUR_SHAPE_SCALAR, SPUR_SCALAR_##kind, 0, NULL, NULL), \
-     sizeof(spur_c_##kind), spur_put_number(&spur_packing, &(value), sizeof(value)))
-#define SPUR_COUNTED_(shape, scalar, element, element_bytes, value, count, name)    \
-    ((const element *value, size_t count), (name, shape, scalar, 0, NULL, NULL), 4, \
+/*
+ * A field is a tuple: (parameters), (their names), (description), bytes in the words, the call that
+ * packs it.
+ */
+#define SPUR_NUMBER_(kind, value, name) \
+    SPUR_MEANT_(SPUR_SCALAR_##kind, spur_c_##kind, value, name, SPUR_MEANS_PLAIN, 0)
+#define SPUR_MEANT_(scalar, type, value, name, meaning, fraction_bits)                       \
+    ((type value), (value),                                                                  \
+     (name, SPUR_SHAPE_SCALAR, scalar, meaning, fraction_bits, 0, NULL, NULL), sizeof(type), \
+     spur_put_number(&spur_packing, &(value), sizeof(value)))
+#define SPUR_COUNTED_(shape, scalar, element, element_bytes, value, count, name) \
+    ((const element *value, size_t count), (value, count),                       \
+     (name, shape, scalar, 0, 0, 0, NULL, NULL), 4,                              \
      spur_put_counted(&spur_packing, value, count, element_bytes))
+
+/* Does not compile unless a fixed-point number is an integer with room for its fraction. */
+#define SPUR_FRACTION_(scalar, type, bits)                                                    \
+    SPUR_CAST_(uint8_t, (bits) + 0 * sizeof(char[(scalar) < SPUR_SCALAR_F32 && (bits) >= 1 && \
+                                                         (bits) <= 8 * sizeof(type)           \
+                                                     ? 1                                      \
+                                                     : -1]))
 
 #define SPUR_LIST_(...) __VA_ARGS__
 #define SPUR_PARAMETERS_(field) SPUR_PARAMETERS_OF_ field
+#define SPUR_ARGUMENTS_(field) SPUR_ARGUMENTS_OF_ field
 #define SPUR_DESCRIPTION_(field) SPUR_DESCRIPTION_OF_ field
+#define SPUR_AND_NUMBER_(field) SPUR_AND_NUMBER_OF_ field
 #define SPUR_ADD_BYTES_(field) SPUR_ADD_BYTES_OF_ field
 #define SPUR_PUT_(field) SPUR_PUT_OF_ field
-#define SPUR_PARAMETERS_OF_(parameters, description, bytes, put) SPUR_LIST_ parameters,
-#define SPUR_DESCRIPTION_OF_(parameters, description, bytes, put) {SPUR_LIST_ description},
-#define SPUR_ADD_BYTES_OF_(parameters, description, bytes, put) +bytes
-#define SPUR_PUT_OF_(parameters, description, bytes, put) put;
+#define SPUR_PARAMETERS_OF_(parameters, names, description, bytes, put) SPUR_LIST_ parameters,
+#define SPUR_ARGUMENTS_OF_(parameters, names, description, bytes, put) SPUR_LIST_ names,
+#define SPUR_DESCRIPTION_OF_(parameters, names, description, bytes, put) {SPUR_LIST_ description},
+#define SPUR_AND_NUMBER_OF_(parameters, names, description, bytes, put) \
+    &&SPUR_IS_NUMBER_ description
+#define SPUR_IS_NUMBER_(name, shape, ...) (shape) < SPUR_SHAPE_STRING
+#define SPUR_ADD_BYTES_OF_(parameters, names, description, bytes, put) +bytes
+#define SPUR_PUT_OF_(parameters, names, description, bytes, put) put;
 
 /*
  * A log statement's value is packed by the function for its promoted type. That function returns a
  * pointer to an array whose size tells the scalar, so that sizeof gives it as a constant.
  */
-#define SPUR_LOG_TYPE_(suffix, type, stored, scalar)                                     \
-    SPUR_INLINE_ char(                                                                   \
-        *SPUR_LOG_NAME_(suffix)(struct spur_packer * packer, type value))[(scalar) + 1]  \
-    {                                                                                    \
-        stored number = SPUR_CAST_(stored, value);                                       \
-        spur_put_log_value(packer, &number, sizeof number, (scalar) == SPUR_SCALAR_PTR); \
-        return NULL;                                                                     \
+#define SPUR_LOG_TYPE_(suffix, type, stored, scalar) SPUR_LOG_KIND_(suffix, type, stored, scalar, 0)
+#define SPUR_LOG_KIND_(suffix, type, stored, scalar, is_text)                                     \
+    SPUR_INLINE_ char(                                                                            \
+        *SPUR_LOG_NAME_(suffix)(struct spur_packer * packer, type value))[(scalar) + 1]           \
+    {                                                                                             \
+        stored number = SPUR_CAST_(stored, value);                                                \
+        spur_put_log_value(packer, &number, sizeof number, (scalar) == SPUR_SCALAR_PTR, is_text); \
+        return NULL;                                                                              \
     }
 
 #ifdef __cplusplus
@@ -201,6 +300,7 @@ extern "C++" {
              long long: spur_log_long_long,                                             \
              unsigned long long: spur_log_unsigned_long_long, float: spur_log_float,    \
              double: spur_log_double, long double: spur_log_long_double,                \
+             char *: spur_log_text, const char *: spur_log_text,                        \
              default: spur_log_pointer)(packer, value)
 /* clang-format on */
 #endif
@@ -220,13 +320,16 @@ SPUR_LOG_TYPE_(float, float, float, SPUR_SCALAR_F32)
 SPUR_LOG_TYPE_(double, double, double, SPUR_SCALAR_F64)
 SPUR_LOG_TYPE_(long_double, long double, double, SPUR_SCALAR_F64)
 SPUR_LOG_TYPE_(pointer, const volatile void *, const volatile void *, SPUR_SCALAR_PTR)
+SPUR_LOG_KIND_(text, const char *, const char *, SPUR_SCALAR_PTR, 1)
 #ifdef __cplusplus
+/* It would suit both of those. */
+SPUR_LOG_TYPE_(null, decltype(nullptr), const void *, SPUR_SCALAR_PTR)
 }
 #pragma GCC diagnostic pop
 #endif
 
 #define SPUR_LOG_DESCRIPTION_(value) \
-    {NULL, SPUR_SHAPE_SCALAR, sizeof *SPUR_LOG_CALL_(NULL, value) - 1, 0, NULL, NULL},
+    {NULL, SPUR_SHAPE_SCALAR, sizeof *SPUR_LOG_CALL_(NULL, value) - 1, 0, 0, 0, NULL, NULL},
 #define SPUR_LOG_PUT_(value) SPUR_LOG_CALL_(&spur_packing, value);
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -378,32 +481,68 @@ template <typename Place> struct spur_announcer {
 
 #define SPUR_GATE_IS_OPEN_() \
     __builtin_expect(__atomic_load_n(&spur_module_gate.open, __ATOMIC_RELAXED) != 0, 0)
-#define SPUR_IS_WANTED_(site)                                                  \
-    (__builtin_expect(__atomic_load_n(&(site).was_on, __ATOMIC_RELAXED), 1) || \
-     spur_tracer_wants(&(site)))
+#define SPUR_IS_WANTED_(site)                                                                    \
+    (__builtin_expect(spur_was_on(&(site)), 1) ||                                                \
+     (__builtin_expect(__atomic_load_n(&(site).shortcut, __ATOMIC_RELAXED) != spur_watch_read(), \
+                       0) &&                                                                     \
+      spur_tracer_wants(&(site))))
 #define SPUR_IS_ON_(site) (SPUR_GATE_IS_OPEN_() && SPUR_IS_WANTED_(site))
 
 #define SPUR_DECLARE_(event, name, role, ...)                                                     \
     static const struct spur_site_field event##_fields[] = {                                      \
-        SPUR_EACH_(SPUR_DESCRIPTION_, __VA_ARGS__){NULL, 0, 0, 0, NULL, NULL}};                   \
+        SPUR_EACH_(SPUR_DESCRIPTION_, __VA_ARGS__){NULL, 0, 0, 0, 0, 0, NULL, NULL}};             \
     static const struct spur_site_class event##_class = {                                         \
         name, event##_fields, SPUR_COUNT_(__VA_ARGS__), SPUR_FIRST_(__VA_ARGS__, 0), role, NULL}; \
     static struct spur_site event##_site SPUR_IN_SITES_ = {0, 0, 0, 0, 0, &event##_class}
 
-#define SPUR_PACKING_(bytes, insert_count)                                        \
+#define SPUR_PACKING_(bytes, field_count)                                         \
     uint64_t spur_words[((bytes) + 7) / 8 + ((bytes) < 1) + ((bytes) < 9)] = {0}; \
-    struct spur_insert spur_inserts[(insert_count) + 1];                          \
-    struct spur_packer spur_packing = {spur_words, 0, spur_inserts, 0, 0}
+    struct spur_insert spur_inserts[(field_count) + 1];                           \
+    uint64_t spur_cells[(field_count) + 1];                                       \
+    struct spur_packer spur_packing = {spur_words, 0, spur_inserts, 0, spur_cells, 0, 0, 8, 0, 0}
 
-#define SPUR_EVENT_(event, name, ...)                                                        \
-    SPUR_DECLARE_(event, name, SPUR_ROLE_EVENT, __VA_ARGS__);                                \
-    static __attribute__((noinline, unused)) void event##_emit(                              \
-        SPUR_EACH_(SPUR_PARAMETERS_, __VA_ARGS__) int spur_end __attribute__((unused)))      \
-    {                                                                                        \
-        SPUR_PACKING_(0 SPUR_EACH_(SPUR_ADD_BYTES_, __VA_ARGS__), SPUR_COUNT_(__VA_ARGS__)); \
-        SPUR_EACH_(SPUR_PUT_, __VA_ARGS__)                                                   \
-        spur_put_end(&spur_packing, &event##_site);                                          \
-    }                                                                                        \
+/*
+ * A payload that fits registers is packed where it is emitted. Any other is packed in a function of
+ * its own, which keeps its arrays out of the caller's frame.
+ */
+#define SPUR_IS_SHORT_(bytes, ...)                                            \
+    (SPUR_IS_OPTIMISED_ && (bytes)SPUR_EACH_(SPUR_ADD_BYTES_, __VA_ARGS__) <= \
+                               16 SPUR_EACH_(SPUR_AND_NUMBER_, __VA_ARGS__))
+#if defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__)
+#define SPUR_IS_OPTIMISED_ 1
+#else
+#define SPUR_IS_OPTIMISED_ 0
+#endif
+#define SPUR_APART_ static __attribute__((noinline, unused))
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): these expand to statements. */
+#define SPUR_PACK_EVENT_(event, ...)                                                     \
+    SPUR_PACKING_(0 SPUR_EACH_(SPUR_ADD_BYTES_, __VA_ARGS__), SPUR_COUNT_(__VA_ARGS__)); \
+    SPUR_EACH_(SPUR_PUT_, __VA_ARGS__)                                                   \
+    spur_put_end(&spur_packing, &event##_site)
+
+#define SPUR_PACK_BEGIN_(event, ...)                                                     \
+    SPUR_PACKING_(8 SPUR_EACH_(SPUR_ADD_BYTES_, __VA_ARGS__), SPUR_COUNT_(__VA_ARGS__)); \
+    spur_put_number(&spur_packing, &spur_substream_id, 8);                               \
+    SPUR_EACH_(SPUR_PUT_, __VA_ARGS__)                                                   \
+    spur_ticket = spur_put_begin(&spur_packing, &event##_begin_site)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#define SPUR_EVENT_(event, name, ...)                                                      \
+    SPUR_DECLARE_(event, name, SPUR_ROLE_EVENT, __VA_ARGS__);                              \
+    SPUR_APART_ void event##_apart(SPUR_EACH_(SPUR_PARAMETERS_, __VA_ARGS__) int spur_end  \
+                                   __attribute__((unused)))                                \
+    {                                                                                      \
+        SPUR_PACK_EVENT_(event, __VA_ARGS__);                                              \
+    }                                                                                      \
+    SPUR_INLINE_ void event##_emit(SPUR_EACH_(SPUR_PARAMETERS_, __VA_ARGS__) int spur_end) \
+    {                                                                                      \
+        if (SPUR_IS_SHORT_(0, __VA_ARGS__)) {                                              \
+            SPUR_PACK_EVENT_(event, __VA_ARGS__);                                          \
+        } else {                                                                           \
+            event##_apart(SPUR_EACH_(SPUR_ARGUMENTS_, __VA_ARGS__) spur_end);              \
+        }                                                                                  \
+    }                                                                                      \
     SPUR_CHECK_LEVEL_(__VA_ARGS__)
 
 #define SPUR_EMIT_(event, ...)         \
@@ -412,42 +551,50 @@ template <typename Place> struct spur_announcer {
             event##_emit(__VA_ARGS__); \
     } while (0)
 
-#define SPUR_LOG_(level, arguments, ...)                                                \
-    do {                                                                                \
-        SPUR_ALLOW_UNEVALUATED_                                                         \
-        static const struct spur_site_field spur_log_fields[] = {                       \
-            SPUR_EACH_(SPUR_LOG_DESCRIPTION_, __VA_ARGS__){NULL, 0, 0, 0, NULL, NULL}}; \
-        static const struct spur_site_source spur_log_source = {                        \
-            SPUR_FIRST_(__VA_ARGS__, 0), arguments, __FILE__, __func__, __LINE__};      \
-        static const struct spur_site_class spur_log_class = {                          \
-            NULL,  spur_log_fields, SPUR_COUNT_(__VA_ARGS__),                           \
-            level, SPUR_ROLE_LOG,   &spur_log_source};                                  \
-        SPUR_LOG_SITE_;                                                                 \
-        SPUR_CHECK_LOG_(level, __VA_ARGS__);                                            \
-        if (SPUR_IS_ON_(spur_log_site)) {                                               \
-            SPUR_PACKING_(8 * SPUR_COUNT_(__VA_ARGS__), 0);                             \
-            SPUR_EACH_(SPUR_LOG_PUT_, __VA_ARGS__)                                      \
-            spur_put_end(&spur_packing, &spur_log_site);                                \
-        }                                                                               \
-        SPUR_RESTORE_WARNINGS_                                                          \
+#define SPUR_LOG_(level, arguments, ...)                                                      \
+    do {                                                                                      \
+        SPUR_ALLOW_UNEVALUATED_                                                               \
+        static const struct spur_site_field spur_log_fields[] = {                             \
+            SPUR_EACH_(SPUR_LOG_DESCRIPTION_, __VA_ARGS__){NULL, 0, 0, 0, 0, 0, NULL, NULL}}; \
+        static const struct spur_site_source spur_log_source = {                              \
+            SPUR_FIRST_(__VA_ARGS__, 0), arguments, __FILE__, __func__, __LINE__};            \
+        static const struct spur_site_class spur_log_class = {                                \
+            NULL,  spur_log_fields, SPUR_COUNT_(__VA_ARGS__),                                 \
+            level, SPUR_ROLE_LOG,   &spur_log_source};                                        \
+        SPUR_LOG_SITE_;                                                                       \
+        SPUR_CHECK_LOG_(level, __VA_ARGS__);                                                  \
+        if (SPUR_IS_ON_(spur_log_site)) {                                                     \
+            SPUR_PACKING_(8 * SPUR_COUNT_(__VA_ARGS__), SPUR_COUNT_(__VA_ARGS__));            \
+            SPUR_EACH_(SPUR_LOG_PUT_, __VA_ARGS__)                                            \
+            spur_put_end(&spur_packing, &spur_log_site);                                      \
+        }                                                                                     \
+        SPUR_RESTORE_WARNINGS_                                                                \
     } while (0)
 
-#define SPUR_SPAN_EVENT_(event, name, ...)                                                   \
-    SPUR_DECLARE_(event##_begin, name "_begin", SPUR_ROLE_BEGIN, __VA_ARGS__);               \
-    SPUR_DECLARE_(event##_end, name "_end", SPUR_ROLE_END, SPUR_FIRST_(__VA_ARGS__, 0));     \
-    static __attribute__((noinline, unused)) struct spur_span event##_open(                  \
-        uint64_t spur_substream_id,                                                          \
-        SPUR_EACH_(SPUR_PARAMETERS_, __VA_ARGS__) int spur_end __attribute__((unused)))      \
-    {                                                                                        \
-        SPUR_PACKING_(8 SPUR_EACH_(SPUR_ADD_BYTES_, __VA_ARGS__), SPUR_COUNT_(__VA_ARGS__)); \
-        struct spur_span spur_begun = {&event##_end_site, spur_substream_id, 0};             \
-        spur_put_number(&spur_packing, &spur_substream_id, 8);                               \
-        SPUR_EACH_(SPUR_PUT_, __VA_ARGS__)                                                   \
-        spur_begun.sessions = spur_tracer_begin_span(                                        \
-            &event##_begin_site, spur_words, spur_packing.size_bits / 8,                     \
-            spur_packing.insert_count ? spur_inserts : NULL, spur_packing.insert_count);     \
-        return spur_begun;                                                                   \
-    }                                                                                        \
+#define SPUR_SPAN_EVENT_(event, name, ...)                                                    \
+    SPUR_DECLARE_(event##_begin, name "_begin", SPUR_ROLE_BEGIN, __VA_ARGS__);                \
+    SPUR_DECLARE_(event##_end, name "_end", SPUR_ROLE_END, SPUR_FIRST_(__VA_ARGS__, 0));      \
+    SPUR_APART_ uint32_t event##_apart(uint64_t spur_substream_id,                            \
+                                       SPUR_EACH_(SPUR_PARAMETERS_, __VA_ARGS__) int spur_end \
+                                       __attribute__((unused)))                               \
+    {                                                                                         \
+        uint32_t spur_ticket;                                                                 \
+        SPUR_PACK_BEGIN_(event, __VA_ARGS__);                                                 \
+        return spur_ticket;                                                                   \
+    }                                                                                         \
+    SPUR_INLINE_ struct spur_span event##_open(                                               \
+        uint64_t spur_substream_id, SPUR_EACH_(SPUR_PARAMETERS_, __VA_ARGS__) int spur_end)   \
+    {                                                                                         \
+        uint32_t spur_ticket;                                                                 \
+        if (SPUR_IS_SHORT_(8, __VA_ARGS__)) {                                                 \
+            SPUR_PACK_BEGIN_(event, __VA_ARGS__);                                             \
+        } else {                                                                              \
+            spur_ticket = event##_apart(spur_substream_id,                                    \
+                                        SPUR_EACH_(SPUR_ARGUMENTS_, __VA_ARGS__) spur_end);   \
+        }                                                                                     \
+        struct spur_span spur_begun = {&event##_end_site, spur_substream_id, spur_ticket};    \
+        return spur_begun;                                                                    \
+    }                                                                                         \
     SPUR_CHECK_LEVEL_(__VA_ARGS__)
 
 #define SPUR_SPAN_BEGIN_(event, ...) \

@@ -72,6 +72,82 @@ enum spur_level {
 #define SPUR_SPAN_BEGIN(provider, ...) SPUR_SPAN_BEGIN_(spur_##provider##_0_##__VA_ARGS__, 0)
 #define SPUR_SPAN_END(span) spur_end_span(&(span))
 
+#ifdef __cplusplus
+/*
+ * Ends its span when it is destroyed. It can be moved, kept across co_await, and destroyed on
+ * another thread. SPUR_SPAN_GUARD(provider, name, value...) gives one whose span is a task of its
+ * own, and further spans nest in that:
+ *
+ *     spur_span_guard request = SPUR_SPAN_GUARD(web, request, id);
+ *     spur_span_guard query(SPUR_SPAN_BEGIN(web, query, request.task(), rows));
+ */
+#define SPUR_SPAN_GUARD(provider, ...) SPUR_SPAN_GUARD_(spur_##provider##_0_##__VA_ARGS__, 0)
+#define SPUR_SPAN_GUARD_(event, ...) \
+    spur_span_guard(SPUR_SPAN_BEGIN_(event, spur_span_guard::new_task(), __VA_ARGS__))
+
+extern "C++" {
+class spur_span_guard
+{
+  public:
+    spur_span_guard() noexcept : span_(spur_no_span())
+    {
+    }
+
+    explicit spur_span_guard(struct spur_span span) noexcept : span_(span)
+    {
+    }
+
+    spur_span_guard(spur_span_guard &&other) noexcept : span_(other.span_)
+    {
+        other.span_ = spur_no_span();
+    }
+
+    /* Ends the span that this one had. */
+    spur_span_guard &operator=(spur_span_guard &&other) noexcept
+    {
+        if (this != &other) {
+            end();
+            span_ = other.span_;
+            other.span_ = spur_no_span();
+        }
+        return *this;
+    }
+
+    spur_span_guard(const spur_span_guard &) = delete;
+    spur_span_guard &operator=(const spur_span_guard &) = delete;
+
+    ~spur_span_guard()
+    {
+        end();
+    }
+
+    void end() noexcept
+    {
+        spur_end_span(&span_);
+    }
+
+    /* The span's substream. One that was off gets a new one, so that its children stay together. */
+    uint64_t task() noexcept
+    {
+        if (!span_.end && !span_.substream_id)
+            span_.substream_id = new_task();
+        return span_.substream_id;
+    }
+
+    /* Each module may have a count of its own, so the count's address tells them apart. */
+    static uint64_t new_task() noexcept
+    {
+        static uintptr_t count;
+        uint64_t module = SPUR_ADDRESS_(&count) / sizeof count % 65521 + 1;
+        return (module << 32) + __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED);
+    }
+
+  private:
+    struct spur_span span_;
+};
+}
+#endif
+
 /* SPUR_STATE(provider, name, "rule") gives a declared event a rule for "spur state". */
 #define SPUR_STATE(provider, name, rule) \
     SPUR_STATE_(spur_##provider##_0_##name, #provider ":" #name, rule)
@@ -106,23 +182,42 @@ enum spur_level {
 /* An address. What it points to is not read. */
 #define SPUR_PTR(name) SPUR_NUMBER_(PTR, spur_value_of_##name, #name)
 
+/* A number that timelines and the viewer plot. The kind is one of those above without SPUR_. */
+#define SPUR_COUNTER(kind, name)                                                \
+    SPUR_MEANT_(SPUR_SCALAR_##kind, spur_c_##kind, spur_value_of_##name, #name, \
+                SPUR_MEANS_COUNTER, 0)
+
+/* An integer that readers divide by 2 to the power of fraction_bits: (I16, gain, 15) is Q15. */
+#define SPUR_FIXED(kind, name, fraction_bits)                                                     \
+    SPUR_MEANT_(SPUR_SCALAR_##kind, spur_c_##kind, spur_value_of_##name, #name, SPUR_MEANS_PLAIN, \
+                SPUR_FRACTION_(SPUR_SCALAR_##kind, spur_c_##kind, fraction_bits))
+
+/* A complex number of C, or a std::complex. The kind is F32 or F64. */
+#define SPUR_COMPLEX(kind, name)                                                             \
+    ((spur_complex_##kind spur_value_of_##name), (spur_value_of_##name),                     \
+     (#name, SPUR_SHAPE_ARRAY, SPUR_SCALAR_##kind, SPUR_MEANS_COMPLEX, 0, 2, NULL, NULL), 0, \
+     spur_put_insert(                                                                        \
+         &spur_packing,                                                                      \
+         SPUR_CAST_(const spur_c_##kind *, SPUR_CAST_(const void *, &spur_value_of_##name)), \
+         sizeof spur_value_of_##name))
+
 /* A signed 32-bit number, with the labels of a SPUR_LABELS set. */
-#define SPUR_ENUM(set, name)                                                                   \
-    ((spur_label_value spur_value_of_##name),                                                  \
-     (#name, SPUR_SHAPE_ENUM, SPUR_SCALAR_I32, sizeof spur_values_##set / 4, spur_names_##set, \
-      spur_values_##set),                                                                      \
+#define SPUR_ENUM(set, name)                                                       \
+    ((spur_label_value spur_value_of_##name), (spur_value_of_##name),              \
+     (#name, SPUR_SHAPE_ENUM, SPUR_SCALAR_I32, 0, 0, sizeof spur_values_##set / 4, \
+      spur_names_##set, spur_values_##set),                                        \
      4, spur_put_number(&spur_packing, &spur_value_of_##name, 4))
 
-/* A C string. NULL is recorded as "(null)". */
-#define SPUR_STR(name)                                             \
-    ((const char *spur_value_of_##name),                           \
-     (#name, SPUR_SHAPE_STRING, SPUR_SCALAR_U8, 0, NULL, NULL), 1, \
-     spur_put_string(&spur_packing, spur_value_of_##name))
+/* A C string, a std::string or a std::string_view. NULL is recorded as "(null)". */
+#define SPUR_STR(name)                                                   \
+    ((spur_string_value spur_value_of_##name), (spur_value_of_##name),   \
+     (#name, SPUR_SHAPE_STRING, SPUR_SCALAR_U8, 0, 0, 0, NULL, NULL), 1, \
+     spur_put_string_value(&spur_packing, spur_value_of_##name))
 
 /* A pointer to count elements. The kind is one of the numbers above without SPUR_, such as F32. */
-#define SPUR_ARRAY(kind, name, count)                                     \
-    ((const spur_c_##kind *spur_value_of_##name),                         \
-     (#name, SPUR_SHAPE_ARRAY, SPUR_SCALAR_##kind, count, NULL, NULL), 0, \
+#define SPUR_ARRAY(kind, name, count)                                           \
+    ((const spur_c_##kind *spur_value_of_##name), (spur_value_of_##name),       \
+     (#name, SPUR_SHAPE_ARRAY, SPUR_SCALAR_##kind, 0, 0, count, NULL, NULL), 0, \
      spur_put_insert(&spur_packing, spur_value_of_##name, sizeof(spur_c_##kind[count])))
 
 /* Fields that take two values: a pointer, and a count of elements or bytes. NULL is empty. */

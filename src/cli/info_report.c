@@ -124,6 +124,10 @@ static void add_type_name(struct buffer *out, const struct spur_type *type)
     };
     if (type->flavor == FLAVOR_ANY) {
         buffer_puts(out, "any");
+    } else if (type->flavor == FLAVOR_FIXED_POINT) {
+        buffer_printf(out, "fixed%u", type->size_bits);
+    } else if (type->flavor == FLAVOR_COMPLEX) {
+        buffer_puts(out, "complex");
     } else if (type->kind == SPUR_KIND_ARRAY || type->flavor == FLAVOR_OPTIONAL) {
         add_type_name(out, type->members->type);
         buffer_puts(out, type->kind == SPUR_KIND_ARRAY ? "[]" : "?");

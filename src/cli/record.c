@@ -98,8 +98,10 @@ static bool open_recorder(struct spur_error *error)
     struct recorder_options *options = &request.recorder;
     if (!check_counters(options->settings.contexts, error) ||
         !extras_init(&extras, request.key_path, request.compresses, error) ||
-        (request.process_id && !attach_find(&attach, request.process_id, error)))
+        (request.process_id &&
+         !attach_find(&attach, request.process_id, !kernel_is_wanted(&request.kernel), error)))
         return false;
+    request.kernel.shares_session = attach_shares_session(&attach);
     const char *name = request.command ? request.command[0] : attach.name;
     spur_identity_set_command(&options->settings.identity, name, request.process_id);
     if (!options->directory && options->is_live) {
@@ -146,7 +148,9 @@ static bool record_command_line(struct spur_error *error)
 static bool record_process(struct spur_error *error)
 {
     struct recorder *recorder = &launch.recorder;
-    if (!attach_begin(&attach, recorder, error)) {
+    if ((kernel && (!kernel_join(kernel, recorder, &compiler, error) ||
+                    !kernel_attach(kernel, request.process_id, error))) ||
+        !attach_begin(&attach, recorder, error)) {
         spur_recorder_cancel(recorder);
         launch.status = EXIT_FAULT;
         return false;

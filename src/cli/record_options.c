@@ -48,7 +48,7 @@ const struct option record_options[] = {
     {OPTION_LIVE, "live", 0, NULL, "print events as they happen"},
     {OPTION_KEY_FILE, "key-file", 0, "FILE", "the 32-byte key that the collector has"},
     {OPTION_COMPRESS, "compress", 0, "SCHEME",
-     "compress packets on their way to the collector: zstd", compressions},
+     "compress each packet, on disk or on its way to the collector: zstd", compressions},
     {OPTION_PID, "pid", 0, "PID", "attach to a running process, in place of a command"},
     {OPTION_EVENT, "event", 0, "GLOB", "record events with such a name; may be repeated"},
     {OPTION_LEVEL, "level", 0, "LEVEL", "record events of this level or a more severe one",
@@ -63,7 +63,8 @@ const struct option record_options[] = {
      "add procname, cpu, vuid, sequence, cycles or others to each event"},
     {OPTION_FLIGHT, "flight", 0, NULL,
      "overwrite the oldest events; write only snapshots and the end"},
-    {OPTION_TRIGGER, "trigger", 0, "EXPR", "take a snapshot after each event for which this holds"},
+    {OPTION_TRIGGER, "trigger", 0, "EXPR",
+     "take a snapshot after each event or span for which this holds, as in 'duration > 10ms'"},
     {OPTION_BLOCKING, "blocking", 0, NULL, "make the program wait rather than lose events"},
     {OPTION_BUFFER_SIZE, "buffer-size", 0, "SIZE",
      "most memory for each process and CPU, 8K to 1G (default: 16M)"},
@@ -294,8 +295,8 @@ static void settle_link(const struct record_request *request, struct draft *draf
 {
     const struct recorder_options *options = &request->recorder;
     if (!options->directory || !spur_address_is_url(options->directory)) {
-        if (request->key_path || request->compresses)
-            usage_error("--key-file and --compress are for sending, as in -o tcp://HOST:PORT");
+        if (request->key_path)
+            usage_error("--key-file is for sending, as in -o tcp://HOST:PORT");
         return;
     }
     struct link_address address;
@@ -319,9 +320,6 @@ static void settle(struct record_request *request, struct draft *draft)
         usage_error("--system-wide is for kernel events; add --kernel or --kprobe");
     if (request->kernel.keeps_data && !request->kernel.patterns.count)
         usage_error("--kernel-data is for kernel events; add --kernel");
-    if (request->process_id && kernel_is_wanted(&request->kernel))
-        usage_error("kernel events need a command, not --pid; for a running process, use "
-                    "--system-wide --where 'vtid == TID' -- sleep 10");
     if (!request->command == !request->process_id)
         usage_error("record needs either a command to run or --pid, as in: spur record -- ./app");
     if (options->directory && (!*options->directory || strcmp(options->directory, "-") == 0))

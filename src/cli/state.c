@@ -109,7 +109,7 @@ static bool answer(struct state_job *job, struct time_range times, struct spur_e
         notices_warn(&reading->notices, "no rule changed the state; %s",
                      reading->query.has_own_rules
                          ? "spur info lists the events and their fields"
-                         : "the built-in rules need the events of Linux or Zephyr, "
+                         : "the built-in rules need the events of Linux, Zephyr or FreeRTOS, "
                            "and --rules FILE gives others");
     state_report(reading, &job->journal, job->view, job->glob, times);
     return true;
@@ -170,8 +170,8 @@ const struct command state_command = {
     .usage = "[OPTION]... INPUT...",
     .description =
         "Applies rules to the events, to keep a tree of values such as the thread on each CPU. "
-        "Rules come from files, from the trace's metadata, and from a built-in set for Linux and "
-        "Zephyr. Time that the events do not account for is unknown. "
+        "Rules come from files, from the trace's metadata, and from a built-in set for Linux, "
+        "Zephyr and FreeRTOS. Time that the events do not account for is unknown. "
         "Checkpoints are cached, so a second question does not read the trace again.",
     .page = "state",
     .example = "spur state trace --path 'cpu[*]/name' --totals",

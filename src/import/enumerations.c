@@ -28,6 +28,32 @@ static bool is_labelled(const struct spur_value *value)
     return is_so;
 }
 
+static bool note_label(struct enumerations *all, const char *key, size_t key_size,
+                       struct literal label, uint64_t value)
+{
+    struct buffer *entries = &all->entries;
+    size_t start = entries->size;
+    buffer_append(entries, key, key_size);
+    pack_name(entries, label);
+    buffer_append(entries, &value, sizeof value);
+    void **slot = entries->failed
+                      ? NULL
+                      : table_slot(&all->seen, entries->data + start, entries->size - start);
+    if (!slot)
+        return false;
+    entries->size = *slot ? start : entries->size;
+    *slot = all;
+    return true;
+}
+
+bool enumerations_declare(struct enumerations *all, struct literal event, struct literal member,
+                          struct literal label, uint64_t value)
+{
+    char key[LONGEST_KEY_BYTES];
+    size_t size = make_key(key, event, member);
+    return !size || note_label(all, key, size, label, value);
+}
+
 bool enumerations_take(struct enumerations *all, struct draft *draft, struct draft_scope *scope,
                        struct literal member)
 {
@@ -54,19 +80,10 @@ bool enumerations_take(struct enumerations *all, struct draft *draft, struct dra
         return true;
     *meaning = (void *)hash;
     for (const struct spur_value *label = labels->as.items;
-         label < labels->as.items + labels->count; label++) {
-        size_t start = entries->size;
-        buffer_append(entries, key, size);
-        pack_name(entries, (struct literal){label->as.text, label->count});
-        buffer_append(entries, &number->as.u64, sizeof number->as.u64);
-        void **slot = entries->failed
-                          ? NULL
-                          : table_slot(&all->seen, entries->data + start, entries->size - start);
-        if (!slot)
+         label < labels->as.items + labels->count; label++)
+        if (!note_label(all, key, size, (struct literal){label->as.text, label->count},
+                        number->as.u64))
             return false;
-        entries->size = *slot ? start : entries->size;
-        *slot = all;
-    }
     draft_drop(scope);
     pack_number(&scope->values, TAG_LABELLED, number->as.u64);
     return table_put(&all->seen, key, size, all);

@@ -22,6 +22,10 @@ struct enumerations {
 bool enumerations_take(struct enumerations *all, struct draft *draft, struct draft_scope *scope,
                        struct literal member);
 
+/* For a format that knows its labels. Its values then go in with TAG_LABELLED. */
+bool enumerations_declare(struct enumerations *all, struct literal event, struct literal member,
+                          struct literal label, uint64_t value);
+
 /* Makes the types from an import's entries, which must last. False without memory. */
 bool enumerations_restore(struct enumerations *all, struct literal entries);
 

@@ -50,8 +50,28 @@ struct annotations {
     const char *function;
     const char *format;      /* printf's, which the payload's values fill in order */
     const char *state_rules; /* one a line, each as after the "=>" of a file of rules */
+    const char *meanings;    /* of the payload's members, by place: "0:counter,2:q15,3:complex" */
     bool is_counter;         /* its fields are measurements, whatever their names */
 };
+
+/* What follows that place's colon, or "". */
+static inline const char *annotations_meaning(const struct annotations *annotations, uint32_t place)
+{
+    for (const char *at = annotations->meanings; at; at = strchr(at, ',')) {
+        char *end;
+        at += *at == ',';
+        if (strtoul(at, &end, 10) == place && end > at && *end == ':')
+            return end + 1;
+    }
+    return "";
+}
+
+static inline bool annotations_mean(const struct annotations *annotations, uint32_t place,
+                                    const char *word)
+{
+    const char *meaning = annotations_meaning(annotations, place);
+    return strcspn(meaning, ",") == strlen(word) && strncmp(meaning, word, strlen(word)) == 0;
+}
 
 /* As "FILE:LINE FUNCTION". NULL if neither is known, and without memory. */
 static inline const char *annotations_place(const struct annotations *annotations,

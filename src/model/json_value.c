@@ -99,7 +99,7 @@ static char *put_float(char *out, const struct spur_value *value)
 {
     double number = value->as.f64;
     if (isfinite(number))
-        return put_float_shortest(out, number, value->type->size_bits == 32);
+        return put_float_shortest(out, number, type_is_single(value->type));
     return isnan(number) ? PUT(out, "\"NaN\"")
            : number > 0  ? PUT(out, "\"Infinity\"")
                          : PUT(out, "\"-Infinity\"");

@@ -7,6 +7,7 @@ enum {
     LIMIT_NESTING_DEPTH = 256,      /* of types, and of the text that declares them */
     LIMIT_EXPANDED_TYPES = 4000000, /* in one trace, with every use of an alias counted */
     LIMIT_CLASSES = 1000000,        /* event, stream and clock classes, each, in one trace */
+    LIMIT_MEANT_MEMBERS = 256,      /* those of a payload that an annotation can give a meaning */
     LIMIT_SCALAR_BITS = 1024,
     LIMIT_EXPRESSION_DEPTH = 64,
     LIMIT_EXPRESSION_TERMS = 4096,

@@ -12,6 +12,7 @@ static const struct row {
     const char *parts[MEANING_PARTS];
     const char *required; /* a field that tells it from a namesake */
     bool is_only_in_kernel;
+    bool is_of_rtos;
 } rows[] = {
 #define LINUX_THREAD \
     [PART_THREAD] = "tid pid", [PART_THREAD_NAME] = "comm", [PART_PRIORITY] = "prio"
@@ -62,9 +63,23 @@ static const struct row {
     {"thread_switched_out", MEANS_SWITCH_OUT, .parts = {RTOS_THREAD}},
     {"thread_ready", MEANS_WAKEUP, .parts = {RTOS_THREAD}},
     {"thread_create", MEANS_FORK, .parts = {RTOS_THREAD}},
-    {"thread_abort", MEANS_EXIT, .parts = {RTOS_THREAD}},
+    {"thread_abort", MEANS_EXIT, .parts = {RTOS_THREAD}, .is_of_rtos = true},
     {"thread_info", MEANS_NAME, .parts = {RTOS_THREAD}},
     {"thread_name_set", MEANS_NAME, .parts = {RTOS_THREAD}},
+
+    {"freertos:switch", MEANS_SWITCH,
+     .parts = {[PART_THREAD] = "next_tid",
+               [PART_THREAD_NAME] = "next_name",
+               [PART_PRIORITY] = "next_prio",
+               [PART_OTHER_THREAD] = "prev_tid",
+               [PART_OTHER_STATE] = "prev_state"},
+     .is_of_rtos = true},
+    {"freertos:ready", MEANS_WAKEUP, .parts = {[PART_THREAD] = "tid"}, .is_of_rtos = true},
+    {"freertos:task_create", MEANS_FORK,
+     .parts = {[PART_THREAD] = "tid", [PART_THREAD_NAME] = "name"}, .is_of_rtos = true},
+    {"freertos:task_delete", MEANS_EXIT, .parts = {[PART_THREAD] = "tid"}, .is_of_rtos = true},
+    {"freertos:isr_enter", MEANS_IRQ_ENTRY, .parts = {[PART_NUMBER] = "irq"}, .is_of_rtos = true},
+    {"freertos:isr_exit", MEANS_IRQ_EXIT, .parts = {[PART_NUMBER] = "irq"}, .is_of_rtos = true},
 
     {"sys_enter", MEANS_CALL_ENTRY, .parts = {[PART_NUMBER] = "id"}},
     {"syscall_entry_unknown", MEANS_CALL_ENTRY, .parts = {[PART_NUMBER] = "id"}},
@@ -141,6 +156,7 @@ struct meaning meaning_of(const struct event_class *class)
         if (!rest)
             continue;
         meaning.kind = row->kind;
+        meaning.is_of_rtos = row->is_of_rtos;
         for (enum meaning_part part = 0; part < MEANING_PARTS; part++)
             meaning.parts[part] = find_field(class, row->parts[part]);
         if (row->kind == MEANS_CALL_ENTRY) {

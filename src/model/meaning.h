@@ -1,4 +1,4 @@
-/* What the events of other tracers mean: LTTng's, perf's, ftrace's and Zephyr's. */
+/* What events mean that go by their names: LTTng's, perf's, ftrace's, Zephyr's and FreeRTOS's. */
 #ifndef SPUR_MODEL_MEANING_H
 #define SPUR_MODEL_MEANING_H
 
@@ -44,6 +44,7 @@ struct meaning {
     const char *call; /* the name of a system call that is entered; it lasts as long as the class */
     size_t call_size;
     struct place parts[MEANING_PARTS];
+    bool is_of_rtos;    /* which may end a thread that is not running */
     size_t family_size; /* or 0: all names that start with this much of the class's mean the same */
 };
 

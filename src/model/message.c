@@ -24,7 +24,7 @@ static char *put_scalar(char *out, const struct spur_value *value)
         return put_signed(out, value->as.i64);
     case SPUR_KIND_FLOAT:
         if (isfinite(value->as.f64))
-            return put_float_shortest(out, value->as.f64, value->type->size_bits == 32);
+            return put_float_shortest(out, value->as.f64, type_is_single(value->type));
         return stpcpy(out, isnan(value->as.f64) ? "NaN" : &"-Infinity"[value->as.f64 > 0]);
     case SPUR_KIND_WIDE_INTEGER:
         return put_wide_decimal(out, value->as.bytes, value->count);

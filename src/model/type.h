@@ -34,10 +34,12 @@ struct member {
 
 enum type_flavor {
     FLAVOR_PLAIN,
-    FLAVOR_BIT_ARRAY, /* SPUR_KIND_UNSIGNED with no numeric meaning */
-    FLAVOR_BIT_MAP,   /* the same, whose labels name bits */
-    FLAVOR_OPTIONAL,  /* SPUR_KIND_VARIANT of one option; if absent, itself SPUR_KIND_NULL */
-    FLAVOR_ANY,       /* see formless.h */
+    FLAVOR_BIT_ARRAY,   /* SPUR_KIND_UNSIGNED with no numeric meaning */
+    FLAVOR_BIT_MAP,     /* the same, whose labels name bits */
+    FLAVOR_OPTIONAL,    /* SPUR_KIND_VARIANT of one option; if absent, itself SPUR_KIND_NULL */
+    FLAVOR_FIXED_POINT, /* SPUR_KIND_FLOAT that is stored as an integer of size_bits */
+    FLAVOR_COMPLEX,     /* SPUR_KIND_ARRAY of two floats: the real part, and the imaginary one */
+    FLAVOR_ANY,         /* see formless.h */
 };
 
 /* An integer's type is SPUR_KIND_UNSIGNED or _SIGNED even where its values are _WIDE_INTEGER. */
@@ -51,6 +53,12 @@ struct spur_type {
     const struct member *members;
     const struct labels *labels; /* NULL if there are none */
 };
+
+/* Whether a float's values are those of C's float, and not only doubles. */
+static inline bool type_is_single(const struct spur_type *type)
+{
+    return type->size_bits == 32 && type->flavor != FLAVOR_FIXED_POINT;
+}
 
 /* Makes a searchable set from count > 0 labels, which it keeps pointing to. NULL without memory. */
 const struct labels *labels_new(struct arena *arena, const struct label *items, uint32_t count,

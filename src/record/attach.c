@@ -106,7 +106,8 @@ static bool shares_buffer_folder(pid_t process_id)
            (stat(path, &its) == 0 && its.st_dev == ours.st_dev && its.st_ino == ours.st_ino);
 }
 
-bool attach_find(struct attach *attach, pid_t process_id, struct spur_error *error)
+bool attach_find(struct attach *attach, pid_t process_id, bool needs_tracer,
+                 struct spur_error *error)
 {
     *attach = (struct attach){
         .process_id = process_id,
@@ -131,7 +132,8 @@ bool attach_find(struct attach *attach, pid_t process_id, struct spur_error *err
                     "start it under spur record instead",
                     process_id);
     if (!attach->mailbox_count)
-        return fail(error, SPUR_EIO,
+        return !needs_tracer ||
+               fail(error, SPUR_EIO,
                     "process %d has no tracepoints that can be reached; is it built with "
                     "<spur/tracer.h>, and not set-user-ID?",
                     process_id);
@@ -227,10 +229,15 @@ static void *stop_after_process(void *argument)
     return NULL;
 }
 
+bool attach_shares_session(const struct attach *attach)
+{
+    return attach->mailbox_count && attach->user != geteuid();
+}
+
 bool attach_begin(struct attach *attach, struct recorder *recorder, struct spur_error *error)
 {
     attach->recorder = recorder;
-    if (attach->user != geteuid() && fchown(recorder->session_fd, attach->user, -1) != 0)
+    if (attach_shares_session(attach) && fchown(recorder->session_fd, attach->user, -1) != 0)
         return fail_errno(error, "cannot give the buffers to the user of process %d",
                           attach->process_id);
     for (size_t i = 0; i < attach->mailbox_count; i++)
@@ -242,7 +249,7 @@ bool attach_begin(struct attach *attach, struct recorder *recorder, struct spur_
     pthread_t watcher;
     if (is_posted && (errno = pthread_create(&watcher, NULL, stop_after_process, attach)) == 0) {
         pthread_detach(watcher);
-        if (pthread_create(&watcher, NULL, await_exec, attach) == 0)
+        if (attach->mailbox_count && pthread_create(&watcher, NULL, await_exec, attach) == 0)
             pthread_detach(watcher);
         spur_session_await_heeding();
         return true;
@@ -276,7 +283,8 @@ void attach_note_missing(struct attach *attach)
             &recorder->transcript,
             "process %d could not open the buffers, so its events are missing: %s",
             attach->process_id, spur_missed_explain(&(struct missed_program){.error = cause}));
-    look_for_exec(attach);
+    if (attach->mailbox_count)
+        look_for_exec(attach);
     if (!attach->ran_another_program)
         return;
     char line[SESSION_LINE_BYTES];

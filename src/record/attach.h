@@ -31,7 +31,11 @@ struct attach {
 };
 
 /* Finds the process's tracer, and changes nothing. */
-bool attach_find(struct attach *attach, pid_t process_id, struct spur_error *error);
+bool attach_find(struct attach *attach, pid_t process_id, bool needs_tracer,
+                 struct spur_error *error);
+
+/* Whether the buffers will be given to another user. */
+bool attach_shares_session(const struct attach *attach);
 
 /*
  * Needs an open recorder. Afterwards the process's events go to it, and it stops by itself when

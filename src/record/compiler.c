@@ -28,7 +28,7 @@ static struct spur_type *make_type(struct class_model *model, struct spur_type t
 
 static struct spur_type *scalar_type(struct class_model *model, uint8_t scalar)
 {
-    bool is_signed = scalar >= SPUR_SCALAR_I8 && scalar <= SPUR_SCALAR_I64;
+    bool is_signed = scalar_is_signed(scalar);
     bool is_float = scalar == SPUR_SCALAR_F32 || scalar == SPUR_SCALAR_F64;
     return make_type(model, (struct spur_type){.kind = is_signed  ? SPUR_KIND_SIGNED
                                                        : is_float ? SPUR_KIND_FLOAT
@@ -45,13 +45,14 @@ static const struct labels *make_labels(struct class_model *model,
     for (struct site_label label = {0};
          labels && ranges && spur_metadata_next_label(field, &label);) {
         uint32_t i = label.taken - 1;
-        ranges[i] = (struct range){(int64_t)label.value, (int64_t)label.value};
+        ranges[i] = (struct range){label.low, label.high};
         labels[i] =
             (struct label){arena_string(model->arena, label.name, label.name_bytes), &ranges[i], 1};
         model->failed |= !labels[i].name;
     }
-    const struct labels *made =
-        labels && ranges ? labels_new(model->arena, labels, field->count, true) : NULL;
+    const struct labels *made = labels && ranges ? labels_new(model->arena, labels, field->count,
+                                                              scalar_is_signed(field->scalar))
+                                                 : NULL;
     model->failed |= !made;
     return made;
 }
@@ -64,6 +65,10 @@ static const struct spur_type *field_type(struct class_model *model,
     struct spur_type *scalar = scalar_type(model, field->scalar);
     if (scalar && field->shape == SPUR_SHAPE_ENUM && field->count)
         scalar->labels = make_labels(model, field);
+    if (scalar && field->fraction_bits) {
+        scalar->kind = SPUR_KIND_FLOAT;
+        scalar->flavor = FLAVOR_FIXED_POINT;
+    }
     if (!field_has_insert(field))
         return scalar;
     const struct member *element =
@@ -106,9 +111,11 @@ static void add_payload(struct class_model *model, const struct class_descriptio
         enum value_source source = field->shape == SPUR_SHAPE_STRING ? SOURCE_STRING
                                    : field->shape == SPUR_SHAPE_TEXT ? SOURCE_TEXT
                                    : field_has_insert(field)         ? SOURCE_ELEMENT
+                                   : field->fraction_bits            ? SOURCE_FIXED_POINT
                                                                      : SOURCE_WORDS;
-        add_member(model, SCOPE_PAYLOAD, field->name, field_type(model, field),
-                   address_of(source, field->scalar, insert, position));
+        union value_address address = address_of(source, field->scalar, insert, position);
+        address.fraction_bits = field->fraction_bits;
+        add_member(model, SCOPE_PAYLOAD, field->name, field_type(model, field), address);
         position += field_word_bytes(field);
         insert += field_has_insert(field);
     }
@@ -141,12 +148,31 @@ static struct class_model *model_class(const struct settings *settings,
             add_member(model, SCOPE_SPECIFIC_CONTEXT, spur_context_fields[context].name,
                        field_type(model, &spur_context_fields[context]),
                        address_of(SOURCE_CONTEXT, 0, 0, context));
+    struct spur_site_field mode = spur_metadata_mode_field(false);
+    if (class->has_mode)
+        add_member(model, SCOPE_SPECIFIC_CONTEXT, mode.name, field_type(model, &mode),
+                   (union value_address){0});
     if (role_is_span(class->role))
         add_member(model, SCOPE_SPECIFIC_CONTEXT, "substream_id",
                    scalar_type(model, SPUR_SCALAR_U64),
                    address_of(SOURCE_WORDS, SPUR_SCALAR_U64, 0, 0));
     add_payload(model, class);
     return model->failed ? NULL : model;
+}
+
+/* As a reader sees the span that it begins: one event, with a duration after the payload. */
+static struct class_model *model_span(const struct settings *settings,
+                                      const struct class_description *class, struct arena *arena)
+{
+    struct class_model *model = model_class(settings, class, arena);
+    if (!model ||
+        !(model->class.name = arena_string(arena, class->name, span_name_size(&model->class))))
+        return NULL;
+    model->class.annotations.phase = PHASE_WHOLE;
+    model->class.duration_end = 1;
+    for (enum scope scope = SCOPE_COMMON_CONTEXT; scope < SCOPE_COUNT; scope++)
+        model->class.duration_end += scope_size(&model->class, scope);
+    return model;
 }
 
 const struct event_class *compiler_model_class(const struct settings *settings,
@@ -174,6 +200,10 @@ static bool locate(const struct class_model *model, const struct load *load,
     const struct scope_model *scope =
         &model->scopes[load->place.in_packet ? SCOPE_PACKET_CONTEXT : SCOPE_COMMON_CONTEXT];
     uint32_t index = load->place.index;
+    if (!load->place.in_packet && index + 1 == model->class.duration_end) {
+        *address = address_of(SOURCE_DURATION, 0, 0, 0);
+        return true;
+    }
     for (; index >= scope->type.member_count; scope++)
         index -= scope->type.member_count;
     *address = scope->addresses[index];
@@ -216,7 +246,7 @@ static void lower_to_range(union value_address address, struct filter_op *test, 
         test->code < FILTER_EQUAL || test->code > FILTER_AT_LEAST || !test->has_constant ||
         (test->kind != FILTER_UNSIGNED && test->kind != FILTER_SIGNED))
         return;
-    bool is_signed = address.scalar >= SPUR_SCALAR_I8 && address.scalar <= SPUR_SCALAR_I64;
+    bool is_signed = scalar_is_signed(address.scalar);
     int128_t constant =
         test->kind == FILTER_SIGNED ? (int128_t)(int64_t)test->argument : (int128_t)test->argument;
     int128_t low = is_signed ? INT64_MIN : 0;
@@ -272,8 +302,10 @@ static enum outcome add_condition(const struct expression *expression,
     return is_located ? OUTCOME_PROGRAM : OUTCOME_BEYOND_TRACER;
 }
 
+/* With a model of the span, the trigger is for that, and is tested when it ends. */
 static uint32_t compile_model(struct compiler *compiler, const struct class_model *model,
-                              struct class_table *table, struct buffer *out)
+                              const struct class_model *span, struct class_table *table,
+                              struct buffer *out)
 {
     static const struct filter_op always[] = {
         {.code = FILTER_CONSTANT, .kind = FILTER_UNSIGNED, .argument = 1}, {.code = FILTER_END}};
@@ -284,9 +316,13 @@ static uint32_t compile_model(struct compiler *compiler, const struct class_mode
     enum outcome filter = is_filtered
                               ? add_condition(compiler->filter, model, out, &conditions.filter)
                               : OUTCOME_ALWAYS;
-    enum outcome trigger = compiler->trigger
-                               ? add_condition(compiler->trigger, model, out, &conditions.trigger)
-                               : OUTCOME_NEVER;
+    bool is_end = model->class.annotations.phase == PHASE_END;
+    enum outcome trigger =
+        compiler->trigger && !(span && is_end)
+            ? add_condition(compiler->trigger, span ? span : model, out, &conditions.trigger)
+            : OUTCOME_NEVER;
+    conditions.is_timed =
+        span && (is_end || trigger == OUTCOME_PROGRAM || trigger == OUTCOME_ALWAYS);
     if (trigger == OUTCOME_ALWAYS) {
         conditions.trigger.ops_offset = out->size;
         buffer_append(out, always, sizeof always);
@@ -298,7 +334,7 @@ static uint32_t compile_model(struct compiler *compiler, const struct class_mode
     }
     if (filter == OUTCOME_NO_MEMORY || trigger == OUTCOME_NO_MEMORY || out->failed)
         return CONDITIONS_FAILED;
-    if (filter == OUTCOME_NEVER || out->size == sizeof conditions)
+    if (filter == OUTCOME_NEVER || (out->size == sizeof conditions && !conditions.is_timed))
         return filter == OUTCOME_NEVER ? CONDITIONS_NEVER : CONDITIONS_NONE;
     conditions.size_bytes = out->size;
     memcpy(out->data, &conditions, sizeof conditions);
@@ -316,10 +352,15 @@ static uint32_t compile(struct condition_compiler *base, const struct session *s
         return CONDITIONS_NONE;
     struct arena arena = {0};
     struct buffer out = {0};
+    struct compiler *compiler = (struct compiler *)base;
+    bool is_timed = role_is_span(class->role) && compiler->trigger &&
+                    expression_uses(compiler->trigger, OWN_DURATION);
     const struct class_model *model = model_class(&session->settings, class, &arena);
-    uint32_t result =
-        model ? compile_model((struct compiler *)base, model, &session->header->classes, &out)
-              : CONDITIONS_FAILED;
+    const struct class_model *span =
+        is_timed ? model_span(&session->settings, class, &arena) : NULL;
+    uint32_t result = model && (span || !is_timed)
+                          ? compile_model(compiler, model, span, &session->header->classes, &out)
+                          : CONDITIONS_FAILED;
     buffer_free(&out);
     arena_free(&arena);
     return result;
@@ -329,7 +370,7 @@ static uint32_t compile(struct condition_compiler *base, const struct session *s
 
 /* Returns the name of a value that exists only once the event is recorded, or NULL. */
 static const char *find_later_value(const struct expression *expression,
-                                    const struct settings *settings)
+                                    const struct settings *settings, bool is_trigger)
 {
     static const enum own_value later[] = {OWN_TIME, OWN_DURATION, OWN_STREAM, OWN_TRACE,
                                            OWN_MESSAGE};
@@ -338,7 +379,7 @@ static const char *find_later_value(const struct expression *expression,
     if (expression_uses_end(expression))
         return "event.end";
     for (size_t i = 0; i < COUNT_OF(later); i++)
-        if (expression_uses(expression, later[i]))
+        if (expression_uses(expression, later[i]) && !(is_trigger && later[i] == OWN_DURATION))
             return own_value_names[later[i]];
     for (const struct reference *reference = expression->references; reference;
          reference = reference->next)
@@ -352,7 +393,8 @@ static bool replace(struct expression **expression, const struct settings *setti
                     const char *text, const char *place, struct spur_error *error)
 {
     struct expression *parsed = expression_parse(text, place, error);
-    const char *later = parsed ? find_later_value(parsed, settings) : NULL;
+    const char *later =
+        parsed ? find_later_value(parsed, settings, strcmp(place, "--trigger") == 0) : NULL;
     if (later)
         error_set(
             error, SPUR_EUSAGE,
@@ -396,7 +438,8 @@ void compiler_check_names(const struct compiler *compiler, const struct session 
     struct notices notices = {0};
     VECTOR(const struct event_class *) classes = {0};
     VECTOR(char *) copies = {0};
-    bool is_whole = compiler->filter || compiler->trigger;
+    bool is_whole = compiler->filter || compiler->trigger, has_span = false;
+    bool is_timed = compiler->trigger && expression_uses(compiler->trigger, OWN_DURATION);
     for (uint32_t id = 1; is_whole && id <= class_table_last_id(table); id++) {
         struct class_description class;
         char *copy = spur_class_table_read(table, id, &class);
@@ -404,8 +447,13 @@ void compiler_check_names(const struct compiler *compiler, const struct session 
             continue;
         const struct class_model *model = model_class(&session->settings, &class, &arena);
         is_whole = model && VECTOR_PUSH(&classes, &model->class) && VECTOR_PUSH(&copies, copy);
-        if (!is_whole)
+        if (!is_whole) {
             free(copy);
+        } else if (is_timed && class.role == SPUR_ROLE_BEGIN) {
+            has_span = true;
+            is_whole = (model = model_span(&session->settings, &class, &arena)) &&
+                       VECTOR_PUSH(&classes, &model->class);
+        }
     }
     struct vocabulary vocabulary = {.classes = classes.items, .class_count = classes.count};
     for (size_t i = 0; is_whole && i < classes.count; i++)
@@ -413,6 +461,8 @@ void compiler_check_names(const struct compiler *compiler, const struct session 
     for (size_t i = 0; is_whole && i < COUNT_OF(expressions); i++)
         if (expressions[i])
             expression_check(expressions[i], &vocabulary, &notices);
+    if (is_whole && is_timed && !has_span)
+        compiler->say("--trigger: only spans have a duration, and the program declared none");
     vocabulary_free(&vocabulary);
     for (size_t i = 0; i < notices.list.count; i++)
         compiler->say("%s", notices.list.items[i].shown.message);

@@ -10,9 +10,11 @@
 
 #include "base/file.h"
 #include "formats/ctf/metadata/manifest_parser.h"
+#include "formats/ctf/seal.h"
 #include "model/limits.h"
 #include "tracer/linux/buffers_note.h"
 #include "tracer/linux/migration.h"
+#include "transport/extras.h"
 
 struct recovery {
     struct session session;
@@ -20,6 +22,8 @@ struct recovery {
     struct ring_copy copies[SESSION_MOST_RINGS];
     bool meets_copy[SESSION_MOST_RINGS]; /* the recorder had written up to the ring's copy */
     bool has_checksums;                  /* in what the recorder had written */
+    struct extras extras;                /* it compresses if the recorder did */
+    struct buffer restored;
     struct thread_table threads;
     uint64_t end_ns;
 };
@@ -30,8 +34,21 @@ static bool begin(struct recovery *recovery, const char *directory)
     /* Babeltrace would take it and what the recorder left for parts of one trace. */
     spur_identity_renew_uuid(&settings.identity);
     recovery->end_ns = settings.identity.start_ns;
-    return spur_transcript_open(&recovery->transcript, directory) &&
-           spur_transcript_begin(&recovery->transcript, recovery->session.header, &settings);
+    if (!spur_transcript_open(&recovery->transcript, directory))
+        return false;
+    struct spur_error error;
+    if (recovery->session.header->is_compressed) {
+        if (!recovery->extras.base.compress &&
+            !extras_init(&recovery->extras, NULL, true, &error)) {
+            spur_transcript_note_fault(&recovery->transcript, "%s", error.message);
+            return false;
+        }
+        recovery->transcript.output.compressor = &recovery->extras.base;
+    }
+    if (recovery->session.header->has_private_rings)
+        spur_transcript_note_missing(&recovery->transcript,
+                                     "the kernel's buffers ended with the recorder");
+    return spur_transcript_begin(&recovery->transcript, recovery->session.header, &settings);
 }
 
 static void copy_ring(struct recovery *recovery, const struct ring *ring, uint32_t index,
@@ -104,20 +121,21 @@ static void read_written_metadata(struct recovery *recovery, const char *source)
 static size_t read_header(const struct recovery *recovery, int fd, uint64_t offset_bytes,
                           struct packet_header *header, uint32_t *content_crc)
 {
-    uint8_t stored[OUTPUT_HEADER_BYTES];
-    size_t size_bytes = recovery->has_checksums ? sizeof stored : sizeof *header;
+    uint8_t stored[OUTPUT_HEADER_BYTES + sizeof(uint64_t)];
+    size_t size_bytes = recovery->has_checksums ? output_header_bytes(&recovery->transcript.output)
+                                                : sizeof *header;
     if (file_read_at(fd, stored, size_bytes, offset_bytes) != (ssize_t)size_bytes)
         return 0;
     if (!recovery->has_checksums) {
         memcpy(header, stored, sizeof *header);
         header->ring_index = MIN(header->stream_instance, UINT32_MAX);
         header->process_instance = 0;
-    } else if (!spur_output_load_header(stored, header, content_crc)) {
+    } else if (!spur_output_load_header(stored, size_bytes, header, content_crc)) {
         return 0;
     }
     bool is_sound = header->magic == PACKET_MAGIC && header->ring_index <= SESSION_MOST_RINGS &&
                     header->packet_bits / 8 >= size_bytes &&
-                    header->packet_bits / 8 <= LARGEST_PACKET_BYTES + size_bytes;
+                    header->packet_bits / 8 <= 2 * LARGEST_PACKET_BYTES;
     return is_sound ? size_bytes : 0;
 }
 
@@ -142,7 +160,8 @@ static bool keep_packet(struct recovery *recovery, int fd, uint64_t *offset_byte
     struct transcript_stream *stream = &transcript->streams[index];
     /* A flight buffer is written only at the end, and is now written afresh. */
     uint32_t group = copy ? session_group_of(&recovery->session, index) : MOST_GROUPS;
-    if (group == MOST_GROUPS || recovery->session.settings.groups[group].mode == MODE_FLIGHT)
+    if (group == MOST_GROUPS ? !copy || !recovery->session.header->has_private_rings
+                             : recovery->session.settings.groups[group].mode == MODE_FLIGHT)
         return false;
     bool has_room = buffer_reserve(events, size_bytes + 1);
     if (has_room && file_read_at(fd, events->data, size_bytes, *offset_bytes + header_bytes) !=
@@ -153,6 +172,15 @@ static bool keep_packet(struct recovery *recovery, int fd, uint64_t *offset_byte
         spur_crc32c(0, events->data, size_bytes) != content_crc) {
         spur_transcript_note_missing(transcript, "a packet that was to be recovered was damaged");
         return true;
+    }
+    if (has_room && size_bytes && transcript->output.compressor) {
+        recovery->restored.size = 0;
+        errno = ENOMEM;
+        has_room =
+            seal_restore((struct seal){.compression = SEAL_ZSTD}, NULL, (uint8_t *)events->data,
+                         size_bytes, false, &recovery->restored, NULL);
+        events = &recovery->restored;
+        size_bytes = events->size;
     }
     memcpy(header.uuid, transcript->settings.identity.uuid, sizeof header.uuid);
     stream->file.instance = index;
@@ -179,7 +207,7 @@ static void check_seam(struct recovery *recovery, uint32_t index)
     const struct ring_copy *copy = &recovery->copies[index];
     const struct transcript_stream *stream = &recovery->transcript.streams[index];
     if (copy->packet_count && !recovery->meets_copy[index] &&
-        stream->file.size_bytes > OUTPUT_HEADER_BYTES &&
+        stream->file.size_bytes > output_header_bytes(&recovery->transcript.output) &&
         stream->end_ns < ring_copy_packet(copy, copy->packet_count - 1)->start.time_ns)
         spur_transcript_note_missing(&recovery->transcript,
                                      "some packets were neither in the files nor in the buffers");
@@ -207,6 +235,7 @@ static void keep_written_packets(struct recovery *recovery, int directory_fd, co
     if (count >= 0)
         free(entries);
     buffer_free(&events);
+    buffer_free(&recovery->restored);
     for (uint32_t index = 0; index < SESSION_MOST_RINGS; index++) {
         check_seam(recovery, index);
         if (recovery->transcript.streams[index].file.packet_count)
@@ -402,6 +431,7 @@ bool recovery_run(const char *source, const char *directory, transcript_speaker 
     int fd = spur_open(AT_FDCWD, source, O_RDONLY | O_NONBLOCK, 0);
     bool is_whole = recover_source(recovery, fd, source, directory, say, error);
     spur_close(fd);
+    extras_free_compressor(&recovery->extras);
     free(recovery);
     return is_whole;
 }

@@ -49,11 +49,11 @@ static struct iovec compress(struct link_extras *base, const struct iovec parts[
 {
     struct extras *extras = extras_of(base);
     size_t size = parts[0].iov_len + parts[1].iov_len;
-    if (!buffer_reserve(&extras->packed, size))
+    if (!buffer_reserve(&extras->packed, ZSTD_compressBound(size)))
         return (struct iovec){0};
     ZSTD_CCtx_reset(extras->compressor, ZSTD_reset_session_only);
     ZSTD_CCtx_setPledgedSrcSize(extras->compressor, size);
-    ZSTD_outBuffer out = {extras->packed.data, size - 1, 0};
+    ZSTD_outBuffer out = {extras->packed.data, ZSTD_compressBound(size), 0};
     ZSTD_inBuffer head = {parts[0].iov_base, parts[0].iov_len, 0};
     ZSTD_inBuffer events = {parts[1].iov_base, parts[1].iov_len, 0};
     bool fits =
@@ -80,4 +80,10 @@ bool extras_init(struct extras *extras, const char *key_path, bool compresses,
     ZSTD_CCtx_setParameter(extras->compressor, ZSTD_c_compressionLevel, FAST_LEVEL);
     extras->base.compress = compress;
     return true;
+}
+
+void extras_free_compressor(struct extras *extras)
+{
+    ZSTD_freeCCtx(extras->compressor);
+    buffer_free(&extras->packed);
 }

@@ -1,4 +1,4 @@
-/* The TLS, encryption of frames and compression that spur record lends to its link. */
+/* The TLS, encryption of frames and compression that spur record lends to its link or its files. */
 #ifndef SPUR_TRANSPORT_EXTRAS_H
 #define SPUR_TRANSPORT_EXTRAS_H
 
@@ -14,8 +14,10 @@ struct extras {
     struct buffer packed;
 };
 
-/* The path may be NULL. What this takes lasts as long as the process. */
+/* The path may be NULL. A key lasts as long as the process. */
 bool extras_init(struct extras *extras, const char *key_path, bool compresses,
                  struct spur_error *error);
+
+void extras_free_compressor(struct extras *extras);
 
 #endif

@@ -186,7 +186,7 @@ def unshare(*kinds):
 
 def need_buffers_per_cpu():
     glibc = tuple(map(int, platform.libc_ver()[1].split(".")))
-    if platform.machine() != "x86_64" or glibc < (2, 35):
+    if platform.machine() not in ("x86_64", "aarch64") or glibc < (2, 35):
         pytest.skip("buffers are per thread here")
 
 

@@ -50,13 +50,14 @@ for kind, name in re.findall(r"(struct|enum) (spur_\\w+);", listing):
 def symbols():
     for library in "libspur.so", "libspur-tracer.so":
         soname = re.search(r"SONAME +(\S+)", run("objdump", "-p", BUILD / library).stdout)[1]
-        for name in re.findall(r" T (\S+)", run("nm", "-D", BUILD / library).stdout):
+        for name in re.findall(r" [TD] (\S+)", run("nm", "-D", BUILD / library).stdout):
             yield f"symbol {soname} {name}"
 
 
 def declarations(folder):
     """As a compiler for a 64-bit machine sees them."""
-    hosted = "".join(f"#include <spur/{name}.h>\n" for name in ("spur", "tracer", "control"))
+    hosted = "".join(f"#include <spur/{name}.h>\n"
+                     for name in ("spur", "tracer", "control", "dynamic"))
     (folder / "types.py").write_text(TYPES_SCRIPT)
     for text in "#define SPUR_BARE\n#include <spur/bare.h>\n", hosted:
         (folder / "all.c").write_text(text)

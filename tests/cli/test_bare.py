@@ -70,8 +70,6 @@ def check_pump(trace, warnings=0):
     assert len(complaints) == warnings and len(events) > 50
     assert [(item["name"], item["context"]["vtid"], list(item["fields"].values()))
             for item in events] == story[-len(events):]
-    assert events[-1]["time"] > 4 * 2**24 * 40, "the clock has wrapped"
-    # The timer is not the clock, and a wrap is no multiple of its period.
     times = [item["time"] for item in events if item["name"] == "pump:sample"]
     assert all((time - times[0] + 10**6) % SAMPLE_NS < 2 * 10**6 for time in times)
     assert "pressure 980 is too high in the tank" in [item.get("message") for item in events]

@@ -7,7 +7,7 @@ from conftest import ROOT
 USES = {
     "base": [], "model": ["base"], "import": ["model", "tracer/metadata"], "formats": ["import"],
     "query": ["formats"],
-    "api": ["query"], "viewer": ["query"], "record": ["query", "tracer/linux"],
+    "api": ["query"], "viewer": ["query"], "record": ["query", "transport"],
     "transport": ["formats", "tracer/linux"], "cli": ["viewer", "record", "transport"],
     "manual": ["cli"], "tracer/core": [], "tracer/bare": ["tracer/core"],
     "tracer/metadata": ["tracer/core"], "tracer/linux": ["tracer/metadata"],

@@ -171,9 +171,9 @@ def test_symbols():
                 if "asan" not in name}
 
     headers = "".join((ROOT / "include" / "spur" / name).read_text()
-                      for name in ["tracer-abi.h", "control.h"])
+                      for name in ["tracer-abi.h", "control.h", "dynamic.h"])
     assert defined("--dynamic", BUILD / "libspur-tracer.so") == set(
-        re.findall(r"^\w.*\b(spur_(?:tracer|session)_\w+)\(", headers, re.M))
+        re.findall(r"^\w.*\b(spur_(?:tracer|session|dynamic)_\w+)[(;]", headers, re.M))
     assert {name[:5] for name in defined(*STATIC_TRACER)} == {"spur_"}
 
 

@@ -13,7 +13,6 @@ from recording import INCLUDE, linker
     (["--kprobe=0xffff", "true"], "the name of a kernel function"),
     (["--system-wide", "true"], "add --kernel or --kprobe"),
     (["--kernel-data", "true"], "add --kernel"),
-    (["--kernel=sched", "--pid=2147483647"], "need a command, not --pid"),
     (["--kernel-list", "true"], "records nothing"),
 ])
 def test_wrong_usage(spur, tmp_path, words, said):

@@ -230,7 +230,6 @@ def test_through_pseudo_terminals_with_console_text(tmp_path):
 
 @pytest.mark.parametrize("words, cause", [
     (["-o", "tcp://localhost"], "needs a port"),
-    (["--compress=zstd"], "are for sending"),
     (["--live", "-o", "unix://socket"], "need a directory")])
 def test_wrong_usage(spur, tmp_path, words, cause):
     assert cause in spur("record", *words, "--", "true", status=2, cwd=tmp_path).stderr

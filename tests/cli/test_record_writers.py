@@ -3,9 +3,11 @@ import os
 import re
 import signal
 import time
+from pathlib import Path
 
 import pytest
 from conftest import run
+from migrating import THREADS, build_migrating, check_migrating
 from recording import (SPUR, Trace, all_threads_are, both_writers, converse, finished,
                        need_buffers_per_cpu, noted_buffers, program, read_json, record,
                        thread_statuses, wait_until)
@@ -195,3 +197,15 @@ def test_the_program_outlives_a_killed_recorder(tmp_path, writer, mode):
     assert buffers.stat().st_mode & 0o777 == 0o600
     run(SPUR, "record", "--force", "-o", tmp_path, "--", "true")
     assert not buffers.exists()
+
+
+def test_threads_migrate_and_take_signals_and_seldom_read_the_clock(tmp_path):
+    need_buffers_per_cpu()
+    app = build_migrating("gcc", tmp_path / "migrating")
+    sources = Path("/sys/devices/system/clocksource/clocksource0/available_clocksource")
+    for has_rseq in 1, 0:
+        trace = tmp_path / f"trace-{has_rseq}"
+        done = run(SPUR, "record", "-o", trace, "--blocking", "--", app, THREADS, 20000,
+                   env={"GLIBC_TUNABLES": f"glibc.pthread.rseq={has_rseq}"})
+        _, readings = check_migrating(trace, 20000, done.stdout, has_rseq)
+        assert (readings < 0.5) == bool({"tsc", "arch_sys_counter"} & {*sources.read_text().split()})

@@ -71,14 +71,15 @@ def test_a_program_of_a_release_starts_reads_and_writes_traces(tmp_path, release
 def test_the_libraries_export_the_headers_functions_and_no_others():
     def declared(*headers):
         return {name for header in headers for name in re.findall(
-            r"^(?!SPUR_INLINE_)\w[^(\n]*\b(spur_\w+)\(",
+            r"^(?!SPUR_INLINE_)\w[^(\n]*\b(spur_\w+)(?:\(|(?<=_watch);)",
             (ROOT / "include/spur" / header).read_text(), re.M)}
 
     exported = [re.fullmatch(r"symbol (\S+) (\w+)@@SPUR_[\d.]+", line).groups()
                 for line in symbols()]
     assert set(exported) == {
         *(("libspur.so.1", name) for name in declared("spur.h")),
-        *(("libspur-tracer.so.1", name) for name in declared("control.h", "tracer-abi.h"))}
+        *(("libspur-tracer.so.1", name)
+          for name in declared("control.h", "dynamic.h", "tracer-abi.h"))}
 
     def defined(archive):
         listing = run("nm", "-g", "--defined-only", BUILD / archive).stdout

@@ -53,7 +53,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     size_t record_bytes = size - (end + 1 - text);
     char *payload = malloc(format_most_payload_bytes(record_bytes));
-    struct field_extent extents[CLASS_MOST_FIELDS];
+    struct field_extent extents[KERNEL_MOST_FIELDS];
     for (int is_aligned = 0; payload && is_aligned <= 1; is_aligned++) {
         size_t payload_bytes =
             format_convert(&format, end + 1, record_bytes, is_aligned, payload, extents);

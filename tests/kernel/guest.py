@@ -12,12 +12,27 @@ import tarfile
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
 # For the disk, in the order of their needs. A kernel may have some of them built in.
 DRIVERS = ["virtio", "virtio_ring", "virtio_pci_legacy_dev", "virtio_pci_modern_dev", "virtio_pci",
            "virtio_blk"]
 PATIENCE_S = 300
+
+
+class Machine(NamedTuple):
+    folder: str
+    prepare: str
+    qemu: list
+    arguments: str  # of the kernel. The second port is the one that init listens to.
+
+
+X86 = Machine("kernel", "prepare", ["qemu-system-x86_64", "-serial", "chardev:talk"],
+              "console=ttyS0 tsc=reliable talk=ttyS1")
+ARM64 = Machine("kernel-arm64", "prepare-arm64",
+                ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a53",
+                 "-device", "pci-serial,chardev=talk"], "console=ttyAMA0 talk=ttyS0")
 
 
 def install(root, source, place):
@@ -27,22 +42,30 @@ def install(root, source, place):
     return target
 
 
-def make_initramfs(build, folder):
-    root = folder / "root"
-    install(root, HERE / "init", "init")
+def install_spur(build, root):
     install(root, build / "kernel/module/spur_example.ko", "spur_example.ko")
-    for number, name in enumerate(DRIVERS):
-        for driver in (build / "kernel/unpacked").rglob(f"{name}.ko*"):
-            install(root, driver, f"drivers/{number}-{driver.name}")
     subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", f"-I{HERE.parents[1] / 'include'}", "-pthread",
                     HERE.parent / "programs/calls.c", build / "libspur-tracer.a",
-                    "-o", folder / "calls"], check=True)
-    install(root, shutil.which("busybox"), "bin/busybox")
-    for program in build / "spur", folder / "calls", Path(shutil.which("trace-cmd")):
+                    "-o", root.parent / "calls"], check=True)
+    for program in build / "spur", root.parent / "calls", Path(shutil.which("trace-cmd")):
         subprocess.run(["strip", install(root, program, f"usr/bin/{program.name}")], check=True)
         needs = subprocess.check_output(["ldd", program], text=True)
         for library in re.findall(r"(/\S+) \(", needs):
             install(root, library, library)
+
+
+def make_initramfs(build, folder, machine, programs):
+    root, unpacked = folder / "root", build / machine.folder / "unpacked"
+    install(root, HERE / "init", "init")
+    for number, name in enumerate(DRIVERS):
+        for driver in unpacked.rglob(f"{name}.ko*"):
+            install(root, driver, f"drivers/{number}-{driver.name}")
+    if machine is X86:
+        install_spur(build, root)
+    install(root, next(unpacked.rglob("bin/busybox"), None) or shutil.which("busybox"),
+            "bin/busybox")
+    for program in programs:
+        install(root, program, f"usr/bin/{program.name}")
     subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initramfs", shell=True, cwd=root,
                    check=True)
     return folder / "initramfs"
@@ -74,25 +97,27 @@ class Guest:
 
 
 @contextmanager
-def boot(build):
-    subprocess.run([HERE / "prepare", build / "kernel"], stdout=sys.stderr, check=True)
+def boot(build, machine=X86, programs=()):
+    """The programs must be static. Only the guest for x86 has spur."""
+    subprocess.run([HERE / machine.prepare, build / machine.folder], stdout=sys.stderr, check=True)
     with tempfile.TemporaryDirectory(prefix="spur-guest-") as name:
         folder = Path(name)
         with open(folder / "disk", "wb") as disk:
             disk.truncate(1 << 30)
         with subprocess.Popen(
-                ["qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "1G", "-nodefaults",
-                 "-display", "none", "-no-reboot", "-kernel", build / "kernel/vmlinuz",
-                 "-initrd", make_initramfs(build, folder),
-                 "-append", "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable "
+                [machine.qemu[0], "-accel", "tcg", "-smp", "2", "-m", "1G", "-nodefaults",
+                 "-display", "none", "-no-reboot", "-kernel", build / machine.folder / "vmlinuz",
+                 "-initrd", make_initramfs(build, folder, machine, programs),
+                 "-append", f"{machine.arguments} quiet panic=-1 mitigations=off "
                             "cryptomgr.notests init_on_alloc=0",
-                 "-serial", f"file:{folder}/console", "-serial", "stdio",
+                 "-serial", f"file:{folder}/console", "-chardev", "stdio,id=talk",
+                 *machine.qemu[1:],
                  "-drive", f"file={folder}/disk,format=raw,if=virtio,cache=unsafe"],
-                stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as machine:
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
             try:
-                yield Guest(machine, folder)
+                yield Guest(process, folder)
             finally:
-                machine.kill()
+                process.kill()
 
 
 if __name__ == "__main__":

@@ -426,3 +426,86 @@ def test_an_address_in_a_long_shows_in_hexadecimal(guest):
     guest("spur record -o trace --kernel kmem:kmalloc -- true")
     assert re.search(r"call_site = 0xFFFF\w+, ptr = 0x\w+, bytes_req = \d+,",
                      run(SPUR, "trace").stdout)
+
+
+@pytest.mark.parametrize("options", ["", "--layout=aligned --to=ctf2"])
+def test_a_wake_up_tells_whether_an_interrupt_made_it(guest, options):
+    guest(f"""
+        spur record -o trace {options} --system-wide --kernel sched_waking,sys_enter_write -- \
+            sh -c 'sleep 0.05; calls flood 1'
+        spur record -o some {options} --system-wide --kernel sched_waking,sys_enter_write \
+            --where 'execution_mode == "hardirq"' -- sh -c 'sleep 0.05; calls flood 1'
+    """)
+
+    def modes(trace, where):
+        return {event["context"]["execution_mode"]["labels"][0]
+                for event in events(trace, "--where", where)}
+
+    assert "hardirq" in modes("trace", 'comm == "sleep"')
+    assert modes("trace", "fd == 99") == {"thread"} and modes("some", "1") == {"hardirq"}
+
+
+def test_nobody_wakes_while_there_are_no_events(guest, tmp_path):
+    guest("""
+        converse -o trace --flight --trigger 'count == 2' --kernel $WRITES --where 'fd == 99'
+        switches() { cat /proc/$recorder/task/*/status | grep ^voluntary; }
+        await 'before=$(switches); sleep 2; test "$before" = "$(switches)"'
+        tell 'calls flood 3'
+        await 'grep -q closed trace/snapshot-1/metadata'
+        finish
+    """)
+    assert writes("trace/snapshot-1") == [0, 1, 2]
+
+
+@pytest.mark.parametrize("user", ["root", "user"])
+def test_attaching_follows_the_threads_that_are_there_and_that_come(guest, tmp_path, user):
+    said = guest(f"""
+        mkfifo /tmp/go$$
+        su {user} -c 'exec calls threads 5' </tmp/go$$ >/dev/null &
+        app=$!
+        exec 6>/tmp/go$$
+        await 'test $(ls /proc/$app/task | wc -l) = 2'
+        spur record -o trace --pid $app --kernel $WRITES 2>said 6>&- &
+        await 'grep -q "recording process" said'
+        calls flood 7
+        exec 6>&-
+        wait
+    """)
+    assert not said
+    threads = Counter(event["context"]["vtid"] for event in events("trace", "--where=fd == 99"))
+    assert list(threads.values()) == [5, 5, 5]
+    assert threads == Counter(event["context"]["vtid"]
+                              for event in events("trace", "--event=calls:before"))
+
+
+def test_attaching_needs_no_tracer_in_the_process(guest):
+    guest("""
+        mkfifo /tmp/go$$
+        sh -c 'read -r _; calls flood 4' </tmp/go$$ &
+        exec 6>/tmp/go$$
+        spur record -o trace --pid $! --kernel $WRITES 2>said 6>&- &
+        await 'grep -q "recording process" said'
+        exec 6>&-
+        wait $!
+    """)
+    assert writes("trace") == [0, 1, 2, 3] and counts("trace")[1] == 0
+
+
+def test_another_users_process_cannot_read_the_kernels_events(guest):
+    guest("""
+        mkfifo /tmp/go$$
+        su user -c 'exec calls threads 1' </tmp/go$$ >/dev/null &
+        app=$!
+        exec 6>/tmp/go$$
+        await 'test $(ls /proc/$app/task | wc -l) = 2'
+        spur record -o trace --flight --pid $app --system-wide --kernel sched_process_exec \
+            2>said 6>&- &
+        await 'grep -q "recording process" said'
+        ln -s /bin/busybox /tmp/secret$$
+        /tmp/secret$$ 2>/dev/null || true
+        spur snapshot trace
+        refused grep -q /tmp/secret /dev/shm/spur-*[0-9a-f]
+        exec 6>&-
+        wait $!
+    """)
+    assert events("trace/snapshot-1", '--where=filename ~ "/tmp/secret*"')

@@ -1,9 +1,11 @@
 /*
- * usage: calls (between | within | flood) COUNT
+ * usage: calls (between | within | flood | threads) COUNT
  * Makes writes that fail at once, whose sizes count from 0, and prints how many nanoseconds they
  * took. With "between", each has an event before it and one after it. With "within", one span
- * lies around them all.
+ * lies around them all. With "threads", once the standard input ends, the main thread, an old one
+ * and a new one each make them, with events.
  */
+#include <pthread.h>
 #include <spur/tracer.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,6 +43,24 @@ static void make_writes(long count, int emits)
     }
 }
 
+static void *write_after_input(void *count)
+{
+    while (read(STDIN_FILENO, &(char){0}, 1) > 0)
+        continue;
+    make_writes(*(long *)count, 1);
+    return NULL;
+}
+
+static void write_from_threads(long count)
+{
+    pthread_t old, new;
+    pthread_create(&old, NULL, write_after_input, &count);
+    write_after_input(&count);
+    pthread_create(&new, NULL, write_after_input, &count);
+    pthread_join(old, NULL);
+    pthread_join(new, NULL);
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3)
@@ -50,6 +70,8 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "within") == 0) {
         SPUR_SPAN(calls, all, count);
         make_writes(count, 0);
+    } else if (strcmp(argv[1], "threads") == 0) {
+        write_from_threads(count);
     } else {
         make_writes(count, strcmp(argv[1], "between") == 0);
     }

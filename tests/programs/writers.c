@@ -199,8 +199,7 @@ static void many_classes(long class_count, long unused)
     enum {
         MOST_CLASSES = 40000
     };
-    static const struct spur_site_field field = {
-        "number", SPUR_SHAPE_SCALAR, SPUR_SCALAR_U64, 0, NULL, NULL};
+    static const struct spur_site_field field = {"number", .scalar = SPUR_SCALAR_U64};
     static char names[MOST_CLASSES][32];
     static struct spur_site_class classes[MOST_CLASSES];
     static struct spur_site sites[MOST_CLASSES];

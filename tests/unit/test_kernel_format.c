@@ -33,7 +33,7 @@ static bool keeps(const char *event, const char *field, bool keeps_data)
     struct kernel_format format;
     assert_true(format_parse(&format, event, text, THIS_MACHINE, keeps_data, &arena, NULL));
     char payload[256];
-    struct field_extent extents[CLASS_MOST_FIELDS];
+    struct field_extent extents[KERNEL_MOST_FIELDS];
     size_t size = format_convert(&format, (char *)&record, sizeof record, false, payload, extents);
     assert_in_range(size, sizeof record.count, sizeof payload);
     bool is_kept = memmem(payload, size, "secret", 6);

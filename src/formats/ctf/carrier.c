@@ -16,11 +16,12 @@ enum key {
     KEY_LINE,
     KEY_FUNCTION,
     KEY_STATE,
+    KEY_MEANINGS,
     KEY_COUNT,
 };
 
-static const char *const key_names[KEY_COUNT] = {"phase", "format",   "file",
-                                                 "line",  "function", "state"};
+static const char *const key_names[KEY_COUNT] = {"phase",    "format", "file",    "line",
+                                                 "function", "state",  "meanings"};
 
 /* Each value as text, or NULL. */
 struct texts {
@@ -37,6 +38,7 @@ static void spell(const struct annotations *annotations, struct texts *texts)
     texts->items[KEY_LINE] = annotations->line ? texts->line : NULL;
     texts->items[KEY_FUNCTION] = annotations->function;
     texts->items[KEY_STATE] = annotations->state_rules;
+    texts->items[KEY_MEANINGS] = annotations->meanings;
 }
 
 static char *unescape(const char *text, size_t size, struct arena *arena)
@@ -96,6 +98,7 @@ bool carrier_read(const struct json_value *own_attributes, const char *uri, stru
         .function = texts.items[KEY_FUNCTION],
         .line = texts.items[KEY_LINE] ? (uint32_t)strtoul(texts.items[KEY_LINE], NULL, 10) : 0,
         .state_rules = texts.items[KEY_STATE],
+        .meanings = texts.items[KEY_MEANINGS],
     };
     for (enum phase phase = PHASE_BEGIN; texts.items[KEY_PHASE] && phase <= PHASE_END; phase++)
         if (strcmp(texts.items[KEY_PHASE], phase_name(phase)) == 0)
@@ -106,7 +109,8 @@ bool carrier_read(const struct json_value *own_attributes, const char *uri, stru
 bool carrier_is_needed(const struct annotations *annotations)
 {
     return annotations->phase || annotations->format || annotations->file ||
-           annotations->function || annotations->line || annotations->state_rules;
+           annotations->function || annotations->line || annotations->state_rules ||
+           annotations->meanings;
 }
 
 const char *carrier_foreign_uri(const char *uri)

@@ -3,7 +3,7 @@
  * of the attribute namespace CTF_OWN_NAMESPACE:
  *
  *     {"version": 1, "phase": "begin", "format": "took %d", "file": "a.c", "line": 7,
- *      "function": "main", "state": "a/b = field/c"}
+ *      "function": "main", "state": "a/b = field/c", "meanings": "0:counter,2:q15,3:complex"}
  *
  * In CTF 1.8, where Babeltrace warns of any attribute that it does not know, the same keys are the
  * query of model.emf.uri, with percent escapes: "spur:1?phase=begin&format=took%20%25d".

@@ -33,8 +33,9 @@ static bool same_storage(const struct ctf_type *a, const struct ctf_type *b)
     return a->layout == b->layout && a->encoding == b->encoding && a->align_bits == b->align_bits &&
            (!has_order || a->member_count || a->big_endian == b->big_endian) &&
            a->reversed_bits == b->reversed_bits && a->is_x87 == b->is_x87 &&
-           a->unit_bits == b->unit_bits && a->roles == b->roles && a->hidden == b->hidden &&
-           a->save_slot == b->save_slot && a->source_slot == b->source_slot &&
+           a->fraction_bits == b->fraction_bits && a->unit_bits == b->unit_bits &&
+           a->roles == b->roles && a->hidden == b->hidden && a->save_slot == b->save_slot &&
+           a->source_slot == b->source_slot &&
            (has_source ? a->source_scope == b->source_scope : a->length == b->length) &&
            a->member_count == b->member_count && a->shown.kind == b->shown.kind &&
            a->shown.size_bits == b->shown.size_bits;

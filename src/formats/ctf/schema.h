@@ -119,6 +119,8 @@ struct ctf_type {
     bool native_order;  /* CTF 1.6: big_endian is set only once a packet's magic number is seen */
     bool reversed_bits; /* CTF_FIXED: the bit order is not the byte order's usual one */
     bool is_x87;        /* a float whose 80 bits, with any padding, are x86's long double */
+    uint8_t fraction_bits; /* of FLAVOR_FIXED_POINT; else 0 */
+    bool has_sign;         /* likewise */
     /* Set only on a member of a structure or union: it has a role, is padding (a bitfield with no
      * name), or has members, with something hidden and nothing shown among them. */
     bool hidden;

@@ -324,8 +324,10 @@ bool format_parse(struct kernel_format *format, const char *kernel_name, const c
                                      .class = {.name = format_name_event(kernel_name, arena),
                                                .level = INFO_LEVEL,
                                                .role = CLASS_ROLE_KERNEL,
+                                               .has_mode = true,
                                                .state_rules = ""}};
-    if (!format->class.name)
+    format->class.fields = ARENA_ARRAY(arena, struct spur_site_field, KERNEL_MOST_FIELDS);
+    if (!format->class.name || !format->class.fields)
         return fail_memory(error);
     const char *number = strstr(text, "\nID:"), *printing = strstr(text, PRINT_FORMAT);
     bool is_read = number && find_number(number + 1, "ID:", &format->number);
@@ -343,7 +345,7 @@ bool format_parse(struct kernel_format *format, const char *kernel_name, const c
             (after(kernel_name, "syscalls:") && strcmp(field.name, "__syscall_nr") == 0) ||
             (!keeps_data && is_program_data(kernel_name, &field)))
             continue;
-        if (format->class.field_count == CLASS_MOST_FIELDS)
+        if (format->class.field_count == KERNEL_MOST_FIELDS)
             format->fields_left_out++;
         else if (!add_field(format, kernel_name, text, &field, arena))
             return fail_memory(error);
@@ -380,7 +382,11 @@ size_t format_convert(const struct kernel_format *format, const char *record, si
 {
     if (record_bytes < format->fixed_bytes)
         return SIZE_MAX;
-    size_t at = 0;
+    uint64_t mode = record_mode(record);
+    size_t at = is_aligned ? sizeof mode : 1;
+    memcpy(payload, &mode, sizeof mode);
+    if (!is_aligned)
+        *payload = (char)mode;
     for (size_t i = 0; i < format->class.field_count; i++) {
         const struct spur_site_field *field = &format->class.fields[i];
         struct field_extent data;

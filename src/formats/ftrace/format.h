@@ -15,10 +15,27 @@
 
 /* Every record starts with its event's number, two bytes of flags and its thread. */
 enum {
+    RECORD_FLAGS_OFFSET = 2,
     RECORD_THREAD_OFFSET = 4,
     RECORD_HEADER_BYTES = 8,
     RECORD_NUMBERS = 1 << 16,
+    KERNEL_MOST_FIELDS = 40,
 };
+
+/* An interrupt may itself have interrupted one of a lower kind, whose flag is then set too. */
+static inline enum execution_mode record_mode(const char *record)
+{
+    enum {
+        IN_HARDIRQ = 0x08,
+        IN_SOFTIRQ = 0x10,
+        IN_NMI = 0x40
+    };
+    uint8_t flags = record[RECORD_FLAGS_OFFSET];
+    return flags & IN_NMI       ? EXECUTION_NMI
+           : flags & IN_HARDIRQ ? EXECUTION_HARDIRQ
+           : flags & IN_SOFTIRQ ? EXECUTION_SOFTIRQ
+                                : EXECUTION_THREAD;
+}
 
 /* How Spur names a recording's instance of ftrace, and the group of its probes. */
 #define INSTANCE_PREFIX "spur_"
@@ -65,7 +82,7 @@ struct kernel_format {
     uint32_t fixed_bytes; /* no record is shorter */
     uint32_t fields_left_out;
     struct class_description class;
-    struct field_source sources[CLASS_MOST_FIELDS];
+    struct field_source sources[KERNEL_MOST_FIELDS];
 };
 
 /* Where a field lies in a payload: after its count, and without a string's NUL. */
@@ -94,10 +111,11 @@ bool format_locate(const struct kernel_format *format, size_t field, const char 
 
 static inline size_t format_most_payload_bytes(size_t record_bytes)
 {
-    return CLASS_MOST_FIELDS * (record_bytes + 2 * sizeof(uint64_t));
+    return sizeof(uint64_t) + KERNEL_MOST_FIELDS * (record_bytes + 2 * sizeof(uint64_t));
 }
 
-/* For THIS_MACHINE. Returns the payload's size, or SIZE_MAX if the record does not fit its format.
+/* For THIS_MACHINE. The execution mode comes first. Returns the payload's size, or SIZE_MAX if the
+ * record does not fit its format.
  */
 size_t format_convert(const struct kernel_format *format, const char *record, size_t record_bytes,
                       bool is_aligned, char *payload, struct field_extent *extents);

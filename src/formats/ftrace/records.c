@@ -2,6 +2,7 @@
 
 #include "model/formless.h"
 #include "model/message.h"
+#include "tracer/metadata/terms.h"
 
 _Static_assert((int)TAG_U8 == SPUR_SCALAR_U8 && (int)TAG_X64 == SPUR_SCALAR_X64,
                "an integer's tag is its scalar");
@@ -88,6 +89,16 @@ void records_free(struct records *records)
     buffer_free(&records->text);
 }
 
+static bool declare_modes(struct import *import, const char *event)
+{
+    struct spur_site_field mode = spur_metadata_mode_field(false);
+    for (struct site_label label = {0}; spur_metadata_next_label(&mode, &label);)
+        if (!enumerations_declare(&import->enumerations, text_of(event), TEXT(MODE_MEMBER),
+                                  (struct literal){label.name, label.name_bytes}, label.low))
+            return fail_memory(&import->error);
+    return true;
+}
+
 static bool parse(struct dat_file *file, struct kind *kind)
 {
     struct import *import = file->import;
@@ -97,9 +108,10 @@ static bool parse(struct dat_file *file, struct kind *kind)
         return fail_memory(&import->error);
     if (format_parse(kind->format, kind->name, kind->source.text, file->machine, true, &file->arena,
                      &error))
-        return !kind->format->fields_left_out ||
-               import_omit(import, TEXT("fields past an event's 40th"),
-                           kind->format->fields_left_out);
+        return declare_modes(import, kind->format->class.name) &&
+               (!kind->format->fields_left_out ||
+                import_omit(import, TEXT("fields past an event's 40th"),
+                            kind->format->fields_left_out));
     kind->format = NULL;
     return error.code != SPUR_ENOMEM || fail_memory(&import->error);
 }
@@ -238,6 +250,7 @@ enum record_outcome records_draft(struct records *records, const char *record, s
         pack_field(&draft->fields.values, file->machine, &format->class.fields[i], data);
         draft_name_value(&draft->fields, text_of(format->class.fields[i].name));
     }
+    draft_add_number(&draft->context, TEXT(MODE_MEMBER), TAG_LABELLED, record_mode(record));
     draft->name = text_of(format->class.name);
     draft->level = format->class.level;
     return find_thread(records,

@@ -165,7 +165,7 @@ static struct spur_value convert(struct modmed_writer *w, const struct spur_valu
     struct spur_value plain = *value;
     if (plain.kind == SPUR_KIND_SIGNED && plain.as.i64 >= 0)
         plain.kind = SPUR_KIND_UNSIGNED;
-    plain.type = plain.kind == SPUR_KIND_FLOAT && value->type->size_bits == 32
+    plain.type = plain.kind == SPUR_KIND_FLOAT && type_is_single(value->type)
                      ? &single_float_type
                      : &plain_types[plain.kind];
     plain.count = plain.kind < SPUR_KIND_STRING ? 0 : plain.count;

@@ -63,7 +63,9 @@ static bool admit_kind(struct node *node, enum spur_kind kind, const struct spur
     };
     node->is_optional |= kind == SPUR_KIND_NULL;
     if (kind == SPUR_KIND_FLOAT)
-        node->float_bits = MAX(node->float_bits, type->size_bits <= 32 ? 32 : 64);
+        node->float_bits =
+            MAX(node->float_bits,
+                type->size_bits <= 32 && type->flavor != FLAVOR_FIXED_POINT ? 32 : 64);
     return kind != SPUR_KIND_NULL && widen(node, kinds[kind]) && !node_is_leaf(node);
 }
 

@@ -110,6 +110,8 @@ static enum form_style scalar_style(const struct spur_type *type)
         return type->kind == SPUR_KIND_SIGNED ? FORM_SIGNED : FORM_UNSIGNED;
     if (type->kind == SPUR_KIND_UNSIGNED && type->base == 16 && type->flavor != FLAVOR_BIT_MAP)
         return FORM_HEX;
+    if (type->flavor == FLAVOR_COMPLEX)
+        return FORM_COMPLEX;
     return type->kind == SPUR_KIND_FLOAT    ? FORM_FLOAT
            : type->kind == SPUR_KIND_STRING ? FORM_STRING
                                             : FORM_OTHER;
@@ -136,7 +138,7 @@ void form_add_value(struct form_builder *builder, const struct spur_type *type, 
         add_step(builder, FORM_ANY, value, NULL);
     else if (type->kind == SPUR_KIND_STRUCT)
         add_compound(builder, FORM_STRUCT, type, value);
-    else if (type->kind == SPUR_KIND_ARRAY)
+    else if (type->kind == SPUR_KIND_ARRAY && type->flavor != FLAVOR_COMPLEX)
         add_compound(builder, FORM_ARRAY, type, value);
     else if (type->kind == SPUR_KIND_VARIANT)
         add_compound(builder, FORM_VARIANT, type, value);

@@ -25,6 +25,7 @@ enum form_style {
     FORM_ENUMERATION, /* its labels; the number is the next step */
     FORM_STRUCT,
     FORM_ARRAY,
+    FORM_COMPLEX,
     FORM_VARIANT,
     FORM_ANY,   /* whatever the value says that it is */
     FORM_OTHER, /* any other scalar */

@@ -1,6 +1,8 @@
 #include "base/digits.h"
 #include "formats/text/form.h"
 
+#include <math.h>
+
 static unsigned bit_of(const struct spur_value *value, unsigned index)
 {
     if (value->kind != SPUR_KIND_WIDE_INTEGER)
@@ -138,6 +140,15 @@ static NOINLINE char *put_array(struct buffer *buffer, char *out, const struct f
     return count ? PUT(out - 2, " ]") : PUT(out, "]");
 }
 
+static COLD char *put_complex(struct buffer *buffer, char *out, const struct spur_value *parts)
+{
+    if (!(out = output_room(buffer, out, 3 * NUMBER_ROOM)))
+        return NULL;
+    out = put_float_g(out, parts[0].as.f64);
+    out = signbit(parts[1].as.f64) ? PUT(out, "-") : PUT(out, "+");
+    return PUT(put_float_g(out, fabs(parts[1].as.f64)), "i");
+}
+
 static NOINLINE char *put_variant(struct buffer *buffer, char *out, const struct form *options,
                                   const struct spur_value *value)
 {
@@ -229,6 +240,7 @@ char *form_print(struct buffer *buffer, char *out, const struct form *form,
         [FORM_ENUMERATION] = &&enumeration,
         [FORM_STRUCT] = &&structure,
         [FORM_ARRAY] = &&array,
+        [FORM_COMPLEX] = &&complex_number,
         [FORM_VARIANT] = &&variant,
         [FORM_ANY] = &&any,
         [FORM_OTHER] = &&other,
@@ -294,6 +306,11 @@ array:
     if (UNLIKELY(VALUE->kind == SPUR_KIND_NULL))
         goto other;
     out = put_array(buffer, out, step->inner, VALUE);
+    goto renew_room;
+complex_number:
+    if (UNLIKELY(VALUE->kind == SPUR_KIND_NULL))
+        goto other;
+    out = put_complex(buffer, out, VALUE->as.items);
     goto renew_room;
 variant:
     out = put_variant(buffer, out, step->inner, VALUE);

@@ -1,5 +1,6 @@
 #include "model/timeline/entries.h"
 
+#include "model/limits.h"
 #include <math.h>
 
 #include "model/decoding.h"
@@ -54,6 +55,16 @@ static bool has_word(const char *name, const char *const *words)
                 return true;
     }
     return false;
+}
+
+/* A class that declares its counters has no others. */
+static bool find_declared_counters(struct plan *plan, const struct event_class *class)
+{
+    for (uint32_t i = 0; i < MIN(scope_size(class, SCOPE_PAYLOAD), (uint32_t)LIMIT_MEANT_MEMBERS);
+         i++)
+        if (annotations_mean(&class->annotations, i, "counter"))
+            plan->counters[plan->counter_count++] = (struct counter_field){i, true};
+    return plan->counter_count;
 }
 
 /* Most integers are identifiers, so only a name can say that one is a measurement. */
@@ -169,7 +180,8 @@ const void *entries_compile_plan(void *context, const struct event_class *class,
     plan->counters = ARENA_ARRAY(arena, struct counter_field, scope_size(class, SCOPE_PAYLOAD) + 1);
     if (!plan->counters)
         return NULL;
-    find_counters(plan, class);
+    if (!find_declared_counters(plan, class))
+        find_counters(plan, class);
     if (class->trace->has_switches && !class->duration_end) {
         struct meaning meaning = meaning_of(class);
         if ((meaning_is_switch(meaning.kind) || meaning.kind == MEANS_WAKEUP) &&

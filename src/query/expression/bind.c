@@ -222,7 +222,7 @@ static void adapt_constant(struct binder *binder, struct operand constant, struc
     enum own_value own =
         other.reference && !other.reference->scopes ? other.reference->own : OWN_COUNT;
     if (value.kind == FILTER_FLOAT && other.type && other.type->kind == SPUR_KIND_FLOAT &&
-        other.type->size_bits == 32)
+        type_is_single(other.type))
         value.as.f64 = (float)value.as.f64;
     for (size_t i = 0; own == OWN_LEVEL && i < COUNT_OF(level_words); i++)
         if (value.kind == FILTER_TEXT && spells_word(value.as.text, value.size, level_words[i]))

@@ -241,13 +241,12 @@ static void switch_in(struct scheduler *scheduler, struct cpu *cpu, struct threa
     show_cpu(scheduler, cpu, name);
 }
 
-static void take_exit(struct scheduler *scheduler, struct thread *thread)
+static void take_exit(struct scheduler *scheduler, struct thread *thread, bool is_of_rtos)
 {
     thread->is_exiting = thread->coverage.is_followed = true;
     if (thread->cpu)
         return;
-    /* Only an RTOS ends a thread that is not running. */
-    if (!scheduler->is_rtos)
+    if (!is_of_rtos)
         refute(scheduler, thread->claim);
     set_status(scheduler, thread, STATUS_NONE, NO_CLAIM);
 }
@@ -298,7 +297,7 @@ void scheduler_take(struct scheduler *scheduler, const struct scheduler_class *c
         if (!thread->cpu && thread->status != STATUS_RUNNABLE)
             set_off_cpu(scheduler, thread, STATUS_RUNNABLE);
     } else if (kind == MEANS_EXIT) {
-        take_exit(scheduler, thread);
+        take_exit(scheduler, thread, class->meaning.is_of_rtos);
     } else if (kind == MEANS_FORK) {
         refute(scheduler, thread->cpu ? NO_CLAIM : thread->claim);
         reset_thread(scheduler, thread);

@@ -35,6 +35,12 @@ bool kernel_start(struct kernel *kernel)
     return false;
 }
 
+bool kernel_attach(struct kernel *kernel, pid_t process_id, struct spur_error *error)
+{
+    (void)kernel, (void)process_id;
+    return refuse(error);
+}
+
 bool kernel_close(struct kernel *kernel, struct spur_error *error)
 {
     return !kernel || refuse(error);

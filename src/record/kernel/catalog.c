@@ -119,7 +119,7 @@ static bool add_class(struct catalog *catalog, struct kernel_event *event, struc
     free(data);
     event->group = spur_rules_choose_group(&session->settings, class);
     if (event->format.fields_left_out)
-        SAY(catalog, "%s: only its first %d fields are recorded", event->name, CLASS_MOST_FIELDS);
+        SAY(catalog, "%s: only its first %d fields are recorded", event->name, KERNEL_MOST_FIELDS);
     return event->class_id != NO_CLASS ||
            fail(error, SPUR_EIO, "%s: no room for its class; is /dev/shm full?", event->name);
 }
@@ -204,15 +204,6 @@ bool catalog_begin(struct catalog *catalog, struct spur_error *error)
 }
 
 /* Modules */
-
-static bool has_line(const char *text, const char *line)
-{
-    size_t size = strlen(line);
-    for (const char *at = text; (at = strstr(at, line)); at++)
-        if ((at == text || at[-1] == '\n') && at[size] == '\n')
-            return true;
-    return false;
-}
 
 /* A module that has left and come back has its events off. */
 static bool drop_old_events(struct catalog *catalog, const char *available, const char *enabled)

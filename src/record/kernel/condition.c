@@ -8,6 +8,7 @@ enum operand_kind {
     OPERAND_CPU,
     OPERAND_PROCESS,
     OPERAND_THREAD,
+    OPERAND_MODE,
     OPERAND_FIELD,
     OPERAND_COUNT, /* of a sequence */
     OPERAND_ELEMENT,
@@ -25,7 +26,7 @@ static struct operand find_operand(const struct kernel_format *format, const str
 {
     if (load->place.in_packet)
         return (struct operand){.kind = load->place.index ? OPERAND_PROCESS : OPERAND_CPU};
-    uint32_t member = 0;
+    uint32_t member = 1;
     for (uint32_t i = 0; i < format->class.field_count; i++) {
         const struct spur_site_field *field = &format->class.fields[i];
         if (field_is_counted(field) && ++member == load->place.index)
@@ -37,7 +38,7 @@ static struct operand find_operand(const struct kernel_format *format, const str
         return load->step_count ? (struct operand){OPERAND_ELEMENT, i, load->steps->index}
                                 : (struct operand){OPERAND_ARRAY, i, 0};
     }
-    return (struct operand){.kind = OPERAND_THREAD};
+    return (struct operand){.kind = load->place.index ? OPERAND_MODE : OPERAND_THREAD};
 }
 
 static bool constant_holds(const struct binding *binding)
@@ -71,11 +72,6 @@ bool condition_bind(struct kernel_condition *condition, const struct expression 
 
 /* In the recorder */
 
-static bool is_signed(uint8_t scalar)
-{
-    return scalar >= SPUR_SCALAR_I8 && scalar <= SPUR_SCALAR_I64;
-}
-
 static struct filter_value load_integer(const char *from, uint8_t scalar)
 {
     size_t size_bytes = scalar_bytes(scalar);
@@ -84,7 +80,7 @@ static struct filter_value load_integer(const char *from, uint8_t scalar)
     memcpy(&bits, from, size_bytes);
     if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
         bits <<= spare_bits;
-    return is_signed(scalar)
+    return scalar_is_signed(scalar)
                ? (struct filter_value){.kind = FILTER_SIGNED, .as.i64 = (int64_t)bits >> spare_bits}
                : (struct filter_value){.kind = FILTER_UNSIGNED, .as.u64 = bits >> spare_bits};
 }
@@ -100,8 +96,10 @@ static void load_operand(const void *context, uint64_t number, struct filter_val
     const struct kernel_sample *sample = test->sample;
     struct operand operand = test->condition->operands[number];
     if (operand.kind < OPERAND_FIELD) {
-        const int32_t owners[] = {sample->cpu, KERNEL_NO_PROCESS, sample->thread_id};
-        *value = (struct filter_value){.kind = FILTER_SIGNED, .as.i64 = owners[operand.kind]};
+        const int32_t owners[] = {sample->cpu, KERNEL_NO_PROCESS, sample->thread_id, sample->mode};
+        *value = (struct filter_value){.kind = operand.kind == OPERAND_MODE ? FILTER_UNSIGNED
+                                                                            : FILTER_SIGNED,
+                                       .as.i64 = owners[operand.kind]};
         return;
     }
     const struct spur_site_field *field = &test->condition->format->class.fields[operand.field];
@@ -169,7 +167,7 @@ static const char *translate_text(struct arena *arena, const struct field_source
 
 static uint64_t highest_of(uint8_t scalar)
 {
-    return UINT64_MAX >> (64 - 8 * scalar_bytes(scalar) + is_signed(scalar));
+    return UINT64_MAX >> (64 - 8 * scalar_bytes(scalar) + scalar_is_signed(scalar));
 }
 
 /* The kernel cuts a constant down to the field's type, so it must be within that. */
@@ -181,7 +179,7 @@ static const char *translate_integer(struct arena *arena, const struct field_sou
         return NULL;
     bool is_negative = filter_is_negative(value);
     if (filter_magnitude(value) - is_negative > highest_of(scalar) ||
-        (is_negative && (!is_signed(scalar) || source->is_register)))
+        (is_negative && (!scalar_is_signed(scalar) || source->is_register)))
         return NULL;
     return arena_printf(arena, "%s %s %s%" PRIu64, source->name,
                         code == FILTER_BIT_AND ? "&" : comparisons[code - FILTER_EQUAL],

@@ -36,6 +36,7 @@ struct kernel_condition {
 struct kernel_sample {
     int32_t cpu;
     int32_t thread_id;
+    int32_t mode;
     const char *payload;
     const struct field_extent *extents;
 };

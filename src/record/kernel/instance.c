@@ -1,5 +1,6 @@
 #include "record/kernel/instance.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <mntent.h>
 #include <sys/file.h>
@@ -12,6 +13,10 @@
 #define FIRST_TIME_NAMESPACE 0xEFFFFFFA
 
 #define PROBES_FILE "kprobe_events"
+
+enum {
+    MOST_ATTACH_ROUNDS = 100
+};
 
 /* Files */
 
@@ -205,6 +210,11 @@ static bool set(const struct instance *instance, const char *file, const char *t
                 errno == ENOMEM ? "lower --buffer-size" : "kernel events need Linux 5.7 or later");
 }
 
+static const char *list_of(const struct instance *instance)
+{
+    return instance->is_system_wide ? "set_event_notrace_pid" : "set_event_pid";
+}
+
 static bool configure(struct instance *instance, bool is_system_wide, size_t buffer_bytes,
                       struct spur_error *error)
 {
@@ -219,6 +229,8 @@ static bool configure(struct instance *instance, bool is_system_wide, size_t buf
         {"options/disable_on_free", "1"},
         {"options/event-fork", "1"},
         {"buffer_size_kb", size},
+        /* So that poll() answers to the first event. */
+        {"buffer_percent", "0"},
     };
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         if (!set(instance, settings[i][0], settings[i][1], error))
@@ -228,8 +240,8 @@ static bool configure(struct instance *instance, bool is_system_wide, size_t buf
     instance_write(instance, "0", "options/userstacktrace");
     if ((instance->release_fd = instance_open_file(instance, "free_buffer", O_WRONLY)) < 0)
         return fail_access("tracefs: free_buffer", error);
-    const char *list = is_system_wide ? "set_event_notrace_pid" : "set_event_pid";
     instance->is_system_wide = is_system_wide;
+    const char *list = list_of(instance);
     return (instance->threads_fd = instance_open_file(instance, list, O_WRONLY)) >= 0 ||
            fail(error, SPUR_EIO, "tracefs: %s: %s; kernel events need Linux 5.7 or later", list,
                 strerror(errno));
@@ -273,15 +285,65 @@ bool instance_open(struct instance *instance, const struct kernel_options *optio
     return is_open;
 }
 
-bool instance_start(const struct instance *instance)
+static bool add_thread(const struct instance *instance, pid_t thread_id)
 {
     char id[24];
+    return write(instance->threads_fd, id, snprintf(id, sizeof id, "%d\n", thread_id)) > 0;
+}
+
+bool instance_start(const struct instance *instance)
+{
     /*
      * Fetching events makes events, and so does showing them. The recorder is left out only now,
      * so that the command does not inherit that, while its later threads and children do.
      */
-    int size = snprintf(id, sizeof id, "%d\n", instance->is_system_wide ? getppid() : getpid());
-    return write(instance->threads_fd, id, size) > 0 && write(instance->switch_fd, "1", 1) == 1;
+    return add_thread(instance, instance->is_system_wide ? getppid() : getpid()) &&
+           write(instance->switch_fd, "1", 1) == 1;
+}
+
+/* Returns how many were not on the list, or -1. Each write stops the world, so all go at once. */
+static int add_new_threads(const struct instance *instance, pid_t process_id)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%d/task", process_id);
+    struct buffer ids = {0};
+    struct dirent **entries;
+    int count = scandir(path, &entries, NULL, NULL), added = 0;
+    char *listed = count < 0 ? NULL : instance_read(instance, "%s", list_of(instance));
+    for (int i = 0; i < count; free(entries[i++])) {
+        if (listed && entries[i]->d_name[0] != '.' && !has_line(listed, entries[i]->d_name)) {
+            buffer_printf(&ids, "%s\n", entries[i]->d_name);
+            added++;
+        }
+    }
+    bool is_written = listed && !ids.failed;
+    for (ssize_t at = 0, size; is_written && (size_t)at < ids.size; at += size)
+        is_written = (size = write(instance->threads_fd, ids.data + at, ids.size - at)) > 0;
+    /* With an empty list the kernel would follow everybody. */
+    if (is_written && !added && !*listed) {
+        errno = ESRCH;
+        is_written = false;
+    }
+    if (count >= 0)
+        free(entries);
+    free(listed);
+    buffer_free(&ids);
+    return is_written ? added : -1;
+}
+
+/* The kernel adds the threads that listed ones start, but not those that start while we write. */
+bool instance_attach(const struct instance *instance, pid_t process_id, struct spur_error *error)
+{
+    int added = 1;
+    for (int round = 0; round < MOST_ATTACH_ROUNDS && added > 0; round++)
+        added = add_new_threads(instance, instance->is_system_wide ? getpid() : process_id);
+    if (added > 0)
+        return fail(error, SPUR_EIO,
+                    "process %d starts threads faster than the kernel can be told of them; try "
+                    "--system-wide",
+                    process_id);
+    return (added == 0 && write(instance->switch_fd, "1", 1) == 1) ||
+           fail_errno(error, "cannot follow the threads of process %d", process_id);
 }
 
 void instance_halt(const struct instance *instance)

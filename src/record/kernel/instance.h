@@ -31,6 +31,8 @@ bool instance_open(struct instance *instance, const struct kernel_options *optio
 
 /* Turns tracing on, for the calling process and its children. Fails with errno. */
 bool instance_start(const struct instance *instance);
+/* The same for all the threads of a process that is running. */
+bool instance_attach(const struct instance *instance, pid_t process_id, struct spur_error *error);
 void instance_halt(const struct instance *instance);
 
 /* A file of the instance, or with NULL of tracefs itself. Free the text. They fail with errno. */
@@ -43,6 +45,15 @@ bool instance_write(const struct instance *instance, const char *text, const cha
 static inline char *take_line(char **rest)
 {
     return *rest && **rest ? strsep(rest, "\n") : NULL;
+}
+
+static inline bool has_line(const char *text, const char *line)
+{
+    size_t size = strlen(line);
+    for (const char *at = text; (at = strstr(at, line)); at++)
+        if ((at == text || at[-1] == '\n') && at[size] == '\n')
+            return true;
+    return false;
 }
 
 /* Every other file of the instance must be closed by now. */

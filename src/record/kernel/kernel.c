@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "record/kernel/pump.h"
+#include "record/kernel/lookout.h"
 
 enum {
     /* The kernel takes all of a buffer's memory at once, so the default yields to many CPUs. */
@@ -19,6 +19,9 @@ struct kernel {
     struct instance instance;
     struct catalog catalog;
     struct pump pump;
+    struct lookout lookout;
+    bool is_resting;
+    int64_t news_ns; /* when the kernel last had events, or woke us */
     /* The count of uevents, which rises when a module has come or gone. */
     int uevents_fd;
     uint64_t uevents;
@@ -83,6 +86,18 @@ static enum feed_result feed(struct feeder *feeder, struct feeding *feeding)
     return pump_feed(&kernel->pump, feeding);
 }
 
+static bool rest(struct feeder *feeder)
+{
+    struct kernel *kernel = (struct kernel *)feeder;
+    int64_t now_ns = spur_clock_now_ns();
+    if (kernel->pump.had_events || kernel->is_resting)
+        kernel->news_ns = now_ns;
+    bool may_rest = !kernel->pump.had_events &&
+                    (kernel->lookout.is_posted || now_ns - kernel->news_ns >= feeder->pause_ns);
+    kernel->pump.had_events = false;
+    return kernel->is_resting = may_rest && lookout_post(&kernel->lookout, &kernel->pump);
+}
+
 static void steer(struct feeder *feeder, const struct rule *rule)
 {
     catalog_steer(&((struct kernel *)feeder)->catalog, rule);
@@ -90,7 +105,9 @@ static void steer(struct feeder *feeder, const struct rule *rule)
 
 static void halt(struct feeder *feeder)
 {
-    instance_halt(&((struct kernel *)feeder)->instance);
+    struct kernel *kernel = (struct kernel *)feeder;
+    instance_halt(&kernel->instance);
+    lookout_dismiss(&kernel->lookout);
 }
 
 static void settle(struct feeder *feeder)
@@ -124,7 +141,7 @@ struct kernel *kernel_open(const struct kernel_options *options, const struct se
     size_t buffer_bytes = choose_buffer_bytes(settings->groups);
     /* A busy CPU writes less than a byte each nanosecond. */
     int64_t pause_ns = MIN(MAX(buffer_bytes / 2, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
-    kernel->feeder = (struct feeder){feed, steer, halt, settle, pause_ns, 0};
+    kernel->feeder = (struct feeder){feed, rest, steer, halt, settle, pause_ns, 0};
     kernel->catalog = (struct catalog){.options = options, .instance = &kernel->instance};
     kernel->uevents_fd = spur_open(AT_FDCWD, "/sys/kernel/uevent_seqnum", O_RDONLY, 0);
     if (instance_open(&kernel->instance, options, buffer_bytes, error))
@@ -140,7 +157,7 @@ bool kernel_join(struct kernel *kernel, struct recorder *recorder, const struct 
     kernel->catalog.compiler = compiler;
     kernel->uevents = count_uevents(kernel);
     recorder->feeder = &kernel->feeder;
-    recorder->session.header->is_exact = true;
+    recorder->session.header->is_strict = true;
     return catalog_begin(&kernel->catalog, error) &&
            pump_open(&kernel->pump, &kernel->catalog, error);
 }
@@ -152,10 +169,17 @@ bool kernel_start(struct kernel *kernel)
     return is_started;
 }
 
+bool kernel_attach(struct kernel *kernel, pid_t process_id, struct spur_error *error)
+{
+    kernel->pump.since_ns = spur_clock_now_ns();
+    return instance_attach(&kernel->instance, process_id, error);
+}
+
 bool kernel_close(struct kernel *kernel, struct spur_error *error)
 {
     if (!kernel)
         return true;
+    lookout_dismiss(&kernel->lookout);
     pump_close(&kernel->pump);
     catalog_free(&kernel->catalog);
     spur_close(kernel->uevents_fd);

@@ -6,6 +6,7 @@
  *     format.c      an event's format as a class, and its records as payloads
  *     condition.c   --where and --trigger, in the kernel and after it
  *     pump.c        from the kernel's pages to the session's rings, through outlet.c
+ *     lookout.c     wakes the recorder when events begin again
  *
  * A build without libtracefs has absent.c in the place of them all.
  */
@@ -27,7 +28,8 @@ struct kernel_options {
     struct kernel_names patterns;
     struct kernel_names probes;
     bool is_system_wide;
-    bool keeps_data; /* what programs write */
+    bool keeps_data;     /* what programs write */
+    bool shares_session; /* with another user, who must not see the kernel's events */
 };
 
 static inline bool kernel_is_wanted(const struct kernel_options *options)
@@ -49,6 +51,9 @@ bool kernel_join(struct kernel *kernel, struct recorder *recorder, const struct 
 
 /* Call it in the command's process, after vfork() and just before the exec. Fails with errno. */
 bool kernel_start(struct kernel *kernel);
+
+/* The same for a process that is running, with all its threads. */
+bool kernel_attach(struct kernel *kernel, pid_t process_id, struct spur_error *error);
 
 /* Removes the instance and the probes. Accepts NULL. */
 bool kernel_close(struct kernel *kernel, struct spur_error *error);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tracer/linux/claim.h"
+#include "tracer/linux/drain.h"
 #include "tracer/linux/room.h"
 
 static const struct session *session_of(const struct outlet *outlet)
@@ -16,11 +17,12 @@ static size_t ring_bytes(const struct outlet *outlet)
 }
 
 bool outlet_open(struct outlet *outlet, struct recorder *recorder, uint32_t group,
-                 struct ring_owner owner)
+                 struct ring_owner owner, bool is_private)
 {
     const struct settings *settings = &recorder->session.settings;
     struct ring *ring =
-        spur_claim_ring(&recorder->session, group, (union ring_holder){0}, owner, 0);
+        is_private ? spur_claim_private_ring(&recorder->session, group, owner)
+                   : spur_claim_ring(&recorder->session, group, (union ring_holder){0}, owner, 0);
     if (!ring)
         return false;
     /* A program that overwrites the ring could otherwise lead us to a part that is hidden. */
@@ -28,6 +30,9 @@ bool outlet_open(struct outlet *outlet, struct recorder *recorder, uint32_t grou
         spur_claim_release(&recorder->session, group, ring);
         return false;
     }
+    if (is_private)
+        recorder->rings[ring->label.index] =
+            (struct recorder_ring){.ring = ring, .group = group, .packet_number = 1};
     *outlet =
         (struct outlet){.recorder = recorder,
                         .ring = ring,
@@ -78,13 +83,15 @@ static bool give_up(struct outlet *outlet)
 static bool make_general_move(struct outlet *outlet, const struct outlet_event *from)
 {
     struct ring *ring = outlet->ring;
-    struct ring_event event = {.id = from->id,
-                               .thread_id = from->thread_id,
-                               .alignment_mask = outlet->alignment_mask,
-                               .piece_count = 1,
-                               .payload_bytes = from->payload_bytes,
-                               .pieces = {{from->payload, from->payload_bytes, 0, false}}};
-    struct ring_move move;
+    struct ring_event event = {
+        .id = from->id,
+        .thread_id = from->thread_id,
+        .alignment_mask = outlet->alignment_mask,
+        .piece_count = 1,
+        .payload_bytes = from->payload_bytes,
+        .pieces = &(struct ring_piece){from->payload, from->payload_bytes, 0, false}};
+    struct ring_store stores[RING_OWN_STORES + 1];
+    struct ring_move move = {.stores = stores};
     for (enum room room = ROOM_CHANGED; room != ROOM_READY;) {
         if (outlet->is_damaged || !is_intact(outlet))
             return give_up(outlet);

@@ -31,7 +31,7 @@ struct outlet_event {
 
 /* Open it before the first event happens: no time in a ring is earlier than the ring. */
 bool outlet_open(struct outlet *outlet, struct recorder *recorder, uint32_t group,
-                 struct ring_owner owner);
+                 struct ring_owner owner, bool is_private);
 
 /* Returns false, having done nothing, if the ring is full. What it can never hold is lost. */
 bool outlet_write(struct outlet *outlet, const struct outlet_event *event);

@@ -16,6 +16,7 @@ enum {
 struct pump_cpu {
     int number;
     int fd;
+    bool is_absent; /* it has never been online, so it has no buffer */
     struct kbuffer *reader;
     const char *record; /* the next in the page, or NULL */
     unsigned long long time_ns;
@@ -45,7 +46,8 @@ static bool open_cpu(struct pump *pump, int number, int fd, struct spur_error *e
     struct recorder *recorder = pump->catalog->recorder;
     for (uint32_t group = 0; group < recorder->session.settings.group_count; group++)
         if (!outlet_open(&cpu->outlets[group], recorder, group,
-                         (struct ring_owner){KERNEL_NO_PROCESS, number}))
+                         (struct ring_owner){KERNEL_NO_PROCESS, number},
+                         pump->catalog->options->shares_session))
             return fail(error, SPUR_EIO,
                         "/dev/shm: no room for the buffers of CPU %d; lower --packet-size", number);
     return true;
@@ -138,8 +140,8 @@ void pump_settle(struct pump *pump)
 static bool read_page(const struct pump *pump, struct pump_cpu *cpu)
 {
     ssize_t size = cpu->fd < 0 ? 0 : TEMP_FAILURE_RETRY(read(cpu->fd, cpu->page, pump->page_bytes));
-    /* A CPU that has never been online has no buffer. */
-    if (size == 0 || (size < 0 && (errno == EAGAIN || errno == ENODEV)))
+    cpu->is_absent = size < 0 && errno == ENODEV;
+    if (size == 0 || cpu->is_absent || (size < 0 && errno == EAGAIN))
         return false;
     if (size < 0 || kbuffer_load_subbuffer(cpu->reader, cpu->page) != 0 ||
         kbuffer_subbuffer_size(cpu->reader) > size - kbuffer_start_of_data(cpu->reader)) {
@@ -166,8 +168,8 @@ static bool holds(const struct kernel_condition *condition, const struct kernel_
 /* Returns false if the record has to wait for room. */
 static bool take_record(const struct pump *pump, struct pump_cpu *cpu, struct feeding *feeding)
 {
-    struct field_extent extents[CLASS_MOST_FIELDS];
-    struct kernel_sample sample = {cpu->number, 0, pump->payload, extents};
+    struct field_extent extents[KERNEL_MOST_FIELDS];
+    struct kernel_sample sample = {cpu->number, 0, 0, pump->payload, extents};
     uint16_t number;
     memcpy(&number, cpu->record, sizeof number);
     const struct kernel_event *event = pump->catalog->by_number[number];
@@ -186,6 +188,7 @@ static bool take_record(const struct pump *pump, struct pump_cpu *cpu, struct fe
         return true;
     }
     memcpy(&sample.thread_id, cpu->record + RECORD_THREAD_OFFSET, sizeof sample.thread_id);
+    sample.mode = record_mode(cpu->record);
     if (!holds(&event->filter, &sample))
         return true;
     struct outlet *outlet = &cpu->outlets[event->group];
@@ -230,9 +233,15 @@ enum feed_result pump_feed(struct pump *pump, struct feeding *feeding)
     for (size_t i = 0; i < pump->cpus.count; i++) {
         enum feed_result own = feed_cpu(pump, pump->cpus.items[i], feeding, &has_moved);
         result = MAX(result, own);
+        pump->had_events |= has_moved || pump->cpus.items[i]->record;
     }
     /* See tracer/linux/rounds.h. */
     if (has_moved)
         pump->catalog->recorder->session.header->awaits_event = false;
     return result;
+}
+
+int pump_source_of(const struct pump *pump, size_t index)
+{
+    return pump->cpus.items[index]->is_absent ? -1 : pump->cpus.items[index]->fd;
 }

@@ -17,12 +17,16 @@ struct pump {
     size_t page_bytes;
     char *payload;
     uint64_t since_ns; /* what comes earlier is our own doing */
+    bool had_events;   /* since this was last cleared, or still has one in hand */
 };
 
 /* Fills a zeroed pump. Close it after a failure too. */
 bool pump_open(struct pump *pump, const struct catalog *catalog, struct spur_error *error);
 
 enum feed_result pump_feed(struct pump *pump, struct feeding *feeding);
+
+/* What to poll for the events of one of `cpus`, or -1. */
+int pump_source_of(const struct pump *pump, size_t index);
 
 /* The kernel has emptied the buffers and zeroed their statistics. */
 void pump_note_emptying(struct pump *pump);

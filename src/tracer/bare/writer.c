@@ -170,7 +170,7 @@ struct spur_bare_ring *spur_bare_reserve_any(const void *record, size_t payload_
     ring->next_bits = (uint32_t)(at + size_bytes) * 8;
     uint64_t header[2];
     event_wide_header(header, (uint32_t)(offset_bytes / SPUR_BARE_ID_BYTES), ring->event_ticks,
-                      spur_bare_context());
+                      spur_bare_context(ring));
     spur_bare_store_word(place, header[0]);
     spur_bare_store_word(place + EVENT_HEADER_BYTES, header[1]);
     return ring;
@@ -194,6 +194,15 @@ void spur_bare_end_span(struct spur_span *span)
         spur_bare_store_word(ring->payload, span->substream_id);
         spur_bare_commit(ring);
     }
+}
+
+void spur_bare_set_task(uint32_t task)
+{
+    uint32_t core = PORT.core_count > 1 ? spur_port_core() : 0;
+    struct spur_bare_ring *ring =
+        (void *)(PORT.rings + (core < PORT.core_count ? core * PORT.ring_bytes : 0));
+    if (core < PORT.core_count)
+        ring->task = task;
 }
 
 /* Taking packets out */

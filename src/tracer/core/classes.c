@@ -1,7 +1,9 @@
 #include "tracer/core/classes.h"
 
 enum {
-    ROLE_HAS_SPAN_ID = 0x80
+    ROLE_HAS_SPAN_ID = 0x80,
+    ROLE_HAS_MODE = 0x40,
+    SHAPE_HAS_MEANING = 0x80,
 };
 
 struct encoder {
@@ -25,7 +27,9 @@ size_t spur_class_encode(const struct class_description *class, char *out)
 {
     struct encoder encoder = {out, 0};
     put(&encoder, &class->level, 1);
-    put(&encoder, &(uint8_t){class->role | (class->has_span_id ? ROLE_HAS_SPAN_ID : 0)}, 1);
+    uint8_t flags =
+        (class->has_span_id ? ROLE_HAS_SPAN_ID : 0) | (class->has_mode ? ROLE_HAS_MODE : 0);
+    put(&encoder, &(uint8_t){class->role | flags}, 1);
     put(&encoder, &class->field_count, 1);
     put_name(&encoder, class->name);
     put_name(&encoder, class->state_rules);
@@ -37,13 +41,16 @@ size_t spur_class_encode(const struct class_description *class, char *out)
     }
     for (size_t i = 0; i < class->field_count; i++) {
         const struct spur_site_field *field = &class->fields[i];
-        put(&encoder, &field->shape, 1);
+        bool has_meaning = field->meaning || field->fraction_bits;
+        put(&encoder, &(uint8_t){field->shape | (has_meaning ? SHAPE_HAS_MEANING : 0)}, 1);
         put(&encoder, &field->scalar, 1);
+        if (has_meaning)
+            put(&encoder, (uint8_t[]){field->meaning, field->fraction_bits}, 2);
         put(&encoder, &field->count, sizeof field->count);
         put_name(&encoder, field->name);
         if (field->shape == SPUR_SHAPE_ENUM) {
             put_name(&encoder, field->label_names);
-            put(&encoder, field->label_values, field->count * sizeof(int32_t));
+            put(&encoder, field->label_values, field->count * field_label_bytes(field));
         }
     }
     return encoder.size_bytes;
@@ -74,17 +81,22 @@ static bool take_name(struct decoder *decoder, const char **name)
 
 static bool take_field(struct decoder *decoder, struct spur_site_field *field)
 {
+    *field = (struct spur_site_field){0};
     if (!take(decoder, &field->shape, 1) || !take(decoder, &field->scalar, 1) ||
-        !take(decoder, &field->count, sizeof field->count) || !take_name(decoder, &field->name) ||
-        field->shape > SPUR_SHAPE_BYTES || field->scalar > SPUR_SCALAR_BOOL)
+        (field->shape & SHAPE_HAS_MEANING &&
+         (!take(decoder, &field->meaning, 1) || !take(decoder, &field->fraction_bits, 1))))
+        return false;
+    field->shape &= ~SHAPE_HAS_MEANING;
+    if (!take(decoder, &field->count, sizeof field->count) || !take_name(decoder, &field->name) ||
+        !field_is_sound(field))
         return false;
     if (field->shape != SPUR_SHAPE_ENUM)
         return true;
     if (!take_name(decoder, &field->label_names) ||
-        field->count > (size_t)(decoder->end - decoder->next) / sizeof(int32_t))
+        field->count > (size_t)(decoder->end - decoder->next) / field_label_bytes(field))
         return false;
     field->label_values = decoder->next;
-    decoder->next += field->count * sizeof(int32_t);
+    decoder->next += field->count * field_label_bytes(field);
     return true;
 }
 
@@ -102,16 +114,15 @@ bool spur_class_decode(const char *data, size_t size_bytes, struct class_descrip
     if (!take(&decoder, &class->level, 1) || !take(&decoder, &class->role, 1))
         return false;
     class->has_span_id = class->role & ROLE_HAS_SPAN_ID;
-    class->role &= ~ROLE_HAS_SPAN_ID;
+    class->has_mode = class->role & ROLE_HAS_MODE;
+    class->role &= ~(ROLE_HAS_SPAN_ID | ROLE_HAS_MODE);
     if (!take(&decoder, &class->field_count, 1) || !take_name(&decoder, &class->name) ||
         !take_name(&decoder, &class->state_rules) || class->level > LOWEST_LEVEL ||
-        class->role > CLASS_ROLE_KERNEL ||
-        class->field_count >
-            (class->role == CLASS_ROLE_KERNEL ? CLASS_MOST_FIELDS : SPUR_MOST_FIELDS) ||
+        class->role > CLASS_ROLE_KERNEL || class->field_count > CLASS_MOST_FIELDS ||
         (class->role == SPUR_ROLE_LOG && !take_source(&decoder, &class->source)))
         return false;
     for (size_t i = 0; i < class->field_count; i++)
-        if (!take_field(&decoder, &class->fields[i]))
+        if (!take_field(&decoder, class->fields ? &class->fields[i] : &(struct spur_site_field){0}))
             return false;
     return decoder.next == decoder.end;
 }

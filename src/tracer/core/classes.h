@@ -3,10 +3,12 @@
  *
  *     level, role, field count, name, state rules
  *     for a log statement: line, format, file, function
- *     for each field: shape, scalar, count, name; for an enumeration also its names and values
+ *     for each field: shape, scalar, any meaning and fraction, count, name; for an enumeration
+ *                     also its names and values
  *
  * Texts end with a NUL. The line, the count and the values have 32 bits, and the other numbers 8.
- * The role's highest bit is `has_span_id`.
+ * The role's two highest bits are `has_span_id` and `has_mode`. The shape's says that a meaning
+ * and a fraction follow.
  */
 #ifndef SPUR_TRACER_CORE_CLASSES_H
 #define SPUR_TRACER_CORE_CLASSES_H
@@ -19,9 +21,26 @@ enum {
     LOWEST_LEVEL = 7,
     SUBSTREAM_BYTES = 8,
     SPAN_ID_BYTES = 4,
-    /* The role of a kernel event. It has no optional contexts, and may have more fields. */
+    /* The role of a kernel event. It has no optional contexts. */
     CLASS_ROLE_KERNEL = SPUR_ROLE_LOG + 1,
-    CLASS_MOST_FIELDS = 40,
+    CLASS_MOST_FIELDS = 128,
+};
+
+/*
+ * The meaning of an enumeration that was declared at run time. Its names have line feeds between
+ * them, and each has two values of 64 bits: the ends of its range.
+ */
+enum {
+    FIELD_MEANS_RANGES = SPUR_MEANS_COMPLEX + 1
+};
+
+/* Where the processor was when a kernel event happened. */
+enum execution_mode {
+    EXECUTION_THREAD,
+    EXECUTION_SOFTIRQ,
+    EXECUTION_HARDIRQ,
+    EXECUTION_NMI,
+    EXECUTION_MODES,
 };
 
 /* A class in which everything has its name, a log statement's values too. */
@@ -31,9 +50,10 @@ struct class_description {
     uint8_t role;
     uint8_t field_count;
     bool has_span_id;               /* not on bare metal, nor in the buffers of release 1.0 */
+    bool has_mode;                  /* a kernel event's; not in the buffers of release 1.0 */
     const char *state_rules;        /* one a line; may be empty */
     struct spur_site_source source; /* of a log statement, but for its arguments; else zero */
-    struct spur_site_field fields[CLASS_MOST_FIELDS];
+    struct spur_site_field *fields;
 };
 
 static inline bool role_is_span(uint8_t role)
@@ -47,6 +67,25 @@ static inline size_t scalar_bytes(uint8_t scalar)
            : scalar == SPUR_SCALAR_F32 ? 4
            : scalar == SPUR_SCALAR_F64 ? 8
                                        : 1;
+}
+
+static inline bool scalar_is_signed(uint8_t scalar)
+{
+    return scalar >= SPUR_SCALAR_I8 && scalar <= SPUR_SCALAR_I64;
+}
+
+static inline size_t field_label_bytes(const struct spur_site_field *field)
+{
+    return field->meaning == FIELD_MEANS_RANGES ? 2 * sizeof(uint64_t) : sizeof(int32_t);
+}
+
+static inline bool field_is_sound(const struct spur_site_field *field)
+{
+    bool is_integer = field->scalar < SPUR_SCALAR_F32;
+    return field->shape <= SPUR_SHAPE_BYTES && field->scalar <= SPUR_SCALAR_BOOL &&
+           (field->shape != SPUR_SHAPE_ENUM || is_integer) &&
+           (!field->fraction_bits || (field->shape == SPUR_SHAPE_SCALAR && is_integer &&
+                                      field->fraction_bits <= 8 * scalar_bytes(field->scalar)));
 }
 
 static inline bool field_is_counted(const struct spur_site_field *field)
@@ -70,7 +109,10 @@ static inline size_t field_word_bytes(const struct spur_site_field *field)
 /* Returns the size. With a NULL out, it only measures. */
 size_t spur_class_encode(const struct class_description *class, char *out);
 
-/* Fills a class whose pointers lead into the data. Returns false if that is damaged. */
+/*
+ * Fills a class whose pointers lead into the data. Returns false if that is damaged. Its `fields`
+ * must have room for CLASS_MOST_FIELDS, or be NULL to leave them out.
+ */
 bool spur_class_decode(const char *data, size_t size_bytes, struct class_description *class);
 
 #endif

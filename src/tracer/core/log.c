@@ -52,6 +52,7 @@ void spur_log_scan_format(const char *format, uint32_t pointers, int32_t count,
                           struct log_texts *texts)
 {
     texts->arguments = 0;
+    texts->pointers = (uint16_t)pointers;
     texts->has_precision = false;
     int32_t next_argument = 0;
     for (const char *at = format; *at;) {

@@ -12,6 +12,7 @@ enum {
 
 struct log_texts {
     uint16_t arguments; /* a bit for each pointer that is printed as a string */
+    uint16_t pointers;
     bool has_precision;
     struct log_precision {
         int32_t bytes;    /* or LOG_NO_PRECISION */

@@ -8,7 +8,10 @@
 #define PACKET_MAGIC 0xC1FC1FC1
 
 enum {
-    UUID_BYTES = 16
+    UUID_BYTES = 16,
+    /* In a snapshot, that many after a ring's stream comes one for events that it had overwritten.
+     */
+    RESCUED_STREAMS = 8192,
 };
 
 /*

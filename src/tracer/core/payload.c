@@ -17,7 +17,7 @@ void spur_payload_add_packed(struct ring_event *event, const struct payload *pay
     for (size_t i = 0; i < payload->insert_count; i++) {
         const struct spur_insert *insert = &payload->inserts[i];
         add_piece(event, words + done_bytes, insert->after_bytes - done_bytes, 1, false);
-        add_piece(event, insert->data, insert->size_bytes, 1, payload->strings >> i & 1);
+        add_piece(event, insert->data, insert->size_bytes, 1, payload_is_string(payload, i));
         done_bytes = insert->after_bytes;
     }
     add_piece(event, words + done_bytes, payload->words_bytes - done_bytes, 1, false);

@@ -6,13 +6,20 @@
 #include "tracer/core/ring.h"
 #include "tracer/core/string_copy.h"
 
+#define NULL_TEXT "(null)"
+
 struct payload {
     const uint64_t *words;
     size_t words_bytes;
     const struct spur_insert *inserts;
     size_t insert_count;
-    uint32_t strings; /* a bit for each insert that is one */
+    uint64_t strings[2]; /* a bit for each insert that is one */
 };
+
+static inline bool payload_is_string(const struct payload *payload, size_t insert)
+{
+    return payload->strings[insert / 64] >> insert % 64 & 1;
+}
 
 static inline size_t payload_bytes(const struct payload *payload)
 {
@@ -39,8 +46,8 @@ SPUR_HOT_INLINE char *payload_flatten(const struct payload *payload, char *place
         atomic_signal_fence(memory_order_seq_cst);
     }
     place += done_bytes;
-    for (uint32_t strings = payload->strings; inserts_left--; insert++, strings >>= 1) {
-        if (strings & 1)
+    for (; inserts_left--; insert++) {
+        if (payload_is_string(payload, insert - payload->inserts))
             string_copy(place, insert->data, insert->size_bytes);
         else if (insert->size_bytes)
             __builtin_memcpy(place, insert->data, insert->size_bytes);
@@ -56,6 +63,12 @@ SPUR_HOT_INLINE char *payload_flatten(const struct payload *payload, char *place
         done_bytes += step_bytes;
     }
     return place;
+}
+
+/* Each field has at most three pieces, a span's substream one, and the structure's padding one. */
+static inline size_t payload_most_pieces(size_t field_count)
+{
+    return 3 * field_count + 2;
 }
 
 /* These add the payload's pieces to an event, which must then still fit a packet. */

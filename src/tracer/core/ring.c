@@ -4,6 +4,10 @@
 #include "tracer/core/string_copy.h"
 
 _Static_assert(sizeof(struct ring) <= RING_HEADER_BYTES, "the slots follow the ring");
+_Static_assert(sizeof(struct ring_window) ==
+                       1 << (CURSOR_WINDOW_SHIFT - CURSOR_WINDOW_BYTES_SHIFT) &&
+                   offsetof(struct ring, consumed) == 192,
+               "as in the images of release 1.0");
 _Static_assert(sizeof(struct ring_packet) <= RING_PACKET_HEADER_BYTES, "events follow it");
 
 static struct ring_packet *packet_in(struct ring *ring, uint32_t slot)
@@ -42,6 +46,7 @@ void spur_ring_begin_move(struct ring *ring, struct ring_move *move)
     /* Pairs with the store that ends the previous move. */
     move->cursor = atomic_load_explicit(&ring->cursor, memory_order_acquire);
     move->window = ring->windows[cursor_window(move->cursor)];
+    move->baseline = ring->baselines[cursor_window(move->cursor)];
     move->time_ns = ring->latest_ns;
     move->opens_packet = false;
 }
@@ -148,10 +153,12 @@ void spur_ring_plan_move(struct ring *ring, struct ring_move *move, const struct
     if (event)
         plan_event(ring, move, event);
 
-    spur_timebase_renew(&move->window.timebase, now);
+    spur_timebase_renew(&move->window.timebase, &move->baseline, now);
+    move->window.last_short_byte = move->window.room_bytes - RING_SHORT_EVENT_BYTES;
     move->next_cursor ^= (uint64_t)1 << CURSOR_WINDOW_SHIFT;
-    add_store(move, &ring->windows[cursor_window(move->next_cursor)], &move->window,
-              sizeof move->window);
+    uint32_t next = cursor_window(move->next_cursor);
+    add_store(move, &ring->windows[next], &move->window, sizeof move->window);
+    add_store(move, &ring->baselines[next], &move->baseline, sizeof move->baseline);
     add_store(move, &ring->latest_ns, &move->time_ns, sizeof move->time_ns);
 }
 

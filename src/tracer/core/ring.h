@@ -57,6 +57,7 @@
 enum {
     CURSOR_EVENTS_SHIFT = 24,
     CURSOR_WINDOW_SHIFT = 45,
+    CURSOR_WINDOW_BYTES_SHIFT = CURSOR_WINDOW_SHIFT - 6, /* gives its offset */
     CURSOR_PACKET_SHIFT = 46,
     CURSOR_PACKET_MASK = (1 << (64 - CURSOR_PACKET_SHIFT)) - 1,
 };
@@ -73,7 +74,8 @@ enum {
     /* Every usable slot has this much memory behind it. */
     RING_FIRST_BACKING_BYTES = 4096,
     RING_NO_CPU = -1,
-    RING_MOST_PIECES = 3 * SPUR_MOST_FIELDS + 5,
+    /* With its header. Nearly all events of numbers are so short, and their size is not added. */
+    RING_SHORT_EVENT_BYTES = EVENT_HEADER_BYTES + 4 + SPUR_FEWEST_WORDS * 8,
 };
 
 struct ring_owner {
@@ -113,9 +115,10 @@ struct ring_packet {
 
 /* What an ordinary move needs to know. An event at timebase.start_ns or later is committed. */
 struct ring_window {
-    struct timebase timebase;
+    _Alignas(CACHE_LINE_BYTES) struct timebase timebase;
     uint32_t events_offset_bytes; /* of the open packet's events, from the ring */
     uint32_t room_bytes;          /* for them */
+    uint32_t last_short_byte;     /* at which a short event may start */
     uint32_t packet_number;
     uint32_t slot;
 };
@@ -131,7 +134,7 @@ struct ring {
     _Atomic uint64_t lost;
     uint32_t process_instance; /* the owner's, or 0; the port sets it with the owner */
 
-    _Alignas(CACHE_LINE_BYTES) struct ring_window windows[2];
+    struct ring_window windows[2];
 
     _Alignas(CACHE_LINE_BYTES) _Atomic uint32_t consumed;
     _Atomic uint32_t sleepers;  /* for the port: writers that wait for `consumed` to change */
@@ -145,6 +148,8 @@ struct ring {
         uint32_t index;
         uint32_t group;
     } label;
+
+    struct baseline baselines[2]; /* each goes with a window */
 };
 
 struct ring_geometry {
@@ -166,7 +171,7 @@ struct ring_event {
     uint32_t alignment_mask; /* of its header: 0, or 7 for naturally aligned fields */
     uint32_t piece_count;
     size_t payload_bytes; /* of all the pieces, with their padding */
-    struct ring_piece pieces[RING_MOST_PIECES];
+    struct ring_piece *pieces;
 };
 
 static inline uint32_t cursor_bytes(uint64_t cursor)
@@ -218,56 +223,50 @@ static inline uint32_t ring_end_backing_bytes(const struct ring_packet_end *end,
 
 struct ring_step {
     uint64_t cursor;
-    uint64_t next_cursor;
     uint64_t time_ns;
     uint64_t header;
     char *place;
+    int64_t room_bytes; /* for the payload */
 };
 
 /*
- * Steps 1 and 2, for an ID below the escape. The event's time is not below earliest_ns, which was
- * read before. Returns false if it takes a general move.
+ * Steps 1 and 2, for an ID below the escape. The header has all but the time, which is not below
+ * earliest_ns. That was read before. Returns false if it takes a general move.
  */
-SPUR_HOT_INLINE bool ring_plan_step(struct ring *ring, struct ring_step *step, uint32_t id,
-                                    uint32_t thread_id, uint64_t earliest_ns, size_t payload_bytes,
+SPUR_HOT_INLINE bool ring_plan_step(struct ring *ring, struct ring_step *step,
+                                    uint64_t timeless_header, uint64_t earliest_ns,
                                     uint64_t (*read_ticks)(void))
 {
-    /* Made now, so that one register holds it while the clock is read, and not two. */
-    uint64_t timeless_header = spur_pack_header(id, 0, thread_id);
-    __asm__("" : "+r"(timeless_header));
     /* Pairs with the store that ends the previous move. */
     uint64_t cursor = atomic_load_explicit(&ring->cursor, memory_order_acquire);
     /* Before the clock: later, a restarted move may have left a time far beyond the window. */
     uint64_t latest_ns = ring->latest_ns > earliest_ns ? ring->latest_ns : earliest_ns;
-    atomic_signal_fence(memory_order_seq_cst);
-    uint64_t time_ticks = read_ticks();
-
-    const struct ring_window *window = &ring->windows[cursor_window(cursor)];
+    const struct ring_window *window =
+        (const struct ring_window *)((const char *)ring->windows +
+                                     (cursor >> CURSOR_WINDOW_BYTES_SHIFT & sizeof *window));
+    /* Work that comes before the counter is read overlaps with that. */
+    __asm__ volatile("" : "+r"(timeless_header), "+r"(latest_ns), "+r"(window)::"memory");
     uint64_t time_ns;
-    if (SPUR_RARELY(!timebase_convert(&window->timebase, time_ticks, &time_ns)))
+    if (SPUR_RARELY(!timebase_convert(&window->timebase, read_ticks(), &time_ns)))
         return false;
     step->cursor = cursor;
-    step->next_cursor = cursor_after_event(cursor, EVENT_HEADER_BYTES + payload_bytes);
     step->time_ns = time_ns > latest_ns ? time_ns : latest_ns;
     step->header = timeless_header | spur_pack_header(0, step->time_ns, 0);
     step->place = (char *)ring + window->events_offset_bytes + cursor_bytes(cursor);
-    return !SPUR_RARELY(cursor_bytes(step->next_cursor) > window->room_bytes);
+    step->room_bytes = (int64_t)window->room_bytes - cursor_bytes(cursor) - EVENT_HEADER_BYTES;
+    return true;
 }
 
-/* Step 3 for a ring's only owner. */
+/* Step 3 for a ring's only owner, who has stored the payload after the header's place. */
 SPUR_HOT_INLINE void ring_commit_step(struct ring *ring, const struct ring_step *step,
-                                      const uint64_t *words, size_t payload_bytes)
+                                      size_t payload_bytes)
 {
-    char *payload = step->place + EVENT_HEADER_BYTES;
     __builtin_memcpy(step->place, &step->header, EVENT_HEADER_BYTES);
-    for (size_t at = 0; at < payload_bytes; at += 8) {
-        __builtin_memcpy(payload + at, &words[at / 8], 8);
-        /* Keeps the loop from becoming wider loads, or a call. */
-        atomic_signal_fence(memory_order_seq_cst);
-    }
     ring->latest_ns = step->time_ns;
     /* Pairs with the reader's load of the cursor. */
-    atomic_store_explicit(&ring->cursor, step->next_cursor, memory_order_release);
+    atomic_store_explicit(&ring->cursor,
+                          cursor_after_event(step->cursor, EVENT_HEADER_BYTES + payload_bytes),
+                          memory_order_release);
 }
 
 /* General moves */
@@ -280,8 +279,8 @@ struct ring_store {
 };
 
 enum {
-    /* Both ends of a packet, the window, the time, the header, and the payload's pieces. */
-    RING_MOST_STORES = 5 + RING_MOST_PIECES
+    /* Both ends of a packet, the window, its baseline, the time and the header. */
+    RING_OWN_STORES = 6
 };
 
 struct ring_move {
@@ -290,10 +289,11 @@ struct ring_move {
     bool opens_packet;
     uint32_t next_room_bytes; /* of the packet that it opens */
     size_t store_count;
-    struct ring_store stores[RING_MOST_STORES];
+    struct ring_store *stores; /* the caller's: RING_OWN_STORES, and one for each piece */
 
     /* What the stores copy from. */
     struct ring_window window;
+    struct baseline baseline;
     struct ring_packet_start start;
     struct ring_packet_end end;
     uint64_t time_ns;

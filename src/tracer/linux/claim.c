@@ -20,6 +20,7 @@ struct claim {
     union ring_holder holder;
     struct ring_owner owner;
     uint32_t process_instance;
+    bool is_private;
 };
 
 /* Mappings */
@@ -52,8 +53,9 @@ static struct ring *map_ring(const struct claim *claim, uint32_t index)
                                    view_bytes + size_bytes, 0);
     if (!place && !(place = spur_map_partly(-1, 0, view_bytes + size_bytes, 0)))
         return NULL;
-    void *ring = claim->fd >= 0 ? spur_map_partly(claim->fd, offset_bytes, size_bytes, 0)
-                                : spur_map_again(session->first_page, offset_bytes, size_bytes);
+    void *ring = claim->fd >= 0 || claim->is_private
+                     ? spur_map_partly(claim->fd, offset_bytes, size_bytes, 0)
+                     : spur_map_again(session->first_page, offset_bytes, size_bytes);
     if (!ring || !spur_move_mapping(ring, size_bytes, place + view_bytes)) {
         munmap(place, view_bytes + size_bytes);
         return NULL;
@@ -73,7 +75,8 @@ static bool try_lock(const struct claim *claim, uint32_t index, short type)
 /* Closes the last owner's packet, so that each packet has the events of one process. */
 static bool take_over(const struct claim *claim, struct ring *ring)
 {
-    struct ring_move move;
+    struct ring_store stores[RING_OWN_STORES];
+    struct ring_move move = {.stores = stores};
     enum room room = ROOM_CHANGED;
     for (int i = 0; i < TAKE_OVER_ATTEMPTS && room == ROOM_CHANGED; i++)
         room = spur_room_begin_move(claim->session, claim->group, ring, &move, NULL);
@@ -160,7 +163,7 @@ static struct ring *create_ring(const struct claim *claim)
         union ring_holder own = claim->holder;
         own.has_lock = try_lock(claim, index, F_WRLCK);
         header->ring_holders[index] = own.word;
-        atomic_store(&header->ring_states[index], true);
+        atomic_store(&header->ring_states[index], !claim->is_private);
         return ring;
     }
     if (ring) {
@@ -179,10 +182,18 @@ struct ring *spur_claim_ring(const struct session *session, uint32_t group,
 {
     struct claim claim = {session, spur_open(AT_FDCWD, session->path, O_RDWR, 0),
                           group,   holder,
-                          owner,   process_instance};
+                          owner,   process_instance,
+                          false};
     struct ring *ring = adopt_any_ring(&claim);
     if (!ring)
         ring = create_ring(&claim);
     spur_close(claim.fd);
     return ring;
+}
+
+struct ring *spur_claim_private_ring(const struct session *session, uint32_t group,
+                                     struct ring_owner owner)
+{
+    session->header->has_private_rings = true;
+    return create_ring(&(struct claim){session, -1, group, {0}, owner, 0, true});
 }

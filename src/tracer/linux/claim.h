@@ -30,6 +30,10 @@ struct ring *spur_claim_ring(const struct session *session, uint32_t group,
                              union ring_holder holder, struct ring_owner owner,
                              uint32_t process_instance);
 
+/* One that has a number, but lies in this process's own memory and is never published. */
+struct ring *spur_claim_private_ring(const struct session *session, uint32_t group,
+                                     struct ring_owner owner);
+
 /* Unmaps a ring that no other thread has seen. */
 void spur_claim_release(const struct session *session, uint32_t group, struct ring *ring);
 

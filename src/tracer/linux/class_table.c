@@ -140,11 +140,15 @@ struct class_entry *spur_class_table_find(struct class_table *table, uint32_t id
 
 char *spur_class_table_read(struct class_table *table, uint32_t id, struct class_description *class)
 {
-    size_t size_bytes;
+    size_t size_bytes = 0;
     const struct class_entry *entry = spur_class_table_find(table, id, &size_bytes);
     errno = ENOENT;
-    char *copy = entry ? malloc(size_bytes + 1) : NULL;
-    if (!copy || spur_class_decode(memcpy(copy, entry + 1, size_bytes), size_bytes, class))
+    size_t fields_offset = size_bytes + -size_bytes % _Alignof(struct spur_site_field);
+    char *copy = entry ? malloc(fields_offset + CLASS_MOST_FIELDS * sizeof *class->fields) : NULL;
+    if (!copy)
+        return NULL;
+    class->fields = (struct spur_site_field *)(copy + fields_offset);
+    if (spur_class_decode(memcpy(copy, entry + 1, size_bytes), size_bytes, class))
         return copy;
     free(copy);
     errno = EPROTO;

@@ -25,17 +25,21 @@ struct conditions {
          */
         uint64_t is_simple;
     } filter, trigger;
+    /* Of both events of a span. The begin's trigger needs the duration: see timed_spans.h. */
+    uint64_t is_timed;
 };
 
 enum value_source {
-    SOURCE_WORDS,   /* a scalar, at a byte of the payload's words */
-    SOURCE_ELEMENT, /* of an insert */
-    SOURCE_STRING,  /* an insert with no NUL in it */
-    SOURCE_TEXT,    /* an insert, as far as its first NUL */
-    SOURCE_CONTEXT, /* an enum context */
+    SOURCE_WORDS,       /* a scalar, at a byte of the payload's words */
+    SOURCE_FIXED_POINT, /* the same, to be divided */
+    SOURCE_ELEMENT,     /* of an insert */
+    SOURCE_STRING,      /* an insert with no NUL in it */
+    SOURCE_TEXT,        /* an insert, as far as its first NUL */
+    SOURCE_CONTEXT,     /* an enum context */
     SOURCE_PROCESS,
     SOURCE_THREAD,
     SOURCE_RING_CPU,
+    SOURCE_DURATION,
 };
 
 /* The argument of a FILTER_LOAD. */
@@ -45,6 +49,7 @@ union value_address {
         uint8_t source;
         uint8_t scalar;
         uint8_t insert;
+        uint8_t fraction_bits;
         uint32_t position;
     };
 };

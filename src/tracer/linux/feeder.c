@@ -43,7 +43,7 @@ bool spur_feeder_finish(struct recorder *recorder)
 
 int64_t spur_feeder_next_ns(const struct recorder *recorder, int64_t due_ns)
 {
-    if (!recorder->feeder)
+    if (!recorder->feeder || recorder->feeder->rest(recorder->feeder))
         return due_ns;
     int64_t next_ns = spur_clock_now_ns() + recorder->feeder->pause_ns;
     return due_ns && due_ns < next_ns ? due_ns : next_ns;

@@ -26,6 +26,8 @@ enum feed_result {
 struct feeder {
     /* Moves a bounded part of the events up to until_ns. */
     enum feed_result (*feed)(struct feeder *feeder, struct feeding *feeding);
+    /* Returns whether the queue is empty, and the doorbell will ring when it no longer is. */
+    bool (*rest)(struct feeder *feeder);
     /* Takes one more rule, or with NULL the recorder's new filter. */
     void (*steer)(struct feeder *feeder, const struct rule *rule);
     /* No events are queued after the first. The second comes once all have been fed. */
@@ -40,7 +42,7 @@ struct feeder {
 bool spur_feeder_catch_up(struct recorder *recorder, int64_t calm_ns);
 bool spur_feeder_finish(struct recorder *recorder);
 
-/* The earlier of the next feeding and a time that may be 0 for never. */
+/* The earlier of the next feeding, if one is due at all, and a time that may be 0 for never. */
 int64_t spur_feeder_next_ns(const struct recorder *recorder, int64_t due_ns);
 
 #endif

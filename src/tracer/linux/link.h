@@ -23,7 +23,7 @@ struct link_extras {
     void (*end)(struct link_extras *extras);
     /* Encrypts a frame in place, and puts the trailer behind it. It may be NULL. */
     bool (*encrypt)(struct link_extras *extras, uint8_t *frame, size_t size_bytes);
-    /* Returns an empty result unless that is smaller. It may be NULL. */
+    /* The result lasts until the next call, and is empty without memory. It may be NULL. */
     struct iovec (*compress)(struct link_extras *extras, const struct iovec parts[2]);
 };
 

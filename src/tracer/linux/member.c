@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "tracer/linux/forks.h"
-#include "tracer/linux/processor.h"
+#include "tracer/linux/sequence.h"
 
 enum {
     PLANS_BYTES = CLASS_TABLE_IDS * sizeof(uint64_t)
@@ -19,8 +19,32 @@ enum {
 /* The inode that the kernel reserves for it. */
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 
-struct process spur_process = {.stamp = 1};
-THREAD_LOCAL struct thread spur_thread;
+struct process spur_process = {.stamp = STAMP_BIT};
+struct sequence_area spur_no_sequence_area = {.cpu = -1};
+THREAD_LOCAL struct thread spur_thread = {.sequence_area = &spur_no_sequence_area};
+
+static const uint32_t no_generation = 0, unwatched_generation = STAMP_BIT - 1;
+struct spur_watch spur_tracer_watch = {&unwatched_generation, &no_generation};
+
+static void raise_stamp(void)
+{
+    uint32_t stamp = spur_process.stamp;
+    while (!atomic_compare_exchange_weak(&spur_process.stamp, &stamp,
+                                         (stamp + STAMP_STEP) | STAMP_BIT))
+        continue;
+}
+
+/* See plan.h. */
+static void set_active(uint32_t active)
+{
+    const void *generation = &unwatched_generation;
+    if (!(active & (active - 1)))
+        generation = active ? (const void *)&spur_process.attachments[__builtin_ctz(active)]
+                                  ->session.header->generation
+                            : &no_generation;
+    spur_process.active = active;
+    __atomic_store_n(&spur_tracer_watch.session, generation, __ATOMIC_SEQ_CST);
+}
 
 static void *map_wiped_on_fork(size_t size_bytes)
 {
@@ -70,9 +94,9 @@ struct attachment *spur_member_attach(struct session *session, struct post *post
     /* Now, since the process may change its root before its first event. */
     learn_pid_namespace();
     spur_process.attachments[slot] = attachment;
-    spur_process.active |= 1u << slot;
+    set_active(spur_process.active | 1u << slot);
     spur_process.latest_serial = attachment->serial;
-    spur_process.stamp++;
+    raise_stamp();
     return attachment;
 }
 
@@ -89,13 +113,13 @@ static void detach(uint32_t slot)
     struct attachment *attachment = spur_process.attachments[slot];
     /* Pairs with claim_ring(): it sees this, or we see its ring. */
     attachment->ended = true;
-    spur_process.active &= ~(1u << slot);
-    spur_process.stamp++;
+    set_active(spur_process.active & ~(1u << slot));
+    raise_stamp();
     for (uint32_t group = 0; group < attachment->session.settings.group_count; group++) {
         struct lane *lane = &attachment->tables->lanes[group];
         for (size_t cpu = 0; cpu < MOST_CPUS; cpu++)
             spur_member_retire_ring(attachment, group, &lane->by_cpu[cpu]);
-        for (size_t seat = 0; seat < MOST_SEATS; seat++)
+        for (size_t seat = 1; seat <= MOST_SEATS; seat++)
             spur_member_retire_ring(attachment, group, &lane->by_seat[seat]);
     }
     spur_session_retire(&attachment->session);
@@ -146,7 +170,7 @@ static bool note_generations(void)
         if (attachment->session.header->ended) {
             some_ended = true;
         } else if (generation != attachment->seen_generation) {
-            spur_process.stamp++;
+            raise_stamp();
             attachment->seen_generation = generation;
         }
     }
@@ -187,7 +211,10 @@ void spur_member_learn_identity(void)
     memset(spur_thread.seats, 0, sizeof spur_thread.seats);
     spur_thread.introduced_serial = 0;
     spur_thread.id = syscall(SYS_gettid) & ((1 << EVENT_THREAD_BITS) - 1);
+    spur_thread.header_bits = spur_pack_header(0, 0, spur_thread.id);
     spur_process.tables->process_id = spur_thread.process_id = getpid();
+    atomic_signal_fence(memory_order_seq_cst);
+    spur_thread.sequence_area = sequence_find_area();
 }
 
 union ring_holder spur_member_holder(void)
@@ -230,6 +257,7 @@ static void wipe_tables(void)
 
 static void in_child(void)
 {
+    spur_thread.sequence_area = &spur_no_sequence_area;
     spur_thread.id = spur_thread.process_id = 0;
     memset(spur_thread.seats, 0, sizeof spur_thread.seats);
     if (spur_process.tables->process_id)
@@ -249,11 +277,11 @@ static void in_child(void)
 
 static bool ticks_are_fit(void)
 {
-#ifdef PROCESSOR_CLOCK_SOURCE
+#ifdef TICKS_CLOCK_SOURCE
     char sources[256] = " ";
     return spur_read_text("/sys/devices/system/clocksource/clocksource0/available_clocksource",
                           sources + 1, sizeof sources - 1) &&
-           strstr(sources, " " PROCESSOR_CLOCK_SOURCE " ");
+           strstr(sources, " " TICKS_CLOCK_SOURCE " ");
 #else
     return true;
 #endif
@@ -265,7 +293,8 @@ bool spur_member_start(struct mailbox *mailbox)
     if (!spur_process.tables)
         return false;
     spur_process.mailbox = mailbox;
-    spur_process.rseq_offset = processor_rseq_offset();
+    set_active(0);
+    spur_tracer_watch.mailbox = (const uint32_t *)&mailbox->generation;
     spur_process.ticks_are_fit = ticks_are_fit();
     spur_process.program = spur_clock_ns(CLOCK_MONOTONIC) >> 10;
     errno = pthread_atfork(before_fork, NULL, in_child);

@@ -11,10 +11,10 @@
  *
  *   1. The attachment is marked as ended and taken out of `active`, and `stamp` is raised.
  *   2. Zeroed private memory replaces its rings, header and tables. It reads as no ring, no plan,
- * no room and no timebase, and what a late writer stores in it goes nowhere.
+ *      no room and no timebase, and what a late writer stores in it goes nowhere.
  *   3. The slot is used again, but the addresses and the attachment itself never are.
  *
- * A shortcut names a slot, so it compares its stamp after it has loaded the ring: if the slot has
+ * A shortcut names a slot, so it compares its stamp after it has loaded the lane: if the slot has
  * a new session, the stamp has changed. tests/model/detach.pml is a model of this.
  *
  * Only joining and leaving take the lock, with signals blocked.
@@ -29,14 +29,18 @@ enum {
     MOST_CPUS = 8192, /* the highest that Linux can be configured for */
     MOST_SEATS = SESSION_MOST_RINGS,
     MOST_NESTED_EVENTS = 4,
-    NO_LANE = 0,
-    MOST_LANES = 1 + MOST_SESSIONS * MOST_GROUPS,
+    MOST_LANES = MOST_SESSIONS * MOST_GROUPS,
+    STAMP_STEP = 8, /* a shortcut has its way in the bits below */
 };
+
+/* No session's generation has it: see plan.h. */
+#define STAMP_BIT (UINT32_C(1) << 31)
 
 /* The process's rings for one group of one session. */
 struct lane {
+    struct ring *no_cpu[2]; /* a thread with no sequences is on CPU -1 or -2 */
     struct ring *_Atomic by_cpu[MOST_CPUS];
-    struct ring *_Atomic by_seat[MOST_SEATS];
+    struct ring *_Atomic by_seat[1 + MOST_SEATS]; /* seat 0 is none */
     _Atomic int64_t no_claims_before_ns;
     _Atomic int64_t debt_until_ns; /* see waiting.h */
 };
@@ -44,6 +48,7 @@ struct lane {
 /* These are zeroed in a child of fork(), which claims its own rings. */
 struct attachment_tables {
     struct lane lanes[MOST_GROUPS];
+    struct timed_spans *_Atomic timed_spans;      /* or NULL */
     _Atomic uint32_t process_instance;            /* 0 until its first event */
     _Atomic uint64_t hit_counts[CLASS_TABLE_IDS]; /* by a site's index */
 };
@@ -73,8 +78,7 @@ struct process_tables {
 };
 
 extern struct process {
-    ptrdiff_t rseq_offset;
-    _Atomic uint32_t stamp;
+    _Alignas(CACHE_LINE_BYTES) _Atomic uint32_t stamp;
     _Atomic uint32_t active; /* a bit for each slot */
     _Atomic uint32_t seen_generation;
     _Atomic uint32_t latest_serial;
@@ -83,8 +87,8 @@ extern struct process {
     uint32_t pid_namespace; /* a copy for the next child */
     struct mailbox *mailbox;
     struct process_tables *tables;
-    struct attachment *_Atomic attachments[MOST_SESSIONS];
     struct lane *_Atomic lanes[MOST_LANES];
+    struct attachment *_Atomic attachments[MOST_SESSIONS];
     _Alignas(CACHE_LINE_BYTES) _Atomic uint32_t next_span_id; /* see span_ids.h */
 } spur_process __attribute__((visibility("hidden")));
 
@@ -98,10 +102,22 @@ extern struct process {
 #define THREAD_LOCAL _Thread_local
 #endif
 
+/* What the kernel and a thread share for its restartable sequences. */
+struct sequence_area {
+    uint32_t first_cpu;
+    volatile int32_t cpu;
+    uint64_t descriptor;
+};
+
+extern struct sequence_area spur_no_sequence_area __attribute__((visibility("hidden")));
+
 extern THREAD_LOCAL __attribute__((visibility("hidden"))) struct thread {
-    uint32_t id; /* 0 until its first event */
+    /* That of no CPU until its first event, so an ordinary move need not ask whether it had one. */
+    struct sequence_area *sequence_area;
+    uint64_t header_bits; /* its ID, as an event's header has it */
+    uint32_t id;          /* 0 until its first event */
     _Atomic uint32_t depth;
-    uint64_t earliest_ns; /* for its next event, so that its times rise from ring to ring */
+    uint64_t latest_ns; /* of its events, so that its times rise from ring to ring */
     uint32_t seats[MOST_NESTED_EVENTS]; /* each counted from 1, or 0; see writer.h */
     struct counters *counters;
     int32_t process_id; /* as of when it learnt its own */
@@ -109,14 +125,25 @@ extern THREAD_LOCAL __attribute__((visibility("hidden"))) struct thread {
     uint32_t introduced_serial; /* the attachments up to this one have its name */
 } spur_thread;
 
+SPUR_HOT_INLINE uint64_t thread_header(uint32_t event_id)
+{
+    return spur_thread.header_bits | spur_pack_header(event_id, 0, 0);
+}
+
 static inline uint32_t lane_index(uint32_t slot, uint32_t group)
 {
-    return 1 + slot * MOST_GROUPS + group;
+    return slot * MOST_GROUPS + group;
 }
 
 static inline uint32_t lane_slot(uint32_t index)
 {
-    return (index - 1) / MOST_GROUPS;
+    return index / MOST_GROUPS;
+}
+
+SPUR_HOT_INLINE struct ring *lane_cpu_ring(struct lane *lane, uint32_t cpu)
+{
+    /* Pairs with the exchange in claim_ring(). */
+    return cpu < MOST_CPUS ? atomic_load_explicit(&lane->by_cpu[cpu], memory_order_acquire) : NULL;
 }
 
 /* Call it once, with a mailbox. Fails with errno. */

@@ -28,8 +28,10 @@ size_t spur_metadata_list_contexts(const struct settings *settings,
                                    const struct class_description *class,
                                    struct spur_site_field fields[CONTEXT_COUNT + 2])
 {
-    if (class->role == CLASS_ROLE_KERNEL)
-        return 0;
+    if (class->role == CLASS_ROLE_KERNEL) {
+        fields[0] = spur_metadata_mode_field(settings->is_aligned);
+        return class->has_mode;
+    }
     size_t count = spur_settings_list_contexts(settings, fields);
     if (class->has_span_id)
         fields[count++] = (struct spur_site_field){.name = "span_id", .scalar = SPUR_SCALAR_U32};
@@ -38,7 +40,7 @@ size_t spur_metadata_list_contexts(const struct settings *settings,
     return count;
 }
 
-static void print_trace(FILE *out, const struct settings *settings)
+static void print_trace(FILE *out, const struct settings *settings, bool is_compressed)
 {
     const struct trace_identity *identity = &settings->identity;
     struct metadata_entry entries[METADATA_MOST_ENTRIES];
@@ -46,6 +48,7 @@ static void print_trace(FILE *out, const struct settings *settings)
                                .is_big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__,
                                .is_aligned = settings->is_aligned,
                                .is_recorded = true,
+                               .is_compressed = is_compressed,
                                .environment = entries,
                                .environment_count =
                                    spur_metadata_list_environment(identity, entries),

@@ -8,7 +8,7 @@
 
 struct metadata_dialect {
     enum manifest_syntax syntax;
-    void (*print_trace)(FILE *out, const struct settings *settings);
+    void (*print_trace)(FILE *out, const struct settings *settings, bool is_compressed);
     void (*print_class)(FILE *out, const struct settings *settings, uint32_t id,
                         const struct class_description *class);
 };

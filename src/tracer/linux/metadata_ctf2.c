@@ -87,7 +87,7 @@ static void print_event_header(FILE *out, bool is_aligned)
     print_unsigned(out, "id", EVENT_WIDE_ID_BITS, ROLE("event-record-class-id"), "]}}]}}]},");
 }
 
-static void print_stream(FILE *out, bool is_aligned)
+static void print_stream(FILE *out, bool is_aligned, bool is_compressed)
 {
     fputs(FRAGMENT "\"data-stream-class\",\"default-clock-class-id\":\"monotonic\","
                    "\n \"packet-context-field-class\":"
@@ -101,7 +101,9 @@ static void print_stream(FILE *out, bool is_aligned)
     print_unsigned(out, "events_discarded", 64, ROLE("discarded-event-record-counter-snapshot"),
                    ",");
     print_member(out, "cpu_id", scalars[SPUR_SCALAR_I32], ",");
-    print_member(out, "vpid", scalars[SPUR_SCALAR_I32], "]},");
+    print_member(out, "vpid", scalars[SPUR_SCALAR_I32], is_compressed ? "," : "]},");
+    if (is_compressed)
+        print_unsigned(out, COMPRESSION_MEMBER, 64, "", "]},");
     print_event_header(out, is_aligned);
     fputs("\n \"event-record-common-context-field-class\":" STRUCTURE, out);
     print_unsigned(out, "vtid", EVENT_THREAD_BITS, "", "]}}\n");
@@ -122,7 +124,7 @@ static void print_entries(FILE *out, const struct metadata_entry *entries, size_
     }
 }
 
-static void print_trace(FILE *out, const struct settings *settings)
+static void print_trace(FILE *out, const struct settings *settings, bool is_compressed)
 {
     const struct trace_identity *identity = &settings->identity;
     fputs(FRAGMENT "\"preamble\",\"version\":2,\"uuid\":", out);
@@ -149,7 +151,7 @@ static void print_trace(FILE *out, const struct settings *settings)
                      "\n \"frequency\":1000000000,\"origin\":\"unix-epoch\","
                      "\"offset-from-origin\":{\"seconds\":%" PRId64 ",\"cycles\":%" PRIu32 "}}\n",
             identity->boot_id, identity->epoch_offset_s, identity->epoch_offset_ns);
-    print_stream(out, settings->is_aligned);
+    print_stream(out, settings->is_aligned, is_compressed);
 }
 
 static void print_mappings(FILE *out, const struct spur_site_field *field)
@@ -159,7 +161,11 @@ static void print_mappings(FILE *out, const struct spur_site_field *field)
         if (label.taken > 1)
             fputc(',', out);
         spur_metadata_quote(out, label.name, label.name_bytes);
-        fprintf(out, ":[[%" PRId32 ",%" PRId32 "]]", label.value, label.value);
+        fputs(":[[", out);
+        spur_metadata_print_label_end(out, field, label.low);
+        fputc(',', out);
+        spur_metadata_print_label_end(out, field, label.high);
+        fputs("]]", out);
     }
     fputc('}', out);
 }
@@ -217,11 +223,11 @@ static void print_class(FILE *out, const struct settings *settings, uint32_t id,
     spur_metadata_quote(out, class->name, strlen(class->name));
     fprintf(out, ",\"attributes\":{\"babeltrace.org,2020\":{\"log-level\":\"%s\"}",
             spur_level_names[class->level]);
-    struct metadata_entry entries[METADATA_MOST_ENTRIES];
-    size_t entry_count = spur_metadata_list_annotations(class, entries);
+    struct metadata_annotations annotations;
+    size_t entry_count = spur_metadata_list_annotations(class, &annotations);
     if (entry_count) {
         fputs(",\n \"spur,2026\":{\"version\":1,", out);
-        print_entries(out, entries, entry_count);
+        print_entries(out, annotations.entries, entry_count);
         fputc('}', out);
     }
     fputc('}', out);

@@ -275,35 +275,38 @@ static bool send_packet(struct output *output, struct output_stream *stream,
 static bool assemble_packet(struct output *output, const struct packet_header *header,
                             const void *events, size_t events_bytes)
 {
-    if (output->packet_room_bytes < OUTPUT_HEADER_BYTES + events_bytes) {
+    size_t header_bytes = output_header_bytes(output);
+    if (output->packet_room_bytes < header_bytes + events_bytes) {
         free(output->packet);
-        output->packet = malloc(OUTPUT_HEADER_BYTES + events_bytes);
-        output->packet_room_bytes = output->packet ? OUTPUT_HEADER_BYTES + events_bytes : 0;
+        output->packet = malloc(header_bytes + events_bytes);
+        output->packet_room_bytes = output->packet ? header_bytes + events_bytes : 0;
     }
     uint8_t *packet = output->packet;
     if (!packet)
         return false;
     if (events_bytes)
-        memcpy(packet + OUTPUT_HEADER_BYTES, events, events_bytes);
+        memcpy(packet + header_bytes, events, events_bytes);
+    memcpy(packet + OUTPUT_HEADER_BYTES, &(uint64_t){events_bytes ? OUTPUT_ZSTD_SCHEME : 0},
+           header_bytes - OUTPUT_HEADER_BYTES);
     memcpy(packet, header, RECORDED_CRCS_AT);
     memcpy(packet + INSTANCE_AT, (const char *)header + RECORDED_CRCS_AT,
            OUTPUT_HEADER_BYTES - INSTANCE_AT);
     crc_store(packet, RECORDED_CRCS_AT, CRC_OF_CONTENT,
-              spur_crc32c(0, packet + OUTPUT_HEADER_BYTES, events_bytes));
+              spur_crc32c(0, packet + header_bytes, events_bytes));
     crc_store(packet, RECORDED_CRCS_AT, CRC_OF_HEAD,
-              crc32c_of_head(packet, OUTPUT_HEADER_BYTES, RECORDED_CRCS_AT));
+              crc32c_of_head(packet, header_bytes, RECORDED_CRCS_AT));
     return true;
 }
 
-bool spur_output_load_header(const uint8_t stored[OUTPUT_HEADER_BYTES],
-                             struct packet_header *header, uint32_t *content_crc)
+bool spur_output_load_header(const uint8_t *stored, size_t size_bytes, struct packet_header *header,
+                             uint32_t *content_crc)
 {
     memcpy(header, stored, RECORDED_CRCS_AT);
     memcpy((char *)header + RECORDED_CRCS_AT, stored + INSTANCE_AT,
            OUTPUT_HEADER_BYTES - INSTANCE_AT);
     *content_crc = crc_load(stored, RECORDED_CRCS_AT, CRC_OF_CONTENT);
     return crc_load(stored, RECORDED_CRCS_AT, CRC_OF_HEAD) ==
-           crc32c_of_head(stored, OUTPUT_HEADER_BYTES, RECORDED_CRCS_AT);
+           crc32c_of_head(stored, size_bytes, RECORDED_CRCS_AT);
 }
 
 static void count_in_first_file(struct output *output, struct output_stream *stream,
@@ -321,17 +324,26 @@ bool spur_output_append_packet(struct output *output, struct output_stream *stre
                                struct packet_header *header, const void *events,
                                size_t events_bytes, uint32_t event_count)
 {
+    if (output->compressor && events_bytes) {
+        struct iovec packed = output->compressor->compress(
+            output->compressor, (struct iovec[2]){{(void *)events, events_bytes}});
+        errno = ENOMEM;
+        if (!packed.iov_len)
+            return false;
+        events = packed.iov_base;
+        events_bytes = packed.iov_len;
+    }
     if (output->most_bytes && stream->packet_count && !rotate(output, stream, events_bytes))
         return false;
     header->magic = PACKET_MAGIC;
     header->ring_index = stream->instance;
     header->sequence_number = stream->packet_count;
-    size_t size_bytes = OUTPUT_HEADER_BYTES + events_bytes;
+    size_t header_bytes = output_header_bytes(output), size_bytes = header_bytes + events_bytes;
     header->content_bits = header->packet_bits = size_bytes * 8;
     if (!assemble_packet(output, header, events, events_bytes))
         return false;
-    struct iovec parts[2] = {{output->packet, OUTPUT_HEADER_BYTES},
-                             {output->packet + OUTPUT_HEADER_BYTES, events_bytes}};
+    struct iovec parts[2] = {{output->packet, header_bytes},
+                             {output->packet + header_bytes, events_bytes}};
     if (output->sender.link)
         return send_packet(output, stream, parts, event_count);
     char name[NAME_BYTES];

@@ -38,6 +38,7 @@ enum {
     OUTPUT_LIMIT_PARTS = 8,
     /* As it is stored, with its two checksums. */
     OUTPUT_HEADER_BYTES = sizeof(struct packet_header) + CRCS_BYTES,
+    OUTPUT_ZSTD_SCHEME = 4, /* as in formats/ctf/seal.h */
     OUTPUT_PROCESS_AT = offsetof(struct packet_header, process_instance) + CRCS_BYTES,
 };
 
@@ -45,6 +46,8 @@ struct output {
     int directory_fd;
     int live_fd;
     struct sender sender;
+    /* Or NULL. With one, each header ends with a word that says how its events are stored. */
+    struct link_extras *compressor;
     bool confirms_events; /* the link is to count those that it cannot vouch for */
     struct tenure tenure;
     struct tenure index_tenure;
@@ -77,6 +80,11 @@ struct output_stream {
     bool index_failed;
     struct output_file *file;
 };
+
+static inline size_t output_header_bytes(const struct output *output)
+{
+    return OUTPUT_HEADER_BYTES + (output->compressor ? sizeof(uint64_t) : 0);
+}
 
 /*
  * Makes the directory if need be, and with AT_FDCWD its parents. Fails with EWOULDBLOCK if it is
@@ -113,7 +121,7 @@ bool spur_output_append_packet(struct output *output, struct output_stream *stre
                                size_t events_bytes, uint32_t event_count);
 
 /* Reads back a header as it is stored. False if its checksum does not match. */
-bool spur_output_load_header(const uint8_t stored[OUTPUT_HEADER_BYTES],
-                             struct packet_header *header, uint32_t *content_crc);
+bool spur_output_load_header(const uint8_t *stored, size_t size_bytes, struct packet_header *header,
+                             uint32_t *content_crc);
 
 #endif

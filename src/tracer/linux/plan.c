@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tracer/linux/registration.h"
+#include "tracer/linux/sequence.h"
 
 enum {
     /* How long a process waits for a recorder that is alive but does not compile its conditions. */
@@ -11,8 +12,7 @@ enum {
     CHECK_PAUSE_NS = 200 * 1000 * 1000,
 };
 
-_Static_assert(sizeof(union plan) == 8 && sizeof(union shortcut) == 8 && MOST_LANES <= 256,
-               "each is one word");
+_Static_assert(sizeof(union plan) == 8 && (int)WAY_OFF < (int)STAMP_STEP, "each is one word");
 
 uint32_t spur_plan_add_class(const struct attachment *attachment, uint32_t index)
 {
@@ -81,7 +81,7 @@ static union plan make_plan(struct attachment *attachment, uint32_t index, uint3
 {
     struct session_header *header = attachment->session.header;
     union plan plan = {.verdict = VERDICT_LOSE};
-    struct class_description class;
+    struct class_description class = {.fields = NULL};
     size_t size_bytes;
     const struct class_entry *entry =
         spur_class_table_find(&spur_process.mailbox->classes, index, &size_bytes);
@@ -124,23 +124,41 @@ union plan spur_plan_renew(struct attachment *attachment, uint32_t index)
     return plan;
 }
 
-union shortcut spur_shortcut_renew(struct spur_site *site, uint32_t stamp)
+static enum way choose_way(const struct spur_site *site, const struct settings *settings,
+                           union plan plan, uint32_t lane)
+{
+    if (plan.verdict != VERDICT_RECORD || plan.conditions_end || plan.id >= EVENT_ESCAPE_ID ||
+        settings->contexts || settings->is_aligned)
+        return WAY_DISPATCH;
+    if (lane || site->has_precision)
+        return WAY_LANE;
+    return settings->is_per_thread || !sequences_are_offered() ? WAY_FIRST_SEAT : WAY_FIRST_LANE;
+}
+
+bool spur_shortcut_renew(struct spur_site *site, uint32_t stamp)
 {
     uint32_t index = site_index(site);
-    union shortcut shortcut = {.stamp = stamp};
-    for (uint32_t left = spur_process.active; left; left &= left - 1) {
+    /* Each generation is read before what depends on it, so a refusal can only be too old. */
+    uint64_t refusal = (uint64_t)spur_process.seen_generation << 32;
+    uint32_t active = spur_process.active;
+    uint64_t word = stamp | WAY_OFF;
+    bool is_on = false;
+    for (uint32_t left = active; left; left &= left - 1) {
         uint32_t slot = __builtin_ctz(left);
         struct attachment *attachment = spur_process.attachments[slot];
-        const struct settings *settings = &attachment->session.settings;
+        refusal |= attachment->seen_generation;
         union plan plan = plan_of(attachment, index);
         if (plan.verdict == VERDICT_OFF)
             continue;
-        bool is_plain = !shortcut.is_on && plan.verdict == VERDICT_RECORD && !plan.conditions_end &&
-                        plan.id < EVENT_ESCAPE_ID && !settings->contexts && !settings->is_aligned;
-        shortcut.lane = is_plain ? lane_index(slot, plan.group) : NO_LANE;
-        shortcut.id = plan.id;
-        shortcut.is_on = true;
+        uint32_t lane = lane_index(slot, plan.group);
+        word =
+            stamp |
+            (is_on ? WAY_DISPATCH : choose_way(site, &attachment->session.settings, plan, lane)) |
+            (uint64_t)plan.id << SHORTCUT_ID_SHIFT | (uint64_t)lane << SHORTCUT_LANE_SHIFT;
+        is_on = true;
     }
-    __atomic_store_n(&site->shortcut, shortcut.word, __ATOMIC_RELEASE);
-    return shortcut;
+    if (!is_on && !(active & (active - 1)) && !(refusal & STAMP_BIT))
+        word = refusal;
+    __atomic_store_n(&site->shortcut, word, __ATOMIC_RELEASE);
+    return is_on;
 }

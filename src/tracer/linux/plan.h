@@ -26,16 +26,48 @@ union plan {
     };
 };
 
-/* With a lane, the event goes to that alone, as it is packed. */
-union shortcut {
-    uint64_t word;
-    struct {
-        uint8_t lane;
-        bool is_on;
-        uint16_t id;
-        uint32_t stamp;
-    };
+/* How an event gets to its sessions. On the first three ways it goes to one lane, as it is. */
+enum way {
+    WAY_FIRST_LANE, /* by its CPU's ring in lane 0, as in nearly all recordings */
+    WAY_FIRST_SEAT,
+    WAY_LANE,
+    WAY_DISPATCH,
+    WAY_OFF,
 };
+
+/*
+ * A shortcut, from its lowest bit: the way and the stamp, in 32 bits; the ID in 16; the lane.
+ *
+ * While a process has at most one session, a site that is off holds a refusal instead: the
+ * generations of that session and of the mailbox, as spur_watch_read() gives them. So the program
+ * sees for itself that nothing has changed. A refusal lacks STAMP_BIT. No two states of a process
+ * have the same one, since joining a session changes the mailbox's generation.
+ */
+struct shortcut {
+    uint64_t word;
+};
+
+enum {
+    SHORTCUT_ID_SHIFT = 32,
+    SHORTCUT_LANE_SHIFT = 48,
+};
+
+/* Any number past WAY_OFF if it was not made for that stamp. */
+SPUR_HOT_INLINE uint32_t shortcut_way(struct shortcut shortcut, uint32_t stamp)
+{
+    return (uint32_t)shortcut.word ^ stamp;
+}
+
+SPUR_HOT_INLINE uint32_t shortcut_id(struct shortcut shortcut)
+{
+    return (uint16_t)(shortcut.word >> SHORTCUT_ID_SHIFT);
+}
+
+/* That of a refusal means nothing, but is within bounds. */
+SPUR_HOT_INLINE uint32_t shortcut_lane(struct shortcut shortcut)
+{
+    return (shortcut.word >> SHORTCUT_LANE_SHIFT) % MOST_LANES;
+}
 
 /* Gives the session the class of a site with that index. Returns its ID there, or NO_CLASS. */
 uint32_t spur_plan_add_class(const struct attachment *attachment, uint32_t index);
@@ -68,20 +100,21 @@ static inline const struct conditions *plan_conditions(const struct attachment *
                                : NULL;
 }
 
-SPUR_HOT_INLINE union shortcut shortcut_of(const struct spur_site *site)
+SPUR_HOT_INLINE struct shortcut shortcut_of(const struct spur_site *site)
 {
     /* Pairs with the store in spur_shortcut_renew(), for the sake of the lane. */
-    return (union shortcut){__atomic_load_n(&site->shortcut, __ATOMIC_ACQUIRE)};
+    return (struct shortcut){__atomic_load_n(&site->shortcut, __ATOMIC_ACQUIRE)};
 }
 
-union shortcut spur_shortcut_renew(struct spur_site *site, uint32_t stamp);
+/* Returns whether the site is on. */
+bool spur_shortcut_renew(struct spur_site *site, uint32_t stamp);
 
-/* Acts on any change of the sessions first. */
-SPUR_HOT_INLINE union shortcut shortcut_refresh(struct spur_site *site)
+/* The same, after it has acted on any change of the sessions. */
+SPUR_HOT_INLINE bool shortcut_refresh(struct spur_site *site)
 {
     uint32_t stamp = member_refresh();
-    union shortcut shortcut = shortcut_of(site);
-    return SPUR_RARELY(shortcut.stamp != stamp) ? spur_shortcut_renew(site, stamp) : shortcut;
+    uint32_t way = shortcut_way(shortcut_of(site), stamp);
+    return SPUR_RARELY(way > WAY_OFF) ? spur_shortcut_renew(site, stamp) : way != WAY_OFF;
 }
 
 #endif

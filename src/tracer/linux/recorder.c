@@ -17,6 +17,7 @@
 #include "tracer/linux/guard.h"
 #include "tracer/linux/leftovers.h"
 #include "tracer/linux/live.h"
+#include "tracer/linux/rescue.h"
 #include "tracer/linux/room.h"
 #include "tracer/linux/rounds.h"
 #include "tracer/linux/thread_watch.h"
@@ -32,10 +33,12 @@ struct flight_copy {
     uint64_t size_bytes;
     uint32_t count;
     struct ring_copy rings[SESSION_MOST_RINGS];
+    size_t rescued_count;
+    struct rescued_event rescued[2 * SESSION_RESCUE_OFFERS];
 };
 
 /* All are copied before anything is written, so that they show the same moment. */
-static struct flight_copy *copy_flight_rings(struct recorder *recorder)
+static struct flight_copy *copy_flight_rings(struct recorder *recorder, bool is_snapshot)
 {
     struct flight_copy *all = calloc(1, sizeof *all);
     if (!all) {
@@ -43,6 +46,7 @@ static struct flight_copy *copy_flight_rings(struct recorder *recorder)
                                    strerror(errno));
         return NULL;
     }
+    all->rescued_count = is_snapshot ? spur_rescue_collect(&recorder->session, all->rescued) : 0;
     for (uint32_t index = 0; index < recorder->session.settings.most_rings; index++) {
         const struct recorder_ring *source = spur_drain_find_ring(recorder, index);
         if (!source || drain_group_of(recorder, source)->mode != MODE_FLIGHT)
@@ -57,9 +61,22 @@ static struct flight_copy *copy_flight_rings(struct recorder *recorder)
     return all;
 }
 
+static bool has_copied(const struct flight_copy *all, const struct rescue_origin *origin)
+{
+    for (const struct ring_copy *copy = all->rings; copy < all->rings + all->count; copy++)
+        if (copy->index == origin->ring_index && copy->packet_count)
+            return origin->time_ns >= ring_copy_packet(copy, copy->packet_count - 1)->start.time_ns;
+    return false;
+}
+
 /* Accepts a NULL copy, and with a NULL transcript only frees it. */
 static void write_and_free(struct flight_copy *all, struct transcript *transcript)
 {
+    for (size_t i = 0; all && i < all->rescued_count; i++) {
+        if (transcript && !has_copied(all, &all->rescued[i].origin))
+            spur_transcript_add_rescued(transcript, &all->rescued[i]);
+        free(all->rescued[i].data);
+    }
     for (uint32_t i = 0; all && i < all->count; i++) {
         if (transcript)
             spur_transcript_add_copy(transcript, &all->rings[i], all->time_ns);
@@ -76,6 +93,7 @@ static bool transcribe_snapshot(struct recorder *recorder, struct flight_copy *a
     struct settings settings = recorder->session.settings;
     /* Babeltrace would take traces with one UUID for parts of the same trace. */
     spur_identity_renew_uuid(&settings.identity);
+    snapshot->output.compressor = recorder->transcript.output.compressor;
     if (is_open && name)
         spur_transcript_add_snapshot(&recorder->transcript, name, settings.identity.uuid_text);
     bool begun = is_open && spur_transcript_begin(snapshot, recorder->session.header, &settings);
@@ -151,7 +169,7 @@ int spur_recorder_take_snapshot(struct recorder *recorder, char text[REQUEST_TEX
         return EINVAL;
     }
     const struct output *output = &recorder->transcript.output;
-    struct flight_copy *all = copy_flight_rings(recorder);
+    struct flight_copy *all = copy_flight_rings(recorder, true);
     /* The other half is kept for the trace itself, which has the end of the story. */
     if (all && (!output->most_bytes ||
                 recorder->snapshot_bytes + all->size_bytes <= output->most_bytes / 2)) {
@@ -297,10 +315,14 @@ bool spur_recorder_open(struct recorder *recorder, const struct recorder_options
     if (!open_transcript(recorder))
         return false;
     recorder->transcript.output.most_bytes = options->most_disk_bytes;
+    if (!recorder->link.url && options->extras && options->extras->compress)
+        recorder->transcript.output.compressor = options->extras;
     if (open_session(recorder) && (recorder->link.url || announce_recording(recorder)) &&
         spur_transcript_begin(&recorder->transcript, recorder->session.header,
-                              &recorder->session.settings))
+                              &recorder->session.settings)) {
+        recorder->session.header->is_compressed = recorder->transcript.output.compressor != NULL;
         return true;
+    }
     int cause = errno;
     spur_recorder_cancel(recorder);
     errno = cause;
@@ -407,7 +429,7 @@ static void complete_trace(struct recorder *recorder)
     if (spur_feeder_finish(recorder))
         spur_recorder_take_snapshot(recorder, (char[REQUEST_TEXT_BYTES]){0});
     spur_drain_rings(recorder, DRAIN_LAST);
-    write_and_free(copy_flight_rings(recorder), &recorder->transcript);
+    write_and_free(copy_flight_rings(recorder, false), &recorder->transcript);
     spur_thread_watch_catch_up(recorder);
     spur_transcript_add_new_threads(&recorder->transcript, &recorder->threads.table);
     spur_thread_table_free(&recorder->threads.table);

@@ -196,7 +196,7 @@ static uint32_t add_class(const struct class_description *class)
 static uint16_t find_string_inserts(const struct spur_site_class *declaration)
 {
     uint16_t strings = 0;
-    for (size_t i = 0, insert = 0; i < declaration->field_count; i++)
+    for (size_t i = 0, insert = 0; i < declaration->field_count && insert < SPUR_MOST_FIELDS; i++)
         if (field_has_insert(&declaration->fields[i]))
             strings |= (declaration->fields[i].shape == SPUR_SHAPE_STRING) << insert++;
     return strings;
@@ -211,14 +211,16 @@ static uint32_t register_site(struct spur_site *site, const char *state_rules)
                                       .field_count = declaration->field_count,
                                       .has_span_id = role_is_span(declaration->role),
                                       .state_rules = state_rules ? state_rules : ""};
-    memcpy(class.fields, declaration->fields, class.field_count * sizeof *class.fields);
+    struct spur_site_field fields[SPUR_MOST_FIELDS];
+    class.fields = (struct spur_site_field *)declaration->fields;
     struct log_names names;
     if (class.role == SPUR_ROLE_LOG) {
         struct log_texts texts;
+        class.fields = memcpy(fields, declaration->fields, class.field_count * sizeof *fields);
         spur_log_find_texts(declaration, &texts);
         spur_log_describe(declaration->source, texts.arguments, &class, &names);
         site->text_arguments = texts.arguments;
-        site->has_precision = texts.has_precision;
+        site->has_precision = texts.has_precision || texts.arguments != texts.pointers;
     } else {
         site->text_arguments = find_string_inserts(declaration);
     }
@@ -248,9 +250,9 @@ static void tell_sessions(const struct spur_site *begin, const struct spur_site 
     }
 }
 
-void spur_tracer_register(struct spur_gate *gate, struct spur_site *begin, struct spur_site *end,
-                          const struct spur_site_state *states,
-                          const struct spur_site_state *states_end)
+bool spur_register_sites(struct spur_site *begin, struct spur_site *end,
+                         const struct spur_site_state *states,
+                         const struct spur_site_state *states_end)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     int saved_errno = errno;
@@ -263,7 +265,16 @@ void spur_tracer_register(struct spur_gate *gate, struct spur_site *begin, struc
         }
         tell_sessions(begin, end);
     }
-    if (is_started)
+    errno = saved_errno;
+    return is_started;
+}
+
+void spur_tracer_register(struct spur_gate *gate, struct spur_site *begin, struct spur_site *end,
+                          const struct spur_site_state *states,
+                          const struct spur_site_state *states_end)
+{
+    int saved_errno = errno;
+    if (spur_register_sites(begin, end, states, states_end))
         prepare_gate(gate);
     errno = saved_errno;
 }

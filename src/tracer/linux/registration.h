@@ -9,6 +9,11 @@ enum {
     INDEX_WITHOUT_CLASS = CLASS_TABLE_IDS
 };
 
+/* False if the tracer could not start. Keeps errno. */
+bool spur_register_sites(struct spur_site *begin, struct spur_site *end,
+                         const struct spur_site_state *states,
+                         const struct spur_site_state *states_end);
+
 /* Safe in signal handlers, and keeps errno. */
 uint32_t spur_register_late_site(struct spur_site *site);
 

@@ -119,7 +119,7 @@ size_t spur_sender_send_packet(struct sender *sender, uint16_t stream, const str
     struct iovec rest[2] = {parts[0], parts[1]};
     struct iovec packed =
         link->extras->compress ? link->extras->compress(link->extras, parts) : (struct iovec){0};
-    if (packed.iov_len) {
+    if (packed.iov_len && packed.iov_len < parts[0].iov_len + parts[1].iov_len) {
         rest[0] = packed;
         rest[1].iov_len = 0;
         header.flags |= FRAME_COMPRESSED;

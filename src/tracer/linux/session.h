@@ -56,6 +56,7 @@ enum {
     LARGEST_PAGE_BYTES = 64 << 10,
     RING_GAP_BYTES = LARGEST_PAGE_BYTES,
     SESSION_MOST_FORKS = 256,
+    SESSION_RESCUE_OFFERS = 64,
     SESSION_PATH_BYTES = 64,
     SESSION_LINE_BYTES = 1024,
     REQUEST_TEXT_BYTES = 4096,
@@ -101,8 +102,8 @@ struct session_header {
     _Atomic uint8_t stop_wanted;
     _Atomic uint8_t is_followed;  /* a reader wants events as they happen */
     _Atomic uint8_t awaits_event; /* see rounds.h */
-    _Atomic uint8_t is_exact; /* every event reads the clock itself, as the kernel's events do */
-    struct rules rules[2];    /* the generation's lowest bit tells which is in force */
+    _Atomic uint8_t is_strict;    /* events keep their order with the kernel's: see timebase.h */
+    struct rules rules[2];        /* the generation's lowest bit tells which is in force */
 
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t sequence;
 
@@ -133,6 +134,14 @@ struct session_header {
     _Atomic uint32_t process_count; /* the latest instance that was given out */
     struct clock_origin clock_origin;
     _Atomic int32_t forks[SESSION_MOST_FORKS]; /* see forks.h */
+    uint8_t is_compressed;                     /* the files of the trace are */
+    uint8_t has_private_rings;                 /* see claim.h */
+    _Atomic uint32_t untimed_spans;            /* see timed_spans.h */
+    struct rescue_offer {                      /* see rescue.h */
+        _Atomic uint32_t state;
+        uint32_t offset; /* of its room, in the class table */
+        uint32_t room_bytes;
+    } offers[SESSION_RESCUE_OFFERS];
     struct thread_log threads;
 
     struct class_table classes;

@@ -2,8 +2,7 @@
 #ifndef SPUR_TRACER_LINUX_SETTINGS_H
 #define SPUR_TRACER_LINUX_SETTINGS_H
 
-#include "tracer/core/classes.h"
-#include "tracer/core/ring.h"
+#include "tracer/core/small.h"
 #include "tracer/linux/clock.h"
 
 enum {
@@ -18,8 +17,6 @@ enum {
     SMALLEST_PACKET_BYTES = 4 << 10,
     LARGEST_PACKET_BYTES = 4 << 20,
     MOST_SLOTS = 4096,
-    /* Up to this size an event is never measured against the session's limit. */
-    SMALL_EVENT_BYTES = 256,
 };
 
 /* What happens when a ring is full. */

@@ -21,6 +21,7 @@ enum {
     SPAN_ID_BLOCK = 64,
     TICKET_FEW_SESSIONS = 3,
     TICKET_WIDE_BIT = 31,
+    TICKET_NARROW_IDS = 1 << (TICKET_WIDE_BIT - TICKET_FEW_SESSIONS),
 };
 
 SPUR_HOT_INLINE uint32_t span_id_take(void)

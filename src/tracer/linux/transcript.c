@@ -169,8 +169,8 @@ bool spur_transcript_begin(struct transcript *transcript, struct session_header 
 {
     transcript->header = header;
     transcript->settings = *settings;
-    if (!transcript->streams &&
-        !(transcript->streams = calloc(RINGLESS_STREAM + 1, sizeof *transcript->streams))) {
+    if (!transcript->streams && !(transcript->streams = calloc(RESCUED_STREAMS + SESSION_MOST_RINGS,
+                                                               sizeof *transcript->streams))) {
         note_output_fault(transcript);
         return false;
     }
@@ -179,7 +179,7 @@ bool spur_transcript_begin(struct transcript *transcript, struct session_header 
     struct text text;
     if (!begin_text(transcript, &text))
         return false;
-    dialect_of(transcript)->print_trace(text.out, settings);
+    dialect_of(transcript)->print_trace(text.out, settings, transcript->output.compressor);
     struct manifest_printer printer = manifest_printer_of(transcript, &text);
     spur_manifest_print_checksums(&printer, RECORDED_CRCS_AT);
     spur_manifest_print_processes(&printer, OUTPUT_PROCESS_AT);
@@ -387,7 +387,8 @@ void spur_transcript_add_copy(struct transcript *transcript, const struct ring_c
         return;
     struct transcript_stream *stream = &transcript->streams[copy->index];
     const struct ring_packet *oldest = ring_copy_packet(copy, copy->packet_count - 1);
-    if (stream->file.size_bytes <= OUTPUT_HEADER_BYTES && oldest->start.events_before) {
+    if (stream->file.size_bytes <= output_header_bytes(&transcript->output) &&
+        oldest->start.events_before) {
         stream->output_lost = oldest->start.events_before;
         transcript->lost_count += stream->output_lost;
         transcript->forgotten_count += stream->output_lost;
@@ -400,6 +401,19 @@ void spur_transcript_add_copy(struct transcript *transcript, const struct ring_c
         spur_transcript_add_packet(transcript, copy->index, packet,
                                    (const char *)packet + RING_PACKET_HEADER_BYTES);
     }
+}
+
+void spur_transcript_add_rescued(struct transcript *transcript, const struct rescued_event *event)
+{
+    const struct rescue_origin *origin = &event->origin;
+    struct ring_packet packet = {
+        .start = {.time_ns = origin->time_ns,
+                  .owner = origin->owner,
+                  .process_instance = origin->process_instance},
+        .end = {.time_ns = origin->time_ns, .cursor = cursor_after_event(0, event->size_bytes)}};
+    if (!spur_transcript_add_packet(transcript, RESCUED_STREAMS + origin->ring_index, &packet,
+                                    event->data))
+        spur_transcript_note_missing(transcript, transcript->fault);
 }
 
 static bool has_untold_loss(const struct transcript *transcript)
@@ -443,6 +457,9 @@ void spur_transcript_summarize(const struct transcript *transcript, const char *
     if (transcript->header->had_unknown_class)
         say("events were lost because there was no room for their class, or its filter was not "
             "compiled in time");
+    if (transcript->header->untimed_spans)
+        say("--trigger was not tested for %" PRIu32 " spans, since too many were open at one time",
+            transcript->header->untimed_spans);
     if (transcript->forgotten_count)
         say("%" PRIu64 " older events had left the buffers, and count as lost",
             transcript->forgotten_count);

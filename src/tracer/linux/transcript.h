@@ -6,7 +6,7 @@
 #define SPUR_TRACER_LINUX_TRANSCRIPT_H
 
 #include "tracer/linux/output.h"
-#include "tracer/linux/session.h"
+#include "tracer/linux/rescue.h"
 #include "tracer/linux/thread_table.h"
 
 #define TRANSCRIPT_DAMAGED "the program has overwritten its trace buffers; some events are missing"
@@ -24,7 +24,8 @@ struct transcript {
     struct output output;
     struct session_header *header;
     struct settings settings;
-    struct transcript_stream *streams; /* one for each ring, and one for events that had none */
+    struct transcript_stream *streams; /* by their instance: each ring's, one for events that had
+                                          none, and rescued ones */
     uint8_t described[CLASS_TABLE_IDS / 8];
     uint32_t first_undescribed;
     uint32_t class_count;
@@ -105,6 +106,9 @@ static inline struct ring_packet *ring_copy_packet(const struct ring_copy *copy,
 /* If the stream has no events yet, the events before the copy are reported as lost. */
 void spur_transcript_add_copy(struct transcript *transcript, const struct ring_copy *copy,
                               uint64_t end_ns);
+
+/* Give them in order of time. */
+void spur_transcript_add_rescued(struct transcript *transcript, const struct rescued_event *event);
 
 /* Reports the losses that no packet has told of yet, and ends the trace with its closing record. */
 void spur_transcript_finish(struct transcript *transcript, uint64_t end_ns);

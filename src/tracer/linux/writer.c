@@ -1,5 +1,6 @@
 #include "tracer/linux/writer.h"
 
+#include <alloca.h>
 #include <errno.h>
 
 #include "tracer/linux/waiting.h"
@@ -13,13 +14,14 @@ enum {
     /* After a longer pause, the thread may be in another time namespace. */
     CLOCK_CHECK_NS = 100 * MILLISECOND_NS,
     READING_ATTEMPTS = 3,
-    READING_MOST_TICKS = 500,
 };
 
 struct target {
     struct attachment *attachment;
     uint32_t group;
     struct lane *lane;
+    struct ring_store *stores;
+    struct receipt *receipt;
 };
 
 /* Finding a ring */
@@ -52,7 +54,7 @@ static struct ring *claim_ring(const struct target *target, struct ring *_Atomic
 
 static struct ring *ring_of_cpu(const struct target *target, uint32_t cpu)
 {
-    struct ring *ring = writer_cpu_ring(target->lane, cpu);
+    struct ring *ring = lane_cpu_ring(target->lane, cpu);
     return ring || cpu >= MOST_CPUS ? ring : claim_ring(target, &target->lane->by_cpu[cpu], cpu);
 }
 
@@ -82,7 +84,8 @@ static struct ring *ring_of_thread(const struct target *target, uint32_t depth)
 {
     if (depth < MOST_NESTED_EVENTS && !spur_thread.seats[depth])
         spur_thread.seats[depth] = take_seat();
-    struct ring *_Atomic *place = writer_seat_ring(target->lane, depth);
+    uint32_t seat = depth < MOST_NESTED_EVENTS ? spur_thread.seats[depth] : 0;
+    struct ring *_Atomic *place = seat ? &target->lane->by_seat[seat] : NULL;
     struct ring *ring = place ? *place : NULL;
     return ring || !place ? ring : claim_ring(target, place, RING_NO_CPU);
 }
@@ -92,15 +95,15 @@ static struct ring *ring_of_thread(const struct target *target, uint32_t depth)
 /* Takes the ticks halfway between two readings around the clock's, if nothing came between. */
 static struct clock_reading read_clock_once(const struct session *session)
 {
-    if (!spur_process.ticks_are_fit || session->header->is_exact)
+    if (!spur_process.ticks_are_fit)
         return (struct clock_reading){.time_ns = spur_clock_now_ns()};
-    struct clock_reading now = {0};
+    struct clock_reading now = {.is_strict = session->header->is_strict};
     for (int i = 0; i < READING_ATTEMPTS && !now.has_ticks; i++) {
-        uint64_t before_ticks = processor_ticks();
+        uint64_t before_ticks = ticks_now();
         now.time_ns = spur_clock_now_ns();
-        uint64_t took_ticks = processor_ticks() - before_ticks;
+        uint64_t took_ticks = ticks_now() - before_ticks;
         now.time_ticks = before_ticks + took_ticks / 2;
-        now.has_ticks = took_ticks <= READING_MOST_TICKS;
+        now.has_ticks = took_ticks <= ticks_of_a_reading(now.is_strict);
     }
     return now;
 }
@@ -109,7 +112,7 @@ static struct clock_reading read_clock(const struct session *session)
 {
     struct clock_reading now = read_clock_once(session);
     /* The last event's time may be a little ahead of the clock. */
-    if (now.time_ns + MILLISECOND_NS - spur_thread.earliest_ns < CLOCK_CHECK_NS)
+    if (now.time_ns + MILLISECOND_NS - spur_thread.latest_ns < CLOCK_CHECK_NS)
         return now;
     spur_clock_check();
     return read_clock_once(session);
@@ -144,6 +147,7 @@ static enum attempt attempt_move(const struct target *target, struct ring *ring,
     if (!ring || !event || target->attachment->ended)
         return drop(target, ring);
     struct ring_move move;
+    move.stores = target->stores;
     uint32_t consumed = atomic_load(&ring->consumed);
     enum room room = spur_room_begin_move(session, target->group, ring, &move, event);
     if (room == ROOM_CHANGED)
@@ -154,16 +158,17 @@ static enum attempt attempt_move(const struct target *target, struct ring *ring,
                    ? ATTEMPT_SLEPT
                    : drop(target, ring);
     event->thread_id = spur_thread.id;
-    event->earliest_ns = spur_thread.earliest_ns;
+    event->earliest_ns = spur_thread.latest_ns + 1;
     struct clock_reading now = read_clock(session);
     /* Shortcuts will use the new timebase without looking for changes: see member.h. */
     member_refresh();
     spur_ring_plan_move(ring, &move, event, &now);
     if (cpu >= MOST_CPUS)
         spur_ring_commit_move(ring, &move);
-    else if (!processor_commit_move(spur_process.rseq_offset, cpu, ring, &move))
+    else if (!sequence_commit_move(cpu, ring, &move))
         return ATTEMPT_RESTARTED;
-    spur_thread.earliest_ns = move.time_ns + 1;
+    spur_thread.latest_ns = move.time_ns;
+    *target->receipt = (struct receipt){ring, move.time_ns};
     if (session->settings.groups[target->group].mode != MODE_FLIGHT &&
         (is_awaited(session->header) || move.opens_packet))
         spur_session_ring_doorbell(session);
@@ -176,7 +181,7 @@ static void move_until_done(const struct target *target, bool is_seated, struct 
 {
     struct ring *slept_on = NULL;
     for (int restarts = 0;;) {
-        uint32_t cpu = is_seated ? MOST_CPUS : processor_cpu(spur_process.rseq_offset);
+        uint32_t cpu = is_seated ? MOST_CPUS : sequence_cpu();
         struct ring *ring = is_seated ? own : ring_of_cpu(target, cpu);
         if (ring != slept_on) {
             spur_wake_next_sleeper(slept_on);
@@ -197,24 +202,30 @@ static void move_until_done(const struct target *target, bool is_seated, struct 
 static bool needs_seat(const struct target *target)
 {
     const struct session *session = &target->attachment->session;
-    uint32_t cpu = processor_cpu(spur_process.rseq_offset);
+    uint32_t cpu = sequence_cpu();
     if (session->settings.is_per_thread || cpu >= MOST_CPUS)
         return true;
-    return !writer_cpu_ring(target->lane, cpu) &&
+    return !lane_cpu_ring(target->lane, cpu) &&
            session->header->rings_claimed >= session->settings.most_rings / 4 &&
            (spur_thread.seats[0] || spur_process.tables->seats_taken < FEW_SEATS);
 }
 
-void spur_writer_move(struct attachment *attachment, uint32_t group, struct ring_event *event)
+struct receipt spur_writer_move(struct attachment *attachment, uint32_t group,
+                                struct ring_event *event)
 {
     int saved_errno = errno;
-    struct target target = {attachment, group, &attachment->tables->lanes[group]};
+    struct receipt receipt = {0};
+    size_t store_count = RING_OWN_STORES + (event ? event->piece_count : 0);
+    struct target target = {attachment, group, &attachment->tables->lanes[group],
+                            alloca(store_count * sizeof *target.stores), &receipt};
     if (!needs_seat(&target)) {
         move_until_done(&target, false, NULL, event);
     } else {
-        uint32_t depth = writer_enter_seat();
+        uint32_t depth = atomic_load_explicit(&spur_thread.depth, memory_order_relaxed);
+        writer_set_depth(depth + 1);
         move_until_done(&target, true, ring_of_thread(&target, depth), event);
-        writer_leave_seat(depth);
+        writer_set_depth(depth);
     }
     errno = saved_errno;
+    return receipt;
 }

@@ -49,6 +49,7 @@ static void print_stream(FILE *out, const struct tsdl_trace *trace)
             "        u64 events_discarded;\n"
             "        i32 cpu_id;\n"
             "        i32 vpid;\n"
+            "%s"
             "    }%s;\n"
             "    event.header := struct {\n"
             "        enum : integer { size = %d; } { compact = 0 ... %d, extended = %d } id;\n"
@@ -59,9 +60,9 @@ static void print_stream(FILE *out, const struct tsdl_trace *trace)
             "    } align(%d);\n"
             "    event.context := struct { integer { size = %d; } vtid; };\n"
             "};\n",
-            EVENT_TIME_BITS, trace->is_recorded ? " align(64)" : "", EVENT_ID_BITS,
-            EVENT_ESCAPE_ID - 1, EVENT_ESCAPE_ID, EVENT_WIDE_ID_BITS, trace->is_aligned ? 64 : 8,
-            EVENT_THREAD_BITS);
+            EVENT_TIME_BITS, trace->is_compressed ? "        u64 " COMPRESSION_MEMBER ";\n" : "",
+            trace->is_recorded ? " align(64)" : "", EVENT_ID_BITS, EVENT_ESCAPE_ID - 1,
+            EVENT_ESCAPE_ID, EVENT_WIDE_ID_BITS, trace->is_aligned ? 64 : 8, EVENT_THREAD_BITS);
 }
 
 static void print_clock(FILE *out, const struct tsdl_trace *trace)
@@ -154,11 +155,16 @@ static void print_type(FILE *out, const struct spur_site_field *field)
               out);
         return;
     }
-    fputs("enum : i32 {", out);
+    fprintf(out, "enum : %s {", scalars[field->scalar].name);
     for (struct site_label label = {0}; spur_metadata_next_label(field, &label);) {
         fputs(label.taken > 1 ? ", " : " ", out);
         spur_metadata_quote(out, label.name, label.name_bytes);
-        fprintf(out, " = %" PRId32, label.value);
+        fputs(" = ", out);
+        spur_metadata_print_label_end(out, field, label.low);
+        if (label.high != label.low) {
+            fputs(" ... ", out);
+            spur_metadata_print_label_end(out, field, label.high);
+        }
     }
     fputs(" }", out);
 }
@@ -192,8 +198,9 @@ static void print_structure(FILE *out, const char *name, const struct spur_site_
 
 static void print_annotations(FILE *out, const struct class_description *class)
 {
-    struct metadata_entry entries[METADATA_MOST_ENTRIES];
-    size_t count = spur_metadata_list_annotations(class, entries);
+    struct metadata_annotations annotations;
+    const struct metadata_entry *entries = annotations.entries;
+    size_t count = spur_metadata_list_annotations(class, &annotations);
     for (size_t i = 0; i < count; i++) {
         fprintf(out, "%s%s=", i ? "&" : "    model.emf.uri = \"spur:1?", entries[i].key);
         if (!entries[i].text)

@@ -9,6 +9,7 @@ struct tsdl_trace {
     bool is_big_endian;
     bool is_aligned;
     bool is_recorded; /* on Linux, so padding holds checksums and a process instance */
+    bool is_compressed;
     const struct metadata_entry *environment;
     size_t environment_count;
     uint64_t clock_hz;

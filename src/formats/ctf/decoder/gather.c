@@ -168,7 +168,7 @@ static bool is_word(const struct op *op, bool big_endian)
 {
     const struct ctf_type *type = op->type;
     return is_load(op) && type->layout == CTF_FIXED && type->big_endian == big_endian &&
-           !type->reversed_bits &&
+           !type->reversed_bits && !type->fraction_bits &&
            (op->kind == SPUR_KIND_FLOAT
                 ? type->shown.size_bits == 64
                 : op->kind != SPUR_KIND_BOOL && type->shown.size_bits <= 64);

@@ -232,7 +232,7 @@ static bool fits_one_word(const struct ctf_type *type, struct bit_phase phase)
 static enum opcode load_code(const struct ctf_type *type, struct bit_phase phase)
 {
     bool is_float = type->shown.kind == SPUR_KIND_FLOAT;
-    if (!fits_one_word(type, phase) || type->shown.kind == SPUR_KIND_BOOL)
+    if (!fits_one_word(type, phase) || type->shown.kind == SPUR_KIND_BOOL || type->fraction_bits)
         return OP_LOAD_ANY;
     if (is_float && type->shown.size_bits != 64)
         return type->shown.size_bits == 32 && !type->big_endian ? OP_LOAD_FLOAT_LE : OP_LOAD_ANY;

@@ -110,7 +110,11 @@ bool scalar_load_fixed(const struct ctf_type *type, uintptr_t origin, uint64_t p
     *value = (struct spur_value){.kind = type->shown.kind, .type = &type->shown};
     if (size_bits <= 64) {
         value->as.u64 = scalar_load_word(type, origin, position);
-        if (value->kind == SPUR_KIND_FLOAT && size_bits == 32) {
+        if (type->fraction_bits) {
+            double whole = type->has_sign ? (double)(int64_t)sign_extend(value->as.u64, size_bits)
+                                          : (double)value->as.u64;
+            value->as.f64 = ldexp(whole, -type->fraction_bits);
+        } else if (value->kind == SPUR_KIND_FLOAT && size_bits == 32) {
             float narrow;
             memcpy(&narrow, &(uint32_t){(uint32_t)value->as.u64}, sizeof narrow);
             value->as.f64 = narrow;

@@ -145,6 +145,31 @@ static bool settle_event_id(struct builder *builder, uint32_t at, struct ctf_str
     return !is_repeated && count - first < MOST_RIVALS;
 }
 
+/* A meaning that does not suit its member is passed over, as after a conversion to doubles. */
+static void apply_meanings(struct ctf_event_class *event)
+{
+    const struct ctf_type *root = event->payload.root;
+    for (uint32_t i = 0;
+         root && event->annotations.meanings && i < root->member_count && i < LIMIT_MEANT_MEMBERS;
+         i++) {
+        struct ctf_type *type = root->members[i].type;
+        const char *meaning = annotations_meaning(&event->annotations, i);
+        unsigned long fraction_bits = *meaning == 'q' ? strtoul(meaning + 1, NULL, 10) : 0;
+        if (fraction_bits && fraction_bits <= 64 && type->layout == CTF_FIXED &&
+            type_is_integer(type) && type->shown.size_bits <= 64 && !type->shown.labels &&
+            type->save_slot == CTF_NO_SLOT) {
+            type->fraction_bits = (uint8_t)fraction_bits;
+            type->has_sign = type->shown.kind == SPUR_KIND_SIGNED;
+            type->shown.kind = SPUR_KIND_FLOAT;
+            type->shown.flavor = FLAVOR_FIXED_POINT;
+        } else if (annotations_mean(&event->annotations, i, "complex") &&
+                   type->layout == CTF_ARRAY && type->source_slot == CTF_NO_SLOT &&
+                   type->length == 2 && type->members->type->shown.kind == SPUR_KIND_FLOAT) {
+            type->shown.flavor = FLAVOR_COMPLEX;
+        }
+    }
+}
+
 static bool compile_stream(struct compiler *compiler, struct draft_stream *stream,
                            size_t first_event, struct ctf_stream_class *class)
 {
@@ -174,6 +199,7 @@ static bool compile_stream(struct compiler *compiler, struct draft_stream *strea
                            &event->specific_context) ||
             !compile_scope(compiler, CTF_PAYLOAD, draft->payload, &event->payload))
             return false;
+        apply_meanings(event);
         kept += settle_event_id(compiler->builder, draft->at, class, kept);
     }
     stream->class.event_class_count = class->event_class_count = kept;

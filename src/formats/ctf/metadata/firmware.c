@@ -168,7 +168,9 @@ static bool take_fields(struct reader *reader, struct record *record,
         field->shape = FOREIGN_MEMBER(bytes, struct spur_bare_field, shape);
         field->scalar = FOREIGN_MEMBER(bytes, struct spur_bare_field, scalar);
         field->count = FOREIGN_MEMBER(bytes, struct spur_bare_field, count);
-        if (field->shape > SPUR_SHAPE_BYTES || field->scalar > SPUR_SCALAR_BOOL ||
+        field->meaning = FOREIGN_MEMBER(bytes, struct spur_bare_field, meaning);
+        field->fraction_bits = FOREIGN_MEMBER(bytes, struct spur_bare_field, fraction_bits);
+        if (!field_is_sound(field) || field->meaning > SPUR_MEANS_COMPLEX ||
             (class->role != SPUR_ROLE_LOG && !(field->name = take_text(record))))
             return fail_at(reader, record->offset);
         if (field->shape == SPUR_SHAPE_ENUM && !take_labels(reader, bytes, field, record->offset))
@@ -204,7 +206,9 @@ static bool print_class(struct reader *reader, struct record *record)
 {
     if (is_rule(record))
         return true;
+    struct spur_site_field fields[SPUR_MOST_FIELDS] = {0};
     struct class_description class = {
+        .fields = fields,
         .level = FOREIGN_MEMBER(record->bytes, struct spur_bare_record, level),
         .role = FOREIGN_MEMBER(record->bytes, struct spur_bare_record, role),
         .field_count = FOREIGN_MEMBER(record->bytes, struct spur_bare_record, field_count)};

@@ -388,7 +388,9 @@ bool faults_judge_time(struct ctf_scanner *s, const struct event_class *class, u
                        uint64_t mask, uint64_t end_bits, enum progress *progress)
 {
     uint64_t gap = *ticks - s->ticks;
-    bool is_odd = *ticks < s->ticks || *ticks > s->highest_ticks || looks_like_swap(gap, mask);
+    /* A long pause within a packet's own times is no reason to doubt the declarations. */
+    bool is_odd = *ticks < s->ticks || *ticks > s->highest_ticks ||
+                  (looks_like_swap(gap, mask) && !packet_end_is_sound(&s->packet.head.marks));
     if (is_false_event(s, *ticks, mask, end_bits, progress) ||
         (is_odd && misfits_explain_time(s, progress)))
         return false;

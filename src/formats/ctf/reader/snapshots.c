@@ -279,3 +279,46 @@ bool snapshots_join(struct ctf_stream *const *streams, size_t count, segment_lis
     free(runs);
     return sound;
 }
+
+/* Rescued events */
+
+/* Asks each snapshot, since a packet's end may be later than the copy of its buffer. */
+static bool is_in_buffer(const struct ctf_stream *buffer, uint64_t ticks, bool *failed)
+{
+    bool is_there = false;
+    for (size_t i = 0; i < buffer->snapshot_count && !is_there && !*failed; i++) {
+        struct run run;
+        struct contents contents;
+        *failed = !run_init(&run, buffer->snapshots[i]);
+        if (!*failed && ticks >= run.begin_ticks && ticks <= run.end_ticks) {
+            *failed = !read_contents(&run, &contents);
+            is_there = contents.event_count && ticks <= contents.last_ticks;
+        }
+        VECTOR_FREE(&run.segments);
+    }
+    return is_there;
+}
+
+static int compare_begins(const void *a, const void *b)
+{
+    return COMPARE(((const struct segment *)a)->first.begin_ticks,
+                   ((const struct segment *)b)->first.begin_ticks);
+}
+
+bool snapshots_join_rescued(struct ctf_stream *const *streams, size_t count,
+                            const struct ctf_stream *buffer, segment_list *joined)
+{
+    bool failed = false;
+    for (size_t i = 0; i < count && !failed; i++) {
+        struct run run;
+        failed = !run_init(&run, streams[i]) || !split(&run, 0, UINT64_MAX);
+        for (size_t k = 0; k < run.segments.count && !failed; k++)
+            if (!is_in_buffer(buffer, run.segments.items[k].first.begin_ticks, &failed))
+                failed |= !VECTOR_PUSH(joined, run.segments.items[k]);
+        VECTOR_FREE(&run.segments);
+    }
+    VECTOR_SORT(joined, compare_begins);
+    for (size_t i = 0; i < joined->count; i++)
+        joined->items[i].first.sequence_bits = joined->items[i].last.sequence_bits = 0;
+    return !failed;
+}

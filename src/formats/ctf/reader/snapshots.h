@@ -26,4 +26,11 @@ bool snapshots_share_buffer(const struct trace *a, const struct trace *b, bool *
  */
 bool snapshots_join(struct ctf_stream *const *streams, size_t count, segment_list *joined);
 
+/*
+ * The same for the events that were rescued from that buffer (see tracer/linux/rescue.h). It leaves
+ * out those that another snapshot has in the buffer itself, which may be all.
+ */
+bool snapshots_join_rescued(struct ctf_stream *const *streams, size_t count,
+                            const struct ctf_stream *buffer, segment_list *joined);
+
 #endif

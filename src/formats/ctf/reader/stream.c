@@ -4,6 +4,7 @@
 #include "formats/ctf/metadata/firmware.h"
 #include "formats/ctf/reader/order.h"
 #include "formats/ctf/reader/snapshots.h"
+#include "tracer/core/packet.h"
 
 static int64_t version_part(const struct environment *environment, const char *name)
 {
@@ -142,10 +143,21 @@ static struct ctf_stream *make_stream(const struct trace *trace, const struct pr
     return stream;
 }
 
-/* Takes all that the files have of one stream, snapshot by snapshot. */
-static struct ctf_stream *assemble(const struct trace *trace, const struct program *program,
-                                   const struct segment *segments, size_t count,
-                                   struct arena *arena)
+/* The stream of joined snapshots from which the events of this one were rescued, or NULL. */
+static const struct ctf_stream *find_rescued_buffer(const struct trace *trace, uint64_t id)
+{
+    for (size_t i = 0; id >= RESCUED_STREAMS && i < trace->stream_count; i++) {
+        const struct ctf_stream *stream = (const struct ctf_stream *)trace->streams[i];
+        if (stream->snapshot_count && stream->stream.id == id - RESCUED_STREAMS)
+            return stream;
+    }
+    return NULL;
+}
+
+/* Takes all that the files have of one stream, snapshot by snapshot. There may be nothing left. */
+static bool assemble(const struct trace *trace, const struct program *program,
+                     const struct segment *segments, size_t count, struct arena *arena,
+                     struct ctf_stream **result)
 {
     VECTOR(struct ctf_stream *) runs = {0};
     segment_list list = {0};
@@ -159,12 +171,22 @@ static struct ctf_stream *assemble(const struct trace *trace, const struct progr
                (stream = make_stream(trace, program, &list, arena)) && VECTOR_PUSH(&runs, stream);
         list.count = 0;
     }
-    if (made && runs.count > 1)
+    const struct ctf_stream *buffer = find_rescued_buffer(trace, segments->stream_id);
+    if (made && buffer) {
+        stream = NULL;
+        made = snapshots_join_rescued(runs.items, runs.count, buffer, &list) &&
+               (!list.count || (stream = make_stream(trace, program, &list, arena)));
+    } else if (made && runs.count > 1) {
         made = snapshots_join(runs.items, runs.count, &list) &&
-               (stream = make_stream(trace, program, &list, arena));
+               (stream = make_stream(trace, program, &list, arena)) &&
+               (stream->snapshots = arena_copy(arena, runs.items, runs.count * sizeof *runs.items));
+        if (made)
+            stream->snapshot_count = runs.count;
+    }
     VECTOR_FREE(&list);
     VECTOR_FREE(&runs);
-    return made ? stream : NULL;
+    *result = stream;
+    return made;
 }
 
 void stream_take_stand_ins(struct ctf_stream *stream, const struct manifest_file *file)
@@ -276,9 +298,11 @@ bool streams_assemble(struct trace *trace, const struct program *program, segmen
         const struct segment *segment = &segments->items[first];
         while (end < segments->count && compare_stream(segment, &segments->items[end]) == 0)
             end++;
-        struct ctf_stream *stream = assemble(trace, program, segment, end - first, arena);
-        if (!stream)
+        struct ctf_stream *stream;
+        if (!assemble(trace, program, segment, end - first, arena, &stream))
             return false;
+        if (!stream)
+            continue;
         if (!segment->has_stream_id)
             stream->stream.id = next_id++;
         trace->streams[trace->stream_count++] = &stream->stream;

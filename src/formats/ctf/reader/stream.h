@@ -25,6 +25,8 @@ struct ctf_stream {
     bool is_literal; /* no time or size is inferred, so that decoders can be compared */
     const struct stand_in *stand_ins;
     size_t stand_in_count;
+    struct ctf_stream *const *snapshots; /* those that it was joined from, if several */
+    size_t snapshot_count;
 };
 
 /* Groups segments into the trace's streams, which live in the arena. False without memory. */

@@ -172,7 +172,7 @@ static char *put_any(struct encoder *encoder, char *out, const struct layout *la
         return put_word(out, value->as.u64 & bit_mask(layout->type.shown.size_bits),
                         layout->size_bytes);
     case STORE_SINGLE:
-        return value->type->size_bits == 32 ? put_single(out, value->as.f64) : NULL;
+        return type_is_single(value->type) ? put_single(out, value->as.f64) : NULL;
     case STORE_WIDE:
         return put_wide(encoder, out, layout, value);
     case STORE_STRING:

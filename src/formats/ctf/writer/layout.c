@@ -87,8 +87,10 @@ static struct layout *make_float(struct layout_maker *maker, const struct spur_t
 {
     if (type->size_bits > 64)
         WARN(maker, "floats of more than 64 bits were rounded to doubles");
-    return type->size_bits == 32 ? new_number(maker, STORE_SINGLE, SPUR_KIND_FLOAT, 32)
-                                 : new_number(maker, STORE_WORD, SPUR_KIND_FLOAT, 64);
+    if (type->flavor == FLAVOR_FIXED_POINT)
+        WARN(maker, "fixed-point numbers became doubles");
+    return type_is_single(type) ? new_number(maker, STORE_SINGLE, SPUR_KIND_FLOAT, 32)
+                                : new_number(maker, STORE_WORD, SPUR_KIND_FLOAT, 64);
 }
 
 static bool has_ranges(const struct labels *labels)

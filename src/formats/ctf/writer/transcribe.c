@@ -35,7 +35,7 @@ static bool is_plain(const struct ctf_type *from, const struct layout *to)
 static bool is_same_number(const struct ctf_type *from, const struct layout *to)
 {
     return is_plain(from, to) && from->layout == CTF_FIXED && from->shown.kind != SPUR_KIND_BOOL &&
-           (to->store == STORE_WORD || to->store == STORE_SINGLE) &&
+           !from->fraction_bits && (to->store == STORE_WORD || to->store == STORE_SINGLE) &&
            from->shown.size_bits == 8 * to->size_bytes && !from->reversed_bits &&
            !from->unit_bits && (!from->big_endian || to->size_bytes == 1);
 }

@@ -51,7 +51,7 @@ static void find_traits(struct traits *traits, const struct scope_roots *scopes,
          (type->roles & CTF_ROLE_BIT(CTF_ROLE_STREAM_CLASS_ID) && outer && outer->outer));
     traits->trips_babeltrace |=
         (type->layout == CTF_VARIANT && has_unsafe_selector(traits->target, scopes, outer, type)) ||
-        (type->layout == CTF_VARIABLE_LENGTH && type->roles & TIME_ROLES) ||
+        (type->layout == CTF_VARIABLE_LENGTH && type->roles & TIME_ROLES) || type->fraction_bits ||
         (type->shown.kind == SPUR_KIND_FLOAT && type->shown.size_bits != 32 &&
          type->shown.size_bits != 64);
     for (struct position position = {outer, type, 0}; position.member < type->member_count;
