@@ -85,6 +85,9 @@ def time_blocking(build: Path, trace: Path, options: list[str], *command: object
 
 
 def sustain(build: Path, trace: Path, workloads: Path) -> Row:
+    # The kernel would otherwise be writing the earlier runs' traces meanwhile.
+    shutil.rmtree(trace)
+    os.sync()
     pace_ns, summary = record(build, trace, ["--max-disk=2G"], workloads, PACED_EVENTS, "paced")
     recorded, lost = map(int, re.findall(r"recorded (\d+) events, lost (\d+)", summary)[0])
     rate = 1000 / float(pace_ns)

@@ -23,12 +23,14 @@ ELSEWHERE = {
     "sudo spur record": "../kernel/test_kernel.py",
     "make -C /lib/modules": "../kernel/test_kernel.py",
     "spur serial:": "test_relay.py",
+    "make -f $SPUR/freertos": "test_bare_tasks.py",
     "spark-submit": "on_spark.py",
 }
 # Drivers for the pages' functions, what to link, and what must then be printed or recorded.
 DRIVERS = {
-    "instrumenting.md": ('reply((uint8_t[4]){0}, "a", 1); retry(2, "/"); query(1);', "spur-tracer",
-                         ["net:reply", "retry 2 of /", "shop:query_end"]),
+    "instrumenting.md": ('reply((uint8_t[4]){0}, "a", 1); retry(2, "/"); query(1); greet("you");',
+                         "spur-tracer",
+                         ["net:reply", "retry 2 of /", "shop:query_end", 'who = "you"']),
     "c-api.md": ('write_one("out"); print_sizes("out"); print_slow_spans("out");', "spur",
                  ["disk:read 4096"]),
     "sessions.md": ("record_self(); save_snapshot();", "spur-tracer", ["recorded 2 events"]),

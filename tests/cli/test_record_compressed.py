@@ -30,7 +30,8 @@ def test_it_is_smaller_and_reads_the_same(tmp_path, options):
                     for name in ("packed", "plain"))
     assert first["context"].keys() == plain["context"].keys()
     middle = read_json(tmp_path / "packed", "--where=number == 20000")[0]["time"]
-    assert numbers(tmp_path / "packed", f"--begin={middle // 10**9}.{middle % 10**9:09}")[0] == 20000
+    begin = f"--begin={middle // 10**9}.{middle % 10**9:09}"
+    assert numbers(tmp_path / "packed", begin)[0] == 20000
     run(SPUR, "convert", tmp_path / "packed", "--to=ctf1", "-o", tmp_path / "again")
     assert len(read_json(tmp_path / "again")) == 30000
 
