@@ -39,7 +39,8 @@ def test_the_span_is_in_its_snapshot_however_much_came_within(tmp_path, writer, 
                   program("slow_spans"), "slow", events_within, 1, env=writer) as recording:
         recording.finish()
     assert snapshots(trace) == ["snapshot-1"]
-    assert slow_spans(trace / "snapshot-1") == slow_spans(*with_snapshots(trace)) == [(5000, "/slow")]
+    assert slow_spans(trace / "snapshot-1") == [(5000, "/slow")]
+    assert slow_spans(*with_snapshots(trace)) == [(5000, "/slow")]
     assert count_begins(*with_snapshots(trace)) == 1
     if not options:
         read_json(trace / "snapshot-1")

@@ -208,4 +208,4 @@ def test_threads_migrate_and_take_signals_and_seldom_read_the_clock(tmp_path):
         done = run(SPUR, "record", "-o", trace, "--blocking", "--", app, THREADS, 20000,
                    env={"GLIBC_TUNABLES": f"glibc.pthread.rseq={has_rseq}"})
         _, readings = check_migrating(trace, 20000, done.stdout, has_rseq)
-        assert (readings < 0.5) == bool({"tsc", "arch_sys_counter"} & {*sources.read_text().split()})
+        assert (readings < 0.5) == bool(re.search("tsc|arch_sys_counter", sources.read_text()))

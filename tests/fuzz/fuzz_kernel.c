@@ -61,7 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             break;
         for (size_t i = 0; i < format.class.field_count; i++)
             require(extents[i].offset_bytes + extents[i].size_bytes <= payload_bytes);
-        test_condition(text, &format, &(struct kernel_sample){1, 42, payload, extents});
+        test_condition(text, &format, &(struct kernel_sample){1, 42, 0, payload, extents});
     }
     free(payload);
     return 0;

@@ -26,11 +26,24 @@ struct park : std::suspend_always {
 
 struct job {
     struct promise_type {
-        static job get_return_object() { return {}; }
-        static std::suspend_never initial_suspend() { return {}; }
-        static std::suspend_never final_suspend() noexcept { return {}; }
-        static void return_void() {}
-        static void unhandled_exception() {}
+        static job get_return_object()
+        {
+            return {};
+        }
+        static std::suspend_never initial_suspend()
+        {
+            return {};
+        }
+        static std::suspend_never final_suspend() noexcept
+        {
+            return {};
+        }
+        static void return_void()
+        {
+        }
+        static void unhandled_exception()
+        {
+        }
     };
 };
 

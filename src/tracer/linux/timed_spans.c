@@ -89,9 +89,11 @@ static struct place *find_free(const struct attachment *attachment, struct timed
 {
     struct place *place = NULL;
     for (unsigned step = 0; step < 4 * PROBES && !place; step++) {
-        if (step == PROBES && !table->uses_far &&
-            !(table->uses_far = spur_show(table, sizeof *table)))
-            return NULL;
+        if (step == PROBES && !table->uses_far) {
+            if (!spur_show(table, sizeof *table))
+                return NULL;
+            table->uses_far = true;
+        }
         place = seize(table, probe(span_id, step), KEY_FREE);
     }
     if (!place && (place = give_up_oldest(table, span_id)))
