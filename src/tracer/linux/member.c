@@ -24,7 +24,8 @@ struct sequence_area spur_no_sequence_area = {.cpu = -1};
 THREAD_LOCAL struct thread spur_thread = {.sequence_area = &spur_no_sequence_area};
 
 static const uint32_t no_generation = 0, unwatched_generation = STAMP_BIT - 1;
-struct spur_watch spur_tracer_watch = {&unwatched_generation, &no_generation};
+/* Weak, since a program may have the static library and the shared one, which then share it. */
+__attribute__((weak)) struct spur_watch spur_tracer_watch = {&unwatched_generation, &no_generation};
 
 static void raise_stamp(void)
 {
