@@ -2,6 +2,17 @@
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
   src/base/*.c src/model/*.c src/import/*.c src/formats/*.c src/query/*.c src/api/*.c)
+# libdw is loaded when it is first needed, so only its headers are wanted here.
+option(SPUR_SYMBOLS "Read the symbols of programs, if libdw's headers are installed" ON)
+check_include_file(elfutils/libdwelf.h SPUR_HAS_LIBDW)
+list(APPEND library_sources src/symbols/demangle.c src/symbols/modules.c)
+if(SPUR_SYMBOLS AND SPUR_HAS_LIBDW)
+  list(APPEND library_sources src/symbols/binary.c src/symbols/lines.c)
+else()
+  unset(SPUR_HAS_LIBDW CACHE)
+  list(APPEND library_sources src/symbols/absent.c)
+  message(STATUS "Building without the names of functions, which need libdw")
+endif()
 set(reader_libraries Threads::Threads m zstd z bz2 lzma crypto expat cbor ${CMAKE_DL_LIBS})
 add_library(spur-objects OBJECT ${only_on_demand} ${library_sources} ${describing_sources})
 target_include_directories(spur-objects PUBLIC include src)

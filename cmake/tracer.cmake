@@ -1,7 +1,7 @@
 # The tracer, and the part of it that the command shares.
 
 file(GLOB session_sources CONFIGURE_DEPENDS src/tracer/core/*.c src/tracer/linux/*.c)
-set(member_sources context.c dispatch.c dynamic.c dynamic_classes.c emit.c member.c naming.c
+set(member_sources context.c dispatch.c dynamic.c dynamic_classes.c emit.c hooks.c member.c naming.c
   plan.c registration.c standalone.c timed_spans.c writer.c)
 list(TRANSFORM member_sources PREPEND ${PROJECT_SOURCE_DIR}/src/tracer/linux/)
 # The reading library has these too, to describe firmware, and the command takes them from there.

@@ -217,7 +217,9 @@ void spur_tracer_snapshot(void);
 
 #pragma GCC visibility pop
 
-#define SPUR_INLINE_ static inline __attribute__((always_inline, unused))
+/* With -finstrument-functions, the tracer's own functions are not the program's calls. */
+#define SPUR_UNHOOKED_ __attribute__((no_instrument_function))
+#define SPUR_INLINE_ static inline SPUR_UNHOOKED_ __attribute__((always_inline, unused))
 
 /*
  * Compares a word that other threads change. On x86 that is one instruction, where compilers make

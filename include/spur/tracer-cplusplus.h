@@ -13,19 +13,19 @@ struct spur_string_value {
     static char converts(int);
     template <typename T> static void *converts(long);
 
-    constexpr spur_string_value(const char *given) : text(given)
+    SPUR_UNHOOKED_ constexpr spur_string_value(const char *given) : text(given)
     {
     }
 
     /* Such as a class with an operator for that. */
     template <typename T, typename = decltype(converts<T>(0) * 1)>
-    constexpr spur_string_value(T &&given, int = 0) : text(static_cast<T &&>(given))
+    SPUR_UNHOOKED_ constexpr spur_string_value(T &&given, int = 0) : text(static_cast<T &&>(given))
     {
     }
 
     template <typename T, typename = decltype(instance<const char *&>() = instance<T>().data()),
               typename = decltype(converts<T>(0) == nullptr)>
-    constexpr spur_string_value(T &&given)
+    SPUR_UNHOOKED_ constexpr spur_string_value(T &&given)
         : text(given.size() ? given.data() : ""), size_bytes(given.size())
     {
     }
@@ -34,12 +34,13 @@ struct spur_string_value {
 template <typename Part> struct spur_complex_value {
     Part parts[2];
 
-    constexpr spur_complex_value(Part real, Part imaginary = 0) : parts{real, imaginary}
+    SPUR_UNHOOKED_ constexpr spur_complex_value(Part real, Part imaginary = 0)
+        : parts{real, imaginary}
     {
     }
 
     template <typename T, typename = decltype(static_cast<T *>(nullptr)->imag())>
-    constexpr spur_complex_value(const T &given) : parts{given.real(), given.imag()}
+    SPUR_UNHOOKED_ constexpr spur_complex_value(const T &given) : parts{given.real(), given.imag()}
     {
     }
 };

@@ -224,7 +224,7 @@ SPUR_INLINE_ struct spur_span spur_no_span(void)
     return span;
 }
 
-static inline __attribute__((format(printf, 1, 2), unused)) void
+static inline SPUR_UNHOOKED_ __attribute__((format(printf, 1, 2), unused)) void
 spur_check_format(const char *format, ...)
 {
     (void)format;
@@ -444,7 +444,7 @@ extern struct spur_site __stop_spur_sites[] __attribute__((weak)) SPUR_HIDDEN_;
 extern struct spur_site_state __start_spur_states[] __attribute__((weak)) SPUR_HIDDEN_;
 extern struct spur_site_state __stop_spur_states[] __attribute__((weak)) SPUR_HIDDEN_;
 
-static void spur_register_module(void)
+static SPUR_UNHOOKED_ void spur_register_module(void)
 {
     spur_tracer_register(&spur_module_gate, __start_spur_sites, __stop_spur_sites,
                          __start_spur_states, __stop_spur_states);
@@ -468,7 +468,7 @@ template <typename Place> struct spur_announcer {
 #define SPUR_LOG_SITE_                                                        \
     static struct spur_site spur_log_site = {0, 0, 0, 0, 0, &spur_log_class}; \
     struct spur_log_place {                                                   \
-        static struct spur_site *site()                                       \
+        static SPUR_UNHOOKED_ struct spur_site *site()                        \
         {                                                                     \
             return &spur_log_site;                                            \
         }                                                                     \
@@ -513,7 +513,7 @@ template <typename Place> struct spur_announcer {
 #else
 #define SPUR_IS_OPTIMISED_ 0
 #endif
-#define SPUR_APART_ static __attribute__((noinline, unused))
+#define SPUR_APART_ static SPUR_UNHOOKED_ __attribute__((noinline, unused))
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): these expand to statements. */
 #define SPUR_PACK_EVENT_(event, ...)                                                     \
@@ -607,7 +607,7 @@ template <typename Place> struct spur_announcer {
 
 #define SPUR_SNAPSHOT_() (SPUR_GATE_IS_OPEN_() ? spur_tracer_snapshot() : (void)0)
 
-static inline __attribute__((unused)) void spur_end_span(struct spur_span *span)
+static inline SPUR_UNHOOKED_ __attribute__((unused)) void spur_end_span(struct spur_span *span)
 {
     if (__builtin_expect(span->sessions != 0, 0))
         spur_tracer_end_span(span->end, span->substream_id, span->sessions);

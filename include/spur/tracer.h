@@ -83,27 +83,28 @@ enum spur_level {
  */
 #define SPUR_SPAN_GUARD(provider, ...) SPUR_SPAN_GUARD_(spur_##provider##_0_##__VA_ARGS__, 0)
 #define SPUR_SPAN_GUARD_(event, ...) \
-    spur_span_guard(SPUR_SPAN_BEGIN_(event, spur_span_guard::new_task(), __VA_ARGS__))
+    SPUR_UNHOOKED_ spur_span_guard(  \
+        SPUR_SPAN_BEGIN_(event, spur_span_guard::new_task(), __VA_ARGS__))
 
 extern "C++" {
 class spur_span_guard
 {
   public:
-    spur_span_guard() noexcept : span_(spur_no_span())
+    SPUR_UNHOOKED_ spur_span_guard() noexcept : span_(spur_no_span())
     {
     }
 
-    explicit spur_span_guard(struct spur_span span) noexcept : span_(span)
+    SPUR_UNHOOKED_ explicit spur_span_guard(struct spur_span span) noexcept : span_(span)
     {
     }
 
-    spur_span_guard(spur_span_guard &&other) noexcept : span_(other.span_)
+    SPUR_UNHOOKED_ spur_span_guard(spur_span_guard &&other) noexcept : span_(other.span_)
     {
         other.span_ = spur_no_span();
     }
 
     /* Ends the span that this one had. */
-    spur_span_guard &operator=(spur_span_guard &&other) noexcept
+    SPUR_UNHOOKED_ spur_span_guard &operator=(spur_span_guard &&other) noexcept
     {
         if (this != &other) {
             end();
@@ -116,18 +117,18 @@ class spur_span_guard
     spur_span_guard(const spur_span_guard &) = delete;
     spur_span_guard &operator=(const spur_span_guard &) = delete;
 
-    ~spur_span_guard()
+    SPUR_UNHOOKED_ ~spur_span_guard()
     {
         end();
     }
 
-    void end() noexcept
+    SPUR_UNHOOKED_ void end() noexcept
     {
         spur_end_span(&span_);
     }
 
     /* The span's substream. One that was off gets a new one, so that its children stay together. */
-    uint64_t task() noexcept
+    SPUR_UNHOOKED_ uint64_t task() noexcept
     {
         if (!span_.end && !span_.substream_id)
             span_.substream_id = new_task();
@@ -135,7 +136,7 @@ class spur_span_guard
     }
 
     /* Each module may have a count of its own, so the count's address tells them apart. */
-    static uint64_t new_task() noexcept
+    SPUR_UNHOOKED_ static uint64_t new_task() noexcept
     {
         static uintptr_t count;
         uint64_t module = SPUR_ADDRESS_(&count) / sizeof count % 65521 + 1;

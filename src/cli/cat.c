@@ -12,6 +12,8 @@ enum {
     OPTION_FIELDS,
     OPTION_NO_DELTA,
     OPTION_NO_MESSAGES,
+    OPTION_DEBUG_INFO,
+    OPTION_FULL_PATHS,
     OPTION_CYCLES,
     OPTION_COLOR,
     OPTION_TIME_FORMAT,
@@ -32,6 +34,10 @@ static const struct option cat_options[] = {
     {OPTION_NO_DELTA, "no-delta", 0, NULL, "text: leave out the time since the event before"},
     {OPTION_NO_MESSAGES, "no-messages", 0, NULL,
      "text: show the fields of events that have a message"},
+    {OPTION_DEBUG_INFO, "debug-info", 0, NULL,
+     "text: add the binary, function and line of LTTng's addresses"},
+    {OPTION_FULL_PATHS, "debug-info-full-path", 0, NULL,
+     "text: the same, with the whole paths of the files"},
     {OPTION_CYCLES, "clock-cycles", 0, NULL, "text: print the clock's raw ticks"},
     {OPTION_COLOR, "color", 0, "WHEN", "text: auto (the default), never or always", color_choices},
     {OPTION_TIME_FORMAT, "time-format", 0, "FORM", "jsonl, csv: ns (the default) or iso",
@@ -91,9 +97,10 @@ static unsigned parse_list(const struct arguments *arguments, const struct list_
     }
 }
 
-static void take_option(struct output_choice *choice, struct print_options *print,
+static void take_option(struct output_choice *choice, struct reading *reading,
                         const struct arguments *arguments, int id)
 {
+    struct print_options *print = &reading->print;
     switch (id) {
     case OPTION_TO:
         choice->format = arguments_format(arguments);
@@ -119,6 +126,11 @@ static void take_option(struct output_choice *choice, struct print_options *prin
     case OPTION_NO_MESSAGES:
         print->no_messages = true;
         break;
+    case OPTION_DEBUG_INFO:
+    case OPTION_FULL_PATHS:
+        print->debug_info = reading->query.names_addresses = true;
+        reading->query.symbols.has_full_paths |= id == OPTION_FULL_PATHS;
+        break;
     case OPTION_CYCLES:
         print->cycles = true;
         break;
@@ -139,7 +151,7 @@ static int run_cat(struct arguments *arguments)
     struct output_choice choice = {.format = format_named("text")};
     outputs_prepare(&reading);
     for (int id; (id = reading_next_option(&reading, arguments)) != ARGUMENTS_END;)
-        take_option(&choice, &reading.print, arguments, id);
+        take_option(&choice, &reading, arguments, id);
     return outputs_write(&reading, &choice);
 }
 

@@ -1,5 +1,6 @@
 /* Opening a command's inputs, selecting from them, and ending. */
 #include "cli/reading.h"
+#include "query/state_dumps.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -99,6 +100,9 @@ void reading_sum_up(struct reading *reading)
     progress_end();
     if (!progress_is_stopped() && reading->inputs.traces.count)
         check_names(reading, true);
+    /* Babeltrace's text shows by itself which addresses have no name. */
+    if (!reading->query.names_addresses)
+        state_dumps_warn(&reading->inputs, &reading->notices);
     if (!reading->has_checked_files)
         inputs_check_files(&reading->inputs, &reading->notices);
     reading->has_checked_files = true;

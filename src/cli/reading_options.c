@@ -28,6 +28,8 @@ enum {
     OPTION_METADATA,
     OPTION_FROM,
     OPTION_KEY_FILE,
+    OPTION_DEBUG_FOLDER,
+    OPTION_TARGET_PREFIX,
     OPTION_SHIFT,
     OPTION_OFFSET,
     OPTION_OFFSET_NS,
@@ -71,6 +73,10 @@ const struct option selection_options[] = {
     {OPTION_METADATA, "metadata", 0, "FILE",
      "read the inputs as bare CTF streams that FILE describes"},
     {OPTION_KEY_FILE, "key-file", 0, "FILE", "the 32-byte key of encrypted CTF packets"},
+    {OPTION_DEBUG_FOLDER, "debug-info-dir", 0, "DIR",
+     "LTTng: look for separate debug information there"},
+    {OPTION_TARGET_PREFIX, "debug-info-target-prefix", 0, "DIR",
+     "LTTng: the traced machine's files are under that directory"},
     {0},
 };
 
@@ -296,6 +302,12 @@ static void take_option(struct reading *reading, const struct arguments *argumen
         break;
     case OPTION_KEY_FILE:
         reading->key_path = arguments->value;
+        break;
+    case OPTION_DEBUG_FOLDER:
+        reading->query.symbols.debug_folder = arguments->value;
+        break;
+    case OPTION_TARGET_PREFIX:
+        reading->query.symbols.target_prefix = arguments->value;
         break;
     case OPTION_FROM:
         reading->format = arguments_format(arguments);

@@ -36,12 +36,14 @@ static struct launch launch = {.on_start = note_start,
                                .missed_fd = -1};
 static bool has_named_unrecorded;
 static struct extras extras;
+static struct namer namer;
 static struct kernel *kernel;
 static struct replacement replacement;
 
 static void note_start(void)
 {
     struct spur_error error;
+    preloads_undo();
     if (request.recorder.is_live && !follower_start(&follower, request.recorder.directory, &error))
         spur_transcript_note_counted_fault(&launch.recorder.transcript, error.message);
 }
@@ -92,11 +94,30 @@ static bool check_counters(uint32_t contexts, struct spur_error *error)
     return true;
 }
 
+static bool find_probes(struct spur_error *error)
+{
+    struct user_probes *probes = &request.kernel.user_probes;
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%d/exe", request.process_id);
+    const char *program = request.command ? request.command[0] : request.process_id ? path : NULL;
+    bool is_found = !request.lists_probes || request.static_probes.count ||
+                    user_probes_add_static(probes, "*", program, complain, error);
+    for (size_t i = 0; is_found && i < request.static_probes.count; i++)
+        is_found = user_probes_add_static(probes, request.static_probes.items[i], program, complain,
+                                          error);
+    for (size_t i = 0; is_found && i < request.entry_probes.count; i++)
+        is_found = user_probes_add_entries(probes, request.entry_probes.items[i], error);
+    if (!is_found && error->code == SPUR_EUSAGE)
+        usage_error("%s", error->message);
+    return is_found;
+}
+
 static bool open_recorder(struct spur_error *error)
 {
     static char default_directory[NAME_MAX + 1];
     struct recorder_options *options = &request.recorder;
-    if (!check_counters(options->settings.contexts, error) ||
+    if (!check_counters(options->settings.contexts, error) || !find_probes(error) ||
+        !preloads_add(request.preloads, error) ||
         !extras_init(&extras, request.key_path, request.compresses, error) ||
         (request.process_id &&
          !attach_find(&attach, request.process_id, !kernel_is_wanted(&request.kernel), error)))
@@ -116,6 +137,9 @@ static bool open_recorder(struct spur_error *error)
     options->compiler = &compiler.base;
     options->has_conditions = request.filter || request.trigger;
     options->say = complain;
+    /* Another user's process must not have us read files for it. */
+    namer_init(&namer, request.preloads & PRELOAD_FUNCTIONS ? &request.functions : NULL, complain);
+    options->namer = request.kernel.shares_session ? NULL : &namer.base;
     options->before_finish = name_unrecorded;
     launch_prepare();
     if (kernel_is_wanted(&request.kernel) &&
@@ -183,13 +207,42 @@ static void check_selection(void)
     compiler_check_names(&compiler, &launch.recorder.session);
 }
 
+/* Returns whether it has told why there may be no events. */
+static bool give_hints(bool has_events)
+{
+    const char *name = request.command[0];
+    bool is_static;
+    unsigned suited = preloads_suited_to(name, &is_static) & ~request.preloads;
+    bool lacks_hooks = request.preloads & PRELOAD_FUNCTIONS && !namer.has_met_function &&
+                       !namer.has_chosen_function;
+    if (request.preloads && is_static)
+        complain("%s is linked statically, so no library can be loaded into it; link it "
+                 "dynamically, or use --uprobe",
+                 name);
+    else if (lacks_hooks)
+        complain("--functions: %s called no function that has hooks; compile it with "
+                 "-finstrument-functions",
+                 name);
+    else if (request.preloads & PRELOAD_FUNCTIONS && !namer.has_chosen_function)
+        complain("no function that was called is chosen by --function, --no-function and --module");
+    else if (request.preloads == PRELOAD_LTTNG && !has_events)
+        complain("--lttng: %s loaded no provider of LTTng-UST 2.13 or later", name);
+    if (suited & PRELOAD_LTTNG)
+        complain("%s uses LTTng-UST; --lttng records those tracepoints", name);
+    if (suited & PRELOAD_FUNCTIONS && !has_events)
+        complain("%s has hooks in its functions; --functions records their calls", name);
+    return request.preloads || suited;
+}
+
 static void report(void)
 {
     const struct transcript *transcript = &launch.recorder.transcript;
+    bool has_told = request.command && give_hints(transcript->class_count);
     if (transcript->class_count || kernel_is_wanted(&request.kernel))
         check_selection();
-    else if (!transcript->fault[0] && !has_named_unrecorded)
-        complain("%s declared no events; is it built with <spur/tracer.h>?",
+    else if (!transcript->fault[0] && !has_named_unrecorded && !has_told)
+        complain("%s declared no events; is it built with <spur/tracer.h>? For a program that is "
+                 "not, see --functions, --libc and --lttng",
                  request.command ? request.command[0] : attach.name);
     if (transcript->lost_count > transcript->forgotten_count && !transcript->fault[0] &&
         !transcript->header->had_oversized_event && !transcript->header->lacked_memory &&
@@ -222,11 +275,13 @@ static void report_death(int number)
         complain("%s was killed by signal %d (%s)", request.command[0], number, strsignal(number));
 }
 
-static int list_kernel_events(void)
+static int list_events(void)
 {
     struct spur_error error;
     struct buffer list = {0};
-    bool is_listed = kernel_list(&request.kernel, &list, &error);
+    bool is_listed =
+        request.lists_kernel ? kernel_list(&request.kernel, &list, &error) : find_probes(&error);
+    user_probes_print(&request.kernel.user_probes, &list);
     if (is_listed && list.size &&
         (fwrite(list.data, list.size, 1, stdout) != 1 || fflush(stdout) != 0) && errno != EPIPE)
         is_listed = fail_errno(&error, "standard output");
@@ -247,8 +302,8 @@ static int run(struct arguments *arguments)
 {
     struct spur_error error;
     record_options_parse(arguments, &request);
-    if (request.lists_kernel)
-        return list_kernel_events();
+    if (request.lists_kernel || request.lists_probes)
+        return list_events();
     if (!compiler_init(&compiler, &request.recorder.settings, request.filter, request.trigger,
                        &error))
         usage_error("%s", error.message);

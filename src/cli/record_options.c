@@ -16,6 +16,16 @@ enum {
     OPTION_EVENT,
     OPTION_LEVEL,
     OPTION_WHERE,
+    OPTION_FUNCTIONS,
+    OPTION_FUNCTION,
+    OPTION_NO_FUNCTION,
+    OPTION_MODULE,
+    OPTION_DEPTH,
+    OPTION_LIBC,
+    OPTION_LTTNG,
+    OPTION_USDT,
+    OPTION_UPROBE,
+    OPTION_USDT_LIST,
     OPTION_KERNEL,
     OPTION_KPROBE,
     OPTION_SYSTEM_WIDE,
@@ -54,6 +64,25 @@ const struct option record_options[] = {
     {OPTION_LEVEL, "level", 0, "LEVEL", "record events of this level or a more severe one",
      spur_level_names},
     {OPTION_WHERE, "where", 0, "EXPR", "record events for which this holds"},
+    {OPTION_FUNCTIONS, "functions", 0, NULL,
+     "also record the calls of a program that was built with -finstrument-functions"},
+    {OPTION_FUNCTION, "function", 0, "GLOB",
+     "record only functions with such a name; may be repeated"},
+    {OPTION_NO_FUNCTION, "no-function", 0, "GLOB",
+     "leave out functions with such a name; may be repeated"},
+    {OPTION_MODULE, "module", 0, "GLOB",
+     "record only the functions of such a program or library; may be repeated"},
+    {OPTION_DEPTH, "depth", 0, "N", "record calls only down to this depth"},
+    {OPTION_LIBC, "libc", 0, "KIND,...",
+     "also record memory (each allocation) or locks (each wait for one)"},
+    {OPTION_LTTNG, "lttng", 0, NULL,
+     "also record the program's LTTng-UST tracepoints, with no daemon"},
+    {OPTION_USDT, "usdt", 0, "GLOB",
+     "also record such static probes, as in 'python:gc*'; may be repeated"},
+    {OPTION_UPROBE, "uprobe", 0, "FILE:FUNCTION",
+     "also record each call of this function of any binary; may be repeated"},
+    {OPTION_USDT_LIST, "usdt-list", 0, NULL,
+     "list the command's static probes, and record nothing"},
     {OPTION_KERNEL, "kernel", 0, "GLOB,...", "also record such kernel events, as in 'sched:*'"},
     {OPTION_KPROBE, "kprobe", 0, "FUNCTION", "also record each call of this kernel function"},
     {OPTION_SYSTEM_WIDE, "system-wide", 0, NULL, "record the kernel events of all processes"},
@@ -84,6 +113,7 @@ const struct option record_options[] = {
 
 /* What cannot be settled until all options are known. */
 struct draft {
+    int buffer_kind; /* 1 more than its position among the choices, or 0 */
     int level;
     size_t packet_bytes;
     size_t link_packet_bytes;         /* or 0 */
@@ -227,7 +257,7 @@ static void take_buffer_option(int id, const struct arguments *arguments, struct
     else if (id == OPTION_MAX_EVENT_SIZE)
         settings->most_payload_bytes = size_option(arguments, &event_bounds);
     else if (id == OPTION_BUFFERS)
-        settings->is_per_thread = arguments_choice(arguments);
+        draft->buffer_kind = 1 + arguments_choice(arguments);
     else if (id == OPTION_LAYOUT)
         settings->is_aligned = arguments_choice(arguments);
     else if (id == OPTION_NO_CORE)
@@ -243,6 +273,48 @@ static void add_kernel_name(struct kernel_names *names, const char *text, size_t
         complain("out of memory");
         exit(EXIT_FAULT);
     }
+}
+
+static void add_glob(glob_list *globs, const char *text)
+{
+    if (!VECTOR_PUSH(globs, text)) {
+        complain("out of memory");
+        exit(EXIT_FAULT);
+    }
+}
+
+static void parse_libc(const char *text, unsigned *preloads)
+{
+    for (size_t size;; text += size + 1) {
+        size = strcspn(text, ",");
+        if (!is_word(text, size, "memory") && !is_word(text, size, "locks"))
+            usage_error("--libc takes memory, locks or both, not \"%.*s\"", (int)size, text);
+        *preloads |= *text == 'm' ? PRELOAD_MEMORY : PRELOAD_LOCKS;
+        if (!text[size])
+            return;
+    }
+}
+
+static void take_unedited_option(int id, const struct arguments *arguments,
+                                 struct record_request *request)
+{
+    struct function_choice *choice = &request->functions;
+    request->preloads |= id <= OPTION_DEPTH   ? PRELOAD_FUNCTIONS
+                         : id == OPTION_LTTNG ? PRELOAD_LTTNG
+                                              : 0;
+    request->lists_probes |= id == OPTION_USDT_LIST;
+    if (id == OPTION_FUNCTION || id == OPTION_NO_FUNCTION || id == OPTION_MODULE)
+        add_glob(id == OPTION_MODULE     ? &choice->modules
+                 : id == OPTION_FUNCTION ? &choice->names
+                                         : &choice->unwanted_names,
+                 arguments->value);
+    else if (id == OPTION_DEPTH)
+        choice->most_depth = (uint32_t)arguments_integer(arguments, 1, 1000000);
+    else if (id == OPTION_LIBC)
+        parse_libc(arguments->value, &request->preloads);
+    else if (id == OPTION_USDT || id == OPTION_UPROBE)
+        add_glob(id == OPTION_USDT ? &request->static_probes : &request->entry_probes,
+                 arguments->value);
 }
 
 static void take_kernel_option(int id, const char *text, struct record_request *request)
@@ -316,7 +388,16 @@ static void settle(struct record_request *request, struct draft *draft)
             usage_error("--kernel-list records nothing; leave out the command or --pid");
         return;
     }
-    if (request->kernel.is_system_wide && !kernel_is_wanted(&request->kernel))
+    if (request->lists_probes)
+        return;
+    if (request->preloads && request->process_id)
+        usage_error("--functions, --libc and --lttng load a library as the program starts, so they "
+                    "need a command and not --pid; --uprobe and --usdt need none");
+    /* A count or a leak is false if a single event is missing. */
+    if (request->preloads & ~PRELOAD_LTTNG && options->settings.groups[0].mode == MODE_DISCARD)
+        options->settings.groups[0].mode = MODE_BLOCKING;
+    if (request->kernel.is_system_wide && !kernel_is_wanted(&request->kernel) &&
+        !request->static_probes.count && !request->entry_probes.count)
         usage_error("--system-wide is for kernel events; add --kernel or --kprobe");
     if (request->kernel.keeps_data && !request->kernel.patterns.count)
         usage_error("--kernel-data is for kernel events; add --kernel");
@@ -326,6 +407,11 @@ static void settle(struct record_request *request, struct draft *draft)
         usage_error("-o takes a directory, not \"%s\"", options->directory);
     settle_link(request, draft);
     settle_groups(options, draft);
+    /* In a CPU's buffer, a busy thread would overwrite the last calls of the others. */
+    options->settings.is_per_thread = draft->buffer_kind
+                                          ? draft->buffer_kind - 1
+                                          : request->preloads & PRELOAD_FUNCTIONS &&
+                                                spur_settings_have_flight(&options->settings);
     if (request->trigger && !spur_settings_have_flight(&options->settings))
         usage_error("--trigger takes snapshots, so it needs --flight");
     if (request->process_id && options->settings.contexts >> FIRST_COUNTER)
@@ -364,6 +450,8 @@ void record_options_parse(struct arguments *arguments, struct record_request *re
             draft.level = steering_level(arguments);
         else if (id == OPTION_WHERE || id == OPTION_TRIGGER)
             take_expression(arguments, id == OPTION_WHERE ? &request->filter : &request->trigger);
+        else if (id >= OPTION_FUNCTIONS && id <= OPTION_USDT_LIST)
+            take_unedited_option(id, arguments, request);
         else if (id >= OPTION_KERNEL && id <= OPTION_KERNEL_LIST)
             take_kernel_option(id, arguments->value, request);
         else if (id == OPTION_MAX_DISK)

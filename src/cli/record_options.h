@@ -4,12 +4,18 @@
 
 #include "cli/arguments.h"
 #include "record/kernel/kernel.h"
+#include "record/namer.h"
+#include "record/preloads.h"
 
 extern const struct option record_options[];
 
 struct record_request {
     struct recorder_options recorder;
     struct kernel_options kernel;
+    unsigned preloads; /* of enum preload */
+    struct function_choice functions;
+    glob_list static_probes, entry_probes; /* as they were given */
+    bool lists_probes;
     bool lists_kernel;
     bool force;
     bool compresses;

@@ -73,12 +73,22 @@ static void put_table(struct buffer *out, const struct report *report)
     columns_add(&columns, TO_LEFT, "name");
     add_titles(&columns);
     columns_add_summary_titles(&columns);
+    bool has_sources = false;
+    for (size_t i = 0; i < report->shown; i++)
+        has_sources |= profile->names.items[i]->source != NULL;
+    if (has_sources)
+        columns_add(&columns, TO_LEFT, "source");
     columns_end_row(&columns);
     for (size_t i = 0; i < report->shown; i++) {
         const struct span_name *name = profile->names.items[i];
         columns_add(&columns, TO_LEFT, name->text);
         add_times(&columns, name->summary.count, name->summary.sum, (double)name->self_ns);
         columns_add_summary(&columns, &name->summary, true);
+        if (has_sources)
+            columns_add(&columns, TO_LEFT,
+                        !name->source                ? ""
+                        : strrchr(name->source, '/') ? strrchr(name->source, '/') + 1
+                                                     : name->source);
         columns_end_row(&columns);
         is_exact &= name->summary.is_exact;
     }
@@ -174,6 +184,8 @@ static void put_json_names(struct buffer *out, const struct report *report)
         open_json_times(out, name->text, name->summary.count, name->summary.integer_sum,
                         name->self_ns);
         put_json_summary(out, &name->summary);
+        if (name->source)
+            json_add_string(out, "source", name->source);
         json_close_object(out);
     }
     json_close_array(out);

@@ -93,7 +93,7 @@ struct place place_of_owner(const struct event_class *class, enum owner_part par
                                        : place;
 }
 
-/* A program's events are all named PROVIDER:EVENT. */
+/* A program's events are all named PROVIDER:EVENT, but for the spans of its functions. */
 bool trace_has_kernel_events(const struct trace *trace)
 {
     const char *tracer = environment_text(&trace->environment, "tracer_name", false);
@@ -101,7 +101,10 @@ bool trace_has_kernel_events(const struct trace *trace)
         return false;
     for (size_t i = 0; i < trace->class_count; i++) {
         const char *name = trace->classes[i]->name;
-        if (name && (!strchr(name, ':') || strstr(name, "raw_syscalls:") == name))
+        if (place_of_name(trace->classes[i], IN_CONTEXT, "execution_mode", 0).type)
+            return true;
+        if (name && !trace->classes[i]->annotations.phase &&
+            (!strchr(name, ':') || strstr(name, "raw_syscalls:") == name))
             return true;
     }
     return false;

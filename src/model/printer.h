@@ -42,6 +42,7 @@ struct print_options {
     bool cycles;
     bool no_delta;
     bool no_messages;
+    bool debug_info;
     bool color;
     bool on_terminal;
     bool losses; /* as lines of the output */

@@ -165,6 +165,7 @@ struct trace {
     /* The trace of the kernel that ran its threads, which may be itself; or NULL. The inputs set
      * it. */
     const struct trace *kernel;
+    struct module_map *modules; /* of symbols/modules.h, or NULL; the inputs own it */
     /* The first damage seen while opening or measuring, or NULL. Scanners report all of it. */
     const char *known_damage;
     void (*close)(struct trace *trace);

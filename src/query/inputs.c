@@ -1,4 +1,5 @@
 #include "query/inputs.h"
+#include "symbols/modules.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -305,8 +306,10 @@ struct time_range streams_range(struct stream *const *streams, size_t count)
 
 void inputs_close(struct inputs *inputs)
 {
-    for (size_t i = 0; i < inputs->traces.count; i++)
+    for (size_t i = 0; i < inputs->traces.count; i++) {
+        module_map_free(inputs->traces.items[i]->modules);
         inputs->traces.items[i]->close(inputs->traces.items[i]);
+    }
     VECTOR_FREE(&inputs->traces);
     VECTOR_FREE(&inputs->streams);
     notices_free(&inputs->gaps);

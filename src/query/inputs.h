@@ -18,6 +18,7 @@ struct inputs {
      * every selection gives them all, after its events.
      */
     struct notices gaps;
+    bool has_read_dumps; /* see state_dumps.h */
     struct unpacking unpacking;
     struct arena arena;
 };

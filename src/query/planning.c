@@ -2,6 +2,7 @@
 #include "query/query.h"
 #include "query/spans/shared_pairing.h"
 #include "query/state/lookups.h"
+#include "query/state_dumps.h"
 
 /* Times */
 
@@ -119,7 +120,8 @@ bool query_share_pairing(const struct query *query, const struct selection *boun
                          struct shared_pairing *shared, struct spur_error *error)
 {
     struct span_rules rules = query->span_rules;
-    return keep_end_fields(query, &rules, error) &&
+    return (state_dumps_read(bounds->inputs, query->symbols, false, 1) || fail_memory(error)) &&
+           keep_end_fields(query, &rules, error) &&
            shared_pairing_init(shared, bounds, rules, error);
 }
 
@@ -153,6 +155,10 @@ static bool plan_spans(struct query *query, struct query_run run, struct spur_er
     rules.of_calls = query->folds || query->implied_spans == IMPLIES_CALLS;
     rules.pairs_nothing = !query->folds && !query->implied_spans;
     rules.tells_threads |= asks_for_threads(query, run.selection->inputs);
+    if ((rules.of_calls || query->names_addresses) &&
+        !state_dumps_read(run.selection->inputs, query->symbols, query->names_addresses,
+                          run.threads))
+        return fail_memory(error);
     if (rules.pairs_nothing && !rules.tells_threads)
         return true;
     for (size_t i = 0; i < 2 * rules.pair_count; i++)

@@ -91,7 +91,8 @@ bool query_narrow(struct query *query, const struct query *wide, const char *whe
     *query = (struct query){.in_utc = wide->in_utc,
                             .folds = wide->folds,
                             .span_rules = wide->span_rules,
-                            .shard = wide->shard};
+                            .shard = wide->shard,
+                            .symbols = wide->symbols};
     for (size_t i = 0; i < wide->patterns.count; i++)
         if (!VECTOR_PUSH(&query->patterns, wide->patterns.items[i]))
             return fail_memory(error);

@@ -10,6 +10,7 @@
 #include "query/spans/roles.h"
 #include "query/state/rules.h"
 #include "query/time_spec.h"
+#include "symbols/modules.h"
 
 /* A zeroed one asks for all events as they are. What it points to must outlast it. */
 struct query {
@@ -30,6 +31,8 @@ struct query {
     bool has_limit;
     uint64_t limit;
     bool is_strict;
+    struct symbol_options symbols;
+    bool names_addresses;            /* of any event, and not only those of functions */
     struct span_memory *span_memory; /* or NULL; see folding_new_with() */
 };
 

@@ -100,7 +100,7 @@ static union value_address address_of(enum value_source source, uint8_t scalar, 
 
 static void add_payload(struct class_model *model, const struct class_description *class)
 {
-    uint32_t position = role_is_span(class->role) ? SUBSTREAM_BYTES : 0;
+    uint32_t position = class_has_substream(class) ? SUBSTREAM_BYTES : 0;
     uint8_t insert = 0;
     for (const struct spur_site_field *field = class->fields;
          field < class->fields + class->field_count; field++) {
@@ -130,7 +130,7 @@ static struct class_model *model_class(const struct settings *settings,
         return NULL;
     model->arena = arena;
     model->class.name = class->name;
-    model->class.level = class->level;
+    model->class.level = class_ctf_level(class);
     model->class.annotations.phase = class->role == SPUR_ROLE_BEGIN ? PHASE_BEGIN
                                      : class->role == SPUR_ROLE_END ? PHASE_END
                                                                     : PHASE_WHOLE;
@@ -152,7 +152,7 @@ static struct class_model *model_class(const struct settings *settings,
     if (class->has_mode)
         add_member(model, SCOPE_SPECIFIC_CONTEXT, mode.name, field_type(model, &mode),
                    (union value_address){0});
-    if (role_is_span(class->role))
+    if (class_has_substream(class))
         add_member(model, SCOPE_SPECIFIC_CONTEXT, "substream_id",
                    scalar_type(model, SPUR_SCALAR_U64),
                    address_of(SOURCE_WORDS, SPUR_SCALAR_U64, 0, 0));

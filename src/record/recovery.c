@@ -12,6 +12,7 @@
 #include "formats/ctf/metadata/manifest_parser.h"
 #include "formats/ctf/seal.h"
 #include "model/limits.h"
+#include "record/namer.h"
 #include "tracer/linux/buffers_note.h"
 #include "tracer/linux/migration.h"
 #include "transport/extras.h"
@@ -24,6 +25,7 @@ struct recovery {
     bool has_checksums;                  /* in what the recorder had written */
     struct extras extras;                /* it compresses if the recorder did */
     struct buffer restored;
+    struct namer namer;
     struct thread_table threads;
     uint64_t end_ns;
 };
@@ -36,6 +38,7 @@ static bool begin(struct recovery *recovery, const char *directory)
     recovery->end_ns = settings.identity.start_ns;
     if (!spur_transcript_open(&recovery->transcript, directory))
         return false;
+    recovery->transcript.namer = &recovery->namer.base;
     struct spur_error error;
     if (recovery->session.header->is_compressed) {
         if (!recovery->extras.base.compress &&
@@ -428,9 +431,11 @@ bool recovery_run(const char *source, const char *directory, transcript_speaker 
     struct recovery *recovery = calloc(1, sizeof *recovery);
     if (!recovery)
         return fail_memory(error);
+    namer_init(&recovery->namer, NULL, say);
     int fd = spur_open(AT_FDCWD, source, O_RDONLY | O_NONBLOCK, 0);
     bool is_whole = recover_source(recovery, fd, source, directory, say, error);
     spur_close(fd);
+    namer_free(&recovery->namer);
     extras_free_compressor(&recovery->extras);
     free(recovery);
     return is_whole;

@@ -8,6 +8,7 @@ import pytest
 from conftest import BUILD, ROOT, run
 from querying import at, make
 from timelines import read_perfetto
+from unedited import built, record as record_unedited
 
 MS = 1_000_000
 REQUESTS = range(100)
@@ -74,6 +75,17 @@ def make_ros2(path):
                   "ros2:callback_start": ("", address), "ros2:callback_end": ("", address)})
 
 
+def check_leaks(_, callers):
+    assert [rows(callers)[1][0], *rows(callers)[1][3:6]] == ["leak_much", "10", "10", "10000"]
+    assert "churn" not in callers
+
+
+def check_locks(_, locks, callers):
+    mutex = next(row for row in rows(locks) if row[0] == "libc:mutex_wait")
+    assert mutex[2] == "1" and (mutex[5] == "s" or mutex[5] == "ms" and float(mutex[4]) >= 50)
+    assert rows(callers)[1][0] == "want_mutex"
+
+
 def check_flames(folder, _):
     assert (folder / "app.folded").read_text() == "shop:query 200000\n"
 
@@ -93,6 +105,8 @@ CHECKS = {
     "One thread in a 10 ms window": check_window,
     "What ran on each CPU": check_cpus,
     "ROS 2 callbacks by symbol": check_callbacks,
+    "Who has the most bytes that were never freed": check_leaks,
+    "The lock with the most waiting": check_locks,
     "A flame graph": check_flames,
     "Into pandas": check_pandas,
     "Into Perfetto": check_perfetto,
@@ -108,6 +122,8 @@ def test_a_recipe_gives_the_right_answer(tmp_path, title):
         at(15 * MS, "sched_switch", "make", 7, 1, "cc", 8),
         at(40 * MS, "sched_switch", "cc", 8, 1, "idle", 0)])
     make_ros2(tmp_path / "ros2")
+    if "unedited" in RECIPES[title][0]:
+        record_unedited(tmp_path / "unedited", "--libc=memory,locks", built("libc.c"))
     env = {"PATH": os.pathsep.join([str(BUILD), os.path.dirname(sys.executable), os.defpath]),
            "XDG_CACHE_HOME": str(tmp_path / "cache")}
     CHECKS[title](tmp_path, *(run("sh", "-c", command, cwd=tmp_path, env=env).stdout

@@ -1,8 +1,9 @@
-"""Debian's kernel under QEMU, with spur, trace-cmd, BusyBox and the example module.
+"""Debian's kernel under QEMU, with spur, trace-cmd, BusyBox, Python and the example module.
 
 usage: guest.py BUILD DIR <SCRIPT
 Runs a shell script in a new guest, as root, and puts the files that it made into DIR.
 """
+import encodings
 import re
 import select
 import shutil
@@ -42,6 +43,11 @@ def install(root, source, place):
     return target
 
 
+def install_needs(root, binary):
+    for library in re.findall(r"(/\S+) \(", subprocess.check_output(["ldd", binary], text=True)):
+        install(root, library, library)
+
+
 def install_spur(build, root):
     install(root, build / "kernel/module/spur_example.ko", "spur_example.ko")
     subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", f"-I{HERE.parents[1] / 'include'}", "-pthread",
@@ -49,9 +55,16 @@ def install_spur(build, root):
                     "-o", root.parent / "calls"], check=True)
     for program in build / "spur", root.parent / "calls", Path(shutil.which("trace-cmd")):
         subprocess.run(["strip", install(root, program, f"usr/bin/{program.name}")], check=True)
-        needs = subprocess.check_output(["ldd", program], text=True)
-        for library in re.findall(r"(/\S+) \(", needs):
-            install(root, library, library)
+        install_needs(root, program)
+    symbols = subprocess.check_output(["gcc", "-print-file-name=libdw.so.1"], text=True).strip()
+    install(root, symbols, "lib/x86_64-linux-gnu/libdw.so.1")
+    install_needs(root, symbols)
+    subprocess.run(["gcc", "-O2", HERE.parent / "programs/unedited/probes.c", "-o",
+                    root / "usr/bin/probes"], check=True)
+    install_needs(root, install(root, "/usr/bin/python3", "usr/bin/python3"))
+    for name in "__init__", "aliases", "utf_8":
+        module = Path(encodings.__file__).with_name(f"{name}.py")
+        install(root, module, module)
 
 
 def make_initramfs(build, folder, machine, programs):

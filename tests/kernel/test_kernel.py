@@ -28,7 +28,7 @@ tell() { echo "$1" >&6; read -r _ <&7; }
 finish() { exec 6>&-; wait $recorder; }
 """
 NOTHING_LEFT = """
-test -z "$(ls $T/instances)$(cat $T/kprobe_events $T/set_event $T/set_event_pid)"
+test -z "$(ls $T/instances)$(cat $T/kprobe_events $T/uprobe_events $T/set_event $T/set_event_pid)"
 """
 
 
@@ -509,3 +509,42 @@ def test_another_users_process_cannot_read_the_kernels_events(guest):
         wait $!
     """)
     assert events("trace/snapshot-1", '--where=filename ~ "/tmp/secret*"')
+
+
+def test_static_probes_and_entries_with_their_arguments(guest, tmp_path):
+    guest("""
+        spur record --usdt-list probes >list
+        probes 100000 >/dev/null & other=$!
+        spur record -o trace --usdt 'shop:order(id,item:string)' --usdt costly \\
+            --uprobe 'probes:weigh(grams:s32,item:string)' -- probes 3 >watched
+        kill $other
+        probes 3 >unwatched
+    """)
+    assert [line.split()[0] for line in (tmp_path / "list").read_text().splitlines()] == [
+        "shop:order", "shop:costly"]
+    found = events("trace")
+    assert {event["context"]["execution_mode"]["labels"][0] for event in found} == {"thread"}
+    assert [(event["name"], *list(event["fields"].values())[1:]) for event in found] == [
+        row for n in range(3) for row in
+        [("shop:order", -n, "tea", 7, 2**40), ("uprobe:weigh", -5 * n, "tea"), ("shop:costly", n)]]
+    assert [(tmp_path / name).read_text() for name in ["watched", "unwatched"]] == ["3\n", "0\n"]
+
+
+def test_the_static_probes_of_python(guest):
+    guest("""
+        spur record -o trace --usdt 'python:gc__*' --usdt 'audit(event:string)' -- python3 -IS -c \\
+            'import gc, sys; sys.audit("shop.open"); gc.collect(1); sys.audit("shop.close")'
+    """)
+    seen = [event["fields"].get("event", event["name"]) for event in events("trace")]
+    assert seen[seen.index("shop.open"):seen.index("shop.close")] == [
+        "shop.open", "python:gc__start", "python:gc__done"]
+
+
+def test_no_probe_outlives_a_killed_recorder(guest):
+    guest("""
+        converse -o trace --uprobe probes:weigh
+        test -n "$(cat $T/uprobe_events)"
+        kill -9 $recorder
+        exec 6>&-
+        await 'test -z "$(cat $T/uprobe_events)$(ls $T/instances)"'
+    """)

@@ -31,6 +31,9 @@ static inline enum execution_mode record_mode(const char *record)
         IN_NMI = 0x40
     };
     uint8_t flags = record[RECORD_FLAGS_OFFSET];
+    /* Some kernels give a uprobe a count of preemptions of -1, which sets every flag. */
+    if ((record[RECORD_FLAGS_OFFSET + 1] & 0xF) == 0xF)
+        return EXECUTION_THREAD;
     return flags & IN_NMI       ? EXECUTION_NMI
            : flags & IN_HARDIRQ ? EXECUTION_HARDIRQ
            : flags & IN_SOFTIRQ ? EXECUTION_SOFTIRQ

@@ -7,12 +7,23 @@
 #include "model/decoding.h"
 #include "model/formless.h"
 #include "model/packet_texts.h"
+#include "model/place.h"
+#include "symbols/modules.h"
 
 struct line {
     struct literal prefix; /* from after the delta to the first scope */
     struct form packet_context;
     struct form body;
+    /* With --debug-info. The values then have one more, after those of the common context. */
+    bool has_debug_info;
+    uint32_t address_index, process_index;
 };
+
+static const struct member debug_members[] = {{"bin", &plain_types[SPUR_KIND_STRING]},
+                                              {"func", &plain_types[SPUR_KIND_STRING]},
+                                              {"src", &plain_types[SPUR_KIND_STRING]}};
+static const struct spur_type debug_type = {
+    .kind = SPUR_KIND_STRUCT, .member_count = COUNT_OF(debug_members), .members = debug_members};
 
 struct text_printer {
     struct printer printer;
@@ -123,6 +134,55 @@ static void add_scope(struct form_builder *builder, const struct print_options *
     form_add_members(builder, class->scopes[scope], first);
 }
 
+/* Returns the class as it is to be printed. NULL without memory. */
+static const struct event_class *add_debug_info(const struct event_class *class, struct line *line,
+                                                struct arena *arena)
+{
+    struct place address = place_of_name(class, 1 << SCOPE_COMMON_CONTEXT, "ip", 0),
+                 process = place_of_name(class, 1 << SCOPE_COMMON_CONTEXT, "vpid", 0);
+    if (!address.type || !process.type)
+        return class;
+    uint32_t count = scope_size(class, SCOPE_COMMON_CONTEXT);
+    struct event_class *copy = arena_copy(arena, class, sizeof *class);
+    struct spur_type *context =
+        arena_copy(arena, class->scopes[SCOPE_COMMON_CONTEXT], sizeof *context);
+    struct member *members = ARENA_ARRAY(arena, struct member, count + 1);
+    if (!copy || !context || !members)
+        return NULL;
+    context->members = memcpy(members, context->members, count * sizeof *members);
+    members[context->member_count++] = (struct member){"debug_info", &debug_type};
+    copy->scopes[SCOPE_COMMON_CONTEXT] = context;
+    copy->frame_size += 1 + COUNT_OF(debug_members);
+    copy->duration_end += copy->duration_end != 0;
+    copy->message_end += copy->message_end != 0;
+    *line = (struct line){
+        .has_debug_info = true, .address_index = address.index, .process_index = process.index};
+    return copy;
+}
+
+static NOINLINE bool fill_debug_info(const struct line *line, const struct event *event,
+                                     struct spur_value *values)
+{
+    const struct event_class *class = event->class;
+    struct process_address at = {owner_number(&values[line->process_index], 0), event->time_ns,
+                                 (uint64_t)owner_number(&values[line->address_index], 0)};
+    const char *const *texts = class->trace->modules
+                                   ? module_map_describe(class->trace->modules, at)
+                                   : (const char *const[]){"", "", ""};
+    uint32_t count = scope_size(class, SCOPE_COMMON_CONTEXT);
+    struct spur_value *items = values + class->frame_size + 1;
+    memmove(values + count + 1, values + count, (class->frame_size - count) * sizeof *values);
+    values[count] = (struct spur_value){.kind = SPUR_KIND_STRUCT,
+                                        .type = &debug_type,
+                                        .count = COUNT_OF(debug_members),
+                                        .as.items = items};
+    for (size_t i = 0; texts && i < COUNT_OF(debug_members); i++) {
+        items[i] = plain_value(SPUR_KIND_STRING);
+        items[i].count = (uint32_t)strlen(items[i].as.text = texts[i]);
+    }
+    return texts;
+}
+
 static COLD const struct line *compile_line(struct text_printer *printer,
                                             const struct event_class *class)
 {
@@ -130,7 +190,10 @@ static COLD const struct line *compile_line(struct text_printer *printer,
     printer->line_arena = is_own ? &printer->own_arena : &printer->arena;
     arena_reset(&printer->own_arena);
     struct line *line = ARENA_NEW(printer->line_arena, struct line);
-    if (!line || !decoding_reserve(&printer->decoding, class->frame_size))
+    if (!line ||
+        (printer->options.debug_info &&
+         !(class = add_debug_info(class, line, printer->line_arena))) ||
+        !decoding_reserve(&printer->decoding, class->frame_size))
         return NULL;
     line->prefix = make_prefix(printer, class);
     struct form_builder builder = new_builder(printer);
@@ -245,6 +308,9 @@ static bool print_slice(struct printer *base, const struct slice *slice, struct 
             notices_add_error(faults, &error);
             continue;
         }
+        if (UNLIKELY(line->has_debug_info) &&
+            !fill_debug_info(line, event, printer->decoding.values))
+            return false;
         if (!(out = output_room(buffer, out, STAMP_ROOM + line->prefix.size + packet->size)))
             return false;
         if (event->time_ns != SPUR_NO_TIME) {

@@ -120,10 +120,9 @@ static const struct numbered_span *number_span(const struct fold *fold,
     struct decoding *decoding = &fold->folder->decoding;
     if (!decoding_run_as(decoding, fold->class->decoder, fold->event, NULL))
         return NULL;
-    return span_classes_number(
-        &fold->folding->classes, fold->event->class, role,
-        (uint64_t)number_told(role->role.number, fold->event->packet, decoding->values),
-        fold->arena);
+    return span_classes_number(&fold->folding->classes, fold->event->class, role,
+                               class_role_number(fold->class, role, fold->event, decoding->values),
+                               fold->arena);
 }
 
 static const struct event_class *folded_class(const struct fold *fold,

@@ -15,7 +15,8 @@ struct profile_request {
 };
 
 struct span_name {
-    const char *text; /* it lasts as long as the folding */
+    const char *text;   /* it lasts as long as the folding */
+    const char *source; /* likewise; or NULL */
     int128_t self_ns;
     struct distribution durations;
     struct summary summary;

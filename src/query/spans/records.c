@@ -240,7 +240,7 @@ static const struct numbered_span *number_span(const struct making *making,
 {
     struct record_maker *maker = making->maker;
     const struct event_class *class = making->event->class;
-    uint64_t number = (uint64_t)number_at(making, role->role.number);
+    uint64_t number = class_role_number(making->class, role, making->event, making->frame);
     void **known = table_find_pair(&maker->numbered, class->index, number);
     if (known)
         return *known;

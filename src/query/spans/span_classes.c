@@ -1,6 +1,8 @@
 #include "query/spans/span_classes.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 
 #include "formats/formats.h"
 #include "query/name_pattern.h"
@@ -22,6 +24,18 @@ static uint32_t find_name(struct span_names *names, const char *text)
             *slot = (void *)(uintptr_t)names->texts.count;
     }
     return slot ? (uint32_t)(uintptr_t)*slot : NO_SPAN_NAME;
+}
+
+static bool note_source(struct span_names *names, uint32_t name, struct source_line source)
+{
+    char text[PATH_MAX];
+    if (!source.file)
+        return true;
+    snprintf(text, sizeof text, "%s:%" PRIu32, source.file, source.line);
+    void **slot = table_slot_pair(&names->sources, name, 0);
+    if (slot && (!*slot || strcmp(*slot, text) != 0))
+        *slot = *slot ? "" : arena_string(&names->sources.keys, text, strlen(text));
+    return slot && *slot;
 }
 
 static uint32_t take_index(struct span_classes *classes, const struct event_class *source)
@@ -84,7 +98,9 @@ static bool compile_role(struct span_classes *classes, const struct event_class 
         return false;
     compiled->match = match_of(compiled);
     if (role->side == SIDE_BEGIN)
-        return true;
+        return role->family >= FAMILY_PAIR ||
+               note_source(classes->names, compiled->name,
+                           (struct source_line){class->annotations.file, class->annotations.line});
     const struct span_rules *rules = &classes->rules;
     struct place *places = ARENA_ARRAY(arena, struct place, rules->end_field_count);
     for (size_t i = 0; places && i < rules->end_field_count; i++) {
@@ -222,6 +238,7 @@ void span_classes_free(struct span_classes *classes)
 void span_names_free(struct span_names *names)
 {
     table_free(&names->by_text);
+    table_free(&names->sources);
     VECTOR_FREE(&names->texts);
 }
 
@@ -323,16 +340,27 @@ static const struct numbered_span *number_span(struct span_classes *classes,
     bool is_kept = class->index != OWN_CLASS_INDEX && numbered->count < MOST_NUMBERED_CLASSES;
     struct arena *arena = is_kept ? &numbered->keys : own_arena;
     struct numbered_span *span = ARENA_NEW(arena, struct numbered_span);
-    const char *name = role->role.family == FAMILY_FUNCTION
-                           ? arena_printf(arena, "0x%" PRIX64, number)
-                           : arena_printf(arena, "%s %" PRId64, role->role.name, (int64_t)number);
-    if (!span || !name || !(span->name = find_name(classes->names, name)))
+    struct source_line source = {0};
+    const char *name = class->trace->modules && role->role.family == FAMILY_FUNCTION
+                           ? module_map_name(class->trace->modules, number, arena, &source)
+                           : NULL;
+    if (!name)
+        name = role->role.family == FAMILY_FUNCTION
+                   ? arena_printf(arena, "0x%" PRIX64, number)
+                   : arena_printf(arena, "%s %" PRId64, role->role.name, (int64_t)number);
+    if (!span || !name || !(span->name = find_name(classes->names, name)) ||
+        !note_source(classes->names, span->name, source))
         return NULL;
     span->is_kept = is_kept;
     if (role->role.side == SIDE_BEGIN &&
         !(span->folded = fold(classes, class, role, name,
                               is_kept ? take_index(classes, class) : OWN_CLASS_INDEX, arena)))
         return NULL;
+    if (span->folded && source.file) {
+        struct annotations *annotations = &((struct event_class *)span->folded)->annotations;
+        annotations->file = source.file;
+        annotations->line = source.line;
+    }
     return !is_kept || table_put(numbered, (uint64_t[]){class->index, number},
                                  TABLE_SHORT_KEY_BYTES, span)
                ? span
@@ -364,4 +392,13 @@ const char *span_classes_text(struct span_classes *classes, uint32_t name)
     const char *text = classes->names->texts.items[name - 1];
     pthread_mutex_unlock(&classes->cache.mutex);
     return text;
+}
+
+const char *span_classes_source(struct span_classes *classes, uint32_t name)
+{
+    pthread_mutex_lock(&classes->cache.mutex);
+    void **slot = table_find_pair(&classes->names->sources, name, 0);
+    const char *source = slot && *slot && *(const char *)*slot ? *slot : NULL;
+    pthread_mutex_unlock(&classes->cache.mutex);
+    return source;
 }

@@ -9,6 +9,7 @@
 #include "query/expression/probe.h"
 #include "query/inputs.h"
 #include "query/spans/roles.h"
+#include "symbols/modules.h"
 
 /* An end belongs to a begin with the same match. From its highest bit: family, name and number. */
 enum {
@@ -49,6 +50,7 @@ struct span_class {
 struct span_names {
     struct table by_text;
     VECTOR(const char *) texts; /* by number, less 1 */
+    struct table sources;       /* by number: FILE:LINE, or "" if spans of that name have several */
 };
 
 struct span_classes {
@@ -94,14 +96,31 @@ struct numbered_span {
     bool is_kept;                     /* else it lives in own_arena */
 };
 
+/* A function's address gives way to a number that is the same in every process. */
+static inline uint64_t class_role_number(const struct span_class *class,
+                                         const struct class_role *role, const struct event *event,
+                                         const struct spur_value *frame)
+{
+    uint64_t number = (uint64_t)number_told(role->role.number, event->packet, frame);
+    struct module_map *modules = event->class->trace->modules;
+    return modules && role->role.family == FAMILY_FUNCTION
+               ? module_map_number(
+                     modules,
+                     (struct process_address){
+                         number_told(class->owner.parts[OWNER_PROCESS], event->packet, frame),
+                         event->time_ns, number})
+               : number;
+}
+
 /* For a role that is numbered. NULL without memory. */
 const struct numbered_span *span_classes_number(struct span_classes *classes,
                                                 const struct event_class *class,
                                                 const struct class_role *role, uint64_t number,
                                                 struct arena *own_arena);
 
-/* These two take the mutex. The first gives NO_SPAN_NAME without memory. */
+/* These take the mutex. The first gives NO_SPAN_NAME without memory, and the last may give NULL. */
 uint32_t span_classes_name(struct span_classes *classes, const char *text);
 const char *span_classes_text(struct span_classes *classes, uint32_t name);
+const char *span_classes_source(struct span_classes *classes, uint32_t name);
 
 #endif

@@ -110,7 +110,11 @@ void catalog_steer(struct catalog *catalog, const struct rule *rule)
 static bool add_class(struct catalog *catalog, struct kernel_event *event, struct spur_error *error)
 {
     const struct session *session = &catalog->recorder->session;
-    const struct class_description *class = &event->format.class;
+    struct class_description *class = &event->format.class;
+    const char *probe = strstr(event->name, ":" USER_PROBE_PREFIX);
+    size_t index = probe ? strtoul(probe + strlen(":" USER_PROBE_PREFIX), NULL, 10) : SIZE_MAX;
+    if (index < catalog->options->user_probes.list.count)
+        class->name = catalog->options->user_probes.list.items[index].name;
     char *data = malloc(spur_class_encode(class, NULL));
     if (!data)
         return fail_memory(error);

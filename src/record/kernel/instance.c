@@ -2,9 +2,11 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <mntent.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <tracefs.h>
 #include <unistd.h>
 
@@ -13,9 +15,12 @@
 #define FIRST_TIME_NAMESPACE 0xEFFFFFFA
 
 #define PROBES_FILE "kprobe_events"
+#define USER_PROBES_FILE "uprobe_events"
 
 enum {
-    MOST_ATTACH_ROUNDS = 100
+    MOST_ATTACH_ROUNDS = 100,
+    CLEANING_ATTEMPTS = 100,
+    CLEANING_PAUSE_US = 50 * 1000,
 };
 
 /* Files */
@@ -133,10 +138,10 @@ static bool check_namespaces(struct spur_error *error)
 /* Removing */
 
 /* Removes the probes whose instance is gone. A line reads "p:GROUP/EVENT FUNCTION". */
-static bool remove_orphaned_probes(const char *own_group)
+static bool remove_orphans_of(const char *file, const char *own_group)
 {
     bool own_are_gone = true;
-    char *text = instance_read(NULL, PROBES_FILE);
+    char *text = instance_read(NULL, "%s", file);
     for (char *rest = text, *line; (line = take_line(&rest));) {
         if (strncmp(line, "p:", 2) != 0 || !format_is_probe_group(line + 2))
             continue;
@@ -144,12 +149,18 @@ static bool remove_orphaned_probes(const char *own_group)
         memcpy(group, line + 2, sizeof group - 1);
         line[0] = '-';
         line[strcspn(line, " ")] = '\0';
-        if (!tracefs_instance_exists(group) && !instance_write(NULL, line, PROBES_FILE) &&
+        if (!tracefs_instance_exists(group) && !instance_write(NULL, line, "%s", file) &&
             errno != ENOENT && strcmp(group, own_group) == 0)
             own_are_gone = false;
     }
     free(text);
     return own_are_gone;
+}
+
+static bool remove_orphaned_probes(const char *own_group)
+{
+    bool are_gone = remove_orphans_of(PROBES_FILE, own_group);
+    return remove_orphans_of(USER_PROBES_FILE, own_group) && are_gone;
 }
 
 static int remove_if_orphaned(const char *name, void *directory_fd)
@@ -273,6 +284,56 @@ static bool add_probe(const struct instance *instance, const char *function,
                 tracefs_tracing_dir());
 }
 
+/* The kernel's language has no way to quote a path, so it gets that of a descriptor. */
+static bool add_user_probe(const struct instance *instance, const struct user_probe *probe,
+                           size_t index, struct spur_error *error)
+{
+    int fd = spur_open(AT_FDCWD, probe->path, O_RDONLY, 0);
+    struct buffer line = {0};
+    buffer_printf(&line, "p:%s/" USER_PROBE_PREFIX "%zu /proc/self/fd/%d:%#" PRIx64, instance->name,
+                  index, fd, probe->offset_bytes);
+    if (probe->semaphore_offset_bytes)
+        buffer_printf(&line, "(%#" PRIx64 ")", probe->semaphore_offset_bytes);
+    buffer_printf(&line, "%s%c", probe->fetches, '\0');
+    bool is_added =
+        (fd >= 0 && !line.failed && instance_write(NULL, line.data, USER_PROBES_FILE)) ||
+        fail(error, SPUR_EIO, "%s: the kernel refuses to probe %s: %s; %s", probe->path,
+             probe->name, strerror(errno),
+             tracefs_file_exists(NULL, USER_PROBES_FILE) ? "see error_log in tracefs"
+                                                         : "it needs CONFIG_UPROBE_EVENTS");
+    spur_close(fd);
+    buffer_free(&line);
+    return is_added;
+}
+
+/*
+ * A probe slows every process that runs its file, so it must go even if we are killed. A process
+ * that is no child of ours waits for our end of a pipe to close, and then removes what is left.
+ */
+static bool leave_cleaner(const struct instance *instance, struct spur_error *error)
+{
+    int ends[2];
+    pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    if (child == 0 && setsid() > 0 && fork() == 0) {
+        dup2(ends[0], STDIN_FILENO);
+        closefrom(STDIN_FILENO + 1);
+        TEMP_FAILURE_RETRY(read(STDIN_FILENO, &(char){0}, 1));
+        /* Our other descriptors may be closed a little later than that one. */
+        for (int i = 0; i < CLEANING_ATTEMPTS && tracefs_instance_exists(instance->name) &&
+                        tracefs_instance_destroy(instance->handle) != 0;
+             i++)
+            usleep(CLEANING_PAUSE_US);
+        remove_orphaned_probes(instance->name);
+    }
+    if (child == 0)
+        _exit(0);
+    if (child < 0)
+        return fail_errno(error, "cannot start the process that removes the probes");
+    close(ends[0]);
+    waitpid(child, NULL, 0);
+    return true;
+}
+
 bool instance_open(struct instance *instance, const struct kernel_options *options,
                    size_t buffer_bytes, struct spur_error *error)
 {
@@ -282,6 +343,9 @@ bool instance_open(struct instance *instance, const struct kernel_options *optio
                    configure(instance, options->is_system_wide, buffer_bytes, error);
     for (size_t i = 0; is_open && i < options->probes.count; i++)
         is_open = add_probe(instance, options->probes.items[i], error);
+    is_open = is_open && (!options->user_probes.list.count || leave_cleaner(instance, error));
+    for (size_t i = 0; is_open && i < options->user_probes.list.count; i++)
+        is_open = add_user_probe(instance, &options->user_probes.list.items[i], i, error);
     return is_open;
 }
 

@@ -13,6 +13,9 @@
 #include "formats/ftrace/format.h"
 #include "record/kernel/kernel.h"
 
+/* With its number among the options' user probes, it names the event of one. */
+#define USER_PROBE_PREFIX "spur_user_probe_"
+
 struct instance {
     struct tracefs_instance *handle;
     char name[INSTANCE_NAME_BYTES];

@@ -15,6 +15,7 @@
 
 #include "base/buffer.h"
 #include "record/compiler.h"
+#include "record/user_probes.h"
 
 #define KERNEL_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
@@ -27,6 +28,7 @@ struct kernel_names {
 struct kernel_options {
     struct kernel_names patterns;
     struct kernel_names probes;
+    struct user_probes user_probes;
     bool is_system_wide;
     bool keeps_data;     /* what programs write */
     bool shares_session; /* with another user, who must not see the kernel's events */
@@ -34,7 +36,7 @@ struct kernel_options {
 
 static inline bool kernel_is_wanted(const struct kernel_options *options)
 {
-    return options->patterns.count || options->probes.count;
+    return options->patterns.count || options->probes.count || options->user_probes.list.count;
 }
 
 /* Appends a line for each event that the patterns match, or for all if there are none. */

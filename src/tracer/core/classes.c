@@ -3,6 +3,11 @@
 enum {
     ROLE_HAS_SPAN_ID = 0x80,
     ROLE_HAS_MODE = 0x40,
+    ROLE_HAS_SOURCE = 0x20,
+    ROLE_IS_UNNAMED = 0x10,
+    ROLE_LACKS_SUBSTREAM = 0x08,
+    ROLE_MASK = 0x07,
+    SHADE_SHIFT = 4,
     SHAPE_HAS_MEANING = 0x80,
 };
 
@@ -26,14 +31,16 @@ static void put_name(struct encoder *encoder, const char *name)
 size_t spur_class_encode(const struct class_description *class, char *out)
 {
     struct encoder encoder = {out, 0};
-    put(&encoder, &class->level, 1);
+    put(&encoder, &(uint8_t){class->level | class->shade << SHADE_SHIFT}, 1);
     uint8_t flags =
-        (class->has_span_id ? ROLE_HAS_SPAN_ID : 0) | (class->has_mode ? ROLE_HAS_MODE : 0);
+        (class->has_span_id ? ROLE_HAS_SPAN_ID : 0) | (class->has_mode ? ROLE_HAS_MODE : 0) |
+        (class->has_source ? ROLE_HAS_SOURCE : 0) | (class->is_unnamed ? ROLE_IS_UNNAMED : 0) |
+        (class->lacks_substream ? ROLE_LACKS_SUBSTREAM : 0);
     put(&encoder, &(uint8_t){class->role | flags}, 1);
     put(&encoder, &class->field_count, 1);
     put_name(&encoder, class->name);
     put_name(&encoder, class->state_rules);
-    if (class->role == SPUR_ROLE_LOG) {
+    if (class->role == SPUR_ROLE_LOG || class->has_source) {
         put(&encoder, &class->source.line, sizeof class->source.line);
         put_name(&encoder, class->source.format);
         put_name(&encoder, class->source.file);
@@ -115,11 +122,19 @@ bool spur_class_decode(const char *data, size_t size_bytes, struct class_descrip
         return false;
     class->has_span_id = class->role & ROLE_HAS_SPAN_ID;
     class->has_mode = class->role & ROLE_HAS_MODE;
-    class->role &= ~(ROLE_HAS_SPAN_ID | ROLE_HAS_MODE);
+    class->has_source = class->role & ROLE_HAS_SOURCE;
+    class->is_unnamed = class->role & ROLE_IS_UNNAMED;
+    class->lacks_substream = class->role & ROLE_LACKS_SUBSTREAM;
+    class->role &= ROLE_MASK;
+    class->shade = class->level >> SHADE_SHIFT;
+    class->level %= 1 << SHADE_SHIFT;
     if (!take(&decoder, &class->field_count, 1) || !take_name(&decoder, &class->name) ||
         !take_name(&decoder, &class->state_rules) || class->level > LOWEST_LEVEL ||
-        class->role > CLASS_ROLE_KERNEL || class->field_count > CLASS_MOST_FIELDS ||
-        (class->role == SPUR_ROLE_LOG && !take_source(&decoder, &class->source)))
+        class->shade > LOWEST_LEVEL || class->role > CLASS_ROLE_MODULE ||
+        ((class->is_unnamed || class->role == CLASS_ROLE_MODULE) && !class->has_source) ||
+        class->field_count > CLASS_MOST_FIELDS ||
+        ((class->role == SPUR_ROLE_LOG || class->has_source) &&
+         !take_source(&decoder, &class->source)))
         return false;
     for (size_t i = 0; i < class->field_count; i++)
         if (!take_field(&decoder, class->fields ? &class->fields[i] : &(struct spur_site_field){0}))

@@ -2,13 +2,13 @@
  * Event classes as plain bytes with no pointers, so that they outlast the code that declared them:
  *
  *     level, role, field count, name, state rules
- *     for a log statement: line, format, file, function
+ *     for a log statement, and with `has_source`: line, format, file, function
  *     for each field: shape, scalar, any meaning and fraction, count, name; for an enumeration
  *                     also its names and values
  *
  * Texts end with a NUL. The line, the count and the values have 32 bits, and the other numbers 8.
- * The role's two highest bits are `has_span_id` and `has_mode`. The shape's says that a meaning
- * and a fraction follow.
+ * The role's five highest bits are the description's flags, and the level's four are the shade. The
+ * shape's highest says that a meaning and a fraction follow.
  */
 #ifndef SPUR_TRACER_CORE_CLASSES_H
 #define SPUR_TRACER_CORE_CLASSES_H
@@ -23,6 +23,8 @@ enum {
     SPAN_ID_BYTES = 4,
     /* The role of a kernel event. It has no optional contexts. */
     CLASS_ROLE_KERNEL = SPUR_ROLE_LOG + 1,
+    /* Of a class with no events, whose source is the path and the build ID of a binary. */
+    CLASS_ROLE_MODULE,
     CLASS_MOST_FIELDS = 128,
 };
 
@@ -51,14 +53,29 @@ struct class_description {
     uint8_t field_count;
     bool has_span_id;               /* not on bare metal, nor in the buffers of release 1.0 */
     bool has_mode;                  /* a kernel event's; not in the buffers of release 1.0 */
+    bool has_source;                /* though it is no log statement */
+    bool is_unnamed;                /* see linux/hooks.h */
+    bool lacks_substream;           /* though it is a span */
+    uint8_t shade;                  /* of LTTng's debug levels: how far it lies above the lowest */
     const char *state_rules;        /* one a line; may be empty */
-    struct spur_site_source source; /* of a log statement, but for its arguments; else zero */
+    struct spur_site_source source; /* without `arguments`; zero if it has none */
     struct spur_site_field *fields;
 };
 
 static inline bool role_is_span(uint8_t role)
 {
     return role == SPUR_ROLE_BEGIN || role == SPUR_ROLE_END;
+}
+
+static inline bool class_has_substream(const struct class_description *class)
+{
+    return role_is_span(class->role) && !class->lacks_substream;
+}
+
+/* In LTTng's numbers, which CTF has taken over. */
+static inline int class_ctf_level(const struct class_description *class)
+{
+    return class->level == LOWEST_LEVEL ? 2 * LOWEST_LEVEL - class->shade : class->level;
 }
 
 static inline size_t scalar_bytes(uint8_t scalar)

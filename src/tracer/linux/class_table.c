@@ -99,8 +99,7 @@ static uint32_t publish(struct class_table *table, uint32_t offset)
     if (id >= CLASS_TABLE_IDS)
         return NO_CLASS;
     /* Pairs with the load in spur_class_table_find(). */
-    if (!table->offsets[id])
-        table->offsets[id] = offset;
+    atomic_compare_exchange_strong(&table->offsets[id], &(uint32_t){0}, offset);
     return id;
 }
 
@@ -120,6 +119,21 @@ uint32_t spur_class_table_add(struct class_table *table, const char *data, size_
         if (atomic_compare_exchange_strong(bucket, &first, own))
             return publish(table, own);
     }
+}
+
+bool spur_class_table_replace(struct class_table *table, uint32_t id,
+                              const struct class_description *class)
+{
+    size_t size_bytes = spur_class_encode(class, NULL);
+    uint32_t offset = spur_class_table_allocate(table, sizeof(struct class_entry) + size_bytes);
+    if (!offset)
+        return false;
+    struct class_entry *entry = entry_at(table, offset);
+    *entry = (struct class_entry){.size_bytes = size_bytes, .id = id};
+    spur_class_encode(class, (char *)(entry + 1));
+    table->offsets[id] = offset;
+    spur_futex_wake_all(&table->offsets[id]);
+    return true;
 }
 
 struct class_entry *spur_class_table_find(struct class_table *table, uint32_t id,

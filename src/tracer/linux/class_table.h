@@ -53,6 +53,10 @@ uint32_t spur_class_table_reach(struct class_table *table);
 /* Returns NO_CLASS if there is no room. May change errno. */
 uint32_t spur_class_table_add(struct class_table *table, const char *data, size_t size_bytes);
 
+/* For the recorder: readers get this class from now on, and adders still find the old one. */
+bool spur_class_table_replace(struct class_table *table, uint32_t id,
+                              const struct class_description *class);
+
 /*
  * Returns NULL if that ID has no class yet. *size_bytes has been checked, and may be 0. May change
  * errno.

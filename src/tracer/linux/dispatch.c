@@ -44,8 +44,10 @@ static void add_aligned(struct ring_event *event, const struct delivery *deliver
         fields[i] = declaration->role == SPUR_ROLE_LOG && delivery->site->text_arguments >> i & 1
                         ? (struct spur_site_field){.shape = SPUR_SHAPE_STRING}
                         : declaration->fields[i];
-    spur_payload_add_aligned(event, delivery->payload, declaration->role, fields,
-                             declaration->field_count);
+    /* A span with no words lacks even a substream. */
+    spur_payload_add_aligned(event, delivery->payload,
+                             delivery->payload->words_bytes ? declaration->role : SPUR_ROLE_EVENT,
+                             fields, declaration->field_count);
     event->alignment_mask = 7;
 }
 

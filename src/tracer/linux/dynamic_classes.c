@@ -6,6 +6,7 @@
 
 #include "tracer/core/hints.h"
 #include "tracer/linux/dynamic.h"
+#include "tracer/linux/hooks.h"
 #include "tracer/linux/registration.h"
 
 enum {
@@ -231,14 +232,15 @@ static struct spur_dynamic_event *make_event(const char *name, int level, bool i
     return event;
 }
 
-static struct spur_dynamic_event *declare(const char *name, int level, bool is_span,
+static struct spur_dynamic_event *declare(const char *name, int level, int shade, bool is_span,
                                           const struct spur_dynamic_field *fields,
                                           size_t field_count)
 {
     problem[0] = '\0';
     if (!check(name, level, fields, field_count))
         return NULL;
-    struct spur_dynamic_event *event = make_event(name, level, is_span, fields, field_count);
+    struct spur_dynamic_event *event =
+        make_event(name, level + shade * SITE_SHADE, is_span, fields, field_count);
     if (!event || !spur_register_sites(event->sites, event->sites + 1 + is_span, NULL, NULL)) {
         free(event);
         refuse("there is no memory for it");
@@ -258,12 +260,21 @@ struct spur_dynamic_event *spur_dynamic_event(const char *name, int level,
                                               const struct spur_dynamic_field *fields,
                                               size_t field_count)
 {
-    return declare(name, level, false, fields, field_count);
+    return declare(name, level, 0, false, fields, field_count);
 }
 
 struct spur_dynamic_event *spur_dynamic_span(const char *name, int level,
                                              const struct spur_dynamic_field *fields,
                                              size_t field_count)
 {
-    return declare(name, level, true, fields, field_count);
+    return declare(name, level, 0, true, fields, field_count);
+}
+
+struct spur_dynamic_event *spur_hooks_declare(const char *name, int lttng_level,
+                                              const struct spur_dynamic_field *fields,
+                                              size_t field_count)
+{
+    bool is_debug = lttng_level >= LOWEST_LEVEL && lttng_level <= 2 * LOWEST_LEVEL;
+    return declare(name, is_debug ? LOWEST_LEVEL : lttng_level,
+                   is_debug ? 2 * LOWEST_LEVEL - lttng_level : 0, false, fields, field_count);
 }

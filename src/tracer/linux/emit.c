@@ -8,6 +8,7 @@
 
 #include "tracer/core/log.h"
 #include "tracer/linux/dispatch.h"
+#include "tracer/linux/hooks.h"
 #include "tracer/linux/plan.h"
 #include "tracer/linux/registration.h"
 #include "tracer/linux/span_ids.h"
@@ -299,25 +300,36 @@ uint32_t spur_tracer_begin_span(struct spur_site *site, const uint64_t *words, s
         id);
 }
 
-SPUR_OUT_OF_LINE void end_anyhow(struct spur_site *site, uint64_t substream_id, uint32_t ticket)
+SPUR_OUT_OF_LINE void end_anyhow(struct spur_site *site, uint64_t substream_id, uint32_t ticket,
+                                 size_t size_bytes)
 {
     uint32_t span_id = ticket_span_id(ticket), sessions = ticket & ticket_room(ticket);
-    struct small_payload small =
-        with_span_id(short_payload(substream_id, 0, SUBSTREAM_BYTES), span_id);
+    struct small_payload small = with_span_id(short_payload(substream_id, 0, size_bytes), span_id);
     if (take_any_lane(site, small, sessions))
         return;
     uint64_t words[SPUR_FEWEST_WORDS] = {substream_id};
-    spur_dispatch(site, &(struct payload){.words = words, .words_bytes = SUBSTREAM_BYTES}, sessions,
+    spur_dispatch(site, &(struct payload){.words = words, .words_bytes = size_bytes}, sessions,
                   span_id);
+}
+
+SPUR_HOT_INLINE void end_span(struct spur_site *site, uint64_t substream_id, uint32_t sessions,
+                              size_t size_bytes)
+{
+    struct small_payload payload =
+        with_span_id(short_payload(substream_id, 0, size_bytes), sessions >> TICKET_FEW_SESSIONS);
+    if (SPUR_RARELY((sessions & (1u << TICKET_WIDE_BIT | 1)) != 1 ||
+                    !take_first_lane(site, payload)))
+        end_anyhow(site, substream_id, sessions, size_bytes);
 }
 
 void spur_tracer_end_span(struct spur_site *site, uint64_t substream_id, uint32_t sessions)
 {
-    struct small_payload payload = with_span_id(short_payload(substream_id, 0, SUBSTREAM_BYTES),
-                                                sessions >> TICKET_FEW_SESSIONS);
-    if (SPUR_RARELY((sessions & (1u << TICKET_WIDE_BIT | 1)) != 1 ||
-                    !take_first_lane(site, payload)))
-        end_anyhow(site, substream_id, sessions);
+    end_span(site, substream_id, sessions, SUBSTREAM_BYTES);
+}
+
+void spur_hooks_end_span(struct spur_site *site, uint32_t sessions)
+{
+    end_span(site, 0, sessions, 0);
 }
 
 /* Logs */

@@ -1,9 +1,11 @@
 #include "tracer/linux/member.h"
+#include "tracer/linux/span_ids.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -64,6 +66,41 @@ static uint32_t learn_pid_namespace(void)
     return spur_process.tables->pid_namespace;
 }
 
+/* It is the same in each copy of the tracer that a process has, and differs after an exec. */
+static uint64_t mark_of_process(uint32_t namespace)
+{
+    uint64_t random = 0;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives its address as a number */
+    const void *bytes = (const void *)getauxval(AT_RANDOM);
+    if (bytes)
+        memcpy(&random, bytes, sizeof random);
+    /* Those bytes are the stack's guard, so only a few bits of a mix of them are shown. */
+    return ((random ^ random >> 29) + getpid() + ((uint64_t) namespace << 32)) *
+               UINT64_C(0x9E3779B97F4A7C15) >>
+           44;
+}
+
+/*
+ * A program with the static tracer has a second copy once libraries are preloaded. Its spans nest
+ * only if both have one instance, so the first leaves word for the second: a mark of the process,
+ * a mark of the copy, which half of the spans' numbers it uses, and the instance.
+ */
+static uint32_t take_instance(struct session_header *header)
+{
+    uint32_t namespace = learn_pid_namespace();
+    uint64_t process = mark_of_process(namespace), copy = (uintptr_t)&spur_process / 4096 % 2039;
+    _Atomic uint64_t *word = &header->newcomers[getpid() % SESSION_NEWCOMERS];
+    uint64_t left = atomic_exchange(word, 0);
+    if ((uint32_t)left && left >> 44 == process && (left >> 33) % 2048 != copy &&
+        span_ids_avoid_half(left >> 32 & 1))
+        return (uint32_t)left;
+    uint32_t own = header->process_count++ % (PROCESS_IN_NAMESPACE - 1) + 1;
+    if (namespace && namespace != FIRST_PID_NAMESPACE)
+        own |= PROCESS_IN_NAMESPACE;
+    *word = process << 44 | copy << 33 | (uint64_t)span_ids_half() << 32 | own;
+    return own;
+}
+
 /* Joining and leaving */
 
 struct attachment *spur_member_attach(struct session *session, struct post *post, uint32_t ticket)
@@ -94,6 +131,8 @@ struct attachment *spur_member_attach(struct session *session, struct post *post
         spur_process.lanes[lane_index(slot, group)] = &tables->lanes[group];
     /* Now, since the process may change its root before its first event. */
     learn_pid_namespace();
+    /* And before any span has a number. */
+    tables->early_instance = take_instance(session->header);
     spur_process.attachments[slot] = attachment;
     set_active(spur_process.active | 1u << slot);
     spur_process.latest_serial = attachment->serial;
@@ -230,10 +269,9 @@ uint32_t spur_member_instance(const struct attachment *attachment)
     uint32_t known = attachment->tables->process_instance;
     if (known)
         return known;
-    uint32_t own = attachment->session.header->process_count++ % (PROCESS_IN_NAMESPACE - 1) + 1;
-    uint32_t namespace = learn_pid_namespace();
-    if (namespace && namespace != FIRST_PID_NAMESPACE)
-        own |= PROCESS_IN_NAMESPACE;
+    uint32_t own = attachment->tables->early_instance;
+    if (!own)
+        own = take_instance(attachment->session.header);
     return atomic_compare_exchange_strong(&attachment->tables->process_instance, &known, own)
                ? own
                : known;

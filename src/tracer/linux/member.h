@@ -50,6 +50,7 @@ struct attachment_tables {
     struct lane lanes[MOST_GROUPS];
     struct timed_spans *_Atomic timed_spans;      /* or NULL */
     _Atomic uint32_t process_instance;            /* 0 until its first event */
+    uint32_t early_instance;                      /* what it will be, unless a fork has wiped it */
     _Atomic uint64_t hit_counts[CLASS_TABLE_IDS]; /* by a site's index */
 };
 

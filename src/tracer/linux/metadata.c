@@ -35,7 +35,7 @@ size_t spur_metadata_list_contexts(const struct settings *settings,
     size_t count = spur_settings_list_contexts(settings, fields);
     if (class->has_span_id)
         fields[count++] = (struct spur_site_field){.name = "span_id", .scalar = SPUR_SCALAR_U32};
-    if (role_is_span(class->role))
+    if (class_has_substream(class))
         fields[count++] = METADATA_SUBSTREAM_FIELD;
     return count;
 }

@@ -222,7 +222,7 @@ static void print_class(FILE *out, const struct settings *settings, uint32_t id,
     fprintf(out, FRAGMENT "\"event-record-class\",\"id\":%" PRIu32 ",\"name\":", id);
     spur_metadata_quote(out, class->name, strlen(class->name));
     fprintf(out, ",\"attributes\":{\"babeltrace.org,2020\":{\"log-level\":\"%s\"}",
-            spur_level_names[class->level]);
+            spur_ctf2_level_names[class_ctf_level(class)]);
     struct metadata_annotations annotations;
     size_t entry_count = spur_metadata_list_annotations(class, &annotations);
     if (entry_count) {

@@ -1,4 +1,5 @@
 #include "tracer/linux/naming.h"
+#include "tracer/linux/span_ids.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -59,6 +60,7 @@ void spur_naming_introduce(void)
     uint32_t known_serial = spur_thread.introduced_serial;
     uint32_t latest_serial = spur_thread.introduced_serial = spur_process.latest_serial;
     struct thread_sighting note = describe_self(SIGHTING_AT_EVENT);
+    note.copies = 1 << span_ids_half();
     spur_clock_check();
     for (uint32_t left = spur_process.active; left; left &= left - 1) {
         const struct attachment *attachment = spur_process.attachments[__builtin_ctz(left)];

@@ -9,6 +9,7 @@
 enum {
     /* How long a process waits for a recorder that is alive but does not compile its conditions. */
     PATIENCE_CHECKS = 25,
+    NAMING_PATIENCE_S = 120,
     CHECK_PAUSE_NS = 200 * 1000 * 1000,
 };
 
@@ -24,6 +25,24 @@ uint32_t spur_plan_add_class(const struct attachment *attachment, uint32_t index
                  : NO_CLASS;
 }
 
+/* Sleeps until that word has changed, or for a while. False if the recorder is not to be waited
+ * for. */
+static bool await_recorder(struct attachment *attachment, _Atomic uint32_t *word, uint32_t value,
+                           int64_t *deadline_ns)
+{
+    spur_session_ring_doorbell(&attachment->session);
+    int64_t now_ns = spur_clock_ns(CLOCK_MONOTONIC);
+    if (!*deadline_ns)
+        *deadline_ns = now_ns + (int64_t)PATIENCE_CHECKS * CHECK_PAUSE_NS;
+    if (attachment->waited_in_vain || now_ns > *deadline_ns ||
+        !spur_session_has_recorder(&attachment->session)) {
+        attachment->waited_in_vain = true;
+        return false;
+    }
+    spur_futex_wait(word, value, &(struct timespec){.tv_nsec = CHECK_PAUSE_NS});
+    return true;
+}
+
 static uint32_t await_conditions(struct attachment *attachment, const struct class_entry *entry)
 {
     struct session_header *header = attachment->session.header;
@@ -34,19 +53,37 @@ static uint32_t await_conditions(struct attachment *attachment, const struct cla
             return CONDITIONS_NONE;
         if (header->ended)
             return CONDITIONS_NEVER;
-        spur_session_ring_doorbell(&attachment->session);
-        int64_t now_ns = spur_clock_ns(CLOCK_MONOTONIC);
-        if (!deadline_ns)
-            deadline_ns = now_ns + (int64_t)PATIENCE_CHECKS * CHECK_PAUSE_NS;
-        if (attachment->waited_in_vain || now_ns > deadline_ns ||
-            !spur_session_has_recorder(&attachment->session)) {
-            attachment->waited_in_vain = true;
+        if (!await_recorder(attachment, &header->generation, generation, &deadline_ns))
             return CONDITIONS_FAILED;
-        }
-        spur_futex_wait(&header->generation, generation,
-                        &(struct timespec){.tv_nsec = CHECK_PAUSE_NS});
     }
     return entry->conditions;
+}
+
+bool spur_plan_await_name(struct attachment *attachment, uint32_t id,
+                          struct class_description *class)
+{
+    struct session_header *header = attachment->session.header;
+    /* Large debug information takes a while to read. */
+    int64_t deadline_ns = spur_clock_ns(CLOCK_MONOTONIC) + (int64_t)NAMING_PATIENCE_S * SECOND_NS;
+    for (size_t size_bytes; header->names_classes && !header->ended;) {
+        uint32_t offset = header->classes.offsets[id];
+        const struct class_entry *entry = spur_class_table_find(&header->classes, id, &size_bytes);
+        if (!entry || !spur_class_decode((const char *)(entry + 1), size_bytes, class))
+            return false;
+        if (!class->is_unnamed)
+            return true;
+        if (!await_recorder(attachment, &header->classes.offsets[id], offset, &deadline_ns))
+            return false;
+    }
+    return false;
+}
+
+/* Whether the name of a class makes any difference to its plan. */
+static bool needs_names(const struct attachment *attachment, const struct rules *rules)
+{
+    return attachment->session.header->has_conditions ||
+           attachment->session.settings.group_count > 1 || rules->count != 1 ||
+           strncmp(rules->items->pattern, "*", RULE_PATTERN_BYTES) != 0;
 }
 
 /* Returns the plan's conditions_end, or 0 on failure. */
@@ -87,6 +124,10 @@ static union plan make_plan(struct attachment *attachment, uint32_t index, uint3
         spur_class_table_find(&spur_process.mailbox->classes, index, &size_bytes);
     if (!entry || !spur_class_decode((const char *)(entry + 1), size_bytes, &class))
         return plan;
+    struct class_description named = {.fields = NULL};
+    if (class.is_unnamed && needs_names(attachment, &header->rules[generation % 2]) &&
+        spur_plan_await_name(attachment, spur_plan_add_class(attachment, index), &named))
+        class = named;
     /* A span ends in the sessions in which it began, whatever has changed since. */
     bool is_end = class.role == SPUR_ROLE_END;
     if (!is_end && !spur_rules_want(&header->rules[generation % 2], &class))

@@ -74,6 +74,10 @@ uint32_t spur_plan_add_class(const struct attachment *attachment, uint32_t index
 
 /* The rest are safe in signal handlers, and keep errno. */
 
+/* Decodes the session's class of that ID, once it has a name. It changes errno. See hooks.h. */
+bool spur_plan_await_name(struct attachment *attachment, uint32_t id,
+                          struct class_description *class);
+
 union plan spur_plan_renew(struct attachment *attachment, uint32_t index);
 
 SPUR_HOT_INLINE bool plan_is_current(const struct attachment *attachment, union plan plan)

@@ -93,6 +93,7 @@ static bool transcribe_snapshot(struct recorder *recorder, struct flight_copy *a
     struct settings settings = recorder->session.settings;
     /* Babeltrace would take traces with one UUID for parts of the same trace. */
     spur_identity_renew_uuid(&settings.identity);
+    snapshot->namer = recorder->options.namer;
     snapshot->output.compressor = recorder->transcript.output.compressor;
     if (is_open && name)
         spur_transcript_add_snapshot(&recorder->transcript, name, settings.identity.uuid_text);
@@ -191,8 +192,26 @@ int spur_recorder_take_snapshot(struct recorder *recorder, char text[REQUEST_TEX
 
 /* Classes */
 
+static void name_classes(struct recorder *recorder)
+{
+    struct class_table *table = &recorder->session.header->classes;
+    for (uint32_t id = recorder->first_unnamed;
+         recorder->options.namer && id <= class_table_last_id(table); id++) {
+        struct class_description class;
+        if (id != NO_CLASS && !table->offsets[id])
+            continue;
+        if (!(recorder->named[id / 8] >> id % 8 & 1))
+            free(class_namer_read(recorder->options.namer, table, id, &class));
+        if (recorder->options.namer->has_failed)
+            recorder->session.header->names_classes = false;
+        recorder->named[id / 8] |= 1 << id % 8;
+        recorder->first_unnamed += id == recorder->first_unnamed;
+    }
+}
+
 void spur_recorder_compile(struct recorder *recorder)
 {
+    name_classes(recorder);
     struct class_table *table = &recorder->session.header->classes;
     struct condition_compiler *compiler = recorder->options.compiler;
     bool has_news = false;
@@ -204,7 +223,8 @@ void spur_recorder_compile(struct recorder *recorder)
             continue;
         if (!(recorder->compiled[id / 8] >> id % 8 & 1)) {
             struct class_description class;
-            char *copy = spur_class_table_read(table, id, &class);
+            char *copy = class_namer_read(recorder->options.namer, table, id, &class);
+            entry = spur_class_table_find(table, id, &size_bytes);
             entry->conditions =
                 copy ? compiler->compile(compiler, &recorder->session, &class) : CONDITIONS_FAILED;
             free(copy);
@@ -314,12 +334,14 @@ bool spur_recorder_open(struct recorder *recorder, const struct recorder_options
     *recorder = (struct recorder){.options = *options, .session_fd = -1, .first_uncompiled = 1};
     if (!open_transcript(recorder))
         return false;
+    recorder->transcript.namer = options->namer;
     recorder->transcript.output.most_bytes = options->most_disk_bytes;
     if (!recorder->link.url && options->extras && options->extras->compress)
         recorder->transcript.output.compressor = options->extras;
     if (open_session(recorder) && (recorder->link.url || announce_recording(recorder)) &&
         spur_transcript_begin(&recorder->transcript, recorder->session.header,
                               &recorder->session.settings)) {
+        recorder->session.header->names_classes = options->namer != NULL;
         recorder->session.header->is_compressed = recorder->transcript.output.compressor != NULL;
         return true;
     }

@@ -32,6 +32,7 @@ struct recorder_options {
     uint64_t most_disk_bytes;            /* or 0 */
     struct condition_compiler *compiler; /* or NULL */
     bool has_conditions;
+    struct class_namer *namer; /* or NULL */
     transcript_speaker *say;
     /* NULL, or called once the session has ended, while the trace can still be marked. */
     void (*before_finish)(void);
@@ -62,6 +63,8 @@ struct recorder {
     struct recorder_ring *rings;
     uint8_t compiled[CLASS_TABLE_IDS / 8];
     uint32_t first_uncompiled;
+    uint8_t named[CLASS_TABLE_IDS / 8];
+    uint32_t first_unnamed;
     uint32_t answered;
     uint32_t snapshot_count;
     uint64_t snapshot_bytes;
@@ -85,7 +88,7 @@ void spur_recorder_guard(const struct recorder *recorder);
 /* For a command that was started after the recorder was opened, and before it runs. */
 void spur_recorder_set_command_id(struct recorder *recorder, int32_t id);
 
-/* Compiles the conditions of the classes that have none yet. */
+/* Names the new classes, and compiles their conditions. */
 void spur_recorder_compile(struct recorder *recorder);
 
 /*

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "tracer/core/log.h"
+#include "tracer/linux/hooks.h"
 #include "tracer/linux/missed.h"
 #include "tracer/linux/naming.h"
 #include "tracer/linux/plan.h"
@@ -193,6 +194,14 @@ static uint32_t add_class(const struct class_description *class)
     return id;
 }
 
+static uint32_t give_class(struct spur_site *site, const struct class_description *class)
+{
+    uint32_t index = add_class(class);
+    index = index == NO_CLASS ? INDEX_WITHOUT_CLASS : index;
+    __atomic_store_n(&site->index, index, __ATOMIC_RELEASE);
+    return index;
+}
+
 static uint16_t find_string_inserts(const struct spur_site_class *declaration)
 {
     uint16_t strings = 0;
@@ -206,7 +215,8 @@ static uint32_t register_site(struct spur_site *site, const char *state_rules)
 {
     const struct spur_site_class *declaration = site->declaration;
     struct class_description class = {.name = declaration->name,
-                                      .level = declaration->level,
+                                      .level = declaration->level % SITE_SHADE,
+                                      .shade = declaration->level / SITE_SHADE,
                                       .role = declaration->role,
                                       .field_count = declaration->field_count,
                                       .has_span_id = role_is_span(declaration->role),
@@ -224,10 +234,7 @@ static uint32_t register_site(struct spur_site *site, const char *state_rules)
     } else {
         site->text_arguments = find_string_inserts(declaration);
     }
-    uint32_t index = add_class(&class);
-    index = index == NO_CLASS ? INDEX_WITHOUT_CLASS : index;
-    __atomic_store_n(&site->index, index, __ATOMIC_RELEASE);
-    return index;
+    return give_class(site, &class);
 }
 
 uint32_t spur_register_late_site(struct spur_site *site)
@@ -265,6 +272,15 @@ bool spur_register_sites(struct spur_site *begin, struct spur_site *end,
         }
         tell_sessions(begin, end);
     }
+    errno = saved_errno;
+    return is_started;
+}
+
+bool spur_hooks_register(struct spur_site *site, const struct class_description *class)
+{
+    int saved_errno = errno;
+    if (spur_register_sites(NULL, NULL, NULL, NULL))
+        give_class(site, class);
     errno = saved_errno;
     return is_started;
 }

@@ -9,6 +9,11 @@ enum {
     INDEX_WITHOUT_CLASS = CLASS_TABLE_IDS
 };
 
+/* A declaration's level may have a shade too, as a multiple of this. */
+enum {
+    SITE_SHADE = 16
+};
+
 /* False if the tracer could not start. Keeps errno. */
 bool spur_register_sites(struct spur_site *begin, struct spur_site *end,
                          const struct spur_site_state *states,
@@ -20,7 +25,7 @@ uint32_t spur_register_late_site(struct spur_site *site);
 /* A log statement of C++ may be reached before its own constructor has run. */
 static inline uint32_t site_index(struct spur_site *site)
 {
-    /* Pairs with the store in register_site(). */
+    /* Pairs with the store in give_class(). */
     uint32_t index = __atomic_load_n(&site->index, __ATOMIC_ACQUIRE);
     return index ? index : spur_register_late_site(site);
 }

@@ -57,6 +57,9 @@ enum {
     RING_GAP_BYTES = LARGEST_PAGE_BYTES,
     SESSION_MOST_FORKS = 256,
     SESSION_RESCUE_OFFERS = 64,
+    SESSION_NEWCOMERS = 256,
+    SESSION_MOST_NOTES = 16,
+    SESSION_NOTE_BYTES = 192,
     SESSION_PATH_BYTES = 64,
     SESSION_LINE_BYTES = 1024,
     REQUEST_TEXT_BYTES = 4096,
@@ -133,11 +136,15 @@ struct session_header {
     _Atomic uint32_t join_count;
     _Atomic uint32_t process_count; /* the latest instance that was given out */
     struct clock_origin clock_origin;
-    _Atomic int32_t forks[SESSION_MOST_FORKS]; /* see forks.h */
-    uint8_t is_compressed;                     /* the files of the trace are */
-    uint8_t has_private_rings;                 /* see claim.h */
-    _Atomic uint32_t untimed_spans;            /* see timed_spans.h */
-    struct rescue_offer {                      /* see rescue.h */
+    _Atomic int32_t forks[SESSION_MOST_FORKS];     /* see forks.h */
+    uint8_t is_compressed;                         /* the files of the trace are */
+    uint8_t has_private_rings;                     /* see claim.h */
+    uint8_t names_classes;                         /* see hooks.h */
+    _Atomic uint64_t newcomers[SESSION_NEWCOMERS]; /* see take_instance() in member.c */
+    _Atomic uint32_t note_count;
+    char notes[SESSION_MOST_NOTES][SESSION_NOTE_BYTES]; /* why events are missing */
+    _Atomic uint32_t untimed_spans;                     /* see timed_spans.h */
+    struct rescue_offer {                               /* see rescue.h */
         _Atomic uint32_t state;
         uint32_t offset; /* of its room, in the class table */
         uint32_t room_bytes;

@@ -22,6 +22,7 @@ enum {
     TICKET_FEW_SESSIONS = 3,
     TICKET_WIDE_BIT = 31,
     TICKET_NARROW_IDS = 1 << (TICKET_WIDE_BIT - TICKET_FEW_SESSIONS),
+    TICKET_WIDE_IDS = 1 << (TICKET_WIDE_BIT - MOST_SESSIONS),
 };
 
 SPUR_HOT_INLINE uint32_t span_id_take(void)
@@ -32,6 +33,19 @@ SPUR_HOT_INLINE uint32_t span_id_take(void)
                                        memory_order_relaxed);
     spur_thread.next_span_id = id + 1;
     return id;
+}
+
+static inline bool span_ids_half(void)
+{
+    return spur_process.next_span_id & TICKET_NARROW_IDS / 2;
+}
+
+/* For another copy of the tracer that uses that half. False if it is too late. */
+static inline bool span_ids_avoid_half(bool half)
+{
+    uint32_t none = 0, other = half ? 0 : TICKET_NARROW_IDS / 2 + TICKET_WIDE_IDS / 2;
+    atomic_compare_exchange_strong(&spur_process.next_span_id, &none, other);
+    return span_ids_half() != half;
 }
 
 /* It has room for those sessions, which are still to be added to it. */

@@ -32,7 +32,8 @@ struct thread_sighting {
     int64_t since_ns; /* from the Unix epoch: just before its very first event; or 0 */
     uint32_t process_instance;
     uint32_t thread_id : 24;
-    uint32_t kind : 8;
+    uint32_t kind : 6;
+    uint32_t copies : 2; /* of the tracer that have met it, as bits; 0 if that is not known */
     char name[THREAD_NAME_BYTES];
 };
 

@@ -59,6 +59,14 @@ void spur_thread_table_add(struct thread_table *table, const struct thread_sight
     struct known_thread *thread = find_latest(table, sighting);
     bool is_first_event =
         thread && sighting->since_ns && thread->seen.kind != SIGHTING_FROM_OUTSIDE;
+    if (is_first_event && sighting->since_ns == thread->seen.since_ns)
+        thread->seen.copies |= sighting->copies;
+    /* Each copy of the tracer in a process sees a first event. */
+    if (is_first_event && thread->seen.kind != SIGHTING_AT_EXIT && thread->seen.copies &&
+        sighting->copies & ~thread->seen.copies) {
+        thread->seen.copies |= sighting->copies;
+        return;
+    }
     if (!thread || (is_first_event && sighting->since_ns > thread->seen.since_ns)) {
         add_thread(table, sighting);
         return;

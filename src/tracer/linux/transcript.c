@@ -212,7 +212,7 @@ static int print_new_classes(struct transcript *transcript, FILE *out, uint8_t *
         if (is_described(described, id))
             continue;
         struct class_description class;
-        char *copy = spur_class_table_read(table, id, &class);
+        char *copy = class_namer_read(transcript->namer, table, id, &class);
         if (!copy && errno == ENOENT)
             continue;
         if (!copy) {
@@ -427,9 +427,20 @@ static bool has_untold_loss(const struct transcript *transcript)
     return false;
 }
 
+static bool read_note(const struct transcript *transcript, size_t index,
+                      char note[SESSION_NOTE_BYTES])
+{
+    memcpy(note, transcript->header->notes[index], SESSION_NOTE_BYTES);
+    note[SESSION_NOTE_BYTES - 1] = '\0';
+    return note[0];
+}
+
 void spur_transcript_finish(struct transcript *transcript, uint64_t end_ns)
 {
     spur_transcript_add_classes(transcript);
+    char note[SESSION_NOTE_BYTES];
+    if (read_note(transcript, 0, note))
+        spur_transcript_note_missing(transcript, note);
     /* If a packet could not be written, an empty one may still fit, to tell of the loss. */
     for (uint32_t index = 0; index < SESSION_MOST_RINGS; index++)
         if (transcript->streams[index].output_lost || transcript->streams[index].file.ends_in_gap)
@@ -457,6 +468,9 @@ void spur_transcript_summarize(const struct transcript *transcript, const char *
     if (transcript->header->had_unknown_class)
         say("events were lost because there was no room for their class, or its filter was not "
             "compiled in time");
+    char note[SESSION_NOTE_BYTES];
+    for (size_t i = 0; i < SESSION_MOST_NOTES && read_note(transcript, i, note); i++)
+        say("%s", note);
     if (transcript->header->untimed_spans)
         say("--trigger was not tested for %" PRIu32 " spans, since too many were open at one time",
             transcript->header->untimed_spans);

@@ -19,7 +19,22 @@ struct transcript_stream {
     struct output_stream file;
 };
 
+/* The tracer cannot read symbols, so the command lends it this. See hooks.h. */
+struct class_namer {
+    /* As spur_class_table_read(), after it has given a name to a class that has none. */
+    char *(*read)(struct class_namer *namer, struct class_table *table, uint32_t id,
+                  struct class_description *class);
+    bool has_failed; /* so nobody may wait for a name */
+};
+
+static inline char *class_namer_read(struct class_namer *namer, struct class_table *table,
+                                     uint32_t id, struct class_description *class)
+{
+    return namer ? namer->read(namer, table, id, class) : spur_class_table_read(table, id, class);
+}
+
 struct transcript {
+    struct class_namer *namer; /* or NULL; set it once it is open */
     const char *directory;
     struct output output;
     struct session_header *header;

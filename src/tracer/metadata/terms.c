@@ -3,6 +3,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+const char *const spur_ctf2_level_names[2 * LOWEST_LEVEL + 1] = {
+    "emergency",    "alert",      "critical",       "error",         "warning",
+    "notice",       "info",       "debug:system",   "debug:program", "debug:process",
+    "debug:module", "debug:unit", "debug:function", "debug:line",    "debug"};
+
 /* Members go by their place, which a counted field's length also has. */
 static bool list_meanings(const struct class_description *class, char *text, size_t room_bytes)
 {
@@ -48,6 +53,13 @@ size_t spur_metadata_list_annotations(const struct class_description *class,
         entries[count++] = (struct metadata_entry){"line", NULL, class->source.line};
         if (*class->source.function)
             entries[count++] = (struct metadata_entry){"function", class->source.function, 0};
+    }
+    if (class->role == CLASS_ROLE_MODULE) {
+        entries[count++] = (struct metadata_entry){"file", class->source.file, 0};
+        entries[count++] = (struct metadata_entry){"build_id", class->source.function, 0};
+    } else if (class->has_source && !class->is_unnamed && *class->source.file) {
+        entries[count++] = (struct metadata_entry){"file", class->source.file, 0};
+        entries[count++] = (struct metadata_entry){"line", NULL, class->source.line};
     }
     if (*class->state_rules)
         entries[count++] = (struct metadata_entry){"state", class->state_rules, 0};

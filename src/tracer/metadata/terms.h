@@ -14,6 +14,9 @@ enum {
 #define COMPRESSION_MEMBER "compression_scheme"
 #define MODE_MEMBER "execution_mode"
 
+/* By LTTng's numbers, as Babeltrace's attribute has them. */
+extern const char *const spur_ctf2_level_names[2 * LOWEST_LEVEL + 1];
+
 struct metadata_entry {
     const char *key;
     const char *text; /* or NULL */

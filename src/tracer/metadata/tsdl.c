@@ -6,11 +6,6 @@
 #include "tracer/core/packet.h"
 #include "tracer/metadata/crc32c.h"
 
-enum {
-    SYSLOG_DEBUG = 7,
-    CTF_DEBUG = 14, /* CTF readers know syslog's levels, with seven more before this one */
-};
-
 static const struct {
     const char *name;
     const char *type;
@@ -223,7 +218,7 @@ void spur_tsdl_print_class(FILE *out, uint32_t id, const struct class_descriptio
             "    id = %" PRIu32 ";\n"
             "    stream_id = 0;\n"
             "    loglevel = %d;\n",
-            id, class->level == SYSLOG_DEBUG ? CTF_DEBUG : class->level);
+            id, class_ctf_level(class));
     print_annotations(out, class);
     if (context_count)
         print_structure(out, "context", contexts, context_count);

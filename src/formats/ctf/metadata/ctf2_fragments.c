@@ -4,6 +4,7 @@
  */
 #include "formats/ctf/metadata/ctf2.h"
 #include "formats/ctf/metadata/dialects.h"
+#include "tracer/metadata/terms.h"
 
 #include <inttypes.h>
 
@@ -264,13 +265,8 @@ static const struct json_value *tracer_attribute(struct json_value *object, cons
 
 static int find_log_level(const struct json_value *name)
 {
-    static const char *const names[] = {
-        "emergency",    "alert",      "critical",       "error",         "warning",
-        "notice",       "info",       "debug:system",   "debug:program", "debug:process",
-        "debug:module", "debug:unit", "debug:function", "debug:line",    "debug",
-    };
-    for (int level = 0; name && level < (int)COUNT_OF(names); level++)
-        if (strcmp(names[level], name->text) == 0)
+    for (int level = 0; name && level < (int)COUNT_OF(spur_ctf2_level_names); level++)
+        if (strcmp(spur_ctf2_level_names[level], name->text) == 0)
             return level;
     return CTF_NO_LOG_LEVEL;
 }

@@ -5,6 +5,7 @@
 #include "formats/ctf/carrier.h"
 #include "formats/ctf/keywords.h"
 #include "formats/ctf/writer/paths.h"
+#include "tracer/metadata/terms.h"
 
 static void put_text(struct buffer *out, const char *key, const char *text)
 {
@@ -232,13 +233,9 @@ static void put_clock(struct buffer *out, const struct ctf_schema *schema,
 /* Where Babeltrace looks for them. */
 static void put_level_and_model(struct buffer *out, const struct ctf_event_class *event)
 {
-    static const char *const words[] = {
-        "emergency",    "alert",      "critical",       "error",         "warning",
-        "notice",       "info",       "debug:system",   "debug:program", "debug:process",
-        "debug:module", "debug:unit", "debug:function", "debug:line",    "debug"};
     json_open_object(out, CTF_BABELTRACE_NAMESPACE);
     if (event->log_level != CTF_NO_LOG_LEVEL)
-        json_add_string(out, "log-level", words[event->log_level]);
+        json_add_string(out, "log-level", spur_ctf2_level_names[event->log_level]);
     put_text(out, "emf-uri", carrier_foreign_uri(event->emf_uri));
     json_close_object(out);
 }

@@ -1,0 +1,58 @@
+#include "preload/loaded.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void find_build_id(struct loaded *module, const ElfW(Phdr) * part)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers */
+    const unsigned char *note = (const void *)(module->bias + part->p_vaddr);
+    size_t alignment = part->p_align == 8 ? 8 : 4;
+    for (const unsigned char *end = note + part->p_memsz; note + sizeof(ElfW(Nhdr)) <= end;) {
+        const ElfW(Nhdr) *header = (const void *)note;
+        size_t content_at = sizeof *header + header->n_namesz;
+        content_at += -content_at % alignment;
+        if (header->n_type == NT_GNU_BUILD_ID && header->n_namesz == sizeof "GNU" &&
+            memcmp(header + 1, "GNU", sizeof "GNU") == 0) {
+            module->build_id = note + content_at;
+            module->build_id_bytes = header->n_descsz;
+        }
+        note += content_at + header->n_descsz + -header->n_descsz % alignment;
+    }
+}
+
+struct loaded loaded_describe(const struct dl_phdr_info *info)
+{
+    struct loaded module = {info->dlpi_name, UINTPTR_MAX, .bias = info->dlpi_addr};
+    for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
+         part++) {
+        uintptr_t begin = module.bias + part->p_vaddr, end = begin + part->p_memsz;
+        if (part->p_type == PT_NOTE)
+            find_build_id(&module, part);
+        if (part->p_type == PT_LOAD) {
+            module.begin = begin < module.begin ? begin : module.begin;
+            module.end = end > module.end ? end : module.end;
+        }
+    }
+    return module;
+}
+
+/* The loader keeps a path as it was given, perhaps from a directory that has been left since. */
+void loaded_find_path(const struct loaded *module, char path[PATH_MAX])
+{
+    FILE *maps = module->name[0] != '/' ? fopen("/proc/self/maps", "re") : NULL;
+    uintptr_t first_page = module->begin - module->begin % getpagesize();
+    const char *found = NULL;
+    while (maps && !found && fgets(path, PATH_MAX, maps))
+        found = strtoull(path, NULL, 16) == first_page ? strchr(path, '/') : NULL;
+    if (maps)
+        fclose(maps);
+    if (found) {
+        memmove(path, found, strlen(found) + 1);
+        path[strcspn(path, "\n")] = '\0';
+    } else {
+        snprintf(path, PATH_MAX, "%s", module->name);
+    }
+}

@@ -1,0 +1,108 @@
+/* --libc locks. A lock is tried first, so that only a wait is a span. */
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "preload/callers.h"
+
+static const struct spur_site_field fields[] = {{.name = "lock", .scalar = SPUR_SCALAR_X64},
+                                                CALLER_FIELD};
+
+#define WAIT_CLASSES(name)                                                       \
+    {                                                                            \
+        {"libc:" name "_begin", fields, 2, LOWEST_LEVEL, SPUR_ROLE_BEGIN, NULL}, \
+        {                                                                        \
+            "libc:" name "_end", NULL, 0, LOWEST_LEVEL, SPUR_ROLE_END, NULL      \
+        }                                                                        \
+    }
+
+static const struct spur_site_class mutex_wait[] = WAIT_CLASSES("mutex_wait");
+static const struct spur_site_class read_wait[] = WAIT_CLASSES("read_lock_wait");
+static const struct spur_site_class write_wait[] = WAIT_CLASSES("write_lock_wait");
+static const struct spur_site_class condition_wait[] = WAIT_CLASSES("condition_wait");
+
+/* The tracer has locks of its own. */
+static THREAD_OWN bool is_busy;
+
+static struct spur_span begin_wait(const struct spur_site_class *classes, const void *lock,
+                                   const void *caller)
+{
+    struct spur_span span = {0};
+    if (is_busy)
+        return span;
+    is_busy = true;
+    struct place *place = callers_find(caller, classes);
+    if (place) {
+        uint64_t words[] = {0, (uintptr_t)lock, 0};
+        memcpy(&words[2], &place->offset, sizeof place->offset);
+        span.end = &place->sites[1];
+        span.sessions = spur_tracer_begin_span(place->sites, words,
+                                               2 * sizeof *words + sizeof place->offset, NULL, 0);
+    }
+    is_busy = false;
+    return span;
+}
+
+static void end_wait(void *span)
+{
+    spur_dynamic_end(span);
+}
+
+#define LOCK(name, attempt, classes, parameters, ...)                \
+    EXPORTED int name parameters                                     \
+    {                                                                \
+        int result = attempt(lock);                                  \
+        if (result != EBUSY)                                         \
+            return result;                                           \
+        struct spur_span span = begin_wait(classes, lock, CALLER()); \
+        result = NEXT(name)(__VA_ARGS__);                            \
+        end_wait(&span);                                             \
+        return result;                                               \
+    }
+
+#define LOCKS(type, plain, timed, clocked, attempt, classes)                                   \
+    LOCK(plain, attempt, classes, (type * lock), lock)                                         \
+    LOCK(timed, attempt, classes, (type *restrict lock, const struct timespec *restrict time), \
+         lock, time)                                                                           \
+    LOCK(clocked, attempt, classes,                                                            \
+         (type *restrict lock, clockid_t clock, const struct timespec *restrict time), lock,   \
+         clock, time)
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type takes none */
+LOCKS(pthread_mutex_t, pthread_mutex_lock, pthread_mutex_timedlock, pthread_mutex_clocklock,
+      pthread_mutex_trylock, mutex_wait)
+LOCKS(pthread_rwlock_t, pthread_rwlock_rdlock, pthread_rwlock_timedrdlock,
+      pthread_rwlock_clockrdlock, pthread_rwlock_tryrdlock, read_wait)
+LOCKS(pthread_rwlock_t, pthread_rwlock_wrlock, pthread_rwlock_timedwrlock,
+      pthread_rwlock_clockwrlock, pthread_rwlock_trywrlock, write_wait)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Some releases of dlsym() would give the version that is kept for programs from before 2003. */
+static void *find_current(const char *symbol)
+{
+    void *next = dlvsym(RTLD_NEXT, symbol, "GLIBC_2.3.2");
+    return next ? next : dlsym(RTLD_NEXT, symbol);
+}
+
+/* A thread may be cancelled while it waits. */
+#define WAIT(name, parameters, ...)                                              \
+    EXPORTED int name parameters                                                 \
+    {                                                                            \
+        static __typeof__(name) *_Atomic next;                                   \
+        if (SPUR_RARELY(!next))                                                  \
+            next = find_current(#name);                                          \
+        struct spur_span span = begin_wait(condition_wait, condition, CALLER()); \
+        volatile int result;                                                     \
+        pthread_cleanup_push(end_wait, &span);                                   \
+        result = next(__VA_ARGS__);                                              \
+        pthread_cleanup_pop(1);                                                  \
+        return result;                                                           \
+    }
+
+#define CONDITION pthread_cond_t *restrict condition, pthread_mutex_t *restrict mutex
+
+WAIT(pthread_cond_wait, (CONDITION), condition, mutex)
+WAIT(pthread_cond_timedwait, (CONDITION, const struct timespec *restrict time), condition, mutex,
+     time)
+WAIT(pthread_cond_clockwait, (CONDITION, clockid_t clock, const struct timespec *restrict time),
+     condition, mutex, clock, time)

@@ -1,0 +1,146 @@
+/*
+ * --libc memory. A block's libc:free comes before it is given back, and its libc:alloc after it is
+ * taken, so the two keep their order when another thread gets the same address.
+ */
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "preload/callers.h"
+
+static const struct spur_site_field alloc_fields[] = {{.name = "ptr", .scalar = SPUR_SCALAR_X64},
+                                                      {.name = "size", .scalar = SPUR_SCALAR_U64},
+                                                      CALLER_FIELD};
+static const struct spur_site_class alloc_class = {"libc:alloc", alloc_fields,    3,
+                                                   LOWEST_LEVEL, SPUR_ROLE_EVENT, NULL};
+static const struct spur_site_class free_class = {"libc:free",  alloc_fields,    1,
+                                                  LOWEST_LEVEL, SPUR_ROLE_EVENT, NULL};
+
+static struct spur_site free_site;
+static _Atomic bool has_free_site;
+
+/* The tracer's own blocks are not the program's. */
+static THREAD_OWN bool is_busy;
+/* Of a function such as operator new, which would else be the caller of every block. */
+static THREAD_OWN const void *true_caller;
+
+static void *note_alloc(void *block, size_t size_bytes, const void *caller)
+{
+    caller = true_caller ? true_caller : caller;
+    true_caller = NULL;
+    if (!block || is_busy)
+        return block;
+    is_busy = true;
+    struct place *place = callers_find(caller, &alloc_class);
+    if (place) {
+        uint64_t words[] = {(uintptr_t)block, size_bytes, 0};
+        memcpy(&words[2], &place->offset, sizeof place->offset);
+        spur_tracer_emit(place->sites, words, 2 * sizeof *words + sizeof place->offset);
+    }
+    is_busy = false;
+    return block;
+}
+
+static void note_free(void *block)
+{
+    static _Atomic bool is_registering;
+    if (!block || is_busy || !environ)
+        return;
+    is_busy = true;
+    /* Threads that come while it is being registered have a site of their own for once. */
+    struct spur_site own = {0}, *site = has_free_site || !atomic_exchange(&is_registering, true)
+                                            ? &free_site
+                                            : &own;
+    bool is_known = site == &free_site && has_free_site;
+    if (!is_known && (is_known = callers_register_plain(site, &free_class)) && site == &free_site)
+        has_free_site = true;
+    if (is_known && site_is_on(site))
+        spur_tracer_emit_short(site, (uintptr_t)block, 0, sizeof(uint64_t));
+    is_busy = false;
+}
+
+/* Before glibc 2.34, dlsym() asks for a block of its own, and does without. */
+static THREAD_OWN bool is_seeking_calloc;
+
+EXPORTED void *calloc(size_t count, size_t size_bytes)
+{
+    if (is_seeking_calloc)
+        return NULL;
+    is_seeking_calloc = true;
+    __typeof__(calloc) *next_calloc = NEXT(calloc);
+    is_seeking_calloc = false;
+    return note_alloc(next_calloc(count, size_bytes), count * size_bytes, CALLER());
+}
+
+EXPORTED void *malloc(size_t size_bytes)
+{
+    return note_alloc(NEXT(malloc)(size_bytes), size_bytes, CALLER());
+}
+
+EXPORTED void free(void *block)
+{
+    note_free(block);
+    NEXT(free)(block);
+}
+
+EXPORTED void *realloc(void *block, size_t size_bytes)
+{
+    note_free(block);
+    void *moved = NEXT(realloc)(block, size_bytes);
+    /* The old block is still there. */
+    if (!moved && block && size_bytes)
+        note_alloc(block, malloc_usable_size(block), CALLER());
+    return note_alloc(moved, size_bytes, CALLER());
+}
+
+EXPORTED int posix_memalign(void **block, size_t alignment, size_t size_bytes)
+{
+    int result = NEXT(posix_memalign)(block, alignment, size_bytes);
+    note_alloc(result ? NULL : *block, size_bytes, CALLER());
+    return result;
+}
+
+EXPORTED void *aligned_alloc(size_t alignment, size_t size_bytes)
+{
+    return note_alloc(NEXT(aligned_alloc)(alignment, size_bytes), size_bytes, CALLER());
+}
+
+EXPORTED void *memalign(size_t alignment, size_t size_bytes)
+{
+    return note_alloc(NEXT(memalign)(alignment, size_bytes), size_bytes, CALLER());
+}
+
+EXPORTED void *valloc(size_t size_bytes)
+{
+    return note_alloc(NEXT(valloc)(size_bytes), size_bytes, CALLER());
+}
+
+/* Each of these has up to three arguments in registers, and makes one block. The outermost counts.
+ */
+typedef void *allocator(uintptr_t first, uintptr_t second, uintptr_t third);
+
+#define ON_BEHALF(name)                                                        \
+    EXPORTED allocator on_behalf_##name __asm__(#name);                        \
+    void *on_behalf_##name(uintptr_t first, uintptr_t second, uintptr_t third) \
+    {                                                                          \
+        static allocator *_Atomic next;                                        \
+        if (SPUR_RARELY(!next))                                                \
+            next = find_next_for(#name, CALLER());                             \
+        true_caller = true_caller ? true_caller : CALLER();                    \
+        void *block = next(first, second, third);                              \
+        true_caller = NULL;                                                    \
+        return block;                                                          \
+    }
+
+ON_BEHALF(strdup)
+ON_BEHALF(strndup)
+ON_BEHALF(reallocarray)
+#ifdef __LP64__
+ON_BEHALF(_Znwm)
+ON_BEHALF(_Znam)
+ON_BEHALF(_ZnwmRKSt9nothrow_t)
+ON_BEHALF(_ZnamRKSt9nothrow_t)
+ON_BEHALF(_ZnwmSt11align_val_t)
+ON_BEHALF(_ZnamSt11align_val_t)
+#endif

@@ -1,0 +1,55 @@
+"""spur record --libc. The cookbook's test has the recipes for leaks and for waits."""
+from collections import Counter
+
+from conftest import run
+from unedited import built, events, record
+
+
+def label(event):
+    return event["fields"]["caller"]["labels"][0].split()[0]
+
+
+def test_each_block_is_taken_and_given_back_in_order(tmp_path):
+    record(tmp_path / "trace", "--libc=memory", built("libc.c"))
+    live, callers = {}, Counter()
+    for event in events(tmp_path / "trace"):
+        address = event["fields"]["ptr"]
+        if event["name"] == "libc:alloc":
+            assert address not in live
+            live[address] = label(event), event["fields"]["size"]
+            callers[label(event)] += 1
+        else:
+            del live[address]
+    assert callers["churn"] == 8000
+    assert sorted(size for name, size in live.values() if name.startswith("leak_")) == [
+        10, 190, 300, *10 * [1000]]
+
+
+def test_the_caller_of_new_is_the_programs(tmp_path):
+    (tmp_path / "new.cpp").write_text("int *volatile kept;\nint main() { kept = new int[25]; }\n")
+    run("g++", "-g", tmp_path / "new.cpp", "-o", tmp_path / "new")
+    record(tmp_path / "trace", "--libc=memory", tmp_path / "new")
+    assert [event["fields"]["caller"]["labels"][0]
+            for event in events(tmp_path / "trace", "--where=size == 100")] == ["main (new.cpp:2)"]
+
+
+def test_only_waits_are_spans(tmp_path):
+    hot, table, news = map(int, record(tmp_path / "trace", "--libc=locks",
+                                       built("libc.c")).stdout.split())
+    waits = [event for event in events(tmp_path / "trace", "--spans")
+             if event["fields"]["lock"] in (hot, table, news)]
+    assert [(event["name"], event["fields"]["lock"], label(event)) for event in waits] == [
+        ("libc:mutex_wait", hot, "want_mutex"), ("libc:read_lock_wait", table, "want_to_read"),
+        ("libc:write_lock_wait", table, "want_to_write"), ("libc:condition_wait", news, "want_news")]
+    assert waits[0]["duration"] >= 50_000_000
+
+
+def test_a_real_program_runs_as_before(tmp_path):
+    command = ["sh", "-c", "seq 20000 | sort -r --parallel=2 | tail -n 2"]
+    done = record(tmp_path / "trace", "--libc=memory,locks", "--functions", "--lttng", "--", *command)
+    assert done.stdout == run(*command).stdout
+    assert len({event["context"]["vpid"] for event in events(tmp_path / "trace")}) == 4
+
+
+def test_wrong_usage(tmp_path):
+    assert 'not "files"' in record(tmp_path / "trace", "--libc=memory,files", "true", status=2).stderr
