@@ -20,6 +20,7 @@ import reading
 import recording
 import spans
 import streaming
+import unedited
 from report import Row, table
 
 PARTS: dict[str, Callable[[Path, Path], list[Row]]] = {
@@ -27,7 +28,7 @@ PARTS: dict[str, Callable[[Path, Path], list[Row]]] = {
     "recording": recording.measure, "modmed": modmed.measure,
     "exports": exports.measure, "querying": querying.measure, "spans": spans.measure,
     "inputs": inputs.measure, "streaming": streaming.measure, "bare": bare.measure,
-    "kernel": kernel.measure}
+    "kernel": kernel.measure, "unedited": unedited.measure}
 
 
 def main() -> None:

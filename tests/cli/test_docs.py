@@ -65,6 +65,7 @@ def furnish(folder, page, script):
     """Makes what the script takes for granted."""
     (folder / "app").symlink_to(program("documented"))
     (folder / "build").symlink_to(BUILD)
+    (folder / "primes.c").symlink_to(ROOT / "examples/primes.c")
     (folder / "key").write_bytes(bytes(32))
     if "cc app.c" in script:
         (folder / "app").unlink()
