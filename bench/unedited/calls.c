@@ -1,4 +1,5 @@
-/* Makes as many calls as its argument says, four deep, and prints the nanoseconds that each took. */
+/* Makes as many calls as its argument says, four deep, and prints the nanoseconds that each took.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -38,6 +39,8 @@ int main(int count, char **words)
     for (long i = 0; i < calls / 4; i++)
         serve((unsigned)i);
     clock_gettime(CLOCK_MONOTONIC, &end);
-    printf("%.3f\n", ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) / (double)calls);
+    printf("%.3f\n",
+           ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) /
+               (double)calls);
     return 0;
 }

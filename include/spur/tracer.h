@@ -83,8 +83,7 @@ enum spur_level {
  */
 #define SPUR_SPAN_GUARD(provider, ...) SPUR_SPAN_GUARD_(spur_##provider##_0_##__VA_ARGS__, 0)
 #define SPUR_SPAN_GUARD_(event, ...) \
-    SPUR_UNHOOKED_ spur_span_guard(  \
-        SPUR_SPAN_BEGIN_(event, spur_span_guard::new_task(), __VA_ARGS__))
+    spur_span_guard(SPUR_SPAN_BEGIN_(event, spur_span_guard::new_task(), __VA_ARGS__))
 
 extern "C++" {
 class spur_span_guard

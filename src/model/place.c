@@ -103,8 +103,9 @@ bool trace_has_kernel_events(const struct trace *trace)
         const char *name = trace->classes[i]->name;
         if (place_of_name(trace->classes[i], IN_CONTEXT, "execution_mode", 0).type)
             return true;
-        if (name && !trace->classes[i]->annotations.phase &&
-            (!strchr(name, ':') || strstr(name, "raw_syscalls:") == name))
+        bool is_function =
+            trace->classes[i]->annotations.phase && syslog_level(trace->classes[i]) == SYSLOG_DEBUG;
+        if (name && !is_function && (!strchr(name, ':') || strstr(name, "raw_syscalls:") == name))
             return true;
     }
     return false;

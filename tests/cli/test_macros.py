@@ -172,8 +172,9 @@ def test_symbols():
 
     headers = "".join((ROOT / "include" / "spur" / name).read_text()
                       for name in ["tracer-abi.h", "control.h", "dynamic.h"])
+    headers += (ROOT / "src/tracer/linux/hooks.h").read_text()
     assert defined("--dynamic", BUILD / "libspur-tracer.so") == set(
-        re.findall(r"^\w.*\b(spur_(?:tracer|session|dynamic)_\w+)[(;]", headers, re.M))
+        re.findall(r"^\w.*\b(spur_(?:tracer|session|dynamic|hooks)_\w+)[(;]", headers, re.M))
     assert {name[:5] for name in defined(*STATIC_TRACER)} == {"spur_"}
 
 
