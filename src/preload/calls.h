@@ -29,6 +29,7 @@ struct mark {
     const void *buffer;
     uintptr_t stack_pointer;
     uint32_t depth;
+    uint32_t nesting; /* see spur_hooks_limit_nesting() */
 };
 
 /* A thread's own, or a task's: one that makecontext() gave a stack. */

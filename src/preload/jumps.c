@@ -6,11 +6,13 @@
 #include <unwind.h>
 
 #include "preload/calls.h"
+#include "preload/stub.h"
 
 /* Marks */
 
-static void add_mark(const void *buffer, uintptr_t stack_pointer)
+static void add_mark(const void *buffer, int unused, uintptr_t stack_pointer)
 {
+    (void)unused;
     int saved_errno = errno;
     struct call_stack *stack = calls_find_stack(stack_pointer);
     errno = saved_errno;
@@ -24,7 +26,8 @@ static void add_mark(const void *buffer, uintptr_t stack_pointer)
     /* The latest are the likeliest to be jumped to. */
     count -= count == MOST_MARKS;
     stack->mark_count = count + 1;
-    stack->marks[count] = (struct mark){buffer, stack_pointer, depth};
+    stack->marks[count] =
+        (struct mark){buffer, stack_pointer, depth, spur_hooks_limit_nesting(UINT32_MAX)};
 }
 
 /* With a stack pointer of 0, any will do. */
@@ -41,6 +44,7 @@ static bool return_to_mark(const void *buffer, uintptr_t stack_pointer)
                 calls_leave_stack();
                 calls->current = stacks[i];
             }
+            spur_hooks_limit_nesting(mark->nesting);
             calls_unwind_to(stacks[i], mark->depth);
             return true;
         }
@@ -48,46 +52,20 @@ static bool return_to_mark(const void *buffer, uintptr_t stack_pointer)
     return false;
 }
 
-/*
- * These functions return twice, so no frame of ours may lie below them. A stub asks C for the real
- * one, with its first argument and the caller's stack pointer, and then jumps there.
- */
-/* clang-format off */
 #if defined(__x86_64__)
-#define STUB_BODY(before)                                                                    \
-    "endbr64\n push %rdi\n .cfi_adjust_cfa_offset 8\n push %rsi\n .cfi_adjust_cfa_offset 8\n" \
-    "lea 24(%rsp), %rsi\n push %rsi\n .cfi_adjust_cfa_offset 8\n call " before "\n"          \
-    "mov 8(%rsp), %rsi\n mov 16(%rsp), %rdi\n add $24, %rsp\n .cfi_adjust_cfa_offset -24\n"  \
-    "jmp *%rax\n"
 #define STACK_POINTER_OF(context) ((uintptr_t)(context)->uc_mcontext.gregs[REG_RSP])
 #elif defined(__aarch64__)
-#define STUB_BODY(before)                                                                   \
-    "hint 34\n stp x0, x1, [sp, -32]!\n .cfi_adjust_cfa_offset 32\n str x30, [sp, 16]\n"    \
-    ".cfi_rel_offset x30, 16\n add x1, sp, 32\n bl " before "\n mov x16, x0\n"              \
-    "ldr x30, [sp, 16]\n ldp x0, x1, [sp], 32\n .cfi_adjust_cfa_offset -32\n"               \
-    ".cfi_restore x30\n br x16\n"
 #define STACK_POINTER_OF(context) ((uintptr_t)(context)->uc_mcontext.sp)
 #else
 #define STACK_POINTER_OF(context) ((uintptr_t)1)
 #endif
 
-#ifdef STUB_BODY
-#define STUB(name, action)                                                                  \
-    void *before_##name(const void *buffer, uintptr_t stack_pointer);                       \
-    __attribute__((used)) void *before_##name(const void *buffer, uintptr_t stack_pointer)  \
-    {                                                                                       \
-        action(buffer, stack_pointer);                                                      \
-        return NEXT_AS(void *, #name);                                                      \
-    }                                                                                       \
-    __asm__(".pushsection .text\n .balign 16\n .globl " #name "\n .type " #name ", %function\n" \
-            #name ":\n .cfi_startproc\n" STUB_BODY("before_" #name)                         \
-            ".cfi_endproc\n .size " #name ", . - " #name "\n .popsection")
-/* clang-format on */
+#ifdef STUB
 
 /* The child runs on this thread's memory, where it must record nothing. */
-static void lend_thread(const void *unused, uintptr_t stack_pointer)
+static void lend_thread(const void *first, int second, uintptr_t stack_pointer)
 {
-    (void)unused;
+    (void)first, (void)second;
     struct calls *calls = calls_of_thread();
     calls->lent = calls_find_stack(stack_pointer);
     calls->vfork_parent = getpid();

@@ -5,6 +5,10 @@
 
 #include "preload/callers.h"
 
+enum {
+    NOT_TRIED = -1
+};
+
 static const struct spur_site_field fields[] = {{.name = "lock", .scalar = SPUR_SCALAR_X64},
                                                 CALLER_FIELD};
 
@@ -48,29 +52,47 @@ static void end_wait(void *span)
     spur_dynamic_end(span);
 }
 
-#define LOCK(name, attempt, classes, parameters, ...)                \
-    EXPORTED int name parameters                                     \
-    {                                                                \
-        int result = attempt(lock);                                  \
-        if (result != EBUSY)                                         \
-            return result;                                           \
-        struct spur_span span = begin_wait(classes, lock, CALLER()); \
-        result = NEXT(name)(__VA_ARGS__);                            \
-        end_wait(&span);                                             \
-        return result;                                               \
+/* Trying a robust mutex that is past recovery leaves it locked, so such a one is only looked at. */
+static int try_mutex(pthread_mutex_t *mutex)
+{
+#ifdef __GLIBC__
+    const int robust = 16;
+    if (mutex->__data.__kind & robust)
+        return __atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) ? EBUSY : NOT_TRIED;
+#endif
+    return pthread_mutex_trylock(mutex);
+}
+
+/* The real function may refuse any other before it looks at the lock. */
+static bool is_deadline(clockid_t clock, const struct timespec *time)
+{
+    return (clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC) && time &&
+           (uint64_t)time->tv_nsec < 1000000000;
+}
+
+#define LOCK(name, attempt, classes, is_usual, parameters, ...)            \
+    EXPORTED int name parameters                                           \
+    {                                                                      \
+        int result = (is_usual) ? attempt(lock) : NOT_TRIED;               \
+        if (result != EBUSY)                                               \
+            return result == NOT_TRIED ? NEXT(name)(__VA_ARGS__) : result; \
+        struct spur_span span = begin_wait(classes, lock, CALLER());       \
+        result = NEXT(name)(__VA_ARGS__);                                  \
+        end_wait(&span);                                                   \
+        return result;                                                     \
     }
 
-#define LOCKS(type, plain, timed, clocked, attempt, classes)                                   \
-    LOCK(plain, attempt, classes, (type * lock), lock)                                         \
-    LOCK(timed, attempt, classes, (type *restrict lock, const struct timespec *restrict time), \
-         lock, time)                                                                           \
-    LOCK(clocked, attempt, classes,                                                            \
-         (type *restrict lock, clockid_t clock, const struct timespec *restrict time), lock,   \
+#define LOCKS(type, plain, timed, clocked, attempt, classes)                                 \
+    LOCK(plain, attempt, classes, true, (type * lock), lock)                                 \
+    LOCK(timed, attempt, classes, is_deadline(CLOCK_REALTIME, time),                         \
+         (type *restrict lock, const struct timespec *restrict time), lock, time)            \
+    LOCK(clocked, attempt, classes, is_deadline(clock, time),                                \
+         (type *restrict lock, clockid_t clock, const struct timespec *restrict time), lock, \
          clock, time)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): a type takes none */
 LOCKS(pthread_mutex_t, pthread_mutex_lock, pthread_mutex_timedlock, pthread_mutex_clocklock,
-      pthread_mutex_trylock, mutex_wait)
+      try_mutex, mutex_wait)
 LOCKS(pthread_rwlock_t, pthread_rwlock_rdlock, pthread_rwlock_timedrdlock,
       pthread_rwlock_clockrdlock, pthread_rwlock_tryrdlock, read_wait)
 LOCKS(pthread_rwlock_t, pthread_rwlock_wrlock, pthread_rwlock_timedwrlock,

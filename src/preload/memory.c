@@ -116,6 +116,13 @@ EXPORTED void *valloc(size_t size_bytes)
     return note_alloc(NEXT(valloc)(size_bytes), size_bytes, CALLER());
 }
 
+#ifdef __GLIBC__
+EXPORTED void *pvalloc(size_t size_bytes)
+{
+    return note_alloc(NEXT(pvalloc)(size_bytes), size_bytes, CALLER());
+}
+#endif
+
 /* Each of these has up to three arguments in registers, and makes one block. The outermost counts.
  */
 typedef void *allocator(uintptr_t first, uintptr_t second, uintptr_t third);

@@ -46,6 +46,9 @@ static struct named_module *add_module(struct namer *namer, const struct spur_si
         binary_close(module->binary);
         module->binary = NULL;
     }
+    /* Now, while the program waits, and before it can replace the file. */
+    if (module->binary)
+        binary_functions(module->binary, &(size_t){0});
     if (error.code)
         namer->say("%s; its functions go by their addresses", error.message);
     return module;
@@ -77,17 +80,39 @@ static bool any_matches(const glob_list *globs, const char *text, size_t size)
     return false;
 }
 
-/* A function of C++ also goes by its name without the parameters. */
+/* Where the brackets start that end just before `size`. */
+static size_t skip_back(const char *text, size_t size, char open, char close)
+{
+    for (int depth = 0; size && (depth += (text[size - 1] == close) - (text[size - 1] == open));)
+        size--;
+    return size ? size - 1 : 0;
+}
+
+/* A template's name starts with the type of its result. */
+static size_t skip_result(const char *text, size_t size)
+{
+    const char *word = memmem(text, size, "operator", strlen("operator"));
+    for (size = word ? (size_t)(word - text) : size; size && text[size - 1] != ' ';)
+        size = text[size - 1] == '>'   ? skip_back(text, size, '<', '>')
+               : text[size - 1] == ')' ? skip_back(text, size, '(', ')')
+                                       : size - 1;
+    return size;
+}
+
+/* A function of C++ also goes by its name without its parameters, result, tags and arguments. */
 static bool names_function(const glob_list *globs, const struct buffer *name)
 {
-    size_t size = name->size;
-    while (size && name->data[size - 1] != ')')
-        size--;
-    for (int depth = 0;
-         size && (depth += (name->data[size - 1] == ')') - (name->data[size - 1] == '('));)
-        size--;
-    return any_matches(globs, name->data, name->size) ||
-           (size > 1 && any_matches(globs, name->data, size - 1));
+    const char *text = name->data, *close = memrchr(text, ')', name->size);
+    size_t size = close ? skip_back(text, (size_t)(close + 1 - text), '(', ')') : 0,
+           start = skip_result(text, size);
+    if (any_matches(globs, text, name->size))
+        return true;
+    for (; size > start; size = text[size - 1] == '>'   ? skip_back(text, size, '<', '>')
+                                : text[size - 1] == ']' ? skip_back(text, size, '[', ']')
+                                                        : 0)
+        if (any_matches(globs, text + start, size - start))
+            return true;
+    return false;
 }
 
 static void list_wanted(struct namer *namer, const struct named_module *module, struct buffer *list)

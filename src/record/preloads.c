@@ -21,7 +21,7 @@ static struct variable {
     const char *name;
     bool is_changed;
     char *old_value; /* NULL if it was not set */
-} variables[] = {{"LD_PRELOAD"}, {"LD_LIBRARY_PATH"}};
+} variables[] = {{"LD_PRELOAD"}, {"LD_LIBRARY_PATH"}, {"ASAN_OPTIONS"}};
 
 /* In the build directory, or beside the tracer that was installed with this command. */
 static bool find_folder(char folder[PATH_MAX])
@@ -73,7 +73,9 @@ bool preloads_add(unsigned preloads, struct spur_error *error)
                     "%s: the loader cannot take a path with a colon, semicolon or dollar sign; "
                     "install Spur elsewhere",
                     folder);
-    struct buffer names = {0}, folders = {0};
+    struct buffer names = {0}, folders = {0}, options = {0};
+    /* GCC's AddressSanitizer would refuse to come second. */
+    buffer_puts(&options, ":verify_asan_link_order=0");
     bool is_added = true;
     for (size_t i = 0; is_added && i < COUNT_OF(libraries); i++) {
         if (!(preloads & libraries[i].preload))
@@ -89,10 +91,12 @@ bool preloads_add(unsigned preloads, struct spur_error *error)
         if (strchr(folder, ' '))
             buffer_printf(&folders, ":%s%s", folder, libraries[i].folder);
     }
-    is_added = is_added && ((extend(&variables[0], &names) && extend(&variables[1], &folders)) ||
+    is_added = is_added && ((extend(&variables[0], &names) && extend(&variables[1], &folders) &&
+                             extend(&variables[2], &options)) ||
                             fail_memory(error));
     buffer_free(&names);
     buffer_free(&folders);
+    buffer_free(&options);
     return is_added;
 }
 

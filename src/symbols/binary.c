@@ -80,8 +80,16 @@ struct binary *binary_open(const char *path, const char *debug_folder, struct sp
         binary_close(binary);
         return NULL;
     }
+    fstat(binary->fds[0], &binary->opened);
     spell_build_id(binary->elf, binary->build_id, sizeof binary->build_id);
     return binary;
+}
+
+bool binary_has_changed(const struct binary *binary)
+{
+    struct stat now;
+    return fstat(binary->fds[0], &now) != 0 || now.st_size != binary->opened.st_size ||
+           memcmp(&now.st_mtim, &binary->opened.st_mtim, sizeof now.st_mtim) != 0;
 }
 
 static void close_elf(Elf **elf, int *fd)
@@ -267,6 +275,8 @@ const struct symbol_entry *binary_functions(struct binary *binary, size_t *count
                              (struct symbol_entry){symbol.st_value, symbol.st_size, name, rank}))
                 break;
         }
+        if (binary_has_changed(binary))
+            binary->functions.count = 0;
         VECTOR_SORT(&binary->functions, compare_symbols);
     }
     binary->has_functions = true;

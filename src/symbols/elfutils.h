@@ -5,6 +5,7 @@
 #include <elfutils/libdw.h>
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
+#include <sys/stat.h>
 
 #include "base/table.h"
 #include "symbols/binary.h"
@@ -42,6 +43,7 @@ struct binary {
     Elf *elf;
     Elf *debug_elf; /* or NULL */
     int fds[2];
+    struct stat opened; /* the first file, as it was */
     char build_id[2 * 64 + 1];
     bool has_sought_debug, has_functions, has_units;
     VECTOR(struct symbol_entry) functions;
@@ -55,6 +57,9 @@ struct binary {
 Elf *binary_debug_elf(struct binary *binary);
 
 /* NULL if there is none. */
+/* Whether the file was overwritten. What has been read from it since is then of no use. */
+bool binary_has_changed(const struct binary *binary);
+
 Elf_Data *binary_find_section(Elf *elf, const char *name, GElf_Shdr *header);
 
 void binary_free_lines(struct binary *binary);

@@ -43,6 +43,8 @@ static void read_units(struct binary *binary)
         return;
     binary->has_units = true;
     binary->dwarf = elfutils.dwarf_begin_elf(binary_debug_elf(binary), DWARF_C_READ, NULL);
+    if (binary_has_changed(binary))
+        return;
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL;
          binary->dwarf &&

@@ -87,6 +87,32 @@ def test_plugins_at_the_same_address(tmp_path):
     check_stacks(tmp_path / "trace", calls(), "plugins", *plugins)
 
 
+def test_a_plugin_that_is_overwritten(tmp_path):
+    one, two = (built("plugin.c", HOOKS, "-shared", "-fPIC", f"-DNAME={name}") for name in ["one", "two"])
+    hot = shutil.copy(one, tmp_path / "hot.so")
+    record(tmp_path / "trace", "--functions", calls(), "plugins", hot, hot, env={"AFTER_EACH": f"cp {two} {hot}"})
+    assert replay(tmp_path / "trace")[0] == ["main plugins enter one", "main plugins enter two"]
+
+
+def test_jumps_out_of_handlers_that_interrupt_the_hooks(tmp_path):
+    record(tmp_path / "trace", "--functions", "--buffers=per-thread", calls(), "flights")
+    found = call_counts(tmp_path / "trace")
+    assert (found["flee"], found["here"], counts(tmp_path / "trace")[1]) == (100, 1, 0)
+
+
+def test_what_escapes_makes_the_trace_incomplete(tmp_path):
+    plugin = built("plugin.c", HOOKS, "-shared", "-fPIC", "-DNAME=one")
+    for cause, *command in [("without Spur's libraries", "env", "-i", calls(), "plain"),
+                            ("RTLD_DEEPBIND", "env", "DEEPBIND=1", calls(), "plugins", plugin)]:
+        assert cause in record(tmp_path / "trace", "--force", "--functions", "--", *command).stderr
+        assert not report("spans", tmp_path / "trace")["complete"]
+
+
+def test_a_program_with_addresssanitizer(tmp_path):
+    record(tmp_path / "trace", "--functions", "--libc=locks", calls("-fsanitize=address"), "plain")
+    assert call_counts(tmp_path / "trace")["outer"] == 2
+
+
 def test_nothing_is_lost_by_default_and_a_call_is_small(tmp_path):
     record(tmp_path / "trace", "--functions", "--buffer-size=64K", calls(), "many", 27)
     assert call_counts(tmp_path / "trace")["fibonacci"] == FIBONACCI_CALLS[27]
@@ -121,6 +147,9 @@ def test_choice_by_module_and_by_a_name_of_cxx(tmp_path):
     assert call_counts(tmp_path / "a") == {"enter": 1, "one": 1}
     record(tmp_path / "b", "--function=shop::passes", built("exceptions.cpp", HOOKS))
     assert call_counts(tmp_path / "b") == {"shop::passes()": 6}
+    for glob, count in ("shop::fail", 9), ("shop::fail<int>", 3):
+        record(tmp_path / "c", "--force", f"--function={glob}", built("exceptions.cpp", HOOKS))
+        assert sum(call_counts(tmp_path / "c").values()) == count
 
 
 def test_hints(tmp_path):

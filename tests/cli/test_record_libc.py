@@ -44,6 +44,11 @@ def test_only_waits_are_spans(tmp_path):
     assert waits[0]["duration"] >= 50_000_000
 
 
+def test_locks_fail_as_before(tmp_path):
+    done = record(tmp_path / "trace", "--libc=locks", built("libc.c"), "faults")
+    assert done.stdout == run(built("libc.c"), "faults").stdout and "0" not in done.stdout.split()
+
+
 def test_a_real_program_runs_as_before(tmp_path):
     command = ["sh", "-c", "seq 20000 | sort -r --parallel=2 | tail -n 2"]
     done = record(tmp_path / "trace", "--libc=memory,locks", "--functions", "--lttng", "--", *command)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "tracer/linux/missed.h"
 #include "tracer/linux/plan.h"
 #include "tracer/linux/registration.h"
 
@@ -56,4 +57,18 @@ void spur_hooks_note_missing(const char *reason)
             add_note(spur_process.attachments[__builtin_ctz(left)]->session.header, reason);
     }
     errno = saved_errno;
+}
+
+void spur_hooks_note_unhooked(const char *program)
+{
+    int saved_errno = errno;
+    spur_missed_tell_unhooked(program);
+    errno = saved_errno;
+}
+
+uint32_t spur_hooks_limit_nesting(uint32_t most)
+{
+    if (spur_thread.depth > most)
+        spur_thread.depth = most;
+    return spur_thread.depth;
 }

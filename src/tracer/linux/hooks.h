@@ -49,6 +49,15 @@ struct spur_dynamic_event *spur_hooks_declare(const char *name, int lttng_level,
 /* Has each recorder say this once, and mark its trace as incomplete. */
 void spur_hooks_note_missing(const char *reason);
 
+/* The same for a program that is about to start without the libraries. Safe after vfork(). */
+void spur_hooks_note_unhooked(const char *program);
+
+/*
+ * Returns how many events the thread is in the middle of. A jump out of a signal handler abandons
+ * those past the count that there was at its target.
+ */
+uint32_t spur_hooks_limit_nesting(uint32_t most);
+
 #pragma GCC visibility pop
 
 #endif

@@ -131,6 +131,29 @@ pid_t spur_missed_take_signal(struct missed_program *program)
     return info.si_pid;
 }
 
+static bool send_word(uint64_t token, const struct missed_program *program)
+{
+    struct sockaddr_un address;
+    int fd = open_socket(token, &address);
+    bool is_heard = fd >= 0 && (sendto(fd, program, sizeof *program, 0, (struct sockaddr *)&address,
+                                       sizeof address) > 0 ||
+                                errno == EAGAIN);
+    spur_close(fd);
+    /* A container often has a network of its own too, and with it its own abstract sockets. */
+    if (!is_heard)
+        signal_recorder(token, program);
+    return is_heard;
+}
+
+void spur_missed_tell_unhooked(const char *name)
+{
+    struct missed_program program = {.cause = MISSED_FOR_PRELOAD};
+    uint64_t token = find_token();
+    snprintf(program.name, sizeof program.name, "%s", name);
+    if (token)
+        send_word(token, &program);
+}
+
 bool spur_missed_tell(int error, struct missed_program *program)
 {
     memset(program, 0, sizeof *program);
@@ -146,16 +169,7 @@ bool spur_missed_tell(int error, struct missed_program *program)
         program->cause = MISSED_FOR_CONTAINER;
     else if (!error)
         program->cause = getauxval(AT_SECURE) ? MISSED_FOR_SET_ID : MISSED_FOR_ENVIRONMENT;
-    struct sockaddr_un address;
-    int fd = open_socket(token, &address);
-    bool is_heard = fd >= 0 && (sendto(fd, program, sizeof *program, 0, (struct sockaddr *)&address,
-                                       sizeof address) > 0 ||
-                                errno == EAGAIN);
-    spur_close(fd);
-    /* A container often has a network of its own too, and with it its own abstract sockets. */
-    if (!is_heard)
-        signal_recorder(token, program);
-    return !is_heard && (!may_be_over || program->cause == MISSED_FOR_CONTAINER);
+    return !send_word(token, program) && (!may_be_over || program->cause == MISSED_FOR_CONTAINER);
 }
 
 const char *spur_missed_explain(const struct missed_program *program)
@@ -163,6 +177,8 @@ const char *spur_missed_explain(const struct missed_program *program)
     switch (program->cause) {
     case MISSED_FOR_ENVIRONMENT:
         return "it was started without " SESSION_VARIABLE " in its environment; pass that on";
+    case MISSED_FOR_PRELOAD:
+        return "it was started without Spur's libraries in LD_PRELOAD; pass that variable on";
     case MISSED_FOR_SET_ID:
         return "it is set-user-ID or has capabilities, and so ignores its environment";
     case MISSED_FOR_CONTAINER:

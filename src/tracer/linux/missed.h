@@ -24,6 +24,7 @@ enum missed_cause {
     MISSED_FOR_ENVIRONMENT,
     MISSED_FOR_SET_ID,
     MISSED_FOR_CONTAINER,
+    MISSED_FOR_PRELOAD,
 };
 
 struct missed_program {
@@ -43,6 +44,9 @@ pid_t spur_missed_take_signal(struct missed_program *program);
  * user should hear of it, but no recorder has.
  */
 bool spur_missed_tell(int error, struct missed_program *program);
+
+/* For one that is about to be started without the libraries that the recorder preloads. */
+void spur_missed_tell_unhooked(const char *name);
 
 const char *spur_missed_explain(const struct missed_program *program);
 

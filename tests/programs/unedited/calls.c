@@ -145,6 +145,23 @@ static void storm(void)
     printf("%d %d\n", rounds, ticks);
 }
 
+static void flee(int number)
+{
+    (void)number;
+    siglongjmp(escape, 1);
+}
+
+static void flights(void)
+{
+    signal(SIGALRM, flee);
+    if (sigsetjmp(escape, 1))
+        ticks++;
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = ticks < 100 ? 30 : 0}, NULL);
+    while (ticks < 100)
+        fibonacci(8);
+    here("main flights");
+}
+
 /* Threads */
 
 static void quit(void)
@@ -238,11 +255,13 @@ static void forks(void)
 static void plugins(void)
 {
     for (; *words; words++) {
-        void *plugin = dlopen(*words, RTLD_NOW);
+        void *plugin = dlopen(*words, RTLD_NOW | (getenv("DEEPBIND") ? RTLD_DEEPBIND : 0));
         void (*enter)(void (*)(const char *));
         *(void **)&enter = dlsym(plugin, "enter");
         enter(here);
         dlclose(plugin);
+        if (getenv("AFTER_EACH") && system(getenv("AFTER_EACH")) != 0)
+            exit(1);
     }
 }
 
@@ -294,7 +313,8 @@ int main(int count, char **all)
     } scenarios[] = {{"plain", plain},     {"many", many},         {"deep", deep},
                      {"jumps", jumps},     {"signals", signals},   {"storm", storm},
                      {"threads", threads}, {"contexts", contexts}, {"forks", forks},
-                     {"plugins", plugins}, {"crash", crash},       {"waits", waits}};
+                     {"plugins", plugins}, {"crash", crash},       {"waits", waits},
+                     {"flights", flights}};
     words = all + 2;
     for (size_t i = 0; count > 1 && i < sizeof scenarios / sizeof *scenarios; i++)
         if (strcmp(all[1], scenarios[i].name) == 0)

@@ -118,8 +118,37 @@ static void contend(void)
     printf("%lu %lu %lu\n", (unsigned long)&hot, (unsigned long)&table, (unsigned long)&news);
 }
 
-int main(void)
+static void *die_holding(void *mutex)
 {
+    pthread_mutex_lock(mutex);
+    return NULL;
+}
+
+static void fail_to_lock(void)
+{
+    pthread_mutexattr_t robust;
+    pthread_mutex_t mutex;
+    pthread_t thread;
+    pthread_mutexattr_init(&robust);
+    pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&mutex, &robust);
+    pthread_create(&thread, NULL, die_holding, &mutex);
+    pthread_join(thread, NULL);
+    for (int i = 0; i < 3; i++) {
+        printf("%d ", pthread_mutex_lock(&mutex));
+        if (i == 0)
+            pthread_mutex_unlock(&mutex);
+    }
+    printf("%d ", pthread_rwlock_timedrdlock(&table, &(struct timespec){.tv_nsec = -1}));
+    printf("%d\n", pthread_mutex_clocklock(&hot, CLOCK_BOOTTIME, &(struct timespec){0}));
+}
+
+int main(int count, char **words)
+{
+    if (count > 1 && strcmp(words[1], "faults") == 0) {
+        fail_to_lock();
+        return 0;
+    }
     pthread_t thread;
     pthread_create(&thread, NULL, churn, NULL);
     leak_much();
