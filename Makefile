@@ -88,7 +88,8 @@ test-big-endian:
 test-kernel:
 	@scripts/need-packages build test kernel
 	$(call build)
-	SPUR_BUILD="$(BUILD)" PYTHONPATH=tests/cli $(PYTHON) -m pytest -q -p no:cacheprovider tests/kernel
+	SPUR_BUILD="$(BUILD)" PYTHONPATH=tests/cli:tests/kernel $(PYTHON) -m pytest -q -p no:cacheprovider \
+		-p in_guest tests/kernel
 
 test-spark:
 	@scripts/need-packages build test

@@ -44,7 +44,8 @@ def measure(build: Path, scratch: Path) -> list[Row]:
         their_s, their_table = timed("uftrace", "report", "-d", theirs)
         figures["table"].append(our_s)
         figures["their table"].append(their_s)
-        their_counts = {name: int(count) for count, name in re.findall(r"s +(\d+) +(\w+)$", their_table, re.M)}
+        their_counts = {name: int(count)
+                        for count, name in re.findall(r"s +(\d+) +(\w+)$", their_table, re.M)}
         if any(their_counts[row["name"]] != row["count"] for row in json.loads(our_table)["names"]):
             raise RuntimeError(f"the tables differ:\n{our_table}\n{their_table}")
     our_bytes, their_bytes = bytes_in(ours) / CALLS, bytes_in(theirs) / CALLS
@@ -57,7 +58,8 @@ def measure(build: Path, scratch: Path) -> list[Row]:
     shutil.rmtree(folder)
     figure = {name: median(values) for name, values in figures.items()}
 
-    def beside(work: str, name: str, peer: str, least: float, unit: str = "ns", scale: int = 1) -> Row:
+    def beside(work: str, name: str, peer: str, least: float, unit: str = "ns",
+               scale: int = 1) -> Row:
         own, other = figure[name], figure[f"their {name}"]
         return Row(work, f"{own * scale:.1f} {unit}", f"{peer} {other * scale:.1f} {unit}",
                    f"{other / own:.1f}x as fast", f"at least {least}x", other / own >= least)

@@ -42,7 +42,8 @@
 /* The state is 0 if the task could go on running, as in Linux, and otherwise 1. */
 SPUR_EVENT(freertos, switch, SPUR_DEBUG, SPUR_U32(prev_tid), SPUR_U8(prev_state),
            SPUR_U32(next_tid), SPUR_U8(next_prio), SPUR_STR(next_name));
-SPUR_EVENT(freertos, ready, SPUR_DEBUG, SPUR_U32(tid));
+/* The cause is 1 for the tick, 2 for an earlier interrupt, and 0 for the code that is running. */
+SPUR_EVENT(freertos, ready, SPUR_DEBUG, SPUR_U32(tid), SPUR_U8(cause));
 SPUR_EVENT(freertos, task_create, SPUR_INFO, SPUR_U32(tid), SPUR_U8(prio), SPUR_STR(name));
 SPUR_EVENT(freertos, task_delete, SPUR_INFO, SPUR_U32(tid));
 
@@ -89,11 +90,17 @@ SPUR_INLINE_ int spur_freertos_is_named(const char *name, const char *wanted, si
 
 #define traceTASK_DELETE(task) SPUR_EMIT(freertos, task_delete, SPUR_FREERTOS_THREAD_(task))
 
+/* What comes while the scheduler is suspended is made up for by the task that resumes it. */
+#define SPUR_FREERTOS_CAUSE_                                                  \
+    SPUR_CAST_(uint8_t, __builtin_strcmp(__func__, "xTaskIncrementTick") == 0 \
+                            ? 1                                               \
+                            : 2 * (__builtin_strcmp(__func__, "xTaskResumeAll") == 0))
+
 /* The kernel does not put a semicolon after it in all of its releases. */
-#define traceMOVED_TASK_TO_READY_STATE(task)                         \
-    {                                                                \
-        if (SPUR_FREERTOS_THREAD_(task))                             \
-            SPUR_EMIT(freertos, ready, SPUR_FREERTOS_THREAD_(task)); \
+#define traceMOVED_TASK_TO_READY_STATE(task)                                               \
+    {                                                                                      \
+        if (SPUR_FREERTOS_THREAD_(task))                                                   \
+            SPUR_EMIT(freertos, ready, SPUR_FREERTOS_THREAD_(task), SPUR_FREERTOS_CAUSE_); \
     }
 
 #define traceTASK_SWITCHED_OUT()                                                          \

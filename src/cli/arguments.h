@@ -8,6 +8,7 @@ enum exit_status {
     EXIT_OK = 0,
     EXIT_FAULT = 1, /* damaged, invalid or unreadable input, or failed output */
     EXIT_USAGE = 2,
+    EXIT_BROKEN_RULE = 3,
 };
 
 /* A table of these ends with a zeroed one. */

@@ -206,8 +206,11 @@ void put_losses(struct buffer *out, const struct tally *tally)
     if (tally_is_complete(tally))
         return;
     if (!tally_misses_events(tally)) {
-        buffer_puts(out,
-                    "INCOMPLETE: some of these spans reach into times where events are missing.\n");
+        buffer_puts(
+            out,
+            tally->lacks_switches
+                ? "INCOMPLETE: the trace lacks some of the scheduler's switches.\n"
+                : "INCOMPLETE: some of these spans reach into times where events are missing.\n");
         return;
     }
     const char *separator = "INCOMPLETE: ";

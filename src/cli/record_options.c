@@ -27,6 +27,7 @@ enum {
     OPTION_UPROBE,
     OPTION_USDT_LIST,
     OPTION_KERNEL,
+    OPTION_SCHEDULER,
     OPTION_KPROBE,
     OPTION_SYSTEM_WIDE,
     OPTION_KERNEL_DATA,
@@ -84,6 +85,8 @@ const struct option record_options[] = {
     {OPTION_USDT_LIST, "usdt-list", 0, NULL,
      "list the command's static probes, and record nothing"},
     {OPTION_KERNEL, "kernel", 0, "GLOB,...", "also record such kernel events, as in 'sched:*'"},
+    {OPTION_SCHEDULER, "scheduler", 0, NULL,
+     "also record what spur why and spur threads need of the kernel"},
     {OPTION_KPROBE, "kprobe", 0, "FUNCTION", "also record each call of this kernel function"},
     {OPTION_SYSTEM_WIDE, "system-wide", 0, NULL, "record the kernel events of all processes"},
     {OPTION_KERNEL_DATA, "kernel-data", 0, NULL, "keep written data in kernel events"},
@@ -320,6 +323,7 @@ static void take_unedited_option(int id, const struct arguments *arguments,
 static void take_kernel_option(int id, const char *text, struct record_request *request)
 {
     struct kernel_options *kernel = &request->kernel;
+    kernel->has_scheduler |= id == OPTION_SCHEDULER;
     request->lists_kernel |= id == OPTION_KERNEL_LIST;
     kernel->is_system_wide |= id == OPTION_SYSTEM_WIDE;
     kernel->keeps_data |= id == OPTION_KERNEL_DATA;
@@ -399,7 +403,8 @@ static void settle(struct record_request *request, struct draft *draft)
     if (request->kernel.is_system_wide && !kernel_is_wanted(&request->kernel) &&
         !request->static_probes.count && !request->entry_probes.count)
         usage_error("--system-wide is for kernel events; add --kernel or --kprobe");
-    if (request->kernel.keeps_data && !request->kernel.patterns.count)
+    if (request->kernel.keeps_data && !request->kernel.patterns.count &&
+        !request->kernel.has_scheduler)
         usage_error("--kernel-data is for kernel events; add --kernel");
     if (!request->command == !request->process_id)
         usage_error("record needs either a command to run or --pid, as in: spur record -- ./app");

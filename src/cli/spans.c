@@ -243,31 +243,26 @@ static void put_json(struct buffer *out, const struct report *report)
     json_close_line(out);
 }
 
-/* A semicolon parts the frames, so one in a name becomes a colon. */
+struct folded_output {
+    struct reading *reading;
+    struct buffer *out;
+    bool is_closed;
+};
+
+static bool write_stack(void *context, const struct buffer *stack, uint64_t self_ns)
+{
+    struct folded_output *output = context;
+    buffer_append(output->out, stack->data, stack->size);
+    buffer_printf(output->out, " %" PRIu64 "\n", self_ns);
+    output->is_closed =
+        output->out->size >= FLUSH_BYTES && !reading_write(output->reading, output->out);
+    return !output->is_closed;
+}
+
 static void write_folded(struct reading *reading, struct buffer *out, const struct profile *profile)
 {
-    struct buffer stack = {0};
-    VECTOR(size_t) ends = {0};
-    size_t depth = 0;
-    for (const struct call_node *node = &profile->root;
-         !out->failed && (node = call_node_after(node, &depth));) {
-        ends.count = MIN(ends.count, depth - 1);
-        stack.size = ends.count ? ends.items[ends.count - 1] : 0;
-        buffer_puts(&stack, ends.count ? ";" : "");
-        size_t start = stack.size;
-        buffer_put_printable(&stack, node->name);
-        for (size_t i = start; i < stack.size; i++)
-            stack.data[i] = stack.data[i] == ';' ? ':' : stack.data[i];
-        out->failed |= stack.failed || !VECTOR_PUSH(&ends, stack.size);
-        if (node->self_ns) {
-            buffer_append(out, stack.data, stack.size);
-            buffer_printf(out, " %" PRIu64 "\n", node->self_ns);
-        }
-        if (out->size >= FLUSH_BYTES && !reading_write(reading, out))
-            break;
-    }
-    buffer_free(&stack);
-    VECTOR_FREE(&ends);
+    struct folded_output output = {reading, out, false};
+    out->failed |= !profile_fold_stacks(profile, write_stack, &output) && !output.is_closed;
 }
 
 static void warn_of_gaps(struct reading *reading, const struct profile *profile, bool is_folded)

@@ -13,14 +13,24 @@ static bool is_outsider(const struct coverage_survey *survey, int64_t number,
     return number == IDLE_THREAD || (number < survey->command && !thread->is_followed);
 }
 
+/* As a recording with --scheduler does, which has all switches. */
+static bool lists_all_threads(const struct trace *trace)
+{
+    for (size_t i = 0; i < trace->class_count; i++)
+        if (trace->classes[i]->name && strcmp(trace->classes[i]->name, "process_tree") == 0)
+            return true;
+    return false;
+}
+
 /* Where only some threads are followed, one of them is on a side of every switch. */
 void coverage_take_switch(struct coverage_survey *survey, const struct trace *trace,
                           int64_t from_number, struct thread_coverage *from, int64_t to_number,
                           struct thread_coverage *to)
 {
-    const char *command = survey->switch_count++ == 0 && trace->has_kernel_events
-                              ? environment_text(&trace->environment, "command_pid", true)
-                              : NULL;
+    const char *command =
+        survey->switch_count++ == 0 && trace->has_kernel_events && !lists_all_threads(trace)
+            ? environment_text(&trace->environment, "command_pid", true)
+            : NULL;
     if (command)
         survey->command = strtoll(command, NULL, 10);
     survey->saw_idle_end |= from_number == IDLE_THREAD;

@@ -13,6 +13,8 @@ static const struct row {
     const char *required; /* a field that tells it from a namesake */
     bool is_only_in_kernel;
     bool is_of_rtos;
+    bool is_early;
+    bool is_of_timer;
 } rows[] = {
 #define LINUX_THREAD \
     [PART_THREAD] = "tid pid", [PART_THREAD_NAME] = "comm", [PART_PRIORITY] = "prio"
@@ -27,7 +29,11 @@ static const struct row {
                [PART_OTHER_STATE] = "prev_state"}},
     {"sched_wakeup", MEANS_WAKEUP, .parts = {LINUX_THREAD, [PART_CPU] = "target_cpu"}},
     {"sched_wakeup_new", MEANS_WAKEUP, .parts = {LINUX_THREAD, [PART_CPU] = "target_cpu"}},
-    {"sched_waking", MEANS_WAKEUP, .parts = {LINUX_THREAD, [PART_CPU] = "target_cpu"}},
+    {"sched_waking", MEANS_WAKEUP, .parts = {LINUX_THREAD, [PART_CPU] = "target_cpu"},
+     .is_early = true},
+    {"sched_migrate_task", MEANS_MIGRATION, .parts = {LINUX_THREAD, [PART_CPU] = "dest_cpu"}},
+    {"task_newtask", MEANS_CLONE, .parts = {[PART_NUMBER] = "clone_flags"},
+     .required = "clone_flags"},
     {"sched_process_fork", MEANS_FORK,
      .parts = {[PART_THREAD] = "child_tid",
                [PART_THREAD_NAME] = "child_comm",
@@ -52,16 +58,34 @@ static const struct row {
     {"process_tree", MEANS_NAME,
      .parts = {[PART_THREAD] = "tid", [PART_THREAD_NAME] = "name", [PART_PROCESS] = "pid"}},
 
-    {"irq_handler_entry", MEANS_IRQ_ENTRY, .parts = {[PART_NUMBER] = "irq"}},
+    {"irq_handler_entry", MEANS_IRQ_ENTRY,
+     .parts = {[PART_NUMBER] = "irq", [PART_HANDLER] = "name"}},
     {"irq_handler_exit", MEANS_IRQ_EXIT, .parts = {[PART_NUMBER] = "irq"}},
     {"softirq_entry", MEANS_SOFTIRQ_ENTRY, .parts = {[PART_NUMBER] = "vec"}},
     {"softirq_exit", MEANS_SOFTIRQ_EXIT, .parts = {[PART_NUMBER] = "vec"}},
     {"irq_softirq_entry", MEANS_SOFTIRQ_ENTRY, .parts = {[PART_NUMBER] = "vec"}},
     {"irq_softirq_exit", MEANS_SOFTIRQ_EXIT, .parts = {[PART_NUMBER] = "vec"}},
+#define INTERRUPT(stem, of_timer)                                      \
+    {stem "_entry", MEANS_INTERRUPT_ENTRY, .is_of_timer = (of_timer)}, \
+    {                                                                  \
+        stem "_exit", MEANS_INTERRUPT_EXIT, .parts = { 0 }             \
+    }
+    INTERRUPT("hrtimer_expire", true),
+    INTERRUPT("timer_hrtimer_expire", true),
+    INTERRUPT("timer_expire", true),
+    INTERRUPT("local_timer", true),
+    INTERRUPT("call_function", false),
+    INTERRUPT("call_function_single", false),
+    INTERRUPT("reschedule", false),
+    INTERRUPT("irq_work", false),
+    {"block_rq_complete", MEANS_DISK_DONE, .parts = {0}},
 
+    {"isr_enter", MEANS_INTERRUPT_ENTRY, .is_of_rtos = true},
+    {"isr_exit", MEANS_INTERRUPT_EXIT, .is_of_rtos = true},
+    {"isr_exit_to_scheduler", MEANS_INTERRUPT_EXIT, .is_of_rtos = true},
     {"thread_switched_in", MEANS_SWITCH_IN, .parts = {RTOS_THREAD}},
     {"thread_switched_out", MEANS_SWITCH_OUT, .parts = {RTOS_THREAD}},
-    {"thread_ready", MEANS_WAKEUP, .parts = {RTOS_THREAD}},
+    {"thread_ready", MEANS_WAKEUP, .parts = {RTOS_THREAD}, .is_of_rtos = true},
     {"thread_create", MEANS_FORK, .parts = {RTOS_THREAD}},
     {"thread_abort", MEANS_EXIT, .parts = {RTOS_THREAD}, .is_of_rtos = true},
     {"thread_info", MEANS_NAME, .parts = {RTOS_THREAD}},
@@ -74,7 +98,8 @@ static const struct row {
                [PART_OTHER_THREAD] = "prev_tid",
                [PART_OTHER_STATE] = "prev_state"},
      .is_of_rtos = true},
-    {"freertos:ready", MEANS_WAKEUP, .parts = {[PART_THREAD] = "tid"}, .is_of_rtos = true},
+    {"freertos:ready", MEANS_WAKEUP, .parts = {[PART_THREAD] = "tid", [PART_NUMBER] = "cause"},
+     .is_of_rtos = true},
     {"freertos:task_create", MEANS_FORK,
      .parts = {[PART_THREAD] = "tid", [PART_THREAD_NAME] = "name"}, .is_of_rtos = true},
     {"freertos:task_delete", MEANS_EXIT, .parts = {[PART_THREAD] = "tid"}, .is_of_rtos = true},
@@ -104,7 +129,8 @@ static const struct row {
 static const char *without_system(const char *name)
 {
     static const char *const systems[] = {
-        "sched:", "task:", "irq:", "raw_syscalls:", "syscalls:", "compat_"};
+        "sched:",           "task:",         "irq:",      "timer:", "block:", "irq_vectors:",
+        "x86_irq_vectors_", "raw_syscalls:", "syscalls:", "compat_"};
     for (size_t i = 0; i < COUNT_OF(systems); i++)
         if (strncmp(name, systems[i], strlen(systems[i])) == 0)
             name += strlen(systems[i]);
@@ -159,6 +185,13 @@ struct meaning meaning_of(const struct event_class *class)
         meaning.is_of_rtos = row->is_of_rtos;
         for (enum meaning_part part = 0; part < MEANING_PARTS; part++)
             meaning.parts[part] = find_field(class, row->parts[part]);
+        meaning.is_early = row->is_early;
+        meaning.is_of_timer = row->is_of_timer;
+        if (row->kind == MEANS_WAKEUP) {
+            meaning.parts[PART_MODE] = place_of_name(class, IN_CONTEXT, MODE_CONTEXT, 0);
+            meaning.parts[PART_FLAGS] =
+                place_of_name(class, IN_CONTEXT | IN_PAYLOAD, FLAGS_CONTEXT, 0);
+        }
         if (row->kind == MEANS_CALL_ENTRY) {
             meaning.call = rest < name + size ? rest : "syscall";
             meaning.call_size =
@@ -169,22 +202,4 @@ struct meaning meaning_of(const struct event_class *class)
         break;
     }
     return meaning;
-}
-
-/* Kernels mark a thread that was preempted with a bit above all states, whose place has varied. */
-bool state_is_runnable(int64_t state)
-{
-    return (state & 0xFF) == 0;
-}
-
-/* The bits of a zombie and of a dead task have swapped places, but have been these two. */
-bool state_is_dead(int64_t state)
-{
-    return (state & 0x30) != 0;
-}
-
-/* An idle thread of the kernel has the same bit, and that of "no load". */
-bool state_is_uninterruptible(int64_t state)
-{
-    return (state & 0x402) == 0x2;
 }

@@ -101,7 +101,7 @@ bool trace_has_kernel_events(const struct trace *trace)
         return false;
     for (size_t i = 0; i < trace->class_count; i++) {
         const char *name = trace->classes[i]->name;
-        if (place_of_name(trace->classes[i], IN_CONTEXT, "execution_mode", 0).type)
+        if (place_of_name(trace->classes[i], IN_CONTEXT, MODE_CONTEXT, 0).type)
             return true;
         bool is_function =
             trace->classes[i]->annotations.phase && syslog_level(trace->classes[i]) == SYSLOG_DEBUG;

@@ -55,6 +55,11 @@ const struct event_class *class_narrow(const struct event_class *class, const st
 /* A context of a tagged record that pairs only with one of its own name. */
 #define SPAN_BY_NAME_CONTEXT "span_by_name"
 
+/* Whether an event was made by a thread or by an interrupt: as Spur tells it, and as ftrace does.
+ */
+#define MODE_CONTEXT "execution_mode"
+#define FLAGS_CONTEXT "common_flags"
+
 /* Each tracer has its own names for these. */
 enum owner_part {
     OWNER_PROCESS,

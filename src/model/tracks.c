@@ -251,9 +251,13 @@ static struct track *find_thread(struct track_table *table, const struct owner *
 
 struct track *tracks_find_slowly(struct track_finder *finder, const struct owner *owner)
 {
-    pthread_mutex_lock(&finder->table->mutex);
-    struct track *track = find_thread(finder->table, owner);
-    pthread_mutex_unlock(&finder->table->mutex);
+    void **slot = table_slot(&finder->known, owner, sizeof *owner);
+    if (slot && !*slot) {
+        pthread_mutex_lock(&finder->table->mutex);
+        *slot = find_thread(finder->table, owner);
+        pthread_mutex_unlock(&finder->table->mutex);
+    }
+    struct track *track = slot ? *slot : NULL;
     if (track)
         *tracks_recent(finder, owner) = (struct recent_thread){*owner, track};
     return track;
@@ -294,6 +298,7 @@ const char *tracks_keep_text(struct track_finder *finder, const char *text, size
 void track_finder_free(struct track_finder *finder)
 {
     table_free(&finder->texts);
+    table_free(&finder->known);
 }
 
 struct track *tracks_renew(struct track_table *table, struct track *track, int64_t time_ns)

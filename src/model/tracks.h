@@ -92,6 +92,8 @@ bool owner_is_numbered_by_kernel(const struct owner *owner);
 struct track_finder {
     struct track_table *table;
     struct table texts;
+    struct table
+        known; /* by owner: those that `recent` has no room for would else need the mutex */
     struct recent_thread {
         struct owner owner;
         struct track *track;
@@ -128,7 +130,8 @@ struct track *tracks_find_slowly(struct track_finder *finder, const struct owner
 static ALWAYS_INLINE struct recent_thread *tracks_recent(struct track_finder *finder,
                                                          const struct owner *owner)
 {
-    uint64_t mix = (uint64_t)owner->thread + (owner->stream->index << 22);
+    uint64_t mix = (uint64_t)owner->thread + (owner->stream->index << 22) +
+                   ((uint64_t)owner->instance << 32) + ((uint64_t)owner->process << 44);
     return &finder->recent[mix * UINT64_C(0x9E3779B97F4A7C15) >> (64 - RECENT_THREAD_BITS)];
 }
 
@@ -137,11 +140,13 @@ static ALWAYS_INLINE struct track *tracks_find(struct track_finder *finder,
                                                const struct owner *owner)
 {
     const struct recent_thread *recent = tracks_recent(finder, owner);
+    /* With a copy, the owner can stay in registers. */
     return LIKELY(recent->owner.stream == owner->stream && recent->owner.thread == owner->thread &&
                   recent->owner.process == owner->process &&
                   recent->owner.instance == owner->instance)
                ? recent->track
-               : tracks_find_slowly(finder, owner);
+               : tracks_find_slowly(finder, &(struct owner){owner->stream, owner->thread,
+                                                            owner->process, owner->instance});
 }
 
 /* With NO_NUMBER_TOLD it is the stream's track. */

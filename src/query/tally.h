@@ -22,6 +22,7 @@ struct tally {
     uint64_t damaged_places;
     bool is_of_spans;
     struct pairing_counts pairing; /* if so */
+    bool lacks_switches;           /* that the answer needs, though no loss tells of them */
 };
 
 /* Whether more events are missing than lost_events counts. */
@@ -40,7 +41,7 @@ void put_json_losses(struct buffer *out, const struct tally *tally);
 
 static inline bool tally_is_complete(const struct tally *tally)
 {
-    return !tally_misses_events(tally) && !tally->pairing.meets_loss;
+    return !tally_misses_events(tally) && !tally->pairing.meets_loss && !tally->lacks_switches;
 }
 
 /* Adds the counts of what was read and missed. */

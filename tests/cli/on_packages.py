@@ -111,7 +111,8 @@ def test_the_debian_package(tmp_path):
     run("cc", "-finstrument-functions", ROOT / "examples/primes.c", "-o", tmp_path / "primes")
     run(usr / "bin/spur", "record", "--functions", "--libc=memory,locks", "--lttng", "-o",
         tmp_path / "calls", tmp_path / "primes")
-    assert "main;count_primes;is_prime " in run(SPUR, "spans", "--folded", tmp_path / "calls").stdout
+    assert "main;count_primes;is_prime " in run(SPUR, "spans", "--folded",
+                                                tmp_path / "calls").stdout
     check_programs(usr / "bin/spur", build_project(
         tmp_path / "outside", snippet("find_package"), f"-DCMAKE_PREFIX_PATH={usr}", "-DREADS=1"))
 

@@ -50,7 +50,8 @@ for kind, name in re.findall(r"(struct|enum) (spur_\\w+);", listing):
 def symbols():
     for library in "libspur.so", "libspur-tracer.so":
         soname = re.search(r"SONAME +(\S+)", run("objdump", "-p", BUILD / library).stdout)[1]
-        for name in re.findall(r" [TDV] (\S+@SPUR_[\d.]+)", run("nm", "-D", BUILD / library).stdout):
+        for name in re.findall(r" [TDV] (\S+@SPUR_[\d.]+)",
+                               run("nm", "-D", BUILD / library).stdout):
             yield f"symbol {soname} {name}"
 
 

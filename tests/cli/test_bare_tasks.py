@@ -11,19 +11,23 @@ from traces import read, report
 SOURCE, WORKER, SYSTICK, MILLISECOND = 1001, 1002, 15, 10**6
 
 
-@pytest.fixture(scope="module")
-def trace(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tasks")
+def run_firmware(folder, *options):
     kit = install(folder)
     board = kit / "cortex-m3"
     run("arm-none-eabi-gcc", "-mcpu=cortex-m3", "-mthumb", "-ffreestanding", "-nostdlib", "-Os",
-        "-Wall", "-Wextra", "-Werror", f"-I{kit}", f"-I{board}", PROGRAMS / "scheduler.c",
+        *options, "-Wall", "-Wextra", "-Werror", f"-I{kit}", f"-I{board}",
+        PROGRAMS / "scheduler.c",
         board / "board.c", board / "port.c", *kit.glob("tracer/*/*.c"), f"-L{kit}",
         "-Wl,--build-id=sha1", "-lgcc", "-T", board / "board.ld", "-o", folder / "tasks.elf")
     capture = stream_from(folder / "tasks.elf", folder / "capture")
     run(SPUR, "collect", capture, "--metadata", folder / "tasks.elf", "-o", folder / "trace")
     assert report("check", folder / "trace")["complete"]
     return folder / "trace"
+
+
+@pytest.fixture(scope="module")
+def trace(tmp_path_factory):
+    return run_firmware(tmp_path_factory.mktemp("tasks"))
 
 
 def spans(trace, name):
@@ -66,3 +70,24 @@ def test_queues_and_interrupts(trace):
     ticks = read(trace, "--event=freertos:isr_enter")[0]
     assert {tick["fields"]["irq"] for tick in ticks} == {SYSTICK}
     assert abs((ticks[200]["time"] - ticks[0]["time"]) / MILLISECOND - 200) < 0.1
+
+
+def test_a_delay_is_due_to_a_timer(trace):
+    found = report("why", trace, "--event=test:pause", "--slowest=20")["spans"]
+    assert [span["causes"][0]["kind"] for span in found] == ["timer"] * 20
+    threads = {row["name"]: row for row in report("threads", trace)["threads"]}
+    assert threads["worker"]["wakeups"]["count"] == 21
+    assert 40 < threads["worker"]["running"] / MILLISECOND < 61
+
+
+def test_a_priority_inversion(tmp_path):
+    found = report("why", run_firmware(tmp_path, "-DINVERSION"), "--event=test:pause",
+                   "--slowest=20")
+    assert len(found["spans"]) == 20
+    for cause in (span["causes"][0] for span in found["spans"]):
+        behind = cause["meanwhile"]["causes"][0]
+        assert (cause["kind"], cause["thread_name"]) == ("thread", "logger")
+        assert (behind["kind"], behind["thread_name"], behind["in"]) == ("preempted", "radio",
+                                                                         "test:work")
+    assert ("priority inversion: radio (1002) has a lower priority than control (1001)"
+            in found["finding"])

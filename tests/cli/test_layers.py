@@ -5,7 +5,7 @@ from conftest import ROOT
 
 # What each folder may include besides itself, and besides what those may include.
 USES = {
-    "base": [], "model": ["base"], "import": ["model", "tracer/metadata"],
+    "base": [], "model": ["base", "tracer/core"], "import": ["model", "tracer/metadata"],
     "symbols": ["base"], "formats": ["import", "symbols"], "preload": ["tracer/linux"],
     "query": ["formats"],
     "api": ["query"], "viewer": ["query"], "record": ["query", "transport"],

@@ -1,14 +1,12 @@
 """spur record --functions, and the names that such a recording keeps."""
 import json
-import os
 import shutil
 import signal
 from collections import Counter
 
 import pytest
 from conftest import run
-from recording import (INCLUDE, PROGRAMS, SPUR, Trace, both_writers, converse, counts,
-                       plain_tracer, wait_until)
+from recording import INCLUDE, PROGRAMS, SPUR, both_writers, converse, counts, plain_tracer
 from unedited import HOOKS, bare_name, built, call_counts, events, record, replay, report
 
 FIBONACCI_CALLS = {5: 15, 8: 67, 10: 177, 15: 1973, 27: 635621}
@@ -52,7 +50,8 @@ def test_exceptions(tmp_path, compiler, options):
 
 
 def test_exceptions_through_what_clang_has_inlined(tmp_path):
-    done = record(tmp_path / "trace", "--functions", built("exceptions.cpp", HOOKS, compiler="clang"))
+    done = record(tmp_path / "trace", "--functions",
+                  built("exceptions.cpp", HOOKS, compiler="clang"))
     seen, left_open = replay(tmp_path / "trace")
     assert not left_open and [calls for calls in seen if "~" not in calls] == [
         calls for calls in done.stdout.splitlines() if "~" not in calls]
@@ -60,7 +59,8 @@ def test_exceptions_through_what_clang_has_inlined(tmp_path):
 
 def test_exceptions_that_cannot_be_seen_make_the_trace_incomplete(tmp_path):
     done = record(tmp_path / "trace", "--functions", built(
-        "exceptions.cpp", HOOKS, "-static-libstdc++", "-static-libgcc", compiler="clang"), status=None)
+        "exceptions.cpp", HOOKS, "-static-libstdc++", "-static-libgcc", compiler="clang"),
+                  status=None)
     assert "they end too late" in done.stderr
     assert not report("spans", tmp_path / "trace", status=None)["complete"]
 
@@ -88,9 +88,11 @@ def test_plugins_at_the_same_address(tmp_path):
 
 
 def test_a_plugin_that_is_overwritten(tmp_path):
-    one, two = (built("plugin.c", HOOKS, "-shared", "-fPIC", f"-DNAME={name}") for name in ["one", "two"])
+    one, two = (built("plugin.c", HOOKS, "-shared", "-fPIC", f"-DNAME={name}")
+                for name in ["one", "two"])
     hot = shutil.copy(one, tmp_path / "hot.so")
-    record(tmp_path / "trace", "--functions", calls(), "plugins", hot, hot, env={"AFTER_EACH": f"cp {two} {hot}"})
+    record(tmp_path / "trace", "--functions", calls(), "plugins", hot, hot,
+           env={"AFTER_EACH": f"cp {two} {hot}"})
     assert replay(tmp_path / "trace")[0] == ["main plugins enter one", "main plugins enter two"]
 
 
@@ -175,7 +177,7 @@ def test_names_outlast_the_program(tmp_path):
         assert path.endswith("/calls.c")
         assert f" {row['name']}(" in "".join(lines[int(line) - 2:int(line)])
     assert "main;plain;outer;inner;here " in run(SPUR, "spans", "--folded",
-                                                  tmp_path / "trace").stdout
+                                                 tmp_path / "trace").stdout
     run(SPUR, "convert", "--to=chrome", tmp_path / "trace", "-o", tmp_path / "out.json")
     assert "inner" in {event["name"] for event in
                        json.loads((tmp_path / "out.json").read_text())["traceEvents"]}
@@ -202,7 +204,8 @@ def test_separate_debug_information(tmp_path):
 
 
 def test_a_crash_leaves_the_last_calls_of_every_thread(tmp_path):
-    record(tmp_path / "trace", "--functions", "--flight", "--buffer-size=256K", calls(), "crash", 27,
+    record(tmp_path / "trace", "--functions", "--flight", "--buffer-size=256K", calls(), "crash",
+           27,
            status=128 + signal.SIGSEGV)
     last = {event["context"]["vtid"]: event["name"] for event in events(tmp_path / "trace")}
     assert sorted(last.values()) == ["fault_begin", "hang_begin", "hang_begin"]
@@ -218,7 +221,8 @@ def test_recovery_keeps_the_names(tmp_path):
 
 
 def test_trigger(tmp_path):
-    record(tmp_path / "trace", "--functions", "--flight", '--trigger=name == "inner_begin"', calls(),
+    record(tmp_path / "trace", "--functions", "--flight", '--trigger=name == "inner_begin"',
+           calls(),
            "plain")
     assert "inner_begin" in {event["name"] for event in events(tmp_path / "trace/snapshot-1")}
 

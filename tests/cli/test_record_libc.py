@@ -40,7 +40,8 @@ def test_only_waits_are_spans(tmp_path):
              if event["fields"]["lock"] in (hot, table, news)]
     assert [(event["name"], event["fields"]["lock"], label(event)) for event in waits] == [
         ("libc:mutex_wait", hot, "want_mutex"), ("libc:read_lock_wait", table, "want_to_read"),
-        ("libc:write_lock_wait", table, "want_to_write"), ("libc:condition_wait", news, "want_news")]
+        ("libc:write_lock_wait", table, "want_to_write"),
+        ("libc:condition_wait", news, "want_news")]
     assert waits[0]["duration"] >= 50_000_000
 
 
@@ -51,10 +52,12 @@ def test_locks_fail_as_before(tmp_path):
 
 def test_a_real_program_runs_as_before(tmp_path):
     command = ["sh", "-c", "seq 20000 | sort -r --parallel=2 | tail -n 2"]
-    done = record(tmp_path / "trace", "--libc=memory,locks", "--functions", "--lttng", "--", *command)
+    done = record(tmp_path / "trace", "--libc=memory,locks", "--functions", "--lttng", "--",
+                  *command)
     assert done.stdout == run(*command).stdout
     assert len({event["context"]["vpid"] for event in events(tmp_path / "trace")}) == 4
 
 
 def test_wrong_usage(tmp_path):
-    assert 'not "files"' in record(tmp_path / "trace", "--libc=memory,files", "true", status=2).stderr
+    assert 'not "files"' in record(tmp_path / "trace", "--libc=memory,files", "true",
+                                   status=2).stderr

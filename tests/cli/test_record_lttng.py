@@ -47,7 +47,8 @@ def both(tmp_path, daemon, *command, prefix=""):
 
 @pytest.mark.parametrize("options", [(), ("-D_LGPL_SOURCE",)], ids=["plain", "lgpl"])
 def test_the_same_as_lttng(tmp_path, daemon, options):
-    ours, theirs = both(tmp_path, daemon, *preloading("fork"), built("tracepoints.c", *LINKED, *options))
+    ours, theirs = both(tmp_path, daemon, *preloading("fork"),
+                        built("tracepoints.c", *LINKED, *options))
     assert ours == theirs and len(ours) == 20
 
 
@@ -93,12 +94,14 @@ def test_the_hint(tmp_path):
 
 @pytest.mark.parametrize("change, complaint, left", [
     ("LTTNG_UST_PROVIDER_MAJOR 4", "the provider robot has version 4", 4),
-    ("lttng_ust_float_mant_dig(type) 11", "robot:numbers is left out: Spur has no type for its field single", 11)])
+    ("lttng_ust_float_mant_dig(type) 11",
+     "robot:numbers is left out: Spur has no type for its field single", 11)])
 def test_what_is_not_understood_is_named(tmp_path, change, complaint, left):
     source = tmp_path / "odd.c"
-    source.write_text(f"#include <lttng/ust-events.h>\n#undef {re.match('[A-Za-z_]+', change)[0]}\n#define {change}\n"
-                      '#include "provider.c"\n')
-    run("gcc", "-w", f"-I{SOURCES}", source, SOURCES / "tracepoints.c", *LINKED[1:], "-o", tmp_path / "odd")
+    source.write_text(f"#include <lttng/ust-events.h>\n#undef {re.match('[A-Za-z_]+', change)[0]}\n"
+                      f'#define {change}\n#include "provider.c"\n')
+    run("gcc", "-w", f"-I{SOURCES}", source, SOURCES / "tracepoints.c", *LINKED[1:], "-o",
+        tmp_path / "odd")
     done = record(tmp_path / "trace", "--lttng", tmp_path / "odd", status=None)
     assert complaint in done.stderr and done.returncode != 128 + signal.SIGSEGV
     assert len(events(tmp_path / "trace", status=None)) == left
@@ -122,7 +125,8 @@ def profiled(tmp_path_factory, daemon):
 def test_functions_have_names(profiled):
     assert call_counts(profiled / "trace") == {
         "main": 1, "plugins": 1, "enter": 2, "one": 1, "two": 1, "here": 2}
-    assert "main;plugins;enter;two;here " in run(SPUR, "spans", "--folded", profiled / "trace").stdout
+    assert "main;plugins;enter;two;here " in run(SPUR, "spans", "--folded",
+                                                 profiled / "trace").stdout
     assert {row["source"].rsplit("/")[-1].split(":")[0]
             for row in report("spans", profiled / "trace")["names"]} == {"calls.c", "plugin.c"}
 
@@ -142,6 +146,7 @@ def test_another_build_gives_no_name(tmp_path, profiled):
     moved = tmp_path / profiled.relative_to("/")
     shutil.copytree(profiled, moved, ignore=shutil.ignore_patterns("trace"))
     shutil.copy(moved / "one.so", moved / "two.so")
-    done = run(SPUR, "spans", "--folded", f"--debug-info-target-prefix={tmp_path}", profiled / "trace")
+    done = run(SPUR, "spans", "--folded", f"--debug-info-target-prefix={tmp_path}",
+               profiled / "trace")
     assert "enter;one;here " in done.stdout and "two" not in done.stdout
     assert re.search(r"main;plugins;0x\w+;0x\w+;here ", done.stdout) and "two.so" in done.stderr

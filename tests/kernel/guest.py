@@ -1,4 +1,4 @@
-"""Debian's kernel under QEMU, with spur, trace-cmd, BusyBox, Python and the example module.
+"""Debian's kernel under QEMU, with spur, trace-cmd, perf, BusyBox, Python and the example module.
 
 usage: guest.py BUILD DIR <SCRIPT
 Runs a shell script in a new guest, as root, and puts the files that it made into DIR.
@@ -50,10 +50,14 @@ def install_needs(root, binary):
 
 def install_spur(build, root):
     install(root, build / "kernel/module/spur_example.ko", "spur_example.ko")
-    subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", f"-I{HERE.parents[1] / 'include'}", "-pthread",
-                    HERE.parent / "programs/calls.c", build / "libspur-tracer.a",
-                    "-o", root.parent / "calls"], check=True)
-    for program in build / "spur", root.parent / "calls", Path(shutil.which("trace-cmd")):
+    own = [root.parent / name for name in ("calls", "planted")]
+    for program in own:
+        subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", f"-I{HERE.parents[1] / 'include'}",
+                        "-pthread",
+                        HERE.parent / f"programs/{program.name}.c", build / "libspur-tracer.a",
+                        "-o", program], check=True)
+    for program in build / "spur", *own, *(Path(shutil.which(name))
+                                           for name in ["trace-cmd", "perf"]):
         subprocess.run(["strip", install(root, program, f"usr/bin/{program.name}")], check=True)
         install_needs(root, program)
     symbols = subprocess.check_output(["gcc", "-print-file-name=libdw.so.1"], text=True).strip()
@@ -79,6 +83,8 @@ def make_initramfs(build, folder, machine, programs):
             "bin/busybox")
     for program in programs:
         install(root, program, f"usr/bin/{program.name}")
+        if machine is X86 and subprocess.run(["ldd", program], capture_output=True).returncode == 0:
+            install_needs(root, program)
     subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initramfs", shell=True, cwd=root,
                    check=True)
     return folder / "initramfs"
@@ -111,12 +117,17 @@ class Guest:
 
 @contextmanager
 def boot(build, machine=X86, programs=()):
-    """The programs must be static. Only the guest for x86 has spur."""
+    """Only the guest for x86 has spur, and takes programs that are not static.
+
+    /dev/vdb is a slow disk."""
     subprocess.run([HERE / machine.prepare, build / machine.folder], stdout=sys.stderr, check=True)
     with tempfile.TemporaryDirectory(prefix="spur-guest-") as name:
         folder = Path(name)
         with open(folder / "disk", "wb") as disk:
             disk.truncate(1 << 30)
+        subprocess.run(["/sbin/mke2fs", "-q", "-t", "ext4", "-E",
+                        "lazy_itable_init=0,lazy_journal_init=0",
+                        folder / "slow", "32M"], stdout=subprocess.DEVNULL, check=True)
         with subprocess.Popen(
                 [machine.qemu[0], "-accel", "tcg", "-smp", "2", "-m", "1G", "-nodefaults",
                  "-display", "none", "-no-reboot", "-kernel", build / machine.folder / "vmlinuz",
@@ -125,7 +136,8 @@ def boot(build, machine=X86, programs=()):
                             "cryptomgr.notests init_on_alloc=0",
                  "-serial", f"file:{folder}/console", "-chardev", "stdio,id=talk",
                  *machine.qemu[1:],
-                 "-drive", f"file={folder}/disk,format=raw,if=virtio,cache=unsafe"],
+                 "-drive", f"file={folder}/disk,format=raw,if=virtio,cache=unsafe",
+                 "-drive", f"file={folder}/slow,format=raw,if=virtio,throttling.iops-write=50"],
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
             try:
                 yield Guest(process, folder)

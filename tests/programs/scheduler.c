@@ -14,7 +14,11 @@ SPUR_SPAN_EVENT(test, pause, SPUR_INFO);
 SPUR_SPAN_EVENT(test, work, SPUR_INFO, SPUR_U32(number));
 
 enum {
+#ifdef INVERSION
+    TASKS = 4,
+#else
     TASKS = 3,
+#endif
     STACK_WORDS = 256,
     SAVED_WORDS = 16,
     ROUNDS = 20,
@@ -91,6 +95,8 @@ static void block(uintptr_t state)
     spur_port_unmask(state);
 }
 
+#ifndef INVERSION
+
 static void produce(void)
 {
     for (int round = 0; round < ROUNDS; round++) {
@@ -126,6 +132,57 @@ static void consume(void)
     }
 }
 
+#else
+
+/* In each round the lowest takes the lock, the highest then wants it, and a third gets between. */
+
+static void sleep_until(uint32_t round, uint32_t tick)
+{
+    uintptr_t state = spur_port_mask();
+    pxCurrentTCB->wake_tick = round * 2 * PAUSE_TICKS + tick;
+    block(state);
+}
+
+static void spin(uint32_t count)
+{
+    for (uint32_t until = ticks + count; ticks < until;)
+        continue;
+}
+
+static void hold(void)
+{
+    for (uint32_t round = 0;; round++) {
+        sleep_until(round, 1);
+        SPUR_SPAN(test, work, round);
+        spin(WORK_TICKS);
+        uintptr_t state = spur_port_mask();
+        make_ready(queue.waiter);
+        ask_for_switch();
+        spur_port_unmask(state);
+    }
+}
+
+static void meddle(void)
+{
+    for (uint32_t round = 0;; round++) {
+        sleep_until(round, 3);
+        spin(PAUSE_TICKS);
+    }
+}
+
+static void control(void)
+{
+    for (uint32_t round = 0;; is_done = ++round == ROUNDS) {
+        sleep_until(round, 2);
+        SPUR_SPAN(test, pause);
+        uintptr_t state = spur_port_mask();
+        queue.waiter = pxCurrentTCB;
+        block(state);
+    }
+}
+
+#endif
+
 static void idle(void)
 {
     /* It does not sleep, since QEMU then drops every other tick where time goes by instructions. */
@@ -153,8 +210,14 @@ int main(void)
 {
     static uint32_t first_save[SAVED_WORDS];
     traceQUEUE_REGISTRY_ADD(&queue, "jobs");
+#ifdef INVERSION
+    create(3, "control", control);
+    create(2, "radio", meddle);
+    create(1, "logger", hold);
+#else
     create(2, "source", produce);
     create(1, "worker", consume);
+#endif
     create(0, configIDLE_TASK_NAME, idle);
     __asm__ volatile("msr psp, %0" ::"r"(first_save + SAVED_WORDS));
     REGISTER(0xE000E014) = BOARD_HZ / 1000 - 1;

@@ -5,11 +5,6 @@
 
 #define PRINT_FORMAT "\nprint fmt: "
 
-/* The kernel gives its events no levels. */
-enum {
-    INFO_LEVEL = 6
-};
-
 /* A line such as "field:char comm[16]; offset:8; size:16; signed:0;". */
 struct declaration {
     char type[160];
@@ -322,7 +317,7 @@ bool format_parse(struct kernel_format *format, const char *kernel_name, const c
     *format = (struct kernel_format){.machine = machine,
                                      .fixed_bytes = RECORD_HEADER_BYTES,
                                      .class = {.name = format_name_event(kernel_name, arena),
-                                               .level = INFO_LEVEL,
+                                               .level = KERNEL_LEVEL,
                                                .role = CLASS_ROLE_KERNEL,
                                                .has_mode = true,
                                                .state_rules = ""}};

@@ -11,6 +11,7 @@
 #include "base/arena.h"
 #include "base/bits.h"
 #include "base/error.h"
+#include "model/meaning.h"
 #include "tracer/core/classes.h"
 
 /* Every record starts with its event's number, two bytes of flags and its thread. */
@@ -20,24 +21,15 @@ enum {
     RECORD_HEADER_BYTES = 8,
     RECORD_NUMBERS = 1 << 16,
     KERNEL_MOST_FIELDS = 40,
+    KERNEL_LEVEL = 6, /* info, since the kernel gives its events no levels */
 };
 
-/* An interrupt may itself have interrupted one of a lower kind, whose flag is then set too. */
 static inline enum execution_mode record_mode(const char *record)
 {
-    enum {
-        IN_HARDIRQ = 0x08,
-        IN_SOFTIRQ = 0x10,
-        IN_NMI = 0x40
-    };
-    uint8_t flags = record[RECORD_FLAGS_OFFSET];
     /* Some kernels give a uprobe a count of preemptions of -1, which sets every flag. */
-    if ((record[RECORD_FLAGS_OFFSET + 1] & 0xF) == 0xF)
-        return EXECUTION_THREAD;
-    return flags & IN_NMI       ? EXECUTION_NMI
-           : flags & IN_HARDIRQ ? EXECUTION_HARDIRQ
-           : flags & IN_SOFTIRQ ? EXECUTION_SOFTIRQ
-                                : EXECUTION_THREAD;
+    return (record[RECORD_FLAGS_OFFSET + 1] & 0xF) == 0xF
+               ? EXECUTION_THREAD
+               : mode_of_flags((uint8_t)record[RECORD_FLAGS_OFFSET]);
 }
 
 /* How Spur names a recording's instance of ftrace, and the group of its probes. */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "import/slices.h"
+#include "model/place.h"
 #include "model/spelling.h"
 
 enum {
@@ -82,6 +83,7 @@ struct bundle {
     struct cpu *cpu;
     uint64_t offset_ns; /* to the boot clock */
     struct time_range times;
+    int64_t flags; /* ftrace's, of the event at hand; or NOT_TOLD */
 };
 
 static struct cpu *find_cpu(struct perfetto_reader *reader, uint32_t number)
@@ -125,6 +127,8 @@ static bool add_event(struct bundle *bundle, const struct kernel_event *event, i
     draft->name = text_of(event->name);
     draft->stream = cpu->stream;
     draft_add_number(&draft->context, TEXT("cpu_id"), TAG_U32, cpu->number);
+    if (bundle->flags != NOT_TOLD)
+        draft_add_number(&draft->context, TEXT(FLAGS_CONTEXT), TAG_U32, (uint32_t)bundle->flags);
     for (size_t i = first; i < MOST_FIELDS; i++) {
         enum value_tag tag = event->fields[i].tag;
         uint64_t value = values[i].value;
@@ -219,7 +223,9 @@ static bool take_event(struct bundle *bundle, struct message message)
     struct field details = {0}, values[MOST_FIELDS] = {0};
     uint64_t reading = 0;
     uint32_t thread = 0;
+    bundle->flags = NOT_TOLD;
     FOR_FIELDS (field, message) {
+        bundle->flags = field.number == FTRACE_FLAGS ? (uint32_t)field.value : bundle->flags;
         reading = field.number == FTRACE_TIMESTAMP ? field.value : reading;
         thread = field.number == FTRACE_THREAD ? (uint32_t)field.value : thread;
         details = field.type == WIRE_BYTES ? field : details;
@@ -253,7 +259,10 @@ static bool take_compact(struct bundle *bundle, struct message compact, const st
     struct numbers cells[1 + MOST_FIELDS];
     for (size_t i = 0; i < COUNT_OF(cells); i++)
         cells[i] = numbers_of(compact, columns[of_switches][i], false);
-    for (uint64_t reading = 0, step; numbers_next(cells, &step);) {
+    struct numbers all_flags = numbers_of(compact, COMPACT_WAKING_FLAGS, false);
+    for (uint64_t reading = 0, step, flags; numbers_next(cells, &step);) {
+        bundle->flags =
+            !of_switches && numbers_next(&all_flags, &flags) ? (uint32_t)flags : NOT_TOLD;
         struct field values[MOST_FIELDS] = {0},
                      *name = &values[(of_switches ? SWITCH_NEXT : WAKING_THREAD) - 1];
         for (size_t i = 0; i < MOST_FIELDS; i++)

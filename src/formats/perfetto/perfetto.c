@@ -226,8 +226,9 @@ static void close_ftrace(struct buffer *buffer, const struct ftrace_bodies *bodi
 static void put_switch(struct buffer *buffer, const struct cpu_switch *change)
 {
     /* Linux's bits for S, D, R and X. */
-    static const uint8_t states[] = {[LEAVES_WAITING] = 1,
-                                     [LEAVES_WAITING_DEEPLY] = 2,
+    static const uint8_t states[] = {[LEAVES_UNTOLD] = 1,
+                                     [LEAVES_TO_SLEEP] = 1,
+                                     [LEAVES_UNINTERRUPTIBLE] = 2,
                                      [LEAVES_RUNNABLE] = 0,
                                      [LEAVES_DEAD] = 16};
     struct ftrace_bodies bodies;

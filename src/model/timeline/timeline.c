@@ -164,7 +164,7 @@ static bool put_entry(struct timeline *timeline, const struct entry *entry)
     for (unsigned i = 0; i < entry->count_count; i++)
         if (!put_count(timeline, class, row_process(thread), &mark, &counts[i]))
             return false;
-    return !entry->has_scheduling || schedule_take(timeline, scheduling, thread, mark.time_ns);
+    return !entry->has_scheduling || switch_chain_take(timeline, scheduling, thread, mark.time_ns);
 }
 
 static bool put_loss(struct timeline *timeline, const struct notice *notice)
@@ -244,7 +244,7 @@ static bool finish(struct exporter *exporter, struct buffer *out, struct spur_er
     timeline->out = out;
     if (!tasks_finish(&timeline->tasks))
         return fail_to_add(timeline, error);
-    schedule_finish(timeline);
+    switch_chain_finish(timeline);
     if (timeline->style->put_tail)
         timeline->style->put_tail(timeline, out);
     if (timeline->has_left_streams_out)
@@ -270,7 +270,7 @@ static void close_timeline(struct exporter *exporter)
     table_free(&timeline->argument_ids);
     table_free(&timeline->name_ids);
     tasks_free(&timeline->tasks);
-    schedule_free(&timeline->schedule);
+    switch_chain_free(&timeline->chain);
     rows_free(&timeline->rows);
     buffer_free(&timeline->loss_text);
     arena_free(&timeline->arena);

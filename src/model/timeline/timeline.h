@@ -9,7 +9,7 @@
 #include "model/class_cache.h"
 #include "model/exporter.h"
 #include "model/tasks.h"
-#include "model/timeline/schedule.h"
+#include "model/timeline/switch_chain.h"
 
 enum mark_kind {
     MARK_INSTANT,
@@ -71,7 +71,7 @@ struct timeline {
     struct table argument_ids; /* for the style to fill in put_head */
     struct rows rows;
     struct tasks tasks;
-    struct schedule schedule;
+    struct switch_chain chain;
     uint64_t hand_over_count;
     struct buffer *out;
     struct table name_ids;

@@ -53,6 +53,17 @@ bool gap_set_search(const struct gap_set *set, struct time_range range)
     return at < set->ranges.count && set->ranges.items[at].begin_ns < range.end_ns;
 }
 
+int64_t gap_set_whole_until(const struct gap_set *set, struct time_range range)
+{
+    size_t at =
+        range.begin_ns == INT64_MAX ? set->ranges.count : position_of(set, range.begin_ns + 1);
+    int64_t until_ns =
+        at < set->ranges.count ? MIN(set->ranges.items[at].begin_ns, range.end_ns) : range.end_ns;
+    for (size_t i = 0; i < set->unended_ns.count; i++)
+        until_ns = MIN(until_ns, set->unended_ns.items[i]);
+    return MAX(until_ns, range.begin_ns);
+}
+
 void gap_set_free(struct gap_set *set)
 {
     VECTOR_FREE(&set->ranges);

@@ -21,6 +21,9 @@ static inline bool gap_set_meets(const struct gap_set *set, struct time_range ra
     return UNLIKELY(set->ranges.count || set->unended_ns.count) && gap_set_search(set, range);
 }
 
+/* Up to when, from its begin, nothing of the range is missing. */
+int64_t gap_set_whole_until(const struct gap_set *set, struct time_range range);
+
 void gap_set_free(struct gap_set *set);
 
 #endif

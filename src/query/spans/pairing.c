@@ -1,5 +1,6 @@
 #include "query/spans/pairing.h"
 
+#include "query/schedule/schedule.h"
 #include "query/spans/threads.h"
 
 enum {
@@ -37,7 +38,7 @@ static NOINLINE bool flush(struct pairing *pairing)
     struct span_sink *sink = pairing->request->sink;
     size_t count = pairing->delivery_count;
     pairing->delivery_count = 0;
-    return !count || sink->take(sink, pairing->delivery, count) || out_of_memory(pairing);
+    return !count || !sink || sink->take(sink, pairing->delivery, count) || out_of_memory(pairing);
 }
 
 /* The times come apart from the rest, since a wide load of what was just stored is slow. */
@@ -57,6 +58,8 @@ static ALWAYS_INLINE bool deliver_as(struct pairing *pairing, const struct span 
         copy->stream = span->stream;
         copy->part = span->part;
         copy->event = span->event;
+        copy->end_track = span->end_track;
+        copy->substream = span->substream;
     }
     return LIKELY(pairing->delivery_count < SPANS_A_DELIVERY) || flush(pairing);
 }
@@ -70,7 +73,8 @@ static NOINLINE bool find_path(struct pairing *pairing, uint32_t parent, uint32_
                                uint32_t *path)
 {
     span_paths *paths = pairing->request->paths;
-    void **slot = table_slot_pair(&pairing->path_numbers, parent, name);
+    void **slot = table_find_pair(&pairing->path_numbers, parent, name);
+    slot = slot ? slot : table_slot_pair(&pairing->path_numbers, parent, name);
     if (slot && !*slot && VECTOR_PUSH(paths, (struct span_path){parent, name}))
         *slot = (void *)(uintptr_t)paths->count;
     return (*path = slot ? (uint32_t)(uintptr_t)*slot : 0) || out_of_memory(pairing);
@@ -94,13 +98,19 @@ static ALWAYS_INLINE int64_t end_of(const struct span *span)
     return (int64_t)MIN((int128_t)span->begin_ns + span->duration_ns, (int128_t)INT64_MAX);
 }
 
-static ALWAYS_INLINE void give_time(struct span_stack *stack, int64_t time_ns)
+static ALWAYS_INLINE bool give_time(struct pairing *pairing, struct span_stack *stack,
+                                    int64_t time_ns)
 {
-    if (LIKELY(time_ns > stack->reached_ns)) {
-        if (stack->top)
-            stack->top->span.self_ns += (uint64_t)time_ns - (uint64_t)stack->reached_ns;
-        stack->reached_ns = time_ns;
+    struct stack_watcher *watcher = pairing->request->watcher;
+    if (UNLIKELY(time_ns <= stack->reached_ns))
+        return true;
+    if (stack->top) {
+        stack->top->span.self_ns += (uint64_t)time_ns - (uint64_t)stack->reached_ns;
+        if (UNLIKELY(watcher) && !watcher->take(watcher, pairing, stack, time_ns))
+            return out_of_memory(pairing);
     }
+    stack->reached_ns = time_ns;
+    return true;
 }
 
 static ALWAYS_INLINE void stop_awaiting(struct pairing *pairing, const struct open_span *span,
@@ -118,9 +128,9 @@ static NOINLINE bool end_whole_spans(struct pairing *pairing, struct span_stack 
 {
     for (struct open_span *top;
          (top = stack->top) && top->is_whole && end_of(&top->span) <= time_ns;) {
-        give_time(stack, end_of(&top->span));
-        if (top->is_counted && !deliver_as(pairing, &top->span, top->span.duration_ns,
-                                           MIN(top->span.self_ns, top->span.duration_ns)))
+        if (!give_time(pairing, stack, end_of(&top->span)) ||
+            (top->is_counted && !deliver_as(pairing, &top->span, top->span.duration_ns,
+                                            MIN(top->span.self_ns, top->span.duration_ns))))
             return false;
         open_spans_remove(&pairing->open, top);
     }
@@ -132,8 +142,7 @@ static ALWAYS_INLINE bool advance(struct pairing *pairing, struct span_stack *st
 {
     if (UNLIKELY(stack->top && stack->top->is_whole) && !end_whole_spans(pairing, stack, time_ns))
         return false;
-    give_time(stack, time_ns);
-    return true;
+    return give_time(pairing, stack, time_ns);
 }
 
 /* For one that turns out to have no place on its stack. */
@@ -206,6 +215,7 @@ static bool close_span(struct pairing *pairing, struct open_span *open, const st
     bool nests = open->stack &&
                  (open->stack->substream || !is_identified || span->track == end->track->index);
     span->duration_ns = (uint64_t)times.end_ns - (uint64_t)times.begin_ns;
+    span->end_track = end->track->index;
     counts->meets_loss |= meets_loss && open->is_in_range;
     counts->doubtful += fate == FATE_DOUBTFUL && open->is_in_range;
     if (pairing->index && !index_span(pairing, open, end, fate, nests, fans_out))
@@ -414,6 +424,10 @@ open_span(struct pairing *pairing, const struct span_record *record, uint32_t tr
 static ALWAYS_INLINE bool push(struct pairing *pairing, struct span_stack *stack,
                                struct open_span *span)
 {
+    /* Nothing begins within a system call, so thinning has taken its exit. */
+    if (UNLIKELY(stack->system_call && pairing->request->focus) && stack->system_call != span &&
+        !give_up(pairing, stack->system_call, span->span.begin_ns))
+        return false;
     struct open_span *parent = stack->top;
     if (UNLIKELY(pairing->request->paths)) {
         span->span.path = parent ? parent->span.path : 0;
@@ -515,6 +529,7 @@ static NOINLINE bool take_span_record(struct pairing *pairing, size_t stream,
             open_spans_find_stack(&pairing->open, end.track, record->scope, source->has_own_tasks);
         if (!stack)
             return out_of_memory(pairing);
+        pairing->latest_track = end.track->index;
         if (!advance(pairing, stack, record->time_ns))
             return false;
     }
@@ -536,6 +551,8 @@ static NOINLINE bool take_span_record(struct pairing *pairing, size_t stream,
         return out_of_memory(pairing);
     span->position = end.position;
     span->span.event = extra;
+    span->span.substream = stack ? record->scope : 0;
+    span->span.end_track = is_whole && !stack ? (uint32_t)record->scope : 0;
     if (is_call)
         stack->system_call = span;
     return is_whole   ? begin_whole(pairing, record, span, stack)
@@ -555,8 +572,12 @@ static NOINLINE bool take_any_record(struct pairing *pairing, size_t stream,
     case RECORD_NAME:
     case RECORD_FORK:
         return threads_take_news(pairing, record);
-    default:
+    case RECORD_BEGIN:
+    case RECORD_END:
+    case RECORD_WHOLE:
         return take_span_record(pairing, stream, block, record);
+    default:
+        return schedule_take(pairing->request->schedule, pairing, stream, record);
     }
 }
 
@@ -607,10 +628,10 @@ static ALWAYS_INLINE bool end_plain(struct pairing *pairing, size_t stream,
 {
     uint64_t duration_ns = (uint64_t)record->time_ns - (uint64_t)span->span.begin_ns;
     uint64_t self_ns = duration_ns, position;
-    if (stack) {
-        self_ns = span->span.self_ns + ((uint64_t)record->time_ns - (uint64_t)stack->reached_ns);
-        stack->reached_ns = record->time_ns;
-    }
+    if (stack && !give_time(pairing, stack, record->time_ns))
+        return false;
+    self_ns = stack ? span->span.self_ns : self_ns;
+    span->span.end_track = record->track;
     stop_awaiting(pairing, span, record->time_ns);
     struct index_entry begin = {duration_ns, span->span.track, record->track, FATE_PAIRED,
                                 .nests = stack != NULL};
@@ -796,8 +817,9 @@ bool pairing_take(struct pairing *pairing, size_t stream, struct record_block *b
             sound = take_run(pairing, stream, block, &next, last_ns, stack);
             record = next - 1;
         } else if (record->kind == RECORD_BEGIN) {
-            give_time(stack, record->time_ns);
-            struct open_span *span = begin_plain(pairing, stream, block, record, true);
+            struct open_span *span = give_time(pairing, stack, record->time_ns)
+                                         ? begin_plain(pairing, stream, block, record, true)
+                                         : NULL;
             sound = LIKELY(span) && push(pairing, stack, span);
         } else if (LIKELY(top && top->match == record->match &&
                           record->time_ns >= stack->reached_ns &&
@@ -906,7 +928,8 @@ bool pairing_pause(struct pairing *pairing)
 bool pairing_finish(struct pairing *pairing)
 {
     warn_of_threadless(pairing);
-    if (!pairing_catch_up(pairing, INT64_MAX) || !visit_stacks(pairing, empty_stack, INT64_MAX))
+    if ((pairing->request->schedule && !schedule_finish(pairing->request->schedule, pairing)) ||
+        !pairing_catch_up(pairing, INT64_MAX) || !visit_stacks(pairing, empty_stack, INT64_MAX))
         return false;
     /* Those that are paired by keys are left. Removing one may move another to an earlier place. */
     struct table *keyed = &pairing->open.by_match;

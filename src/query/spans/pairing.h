@@ -24,9 +24,10 @@ struct paired_stream {
     const struct stream *stream;
     size_t part;
     struct gap_set *gaps; /* of its trace */
-    uint64_t gap_count;   /* of its own, so far */
-    uint64_t entry;       /* the position of the latest RECORD_EVENT's */
-    bool has_own_tasks;   /* each of its threads numbers its substreams by itself */
+    struct gap_set own_gaps;
+    uint64_t gap_count; /* of its own, so far */
+    uint64_t entry;     /* the position of the latest RECORD_EVENT's */
+    bool has_own_tasks; /* each of its threads numbers its substreams by itself */
 };
 
 /* One that has its begin's number, and whose begin may have come before the pass. */
@@ -60,6 +61,8 @@ struct pairing {
     bool starts_late;          /* the inputs have events before the pass */
     bool needs_earlier;        /* something in the range depends on what came before the pass */
     bool has_switched;
+    int64_t reached_ns;    /* by the events so far, whether they have records or not */
+    uint32_t latest_track; /* of a task's record */
     /* Traces with spans whose thread is not known: at all, and before a CPU's first switch. */
     const struct trace *lacks_threads;
     const struct trace *awaits_switches;

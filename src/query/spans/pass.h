@@ -33,6 +33,8 @@ struct span {
     uint32_t stream;
     uint32_t part;
     uint32_t event;
+    uint32_t end_track; /* or 0 if it is the same. It may be 0 for any task */
+    uint64_t substream;
 };
 
 /* The part of a span that began in an earlier pass, whose inputs are closed. */
@@ -54,6 +56,17 @@ struct span_sink {
     void (*forget)(struct span_sink *sink);
 };
 
+struct gap_set;
+struct pairing;
+struct span_stack;
+
+/* Is told of each time for which a span was the top of its stack, and still is. False without
+ * memory. */
+struct stack_watcher {
+    bool (*take)(struct stack_watcher *watcher, const struct pairing *pairing,
+                 const struct span_stack *stack, int64_t until_ns);
+};
+
 struct pass_request {
     const struct selection *selection;
     struct folding *folding;
@@ -66,7 +79,12 @@ struct pass_request {
     /* For a pass that gives spans. */
     span_paths *paths; /* or NULL */
     bool wants_places;
-    struct notices *notices; /* as from tally_events() */
+    bool skips_system_calls; /* only for PASS_DIRECT */
+    /* Either may be NULL. They need a selection of all time, and a watcher needs the paths. */
+    struct schedule *schedule;
+    struct stack_watcher *watcher;
+    const struct gap_set *focus; /* or NULL. Spans outside these times may be left out */
+    struct notices *notices;     /* as from tally_events() */
     /*
      * Or NULL. For PASS_DIRECT over inputs that grow: it goes on from where the last pass with this
      * stopped, and spans stay open after it. It needs the same span_memory, sink and paths.

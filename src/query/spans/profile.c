@@ -1,10 +1,12 @@
 #include "query/spans/profile.h"
 
+#include "base/quote.h"
 #include "query/name_pattern.h"
 
 struct profiling {
     struct span_sink sink;
     struct profile *profile;
+    struct span_sink *other;
     bool keeps_open; /* the pass before has found those */
 };
 
@@ -43,7 +45,8 @@ static bool take_spans(struct span_sink *sink, const struct span *spans, size_t 
             (profile->slowest.wanted && !slowest_consider(&profile->slowest, span)))
             return false;
     }
-    return true;
+    struct span_sink *other = ((struct profiling *)sink)->other;
+    return !other || other->take(other, spans, count);
 }
 
 static void forget_spans(struct span_sink *sink)
@@ -59,6 +62,8 @@ static void forget_spans(struct span_sink *sink)
     }
     profile->by_path.count = profile->paths.count = 0;
     slowest_free(&profile->slowest);
+    if (profiling->other)
+        profiling->other->forget(profiling->other);
 }
 
 /* Putting in order */
@@ -202,6 +207,7 @@ static bool run_passes(struct profiling *profiling, struct pass_request *pass,
             return false;
         profiling->keeps_open = true;
         pass->kind = PASS_FOLDED;
+        pass->skips_system_calls = false;
         if (!pass_run(pass, &result, error))
             return false;
         folding->counts.meets_loss |= result.counts.meets_loss;
@@ -213,7 +219,8 @@ static bool run_passes(struct profiling *profiling, struct pass_request *pass,
 bool profile_gather(const struct profile_request *request, struct profile *profile,
                     struct notices *notices, struct spur_error *error)
 {
-    struct profiling profiling = {{take_spans, forget_spans}, .profile = profile};
+    struct profiling profiling = {
+        {take_spans, forget_spans}, .profile = profile, .other = request->sink};
     struct notices met = {0};
     struct pass_request pass = {.selection = request->selection,
                                 .folding = request->selection->folding,
@@ -222,7 +229,8 @@ bool profile_gather(const struct profile_request *request, struct profile *profi
                                 .warnings = notices,
                                 .sink = &profiling.sink,
                                 .paths = request->wants_tree ? &profile->paths : NULL,
-                                .wants_places = request->slowest_count > 0,
+                                .wants_places = request->slowest_count > 0 || request->sink,
+                                .skips_system_calls = request->may_skip_system_calls,
                                 .notices = &met};
     profile->slowest.wanted = request->slowest_count;
     bool resumes = profile->state != NULL, sound = true;
@@ -236,10 +244,13 @@ bool profile_gather(const struct profile_request *request, struct profile *profi
             return true;
         sound = run_passes(&profiling, &pass, error);
     }
-    sound = sound && ((list_names(profile, request->selection) &&
-                       link_tree(profile, &profile->paths, pass.folding) &&
-                       slowest_print(&profile->slowest, &pass, request->printer)) ||
-                      fail_memory(error));
+    sound =
+        sound &&
+        ((list_names(profile, request->selection) &&
+          link_tree(profile, &profile->paths, pass.folding) &&
+          slowest_print(&profile->slowest, request->selection,
+                        profile->was_folded = pass.kind == PASS_FOLDED, request->printer, &met)) ||
+         fail_memory(error));
     for (size_t i = 0; i < met.list.count; i++)
         notices_add(notices, &met.list.items[i]);
     notices_free(&met);
@@ -269,4 +280,30 @@ const struct call_node *call_node_after(const struct call_node *node, size_t *de
     for (; node && !node->next; node = node->parent)
         --*depth;
     return node ? node->next : NULL;
+}
+
+/* A semicolon parts the frames, so one in a name becomes a colon. */
+bool profile_fold_stacks(const struct profile *profile,
+                         bool (*take)(void *context, const struct buffer *stack, uint64_t self_ns),
+                         void *context)
+{
+    struct buffer stack = {0};
+    VECTOR(size_t) ends = {0};
+    size_t depth = 0;
+    bool sound = true;
+    for (const struct call_node *node = &profile->root;
+         sound && (node = call_node_after(node, &depth));) {
+        ends.count = MIN(ends.count, depth - 1);
+        stack.size = ends.count ? ends.items[ends.count - 1] : 0;
+        buffer_puts(&stack, ends.count ? ";" : "");
+        size_t start = stack.size;
+        buffer_put_printable(&stack, node->name);
+        for (size_t i = start; i < stack.size; i++)
+            stack.data[i] = stack.data[i] == ';' ? ':' : stack.data[i];
+        sound = !stack.failed && VECTOR_PUSH(&ends, stack.size) &&
+                (!node->self_ns || take(context, &stack, node->self_ns));
+    }
+    buffer_free(&stack);
+    VECTOR_FREE(&ends);
+    return sound;
 }

@@ -11,7 +11,9 @@ struct profile_request {
     bool wants_tree;
     size_t slowest_count;
     struct printer *printer; /* for those */
-    bool may_resume;         /* it gets a state if it can. The query needs a span_memory */
+    struct span_sink *sink;  /* or NULL. It gets the spans too, with their places */
+    bool may_skip_system_calls;
+    bool may_resume; /* it gets a state if it can. The query needs a span_memory */
 };
 
 struct span_name {
@@ -47,6 +49,7 @@ struct profile {
     span_paths paths;
     struct pairing_state *state; /* NULL unless more events can be added */
     struct tally gathered;
+    bool was_folded; /* as in struct revisitor */
 };
 
 /*
@@ -59,6 +62,14 @@ bool profile_gather(const struct profile_request *request, struct profile *profi
 
 /* Leaves it zeroed. */
 void profile_free(struct profile *profile);
+
+/*
+ * Gives each path of the tree that has time of its own, as a flame graph takes it. False without
+ * memory, and once `take` has returned false.
+ */
+bool profile_fold_stacks(const struct profile *profile,
+                         bool (*take)(void *context, const struct buffer *stack, uint64_t self_ns),
+                         void *context);
 
 /* The next node depth first, starting from the root; NULL at the end. It keeps *depth up to date.
  */

@@ -66,6 +66,7 @@ static bool out_of_memory(struct queues *queues)
 static bool add_gap(struct queues *queues, size_t stream, struct time_range gap)
 {
     return (gap_set_add(queues->pairing.streams[stream].gaps, gap) &&
+            gap_set_add(&queues->pairing.streams[stream].own_gaps, gap) &&
             gap_set_add(&queues->pairing.all_gaps, gap)) ||
            out_of_memory(queues);
 }
@@ -133,7 +134,7 @@ bool queues_init(struct queues *queues, const struct pass_request *request,
     pairing->error = error;
     pairing->index = gives_spans ? NULL : &request->folding->index;
     pairing->streams = calloc(inputs->streams.count + 1, sizeof *pairing->streams);
-    pairing->awaited_until_ns = INT64_MIN;
+    pairing->awaited_until_ns = pairing->reached_ns = INT64_MIN;
     pairing->spans_left = gives_spans ? selection->limit : NO_LIMIT;
     pairing->is_cut = pairing->spans_left == 0;
     pairing->lacks_threads = pairing->awaits_switches = NULL;
@@ -165,6 +166,7 @@ static bool end_damage(struct queues *queues, struct queue *queue, int64_t time_
     struct time_range gap = {queue->damaged_ns, time_ns};
     queue->is_damaged = false;
     return (gap_set_end(queues->pairing.streams[queue->stream].gaps, gap) &&
+            gap_set_end(&queues->pairing.streams[queue->stream].own_gaps, gap) &&
             gap_set_end(&queues->pairing.all_gaps, gap)) ||
            out_of_memory(queues);
 }
@@ -188,6 +190,7 @@ static bool accept_gaps(struct queues *queues, struct queue *queue,
         queue->is_damaged |= gap.end_ns == INT64_MAX;
     }
     queue->reached_ns = MAX(queue->reached_ns, block->reached_ns);
+    queues->pairing.reached_ns = MAX(queues->pairing.reached_ns, block->reached_ns);
     /* Whole spans may be missing beside these events. */
     queues->pairing.result->counts.meets_loss |=
         block->first_ns != SPUR_NO_TIME && block->first_ns <= queue->range.end_ns &&
@@ -418,6 +421,7 @@ void queues_free(struct queues *queues)
         notices_free(&queue->notices);
         notices_free(&queue->late);
         VECTOR_FREE(&queue->late_times);
+        gap_set_free(&queues->pairing.streams[queue - queues->items].own_gaps);
     }
     record_blocks_free(queues->spent);
     VECTOR_FREE(&queues->waiting);

@@ -1,53 +1,4 @@
-#include "query/spans/records.h"
-
-#include "model/word_place.h"
-
-enum {
-    /* Besides those of its roles: its own, and the names of two threads. */
-    MOST_RECORDS_AN_EVENT = MOST_ROLES + 4,
-    PLAIN_CLASSES = 1024,
-};
-
-#define TOUCHES_ALL UINT64_MAX
-
-/* The commonest events: one record of a span, whose numbers are all at fixed offsets. */
-struct plain_class {
-    const struct event_class *class;
-    const struct span_class *compiled; /* NULL if its events give no record at all */
-    struct word_place thread;
-    struct word_place process;
-    struct word_place scope; /* the substream, or the key */
-    struct word_place number;
-    uint64_t touched; /* whatever its track */
-    struct span_record like;
-};
-
-struct record_maker {
-    const struct pass_request *request;
-    struct folding *folding;
-    bool wants_extras;
-    struct decoding decoding;
-    struct probing probing;
-    struct arena own_arena;
-    struct buffer key;
-    struct table numbered; /* by class and number */
-    struct table names;    /* of whole spans, by class */
-    bool ends_have_fields;
-    struct track_finder finder;
-    struct plain_class plains[PLAIN_CLASSES]; /* by class index */
-};
-
-/* One event on its way. */
-struct making {
-    struct record_maker *maker;
-    struct record_block *block;
-    struct batch_place *place;
-    const struct event *event;
-    const struct span_class *class;
-    const struct spur_value *frame;
-    struct span_record like; /* what its records share */
-    struct track *track;
-};
+#include "query/spans/making.h"
 
 struct record_maker *record_maker_new(const struct pass_request *request)
 {
@@ -75,6 +26,7 @@ void record_maker_free(struct record_maker *maker)
     table_free(&maker->numbered);
     table_free(&maker->names);
     track_finder_free(&maker->finder);
+    thinner_free(&maker->thinner);
     free(maker);
 }
 
@@ -126,77 +78,6 @@ static ALWAYS_INLINE uint64_t bit_of(uint64_t number)
 static ALWAYS_INLINE uint32_t fold_id(uint64_t id)
 {
     return (uint32_t)id ^ (uint32_t)(id >> 32) * UINT32_C(0x9E3779B9);
-}
-
-static struct span_record *add(const struct making *making, enum record_kind kind)
-{
-    struct record_block *block = making->block;
-    if (block->extras)
-        block->extras[block->count] = kind == RECORD_END ? 0 : (uint32_t)making->place->event_count;
-    struct span_record *record = &block->records[block->count++];
-    *record = making->like;
-    record->kind = kind;
-    return record;
-}
-
-static int64_t number_at(const struct making *making, struct place place)
-{
-    return number_told(place, making->event->packet, making->frame);
-}
-
-/* Threads */
-
-static bool find_named_thread(const struct making *making, enum meaning_part part,
-                              enum meaning_part name_part, uint32_t *index)
-{
-    struct record_maker *maker = making->maker;
-    const struct place *parts = making->class->meaning.parts;
-    const struct packet *packet = making->event->packet;
-    struct owner owner = {
-        packet->stream, number_at(making, parts[part]),
-        part == PART_THREAD ? number_at(making, parts[PART_PROCESS]) : NO_NUMBER_TOLD, 0};
-    *index = 0;
-    if (owner.thread == NO_NUMBER_TOLD)
-        return true;
-    struct track *track = tracks_find(&maker->finder, &owner);
-    if (!track)
-        return false;
-    *index = track->index;
-    if (making->class->meaning.kind == MEANS_FORK && part == PART_THREAD)
-        add(making, RECORD_FORK)->track = track->index;
-    const struct spur_value *name = place_value(parts[name_part], packet->context, making->frame);
-    if (!maker->folding->classes.rules.tells_threads || !name || name->kind != SPUR_KIND_STRING ||
-        !name->count)
-        return true;
-    struct span_record *record = add(making, RECORD_NAME);
-    record->track = track->index;
-    return (record->text = tracks_keep_text(&maker->finder, name->as.text, name->count));
-}
-
-static struct track *find_cpu(const struct making *making)
-{
-    return tracks_find_cpu(&making->maker->finder, making->event->packet->stream,
-                           number_at(making, making->class->owner.parts[OWNER_CPU]));
-}
-
-/* A switch comes last, since its own event is still the old thread's. */
-static bool add_meaning(const struct making *making, struct span_record *pending_switch)
-{
-    enum meaning_kind kind = making->class->meaning.kind;
-    uint32_t thread, other;
-    making->block->touched = TOUCHES_ALL;
-    if (!find_named_thread(making, PART_THREAD, PART_THREAD_NAME, &thread) ||
-        !find_named_thread(making, PART_OTHER_THREAD, PART_OTHER_NAME, &other))
-        return false;
-    if (!meaning_is_switch(kind))
-        return true;
-    const struct track *cpu = find_cpu(making);
-    *pending_switch = making->like;
-    pending_switch->kind = RECORD_SWITCH;
-    pending_switch->track = cpu ? cpu->index : 0;
-    pending_switch->scope =
-        kind == MEANS_SWITCH_OUT ? (uint64_t)thread << 32 : (uint64_t)other << 32 | thread;
-    return cpu;
 }
 
 /* Spans */
@@ -261,7 +142,7 @@ static ALWAYS_INLINE uint64_t touched_by(uint32_t track, uint64_t substream)
 
 static uint64_t substream_of(const struct making *making)
 {
-    int64_t substream = number_at(making, making->class->owner.parts[OWNER_SUBSTREAM]);
+    int64_t substream = making_number(making, making->class->owner.parts[OWNER_SUBSTREAM]);
     return substream == NO_NUMBER_TOLD && !making->class->owner.parts[OWNER_SUBSTREAM].type
                ? 0
                : (uint64_t)substream;
@@ -279,13 +160,13 @@ static bool add_role(const struct making *making, const struct class_role *role)
     struct record_block *block = making->block;
     enum span_family family = role->role.family;
     struct span_record *record =
-        add(making, role->role.side == SIDE_END ? RECORD_END : RECORD_BEGIN);
+        making_add(making, role->role.side == SIDE_END ? RECORD_END : RECORD_BEGIN);
     const struct event_class *folded = role->folded;
     record->match = role->match;
     record->name = role->name;
     record->scope = substream_of(making);
     if (family_matches_number(family)) {
-        record->match |= fold_id((uint64_t)number_at(making, role->role.number));
+        record->match |= fold_id((uint64_t)making_number(making, role->role.number));
     } else if (family == FAMILY_KEYED) {
         if (!make_key(making, &role->role, record))
             return false;
@@ -344,12 +225,15 @@ static bool add_whole(const struct making *making)
     int verdict = selection_judge_event(maker->request->selection, &maker->probing, event, &error);
     if (verdict <= 0 || !making->like.is_visible)
         return verdict >= 0 || error.code != SPUR_ENOMEM;
-    struct span_record *record = add(making, RECORD_WHOLE);
-    record->duration_ns = (uint64_t)number_at(making, making->class->duration);
+    struct span_record *record = making_add(making, RECORD_WHOLE);
+    record->duration_ns = (uint64_t)making_number(making, making->class->duration);
     record->scope = substream_of(making);
     record->nests = !event_is_folded(event) || event_derivation(event)->nests;
     record->is_counted &= is_dealt(making, event->packet->stream);
     making->block->touched |= touched_by(making->track->index, record->scope);
+    if (!record->nests)
+        record->scope =
+            event_derivation(event)->end_track ? event_derivation(event)->end_track->index : 0;
     return (record->name = name_whole(maker, event->class));
 }
 
@@ -373,7 +257,7 @@ static bool find_track(struct making *making)
     if (derivation && derivation->track) {
         making->track = derivation->track;
     } else if (making->class->is_inferred) {
-        making->track = find_cpu(making);
+        making->track = making_find_cpu(making);
         making->like.is_inferred = true;
         making->block->touched = TOUCHES_ALL;
     } else {
@@ -384,6 +268,12 @@ static bool find_track(struct making *making)
     return making->track;
 }
 
+static bool is_skipped(const struct record_maker *maker, const struct span_class *class)
+{
+    return maker->request->skips_system_calls && class->role_count == 1 &&
+           class->roles->role.family == FAMILY_SYSTEM_CALL;
+}
+
 static NOINLINE bool add_any_event(struct making *making)
 {
     const struct span_class *class = making->class;
@@ -391,27 +281,29 @@ static NOINLINE bool add_any_event(struct making *making)
     bool has_entry = class->has_own_entry && pass == PASS_INDEX;
     bool is_whole = class->duration.type && pass != PASS_INDEX;
     if (pass == PASS_FOLDED ? !is_whole
-                            : !class->role_count && !class->meaning.kind && !has_entry && !is_whole)
+                            : (!class->role_count || is_skipped(making->maker, class)) &&
+                                  !class->meaning.kind && !has_entry && !is_whole)
         return true;
     begin_record(making);
-    if (!find_track(making))
+    /* Only the event's own records need its track. */
+    if ((class->role_count || has_entry || is_whole) && !find_track(making))
         return false;
     if (pass == PASS_FOLDED)
         return add_whole(making);
     struct span_record pending_switch = {.kind = RECORD_EVENT};
-    if (class->meaning.kind && !add_meaning(making, &pending_switch))
+    if (class->meaning.kind && !making_add_meaning(making, &pending_switch))
         return false;
     if (has_entry) {
         /* A switch tells of the thread before it, or of an RTOS's after it, better than its CPU. */
-        struct span_record *record = add(making, RECORD_EVENT);
+        struct span_record *record = making_add(making, RECORD_EVENT);
         record->scope = pending_switch.scope;
     }
     for (size_t i = 0; i < class->role_count; i++)
         if (!add_role(making, &class->roles[i]))
             return false;
     if (pending_switch.kind == RECORD_SWITCH) {
-        pending_switch.has_entry = has_entry;
-        *add(making, RECORD_SWITCH) = pending_switch;
+        pending_switch.of_switch.has_entry = has_entry;
+        *making_add(making, RECORD_SWITCH) = pending_switch;
     }
     return !is_whole || add_whole(making);
 }
@@ -422,7 +314,7 @@ static NOINLINE bool add_notice(struct making *making, const struct stream *stre
     struct record_block *block = making->block;
     const struct notice *notice = making->event->notice;
     begin_record(making);
-    struct span_record *record = add(making, RECORD_NOTICE);
+    struct span_record *record = making_add(making, RECORD_NOTICE);
     record->notice = block->notices.list.count;
     record->is_counted = is_dealt(making, stream);
     notices_add(&block->notices, notice);
@@ -464,7 +356,8 @@ static void consider_plain(const struct making *making, struct plain_class *out)
     if (class->index == OWN_CLASS_INDEX || out->class == class || compiled->meaning.kind ||
         compiled->has_own_entry || compiled->duration.type)
         return;
-    if (!compiled->role_count || maker->request->kind == PASS_FOLDED) {
+    if (!compiled->role_count || maker->request->kind == PASS_FOLDED ||
+        is_skipped(maker, compiled)) {
         *out = (struct plain_class){.class = class};
         return;
     }
@@ -489,9 +382,9 @@ static void consider_plain(const struct making *making, struct plain_class *out)
         *out = plain;
 }
 
-static NOINLINE const struct track *find_plain_track(struct record_maker *maker,
-                                                     const struct span_class *class,
-                                                     const struct event *event)
+static NOINLINE struct track *find_plain_track(struct record_maker *maker,
+                                               const struct span_class *class,
+                                               const struct event *event)
 {
     if (!decoding_run_as(&maker->decoding, class->decoder, event, NULL))
         return NULL;
@@ -512,7 +405,7 @@ static const struct event *take_plain(struct making *making, const struct event 
     const bool skips_early = making->maker->request->kind != PASS_INDEX;
     const struct packet *packet = NULL;
     uint64_t thread = 0, process = 0, touched = 0;
-    uint32_t track = 0;
+    uint32_t track = 0, first_track = 0;
     bool had_thread = false;
     struct span_record *record = block->records + block->count;
     const struct event *event = first;
@@ -533,14 +426,16 @@ static const struct event *take_plain(struct making *making, const struct event 
         uint64_t own_process = word_place_read(&plain->process, event);
         if (UNLIKELY(event->packet != packet || own_thread != thread || own_process != process ||
                      had_thread != (plain->thread.mask != 0))) {
-            const struct track *found = find_plain_track(making->maker, plain->compiled, event);
+            struct track *found = find_plain_track(making->maker, plain->compiled, event);
             if (!found)
                 break;
             packet = event->packet;
             thread = own_thread;
             process = own_process;
             had_thread = plain->thread.mask != 0;
-            track = found->index;
+            first_track = found->index;
+            /* Where its fork is known by now, this spares the pairing the long way. */
+            track = track_at(found, event->time_ns)->index;
         }
         if (UNLIKELY(block->extras))
             block->extras[record - block->records] =
@@ -557,7 +452,7 @@ static const struct event *take_plain(struct making *making, const struct event 
             record->is_visible &= event->time_ns >= range.begin_ns;
             record->match = event->time_ns < earliest_ns ? NO_MATCH : record->match;
         }
-        touched |= plain->touched | touched_by(track, scope);
+        touched |= plain->touched | touched_by(first_track, scope);
         record++;
     }
     block->count = (size_t)(record - block->records);
@@ -570,6 +465,8 @@ bool record_maker_take(struct record_maker *maker, const struct stream *stream,
                        struct record_block *block)
 {
     struct making making = {.maker = maker, .block = block, .place = place};
+    size_t first_record = block->count;
+    maker->batch_count++;
     struct plain_class *plains = maker->plains;
     for (const struct event *event = batch->events, *end = event + batch->count; event < end;) {
         size_t room = (size_t)(end - event) + MOST_RECORDS_AN_EVENT;
@@ -606,5 +503,6 @@ bool record_maker_take(struct record_maker *maker, const struct stream *stream,
         block->reached_ns = place->latest_ns = MAX(place->latest_ns, next[-1].time_ns);
         event = next;
     }
-    return true;
+    return !maker->request->focus || block->count == first_record ||
+           thinner_apply(&maker->thinner, maker->request->focus, block, first_record);
 }

@@ -6,6 +6,7 @@
 #define SPUR_QUERY_SPANS_RECORDS_H
 
 #include "query/feed.h"
+#include "query/schedule/interval.h"
 #include "query/spans/pass.h"
 
 enum record_kind {
@@ -14,10 +15,20 @@ enum record_kind {
     RECORD_WHOLE,
     RECORD_SWITCH, /* on the CPU that is its track */
     RECORD_NAME,
-    RECORD_FORK,
+    RECORD_FORK,  /* its scope is the parent's track */
     RECORD_EVENT, /* any other that has an entry in the index */
     RECORD_NOTICE,
+    /* These are only for a schedule. Their track is their CPU. */
+    RECORD_WAKEUP,
+    RECORD_MIGRATION,
+    RECORD_EXIT,
+    RECORD_CLONE,     /* of a thread, and not of a process, if its `name` is 1 */
+    RECORD_INTERRUPT, /* see interrupt_name() */
+    RECORD_DISK_DONE,
 };
+
+/* Besides the values of enum execution_mode. */
+#define MODE_UNTOLD EXECUTION_MODES
 
 /* The value of a begin or an end that can have no partner. */
 #define NO_MATCH UINT64_MAX
@@ -25,19 +36,33 @@ enum record_kind {
 struct span_record {
     int64_t time_ns;
     /*
-     * Of a span's record, its substream or its key. Of a switch, the track that ran before in the
-     * high half and the one that runs next in the low half; either may be 0.
+     * Of a span's record, its substream or its key; of a whole span that does not nest, the track
+     * of its end. Of a switch, the track that ran before in the high half and the one that runs
+     * next in the low half; either may be 0. Of the scheduler's other events, likewise the thread
+     * that made it and the one that it is about.
      */
     uint64_t scope;
     union {
         uint64_t match;       /* of a begin or an end */
         uint64_t duration_ns; /* of a whole span */
-        const char *text;     /* of a name */
+        const char *text;     /* of a name; of an interrupt, or NULL */
         size_t notice;        /* among the block's */
-        bool has_entry;       /* of a switch: the latest RECORD_EVENT was its own */
+        struct {
+            bool has_entry; /* the latest RECORD_EVENT was its own */
+            uint8_t leaving;
+            bool is_of_rtos;
+            int32_t urgency; /* of the next thread: a higher one runs first */
+        } of_switch;
+        struct {
+            uint32_t cpu; /* the track of the one that it is to run on, or 0 */
+            uint8_t mode;
+            uint8_t cause; /* an enum cause_kind if the event tells it, or else CAUSE_THREAD */
+            bool is_early;
+            bool is_of_rtos;
+        } of_wakeup; /* and of a migration */
     };
     uint32_t track;
-    uint32_t kind : 3;
+    uint32_t kind : 4;
     uint32_t is_inferred : 1; /* the track is a CPU, and stands for what runs there */
     uint32_t is_in_range : 1;
     uint32_t is_visible : 1; /* it takes part in nesting */
@@ -45,6 +70,20 @@ struct span_record {
     uint32_t nests : 1;
     uint32_t name : SPAN_NAME_BITS;
 };
+
+enum interrupt_level {
+    LEVEL_HARD,
+    LEVEL_SOFT,
+    LEVEL_OTHER,
+};
+
+#define INTERRUPT_EXIT CAUSE_KINDS
+
+/* Takes what the wake-ups in it are due to, or INTERRUPT_EXIT. */
+static inline uint32_t interrupt_name(enum interrupt_level level, unsigned cause)
+{
+    return level << 8 | cause;
+}
 
 /* The records of some batches in a row. */
 struct record_block {

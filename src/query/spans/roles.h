@@ -38,6 +38,7 @@ struct span_rules {
     /* A record that is not folded says why, and a switch how long it held. Where an input has
      * events of a kernel, this also tells threads. */
     bool tells_fates;
+    bool tells_schedule; /* a pass may have one */
     bool marks_unpaired; /* for an output, whose reader must not pair those records either */
     /* What a span keeps of its end. Those that are only in the payload come from bare names. */
     struct end_field {

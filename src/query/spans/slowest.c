@@ -1,21 +1,13 @@
 #include "query/spans/slowest.h"
 
-#include "query/feed.h"
-
-static int compare_places(const void *a, const void *b)
-{
-    const struct span *left = a, *right = b;
-    int order = COMPARE(left->stream, right->stream);
-    order = order ? order : COMPARE(left->part, right->part);
-    return order ? order : COMPARE(left->event, right->event);
-}
+#include "query/spans/revisit.h"
 
 /* Those that have their lines come last. */
 static int compare_needs(const void *a, const void *b)
 {
     int order = COMPARE(((const struct slow_span *)a)->line != NULL,
                         ((const struct slow_span *)b)->line != NULL);
-    return order ? order : compare_places(a, b);
+    return order ? order : spans_compare_places(a, b);
 }
 
 static int compare_lengths(const void *a, const void *b)
@@ -23,7 +15,7 @@ static int compare_lengths(const void *a, const void *b)
     const struct span *left = a, *right = b;
     int order = COMPARE(right->duration_ns, left->duration_ns);
     order = order ? order : COMPARE(left->begin_ns, right->begin_ns);
-    return order ? order : compare_places(a, b);
+    return order ? order : spans_compare_places(a, b);
 }
 
 void slowest_sort(struct slowest *slowest)
@@ -54,78 +46,42 @@ bool slowest_add(struct slowest *slowest, const struct span *span)
     return true;
 }
 
-struct rereading {
-    const struct pass_request *pass;
+struct printing {
+    struct revisitor base;
+    struct slow_span *spans;
     struct printer *printer;
-    struct batch *batch;
-    struct folder folder;
-    struct buffer line;
+    struct notices *notices;
 };
 
-static bool print_span(struct rereading *reading, struct event event, struct slow_span *slow)
+static bool print_span(struct revisitor *base, size_t index, const struct event *event,
+                       unsigned worker)
 {
-    struct folding *folding = reading->pass->folding;
-    const struct event *events = &event;
-    struct derivation derivation = {.duration_ns = slow->span.duration_ns,
-                                    .track = tracks_get(&folding->tracks, slow->span.track),
-                                    .fate = FATE_PAIRED};
-    reading->line.size = 0;
-    if (!folding_fold_event(folding, &reading->folder, &event, slow->span.name, derivation,
-                            &reading->batch->arena) ||
-        !reading->printer->print(reading->printer,
-                                 &(struct slice){&events, 1, .previous_time_ns = SPUR_NO_TIME},
-                                 &reading->line, reading->pass->notices) ||
-        !(slow->line = malloc(reading->line.size + 1)))
-        return false;
-    if ((slow->size = reading->line.size))
-        memcpy(slow->line, reading->line.data, slow->size);
-    return true;
+    (void)worker;
+    struct printing *printing = (struct printing *)base;
+    struct buffer line = {0};
+    bool sound = printing->printer->print(
+        printing->printer, &(struct slice){&event, 1, .previous_time_ns = SPUR_NO_TIME}, &line,
+        printing->notices);
+    struct slow_span *slow = &printing->spans[index];
+    if ((sound = sound && (slow->line = malloc(line.size + 1))) && (slow->size = line.size))
+        memcpy(slow->line, line.data, slow->size);
+    buffer_free(&line);
+    return sound;
 }
 
-/* Takes those of one part. */
-static bool print_part(struct rereading *reading, struct slow_span *next, struct slow_span *end)
-{
-    struct batch *batch = reading->batch;
-    struct feed feed;
-    enum scan_status status =
-        feed_open_unselected(&feed, reading->pass->selection, next->span.stream, next->span.part,
-                             reading->pass->kind == PASS_FOLDED)
-            ? SCAN_BATCH
-            : SCAN_FAILED;
-    uint32_t number = 0;
-    while (next < end && status == SCAN_BATCH && (status = feed_read(&feed, batch)) == SCAN_BATCH) {
-        for (const struct event *event = batch->events; event < batch->events + batch->count;
-             event++) {
-            for (; event->class && next < end && next->span.event == number; next++)
-                status = print_span(reading, *event, next) ? status : SCAN_FAILED;
-            number += event->class != NULL;
-        }
-    }
-    feed_close(&feed);
-    return status != SCAN_FAILED;
-}
-
-bool slowest_print(struct slowest *slowest, const struct pass_request *pass,
-                   struct printer *printer)
+bool slowest_print(struct slowest *slowest, const struct selection *selection, bool are_folded,
+                   struct printer *printer, struct notices *notices)
 {
     slowest_sort(slowest);
     VECTOR_SORT(&slowest->spans, compare_needs);
     size_t count = 0;
     while (count < slowest->spans.count && !slowest->spans.items[count].line)
         count++;
-    struct rereading reading = {pass, printer, .batch = batch_new(USUAL_WINDOW_BYTES)};
-    bool sound = reading.batch;
-    for (size_t first = 0, end = 0; sound && first < count; first = end) {
-        struct slow_span *spans = slowest->spans.items;
-        while (end < count && spans[end].span.stream == spans[first].span.stream &&
-               spans[end].span.part == spans[first].span.part)
-            end++;
-        sound = print_part(&reading, spans + first, spans + end);
-    }
+    struct printing printing = {
+        {print_span, selection, are_folded, 1}, slowest->spans.items, printer, notices};
+    bool sound =
+        spans_revisit(&printing.base, slowest->spans.items, count, sizeof *slowest->spans.items);
     slowest_sort(slowest);
-    batch_free(reading.batch);
-    folder_free(&reading.folder);
-    buffer_free(&reading.line);
     return sound;
 }
 

@@ -33,9 +33,9 @@ void slowest_sort(struct slowest *slowest);
 /* Whether all that have no line yet began in the latest pass. It sorts. */
 bool slowest_can_print(struct slowest *slowest);
 
-/* For the pass that gave those spans. Faults go to its notices. False without memory. */
-bool slowest_print(struct slowest *slowest, const struct pass_request *pass,
-                   struct printer *printer);
+/* Takes what struct revisitor does. Faults go to the notices. False without memory. */
+bool slowest_print(struct slowest *slowest, const struct selection *selection, bool are_folded,
+                   struct printer *printer, struct notices *notices);
 
 /* Leaves it empty and ready. */
 void slowest_free(struct slowest *slowest);

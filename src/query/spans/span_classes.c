@@ -38,6 +38,11 @@ static bool note_source(struct span_names *names, uint32_t name, struct source_l
     return slot && *slot;
 }
 
+static bool note_family(struct span_names *names, uint32_t name, enum span_family family)
+{
+    return family != FAMILY_SYSTEM_CALL || table_slot_pair(&names->system_calls, name, 0);
+}
+
 static uint32_t take_index(struct span_classes *classes, const struct event_class *source)
 {
     return source->index == OWN_CLASS_INDEX || classes->next_index == classes->index_end
@@ -97,6 +102,8 @@ static bool compile_role(struct span_classes *classes, const struct event_class 
     if (role->name && !(compiled->name = find_name(classes->names, role->name)))
         return false;
     compiled->match = match_of(compiled);
+    if (!compiled->is_numbered && !note_family(classes->names, compiled->name, role->family))
+        return false;
     if (role->side == SIDE_BEGIN)
         return role->family >= FAMILY_PAIR ||
                note_source(classes->names, compiled->name,
@@ -110,12 +117,16 @@ static bool compile_role(struct span_classes *classes, const struct event_class 
     return places;
 }
 
-static bool bears_on_threads(const struct span_rules *rules, const struct event_class *class,
+static bool bears_on_threads(const struct span_classes *classes, const struct event_class *class,
                              enum meaning_kind kind)
 {
-    if (kind < MEANS_SWITCH || kind > MEANS_NAME || !class->trace->has_switches)
+    const struct span_rules *rules = &classes->rules;
+    if (kind < MEANS_SWITCH || !class->trace->has_switches)
         return false;
-    return rules->tells_threads || meaning_is_switch(kind) || kind == MEANS_FORK;
+    if (kind > MEANS_NAME)
+        return rules->tells_schedule && kind >= MEANS_IRQ_ENTRY;
+    return rules->tells_threads || rules->tells_schedule || kind == MEANS_FORK ||
+           (meaning_is_switch(kind) && (rules->tells_fates || classes->infers_threads));
 }
 
 static const void *compile_class(void *context, const struct event_class *class,
@@ -135,8 +146,14 @@ static const void *compile_class(void *context, const struct event_class *class,
     if (class->duration_end && (rules_keep_own(rules) || class->is_derived))
         compiled->duration = place_of_extra(class->duration_end, SPUR_KIND_UNSIGNED);
     if (!class->is_derived) {
-        if (bears_on_threads(rules, class, meaning.kind))
+        if (bears_on_threads(classes, class, meaning.kind))
             compiled->meaning = meaning;
+        /* A schedule learns names soon enough from the switches. */
+        if (!rules->tells_threads &&
+            (meaning.kind == MEANS_WAKEUP || meaning.kind == MEANS_MIGRATION))
+            compiled->meaning.parts[PART_THREAD_NAME] = compiled->meaning.parts[PART_PRIORITY] =
+                (struct place){0};
+        compiled->meaning.parts[PART_OTHER_PRIORITY] = (struct place){0};
         compiled->is_inferred =
             class->trace->has_switches && !compiled->owner.parts[OWNER_THREAD].type;
         compiled->has_own_entry = (rules->tells_threads && compiled->is_inferred) ||
@@ -198,11 +215,20 @@ static bool survey_end(struct span_classes *classes, const struct event_class *c
     return count >= 0;
 }
 
+static bool lacks_threads(const struct trace *trace)
+{
+    bool lacks = trace->has_switches && trace->classes_to_come;
+    for (size_t i = 0; trace->has_switches && !lacks && i < trace->class_count; i++)
+        lacks = !place_of_owner(trace->classes[i], OWNER_THREAD).type;
+    return lacks;
+}
+
 bool span_classes_init(struct span_classes *classes, struct inputs *inputs,
                        const struct span_rules *rules, struct span_names *names)
 {
     size_t own_count = inputs->class_index_count;
-    *classes = (struct span_classes){*rules, names, .next_index = (uint32_t)own_count};
+    *classes = (struct span_classes){*rules, names, .own_count = (uint32_t)own_count,
+                                     .next_index = (uint32_t)own_count};
     for (size_t i = 0; i < inputs->traces.count && rules->tells_fates; i++)
         classes->rules.tells_threads |=
             inputs->traces.items[i]->has_switches || inputs->traces.items[i]->kernel;
@@ -214,6 +240,8 @@ bool span_classes_init(struct span_classes *classes, struct inputs *inputs,
         for (enum side side = SIDE_BEGIN; side <= SIDE_END && rules->pairs[i].key_count; side++)
             sound = sound && probe_init(&classes->keys[i][side], classes->rules.pairs[i].keys[side],
                                         rules->pairs[i].key_count, own_count);
+    for (size_t i = 0; i < inputs->traces.count; i++)
+        classes->infers_threads |= lacks_threads(inputs->traces.items[i]);
     struct arena arena = {0};
     for (size_t i = 0; i < inputs->traces.count && rules->end_field_count; i++) {
         const struct trace *trace = inputs->traces.items[i];
@@ -239,6 +267,7 @@ void span_names_free(struct span_names *names)
 {
     table_free(&names->by_text);
     table_free(&names->sources);
+    table_free(&names->system_calls);
     VECTOR_FREE(&names->texts);
 }
 
@@ -349,7 +378,8 @@ static const struct numbered_span *number_span(struct span_classes *classes,
                    ? arena_printf(arena, "0x%" PRIX64, number)
                    : arena_printf(arena, "%s %" PRId64, role->role.name, (int64_t)number);
     if (!span || !name || !(span->name = find_name(classes->names, name)) ||
-        !note_source(classes->names, span->name, source))
+        !note_source(classes->names, span->name, source) ||
+        !note_family(classes->names, span->name, role->role.family))
         return NULL;
     span->is_kept = is_kept;
     if (role->role.side == SIDE_BEGIN &&
@@ -401,4 +431,12 @@ const char *span_classes_source(struct span_classes *classes, uint32_t name)
     const char *source = slot && *slot && *(const char *)*slot ? *slot : NULL;
     pthread_mutex_unlock(&classes->cache.mutex);
     return source;
+}
+
+bool span_classes_is_system_call(struct span_classes *classes, uint32_t name)
+{
+    pthread_mutex_lock(&classes->cache.mutex);
+    bool is_call = table_find_pair(&classes->names->system_calls, name, 0);
+    pthread_mutex_unlock(&classes->cache.mutex);
+    return is_call;
 }

@@ -51,6 +51,7 @@ struct span_names {
     struct table by_text;
     VECTOR(const char *) texts; /* by number, less 1 */
     struct table sources;       /* by number: FILE:LINE, or "" if spans of that name have several */
+    struct table system_calls;  /* a set of numbers */
 };
 
 struct span_classes {
@@ -60,9 +61,11 @@ struct span_classes {
     /* These are under the cache's mutex, as the names are. */
     struct table numbered; /* by class and number */
     struct table end_types;
+    uint32_t own_count; /* of the inputs' classes, before which none is derived */
     uint32_t next_index;
     uint32_t index_end;
     bool has_formless_ends;
+    bool infers_threads; /* of some events, from the switches */
     struct probe keys[MOST_PAIR_RULES][2];
 };
 
@@ -118,9 +121,10 @@ const struct numbered_span *span_classes_number(struct span_classes *classes,
                                                 const struct class_role *role, uint64_t number,
                                                 struct arena *own_arena);
 
-/* These take the mutex. The first gives NO_SPAN_NAME without memory, and the last may give NULL. */
+/* These take the mutex. The first gives NO_SPAN_NAME without memory, and a source may be NULL. */
 uint32_t span_classes_name(struct span_classes *classes, const char *text);
 const char *span_classes_text(struct span_classes *classes, uint32_t name);
 const char *span_classes_source(struct span_classes *classes, uint32_t name);
+bool span_classes_is_system_call(struct span_classes *classes, uint32_t name);
 
 #endif

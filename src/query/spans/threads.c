@@ -1,5 +1,7 @@
 #include "query/spans/threads.h"
 
+#include "query/schedule/schedule.h"
+
 struct cpu_state {
     struct track *running; /* or NULL */
     bool has_switched;
@@ -37,7 +39,8 @@ static bool survey_switch(struct pairing *pairing, size_t stream, const struct c
 {
     struct table *surveys = &pairing->request->folding->surveys;
     const struct trace *trace = pairing->streams[stream].stream->trace;
-    void **slot = table_slot_pair(surveys, (uintptr_t)trace, 0);
+    void **slot = table_find_pair(surveys, (uintptr_t)trace, 0);
+    slot = slot ? slot : table_slot_pair(surveys, (uintptr_t)trace, 0);
     if (!slot || (!*slot && !(*slot = ARENA_NEW(&surveys->keys, struct coverage_survey))))
         return fail_memory(pairing->error);
     struct coverage_survey *survey = *slot;
@@ -55,8 +58,12 @@ bool threads_take_switch(struct pairing *pairing, size_t stream, const struct sp
     struct track *before =
         threads_track_at(pairing, (uint32_t)(record->scope >> 32), record->time_ns);
     struct track *next = threads_track_at(pairing, (uint32_t)record->scope, record->time_ns);
-    if (before && next && pairing->index && pairing->request->folding->classes.rules.tells_fates &&
+    struct schedule *schedule = pairing->request->schedule;
+    if (before && next &&
+        (schedule || (pairing->index && pairing->request->folding->classes.rules.tells_fates)) &&
         !survey_switch(pairing, stream, cpu, before, next))
+        return false;
+    if (schedule && !schedule_take_switch(schedule, pairing, stream, record, before, next))
         return false;
     /* Switches that were not recorded lie between, unless this one ends what the last began. */
     bool is_held = cpu->running && (!before || before == cpu->running);
@@ -73,7 +80,8 @@ bool threads_take_switch(struct pairing *pairing, size_t stream, const struct sp
         pairing->awaited_until_ns = MAX(pairing->awaited_until_ns, record->time_ns);
     }
     const struct paired_stream *source = &pairing->streams[stream];
-    bool has_entry = record->has_entry && pairing->request->folding->classes.rules.tells_fates;
+    bool has_entry =
+        record->of_switch.has_entry && pairing->request->folding->classes.rules.tells_fates;
     const struct track *own = before ? before : next;
     *cpu = (struct cpu_state){next,
                               true,
@@ -112,7 +120,10 @@ bool threads_take_news(struct pairing *pairing, const struct span_record *record
         struct track *child = tracks_renew(tracks, first, record->time_ns);
         if (child)
             child->coverage.is_followed = true;
-        return child || fail_memory(pairing->error);
+        if (!child)
+            return fail_memory(pairing->error);
+        return !pairing->request->schedule ||
+               schedule_take_fork(pairing->request->schedule, pairing, record, child);
     }
     struct track *track = track_at(first, record->time_ns);
     return track_name_at(track, record->time_ns) == record->text ||

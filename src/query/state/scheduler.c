@@ -216,9 +216,9 @@ static void switch_out(struct scheduler *scheduler, struct cpu *cpu, struct thre
         refute(scheduler, thread->claim);
     }
     vacate(cpu);
-    int64_t bits = owner_number(state, 0);
-    bool is_runnable = state && state_is_runnable(bits);
-    if (!is_runnable && (thread->is_exiting || state_is_dead(bits)))
+    enum leaving leaving = leaving_of(owner_number(state, INT64_MIN));
+    bool is_runnable = leaving == LEAVES_RUNNABLE;
+    if (!is_runnable && (thread->is_exiting || leaving == LEAVES_DEAD))
         set_status(scheduler, thread, STATUS_NONE, NO_CLAIM);
     else
         set_off_cpu(scheduler, thread,

@@ -297,6 +297,38 @@ struct summary distribution_sum_up(struct distribution *d)
     return summary;
 }
 
+static int compare_doubles(const void *a, const void *b)
+{
+    return COMPARE(*(const double *)a, *(const double *)b);
+}
+
+static uint64_t rank_of_step(const struct distribution *d, size_t step, size_t count)
+{
+    return (uint64_t)((uint128_t)d->count * (2 * step + 1) / (2 * (uint128_t)count));
+}
+
+bool distribution_spread(const struct distribution *d, double *numbers, size_t count)
+{
+    size_t next = 0;
+    for (uint64_t page = 0, passed = 0; d->pages && page < PAGES; page++)
+        for (uint64_t i = 0; d->pages[page] && i < PAGE_BUCKETS; i++)
+            for (passed += d->pages[page][i];
+                 next < count && passed > rank_of_step(d, next, count);) {
+                struct filter_value value = bucket_value(d, page * PAGE_BUCKETS + i);
+                numbers[next++] = filter_to_double(&value);
+            }
+    double *all = next < count ? malloc(d->count * sizeof *all) : NULL;
+    for (uint64_t i = 0; all && i < d->count; i++)
+        all[i] = kept_double(d, i);
+    kept_values_rest(&d->values);
+    if (all)
+        qsort(all, d->count, sizeof *all, compare_doubles);
+    for (; all && next < count; next++)
+        numbers[next] = all[rank_of_step(d, next, count)];
+    free(all);
+    return next == count;
+}
+
 /* The step-th of ..., 0.5, 1, 2, 5, 10, ..., where 1 is step 0. */
 static double round_number(int step)
 {

@@ -68,6 +68,10 @@ struct summary {
 /* It reorders the values. */
 struct summary distribution_sum_up(struct distribution *distribution);
 
+/* Gives `count` of its numbers, at most all, in order and at even steps of rank. False without
+ * memory. */
+bool distribution_spread(const struct distribution *distribution, double *numbers, size_t count);
+
 /* Fills counts, which has room for the bins. */
 void distribution_count_bins(const struct distribution *distribution, const struct bins *bins,
                              uint64_t *counts);

@@ -17,7 +17,8 @@ struct stats_request {
     const struct expression *measure; /* or NULL */
     bool charts_groups;               /* besides the total */
     unsigned threads;
-    bool may_resume; /* the result keeps what it needs to take in more events */
+    bool may_resume; /* the result keeps what it needs to take in more events, its distributions too
+                      */
 };
 
 struct group {

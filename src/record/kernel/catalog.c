@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "record/kernel/scheduling.h"
+
 #define SAY(catalog, ...) (catalog)->recorder->options.say(__VA_ARGS__)
 
 static void note_fault(struct catalog *catalog, const struct spur_error *error)
@@ -61,8 +63,8 @@ static bool set_kernel_filter(struct catalog *catalog, struct kernel_event *even
 static bool bind_conditions(struct catalog *catalog, struct kernel_event *event,
                             struct spur_error *error)
 {
-    const struct expression *expressions[] = {catalog->compiler->filter,
-                                              catalog->compiler->trigger};
+    const struct expression *expressions[] = {
+        event->is_for_scheduler ? NULL : catalog->compiler->filter, catalog->compiler->trigger};
     struct kernel_condition *conditions[] = {&event->filter, &event->trigger};
     const enum condition_kind defaults[] = {CONDITION_ALWAYS, CONDITION_NEVER};
     bool has_memory = true;
@@ -107,6 +109,19 @@ void catalog_steer(struct catalog *catalog, const struct rule *rule)
 
 /* Adding */
 
+uint32_t catalog_declare(const struct catalog *catalog, const struct class_description *class,
+                         struct spur_error *error)
+{
+    char *data = malloc(spur_class_encode(class, NULL));
+    uint32_t id = data ? spur_class_table_add(&catalog->recorder->session.header->classes, data,
+                                              spur_class_encode(class, data))
+                       : NO_CLASS;
+    free(data);
+    if (id == NO_CLASS)
+        error_set(error, SPUR_EIO, "%s: no room for its class; is /dev/shm full?", class->name);
+    return id;
+}
+
 static bool add_class(struct catalog *catalog, struct kernel_event *event, struct spur_error *error)
 {
     const struct session *session = &catalog->recorder->session;
@@ -115,17 +130,11 @@ static bool add_class(struct catalog *catalog, struct kernel_event *event, struc
     size_t index = probe ? strtoul(probe + strlen(":" USER_PROBE_PREFIX), NULL, 10) : SIZE_MAX;
     if (index < catalog->options->user_probes.list.count)
         class->name = catalog->options->user_probes.list.items[index].name;
-    char *data = malloc(spur_class_encode(class, NULL));
-    if (!data)
-        return fail_memory(error);
-    event->class_id =
-        spur_class_table_add(&session->header->classes, data, spur_class_encode(class, data));
-    free(data);
+    event->class_id = catalog_declare(catalog, class, error);
     event->group = spur_rules_choose_group(&session->settings, class);
     if (event->format.fields_left_out)
         SAY(catalog, "%s: only its first %d fields are recorded", event->name, KERNEL_MOST_FIELDS);
-    return event->class_id != NO_CLASS ||
-           fail(error, SPUR_EIO, "%s: no room for its class; is /dev/shm full?", event->name);
+    return event->class_id != NO_CLASS;
 }
 
 /* One that fails stays in the list, so that it is not tried again. */
@@ -138,6 +147,8 @@ static bool add_event(struct catalog *catalog, const char *name, struct spur_err
         return fail_memory(error);
     directory[strcspn(directory, ":")] = '/';
     event->directory = directory;
+    event->is_for_scheduler = catalog->options->has_scheduler &&
+                              (scheduling_needs_of_all(name) || scheduling_needs_of_command(name));
     char *text = instance_read(catalog->instance, "%s/format", directory);
     event->is_unreadable =
         !(text ? format_parse(&event->format, name, text, THIS_MACHINE,
@@ -153,6 +164,8 @@ static bool add_event(struct catalog *catalog, const char *name, struct spur_err
 
 static bool is_chosen(struct catalog *catalog, const char *name, struct arena *scratch)
 {
+    if (catalog->instance->scope == OF_ALL)
+        return scheduling_needs_of_all(name);
     /* Another recording could not remove its probes while we had them on. */
     if (format_is_probe_group(name))
         return strncmp(name, catalog->instance->name, INSTANCE_NAME_BYTES - 1) == 0;
@@ -162,7 +175,9 @@ static bool is_chosen(struct catalog *catalog, const char *name, struct arena *s
     for (size_t i = 0; i < patterns->count; i++)
         if (catalog_matches(patterns->items[i], name, trace_name ? trace_name : name))
             matches = catalog->matched[i] = true;
-    return matches;
+    return catalog->options->has_scheduler
+               ? (matches || scheduling_needs_of_command(name)) && !scheduling_needs_of_all(name)
+               : matches;
 }
 
 static bool is_known(const struct catalog *catalog, const char *name)
@@ -199,7 +214,7 @@ bool catalog_begin(struct catalog *catalog, struct spur_error *error)
     add_new_events(catalog, available);
     free(available);
     for (size_t i = 0; i < patterns->count; i++)
-        if (!catalog->matched[i])
+        if (!catalog->matched[i] && catalog->instance->scope != OF_ALL)
             SAY(catalog,
                 "--kernel: no event matches \"%s\", unless a module brings one; spur record "
                 "--kernel-list lists them",

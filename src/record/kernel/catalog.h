@@ -14,6 +14,7 @@ struct kernel_event {
     const char *name;      /* SYSTEM:EVENT */
     const char *directory; /* in the instance */
     bool is_unreadable;
+    bool is_for_scheduler; /* and so needed whatever --where says */
     bool is_on;
     bool was_on;
     bool has_kernel_filter;
@@ -42,6 +43,10 @@ bool catalog_matches(const char *pattern, const char *kernel_name, const char *t
 
 /* Turns on the events that are there now. Free it after a failure too. */
 bool catalog_begin(struct catalog *catalog, struct spur_error *error);
+
+/* Adds a class to the session. Returns its ID, or NO_CLASS. */
+uint32_t catalog_declare(const struct catalog *catalog, const struct class_description *class,
+                         struct spur_error *error);
 
 /* The rest tell the recorder of what goes wrong. */
 

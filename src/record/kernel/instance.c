@@ -223,11 +223,10 @@ static bool set(const struct instance *instance, const char *file, const char *t
 
 static const char *list_of(const struct instance *instance)
 {
-    return instance->is_system_wide ? "set_event_notrace_pid" : "set_event_pid";
+    return instance->scope != OF_COMMAND ? "set_event_notrace_pid" : "set_event_pid";
 }
 
-static bool configure(struct instance *instance, bool is_system_wide, size_t buffer_bytes,
-                      struct spur_error *error)
+static bool configure(struct instance *instance, size_t buffer_bytes, struct spur_error *error)
 {
     char size[24];
     snprintf(size, sizeof size, "%zu", buffer_bytes >> 10);
@@ -251,7 +250,6 @@ static bool configure(struct instance *instance, bool is_system_wide, size_t buf
     instance_write(instance, "0", "options/userstacktrace");
     if ((instance->release_fd = instance_open_file(instance, "free_buffer", O_WRONLY)) < 0)
         return fail_access("tracefs: free_buffer", error);
-    instance->is_system_wide = is_system_wide;
     const char *list = list_of(instance);
     return (instance->threads_fd = instance_open_file(instance, list, O_WRONLY)) >= 0 ||
            fail(error, SPUR_EIO, "tracefs: %s: %s; kernel events need Linux 5.7 or later", list,
@@ -334,13 +332,19 @@ static bool leave_cleaner(const struct instance *instance, struct spur_error *er
     return true;
 }
 
-bool instance_open(struct instance *instance, const struct kernel_options *options,
-                   size_t buffer_bytes, struct spur_error *error)
+bool instance_open(struct instance *instance, enum instance_scope scope, size_t buffer_bytes,
+                   struct spur_error *error)
 {
-    *instance = (struct instance){.switch_fd = -1, .threads_fd = -1, .release_fd = -1};
-    bool is_open = instance_check_access(error) && check_namespaces(error) &&
-                   create(instance, error) &&
-                   configure(instance, options->is_system_wide, buffer_bytes, error);
+    *instance =
+        (struct instance){.switch_fd = -1, .threads_fd = -1, .release_fd = -1, .scope = scope};
+    return instance_check_access(error) && check_namespaces(error) && create(instance, error) &&
+           configure(instance, buffer_bytes, error);
+}
+
+bool instance_add_probes(struct instance *instance, const struct kernel_options *options,
+                         struct spur_error *error)
+{
+    bool is_open = true;
     for (size_t i = 0; is_open && i < options->probes.count; i++)
         is_open = add_probe(instance, options->probes.items[i], error);
     is_open = is_open && (!options->user_probes.list.count || leave_cleaner(instance, error));
@@ -361,7 +365,8 @@ bool instance_start(const struct instance *instance)
      * Fetching events makes events, and so does showing them. The recorder is left out only now,
      * so that the command does not inherit that, while its later threads and children do.
      */
-    return add_thread(instance, instance->is_system_wide ? getppid() : getpid()) &&
+    return (instance->scope == OF_ALL ||
+            add_thread(instance, instance->scope == OF_COMMAND ? getpid() : getppid())) &&
            write(instance->switch_fd, "1", 1) == 1;
 }
 
@@ -400,7 +405,7 @@ bool instance_attach(const struct instance *instance, pid_t process_id, struct s
 {
     int added = 1;
     for (int round = 0; round < MOST_ATTACH_ROUNDS && added > 0; round++)
-        added = add_new_threads(instance, instance->is_system_wide ? getpid() : process_id);
+        added = add_new_threads(instance, instance->scope == OF_COMMAND ? process_id : getpid());
     if (added > 0)
         return fail(error, SPUR_EIO,
                     "process %d starts threads faster than the kernel can be told of them; try "

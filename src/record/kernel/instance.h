@@ -16,21 +16,30 @@
 /* With its number among the options' user probes, it names the event of one. */
 #define USER_PROBE_PREFIX "spur_user_probe_"
 
+enum instance_scope {
+    OF_COMMAND,
+    OF_ALL_BUT_US,
+    OF_ALL,
+};
+
 struct instance {
     struct tracefs_instance *handle;
     char name[INSTANCE_NAME_BYTES];
     int switch_fd;  /* tracing_on */
     int threads_fd; /* of those to follow, or of those to leave out if it is system-wide */
     int release_fd; /* free_buffer: when we die, the kernel stops tracing and frees the memory */
-    bool is_system_wide;
+    enum instance_scope scope;
 };
 
 /* Fails, with the remedy, unless tracefs is mounted and open to us. It never mounts it. */
 bool instance_check_access(struct spur_error *error);
 
 /* First removes what killed recordings left. Close it after a failure too. */
-bool instance_open(struct instance *instance, const struct kernel_options *options,
-                   size_t buffer_bytes, struct spur_error *error);
+bool instance_open(struct instance *instance, enum instance_scope scope, size_t buffer_bytes,
+                   struct spur_error *error);
+
+bool instance_add_probes(struct instance *instance, const struct kernel_options *options,
+                         struct spur_error *error);
 
 /* Turns tracing on, for the calling process and its children. Fails with errno. */
 bool instance_start(const struct instance *instance);

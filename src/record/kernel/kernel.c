@@ -1,9 +1,11 @@
 #include "record/kernel/kernel.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "record/kernel/lookout.h"
+#include "record/kernel/scheduling.h"
 
 enum {
     /* The kernel takes all of a buffer's memory at once, so the default yields to many CPUs. */
@@ -12,14 +14,25 @@ enum {
     SHORTEST_PAUSE_NS = MILLISECOND_NS / 4,
     LONGEST_PAUSE_NS = 10 * MILLISECOND_NS,
     NAME_COLUMNS = 47,
+    NICENESS = -10,
 };
 
-struct kernel {
-    struct feeder feeder;
+/* An instance, and the way from it into the session. */
+struct tap {
     struct instance instance;
     struct catalog catalog;
     struct pump pump;
+};
+
+#define FOR_TAPS(tap, kernel) \
+    for (struct tap * (tap) = (kernel)->taps; (tap) < (kernel)->taps + (kernel)->tap_count; (tap)++)
+
+struct kernel {
+    struct feeder feeder;
+    struct tap taps[2]; /* the second is for --scheduler */
+    size_t tap_count;
     struct lookout lookout;
+    bool has_fed;
     bool is_resting;
     int64_t news_ns; /* when the kernel last had events, or woke us */
     /* The count of uevents, which rises when a module has come or gone. */
@@ -74,47 +87,62 @@ static uint64_t count_uevents(const struct kernel *kernel)
 static void follow_modules(struct kernel *kernel)
 {
     uint64_t uevents = count_uevents(kernel);
-    if (uevents != kernel->uevents && catalog_refresh(&kernel->catalog))
-        pump_note_emptying(&kernel->pump);
+    if (uevents != kernel->uevents && catalog_refresh(&kernel->taps->catalog))
+        pump_note_emptying(&kernel->taps->pump);
     kernel->uevents = uevents;
 }
 
 static enum feed_result feed(struct feeder *feeder, struct feeding *feeding)
 {
     struct kernel *kernel = (struct kernel *)feeder;
+    enum feed_result result = FED_ALL;
+    /* The kernel never waits, so we must not starve among busy threads. The command has started by
+     * now. */
+    if (!kernel->has_fed && getpriority(PRIO_PROCESS, 0) > NICENESS)
+        setpriority(PRIO_PROCESS, 0, NICENESS);
+    kernel->has_fed = true;
     follow_modules(kernel);
-    return pump_feed(&kernel->pump, feeding);
+    FOR_TAPS (tap, kernel) {
+        enum feed_result own = pump_feed(&tap->pump, feeding);
+        result = MAX(result, own);
+    }
+    return result;
 }
 
+/* A whole machine is never quiet. */
 static bool rest(struct feeder *feeder)
 {
     struct kernel *kernel = (struct kernel *)feeder;
+    struct pump *pump = &kernel->taps->pump;
     int64_t now_ns = spur_clock_now_ns();
-    if (kernel->pump.had_events || kernel->is_resting)
+    if (pump->had_events || kernel->is_resting)
         kernel->news_ns = now_ns;
-    bool may_rest = !kernel->pump.had_events &&
+    bool may_rest = kernel->tap_count == 1 && !pump->had_events &&
                     (kernel->lookout.is_posted || now_ns - kernel->news_ns >= feeder->pause_ns);
-    kernel->pump.had_events = false;
-    return kernel->is_resting = may_rest && lookout_post(&kernel->lookout, &kernel->pump);
+    pump->had_events = false;
+    return kernel->is_resting = may_rest && lookout_post(&kernel->lookout, pump);
 }
 
 static void steer(struct feeder *feeder, const struct rule *rule)
 {
-    catalog_steer(&((struct kernel *)feeder)->catalog, rule);
+    FOR_TAPS (tap, (struct kernel *)feeder)
+        catalog_steer(&tap->catalog, rule);
 }
 
 static void halt(struct feeder *feeder)
 {
     struct kernel *kernel = (struct kernel *)feeder;
-    instance_halt(&kernel->instance);
+    FOR_TAPS (tap, kernel)
+        instance_halt(&tap->instance);
     lookout_dismiss(&kernel->lookout);
 }
 
 static void settle(struct feeder *feeder)
 {
-    struct kernel *kernel = (struct kernel *)feeder;
-    pump_settle(&kernel->pump);
-    catalog_review(&kernel->catalog);
+    FOR_TAPS (tap, (struct kernel *)feeder) {
+        pump_settle(&tap->pump);
+        catalog_review(&tap->catalog);
+    }
 }
 
 /* Its life */
@@ -142,9 +170,18 @@ struct kernel *kernel_open(const struct kernel_options *options, const struct se
     /* A busy CPU writes less than a byte each nanosecond. */
     int64_t pause_ns = MIN(MAX(buffer_bytes / 2, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
     kernel->feeder = (struct feeder){feed, rest, steer, halt, settle, pause_ns, 0};
-    kernel->catalog = (struct catalog){.options = options, .instance = &kernel->instance};
     kernel->uevents_fd = spur_open(AT_FDCWD, "/sys/kernel/uevent_seqnum", O_RDONLY, 0);
-    if (instance_open(&kernel->instance, options, buffer_bytes, error))
+    bool is_open = true;
+    while (is_open && kernel->tap_count < 1u + options->has_scheduler) {
+        struct tap *tap = &kernel->taps[kernel->tap_count++];
+        tap->catalog = (struct catalog){.options = options, .instance = &tap->instance};
+        is_open = instance_open(&tap->instance,
+                                tap > kernel->taps        ? OF_ALL
+                                : options->is_system_wide ? OF_ALL_BUT_US
+                                                          : OF_COMMAND,
+                                buffer_bytes, error);
+    }
+    if (is_open && instance_add_probes(&kernel->taps->instance, options, error))
         return kernel;
     kernel_close(kernel, NULL);
     return NULL;
@@ -153,37 +190,47 @@ struct kernel *kernel_open(const struct kernel_options *options, const struct se
 bool kernel_join(struct kernel *kernel, struct recorder *recorder, const struct compiler *compiler,
                  struct spur_error *error)
 {
-    kernel->catalog.recorder = recorder;
-    kernel->catalog.compiler = compiler;
     kernel->uevents = count_uevents(kernel);
     recorder->feeder = &kernel->feeder;
     recorder->session.header->is_strict = true;
-    return catalog_begin(&kernel->catalog, error) &&
-           pump_open(&kernel->pump, &kernel->catalog, error);
+    FOR_TAPS (tap, kernel) {
+        tap->catalog.recorder = recorder;
+        tap->catalog.compiler = compiler;
+        if (!catalog_begin(&tap->catalog, error) || !pump_open(&tap->pump, &tap->catalog, error))
+            return false;
+    }
+    /* It starts now, so that it has the command's first switch. */
+    struct tap *wide = &kernel->taps[1];
+    return kernel->tap_count == 1 ||
+           (scheduling_list_threads(&wide->pump, error) &&
+            (instance_start(&wide->instance) || fail_errno(error, "tracefs: tracing_on")));
 }
 
 bool kernel_start(struct kernel *kernel)
 {
-    bool is_started = instance_start(&kernel->instance);
-    kernel->pump.since_ns = spur_clock_now_ns();
+    bool is_started = instance_start(&kernel->taps->instance);
+    kernel->taps->pump.since_ns = spur_clock_now_ns();
     return is_started;
 }
 
 bool kernel_attach(struct kernel *kernel, pid_t process_id, struct spur_error *error)
 {
-    kernel->pump.since_ns = spur_clock_now_ns();
-    return instance_attach(&kernel->instance, process_id, error);
+    kernel->taps->pump.since_ns = spur_clock_now_ns();
+    return instance_attach(&kernel->taps->instance, process_id, error);
 }
 
 bool kernel_close(struct kernel *kernel, struct spur_error *error)
 {
     if (!kernel)
         return true;
+    bool is_removed = true;
     lookout_dismiss(&kernel->lookout);
-    pump_close(&kernel->pump);
-    catalog_free(&kernel->catalog);
     spur_close(kernel->uevents_fd);
-    bool is_removed = instance_close(&kernel->instance, error);
+    FOR_TAPS (tap, kernel) {
+        pump_close(&tap->pump);
+        catalog_free(&tap->catalog);
+        is_removed = instance_close(&tap->instance, error) && is_removed;
+    }
     free(kernel);
     return is_removed;
 }

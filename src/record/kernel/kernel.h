@@ -6,6 +6,7 @@
  *     format.c      an event's format as a class, and its records as payloads
  *     condition.c   --where and --trigger, in the kernel and after it
  *     pump.c        from the kernel's pages to the session's rings, through outlet.c
+ *     scheduling.c  what --scheduler adds
  *     lookout.c     wakes the recorder when events begin again
  *
  * A build without libtracefs has absent.c in the place of them all.
@@ -30,13 +31,15 @@ struct kernel_options {
     struct kernel_names probes;
     struct user_probes user_probes;
     bool is_system_wide;
+    bool has_scheduler;
     bool keeps_data;     /* what programs write */
     bool shares_session; /* with another user, who must not see the kernel's events */
 };
 
 static inline bool kernel_is_wanted(const struct kernel_options *options)
 {
-    return options->patterns.count || options->probes.count || options->user_probes.list.count;
+    return options->has_scheduler || options->patterns.count || options->probes.count ||
+           options->user_probes.list.count;
 }
 
 /* Appends a line for each event that the patterns match, or for all if there are none. */

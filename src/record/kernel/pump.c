@@ -241,6 +241,14 @@ enum feed_result pump_feed(struct pump *pump, struct feeding *feeding)
     return result;
 }
 
+void pump_add(struct pump *pump, uint32_t class_id, const void *payload, size_t payload_bytes)
+{
+    struct outlet *outlet = pump->cpus.items[0]->outlets;
+    if (!outlet_write(outlet, &(struct outlet_event){class_id, getpid(), spur_clock_now_ns(),
+                                                     payload, payload_bytes}))
+        outlet_lose(outlet, 1);
+}
+
 int pump_source_of(const struct pump *pump, size_t index)
 {
     return pump->cpus.items[index]->is_absent ? -1 : pump->cpus.items[index]->fd;

@@ -25,6 +25,9 @@ bool pump_open(struct pump *pump, const struct catalog *catalog, struct spur_err
 
 enum feed_result pump_feed(struct pump *pump, struct feeding *feeding);
 
+/* Writes an event of our own, before the kernel has any. */
+void pump_add(struct pump *pump, uint32_t class_id, const void *payload, size_t payload_bytes);
+
 /* What to poll for the events of one of `cpus`, or -1. */
 int pump_source_of(const struct pump *pump, size_t index);
 

@@ -1,4 +1,4 @@
-#include "model/timeline/schedule.h"
+#include "model/timeline/switch_chain.h"
 
 #include <inttypes.h>
 
@@ -34,15 +34,6 @@ static int32_t small_number(const struct event *event, struct place place,
     return (int32_t)owner_number(place_value(place, event->packet->context, frame), 0);
 }
 
-static enum leaving leaving_of(int64_t state)
-{
-    return state == NO_NUMBER_TOLD           ? LEAVES_WAITING
-           : state_is_runnable(state)        ? LEAVES_RUNNABLE
-           : state_is_dead(state)            ? LEAVES_DEAD
-           : state_is_uninterruptible(state) ? LEAVES_WAITING_DEEPLY
-                                             : LEAVES_WAITING;
-}
-
 bool scheduling_of(struct track_finder *finder, const struct meaning *meaning,
                    struct place cpu_place, const struct event *event,
                    const struct spur_value *frame, struct scheduling *scheduling)
@@ -67,23 +58,23 @@ bool scheduling_of(struct track_finder *finder, const struct meaning *meaning,
                        meaning->kind == MEANS_SWITCH_OUT ? &scheduling->before : &scheduling->next);
 }
 
-static bool choose_number(struct schedule *schedule, const struct track *track, uint32_t *number)
+static bool choose_number(struct switch_chain *chain, const struct track *track, uint32_t *number)
 {
     bool fits = track->kind == TRACK_CPU && track->number >= 0 && track->number < CPU_NUMBERS;
     *number = fits ? (uint32_t)track->number : 0;
-    while (table_find_pair(&schedule->taken_numbers, *number, 0))
-        *number = schedule->next_spare_number++;
-    return table_slot_pair(&schedule->taken_numbers, *number, 0);
+    while (table_find_pair(&chain->taken_numbers, *number, 0))
+        *number = chain->next_spare_number++;
+    return table_slot_pair(&chain->taken_numbers, *number, 0);
 }
 
 static struct scheduled_cpu *find_cpu(struct timeline *timeline, const struct track *track)
 {
-    struct schedule *schedule = &timeline->schedule;
-    void **known = table_find_pair(&schedule->by_track, track->index, 0);
+    struct switch_chain *chain = &timeline->chain;
+    void **known = table_find_pair(&chain->by_track, track->index, 0);
     if (known)
         return *known;
     struct scheduled_cpu *cpu = ARENA_NEW(&timeline->arena, struct scheduled_cpu);
-    if (!cpu || !choose_number(schedule, track, &cpu->number))
+    if (!cpu || !choose_number(chain, track, &cpu->number))
         return NULL;
     cpu->row = rows_find_extra(&timeline->rows, CPU_PROCESS_NAME, ROW_CPU, track,
                                arena_printf(&timeline->arena, "CPU %" PRIu32, cpu->number));
@@ -91,9 +82,9 @@ static struct scheduled_cpu *find_cpu(struct timeline *timeline, const struct tr
                                                 : rows_find_extra(&timeline->rows, CPU_PROCESS_NAME,
                                                                   ROW_THREAD, track, "unknown");
     cpu->running.row = cpu->unknown;
-    void **place = table_slot_pair(&schedule->by_track, track->index, 0);
-    return place && cpu->row && cpu->unknown && VECTOR_PUSH(&schedule->cpus, cpu) ? *place = cpu
-                                                                                  : NULL;
+    void **place = table_slot_pair(&chain->by_track, track->index, 0);
+    return place && cpu->row && cpu->unknown && VECTOR_PUSH(&chain->cpus, cpu) ? *place = cpu
+                                                                               : NULL;
 }
 
 static void put_switch(struct timeline *timeline, struct scheduled_cpu *cpu,
@@ -125,8 +116,8 @@ static bool find_runner(struct timeline *timeline, const struct scheduling *sche
     return is_idle || *row;
 }
 
-bool schedule_take(struct timeline *timeline, const struct scheduling *scheduling,
-                   const struct row *own, uint64_t time_ns)
+bool switch_chain_take(struct timeline *timeline, const struct scheduling *scheduling,
+                       const struct row *own, uint64_t time_ns)
 {
     if (scheduling->is_wakeup && !timeline->style->put_wakeup)
         return true;
@@ -175,15 +166,15 @@ bool schedule_take(struct timeline *timeline, const struct scheduling *schedulin
     return true;
 }
 
-void schedule_finish(struct timeline *timeline)
+void switch_chain_finish(struct timeline *timeline)
 {
-    for (size_t i = 0; i < timeline->schedule.cpus.count; i++)
-        end_stay(timeline, timeline->schedule.cpus.items[i]);
+    for (size_t i = 0; i < timeline->chain.cpus.count; i++)
+        end_stay(timeline, timeline->chain.cpus.items[i]);
 }
 
-void schedule_free(struct schedule *schedule)
+void switch_chain_free(struct switch_chain *chain)
 {
-    table_free(&schedule->by_track);
-    table_free(&schedule->taken_numbers);
-    VECTOR_FREE(&schedule->cpus);
+    table_free(&chain->by_track);
+    table_free(&chain->taken_numbers);
+    VECTOR_FREE(&chain->cpus);
 }

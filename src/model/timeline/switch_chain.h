@@ -2,18 +2,11 @@
  * What ran on each CPU, as an unbroken chain of switches, which is what viewers expect. Time that
  * the trace's switches do not account for goes to a thread named "unknown".
  */
-#ifndef SPUR_MODEL_TIMELINE_SCHEDULE_H
-#define SPUR_MODEL_TIMELINE_SCHEDULE_H
+#ifndef SPUR_MODEL_TIMELINE_SWITCH_CHAIN_H
+#define SPUR_MODEL_TIMELINE_SWITCH_CHAIN_H
 
 #include "model/meaning.h"
 #include "model/timeline/rows.h"
-
-enum leaving {
-    LEAVES_WAITING, /* also where the trace does not say why */
-    LEAVES_WAITING_DEEPLY,
-    LEAVES_RUNNABLE,
-    LEAVES_DEAD,
-};
 
 /* What a switch or a wake-up tells. Any track may be NULL. */
 struct scheduling {
@@ -53,7 +46,7 @@ struct wakeup {
 };
 
 /* A zeroed one is empty and ready. */
-struct schedule {
+struct switch_chain {
     struct table by_track;
     struct table taken_numbers;
     uint32_t next_spare_number;
@@ -68,9 +61,9 @@ bool scheduling_of(struct track_finder *finder, const struct meaning *meaning,
                    const struct spur_value *frame, struct scheduling *scheduling);
 
 /* `own` is the row of the event. False as for rows. */
-bool schedule_take(struct timeline *timeline, const struct scheduling *scheduling,
-                   const struct row *own, uint64_t time_ns);
-void schedule_finish(struct timeline *timeline);
-void schedule_free(struct schedule *schedule);
+bool switch_chain_take(struct timeline *timeline, const struct scheduling *scheduling,
+                       const struct row *own, uint64_t time_ns);
+void switch_chain_finish(struct timeline *timeline);
+void switch_chain_free(struct switch_chain *chain);
 
 #endif

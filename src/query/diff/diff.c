@@ -1,0 +1,188 @@
+/* Gathering the runs. verdicts.c judges them. */
+#include "query/diff/diff.h"
+
+#include "query/why/why.h"
+
+const char *const verdict_names[VERDICTS] = {"slower", "faster", "gone", "new", "unsure", "same"};
+const char *const figure_names[FIGURES] = {"count", "total", "min",   "mean", "p50",
+                                           "p90",   "p99",   "p99.9", "max"};
+
+/* NULL without memory. Both kinds of item start with their text. */
+static void *find_item(struct table *table, const char *text, size_t size, size_t item_bytes,
+                       bool *is_new)
+{
+    void **slot = table_slot(table, size ? text : "", size);
+    if (!(*is_new = slot && !*slot))
+        return slot ? *slot : NULL;
+    const char *copy = arena_string(&table->keys, size ? text : "", size);
+    const char **item = *slot = copy ? calloc(1, item_bytes) : NULL;
+    if (item)
+        *item = copy;
+    return item;
+}
+
+static void free_items(struct table *table)
+{
+    void **slot;
+    for (size_t at = 0; (slot = table_next(table, &at));)
+        free(*slot);
+    table_free(table);
+}
+
+static struct diff_row *add_values(struct diff *diff, enum side_of_contrast side, const char *name,
+                                   size_t size, const struct distribution *values,
+                                   const struct summary *summary)
+{
+    bool is_new;
+    struct diff_row *row = find_item(&diff->rows_by_name, name, size, sizeof *row, &is_new);
+    return row && (!is_new || VECTOR_PUSH(&diff->rows, row)) &&
+                   distribution_join(&row->sides[side].values, values) &&
+                   VECTOR_PUSH(&row->sides[side].runs, *summary)
+               ? row
+               : NULL;
+}
+
+static bool add_groups(struct diff *diff, enum side_of_contrast side,
+                       const struct diff_request *request, struct tally *tally,
+                       struct notices *notices)
+{
+    struct stats stats = {0};
+    struct buffer name = {0};
+    bool sound = stats_gather(
+        &(struct stats_request){request->selection, request->keys, request->key_count,
+                                request->measure, .threads = request->threads, .may_resume = true},
+        &stats, notices);
+    for (size_t i = 0; sound && i < stats.groups.count; i++, name.size = 0) {
+        const struct group *group = stats.groups.items[i];
+        for (size_t k = 0; k < request->key_count; k++)
+            buffer_printf(&name, "%s%s", k ? ", " : "", group->texts[k]);
+        sound =
+            !name.failed && (!group->measure || !group->measure->summary.count ||
+                             add_values(diff, side, name.data, name.size,
+                                        &group->measure->distribution, &group->measure->summary));
+    }
+    *tally = stats.tally;
+    buffer_free(&name);
+    stats_free(&stats);
+    return sound;
+}
+
+struct stacking {
+    struct diff *diff;
+    enum side_of_contrast side;
+};
+
+static bool add_stack(void *context, const struct buffer *text, uint64_t self_ns)
+{
+    struct stacking *stacking = context;
+    bool is_new;
+    struct diff_stack *stack =
+        find_item(&stacking->diff->stacks_by_text, text->data, text->size, sizeof *stack, &is_new);
+    if (stack)
+        stack->self_ns[stacking->side] += self_ns;
+    return stack && (!is_new || VECTOR_PUSH(&stacking->diff->stacks, stack));
+}
+
+/* What one run has of a name. */
+struct run_name {
+    struct diff_row *row; /* NULL if it is left out */
+    struct account account;
+};
+
+static bool add_names(struct diff *diff, enum side_of_contrast side,
+                      const struct selection *selection, const struct profile *profile,
+                      struct run_name *names)
+{
+    bool takes_all = true;
+    for (size_t i = 0; !selection->patterns.count && i < profile->names.count; i++)
+        takes_all &= why_passes_over(
+            selection->folding, (uint32_t)(profile->names.items[i] - profile->by_number.items));
+    for (size_t i = 0; i < profile->names.count; i++) {
+        const struct span_name *name = profile->names.items[i];
+        uint32_t number = (uint32_t)(name - profile->by_number.items);
+        if ((takes_all || !why_passes_over(selection->folding, number)) &&
+            !(names[number].row = add_values(diff, side, name->text, strlen(name->text),
+                                             &name->durations, &name->summary)))
+            return false;
+    }
+    return true;
+}
+
+static bool add_contrasts(enum side_of_contrast side, const struct diff_request *request,
+                          const struct sampler *sampler, struct run_name *names,
+                          struct spur_error *error)
+{
+    struct inquiries inquiries = {0};
+    bool sound = true;
+    for (size_t number = 0; number < sampler->by_name.count; number++)
+        for (size_t i = 0;
+             sound && names[number].row && i < sampler->by_name.items[number].sample.count; i++)
+            sound = VECTOR_PUSH(&inquiries.list,
+                                (struct inquiry){sampler->by_name.items[number].sample.items[i],
+                                                 .account = &names[number].account}) ||
+                    fail_memory(error);
+    sound = sound && inquiries_run(&inquiries, request->selection, request->threads, error);
+    for (size_t number = 0; number < sampler->by_name.count; number++) {
+        sound =
+            sound && (!names[number].row ||
+                      contrast_add(&names[number].row->contrast, side, &names[number].account,
+                                   sampler->by_name.items[number].sample.count,
+                                   (struct place_names){&inquiries.paths,
+                                                        &request->selection->folding->classes}) ||
+                      fail_memory(error));
+        account_free(&names[number].account);
+    }
+    inquiries_free(&inquiries);
+    return sound;
+}
+
+static bool add_spans(struct diff *diff, enum side_of_contrast side,
+                      const struct diff_request *request, struct tally *tally,
+                      struct notices *notices, struct spur_error *error)
+{
+    struct profile profile = {0};
+    struct sampler sampler;
+    struct run_name *names = NULL;
+    sampler_init(&sampler, 0);
+    bool sound = why_profile(
+        (struct profile_request){request->selection, request->threads, request->wants_stacks,
+                                 .sink = request->wants_stacks ? NULL : &sampler.sink},
+        &profile, notices, error);
+    sampler_settle(&sampler);
+    sound = sound &&
+            (((names = calloc(profile.by_number.count + 1, sizeof *names)) &&
+              add_names(diff, side, request->selection, &profile, names) &&
+              profile_fold_stacks(&profile, add_stack, &(struct stacking){diff, side})) ||
+             fail_memory(error)) &&
+            add_contrasts(side, request, &sampler, names, error);
+    *tally = profile.tally;
+    free(names);
+    sampler_free(&sampler);
+    profile_free(&profile);
+    return sound;
+}
+
+bool diff_add_run(struct diff *diff, enum side_of_contrast side, const struct diff_request *request,
+                  struct tally *tally, struct notices *notices, struct spur_error *error)
+{
+    diff->run_counts[side]++;
+    return request->measure ? add_groups(diff, side, request, tally, notices) || fail_memory(error)
+                            : add_spans(diff, side, request, tally, notices, error);
+}
+
+void diff_free(struct diff *diff)
+{
+    for (size_t i = 0; i < diff->rows.count; i++) {
+        struct diff_row *row = diff->rows.items[i];
+        for (struct diff_side *side = row->sides; side < row->sides + 2; side++) {
+            distribution_free(&side->values);
+            VECTOR_FREE(&side->runs);
+            free(side->sample.numbers);
+        }
+        contrast_free(&row->contrast);
+    }
+    VECTOR_FREE(&diff->rows);
+    VECTOR_FREE(&diff->stacks);
+    free_items(&diff->rows_by_name);
+    free_items(&diff->stacks_by_text);
+}

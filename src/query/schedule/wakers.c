@@ -1,0 +1,116 @@
+#include "query/schedule/schedule.h"
+
+enum {
+    /* Without the interrupts' own events, a wake-up this soon after a request's end is its doing.
+     */
+    SOON_NS = 100000
+};
+
+static ALWAYS_INLINE void heed_gaps(struct cpu_context *context, const struct paired_stream *stream)
+{
+    context->stream = context->stream ? context->stream : stream;
+    if (UNLIKELY(context->gap_count != context->stream->gap_count))
+        *context = (struct cpu_context){context->stream, .gap_count = context->stream->gap_count};
+}
+
+void wakers_take(struct wakers *wakers, struct cpu_context *context,
+                 const struct paired_stream *stream, const struct span_record *record)
+{
+    heed_gaps(context, stream);
+    if (record->kind == RECORD_DISK_DONE) {
+        context->has_ended_request = true;
+        context->request_ns = record->time_ns;
+        return;
+    }
+    enum interrupt_level level = record->name >> 8;
+    unsigned cause = record->name & 0xFF;
+    wakers->has_interrupts = true;
+    wakers->has_timers |= cause == CAUSE_TIMER && level != LEVEL_SOFT;
+    context->has_ended_request = false;
+    if (cause == INTERRUPT_EXIT) {
+        uint32_t depth = context->depth;
+        while (depth && context->interrupts[depth - 1].level != level)
+            depth--;
+        context->depth = depth ? depth - 1 : context->depth;
+        return;
+    }
+    context->device_ns =
+        level == LEVEL_HARD && cause != CAUSE_TIMER ? record->time_ns : context->device_ns;
+    context->depth -= context->depth == DEEPEST_INTERRUPT;
+    context->interrupts[context->depth].level = level;
+    context->interrupts[context->depth].cause = cause;
+    context->interrupts[context->depth++].handler = record->text;
+}
+
+/* The kernel's threads that finish what a disk has done. */
+static bool serves_disks(const char *name)
+{
+    static const char *const prefixes[] = {"kworker/", "jbd2/", "ksoftirqd/", "irq/", "xfs",
+                                           "btrfs",    "f2fs",  "dmcrypt",    "loop", "md"};
+    for (size_t i = 0; name && i < COUNT_OF(prefixes); i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+static void find_interrupt(const struct cpu_context *context, const struct span_record *record,
+                           const struct scheduled_thread *woken, struct wake_source *source)
+{
+    uint32_t depth = context->depth, mode = record->of_wakeup.mode;
+    /* One that has no events of its own has interrupted a soft one. */
+    if (depth && (mode == EXECUTION_HARDIRQ || mode == EXECUTION_NMI) &&
+        context->interrupts[depth - 1].level == LEVEL_SOFT)
+        depth = 0;
+    source->is_interrupt = source->is_sure = true;
+    source->kind = depth ? context->interrupts[depth - 1].cause : CAUSE_OTHER;
+    source->handler = depth ? context->interrupts[depth - 1].handler : NULL;
+    if (source->kind == CAUSE_OTHER && context->has_ended_request &&
+        (depth || (woken->is_uninterruptible && source->time_ns - context->request_ns < SOON_NS)))
+        source->kind = CAUSE_DISK;
+}
+
+void wakers_find(struct schedule *schedule, const struct pairing *pairing,
+                 const struct paired_stream *stream, const struct span_record *record,
+                 uint32_t maker, struct scheduled_thread *woken)
+{
+    struct scheduled_cpu *cpu = &schedule->cpus.items[record->track];
+    struct cpu_context *context = &cpu->context;
+    heed_gaps(context, stream);
+    uint32_t mode = record->of_wakeup.mode, running = context->has_switched ? cpu->thread : 0,
+             index = maker ? maker : running;
+    const struct track *track =
+        index ? tracks_get(&pairing->request->folding->tracks, index) : NULL;
+    const struct scheduled_thread *waker = &schedule->threads.items[index];
+    struct wake_source source = {.time_ns = record->time_ns, .kind = CAUSE_UNKNOWN};
+    bool is_idle = track && (waker->is_idle ||
+                             (track->number == IDLE_THREAD && !record->of_wakeup.is_of_rtos));
+    /* Firmware gives each interrupt a thread's number. */
+    bool is_interrupt = is_idle ||
+                        (mode != MODE_UNTOLD ? mode != EXECUTION_THREAD : context->depth) ||
+                        (record->of_wakeup.is_of_rtos && running && index != running);
+    if (record->of_wakeup.cause != CAUSE_THREAD) {
+        source.kind = record->of_wakeup.cause;
+        source.is_interrupt = source.is_sure = true;
+    } else if (is_interrupt) {
+        find_interrupt(context, record, woken, &source);
+        source.thread = source.kind == CAUSE_NETWORK && context->depth == 1 && !is_idle ? index : 0;
+        source.calm_ns = context->device_ns;
+    } else if (track && woken->is_uninterruptible &&
+               (context->has_ended_request ||
+                (waker->source.kind == CAUSE_DISK && waker->source.time_ns >= woken->since_ns)) &&
+               serves_disks(track_name_at(track, record->time_ns))) {
+        source.kind = CAUSE_DISK;
+        source.is_sure = true;
+    } else if (track) {
+        const struct wakers *wakers = &schedule->wakers;
+        source.kind = CAUSE_THREAD;
+        source.thread = index;
+        /* The second event of a wake-up may come from an interrupt that another CPU has sent. */
+        source.is_sure = mode != MODE_UNTOLD ||
+                         (record->of_wakeup.is_of_rtos
+                              ? maker || wakers->has_interrupts
+                              : wakers->has_timers && (record->of_wakeup.is_early ||
+                                                       record->of_wakeup.cpu != record->track));
+    }
+    woken->source = source;
+}
