@@ -18,6 +18,7 @@ import modmed
 import querying
 import reading
 import recording
+import scheduler
 import spans
 import streaming
 import unedited
@@ -28,7 +29,7 @@ PARTS: dict[str, Callable[[Path, Path], list[Row]]] = {
     "recording": recording.measure, "modmed": modmed.measure,
     "exports": exports.measure, "querying": querying.measure, "spans": spans.measure,
     "inputs": inputs.measure, "streaming": streaming.measure, "bare": bare.measure,
-    "kernel": kernel.measure, "unedited": unedited.measure}
+    "kernel": kernel.measure, "unedited": unedited.measure, "scheduler": scheduler.measure}
 
 
 def main() -> None:

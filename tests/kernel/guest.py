@@ -1,6 +1,6 @@
 """Debian's kernel under QEMU, with spur, trace-cmd, perf, BusyBox, Python and the example module.
 
-usage: guest.py BUILD DIR <SCRIPT
+usage: guest.py BUILD DIR [PROGRAM...] <SCRIPT
 Runs a shell script in a new guest, as root, and puts the files that it made into DIR.
 """
 import encodings
@@ -146,5 +146,5 @@ def boot(build, machine=X86, programs=()):
 
 
 if __name__ == "__main__":
-    with boot(Path(sys.argv[1]).resolve()) as guest:
+    with boot(Path(sys.argv[1]).resolve(), programs=[Path(path) for path in sys.argv[3:]]) as guest:
         guest.run(sys.stdin.read(), Path(sys.argv[2]))
