@@ -17,9 +17,9 @@ struct module {
     _Atomic uintptr_t end;
     uintptr_t bias;
     char key[MODULE_KEY_BYTES];
-    struct module_verdict verdict; /* without its list */
     const uint32_t *listed;
     struct spur_site site;
+    struct module_verdict verdict; /* without its list */
 };
 
 struct place {

@@ -43,7 +43,9 @@ static ALWAYS_INLINE bool add_name(const struct making *making, enum meaning_par
     struct recent_name *recent = &maker->recent_names[track % RECENT_NAMES];
     bool is_same = recent->track == track && recent->size_bytes == name->count &&
                    memcmp(recent->text, name->as.text, name->count) == 0;
+    /* A schedule shows only a thread's last name, so once in a batch is enough. */
     if (LIKELY(is_same && recent->batch == maker->batch_count &&
+               !maker->folding->classes.rules.tells_threads &&
                making->class->meaning.kind != MEANS_FORK &&
                making->class->meaning.kind != MEANS_NAME))
         return true;
@@ -175,6 +177,7 @@ bool making_add_meaning(const struct making *making, struct span_record *pending
         struct span_record *record = making_add(making, RECORD_FORK);
         record->track = thread;
         record->scope = other;
+        making->maker->recent_names[thread % RECENT_NAMES].track = 0;
     }
     if ((rules->tells_threads || rules->tells_schedule) &&
         (!add_name(making, PART_THREAD_NAME, thread) || !add_name(making, PART_OTHER_NAME, other)))
