@@ -23,7 +23,7 @@ bool put_main_place(struct buffer *out, struct telling telling, const char *befo
                     const struct place_times *places, uint64_t total_ns);
 
 /* As "hog (42)". */
-void put_thread(struct buffer *out, struct telling telling, uint32_t track, int64_t time_ns);
+void put_thread(struct buffer *out, struct telling telling, uint32_t index, int64_t time_ns);
 
 /* As "waiting for a CPU that hog (42) had, in fdatasync". */
 void put_cause(struct buffer *out, struct telling telling, const struct cause *cause,

@@ -82,6 +82,7 @@ static bool is_deadline(clockid_t clock, const struct timespec *time)
         return result;                                                     \
     }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot have them. */
 #define LOCKS(type, plain, timed, clocked, attempt, classes)                                 \
     LOCK(plain, attempt, classes, true, (type * lock), lock)                                 \
     LOCK(timed, attempt, classes, is_deadline(CLOCK_REALTIME, time),                         \
@@ -89,6 +90,7 @@ static bool is_deadline(clockid_t clock, const struct timespec *time)
     LOCK(clocked, attempt, classes, is_deadline(clock, time),                                \
          (type *restrict lock, clockid_t clock, const struct timespec *restrict time), lock, \
          clock, time)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): a type takes none */
 LOCKS(pthread_mutex_t, pthread_mutex_lock, pthread_mutex_timedlock, pthread_mutex_clocklock,

@@ -115,9 +115,8 @@ void preloads_undo(void)
 
 bool program_find(const char *name, char path[PATH_MAX])
 {
-    const char *folders = strchr(name, '/') ? ""
-                          : getenv("PATH")  ? getenv("PATH")
-                                            : "/bin:/usr/bin";
+    const char *folders = strchr(name, '/') ? "" : getenv("PATH");
+    folders = folders ? folders : "/bin:/usr/bin";
     for (size_t size;; folders += size + 1) {
         struct stat status;
         size = strcspn(folders, ":");

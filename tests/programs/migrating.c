@@ -94,7 +94,7 @@ int main(int argc, char **argv)
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = emit_from_handler}, NULL);
     cpu_set_t allowed, one;
     REQUIRE(thread_count <= MOST_THREADS && sched_getaffinity(0, sizeof allowed, &allowed) == 0);
-    pthread_t threads[MOST_THREADS];
+    pthread_t threads[MOST_THREADS] = {0};
     uint32_t sources[MOST_THREADS];
     for (long i = 0; i < thread_count; i++) {
         sources[i] = i + 1;

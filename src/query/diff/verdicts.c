@@ -122,14 +122,15 @@ static void test(struct diff_row *row)
     if (diff_change(row, FIGURE_P50) * copysign(1, score) >= LEAST_CHANGE)
         weigh(row, FIGURE_P50, score > 0 ? VERDICT_SLOWER : VERDICT_FASTER,
               chance_of_score(score) / (1 - TAIL_PART));
-    for (size_t i = 0; i < COUNT_OF(tails); i++) {
+    const size_t tail_count = COUNT_OF(tails);
+    for (size_t i = 0; i < tail_count; i++) {
         double change = diff_change(row, tails[i].figure);
         double chance = fabs(change) >= LEAST_TAIL_CHANGE
                             ? chance_of_tail(row, tails[i].share, change > 0 ? NEW : BASE)
                             : 1;
         row->has_odd_tail |= chance <= MOST_CHANCE_OF_ODD_TAIL;
         weigh(row, tails[i].figure, change > 0 ? VERDICT_SLOWER : VERDICT_FASTER,
-              chance * 2 * COUNT_OF(tails) / TAIL_PART);
+              chance * 2 * (double)tail_count / TAIL_PART);
     }
 }
 

@@ -73,8 +73,8 @@ static double share_of(const struct contrast *contrast, const uint64_t totals_ns
 
 const struct place_node *contrast_find_place(const struct contrast *contrast)
 {
-    const struct place_node *found = &contrast->root;
-    for (const struct place_node *best = found; best;) {
+    const struct place_node *found, *best = &contrast->root;
+    do {
         found = best;
         best = NULL;
         for (const struct place_node *child = found->first_child; child; child = child->next)
@@ -82,7 +82,7 @@ const struct place_node *contrast_find_place(const struct contrast *contrast)
                 (!best ||
                  share_of(contrast, child->totals_ns) > share_of(contrast, best->totals_ns)))
                 best = child;
-    }
+    } while (best);
     return found != &contrast->root ||
                    (found->first_child && share_of(contrast, found->own_ns) >= 0.5)
                ? found

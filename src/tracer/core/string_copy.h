@@ -11,11 +11,11 @@
 
 typedef uint8_t string_block __attribute__((vector_size(16)));
 
-/* The size is a constant, of a block at most. */
+/* The size is a constant, of a whole block or of at most a word. */
 SPUR_HOT_INLINE void string_copy_block(char *to, const char *from, size_t size_bytes)
 {
     string_block block;
-    if (size_bytes == sizeof block) {
+    if (size_bytes > sizeof(uint64_t)) {
         __builtin_memcpy(&block, from, sizeof block);
     } else {
         uint64_t word = 0;
