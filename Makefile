@@ -8,12 +8,13 @@
 #   make test-tracer          check the tracer with Spin, with TSan, and for aarch64 under QEMU
 #   make test-big-endian      test the reader and the tracer for s390x under QEMU
 #   make test-kernel          record Debian's kernel in a QEMU guest
+#   make test-python          use the Python package with data frames and pip; it needs micromamba
 #   make test-spark           run the example Spark job on a local Spark; it needs micromamba
 #   make fuzz [SECONDS=600]   run each fuzzer for that long; ONLY=NAME picks one of tests/fuzz
 #   make bench [ONLY=PARTS]   measure beside the peers; see docs/performance.md
 #   make bench-large          measure on 20 GB, 10,000 streams and 50,000 classes, in /var/tmp
 #   make install PREFIX=DIR   install the command, headers, libraries and manual
-#   make package              make $(BUILD)/spur_VERSION_ARCHITECTURE.deb
+#   make package              make spur_*.deb and python3-spurtrace_*.deb in $(BUILD)
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -23,6 +24,8 @@ JOBS ?= $(shell nproc)
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 # Where test-spark finds, or installs, pyspark, pyarrow and pandas.
 SPARK_ENV ?= $(abspath $(BUILD))/spark
+# The same for test-python, and pyarrow, Polars, pandas and DuckDB.
+FRAMES_ENV ?= $(abspath $(BUILD))/frames
 
 MAKEFLAGS += --no-print-directory
 
@@ -32,7 +35,7 @@ define build
 endef
 
 .PHONY: test-tracer test-model test-threads test-aarch64 test-big-endian
-.PHONY: all demo test test-browser test-failures test-kernel test-packages test-spark
+.PHONY: all demo test test-browser test-failures test-kernel test-packages test-python test-spark
 .PHONY: fuzz bench bench-large install package clean
 
 all:
@@ -51,6 +54,13 @@ test:
 	$(call build,-DSPUR_TESTS=ON)
 	cd "$(BUILD)" && ctest --output-on-failure --parallel $(JOBS)
 	SPUR_BUILD="$(BUILD)" $(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) tests/cli
+
+test-python: all
+	@scripts/need-packages test package python
+	test -x "$(FRAMES_ENV)/bin/python" || micromamba create -y -q -p "$(FRAMES_ENV)" -c conda-forge \
+		python=3.12 pyarrow polars pandas python-duckdb matplotlib-base
+	SPUR_BUILD="$(BUILD)" FRAMES_ENV="$(FRAMES_ENV)" $(PYTHON) -m pytest -q -p no:cacheprovider \
+		-n $(JOBS) --dist=loadfile tests/cli/on_frames.py tests/cli/on_pip.py
 
 test-browser: all
 	@scripts/need-packages test browser

@@ -11,7 +11,7 @@ from report import Row
 
 ROUNDS = 3
 OUR_RUNS_A_ROUND = 3
-LEAST_GAIN = 10
+LEAST_GAINS = {"parquet": 15, "perfetto": 10}
 LEAST_GAIN_OF_TWO = 1.6
 FORMATS = {"parquet": "Parquet", "perfetto": "Perfetto"}
 # They take hundreds of bytes for an event, so they get a fifth of the trace.
@@ -39,7 +39,8 @@ def measure_speed(spur: str, trace: Trace, output: Path) -> list[Row]:
     took = {job: median(values) for job, values in times.items()}
     return [Row(f"{trace.name}: to {title}", show(took[target]),
                 f"Babeltrace dummy, {show(took['peer'])}", f"{took['peer'] / took[target]:.1f}",
-                f"at least {LEAST_GAIN}", took["peer"] / took[target] >= LEAST_GAIN)
+                f"at least {LEAST_GAINS[target]}",
+                took["peer"] / took[target] >= LEAST_GAINS[target])
             for target, title in FORMATS.items()]
 
 

@@ -10,7 +10,7 @@ from reading import MOST_RESIDENT_MB, output_of, resident_mb, seconds_for, show
 from report import Row
 
 ROUNDS = 9
-MOST_COST_OF_A_QUERY = 2
+MOST_COSTS = {"stats": 1.6, "cat": 2}
 LEAST_GAIN_OF_PAIRING = 300
 PAIR = ("server:request", "server:reply")
 KEY = "id"
@@ -34,8 +34,9 @@ def measure_queries(spur: list[str], trace: Path, events: int) -> list[Row]:
         times[title].append(seconds_for(command))
     took = {title: median(values) for title, values in times.items()}
     return [Row(title, show(took[title]), f"`spur check`, {show(took['check'])}",
-                f"{took[title] / took['check']:.2f}", f"at most {MOST_COST_OF_A_QUERY}",
-                took[title] / took["check"] <= MOST_COST_OF_A_QUERY) for title in QUERIES]
+                f"{took[title] / took['check']:.2f}", f"at most {MOST_COSTS[words[0]]}",
+                took[title] / took["check"] <= MOST_COSTS[words[0]])
+            for title, words in QUERIES.items()]
 
 
 def measure_pairing(spur: list[str], trace: Path, folder: Path) -> list[Row]:

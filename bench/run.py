@@ -15,6 +15,7 @@ import exports
 import inputs
 import kernel
 import modmed
+import python
 import querying
 import reading
 import recording
@@ -29,7 +30,8 @@ PARTS: dict[str, Callable[[Path, Path], list[Row]]] = {
     "recording": recording.measure, "modmed": modmed.measure,
     "exports": exports.measure, "querying": querying.measure, "spans": spans.measure,
     "inputs": inputs.measure, "streaming": streaming.measure, "bare": bare.measure,
-    "kernel": kernel.measure, "unedited": unedited.measure, "scheduler": scheduler.measure}
+    "kernel": kernel.measure, "unedited": unedited.measure, "scheduler": scheduler.measure,
+    "python": python.measure}
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 # The library that reads, writes and questions traces.
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
-  src/base/*.c src/model/*.c src/import/*.c src/formats/*.c src/query/*.c src/api/*.c)
+  src/base/*.c src/model/*.c src/columns/*.c src/import/*.c src/formats/*.c src/query/*.c src/api/*.c)
 # libdw is loaded when it is first needed, so only its headers are wanted here.
 option(SPUR_SYMBOLS "Read the symbols of programs, if libdw's headers are installed" ON)
 check_include_file(elfutils/libdwelf.h SPUR_HAS_LIBDW)

@@ -33,6 +33,7 @@ enum spur_error_code {
     SPUR_ELIMIT = -4,       /* the input is past a documented limit */
     SPUR_EUNSUPPORTED = -5, /* the input needs a feature that Spur lacks */
     SPUR_EUSAGE = -6,       /* a wrong argument */
+    SPUR_ESTOPPED = -7,     /* the caller's should_stop said so */
 };
 
 /* Filled by a call that fails. Callers that do not want it may pass NULL. */
@@ -89,6 +90,9 @@ SPUR_API const char *spur_value_name(const struct spur_value *value, size_t inde
 /* Returns the index-th label that an enumeration or bit map has for this value, or NULL. */
 SPUR_API const char *spur_value_label(const struct spur_value *value, size_t index);
 
+/* Whether it is an enumeration or a bit map, even if it has no label for this value. */
+SPUR_API int spur_value_is_labelled(const struct spur_value *value);
+
 /* Events. Every pointer from an event lasts until its reader is next advanced, moved or closed. */
 
 struct spur_event;
@@ -98,6 +102,13 @@ struct spur_event;
 
 /* Nanoseconds from the clock's origin (the Unix epoch where known), or SPUR_NO_TIME. */
 SPUR_API int64_t spur_event_time(const struct spur_event *event);
+
+/* The value of its clock. */
+SPUR_API uint64_t spur_event_ticks(const struct spur_event *event);
+
+/* Events of one reader that share a number other than 0 share their name, their level, their trace
+ * and the names of their fields. The numbers are small. */
+SPUR_API size_t spur_event_class_number(const struct spur_event *event);
 
 /* Never NULL; an event with no name gives "". */
 SPUR_API const char *spur_event_name(const struct spur_event *event);
@@ -117,6 +128,17 @@ SPUR_API const char *spur_event_stream(const struct spur_event *event);
 SPUR_API const struct spur_value *spur_event_fields(const struct spur_event *event);
 SPUR_API const struct spur_value *spur_event_context(const struct spur_event *event);
 
+enum spur_scope {
+    SPUR_SCOPE_PACKET,
+    SPUR_SCOPE_COMMON,
+    SPUR_SCOPE_SPECIFIC,
+    SPUR_SCOPE_PAYLOAD,
+};
+
+/* One of those three contexts, or the payload. NULL if the event's class does not have it. */
+SPUR_API const struct spur_value *spur_event_scope(const struct spur_event *event,
+                                                   enum spur_scope scope);
+
 /* Returns the payload field of that name, else the context field, else NULL. */
 SPUR_API const struct spur_value *spur_event_get(const struct spur_event *event, const char *name);
 
@@ -128,6 +150,16 @@ SPUR_API const struct spur_value *spur_event_duration(const struct spur_event *e
 
 /* The format string filled in, as a string; NULL for an event that has none. */
 SPUR_API const struct spur_value *spur_event_message(const struct spur_event *event);
+
+enum spur_owner {
+    SPUR_OWNER_PROCESS,
+    SPUR_OWNER_THREAD,
+    SPUR_OWNER_CPU,
+};
+
+/* Gives the number, whatever the tracer calls it, and returns 1; or 0 if it is not known. */
+SPUR_API int spur_event_owner(const struct spur_event *event, enum spur_owner owner,
+                              int64_t *number);
 
 /* Later releases may add members at the end. */
 struct spur_thread {
@@ -166,6 +198,11 @@ struct spur_reader;
 enum spur_reader_flag {
     SPUR_READER_SPANS = 1,   /* fold the trace's own spans, also beside those of any pairs */
     SPUR_READER_THREADS = 2, /* for spur_event_thread() */
+    SPUR_READER_OWNERS = 4,  /* for spur_event_owner(), where only a kernel's events tell it */
+    SPUR_READER_STRICT = 8,  /* end at the first damage */
+    SPUR_READER_UTC = 16,    /* for times that name no zone */
+    SPUR_READER_INTERSECTION = 32, /* keep the time that all of a trace's streams cover */
+    SPUR_READER_NO_CACHE = 64,
 };
 
 enum {
@@ -211,6 +248,16 @@ struct spur_reader_options {
     const struct spur_pair *pairs;
     size_t pair_count;
     uint64_t flags; /* enum spur_reader_flag */
+    /* Called like on_notice, every few milliseconds of a long call. Unless it returns 0, that call
+     * fails with SPUR_ESTOPPED. After spur_reader_next() has failed so, it can go on. */
+    int (*should_stop)(void *user);
+    /* As --shard, --limit and --from. */
+    uint32_t shard_index;
+    uint32_t shard_count;
+    uint64_t limit;
+    const char *format;
+    /* Rules of state for `where`, one a line, in place of the built-in ones. */
+    const char *rules;
 };
 
 /*

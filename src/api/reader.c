@@ -1,4 +1,4 @@
-/* The public reader and its events. */
+/* A public reader's events. */
 #include "api/reader.h"
 
 #include "api/sized.h"
@@ -9,93 +9,14 @@
 struct frame {
     struct spur_value context;
     struct spur_value fields;
+    struct spur_value scopes[SCOPE_COUNT]; /* with no type where there is none */
+    struct place owners[SPUR_OWNER_CPU + 1];
+    int64_t process;               /* of the whole trace, or -1 */
     struct spur_value *own_values; /* after those of the packet's context */
     struct spur_value values[];
 };
 
 static const struct spur_type empty_struct = {.kind = SPUR_KIND_STRUCT};
-
-static void deliver(struct spur_reader *reader, const struct notice *notice,
-                    struct spur_error *first)
-{
-    if (notice->shown.kind == SPUR_NOTICE_ERROR && !first->code)
-        error_set(first, notice->code, "%s", notice->shown.message);
-    if (reader->options.on_notice)
-        reader->options.on_notice(&notice->shown, reader->options.user);
-}
-
-static void deliver_all(struct spur_reader *reader, struct notices *notices,
-                        struct spur_error *first)
-{
-    for (size_t i = 0; i < notices->list.count; i++)
-        deliver(reader, &notices->list.items[i], first);
-    notices_free(notices);
-}
-
-static bool open_inputs(struct spur_reader *reader, const char *const *paths, size_t path_count,
-                        struct spur_error *error)
-{
-    if (!paths || path_count == 0)
-        return fail(error, SPUR_EUSAGE, "no path was given");
-    struct input_request request = {paths,
-                                    path_count,
-                                    reader->options.shifts_ns,
-                                    reader->options.metadata_path,
-                                    reader->threads = threads_resolve(reader->options.threads),
-                                    NULL,
-                                    reader->options.key_path,
-                                    reader->options.fix_clocks != 0,
-                                    NULL,
-                                    reader->options.keep_damaged != 0,
-                                    .only_seeks = query_only_seeks(&reader->query)};
-    struct notices notices = {0};
-    bool opened = inputs_open(&reader->inputs, &request, &notices, error);
-    if (opened)
-        inputs_check_clocks(&reader->inputs, &notices);
-    deliver_all(reader, &notices, &reader->opening_fault);
-    if (!opened)
-        return false;
-    if (reader->inputs.traces.count == 0)
-        return fail(error, reader->opening_fault.code, "%s", reader->opening_fault.message);
-    return true;
-}
-
-static bool select_events(struct spur_reader *reader, struct spur_error *error)
-{
-    struct notices notices = {0};
-    struct query_run run = {&reader->selection, reader->threads, .notices = &notices};
-    reader->own_class_count = reader->inputs.class_index_count;
-    reader->selection = selection_of_all(&reader->inputs);
-    bool selected =
-        query_select(&reader->query, run, QUERY_WHOLE, error) &&
-        (inputs_have_late_classes(&reader->inputs) ||
-         query_check_names(&reader->query, &reader->selection, &notices) || fail_memory(error));
-    deliver_all(reader, &notices, &reader->opening_fault);
-    if (!selected)
-        return false;
-    reader->range = reader->selection.range;
-    reader->frames =
-        ARENA_ARRAY(&reader->inputs.arena, struct frame *, reader->inputs.class_index_count);
-    return reader->frames || fail_memory(error);
-}
-
-struct spur_reader *spur_reader_open(const char *const *paths, size_t path_count,
-                                     const struct spur_reader_options *options,
-                                     struct spur_error *error)
-{
-    struct spur_reader *reader = calloc(1, sizeof *reader);
-    bool opened = reader ? sized_take(&reader->options, sizeof reader->options, options,
-                                      "spur_reader_options", error) &&
-                               reader_fill_query(reader, error) &&
-                               open_inputs(reader, paths, path_count, error) &&
-                               select_events(reader, error) &&
-                               spur_reader_seek(reader, SPUR_NO_TIME, error) == 0
-                         : fail_memory(error);
-    if (opened)
-        return reader;
-    spur_reader_close(reader);
-    return NULL;
-}
 
 static int out_of_memory(struct spur_error *error)
 {
@@ -103,31 +24,40 @@ static int out_of_memory(struct spur_error *error)
     return SPUR_ENOMEM;
 }
 
+static int end_reading(struct spur_reader *reader, struct spur_error *error)
+{
+    if (!reader_check_names(reader))
+        return out_of_memory(error);
+    const struct spur_error *fault =
+        reader->opening_fault.code ? &reader->opening_fault : &reader->reading_fault;
+    if (fault->code && error)
+        *error = *fault;
+    return fault->code;
+}
+
 static NOINLINE int next_from_new_slice(struct spur_reader *reader, const struct spur_event **event,
                                         struct spur_error *error)
 {
+    struct stopping stopping = reader_stopping(reader);
+    enum scan_status status = SCAN_BATCH;
     *event = NULL;
-    while (reader->next == reader->end) {
+    stopping_begin(&stopping);
+    while (reader->next == reader->end && status == SCAN_BATCH && stopping_allows_more(NULL)) {
         if (reader->notice && !reader->notice->was_reported)
-            deliver(reader, reader->notice, &reader->reading_fault);
+            reader_deliver(reader, reader->notice, &reader->reading_fault);
         reader->notice = NULL;
         const struct slice *slice;
-        enum scan_status status =
-            reader->prefetch ? prefetch_next(reader->prefetch, &slice) : SCAN_FAILED;
-        if (status == SCAN_FAILED)
-            return out_of_memory(error);
-        if (status == SCAN_END) {
-            const struct spur_error *fault =
-                reader->opening_fault.code ? &reader->opening_fault : &reader->reading_fault;
-            if (fault->code && error)
-                *error = *fault;
-            return fault->code;
+        status = reader->prefetch ? prefetch_next(reader->prefetch, &slice) : SCAN_FAILED;
+        if (status == SCAN_BATCH) {
+            reader->next = slice->events;
+            reader->end = slice->events + slice->count;
+            reader->notice = slice->notice;
         }
-        reader->next = slice->events;
-        reader->end = slice->events + slice->count;
-        reader->notice = slice->notice;
     }
-    return spur_reader_next(reader, event, error);
+    return !stopping_end(&stopping, error) ? SPUR_ESTOPPED
+           : status == SCAN_FAILED         ? out_of_memory(error)
+           : status == SCAN_END            ? end_reading(reader, error)
+                                           : spur_reader_next(reader, event, error);
 }
 
 int spur_reader_next(struct spur_reader *reader, const struct spur_event **event,
@@ -153,20 +83,6 @@ int spur_reader_seek(struct spur_reader *reader, int64_t time_ns, struct spur_er
     return reader->prefetch ? 0 : out_of_memory(error);
 }
 
-void spur_reader_close(struct spur_reader *reader)
-{
-    if (!reader)
-        return;
-    prefetch_close(reader->prefetch);
-    decoding_free(&reader->decoding);
-    arena_free(&reader->own_frames);
-    selection_free(&reader->selection);
-    inputs_close(&reader->inputs);
-    query_free(&reader->query);
-    arena_free(&reader->arena);
-    free(reader);
-}
-
 static COLD struct frame *make_frame(struct spur_reader *reader, const struct event_class *class)
 {
     bool is_own = class->index == OWN_CLASS_INDEX;
@@ -187,6 +103,14 @@ static COLD struct frame *make_frame(struct spur_reader *reader, const struct ev
                                         fields,
                                         {.items = frame->values + context->member_count}};
     frame->own_values = frame->values + packet_count;
+    const struct spur_value *items = frame->values;
+    for (enum scope scope = 0; scope < SCOPE_COUNT; items += scope_size(class, scope++))
+        frame->scopes[scope] = (struct spur_value){
+            SPUR_KIND_STRUCT, scope_size(class, scope), class->scopes[scope], {.items = items}};
+    frame->owners[SPUR_OWNER_PROCESS] = place_of_owner(class, OWNER_PROCESS);
+    frame->owners[SPUR_OWNER_THREAD] = place_of_owner(class, OWNER_THREAD);
+    frame->owners[SPUR_OWNER_CPU] = place_of_owner(class, OWNER_CPU);
+    frame->process = trace_process(class->trace);
     return is_own ? frame : (reader->frames[class->index] = frame);
 }
 
@@ -195,12 +119,13 @@ static COLD const struct frame *report_undecodable(struct spur_reader *reader)
     static const struct frame empty = {
         .context = {SPUR_KIND_STRUCT, 0, &empty_struct, {.items = &empty.fields}},
         .fields = {SPUR_KIND_STRUCT, 0, &empty_struct, {.items = &empty.fields}},
+        .process = -1,
     };
     struct spur_error *error = &reader->decoding_fault;
     if (!error->code)
         out_of_memory(error);
     struct notice notice = notice_of_line(error, NULL);
-    deliver(reader, &notice, &reader->reading_fault);
+    reader_deliver(reader, &notice, &reader->reading_fault);
     error->code = 0;
     return reader->current.frame = &empty;
 }
@@ -232,6 +157,33 @@ const struct spur_value *spur_event_fields(const struct spur_event *event)
 const struct spur_value *spur_event_context(const struct spur_event *event)
 {
     return &decoded(event)->context;
+}
+
+const struct spur_value *spur_event_scope(const struct spur_event *event, enum spur_scope scope)
+{
+    _Static_assert((int)SPUR_SCOPE_PAYLOAD == (int)SCOPE_PAYLOAD, "scopes have one order");
+    const struct spur_value *value =
+        (unsigned)scope < SCOPE_COUNT ? &decoded(event)->scopes[scope] : NULL;
+    return value && value->type ? value : NULL;
+}
+
+int spur_event_owner(const struct spur_event *event, enum spur_owner owner, int64_t *number)
+{
+    const struct derivation *derivation = event_derivation(event->event);
+    const struct frame *frame = decoded(event);
+    int64_t found = NO_NUMBER_TOLD;
+    if (owner == SPUR_OWNER_PROCESS && derivation && derivation->track)
+        found = derivation->track->process->number;
+    else if (owner == SPUR_OWNER_THREAD && derivation && derivation->track)
+        found = derivation->track->kind == TRACK_THREAD ? derivation->track->number : found;
+    else if ((unsigned)owner <= SPUR_OWNER_CPU && frame->owners[owner].type)
+        found = number_told(frame->owners[owner], event->event->packet, frame->own_values);
+    else if (owner == SPUR_OWNER_PROCESS)
+        found = frame->process;
+    if (found == NO_NUMBER_TOLD || (owner == SPUR_OWNER_PROCESS && found == PROCESS_NOT_TOLD))
+        return 0;
+    *number = found;
+    return 1;
 }
 
 const struct spur_value *spur_event_get(const struct spur_event *event, const char *name)
@@ -269,6 +221,16 @@ const struct spur_thread *spur_event_thread(const struct spur_event *event)
 int64_t spur_event_time(const struct spur_event *event)
 {
     return event->event->time_ns;
+}
+
+uint64_t spur_event_ticks(const struct spur_event *event)
+{
+    return event->event->ticks;
+}
+
+size_t spur_event_class_number(const struct spur_event *event)
+{
+    return event->event->class->index;
 }
 
 const char *spur_event_name(const struct spur_event *event)

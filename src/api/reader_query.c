@@ -39,10 +39,20 @@ bool reader_fill_query(struct spur_reader *reader, struct spur_error *error)
 {
     const struct spur_reader_options *options = &reader->options;
     struct query *query = &reader->query;
-    if (options->flags & ~(uint64_t)(SPUR_READER_SPANS | SPUR_READER_THREADS))
+    if (options->flags >= 2 * SPUR_READER_NO_CACHE)
         return fail(error, SPUR_EUNSUPPORTED, "a flag of the reader is newer than this library");
     if ((options->name_count && !options->names) || (options->pair_count && !options->pairs))
         return fail(error, SPUR_EUSAGE, "names and pairs must have as many items as their counts");
+    if (options->shard_index >= MAX(options->shard_count, 1u))
+        return fail(error, SPUR_EUSAGE, "a shard's index must be below the count of shards");
+    query->shard = (struct shard){options->shard_index, options->shard_count};
+    query->has_limit = (query->limit = options->limit);
+    query->is_strict = options->flags & SPUR_READER_STRICT;
+    query->in_utc = options->flags & SPUR_READER_UTC;
+    query->intersects = options->flags & SPUR_READER_INTERSECTION;
+    if ((query->has_own_rules = options->rules) &&
+        !rules_add_text(&query->rules, options->rules, "rules", NULL, error))
+        return false;
     query->folds = query->span_rules.keeps_own = options->flags & SPUR_READER_SPANS;
     query->span_rules.tells_threads = options->flags & SPUR_READER_THREADS;
     if (!take_time(options->begin, "begin", &query->begin, error) ||

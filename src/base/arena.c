@@ -39,6 +39,14 @@ void *arena_take_slow(struct arena *arena, size_t size)
     return arena_take(arena, size);
 }
 
+size_t arena_size(const struct arena *arena)
+{
+    size_t size = 0;
+    for (const struct arena_block *block = arena->blocks; block; block = block->older)
+        size += block->size;
+    return size;
+}
+
 void *arena_zeroed(struct arena *arena, size_t count, size_t size)
 {
     size_t total;

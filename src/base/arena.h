@@ -38,6 +38,9 @@ char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 
 #define ARENA_NEW(arena, type) ((type *)arena_zeroed(arena, 1, sizeof(type)))
 #define ARENA_ARRAY(arena, type, count) ((type *)arena_zeroed(arena, count, sizeof(type)))
 
+/* Of all its blocks. */
+size_t arena_size(const struct arena *arena);
+
 /* Forgets every piece, but keeps the newest block for reuse. */
 void arena_reset(struct arena *arena);
 void arena_free(struct arena *arena);

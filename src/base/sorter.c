@@ -1,4 +1,5 @@
 #include "base/sorter.h"
+#include "base/stopping.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -158,7 +159,7 @@ bool sorter_finish(struct sorter *sorter, struct spur_error *error)
 bool sorter_make_room(struct sorter *sorter, size_t size, struct spur_error *error)
 {
     if ((sorter->keys.count == SORTER_RUN_KEYS || sorter->records.size + size > SORTER_RUN_BYTES) &&
-        sorter->keys.count && !spill(sorter, error))
+        sorter->keys.count && (!stopping_allows_more(error) || !spill(sorter, error)))
         return false;
     return (buffer_reserve(&sorter->records, size) &&
             (sorter->keys.count < sorter->keys.capacity ||
@@ -194,6 +195,8 @@ static NOINLINE bool refill(const struct sorter *sorter, struct sort_run *run, s
                             struct spur_error *error)
 {
     struct buffer *window = &run->window;
+    if (!stopping_allows_more(error))
+        return false;
     size_t usual = MIN(MERGE_BYTES / sorter->run_ends.count, (size_t)WRITE_BYTES);
     size_t size = (size_t)MIN(MAX(MAX(usual, (size_t)SMALLEST_READ_BYTES), wanted),
                               run->file_end - run->file_next);

@@ -85,7 +85,14 @@ static inline const char *annotations_place(const struct annotations *annotation
 }
 
 struct event;
+struct event_class;
+struct run;
+struct series;
 struct word_place;
+
+/* Fills in a series for each value of the frame: see model/run.h. False without memory. */
+typedef bool run_decoder(const struct event_class *class, const struct run *run,
+                         struct series *series, struct arena *arena);
 
 struct event_class {
     /*
@@ -95,6 +102,7 @@ struct event_class {
      */
     bool (*decode)(const struct event *event, struct spur_value *frame, struct arena *arena,
                    struct spur_error *error);
+    run_decoder *decode_run; /* or NULL */
     /* Or NULL. See class_narrow; `wanted` has a flag for each value of the frame. */
     const struct event_class *(*narrow)(const struct event_class *class, const bool *wanted,
                                         struct arena *arena);

@@ -38,7 +38,8 @@ static char *put_scalar(char *out, const struct spur_value *value)
     }
 }
 
-static void put_container(struct buffer *out, const struct spur_value *value)
+static void put_container(struct buffer *out, const struct spur_value *value,
+                          void (*put_item)(struct buffer *, const struct spur_value *))
 {
     bool has_names = value->kind == SPUR_KIND_STRUCT;
     buffer_append(out, has_names ? "{" : "[", 1);
@@ -48,7 +49,7 @@ static void put_container(struct buffer *out, const struct spur_value *value)
             buffer_put_quoted(out, value->type->members[i].name, QUOTE_JSON);
             buffer_append(out, ":", 1);
         }
-        value_put_json(out, &value->as.items[i]);
+        put_item(out, &value->as.items[i]);
     }
     buffer_append(out, has_names ? "}" : "]", 1);
 }
@@ -59,7 +60,7 @@ void value_put_text(struct buffer *out, const struct spur_value *value)
     if (value->kind == SPUR_KIND_STRING)
         buffer_append(out, value->as.text, value->count);
     else if (value->kind >= SPUR_KIND_STRUCT)
-        put_container(out, value);
+        put_container(out, value, value_put_json);
     else if (buffer_reserve(out, 3 * (size_t)value->count + NUMBER_ROOM))
         output_finish(out, put_scalar(out->data + out->size, value));
 }
@@ -80,6 +81,27 @@ void value_put_json(struct buffer *out, const struct spur_value *value)
     value_put_text(out, value);
     if (is_quoted)
         buffer_puts(out, "\"");
+}
+
+void value_put_labelled_json(struct buffer *out, const struct spur_value *value)
+{
+    value = value_chosen(value);
+    const struct labels *labels = value->kind == SPUR_KIND_NULL ? NULL : value->type->labels;
+    if (value->kind >= SPUR_KIND_STRUCT) {
+        put_container(out, value, value_put_labelled_json);
+    } else if (labels) {
+        buffer_puts(out, "{\"value\":");
+        value_put_json(out, value);
+        buffer_puts(out, ",\"labels\":[");
+        uint32_t first = value_find_label(value, 0);
+        for (uint32_t at = first; at < labels->count; at = value_find_label(value, at + 1)) {
+            buffer_append(out, ",", at > first);
+            buffer_put_quoted(out, labels->items[at].name, QUOTE_JSON);
+        }
+        buffer_puts(out, "]}");
+    } else {
+        value_put_json(out, value);
+    }
 }
 
 struct amount {

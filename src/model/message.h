@@ -9,7 +9,10 @@
  */
 void value_put_json(struct buffer *out, const struct spur_value *value);
 
-/* The same, but what JSON would put in quotes stands bare, with no escapes. */
+/* The same, but an enumeration is an object of its value and its labels. */
+void value_put_labelled_json(struct buffer *out, const struct spur_value *value);
+
+/* As value_put_json, but what JSON would put in quotes stands bare, with no escapes. */
 void value_put_text(struct buffer *out, const struct spur_value *value);
 
 /*

@@ -93,19 +93,19 @@ struct place place_of_owner(const struct event_class *class, enum owner_part par
                                        : place;
 }
 
-/* A program's events are all named PROVIDER:EVENT, but for the spans of its functions. */
+/* In 1.0 they had no mode, and only a program's events were named PROVIDER:EVENT. */
 bool trace_has_kernel_events(const struct trace *trace)
 {
     const char *tracer = environment_text(&trace->environment, "tracer_name", false);
     if (!tracer || strcmp(tracer, "spur") != 0 || trace->classes_to_come)
         return false;
+    const char *version = environment_text(&trace->environment, "tracer_version", false);
+    bool has_modes = version && strverscmp(version, "1.1") >= 0;
     for (size_t i = 0; i < trace->class_count; i++) {
         const char *name = trace->classes[i]->name;
         if (place_of_name(trace->classes[i], IN_CONTEXT, MODE_CONTEXT, 0).type)
             return true;
-        bool is_function =
-            trace->classes[i]->annotations.phase && syslog_level(trace->classes[i]) == SYSLOG_DEBUG;
-        if (name && !is_function && (!strchr(name, ':') || strstr(name, "raw_syscalls:") == name))
+        if (name && !has_modes && (!strchr(name, ':') || strstr(name, "raw_syscalls:") == name))
             return true;
     }
     return false;

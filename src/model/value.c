@@ -37,3 +37,8 @@ const char *spur_value_label(const struct spur_value *value, size_t index)
         found = value_find_label(value, found + 1);
     return found < labels->count ? labels->items[found].name : NULL;
 }
+
+int spur_value_is_labelled(const struct spur_value *value)
+{
+    return value && value->type->labels;
+}

@@ -20,34 +20,34 @@ static bool tells_processes_late(const struct trace *trace)
     return trace->kernel != NULL;
 }
 
-/* A thread cannot move once it is shown. Giving events their threads finds all the processes. */
-static bool find_processes(const struct print_job *job, struct spur_error *error)
+bool export_find_processes(const struct selection *selection, unsigned threads,
+                           struct spur_error *error)
 {
-    const trace_list *traces = &job->selection->inputs->traces;
+    const trace_list *traces = &selection->inputs->traces;
     bool is_needed = false;
     for (size_t i = 0; i < traces->count; i++)
         is_needed |= tells_processes_late(traces->items[i]);
     if (!is_needed)
         return true;
     struct notices repeated = {0};
-    selection_expect_pass(job->selection);
-    bool sound = tally_events(job->selection, job->threads, &(struct visitor){pass_over, NULL},
+    selection_expect_pass(selection);
+    bool sound = tally_events(selection, threads, &(struct visitor){pass_over, NULL},
                               &(struct tally){0}, &repeated);
     notices_free(&repeated);
     return sound || fail_memory(error);
 }
 
-/* The notices are left to the pass that prints. */
-static bool survey(const struct print_job *job, struct spur_error *error)
+bool export_survey(const struct selection *selection, unsigned threads, struct exporter *exporter,
+                   struct spur_error *error)
 {
-    selection_expect_pass(job->selection);
-    struct prefetch *prefetch = prefetch_open(job->selection, job->threads);
+    selection_expect_pass(selection);
+    struct prefetch *prefetch = prefetch_open(selection, threads);
     enum scan_status status = prefetch ? SCAN_BATCH : SCAN_FAILED;
     const struct slice *slice;
     bool sound = true;
     while (sound && status == SCAN_BATCH &&
            (status = prefetch_next(prefetch, &slice)) == SCAN_BATCH)
-        sound = job->exporter->survey(job->exporter, slice, error);
+        sound = exporter->survey(exporter, slice, error);
     prefetch_close(prefetch);
     return sound && (status == SCAN_END || fail_memory(error));
 }
@@ -111,11 +111,12 @@ bool export_events(const struct print_job *job, const struct export_format *form
     struct exporter *exporter = export.exporter = format->open(&request);
     if (!exporter)
         return fail_memory(error);
-    bool written = (!format->shows_threads || find_processes(job, error)) &&
-                   (!exporter->survey || survey(&export, error)) &&
-                   write_edge(&export, exporter->start, error) && print_events(&export, error) &&
-                   (!has_pass_for_spans || print_spans(*job, exporter, error)) &&
-                   write_edge(&export, exporter->finish, error);
+    bool written =
+        (!format->shows_threads || export_find_processes(job->selection, job->threads, error)) &&
+        (!exporter->survey || export_survey(&first, job->threads, exporter, error)) &&
+        write_edge(&export, exporter->start, error) && print_events(&export, error) &&
+        (!has_pass_for_spans || print_spans(*job, exporter, error)) &&
+        write_edge(&export, exporter->finish, error);
     exporter->close(exporter);
     for (size_t i = 0; i < warnings.list.count && written; i++)
         job->on_notice(job->context, &warnings.list.items[i]);

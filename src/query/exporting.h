@@ -9,4 +9,12 @@ bool export_events(const struct print_job *job, const struct export_format *form
                    bool asks_for_spans, const char *name, const char *directory,
                    struct spur_error *error);
 
+/* A thread cannot move once it is shown. Giving events their threads finds all the processes. */
+bool export_find_processes(const struct selection *selection, unsigned threads,
+                           struct spur_error *error);
+
+/* Shows the exporter all events. The notices are left to the pass that prints. */
+bool export_survey(const struct selection *selection, unsigned threads, struct exporter *exporter,
+                   struct spur_error *error);
+
 #endif

@@ -1,5 +1,7 @@
 #include "query/feed.h"
 
+#include "base/stopping.h"
+
 /* Folding and dealing go by an event's place in its part, so they must see all of that. */
 static bool goes_by_parts(const struct feed *feed)
 {
@@ -151,6 +153,8 @@ enum scan_status feed_read(struct feed *feed, struct batch *batch)
     const struct selection *selection = feed->selection;
     struct watch *watch = selection->watch;
     batch_clear(batch);
+    if (watch && !stopping_allows_more(NULL))
+        watch->is_stopped = true;
     if (watch && atomic_load_explicit(&watch->is_stopped, memory_order_relaxed))
         return SCAN_FAILED;
     enum scan_status status = feed->scanner->read(feed->scanner, batch);

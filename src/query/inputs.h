@@ -54,6 +54,15 @@ static inline bool inputs_have_late_classes(const struct inputs *inputs)
     return false;
 }
 
+/* Whether a kernel's events tell of the threads of some input. */
+static inline bool inputs_have_scheduler(const struct inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->traces.count; i++)
+        if (inputs->traces.items[i]->has_switches || inputs->traces.items[i]->kernel)
+            return true;
+    return false;
+}
+
 /* From the earliest start to the latest end that is known; else SPUR_NO_TIME. */
 struct time_range streams_range(struct stream *const *streams, size_t count);
 

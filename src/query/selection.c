@@ -1,8 +1,8 @@
 #include "query/selection.h"
 
 #include "base/nearest.h"
+#include "model/name_pattern.h"
 #include "query/expression/checks.h"
-#include "query/name_pattern.h"
 #include "query/spans/folding.h"
 
 static bool make_verdicts(struct selection *selection)

@@ -13,6 +13,7 @@
 #include "base/directory.h"
 #include "base/drafts.h"
 #include "base/file.h"
+#include "base/stopping.h"
 #include "model/file_trace.h"
 
 #define LIBRARY "libarchive.so.13"
@@ -214,7 +215,7 @@ static bool copy_data(struct job *job, const char *name, int fd, uint64_t told_b
         return false;
     while ((status = library.read_data_block(job->archive, &bytes, &size, &offset)) == ARCHIVE_OK) {
         uint64_t reach = (uint64_t)offset + size, paid = MAX(end, told_bytes);
-        if (!claim_room(job, reach - MIN(reach, paid)))
+        if (!claim_room(job, reach - MIN(reach, paid)) || !stopping_allows_more(&job->error))
             return false;
         if (size && !write_block(fd, bytes, size, (uint64_t)offset))
             return fail_in_scratch(job);

@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+import sys
 
 import pytest
 
@@ -93,8 +94,10 @@ def test_the_tracer_alone_installs_and_leaves_the_checkout_to_its_owner(tmp_path
 
 def test_the_debian_package(tmp_path):
     """It is unpacked and not installed, so that the machine stays as it is."""
-    package = run("make", "-s", "package", f"BUILD={BUILD}", cwd=ROOT).stdout.splitlines()[-1]
-    assert "Inst spur " in run("apt-get", "install", "--simulate", "--reinstall", package).stdout
+    *_, package, for_python = run("make", "-s", "package", f"BUILD={BUILD}",
+                                  cwd=ROOT).stdout.splitlines()
+    plan = run("apt-get", "install", "--simulate", "--reinstall", package, for_python).stdout
+    assert "Inst spur " in plan and "Inst python3-spurtrace " in plan
     needs = run("dpkg-deb", "--field", package, "Depends").stdout
     assert "libzstd1 (>=" in needs and "libc6 (>=" in needs and "spur" not in needs
     run("dpkg-deb", "--extract", package, tmp_path / "root")
@@ -108,6 +111,11 @@ def test_the_debian_package(tmp_path):
     run("cc", ROOT / "examples/shop.c", *flags.split(), "-pthread", "-o", tmp_path / "shop")
     record(usr / "bin/spur", tmp_path / "shop",
            env={"LD_LIBRARY_PATH": str(next(usr.rglob("libspur-tracer.so.1")).parent)})
+    run("dpkg-deb", "--extract", for_python, tmp_path / "root")
+    run(sys.executable, "-c", "import spurtrace; trace = spurtrace.open('shop.trace');"
+        "assert trace.stats()['events'] == len(list(trace)) > 10", cwd=tmp_path,
+        env={"LD_LIBRARY_PATH": str(next(usr.rglob("libspur.so.1")).parent),
+             "PYTHONPATH": str(usr / "lib/python3/dist-packages")})
     run("cc", "-finstrument-functions", ROOT / "examples/primes.c", "-o", tmp_path / "primes")
     run(usr / "bin/spur", "record", "--functions", "--libc=memory,locks", "--lttng", "-o",
         tmp_path / "calls", tmp_path / "primes")

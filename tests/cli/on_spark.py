@@ -15,7 +15,8 @@ from traces import EPOCH_NS, ctf1, event, note, packet, report, write
 
 PYTHON = Path(os.environ["SPARK_ENV"]) / "bin/python"
 LOCAL = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost",
-         "PYSPARK_PYTHON": str(PYTHON), "PYSPARK_SUBMIT_ARGS":
+         "PYTHONPATH": str(BUILD / "python"), "PYSPARK_PYTHON": str(PYTHON),
+         "PYSPARK_SUBMIT_ARGS":
          "--master local[2] --conf spark.ui.enabled=false --conf spark.sql.shuffle.partitions=2 "
          "--conf spark.driver.bindAddress=127.0.0.1 pyspark-shell"}
 
@@ -44,8 +45,8 @@ def test_the_job_answers_as_spur_stats_does(tmp_path):
     source = write(tmp_path / "in", ctf1(more=classes), **{f"s{stream}": [
         packet(events(n * 2000), stream, n, discarded=n // 7 * 11) for n in range(20)]
         for stream in range(2)})
-    done = run(PYTHON, ROOT / "examples/spark/stats.py", source, tmp_path / "tables", "--of=size",
-               "--shards=3", "--spur", BUILD / "spur", env=LOCAL, cwd=tmp_path)
+    done = run(PYTHON, ROOT / "examples/spark/stats.py", source, "--of=size", "--shards=3",
+               env=LOCAL, cwd=tmp_path)
     answer, expected = json.loads(done.stdout), report("stats", "--by=name", "--of=size", source)
     groups = {group.pop("name"): group for group in answer.pop("groups")}
     assert answer.items() <= expected.items() and len(answer) == 5
@@ -53,7 +54,6 @@ def test_the_job_answers_as_spur_stats_does(tmp_path):
     assert groups == {
         group["by"]["name"]: {key: group[key] for key in ("count", "values", "sum", "min", "max")}
         for group in expected["groups"]}
-    assert all(any(shard.glob("events/*")) for shard in (tmp_path / "tables").iterdir())
 
 
 def test_spark_and_pyarrow_read_the_same_values(tmp_path):

@@ -58,7 +58,7 @@ def symbols():
 def declarations(folder):
     """As a compiler for a 64-bit machine sees them."""
     hosted = "".join(f"#include <spur/{name}.h>\n"
-                     for name in ("spur", "tracer", "control", "dynamic"))
+                     for name in ("spur", "tracer", "control", "dynamic", "arrow"))
     (folder / "types.py").write_text(TYPES_SCRIPT)
     for text in "#define SPUR_BARE\n#include <spur/bare.h>\n", hosted:
         (folder / "all.c").write_text(text)

@@ -31,8 +31,8 @@ DRIVERS = {
     "instrumenting.md": ('reply((uint8_t[4]){0}, "a", 1); retry(2, "/"); query(1); greet("you");',
                          "spur-tracer",
                          ["net:reply", "retry 2 of /", "shop:query_end", 'who = "you"']),
-    "c-api.md": ('write_one("out"); print_sizes("out"); print_slow_spans("out");', "spur",
-                 ["disk:read 4096"]),
+    "c-api.md": ('write_one("out"); print_sizes("out"); print_slow_spans("out");'
+                 'count_rows("out");', "spur", ["disk:read 4096", "1 rows"]),
     "sessions.md": ("record_self(); save_snapshot();", "spur-tracer", ["recorded 2 events"]),
 }
 SERVER = """#include <spur/tracer.h>
@@ -170,7 +170,7 @@ def test_babeltraces_commands_and_ours_print_the_same(tmp_path, env):
 
 
 def test_each_block_says_what_it_is():
-    """C for firmware is built by its own tests, CMake by on_packages.py, Python by on_spark.py."""
+    """C for firmware is built by its own tests, CMake by on_packages.py, Python by on_frames.py."""
     assert {kind for _, kind, _ in BLOCKS} == {
         "sh", "console", "c", "cmake", "sql", "python", "json", "text"}
     for words, test in ELSEWHERE.items():

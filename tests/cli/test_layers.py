@@ -6,7 +6,8 @@ from conftest import ROOT
 # What each folder may include besides itself, and besides what those may include.
 USES = {
     "base": [], "model": ["base", "tracer/core"], "import": ["model", "tracer/metadata"],
-    "symbols": ["base"], "formats": ["import", "symbols"], "preload": ["tracer/linux"],
+    "symbols": ["base"], "columns": ["model"], "formats": ["import", "symbols", "columns"],
+    "preload": ["tracer/linux"],
     "query": ["formats"],
     "api": ["query"], "viewer": ["query"], "record": ["query", "transport"],
     "transport": ["formats", "tracer/linux"], "cli": ["viewer", "record", "transport"],

@@ -117,13 +117,13 @@ def test_statistics_bound_the_values(tmp_path):
 
 
 def test_many_row_groups_make_one_table(tmp_path):
-    """Each event has 32 KiB of columns, so that few of them fill enough groups to spill."""
+    """Each event has 20 KiB of columns, so that few of them fill enough groups to spill."""
     source = trace_of(tmp_path / "in", "u32 n; u8 zeros[4096];",
-                      [struct.pack("<I", n) + bytes(4096) for n in range(3000)])
+                      [struct.pack("<I", n) + bytes(4096) for n in range(5000)])
     out, _ = export(source)
     rows, groups = query(f"SELECT fields.n FROM '{out}/events/e.parquet'",
                          f"FROM parquet_file_metadata('{out}/events/e.parquet')")
-    assert [row["n"] for row in rows] == list(range(3000)) and groups[0]["num_row_groups"] > 5
+    assert [row["n"] for row in rows] == list(range(5000)) and groups[0]["num_row_groups"] > 5
     assert os.listdir(out / "events") == ["e.parquet"]
 
 

@@ -17,7 +17,14 @@ SPUR_EVENT(shop, request, SPUR_INFO, SPUR_U64(id), SPUR_STR(path), SPUR_U32(size
 SPUR_EVENT(shop, reply, SPUR_INFO, SPUR_U64(id), SPUR_ENUM(status, status));
 SPUR_EVENT(srv, req_begin, SPUR_INFO, SPUR_U64(id), SPUR_STR(path));
 SPUR_EVENT(srv, db_query, SPUR_INFO);
+SPUR_SPAN_EVENT(db, query, SPUR_INFO, SPUR_U32(rows));
 SPUR_EVENT(srv, req_end, SPUR_INFO, SPUR_U64(id));
+
+static void query(uint32_t rows)
+{
+    SPUR_SPAN(db, query, rows);
+    usleep(1000);
+}
 
 int main(int argc, char **argv)
 {
@@ -29,7 +36,7 @@ int main(int argc, char **argv)
         SPUR_EMIT(shop, request, id, id % 2 ? "/" : "/api/cart", 500 * id);
         SPUR_EMIT(srv, req_begin, id, "/");
         SPUR_EMIT(srv, db_query);
-        usleep(1000);
+        query(id);
         SPUR_EMIT(srv, req_end, id);
         SPUR_EMIT(shop, reply, id, id == 7 ? FAIL : OK);
     }

@@ -98,11 +98,11 @@ static struct bound bound_of_word(uint64_t word, size_t size)
 }
 
 /* There is at least one. */
-static void put_integers(struct buffer *page, const struct node *leaf, const uint64_t *values,
-                         size_t count, struct chunk *chunk)
+static void put_integers(struct buffer *page, const struct schema_node *leaf,
+                         const uint64_t *values, size_t count, bool is_uniform, struct chunk *chunk)
 {
     uint64_t bias = node_is_unsigned(leaf) ? 0 : UINT64_C(1) << 63, least = UINT64_MAX, most = 0;
-    size_t compared = are_all_alike(values, count) ? 1 : count;
+    size_t compared = is_uniform ? 1 : count;
 #pragma GCC unroll 4
     for (size_t i = 0; i < compared; i++) {
         least = MIN(least, values[i] ^ bias);
@@ -115,7 +115,10 @@ static void put_integers(struct buffer *page, const struct node *leaf, const uin
         pack_flags(page, values, count);
     } else {
         chunk->encoding = ENCODING_DELTA_BINARY_PACKED;
-        pack_deltas(page, values, count, node_is_narrow(leaf));
+        if (is_uniform)
+            pack_steady(page, *values, count);
+        else
+            pack_deltas(page, values, count, node_is_narrow(leaf));
     }
 }
 
@@ -252,16 +255,14 @@ static struct bound bound_of_text(const struct buffer *page, struct extent entry
 }
 
 /* Returns the number of entries, or 0 without memory. With several, the values become indexes. */
-static size_t add_dictionary(struct chunk_encoder *encoder, const struct node *leaf,
+static size_t add_dictionary(struct chunk_encoder *encoder, const struct schema_node *leaf,
                              struct column *column, size_t count, struct chunk *chunk)
 {
     struct dictionary dictionary = {0};
-    uint64_t *values = (uint64_t *)column->parts[PART_VALUES].data;
+    uint64_t *values = encoder->shredded.values;
     struct buffer *text = &column->parts[PART_TEXT];
     bool is_text = leaf->kind != NODE_BLOB;
-    if (are_all_alike(values, count) &&
-        (text->size == 0 || memcmp(text->data, text->data + *values, text->size - *values) == 0))
-        count = 1;
+    count = encoder->shredded.is_uniform ? 1 : count;
     if (leaf->kind == NODE_NAME)
         index_names(encoder, &dictionary, values, count);
     else if (buffer_reserve(text, sizeof *values))
@@ -278,21 +279,25 @@ static size_t add_dictionary(struct chunk_encoder *encoder, const struct node *l
     return dictionary.count;
 }
 
-bool chunk_encode(struct chunk_encoder *encoder, const struct node *leaf, struct column *column,
-                  struct chunk *chunk)
+bool chunk_encode(struct chunk_encoder *encoder, const struct schema_node *leaf,
+                  struct column *columns, size_t row_count, struct chunk *chunk)
 {
-    const uint64_t *values = (const uint64_t *)column->parts[PART_VALUES].data;
-    const uint8_t *levels = (const uint8_t *)column->parts[PART_LEVELS].data;
-    size_t count = column->parts[PART_VALUES].size / sizeof *values, text_count = 0;
-    size_t entry_count = leaf->definition ? column->parts[PART_LEVELS].size / 2 : count;
+    const struct shredded *shredded = &encoder->shredded;
+    if (!shred(&encoder->shredded, leaf, columns, row_count))
+        return false;
+    const uint64_t *values = shredded->values;
+    const struct levels highest = levels_of(leaf);
+    struct column *column = &columns[leaf->column];
+    size_t count = shredded->value_count, entry_count = shredded->entry_count, text_count = 0;
     *chunk = (struct chunk){.entry_count = entry_count, .null_count = entry_count - count};
     bool has_bytes = leaf->kind >= NODE_STRING && leaf->kind <= NODE_NAME;
     if (has_bytes && count && !(text_count = add_dictionary(encoder, leaf, column, count, chunk)))
         return false;
-    if (leaf->repetition)
-        put_levels(encoder, levels + 1, entry_count, leaf->repetition, false);
-    if (leaf->definition)
-        put_levels(encoder, levels, entry_count, leaf->definition, entry_count == count);
+    if (highest.repetition)
+        put_levels(encoder, &shredded->levels->repetition, entry_count, highest.repetition, false);
+    if (highest.definition)
+        put_levels(encoder, (const uint8_t *)shredded->levels, entry_count, highest.definition,
+                   entry_count == count);
     if (text_count) {
         unsigned width_bits = bit_width((text_count - 1) | 1);
         thrift_put_byte(&encoder->page, width_bits);
@@ -303,7 +308,7 @@ bool chunk_encode(struct chunk_encoder *encoder, const struct node *leaf, struct
     } else if (leaf->kind == NODE_FLOAT) {
         put_floats(&encoder->page, node_is_narrow(leaf), values, count, chunk);
     } else if (count) {
-        put_integers(&encoder->page, leaf, values, count, chunk);
+        put_integers(&encoder->page, leaf, values, count, shredded->is_uniform, chunk);
     }
     return add_page(encoder, chunk, PAGE_DATA, entry_count);
 }
@@ -315,5 +320,6 @@ void chunk_encoder_free(struct chunk_encoder *encoder)
     buffer_free(&encoder->compressed);
     buffer_free(&encoder->numbers);
     buffer_free(&encoder->repaired);
+    shredded_free(&encoder->shredded);
     ZSTD_freeCCtx(encoder->zstd);
 }

@@ -4,7 +4,7 @@
 
 #include <zstd.h>
 
-#include "formats/parquet/columns.h"
+#include "formats/parquet/shredding.h"
 
 enum encoding {
     ENCODING_PLAIN = 0,
@@ -41,12 +41,13 @@ struct chunk {
 struct chunk_encoder {
     struct buffer pages; /* which chunks are added to */
     struct buffer page, compressed, numbers, repaired;
+    struct shredded shredded;
     ZSTD_CCtx *zstd;
 };
 
-/* It overwrites the column's values. False without memory. */
-bool chunk_encode(struct chunk_encoder *encoder, const struct node *leaf, struct column *column,
-                  struct chunk *chunk);
+/* It overwrites the leaf's values. False without memory. */
+bool chunk_encode(struct chunk_encoder *encoder, const struct schema_node *leaf,
+                  struct column *columns, size_t row_count, struct chunk *chunk);
 
 void chunk_encoder_free(struct chunk_encoder *encoder);
 

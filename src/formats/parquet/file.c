@@ -86,13 +86,14 @@ enum {
     ORDER_OF_TYPE = 1,
 };
 
-static unsigned physical_type(const struct node *leaf)
+static unsigned physical_type(const struct schema_node *leaf)
 {
     switch (leaf->kind) {
     case NODE_BOOL:
         return TYPE_BOOLEAN;
     case NODE_INTEGER:
     case NODE_MICROSECONDS:
+    case NODE_NANOSECONDS:
         return node_is_narrow(leaf) ? TYPE_INT32 : TYPE_INT64;
     case NODE_FLOAT:
         return node_is_narrow(leaf) ? TYPE_FLOAT : TYPE_DOUBLE;
@@ -101,7 +102,7 @@ static unsigned physical_type(const struct node *leaf)
     }
 }
 
-static void put_meaning(struct thrift *element, const struct node *node)
+static void put_meaning(struct thrift *element, const struct schema_node *node)
 {
     bool is_list = node->kind == NODE_LIST, is_time = node->kind == NODE_MICROSECONDS;
     bool is_text = node->kind == NODE_STRING || node->kind == NODE_JSON || node->kind == NODE_NAME;
@@ -132,15 +133,15 @@ static void put_meaning(struct thrift *element, const struct node *node)
 }
 
 /* A list has a repeated group, named "list", between itself and its element. */
-static size_t count_elements(const struct node *node)
+static size_t count_elements(const struct schema_node *node)
 {
     size_t count = 1 + (node->kind == NODE_LIST);
-    for (const struct node *child = node->first_child; child; child = child->next)
+    for (const struct schema_node *child = node->first_child; child; child = child->next)
         count += count_elements(child);
     return count;
 }
 
-static void put_elements(struct buffer *out, const struct node *node)
+static void put_elements(struct buffer *out, const struct schema_node *node)
 {
     struct thrift element = {out, 0};
     const char *title = node->parent ? node->title : "schema";
@@ -160,11 +161,11 @@ static void put_elements(struct buffer *out, const struct node *node)
         thrift_i32(&element, ELEMENT_CHILD_COUNT, 1);
         thrift_end(&element);
     }
-    for (const struct node *child = node->first_child; child; child = child->next)
+    for (const struct schema_node *child = node->first_child; child; child = child->next)
         put_elements(out, child);
 }
 
-static void put_path(struct buffer *out, const struct node *node)
+static void put_path(struct buffer *out, const struct schema_node *node)
 {
     if (node->depth > 1)
         put_path(out, node->parent);
@@ -173,7 +174,7 @@ static void put_path(struct buffer *out, const struct node *node)
         thrift_put_bytes(out, "list", strlen("list"));
 }
 
-static void put_statistics(struct thrift *column, const struct node *leaf,
+static void put_statistics(struct thrift *column, const struct schema_node *leaf,
                            const struct chunk *chunk)
 {
     struct thrift statistics = thrift_struct(column, COLUMN_STATISTICS);
@@ -189,7 +190,7 @@ static void put_statistics(struct thrift *column, const struct node *leaf,
     thrift_end(&statistics);
 }
 
-static void put_chunk(struct buffer *out, const struct node *leaf, const struct chunk *chunk,
+static void put_chunk(struct buffer *out, const struct schema_node *leaf, const struct chunk *chunk,
                       uint64_t offset)
 {
     struct thrift outer = {out, 0};
@@ -201,7 +202,8 @@ static void put_chunk(struct buffer *out, const struct node *leaf, const struct 
     buffer_put_varint(out, zigzag(chunk->encoding));
     if (chunk->dictionary_bytes)
         buffer_put_varint(out, zigzag(ENCODING_PLAIN));
-    thrift_list(&column, COLUMN_PATH, THRIFT_BINARY, (size_t)leaf->depth + leaf->repetition);
+    thrift_list(&column, COLUMN_PATH, THRIFT_BINARY,
+                (size_t)leaf->depth + levels_of(leaf).repetition);
     put_path(out, leaf);
     thrift_i32(&column, COLUMN_CODEC, CODEC_ZSTD);
     thrift_i64(&column, COLUMN_VALUE_COUNT, chunk->entry_count);
@@ -276,9 +278,11 @@ bool table_file_add_group(struct table_file *file, const struct buffer *pages,
         return false;
     struct thrift group = {&file->groups, 0};
     uint64_t offset = file->size_bytes, plain_bytes = 0;
-    thrift_list(&group, GROUP_CHUNKS, THRIFT_STRUCT, file->schema->column_count);
+    thrift_list(&group, GROUP_CHUNKS, THRIFT_STRUCT, file->schema->root.leaf_count);
     for (uint32_t i = 0; i < file->schema->column_count; i++) {
-        put_chunk(group.out, file->schema->leaves[i], &chunks[i], offset);
+        if (!node_is_leaf(file->schema->nodes[i]))
+            continue;
+        put_chunk(group.out, file->schema->nodes[i], &chunks[i], offset);
         offset += chunks[i].stored_bytes;
         plain_bytes += chunks[i].plain_bytes;
     }
@@ -319,8 +323,8 @@ bool table_file_finish(struct table_file *file, struct spur_error *error)
 
     footer.out = &file->groups;
     thrift_binary(&footer, FOOTER_CREATED_BY, creator, strlen(creator));
-    thrift_list(&footer, FOOTER_COLUMN_ORDERS, THRIFT_STRUCT, file->schema->column_count);
-    for (uint32_t i = 0; i < file->schema->column_count; i++) {
+    thrift_list(&footer, FOOTER_COLUMN_ORDERS, THRIFT_STRUCT, file->schema->root.leaf_count);
+    for (uint32_t i = 0; i < file->schema->root.leaf_count; i++) {
         struct thrift order = {footer.out, 0};
         thrift_empty_struct(&order, ORDER_OF_TYPE);
         thrift_end(&order);

@@ -18,7 +18,7 @@ struct table_file {
     bool has_spilled;
 };
 
-/* `pages` has all the chunks, one for each column. */
+/* `pages` has all the chunks, which are by column. */
 bool table_file_add_group(struct table_file *file, const struct buffer *pages,
                           const struct chunk *chunks, size_t row_count, struct spur_error *error);
 

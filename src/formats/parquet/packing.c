@@ -111,19 +111,33 @@ static ALWAYS_INLINE char *put_block(char *out, const uint64_t *numbers, size_t 
     return out;
 }
 
+static char *put_head(char *out, uint64_t first, size_t count)
+{
+    out = put_varint(put_varint(out, BLOCK), MINIBLOCKS);
+    return put_varint(put_varint(out, count), zigzag((int64_t)first));
+}
+
 void pack_deltas(struct buffer *buffer, const uint64_t *numbers, size_t count, bool are_narrow)
 {
     const size_t block_room = VARINT_ROOM + MINIBLOCKS + (BLOCK + 1) * sizeof *numbers;
     if (!buffer_reserve(buffer, (count / BLOCK + 2) * block_room))
         return;
-    char *out = put_varint(put_varint(buffer->data + buffer->size, BLOCK), MINIBLOCKS);
-    out = put_varint(put_varint(out, count), count ? zigzag((int64_t)numbers[0]) : 0);
+    char *out = put_head(buffer->data + buffer->size, count ? numbers[0] : 0, count);
     for (size_t at = 0; at + 1 < count; at += BLOCK) {
         size_t left = MIN(count - 1 - at, (size_t)BLOCK);
         out = are_narrow ? put_block(out, numbers + at, left, true)
                          : put_block(out, numbers + at, left, false);
     }
     output_finish(buffer, out);
+}
+
+void pack_steady(struct buffer *buffer, uint64_t number, size_t count)
+{
+    size_t size = (count + BLOCK - 2) / BLOCK * (1 + MINIBLOCKS);
+    if (!buffer_reserve(buffer, 4 * VARINT_ROOM + size))
+        return;
+    char *out = put_head(buffer->data + buffer->size, number, count);
+    output_finish(buffer, (char *)memset(out, 0, size) + size);
 }
 
 void pack_flags(struct buffer *out, const uint64_t *flags, size_t count)

@@ -24,6 +24,9 @@ void pack_run(struct buffer *out, uint64_t number, size_t count, unsigned width_
 /* DELTA_BINARY_PACKED. Narrow numbers are signed ones of 32 bits. */
 void pack_deltas(struct buffer *buffer, const uint64_t *numbers, size_t count, bool are_narrow);
 
+/* The same, for `count` times one number. */
+void pack_steady(struct buffer *buffer, uint64_t number, size_t count);
+
 /* PLAIN, for booleans. */
 void pack_flags(struct buffer *out, const uint64_t *flags, size_t count);
 

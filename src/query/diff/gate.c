@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "query/name_pattern.h"
+#include "model/name_pattern.h"
 #include "query/time_spec.h"
 
 static void trim_end(char *text)

@@ -109,6 +109,7 @@ static struct derived_class *derive(const struct event_class *source, uint32_t i
     *derived = (struct derived_class){.class = *source, .source = source};
     struct event_class *class = &derived->class;
     class->decode = decode_derived;
+    class->decode_run = NULL;
     class->narrow = narrow_derived;
     class->locate = NULL;
     class->index = index;

@@ -1,7 +1,7 @@
 #include "query/spans/profile.h"
 
 #include "base/quote.h"
-#include "query/name_pattern.h"
+#include "model/name_pattern.h"
 
 struct profiling {
     struct span_sink sink;

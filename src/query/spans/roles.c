@@ -1,7 +1,7 @@
 #include "query/spans/roles.h"
 
+#include "model/name_pattern.h"
 #include "model/spelling.h"
-#include "query/name_pattern.h"
 
 struct end_field *span_rules_keep(struct span_rules *rules, const char *name)
 {

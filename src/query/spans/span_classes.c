@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "formats/formats.h"
-#include "query/name_pattern.h"
+#include "model/name_pattern.h"
 #include "query/spans/derived.h"
 
 enum {
@@ -229,9 +229,7 @@ bool span_classes_init(struct span_classes *classes, struct inputs *inputs,
     size_t own_count = inputs->class_index_count;
     *classes = (struct span_classes){*rules, names, .own_count = (uint32_t)own_count,
                                      .next_index = (uint32_t)own_count};
-    for (size_t i = 0; i < inputs->traces.count && rules->tells_fates; i++)
-        classes->rules.tells_threads |=
-            inputs->traces.items[i]->has_switches || inputs->traces.items[i]->kernel;
+    classes->rules.tells_threads |= rules->tells_fates && inputs_have_scheduler(inputs);
     inputs->class_index_count = own_count * (3 + rules->marks_unpaired + rules->pair_count) +
                                 (rules->of_calls ? MOST_NUMBERED_CLASSES : 0);
     classes->index_end = (uint32_t)inputs->class_index_count;

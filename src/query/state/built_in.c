@@ -1,6 +1,6 @@
 /* Makes the built-in rules from what the inputs' events mean. */
 #include "model/meaning.h"
-#include "query/name_pattern.h"
+#include "model/name_pattern.h"
 #include "query/state/rules.h"
 
 /*

@@ -4,7 +4,7 @@
 #include "base/encoding.h"
 #include "base/file.h"
 #include "model/limits.h"
-#include "query/name_pattern.h"
+#include "model/name_pattern.h"
 
 bool rules_add_file(struct state_rules *rules, const char *path, struct spur_error *error)
 {

@@ -1,6 +1,8 @@
 /* Each thread fills groups of its own, which are joined at the end. */
 #include "query/stats/stats.h"
 
+#include "model/run.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -35,6 +37,7 @@ struct stats_worker {
     struct time_range times;
     unsigned column_shift;
     struct probing probing;
+    struct runs runs;
     struct buffer key;
     struct buffer text;
     struct filter_value *results;
@@ -46,6 +49,7 @@ struct job {
     struct stats *stats;
     struct probe probe; /* of the keys, then the measure */
     bool has_unstamped; /* as some stream */
+    bool has_untimed;   /* that, or some stream has no clock */
 };
 
 static struct group *new_group(const struct stats_request *request, struct arena *arena,
@@ -151,6 +155,13 @@ static NOINLINE struct group *look_up_group(const struct stats_request *request,
     return describe_group(request, worker, made.group) ? (*slot = made.group) : NULL;
 }
 
+static ALWAYS_INLINE struct recent_group *
+find_recent(struct stats_worker *worker, const struct class_probe *class, uint64_t number)
+{
+    return &worker->recent[(number + (uintptr_t) class) * UINT64_C(0x9E3779B97F4A7C15) >>
+                           (64 - RECENT_BITS)];
+}
+
 static ALWAYS_INLINE struct group *find_group(const struct stats_request *request,
                                               struct stats_worker *worker,
                                               const struct class_probe *class,
@@ -167,9 +178,7 @@ static ALWAYS_INLINE struct group *find_group(const struct stats_request *reques
     if (request->key_count > 1 || !filter_is_integer(only) || only->as.i64 < 0 || is_own ||
         !class->has_fixed_types)
         return look_up_group(request, worker);
-    struct recent_group *recent =
-        &worker->recent[(only->as.u64 + (uintptr_t) class) * UINT64_C(0x9E3779B97F4A7C15) >>
-                        (64 - RECENT_BITS)];
+    struct recent_group *recent = find_recent(worker, class, only->as.u64);
     if (recent->class != class || recent->number != only->as.u64)
         *recent = (struct recent_group){class, only->as.u64, look_up_group(request, worker)};
     return recent->group;
@@ -234,42 +243,152 @@ static ALWAYS_INLINE bool add_measure(struct stats_worker *worker, struct group 
            distribution_add(&group->measure->distribution, &number);
 }
 
-static bool visit(void *context, unsigned number, const struct event *events, size_t count,
-                  struct notices *faults)
+/* The events of one batch. */
+struct visit {
+    struct job *job;
+    struct stats_worker *worker;
+    struct time_range times;
+    struct notices *faults;
+};
+
+static ALWAYS_INLINE void chart(const struct visit *visit, struct group *group, int64_t time_ns,
+                                uint64_t count)
 {
-    struct job *job = context;
-    const struct stats_request *request = job->request;
-    struct stats_worker *worker = &job->stats->workers[number];
-    const struct time_range times =
-        job->has_unstamped ? times_of(events, count, true) : times_of(events, count, false);
-    cover(worker, times);
-    const unsigned shift = worker->column_shift;
+    struct stats_worker *worker = visit->worker;
+    (group->columns ? group : worker->total)
+        ->columns[(uint64_t)(time_ns >> worker->column_shift) % COLUMN_RING] += count;
+}
+
+static ALWAYS_INLINE bool take_event(const struct visit *visit, const struct event *event)
+{
+    const struct stats_request *request = visit->job->request;
+    struct stats_worker *worker = visit->worker;
+    struct group *group = worker->by_class[event->class->index];
     struct spur_error error;
-    for (const struct event *event = events; event < events + count; event++) {
-        if (UNLIKELY(!event->class))
-            continue;
-        struct group *group = worker->by_class[event->class->index];
-        if (!group || request->measure) {
-            const struct class_probe *class =
-                probe_class(&job->probe, &worker->probing, event->class);
-            if (UNLIKELY(!class))
-                return false;
-            if (UNLIKELY(!probe_decode(class, &worker->probing, event, &error))) {
-                notices_add_error(faults, &error);
+    if (!group || request->measure) {
+        const struct class_probe *class =
+            probe_class(&visit->job->probe, &worker->probing, event->class);
+        if (UNLIKELY(!class))
+            return false;
+        if (UNLIKELY(!probe_decode(class, &worker->probing, event, &error))) {
+            notices_add_error(visit->faults, &error);
+            return true;
+        }
+        if ((!group && !(group = find_group(request, worker, class, event))) ||
+            (request->measure &&
+             !add_measure(worker, group, &class->bindings[request->key_count], event)))
+            return false;
+    }
+    group->count++;
+    chart(visit, group, event->time_ns, event->time_ns >= visit->times.begin_ns);
+    return true;
+}
+
+static NOINLINE bool take_events(const struct visit *visit, const struct event *const *events,
+                                 size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!take_event(visit, events[i]))
+            return false;
+    return true;
+}
+
+/* Whether it is an integer field as it stands, or else no number in any event. */
+static bool find_place(const struct binding *binding, struct place *place)
+{
+    *place = (struct place){0};
+    if (binding_is_constant(binding))
+        return filter_constant(binding->ops, binding->pool).kind == FILTER_MISSING;
+    const struct load *load = binding->loads;
+    if (binding->op_count != 2 || !binding->load_count || load->kind != LOAD_VALUE ||
+        load->step_count)
+        return false;
+    *place = load->place;
+    return place->type->kind == SPUR_KIND_UNSIGNED || place->type->kind == SPUR_KIND_SIGNED;
+}
+
+/* An event whose group is not at hand goes the general way, which brings that to hand. */
+static ALWAYS_INLINE bool take_series(const struct visit *visit, const struct run *run,
+                                      const struct class_probe *class, struct group *settled,
+                                      const uint64_t *keys, const struct series *measures)
+{
+    uint64_t taken = 0;
+    for (size_t i = 0; i < run->count; i++) {
+        struct group *group = settled;
+        if (keys) {
+            const struct recent_group *recent = find_recent(visit->worker, class, keys[i]);
+            if (UNLIKELY(recent->class != class || recent->number != keys[i])) {
+                if (!take_events(visit, &run->events[i], 1))
+                    return false;
                 continue;
             }
-            if (!group && !(group = find_group(request, worker, class, event)))
-                return false;
-            if (request->measure &&
-                !add_measure(worker, group, &class->bindings[request->key_count], event))
-                return false;
+            (group = recent->group)->count++;
         }
-        group->count++;
-        (group->columns ? group : worker->total)
-            ->columns[(uint64_t)(event->time_ns >> shift) % COLUMN_RING] +=
-            event->time_ns >= times.begin_ns;
+        taken++;
+        if (!measures)
+            continue;
+        struct distribution *distribution = &group->measure->distribution;
+        struct filter_value number = {.kind = FILTER_SIGNED, .as.u64 = measures->words[i]};
+        if (!(measures->type->kind == SPUR_KIND_SIGNED
+                  ? distribution_add(distribution, &number)
+                  : distribution_add_unsigned(distribution, number.as.u64)))
+            return false;
     }
+    if (!keys)
+        settled->count += taken;
+    chart(visit, keys ? visit->worker->total : settled, visit->times.begin_ns, taken);
     return true;
+}
+
+/* All its events lie in one column of the chart. */
+static bool take_run(const struct visit *visit, const struct run *run)
+{
+    const struct stats_request *request = visit->job->request;
+    struct stats_worker *worker = visit->worker;
+    struct group *settled = worker->by_class[run->class->index];
+    const struct class_probe *class =
+        run->class->index == OWN_CLASS_INDEX
+            ? NULL
+            : probe_class(&visit->job->probe, &worker->probing, run->class);
+    struct place places[2] = {0};
+    struct series series[2];
+    if (!class ||
+        (!settled && (request->key_count > 1 || request->charts_groups ||
+                      !find_place(class->bindings, &places[0]) || !places[0].type)) ||
+        (request->measure && !find_place(&class->bindings[request->key_count], &places[1])) ||
+        !run_decode(run, class->decoder, places, COUNT_OF(places), series, &worker->runs.arena,
+                    NULL) ||
+        series[0].form > SERIES_NUMBERS || series[1].form > SERIES_NUMBERS)
+        return take_events(visit, run->events, run->count);
+    const uint64_t *keys = series[0].words;
+    return series[1].form ? keys ? take_series(visit, run, class, NULL, keys, &series[1])
+                                 : take_series(visit, run, class, settled, NULL, &series[1])
+           : keys ? take_series(visit, run, class, NULL, keys, NULL)
+                          : take_series(visit, run, class, settled, NULL, NULL);
+}
+
+static bool visit_batch(void *context, unsigned number, const struct event *events, size_t count,
+                        struct notices *faults)
+{
+    struct job *job = context;
+    struct stats_worker *worker = &job->stats->workers[number];
+    const struct visit visit = {job, worker,
+                                job->has_unstamped ? times_of(events, count, true)
+                                                   : times_of(events, count, false),
+                                faults};
+    cover(worker, visit.times);
+    bool sound = true;
+    if ((job->request->measure || !job->request->charts_groups) && !job->has_untimed &&
+        visit.times.begin_ns >> worker->column_shift ==
+            visit.times.end_ns >> worker->column_shift) {
+        sound = runs_sort_batch(&worker->runs, events, count);
+        for (size_t i = 0; sound && i < worker->runs.list.count; i++)
+            sound = take_run(&visit, &worker->runs.list.items[i]);
+        return sound;
+    }
+    for (const struct event *event = events; sound && event < events + count; event++)
+        sound = UNLIKELY(!event->class) || take_event(&visit, event);
+    return sound;
 }
 
 static bool join_group(struct group *group, const struct group *other)
@@ -381,8 +500,10 @@ bool stats_gather(const struct stats_request *request, struct stats *stats, stru
 {
     struct job job = {.request = request, .stats = stats};
     const struct inputs *inputs = request->selection->inputs;
-    for (size_t i = 0; i < inputs->streams.count; i++)
+    for (size_t i = 0; i < inputs->streams.count; i++) {
         job.has_unstamped |= inputs->streams.items[i]->has_unstamped;
+        job.has_untimed |= job.has_unstamped || !inputs->streams.items[i]->clock;
+    }
     const struct expression **expressions =
         calloc(request->key_count + 1, sizeof(const struct expression *));
     if (!expressions)
@@ -396,7 +517,8 @@ bool stats_gather(const struct stats_request *request, struct stats *stats, stru
         probe_init(&job.probe, expressions, request->key_count + (request->measure != NULL),
                    request->selection->inputs->class_index_count) &&
         (resumes ? resume_worker(request, stats->workers) : start_workers(request, stats)) &&
-        tally_events(request->selection, threads, &(struct visitor){visit, &job}, &tally, notices);
+        tally_events(request->selection, threads, &(struct visitor){visit_batch, &job}, &tally,
+                     notices);
     tally_add(&stats->gathered, &tally);
     stats->tally = stats->gathered;
     for (unsigned i = 1; i < threads && gathered; i++)
@@ -423,6 +545,7 @@ void stats_free(struct stats *stats)
         table_free(&worker->by_key);
         free(worker->by_class);
         probing_free(&worker->probing);
+        runs_free(&worker->runs);
         buffer_free(&worker->key);
         buffer_free(&worker->text);
     }

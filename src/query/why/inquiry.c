@@ -1,6 +1,6 @@
 #include "query/why/inquiry.h"
 
-#include "query/name_pattern.h"
+#include "model/name_pattern.h"
 #include "query/schedule/sweep.h"
 #include "query/why/trail.h"
 

@@ -1,7 +1,7 @@
 #include "formats/ctf/decoder/gather.h"
 
 #include "base/bits.h"
-#include "formats/ctf/decoder/scalar.h"
+#include "formats/ctf/decoder/blocks.h"
 #include "model/word_place.h"
 
 enum {
@@ -10,59 +10,10 @@ enum {
     LONGEST_RUN_BITS = 1 << 24,
 };
 
-/* The variants of the loop. All of an event's numbers must suit one. */
-enum word_form {
-    WHOLE_BYTES_LE,
-    ANY_BITS_LE,
-    ANY_BITS_BE,
-};
-
-/* An integer of up to 64 bits, or a double. */
-struct word {
-    uint32_t kind; /* these three start its value */
-    uint32_t count;
-    const struct spur_type *type;
-    uint64_t mask;
-    uint64_t sign_bit;
-    uint32_t offset; /* in the run: bytes for WHOLE_BYTES_LE, else bits */
-    uint32_t place_bytes;
-};
-
-enum block_tail {
-    THEN_END,
-    THEN_NOTHING,
-    THEN_TEXT, /* these three lie in the run */
-    THEN_SCALAR,
-    THEN_GROUP,
-    THEN_STRING, /* these follow it */
-    THEN_SIZED_TEXT,
-    THEN_PASS_NUMBERS,
-    THEN_NUMBERS, /* its element is the word after the block's own */
-};
-
-struct gather_block {
-    uint32_t align_mask;
-    uint32_t advance_bits; /* from the run's start to where the next block starts */
-    const struct word *words;
-    const struct word *words_end;
-    uint32_t tail;
-    uint32_t length_place; /* or NO_VALUE for a static length */
-    const struct op *op;   /* of the tail */
-};
-
 static ALWAYS_INLINE void load_word(const struct word *word, struct spur_value *value,
                                     uintptr_t origin, uint64_t start, enum word_form form)
 {
-    uint64_t position = start + word->offset, bits;
-    const uint8_t *bytes = byte_at(origin, position);
-    if (form == WHOLE_BYTES_LE)
-        bits = load_le64(byte_at(origin, start) + word->offset) & word->mask;
-    else if (form == ANY_BITS_LE)
-        bits =
-            (uint64_t)(((uint128_t)bytes[8] << 64 | load_le64(bytes)) >> position % 8) & word->mask;
-    else
-        bits = load_bits(bytes, position % 8, word->type->size_bits, true);
-    bits = (bits ^ word->sign_bit) - word->sign_bit;
+    uint64_t bits = word_read(word, origin, start, form);
     memcpy(value, word, offsetof(struct spur_value, as));
     value->as.u64 = bits;
 }
@@ -411,7 +362,9 @@ bool gather_compile(struct event_program *event, struct arena *arena)
     struct gather_block *blocks = arena_copy(arena, r.blocks, r.block_count * sizeof *blocks);
     if (!words || !blocks)
         return false;
+    bool has_group = false;
     for (size_t i = 0; i < r.block_count; i++) {
+        has_group |= blocks[i].tail == THEN_GROUP;
         blocks[i].words = words + (blocks[i].words - r.words);
         blocks[i].words_end = words + (blocks[i].words_end - r.words);
     }
@@ -421,5 +374,6 @@ bool gather_compile(struct event_program *event, struct arena *arena)
                           : r.form == ANY_BITS_LE  ? locate_in_bits
                                                    : NULL;
     event->class.decode = variants[r.block_count == 1][r.form];
+    event->class.decode_run = has_group ? NULL : gather_runs[r.form];
     return true;
 }

@@ -37,6 +37,7 @@ void missing_allow(struct event_program *event, const struct ctf_type *bit)
     event->missing_bit = bit;
     event->decode_stored = event->class.decode;
     event->class.decode = decode;
+    event->class.decode_run = NULL;
 }
 
 enum fault missing_pass_bitmap(const struct event_program *event, struct machine *machine,

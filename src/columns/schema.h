@@ -1,9 +1,9 @@
 /*
  * A table's schema is a tree. It widens to admit each type or value that is merged into it, and is
- * then frozen, which turns its leaves into numbered columns.
+ * then frozen, which gives each node a numbered column.
  */
-#ifndef SPUR_FORMATS_PARQUET_SCHEMA_H
-#define SPUR_FORMATS_PARQUET_SCHEMA_H
+#ifndef SPUR_COLUMNS_SCHEMA_H
+#define SPUR_COLUMNS_SCHEMA_H
 
 #include "base/buffer.h"
 #include "base/table.h"
@@ -23,15 +23,16 @@ enum node_kind {
     NODE_STRING,
     NODE_BLOB,
     NODE_JSON, /* text, for values that no one type can hold */
-    NODE_NAME, /* text that outlasts the export, so that a pointer can stand for it */
+    NODE_NAME, /* text that outlasts the tables, so that a pointer can stand for it */
     NODE_MICROSECONDS,
+    NODE_NANOSECONDS,
     NODE_STRUCT,
     NODE_CHOICE, /* a structure with a member for each option of a variant */
     NODE_ENUM,   /* a structure of the value and a list of labels */
     NODE_LIST,
 };
 
-struct node {
+struct schema_node {
     enum node_kind kind;
     bool is_optional;
     bool has_namesakes;   /* among its children */
@@ -42,7 +43,7 @@ struct node {
     uint8_t depth;
     uint32_t namesake; /* how many earlier siblings have its name */
     const char *name;
-    struct node *parent, *first_child, *next;
+    struct schema_node *parent, *first_child, *next;
     uint32_t child_count;
     uint64_t visits;       /* how often something was merged into it */
     uint64_t parent_visit; /* the latest in which that happened */
@@ -50,10 +51,9 @@ struct node {
     const struct spur_type *exact;
 
     /* Set by freezing. */
-    const char *title;  /* valid UTF-8, and unlike its siblings' even without regard to case */
-    uint8_t definition; /* Parquet's levels, where it has a value */
-    uint8_t repetition;
-    uint32_t first_column, end_column;
+    const char *title; /* valid UTF-8, and unlike its siblings' even without regard to case */
+    uint32_t column, end_column; /* its own, and the first after those of its children */
+    uint32_t leaf_count;
 };
 
 /* What the schemas of one output share. Zero it first. */
@@ -69,19 +69,21 @@ struct schemas {
 
 struct schema {
     struct schemas *all;
-    struct node root;
+    struct schema_node root;
     size_t node_count;
-    const struct node **leaves;
+    const struct schema_node **nodes; /* by column */
     uint32_t column_count;
 };
 
 /* Adds a last child. NULL after a failure. */
-struct node *schema_add(struct schema *schema, struct node *parent, const char *name,
-                        enum node_kind kind);
+struct schema_node *schema_add(struct schema *schema, struct schema_node *parent, const char *name,
+                               enum node_kind kind);
 
 /* A type must outlast the schema; a value need not. Failures show in schema->all. */
-void schema_merge_type(struct schema *schema, struct node *node, const struct spur_type *type);
-void schema_merge_value(struct schema *schema, struct node *node, const struct spur_value *value);
+void schema_merge_type(struct schema *schema, struct schema_node *node,
+                       const struct spur_type *type);
+void schema_merge_value(struct schema *schema, struct schema_node *node,
+                        const struct spur_value *value);
 
 /* Notes which unbounded types it has wide values of, for later merges. */
 void schemas_note_wide(struct schemas *all, const struct spur_value *value);
@@ -89,19 +91,29 @@ void schemas_note_wide(struct schemas *all, const struct spur_value *value);
 /* Children of the root that hold nothing are dropped, and keep an end_column of 0. */
 void schema_freeze(struct schema *schema);
 
-static inline bool node_is_leaf(const struct node *node)
+static inline bool node_is_leaf(const struct schema_node *node)
 {
     return node->kind < NODE_STRUCT;
 }
 
+static inline bool node_has_bytes(const struct schema_node *node)
+{
+    return node->kind >= NODE_STRING && node->kind <= NODE_JSON;
+}
+
+static inline bool node_is_time(const struct schema_node *node)
+{
+    return node->kind == NODE_MICROSECONDS || node->kind == NODE_NANOSECONDS;
+}
+
 /* Whether it is stored in 32 bits. */
-static inline bool node_is_narrow(const struct node *node)
+static inline bool node_is_narrow(const struct schema_node *node)
 {
     return node->kind == NODE_FLOAT ? node->float_bits <= 32 && !node->has_integers
                                     : node->kind == NODE_INTEGER && node->magnitude_bits <= 31;
 }
 
-static inline bool node_is_unsigned(const struct node *node)
+static inline bool node_is_unsigned(const struct schema_node *node)
 {
     return node->kind == NODE_INTEGER && node->magnitude_bits == 64;
 }

@@ -1,6 +1,6 @@
 /* How a reader matches the names of events. */
-#ifndef SPUR_QUERY_NAME_PATTERN_H
-#define SPUR_QUERY_NAME_PATTERN_H
+#ifndef SPUR_MODEL_NAME_PATTERN_H
+#define SPUR_MODEL_NAME_PATTERN_H
 
 #include <string.h>
 

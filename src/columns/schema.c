@@ -1,4 +1,4 @@
-#include "formats/parquet/schema.h"
+#include "columns/schema.h"
 
 #include "base/table.h"
 #include "base/unicode.h"
@@ -7,19 +7,19 @@ enum {
     DOUBLE_EXACT_BITS = 53
 };
 
-struct node *schema_add(struct schema *schema, struct node *parent, const char *name,
-                        enum node_kind kind)
+struct schema_node *schema_add(struct schema *schema, struct schema_node *parent, const char *name,
+                               enum node_kind kind)
 {
     struct schemas *all = schema->all;
     if (++schema->node_count > MOST_NODES_A_TABLE || ++all->node_count > MOST_NODES)
         all->failed = all->is_over_limit = true;
-    struct node *node = all->failed ? NULL : ARENA_NEW(&all->arena, struct node);
+    struct schema_node *node = all->failed ? NULL : ARENA_NEW(&all->arena, struct schema_node);
     if (!node || !(name = arena_string(&all->arena, name, strlen(name)))) {
         all->failed = true;
         return NULL;
     }
-    *node = (struct node){kind, .depth = parent->depth + 1, .name = name, .parent = parent};
-    struct node **link = &parent->first_child;
+    *node = (struct schema_node){kind, .depth = parent->depth + 1, .name = name, .parent = parent};
+    struct schema_node **link = &parent->first_child;
     for (; *link; link = &(*link)->next)
         node->namesake += strcmp((*link)->name, name) == 0;
     parent->has_namesakes |= node->namesake > 0;
@@ -33,7 +33,7 @@ static bool is_number(enum node_kind kind)
 }
 
 /* False if the node cannot be of that kind. */
-static bool widen(struct node *node, enum node_kind kind)
+static bool widen(struct schema_node *node, enum node_kind kind)
 {
     if (kind >= NODE_STRUCT && node->depth >= DEEPEST_NODE)
         kind = NODE_JSON;
@@ -44,7 +44,7 @@ static bool widen(struct node *node, enum node_kind kind)
     return node->kind != NODE_JSON;
 }
 
-static void admit_integers(struct node *node, unsigned magnitude_bits, bool may_be_negative)
+static void admit_integers(struct schema_node *node, unsigned magnitude_bits, bool may_be_negative)
 {
     widen(node, magnitude_bits > 64 ? NODE_JSON : NODE_INTEGER);
     node->has_integers = true;
@@ -53,7 +53,7 @@ static void admit_integers(struct node *node, unsigned magnitude_bits, bool may_
 }
 
 /* For a kind that is not an integer's. Returns whether there are children to merge. */
-static bool admit_kind(struct node *node, enum spur_kind kind, const struct spur_type *type)
+static bool admit_kind(struct schema_node *node, enum spur_kind kind, const struct spur_type *type)
 {
     static const enum node_kind kinds[] = {
         [SPUR_KIND_BOOL] = NODE_BOOL,         [SPUR_KIND_FLOAT] = NODE_FLOAT,
@@ -70,10 +70,10 @@ static bool admit_kind(struct node *node, enum spur_kind kind, const struct spur
 }
 
 /* The first child of the name that this visit has not taken yet. `guess` is the likeliest. */
-static struct node *take_child(struct schema *schema, struct node *node, const char *name,
-                               struct node *guess)
+static struct schema_node *take_child(struct schema *schema, struct schema_node *node,
+                                      const char *name, struct schema_node *guess)
 {
-    struct node *child = guess;
+    struct schema_node *child = guess;
     if (!child || node->has_namesakes || child->parent_visit == node->visits ||
         strcmp(child->name, name) != 0)
         for (child = node->first_child;
@@ -87,11 +87,11 @@ static struct node *take_child(struct schema *schema, struct node *node, const c
 }
 
 /* Takes the members' types if there are no values. */
-static void merge_members(struct schema *schema, struct node *node, const struct spur_type *type,
-                          const struct spur_value *values)
+static void merge_members(struct schema *schema, struct schema_node *node,
+                          const struct spur_type *type, const struct spur_value *values)
 {
     node->exact = node->visits == 1 && !values ? type : NULL;
-    struct node *child = NULL;
+    struct schema_node *child = NULL;
     for (uint32_t i = 0; i < type->member_count; i++) {
         const char *name = node->kind == NODE_LIST ? "element" : member_name(&type->members[i]);
         if (!(child = take_child(schema, node, name, child ? child->next : node->first_child)))
@@ -104,19 +104,20 @@ static void merge_members(struct schema *schema, struct node *node, const struct
 }
 
 /* Returns the node of the number, or NULL. */
-static struct node *admit_labels(struct schema *schema, struct node *node)
+static struct schema_node *admit_labels(struct schema *schema, struct schema_node *node)
 {
     if (!widen(node, NODE_ENUM))
         return NULL;
     if (!node->first_child && schema_add(schema, node, "value", NODE_UNKNOWN)) {
-        struct node *labels = schema_add(schema, node, "labels", NODE_LIST);
+        struct schema_node *labels = schema_add(schema, node, "labels", NODE_LIST);
         if (labels)
             schema_add(schema, labels, "element", NODE_NAME);
     }
     return node->first_child;
 }
 
-void schema_merge_type(struct schema *schema, struct node *node, const struct spur_type *type)
+void schema_merge_type(struct schema *schema, struct schema_node *node,
+                       const struct spur_type *type)
 {
     for (; type->flavor == FLAVOR_OPTIONAL; type = type->members->type)
         node->is_optional = true;
@@ -149,7 +150,8 @@ void schemas_note_wide(struct schemas *all, const struct spur_value *value)
         schemas_note_wide(all, &value->as.items[i]);
 }
 
-void schema_merge_value(struct schema *schema, struct node *node, const struct spur_value *value)
+void schema_merge_value(struct schema *schema, struct schema_node *node,
+                        const struct spur_value *value)
 {
     if (value->type->labels || value->kind == SPUR_KIND_VARIANT) {
         schema_merge_type(schema, node, value->type);
@@ -195,7 +197,7 @@ static const char *make_title(struct schemas *all, const char *name, struct tabl
     }
 }
 
-static void settle_kind(struct schemas *all, struct node *node)
+static void settle_kind(struct schemas *all, struct schema_node *node)
 {
     bool is_inexact = node->kind == NODE_FLOAT ? node->magnitude_bits > DOUBLE_EXACT_BITS
                                                : node_is_unsigned(node) && node->may_be_negative;
@@ -208,22 +210,20 @@ static void settle_kind(struct schemas *all, struct node *node)
     }
 }
 
-static void freeze(struct schema *schema, struct node *node)
+static void freeze(struct schema *schema, struct schema_node *node)
 {
-    node->first_column = schema->column_count;
-    if (node_is_leaf(node)) {
+    node->column = schema->column_count++;
+    schema->nodes[node->column] = node;
+    node->leaf_count = node_is_leaf(node);
+    if (node_is_leaf(node))
         node->first_child = NULL;
-        schema->leaves[schema->column_count++] = node;
-    }
     struct table titles = {0};
-    bool is_list = node->kind == NODE_LIST;
-    for (struct node *child = node->first_child; child; child = child->next) {
+    for (struct schema_node *child = node->first_child; child; child = child->next) {
         settle_kind(schema->all, child);
         child->is_optional |= node->kind == NODE_STRUCT && child->visits < node->visits;
-        child->definition = node->definition + is_list + child->is_optional;
-        child->repetition = node->repetition + is_list;
         schema->all->failed |= !(child->title = make_title(schema->all, child->name, &titles));
         freeze(schema, child);
+        node->leaf_count += child->leaf_count;
     }
     table_free(&titles);
     node->end_column = schema->column_count;
@@ -231,9 +231,9 @@ static void freeze(struct schema *schema, struct node *node)
 
 void schema_freeze(struct schema *schema)
 {
-    struct node *root = &schema->root;
-    for (struct node **link = &root->first_child; *link;) {
-        struct node *child = *link;
+    struct schema_node *root = &schema->root;
+    for (struct schema_node **link = &root->first_child; *link;) {
+        struct schema_node *child = *link;
         bool is_empty = !child->visits || (child->kind == NODE_STRUCT && !child->first_child);
         root->child_count -= is_empty;
         if (is_empty)
@@ -241,7 +241,8 @@ void schema_freeze(struct schema *schema)
         else
             link = &child->next;
     }
-    schema->leaves = ARENA_ARRAY(&schema->all->arena, const struct node *, schema->node_count);
-    if (!(schema->all->failed |= !schema->leaves))
+    schema->nodes =
+        ARENA_ARRAY(&schema->all->arena, const struct schema_node *, schema->node_count + 1);
+    if (!(schema->all->failed |= !schema->nodes))
         freeze(schema, root);
 }

@@ -1,6 +1,6 @@
 /* The threads that an export has met. Each printer keeps its own list, and those are joined. */
-#ifndef SPUR_FORMATS_PARQUET_THREADS_H
-#define SPUR_FORMATS_PARQUET_THREADS_H
+#ifndef SPUR_COLUMNS_THREADS_H
+#define SPUR_COLUMNS_THREADS_H
 
 #include "model/standing.h"
 
@@ -16,26 +16,21 @@ struct met_thread {
 typedef VECTOR(struct met_thread) met_threads; /* by the tracks' indexes, until sorted */
 
 /* These fail without memory. */
-
 bool met_threads_start(met_threads *threads, const struct track *track, uint64_t event_number);
 
-/* The name is as from thread_name_told(). */
-static ALWAYS_INLINE bool met_threads_add(met_threads *threads, const struct track *track,
-                                          uint64_t event_number, int64_t time_ns,
-                                          const struct spur_value *name)
+/* Events may come in any order. */
+static ALWAYS_INLINE struct met_thread *met_threads_add(met_threads *threads,
+                                                        const struct track *track,
+                                                        uint64_t event_number, int64_t time_ns)
 {
     if (UNLIKELY(track->index >= threads->count || !threads->items[track->index].track) &&
         !met_threads_start(threads, track, event_number))
-        return false;
+        return NULL;
     struct met_thread *thread = &threads->items[track->index];
+    thread->first_event = MIN(thread->first_event, event_number);
     thread->times.begin_ns = MIN(thread->times.begin_ns, time_ns);
     thread->times.end_ns = MAX(thread->times.end_ns, time_ns);
-    if (name) {
-        thread->naming_event = event_number;
-        *(char *)mempcpy(thread->told_name, name->as.text, MIN(name->count, LONGEST_THREAD_NAME)) =
-            '\0';
-    }
-    return true;
+    return thread;
 }
 
 bool met_threads_join(met_threads *all, const met_threads *more);

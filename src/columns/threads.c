@@ -1,4 +1,4 @@
-#include "formats/parquet/threads.h"
+#include "columns/threads.h"
 
 bool met_threads_start(met_threads *threads, const struct track *track, uint64_t event_number)
 {

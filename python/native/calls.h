@@ -1,0 +1,62 @@
+/* Calls into libspur: the lock of the interpreter, Ctrl-C, warnings and errors. */
+#ifndef SPURTRACE_CALLS_H
+#define SPURTRACE_CALLS_H
+
+#include <Python.h>
+#include <spur/arrow.h>
+#include <stdbool.h>
+
+/* What one pass over a trace has had to say. Zero it first. */
+struct hearing {
+    PyObject *losses; /* a list that gets each loss in place of a warning; or NULL */
+    size_t loss_count, damage_count, warning_count;
+    uint64_t lost_events;
+};
+
+/* The library's callbacks come on the calling thread, and find this there. */
+struct call {
+    struct hearing *hearing;
+    PyThreadState *released; /* while other threads may run */
+    int64_t check_ns;        /* when to look for signals next */
+    bool has_raised;
+    PyObject *warnings; /* a list, or NULL */
+    struct call *outer;
+};
+
+/* They keep the classes of spurtrace._errors. False with an exception, as all here. */
+bool calls_prepare(void);
+
+/* Both need the lock. It is let go at once if the call `is_long`, and else if it turns out so. */
+void call_begin(struct call *call, struct hearing *hearing, bool is_long);
+
+/* A call that fails says the same in its error, and so need not warn. */
+bool call_end(struct call *call, bool warns);
+
+/* Warns of the sum of the losses. */
+bool hearing_end(struct hearing *hearing);
+
+/* Returns NULL. */
+PyObject *raise_error(const struct spur_error *error);
+
+PyObject *text_of(const char *text, size_t size);
+
+/* What a spurtrace._query.Query asks for. */
+struct request {
+    const char **paths;
+    size_t path_count;
+    struct spur_reader_options options;
+    PyObject *kept; /* all that those point into */
+};
+
+/* Release `kept` afterwards, even if it fails. */
+bool request_read(struct request *request, PyObject *query);
+
+/* For a sequence of bytes or None. The result lasts as the request does. */
+const char **request_texts(struct request *request, PyObject *sequence, size_t *count);
+
+extern PyType_Spec event_spec, reader_spec, table_spec;
+extern PyObject *event_type, *table_type;
+
+PyObject *tables_read(PyObject *module, PyObject *query);
+
+#endif

@@ -1,0 +1,102 @@
+"""What make test-python runs with pyarrow, Polars, pandas and DuckDB, which FRAMES_ENV has."""
+import os
+import re
+import textwrap
+from pathlib import Path
+
+from conftest import ROOT, run
+from exports import nested_trace, random_trace
+from pythons import python
+from querying import at, make
+from random_traces import random_ctf, random_heph, random_modmed
+from recording import SPUR, program
+from traces import EPOCH_NS, ctf1, packets, write
+
+PYTHON = python(Path(os.environ["FRAMES_ENV"]) / "bin/python")
+PRELUDE = "import sys, duckdb, pandas, polars, pyarrow, spurtrace\n"
+
+
+def script(folder, text, *words):
+    (folder / "script.py").write_text(PRELUDE + textwrap.dedent(text))
+    return run(*PYTHON, "script.py", *words, cwd=folder).stdout
+
+
+def test_values_arrive_exactly(tmp_path):
+    script(tmp_path, f"""
+        table = spurtrace.open(sys.argv[1]).events("e")
+        rows = pyarrow.table(table).drop_columns("time").to_pylist()
+        assert (rows[0]["big"], rows[0]["mood"]) == (2**64 - 1, {{"value": -1, "labels": ["low"]}})
+        assert rows[1]["choice"] == {{"word": None, "pair": {{"a": 1, "b": -2**63}}}}
+        assert polars.DataFrame(table).drop("time").to_dicts() == rows
+        assert duckdb.sql("SELECT * EXCLUDE time FROM 'table'").fetchall() == [
+            tuple(row.values()) for row in rows]
+        frame = pandas.DataFrame.from_arrow(table)
+        assert frame["big"].tolist() == [2**64 - 1, 1] and frame["mood"][0]["labels"] == ["low"]
+        times = [{EPOCH_NS}, {EPOCH_NS + 1}]
+        assert [time.value for time in frame["time"]] == times
+        assert polars.DataFrame(table)["time"].cast(polars.Int64).to_list() == times
+        assert [*sum(duckdb.sql("SELECT epoch_ns(time) FROM 'table'").fetchall(), ())] == times
+        second = spurtrace.open(sys.argv[1], begin=frame["time"][1])
+        assert [event.time for event in second] == times[1:]
+    """, nested_trace(tmp_path / "in"))
+
+
+def test_every_table_suits_every_library(tmp_path):
+    sources = [random_trace(maker, tmp_path, 10 * seed + number) for seed in range(4)
+               for number, maker in enumerate([random_ctf, random_heph, random_modmed])]
+    assert int(script(tmp_path, """
+        count = 0
+        for trace in map(spurtrace.open, sys.argv[1:]):
+            for each in (trace.events(), trace.spans(), trace.spans("*"), trace.threads(),
+                         trace.losses(), *trace.tables().values()):
+                whole = pyarrow.table(each)
+                whole.validate(full=True)
+                assert (len(polars.DataFrame(each)) == len(pandas.DataFrame.from_arrow(each))
+                        == len(duckdb.sql("FROM each").fetchall()) == len(whole))
+                count += len(whole)
+        print(count)
+    """, *sources)) > 2 * 40 * len(sources)
+
+
+def test_sql_joins_a_table_to_itself_over_many_batches(tmp_path):
+    script(tmp_path, """
+        ticks = spurtrace.open(sys.argv[1]).events()
+        assert duckdb.sql("SELECT count(*), max(a.name) FROM ticks a JOIN ticks b ON a.n = b.n + 1"
+                          ).fetchall() == [(199_999, "app:tick")]
+        assert duckdb.sql("SELECT n FROM ticks WHERE n > 150000 LIMIT 1").fetchall() == [(150_001,)]
+        unread = pyarrow.RecordBatchReader.from_stream(ticks)
+        unread.read_next_batch()
+    """, write(tmp_path / "in", ctf1(), s=packets(range(200_000), 1000)))
+
+
+def test_the_manual(tmp_path):
+    """Its last block is a program to record."""
+    recorded, *blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(),
+                                   re.S)[::-1]
+    run(SPUR, "record", "-o", tmp_path / "trace", program("documented"))
+    printed = script(tmp_path, "".join(blocks[::-1]))
+    assert "/api/cart" in printed and "db:query took" in printed
+    (tmp_path / "app.py").write_text(recorded)
+    run(SPUR, "record", "-o", "own", "--", *PYTHON, "app.py", cwd=tmp_path)
+    assert "web:request;__main__:render" in run(SPUR, "spans", "--folded", tmp_path / "own").stdout
+
+
+def test_latencies_by_topic(tmp_path):
+    """Two processes have a publisher at the same address, and one topic has two subscribers."""
+    classes = {"ros2:rcl_publisher_init": ("", [("u64", "rmw_publisher_handle"),
+                                                ("string", "topic_name")]),
+               "ros2:rmw_publish": ("", [("u64", "rmw_publisher_handle"), ("i64", "timestamp")]),
+               "ros2:rmw_take": ("", [("i64", "source_timestamp")])}
+    records = [at(0, "ros2:rcl_publisher_init", 64, "/scan", process=1),
+               at(1, "ros2:rcl_publisher_init", 64, "/odom", process=2, thread=2)]
+    for time in range(100_000, 1_000_000, 100_000):
+        records += [at(time, "ros2:rmw_publish", 64, time, process=1),
+                    at(time + 1000, "ros2:rmw_publish", 64, time + 1, process=2, thread=2),
+                    at(time + 5000, "ros2:rmw_take", time + 1, process=3, thread=3),
+                    at(time + 20_000, "ros2:rmw_take", time, process=3, thread=3),
+                    at(time + 40_000, "ros2:rmw_take", time, process=4, thread=4)]
+    printed = run(*PYTHON, ROOT / "examples/ros2_latency.py",
+                  make(tmp_path / "in", records, classes=classes), tmp_path / "plot.png").stdout
+    assert re.findall(r"(/\w+)\D+(\d+)\D+([\d.]+)\D+([\d.]+)", printed) == [
+        ("/odom", "9", "4.0", "4.0"), ("/scan", "18", "30.0", "40.0")]
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
