@@ -1,5 +1,6 @@
 """Shared fixtures. SPUR_BUILD names the build directory under test."""
 import os
+import signal
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SPUR_BUILD", ROOT / "build")).resolve()
 # Those of killed commands, which may have had no directory.
 LEFT_BUFFERS: set[Path] = set()
+# A run in the background ignores Ctrl-C, and so would every program that a test sends it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def run(*command, status=0, env=None, timeout=120, **options):

@@ -77,7 +77,7 @@ def test_the_libraries_export_the_headers_functions_and_no_others():
     exported = [re.fullmatch(r"symbol (\S+) (\w+)@@SPUR_[\d.]+", line).groups()
                 for line in symbols()]
     assert set(exported) == {
-        *(("libspur.so.1", name) for name in declared("spur.h")),
+        *(("libspur.so.1", name) for name in declared("spur.h", "arrow.h")),
         *(("libspur-tracer.so.1", name)
           for name in declared("control.h", "dynamic.h", "tracer-abi.h"))}
 
@@ -85,5 +85,5 @@ def test_the_libraries_export_the_headers_functions_and_no_others():
         listing = run("nm", "-g", "--defined-only", BUILD / archive).stdout
         return set(re.findall(r"^\w+ \w ([a-z]\w*)$", listing, re.M))
 
-    assert defined("libspur.a") == declared("spur.h")
+    assert defined("libspur.a") == declared("spur.h", "arrow.h")
     assert [name for name in defined("libspur-tracer.a") if not name.startswith("spur_")] == []
