@@ -308,14 +308,38 @@ static void put_field(struct buffer *out, const struct why_name *name,
                                                                     : "the rest");
 }
 
+static void put_typical(struct buffer *out, const struct why_name *name)
+{
+    buffer_printf(out, "Of %" PRIu64 " spans ", name->count);
+    buffer_put_printable(out, name->text);
+    buffer_printf(out, ", a typical one takes %s.", figure_duration((double)name->median_ns).text);
+}
+
+void put_own_differences(struct buffer *out, struct telling telling, const struct inquiry *inquiry)
+{
+    const struct why_name *name = why_name_of(telling.why, inquiry);
+    if (!name->typical_count)
+        return;
+    put_typical(out, name);
+    if (inquiry->span.duration_ns >= name->shortest_typical_ns &&
+        inquiry->span.duration_ns <= name->longest_typical_ns) {
+        buffer_puts(out, " This one is typical.\n");
+        return;
+    }
+    struct contrast contrast = {0};
+    struct place_names names = telling_names(telling);
+    out->failed |= !contrast_add(&contrast, USUAL, &name->typical, name->typical_count, names) ||
+                   !contrast_add(&contrast, ODD, inquiry->account, 1, names);
+    buffer_puts(out, put_contrast(out, " This one spends ", &contrast) ? ".\n" : "\n");
+    contrast_free(&contrast);
+}
+
 void put_differences(struct buffer *out, const struct why_name *name)
 {
     if (!name->typical_count)
         return;
     uint64_t count = name->contrast.counts[ODD];
-    buffer_printf(out, "Of %" PRIu64 " spans ", name->count);
-    buffer_put_printable(out, name->text);
-    buffer_printf(out, ", a typical one takes %s.", figure_duration((double)name->median_ns).text);
+    put_typical(out, name);
     char before[64];
     snprintf(before, sizeof before,
              count == 1 ? " The slowest spends " : " The %" PRIu64 " slowest each spend ", count);

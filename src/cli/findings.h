@@ -35,6 +35,9 @@ void put_finding(struct buffer *out, struct telling telling, const struct inquir
 /* Likewise, how the slow spans of a name differ from the others. */
 void put_differences(struct buffer *out, const struct why_name *name);
 
+/* Likewise, how one of the explained spans differs from typical ones. */
+void put_own_differences(struct buffer *out, struct telling telling, const struct inquiry *inquiry);
+
 /* As "14 ms more in fdatasync, and 13 ms more waiting for a CPU". Returns whether there is any. */
 bool put_contrast(struct buffer *out, const char *before, const struct contrast *contrast);
 

@@ -11,6 +11,7 @@
 
 enum {
     OPTION_SLOWEST = FIRST_COMMAND_OPTION,
+    OPTION_AT,
     OPTION_JSON,
 };
 
@@ -25,9 +26,20 @@ enum {
 
 static const struct option why_options[] = {
     {OPTION_SLOWEST, "slowest", 0, "N", "explain the N longest spans (default: 3)"},
+    {OPTION_AT, "at", 0, "TIME", "explain the spans that begin exactly then, not the slowest"},
     {OPTION_JSON, "json", 0, NULL, "print the result as one JSON object"},
     {0},
 };
+
+struct question {
+    size_t count;
+    struct time_spec at;
+};
+
+static bool is_asked_by_time(const struct why *why)
+{
+    return why->sampler.at_ns != SPUR_NO_TIME;
+}
 
 static int64_t end_of(const struct span *span)
 {
@@ -157,12 +169,30 @@ static void put_details(struct buffer *out, struct telling telling, const struct
     buffer_free(&sheet.line);
 }
 
-static void put_headline(struct buffer *out, struct telling telling)
+static void put_none_begins(struct buffer *out, const struct sampler *sampler,
+                            const struct print_options *print)
 {
-    if (!telling.why->slowest.spans.count)
+    buffer_printf(
+        out,
+        sampler->has_begun_others
+            ? "The span that begins at %s has no sure end, so it cannot be explained.\n"
+            : "No selected span begins at %s. The time must be exact to the nanosecond.\n",
+        figure_time(sampler->at_ns, print).text);
+}
+
+static void put_headline(struct buffer *out, struct telling telling,
+                         const struct print_options *print)
+{
+    if (!telling.why->slowest.spans.count) {
+        if (is_asked_by_time(telling.why))
+            put_none_begins(out, &telling.why->sampler, print);
         return;
+    }
     put_finding(out, telling, telling.why->inquiries.list.items);
-    put_differences(out, telling.why->names);
+    if (is_asked_by_time(telling.why))
+        put_own_differences(out, telling, telling.why->inquiries.list.items);
+    else
+        put_differences(out, telling.why->names);
     if (!telling.why->inquiries.schedule.has_switches)
         buffer_puts(out, "The trace has no scheduling events, so it cannot tell running from "
                          "waiting. To have them, record with: sudo spur record --scheduler\n");
@@ -186,17 +216,20 @@ static void put_open(struct buffer *out, struct telling telling, const struct pr
 static void put_text(struct buffer *out, struct telling telling, const struct print_options *print)
 {
     const struct why *why = telling.why;
-    put_headline(out, telling);
+    put_headline(out, telling, print);
     for (size_t i = 0, next_name = 1; i < why->slowest.spans.count; i++) {
         const struct inquiry *inquiry = &why->inquiries.list.items[i];
         buffer_puts(out, "\n");
         if (i)
             put_finding(out, telling, inquiry);
-        if (next_name < why->name_count && why->names[next_name].number == inquiry->span.name)
+        if (i && is_asked_by_time(why))
+            put_own_differences(out, telling, inquiry);
+        else if (next_name < why->name_count && why->names[next_name].number == inquiry->span.name)
             put_differences(out, &why->names[next_name++]);
         put_details(out, telling, inquiry, &why->slowest.spans.items[i]);
     }
-    put_open(out, telling, print);
+    if (!is_asked_by_time(why))
+        put_open(out, telling, print);
     put_losses(out, &why->profile.tally);
 }
 
@@ -290,13 +323,20 @@ static void add_name(struct buffer *out, const struct why_name *name)
     json_close_object(out);
 }
 
+/* Leaves the words empty. */
+static void add_finding(struct buffer *out, struct buffer *words)
+{
+    json_add_text(out, "finding", words->size ? words->data : "", words->size - (words->size > 0));
+    words->size = 0;
+}
+
 static void put_json(struct buffer *out, struct telling telling, const struct reading *reading)
 {
     const struct why *why = telling.why;
     struct buffer words = {0};
-    put_headline(&words, telling);
+    put_headline(&words, telling, &reading->print);
     json_open_object(out, NULL);
-    json_add_text(out, "finding", words.size ? words.data : "", words.size - (words.size > 0));
+    add_finding(out, &words);
     json_open_array(out, "spans");
     for (size_t i = 0; i < why->slowest.spans.count; i++) {
         const struct slow_span *slow = &why->slowest.spans.items[i];
@@ -305,6 +345,9 @@ static void put_json(struct buffer *out, struct telling telling, const struct re
         json_start_value(out, "span");
         buffer_append(out, slow->size ? slow->line : "null",
                       slow->size ? slow->size - 1 : strlen("null"));
+        put_finding(&words, telling, inquiry);
+        put_own_differences(&words, telling, inquiry);
+        add_finding(out, &words);
         add_account(out, telling, inquiry->account, inquiry_thread(inquiry),
                     end_of(&inquiry->span));
         json_close_object(out);
@@ -331,24 +374,28 @@ static void review(struct reading *reading, struct why *why)
         *lacks_switches |=
             why->accounts[i].states_ns[THREAD_UNKNOWN] && !why->inquiries.list.items[i].has_moved;
     folding_warn_of_doubt(reading->selection.folding, &reading->notices);
-    if (!why->slowest.spans.count && !reading->follows)
+    if (!why->profile.names.count && !reading->follows)
         notices_warn(&reading->notices, "no spans were found; --pair BEGIN,END makes them of any "
                                         "two events, and spur record --functions of calls");
 }
 
 static bool answer(struct reading *reading, void *context)
 {
+    struct question *question = context;
     bool as_json = reading->reporter.keeps_lists;
     struct print_options options = reading->print;
     options.no_delta = true;
     options.on_terminal = isatty(STDOUT_FILENO);
-    struct why_request request = {&reading->selection, reading->request.threads, *(size_t *)context,
+    struct why_request request = {&reading->selection, reading->request.threads, question->count,
                                   format_named(as_json ? "jsonl" : "text")
-                                      ->open_printer(&options, reading->inputs.class_index_count)};
+                                      ->open_printer(&options, reading->inputs.class_index_count),
+                                  SPUR_NO_TIME};
     struct why why = {0};
     struct buffer out = {0};
     struct spur_error error;
-    bool is_complete = (request.printer || fail_memory(&error)) &&
+    bool is_complete = ((request.printer && query_resolve_time(&reading->query, &reading->inputs,
+                                                               &question->at, &request.at_ns)) ||
+                        fail_memory(&error)) &&
                        why_gather(&request, &why, &reading->notices, &error);
     if (is_complete)
         review(reading, &why);
@@ -370,14 +417,16 @@ static int run_why(struct arguments *arguments)
 {
     struct reading reading = {
         .query.folds = true, .last_step = QUERY_UNPAIRED, .shows_progress = true};
-    size_t count = USUAL_COUNT;
+    struct question question = {.count = USUAL_COUNT};
     outputs_prepare(&reading);
     for (int id; (id = reading_next_option(&reading, arguments)) != ARGUMENTS_END;) {
         if (id == OPTION_SLOWEST)
-            count = (size_t)arguments_integer(arguments, 1, MOST_COUNT);
+            question.count = (size_t)arguments_integer(arguments, 1, MOST_COUNT);
+        if (id == OPTION_AT)
+            arguments_time(arguments, arguments->value, &question.at);
         reading.reporter.keeps_lists |= id == OPTION_JSON;
     }
-    following_run(&reading, true, &(struct answering){answer, .context = &count});
+    following_run(&reading, true, &(struct answering){answer, .context = &question});
     return reading_finish(&reading);
 }
 

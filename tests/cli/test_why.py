@@ -175,6 +175,48 @@ def test_system_calls_count_only_if_asked_for(tmp_path):
     assert "for lack of an end: 1 of app:job" in run(SPUR, "why", tmp_path / "b/trace").stdout
 
 
+def at_time(time):
+    return f"--at=1700000000.{time:09}"
+
+
+@pytest.mark.parametrize("options", [[], ["--where=duration > 0"]], ids=["direct", "folded"])
+def test_the_spans_that_begin_at_a_time(tmp_path, options):
+    trace = requests(5000, True).write(tmp_path / "trace")
+    found = report("why", trace, at_time(100000), *options)
+    span, = found["spans"]
+    assert span["finding"].splitlines() == found["finding"].splitlines()[:2] == [
+        "app:job took 5.101 us, mostly in app:step.",
+        "Of 5000 spans app:job, a typical one takes 154 ns. This one spends 4.95 us more in "
+        "app:step."]
+    assert "slowest" not in found["finding"] and found["names"][0]["fields"] == []
+    assert "This one is typical." in run(SPUR, "why", trace, at_time(40000), *options).stdout
+    assert report("why", trace, "--at=+100us", *options)["spans"] == [span]
+
+
+def test_several_spans_begin_at_a_time_or_none(tmp_path):
+    trace = (Script().switch(0, 1).begin(1).add(1, "syscall_entry_read")
+             .add(5, "syscall_exit_read", 0).end(9).begin(10).end(900).begin(910)
+             .add(920, "app:put", 0).write(tmp_path / "trace"))
+
+    def names(*options):
+        return [span["span"]["name"] for span in report("why", trace, *options)["spans"]]
+
+    assert names(at_time(1)) == ["app:job", "read"]
+    assert names(at_time(1), "--slowest=1") == ["app:job"]
+    assert names(at_time(1), "--event=read") == ["read"]
+    assert names(at_time(2)) == names(at_time(910)) == []
+    assert report("why", trace, at_time(2))["finding"].startswith("No selected span begins at ")
+    assert "has no sure end" in run(SPUR, "why", trace, at_time(910)).stdout
+
+
+def test_each_span_has_its_own_finding(tmp_path):
+    found = explain(requests(1010, True), tmp_path, "--event=app:job")
+    assert found["spans"][1]["finding"].splitlines() == [
+        "app:job took 5.107 us, mostly in app:step.",
+        "Of 1010 spans app:job, a typical one takes 154 ns. This one spends 4.95 us more in "
+        "app:step."]
+
+
 def test_names_stay_text(tmp_path):
     script = chain()
     script.records = [(*record[:2],

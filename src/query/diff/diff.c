@@ -143,7 +143,7 @@ static bool add_spans(struct diff *diff, enum side_of_contrast side,
     struct profile profile = {0};
     struct sampler sampler;
     struct run_name *names = NULL;
-    sampler_init(&sampler, 0);
+    sampler_init(&sampler, 0, SPUR_NO_TIME);
     bool sound = why_profile(
         (struct profile_request){request->selection, request->threads, request->wants_stacks,
                                  .sink = request->wants_stacks ? NULL : &sampler.sink},

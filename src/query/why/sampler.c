@@ -41,6 +41,13 @@ static NOINLINE void cut_back(struct sampled_name *name, size_t size)
     name->bar = ~lot_of(&name->sample.items[size - 1]);
 }
 
+static NOINLINE bool take_begun(struct sampler *sampler, const struct span *span)
+{
+    sampler->has_begun_others |= span->fate != FATE_PAIRED;
+    return span->fate != FATE_PAIRED || sampler->at_ns == SPUR_NO_TIME ||
+           slowest_consider(&sampler->begun, span);
+}
+
 static bool take_spans(struct span_sink *sink, const struct span *spans, size_t count)
 {
     struct sampler *sampler = (struct sampler *)sink;
@@ -50,6 +57,8 @@ static bool take_spans(struct span_sink *sink, const struct span *spans, size_t 
                              (struct sampled_name){.slowest.wanted = sampler->slowest_count}))
                 return false;
         struct sampled_name *name = &sampler->by_name.items[span->name];
+        if (UNLIKELY(span->begin_ns == sampler->at_ns) && !take_begun(sampler, span))
+            return false;
         if (UNLIKELY(span->fate != FATE_PAIRED))
             continue;
         sampler->name_count += name->count++ == 0;
@@ -70,9 +79,12 @@ static void forget_spans(struct span_sink *sink)
     sampler_free((struct sampler *)sink);
 }
 
-void sampler_init(struct sampler *sampler, size_t slowest_count)
+void sampler_init(struct sampler *sampler, size_t slowest_count, int64_t at_ns)
 {
-    *sampler = (struct sampler){{take_spans, forget_spans}, .slowest_count = slowest_count};
+    *sampler = (struct sampler){{take_spans, forget_spans},
+                                .slowest_count = slowest_count,
+                                .at_ns = at_ns,
+                                .begun.wanted = slowest_count};
 }
 
 void sampler_settle(struct sampler *sampler)
@@ -92,5 +104,7 @@ void sampler_free(struct sampler *sampler)
         VECTOR_FREE(&sampler->by_name.items[i].sample);
     }
     VECTOR_FREE(&sampler->by_name);
+    slowest_free(&sampler->begun);
     sampler->name_count = 0;
+    sampler->has_begun_others = false;
 }

@@ -17,9 +17,12 @@ struct sampler {
     size_t slowest_count;
     size_t name_count;
     VECTOR(struct sampled_name) by_name;
+    int64_t at_ns;         /* or SPUR_NO_TIME */
+    struct slowest begun;  /* the longest of those that begin then */
+    bool has_begun_others; /* that have no sure end */
 };
 
-void sampler_init(struct sampler *sampler, size_t slowest_count);
+void sampler_init(struct sampler *sampler, size_t slowest_count, int64_t at_ns);
 
 /* After the pass. */
 void sampler_settle(struct sampler *sampler);

@@ -40,8 +40,11 @@ static bool choose_spans(const struct why_request *request, struct why *why)
 {
     struct folding *folding = request->selection->folding;
     why->slowest.wanted = request->count;
-    for (int round = request->selection->patterns.count > 0; round < 2 && !why->slowest.spans.count;
-         round++) {
+    for (size_t i = 0; i < why->sampler.begun.spans.count; i++)
+        if (!slowest_consider(&why->slowest, &why->sampler.begun.spans.items[i].span))
+            return false;
+    for (int round = request->selection->patterns.count > 0;
+         request->at_ns == SPUR_NO_TIME && round < 2 && !why->slowest.spans.count; round++) {
         for (uint32_t name = 1; name < why->sampler.by_name.count; name++) {
             const struct slowest *own = &why->sampler.by_name.items[name].slowest;
             for (size_t i = 0; i < own->spans.count && (round || !why_passes_over(folding, name));
@@ -54,13 +57,18 @@ static bool choose_spans(const struct why_request *request, struct why *why)
     return true;
 }
 
+/* The order of slowest_sort(). */
+static int compare_ranks(const void *a, const void *b)
+{
+    const struct span *left = a, *right = b;
+    int order = COMPARE(right->duration_ns, left->duration_ns);
+    order = order ? order : COMPARE(left->begin_ns, right->begin_ns);
+    return order ? order : spans_compare_places(a, b);
+}
+
 static bool is_among(const struct span *span, const struct slowest *slowest, size_t count)
 {
-    for (size_t i = 0;
-         i < count && span->duration_ns >= slowest->spans.items[count - 1].span.duration_ns; i++)
-        if (spans_compare_places(span, &slowest->spans.items[i]) == 0)
-            return true;
-    return false;
+    return bsearch(span, slowest->spans.items, count, sizeof *slowest->spans.items, compare_ranks);
 }
 
 static bool is_read_again(const struct span *span, size_t part_count)
@@ -68,22 +76,35 @@ static bool is_read_again(const struct span *span, size_t part_count)
     return hash_word(hash_word(span->stream + 1) + span->part) % part_count < PARTS_FOR_FIELDS;
 }
 
+static bool plan_typical(struct why *why, struct why_name *name)
+{
+    const struct sampled_name *sampled = &why->sampler.by_name.items[name->number];
+    VECTOR(const struct span *) others = {0};
+    bool sound = true;
+    name->count = sampled->count;
+    name->median_ns = why->profile.by_number.items[name->number].summary.percentiles[0].as.u64;
+    for (size_t i = 0; sound && i < sampled->sample.count; i++)
+        sound = is_among(&sampled->sample.items[i], &why->slowest, why->slowest.spans.count) ||
+                VECTOR_PUSH(&others, &sampled->sample.items[i]);
+    size_t count = others.count;
+    for (size_t i = count / 4; sound && count >= FEWEST_OTHERS && i < count - count / 4;
+         i++, name->typical_count++) {
+        name->shortest_typical_ns = others.items[count / 4]->duration_ns;
+        name->longest_typical_ns = others.items[i]->duration_ns;
+        sound = VECTOR_PUSH(&why->inquiries.list,
+                            (struct inquiry){*others.items[i], .account = &name->typical});
+    }
+    VECTOR_FREE(&others);
+    return sound;
+}
+
 /* Takes how many of that name are explained. */
-static bool plan_name(struct why *why, struct why_name *name, size_t explained_count,
-                      size_t part_count)
+static bool plan_fields(struct why *why, struct why_name *name, size_t explained_count,
+                        size_t part_count)
 {
     const struct sampled_name *sampled = &why->sampler.by_name.items[name->number];
     const struct slowest *slowest = &sampled->slowest;
-    name->count = sampled->count;
-    name->median_ns = why->profile.by_number.items[name->number].summary.percentiles[0].as.u64;
-    size_t count = sampled->sample.count;
-    while (count && is_among(&sampled->sample.items[count - 1], slowest, explained_count))
-        count--;
     bool sound = true;
-    for (size_t i = count / 4; sound && count >= FEWEST_OTHERS && i < count - count / 4;
-         i++, name->typical_count++)
-        sound = VECTOR_PUSH(&why->inquiries.list,
-                            (struct inquiry){sampled->sample.items[i], .account = &name->typical});
     /* Those that are not much slower than most would only blur what the slow ones share. */
     size_t most =
         MIN(slowest->spans.count,
@@ -131,7 +152,9 @@ static bool plan(const struct why_request *request, struct why *why)
     for (size_t i = 0; i < request->selection->inputs->streams.count; i++)
         part_count += request->selection->inputs->streams.items[i]->part_count;
     for (size_t i = 0; sound && i < why->name_count; i++)
-        sound = plan_name(why, &why->names[i], counts[why->names[i].number], part_count);
+        sound = plan_typical(why, &why->names[i]) &&
+                (request->at_ns != SPUR_NO_TIME ||
+                 plan_fields(why, &why->names[i], counts[why->names[i].number], part_count));
     free(counts);
     return sound;
 }
@@ -150,10 +173,11 @@ bool why_gather(const struct why_request *request, struct why *why, struct notic
                 struct spur_error *error)
 {
     const struct selection *selection = request->selection;
-    sampler_init(&why->sampler, MAX(request->count, (size_t)SLOW_FOR_FIELDS));
-    if (!why_profile(
-            (struct profile_request){selection, request->threads, .sink = &why->sampler.sink},
-            &why->profile, notices, error))
+    sampler_init(&why->sampler, MAX(request->count, (size_t)SLOW_FOR_FIELDS), request->at_ns);
+    struct profile_request of_profile = {selection, request->threads, .sink = &why->sampler.sink};
+    if (!(request->at_ns == SPUR_NO_TIME
+              ? why_profile(of_profile, &why->profile, notices, error)
+              : profile_gather(&of_profile, &why->profile, notices, error)))
         return false;
     sampler_settle(&why->sampler);
     bool are_folded = why->profile.was_folded;
@@ -169,6 +193,14 @@ bool why_gather(const struct why_request *request, struct why *why, struct notic
         if (!compare(request, why, &why->names[i]))
             return fail_memory(error);
     return true;
+}
+
+const struct why_name *why_name_of(const struct why *why, const struct inquiry *inquiry)
+{
+    const struct why_name *name = why->names;
+    while (name->number != inquiry->span.name)
+        name++;
+    return name;
 }
 
 void why_free(struct why *why)

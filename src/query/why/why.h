@@ -13,14 +13,16 @@ struct why_request {
     unsigned threads;
     size_t count;
     struct printer *printer;
+    int64_t at_ns; /* unless it is SPUR_NO_TIME, the spans that begin then stand for the slowest */
 };
 
-/* The slow spans of one name, against the others. */
+/* The explained spans of one name, against the others. */
 struct why_name {
     uint32_t number;
     const char *text;
     uint64_t count;
     uint64_t median_ns;
+    uint64_t longest_typical_ns, shortest_typical_ns;
     struct account typical;        /* the middle half, by duration */
     size_t typical_count;          /* 0 if the others are too few */
     struct contrast contrast;      /* those, and the ones that are explained */
@@ -54,6 +56,9 @@ bool why_passes_over(struct folding *folding, uint32_t name);
 /* As profile_gather(), but it may leave out the names that are passed over. */
 bool why_profile(struct profile_request request, struct profile *profile, struct notices *notices,
                  struct spur_error *error);
+
+/* Takes one of the spans that are explained. */
+const struct why_name *why_name_of(const struct why *why, const struct inquiry *inquiry);
 
 void why_free(struct why *why);
 
