@@ -131,6 +131,26 @@ def test_zephyr(tmp_path):
     assert 7 not in rows and (found["cpus"][0]["busy"], found["cpus"][0]["idle"]) == (55, 40)
 
 
+def test_a_thread_that_is_woken_twice_has_run_unseen(tmp_path):
+    script = (Script().switch(0, 1).switch(10, 2).wake(20, 1, target=1).wake(900, 1).switch(930, 1)
+              .switch(1000, 0))
+    row = rows_of(script.write(tmp_path / "trace"))[0][1]
+    assert times(row) == [80, 30, 10, 880] and row["wakeups"]["max"] == 30
+
+
+def test_cpus_that_share_a_stream(tmp_path):
+    trace = Simulation(2, threads=3).write(tmp_path / "trace")
+    run(SPUR, "convert", trace, "-o", tmp_path / "one.pftrace")
+    apart, together = ([(cpu["cpu"], cpu["busy"], cpu["idle"], cpu["unknown"])
+                        for cpu in report("threads", path)["cpus"]]
+                       for path in (trace, tmp_path / "one.pftrace"))
+    assert together == apart and report("threads", tmp_path / "one.pftrace")["complete"]
+
+
+def test_no_thread_lives_outside_the_trace(tmp_path):
+    assert rows_of(Simulation(1).write(tmp_path / "trace"), "--begin=+1h")[0] == {}
+
+
 def test_selecting_and_sorting(tmp_path):
     truth = Simulation(1)
     trace = truth.write(tmp_path / "trace")

@@ -154,6 +154,20 @@ static void end_life(const struct step *step, struct scheduled_thread *thread)
     thread->life.end_ns = step->now_ns;
 }
 
+/* Where the CPUs share a stream, one track stands for all their idle threads. */
+static ALWAYS_INLINE struct scheduled_thread *recall_idle(struct schedule *schedule, uint32_t index)
+{
+    const struct scheduled_cpu *cpu = &schedule->cpus.items[index];
+    struct scheduled_thread *thread = &schedule->threads.items[cpu->thread];
+    if (!thread->is_idle)
+        return NULL;
+    thread->seen = SEEN_RUNNING;
+    thread->since_ns = cpu->since_ns;
+    thread->stream = cpu->context.stream;
+    thread->cpu = index;
+    return thread;
+}
+
 static ALWAYS_INLINE bool switch_out(const struct step *step, const struct span_record *record,
                                      uint32_t index)
 {
@@ -162,7 +176,7 @@ static ALWAYS_INLINE bool switch_out(const struct step *step, const struct span_
     if (LIKELY(cpu->thread == index)
             ? !end_interval(step, thread, THREAD_RUNNING, step->now_ns, NULL)
             : (cpu->thread && !lose_sight(step, thread_at(step, cpu->thread))) ||
-                  !lose_sight(step, thread))
+                  (!thread->is_idle && !lose_sight(step, thread)))
         return false;
     enum leaving leaving = record->of_switch.leaving;
     bool is_counted = is_in_range(step, step->now_ns);
@@ -190,7 +204,7 @@ static ALWAYS_INLINE bool end_wait(const struct step *step, struct scheduled_thr
 {
     struct schedule *schedule = step->schedule;
     if (thread->is_idle)
-        return thread->seen != SEEN_RUNNING || lose_sight(step, thread);
+        return true;
     if (thread->is_waking && thread->seen != SEEN_RUNNING && thread->seen != SEEN_RUNNABLE) {
         thread->cpu = cpu;
         if (!wake(step, thread, thread->source.time_ns))
@@ -238,6 +252,7 @@ static ALWAYS_INLINE bool switch_in(const struct step *step, const struct span_r
     thread->urgency = record->of_switch.urgency;
     thread->life.end_ns = INT64_MAX;
     cpu->thread = next->index;
+    cpu->since_ns = step->now_ns;
     cpu->switch_count += is_in_range(step, step->now_ns);
     return true;
 }
@@ -254,6 +269,7 @@ bool schedule_take_switch(struct schedule *schedule, struct pairing *pairing, si
     struct scheduled_cpu *cpu = &schedule->cpus.items[record->track];
     schedule->has_switches = true;
     cpu->trace = step.stream->stream->trace;
+    recall_idle(schedule, record->track);
     cpu_context_switch(&cpu->context, step.stream);
     return (!before || switch_out(&step, record, before->index)) &&
            (!next || switch_in(&step, record, next));
@@ -288,6 +304,11 @@ static bool take_wakeup(const struct step *step, const struct span_record *recor
     struct schedule *schedule = step->schedule;
     struct scheduled_thread *thread = thread_at(step, index);
     schedule->has_wakeups = true;
+    /* Linux wakes only a thread that has gone to sleep, so this one has run unseen. */
+    if (UNLIKELY(record->of_wakeup.is_early && thread->seen == SEEN_RUNNABLE &&
+                 thread->woken_ns != SPUR_NO_TIME) &&
+        !lose_sight(step, thread))
+        return false;
     if (thread->seen == SEEN_RUNNABLE || thread->seen == SEEN_GONE || thread->is_idle)
         return true;
     if (record->of_wakeup.is_early || !thread->is_waking)
@@ -357,6 +378,18 @@ bool schedule_peek(const struct schedule *schedule, uint32_t index, int64_t now_
     return true;
 }
 
+bool schedule_peek_cpu(const struct schedule *schedule, uint32_t index, int64_t now_ns,
+                       struct interval *interval)
+{
+    const struct scheduled_cpu *cpu = &schedule->cpus.items[index];
+    if (!cpu->thread)
+        return false;
+    *interval = (struct interval){
+        {cpu->since_ns, MAX(now_ns, cpu->since_ns)}, cpu->thread, index, .state = THREAD_RUNNING};
+    interval->times.end_ns = gap_set_whole_until(&cpu->context.stream->own_gaps, interval->times);
+    return true;
+}
+
 /* The end */
 
 enum coverage schedule_coverage(const struct folding *folding, const struct trace *trace)
@@ -397,8 +430,7 @@ bool schedule_finish(struct schedule *schedule, struct pairing *pairing)
             times = times_of(schedule, trace = thread->trace);
         struct step step = {schedule, pairing, thread->stream, MAX(times.end_ns, thread->since_ns)};
         /* There, nothing would have told that it was switched in. */
-        bool holds = schedule_coverage(folding, trace) != COVERS_DEPARTURES &&
-                     (!thread->is_idle || thread->seen == SEEN_RUNNING);
+        bool holds = schedule_coverage(folding, trace) != COVERS_DEPARTURES && !thread->is_idle;
         if (holds && ((thread->is_waking && thread->seen == SEEN_BLOCKED &&
                        thread->source.time_ns >= thread->since_ns &&
                        !wake(&step, thread, thread->source.time_ns)) ||
@@ -406,7 +438,8 @@ bool schedule_finish(struct schedule *schedule, struct pairing *pairing)
             return false;
         if (!schedule_covers(schedule, folding, index))
             memset(thread->times_ns, 0, sizeof thread->times_ns);
-        uint64_t life_ns = length_within(ranges_intersect(thread->life, times), schedule->range);
+        thread->life = ranges_intersect(thread->life, times);
+        uint64_t life_ns = length_within(thread->life, schedule->range);
         uint64_t known_ns = thread->times_ns[THREAD_RUNNING] + thread->times_ns[THREAD_RUNNABLE] +
                             thread->times_ns[THREAD_BLOCKED];
         thread->times_ns[THREAD_UNKNOWN] = life_ns - MIN(known_ns, life_ns);
@@ -415,9 +448,17 @@ bool schedule_finish(struct schedule *schedule, struct pairing *pairing)
          cpu && cpu < schedule->cpus.items + schedule->cpus.count; cpu++) {
         if (!cpu->trace)
             continue;
+        times = times_of(schedule, cpu->trace);
+        struct scheduled_thread *idle =
+            recall_idle(schedule, (uint32_t)(cpu - schedule->cpus.items));
+        if (idle && schedule_coverage(folding, cpu->trace) != COVERS_DEPARTURES &&
+            !end_as_seen(
+                &(struct step){schedule, pairing, idle->stream, MAX(times.end_ns, idle->since_ns)},
+                idle))
+            return false;
         if (schedule_coverage(folding, cpu->trace) != COVERS_ALL)
             cpu->busy_ns = cpu->idle_ns = 0;
-        uint64_t whole_ns = length_within(times_of(schedule, cpu->trace), schedule->range);
+        uint64_t whole_ns = length_within(times, schedule->range);
         cpu->unknown_ns = whole_ns - MIN(cpu->busy_ns + cpu->idle_ns, whole_ns);
     }
     return true;
@@ -438,9 +479,10 @@ bool schedule_review(const struct schedule *schedule, const struct folding *fold
                           partial->path);
     else if (schedule->mismatch_count)
         notices_warn_once(warnings,
-                          "%" PRIu64 " switches do not follow from the one before, so some are "
-                          "missing, and the time between is unknown",
-                          schedule->mismatch_count);
+                          "switches are missing in %" PRIu64
+                          " place%s, and the time around %s is unknown",
+                          schedule->mismatch_count, schedule->mismatch_count == 1 ? "" : "s",
+                          schedule->mismatch_count == 1 ? "it" : "them");
     if (schedule->has_switches && !schedule->has_wakeups)
         notices_warn_once(warnings, "the trace has no wake-ups, so a thread counts as blocked "
                                     "until it runs again, even if it was waiting for a CPU");

@@ -41,7 +41,8 @@ struct scheduled_thread {
 };
 
 struct scheduled_cpu {
-    uint32_t thread; /* a track, or 0 */
+    uint32_t thread;  /* a track, or 0 */
+    int64_t since_ns; /* when that one came */
     struct cpu_context context;
 
     const struct trace *trace; /* NULL if it has had no switch */
@@ -85,6 +86,10 @@ bool schedule_finish(struct schedule *schedule, struct pairing *pairing);
  * is not running. */
 bool schedule_peek(const struct schedule *schedule, uint32_t thread, int64_t now_ns,
                    struct interval *interval);
+
+/* The same for the thread that has a CPU. */
+bool schedule_peek_cpu(const struct schedule *schedule, uint32_t cpu, int64_t now_ns,
+                       struct interval *interval);
 
 /* After the pass */
 

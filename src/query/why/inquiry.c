@@ -251,11 +251,9 @@ static bool enter_holders(struct inquest *inquest, struct account *account,
             return false;
     }
     struct interval turn;
-    uint64_t time_ns =
-        wait->other && schedule_peek(schedule, schedule->cpus.items[wait->other].thread,
-                                     times.end_ns, &turn)
-            ? MIN(overlap(turn.times, times), left_ns)
-            : 0;
+    uint64_t time_ns = wait->other && schedule_peek_cpu(schedule, wait->other, times.end_ns, &turn)
+                           ? MIN(overlap(turn.times, times), left_ns)
+                           : 0;
     return (!time_ns ||
             enter_cause(account, wait, holder_of(inquest, turn.thread), time_ns, base, &cause)) &&
            enter_cause(account, wait, 0, left_ns - time_ns, base, &cause);
