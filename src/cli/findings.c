@@ -131,11 +131,19 @@ static const struct cause *put_main_cause(struct buffer *out, struct telling tel
 {
     bool is_shared;
     const struct cause *cause = find_main_cause(account, &(uint64_t){0});
-    buffer_printf(out, "For %s of that time %s", main_share(account, &is_shared).text, words);
+    bool is_unseen =
+        cause->kind == CAUSE_UNKNOWN && 2 * account->states_ns[THREAD_UNKNOWN] > cause->total_ns;
+    buffer_printf(out, "For %s of that time %s%s", main_share(account, &is_shared).text,
+                  cause->kind != CAUSE_UNKNOWN ? ""
+                  : is_unseen                  ? "the trace does not show what "
+                                               : "the trace does not show for what ",
+                  words);
     if (subject)
         put_thread(out, telling, subject, time_ns);
     buffer_puts(out, " was ");
-    if (is_shared)
+    if (cause->kind == CAUSE_UNKNOWN)
+        buffer_puts(out, is_unseen ? "doing" : "waiting");
+    else if (is_shared)
         buffer_puts(out, cause->kind == CAUSE_THREAD ? "waiting for other threads"
                                                      : cause_kind_words(cause->kind));
     else
@@ -196,6 +204,12 @@ void put_finding(struct buffer *out, struct telling telling, const struct inquir
     uint32_t thread = inquiry_thread(inquiry);
     buffer_put_printable(out, span_classes_text(&telling.folding->classes, span->name));
     buffer_printf(out, " took %s", figure_duration((double)span->duration_ns).text);
+    if (inquiry->ends_in_interrupt) {
+        buffer_puts(out, ". It began on ");
+        put_thread(out, telling, span->track, span->begin_ns);
+        buffer_puts(out, " and ended in an interrupt, so no thread's time is its own.\n");
+        return;
+    }
     if (!knows_causes(account)) {
         put_main_place(out, telling, ", mostly in ", &account->places, account->total_ns);
         buffer_puts(out, inquiry->has_moved ? ".\nIt is a task that ran on several threads, so no "
@@ -342,7 +356,8 @@ void put_differences(struct buffer *out, const struct why_name *name)
     put_typical(out, name);
     char before[64];
     snprintf(before, sizeof before,
-             count == 1 ? " The slowest spends " : " The %" PRIu64 " slowest each spend ", count);
+             count == 1 ? " The slowest spends " : " On average the %" PRIu64 " slowest spend ",
+             count);
     buffer_puts(out, put_contrast(out, before, &name->contrast) ? ".\n" : "\n");
     for (size_t i = 0; i < name->findings.count; i++)
         put_field(out, name, &name->findings.items[i]);

@@ -154,7 +154,7 @@ static void put_details(struct buffer *out, struct telling telling, const struct
     const struct account *account = inquiry->account;
     struct sheet sheet = {telling, .span = &inquiry->span};
     buffer_append(out, slow->line, slow->size);
-    if (telling.why->inquiries.schedule.has_switches) {
+    if (telling.why->inquiries.schedule.has_switches && !inquiry->ends_in_interrupt) {
         for (enum thread_state state = 0; state < THREAD_STATES; state++)
             if (state != THREAD_UNKNOWN || account->states_ns[state])
                 buffer_printf(out, "%s%s %s", state ? ", " : "  ", thread_state_names[state],
@@ -193,6 +193,10 @@ static void put_headline(struct buffer *out, struct telling telling,
         put_own_differences(out, telling, telling.why->inquiries.list.items);
     else
         put_differences(out, telling.why->names);
+    if (telling.why->has_only_waits)
+        buffer_puts(out, "The only spans are system calls or waits in the C library, of which the "
+                         "longest are often idle "
+                         "threads. To ask about one, add --event NAME; spur spans lists them.\n");
     if (!telling.why->inquiries.schedule.has_switches)
         buffer_puts(out, "The trace has no scheduling events, so it cannot tell running from "
                          "waiting. To have them, record with: sudo spur record --scheduler\n");
@@ -348,7 +352,8 @@ static void put_json(struct buffer *out, struct telling telling, const struct re
         put_finding(&words, telling, inquiry);
         put_own_differences(&words, telling, inquiry);
         add_finding(out, &words);
-        add_account(out, telling, inquiry->account, inquiry_thread(inquiry),
+        add_account(out, telling, inquiry->account,
+                    inquiry->ends_in_interrupt ? 0 : inquiry_thread(inquiry),
                     end_of(&inquiry->span));
         json_close_object(out);
     }
@@ -371,8 +376,9 @@ static void review(struct reading *reading, struct why *why)
     bool *lacks_switches = &why->profile.tally.lacks_switches;
     *lacks_switches = !schedule_review(schedule, reading->selection.folding, &reading->notices);
     for (size_t i = 0; schedule->has_switches && i < why->slowest.spans.count; i++)
-        *lacks_switches |=
-            why->accounts[i].states_ns[THREAD_UNKNOWN] && !why->inquiries.list.items[i].has_moved;
+        *lacks_switches |= why->accounts[i].states_ns[THREAD_UNKNOWN] &&
+                           !why->inquiries.list.items[i].has_moved &&
+                           !why->inquiries.list.items[i].ends_in_interrupt;
     folding_warn_of_doubt(reading->selection.folding, &reading->notices);
     if (!why->profile.names.count && !reading->follows)
         notices_warn(&reading->notices, "no spans were found; --pair BEGIN,END makes them of any "

@@ -130,6 +130,34 @@ def test_a_span_that_ends_on_another_thread(tmp_path):
         assert "began on t1 (1) and ended on t2 (2)" in found["finding"]
 
 
+@pytest.mark.parametrize("running, without", [(2, ()), (0, ()), (0, "irq")])
+def test_a_span_that_an_interrupt_ends_is_not_blamed_on_a_thread(tmp_path, running, without):
+    script = (Script().switch(0, 1).add(5, "app:put", 7).switch(6, running)
+              .add(80, "irq_softirq_entry", 4).add(85, "app:take", 7)
+              .add(90, "irq_softirq_exit", 4))
+    found = explain(script, tmp_path, "--pair=app:put,app:take", "--key=id", without=without)
+    span, = found["spans"]
+    assert (span["thread"], span["unknown"]) == (None, 80) and found["complete"]
+    assert "began on t1 (1) and ended in an interrupt" in found["finding"]
+
+
+def test_time_that_the_trace_does_not_show_in_words(tmp_path):
+    script = (Script().switch(0, 1).begin(0).switch(10, 2).wake(20, 1, target=1).wake(920, 1)
+              .switch(930, 1).end(1000))
+    assert explain(script, tmp_path)["finding"].endswith(
+        "For 90.0% of that time the trace does not show what its thread was doing.")
+
+
+def test_slow_spans_are_not_typical_though_they_are_many(tmp_path):
+    script = Script()
+    for n in range(20):
+        script.begin(n * 10000).add(n * 10000 + 10, "app:step_begin")
+        end = n * 10000 + (5010 if n % 5 < 2 else 50)
+        script.add(end, "app:step_end").end(end + 10)
+    child = explain(script, tmp_path, "--event=app:job")["names"][0]["child"]
+    assert (child["typical"], child["slow"]) == (40, 5000)
+
+
 def requests(count, slow_path):
     """Every tenth of the first hundred is slow, in a step."""
     script = Script()
@@ -147,8 +175,8 @@ def test_without_a_scheduler_it_gives_children_and_fields(tmp_path):
     found = explain(requests(1010, True), tmp_path, "--event=app:job")
     assert found["finding"].splitlines() == [
         "app:job took 5.108 us, mostly in app:step.",
-        "Of 1010 spans app:job, a typical one takes 154 ns. The 3 slowest each spend 4.95 us more "
-        "in app:step.",
+        "Of 1010 spans app:job, a typical one takes 154 ns. On average the 3 slowest spend "
+        "4.95 us more in app:step.",
         "9 of the 10 slowest have path = /login, and 1.8% of the rest.",
         "The trace has no scheduling events, so it cannot tell running from waiting. To have "
         "them, record with: sudo spur record --scheduler"]
@@ -170,6 +198,8 @@ def test_system_calls_count_only_if_asked_for(tmp_path):
                 for span in explain(script, tmp_path / path, *options)["spans"]]
 
     assert names("a") == ["read"]
+    assert "add --event NAME" in report("why", tmp_path / "a/trace")["finding"]
+    assert "add --event NAME" not in report("why", tmp_path / "a/trace", "--event=read")["finding"]
     script.begin(901).end(910).begin(920)
     assert names("b") == ["app:job"] and names("c", "--event=*") == ["read", "app:job"]
     assert "for lack of an end: 1 of app:job" in run(SPUR, "why", tmp_path / "b/trace").stdout

@@ -337,7 +337,14 @@ bool schedule_take(struct schedule *schedule, struct pairing *pairing, size_t st
         return false;
     struct scheduled_cpu *cpu = &schedule->cpus.items[record->track];
     if (record->kind == RECORD_INTERRUPT || record->kind == RECORD_DISK_DONE) {
+        bool was_interrupted = cpu->context.depth;
         wakers_take(&schedule->wakers, &cpu->context, step.stream, record);
+        if (!was_interrupted)
+            cpu->interrupted_ns = step.now_ns;
+        else if (!cpu->context.depth && schedule->listener && schedule->listener->take_interrupt)
+            schedule->listener->take_interrupt(
+                schedule->listener, cpu->thread,
+                (struct time_range){cpu->interrupted_ns, step.now_ns});
     } else if (record->kind == RECORD_CLONE) {
         schedule->threads.items[maker ? maker_index : cpu->thread].clones_thread = record->name;
         schedule->has_clones = true;

@@ -41,8 +41,9 @@ struct scheduled_thread {
 };
 
 struct scheduled_cpu {
-    uint32_t thread;  /* a track, or 0 */
-    int64_t since_ns; /* when that one came */
+    uint32_t thread;        /* a track, or 0 */
+    int64_t since_ns;       /* when that one came */
+    int64_t interrupted_ns; /* when the outermost interrupt began */
     struct cpu_context context;
 
     const struct trace *trace; /* NULL if it has had no switch */
@@ -54,6 +55,9 @@ struct schedule_listener {
      */
     bool (*take)(struct schedule_listener *listener, const struct pairing *pairing,
                  const struct interval *interval);
+    /* May be NULL. Gets each time for which interrupts had a thread's CPU, as it ends. */
+    void (*take_interrupt)(struct schedule_listener *listener, uint32_t thread,
+                           struct time_range times);
 };
 
 /* Set the first three, and zero the rest. */

@@ -30,8 +30,9 @@ struct inquest {
     VECTOR(struct subject) subjects; /* by track */
     struct table tasks;              /* agendas, by process and substream */
     VECTOR(struct inquiry *) thorough;
-    struct gap_set windows; /* their times */
-    struct gap_set focus;   /* those of all inquiries */
+    VECTOR(struct inquiry *) crossing; /* from one thread to another, in order of end */
+    struct gap_set windows;            /* their times */
+    struct gap_set focus;              /* those of all inquiries */
     size_t trail_bytes;
     uint32_t idle; /* stands for the idle threads of all CPUs */
 };
@@ -392,7 +393,31 @@ static bool take_interval(struct schedule_listener *listener, const struct pairi
     return true;
 }
 
+static void take_interrupt(struct schedule_listener *listener, uint32_t thread,
+                           struct time_range times)
+{
+    struct inquest *inquest = (struct inquest *)listener;
+    struct inquiry **crossing = inquest->crossing.items;
+    size_t first = 0;
+    for (size_t end = inquest->crossing.count; first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if (times_of(&crossing[middle]->span).end_ns < times.begin_ns)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    for (size_t i = first;
+         i < inquest->crossing.count && times_of(&crossing[i]->span).end_ns <= times.end_ns; i++)
+        crossing[i]->ends_in_interrupt |= inquiry_thread(crossing[i]) == thread;
+}
+
 /* Before and after */
+
+static int compare_ends(const void *a, const void *b)
+{
+    return COMPARE(times_of(&(*(struct inquiry *const *)a)->span).end_ns,
+                   times_of(&(*(struct inquiry *const *)b)->span).end_ns);
+}
 
 static int compare_begins(const void *a, const void *b)
 {
@@ -421,6 +446,7 @@ static bool schedule_inquiry(struct inquest *inquest, struct inquiry *inquiry)
     times.end_ns = MIN(times.end_ns, INT64_MAX - 1);
     return VECTOR_PUSH(&subject->of_intervals.all, inquiry) &&
            VECTOR_PUSH(&of_places->all, inquiry) && gap_set_add(&inquest->focus, times) &&
+           (inquiry_thread(inquiry) == span->track || VECTOR_PUSH(&inquest->crossing, inquiry)) &&
            (!inquiry->is_thorough ||
             (VECTOR_PUSH(&inquest->thorough, inquiry) && gap_set_add(&inquest->windows, times)));
 }
@@ -434,6 +460,7 @@ static bool plan(struct inquest *inquest)
     VECTOR_SORT(&order, compare_begins);
     for (size_t i = 0; sound && i < order.count; i++)
         sound = schedule_inquiry(inquest, order.items[i]);
+    VECTOR_SORT(&inquest->crossing, compare_ends);
     VECTOR_FREE(&order);
     return sound;
 }
@@ -462,9 +489,17 @@ static bool close_accounts(const struct inquest *inquest)
                    *end = first + inquest->inquiries->list.count;
     for (struct inquiry *inquiry = first; inquiry < end; inquiry++) {
         uint32_t thread = inquiry_thread(inquiry);
-        if (inquiry->has_moved ||
-            (thread < schedule->threads.count && schedule->threads.items[thread].trace &&
-             !schedule_covers(schedule, inquest->lender, thread)))
+        /* An idle thread does nothing else. */
+        inquiry->ends_in_interrupt |= thread != inquiry->span.track &&
+                                      thread < schedule->threads.count &&
+                                      schedule->threads.items[thread].is_idle;
+        if (inquiry->ends_in_interrupt) {
+            uint64_t total_ns = inquiry->account->total_ns;
+            account_free(inquiry->account);
+            *inquiry->account = (struct account){.total_ns = total_ns};
+        } else if (inquiry->has_moved ||
+                   (thread < schedule->threads.count && schedule->threads.items[thread].trace &&
+                    !schedule_covers(schedule, inquest->lender, thread)))
             account_forget_causes(inquiry->account);
     }
     for (struct inquiry *inquiry = first; inquiry < end; inquiry++)
@@ -478,7 +513,7 @@ bool inquiries_run(struct inquiries *inquiries, const struct selection *selectio
                    struct spur_error *error)
 {
     struct inquest inquest = {
-        {take_interval}, {take_place}, inquiries, .lender = selection->folding};
+        {take_interval, take_interrupt}, {take_place}, inquiries, .lender = selection->folding};
     struct notices unheard = {0};
     inquiries->schedule = (struct schedule){.range = ALL_TIME, .listener = &inquest.listener};
     struct sweep sweep = {selection,
@@ -507,6 +542,7 @@ bool inquiries_run(struct inquiries *inquiries, const struct selection *selectio
     table_free(&inquest.tasks);
     VECTOR_FREE(&inquest.subjects);
     VECTOR_FREE(&inquest.thorough);
+    VECTOR_FREE(&inquest.crossing);
     gap_set_free(&inquest.windows);
     gap_set_free(&inquest.focus);
     notices_free(&unheard);

@@ -3,6 +3,7 @@
 enum {
     SLOW_FOR_FIELDS = 10,
     FEWEST_OTHERS = 3,
+    TYPICAL_FACTOR = 3,     /* of the median, past which no span is typical */
     PARTS_FOR_FIELDS = 200, /* about so many of all the inputs' are read again */
 };
 
@@ -54,6 +55,9 @@ static bool choose_spans(const struct why_request *request, struct why *why)
         }
     }
     slowest_sort(&why->slowest);
+    why->has_only_waits = request->at_ns == SPUR_NO_TIME && !request->selection->patterns.count &&
+                          !request->selection->filter && why->slowest.spans.count &&
+                          why_passes_over(folding, why->slowest.spans.items->span.name);
     return true;
 }
 
@@ -87,7 +91,10 @@ static bool plan_typical(struct why *why, struct why_name *name)
         sound = is_among(&sampled->sample.items[i], &why->slowest, why->slowest.spans.count) ||
                 VECTOR_PUSH(&others, &sampled->sample.items[i]);
     size_t count = others.count;
-    for (size_t i = count / 4; sound && count >= FEWEST_OTHERS && i < count - count / 4;
+    /* If over a quarter are slow, the middle half has some, and they would outweigh the rest. */
+    for (size_t i = count / 4; sound && count >= FEWEST_OTHERS && i < count - count / 4 &&
+                               others.items[i]->duration_ns / TYPICAL_FACTOR <=
+                                   others.items[(count - 1) / 2]->duration_ns;
          i++, name->typical_count++) {
         name->shortest_typical_ns = others.items[count / 4]->duration_ns;
         name->longest_typical_ns = others.items[i]->duration_ns;

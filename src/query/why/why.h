@@ -35,6 +35,7 @@ struct why {
     struct profile profile;
     struct sampler sampler;
     struct slowest slowest; /* the first inquiries are into these, in order */
+    bool has_only_waits;    /* nothing was asked for, and all names are to be passed over */
     struct account *accounts;
     struct why_name *names;
     size_t name_count;
