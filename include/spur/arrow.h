@@ -101,7 +101,8 @@ SPUR_API int spur_table_read_all(
  * time. A stream may outlast its table, and an array its stream. Returns 0 or a negative code.
  *
  * Damage does not stop a stream. If no on_notice hears of it, or with SPUR_READER_STRICT, get_next
- * fails in place of the end. A child process must not use a stream that began before fork().
+ * fails in place of the end. It also fails in a child process, if it was first called before
+ * fork().
  */
 SPUR_API int spur_table_stream(struct spur_table *table, struct ArrowArrayStream *stream,
                                struct spur_error *error);

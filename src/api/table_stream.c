@@ -1,6 +1,7 @@
 /* A table as Arrow's stream. A thread makes its batches, a few ahead of the caller. */
 #include <errno.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "api/table.h"
 
@@ -15,6 +16,7 @@ struct stream_state {
     size_t taken_count;
     bool has_thread;
     pthread_t thread;
+    pid_t process;           /* that has the thread */
     struct spur_error fault; /* the first damage */
     struct spur_error error; /* once it has a code, that is the answer to all further calls */
 
@@ -94,11 +96,21 @@ static bool await_batch(struct stream_state *state, struct arrow_batch **batch)
     return is_over;
 }
 
+static bool is_inherited(const struct stream_state *state)
+{
+    return state->has_thread && state->process != getpid();
+}
+
 /* NULL at the end, and with an error. */
 static struct arrow_batch *read_batch(struct stream_state *state)
 {
     const struct spur_reader *reader = state->table->source->reader;
     struct arrow_batch *batch = NULL;
+    if (is_inherited(state))
+        return error_set(&state->error, SPUR_EUSAGE,
+                         "the stream began before fork(); start a new one"),
+               NULL;
+    state->process = getpid();
     if (!state->has_thread &&
         !(state->has_thread = thread_start(&state->thread, make_batches, state)))
         return error_set(&state->error, SPUR_EIO, "cannot start a thread"), NULL;
@@ -155,6 +167,10 @@ static const char *get_last_error(struct ArrowArrayStream *stream)
 static void release(struct ArrowArrayStream *stream)
 {
     struct stream_state *state = stream->private_data;
+    stream->release = NULL;
+    /* Its threads are gone, and may have left locks held and memory half changed. */
+    if (is_inherited(state))
+        return;
     pthread_mutex_lock(&state->mutex);
     state->pass.watch.is_stopped = true;
     pthread_cond_broadcast(&state->changed);
@@ -166,7 +182,6 @@ static void release(struct ArrowArrayStream *stream)
     notices_free(&state->notices);
     spur_table_close(state->table);
     free(state);
-    stream->release = NULL;
 }
 
 int spur_table_stream(struct spur_table *table, struct ArrowArrayStream *stream,

@@ -15,6 +15,13 @@ enum {
 
 /* Schemas */
 
+/* DuckDB 1.5 fails fatally at a dictionary within a list, if 2,048 rows have no element. So the
+ * labels of enumerations are plain text. */
+static bool has_dictionary(const struct schema_node *node)
+{
+    return node->kind == NODE_NAME && node->parent->kind != NODE_LIST;
+}
+
 static const char *format_of(const struct schema_node *node)
 {
     switch (node->kind) {
@@ -30,7 +37,7 @@ static const char *format_of(const struct schema_node *node)
     case NODE_BLOB:
         return "z";
     case NODE_NAME:
-        return "i";
+        return has_dictionary(node) ? "i" : "u";
     case NODE_NANOSECONDS:
         return "tsn:"; /* with a zone, DuckDB would cut it to microseconds */
     case NODE_LIST:
@@ -54,8 +61,7 @@ static struct ArrowSchema *describe(const struct schema_node *node, const char *
 {
     struct ArrowSchema *schema =
         new_schema(format_of(node), title, node->first_child ? node->child_count : 0, arena);
-    if (!schema ||
-        (node->kind == NODE_NAME && !(schema->dictionary = new_schema("u", "", 0, arena))))
+    if (!schema || (has_dictionary(node) && !(schema->dictionary = new_schema("u", "", 0, arena))))
         return NULL;
     struct ArrowSchema **next = schema->children;
     for (const struct schema_node *child = node->first_child; child; child = child->next)
@@ -332,6 +338,22 @@ static bool put_names(const struct encoding *encoding, const struct column *colu
     return sound;
 }
 
+static bool put_labels(const struct encoding *encoding, const struct column *column,
+                       struct ArrowArray *array)
+{
+    struct column *texts = calloc(1, sizeof *texts);
+    const uint64_t *addresses = (const uint64_t *)column->parts[PART_VALUES].data;
+    for (; texts && texts->count < column->count; texts->count++) {
+        const char *label = (const char *)(uintptr_t)addresses[texts->count];
+        uint32_t size = (uint32_t)strlen(label);
+        buffer_append(&texts->parts[PART_TEXT], label, size);
+        buffer_append(&texts->parts[PART_VALUES], &size, sizeof size);
+    }
+    bool sound = texts && column_settle(texts) && put_bytes(encoding, texts, true, array);
+    columns_free(texts, 1);
+    return sound;
+}
+
 static struct ArrowArray *encode(const struct encoding *encoding, const struct schema_node *node)
 {
     struct column *column = &encoding->columns[node->column];
@@ -341,10 +363,11 @@ static struct ArrowArray *encode(const struct encoding *encoding, const struct s
     if (!column_settle(column))
         return NULL;
     const uint8_t *nulls = column_nulls(column);
+    bool is_label = node->kind == NODE_NAME && !has_dictionary(node);
     struct ArrowArray *array = new_array(encoding, column->count,
-                                         node_has_bytes(node) ? 3
-                                         : node_width(node)   ? 2
-                                                              : 1,
+                                         node_has_bytes(node) || is_label ? 3
+                                         : node_width(node)               ? 2
+                                                                          : 1,
                                          node->first_child ? node->child_count : 0);
     if (!array || (nulls && !(array->buffers[0] = put_bits(encoding, nulls, column->count, true,
                                                            &array->null_count))))
@@ -355,7 +378,7 @@ static struct ArrowArray *encode(const struct encoding *encoding, const struct s
             return NULL;
     const struct buffer *values = &column->parts[PART_VALUES];
     if (node->kind == NODE_NAME)
-        return put_names(encoding, column, array) ? array : NULL;
+        return (is_label ? put_labels : put_names)(encoding, column, array) ? array : NULL;
     if (node_has_bytes(node))
         return put_bytes(encoding, column, node->kind != NODE_BLOB, array) ? array : NULL;
     if (!node_width(node))

@@ -176,6 +176,29 @@ def test_streams_are_independent_and_outlive_all_else(tmp_path, monkeypatch):
     assert first == second == [{"n": number} for number in range(len(first))] != []
 
 
+def test_a_child_process_cannot_go_on_with_a_stream(tmp_path):
+    table = spurtrace.open(ticks(tmp_path, 200_000)).events(columns="n")
+    reading = Reading(table)
+    count = len(reading.rows_in(reading.next_array()))
+    if not os.fork():
+        try:
+            with pytest.raises(OSError, match="before fork"):
+                reading.next_array()
+            reading.stream.release(reading.stream)
+            os._exit(len(rows(table)) != 200_000)
+        finally:
+            os._exit(1)
+    assert os.wait()[1] == 0
+    assert count + sum(len(reading.rows_in(array))
+                       for array in iter(reading.next_array, None)) == 200_000
+
+
+def test_labels_are_plain_text(tmp_path):
+    reading = Reading(spurtrace.open(nested_trace(tmp_path)).events(columns="mood"))
+    label = reading.schema.children[0][0].children[1][0].children[0][0]
+    assert label.format == b"u" and not label.dictionary
+
+
 def test_shards_make_up_the_whole(tmp_path):
     ticks(tmp_path, 9000)
     shares = [rows(spurtrace.open(tmp_path, shard=(index, 3)).events(columns="n"))
