@@ -28,6 +28,21 @@ static enum field_type type_of_integer(PyObject *value, bool is_counter)
     return fits ? TYPE_UNSIGNED : TYPE_TEXT;
 }
 
+/* Dates and complex numbers have a __float__ too, which fails or loses a part. NumPy tells which it
+ * is. A counter takes any real number. */
+static enum field_type type_of_floatable(PyObject *value, bool is_counter)
+{
+    PyObject *dtype = PyObject_GetAttrString(value, "dtype");
+    PyObject *kind = dtype ? PyObject_GetAttrString(dtype, "kind") : NULL;
+    Py_UCS4 letter = kind ? PyUnicode_ReadChar(kind, 0) : 0;
+    PyErr_Clear();
+    Py_XDECREF(dtype);
+    Py_XDECREF(kind);
+    if (letter == 'f' || (is_counter && (!letter || letter == 'b')))
+        return TYPE_FLOAT;
+    return letter == 'b' ? TYPE_BOOL : TYPE_TEXT;
+}
+
 /* NumPy's numbers are no int or float, but can become one. */
 static enum field_type type_of(PyObject *value, bool is_counter)
 {
@@ -44,7 +59,7 @@ static enum field_type type_of(PyObject *value, bool is_counter)
     enum field_type type = integer ? type_of_integer(integer, is_counter)
                            : PyType_GetSlot(Py_TYPE(value), Py_nb_float) &&
                                    !PySequence_Check(value) && !PyComplex_Check(value)
-                               ? TYPE_FLOAT
+                               ? type_of_floatable(value, is_counter)
                                : TYPE_TEXT;
     Py_XDECREF(integer);
     return type;
@@ -170,7 +185,7 @@ bool site_pack(const struct site *site, PyObject *const *values, struct packing 
         case TYPE_NONE:
             break;
         case TYPE_BOOL:
-            next++->u64 = values[i] == Py_True;
+            next++->u64 = PyObject_IsTrue(values[i]) > 0;
             break;
         case TYPE_SIGNED:
             next++->i64 = PyLong_AsLongLong(values[i]);

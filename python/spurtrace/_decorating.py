@@ -12,8 +12,13 @@ def decorate(function: Any, pattern: Span | None) -> Any:
         return type(function)(decorate(function.__func__, pattern))
     if inspect.isclass(function) or not callable(function):
         raise TypeError(f"span() decorates functions, and not {function!r}")
+    target = function
+    while isinstance(target, functools.partial):
+        target = target.func
+    if not hasattr(target, "__qualname__"):
+        target = type(target).__call__
     if pattern is None:
-        pattern = span(f"{function.__module__}:{function.__qualname__}")
+        pattern = span(f"{getattr(target, '__module__', 'builtins')}:{target.__qualname__}")
     another = pattern._copy
 
     def call(*arguments: Any, **keywords: Any) -> Any:
@@ -48,4 +53,4 @@ def decorate(function: Any, pattern: Span | None) -> Any:
     wrappers: list[tuple[Callable[[Any], bool], Callable[..., Any]]] = [
         (inspect.iscoroutinefunction, wait), (inspect.isasyncgenfunction, stream),
         (inspect.isgeneratorfunction, generate), (callable, call)]
-    return functools.wraps(function)(next(each for suits, each in wrappers if suits(function)))
+    return functools.wraps(function)(next(each for suits, each in wrappers if suits(target)))

@@ -42,6 +42,15 @@ def test_values_keep_their_types(tmp_path):
     assert all(event.process == event.thread for event in spurtrace.open(trace))
 
 
+def test_other_numbers_are_text_but_in_counters(tmp_path):
+    assert [item["fields"] for item in read_json(record(tmp_path, """
+        from decimal import Decimal
+        from fractions import Fraction
+        event("a:odd", price=Decimal("1.10"), vast=Fraction(10**400))
+        counter("a:depth", Decimal("0.5"))
+    """))] == [{"price": "1.10", "vast": str(10**400)}, {"value": 0.5}]
+
+
 def test_decorators_cover_the_whole_work(tmp_path):
     trace = record(tmp_path, """
         @span
@@ -74,6 +83,19 @@ def test_decorators_cover_the_whole_work(tmp_path):
         assert fails.__name__ == "fails" and asyncio.iscoroutinefunction(main)
     """)
     assert stacks(trace) == {"__main__:fails", "a:items", "a:main", "a:main;a:stream"}
+    assert all(row["duration"] >= 10**7 for row in rows(spurtrace.open(trace).spans()))
+
+
+def test_partials_and_callable_objects_are_decorated_as_what_they_call(tmp_path):
+    trace = record(tmp_path, """
+        import functools
+        class Job:
+            async def __call__(self):
+                await asyncio.sleep(0.01)
+        asyncio.run(span(Job())())
+        span(functools.partial(time.sleep, 0.01))()
+    """)
+    assert stacks(trace) == {"__main__:Job.__call__", "time:sleep"}
     assert all(row["duration"] >= 10**7 for row in rows(spurtrace.open(trace).spans()))
 
 
