@@ -4,6 +4,8 @@ It gives the messages of events and of discarded events and packets. Whatever it
 NotImplementedError.
 """
 import datetime
+import functools
+import numbers
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
@@ -49,7 +51,7 @@ class _Partial:
 # Fields
 
 
-class _FieldConst(_Partial, lacks="cls addr"):
+class _FieldConst(_Partial, lacks="cls addr selected_option_index"):
     """A variant or an option is given as the field that it has, or as None."""
 
     __slots__ = ()
@@ -59,6 +61,7 @@ class _FieldConst(_Partial, lacks="cls addr"):
         return self
 
     field = selected_option
+    has_field = True
 
 
 class _VariantFieldConst(_FieldConst):
@@ -71,6 +74,11 @@ class _OptionFieldConst(_FieldConst):
 
 class _NumericFieldConst(_FieldConst):
     __slots__ = ()
+
+    @property
+    def _value(self: Any) -> Any:
+        """It is private in bt2, but many scripts use it."""
+        return bool(self) if isinstance(self, _BoolFieldConst) else self.real
 
 
 class _BoolFieldConst(_NumericFieldConst, int):
@@ -118,6 +126,10 @@ class _SignedEnumerationFieldConst(_EnumerationFieldConst, _SignedIntegerFieldCo
 class _StringFieldConst(_FieldConst, str):
     __slots__ = ()
 
+    @property
+    def _value(self) -> str:
+        return str(self)
+
 
 class _StructureFieldConst(_FieldConst, dict[str, Any]):
     __slots__ = ()
@@ -128,6 +140,10 @@ class _StructureFieldConst(_FieldConst, dict[str, Any]):
 
 class _ArrayFieldConst(_FieldConst, list[Any]):
     __slots__ = ()
+
+    @property
+    def length(self) -> int:
+        return len(self)
 
 
 def _enumeration(value: int, labels: list[str], is_signed: bool) -> _EnumerationFieldConst:
@@ -152,6 +168,7 @@ def _structure(members: dict[str, Any] | None) -> _StructureFieldConst | None:
 # Messages. Their parts are made with no __init__, which would cost more than the reading does.
 
 
+@functools.total_ordering
 class _ClockSnapshotConst(_Partial, lacks="clock_class"):
     __slots__ = ("ns_from_origin", "_ticks")
     ns_from_origin: int
@@ -160,6 +177,16 @@ class _ClockSnapshotConst(_Partial, lacks="clock_class"):
     @property
     def value(self) -> int:
         return _lack("the value of a loss's clock") if self._ticks is None else self._ticks
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, numbers.Integral):
+            return NotImplemented
+        return self.value == int(other)
+
+    def __lt__(self, other: object) -> bool:
+        if not isinstance(other, numbers.Integral):
+            return NotImplemented
+        return self.value < int(other)
 
 
 def _snapshot(time: int | None, ticks: int | None) -> _ClockSnapshotConst:

@@ -16,6 +16,7 @@ for message in bt2.TraceCollectionMessageIterator(sys.argv[1]):
         event, snapshot = message.event, message.default_clock_snapshot
         print(snapshot.ns_from_origin, snapshot.value, event.name, event.packet.context_field,
               event.common_context_field, event.specific_context_field, event["cpu_id"] + 1)
+        print(snapshot == snapshot.value, snapshot > 20, snapshot <= 20, event["cpu_id"]._value)
         for name, field in (event.payload_field or {}).items():
             print(f"  {name} = {field} {field!r}", field == event[name])
     elif isinstance(message, (bt2._DiscardedEventsMessageConst, bt2._DiscardedPacketsMessageConst)):
@@ -34,8 +35,8 @@ def plain(field):
     if isinstance(field, bt2._StructureFieldConst):
         return {{name: plain(field[name]) for name in field}}
     if isinstance(field, bt2._ArrayFieldConst):
-        return [plain(field[at]) for at in range(len(field))]
-    return float(field) if isinstance(field, bt2._RealFieldConst) else str(field)
+        return [plain(field[at]) for at in range(field.length)]
+    return float(field) if isinstance(field, bt2._RealFieldConst) else field._value
 source = bt2.ComponentSpec.from_named_plugin_and_component_class("ctf", "fs",
                                                                  {{"inputs": sys.argv[1:]}})
 for message in bt2.TraceCollectionMessageIterator([source], begin={EPOCH_S - 1}):
@@ -78,6 +79,7 @@ def test_what_it_lacks_says_so(tmp_path):
     message = next(bt2.TraceCollectionMessageIterator(str(shop(tmp_path))))
     for use in (lambda: bt2.Graph, lambda: bt2._PacketBeginningMessageConst,
                 lambda: message.event.stream, lambda: message.event["id"].cls,
+                lambda: message.event["id"].selected_option_index,
                 lambda: message.default_clock_snapshot.clock_class,
                 lambda: bt2.ComponentSpec.from_named_plugin_and_component_class("utils", "muxer")):
         with pytest.raises(NotImplementedError, match="spurtrace.bt2 lacks"):
