@@ -2,8 +2,8 @@
 
     python ros2_latency.py TRACE PLOT.png
 
-It needs Polars and Matplotlib, and a trace from ROS 2 Jazzy or later, whose rmw_publish has the
-timestamp by which a message is known.
+It needs Polars and Matplotlib. A message is known by its timestamp, which rmw_publish has from
+ROS 2 Jazzy on. An older trace needs the events of an instrumented DDS.
 """
 import sys
 
@@ -13,16 +13,24 @@ from matplotlib.figure import Figure  # type: ignore
 
 path, plot = sys.argv[1:]
 
+trace = spurtrace.open(path)
+if "dds:write" in trace.names:
+    publish, create, handle = "dds:write", "dds:create_writer", "writer"
+else:
+    publish, create, handle = "ros2:rmw_publish", "ros2:rcl_publisher_init", "rmw_publisher_handle"
+if "timestamp" not in trace.events(publish).columns:
+    sys.exit(f"{path}: neither ros2:rmw_publish nor dds:write tells the messages' timestamps")
+
 # A span from each publication to each taking of that message.
-hops = spurtrace.open(path, pair=("ros2:rmw_publish", "ros2:rmw_take"), key="timestamp",
+hops = spurtrace.open(path, pair=(publish, "ros2:rmw_take"), key="timestamp",
                       end_key="source_timestamp", fan_out=True)
-# Handles are addresses, so they tell publishers apart only within a process.
-publisher = ["process", "rmw_publisher_handle"]
-topics = spurtrace.open(path).events("ros2:rcl_publisher_init", columns=[*publisher, "topic_name"])
+# Handles are addresses, so one means the latest publisher that had it in that process.
+publisher = ["process", handle]
+topics = trace.events(create, columns=[*publisher, "time", "topic_name"])
 
 latencies = (polars.DataFrame(hops.spans(columns=[*publisher, "time", "duration"]))
              .drop_nulls("duration")
-             .join(polars.DataFrame(topics), on=publisher, how="left")
+             .join_asof(polars.DataFrame(topics), on="time", by=publisher, check_sortedness=False)
              .with_columns(polars.col("topic_name").fill_null("(unknown)"),
                            us=polars.col("duration") / 1000))
 us = polars.col("us")
