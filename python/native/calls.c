@@ -1,5 +1,8 @@
 #include "calls.h"
 
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <time.h>
 
 enum {
@@ -9,10 +12,126 @@ enum {
 
 static PyObject *errors;
 static _Thread_local struct call *present;
+static atomic_uint exit_count, interrupt_count;
+static atomic_int visitor_count;
+static PyObject *signal_module;
+
+/* Ctrl-C. Our handler is there only during visits, and the interpreter's lock guards all this. */
+
+static struct sigaction usual;
+static size_t listener_count;
+static bool is_listening;
+
+static void on_interrupt(int number, siginfo_t *information, void *context)
+{
+    interrupt_count++;
+    if (usual.sa_flags & SA_SIGINFO)
+        usual.sa_sigaction(number, information, context);
+    else
+        usual.sa_handler(number);
+}
+
+/* A program with a handler of its own may want its work to go on. */
+static bool raises_at_interrupt(void)
+{
+    PyObject *current = PyObject_CallMethod(signal_module, "getsignal", "i", SIGINT);
+    PyObject *raising =
+        current ? PyObject_GetAttrString(signal_module, "default_int_handler") : NULL;
+    bool raises = raising && current == raising;
+    Py_XDECREF(current);
+    Py_XDECREF(raising);
+    PyErr_Clear();
+    return raises;
+}
+
+static void start_listening(void)
+{
+    listener_count++;
+    if (!raises_at_interrupt() || is_listening || sigaction(SIGINT, NULL, &usual) < 0 ||
+        usual.sa_handler == SIG_DFL || usual.sa_handler == SIG_IGN)
+        return;
+    struct sigaction own = usual;
+    own.sa_sigaction = on_interrupt;
+    own.sa_flags |= SA_SIGINFO;
+    is_listening = sigaction(SIGINT, &own, NULL) == 0;
+}
+
+/* Another handler that came meanwhile may call ours, which then must never be put before it. */
+static void stop_listening(void)
+{
+    struct sigaction current;
+    if (--listener_count || !is_listening || sigaction(SIGINT, NULL, &current) < 0)
+        return;
+    if (current.sa_sigaction == on_interrupt || current.sa_handler == usual.sa_handler)
+        is_listening = sigaction(SIGINT, &usual, NULL) < 0;
+}
+
+/* Visits */
+
+unsigned calls_exit_count(void)
+{
+    return exit_count;
+}
+
+bool visit_begin(struct visit *visit, unsigned known_exit_count)
+{
+    visitor_count++;
+    if (known_exit_count != exit_count) {
+        visitor_count--;
+        return false;
+    }
+    *visit = (struct visit){PyGILState_Ensure(), known_exit_count, interrupt_count};
+    start_listening();
+    return true;
+}
+
+static bool visit_should_stop(const struct visit *visit)
+{
+    return visit->exit_count != exit_count || visit->interrupt_count != interrupt_count;
+}
+
+void visit_end(struct visit *visit)
+{
+    stop_listening();
+    PyGILState_Release(visit->lock);
+    visitor_count--;
+}
+
+static PyObject *end_visits(PyObject *self, PyObject *nothing)
+{
+    (void)self, (void)nothing;
+    exit_count++;
+    PyThreadState *released = PyEval_SaveThread();
+    while (visitor_count > 0)
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    PyEval_RestoreThread(released);
+    Py_RETURN_NONE;
+}
+
+static void forget_visitors(void)
+{
+    visitor_count = 0;
+}
+
+static bool prepare_visits(void)
+{
+    static PyMethodDef ending = {"end_visits", end_visits, METH_NOARGS, NULL};
+    if (pthread_atfork(NULL, NULL, forget_visitors) != 0)
+        return PyErr_NoMemory();
+    PyObject *exits =
+        (signal_module = PyImport_ImportModule("signal")) ? PyImport_ImportModule("atexit") : NULL;
+    PyObject *result =
+        exits ? PyObject_CallMethod(exits, "register", "N", PyCFunction_New(&ending, NULL)) : NULL;
+    Py_XDECREF(exits);
+    Py_XDECREF(result);
+    return result;
+}
+
+/* Calls */
 
 bool calls_prepare(void)
 {
-    return (errors = PyImport_ImportModule("spurtrace._errors"));
+    return (errors = PyImport_ImportModule("spurtrace._errors")) && prepare_visits();
 }
 
 PyObject *text_of(const char *text, size_t size)
@@ -119,6 +238,8 @@ static int should_stop(void *user)
 {
     (void)user;
     struct call *call = present;
+    if (call->visit)
+        return call->has_raised || visit_should_stop(call->visit);
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     int64_t now_ns = now.tv_sec * INT64_C(1000000000) + now.tv_nsec;

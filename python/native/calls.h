@@ -13,6 +13,22 @@ struct hearing {
     uint64_t lost_events;
 };
 
+/* A call by a thread that is not Python's, such as one on which pyarrow reads for DuckDB. Python
+ * tells it of no signal, and kills it if it asks for the lock during the exit, which pyarrow then
+ * awaits forever. */
+struct visit {
+    PyGILState_STATE lock;
+    unsigned exit_count, interrupt_count;
+};
+
+/* It changes when Python starts to exit, which ends the streams that began earlier. */
+unsigned calls_exit_count(void);
+
+/* Takes the interpreter's lock, unless that count is out of date. */
+bool visit_begin(struct visit *visit, unsigned exit_count);
+
+void visit_end(struct visit *visit);
+
 /* The library's callbacks come on the calling thread, and find this there. */
 struct call {
     struct hearing *hearing;
@@ -21,6 +37,7 @@ struct call {
     bool has_raised;
     PyObject *warnings; /* a list, or NULL */
     struct call *outer;
+    const struct visit *visit; /* NULL on Python's own threads */
 };
 
 /* They keep the classes of spurtrace._errors. False with an exception, as all here. */

@@ -293,6 +293,9 @@ static PyObject *give_next(PyObject *self)
 {
     struct reader *reader = (struct reader *)self;
     PyObject *losses = reader->hearing.losses, *next = NULL;
+    /* A consumer in C, such as list(), looks for none. */
+    if (PyErr_CheckSignals() < 0)
+        return NULL;
     if (reader->is_busy)
         return PyErr_Format(PyExc_ValueError, "the iterator is in use; give each thread its own");
     reader->is_busy = true;
@@ -321,7 +324,7 @@ static PyObject *list_names(PyObject *self, PyObject *nothing)
                       : classes                 ? PyList_New(0)
                                                 : raise_error(&error);
     reader->is_busy = false;
-    for (; names && *classes; classes++) {
+    for (; names && classes && *classes; classes++) {
         PyObject *name = text_of((*classes)->name, strlen((*classes)->name));
         if (!name || PyList_Append(names, name) < 0)
             Py_CLEAR(names);

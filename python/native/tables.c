@@ -15,6 +15,7 @@ struct table {
 struct wrapped_stream {
     struct ArrowArrayStream inner;
     struct hearing hearing;
+    unsigned exit_count;
     char raised[1024];
 };
 
@@ -37,14 +38,13 @@ static void take_exception(struct wrapped_stream *wrapped)
         PyErr_SetInterrupt();
 }
 
-static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *out)
+/* It needs the interpreter's lock. */
+static int read_array(struct wrapped_stream *wrapped, const struct visit *visit,
+                      struct ArrowArray *out)
 {
-    struct wrapped_stream *wrapped = stream->private_data;
-    if (*wrapped->raised || !Py_IsInitialized())
-        return ECANCELED;
     struct call call;
-    PyGILState_STATE state = PyGILState_Ensure();
     call_begin(&call, &wrapped->hearing, true);
+    call.visit = visit;
     int code = wrapped->inner.get_next(&wrapped->inner, out);
     if (!call_end(&call, !code) || PyErr_CheckSignals() < 0 ||
         (!code && !out->release && !hearing_end(&wrapped->hearing))) {
@@ -53,7 +53,26 @@ static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *out)
             out->release(out);
         code = ECANCELED;
     }
-    PyGILState_Release(state);
+    return code;
+}
+
+static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *out)
+{
+    struct wrapped_stream *wrapped = stream->private_data;
+    struct visit visit;
+    int code = ECANCELED;
+    if (*wrapped->raised)
+        return code;
+    if (Py_IsInitialized() && PyGILState_GetThisThreadState()) {
+        PyGILState_STATE lock = PyGILState_Ensure();
+        code = read_array(wrapped, NULL, out);
+        PyGILState_Release(lock);
+    } else if (Py_IsInitialized() && visit_begin(&visit, wrapped->exit_count)) {
+        code = read_array(wrapped, &visit, out);
+        visit_end(&visit);
+    } else {
+        snprintf(wrapped->raised, sizeof wrapped->raised, "Python is exiting");
+    }
     return code;
 }
 
@@ -95,6 +114,7 @@ static PyObject *give_stream(PyObject *self, PyObject *arguments, PyObject *keyw
     struct wrapped_stream *wrapped = calloc(1, sizeof *wrapped);
     if (stream && wrapped && (capsule = PyCapsule_New(stream, STREAM_CAPSULE, free_stream)) &&
         spur_table_stream(((struct table *)self)->table, &wrapped->inner, NULL) == 0) {
+        wrapped->exit_count = calls_exit_count();
         *stream = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release, wrapped};
         return capsule;
     }
@@ -112,7 +132,9 @@ static bool read_schema(PyObject *self, struct ArrowSchema *schema)
          is_read = is_open && stream.get_schema(&stream, schema) == 0;
     if (is_open)
         stream.release(&stream);
-    return is_read || PyErr_NoMemory();
+    if (!is_read)
+        PyErr_NoMemory();
+    return is_read;
 }
 
 static void free_schema(PyObject *capsule)

@@ -4,8 +4,8 @@ import enum
 import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple, SupportsIndex
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple, SupportsIndex
 
 from ._command import words_of
 from ._errors import Error, UsageError
@@ -86,14 +86,26 @@ def paths_of(paths: Path | Iterable[Path]) -> list[str]:
             for path in ([paths] if isinstance(paths, (str, bytes, os.PathLike)) else paths)]
 
 
-def spelling_of(time: Time | None) -> str | None:
-    """pandas has a datetime with nanoseconds."""
+def whole(name: str, number: Any, least: int, most: int) -> int:
+    """It takes NumPy's integers too."""
+    if not isinstance(number, SupportsIndex) or not least <= operator.index(number) <= most:
+        raise UsageError(f"{name} takes a whole number from {least} to {most}, not {number!r}")
+    return int(operator.index(number))
+
+
+def spelling_of(time: Any) -> str | None:
+    """pandas has a datetime with nanoseconds, and NumPy a kind of its own."""
     if time is None or isinstance(time, str):
         return time
+    if type(time).__name__ == "datetime64":
+        time = time.astype("datetime64[ns]").item()
     if isinstance(time, datetime.datetime):
         aware = time if time.tzinfo else time.replace(tzinfo=datetime.timezone.utc)
         time = ((aware - EPOCH) // datetime.timedelta(microseconds=1) * 1000
                 + getattr(time, "nanosecond", 0))
+    if not isinstance(time, SupportsIndex):
+        raise UsageError("begin and end take a text such as '+1.5s', whole nanoseconds or a "
+                         f"datetime, not {time!r}")
     seconds, rest = divmod(abs(operator.index(time)), 10**9)
     return f"{'-' * (operator.index(time) < 0)}{seconds}.{rest:09}"
 
@@ -127,8 +139,24 @@ class Options:
     clock_fix: bool = False
     clock_gmt: bool = False
 
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Options":
+        """None is any option's default. The library and the command then get the same values."""
+        own = {name: value for name, value in vars(cls(**given)).items() if value is not None}
+        own |= {each.name: bool(own.get(each.name)) for each in fields(cls) if each.type is bool}
+        own |= {name: whole(name, own[name], 1, most)
+                for name, most in (("limit", 2**63 - 1), ("threads", 2**31 - 1)) if name in own}
+        own["shift"] = {os.fsdecode(path): whole("shift", ns, 1 - 2**63, 2**63 - 1)
+                        for path, ns in own.get("shift", {}).items()}
+        if "shard" in own:
+            if not isinstance(own["shard"], (tuple, list)) or len(own["shard"]) != 2:
+                raise UsageError(f"shard takes (I, N), not {own['shard']!r}")
+            count = whole("N of shard", own["shard"][1], 1, 2**32 - 1)
+            own["shard"] = whole("I of shard", own["shard"][0], 0, count - 1), count
+        return cls(**own)
+
     def pairs(self) -> list[Pair]:
-        given = self.pair
+        given: Any = self.pair
         is_one = isinstance(given, (str, Pair)) or (
             len(given) == 2 and all(isinstance(name, str) and "," not in name for name in given))
         pairs = []
@@ -143,20 +171,12 @@ class Options:
             raise UsageError("key, end_key and fan_out go with pair")
         return pairs
 
-    def shifts(self) -> dict[str, int]:
-        return {os.fsdecode(path): operator.index(ns) for path, ns in self.shift.items()}
-
     def query(self, paths: Sequence[str]) -> Query:
         """Its paths are absolute, since a table may be read after a change of directory."""
         def absolute(path: Path | None) -> bytes | None:
             return None if path is None else os.fsencode(os.path.join(os.getcwd(), path))
 
-        index, count = self.shard or (0, 1)
-        if not 0 <= index < count < 1 << 32:
-            raise UsageError(f"shard takes (I, N) with I from 0 to N - 1, not {self.shard}")
-        if any(number is not None and number < 1 for number in (self.limit, self.threads)):
-            raise UsageError("limit and threads take a whole number from 1 up")
-        if self.shifts().keys() - set(paths):
+        if self.shift.keys() - set(paths):
             raise UsageError("shift names none of the inputs; spell it as you spelt the input")
         if not all(paths):
             raise Error("a path is empty")
@@ -166,14 +186,14 @@ class Options:
                  Flag.NO_CACHE: self.no_cache}
         return Query(
             [absolute(path) or b"" for path in paths],
-            [self.shifts().get(path, 0) for path in paths], encoded_all(self.event),
+            [self.shift.get(path, 0) for path in paths], encoded_all(self.event),
             [Pairing(os.fsencode(pair.begin), os.fsencode(pair.end), encoded_all(pair.key),
                      encoded_all(pair.end_key), bool(pair.fan_out)) for pair in pairs],
             absolute(self.metadata), absolute(self.key_file), encoded(spelling_of(self.begin)),
             encoded(spelling_of(self.end)), encoded(self.where), encoded(self.from_),
-            encoded("\n".join(listed(self.rule)) or None), self.threads or 0, bool(self.clock_fix),
-            bool(self.keep_damaged), sum(flag for flag, is_set in flags.items() if is_set),
-            self.limit or 0, index, count if self.shard else 0)
+            encoded("\n".join(listed(self.rule)) or None), self.threads or 0, self.clock_fix,
+            self.keep_damaged, sum(flag for flag, is_set in flags.items() if is_set),
+            self.limit or 0, *(self.shard or (0, 0)))
 
     def words(self) -> list[str]:
         words = words_of({
@@ -181,7 +201,7 @@ class Options:
             "from_": None, "from": self.from_, "event": listed(self.event),
             "rule": listed(self.rule), "begin": spelling_of(self.begin),
             "end": spelling_of(self.end), "shard": self.shard and "{}/{}".format(*self.shard),
-            "shift": [f"{path}={ns}ns" for path, ns in self.shifts().items()]})
+            "shift": [f"{path}={ns}ns" for path, ns in self.shift.items()]})
         for pair in self.pairs():
             words += words_of({"pair": f"{pair.begin},{pair.end}", "key": listed(pair.key),
                                "end_key": listed(pair.end_key), "fan_out": bool(pair.fan_out)})

@@ -58,7 +58,7 @@ class Trace:
 
     def __init__(self, paths: Path | Iterable[Path], **options: Any) -> None:
         self.paths = paths_of(paths)
-        self._options = Options(**options)
+        self._options = Options.of(options)
         self._query = self._options.query(self.paths)
         self._folder = os.getcwd()
         Reader(self._query, MAKERS, False)
@@ -172,7 +172,7 @@ def diff(base: Path | Sequence[Path], new: Path | Sequence[Path], *, by: Texts |
     def operands(paths: Path | Sequence[Path]) -> list[str]:
         return [f"./{path}" if path.startswith("-") else path for path in paths_of(paths)]
 
-    selection = Options(**options)
+    selection = Options.of(options)
     own = words_of({"by": listed(by), "of": of, "fail": listed(fail), "sort": sort, "top": top})
     answer: dict[str, Any] = report(
         "diff", [*selection.words(), *own, *operands(base), "--vs", *operands(new)], os.getcwd(),

@@ -4,12 +4,13 @@ import re
 import textwrap
 from pathlib import Path
 
+import pytest
 from conftest import ROOT, run
 from exports import nested_trace, random_trace
-from pythons import python
+from pythons import endless_trace, python
 from querying import at, make
 from random_traces import random_ctf, random_heph, random_modmed
-from recording import SPUR, program
+from recording import SPUR, program, read_json
 from traces import EPOCH_NS, ctf1, packets, write
 
 PYTHON = python(Path(os.environ["FRAMES_ENV"]) / "bin/python")
@@ -69,6 +70,62 @@ def test_sql_joins_a_table_to_itself_over_many_batches(tmp_path):
     """, write(tmp_path / "in", ctf1(), s=packets(range(200_000), 1000)))
 
 
+def test_sql_takes_an_enumeration_that_most_rows_lack(tmp_path):
+    script(tmp_path, """
+        events = spurtrace.open(sys.argv[1]).events()
+        assert duckdb.sql("SELECT status FROM events").fetchall() == [
+            *[(None,)] * 5000, ({"value": 0, "labels": ["OK"]},)]
+    """, make(tmp_path / "in", [*(at(time, "shop:query_end") for time in range(5000)),
+                                at(5000, "shop:reply", 1, 0, 0)]))
+
+
+@pytest.mark.parametrize("where", ["n == 0", "n == 1"])
+def test_sql_stops_at_ctrl_c(tmp_path, where):
+    """DuckDB has pyarrow read the stream, on threads of its own."""
+    (tmp_path / "in").mkdir()
+    assert script(tmp_path, """
+        import os, signal, threading, time, pyarrow.dataset
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        events = spurtrace.open(sys.argv[1], where=sys.argv[2]).events()
+        query = duckdb.sql("SELECT sum(n) FROM events")
+        threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+        try:
+            try:
+                query.fetchall()
+            finally:
+                time.sleep(0.01)
+        except (KeyboardInterrupt, RuntimeError):
+            print("stopped")
+    """, endless_trace(tmp_path / "in"), where) == "stopped\n"
+
+
+def test_python_exits_during_a_query(tmp_path):
+    (tmp_path / "in").mkdir()
+    assert script(tmp_path, """
+        events = spurtrace.open(sys.argv[1]).events()
+        query = duckdb.sql("SELECT n FROM events")
+        print(query.fetchone())
+    """, endless_trace(tmp_path / "in")) == "(0,)\n"
+
+
+def test_numpys_values(tmp_path):
+    script(tmp_path, f"""
+        import numpy
+        trace = spurtrace.open(sys.argv[1], limit=numpy.int64(1),
+                               begin=numpy.datetime64({EPOCH_NS + 1}, "ns"))
+        assert [event.time for event in trace] == [{EPOCH_NS + 1}]
+    """, nested_trace(tmp_path / "in"))
+    (tmp_path / "app.py").write_text(textwrap.dedent("""
+        import numpy, spurtrace
+        spurtrace.event("a", yes=numpy.True_, half=numpy.float32(0.5), three=numpy.uint8(3),
+                        day=numpy.datetime64("2020-01-01"), root=numpy.complex64(1j))
+    """))
+    run(SPUR, "record", "-o", "own", "--", *PYTHON, "app.py", cwd=tmp_path)
+    fields = read_json(tmp_path / "own")[0]["fields"]
+    assert repr(fields.pop("yes")) == "1"
+    assert fields == {"half": 0.5, "three": 3, "day": "2020-01-01", "root": "1j"}
+
+
 def test_the_manual(tmp_path):
     """Its last block is a program to record."""
     recorded, *blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(),
@@ -81,17 +138,19 @@ def test_the_manual(tmp_path):
     assert "web:request;__main__:render" in run(SPUR, "spans", "--folded", tmp_path / "own").stdout
 
 
-def test_latencies_by_topic(tmp_path):
-    """Two processes have a publisher at the same address, and one topic has two subscribers."""
-    classes = {"ros2:rcl_publisher_init": ("", [("u64", "rmw_publisher_handle"),
-                                                ("string", "topic_name")]),
-               "ros2:rmw_publish": ("", [("u64", "rmw_publisher_handle"), ("i64", "timestamp")]),
+@pytest.mark.parametrize("create, publish, handle", [
+    ("ros2:rcl_publisher_init", "ros2:rmw_publish", "rmw_publisher_handle"),
+    ("dds:create_writer", "dds:write", "writer")])
+def test_latencies_by_topic(tmp_path, create, publish, handle):
+    """Three publishers have one address, two of them in turn, and one topic has two subscribers."""
+    classes = {create: ("", [("u64", handle), ("string", "topic_name")]),
+               publish: ("", [("u64", handle), ("i64", "timestamp")]),
                "ros2:rmw_take": ("", [("i64", "source_timestamp")])}
-    records = [at(0, "ros2:rcl_publisher_init", 64, "/scan", process=1),
-               at(1, "ros2:rcl_publisher_init", 64, "/odom", process=2, thread=2)]
+    records = [at(0, create, 64, "/gone", process=1), at(1, create, 64, "/scan", process=1),
+               at(2, create, 64, "/odom", process=2, thread=2)]
     for time in range(100_000, 1_000_000, 100_000):
-        records += [at(time, "ros2:rmw_publish", 64, time, process=1),
-                    at(time + 1000, "ros2:rmw_publish", 64, time + 1, process=2, thread=2),
+        records += [at(time, publish, 64, time, process=1),
+                    at(time + 1000, publish, 64, time + 1, process=2, thread=2),
                     at(time + 5000, "ros2:rmw_take", time + 1, process=3, thread=3),
                     at(time + 20_000, "ros2:rmw_take", time, process=3, thread=3),
                     at(time + 40_000, "ros2:rmw_take", time, process=4, thread=4)]

@@ -20,3 +20,13 @@ def python(executable=sys.executable):
     return ["env", *(f"{name}={value}" for name, value in environment().items()), executable, "-c",
             "import os, runpy, sys; os.environ.pop('LD_PRELOAD', 0); sys.argv.pop(0); "
             "runpy.run_path(sys.argv[0], run_name='__main__')"]
+
+
+def endless_trace(path):
+    """It has 200 GB of zeroes, which the file system does not store. Each is an event's field n."""
+    (path / "metadata").write_text(
+        "/* CTF 1.8 */ trace { major = 1; minor = 8; byte_order = le; };"
+        "event { name = e; fields := struct { integer { size = 8; } n; }; };")
+    with open(path / "s", "wb") as stream:
+        stream.truncate(200 << 30)
+    return path

@@ -1,4 +1,5 @@
 """Iterating, options, reports, errors and interruptions."""
+import collections
 import datetime
 import json
 import os
@@ -11,6 +12,7 @@ import spurtrace
 from arrow import rows
 from conftest import run
 from exports import nested_trace
+from pythons import endless_trace
 from recording import SPUR
 from samples import damaged, shop, ticks
 from traces import EPOCH_NS, EPOCH_S, read, report
@@ -46,6 +48,8 @@ def test_nested_values(tmp_path):
     ({"begin": "+15ns", "end": EPOCH_NS + 50}, ["--begin=+15ns", f"--end={EPOCH_S}.000000050"]),
     ({"end": datetime.datetime(2023, 11, 14, 22, 13, 21), "limit": 2}, ["--limit=2"]),
     ({"spans": True}, ["--spans"]),
+    ({"spans": 1, "strict": 0, "limit": True, "pair": None, "shift": None},
+     ["--spans", "--limit=1"]),
     ({"pair": "shop:request,shop:reply", "key": "id", "spans": True},
      ["--pair=shop:request,shop:reply", "--key=id"]),
     ({"pair": [spurtrace.Pair("shop:request", "shop:reply", "id", "id", True)], "all_spans": True},
@@ -93,7 +97,9 @@ def test_errors_have_the_commands_message(tmp_path):
     assert f"spur: {caught.value}\n" == run(SPUR, "cat", tmp_path / "none", status=1).stderr
     shop(tmp_path)
     for options in ({"where": "size >"}, {"begin": "soon"}, {"pair": "a"}, {"key": "id"},
-                    {"shard": (2, 2)}, {"limit": 0}, {"from_": "csv"}, {"shift": {"x": 1}}):
+                    {"shard": (2, 2)}, {"limit": 0}, {"from_": "csv"}, {"shift": {"x": 1}},
+                    {"shard": "1/2"}, {"limit": "3"}, {"limit": 2**64}, {"threads": 2**32},
+                    {"begin": 1.5}, {"shift": {tmp_path: 2**63}}):
         with pytest.raises(spurtrace.UsageError):
             spurtrace.open(tmp_path, **options)
     with pytest.raises(spurtrace.UsageError, match="--of"):
@@ -106,14 +112,7 @@ def test_errors_have_the_commands_message(tmp_path):
 
 @pytest.fixture(scope="module")
 def endless(tmp_path_factory):
-    """A trace with few events, and then a packet of 200 GB that the file system does not store."""
-    path = tmp_path_factory.mktemp("endless")
-    (path / "metadata").write_text(
-        "/* CTF 1.8 */ trace { major = 1; minor = 8; byte_order = le; };"
-        "event { name = e; fields := struct { integer { size = 8; } n; }; };")
-    with open(path / "s", "wb") as stream:
-        stream.truncate(200 << 30)
-    return path
+    return endless_trace(tmp_path_factory.mktemp("endless"))
 
 
 @pytest.mark.parametrize("work", [
@@ -128,6 +127,17 @@ def test_long_work_lets_others_run_and_stops_at_ctrl_c(endless, work):
             work(trace)
         finally:
             time.sleep(0.01)
+
+
+def test_a_consumer_in_c_stops_at_once(endless):
+    events = iter(spurtrace.open(endless))
+    usual = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    start = time.thread_time()
+    signal.setitimer(signal.ITIMER_REAL, 0.05)
+    with pytest.raises(KeyboardInterrupt):
+        collections.deque(events, 0)
+    signal.signal(signal.SIGALRM, usual)
+    assert time.thread_time() - start < 0.3
 
 
 def test_a_loop_goes_on_after_an_exception(tmp_path):
