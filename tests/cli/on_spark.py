@@ -6,7 +6,7 @@ import re
 import struct
 from pathlib import Path
 
-from conftest import BUILD, ROOT, run
+from conftest import BUILD, ROOT, run, zip_equal
 from converting import convert
 from exports import declare, nested_trace, random_trace
 from random_traces import random_ctf, random_heph, random_modmed
@@ -61,9 +61,10 @@ def test_spark_and_pyarrow_read_the_same_values(tmp_path):
                for seed, make in enumerate([random_ctf, random_heph, random_modmed])]
     for source in [*sources, nested_trace(tmp_path / "nested")]:
         convert(source, f"{source}.out", "parquet")
-    done = run(PYTHON, "-c", COMPARE_READERS, *tmp_path.glob("*.out/**/*.parquet"), env=LOCAL,
-               cwd=tmp_path)
-    assert sum(map(int, done.stdout.split())) == 3 * 40 + 2 + 1
+    paths = list(tmp_path.glob("*.out/**/*.parquet"))
+    counts = run(PYTHON, "-c", COMPARE_READERS, *paths, env=LOCAL, cwd=tmp_path).stdout.split()
+    assert sum(int(count) for path, count in zip_equal(paths, counts)
+               if path.parent.name == "events") == 3 * 40 + 2
 
 
 def test_the_manuals_example(tmp_path):
