@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <strings.h>
 
 #include "base/json_writer.h"
 #include "base/quote.h"
@@ -70,6 +71,32 @@ static bool add_note(struct diff_report *report, bool fails, const char *format,
     return is_made;
 }
 
+/* What the figures of a row leave out. */
+static bool note_untested(struct diff_report *report, const struct diff_row *row)
+{
+    const struct diff_side *base = &row->sides[BASE], *new = &row->sides[NEW];
+    const size_t *run_counts = report->diff.run_counts;
+    size_t lacking = run_counts[NEW] - new->runs.count;
+    return (!lacking || add_note(report, base->runs.count == run_counts[BASE],
+                                 "%s is missing from %zu of the %zu new runs", row->name, lacking,
+                                 run_counts[NEW])) &&
+           (new->open_count *run_counts[BASE] <= base->open_count *run_counts[NEW] ||
+            add_note(report, false,
+                     "Not tested, for lack of an end: %" PRIu64 " of %s, against %" PRIu64
+                     " in the base",
+                     new->open_count, row->name, base->open_count));
+}
+
+static bool is_tested(const struct diff_report *report, const struct diff_row *row)
+{
+    for (size_t i = 0; i < report->rules.count; i++) {
+        enum gate_outcome outcome = gate_rule_apply(&report->rules.items[i], row);
+        if (outcome == GATE_KEPT || outcome == GATE_NOISE || outcome == GATE_BROKEN)
+            return true;
+    }
+    return false;
+}
+
 static bool apply_rule(struct diff_report *report, const struct gate_rule *rule)
 {
     bool sound = true, has_matched = false;
@@ -101,6 +128,9 @@ bool diff_report_apply_rules(struct diff_report *report)
     bool sound = true;
     for (size_t i = 0; sound && i < report->rules.count; i++)
         sound = apply_rule(report, &report->rules.items[i]);
+    for (size_t i = 0; sound && i < report->diff.rows.count; i++)
+        sound = !is_tested(report, report->diff.rows.items[i]) ||
+                note_untested(report, report->diff.rows.items[i]);
     for (size_t i = 0; sound && report->rules.count && i < report->incomplete_paths.count; i++)
         sound = add_note(report, true, "%s is incomplete, so the slowest may be missing",
                          report->incomplete_paths.items[i]);
@@ -116,8 +146,15 @@ struct page {
     struct buffer line;
 };
 
+/* Whether it opens the name of an emoji, as in std::thread::join. */
+static bool opens_emoji(const char *text)
+{
+    size_t size = *text == ':' ? strspn(text + 1, "abcdefghijklmnopqrstuvwxyz0123456789_+-") : 0;
+    return size && text[1 + size] == ':';
+}
+
 /* An entity is text wherever it stands, in a table too. The word joiner keeps a name from being a
- * mention or a link. */
+ * mention, a link or an emoji. */
 static void put_markdown(struct buffer *out, const char *text)
 {
     for (; *text; text++) {
@@ -126,7 +163,8 @@ static void put_markdown(struct buffer *out, const char *text)
                           (unsigned char)*text < ' ' || *text == 0x7F ? 0xFFFD : *text);
         else
             buffer_append(out, text, 1);
-        if (*text == '@' || *text == '#' || (*text == ':' && text[1] == '/'))
+        if (*text == '@' || *text == '#' || (*text == ':' && text[1] == '/') || opens_emoji(text) ||
+            strncasecmp(text, "www.", 4) == 0)
             buffer_puts(out, "&#8288;");
     }
 }
@@ -154,9 +192,11 @@ static void end_line(struct page *page)
 {
     buffer_append(&page->line, "", 1);
     page->out->failed |= page->line.failed;
-    buffer_puts(page->out, page->as_markdown ? "- " : "");
-    (page->as_markdown ? put_markdown
-                       : buffer_put_printable)(page->out, page->line.failed ? "" : page->line.data);
+    const char *text = page->line.failed ? "" : page->line.data;
+    /* A name such as "1. parse" would start a list of its own. */
+    if (page->as_markdown)
+        buffer_puts(page->out, strspn(text, " +-0123456789") ? "- &#8288;" : "- ");
+    (page->as_markdown ? put_markdown : buffer_put_printable)(page->out, text);
     buffer_puts(page->out, "\n");
     page->line.size = 0;
 }

@@ -117,6 +117,29 @@ def test_an_incomplete_or_empty_trace_fails_the_gate(tmp_path):
     run(SPUR, "diff", whole, tmp_path / "absent", "--fail=p50 > 50%", status=1)
 
 
+def test_noise_does_not_excuse_a_change_that_a_rule_asks_for(pair):
+    for rule in "a:same p50 > -10%", "a:same p50 < +50us":
+        assert "is broken" in run(SPUR, "diff", *pair, "--fail", rule, status=3).stdout
+
+
+def test_a_name_that_one_new_run_lacks(tmp_path):
+    both = spans(tmp_path / "both", {"job": draw(1), "step": draw(2)})
+    one = spans(tmp_path / "one", {"job": draw(1)})
+    words = ["step is missing from 1 of the 2 new runs"]
+    assert report("diff", both, "--vs", both, one, "--fail=p50 > 9%", status=3)["failures"] == words
+    assert report("diff", both, one, "--vs", both, one, "--fail=p50 > 9%")["notes"] == words
+    assert not report("diff", both, "--vs", both, one, "--fail=job p50 > 9%")["notes"]
+
+
+def test_a_span_that_hangs_does_not_pass_in_silence(tmp_path):
+    script = Script().begin(1).end(5)
+    base = script.write(tmp_path / "base")
+    new = script.begin(6).add(10**10, "app:put", 0).write(tmp_path / "new")
+    assert report("diff", base, new, "--fail=max > 1s")["notes"] == [
+        "Not tested, for lack of an end: 1 of app:job, against 0 in the base"]
+    assert not report("diff", new, new, "--fail=max > 1s")["notes"]
+
+
 @pytest.mark.parametrize("words", [
     ["a"], ["a", "b", "c"], ["a", "b", "--vs"], ["a", "b", "--json", "--folded"],
     *(["a", "b", "--fail", rule]
@@ -147,10 +170,11 @@ def test_the_child_and_the_wait_that_grew(tmp_path):
 
 
 def test_markdown_keeps_names_text(tmp_path):
-    name = "<b>a|b</b> @all [x](y) `c`"
+    name = "1. <b>a|b</b> @all [x](y) `c` www.example.com std::thread::join"
     traces = [spans(tmp_path / side, {name: draw(side, scale=scale)})
               for side, scale in (("a", 1), ("b", 2))]
     lines = run(SPUR, "diff", "--markdown", *traces).stdout.splitlines()
     assert {line.count("|") for line in lines[:3]} == {11} and lines[4].startswith("- ")
     assert not set("".join(lines)) & set("<@[`") and " slower " in lines[2]
+    assert not [word for word in ("www.", ":thread:", "- 1.") if word in "".join(lines)]
     assert json.loads(run(SPUR, "diff", "--json", *traces).stdout)["names"][0]["name"] == name

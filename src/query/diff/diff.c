@@ -100,10 +100,12 @@ static bool add_names(struct diff *diff, enum side_of_contrast side,
     for (size_t i = 0; i < profile->names.count; i++) {
         const struct span_name *name = profile->names.items[i];
         uint32_t number = (uint32_t)(name - profile->by_number.items);
-        if ((takes_all || !why_passes_over(selection->folding, number)) &&
-            !(names[number].row = add_values(diff, side, name->text, strlen(name->text),
+        if (!takes_all && why_passes_over(selection->folding, number))
+            continue;
+        if (!(names[number].row = add_values(diff, side, name->text, strlen(name->text),
                                              &name->durations, &name->summary)))
             return false;
+        names[number].row->sides[side].open_count += name->open_count;
     }
     return true;
 }

@@ -40,6 +40,7 @@ extern const char *const figure_names[FIGURES];
 struct diff_side {
     struct distribution values;  /* of all its runs */
     VECTOR(struct summary) runs; /* those that have any */
+    uint64_t open_count;         /* of begins that have no end */
     struct summary summary;
     struct sample sample;    /* evenly spread over the values */
     double figures[FIGURES]; /* the count and the total are for one run */

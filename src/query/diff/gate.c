@@ -88,6 +88,8 @@ enum gate_outcome gate_rule_apply(const struct gate_rule *rule, const struct dif
                                                        : diff_change(row, rule->figure);
     if (rule->is_upper_limit ? value <= rule->limit : value >= rule->limit)
         return GATE_KEPT;
-    return rule->kind != LIMIT_OF_VALUE && diff_is_noise(row, rule->figure) ? GATE_NOISE
-                                                                            : GATE_BROKEN;
+    /* Noise is no excuse if the rule asks for a change, as "p50 > -10%" does. */
+    bool allows_no_change = rule->kind != LIMIT_OF_VALUE &&
+                            (rule->is_upper_limit ? rule->limit >= 0 : rule->limit <= 0);
+    return allows_no_change && diff_is_noise(row, rule->figure) ? GATE_NOISE : GATE_BROKEN;
 }
