@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char empty_text[READ_SLACK_BYTES];
+
 enum {
     FIRST_BLOCK_BYTES = 1024,
     LARGEST_BLOCK_BYTES = 1 << 20,

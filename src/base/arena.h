@@ -9,6 +9,9 @@ enum {
     READ_SLACK_BYTES = 64
 };
 
+/* In place of "", which has no such room. */
+extern const char empty_text[READ_SLACK_BYTES];
+
 struct arena {
     char *next;
     size_t free_bytes;

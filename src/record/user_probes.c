@@ -339,9 +339,8 @@ bool user_probes_add_entries(struct user_probes *probes, const char *text, struc
 
 void user_probes_print(const struct user_probes *probes, struct buffer *out)
 {
-    for (const struct user_probe *probe = probes->list.items;
-         probe < probes->list.items + probes->list.count; probe++) {
-        const struct user_probe *first = probes->list.items;
+    for (size_t i = 0; i < probes->list.count; i++) {
+        const struct user_probe *probe = &probes->list.items[i], *first = probes->list.items;
         while (strcmp(first->name, probe->name) != 0)
             first++;
         if (first < probe)

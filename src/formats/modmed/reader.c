@@ -161,7 +161,7 @@ struct spur_value reader_keep(struct reader *reader, enum spur_kind kind, const 
                               size_t size)
 {
     struct spur_value value = plain_value(kind);
-    value.as.text = "";
+    value.as.text = empty_text;
     if (UNLIKELY((reader->text_bytes += size) > LIMIT_EVENT_BYTES)) {
         reader_report(reader, FAULT_LIMIT, "an event is past the limit of %d MiB",
                       LIMIT_EVENT_BYTES >> 20);

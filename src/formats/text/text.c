@@ -178,7 +178,7 @@ static NOINLINE bool fill_debug_info(const struct line *line, const struct event
                                         .as.items = items};
     for (size_t i = 0; texts && i < COUNT_OF(debug_members); i++) {
         items[i] = plain_value(SPUR_KIND_STRING);
-        items[i].count = (uint32_t)strlen(items[i].as.text = texts[i]);
+        items[i].count = (uint32_t)strlen(items[i].as.text = *texts[i] ? texts[i] : empty_text);
     }
     return texts;
 }
