@@ -24,8 +24,17 @@ extern const struct command sessions_command;
 extern const struct command snapshot_command;
 extern const struct command stop_command;
 
-/* All of them, and then NULL. The first is the default. */
+/* All of them, group by group, and then NULL. The first is the default. */
 extern const struct command *const commands[];
+
+/* The commands for one job: those in commands[] from its first up to the next group's first. */
+struct command_group {
+    const char *job;
+    const struct command *first;
+};
+
+/* In the order of commands[], and then one whose members are NULL. */
+extern const struct command_group command_groups[];
 
 /* NULL if there is none. */
 const struct command *command_named(const char *name);

@@ -48,9 +48,13 @@ int help_print_command(const struct command *command)
 
 void help_print_overview(FILE *out)
 {
-    fputs("usage: spur [COMMAND] [OPTION]... INPUT...\n\n", out);
-    for (const struct command *const *command = commands; *command; command++)
+    fputs("usage: spur [COMMAND] [OPTION]... INPUT...\n", out);
+    const struct command_group *group = command_groups;
+    for (const struct command *const *command = commands; *command; command++) {
+        if (*command == group->first)
+            fprintf(out, "\n%s:\n", group++->job);
         fprintf(out, "  %-8s %s\n", (*command)->name, (*command)->summary);
+    }
     fputs("\nWith no command, spur prints events. See spur COMMAND --help, and man spur.\n"
           "\nExample:\n  spur record -o trace -- ./app && spur trace\n",
           out);

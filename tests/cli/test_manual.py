@@ -32,6 +32,15 @@ def test_a_command_has_help_and_a_page_and_is_in_the_docs(prefix, command):
         assert re.search(rf"--{name}(?![\w-])", manual) and re.search(rf"--{name}(?![\w-])", docs)
 
 
+def test_help_and_the_page_group_the_commands_alike(prefix):
+    groups = re.findall(r"^(\w.*):\n((?:  \w+ +[A-Z].*\n)+)", run(SPUR, "--help").stdout, re.M)
+    in_help = {job: re.findall(r"^  (\w+)", lines, re.M) for job, lines in groups}
+    section = re.search(r"^COMMANDS\n(.*?)^TIMES", page(prefix, "spur"), re.S | re.M)[1]
+    in_page = {part.splitlines()[0]: re.findall(r"spur-(\w+)\(1\)", part)
+               for part in re.split(r"^   (?=\w)", section, flags=re.M)[1:]}
+    assert in_help == in_page and len(in_help) == 4 and sum(in_help.values(), []) == COMMANDS
+
+
 def test_the_examples_of_the_libraries_pages_work(prefix, tmp_path):
     for name, flags in ("spur-tracer", []), ("libspur", ["-lspur"]):
         (tmp_path / f"{name}.c").write_text(
