@@ -41,6 +41,13 @@ install(FILES cmake/spur-config.cmake ${PROJECT_BINARY_DIR}/spur-config-version.
 # In the checkout's layout, so that the links between them hold.
 install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
+# The other files that the pages link to. A source package may lack the tests.
+install(DIRECTORY src/tracer/core src/tracer/linux DESTINATION ${CMAKE_INSTALL_DOCDIR}/src/tracer
+        FILES_MATCHING PATTERN *.h)
+install(FILES src/tracer/bare/writer.c DESTINATION ${CMAKE_INSTALL_DOCDIR}/src/tracer/bare)
+install(FILES include/spur/bare-abi.h include/spur/control.h
+        DESTINATION ${CMAKE_INSTALL_DOCDIR}/include/spur)
+install(FILES tests/releases/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/tests/releases OPTIONAL)
 if(TARGET manual)
   install(DIRECTORY ${manual_folder}/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man1
           FILES_MATCHING PATTERN *.1)

@@ -10,7 +10,7 @@ from exports import nested_trace, random_trace
 from pythons import endless_trace, python
 from querying import at, make
 from random_traces import random_ctf, random_heph, random_modmed
-from recording import SPUR, program, read_json
+from recording import SHARED_TRACER, SPUR, build, program, read_json
 from traces import EPOCH_NS, ctf1, packets, write
 
 PYTHON = python(Path(os.environ["FRAMES_ENV"]) / "bin/python")
@@ -136,6 +136,15 @@ def test_the_manual(tmp_path):
     (tmp_path / "app.py").write_text(recorded)
     run(SPUR, "record", "-o", "own", "--", *PYTHON, "app.py", cwd=tmp_path)
     assert "web:request;__main__:render" in run(SPUR, "spans", "--folded", tmp_path / "own").stdout
+
+
+def test_the_guide(tmp_path):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/guides/python.md").read_text(), re.S)
+    server = build(tmp_path / "server", ROOT / "examples/server.c", "-pthread", *SHARED_TRACER)
+    run(SPUR, "record", "-o", tmp_path / "trace", server)
+    printed = script(tmp_path, "".join(blocks))
+    assert "median_us" in printed and re.search(r"/price +│ +\d{5,} │ refresher", printed)
+    assert re.search(r"^\d+ /price \d{8,}$", printed, re.M)
 
 
 @pytest.mark.parametrize("create, publish, handle", [

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from conftest import BUILD, ROOT, run
+from pages import dead_links
 from recording import SPUR
 
 PROJECT = """cmake_minimum_required(VERSION 3.16)
@@ -103,6 +104,7 @@ def test_the_debian_package(tmp_path):
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     usr = tmp_path / "root/usr"
     assert (usr / "share/man/man1/spur-record.1.gz").exists()
+    assert dead_links(usr / "share/doc/spur") == []
     assert (usr / "share/zsh/vendor-completions/_spur").exists()
     flags = run("pkg-config", "--cflags", "--libs", "spur-tracer",
                 env={"PKG_CONFIG_PATH": str(next(usr.rglob("pkgconfig"))),

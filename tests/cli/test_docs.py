@@ -9,21 +9,27 @@ import pytest
 
 from conftest import BUILD, ROOT, run
 from exports import query
+from pages import dead_links, links
 from recording import SPUR, converse, linker, program, read_json, sessions, wait_until
 from streaming import unused_url
 from traces import report
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+DOCS = ROOT / "docs"
+PAGES = {os.path.relpath(path, DOCS): path
+         for path in [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]}
+GUIDES = [page for page in PAGES if page.startswith("guides/")]
 BLOCKS = [(page, kind, text) for page, path in PAGES.items()
           for kind, text in re.findall(r"^```(\w*)\n(.*?)^```", path.read_text(), re.S | re.M)]
 
 # What needs more than this test has, by its first words, and the test that does the same.
 ELSEWHERE = {
     "make demo": "on_packages.py",
+    "sudo spur record --scheduler": "../kernel/test_scheduler.py",
     "sudo spur record": "../kernel/test_kernel.py",
     "make -C /lib/modules": "../kernel/test_kernel.py",
     "spur serial:": "test_relay.py",
     "make -f $SPUR/freertos": "test_bare_tasks.py",
+    "make -s -f $SPUR/cortex-m3/Makefile SPUR=$SPUR flight.elf": "test_bare.py",
     "spark-submit": "on_spark.py",
 }
 # Drivers for the pages' functions, what to link, and what must then be printed or recorded.
@@ -40,12 +46,37 @@ SPUR_EVENT(shop, request, SPUR_INFO, SPUR_U64(id));
 void serve_requests(void) { for (int id = 99; id < 103; id++) SPUR_EMIT(shop, request, id); }
 """
 # Words of printed output that differ from run to run, or that stand for a machine.
-CHANGING = {"box", "ms", "us", "ns", "streams"}
+CHANGING = {"box", "vm", "ms", "us", "ns", "streams"}
+# Lines of the guides that depend on the number of CPUs, or on how busy they are.
+CHANGING_LINES = r"older events had left|^WARNING: Tracer discarded|^prices:\w+ +(same|unsure)"
+
+
+def runs_here(text):
+    return not text.removeprefix("$ ").startswith(tuple(ELSEWHERE))
+
+
+def split_block(kind, text):
+    """Returns its commands as a script, and the lines that it shows them to print."""
+    if kind == "sh":
+        return text, []
+    lines = re.sub(r"\\\n|(?<=\|)\n(?= )", "", text).splitlines()
+    return ("\n".join(line[2:] for line in lines if line[:2] == "$ "),
+            [line for line in lines if line[:2] != "$ "])
+
+
+def words_of(text):
+    return [word for word in re.findall(r"[A-Za-z_]{2,}", text) if word not in CHANGING]
+
+
+def has_words(printed, shown):
+    """Whether the words that are shown were printed, in that order."""
+    words = iter(words_of(printed))
+    return all(word in words for word in words_of(shown))
 
 
 def blocks_of(*kinds):
-    found = [block for block in BLOCKS if block[1] in kinds and block[0] != "cookbook.md"
-             and not block[2].removeprefix("$ ").startswith(tuple(ELSEWHERE))]
+    found = [block for block in BLOCKS if block[1] in kinds and runs_here(block[2])
+             and block[0] not in ["cookbook.md", *GUIDES]]
     return pytest.mark.parametrize("page, kind, text", found,
                                    ids=[f"{page}-{n}" for n, (page, *_) in enumerate(found)])
 
@@ -61,6 +92,11 @@ def env(prefix, tmp_path):
             "PKG_CONFIG_PATH": str(next(prefix.rglob("pkgconfig"))), "PREFIX": str(prefix)}
 
 
+def program_of(page):
+    return next(text for name, kind, text in BLOCKS
+                if (name, kind) == (page, "c") and "main(" in text)
+
+
 def furnish(folder, page, script):
     """Makes what the script takes for granted."""
     (folder / "app").symlink_to(program("documented"))
@@ -69,9 +105,7 @@ def furnish(folder, page, script):
     (folder / "key").write_bytes(bytes(32))
     if "cc app.c" in script:
         (folder / "app").unlink()
-        source = next(text for name, kind, text in BLOCKS if kind == "c" and "main(" in text
-                      and name == page)
-        (folder / "app.c").write_text(source)
+        (folder / "app.c").write_text(program_of(page))
     if not re.search(r"(-o |SPUR_OUTPUT=)trace(\s|$)", script):
         run(SPUR, "record", "-o", "trace", *["--event=srv:*"] * (page == "statistics.md"),
             BUILD / "example-shop" if page == "reading.md" else "./app", cwd=folder)
@@ -125,15 +159,30 @@ def run_script(script, folder, env):
 
 @blocks_of("sh", "console")
 def test_commands(tmp_path, env, page, kind, text):
-    lines = text.splitlines()
-    script = text if kind == "sh" else "\n".join(line[2:] for line in lines if line[:2] == "$ ")
+    script, shown = split_block(kind, text)
     furnish(tmp_path, page, script)
     printed = run_script(script, tmp_path, env)
     assert not re.search("no event (class )?has|matched no", printed, re.I), printed
-    words = iter(re.findall(r"[A-Za-z_]{2,}", printed))
-    for line in lines if kind == "console" else []:
-        for word in re.findall(r"[A-Za-z_]{2,}", line) * (line[:2] != "$ "):
-            assert word in CHANGING or word in words, (word, printed)
+    assert has_words(printed, "\n".join(shown)), printed
+
+
+@pytest.mark.parametrize("page", GUIDES)
+def test_a_guide_works_from_start_to_finish(tmp_path, env, page):
+    """It starts in an empty directory. Rows that are sorted by their times may change places."""
+    for kind, text in [block[1:] for block in BLOCKS if block[0] == page]:
+        if kind in ("sh", "console") and runs_here(text):
+            script, shown = split_block(kind, text)
+            if "cc app.c" in script:
+                (tmp_path / "app.c").write_text(program_of(page))
+            printed = run_script(script, tmp_path, env)
+            assert [line for line in shown if not re.search(CHANGING_LINES, line) and not any(
+                has_words(real, line) for real in ["", *printed.splitlines()])] == [], printed
+
+
+def test_the_guides_quote_their_examples_truly():
+    sources = "".join(path.read_text() for path in (ROOT / "examples").rglob("*.c"))
+    assert [text for page, kind, text in BLOCKS if page in GUIDES and kind == "c"
+            and "main(" not in text and text not in sources] == []
 
 
 @pytest.mark.parametrize("page", DRIVERS)
@@ -163,7 +212,7 @@ def test_queries(tmp_path, monkeypatch, page, kind, text):
 def test_babeltraces_commands_and_ours_print_the_same(tmp_path, env):
     furnish(tmp_path, "", "")
     pairs = re.findall(r"^\| `(babeltrace2 [^`]*)` \| `(spur [^`]*)` \| Same text",
-                       PAGES["switching.md"].read_text(), re.M)
+                       PAGES["guides/from-lttng.md"].read_text(), re.M)
     assert len(pairs) >= 3
     for theirs, ours in pairs:
         assert run_script(theirs, tmp_path, env) == run_script(ours, tmp_path, env) != ""
@@ -177,13 +226,11 @@ def test_each_block_says_what_it_is():
         assert any(words in text for *_, text in BLOCKS) and (ROOT / "tests/cli" / test).exists()
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_links_lead_somewhere(page):
-    def anchors(path):
-        return [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
-                for title in re.findall(r"^#+ (.*)", path.read_text(), re.M)]
+def test_the_index_lists_every_page():
+    listed = {target.resolve() for target, _ in links(DOCS / "README.md")}
+    assert [page for page, path in PAGES.items()
+            if path.name != "README.md" and path.resolve() not in listed] == []
 
-    assert page == "README.md" or f"(docs/{page})" in PAGES["README.md"].read_text()
-    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[page].read_text()):
-        target = PAGES[page].parent / (name or page)
-        assert target.exists() and (not anchor or anchor in anchors(target)), (name, anchor)
+
+def test_the_installed_pages_have_no_dead_links(prefix):
+    assert dead_links(prefix / "share/doc/spur") == []

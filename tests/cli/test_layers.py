@@ -1,4 +1,4 @@
-"""Includes point one way, as docs/architecture.md says."""
+"""Includes point one way, as docs/internals/architecture.md says."""
 import re
 
 from conftest import ROOT

@@ -1,4 +1,4 @@
-"""docs/specifications.md cites only tests that exist."""
+"""docs/internals/specifications.md cites only tests that exist."""
 import re
 
 from conftest import ROOT
@@ -15,5 +15,6 @@ def defined_tests():
 
 
 def test_every_cited_test_exists():
-    cited = set(re.findall(r"[\w.]*::\w*", (ROOT / "docs/specifications.md").read_text()))
+    page = ROOT / "docs/internals/specifications.md"
+    cited = set(re.findall(r"[\w.]*::\w*", page.read_text()))
     assert cited and sorted(cited - set(defined_tests())) == []
