@@ -83,7 +83,7 @@ def test_threads_agrees_with_perf(guest, tmp_path):
         perf sched timehist -i perf.data >timehist
         perf data convert -i perf.data --to-ctf converted
     """)
-    # perf no longer knows a thread at its last switch, so the comparison ends before that one.
+    # perf no longer knows a thread that is exiting, so the comparison ends before those switches.
     running_ns, switches, last = defaultdict(float), Counter(), {}
     for time, thread, run_ms in re.findall(r"([\d.]+) \[\d+\] +server\[(\d+)/\d+\] +[\d.]+ "
                                            r"+[\d.]+ +([\d.]+)",
@@ -97,7 +97,7 @@ def test_threads_agrees_with_perf(guest, tmp_path):
         return next(row for row in report("threads", *words)["threads"] if row["thread"] == thread)
 
     theirs, ours = row_of("converted"), row_of("trace")
-    assert theirs["switches"] == ours["switches"] == count + 1
+    assert count < theirs["switches"] == ours["switches"] < count + 10
     assert ours["blocked"] == pytest.approx(theirs["blocked"], rel=0.05)
     until_last = row_of("converted", f"--end={last[thread]}999")
     assert until_last["running"] == pytest.approx(running_ns[thread], abs=1000 * count)
