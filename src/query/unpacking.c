@@ -1,6 +1,5 @@
 #include "query/unpacking.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -60,6 +59,7 @@ void unpacking_free(struct unpacking *unpacking)
 #include <locale.h>
 
 #include "base/gunzip.h"
+#include "base/library.h"
 
 enum {
     /* All that one input may expand to is this, and so many times its own size. */
@@ -90,18 +90,15 @@ enum {
     X(format) X(error_string) X(entry_pathname) X(entry_hardlink) X(entry_filetype) X(entry_size)
 
 #define DECLARE(name) __typeof__(archive_##name) *(name);
+#define NAME(name) "archive_" #name,
 static struct {
     CALLS(DECLARE)
-    bool is_loaded;
 } library;
+static bool is_loaded;
 
 static void load_library(void)
 {
-    void *handle = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
-    library.is_loaded = handle;
-#define FIND(name) \
-    library.is_loaded = library.is_loaded && (library.name = dlsym(handle, "archive_" #name));
-    CALLS(FIND)
+    is_loaded = library_load(LIBRARY, (const char *const[]){CALLS(NAME) NULL}, &library);
 }
 
 struct job {
@@ -328,7 +325,7 @@ static bool open_archive(struct job *job)
     struct unpacking *unpacking = job->unpacking;
     struct stat status;
     pthread_once(&once, load_library);
-    if (!library.is_loaded)
+    if (!is_loaded)
         return fail(&job->error, SPUR_EIO,
                     "%s: it is an archive, and " LIBRARY
                     " is missing; install libarchive, or " REMEDY,

@@ -343,8 +343,8 @@ static bool write_trace(const struct search *search, const struct buffer *metada
     struct totals totals = {0};
     if (!write_directory(search, metadata, directory, replace, &totals, error))
         return false;
-    say("%s: recovered %" PRIu64 " packet%s, after %" PRIu64 " that had been overwritten; %" PRIu64
-        " event%s lost",
+    say("%s: recovered %" PRIu64 " packet%s; %" PRIu64
+        " earlier ones had been overwritten, and %" PRIu64 " other event%s lost",
         directory, totals.packet_count, totals.packet_count == 1 ? "" : "s", totals.earlier_count,
         totals.lost, totals.lost == 1 ? " was" : "s were");
     return true;

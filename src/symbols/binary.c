@@ -1,4 +1,3 @@
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -22,11 +21,9 @@ static bool is_loaded;
 
 static void load_library(void)
 {
-    void *handle = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
-    is_loaded = handle;
-#define FIND(name) is_loaded = is_loaded && (elfutils.name = dlsym(handle, #name));
-    ELFUTILS_CALLS(FIND)
-    is_loaded = is_loaded && elfutils.elf_version(EV_CURRENT) != EV_NONE;
+    static const char *const names[] = {ELFUTILS_CALLS(LIBRARY_NAME) NULL};
+    is_loaded =
+        library_load(LIBRARY, names, &elfutils) && elfutils.elf_version(EV_CURRENT) != EV_NONE;
 }
 
 /* Files */

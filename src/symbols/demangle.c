@@ -1,14 +1,14 @@
-#include <dlfcn.h>
 #include <pthread.h>
 
+#include "base/library.h"
 #include "symbols/binary.h"
 
 static char *(*demangle_cplusplus)(const char *name, char *room, size_t *size, int *status);
 
 static void load_library(void)
 {
-    void *handle = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_LOCAL);
-    demangle_cplusplus = handle ? dlsym(handle, "__cxa_demangle") : NULL;
+    library_load("libstdc++.so.6", (const char *const[]){"__cxa_demangle", NULL},
+                 (void *)&demangle_cplusplus);
 }
 
 void demangle(struct buffer *out, const char *name)

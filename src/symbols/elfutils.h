@@ -7,6 +7,7 @@
 #include <gelf.h>
 #include <sys/stat.h>
 
+#include "base/library.h"
 #include "base/table.h"
 #include "symbols/binary.h"
 
@@ -22,9 +23,8 @@
     X(dwarf_decl_file) X(dwarf_decl_line)
 /* clang-format on */
 
-#define ELFUTILS_DECLARE(name) __typeof__(name) *(name);
 extern struct elfutils {
-    ELFUTILS_CALLS(ELFUTILS_DECLARE)
+    ELFUTILS_CALLS(LIBRARY_MEMBER)
 } elfutils;
 
 /* A stretch of code, and the unit or the function that it belongs to. */
@@ -56,10 +56,10 @@ struct binary {
 /* The file with its debug information, which may be its own. */
 Elf *binary_debug_elf(struct binary *binary);
 
-/* NULL if there is none. */
 /* Whether the file was overwritten. What has been read from it since is then of no use. */
 bool binary_has_changed(const struct binary *binary);
 
+/* NULL if there is none. */
 Elf_Data *binary_find_section(Elf *elf, const char *name, GElf_Shdr *header);
 
 void binary_free_lines(struct binary *binary);

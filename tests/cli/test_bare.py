@@ -109,7 +109,7 @@ def test_the_pump_can_send_its_metadata(pump, tmp_path):
 def test_the_pump_is_recovered_from_ram(pump, tmp_path):
     image = dump_ram(pump / "flight.elf", tmp_path / "ram")
     trace, said = recover(image, pump / "flight.elf")
-    assert "recovered 4 packets, after 6 that had been overwritten; 0 events were lost" in said
+    assert "4 packets; 6 earlier ones had been overwritten, and 0 other events were lost" in said
     assert check_pump(trace, warnings=1) > 0 and losses(trace) == (0, 6)
     assert "are not from" in recover(image, pump / "uart.elf", status=1)[1]
     assert "give --metadata" in run(SPUR, "recover", image, "-o", tmp_path / "t", status=1).stderr

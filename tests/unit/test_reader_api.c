@@ -12,6 +12,7 @@
 #include "base/bits.h"
 #include "base/buffer.h"
 #include "scratch.h"
+#include "spur/arrow.h"
 #include "spur/spur.h"
 
 #define TYPES                                              \
@@ -419,6 +420,82 @@ static void classes_threads_and_spans_are_listed(void **state)
     }
 }
 
+static void events_tell_their_scopes_owners_and_ticks(void **state)
+{
+    (void)state;
+    write_metadata("t",
+                   TYPES "clock { name = c; freq = 1000; };"
+                         "typealias integer { size = 8; map = clock.c.value; } := stamp;"
+                         "stream { packet.context := struct { u8 cpu_id; };"
+                         "  event.header := struct { stamp timestamp; };"
+                         "  event.context := struct { u8 vtid; }; };"
+                         "event { name = e; fields := struct { enum : u8 { x } tag; u8 n; }; };");
+    scratch_write("t/s",
+                  "\3"
+                  "\5\7\1\2"
+                  "\6\7\0\2",
+                  9);
+    struct spur_reader *reader = open_one("t", NULL);
+    const struct spur_event *event = next(reader);
+    int64_t number;
+    assert_int_equal(spur_event_ticks(event), 5);
+    assert_int_equal(spur_event_time(event), 5000000);
+    assert_true(spur_event_owner(event, SPUR_OWNER_THREAD, &number) && number == 7);
+    assert_true(spur_event_owner(event, SPUR_OWNER_CPU, &number) && number == 3);
+    assert_false(spur_event_owner(event, SPUR_OWNER_PROCESS, &number));
+    assert_null(spur_event_scope(event, SPUR_SCOPE_SPECIFIC));
+    assert_int_equal(spur_event_scope(event, SPUR_SCOPE_PAYLOAD)->count, 2);
+    assert_true(spur_value_is_labelled(spur_event_get(event, "tag")));
+    assert_null(spur_value_label(spur_event_get(event, "tag"), 0));
+    assert_false(spur_value_is_labelled(spur_event_get(event, "n")));
+    size_t class_number = spur_event_class_number(event);
+    assert_true(class_number && spur_event_class_number(next(reader)) == class_number);
+    spur_reader_close(reader);
+}
+
+/* It closes the table first, since a stream may outlast that. */
+static uint64_t sum_last_column(struct spur_table *table)
+{
+    struct ArrowArrayStream stream;
+    struct ArrowArray batch;
+    uint64_t sum = 0;
+    assert_int_equal(spur_table_stream(table, &stream, NULL), 0);
+    spur_table_close(table);
+    for (; stream.get_next(&stream, &batch) == 0 && batch.release; batch.release(&batch)) {
+        const struct ArrowArray *column = batch.children[batch.n_children - 1];
+        for (int64_t i = 0; i < batch.length; i++)
+            sum += ((const uint64_t *)column->buffers[1])[column->offset + i];
+    }
+    stream.release(&stream);
+    return sum;
+}
+
+static void take_table(const char *name, struct spur_table *table, void *sum)
+{
+    assert_string_equal(name, "tick");
+    *(uint64_t *)sum += sum_last_column(table);
+}
+
+static void tables_have_the_selected_rows(void **state)
+{
+    (void)state;
+    const char *path = "t";
+    uint64_t sum = 0;
+    write_metadata(path, tick_metadata);
+    write_ticks("t/s", 1, 1, 10, 100);
+    const struct spur_reader_options selection = {sizeof selection, .where = "n <= 100",
+                                                  .user = &sum};
+    struct spur_table_options options = {sizeof options, .columns = (const char *const[]){"n"},
+                                         .column_count = 1};
+    assert_int_equal(sum_last_column(spur_table_open(&path, 1, &selection, &options, NULL)), 5050);
+    assert_int_equal(spur_table_read_all(&path, 1, &selection, take_table, NULL), 0);
+    assert_int_equal(sum, 5050);
+    struct spur_error error;
+    options.columns = (const char *const[]){"m"};
+    assert_null(spur_table_open(&path, 1, NULL, &options, &error));
+    assert_int_equal(error.code, SPUR_EUSAGE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -431,6 +508,8 @@ int main(void)
         test_in_scratch(options_may_be_older_or_newer),
         test_in_scratch(options_select_and_fold),
         test_in_scratch(classes_threads_and_spans_are_listed),
+        test_in_scratch(events_tell_their_scopes_owners_and_ticks),
+        test_in_scratch(tables_have_the_selected_rows),
         test_in_scratch(what_a_written_trace_lacks_is_told_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

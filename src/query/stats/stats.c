@@ -315,7 +315,7 @@ static ALWAYS_INLINE bool take_series(const struct visit *visit, const struct ru
     uint64_t taken = 0;
     for (size_t i = 0; i < run->count; i++) {
         struct group *group = settled;
-        if (keys) {
+        if (!settled) {
             const struct recent_group *recent = find_recent(visit->worker, class, keys[i]);
             if (UNLIKELY(recent->class != class || recent->number != keys[i])) {
                 if (!take_events(visit, &run->events[i], 1))
@@ -334,9 +334,9 @@ static ALWAYS_INLINE bool take_series(const struct visit *visit, const struct ru
                   : distribution_add_unsigned(distribution, number.as.u64)))
             return false;
     }
-    if (!keys)
+    if (settled)
         settled->count += taken;
-    chart(visit, keys ? visit->worker->total : settled, visit->times.begin_ns, taken);
+    chart(visit, settled ? settled : visit->worker->total, visit->times.begin_ns, taken);
     return true;
 }
 
@@ -361,9 +361,9 @@ static bool take_run(const struct visit *visit, const struct run *run)
         series[0].form > SERIES_NUMBERS || series[1].form > SERIES_NUMBERS)
         return take_events(visit, run->events, run->count);
     const uint64_t *keys = series[0].words;
-    return series[1].form ? keys ? take_series(visit, run, class, NULL, keys, &series[1])
-                                 : take_series(visit, run, class, settled, NULL, &series[1])
-           : keys ? take_series(visit, run, class, NULL, keys, NULL)
+    return series[1].form ? !settled ? take_series(visit, run, class, NULL, keys, &series[1])
+                                     : take_series(visit, run, class, settled, NULL, &series[1])
+           : !settled ? take_series(visit, run, class, NULL, keys, NULL)
                           : take_series(visit, run, class, settled, NULL, NULL);
 }
 
