@@ -336,7 +336,8 @@ static ALWAYS_INLINE bool take_series(const struct visit *visit, const struct ru
     }
     if (settled)
         settled->count += taken;
-    chart(visit, settled ? settled : visit->worker->total, visit->times.begin_ns, taken);
+    if (taken)
+        chart(visit, settled ? settled : visit->worker->total, visit->times.begin_ns, taken);
     return true;
 }
 
