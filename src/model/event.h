@@ -125,6 +125,7 @@ struct event_class {
     uint32_t annex_end;    /* what only a writer of the trace's own family of formats can use */
     /* Only a derived class has the rest: see model/derivation.h. */
     bool is_derived;
+    bool is_system_call;                /* folded from one's entry and exit */
     uint32_t thread_name_end;           /* a string, or null */
     uint32_t unpaired_end;              /* the values of enum unpaired_part */
     uint32_t first_end_field;           /* in the frame */

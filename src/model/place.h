@@ -54,6 +54,8 @@ const struct event_class *class_narrow(const struct event_class *class, const st
 #define SPAN_DOUBT_CONTEXT "span_doubt"
 /* A context of a tagged record that pairs only with one of its own name. */
 #define SPAN_BY_NAME_CONTEXT "span_by_name"
+/* A context of a span that was a system call, which its name alone does not tell. */
+#define SPAN_CALL_CONTEXT "span_system_call"
 
 /* Whether an event was made by a thread or by an interrupt: as Spur tells it, and as ftrace does.
  */

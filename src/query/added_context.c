@@ -17,6 +17,7 @@ enum addition {
     ADD_SPAN_ID,
     ADD_DOUBT,
     ADD_BY_NAME,
+    ADD_CALL,
     ADD_SUBSTREAM,
     ADDITIONS,
 };
@@ -29,6 +30,7 @@ static const struct member added_members[ADDITIONS] = {
     [ADD_SPAN_ID] = {SPAN_ID_CONTEXT, &plain_types[SPUR_KIND_UNSIGNED]},
     [ADD_DOUBT] = {SPAN_DOUBT_CONTEXT, &plain_types[SPUR_KIND_UNSIGNED]},
     [ADD_BY_NAME] = {SPAN_BY_NAME_CONTEXT, &plain_types[SPUR_KIND_BOOL]},
+    [ADD_CALL] = {SPAN_CALL_CONTEXT, &plain_types[SPUR_KIND_BOOL]},
     [ADD_SUBSTREAM] = {"substream_id", &plain_types[SPUR_KIND_UNSIGNED]},
 };
 
@@ -139,6 +141,8 @@ static void add_for_span(struct added_context *added, const struct record *recor
     move_to_context(added, ADD_THREAD, record, facts->owner.parts[OWNER_THREAD]);
     if (!facts->has_span_id && (!added->sink->has_durations || record->class->unpaired_end))
         add_number(added, ADD_SPAN_ID, (uint32_t)(added->first_span_id + number));
+    if (record->class->is_system_call)
+        add_number(added, ADD_CALL, true);
     /* As a task of its own, it takes no time from the spans of its thread. */
     if (record->stands_alone)
         add_number(added, ADD_SUBSTREAM, FIRST_LONE_SUBSTREAM + added->first_span_id + number);

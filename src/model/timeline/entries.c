@@ -12,7 +12,7 @@
 struct argument_plan {
     uint32_t *positions; /* of the arguments that vary, which come first */
     uint32_t position_count;
-    struct spur_value constants[3];
+    struct spur_value constants[4];
     uint32_t constant_count;
     const void *compiled;
 };
@@ -117,7 +117,8 @@ static bool plan_arguments(struct timeline *timeline, struct plan *plan,
                            bool is_of_task, struct arena *arena)
 {
     struct argument_plan *list = is_of_task ? &plan->of_task : &plan->of_thread;
-    size_t room = plan->first_field + scope_size(class, SCOPE_PAYLOAD) + 4;
+    size_t room =
+        plan->first_field + scope_size(class, SCOPE_PAYLOAD) + 1 + COUNT_OF(list->constants);
     struct member *members = ARENA_ARRAY(arena, struct member, room), *next = members;
     if (!members || !(list->positions = ARENA_ARRAY(arena, uint32_t, room)))
         return false;
@@ -145,6 +146,11 @@ static bool plan_arguments(struct timeline *timeline, struct plan *plan,
         *next = (struct member){LEVEL_ARGUMENT, &plain_types[SPUR_KIND_UNSIGNED]};
         list->constants[list->constant_count++] = (struct spur_value){
             SPUR_KIND_UNSIGNED, 0, next++->type, {.u64 = (uint64_t)syslog_level(class)}};
+    }
+    if (class->is_system_call) {
+        *next = (struct member){CONTEXT_PREFIX SPAN_CALL_CONTEXT, &plain_types[SPUR_KIND_BOOL]};
+        list->constants[list->constant_count++] =
+            (struct spur_value){SPUR_KIND_BOOL, 0, next++->type, {.u64 = true}};
     }
     const struct {
         const char *name, *text;

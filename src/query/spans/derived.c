@@ -180,8 +180,8 @@ const struct event_class *class_annotate(const struct event_class *class, uint32
 }
 
 const struct event_class *class_fold(const struct event_class *begin, const char *name,
-                                     const struct spur_type *end_fields, const uint8_t *end_slots,
-                                     uint32_t index, struct arena *arena)
+                                     bool is_system_call, const struct spur_type *end_fields,
+                                     const uint8_t *end_slots, uint32_t index, struct arena *arena)
 {
     struct derived_class *derived = name ? derive_settled(begin, name, index, arena) : NULL;
     if (!derived)
@@ -190,6 +190,7 @@ const struct event_class *class_fold(const struct event_class *begin, const char
     derived->end_slots = end_slots;
     struct event_class *class = &derived->class;
     class->name = name;
+    class->is_system_call = is_system_call;
     class->annotations.phase = PHASE_WHOLE;
     class->duration_end = ++class->frame_size;
     class->end_fields = end_fields;

@@ -21,7 +21,7 @@ const struct event_class *class_leave_unpaired(const struct event_class *class, 
  * each of its members, which of a derivation's end_values that is.
  */
 const struct event_class *class_fold(const struct event_class *begin, const char *name,
-                                     const struct spur_type *end_fields, const uint8_t *end_slots,
-                                     uint32_t index, struct arena *arena);
+                                     bool is_system_call, const struct spur_type *end_fields,
+                                     const uint8_t *end_slots, uint32_t index, struct arena *arena);
 
 #endif

@@ -43,6 +43,17 @@ static bool note_family(struct span_names *names, uint32_t name, enum span_famil
     return family != FAMILY_SYSTEM_CALL || table_slot_pair(&names->system_calls, name, 0);
 }
 
+/* Of a span that an output has kept. Heph gives a context back as a field. */
+static bool note_converted_call(struct span_names *names, const struct event_class *class,
+                                const char *text)
+{
+    if (!place_of_name(class, IN_CONTEXT, SPAN_CALL_CONTEXT, 0).type &&
+        !place_of_name(class, IN_PAYLOAD, "context." SPAN_CALL_CONTEXT, 0).type)
+        return true;
+    uint32_t name = find_name(names, text ? text : "");
+    return name && note_family(names, name, FAMILY_SYSTEM_CALL);
+}
+
 static uint32_t take_index(struct span_classes *classes, const struct event_class *source)
 {
     return source->index == OWN_CLASS_INDEX || classes->next_index == classes->index_end
@@ -91,7 +102,8 @@ static const struct event_class *fold(struct span_classes *classes, const struct
         members[fields->member_count++] = (struct member){
             rules->end_fields[i].name, classes->has_formless_ends ? &any_type : *known};
     }
-    return class_fold(class, name, fields->member_count ? fields : NULL, slots, index, arena);
+    return class_fold(class, name, role->role.family == FAMILY_SYSTEM_CALL,
+                      fields->member_count ? fields : NULL, slots, index, arena);
 }
 
 static bool compile_role(struct span_classes *classes, const struct event_class *class,
@@ -103,6 +115,8 @@ static bool compile_role(struct span_classes *classes, const struct event_class 
         return false;
     compiled->match = match_of(compiled);
     if (!compiled->is_numbered && !note_family(classes->names, compiled->name, role->family))
+        return false;
+    if (role->family < FAMILY_FUNCTION && !note_converted_call(classes->names, class, role->name))
         return false;
     if (role->side == SIDE_BEGIN)
         return role->family >= FAMILY_PAIR ||
@@ -145,6 +159,8 @@ static const void *compile_class(void *context, const struct event_class *class,
     compiled->owner = owner_places_of(class);
     if (class->duration_end && (rules_keep_own(rules) || class->is_derived))
         compiled->duration = place_of_extra(class->duration_end, SPUR_KIND_UNSIGNED);
+    if (compiled->duration.type && !note_converted_call(classes->names, class, class->name))
+        return NULL;
     if (!class->is_derived) {
         if (bears_on_threads(classes, class, meaning.kind))
             compiled->meaning = meaning;

@@ -296,10 +296,10 @@ static bool enter_piece(struct inquest *inquest, struct account *account, const 
 static bool is_in_call(const struct inquest *inquest, const struct open_span *span,
                        const char *const *globs)
 {
-    const char *name =
-        span && match_family(span->match) == FAMILY_SYSTEM_CALL
-            ? span_classes_text(&inquest->pairing->request->folding->classes, span->span.name)
-            : NULL;
+    struct span_classes *classes = &inquest->pairing->request->folding->classes;
+    const char *name = span && span_classes_is_system_call(classes, span->span.name)
+                           ? span_classes_text(classes, span->span.name)
+                           : NULL;
     for (; name && *globs; globs++)
         if (name_matches(*globs, name))
             return true;
