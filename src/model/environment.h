@@ -10,6 +10,9 @@
 /* The name of the entry for a process's name, in a trace of many. It takes the process's number. */
 #define PROCESS_NAME_ENTRY "procname_%" PRId64
 
+/* Says that a scheduler's switches are to come, in a format that declares no classes. */
+#define SWITCHES_ENTRY "spur_has_switches"
+
 struct environment_entry {
     const char *name;
     const char *text; /* an integer is here too, in decimal */

@@ -63,6 +63,8 @@ static bool take_in(struct inputs *inputs, struct trace *trace)
     table_free(&taken);
     trace->has_kernel_events = trace_has_kernel_events(trace);
     trace->kernel = trace->has_kernel_events ? trace : NULL;
+    trace->has_switches =
+        trace->classes_to_come && environment_find(&trace->environment, SWITCHES_ENTRY);
     trace->first_class_index = inputs->class_index_count;
     inputs->class_index_count += trace->class_count + trace->classes_to_come;
     for (size_t i = 0; i < trace->class_count; i++) {

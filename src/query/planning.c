@@ -155,6 +155,9 @@ static bool plan_spans(struct query *query, struct query_run run, struct spur_er
     rules.of_calls = query->folds || query->implied_spans == IMPLIES_CALLS;
     rules.pairs_nothing = !query->folds && !query->implied_spans;
     rules.tells_threads |= asks_for_threads(query, run.selection->inputs);
+    /* Heph has a stream for each thread, and no CPUs whose switches could tell them later. */
+    rules.tells_threads |= rules.marks_unpaired && query->implied_spans &&
+                           inputs_have_scheduler(run.selection->inputs);
     if ((rules.of_calls || query->names_addresses) &&
         !state_dumps_read(run.selection->inputs, query->symbols, query->names_addresses,
                           run.threads))

@@ -405,4 +405,6 @@ void foreign_add_environment(struct modmed_writer *w, const struct trace *trace,
             item = item_named("environment_events", item.value);
         writer_needs(w, VECTOR_PUSH(side_items, item));
     }
+    if (trace->has_switches)
+        writer_needs(w, VECTOR_PUSH(side_items, item_named(SWITCHES_ENTRY, text_value("yes", 3))));
 }
