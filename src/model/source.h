@@ -90,6 +90,7 @@ struct stream {
     size_t index; /* among the streams of all inputs, which set it */
     size_t part_count;
     bool lacks_start;     /* its first packet is not the tracer's first */
+    bool lacks_end;       /* its last packet may not be the last that was written */
     bool may_begin_early; /* its range starts with a packet or loss, perhaps before any event */
     bool has_unstamped;   /* events at tick 0, which stand for no time, and are not in its range */
     bool deals_packets;   /* its scanners can give one shard, and leave the rest unread */
@@ -161,6 +162,7 @@ struct trace {
     bool has_tasks_per_thread;  /* each thread numbers its substreams by itself */
     bool has_span_records;      /* begins or ends, in a format that has durations */
     bool has_process_instances; /* in its packets */
+    bool lacks_stream;          /* a whole one is missing or unreadable, so no time is whole */
     bool has_checksums;         /* of its packets, which only reading them compares */
     /* The trace of the kernel that ran its threads, which may be itself; or NULL. The inputs set
      * it. */

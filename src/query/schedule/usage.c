@@ -132,6 +132,19 @@ static bool list_cpus(struct usage *usage, const struct folding *folding)
     return true;
 }
 
+/* Whether the range has time of some CPUs from before the first packet that is left of another. */
+static bool starts_unevenly(const struct schedule *schedule)
+{
+    struct time_range times = ranges_intersect(schedule->range, schedule->times);
+    for (size_t i = 0; i < schedule->cpus.count && times.begin_ns <= times.end_ns; i++) {
+        const struct trace *trace = schedule->cpus.items[i].trace;
+        const struct stream *latest = trace ? trace_latest_to_start(trace) : NULL;
+        if (latest && latest->range.begin_ns > times.begin_ns)
+            return true;
+    }
+    return false;
+}
+
 bool usage_gather(const struct selection *selection, unsigned threads, struct usage *usage,
                   struct notices *notices, struct spur_error *error)
 {
@@ -153,7 +166,8 @@ bool usage_gather(const struct selection *selection, unsigned threads, struct us
                    list_processes(usage) && list_cpus(usage, selection->folding)) ||
                   fail_memory(error));
     usage->tally.lacks_switches =
-        sound && !schedule_review(&usage->schedule, selection->folding, notices);
+        sound && (!schedule_review(&usage->schedule, selection->folding, notices) ||
+                  starts_unevenly(&usage->schedule));
     for (size_t i = 0; i < MOST_THREADS; i++)
         table_free(&chosen[i]);
     notices_free(&unheard);

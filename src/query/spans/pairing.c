@@ -216,7 +216,9 @@ static bool close_span(struct pairing *pairing, struct open_span *open, const st
                  (open->stack->substream || !is_identified || span->track == end->track->index);
     span->duration_ns = (uint64_t)times.end_ns - (uint64_t)times.begin_ns;
     span->end_track = end->track->index;
-    counts->meets_loss |= meets_loss && open->is_in_range;
+    /* A doubtful end stays among the events, where a sure one would have gone. */
+    counts->meets_loss |=
+        meets_loss && (open->is_in_range || (fate == FATE_DOUBTFUL && end->record->is_in_range));
     counts->doubtful += fate == FATE_DOUBTFUL && open->is_in_range;
     if (pairing->index && !index_span(pairing, open, end, fate, nests, fans_out))
         return false;

@@ -82,6 +82,9 @@ static bool init_queue(struct queues *queues, const struct stream *stream,
                                         MAX(queues->range.end_ns, range.end_ns)};
     queues->pairing.streams[stream->index] = (struct paired_stream){
         stream, .gaps = &trace->gaps, .has_own_tasks = stream->trace->has_tasks_per_thread};
+    if (stream->lacks_end &&
+        !add_gap(queues, stream->index, (struct time_range){stream->range.end_ns, INT64_MAX}))
+        return false;
     /* The buffers of a flight recording reach back unequally. */
     const struct stream_position *begin =
         selection->windows ? &selection->windows[stream->index].begin : NULL;
@@ -151,6 +154,10 @@ bool queues_init(struct queues *queues, const struct pass_request *request,
         if (!state)
             return out_of_memory(queues);
         state->paired_ns = MAX(state->reached_ns, latest_ns);
+        /* The streams that are left still tell what ran on their own CPUs. */
+        if (trace->lacks_stream &&
+            !(gap_set_add(&state->gaps, ALL_TIME) && gap_set_add(&pairing->all_gaps, ALL_TIME)))
+            return out_of_memory(queues);
         for (size_t j = 0; j < trace->stream_count; j++)
             if (!init_queue(queues, trace->streams[j], state))
                 return false;
@@ -194,7 +201,8 @@ static bool accept_gaps(struct queues *queues, struct queue *queue,
     /* Whole spans may be missing beside these events. */
     queues->pairing.result->counts.meets_loss |=
         block->first_ns != SPUR_NO_TIME && block->first_ns <= queue->range.end_ns &&
-        block->first_ns < queue->trace->whole_since_ns && queue->range.begin_ns == INT64_MIN;
+        block->reached_ns >= queue->range.begin_ns &&
+        MAX(block->first_ns, queue->range.begin_ns) < queue->trace->whole_since_ns;
     if (block->count) {
         /* It comes too late for what an earlier pass has paired. */
         queues->pairing.result->spoils_state |= block->records->time_ns < queue->trace->paired_ns;

@@ -26,8 +26,10 @@ struct stream_reach {
 };
 
 struct tracking {
+    const struct selection *selection;
     const struct state_rules *rules;
     bool sets_sections;
+    bool lacks_stream; /* of a scheduler's trace: a gap that never closes */
     bool names_traces; /* besides streams, in the keys of sections */
     struct state_tree tree;
     struct scheduler scheduler;
@@ -282,7 +284,7 @@ static bool open_gap(struct tracking *tracking, const struct stream *stream, int
 static void close_gaps(struct tracking *tracking, const struct event *event)
 {
     size_t kept = 0;
-    tracking->scheduler.has_open_gap = false;
+    tracking->scheduler.has_open_gap = tracking->lacks_stream;
     for (size_t i = 0; i < tracking->streams_in_gaps.count; i++) {
         const struct stream *stream = tracking->streams_in_gaps.items[i];
         struct stream_reach *reach = &tracking->reaches[stream->index];
@@ -304,6 +306,9 @@ static bool hear(void *context, const struct notice *notice, int64_t time_ns)
     struct tracking *tracking = context;
     struct time_range *times = &tracking->tree.journal->ending.times;
     if (notice->shown.kind == SPUR_NOTICE_WARNING || notice->spares_events || !notice->stream)
+        return true;
+    /* Damage is told even past the selected time, which must not last until then. */
+    if (time_ns > selection_range(tracking->selection, notice->stream->index).end_ns)
         return true;
     if (times->begin_ns != SPUR_NO_TIME)
         times->end_ns = tracking->tree.now_ns = MAX(tracking->tree.now_ns, time_ns);
@@ -402,6 +407,7 @@ static bool run_pass(struct tracking *tracking, const struct selection *selectio
     tracking->tree =
         (struct state_tree){.journal = journal, .error = error, .now_ns = SPUR_NO_TIME};
     tracking->scheduler.tree = &tracking->tree;
+    tracking->scheduler.has_open_gap = tracking->lacks_stream;
     tracking->streams_in_gaps.count = 0;
     journal->ending.times = (struct time_range){SPUR_NO_TIME, SPUR_NO_TIME};
     for (size_t i = 0; i < inputs->streams.count; i++) {
@@ -420,10 +426,14 @@ bool state_track(const struct selection *selection, const struct state_rules *ru
                  struct spur_error *error)
 {
     const struct inputs *inputs = selection->inputs;
-    struct tracking tracking = {.rules = rules, .names_traces = inputs->traces.count > 1};
+    struct tracking tracking = {
+        .selection = selection, .rules = rules, .names_traces = inputs->traces.count > 1};
     struct notices repeated = {0};
     for (size_t i = 0; i < rules->list.count; i++)
         tracking.sets_sections |= rules->list.items[i].target.kind == TERM_SECTION;
+    for (size_t i = 0; i < inputs->traces.count; i++)
+        tracking.lacks_stream |=
+            inputs->traces.items[i]->lacks_stream && inputs->traces.items[i]->has_switches;
     tracking.reaches = ARENA_ARRAY(&tracking.arena, struct stream_reach, inputs->streams.count + 1);
     bool tracked =
         class_cache_init(&tracking.classes, inputs->class_index_count, compile_class, &tracking) &&

@@ -58,8 +58,14 @@ static bool is_asked_for(const struct inspector *inspector, const char *name)
     return of->is_described_here && (!of->only_name || strcmp(name, of->only_name) == 0);
 }
 
-static void report(struct inspector *inspector, const struct spur_error *finding)
+/* Takes the findings of the file, if that has anything of the stream. */
+static void report(struct inspector *inspector, const struct spur_error *finding,
+                   struct file_findings *findings)
 {
+    if (findings && findings->first)
+        findings->lacks_packets = true;
+    else
+        inspector->of->trace->lacks_stream = true;
     struct notice notice = notice_of_line(finding, "a stream file that lacks packets");
     notices_add_or_count(inspector->notices, &notice);
 }
@@ -95,7 +101,7 @@ static struct file_findings *find_renamed(const struct inspector *inspector,
 }
 
 static void compare_file(struct inspector *inspector, const struct manifest_file *listing,
-                         const struct file_findings *findings)
+                         struct file_findings *findings)
 {
     const struct data_file *file = findings ? file_of(inspector, findings) : NULL;
     const char *path = file ? file->path : path_of(inspector, listing->name);
@@ -122,7 +128,7 @@ static void compare_file(struct inspector *inspector, const struct manifest_file
               " bytes",
               finding.message, listing->packet_count, listing->packet_count == 1 ? "" : "s",
               listing->size_bytes);
-    report(inspector, &finding);
+    report(inspector, &finding, findings && is_of_stream(findings, listing) ? findings : NULL);
 }
 
 static void compare_files(struct inspector *inspector)
@@ -158,13 +164,13 @@ static void compare_indexes(struct inspector *inspector)
             continue;
         name = arena_string(inspector->arena, name, (size_t)(suffix - name));
         inspector->failed |= !name;
-        const struct file_findings *findings = name ? findings_of(inspector, name) : NULL;
+        struct file_findings *findings = name ? findings_of(inspector, name) : NULL;
         bool is_settled =
             findings && (findings->has_damage || (findings->first && findings->first->is_indexed));
         if (name && !is_settled && is_asked_for(inspector, name) &&
             index_lists_more(inspector->of->program, indexes.items[i], path_of(inspector, name),
                              &finding))
-            report(inspector, &finding);
+            report(inspector, &finding, findings);
     }
     VECTOR_FREE(&indexes);
 }

@@ -15,6 +15,7 @@ struct file_findings {
     bool is_coarse;              /* so that count is too low */
     const struct segment *first; /* NULL if it has no packet */
     bool has_damage;
+    bool lacks_packets;
     const struct manifest_file *listing; /* what the manifest says of it; or NULL */
 };
 
@@ -24,6 +25,7 @@ struct file_findings *completeness_gather(const struct data_file *files, size_t 
 
 /* One directory of a trace, or one file of it that the user named. */
 struct inspection {
+    struct trace *trace; /* its lacks_stream may be set */
     const struct program *program;
     const char *directory;
     const char *only_name; /* or NULL for all of the directory */
@@ -32,7 +34,7 @@ struct inspection {
     bool is_described_here; /* else its metadata is that of some other directory */
     bool may_be_unfinished; /* a writer is being followed, or another directory goes on from it */
     const struct data_file *files;
-    struct file_findings *findings; /* their listings are set */
+    struct file_findings *findings; /* their last two members are set */
     size_t file_count;
 };
 

@@ -375,6 +375,7 @@ static bool inspect_chunk(struct ctf_trace *trace, const struct chunk *chunk,
     if (!directory || !metadata_directory)
         return false;
     struct inspection inspection = {
+        .trace = &trace->trace,
         .program = &trace->program,
         .directory = directory,
         .only_name = is_one_stream(chunk) ? path_name(chunk->location->path) : NULL,
@@ -410,6 +411,16 @@ static struct file_findings *inspect_chunks(struct ctf_trace *trace, const struc
         if (!inspect_chunk(trace, chunk, findings, scratch, notices))
             return NULL;
     return findings;
+}
+
+static void mark_cut_streams(struct ctf_trace *trace, const struct file_findings *findings)
+{
+    for (size_t i = 0; i < trace->trace.stream_count; i++) {
+        struct ctf_stream *stream = (struct ctf_stream *)trace->trace.streams[i];
+        const struct data_file *last = stream->segments[stream->segment_count - 1].file;
+        stream->stream.lacks_end = findings[last - trace->files.items].lacks_packets &&
+                                   stream->stream.range.end_ns != SPUR_NO_TIME;
+    }
 }
 
 static bool give_stand_ins(struct ctf_trace *trace, const struct file_findings *findings)
@@ -463,8 +474,11 @@ static bool find_streams(struct ctf_trace *trace, const struct chunk *first, uns
     survey_files(&survey, &trace->program, trace->files.items, trace->files.count, threads);
     if (survey.segments.count == 0 && survey.first_damage && !ctf_is_older_dialect(trace->schema))
         try_signature_of_packets(trace, threads, &survey);
-    for (size_t i = 0; i < survey.notices.list.count; i++)
+    for (size_t i = 0; i < survey.notices.list.count; i++) {
         notices_add(notices, &survey.notices.list.items[i]);
+        /* Any other damage is left to the scanner of its stream. */
+        trace->trace.lacks_stream |= notice_hides_events(&survey.notices.list.items[i]);
+    }
     if (survey.first_damage)
         trace->trace.known_damage = arena_printf(&trace->arena, "%s", survey.first_damage);
     const struct file_findings *findings =
@@ -479,6 +493,8 @@ static bool find_streams(struct ctf_trace *trace, const struct chunk *first, uns
         streams_assemble(&trace->trace, &trace->program, &survey.segments, &trace->arena) &&
         give_stand_ins(trace, findings) && trial_check_fit(&trace->trace, notices) &&
         trial_find_start(&trace->trace);
+    if (found)
+        mark_cut_streams(trace, findings);
     survey_free(&survey);
     return found;
 }
