@@ -49,7 +49,6 @@ struct converter {
     struct notices *warnings;          /* of the preparers, each once */
     const struct notice *slice_notice; /* of the latest that was stored */
     bool has_events;
-    bool has_time; /* some event had one */
 };
 
 /* Its page has for each event a size_t, and that many bytes for write_prepared. */
@@ -157,23 +156,6 @@ static bool store_event(struct converter *converter, const struct event *event,
     return store_gap(conversion, converter->storing, &fault, event->time_ns, error);
 }
 
-/* An output cannot say that a stream lacks its start, but for a loss up to there. */
-static bool store_late_starts(struct storing *storing, int64_t first_ns, struct spur_error *error)
-{
-    for (size_t i = 0; i < storing->request.trace_count; i++) {
-        const struct stream *stream = trace_latest_to_start(storing->request.traces[i]);
-        if (!stream || stream->range.begin_ns <= first_ns)
-            continue;
-        struct notice loss = {.shown = {SPUR_NOTICE_LOST_PACKETS,
-                                        "a stream lacks its first packets", 0, first_ns,
-                                        stream->range.begin_ns},
-                              .stream = stream};
-        if (!storing_add_loss(storing, &loss, error))
-            return false;
-    }
-    return true;
-}
-
 static bool store_slice(struct exporter *exporter, const struct slice *slice,
                         const struct buffer *page, struct buffer *out, struct spur_error *error)
 {
@@ -186,12 +168,6 @@ static bool store_slice(struct exporter *exporter, const struct slice *slice,
         return false;
     converter->has_events |= slice->count > 0;
     converter->slice_notice = slice->notice;
-    for (size_t i = 0; i < slice->count && !converter->has_time; i++) {
-        int64_t time_ns = slice->events[i]->time_ns;
-        converter->has_time = time_ns != SPUR_NO_TIME;
-        if (converter->has_time && !store_late_starts(storing, time_ns, error))
-            return false;
-    }
     for (size_t i = 0, at = 0; i < slice->count; i++) {
         size_t taken = 0, size = 0;
         if (writer->write_undecoded && !storing->open_spans.count &&

@@ -13,6 +13,7 @@
 #include <stdatomic.h>
 
 #include "base/threads.h"
+#include "query/edges.h"
 #include "query/feed.h"
 
 enum {
@@ -74,6 +75,10 @@ struct merge {
     struct resumption *state; /* that or the selection's */
     bool has_begun;
     size_t given_gaps;
+    bool has_told_of_gap;
+    /* With tells_edges. Room for a loss of each stream, and then of each trace. */
+    struct notice *edges;
+    size_t starts_left; /* of the traces, which are told before the first event that has a time */
     size_t window_bytes;
     atomic_size_t next_ahead;
     pthread_mutex_t mutex;
@@ -189,7 +194,13 @@ struct merge *merge_open(const struct selection *selection, unsigned threads)
                                   : 1;
     merge->supplies = calloc(count * merge->supplies_a_lane + 1, sizeof *merge->supplies);
     merge->tree = calloc(count + 1, sizeof *merge->tree);
-    if (!merge->lanes || !merge->supplies || !merge->tree || !open_lanes(merge)) {
+    bool has_edges = selection->tells_edges && edges_exist(selection->inputs);
+    if (has_edges) {
+        merge->starts_left = selection->inputs->traces.count;
+        merge->edges = calloc(count + merge->starts_left, sizeof *merge->edges);
+    }
+    if (!merge->lanes || !merge->supplies || !merge->tree || (has_edges && !merge->edges) ||
+        !open_lanes(merge)) {
         merge_close(merge);
         return NULL;
     }
@@ -359,11 +370,44 @@ static size_t take_events(struct merge *merge, const struct event **events, size
 static enum scan_status give_gap(struct merge *merge, struct slice *slice)
 {
     const struct notices *gaps = &merge->selection->inputs->gaps;
-    if (merge->given_gaps == gaps->list.count)
+    if (merge->given_gaps < gaps->list.count)
+        slice->notice = &gaps->list.items[merge->given_gaps++];
+    else if (merge->has_told_of_gap || !merge->selection->tells_edges ||
+             !(slice->notice = edges_find_outside(merge->selection)))
         return SCAN_END;
-    slice->notice = &gaps->list.items[merge->given_gaps++];
+    merge->has_told_of_gap = true;
     slice->notice_time_ns = SPUR_NO_TIME;
     return SCAN_BATCH;
+}
+
+/* Returns false if the winner is no event. Until one has a time, they are taken one by one. */
+static COLD bool approach_start(struct merge *merge, struct slice *slice)
+{
+    const struct selection *selection = merge->selection;
+    const struct lane *lane = &merge->lanes[(size_t)merge->tree[0] & ((1u << LANE_BITS) - 1)];
+    if (lane->next == lane->end || !lane->next->class)
+        return false;
+    int64_t first_ns = lane->next->time_ns;
+    if (first_ns == SPUR_NO_TIME) {
+        slice->count += take_events(merge, slice->events + slice->count, 1);
+        return true;
+    }
+    size_t trace = selection->inputs->traces.count - merge->starts_left--;
+    struct notice *loss = &merge->edges[merge->lane_count + trace];
+    if (edges_find_start(selection, selection->inputs->traces.items[trace], first_ns, loss)) {
+        slice->notice = loss;
+        slice->notice_time_ns = first_ns;
+    }
+    return true;
+}
+
+static COLD void give_end(struct merge *merge, size_t stream, struct slice *slice)
+{
+    struct notice *loss = &merge->edges[stream];
+    if (edges_find_end(merge->selection, merge->selection->inputs->streams.items[stream], loss)) {
+        slice->notice = loss;
+        slice->notice_time_ns = loss->shown.begin_ns;
+    }
 }
 
 enum scan_status merge_next(struct merge *merge, struct merged *out)
@@ -379,6 +423,8 @@ enum scan_status merge_next(struct merge *merge, struct merged *out)
     size_t room = MIN(merge->events_left, (uint64_t)SLICE_EVENTS), used_up_bytes = 0;
     while (merge->tree[0] != NO_KEY && status == SCAN_BATCH && !slice->notice &&
            used_up_bytes < USED_UP_BYTES_A_SLICE) {
+        if (UNLIKELY(merge->starts_left) && slice->count < room && approach_start(merge, slice))
+            continue;
         slice->count += take_events(merge, slice->events + slice->count, room - slice->count);
         if (slice->count == room)
             break;
@@ -388,6 +434,8 @@ enum scan_status merge_next(struct merge *merge, struct merged *out)
         if (lane->next == lane->end) {
             used_up_bytes += lane->batch ? MAX(lane->batch->data_capacity, merge->window_bytes) : 0;
             key = refill(merge, lane, out, &status);
+            if (UNLIKELY(merge->edges) && key == NO_KEY && status == SCAN_BATCH)
+                give_end(merge, index, slice);
         } else {
             slice->notice_time_ns = lane->next->time_ns;
             slice->notice = lane->next++->notice;
@@ -395,6 +443,7 @@ enum scan_status merge_next(struct merge *merge, struct merged *out)
         }
         merge->tree[0] = replay(merge->tree, merge->lane_count + index, key);
     }
+    merge->has_told_of_gap |= slice->notice && notice_hides_events(slice->notice);
     merge->events_left -= slice->count;
     merge->state->given_events += slice->count;
     if (slice->notice && slice->notice->shown.kind == SPUR_NOTICE_ERROR &&
@@ -442,6 +491,7 @@ void merge_close(struct merge *merge)
     free(merge->lanes);
     free(merge->supplies);
     free(merge->tree);
+    free(merge->edges);
     free(merge->class_ranks);
     free(merge);
 }

@@ -6,6 +6,7 @@
 #include "query/printing.h"
 
 #include "base/threads.h"
+#include "query/gap_times.h"
 #include "query/merge.h"
 
 enum {
@@ -26,9 +27,11 @@ struct pipeline {
     const struct print_job *job;
     struct merge *merge;
     struct page *pages;
+    bool times_damage;
     pthread_mutex_t merge_mutex;
-    uint64_t event_count;    /* under that mutex */
-    struct buffer collected; /* for whoever is writing */
+    uint64_t event_count;       /* under that mutex */
+    struct gap_times gap_times; /* likewise */
+    struct buffer collected;    /* for whoever is writing */
 
     pthread_mutex_t mutex; /* guards all below, and the pages' flags and links */
     pthread_cond_t page_freed;
@@ -96,12 +99,33 @@ static struct page *await_free_page(struct pipeline *pipeline, struct page *own)
     return page;
 }
 
+/* Whoever reads the output could not tell for how long events are missing. False without memory. */
+static bool time_damage(struct pipeline *pipeline, const struct slice *slice)
+{
+    /* One that has a stream belongs to its batch. */
+    struct notice *damage = (struct notice *)slice->notice;
+    if (!damage || !damage->stream || damage->shown.kind != SPUR_NOTICE_ERROR ||
+        damage->shown.end_ns != SPUR_NO_TIME || slice->notice_time_ns == SPUR_NO_TIME)
+        return true;
+    struct time_range gap = {slice->notice_time_ns, SPUR_NO_TIME};
+    if (!gap_times_find(&pipeline->gap_times, damage->stream, &gap, &(bool){false}))
+        return false;
+    if (gap.end_ns != SPUR_NO_TIME && gap.end_ns != INT64_MAX) {
+        damage->shown.begin_ns = gap.begin_ns;
+        damage->shown.end_ns = gap.end_ns;
+    }
+    return true;
+}
+
 static enum scan_status take_slice(struct pipeline *pipeline, struct page *page)
 {
     while (pthread_mutex_trylock(&pipeline->merge_mutex) != 0)
         if (!merge_read_ahead(pipeline->merge) && lock_briefly(&pipeline->merge_mutex))
             break;
     enum scan_status status = merge_next(pipeline->merge, &page->merged);
+    if (status == SCAN_BATCH && pipeline->times_damage &&
+        !time_damage(pipeline, &page->merged.slice))
+        status = SCAN_FAILED;
     if (status != SCAN_END) {
         page->merged.slice.events_before = pipeline->event_count;
         pipeline->event_count += page->merged.slice.count;
@@ -146,10 +170,15 @@ static void work(void *context, unsigned worker)
 bool print_events(const struct print_job *job, struct spur_error *error)
 {
     size_t page_count = job->threads * PAGES_A_WORKER;
+    struct selection selection = *job->selection;
+    /* A stream that is followed may yet go on. */
+    selection.tells_edges = !selection.windows && (job->exporter || job->options->losses);
     struct pipeline pipeline = {
         .job = job,
-        .merge = merge_open(job->selection, job->threads),
+        .merge = merge_open(&selection, job->threads),
         .pages = calloc(page_count, sizeof *pipeline.pages),
+        /* A conversion has no options, and leaves that to its storing. */
+        .times_damage = selection.tells_edges && job->options,
         .merge_mutex = PTHREAD_MUTEX_INITIALIZER,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .page_freed = PTHREAD_COND_INITIALIZER,
@@ -163,6 +192,7 @@ bool print_events(const struct print_job *job, struct spur_error *error)
         buffer_free(&pipeline.pages[i].text);
     free(pipeline.pages);
     buffer_free(&pipeline.collected);
+    gap_times_free(&pipeline.gap_times);
     merge_close(pipeline.merge);
     return !pipeline.failed;
 }

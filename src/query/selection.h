@@ -40,6 +40,7 @@ struct selection {
     uint64_t limit;            /* on the number of events, in merged order */
     bool is_thorough;          /* as in a scan_request */
     bool stops_at_fault;       /* the first error, in merged order, is the last thing given */
+    bool tells_edges;          /* a merge gives the losses of query/edges.h too */
     struct watch *watch;       /* or NULL */
 };
 

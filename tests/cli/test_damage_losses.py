@@ -34,11 +34,12 @@ def damage_in(tables):
 def test_an_error_on_opening_is_a_row_of_losses_in_each_shard(spur, tmp_path, make):
     trace, cause = make(tmp_path)
     done = spur("convert", trace, "-o", tmp_path / "all.parquet", status=1)
-    [row] = damage_in(tmp_path / "all.parquet")
+    *edges, row = rows = damage_in(tmp_path / "all.parquet")
+    assert len(edges) == (make is ruined_stream)
     assert "damage" in str(row) and cause in str(row) and done.stderr.count(cause) == 1
     for shard in range(2):
         convert(trace, tmp_path / str(shard), "parquet", f"--shard={shard}/2", status=1)
-    assert damage_in(tmp_path / "0") == damage_in(tmp_path / "1") == [row]
+    assert damage_in(tmp_path / "0") == damage_in(tmp_path / "1") == rows
 
 
 @each_fault
@@ -55,7 +56,8 @@ def test_an_error_on_opening_is_a_mark_in_a_timeline(tmp_path, make, target):
 def test_an_error_on_opening_is_a_loss_of_a_conversion(tmp_path, make, dialect):
     trace, _ = make(tmp_path)
     convert(trace, tmp_path / "out", dialect, status=1)
-    assert [loss[:2] for loss in losses(tmp_path / "out")] == [("events", None)]
+    assert [loss[:2] for loss in losses(tmp_path / "out")] == [
+        *[("packets", None)] * (make is ruined_stream), ("events", None)]
     assert len(read(tmp_path / "out")[0]) == (4 if make is cut_heph else 6)
     if dialect == "ctf1":
         assert "discarded 1 event" in run("babeltrace2", tmp_path / "out").stderr

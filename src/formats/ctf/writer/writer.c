@@ -159,10 +159,13 @@ static bool is_open_ended(const struct spur_notice *loss)
     return !loss->count && loss->begin_ns != SPUR_NO_TIME && loss->end_ns == SPUR_NO_TIME;
 }
 
-/*
- * In CTF 1.6 a loss ends where the next packet starts. One that has events of its stream within it
- * goes to a file of its own, beside the latest.
- */
+static bool ends_at_next_packet(const struct source_stream *source, const struct spur_notice *loss)
+{
+    return source->trace->written.dialect == CTF_DIALECT_1_6 ||
+           loss->kind == SPUR_NOTICE_LOST_PACKETS;
+}
+
+/* Such a loss goes to a file of its own, beside the latest, if its stream has events within it. */
 static COLD struct written_stream *
 find_file_for_losses(struct ctf_writer *w, struct source_stream *source, struct spur_error *error)
 {
@@ -202,8 +205,8 @@ static bool write_held_loss(struct ctf_writer *w, struct source_stream *source,
         notices_warn_once(request->notices,
                           "%s: losses before the start of the output's clock were moved to it",
                           request->name);
-    bool is_apart = source->trace->written.dialect == CTF_DIALECT_1_6 && has_times &&
-                    next_ns != SPUR_NO_TIME && next_ns < shown->end_ns;
+    bool is_apart = ends_at_next_packet(source, shown) && has_times && next_ns != SPUR_NO_TIME &&
+                    next_ns < shown->end_ns;
     struct written_stream *file =
         is_apart ? find_file_for_losses(w, source, error) : source->latest;
     return file && packets_add_loss(&file->packets, &loss, error);
@@ -242,7 +245,8 @@ static bool write_loss(struct writer *writer, const struct notice *loss, struct 
     if (loss->shown.begin_ns != SPUR_NO_TIME)
         written->earliest_loss_ns = MIN(written->earliest_loss_ns, loss->shown.begin_ns);
     return !source->latest || source->losses.count > 1 || is_open_ended(&held.shown) ||
-           written->dialect == CTF_DIALECT_1_6 || write_held_losses(w, source, SPUR_NO_TIME, error);
+           ends_at_next_packet(source, &held.shown) ||
+           write_held_losses(w, source, SPUR_NO_TIME, error);
 }
 
 static ALWAYS_INLINE bool encode(struct ctf_writer *w, const struct written_class *class,

@@ -1,0 +1,62 @@
+#include "query/edges.h"
+
+#include "query/spans/folding.h"
+
+bool edges_exist(const struct inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->streams.count; i++) {
+        const struct stream *stream = inputs->streams.items[i];
+        if (stream->clock &&
+            (stream->lacks_start || stream->lacks_end || stream->trace->lacks_stream))
+            return true;
+    }
+    return false;
+}
+
+static bool make_loss(const struct selection *selection, const struct stream *stream,
+                      const char *message, struct time_range times, struct notice *loss)
+{
+    /* If it is a fault at all, opening has said so. */
+    *loss = (struct notice){
+        .shown = {SPUR_NOTICE_LOST_PACKETS, message, 0, times.begin_ns, times.end_ns},
+        .was_reported = true,
+        .stream = stream};
+    return times.begin_ns < times.end_ns &&
+           notice_cut_to(loss, selection_range(selection, stream->index));
+}
+
+/* A key can pair events of any two inputs. */
+static int64_t end_of_inputs(const struct inputs *inputs)
+{
+    return streams_range(inputs->streams.items, inputs->streams.count).end_ns;
+}
+
+bool edges_find_start(const struct selection *selection, const struct trace *trace,
+                      int64_t first_ns, struct notice *loss)
+{
+    for (size_t i = 0; trace->lacks_stream && i < trace->stream_count; i++)
+        if (trace->streams[i]->clock)
+            return make_loss(selection, trace->streams[i], "a stream is missing",
+                             (struct time_range){first_ns, end_of_inputs(selection->inputs)}, loss);
+    const struct stream *stream = trace_latest_to_start(trace);
+    return stream && make_loss(selection, stream, "a stream lacks its first packets",
+                               (struct time_range){first_ns, stream->range.begin_ns}, loss);
+}
+
+bool edges_find_end(const struct selection *selection, const struct stream *stream,
+                    struct notice *loss)
+{
+    return stream->lacks_end &&
+           make_loss(selection, stream, "a stream lacks its last packets",
+                     (struct time_range){stream->range.end_ns, end_of_inputs(selection->inputs)},
+                     loss);
+}
+
+const struct notice *edges_find_outside(const struct selection *selection)
+{
+    static const struct notice loss = {.shown = {SPUR_NOTICE_LOST_EVENTS,
+                                                 "spans reach into a loss outside the selection", 0,
+                                                 SPUR_NO_TIME, SPUR_NO_TIME},
+                                       .was_reported = true};
+    return selection->folding && selection->folding->counts.meets_loss ? &loss : NULL;
+}
