@@ -255,7 +255,7 @@ static ALWAYS_INLINE void chart(const struct visit *visit, struct group *group, 
                                 uint64_t count)
 {
     struct stats_worker *worker = visit->worker;
-    (group->columns ? group : worker->total)
+    (group && group->columns ? group : worker->total)
         ->columns[(uint64_t)(time_ns >> worker->column_shift) % COLUMN_RING] += count;
 }
 
@@ -336,8 +336,7 @@ static ALWAYS_INLINE bool take_series(const struct visit *visit, const struct ru
     }
     if (settled)
         settled->count += taken;
-    if (taken)
-        chart(visit, settled ? settled : visit->worker->total, visit->times.begin_ns, taken);
+    chart(visit, settled, visit->times.begin_ns, taken);
     return true;
 }
 
