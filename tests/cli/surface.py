@@ -16,7 +16,7 @@ QUESTIONS = [
     ["info", "--json", "--limit=3"], ["check", "--json"], ["stats", "--json"],
     ["stats", "--json", "--by=path", "--of=size"],
     ["spans", "--json", "--tree", "--slowest=1", *PAIR], ["state", "--json"],
-    ["state", "--json", "--path=*"]]
+    ["state", "--json", "--path=*"], ["threads", "--json"], ["why", "--json", *PAIR]]
 CANDIDATES = {
     "names": "payload context scope header all none",
     "fields": "trace trace:hostname trace:domain trace:procname trace:vpid loglevel emf all"}
@@ -141,6 +141,7 @@ def json_keys(folder):
         done = run(SPUR, command, *words, trace, env={"XDG_CACHE_HOME": str(folder)})
         for answer in done.stdout.splitlines():
             yield from keys_in(json.loads(answer), f"key {command} ")
+    yield from keys_in(json.loads(run(SPUR, "diff", "--json", trace, trace).stdout), "key diff ")
     with converse(SPUR, "record", "-o", folder / "live", program("writers"), "bursts", 1,
                   1) as talk:
         talk.meet()

@@ -25,12 +25,14 @@ def store_traces(stored):
     for name, options in RECORDINGS.items():
         run(SPUR, "record", "-o", stored / name, *options, "../program", cwd=stored)
         yield ["cat", name]
-    for target in STORED:
+    for target in *STORED, "jsonl", "chrome", "perfetto":
         run(SPUR, "convert", "recorded", "-o", target, "--to", target, cwd=stored)
         yield ["cat", target]
     run(SPUR, "convert", "recorded", "-o", "sealed", "--compress=zstd", "--checksum=crc32",
         "--key-file=key", cwd=stored)
     yield ["cat", "sealed", "--key-file=key"]
+    run(SPUR, "convert", "recorded", "-o", "folded", "--spans", cwd=stored)
+    yield ["cat", "folded"]
     (stored / "rules").write_text(RULES)
     yield ["state", "--json", "--no-cache", "--rules=rules", "recorded"]
 
@@ -46,7 +48,7 @@ def store_buffers(stored):
 
 
 def store_captures(stored):
-    for name, key, more in ("frames", [], []), ("signed", ["--key-file=key"], ["--compress=zstd"]):
+    for name, key, more in ("frames", [], []), ("encrypted", ["--key-file=key"], ["--compress=zstd"]):
         with socket.socket(type=socket.SOCK_DGRAM) as server, open(stored / name, "wb") as capture:
             server.bind(("127.0.0.1", 0))
             run(SPUR, "record", "-o", f"udp://127.0.0.1:{server.getsockname()[1]}", *key, *more,
