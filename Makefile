@@ -65,7 +65,8 @@ test-python: all
 test-browser: all
 	@scripts/need-packages test browser
 	@scripts/need-node-packages
-	SPUR_BUILD="$(BUILD)" $(PYTHON) -m pytest -q -p no:cacheprovider tests/cli/on_browser.py
+	SPUR_BUILD="$(BUILD)" $(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) --dist=loadfile \
+		tests/cli/on_browser*.py
 
 test-packages: all
 	@scripts/need-packages test package
@@ -126,7 +127,8 @@ bench:
 		$(if $(ONLY),--only $(ONLY))
 
 bench-large:
-	@scripts/need-packages build bench
+	@scripts/need-packages build bench browser
+	@scripts/need-node-packages
 	$(call build)
 	$(PYTHON) bench/large.py "$(BUILD)"
 

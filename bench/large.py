@@ -79,7 +79,7 @@ def measure_bytes(spur: str, scratch: Path) -> list[Row]:
         check_count(spur, trace, events)
     large = traces[1][0]
     rows = [measure_pass([spur, "check"], 3, traces), measure_pass([spur, "cat"], 1, traces),
-            *measure_opening(spur, large, "with"), *viewing.measure(spur, large, scratch)]
+            *measure_opening(spur, large, "with"), *viewing.measure(spur, large)]
     pairing = [spur, "spans", f"--pair={viewing.PAIR}", "--key=event.cpu", "--fan-out"]
     rows.append(memory_row("20 GB, `spur spans`", [[*pairing, str(large)]]))
     shutil.rmtree(large / "index")
@@ -107,6 +107,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="spur-bench-", dir="/var/tmp") as folder:
         streams, classes = Path(folder, "streams"), Path(folder, "classes")
         rows = measure_bytes(spur, Path(folder))
+        rows.append(viewing.measure_scrolling(spur, Path(folder), CLASSES))
         rows += inputs.measure_large(spur, Path(folder))
         rows += measure_shape(spur, "10,000 streams", streams,
                               large_traces.write(streams, 10_000, 12, 4096, CLASSES))

@@ -62,7 +62,8 @@ def measure_trace(spur: str, title: str, trace: Path) -> list[Row]:
 
 
 def measure_summary(spur: str, trace: Path) -> Row:
-    rounds = [[viewing.seconds_to_summarise(spur, trace, threads) for threads in (1, 2)]
+    rounds = [[viewing.seconds_to_summarise(spur, trace, f"--threads={threads}")
+               for threads in (1, 2)]
               for _ in range(ROUNDS // 2)]
     one, two = (median(seconds[side] for seconds in rounds) for side in (0, 1))
     return Row("the summary of `spur view`, two threads", show(two), f"one thread, {show(one)}",

@@ -121,6 +121,7 @@ static bool answer(struct following *following)
                            : following->answer_count ? "\n"
                                                      : NULL;
     reading->has_given_up = false;
+    reading->news = following->rounds.news;
     following->answered_gaps = count_gaps(reading);
     bool goes_on = answering->answer(reading, answering->context);
     following->answer_count += !reading->has_given_up;
@@ -158,9 +159,12 @@ static bool run_round(struct following *following, bool is_last)
     return goes_on;
 }
 
-/* False if whoever read the output has left. */
+/* False if whoever read the output has left, or the command was stopped. */
 static bool pause_for(const struct following *following, int64_t pause_ms)
 {
+    const struct watch *watch = following->answering->watch;
+    if (watch && watch->is_stopped)
+        return false;
     struct pollfd output = {.fd = following->answering->prints_nothing ? -1 : STDOUT_FILENO};
     return poll(&output, 1, (int)MIN(pause_ms, INT32_MAX)) <= 0;
 }

@@ -12,7 +12,8 @@ struct answering {
     void *context;
     bool lists_events; /* so each answer goes on from the one before; else it replaces that */
     bool prints_nothing;
-    bool accumulates; /* it heeds the reading's `resumes` */
+    const struct watch *watch; /* or NULL. Following ends once it is stopped */
+    bool accumulates;          /* it heeds the reading's `resumes` */
 };
 
 void following_run(struct reading *reading, bool merges, const struct answering *answering);

@@ -288,6 +288,6 @@ int outputs_write(struct reading *reading, const struct output_choice *choice)
                        !reading->query.intersects;
          i++)
         reading->shows_arrivals |= arrivals_take(reading->paths.items[i], &reading->request, false);
-    following_run(reading, true, &(struct answering){answer, (void *)choice, true, false, false});
+    following_run(reading, true, &(struct answering){answer, (void *)choice, .lists_events = true});
     return reading_finish(reading);
 }

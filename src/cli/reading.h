@@ -56,9 +56,10 @@ struct reading {
     /* For a command that builds each answer of --follow on the one before. */
     bool
         resumes; /* the selection has only the new events. The command sets it for the next round */
-    bool has_given_up;            /* on this answer, for one that is made afresh */
-    struct notices standing_gaps; /* in place of the inputs', which each round meets again */
-    const char *preface;          /* for reading_write to put first, or NULL */
+    const struct stream_window *news; /* of the round: see struct rounds */
+    bool has_given_up;                /* on this answer, for one that is made afresh */
+    struct notices standing_gaps;     /* in place of the inputs', which each round meets again */
+    const char *preface;              /* for reading_write to put first, or NULL */
     bool has_checked_names;
     bool has_checked_files;
 };

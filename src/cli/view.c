@@ -2,25 +2,32 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "cli/arrivals.h"
 #include "cli/caching.h"
 #include "cli/commands.h"
 #include "cli/following.h"
+#include "viewer/launching.h"
 #include "viewer/server.h"
+#include "viewer/summarising.h"
 
 enum {
     OPTION_PORT = FIRST_COMMAND_OPTION,
     OPTION_ADDRESS_FILE,
     OPTION_PATH,
+    OPTION_BASE,
+    OPTION_NO_BROWSER,
 };
 
 static const struct option view_options[] = {
     {OPTION_PORT, "port", 0, "N", "listen on this port of 127.0.0.1 (default: a free one)"},
     {OPTION_ADDRESS_FILE, "address-file", 0, "FILE",
      "keep the address there, so that bookmarks work in later runs"},
-    {OPTION_PATH, "path", 0, "GLOB",
-     "show these paths of the state as rows (default: cpu[*]/name)"},
+    {OPTION_NO_BROWSER, "no-browser", 0, NULL, "only print the address, even on a desktop"},
+    {OPTION_BASE, "base", 0, "INPUT",
+     "set the spans against those of this earlier run; may be repeated"},
+    {OPTION_PATH, "path", 0, "GLOB", "show these paths of the state as rows"},
     {0},
 };
 
@@ -33,8 +40,33 @@ struct viewing {
     struct viewer_address address;
     const char *address_path; /* or NULL */
     struct server *server;
-    size_t scene_count;
+    bool opens_browser;
+    char *launch_page;   /* or NULL */
+    struct scene *scene; /* the latest, which the server owns */
 };
+
+/* While inputs are followed, a signal stops that and the pass of the scene that is being made. */
+static struct watch following_watch;
+static struct watch *volatile scene_watch;
+
+static void stop_following(int number)
+{
+    (void)number;
+    following_watch.is_stopped = true;
+    if (scene_watch)
+        scene_watch->is_stopped = true;
+}
+
+static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+static void catch_signals(void)
+{
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++) {
+        struct sigaction action = {.sa_handler = stop_following}, before;
+        if (sigaction(ending_signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(ending_signals[i], &action, NULL);
+    }
+}
 
 static void locate_cache(struct viewing *viewing, struct cache_entry *cache)
 {
@@ -68,8 +100,27 @@ static bool start_server(struct viewing *viewing, struct spur_error *error)
     address_spell(server_address(viewing->server), url);
     puts(url);
     fflush(stdout);
-    complain("open that address in a browser; Ctrl-C ends the viewer");
+    struct spur_error cause;
+    if (viewing->opens_browser && launching_is_wanted() &&
+        !(viewing->launch_page = launching_start(server_address(viewing->server), &cause)))
+        complain("warning: cannot open a browser: %s", cause.message);
+    complain("%s; Ctrl-C ends the viewer", viewing->launch_page
+                                               ? "opening that address in your browser"
+                                               : "open that address in a browser");
     return true;
+}
+
+/* The page keeps the old picture until the new one is whole. */
+static bool summarise(struct viewing *viewing, struct scene *scene, struct spur_error *error)
+{
+    struct scene *before = viewing->scene;
+    while (before && !before->is_summarised && !following_watch.is_stopped)
+        poll(NULL, 0, WATCH_PAUSE_MS);
+    scene_watch = &scene->watch;
+    bool is_made =
+        following_watch.is_stopped || scene_summarise(scene, before, viewing->reading.news, error);
+    scene_watch = NULL;
+    return is_made;
 }
 
 static bool show(struct reading *reading, void *context)
@@ -79,25 +130,51 @@ static bool show(struct reading *reading, void *context)
     struct spur_error error;
     struct scene *scene = NULL;
     bool is_ready = reading_gather_rules(reading, &error);
-    viewing->scene_count++;
     reporter_drain(&reading->reporter, &reading->notices);
     if (is_ready && !reading->request.avoids_cache && !is_live(reading))
         locate_cache(viewing, &cache);
     is_ready = is_ready && start_server(viewing, &error) &&
-               (scene = scene_new(&viewing->options, &reading->selection, &cache, &error));
+               (scene = scene_new(&viewing->options, &reading->selection, &cache, &error)) &&
+               summarise(viewing, scene, &error);
     cache_free(&cache);
-    if (!is_ready) {
-        reading_fail(reading, &error);
-        server_stop(viewing->server);
-        viewing->server = NULL;
+    if (!is_ready || following_watch.is_stopped) {
+        if (!is_ready)
+            reading_fail(reading, &error);
+        scene_release(scene);
+        viewing->scene = NULL;
         return false;
     }
     for (size_t i = 0; i < viewing->said.list.count; i++)
         notices_add_or_count(&scene->messages, &viewing->said.list.items[i]);
     notices_free(&viewing->said);
-    /* The page keeps the old picture until the new one is whole. */
-    scene_summarise(scene, viewing->scene_count > 1);
-    server_show(viewing->server, scene);
+    server_show(viewing->server, viewing->scene = scene);
+    return true;
+}
+
+static bool is_among(const char *word, const char *const *words)
+{
+    while (*words && strcmp(*words, word) != 0)
+        words++;
+    return *words;
+}
+
+/* The options of reading, for the commands that the viewer runs. False without memory. */
+static bool copy_options(struct viewing *viewing, struct arguments arguments)
+{
+    static const char *const of_time[] = {"begin", "end", "timerange", "limit", NULL};
+    struct scene_options *options = &viewing->options;
+    for (int id; (id = arguments_next(&arguments)) != ARGUMENTS_END;) {
+        const struct option *option = arguments.option;
+        if (id == ARGUMENT_OPERAND || id >= OPTION_FOLLOW || strcmp(option->name, "where") == 0)
+            continue;
+        const char *word =
+            arena_printf(&viewing->reading.arena, "--%s%s%s", option->name,
+                         option->value_name ? "=" : "", option->value_name ? arguments.value : "");
+        struct directory *words =
+            is_among(option->name, of_time) ? &options->time_words : &options->words;
+        if (!word || !VECTOR_PUSH(words, word))
+            return false;
+    }
     return true;
 }
 
@@ -105,9 +182,13 @@ static bool parse_options(struct viewing *viewing, struct arguments *arguments,
                           struct spur_error *error)
 {
     struct reading *reading = &viewing->reading;
+    bool sound = copy_options(viewing, *arguments);
     for (int id; (id = reading_next_option(reading, arguments)) != ARGUMENTS_END;) {
         if (id == OPTION_PORT)
             viewing->address.port = (uint16_t)arguments_integer(arguments, 0, UINT16_MAX);
+        sound = sound &&
+                (id != OPTION_BASE || VECTOR_PUSH(&viewing->options.base_paths, arguments->value));
+        viewing->opens_browser &= id != OPTION_NO_BROWSER;
         if (id == OPTION_ADDRESS_FILE)
             viewing->address_path = arguments->value;
         viewing->options.state_glob =
@@ -120,12 +201,19 @@ static bool parse_options(struct viewing *viewing, struct arguments *arguments,
                                         reading->paths.count - 1);
     options->state_glob =
         options->state_glob || !reading->query.has_own_rules ? options->state_glob : "*";
+    if (options->base_paths.count && reading->paths.count > 1)
+        usage_error("--base compares one input with earlier runs; put several into one directory");
+    for (size_t i = 0; i < options->base_paths.count; i++)
+        if (access(options->base_paths.items[i], R_OK) < 0)
+            return fail_errno(error, "%s", options->base_paths.items[i]);
+    /* What comes over a link or a pipe gets the path of its copy later. */
+    options->paths = (struct directory){reading->paths.items, .count = reading->paths.count};
     options->query = &reading->query;
     options->time_style = reading->print.time_style;
     options->threads = reading->request.threads;
     for (size_t i = 0; i < reading->paths.count; i++)
         reading->shows_arrivals |= arrivals_take(reading->paths.items[i], &reading->request, false);
-    return options->title || fail_memory(error);
+    return (sound && options->title) || fail_memory(error);
 }
 
 /* One that ended a live input was meant for the viewer too. */
@@ -133,34 +221,41 @@ static void await_signal(void)
 {
     sigset_t awaited;
     sigemptyset(&awaited);
-    sigaddset(&awaited, SIGINT);
-    sigaddset(&awaited, SIGTERM);
-    sigaddset(&awaited, SIGHUP);
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
+        sigaddset(&awaited, ending_signals[i]);
     pthread_sigmask(SIG_BLOCK, &awaited, NULL);
-    if (!arrivals_signal())
+    if (!arrivals_signal() && !following_watch.is_stopped)
         sigwait(&awaited, &(int){0});
 }
 
 static int run_view(struct arguments *arguments)
 {
-    struct viewing viewing = {.reading.last_step = QUERY_BOUNDS};
+    struct viewing viewing = {.reading.last_step = QUERY_BOUNDS, .opens_browser = true};
     struct reading *reading = &viewing.reading;
     struct spur_error error;
     reading->reporter.drained = &viewing.said;
     bool is_ready = parse_options(&viewing, arguments, &error);
+    if (is_live(reading))
+        catch_signals();
     if (!is_ready || (is_live(reading) && !start_server(&viewing, &error))) {
         reading_fail(reading, &error);
     } else {
-        following_run(
-            reading, true,
-            &(struct answering){.answer = show, .context = &viewing, .prints_nothing = true});
+        following_run(reading, true,
+                      &(struct answering){.answer = show,
+                                          .context = &viewing,
+                                          .prints_nothing = true,
+                                          .watch = &following_watch});
     }
     reading_sum_up(reading);
-    if (viewing.server && viewing.scene_count) {
+    if (viewing.scene) {
         server_set_live(viewing.server, false);
         await_signal();
     }
     server_stop(viewing.server);
+    launching_end(viewing.launch_page);
+    VECTOR_FREE(&viewing.options.words);
+    VECTOR_FREE(&viewing.options.time_words);
+    VECTOR_FREE(&viewing.options.base_paths);
     int status = reading_finish(reading);
     notices_free(&viewing.said);
     return status;

@@ -126,6 +126,7 @@ struct event_class {
     /* Only a derived class has the rest: see model/derivation.h. */
     bool is_derived;
     bool is_system_call;                /* folded from one's entry and exit */
+    const char *begin_name;             /* of the record that a span was folded from */
     uint32_t thread_name_end;           /* a string, or null */
     uint32_t unpaired_end;              /* the values of enum unpaired_part */
     uint32_t first_end_field;           /* in the frame */

@@ -193,6 +193,12 @@ bool query_select(struct query *query, struct query_run run, enum query_step las
         return false;
     if (last == QUERY_BOUNDS)
         return true;
+    /* Only who asks for the events folded can expect the names of begins to be gone. */
+    for (size_t i = 0; i < query->expressions.count; i++)
+        query->expressions.items[i]->takes_begin_names |=
+            query->expressions.items[i] == query->where &&
+            (!query->folds || last == QUERY_UNPAIRED);
+    selection->takes_begin_names = !query_folds(query);
     if (!plan_spans(query, run, error) ||
         (selection->folding && last == QUERY_WHOLE && !pair(run, error)))
         return false;

@@ -130,6 +130,35 @@ void selection_check_span_patterns(const struct selection *selection, struct not
         check_span_pattern(selection, selection->patterns.items[i], notices);
 }
 
+static bool names_only_spans(const struct selection *selection, const struct node *node)
+{
+    if (!node)
+        return false;
+    if (!node_tests_name(node))
+        return names_only_spans(selection, node->left) || names_only_spans(selection, node->right);
+    const trace_list *traces = &selection->inputs->traces;
+    bool names_span = false;
+    for (size_t i = 0; i < traces->count; i++)
+        for (size_t j = 0; !traces->items[i]->classes_to_come && j < traces->items[i]->class_count;
+             j++) {
+            const struct event_class *class = traces->items[i]->classes[j];
+            const struct span_class *span =
+                span_class_of(&selection->folding->classes, class, NULL);
+            if (node_test_takes(node, class->name ? class->name : ""))
+                return false;
+            for (size_t k = 0; span && k < span->role_count; k++)
+                names_span |= span->roles[k].folded
+                                  ? node_test_takes(node, span->roles[k].folded->name)
+                                  : span->roles[k].role.side == SIDE_BEGIN;
+        }
+    return names_span;
+}
+
+bool selection_needs_spans_for(const struct selection *selection, const struct expression *filter)
+{
+    return names_only_spans(selection, filter->root);
+}
+
 bool selection_add_names(struct selection *selection, const char *pattern, struct notices *notices)
 {
     selection_check_pattern(selection, pattern, notices);
@@ -154,7 +183,9 @@ bool selection_ask_about(const struct selection *selection, const struct event_c
 {
     bool wanted = selection->patterns.count == 0;
     for (size_t i = 0; i < selection->patterns.count && !wanted; i++)
-        wanted = name_matches(selection->patterns.items[i], class->name);
+        wanted = name_matches(selection->patterns.items[i], class->name) ||
+                 (selection->takes_begin_names && class->begin_name &&
+                  name_matches(selection->patterns.items[i], class->begin_name));
     wanted = wanted && (!selection->judge || selection->judge(selection->judge_context, class));
     if (class->index != OWN_CLASS_INDEX)
         atomic_store_explicit(&selection->verdicts[class->index], wanted ? WANTED : UNWANTED,

@@ -33,6 +33,7 @@ struct selection {
     struct time_range range;          /* any but ALL_TIME leaves out streams with no clock */
     struct time_range *stream_ranges; /* further bounds, one for each stream; or NULL */
     VECTOR(const char *) patterns;    /* of names; with none, all classes are wanted */
+    bool takes_begin_names;           /* as an expression does, for those */
     class_judge *judge;               /* or NULL */
     void *judge_context;
     _Atomic uint8_t *verdicts; /* by class index: what those two say, once asked */
@@ -65,6 +66,9 @@ void selection_check_late_patterns(const struct selection *selection, struct not
 
 /* Warns of each of its patterns that has the name of a begin or an end, and so selects no span. */
 void selection_check_span_patterns(const struct selection *selection, struct notices *notices);
+
+/* Whether the expression tests for a name that no event has, unless its folding makes spans. */
+bool selection_needs_spans_for(const struct selection *selection, const struct expression *filter);
 
 /* These fail without memory. What they are given must outlast the selection. */
 

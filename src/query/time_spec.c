@@ -66,6 +66,7 @@ bool duration_parse(const char *text, int64_t *duration_ns)
     int128_t billionths, scaled;
     if (!take_decimal(&text, &billionths))
         return false;
+    text += text[0] == ' ' && text[1];
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         if (strcmp(text, units[i].name) != 0)
             continue;

@@ -15,6 +15,9 @@ struct page {
     struct printer *printer;
     struct buffer line;
     struct buffer *out;
+    struct placing *placing; /* or NULL, while the threads of events are not known */
+    struct placer placer;
+    const struct roster *roster;
 };
 
 static bool put_event(struct paging *paging, const struct event *event, struct notices *faults)
@@ -29,7 +32,11 @@ static bool put_event(struct paging *paging, const struct event *event, struct n
             &(struct slice){.events = &event, .count = 1, .previous_time_ns = SPUR_NO_TIME}, line,
             faults))
         return false;
+    struct placed placed = {.row = NO_NUMBER};
+    if (page->placing && !placing_place(page->placing, &page->placer, event, &placed))
+        return false;
     json_open_object(out, NULL);
+    json_add_row(out, "row", page->roster, placed.row);
     json_put_place(out, paging->place);
     json_put_hex_fields(out, event->class);
     json_start_value(out, "event");
@@ -100,7 +107,11 @@ bool answer_events(struct request *request)
         return false;
     static const struct print_options options;
     struct buffer *out = &request->json;
-    struct page page = {.paging.take = put_event,
+    struct scene *scene = request->scene;
+    bool knows_threads = !scene->pairing.has_kernel || scene->pairing.state == PAIRED;
+    struct page page = {.paging = {.take = put_event, .wants_threads = knows_threads},
+                        .placing = knows_threads ? &scene->placing : NULL,
+                        .roster = &scene->summary->roster,
                         .unwanted_count = place.skip,
                         .out = out,
                         .printer = format_named("jsonl")->open_printer(
@@ -123,5 +134,6 @@ bool answer_events(struct request *request)
     json_close_object(out);
     page.printer->close(page.printer);
     buffer_free(&page.line);
+    placer_free(&page.placer);
     return is_read;
 }

@@ -56,12 +56,10 @@ struct span_walk {
 static bool take_stored(void *context, const struct stored_span *spans, size_t count)
 {
     struct span_walk *walk = context;
-    const struct roster *roster = &walk->request->scene->summary.roster;
-    uint32_t row_count = roster->row_count, name_count = roster->name_count;
+    uint32_t name_count = walk->request->scene->summary->roster.name_count;
     for (const struct stored_span *span = spans; span < spans + count; span++)
         if (span->begin_ns >= walk->range.begin_ns && span->begin_ns <= walk->range.end_ns &&
-            !span->is_open && span->row < row_count && span->name < name_count &&
-            roster->rows[span->row].key.kind != ROW_STATE && !walk->take(walk, span))
+            !span->is_open && span->name < name_count && !walk->take(walk, span))
             return false;
     return !walk->request->watch.is_stopped;
 }
@@ -80,9 +78,10 @@ static bool take_folded(void *context, unsigned worker, const struct event *even
             return false;
         /* Which row a task has is known only to the summary, so its thread's stands in. */
         if (placed.state == SPAN_WHOLE &&
-            !walk->take(walk,
-                        &(struct stored_span){event->time_ns, placed.duration_ns,
-                                              (uint32_t)placed.name, .row = (uint16_t)placed.row}))
+            !walk->take(walk, &(struct stored_span){event->time_ns, placed.duration_ns,
+                                                    (uint32_t)placed.name, (uint16_t)placed.row,
+                                                    (uint16_t)placed.row, .end_row = NO_ROW,
+                                                    .is_minor = placed.is_of_kernel}))
             return false;
     }
     return true;
@@ -98,7 +97,10 @@ static bool walk_spans(struct span_walk *walk, uint64_t least_ns)
         return false;
     if (!request_filter(request) && scene->is_summarised && !scene->failure.code) {
         struct span_extract extract = {0};
-        span_store_extract(&scene->summary.spans, walk->range, least_ns, &extract);
+        summary_lock(scene->summary);
+        span_store_extract(&scene->summary->spans,
+                           (struct span_wish){walk->range, least_ns, STORED_SPANS}, &extract);
+        summary_unlock(scene->summary);
         return span_extract_read(&extract, take_stored, walk) || fail_memory(&request->error);
     }
     struct scene_query query;
@@ -117,6 +119,7 @@ static bool walk_spans(struct span_walk *walk, uint64_t least_ns)
 
 struct named_durations {
     const char *name;
+    bool is_minor;
     struct distribution durations;
 };
 
@@ -134,17 +137,20 @@ static bool add_duration(struct span_walk *base, const struct stored_span *span)
     if (!*named && !((*named = ARENA_NEW(&walk->arena, struct named_durations)) &&
                      VECTOR_PUSH(&walk->all, *named)))
         return false;
-    (*named)->name = base->request->scene->summary.roster.names[span->name];
+    (*named)->is_minor = span->is_minor;
+    (*named)->name = base->request->scene->summary->roster.names[span->name];
     return distribution_add(
         &(*named)->durations,
         &(struct filter_value){.kind = FILTER_UNSIGNED, .as.u64 = span->duration_ns});
 }
 
+/* The longest system calls are those of idle threads, so the program's own spans come first. */
 static int compare_totals(const void *a, const void *b)
 {
     const struct named_durations *left = *(struct named_durations *const *)a,
                                  *right = *(struct named_durations *const *)b;
-    int order = COMPARE(right->durations.integer_sum, left->durations.integer_sum);
+    int order = COMPARE(left->is_minor, right->is_minor);
+    order = order ? order : COMPARE(right->durations.integer_sum, left->durations.integer_sum);
     return order ? order : strcmp(left->name, right->name);
 }
 
@@ -209,18 +215,17 @@ static bool consider(struct span_walk *base, const struct stored_span *span)
     if (span->duration_ns < (uint64_t)walk->least_ns ||
         (walk->below_ns && span->duration_ns >= (uint64_t)walk->below_ns) ||
         (walk->name &&
-         strcmp(base->request->scene->summary.roster.names[span->name], walk->name) != 0))
+         strcmp(base->request->scene->summary->roster.names[span->name], walk->name) != 0))
         return true;
     walk->match_count++;
     return slowest_consider(&walk->slowest, &(struct span){.begin_ns = span->begin_ns,
                                                            .duration_ns = span->duration_ns,
                                                            .name = span->name,
-                                                           .track = span->row});
+                                                           .track = span->begin_row});
 }
 
 bool answer_slowest(struct request *request)
 {
-    const struct roster *roster = &request->scene->summary.roster;
     struct buffer *out = &request->json;
     struct slow_walk walk = {.walk = {.request = request, .take = consider},
                              .name = request_text(request, "name"),
@@ -228,32 +233,43 @@ bool answer_slowest(struct request *request)
     bool is_walked = request_integer(request, "least", 0, INT64_MAX, &walk.least_ns) &&
                      request_integer(request, "below", 1, INT64_MAX, &walk.below_ns) &&
                      walk_spans(&walk.walk, (uint64_t)walk.least_ns);
-    size_t row_count;
-    const struct row **order = is_walked ? roster_order(roster, &row_count) : NULL;
-    if (!order) {
-        slowest_free(&walk.slowest);
-        return is_walked && fail_memory(&request->error);
-    }
     slowest_sort(&walk.slowest);
     json_open_object(out, NULL);
     json_add_integer(out, "count", walk.match_count);
     json_open_array(out, "spans");
     for (size_t i = 0; i < walk.slowest.spans.count; i++) {
         const struct span *span = &walk.slowest.spans.items[i].span;
-        size_t place = 0;
-        while (order[place] != &roster->rows[span->track])
-            place++;
-        json_open_object(out, NULL);
-        json_add_string(out, "name", roster->names[span->name]);
-        json_add_string(out, "label", order[place]->label);
-        json_add_integer(out, "row", place);
-        json_add_time(out, "time", span->begin_ns);
-        json_add_integer(out, "duration", (int64_t)MIN(span->duration_ns, (uint64_t)INT64_MAX));
-        json_close_object(out);
+        request_put_span(request, &(struct stored_span){span->begin_ns, span->duration_ns,
+                                                        span->name, (uint16_t)span->track,
+                                                        (uint16_t)span->track, .end_row = NO_ROW});
     }
     json_close_array(out);
     json_close_object(out);
-    free(order);
     slowest_free(&walk.slowest);
+    return is_walked;
+}
+
+/* Those that began by the range's end are open in it. The earliest come first. */
+bool answer_open(struct request *request)
+{
+    struct trace_summary *summary = request->scene->summary;
+    struct time_range range = ALL_TIME;
+    if (!request_range(request, &range))
+        return false;
+    uint64_t count = 0;
+    json_open_object(&request->json, NULL);
+    json_open_array(&request->json, "spans");
+    summary_lock(summary);
+    for (size_t i = 0; i < summary->open_spans.count; i++) {
+        struct stored_span span = summary->open_spans.items[i];
+        span.duration_ns = summary_open_for(summary, &span, summary->totals.times.end_ns);
+        if (span.begin_ns <= range.end_ns && count++ < MOST_LISTED)
+            request_put_span(request, &span);
+    }
+    count += summary->totals.open_count - summary->open_spans.count;
+    summary_unlock(summary);
+    json_close_array(&request->json);
+    json_add_integer(&request->json, "count", count);
+    json_close_object(&request->json);
     return true;
 }

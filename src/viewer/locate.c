@@ -12,8 +12,10 @@ struct search {
     struct paging paging;
     struct placing *placing;
     struct placer placer;
-    const struct row *row; /* or NULL for any */
+    int32_t row; /* or NO_NUMBER for any */
     const char *name;
+    struct probe *probe; /* or NULL: of a plot, whose value the event must have */
+    double value;
     enum likeness best;
     struct table_place found;
 };
@@ -28,6 +30,17 @@ static enum likeness compare_name(const struct event_class *class, const char *n
     return strstr(own, name) && class->annotations.phase != PHASE_END ? HAS_NAME_INSIDE : IN_ROW;
 }
 
+/* 1 or 0, or -1 without memory. */
+static int has_value(struct search *search, const struct event *event)
+{
+    struct probing *probing = &search->placer.probing;
+    const struct class_probe *class = probe_class(search->probe, probing, event->class);
+    if (!class || !probe_decode(class, probing, event, NULL))
+        return class ? 0 : -1;
+    struct filter_value value = probe_value(class->bindings, probing, event);
+    return filter_is_number(&value) && filter_to_double(&value) == search->value;
+}
+
 static bool consider(struct paging *paging, const struct event *event, struct notices *faults)
 {
     (void)faults;
@@ -35,11 +48,11 @@ static bool consider(struct paging *paging, const struct event *event, struct no
     struct placed placed;
     if (!placing_place(search->placing, &search->placer, event, &placed))
         return false;
-    const struct row *row = search->row;
-    /* Only the summary knows which of its home's rows a task has. */
-    if (row && (row->key.slot ? !placed.home || placed.home->fingerprint != row->key.subject
-                              : row != &search->placing->roster->rows[placed.row]))
-        return true;
+    int fits = search->row != NO_NUMBER && search->row != placed.row ? 0
+               : search->probe                                       ? has_value(search, event)
+                                                                     : 1;
+    if (fits <= 0)
+        return fits == 0;
     enum likeness likeness = compare_name(event->class, search->name);
     if (likeness > search->best) {
         search->best = likeness;
@@ -50,30 +63,63 @@ static bool consider(struct paging *paging, const struct event *event, struct no
     return true;
 }
 
-/* No event is in a row of the state: any one may have changed it. */
-static bool find_row(struct request *request, const struct row **row)
+static bool note_point(void *context, unsigned worker, const struct event *events, size_t count,
+                       struct notices *faults)
 {
-    const struct roster *roster = &request->scene->summary.roster;
-    int64_t number = MOST_ROWS;
-    size_t count;
-    if (!request_integer(request, "row", 0, MOST_ROWS, &number))
-        return false;
-    const struct row **order = roster_order(roster, &count);
-    if (!order)
-        return fail_memory(&request->error);
-    *row = (size_t)number < count && order[number]->key.kind != ROW_STATE ? order[number] : NULL;
-    free(order);
+    (void)worker, (void)faults;
+    struct search *search = context;
+    for (const struct event *event = events; event < events + count && !search->name; event++) {
+        int fits = event->class ? has_value(search, event) : 0;
+        struct placed placed;
+        if (fits < 0 || (fits && !placing_place(search->placing, &search->placer, event, &placed)))
+            return false;
+        if (!fits)
+            continue;
+        search->row = placed.row;
+        search->name = search->placing->roster->names[placed.name];
+        search->found.time_ns = event->time_ns;
+    }
     return true;
+}
+
+/* A plot of durations has spans where the table has their records, so the point is found first. */
+static bool search_plot(struct request *request, struct search *search, struct time_range range)
+{
+    struct scene *scene = request->scene;
+    const char *text = request_text(request, "of"), *only = request_text(request, "only");
+    struct scene_question question = {range, only ? only : request_filter(request),
+                                      text ? text : "", .wants_rows = true};
+    struct scene_query query;
+    struct probe probe = {0};
+    struct notices repeated = {0};
+    search->probe = &probe;
+    search->name = NULL;
+    bool sound = scene_select(scene, question, &request->watch, &query, &request->error) &&
+                 ((probe_init(&probe, &query.plot, 1, scene->inputs.class_index_count) &&
+                   tally_in_order(&query.selection, 1, &(struct visitor){note_point, search},
+                                  &(struct tally){0}, &repeated)) ||
+                  fail_memory(&request->error));
+    search->probe = sound && !expression_needs_spans(query.plot) ? &probe : NULL;
+    range = (struct time_range){search->found.time_ns, search->found.time_ns};
+    sound = sound && (!search->name || paging_read(&search->paging, request, range, NO_LIMIT));
+    probe_free(&probe);
+    scene_query_free(&query);
+    notices_free(&repeated);
+    return sound;
 }
 
 bool answer_locate(struct request *request)
 {
+    const char *row = request_text(request, "row"), *value = request_text(request, "value");
     struct search search = {.paging = {.take = consider, .wants_threads = true},
                             .placing = &request->scene->placing,
-                            .name = request_text(request, "name")};
+                            .row = row ? request_find_row(request, row, &row) : NO_NUMBER,
+                            .name = request_text(request, "name"),
+                            .value = value ? strtod(value, NULL) : 0};
     struct time_range range = ALL_TIME;
-    bool is_searched = request_range(request, &range) && find_row(request, &search.row) &&
-                       paging_read(&search.paging, request, range, NO_LIMIT);
+    bool is_searched = request_range(request, &range) &&
+                       (value ? search_plot(request, &search, range)
+                              : paging_read(&search.paging, request, range, NO_LIMIT));
     placer_free(&search.placer);
     struct buffer *out = &request->json;
     json_open_object(out, NULL);

@@ -30,9 +30,9 @@ static bool take_events(void *context, unsigned worker, const struct event *even
 /* Selecting by time leaves out the events that go back to before the range, or have no time. */
 static bool must_read_from_start(struct scene *scene, struct time_range range)
 {
-    summary_lock(&scene->summary);
-    bool goes_back = scene->summary.totals.goes_back;
-    summary_unlock(&scene->summary);
+    summary_lock(scene->summary);
+    bool goes_back = scene->summary->totals.goes_back;
+    summary_unlock(scene->summary);
     if (goes_back && scene->size_bytes <= MOST_BYTES_READ_WHOLE)
         return true;
     bool is_open_at_start_only = range.begin_ns == INT64_MIN && range.end_ns != INT64_MAX;

@@ -1,15 +1,29 @@
 #include "viewer/placing.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include "viewer/naming.h"
 
-#include "model/tasks.h"
+static uint8_t find_words(const struct event_class *class, struct placed_class *compiled)
+{
+    const struct place *parts = compiled->places.owner.parts;
+    struct place thread = parts[OWNER_THREAD], process = parts[OWNER_PROCESS];
+    bool is_plain = !class->is_derived &&
+                    (!parts[OWNER_NAMESPACE].type || parts[OWNER_NAMESPACE].in_packet) &&
+                    (thread.in_packet || word_place_find(class, thread, &compiled->thread)) &&
+                    (process.in_packet || word_place_find(class, process, &compiled->process));
+    if (is_plain)
+        return 1 + (compiled->thread.mask != 0) + 2 * (compiled->process.mask != 0);
+    compiled->thread = compiled->process = (struct word_place){0};
+    return 0;
+}
 
-struct placed_class {
-    int32_t name;
-    struct standing_places places;
-    const struct event_class *decoder; /* NULL if nothing needs decoding */
-};
+/* Spur's own traces may have both kinds. */
+static bool is_of_kernel(const struct event_class *class)
+{
+    const char *domain =
+        class->trace ? environment_text(&class->trace->environment, "domain", false) : NULL;
+    return (domain && strcmp(domain, "kernel") == 0) ||
+           place_of_name(class, IN_CONTEXT, MODE_CONTEXT, 0).type;
+}
 
 static const void *compile_class(void *context, const struct event_class *class,
                                  struct arena *arena)
@@ -20,6 +34,8 @@ static const void *compile_class(void *context, const struct event_class *class,
                                                    LONGEST_NAME)) == NO_NUMBER)
         return NULL;
     compiled->places = standing_places_of(class);
+    compiled->is_of_kernel = is_of_kernel(class);
+    compiled->form = find_words(class, compiled);
     const struct place *parts = compiled->places.owner.parts;
     const struct place wanted[] = {compiled->places.duration, parts[OWNER_SUBSTREAM],
                                    parts[OWNER_THREAD], parts[OWNER_PROCESS],
@@ -41,88 +57,18 @@ bool placing_init(struct placing *placing, const struct inputs *inputs, struct t
     return class_cache_init(&placing->classes, inputs->class_index_count, compile_class, placing);
 }
 
-static void put_text(struct buffer *label, const struct spur_value *text)
+static COLD int32_t add_row(struct placing *placing, const struct track *track, uint32_t slot,
+                            const struct event *event)
 {
-    buffer_append(label, text->as.text, MIN(text->count, (uint32_t)LONGEST_THREAD_NAME));
-}
-
-/* The event is one of the thread's, or NULL. */
-static void put_thread_label(struct buffer *label, const struct track *thread,
-                             const struct event *event)
-{
-    struct decoding decoding = {0};
-    const struct spur_value *told_name = NULL, *id = NULL;
-    if (event && decoding_run_as(&decoding, event->class, event, NULL)) {
-        struct standing_places places = standing_places_of(event->class);
-        told_name = thread_name_told(&places, event, decoding.values);
-        id = place_value(places.owner.parts[OWNER_THREAD], event->packet->context, decoding.values);
-    }
-    const char *name = track_name_at(thread, INT64_MAX);
-    if (told_name && !name)
-        put_text(label, told_name);
-    else
-        buffer_printf(label, "%.*s", LONGEST_THREAD_NAME, name ? name : "thread");
-    buffer_puts(label, " ");
-    if (id && id->kind == SPUR_KIND_STRING)
-        put_text(label, id);
-    else
-        buffer_printf(label, "%" PRId64, thread->number);
-    decoding_free(&decoding);
-}
-
-/* Leaves out the directories that all names have at their start or end, such as "ust/uid/0". */
-static void put_trace_label(struct buffer *label, const trace_list *traces, const char *name)
-{
-    size_t size = strlen(name), head = size, tail = size;
-    for (size_t i = 0; i < traces->count; i++) {
-        const char *other = traces->items[i]->name;
-        size_t other_size = strlen(other), same = 0;
-        while (same < head && name[same] == other[same])
-            same++;
-        head = same;
-        for (same = 0;
-             same < MIN(tail, other_size) && name[size - 1 - same] == other[other_size - 1 - same];)
-            same++;
-        tail = same;
-    }
-    while (head && name[head - 1] != '/')
-        head--;
-    while (tail && (name[size - tail] != '/' || size - tail <= head))
-        tail--;
-    buffer_printf(label, " (%.*s)", (int)(size - tail - head), name + head);
-}
-
-static COLD int32_t find_row(struct placing *placing, const struct track *track, int64_t slot,
-                             const struct event *event)
-{
-    const trace_list *traces = &placing->inputs->traces;
-    bool is_process = track->kind == TRACK_PROCESS;
-    struct row_key key = {is_process || track->kind == TRACK_THREAD ? ROW_THREAD : ROW_STREAM,
-                          .subject = track->fingerprint, .slot = slot,
-                          .process = is_process ? track->number : track->process->number,
-                          .thread = is_process ? INT64_MAX : track->number};
-    while (strcmp(traces->items[key.trace]->name, track->trace_name) != 0)
-        key.trace++;
-    struct buffer label = {0};
-    if (track->kind == TRACK_THREAD)
-        put_thread_label(&label, track, event);
-    else if (track->kind == TRACK_STREAM)
-        buffer_puts(&label, track->stream_name);
-    else if (track->number != NO_NUMBER_TOLD)
-        buffer_printf(&label, "%s %" PRId64, is_process ? "process" : "CPU", track->number);
-    if (slot)
-        buffer_printf(&label, "%stasks %" PRId64, label.size ? ", " : "", slot);
-    if (traces->count > 1)
-        put_trace_label(&label, traces, track->trace_name);
-    buffer_append(&label, "", 1);
-    int32_t row = label.failed ? NO_NUMBER : roster_row(placing->roster, &key, label.data);
-    buffer_free(&label);
-    return row;
+    struct row_facts facts;
+    return row_facts_of(&placing->inputs->traces, track, slot, event, &facts)
+               ? roster_row(placing->roster, &facts)
+               : NO_NUMBER;
 }
 
 int32_t placing_find_tasks(struct placing *placing, const struct track *home, uint32_t slot)
 {
-    return find_row(placing, home, (int64_t)slot + 1, NULL);
+    return add_row(placing, home, slot + 1, NULL);
 }
 
 static ALWAYS_INLINE int32_t row_of(struct placing *placing, struct placer *placer,
@@ -132,7 +78,12 @@ static ALWAYS_INLINE int32_t row_of(struct placing *placing, struct placer *plac
         if (!VECTOR_PUSH(&placer->rows, NO_NUMBER))
             return NO_NUMBER;
     int32_t *row = &placer->rows.items[track->index];
-    return LIKELY(*row != NO_NUMBER) ? *row : (*row = find_row(placing, track, 0, event));
+    return LIKELY(*row != NO_NUMBER) ? *row : (*row = add_row(placing, track, 0, event));
+}
+
+int32_t placing_find_row(struct placing *placing, struct placer *placer, const struct track *track)
+{
+    return row_of(placing, placer, track, NULL);
 }
 
 bool placing_place(struct placing *placing, struct placer *placer, const struct event *event,
@@ -153,22 +104,21 @@ bool placing_place(struct placing *placing, struct placer *placer, const struct 
     if (!standing_of(&placer->finder, is_decoded ? &class->places : &nowhere, event,
                      probing->decoding.values, &standing))
         return false;
-    *placed = (struct placed){class->name,
-                              class->name,
-                              row_of(placing, placer, standing.track, event),
-                              NO_NUMBER,
-                              standing.state,
-                              standing.duration_ns,
-                              standing.task,
-                              standing.task && standing.nests
-                                  ? task_home(standing.track, event->packet->stream->trace)
-                                  : NULL};
-    if (standing.end_track &&
-        (placed->end_row = row_of(placing, placer, standing.end_track, NULL)) == NO_NUMBER)
-        return false;
-    if (UNLIKELY(standing.state == SPAN_OPEN))
-        placed->span_name = roster_name(placing->roster, standing.name, LONGEST_NAME);
-    return placed->row != NO_NUMBER && placed->span_name != NO_NUMBER;
+    *placed = (struct placed){class->name, row_of(placing, placer, standing.track, event),
+                              standing.state, standing.duration_ns, class->is_of_kernel};
+    return placed->row != NO_NUMBER;
+}
+
+bool placing_refresh(struct placing *placing)
+{
+    for (uint32_t index = 1; index <= placing->tracks->count; index++) {
+        const struct track *track = tracks_get(placing->tracks, index);
+        if (track->kind == TRACK_THREAD &&
+            roster_find(placing->roster, row_key_of(track, 0)) != NO_NUMBER &&
+            add_row(placing, track, 0, NULL) == NO_NUMBER)
+            return false;
+    }
+    return true;
 }
 
 void placer_free(struct placer *placer)

@@ -7,7 +7,7 @@
 #include "viewer/request.h"
 
 enum {
-    KEPT_PLOTS = 8,
+    KEPT_PLOTS = 16,
     KEPT_CELLS = 1 << 18,
     FEWEST_CELLS_A_VIEW = 200,
 };

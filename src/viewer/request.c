@@ -36,6 +36,30 @@ bool request_view(struct request *request, struct time_range *view, size_t *widt
                         fail(&request->error, SPUR_EUSAGE, "no event has a time"));
 }
 
+int32_t request_find_row(const struct request *request, const char *key, const char **end)
+{
+    char *rest;
+    int32_t row = roster_find(&request->scene->summary->roster, strtoull(key, &rest, 16));
+    *end = rest;
+    return rest > key ? row : NO_NUMBER;
+}
+
+void request_put_span(struct request *request, const struct stored_span *span)
+{
+    struct buffer *out = &request->json;
+    const struct roster *roster = &request->scene->summary->roster;
+    json_open_object(out, NULL);
+    json_add_string(out, "name", span->name < roster->name_count ? roster->names[span->name] : "");
+    json_add_time(out, "time", span->begin_ns);
+    json_add_integer(out, "duration", span->duration_ns);
+    json_add_row(out, "row", roster, span->row);
+    json_add_row(out, "begin_row", roster, span->begin_row);
+    json_add_row(out, "end_row", roster, span->end_row);
+    json_add_integer(out, "lane", span->lane);
+    json_add_bool(out, "is_open", span->is_open);
+    json_close_object(out);
+}
+
 bool request_select(struct request *request, struct scene_question question,
                     struct scene_query *query)
 {
@@ -50,15 +74,14 @@ void request_put_warnings(struct request *request, const char *name, const char 
     const char *text = request_text(request, name);
     bool knows_names = true;
     for (size_t i = 0; i < scene->inputs.traces.count; i++)
-        knows_names &= !scene->inputs.traces.items[i]->classes_to_come ||
-                       (scene->is_summarised && scene->pairing.state == PAIRED);
+        knows_names &=
+            !scene->inputs.traces.items[i]->classes_to_come ||
+            (scene->is_summarised && (scene->summariser || scene->pairing.state == PAIRED));
     struct expression *expression =
         text && knows_names ? expression_parse(text, origin, NULL) : NULL;
     struct notices warnings = {0};
-    struct selection folded = scene->bounds;
-    folded.folding = scene->pairing.folding;
     if (expression)
-        selection_check_expression(&folded, expression, &warnings);
+        selection_check_expression(&scene->folded, expression, &warnings);
     json_open_array(&request->json, "warnings");
     for (size_t i = 0; i < warnings.list.count; i++)
         json_add_string(&request->json, NULL, warnings.list.items[i].shown.message);

@@ -21,13 +21,18 @@ struct request {
     struct buffer json; /* the answer, unless it is a file */
     int fd;
     char file_name[40];
+    const char *run; /* tells this run of the command from any other */
     struct spur_error error;
 };
 
 /* A failure with SPUR_EUSAGE is the asker's. */
 typedef bool request_handler(struct request *request);
-request_handler answer_info, answer_overview, answer_timeline, answer_plot, answer_events,
-    answer_locate, answer_counts, answer_spans, answer_slowest, answer_download;
+request_handler answer_info, answer_overview, answer_rows, answer_timeline, answer_drawn,
+    answer_plot, answer_events, answer_locate, answer_counts, answer_spans, answer_slowest,
+    answer_open, answer_why, answer_flame, answer_diff, answer_download;
+
+/* How much the latest download that is being made has written. */
+uint64_t download_progress(void);
 
 static inline const char *request_text(const struct request *request, const char *name)
 {
@@ -38,7 +43,7 @@ static inline const char *request_text(const struct request *request, const char
 static inline const char *request_filter(const struct request *request)
 {
     const char *where = request_text(request, "where");
-    return where && *where ? where : NULL;
+    return where && where[strspn(where, " \t\r\n")] ? where : NULL;
 }
 
 /* These leave the result as it is if the parameter is absent. */
@@ -48,6 +53,12 @@ bool request_range(struct request *request, struct time_range *range);
 
 /* A range that has times, by default the scene's, and a width in pixels. */
 bool request_view(struct request *request, struct time_range *view, size_t *width);
+
+/* The row whose key starts the text, or NO_NUMBER. It sets *end to what follows the key. */
+int32_t request_find_row(const struct request *request, const char *key, const char **end);
+
+/* Adds an object with a stored span's name, times and rows. */
+void request_put_span(struct request *request, const struct stored_span *span);
 
 /* Asks the question with the request's own `where`. */
 bool request_select(struct request *request, struct scene_question question,

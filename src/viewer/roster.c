@@ -1,19 +1,22 @@
 #include "viewer/roster.h"
 
+#include <inttypes.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    KEY_BYTES = offsetof(struct row_key, process)
-};
+#include "base/json_writer.h"
+#include "base/threads.h"
+#include "model/tracks.h"
 
 bool roster_init(struct roster *roster)
 {
     *roster = (struct roster){.mutex = PTHREAD_MUTEX_INITIALIZER,
                               .rows = calloc(MOST_ROWS, sizeof *roster->rows),
                               .names = calloc(MOST_NAMES, sizeof *roster->names)};
+    /* That of another summary of the same inputs must differ. */
+    roster->version = (uint64_t)monotonic_ns();
     return roster->rows && roster->names;
 }
 
@@ -30,22 +33,38 @@ static int32_t number_in(const struct table *table, const void *key, size_t size
     return (int32_t)(uintptr_t)table_get(table, key, size) - 1;
 }
 
-int32_t roster_row(struct roster *roster, const struct row_key *key, const char *label)
+static bool learn(struct row_facts *known, const struct row_facts *told)
 {
-    static const struct row_key all_others = {.kind = ROW_STREAM, .trace = INT64_MAX};
+    bool has_name = told->is_named && (!known->is_named || strcmp(known->label, told->label) != 0);
+    bool has_process = told->process != NO_NUMBER_TOLD &&
+                       (told->process != known->process || (*told->program && !*known->program));
+    if (has_name)
+        memcpy(known->label, told->label, LABEL_BYTES);
+    if (has_process)
+        memcpy(known->program, told->program, LABEL_BYTES);
+    known->is_named |= has_name;
+    known->process = has_process ? told->process : known->process;
+    return has_name || has_process;
+}
+
+int32_t roster_row(struct roster *roster, const struct row_facts *facts)
+{
+    static const struct row_facts all_others = {0, NO_NUMBER_TOLD, NO_NUMBER_TOLD, ROW_STREAM,
+                                                .label = "(all further rows)"};
+    struct table *numbers = &roster->row_numbers;
     pthread_mutex_lock(&roster->mutex);
-    int32_t number = number_in(&roster->row_numbers, key, KEY_BYTES),
+    int32_t number = number_in(numbers, &facts->key, sizeof facts->key),
             count = (int32_t)roster->row_count;
     if (number == NO_NUMBER && count >= MOST_ROWS - 1) {
-        key = &all_others;
-        label = "(all further rows)";
-        number = number_in(&roster->row_numbers, key, KEY_BYTES);
+        facts = &all_others;
+        number = number_in(numbers, &facts->key, sizeof facts->key);
     }
-    if (number == NO_NUMBER &&
-        table_put(&roster->row_numbers, key, KEY_BYTES, (void *)(uintptr_t)(count + 1))) {
-        roster->rows[number = count].key = *key;
-        snprintf(roster->rows[number].label, LABEL_BYTES, "%s", label);
+    if (number != NO_NUMBER) {
+        roster->version += learn(&roster->rows[number].facts, facts);
+    } else if (table_put(numbers, &facts->key, sizeof facts->key, (void *)(uintptr_t)(count + 1))) {
+        roster->rows[number = count].facts = *facts;
         roster->row_count++;
+        roster->version++;
     }
     pthread_mutex_unlock(&roster->mutex);
     return number;
@@ -68,26 +87,26 @@ int32_t roster_name(struct roster *roster, const char *name, size_t size)
     return number;
 }
 
-static int compare_rows(const void *a, const void *b)
+int32_t roster_find(struct roster *roster, uint64_t key)
 {
-    const struct row *left = *(const struct row *const *)a, *right = *(const struct row *const *)b;
-    int order = COMPARE(left->key.kind, right->key.kind);
-    order = order ? order : COMPARE(left->key.trace, right->key.trace);
-    if (!order && left->key.kind != ROW_THREAD)
-        order = strverscmp(left->label, right->label);
-    order = order ? order : COMPARE(left->key.process, right->key.process);
-    order = order ? order : COMPARE(left->key.thread, right->key.thread);
-    order = order ? order : COMPARE(left->key.subject, right->key.subject);
-    return order ? order : COMPARE(left->key.slot, right->key.slot);
+    pthread_mutex_lock(&roster->mutex);
+    int32_t number = number_in(&roster->row_numbers, &key, sizeof key);
+    pthread_mutex_unlock(&roster->mutex);
+    return number;
 }
 
-const struct row **roster_order(const struct roster *roster, size_t *count)
+struct row_facts roster_facts(struct roster *roster, size_t row)
 {
-    *count = roster->row_count;
-    const struct row **rows = calloc(*count + 1, sizeof *rows);
-    for (size_t i = 0; rows && i < *count; i++)
-        rows[i] = &roster->rows[i];
-    if (rows)
-        qsort(rows, *count, sizeof *rows, compare_rows);
-    return rows;
+    pthread_mutex_lock(&roster->mutex);
+    struct row_facts facts = roster->rows[row].facts;
+    pthread_mutex_unlock(&roster->mutex);
+    return facts;
+}
+
+void json_add_row(struct buffer *out, const char *member, const struct roster *roster, int32_t row)
+{
+    char key[2 * sizeof(uint64_t) + 1];
+    bool is_there = row >= 0 && (unsigned)row < roster->row_count;
+    snprintf(key, sizeof key, "%" PRIx64, is_there ? roster->rows[row].facts.key : 0);
+    json_add_string(out, member, is_there ? key : NULL);
 }

@@ -7,34 +7,11 @@
 #include "base/threads.h"
 #include "viewer/overview.h"
 #include "viewer/plot.h"
+#include "viewer/summarising.h"
 
 enum {
-    BYTES_A_CELL = 32 << 10,
-    FEWEST_CELLS = 4096,
-    GUESSED_EVENT_BYTES = 32,
+    GUESSED_EVENT_BYTES = 32
 };
-
-static bool init_summary(struct scene *scene)
-{
-    struct trace_summary *summary = &scene->summary;
-    *summary = (struct trace_summary){
-        .mutex = PTHREAD_MUTEX_INITIALIZER,
-        .totals = {.times = {INT64_MAX, SPUR_NO_TIME}, .reached_ns = SPUR_NO_TIME},
-        .spans.fd = -1};
-    grid_init(&summary->grid, scene->range,
-              MAX(scene->size_bytes / BYTES_A_CELL, (uint64_t)FEWEST_CELLS));
-    return roster_init(&summary->roster);
-}
-
-static void free_summary(struct trace_summary *summary)
-{
-    roster_free(&summary->roster);
-    grid_free(&summary->grid);
-    span_store_free(&summary->spans);
-    VECTOR_FREE(&summary->gaps);
-    if (summary->spans.fd >= 0)
-        close(summary->spans.fd);
-}
 
 static bool note_time(void *time_ns, unsigned worker, const struct event *events, size_t count,
                       struct notices *faults)
@@ -91,6 +68,8 @@ static bool select_as_far_as(struct scene *scene, struct scene_question question
                         query->expressions.items[i]->lookups->text);
     /* The end of a pair has fields of its own, which folding would hide. */
     query->folds &= !query->span_rules.pair_count;
+    own->names_spans = query->where && selection_needs_spans_for(&scene->folded, query->where);
+    query->folds |= own->names_spans;
     query->implied_spans = question.wants_spans ? IMPLIES_CALLS : IMPLIES_NO_SPANS;
     query->span_rules.tells_threads = question.wants_rows && scene->pairing.has_kernel;
     bool is_selected = query_select(query, run, last, error);
@@ -115,6 +94,16 @@ bool scene_select(struct scene *scene, struct scene_question question, struct wa
                                         begin_query(scene, query, watch, &repeated), query, error);
     notices_free(&repeated);
     return is_selected;
+}
+
+bool scene_check(struct scene *scene, struct scene_question question, struct scene_query *query,
+                 struct spur_error *error)
+{
+    struct notices repeated = {0};
+    bool is_sound = select_as_far_as(scene, question, QUERY_UNPAIRED,
+                                     begin_query(scene, query, NULL, &repeated), query, error);
+    notices_free(&repeated);
+    return is_sound;
 }
 
 void scene_query_free(struct scene_query *query)
@@ -146,19 +135,22 @@ struct scene *scene_new(const struct scene_options *options, struct selection *b
                             .inputs = *bounds->inputs,
                             .bounds = *bounds,
                             .user_count = 1,
-                            .summary.spans.fd = -1,
                             .cache = *cache,
-                            .plot_mutex = PTHREAD_MUTEX_INITIALIZER};
+                            .plot_mutex = PTHREAD_MUTEX_INITIALIZER,
+                            .sieve_mutex = PTHREAD_MUTEX_INITIALIZER};
     *bounds->inputs = (struct inputs){0};
     *cache = (struct cache_entry){0};
     bounds->stream_ranges = NULL;
     struct inputs *inputs = scene->bounds.inputs = &scene->inputs;
     scene->bounds.limit = NO_LIMIT;
     scene->bounds.watch = &scene->watch;
-    bool is_made = (inputs_measure(inputs, true) || fail_memory(error)) &&
-                   query_share_pairing(options->query, &scene->bounds, &scene->pairing, error) &&
-                   check_query(scene, error) &&
-                   (bounds->limit == NO_LIMIT || end_at_limit(scene, bounds->limit, error));
+    bool is_made = ((inputs_measure(inputs, true) && inputs_find_start(inputs, &scene->start_ns)) ||
+                    fail_memory(error)) &&
+                   query_share_pairing(options->query, &scene->bounds, &scene->pairing, error);
+    scene->folded = scene->bounds;
+    scene->folded.folding = scene->pairing.folding;
+    is_made = is_made && check_query(scene, error) &&
+              (bounds->limit == NO_LIMIT || end_at_limit(scene, bounds->limit, error));
     scene->pairing.bounds.range = scene->bounds.range;
     for (size_t i = 0; i < inputs->streams.count; i++)
         scene->size_bytes += inputs->streams.items[i]->size_bytes;
@@ -166,10 +158,7 @@ struct scene *scene_new(const struct scene_options *options, struct selection *b
                                     scene->bounds.range);
     if (scene->range.begin_ns > scene->range.end_ns || scene->range.begin_ns == SPUR_NO_TIME)
         scene->range = (struct time_range){SPUR_NO_TIME, SPUR_NO_TIME};
-    if (is_made && ((init_summary(scene) &&
-                     placing_init(&scene->placing, inputs, &scene->pairing.folding->tracks,
-                                  &scene->summary.roster)) ||
-                    fail_memory(error)))
+    if (is_made)
         return scene;
     scene_release(scene);
     return NULL;
@@ -184,7 +173,10 @@ void scene_release(struct scene *scene)
         pthread_join(scene->thread, NULL);
     plots_free(scene->plots);
     class_cache_free(&scene->placing.classes);
-    free_summary(&scene->summary);
+    summariser_free(scene->summariser);
+    summary_release(scene->summary);
+    summary_release(scene->sieve.summary);
+    free(scene->sieve.where);
     cache_free(&scene->cache);
     shared_pairing_free(&scene->pairing);
     free(scene->bounds.stream_ranges);
@@ -195,101 +187,18 @@ void scene_release(struct scene *scene)
 
 uint64_t scene_estimate(struct scene *scene, struct time_range range)
 {
-    struct trace_summary *summary = &scene->summary;
+    struct trace_summary *summary = scene->summary;
     const struct query *query = scene->options->query;
+    const struct raster raster = raster_of(range, 1);
     uint64_t count = 0;
     summary_lock(summary);
-    bool is_counted =
-        summary->totals.reached_ns >= range.end_ns && !query->where && !query->patterns.count;
+    bool is_counted = summary->totals.is_whole && !query->where && !query->patterns.count;
     for (size_t i = 0; i < STREAM_LANES && is_counted; i++)
-        count += grid_draw(&summary->grid, summary->totals.stream_lanes[i], range, 1, NULL, NULL);
+        count += (uint64_t)grid_draw(&summary->grid, summary->totals.stream_lanes[i].lane, true,
+                                     &raster, NULL);
     summary_unlock(summary);
     for (size_t i = 0; i < scene->inputs.streams.count && !is_counted; i++)
-        count += overview_draw_stream(scene->inputs.streams.items[i], range, 1, NULL) /
+        count += overview_draw_stream(scene->inputs.streams.items[i], &raster, NULL) /
                  GUESSED_EVENT_BYTES;
     return count;
-}
-
-static bool add_state(struct scene *scene, struct spur_error *error)
-{
-    const struct scene_options *options = scene->options;
-    /* The state at a time comes from all the events before it. */
-    struct selection all = scene->bounds;
-    all.range.begin_ns = INT64_MIN;
-    return summary_add_state(&scene->summary, &all, &options->query->rules,
-                             options->state_glob ? options->state_glob : "cpu[*]/name",
-                             options->threads, error);
-}
-
-static bool add_events(struct scene *scene, enum summary_parts parts, struct spur_error *error)
-{
-    struct scene_question question = {ALL_TIME, .wants_spans = parts & SUMMARY_SPANS,
-                                      .wants_rows = true};
-    struct scene_query query;
-    bool is_added = scene_select(scene, question, &scene->watch, &query, error) &&
-                    summary_add_events(&scene->summary, &scene->placing, &query.selection, parts,
-                                       scene->options->threads, error);
-    scene_query_free(&query);
-    return is_added;
-}
-
-/* A selection can take one record of a span and leave the other, so then each has its own pass. */
-static bool add_records_and_spans(struct scene *scene, struct spur_error *error)
-{
-    const struct query *query = scene->options->query;
-    bool is_added =
-        selection_is_all(&scene->bounds) && !query->where && !query->patterns.count &&
-                (!query->folds || query->span_rules.pair_count)
-            ? add_events(scene, SUMMARY_BOTH, error)
-            : add_events(scene, SUMMARY_RECORDS, error) && add_events(scene, SUMMARY_SPANS, error);
-    const struct notices *warnings = &scene->pairing.warnings;
-    summary_lock(&scene->summary);
-    for (size_t i = 0; is_added && i < warnings->list.count; i++)
-        summary_warn(&scene->summary, warnings->list.items[i].shown.message);
-    summary_unlock(&scene->summary);
-    return is_added;
-}
-
-static void *summarise(void *argument)
-{
-    struct scene *scene = argument;
-    struct trace_summary *summary = &scene->summary;
-    struct spur_error *error = &scene->failure;
-    bool has_state = scene->options->state_glob != NULL;
-    for (size_t i = 0; i < scene->inputs.traces.count; i++)
-        has_state |= scene->inputs.traces.items[i]->has_switches;
-    has_state &= scene->range.begin_ns != SPUR_NO_TIME;
-    scene->watch.total_bytes += scene->size_bytes * has_state;
-    bool is_made = add_records_and_spans(scene, error) && (!has_state || add_state(scene, error));
-    summary_lock(summary);
-    is_made = is_made && span_store_flush(&summary->spans, error);
-    summary_unlock(summary);
-    /* Nothing changes it any more. A cache that cannot be written costs only time. */
-    if (is_made && scene->cache.draft_path && summary_save(summary, scene->cache.stamp, NULL))
-        cache_keep_draft(&scene->cache);
-    error->code = is_made ? 0 : error->code;
-    scene->is_summarised = true;
-    return NULL;
-}
-
-void scene_summarise(struct scene *scene, bool waits)
-{
-    struct span_store *spans = &scene->summary.spans;
-    if ((spans->fd = cache_open(&scene->cache)) >= 0) {
-        scene->is_summarised = summary_load(&scene->summary, scene->cache.stamp);
-        if (scene->is_summarised)
-            return;
-        free_summary(&scene->summary);
-        if (!init_summary(scene))
-            error_set(&scene->failure, SPUR_ENOMEM, "out of memory");
-    }
-    spans->name = scene->cache.path;
-    if ((spans->fd = cache_open_draft(&scene->cache)) < 0) {
-        spans->name = "the temporary file";
-        spans->fd = file_open_temporary(&scene->failure);
-    }
-    if (scene->failure.code)
-        scene->is_summarised = true;
-    else if (waits || !(scene->has_thread = thread_start(&scene->thread, summarise, scene)))
-        summarise(scene);
 }

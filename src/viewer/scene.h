@@ -5,8 +5,10 @@
 
 #include "base/cache.h"
 #include "base/calendar.h"
+#include "base/directory.h"
 #include "query/query.h"
 #include "query/spans/shared_pairing.h"
+#include "viewer/placing.h"
 #include "viewer/summary.h"
 
 /* What the user asked for when starting. It must outlast the scenes. */
@@ -14,15 +16,23 @@ struct scene_options {
     const char *title;
     const struct query *query;
     enum time_style time_style;
-    const char *state_glob; /* or NULL, for what ran on each CPU */
+    const char *state_glob; /* or NULL */
     unsigned threads;
+    /* For running other commands. `words` has all options but the times, the limit and the filter.
+     */
+    struct directory words;
+    struct directory time_words;
+    struct directory paths;
+    struct directory base_paths; /* to compare with */
 };
 
 struct scene {
     const struct scene_options *options;
     struct inputs inputs;
     struct selection bounds; /* only those of time, and the shard */
+    struct selection folded; /* those, with the folding that knows the names of spans */
     struct time_range range; /* of the events that have a time; SPUR_NO_TIME if none has */
+    int64_t start_ns;        /* from which "+1s" counts */
     uint64_t size_bytes;
     uint64_t generation;
     struct notices messages; /* of opening */
@@ -30,7 +40,9 @@ struct scene {
 
     struct shared_pairing pairing;
     struct placing placing;
-    struct trace_summary summary;
+    struct trace_summary *summary;
+    struct summariser *summariser; /* or NULL */
+    bool shuns_state;              /* a pass that could be added to has come out wrong */
     struct cache_entry cache;
     struct watch watch;
     pthread_t thread;
@@ -40,17 +52,19 @@ struct scene {
 
     pthread_mutex_t plot_mutex;
     struct kept_plot *plots;
+    pthread_mutex_t sieve_mutex;
+    struct sieve {
+        char *where;
+        struct trace_summary *summary; /* of only the events that the filter lets pass */
+    } sieve;
 };
 
 /*
  * Takes over the bounds' inputs, their stream ranges and the cache, and leaves those zeroed. The
- * caller is its first user. NULL with the error.
+ * caller is its first user, and has to summarise it. NULL with the error.
  */
 struct scene *scene_new(const struct scene_options *options, struct selection *bounds,
                         struct cache_entry *cache, struct spur_error *error);
-
-/* Loads the summary, or starts to make it. With `waits`, it is whole on return. */
-void scene_summarise(struct scene *scene, bool waits);
 
 /* The last user frees it. Accepts NULL. */
 void scene_release(struct scene *scene);
@@ -69,11 +83,16 @@ struct scene_query {
     struct query query;
     struct selection selection;
     const struct expression *plot;
+    bool names_spans; /* its filter does, which is why it folds */
 };
 
 /* It may have to wait for the pairing. Free the query even if this fails. */
 bool scene_select(struct scene *scene, struct scene_question question, struct watch *watch,
                   struct scene_query *query, struct spur_error *error);
+
+/* Only parses and checks the question, and so never waits. */
+bool scene_check(struct scene *scene, struct scene_question question, struct scene_query *query,
+                 struct spur_error *error);
 
 void scene_query_free(struct scene_query *query);
 

@@ -1,6 +1,7 @@
 #include "viewer/server.h"
 
 #include <arpa/inet.h>
+#include <inttypes.h>
 #include <microhttpd.h>
 #include <openssl/crypto.h>
 #include <poll.h>
@@ -26,11 +27,14 @@ static const struct {
     const char *path;
     request_handler *handle;
 } routes[] = {
-    {"api/info", answer_info},         {"api/overview", answer_overview},
-    {"api/timeline", answer_timeline}, {"api/plot", answer_plot},
-    {"api/events", answer_events},     {"api/counts", answer_counts},
-    {"api/spans", answer_spans},       {"api/slowest", answer_slowest},
-    {"api/download", answer_download}, {"api/locate", answer_locate},
+    {"api/info", answer_info},       {"api/overview", answer_overview},
+    {"api/rows", answer_rows},       {"api/timeline", answer_timeline},
+    {"api/drawn", answer_drawn},     {"api/plot", answer_plot},
+    {"api/events", answer_events},   {"api/locate", answer_locate},
+    {"api/counts", answer_counts},   {"api/spans", answer_spans},
+    {"api/slowest", answer_slowest}, {"api/open", answer_open},
+    {"api/why", answer_why},         {"api/flame", answer_flame},
+    {"api/diff", answer_diff},       {"api/download", answer_download},
 };
 
 struct running {
@@ -42,6 +46,7 @@ struct running {
 struct server {
     struct MHD_Daemon *daemon;
     struct viewer_address address;
+    char run[32];
     pthread_t watcher;
     bool has_watcher;
 
@@ -141,7 +146,12 @@ static const char *get_parameter(void *connection, const char *name)
 static enum MHD_Result run_handler(struct server *server, struct MHD_Connection *connection,
                                    request_handler *handle)
 {
-    struct request request = {.get = get_parameter, .connection = connection, .fd = -1};
+    struct request request = {
+        .get = get_parameter, .connection = connection, .fd = -1, .run = server->run};
+    /* With --address-file, a page may outlive the command that it came from. */
+    const char *run = request_text(&request, "run");
+    if (run && strcmp(run, server->run) != 0)
+        return refuse(connection, MHD_HTTP_CONFLICT, "spur view was started again");
     struct running running = {
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
         &request.watch, NULL};
@@ -274,6 +284,8 @@ struct server *server_start(const struct viewer_address *address, struct spur_er
         *server = (struct server){.address = *address,
                                   .mutex = PTHREAD_MUTEX_INITIALIZER,
                                   .changed = PTHREAD_COND_INITIALIZER};
+    if (server)
+        snprintf(server->run, sizeof server->run, "%" PRIx64, (uint64_t)monotonic_ns());
     if (server ? start_daemon(server, error) : fail_memory(error))
         return server;
     server_stop(server);

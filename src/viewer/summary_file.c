@@ -22,7 +22,7 @@ struct ending {
 struct contents {
     struct summary_totals totals;
     struct time_range range;
-    uint64_t shift, grid_pages, lanes, rows, names, span_pages, gaps;
+    uint64_t shift, grid_pages, lanes, rows, names, span_pages, open_spans, gaps, streams;
 };
 
 struct transfer {
@@ -47,10 +47,10 @@ static void put(struct transfer *out, const void *data, size_t size)
 
 static void put_lane(struct transfer *out, const struct grid *grid, const struct grid_lane *lane)
 {
-    uint8_t flags[1 + MOST_CELLS / PAGE_CELLS] = {lane->counts};
+    uint8_t flags[MOST_CELLS / PAGE_CELLS];
     for (size_t page = 0; page < grid->page_count; page++)
-        flags[1 + page] = lane->pages[page] != NULL;
-    put(out, flags, 1 + grid->page_count);
+        flags[page] = lane->pages[page] != NULL;
+    put(out, flags, grid->page_count);
     for (size_t page = 0; page < grid->page_count; page++)
         if (lane->pages[page])
             put(out, lane->pages[page], PAGE_CELLS * sizeof **lane->pages);
@@ -60,10 +60,17 @@ bool summary_save(struct trace_summary *summary, const uint8_t *stamp, struct sp
 {
     const struct roster *roster = &summary->roster;
     const struct grid *grid = &summary->grid;
-    struct contents contents = {
-        summary->totals,    grid->range,       grid->shift,        grid->page_count,
-        grid->lanes.count,  roster->row_count, roster->name_count, summary->spans.pages.count,
-        summary->gaps.count};
+    struct contents contents = {summary->totals,
+                                grid->range,
+                                grid->shift,
+                                grid->page_count,
+                                grid->lanes.count,
+                                roster->row_count,
+                                roster->name_count,
+                                summary->spans.pages.count,
+                                summary->open_spans.count,
+                                summary->gaps.count,
+                                summary->stream_keys.count};
     struct transfer out = {.fd = summary->spans.fd};
     put(&out, &contents, sizeof contents);
     for (size_t i = 0; i < contents.lanes; i++)
@@ -76,8 +83,12 @@ bool summary_save(struct trace_summary *summary, const uint8_t *stamp, struct sp
     }
     for (size_t i = 0; i < contents.span_pages; i++)
         put(&out, &summary->spans.pages.items[i], sizeof(struct span_page));
+    for (size_t i = 0; i < contents.open_spans; i++)
+        put(&out, &summary->open_spans.items[i], sizeof(struct stored_span));
     for (size_t i = 0; i < contents.gaps; i++)
         put(&out, &summary->gaps.items[i], sizeof(struct gap));
+    for (size_t i = 0; i < contents.streams; i++)
+        put(&out, &summary->stream_keys.items[i], sizeof(uint64_t));
     if (out.held.size)
         put(&out, NULL, 0);
     buffer_free(&out.held);
@@ -106,12 +117,12 @@ static bool has_checksum(struct transfer in, uint64_t end, uint64_t checksum)
 
 static bool get_lane(struct transfer *in, struct grid *grid)
 {
-    uint8_t flags[1 + MOST_CELLS / PAGE_CELLS];
-    uint32_t number = get(in, flags, 1 + grid->page_count) ? grid_add_lane(grid, flags[0]) : 0;
+    uint8_t flags[MOST_CELLS / PAGE_CELLS];
+    uint32_t number = get(in, flags, grid->page_count) ? grid_add_lane(grid) : 0;
     for (size_t page = 0; number && page < grid->page_count; page++) {
-        uint32_t *cells =
-            flags[1 + page] ? grid_add_page(grid, &grid->lanes.items[number - 1], page) : NULL;
-        if (flags[1 + page] && (!cells || !get(in, cells, PAGE_CELLS * sizeof *cells)))
+        struct grid_cell *cells =
+            flags[page] ? grid_add_page(grid, &grid->lanes.items[number - 1], page) : NULL;
+        if (flags[page] && (!cells || !get(in, cells, PAGE_CELLS * sizeof *cells)))
             return false;
     }
     return number != 0;
@@ -121,7 +132,7 @@ static bool get_roster(struct transfer *in, struct roster *roster, const struct 
 {
     for (int32_t i = 0; i < (int64_t)contents->rows; i++) {
         struct row row;
-        if (!get(in, &row, sizeof row) || roster_row(roster, &row.key, row.label) != i)
+        if (!get(in, &row, sizeof row) || roster_row(roster, &row.facts) != i)
             return false;
         roster->rows[i] = row;
     }
@@ -160,8 +171,14 @@ bool summary_load(struct trace_summary *summary, const uint8_t *stamp)
     for (size_t i = 0; i < contents.span_pages && is_loaded; i++)
         is_loaded = get(&in, &page, sizeof page) && page.count <= PAGE_SPANS &&
                     VECTOR_PUSH(&summary->spans.pages, page);
+    struct stored_span span;
+    for (size_t i = 0; i < contents.open_spans && is_loaded; i++)
+        is_loaded = get(&in, &span, sizeof span) && VECTOR_PUSH(&summary->open_spans, span);
     struct gap gap;
     for (size_t i = 0; i < contents.gaps && is_loaded; i++)
         is_loaded = get(&in, &gap, sizeof gap) && VECTOR_PUSH(&summary->gaps, gap);
+    uint64_t key;
+    for (size_t i = 0; i < contents.streams && is_loaded; i++)
+        is_loaded = get(&in, &key, sizeof key) && VECTOR_PUSH(&summary->stream_keys, key);
     return is_loaded;
 }

@@ -1,14 +1,13 @@
 """Real tasks in the viewer's page, which Playwright does in Chromium."""
 import json
 import re
-import shutil
-import subprocess
 import sys
 
 import pytest
 
 import heph_packets as heph
 import querying
+from browsing import EVENTS, FIRST_LEVEL, LEVEL, browser
 from conftest import ROOT, run
 from recording import SPUR, converse, program
 from traces import BARE, EPOCH_NS, packet, read, write
@@ -18,59 +17,10 @@ sys.path.append(str(ROOT / "bench"))
 import lttng  # noqa: E402
 
 
-class Page:
-    def __init__(self, process):
-        self.process = process
-
-    def do(self, script, **values):
-        """Runs JavaScript that has `page`, and the values by their names."""
-        constants = "".join(f"const {name} = {json.dumps(value)};" for name, value
-                            in values.items())
-        print(json.dumps(constants + script), file=self.process.stdin, flush=True)
-        outcome = json.loads(self.process.stdout.readline())
-        assert "error" not in outcome and outcome["complaints"] == [], outcome
-        return outcome["result"]
-
-    def open(self, url, **options):
-        self.do("await open(url, options)", url=url, options=options)
-
-    def sees(self, selector, text=""):
-        """Waits for it, and returns all its text."""
-        return self.do("return page.locator(selector, {hasText: text}).first().innerText()",
-                       selector=selector, text=text)
-
-    def click(self, selector, text=""):
-        self.do("await page.locator(selector, {hasText: text}).first().click()",
-                selector=selector, text=text)
-
-    def enter(self, selector, text):
-        self.do("await page.fill(selector, text); await page.press(selector, 'Enter')",
-                selector=selector, text=text)
-
-    def press(self, *keys):
-        self.do("for (const key of keys) await page.keyboard.press(key)", keys=keys)
-
-    def tip_at(self, x, y, text):
-        """Points at a place of the timeline until its tip has the text."""
-        return self.do("""
-            const tip = page.locator("#tip", {hasText: text});
-            for (let turn = 0; turn < 200 && !await tip.isVisible(); turn++) {
-              await page.hover("#rows", {position: {x: x + turn % 2, y}});
-            }
-            return tip.innerText()""", x=x, y=y, text=text)
-
-    def address_with(self, pattern):
-        return self.do("await page.waitForURL(new RegExp(pattern)); return page.url()",
-                       pattern=pattern)
-
-
 @pytest.fixture(scope="module")
 def page():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "scripts/need-packages browser installs Chromium"
-    with subprocess.Popen(["node", ROOT / "tests/node/browse.mjs", chromium], text=True,
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        yield Page(process)
+    with browser() as page:
+        yield page
 
 
 def test_find_the_slowest_request_in_a_trace_of_lttng(page, tmp_path):
@@ -108,8 +58,9 @@ def test_open_the_nested_spans_of_heph(page, tmp_path):
     with viewing(tmp_path, tmp_path / "t") as viewer:
         page.open(viewer.url, colorScheme="dark")
         for level, name in enumerate(["task", "poll", "read"]):
-            assert f"({9000 - 2000 * level:,} ns)" in page.tip_at(700, 50 + 18 * level, name)
-        page.do("await page.mouse.down(); await page.mouse.up()")
+            assert f"({9000 - 2000 * level:,} ns)" in page.tip_at("thread 0", 0.5,
+                                                                  FIRST_LEVEL + LEVEL * level, name)
+        page.click_there()
         assert str(2**64 - 3) in page.sees("#panel", "Fields")
         assert page.do("return page.getAttribute('html', 'data-theme')") == "dark"
 
@@ -128,13 +79,12 @@ def test_filter_the_logs_of_modmed(page, tmp_path):
         shown = page.sees("#lines", "sample 242")
         assert re.findall(r"sample (\d+)", shown) == ["42", "142", "242"]
         page.sees("#panel", "3 events in all")
-        path = str(tmp_path / "saved")
-        page.do("""const [saved] = await Promise.all([
-            page.waitForEvent("download"), page.click("#download")]); await saved.saveAs(path)""",
-                path=path)
-        assert [json.loads(line)["fields"]["n"] for line in open(path)] == [42, 142, 242]
+        assert [json.loads(line)["fields"]["n"]
+                for line in page.download(tmp_path / "saved").open()] == [42, 142, 242]
         page.enter("#filter", "n < 0")
         page.sees("#table-note", "No event matches")
+        page.do("await page.fill('#filter', '')")
+        page.sees("#panel", "300 events in all")
 
 
 def test_follow_a_recording(page, tmp_path):
@@ -152,8 +102,7 @@ def test_follow_a_recording(page, tmp_path):
             talk.finish()
             page.sees("#facts", "80 events")
             page.do("await page.locator('#live').waitFor({state: 'hidden'})")
-        page.press("w")
-        page.sees("#banner", "The viewer has ended")
+        page.sees("#banner", "spur view has ended")
 
 
 def test_trace_text_stays_text(page, tmp_path):
@@ -163,7 +112,7 @@ def test_trace_text_stays_text(page, tmp_path):
     with viewing(tmp_path, path) as viewer:
         page.open(viewer.url)
         page.sees(".names", "<script>")
-        page.tip_at(700, 50, "<script>")
+        page.tip_at("thread 0", 0.5, FIRST_LEVEL, "<script>")
         page.click("#lines tr", "<script>")
         assert page.sees("#panel", "Fields").count(markup) == 2 and page.sees("h1", "<b>")
         assert page.do("return page.locator('body :is(script, b, [onerror])').count()") == 0
@@ -186,12 +135,12 @@ def test_keys_dragging_and_the_address(page, tmp_path):
         page.press("ArrowUp", "0")
         page.sees("#panel", "1999")
         page.enter("#plot", "size")
-        page.do("""await page.mouse.move(170 + 111, 300); await page.mouse.down();
-            await page.mouse.move(170 + 333, 300); await page.mouse.up()""")
+        page.do("""await page.mouse.move(190 + 109, 300); await page.mouse.down();
+            await page.mouse.move(190 + 327, 300); await page.mouse.up()""")
         assert page.sees("#scope", "from").startswith("400 ms")
         counts = page.sees("#panel", "events in all")
         page.open(page.address_with("select=.*plot=size"))
-        assert page.sees("#panel", counts.split("\n")[-1]) and page.sees("#plots", "size")
+        assert page.sees("#panel", counts.split("\n")[-1]) and page.label("size")
 
 
 def test_an_empty_trace_says_so(page, tmp_path):
@@ -213,8 +162,8 @@ def test_a_click_chooses_an_event_of_its_own_row(page, tmp_path):
     with viewing(tmp_path, trace) as viewer:
         viewer.summarised()
         page.open(viewer.url)
-        page.tip_at(725, 54, "shop:request")
-        page.do("await page.mouse.down(); await page.mouse.up()")
+        page.tip_at("thread 2", 0.5, EVENTS, "shop:request")
+        page.click_there()
         assert "/alone" in page.sees("#lines [aria-selected=true]")
 
 
@@ -222,9 +171,12 @@ def test_times_follow_the_clock_options(page, tmp_path):
     trace = write(tmp_path / "t", s0=packet([7]))
     for options, text in [([], "07:13:20."), (["--clock-seconds"], "1700000000."),
                           (["--clock-gmt", "--clock-date"], "2023-11-14 22:13:20.")]:
-        with viewing(tmp_path, trace, *options) as viewer:
-            page.open(viewer.url, timezoneId="Asia/Tokyo")
+        with viewing(tmp_path, trace, *options, TZ="JST-9") as viewer:
+            page.open(viewer.url, timezoneId="America/Lima")
             assert page.sees("#lines td") == text + "000000007"
+            page.enter("#filter", f"time == {text}000000007")
+            page.sees("#scope", "filtered")
+            page.sees("#panel", "1 event in all")
 
 
 def test_hexadecimal_fields_stay_so(page, tmp_path):
@@ -247,7 +199,8 @@ def test_events_with_no_times(page, tmp_path):
         page.click("#lines td", "n=1")
         page.press("v", "End")
         page.sees("#lines [aria-selected=true]", "n=99")
-        assert page.sees("#scope").startswith("The whole trace")
+        page.click("#tab-counts")
+        assert page.sees("#scope:visible").startswith("The whole trace")
         page.click("#missing", "1 damaged place")
         assert "s0" in page.sees("#fault-list li")
 
@@ -258,7 +211,9 @@ def test_a_loss_leads_to_its_place(page, tmp_path):
     with viewing(tmp_path, trace) as viewer:
         viewer.summarised()
         page.open(viewer.url)
-        page.tip_at(1250, 200, "lost 7 events")
+        page.tip_at("cpu0", 0.98, EVENTS, "lost 7 events")
+        assert page.ink(*page.point("cpu0", 0.96, 5), 30, 5) > 30
+        assert "lost" not in page.tip_at("thread 1", 0.98, EVENTS, "sched_wakeup")
         page.click("#missing")
         page.click("#fault-list button", "22:13:20.949000000")
         page.sees("#lines", "tid=930")
@@ -270,7 +225,7 @@ def test_slow_answers_are_shown_while_a_trace_grows(page, tmp_path):
         page.open(viewer.url + "icon.svg")
         page.do("""
             let generation = 0;
-            await page.route("**/api/info?", (route) => route.fulfill({
+            await page.route("**/api/info?*", (route) => route.fulfill({
               body: info.replace("GENERATION", ++generation)}));
             await page.route("**/api/counts?*", (route) => setTimeout(() => route.continue(), 500));
             await page.goto(url)""", url=viewer.url, info=json.dumps(

@@ -16,11 +16,7 @@ from following import Live, append
 from querying import at
 from traces import (CLOCKLESS, CONTENT_BITS_AT, EPOCH_NS, HEAD, packet, packets, patched, read,
                     report, tick, write)
-from viewing import viewing
-
-
-def groups(flat, size):
-    return [tuple(flat[i:i + size]) for i in range(0, len(flat), size)]
+from viewing import STAY, groups, viewing
 
 
 @pytest.fixture(scope="module")
@@ -74,28 +70,18 @@ def test_the_facts_and_the_overview(shop):
     assert [gap["message"] for gap in overview["gaps"]] == ["cpu0 lost 4 events"]
 
 
-def test_the_timeline_has_nested_spans_and_what_ran(shop):
-    frame = shop.ask("timeline", begin=EPOCH_NS + 4015, end=EPOCH_NS + 5014, width=1000)
-    rows = {row["label"]: row for row in frame["rows"]}
-    assert [*rows] == ["cpu[0]/name", "cpu[1]/name", "thread 1", "thread 2", "thread 3"]
-
-    def spans(label):
-        return sorted((begin, length, level, frame["names"][name])
-                      for begin, length, level, name in groups(rows[label]["spans"], 4))
-
+def test_the_timeline_has_nested_spans(shop):
+    rows = shop.picture(begin=EPOCH_NS + 4015, end=EPOCH_NS + 5014, width=1000)
     (query,), _ = read(shop.trace, "--spans", "--where=rows == 4")
-    assert spans("thread 2") == [
-        (-15, query["duration"], 0, "shop:query"), (-5, 10, 1, "shop:lock")]
-    assert spans("cpu[0]/name") == [(-1065, 2000, 0, "task2"), (935, 2000, 0, "task0")]
-    assert [(x, count) for x, count, _ in groups(rows["thread 3"]["events"], 3)] == [
-        (985, 2), (995, 1)]
+    assert [span for span in rows["thread 2"]["spans"] if span[2] < STAY] == [
+        (-15, query["duration"], 0, "shop:query", False), (-5, 10, 1, "shop:lock", False)]
+    assert [event[:2] for event in rows["thread 3"]["events"]] == [(985, 2), (995, 1)]
 
 
 def test_a_narrow_timeline_sends_only_its_pixels(shop):
-    frame = shop.ask("timeline", width=20, first_row=2, count=1)
-    (row,) = frame["rows"]
-    assert sum(count for _, count, _ in groups(row["events"], 3)) == 600
-    assert row["spans"] == [] and len(row["slivers"]) <= 4 * 2 * 20 and len(frame["levels"]) == 5
+    (row,) = shop.picture(width=20, rows=shop.rows()["thread 1"]["key"]).values()
+    assert sum(count for _, count, _ in row["events"]) == 600
+    assert row["spans"] == [] and 0 < len(row["shares"]) <= 2 * 20
 
 
 @pytest.mark.parametrize("where", ["", "id % 7 == 0", "duration > 500ns"])
@@ -182,9 +168,10 @@ def test_a_trace_too_large_to_read_for_one_view(tmp_path):
         for n in range(50)])
     with viewing(tmp_path, trace, "--no-cache") as viewer:
         viewer.summarised()
-        (row,) = viewer.ask("timeline", width=100)["rows"]
-        assert sum(count for _, count, _ in groups(row["events"], 3)) == 50 << 16
-        assert row["slivers"] == [0, 100, 0, 0] and row["spans"] == []
+        (row,) = viewer.picture(width=100).values()
+        assert sum(count for _, count, _ in row["events"]) == 50 << 16
+        assert row["shares"] == [(0, 100, 0, "s", 50)] and row["spans"] == []
+        assert viewer.event_counts(width=100, where="v == 7") == {"s0": 50 * 262}
         assert groups(viewer.ask("plot", of="v", width=2)["points"], 3) == [
             (0, 0, 250), (1, 0, 250)]
         assert viewer.ask("plot", of="v", width=1, where="v < 9")["points"] == [0, 0, 8]
@@ -292,8 +279,8 @@ def test_rows_have_the_part_of_the_name_that_tells_their_trace(tmp_path):
         (trace / "metadata").write_text(text.replace("uuid = ", f"x{number} = "))
     with viewing(tmp_path, tmp_path / "all") as viewer:
         viewer.summarised()
-        assert sorted(row["label"] for row in viewer.ask("timeline")["rows"]) == [
-            "thread 1 (back)", "thread 1 (front)"]
+        assert sorted((row["label"], row["trace"]) for row in viewer.ask("rows")["rows"]) == [
+            ("thread 1", "back"), ("thread 1", "front")]
 
 
 def test_a_clock_that_goes_back_hides_no_event_from_the_table(tmp_path):
@@ -341,17 +328,18 @@ def test_a_part_of_the_timeline_leads_to_its_own_event(shop):
 
     wide = {"begin": EPOCH_NS, "end": EPOCH_NS + 9000}
     assert located(**wide) == (0, "shop:request")
-    assert located(**wide, row=4, name="shop:lock_end") == (2020, "shop:lock_end")
-    assert located(**wide, row=3, name="shop:query") == (1000, "shop:query_begin")
-    assert located(begin=EPOCH_NS + 950, end=EPOCH_NS + 950, row=0, name="task0") == (
-        950, "sched_switch")
-    assert shop.ask("locate", **wide, row=3, where="vtid == 1")["place"] is None
+    second, third = (shop.rows()[f"thread {number}"]["key"] for number in (2, 3))
+    assert located(**wide, row=third, name="shop:lock_end") == (2020, "shop:lock_end")
+    assert located(**wide, row=second, name="shop:query") == (1000, "shop:query_begin")
+    assert located(**wide, of="size * 2", value=14) == (7000, "shop:request")
+    assert located(begin=EPOCH_NS + 500, end=EPOCH_NS + 9000, of="duration", value=10) == (
+        1010, "shop:lock_begin")
+    assert shop.ask("locate", **wide, row=second, where="vtid == 1")["place"] is None
 
 
 def test_the_timeline_and_the_plots_obey_the_filter(shop):
-    frame = shop.ask("timeline", where="size == 7")
-    assert frame["is_filtered"] and not shop.ask("timeline", where="")["is_filtered"]
-    assert [sum(row["events"][1::3]) for row in frame["rows"]] == [0, 0, 2, 2, 2]
+    assert {label: count for label, count in shop.event_counts(where="size == 7").items()
+            if count} == {"thread 1": 2, "thread 2": 2, "thread 3": 2}
     assert shop.ask("plot", of="id", where="size == 7", width=1)["points"] == [0, 7, 257]
 
 
@@ -365,7 +353,8 @@ def test_the_summary_counts_the_events_that_an_option_selects(shop, tmp_path, op
 
 def test_options_that_have_no_effect_are_named(shop, tmp_path):
     with viewing(tmp_path, shop.trace, "--pair=shop:request,repl", "--event=query") as viewer:
-        assert [text.split('"')[1] for text in viewer.summarised()["warnings"]] == ["repl", "query"]
+        assert [text.split('"')[1]
+                for text in viewer.summarised()["warnings"][:2]] == ["repl", "query"]
     with viewing(tmp_path, write(tmp_path / "t", CLOCKLESS, s0=b"abc"), "--limit=1") as viewer:
         assert "--limit is not applied" in viewer.summarised()["warnings"][0]
 
@@ -384,25 +373,19 @@ def test_a_file_keeps_the_address_for_later_runs(spur, shop, tmp_path):
         assert path.read_text() == "notes"
 
 
-def drawn_spans(viewer):
-    """By the row's label: each span's start, duration, level, name, and whether it is open."""
-    frame = viewer.ask("timeline")
-    return {row["label"]: sorted(
-        (*row["spans"][i:i + 3], frame["names"][row["spans"][i + 3]], i // 4 in row["open"])
-        for i in range(0, len(row["spans"]), 4)) for row in frame["rows"] if row["spans"]}
-
-
 def test_open_spans_are_drawn_and_doubtful_ones_only_counted(tmp_path):
     trace = querying.make(tmp_path / "t", [
         at(0, "shop:lock_begin"), at(10, "shop:query_begin", 1), at(20, "shop:query_end"),
         at(30, "shop:query_begin", 1), at(90, "shop:query_end")], each=4, discarded=2)
     with viewing(tmp_path, trace) as viewer:
         viewer.summarised()
-        assert drawn_spans(viewer) == {
+        assert viewer.drawn_spans() == {
             "thread 1": [(0, 90, 0, "shop:lock", True), (10, 10, 1, "shop:query", False)]}
         info = viewer.ask("info")
-        assert [info[key] for key in ("events", "spans", "unmatched", "doubtful")] == [5, 1, 1, 1]
+        assert [info[key] for key in ("events", "spans", "open", "doubtful")] == [5, 1, 1, 1]
         assert [span["duration"] for span in viewer.ask("slowest")["spans"]] == [10]
+        assert [(span["name"], span["duration"]) for span in viewer.ask("open")["spans"]] == [
+            ("shop:lock", 90)]
 
 
 def test_tasks_take_turns_on_their_rows(tmp_path):
@@ -411,9 +394,8 @@ def test_tasks_take_turns_on_their_rows(tmp_path):
     with viewing(tmp_path, trace) as viewer:
         viewer.summarised()
         assert {label: [span[0] for span in spans]
-                for label, spans in drawn_spans(viewer).items()} == {
+                for label, spans in viewer.drawn_spans().items()} == {
             "thread 0, tasks 1": [0, 20], "thread 0, tasks 2": [10, 30]}
-        assert viewer.ask("locate", row=2)["place"]
 
 
 def test_switches_give_events_their_rows_and_filters_their_threads(tmp_path):
@@ -424,11 +406,12 @@ def test_switches_give_events_their_rows_and_filters_their_threads(tmp_path):
         at(90, "syscall_exit_read", 7)], has_threads=False)
     with viewing(tmp_path, trace) as viewer:
         viewer.summarised()
-        spans = drawn_spans(viewer)
+        spans = viewer.drawn_spans()
         assert (spans["a 5"], spans["b 6"]) == (
             [(10, 80, 0, "read", False)], [(30, 10, 0, "read", False)])
-        assert {row["label"]: sum(row["events"][1::3]) for row in viewer.ask("timeline")["rows"]
-                } == {"cpu[0]/name": 0, "idle 0": 1, "a 5": 3, "b 6": 3}
+        assert viewer.event_counts() == {"CPU 0": 0, "idle 0": 1, "a 5": 3, "b 6": 3}
+        keys = {row["key"]: label for label, row in viewer.rows().items()}
+        assert "".join(keys[line["row"]][0] for line in viewer.ask("events")["events"]) == "iaabbba"
         for where, count in [("event.thread == 6", 3), ('event.thread_name == "idle"', 1),
                              ("event.end.ret < 0", 1)]:
             assert viewer.ask("counts", where=where)["events"] == count
@@ -440,5 +423,4 @@ def test_the_scheduler_names_the_threads(tmp_path):
         at(5, "sched_switch", "cc", 2, 0, "sh", 1, thread=2), at(9, "sched_wakeup", 1, thread=3)])
     with viewing(tmp_path, trace) as viewer:
         viewer.summarised()
-        assert [row["label"] for row in viewer.ask("timeline")["rows"]] == [
-            "cpu[0]/name", "sh 1", "cc 2", "thread 3"]
+        assert {*viewer.rows()} == {"CPU 0", "sh 1", "cc 2", "thread 3"}

@@ -5,6 +5,7 @@
 
 struct binder {
     const struct event_class *class;
+    const char *other_name; /* that its events answer to, or NULL */
     struct arena *arena;
     VECTOR(struct filter_op) ops;
     VECTOR(struct load) loads;
@@ -169,8 +170,7 @@ static struct operand add_own_value(struct binder *binder, enum own_value own)
     return add_load(binder, load, NULL);
 }
 
-static bool bind_node(const struct node *root, const struct event_class *class, struct arena *arena,
-                      struct binding *binding);
+static bool bind_node(const struct node *root, struct binder binder, struct binding *binding);
 
 static struct operand add_lookup(struct binder *binder, const struct lookup *lookup)
 {
@@ -182,7 +182,8 @@ static struct operand add_lookup(struct binder *binder, const struct lookup *loo
          step = step->next) {
         if (!step->key)
             continue;
-        binder->failed = !bind_node(step->key, binder->class, binder->arena, key);
+        binder->failed =
+            !bind_node(step->key, (struct binder){binder->class, .arena = binder->arena}, key);
         for (uint32_t i = 0; !binder->failed && i < key->load_count; i++)
             binder->failed = !VECTOR_PUSH(&binder->loads, key->loads[i]);
         key++;
@@ -342,6 +343,9 @@ static struct operand add_node(struct binder *binder, const struct node *node)
         return become_constant(binder, start_operand(binder), node->constant);
     if (node->code == FILTER_LOAD)
         return add_reference(binder, node->reference);
+    if (binder->other_name && node_tests_name(node) && node_test_takes(node, binder->other_name))
+        return become_constant(binder, start_operand(binder),
+                               filter_truth(node->code != FILTER_UNEQUAL));
     struct operand left = add_node(binder, node->left);
     if (binder->failed || !node->right)
         return add_unary(binder, node->code, left);
@@ -350,10 +354,9 @@ static struct operand add_node(struct binder *binder, const struct node *node)
     return add_binary(binder, node->code, left, add_node(binder, node->right));
 }
 
-static bool bind_node(const struct node *root, const struct event_class *class, struct arena *arena,
-                      struct binding *binding)
+static bool bind_node(const struct node *root, struct binder binder, struct binding *binding)
 {
-    struct binder binder = {.class = class, .arena = arena};
+    struct arena *arena = binder.arena;
     if (!(binder.failed = !buffer_reserve(&binder.pool, 1)))
         add_node(&binder, root);
     add_op(&binder, (struct filter_op){.code = FILTER_END});
@@ -374,5 +377,6 @@ static bool bind_node(const struct node *root, const struct event_class *class, 
 bool expression_bind(const struct expression *expression, const struct event_class *class,
                      struct arena *arena, struct binding *binding)
 {
-    return bind_node(expression->root, class, arena, binding);
+    const char *other_name = expression->takes_begin_names ? class->begin_name : NULL;
+    return bind_node(expression->root, (struct binder){class, other_name, .arena = arena}, binding);
 }

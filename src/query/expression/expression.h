@@ -90,6 +90,7 @@ struct expression {
     struct reference *references;
     struct lookup *lookups;
     VECTOR(struct time_constant) times;
+    bool takes_begin_names; /* a span also answers to the name of its begin */
 };
 
 /* Returns NULL with SPUR_EUSAGE and "PLACE: column N: cause" for wrong syntax. */
@@ -114,6 +115,12 @@ static inline enum own_value node_own_value(const struct node *node)
 {
     return node->code == FILTER_LOAD && !node->reference->scopes ? node->reference->own : OWN_COUNT;
 }
+
+/* Whether it sets the event's name against a text, with ==, != or ~. */
+bool node_tests_name(const struct node *node);
+
+/* Whether the text of such a test stands for that name. */
+bool node_test_takes(const struct node *test, const char *name);
 
 /* Whether its value is a length of time, and so is best shown with a unit. */
 bool expression_is_duration(const struct expression *expression);

@@ -96,8 +96,65 @@ static struct node *new_constant(struct parser *parser, struct filter_value valu
     return new_node(parser, (struct node){.code = FILTER_CONSTANT, .constant = value});
 }
 
+/* Whether the text starts with that form, in which 0 stands for any digit. */
+static bool has_form(const char *text, const char *form)
+{
+    while (*form && (*form == '0' ? is_digit(*text) : *text == *form))
+        text++, form++;
+    return !*form;
+}
+
+/* A time of day as Spur prints it, perhaps after a date, is a text even without quotes. */
+static size_t size_of_clock_time(const char *start)
+{
+    size_t date_size = has_form(start, "0000-00-00 ") ? strlen("0000-00-00 ") : 0;
+    return has_form(start + date_size, "00:00:00")
+               ? date_size + strspn(start + date_size, "0123456789:.")
+               : 0;
+}
+
+/* A length of time as Spur prints it: "1.5 ms", or "1,234,567 ns". Returns its end, or NULL. */
+static const char *take_spaced_duration(const char *at, int64_t *duration_ns)
+{
+    char text[48];
+    size_t size = 0;
+    bool is_grouped = false;
+    for (; size < sizeof text / 2 && (is_digit(*at) || *at == '.' || has_form(at, ",000")); at++) {
+        is_grouped |= *at == ',';
+        text[size] = *at;
+        size += *at != ',';
+    }
+    if (*at++ != ' ' || is_digit(*at) || !is_name_character(*at) ||
+        (is_grouped && !has_form(at, "ns")))
+        return NULL;
+    while (size < sizeof text - 1 && is_name_character(*at))
+        text[size++] = *at++;
+    text[size] = '\0';
+    return duration_parse(text, duration_ns) ? at : NULL;
+}
+
+static struct node *parse_printed_time(struct parser *parser, bool *is_one)
+{
+    struct filter_value value = {.kind = FILTER_UNSIGNED};
+    const char *start = parser->at, *end = take_spaced_duration(start, &value.as.i64);
+    if (!end && (value.size = (uint32_t)size_of_clock_time(start))) {
+        value.kind = FILTER_TEXT;
+        value.as.text =
+            checked(parser, arena_string(&parser->expression->arena, start, value.size));
+        end = start + value.size;
+    }
+    if (!(*is_one = end != NULL) || (value.size && !value.as.text))
+        return NULL;
+    parser->at = end;
+    return new_constant(parser, value);
+}
+
 static struct node *parse_number(struct parser *parser)
 {
+    bool is_time;
+    struct node *time = parse_printed_time(parser, &is_time);
+    if (is_time)
+        return time;
     const char *start = parser->at, *end = start;
     bool has_base = start[0] == '0' && ((start[1] | 0x20) == 'x' || (start[1] | 0x20) == 'b');
     while (is_name_character(*end) || *end == '.' ||
@@ -396,6 +453,16 @@ static bool take_times(struct parser *parser, struct node *node)
 {
     if (node->code == FILTER_ADD || node->code == FILTER_SUBTRACT)
         return take_times(parser, node->left) && take_times(parser, node->right);
+    /* Nanoseconds have no fraction, so nine decimals are seconds as Spur prints them. */
+    if (node->code == FILTER_CONSTANT && node->constant.kind == FILTER_FLOAT &&
+        strspn(node->source, "0123456789") + strlen(".000000000") == node->source_bytes &&
+        has_form(node->source + strspn(node->source, "0123456789"), ".000000000")) {
+        node->constant = (struct filter_value){.kind = FILTER_TEXT, .size = node->source_bytes};
+        if (!(node->constant.as.text =
+                  checked(parser, arena_string(&parser->expression->arena, node->source,
+                                               node->source_bytes))))
+            return false;
+    }
     if (node->code != FILTER_CONSTANT || node->constant.kind != FILTER_TEXT)
         return true;
     struct time_constant time = {{.kind = TIME_SPEC_FROM_ORIGIN}, node};
@@ -501,6 +568,29 @@ bool expression_uses_end(const struct expression *expression)
         if (reference->scopes == IN_END)
             return true;
     return false;
+}
+
+static const struct node *text_of_test(const struct node *test)
+{
+    return test->code != FILTER_MATCH && test->right->code == FILTER_LOAD ? test->left
+                                                                          : test->right;
+}
+
+bool node_tests_name(const struct node *node)
+{
+    if (node->code != FILTER_EQUAL && node->code != FILTER_UNEQUAL && node->code != FILTER_MATCH)
+        return false;
+    const struct node *text = text_of_test(node);
+    return text->code == FILTER_CONSTANT && text->constant.kind == FILTER_TEXT &&
+           node_own_value(text == node->left ? node->right : node->left) == OWN_NAME;
+}
+
+bool node_test_takes(const struct node *test, const char *name)
+{
+    struct filter_value value = {
+        .kind = FILTER_TEXT, .size = (uint32_t)strlen(name), .as.text = name};
+    return filter_compare(test->code == FILTER_MATCH ? FILTER_MATCH : FILTER_EQUAL, &value,
+                          &text_of_test(test)->constant);
 }
 
 bool expression_is_duration(const struct expression *expression)

@@ -156,6 +156,8 @@ static void warn_if_outrun(struct plan *plan, const struct stream *stream, bool 
                             stream->class_id, stream->id};
     void **slot = table_slot(&plan->rounds->streams, key, sizeof key);
     plan->failed |= !slot;
+    if (slot && *slot && !has_bookmark)
+        plan->rounds->news = NULL;
     if (slot && *slot && !has_bookmark && stream->lacks_start)
         notices_warn(plan->notices,
                      "%s: the files before it were deleted, so events may be missing here",
@@ -173,6 +175,7 @@ static struct stream_window plan_stream(struct plan *plan, const struct stream *
         return (struct stream_window){0};
     if (file->extent.sorted_end) {
         rounds->has_news |= file->extent.sorted_end != file->sorted_end;
+        rounds->news = NULL;
         file->next_start = file->sorted_end = file->extent.sorted_end;
         return window;
     }
@@ -186,8 +189,6 @@ static struct stream_window plan_stream(struct plan *plan, const struct stream *
                           stopped_ns != SPUR_NO_TIME && !rounds->gives_all);
     }
     rounds->has_news |= memcmp(&window.begin, &window.end, sizeof window.end) != 0;
-    if (rounds->gives_all)
-        window.begin = (struct stream_position){0};
     return window;
 }
 
@@ -219,8 +220,16 @@ bool rounds_plan(struct rounds *rounds, struct selection *selection, bool is_las
     struct stream_window *windows =
         ARENA_ARRAY(&inputs->arena, struct stream_window, inputs->streams.count);
     plan.failed = !plan.batch || !windows;
-    for (size_t i = 0; i < inputs->streams.count && !plan.failed; i++)
+    rounds->news = rounds->gives_all
+                       ? ARENA_ARRAY(&inputs->arena, struct stream_window, inputs->streams.count)
+                       : NULL;
+    for (size_t i = 0; i < inputs->streams.count && !plan.failed; i++) {
         windows[i] = plan_stream(&plan, inputs->streams.items[i]);
+        if (rounds->news)
+            rounds->news[i] = windows[i];
+        if (rounds->gives_all)
+            windows[i].begin = (struct stream_position){0};
+    }
     for (size_t i = 0; i < rounds->census.files.count; i++) {
         struct followed_file *file = rounds->census.files.items[i];
         file->extent.start = file->next_start == UINT64_MAX ? file->extent.start : file->next_start;

@@ -31,6 +31,8 @@ struct rounds {
 
     /* Of the latest round. */
     bool has_news;
+    /* With gives_all, a window on what is new in each stream; NULL if that is not known. */
+    struct stream_window *news;
     bool holds_events;  /* for other writers, and only for a moment; so plan again soon */
     int64_t settled_ns; /* the earliest mark, or SPUR_NO_TIME if a writer gives none */
 };

@@ -191,6 +191,7 @@ const struct event_class *class_fold(const struct event_class *begin, const char
     struct event_class *class = &derived->class;
     class->name = name;
     class->is_system_call = is_system_call;
+    class->begin_name = begin->name;
     class->annotations.phase = PHASE_WHOLE;
     class->duration_end = ++class->frame_size;
     class->end_fields = end_fields;

@@ -36,6 +36,7 @@ struct span_stack {
     uint64_t substream; /* 0 for a thread's */
     uint32_t owner;     /* the track that is the thread, or the task's process */
     uint32_t process;
+    uint32_t depth;
     bool has_unlisted;
     struct open_span *system_call;
     struct span_stack *next_free;
@@ -77,6 +78,9 @@ static ALWAYS_INLINE bool open_spans_push(struct open_spans *open, struct span_s
     if ((span->below = stack->top))
         span->below->above = span;
     stack->top = span;
+    stack->depth++;
+    span->span.depth = (uint16_t)MIN(stack->depth, (uint32_t)UINT16_MAX);
+    span->span.outer_ns = span->below ? span->below->span.outer_ns : span->span.begin_ns;
     return LIKELY(stack->has_unlisted) ||
            (stack->has_unlisted = VECTOR_PUSH(&open->unlisted, stack));
 }
@@ -90,6 +94,7 @@ static ALWAYS_INLINE void open_spans_remove(struct open_spans *open, struct open
         open_spans_unlist(open, span);
     struct span_stack *stack = span->stack;
     if (LIKELY(stack)) {
+        stack->depth--;
         *(span->above ? &span->above->below : &stack->top) = span->below;
         if (span->below)
             span->below->above = span->above;

@@ -60,6 +60,8 @@ static ALWAYS_INLINE bool deliver_as(struct pairing *pairing, const struct span 
         copy->event = span->event;
         copy->end_track = span->end_track;
         copy->substream = span->substream;
+        copy->depth = span->depth;
+        copy->outer_ns = span->outer_ns;
     }
     return LIKELY(pairing->delivery_count < SPANS_A_DELIVERY) || flush(pairing);
 }
@@ -173,6 +175,9 @@ static bool give_up(struct pairing *pairing, struct open_span *span, int64_t tim
             gap_set_meets(&pairing->all_gaps, (struct time_range){span->span.begin_ns, time_ns});
     }
     span->span.fate = FATE_OPEN;
+    if (time_ns != INT64_MAX)
+        span->span.duration_ns =
+            MAX((uint64_t)MAX(time_ns, span->span.begin_ns) - (uint64_t)span->span.begin_ns, 1);
     bool sound = !span->is_counted || span->has_served || !pairing->request->sink ||
                  deliver(pairing, &span->span);
     open_spans_remove(&pairing->open, span);
@@ -231,6 +236,7 @@ static bool close_span(struct pairing *pairing, struct open_span *open, const st
         open->above->is_awaited |= !open->above->is_whole;
         open->above->outlived_parent = true;
     }
+    span->depth = nests ? span->depth : 0;
     span->self_ns = nests ? MIN(span->self_ns, span->duration_ns) : span->duration_ns;
     if (fate == FATE_PAIRED && open->is_counted && !pairing->index &&
         ((!nests && pairing->request->paths && !find_path(pairing, 0, span->name, &span->path)) ||
@@ -679,7 +685,7 @@ static ALWAYS_INLINE bool nests_simply(uint64_t match)
 
 static ALWAYS_INLINE bool end_in_run(struct pairing *pairing, size_t stream,
                                      const struct record_block *block, struct run_span *open,
-                                     int64_t time_ns, bool indexes)
+                                     int64_t time_ns, size_t depth, bool indexes)
 {
     const struct span_record *begin = open->begin;
     uint64_t duration_ns = (uint64_t)time_ns - (uint64_t)begin->time_ns, position;
@@ -696,6 +702,7 @@ static ALWAYS_INLINE bool end_in_run(struct pairing *pairing, size_t stream,
     }
     struct span span = {.begin_ns = begin->time_ns, .name = begin->name, .fate = FATE_PAIRED};
     if (UNLIKELY(block->extras)) {
+        span.depth = (uint16_t)MIN(depth, (size_t)UINT16_MAX);
         span.track = begin->track;
         span.stream = (uint32_t)stream;
         span.part = (uint32_t)pairing->streams[stream].part;
@@ -758,7 +765,9 @@ static ALWAYS_INLINE bool take_run_as(struct pairing *pairing, size_t stream,
                 break;
             top->self_ns = self_ns;
             ended_ns = top->begin->is_in_range ? time_ns : ended_ns;
-            sound = end_in_run(pairing, stream, block, top--, time_ns, indexes);
+            sound = end_in_run(pairing, stream, block, top, time_ns,
+                               stack->depth + (size_t)(top - run), indexes);
+            top--;
         }
         reached_ns = time_ns;
     }
@@ -898,7 +907,8 @@ static bool tell_open(struct pairing *pairing, struct open_span *open)
     open->span.part = EARLIER_PART;
     struct span span = open->span;
     span.fate = FATE_OPEN;
-    result->spoils_state |= open->outlived_parent || open->is_whole;
+    result->needs_index |= open->outlived_parent;
+    result->spoils_state |= open->is_whole;
     if (open->has_served)
         return true;
     result->counts.unmatched_begins++;

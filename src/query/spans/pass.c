@@ -222,6 +222,10 @@ static enum scan_status load(const struct pass *pass, struct worker *worker, str
     for (int i = 0; i < BATCHES_A_LOAD; i++) {
         if ((status = feed_read(&read->feed, worker->batch)) != SCAN_BATCH)
             break;
+        if (request->visitor &&
+            !request->visitor->visit(request->visitor->context, (unsigned)(worker - pass->workers),
+                                     worker->batch->events, worker->batch->count, NULL))
+            return SCAN_FAILED;
         /* Few records are not worth a block of their own. */
         if (block->count >= worker->batch->capacity / 4 || block->gaps.count)
             block = add_block(worker, &blocks);
@@ -418,6 +422,20 @@ static bool attempt(struct pass *pass, uint64_t *look_back_ns)
         is_enough ? 0 : (uint64_t)MIN(further_ns + SHORTEST_LOOK_BACK_NS, (uint128_t)UINT64_MAX);
     return !is_enough || (look_back(&queues->pairing, pass->earliest_ns, pass->early_parts) &&
                           queues_finish(queues));
+}
+
+bool pass_needs_index(const struct selection *selection)
+{
+    return selection->filter || selection->shard.count > 1 || selection->limit != NO_LIMIT ||
+           selection->stops_at_fault;
+}
+
+bool pass_can_resume(const struct selection *selection)
+{
+    bool can = !pass_needs_index(selection) && !range_is_bounded(selection->range);
+    for (size_t i = 0; i < selection->inputs->streams.count; i++)
+        can &= selection->inputs->streams.items[i]->deals_packets;
+    return can;
 }
 
 bool pass_run(const struct pass_request *request, struct pass_result *result,

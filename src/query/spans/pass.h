@@ -26,15 +26,17 @@ struct span {
     uint64_t duration_ns;
     uint64_t self_ns; /* for which it was the latest to have begun of those that were open */
     uint32_t name;
-    uint32_t path;  /* see struct span_path */
-    enum fate fate; /* paired or open */
+    uint32_t path; /* see struct span_path */
+    uint8_t fate;  /* paired or open. An open one has a duration if it was seen to be left */
     /* A sink gets these only with wants_places. Its begin is that event of that part. */
+    uint16_t depth; /* on its stack, from 1; 0 if it does not nest */
     uint32_t track;
     uint32_t stream;
     uint32_t part;
     uint32_t event;
     uint32_t end_track; /* or 0 if it is the same. It may be 0 for any task */
     uint64_t substream;
+    int64_t outer_ns; /* of a task's span: since when the task has had some span open */
 };
 
 /* The part of a span that began in an earlier pass, whose inputs are closed. */
@@ -80,6 +82,8 @@ struct pass_request {
     span_paths *paths; /* or NULL */
     bool wants_places;
     bool skips_system_calls; /* only for PASS_DIRECT */
+    /* Or NULL. It gets all that is read: each event once, if the selection is of all time. */
+    const struct visitor *visitor;
     /* Either may be NULL. They need a selection of all time, and a watcher needs the paths. */
     struct schedule *schedule;
     struct stack_watcher *watcher;
@@ -102,6 +106,12 @@ struct pass_result {
     bool needs_index;
     bool spoils_state; /* likewise, and a pass with no state has it right */
 };
+
+/* Whether a span's selection depends on its end or on other spans, which rules out PASS_DIRECT. */
+bool pass_needs_index(const struct selection *selection);
+
+/* Whether a pass over it can have a state. */
+bool pass_can_resume(const struct selection *selection);
 
 /* NULL without memory. */
 struct pairing_state *pairing_state_new(void);

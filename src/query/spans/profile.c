@@ -145,23 +145,6 @@ static bool link_tree(struct profile *profile, const span_paths *paths, struct f
 
 /* Passes */
 
-/* Whether a span's selection depends on its end, or on other spans. */
-static bool needs_index(const struct selection *selection)
-{
-    return selection->filter || selection->shard.count > 1 || selection->limit != NO_LIMIT ||
-           selection->stops_at_fault;
-}
-
-static bool can_resume(const struct profile_request *request)
-{
-    const struct selection *selection = request->selection;
-    bool can =
-        request->may_resume && !needs_index(selection) && !range_is_bounded(selection->range);
-    for (size_t i = 0; i < selection->inputs->streams.count; i++)
-        can &= selection->inputs->streams.items[i]->deals_packets;
-    return can;
-}
-
 static void drop_state(struct profile *profile)
 {
     pairing_state_free(profile->state);
@@ -195,7 +178,7 @@ static bool run_passes(struct profiling *profiling, struct pass_request *pass,
                        struct spur_error *error)
 {
     struct folding *folding = pass->folding;
-    struct pass_result result = {.needs_index = needs_index(pass->selection)};
+    struct pass_result result = {.needs_index = pass_needs_index(pass->selection)};
     if (!result.needs_index && !pass_run(pass, &result, error))
         return false;
     folding->counts = result.counts;
@@ -234,7 +217,7 @@ bool profile_gather(const struct profile_request *request, struct profile *profi
                                 .notices = &met};
     profile->slowest.wanted = request->slowest_count;
     bool resumes = profile->state != NULL, sound = true;
-    if (can_resume(request))
+    if (request->may_resume && pass_can_resume(request->selection))
         sound = run_with_state(profile, pass, error);
     else
         drop_state(profile);

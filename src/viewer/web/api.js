@@ -11,16 +11,21 @@ import { state } from "./state.js";
  * @property {number} damaged_places
  */
 /**
- * @typedef {Tally & {title: string, generation: number, begin: Whole | null, end: Whole | null,
- *   bytes: number, streams: number, percent: number, is_live: boolean,
- *   time_style: "day" | "date" | "seconds", in_utc: boolean,
- *   events: number, spans: number, unmatched: number, doubtful: number,
- *   fields: string[], formats: string[],
+ * @typedef {Tally & {title: string, run: string, generation: number, rows_version: number,
+ *   start: Whole | null, begin: Whole | null, end: Whole | null, base: string | null,
+ *   bytes: number, streams: number, percent: number, is_live: boolean, download_bytes: number,
+ *   time_style: "day" | "date" | "seconds", zone: number[],
+ *   events: number, spans: number, open: number, unmatched_ends: number, doubtful: number,
+ *   fields: string[], counters: {name: string, field: string}[], formats: string[],
  *   warnings: string[], first_time: Whole | null, last_time: Whole | null}} Info
  */
 /**
- * @typedef {{begin: Whole | null, end: Whole | null, lane: number, is_damage: boolean,
- *   message: string}} Gap
+ * @typedef {{begin: Whole | null, end: Whole | null, lane: number, stream: string,
+ *   is_damage: boolean, message: string}} Gap
+ */
+/**
+ * @typedef {{name: string, time: Whole, duration: Whole, lane: number, is_open: boolean,
+ *   row: string, begin_row: string | null, end_row: string | null}} Span
  */
 /**
  * @typedef {{name: string, time?: Whole | null, trace?: string, stream?: string, level?: number,
@@ -39,10 +44,10 @@ const WIDE = "\ud800";
  */
 function parse(text) {
   if (!MAY_ROUND.test(text)) return JSON.parse(text);
-  const marked = text.replace(TOKENS, (token) =>
-    /^-?\d{16,}$/.test(token) ? `"${WIDE}${token}"` : token);
+  const marked = text.replace(TOKENS, (token) => (/^-?\d{16,}$/.test(token) ? `"${WIDE}${token}"` : token));
   return JSON.parse(marked, (_, value) =>
-    typeof value === "string" && value[0] === WIDE ? BigInt(value.slice(1)) : value);
+    typeof value === "string" && value[0] === WIDE ? BigInt(value.slice(1)) : value,
+  );
 }
 
 /**
@@ -50,7 +55,8 @@ function parse(text) {
  * @param {Query} query
  */
 export function address(route, query) {
-  const pairs = Object.entries(query).filter(([, value]) => (value ?? "") !== "");
+  // The server refuses a page that an earlier run has served, so two traces are never mixed.
+  const pairs = Object.entries({ run: state.info?.run, ...query }).filter(([, value]) => (value ?? "") !== "");
   return `api/${route}?${pairs.map(([key, value]) => `${key}=${encodeURIComponent(`${value}`)}`).join("&")}`;
 }
 
@@ -76,14 +82,16 @@ export async function ask(route, query, signal) {
     response = await fetch(address(route, query), { signal });
     text = await response.text();
   } catch {
-    throw new Refusal("The viewer has ended, or cannot be reached. Start spur view again.", 0);
+    throw new Refusal("spur view has ended. This page goes on by itself if it comes back at this address.", 0);
   }
   if (!response.ok) throw new Refusal(parse(text).error, response.status);
   return parse(text);
 }
 
-// A growing trace outdates every job at once. Were each cancelled, a slow one would never be shown.
-const LIVE_PATIENCE_MS = 3000;
+// What a growing trace outdates is asked for again, but for only this share of the time.
+const BUSY_SHARE = 0.25;
+
+/** @typedef {(signal: AbortSignal) => Promise<void>} Job */
 
 /** Runs one job at a time, and cancels a job that a newer one has outdated. */
 export class Channel {
@@ -95,27 +103,46 @@ export class Channel {
     this.onRefusal = onRefusal;
     this.patienceMs = patienceMs;
     this.startedMs = 0;
+    this.restedMs = 0;
+    this.isUrgent = false;
     this.timer = 0;
     /** @type {AbortController | null} */
     this.running = null;
-    /** @type {((signal: AbortSignal) => Promise<void>) | null} */
+    /** @type {Job | null} */
     this.waiting = null;
   }
 
-  /** @param {(signal: AbortSignal) => Promise<void>} job */
+  /** @param {Job} job */
   run(job) {
     this.waiting = job;
-    const patienceMs = Math.max(this.patienceMs, this.patienceMs && state.info.is_live ? LIVE_PATIENCE_MS : 0);
-    const leftMs = this.running ? this.startedMs + patienceMs - performance.now() : 0;
+    this.restedMs = 0;
+    const leftMs = this.running ? this.startedMs + this.patienceMs - performance.now() : 0;
     clearTimeout(this.timer);
     if (leftMs <= 0) this.start();
     else if (leftMs < Infinity) this.timer = setTimeout(() => this.start(), leftMs);
+    this.isUrgent = this.waiting !== null;
+  }
+
+  /**
+   * For news of the trace, which cancel nothing, and come after what the user has asked for.
+   * @param {Job} job
+   */
+  refresh(job) {
+    if (this.isUrgent) return;
+    this.waiting = job;
+    if (!this.running) this.startWhenRested();
+  }
+
+  startWhenRested() {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.start(), this.restedMs - performance.now());
   }
 
   cancel() {
     clearTimeout(this.timer);
     this.running?.abort();
     this.running = this.waiting = null;
+    this.isUrgent = false;
   }
 
   async start() {
@@ -132,7 +159,9 @@ export class Channel {
     } finally {
       if (this.running === own) {
         this.running = null;
-        this.start();
+        this.restedMs = this.startedMs + (performance.now() - this.startedMs) / BUSY_SHARE;
+        if (this.isUrgent) this.start();
+        else if (this.waiting) this.startWhenRested();
       }
     }
   }

@@ -35,8 +35,42 @@ export function say(element, text) {
   element.hidden = !text;
 }
 
-/** @param {Error} error */
-export const announce = (error) => say(find("banner", HTMLElement), error.message);
+/**
+ * @param {string} className
+ * @param {string} text
+ * @param {() => void} action
+ * @param {string} [title]
+ */
+export function button(className, text, action, title) {
+  const element = make("button", className, text);
+  element.onclick = action;
+  if (title) element.title = element.ariaLabel = title;
+  return element;
+}
+
+/**
+ * Shows lines under the header until they are dismissed, or replaced.
+ * @param {string[]} lines
+ * @param {{isFault?: boolean, onDismiss?: () => void}} [options]
+ */
+export function notify(lines, { isFault = false, onDismiss } = {}) {
+  const notice = find("notice", HTMLElement);
+  notice.hidden = !lines.length;
+  notice.classList.toggle("fault", isFault);
+  say(find("notice-text", HTMLElement), lines.join("\n"));
+  find("dismiss", HTMLElement).onclick = () => {
+    notice.hidden = true;
+    onDismiss?.();
+  };
+}
+
+/**
+ * That the server has gone or changed is for the banner to say.
+ * @param {import("./api.js").Refusal} refusal
+ */
+export function announce(refusal) {
+  if (![0, 403, 409, 503].includes(refusal.status)) notify([refusal.message], { isFault: true });
+}
 
 /**
  * @param {string} text
@@ -46,18 +80,18 @@ export function showTip(text, at) {
   const tip = find("tip", HTMLElement);
   say(tip, text.slice(0, 600));
   tip.style.left = `${Math.min((at?.clientX ?? 0) + 14, innerWidth - tip.offsetWidth - 4)}px`;
-  tip.style.top = `${(at?.clientY ?? 0) + 16}px`;
+  const y = at?.clientY ?? 0;
+  tip.style.top = `${y + 20 + tip.offsetHeight > innerHeight ? y - tip.offsetHeight - 8 : y + 16}px`;
 }
 
 const HUES = [215, 152, 28, 275, 188, 340, 95, 48, 248, 8, 310, 170];
 
 /**
- * The two records of a span have its colour. Linux's idle threads are grey, so that work stands out.
+ * The two records of a span have its colour.
  * @param {string} name
  * @param {string} lightness
  */
 export function colourOf(name, lightness) {
-  if (/^swapper(\/\d+)?$/.test(name)) return "#8884";
   let hash = 0;
   for (const letter of name.replace(/_(begin|end)$/, "")) {
     hash = (Math.imul(hash, 31) + letter.charCodeAt(0)) >>> 0;
@@ -79,7 +113,8 @@ export function swatch(name) {
  * @param {HTMLCanvasElement} canvas
  */
 export function prepare(canvas) {
-  const width = canvas.clientWidth, height = canvas.clientHeight;
+  const width = canvas.clientWidth,
+    height = canvas.clientHeight;
   canvas.width = Math.round(width * devicePixelRatio);
   canvas.height = Math.round(height * devicePixelRatio);
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
@@ -87,8 +122,10 @@ export function prepare(canvas) {
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.font = `11px ${style.fontFamily}`;
   pen.textBaseline = "middle";
+  /** @type {Record<string, string>} */
+  const known = {};
   /** @param {string} name */
-  const colour = (name) => style.getPropertyValue(`--${name}`);
+  const colour = (name) => (known[name] ??= style.getPropertyValue(`--${name}`));
   /**
    * @param {string} fill
    * @param {[number, number, number, number]} box

@@ -1,7 +1,11 @@
-// What the page shows, and its place in the address. Times here count from the trace's first one.
+// What the page shows. Times here count from the trace's first one.
 
 /** @typedef {{begin: number, end: number}} Stretch Its end is not part of it. */
-/** @typedef {"trace" | "view" | "selection" | "where" | "plots" | "cursor" | "theme"} Topic */
+/** @typedef {{time: import("./api.js").Whole | null, skip: number}} Place In the table. */
+/**
+ * @typedef {"trace" | "view" | "selection" | "where" | "plots" | "choice" | "span" | "mark" | "rows" |
+ *   "layout" | "scroll" | "following" | "tab" | "theme" | "address"} Topic
+ */
 
 const SHORTEST_VIEW_NS = 10;
 
@@ -22,6 +26,24 @@ export const state = {
   plots: [],
   /** @type {number | null} The time of the chosen event. */
   cursor: null,
+  /** @type {Place | null} The chosen event. */
+  choice: null,
+  /** @type {import("./api.js").Span | null} The chosen span. */
+  span: null,
+  /** @type {string | null} The key of the current row. */
+  row: null,
+  /** @type {string | null} The key of the uppermost row in sight, unless that is the first. */
+  top: null,
+  /** @type {(Stretch & {row: string}) | null} Where a cause has led. */
+  mark: null,
+  /** @type {string[]} */
+  pinned: [],
+  /** @type {string[]} */
+  hidden: [],
+  /** @type {string | null} */
+  tab: null,
+  /** Whether the view and the table keep to the end of a live trace. */
+  isFollowing: true,
   /** @type {import("./api.js").Gap[]} */
   gaps: [],
 };
@@ -50,18 +72,39 @@ export const absolute = (time) => state.origin + BigInt(Math.round(time));
 /** @param {Stretch} stretch */
 export const lengthOf = (stretch) => stretch.end - stretch.begin;
 /** @param {Stretch | null} stretch */
-export const bounds = (stretch) =>
-  stretch ? { begin: absolute(stretch.begin), end: absolute(stretch.end) - 1n } : {};
+export const bounds = (stretch) => (stretch ? { begin: absolute(stretch.begin), end: absolute(stretch.end) - 1n } : {});
 
 export const fit = () => setView(state.filled.begin, lengthOf(state.filled));
 export const isFitted = () => state.view.begin === state.filled.begin && state.view.end >= state.filled.end;
+
+export const follows = () => state.info.is_live && state.isFollowing;
+
+/** @param {boolean} isFollowing */
+export function setFollowing(isFollowing) {
+  if (state.isFollowing === isFollowing) return;
+  state.isFollowing = isFollowing;
+  tell("following");
+}
+
+/** @param {import("./api.js").Span} span */
+export const stretchOf = (span) => ({ begin: relative(span.time), end: relative(span.time) + Number(span.duration) });
+
+/**
+ * A move of the user's.
+ * @param {number} begin
+ * @param {number} length
+ */
+export function setView(begin, length) {
+  setFollowing(false);
+  placeView(begin, length);
+}
 
 /**
  * Keeps the view within the trace.
  * @param {number} begin
  * @param {number} length
  */
-export function setView(begin, length) {
+export function placeView(begin, length) {
   if (!hasTimes()) return;
   const whole = state.whole;
   length = Math.max(Math.min(Math.round(length), lengthOf(whole)), SHORTEST_VIEW_NS);
@@ -95,39 +138,6 @@ export function showWithMargin(stretch) {
 /** @param {Stretch | null} stretch */
 export function select(stretch) {
   state.selection = stretch;
+  if (stretch) setFollowing(false);
   tell("selection");
 }
-
-/** @param {string | null} text */
-function parseStretch(text) {
-  const [, begin, end] = /^(-?\d{1,19})_(-?\d{1,19})$/.exec(text ?? "") ?? [];
-  return begin && BigInt(begin) < BigInt(end)
-    ? { begin: relative(BigInt(begin)), end: relative(BigInt(end)) } : null;
-}
-
-export function readAddress() {
-  const items = new URLSearchParams(location.hash.slice(1));
-  const view = parseStretch(items.get("view")) ?? state.filled;
-  state.where = items.get("where") ?? "";
-  state.plots = items.getAll("plot");
-  state.selection = parseStretch(items.get("select"));
-  setView(view.begin, lengthOf(view));
-  for (const topic of /** @type {Topic[]} */ (["where", "plots", "selection"])) tell(topic);
-}
-
-let addressTimer = 0;
-
-// Browsers limit how often the address may change.
-on(["view", "selection", "where", "plots"], () => {
-  clearTimeout(addressTimer);
-  addressTimer = setTimeout(() => {
-    const items = new URLSearchParams();
-    /** @param {Stretch} stretch */
-    const spell = (stretch) => `${absolute(stretch.begin)}_${absolute(stretch.end)}`;
-    if (!isFitted()) items.set("view", spell(state.view));
-    if (state.selection) items.set("select", spell(state.selection));
-    if (state.where) items.set("where", state.where);
-    for (const plot of state.plots) items.append("plot", plot);
-    history.replaceState(null, "", `${items}` ? `#${items}` : location.pathname);
-  }, 150);
-});
