@@ -16,7 +16,8 @@
 
 static bool is_set(const char *variable)
 {
-    return getenv(variable) && *getenv(variable);
+    const char *value = getenv(variable);
+    return value && *value;
 }
 
 bool launching_is_wanted(void)

@@ -102,6 +102,7 @@ static bool search_plot(struct request *request, struct search *search, struct t
     search->probe = sound && !expression_needs_spans(query.plot) ? &probe : NULL;
     range = (struct time_range){search->found.time_ns, search->found.time_ns};
     sound = sound && (!search->name || paging_read(&search->paging, request, range, NO_LIMIT));
+    search->probe = NULL;
     probe_free(&probe);
     scene_query_free(&query);
     notices_free(&repeated);

@@ -76,11 +76,11 @@ static ALWAYS_INLINE const struct placed_class *placing_place_quickly(struct pla
         class_cache_get(&placing->classes, event->class, &placer->probing.own_arena);
     if (UNLIKELY(!class))
         return NULL;
+    uint64_t thread = word_place_read(&class->thread, event),
+             process = word_place_read(&class->process, event);
     placer->packet_count += event->packet != placer->packet;
     placer->packet = event->packet;
-    uint64_t thread = word_place_read(&class->thread, event),
-             process = word_place_read(&class->process, event),
-             packet_and_form = placer->packet_count << 8 | class->form;
+    uint64_t packet_and_form = placer->packet_count << 8 | class->form;
     struct recent_row *recent = &placer->recent[thread % RECENT_ROWS];
     if (UNLIKELY(!class->form || recent->packet_and_form != packet_and_form ||
                  recent->thread != thread || recent->process != process)) {

@@ -292,8 +292,10 @@ bool scene_summarise(struct scene *scene, struct scene *before, const struct str
 {
     if (inherit(scene, before, news))
         return summarise_growing(scene, true, error);
-    if ((scene->is_summarised = load(scene)))
+    if (load(scene)) {
+        scene->is_summarised = true;
         return prepare_placing(scene, error);
+    }
     /* The first is shown while it is being made, and so cannot start again. */
     scene->shuns_state = before && before->shuns_state;
     if (!start_afresh(scene, before && can_grow(scene) && !scene->shuns_state, error))

@@ -143,7 +143,8 @@ def test_a_trace_that_grew_looks_as_it_does_when_whole(tmp_path):
     live, versions = Live(tmp_path / "t"), []
     with viewing(tmp_path, "--follow", tmp_path / "t") as viewer:
         for count in grow(tmp_path / "t", live, 8):
-            info = viewer.until(lambda info: info["events"] == count and info["percent"] == 100 and info["end"] > EPOCH_NS + 50 * count - 100)
+            info = viewer.until(lambda info: info["events"] == count and info["percent"] == 100
+                                and info["end"] > EPOCH_NS + 50 * count - 100)
             assert (info["open"], info["complete"]) == (2, True)
             versions.append(info["rows_version"])
         followed = viewer.picture(width=4000), viewer.ask("spans")
