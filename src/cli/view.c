@@ -8,6 +8,7 @@
 #include "cli/caching.h"
 #include "cli/commands.h"
 #include "cli/following.h"
+#include "cli/spool.h"
 #include "viewer/launching.h"
 #include "viewer/server.h"
 #include "viewer/summarising.h"
@@ -162,10 +163,11 @@ static bool is_among(const char *word, const char *const *words)
 static bool copy_options(struct viewing *viewing, struct arguments arguments)
 {
     static const char *const of_time[] = {"begin", "end", "timerange", "limit", NULL};
+    static const char *const added_later[] = {"where", "metadata", NULL};
     struct scene_options *options = &viewing->options;
     for (int id; (id = arguments_next(&arguments)) != ARGUMENTS_END;) {
         const struct option *option = arguments.option;
-        if (id == ARGUMENT_OPERAND || id >= OPTION_FOLLOW || strcmp(option->name, "where") == 0)
+        if (id == ARGUMENT_OPERAND || id >= OPTION_FOLLOW || is_among(option->name, added_later))
             continue;
         const char *word =
             arena_printf(&viewing->reading.arena, "--%s%s%s", option->name,
@@ -203,11 +205,17 @@ static bool parse_options(struct viewing *viewing, struct arguments *arguments,
         options->state_glob || !reading->query.has_own_rules ? options->state_glob : "*";
     if (options->base_paths.count && reading->paths.count > 1)
         usage_error("--base compares one input with earlier runs; put several into one directory");
-    for (size_t i = 0; i < options->base_paths.count; i++)
-        if (access(options->base_paths.items[i], R_OK) < 0)
-            return fail_errno(error, "%s", options->base_paths.items[i]);
+    /* Each comparison reads them again, which a pipe does not allow. */
+    for (size_t i = 0; i < options->base_paths.count; i++) {
+        const char **path = &options->base_paths.items[i];
+        if (!spool_if_piped(path, &reading->arena, error))
+            return false;
+        if (access(*path, R_OK) < 0)
+            return fail_errno(error, "%s", *path);
+    }
     /* What comes over a link or a pipe gets the path of its copy later. */
     options->paths = (struct directory){reading->paths.items, .count = reading->paths.count};
+    options->request = &reading->request;
     options->query = &reading->query;
     options->time_style = reading->print.time_style;
     options->threads = reading->request.threads;

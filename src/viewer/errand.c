@@ -7,6 +7,7 @@
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -42,7 +43,10 @@ bool errand_begin(struct errand *errand, const char *command)
     struct scene_query query;
     errand_add(errand, "spur");
     errand_add(errand, "%s", command);
-    errand_add_all(errand, &request->scene->options->words);
+    const struct scene_options *options = request->scene->options;
+    errand_add_all(errand, &options->words);
+    if (options->request->metadata_path)
+        errand_add(errand, "--metadata=%s", options->request->metadata_path);
     bool is_sound = scene_check(request->scene,
                                 (struct scene_question){ALL_TIME, .where = request_filter(request)},
                                 &query, &request->error);
@@ -92,7 +96,12 @@ static int spawn(const struct errand *errand, int output_fd, int messages_fd, pi
     /* The server's threads block all signals. */
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int number = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    /* The input "-" is a file there by now. A terminal or a pipe could keep the command waiting. */
+    struct stat input;
+    int number =
+        fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode)
+            ? 0
+            : posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     number = number ? number : posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO);
     number =
         number ? number : posix_spawn_file_actions_adddup2(&actions, messages_fd, STDERR_FILENO);

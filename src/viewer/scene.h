@@ -6,6 +6,7 @@
 #include "base/cache.h"
 #include "base/calendar.h"
 #include "base/directory.h"
+#include "query/discovery.h"
 #include "query/query.h"
 #include "query/spans/shared_pairing.h"
 #include "viewer/placing.h"
@@ -18,9 +19,9 @@ struct scene_options {
     enum time_style time_style;
     const char *state_glob; /* or NULL */
     unsigned threads;
-    /* For running other commands. `words` has all options but the times, the limit and the filter.
-     */
-    struct directory words;
+    /* For running other commands. */
+    const struct input_request *request; /* it has no metadata once a receiver has taken that */
+    struct directory words; /* all options but that, the times, the limit and the filter */
     struct directory time_words;
     struct directory paths;
     struct directory base_paths; /* to compare with */

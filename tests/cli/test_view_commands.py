@@ -2,11 +2,13 @@
 import os
 import pty
 import signal
+import socket
 import subprocess
 
 import pytest
 
 import querying
+import streaming
 from querying import at
 from recording import SPUR, wait_until
 from scheduling import Simulation
@@ -57,6 +59,39 @@ def test_a_download_has_the_warnings_and_the_failure_of_the_command(tmp_path):
         assert any('no event has "fdd"' in message for message in messages)
         (trace / "metadata").write_text("/* CTF 1.8 */ oops")
         assert "metadata" in viewer.ask("download", 500, to="jsonl")["error"]
+
+
+@pytest.mark.parametrize("piped", ["input", "base"])
+def test_the_commands_get_what_came_through_a_pipe(spur, shop, tmp_path, piped):
+    stored = tmp_path / "t.jsonl"
+    spur("convert", shop.folder / "t", "-o", stored)
+    words = ["-", "--base", stored] if piped == "input" else [stored, "--base", "/dev/stdin"]
+    with subprocess.Popen(["cat", stored], stdout=subprocess.PIPE) as cat, viewing(
+            tmp_path, *words, stdin=cat.stdout) as viewer:
+        viewer.summarised()
+        for _ in range(2):
+            assert viewer.ask("flame")["spans"] == 200
+            assert viewer.ask("diff")["names"][0]["base"]["count"] == 200
+            assert viewer.fetch("api/download?to=jsonl").data.count(b"shop:reply") == 200
+
+
+def test_the_commands_read_a_bare_capture_with_its_metadata(tmp_path):
+    (tmp_path / "given").write_bytes(streaming.TEXT)
+    (tmp_path / "capture").write_bytes(b"".join(map(streaming.packet, range(3))))
+    with viewing(tmp_path, "--metadata", tmp_path / "given", tmp_path / "capture") as viewer:
+        viewer.summarised()
+        assert viewer.fetch("api/download?to=jsonl").data.count(b"tick") == 3
+
+
+def test_the_commands_read_what_was_received_without_the_metadata(tmp_path):
+    (tmp_path / "given").write_bytes(streaming.TEXT)
+    link = tmp_path / "s"
+    with viewing(tmp_path, "--metadata", tmp_path / "given", f"unix://{link}") as viewer:
+        with socket.socket(socket.AF_UNIX) as sender:
+            wait_until(lambda: sender.connect_ex(str(link)) == 0)
+            sender.sendall(b"".join(streaming.packet_frames(range(3), sends_text=False)))
+        viewer.until(lambda info: info["events"] == 3 and not info["is_live"])
+        assert viewer.fetch("api/download?to=jsonl").data.count(b"tick") == 3
 
 
 def test_the_verdicts_are_those_of_spur_diff(shop):

@@ -82,9 +82,9 @@ class Viewer:
 
 
 @contextmanager
-def viewing(cache, *words, status=0, **env):
-    with subprocess.Popen([BUILD / "spur", "view", *map(str, words)], stdout=subprocess.PIPE,
-                          stderr=subprocess.PIPE, text=True,
+def viewing(cache, *words, status=0, stdin=None, **env):
+    with subprocess.Popen([BUILD / "spur", "view", *map(str, words)], stdin=stdin,
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
                           env={"XDG_CACHE_HOME": str(cache), "TZ": "UTC", **env}) as process:
         try:
             viewer = Viewer(process)
