@@ -16,13 +16,14 @@ static uint8_t find_words(const struct event_class *class, struct placed_class *
     return 0;
 }
 
-/* Spur's own traces may have both kinds. */
+/* Spur's own traces may have both kinds. Its recorder lists the threads on the kernel's behalf. */
 static bool is_of_kernel(const struct event_class *class)
 {
     const char *domain =
         class->trace ? environment_text(&class->trace->environment, "domain", false) : NULL;
     return (domain && strcmp(domain, "kernel") == 0) ||
-           place_of_name(class, IN_CONTEXT, MODE_CONTEXT, 0).type;
+           place_of_name(class, IN_CONTEXT, MODE_CONTEXT, 0).type ||
+           (class->name && strcmp(class->name, "process_tree") == 0);
 }
 
 static const void *compile_class(void *context, const struct event_class *class,

@@ -63,6 +63,15 @@ def test_a_wait_names_its_waker_and_a_thread_takes_its_open_spans_with_it(tmp_pa
         assert viewer.drawn_spans() == {"t5 5": [(10, 60, 0, "app:job", True)]}
 
 
+def test_the_recorder_is_not_taken_for_the_traced_program(tmp_path):
+    classes = {**querying.CLASSES, "process_tree": ("", [("i32", "pid"), ("i32", "tid")])}
+    trace = querying.make(tmp_path / "t", [at(0, "process_tree", 100, 2),
+                                           at(9, "shop:lock_begin", thread=2)], classes=classes)
+    with viewing(tmp_path, trace) as viewer:
+        viewer.summarised()
+        assert [row["thread"] for row in viewer.rows().values() if "is_traced" in row] == [2]
+
+
 def test_spans_that_overlap_get_lanes_of_their_own(tmp_path):
     chance, records = random.Random(1), []
     for number in range(200):
