@@ -173,7 +173,8 @@ bool answer_plot(struct request *request)
     struct extremes pixels[WIDEST_VIEW];
     size_t cell_count = pixel_at(scene->range, KEPT_CELLS, view.end_ns) -
                         pixel_at(scene->range, KEPT_CELLS, view.begin_ns);
-    bool is_drawn = (cell_count < FEWEST_CELLS_A_VIEW ||
+    /* What is kept of a live trace would be out of date before it had served a second view. */
+    bool is_drawn = (request->is_live || cell_count < FEWEST_CELLS_A_VIEW ||
                              scene_estimate(scene, view) <= 2 * (uint64_t)MOST_EVENTS_A_VIEW
                          ? read_plot
                          : draw_kept)(request, text, view, width, pixels);

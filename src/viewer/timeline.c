@@ -165,7 +165,8 @@ static bool should_read(const struct drawing *drawing)
     /* In a trace of a kernel, a reading would wait for a whole pass. */
     if (!scene->is_summarised && scene->pairing.has_kernel && scene->pairing.state != PAIRED)
         return false;
-    return cell_count < FEWEST_CELLS_A_VIEW ||
+    /* The sieve of a live trace would cost a whole pass for each view. */
+    return cell_count < FEWEST_CELLS_A_VIEW || (drawing->where && drawing->request->is_live) ||
            scene_estimate(scene, view) <= (is_fine ? FEW_EVENTS : MOST_EVENTS_A_VIEW);
 }
 

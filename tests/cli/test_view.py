@@ -154,7 +154,7 @@ def test_the_summary_is_kept_until_the_trace_changes(tmp_path):
     assert files[0] == files[1] != files[2] != files[3]
 
 
-def test_a_trace_too_large_to_read_for_one_view(tmp_path):
+def write_large(folder):
     """One packet of spans is repeated; its 32-bit times serve for each multiple of 2^32."""
     metadata = querying.ctf1(more="".join(
         f'event {{ name = "s_{phase}"; id = {2 + n}; model.emf.uri = "spur:1?phase={phase}"; '
@@ -163,10 +163,22 @@ def test_a_trace_too_large_to_read_for_one_view(tmp_path):
             "integer { size = 32; align = 8; map = clock.main.value; } timestamp;")
     body = b"".join(bytes([2 + n % 2, 0, *(n << 16).to_bytes(4, "little"), n % 251])
                     for n in range(1 << 16))
-    trace = write(tmp_path / "t", metadata, s0=[
+    return write(folder, metadata, s0=[
         packet([tick(0)._replace(data=body)], sequence=n, begin=n << 32, end=((n + 1) << 32) - 1)
         for n in range(50)])
-    with viewing(tmp_path, trace, "--no-cache") as viewer:
+
+
+def test_a_filter_on_a_live_trace_reads_only_the_view(tmp_path):
+    """Counts of the whole trace would serve for only one round."""
+    with viewing(tmp_path, "--follow", write_large(tmp_path / "t")) as viewer:
+        info = viewer.summarised()
+        query = {"begin": info["begin"] + (10 << 32), "width": 100, "where": "v == 7"}
+        assert viewer.ask("timeline", **query)["is_exact"]
+        assert viewer.event_counts(**query) == {"s0": 40 * 262}
+
+
+def test_a_trace_too_large_to_read_for_one_view(tmp_path):
+    with viewing(tmp_path, write_large(tmp_path / "t"), "--no-cache") as viewer:
         viewer.summarised()
         (row,) = viewer.picture(width=100).values()
         assert sum(count for _, count, _ in row["events"]) == 50 << 16
