@@ -137,10 +137,9 @@ def measure(spur: str, trace: Path) -> list[Row]:
             rows = use(drive, url, start)
             peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
     resident = int(peak[0]) * 1024 / 1e6
-    check_s, own_s = map(median, zip(*[
-        (seconds_for([spur, "check", str(trace)]),
-         seconds_to_summarise(spur, trace, f"--pair={PAIR}"))
-        for _ in range(3)]))
+    runs = [(seconds_for([spur, "check", str(trace)]),
+             seconds_to_summarise(spur, trace, f"--pair={PAIR}")) for _ in range(3)]
+    check_s, own_s = median(run[0] for run in runs), median(run[1] for run in runs)
     return [*rows,
             Row("20 GB, `spur view`: summarising", show(own_s), f"`spur check`, {show(check_s)}",
                 f"{own_s / check_s:.2f}", f"at most {MOST_CHECKS_TO_SUMMARISE}",
