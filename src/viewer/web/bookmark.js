@@ -7,6 +7,11 @@ import { absolute, follows, isFitted, lengthOf, on, placeView, relative, setFoll
 const PAUSE_MS = 150;
 let timer = 0;
 
+function dropTimer() {
+  clearTimeout(timer);
+  timer = 0;
+}
+
 /** @param {string | null} text */
 function parseStretch(text) {
   const [, begin, end] = /^(-?\d{1,19})_(-?\d{1,19})$/.exec(text ?? "") ?? [];
@@ -29,7 +34,7 @@ export function bookmarkedSpan() {
 export function readAddress() {
   const items = new URLSearchParams(location.hash.slice(1)),
     view = parseStretch(items.get("view"));
-  clearTimeout(timer);
+  dropTimer();
   state.where = items.get("where") ?? "";
   state.plots = items.getAll("plot");
   state.selection = parseStretch(items.get("select"));
@@ -50,7 +55,7 @@ function writeAddress() {
     { choice, span } = state;
   /** @param {Stretch} stretch */
   const spell = (stretch) => `${absolute(stretch.begin)}_${absolute(stretch.end)}`;
-  clearTimeout(timer);
+  dropTimer();
   if (!isFitted() && !follows()) items.set("view", spell(state.view));
   if (state.selection) items.set("select", spell(state.selection));
   if (state.where) items.set("where", state.where);
@@ -75,9 +80,13 @@ export function jump() {
 
 export function startBookmarks() {
   addEventListener("popstate", readAddress);
-  on(["view", "selection", "where", "plots", "choice", "span", "layout", "scroll", "following", "tab"], () => {
+  const writeSoon = () => {
     clearTimeout(timer);
     timer = setTimeout(writeAddress, PAUSE_MS);
-  });
+  };
+  on(["selection", "where", "plots", "choice", "span", "scroll", "following", "tab"], writeSoon);
+  // A live trace brings these without a pause, which must not put the writing off for ever.
+  on(["view"], () => follows() || writeSoon());
+  on(["layout"], () => timer || writeSoon());
   readAddress();
 }
