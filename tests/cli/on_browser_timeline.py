@@ -17,6 +17,8 @@ from traces import EPOCH_NS, packet, read, write
 from viewing import viewing
 
 MS = 10**6
+CUT_CELLS = """return page.locator(selector).evaluateAll((cells) => cells
+    .filter((cell) => cell.scrollWidth > cell.clientWidth).map((cell) => cell.textContent))"""
 
 
 @pytest.fixture(scope="module")
@@ -70,9 +72,38 @@ def test_a_live_table_follows_until_the_user_moves(page, tmp_path):
                     shown, view_of(address))
                 page.click("#follow")
                 page.sees("#live:visible")
+                page.address_with("^(?!.*(view|choice)=)")
         finally:
             stop.set()
             writer.join()
+
+
+def test_the_unwritten_rest_of_a_live_trace_is_no_loss(page, tmp_path):
+    live = Live(tmp_path / "t")
+    querying.make(tmp_path / "t", [at(0, "shop:query_begin", 1), at(MS, "shop:query_end")])
+    live.mark(2 * MS)
+    with viewing(tmp_path, "--follow", tmp_path / "t") as viewer:
+        page.open(viewer.url)
+        page.sees(".slowest")
+        for tab, selector in ("why", ".finding"), ("flame", ".flame"):
+            page.click(f"#tab-{tab}")
+            page.sees(selector, "shop:query")
+            page.sees("#panel", "as it was when")
+            assert page.do("return page.locator('#panel .warning').allInnerTexts()") == []
+
+
+def test_no_figure_is_cut_short(page, tmp_path):
+    trace = querying.make(tmp_path / "t", [at(0, "shop:query_begin", 1),
+                                           at(10**14, "shop:query_end")])
+    with viewing(tmp_path, trace, "--clock-seconds") as viewer:
+        spans = viewer.summarised() and viewer.ask("spans")
+        spans["names"][0] |= {"count": 123_456_789, "p50": 999_900_000}
+        page.open(viewer.url + "icon.svg")
+        page.do("""await page.route("**/api/spans?*", (route) => route.fulfill({json: spans}));
+            await page.goto(url)""", url=viewer.url, spans=spans)
+        assert "1 s" in page.sees(".names", "123,456,789")
+        page.sees(".slowest", "Slowest of 123,456,789")
+        assert page.do(CUT_CELLS, selector=".figures td") == []
 
 
 def test_one_of_thousands_of_threads_is_found_and_its_spans_chosen(page, tmp_path):
@@ -234,9 +265,10 @@ def test_two_runs_side_by_side(page, tmp_path):
         at(1000 * n, "shop:query_begin", n), at(1000 * n + length + n % 9, "shop:query_end"))])
         for name, length in (("base", 100), ("new", 200)))
     with viewing(tmp_path, new, "--base", base) as viewer:
-        page.open(viewer.url)
+        page.open(viewer.url, viewport={"width": 800, "height": 650})
         assert page.sees(".compared tbody tr").split("\t") == [
             "shop:query", "104 ns", "204 ns", "108 ns", "208 ns", "slower +96%"]
+        assert page.do(CUT_CELLS, selector=".compared td") == []
 
 
 @pytest.mark.parametrize("width, scheme", [(1366, "light"), (800, "dark")])

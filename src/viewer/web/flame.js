@@ -2,9 +2,9 @@
 import { address, ask } from "./api.js";
 import { goToSpan } from "./choosing.js";
 import { announce, button, colourOf, make, showTip } from "./dom.js";
-import { complaints, incomplete, remark, scope } from "./lists.js";
+import { caveats, remark, scope } from "./lists.js";
 import { state, tell } from "./state.js";
-import { counted, duration, missing, share } from "./words.js";
+import { counted, duration, share } from "./words.js";
 
 /**
  * @typedef {{name: string, count: number, total: number, self: number, weight: number, depth: number,
@@ -129,13 +129,13 @@ export async function makeFlame(signal) {
   const key = address("", scope()),
     isZoomed = kept && kept.focus !== firstFocus(kept.root);
   if (kept?.key !== key || (!isZoomed && kept.report.generation !== state.info.generation)) {
-    const generation = state.info.generation,
+    const { generation, is_live: wasLive } = state.info,
       report = await ask("flame", scope(), signal),
       root = buildFrames(report.tree ?? []);
-    kept = { key, root, focus: firstFocus(root), report: { ...report, generation, tree: null } };
+    kept = { key, root, focus: firstFocus(root), report: { ...report, generation, wasLive, tree: null } };
   }
   const { root, focus, report } = kept;
-  if (!root.children.length) return [remark("No span that has ended begins here."), ...complaints(report)];
+  if (!root.children.length) return [remark("No span that has ended begins here."), ...caveats(report, report.wasLive)];
   const head =
     focus === root
       ? remark("Width is time. Click a frame to zoom to it.")
@@ -145,5 +145,5 @@ export async function makeFlame(signal) {
           `${duration(focus.weight)}, ${share(focus.weight, root.weight)} of all. `,
           button("link", `Go to the slowest ${focus.name}`, () => goToSlowest(focus.name).catch(announce)),
         );
-  return [head, makeGraph(kept), ...incomplete(missing(report)), ...complaints(report)];
+  return [head, makeGraph(kept), ...caveats(report, report.wasLive)];
 }

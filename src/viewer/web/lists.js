@@ -1,6 +1,7 @@
 // The small tables and remarks that the side panel is made of.
 import { make, swatch } from "./dom.js";
 import { bounds, state } from "./state.js";
+import { missing } from "./words.js";
 
 /** What the panel's figures are of. */
 export const scope = () => ({ ...bounds(state.selection), where: state.where });
@@ -19,12 +20,32 @@ export const complaints = ({ errors, warnings }) =>
   [...errors, ...warnings].slice(0, 5).map((text) => make("p", "warning", text));
 
 /**
+ * What a command's answer lacks. It takes the unwritten rest of a live trace for a loss, and warns of
+ * each file that grows, so the viewer's own count stands in; the header has the other warnings.
+ * @param {import("./api.js").Tally & {errors: string[], warnings: string[]}} report
+ * @param {boolean} wasLive
+ */
+export const caveats = (report, wasLive) =>
+  wasLive
+    ? [
+        ...incomplete(missing(state.info)),
+        ...complaints({ errors: report.errors, warnings: [] }),
+        remark("This is of the trace as it was when you opened the tab."),
+      ]
+    : [...incomplete(missing(report)), ...complaints(report)];
+
+/**
  * @param {string} className
  * @param {string[]} titles
  * @param {HTMLElement[]} rows
  */
 export function makeTable(className, titles, rows) {
   const head = make("tr", "", ...titles.map((title) => make("th", "", title)));
+  // A figure that is cut short is of no use, so its column takes room from the names.
+  [...head.cells].forEach((cell, column) => {
+    const lengths = rows.map((row) => row.children[column].textContent?.replace(/[.,:]/g, "").length ?? 0);
+    cell.style.setProperty("--digits", `${Math.max(0, ...lengths)}`);
+  });
   // Tab stops once in a list, and the arrows move within it.
   const stop = rows.find((row) => row.ariaSelected === "true") ?? rows[0];
   if (stop?.onclick) stop.tabIndex = 0;

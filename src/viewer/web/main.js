@@ -122,6 +122,7 @@ function showHeader() {
     isWhole = info.percent === 100;
   document.title = `${info.title} – Spur`;
   document.body.dataset.times = info.begin === null ? "none" : info.time_style;
+  document.body.classList.toggle("compares", info.base !== null);
   find("title", HTMLElement).textContent = info.title + (info.base ? `, against ${info.base}` : "");
   find("facts", HTMLElement).textContent = [
     isWhole && counted(info.events, "event"),

@@ -44,7 +44,7 @@ async function makeCounts(signal) {
   const rest = answer.name_count > rows.length ? `, of ${grouped(answer.name_count)} names` : "";
   return [
     ...incomplete(missing(answer)),
-    makeTable("figures few", ["Event", "Count", "Share"], rows),
+    makeTable("figures", ["Event", "Count", "Share"], rows),
     remark(`${counted(answer.events, "event")} in all${rest}`),
   ];
 }

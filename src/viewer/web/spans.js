@@ -72,7 +72,7 @@ function makeHistogram({ histogram, histogram_edges: edges }) {
  */
 function makeList(className, titles, spans, label) {
   return makeTable(
-    `figures few ${className}`,
+    `figures ${className}`,
     titles,
     spans.map((span) => {
       const row = makeRow(span.name, [moment(span.time), `${grouped(span.duration)} ns`], () => goToSpan(span));
@@ -87,13 +87,14 @@ function makeList(className, titles, spans, label) {
  * @param {Durations} durations
  * @param {AbortSignal} signal
  */
-async function makeSlowest({ name, histogram, histogram_edges: edges }, signal) {
+async function makeSlowest({ name, count: total, histogram, histogram_edges: edges }, signal) {
   const least = bin ? Math.ceil(Number(edges[bin])) : null;
   const below = bin !== null && bin + 1 < histogram.length ? Math.ceil(Number(edges[bin + 1])) : null;
   const { count, spans } = await askOnce("slowest", { ...scope(), name, least, below }, signal);
+  // A live trace has grown since the table above was made.
   return makeList(
     "slowest",
-    [`Slowest of ${grouped(count)}`, "Start", "Duration"],
+    [`Slowest of ${grouped(bin === null ? total : count)}`, "Start", "Duration"],
     spans,
     (span) => rowOf(span.begin_row)?.label ?? "",
   );
@@ -112,7 +113,8 @@ async function makeOpen(isAlone, signal) {
   const summary = make(
     "summary",
     "",
-    `${counted(count, "span")} ${have} ${words}, and ${count === 1 ? "is" : "are"} in no figure`,
+    `${counted(count, "span")} ${have} ${words}, and ${count === 1 ? "is" : "are"} in no figure` +
+      (state.where ? " (unfiltered)" : ""),
   );
   const details = make(
     "details",

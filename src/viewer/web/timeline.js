@@ -15,7 +15,7 @@ import { bounds, hasTimes, lengthOf, on, pan, select, state, stretchOf, tell, zo
 const { AXIS_HEIGHT, LABEL_WIDTH, LANE } = painter;
 const MOST_ROWS = 200;
 const KEPT_PICTURES = 600;
-const MOST_NAMED_ARROWS = 4;
+const ARROW_NAME_WIDTH = 200;
 const SLOW_MS = 400;
 
 const canvas = find("rows", HTMLCanvasElement),
@@ -111,16 +111,17 @@ function paintChosenSpan(surface) {
    */
   const arrow = (time, from, to, text = "") =>
     from.y !== to.y && painter.paintArrow(surface, xOf(time), from.y, to.y, text);
-  wakeUps.forEach((wait, number) => {
+  /** @type {number[]} */
+  const named = [];
+  // Where names would overlap, the longest wait has its own, and is drawn last.
+  const waits = wakeUps.map((wait) => {
     const from = locate(wait.end_row, LANE.running),
-      name = rowOf(wait.end_row)?.label;
-    arrow(
-      stretchOf(wait).end,
-      from,
-      locate(wait.row, LANE.running),
-      !from.isSeen && number < MOST_NAMED_ARROWS ? `woken by ${name}` : "",
-    );
+      time = stretchOf(wait).end;
+    const isNamed = !from.isSeen && named.every((x) => Math.abs(x - xOf(time)) > ARROW_NAME_WIDTH);
+    if (isNamed) named.push(xOf(time));
+    return { wait, time, from, text: isNamed ? `woken by ${rowOf(wait.end_row)?.label}` : "" };
   });
+  for (const { wait, time, from, text } of waits.reverse()) arrow(time, from, locate(wait.row, LANE.running), text);
   if (span.begin_row !== span.row) arrow(begin, locate(span.begin_row, LANE.running), own);
   if (span.end_row && span.end_row !== span.row && !span.is_open) {
     const to = locate(span.end_row, LANE.running);

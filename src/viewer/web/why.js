@@ -3,10 +3,10 @@ import { ask } from "./api.js";
 import { drawnAt, goToSpan, goToStretch, notEmpty } from "./choosing.js";
 import { announce, button, make } from "./dom.js";
 import { rowOf, rowOfThread } from "./layout.js";
-import { complaints, incomplete, makeRow, makeTable, remark, scope } from "./lists.js";
+import { caveats, makeRow, makeTable, remark, scope } from "./lists.js";
 import { LANE } from "./painter.js";
 import { bounds, state, stretchOf } from "./state.js";
-import { CAUSES, duration, missing, share } from "./words.js";
+import { CAUSES, duration, share } from "./words.js";
 
 /** @typedef {import("./api.js").Span} Span */
 /** @typedef {{row: string | null, stretch: import("./state.js").Stretch}} Spot */
@@ -129,13 +129,14 @@ export async function makeWhy(signal) {
     return [
       remark(`${chosen.name} has no end, so there is no duration to explain. Its thread's states are drawn under it.`),
     ];
+  const wasLive = state.info.is_live;
   const report = await ask("why", chosen ? { at: chosen.time, name: chosen.name } : scope(), signal);
   /** @type {(Account & {finding: string, span: {name: string, time: bigint, duration: number}})[]} */
   const accounts = report.spans.filter(
     (/** @type {any} */ each) => !chosen || (each.span.name === chosen.name && each.span.duration === chosen.duration),
   );
   const account = accounts.find((each) => each.thread === rowOf(chosen?.end_row)?.thread) ?? accounts[0];
-  if (!account) return [remark("There is no span here to explain."), ...complaints(report)];
+  if (!account) return [remark("There is no span here to explain."), ...caveats(report, wasLive)];
   const { name, time } = account.span,
     whole = Number(account.span.duration),
     begin = stretchOf(/** @type {any} */ (account.span)).begin;
@@ -172,7 +173,6 @@ export async function makeWhy(signal) {
     ...(children.length
       ? [makeTable("figures children", ["Child span or system call", "Time", "Share"], children)]
       : []),
-    ...incomplete(missing(report)),
-    ...complaints(report),
+    ...caveats(report, wasLive),
   ];
 }

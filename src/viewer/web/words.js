@@ -22,7 +22,7 @@ export const counted = (number, noun) => `${grouped(number)} ${noun}${number ===
 
 /** @param {number} ns */
 export function duration(ns) {
-  const [size, unit] = UNITS.find(([least]) => ns >= least) ?? [1, "ns"];
+  const [size, unit] = UNITS.find(([least]) => +ns.toPrecision(3) >= least) ?? [1, "ns"];
   return `${+(ns / size).toPrecision(3)} ${unit}`;
 }
 
@@ -42,7 +42,7 @@ export function offset(ns, stepNs) {
 
 /** @param {number} bytes */
 export function size(bytes) {
-  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 4);
+  const power = Math.min(Math.floor(Math.log10(Math.max(+bytes.toPrecision(3), 1)) / 3), 4);
   return `${+(bytes / 1000 ** power).toPrecision(3)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
 
