@@ -148,6 +148,9 @@ static bool show(struct reading *reading, void *context)
     for (size_t i = 0; i < viewing->said.list.count; i++)
         notices_add_or_count(&scene->messages, &viewing->said.list.items[i]);
     notices_free(&viewing->said);
+    /* Once there is a picture, a signal is the usual way to end. */
+    if (!is_live(reading))
+        catch_signals();
     server_show(viewing->server, viewing->scene = scene);
     return true;
 }
