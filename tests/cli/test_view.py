@@ -137,7 +137,7 @@ def test_a_download_in_each_format(shop, tmp_path):
             assert b"shop:request" in response.data, target
 
 
-def test_the_summary_is_kept_until_the_trace_changes(tmp_path):
+def test_the_summary_is_kept_until_the_trace_changes(request, tmp_path):
     trace = querying.make(tmp_path / "t", [at(1, "shop:query_begin", 1), at(9, "shop:query_end")])
     frames, files = [], []
     for turn in range(4):
@@ -145,6 +145,8 @@ def test_the_summary_is_kept_until_the_trace_changes(tmp_path):
             viewer.summarised()
             frames.append(viewer.ask("timeline", width=9)["rows"])
         (kept,) = (tmp_path / "spur").glob("state-*")
+        # While a file is open, no other gets its number.
+        request.addfinalizer(kept.open().close)
         files.append(kept.stat().st_ino)
         if turn == 1:
             kept.write_bytes(patched(kept.read_bytes(), 60, b"\xff"))
