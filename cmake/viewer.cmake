@@ -1,8 +1,8 @@
 # spur view. Without libmicrohttpd, the command is built all the same and says what it lacks.
 
 option(SPUR_VIEWER "Build spur view, if libmicrohttpd is there" ON)
-find_library(MICROHTTPD_LIBRARY microhttpd)
-if(NOT SPUR_VIEWER OR NOT MICROHTTPD_LIBRARY)
+find_path(MICROHTTPD_HEADERS microhttpd.h)
+if(NOT SPUR_VIEWER OR NOT MICROHTTPD_HEADERS)
   return()
 endif()
 
@@ -15,6 +15,6 @@ add_custom_command(OUTPUT web_files.c
   VERBATIM)
 add_library(spur-viewer STATIC ${only_on_demand} ${viewer_sources} ${PROJECT_BINARY_DIR}/web_files.c)
 target_include_directories(spur-viewer PRIVATE include src)
-target_link_libraries(spur-viewer PUBLIC ${MICROHTTPD_LIBRARY})
+target_include_directories(spur-viewer SYSTEM PRIVATE ${MICROHTTPD_HEADERS})
 target_compile_definitions(spur-viewer INTERFACE HAS_VIEWER)
 target_link_libraries(spur-commands PUBLIC spur-viewer)

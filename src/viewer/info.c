@@ -90,7 +90,7 @@ static void put_totals(struct buffer *out, const struct scene *scene)
     json_add_integer(out, "events", totals.tally.events);
     json_add_integer(out, "spans", totals.span_count);
     json_add_integer(out, "open", totals.open_count);
-    json_add_integer(out, "unmatched_ends", totals.unmatched_end_count);
+    json_add_integer(out, "unmatched", totals.unmatched_count);
     json_add_integer(out, "doubtful", totals.doubtful_count);
     put_json_losses(out, &totals.tally);
     json_open_array(out, "warnings");
@@ -167,6 +167,7 @@ bool answer_info(struct request *request)
                     style == TIME_SECONDS ? "seconds"
                     : style == TIME_DATE  ? "date"
                                           : "day");
+    json_add_bool(out, "in_utc", scene->options->query->in_utc);
     put_zone(out, scene);
     put_totals(out, scene);
     put_choices(out, inputs);

@@ -117,6 +117,8 @@ bool answer_locate(struct request *request)
                             .row = row ? request_find_row(request, row, &row) : NO_NUMBER,
                             .name = request_text(request, "name"),
                             .value = value ? strtod(value, NULL) : 0};
+    if (row && search.row == NO_NUMBER)
+        return fail(&request->error, SPUR_EUSAGE, "row must be a key from api/rows");
     struct time_range range = ALL_TIME;
     bool is_searched = request_range(request, &range) &&
                        (value ? search_plot(request, &search, range)

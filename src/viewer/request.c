@@ -47,12 +47,14 @@ int32_t request_find_row(const struct request *request, const char *key, const c
 void request_put_span(struct request *request, const struct stored_span *span)
 {
     struct buffer *out = &request->json;
-    const struct roster *roster = &request->scene->summary->roster;
+    struct roster *roster = &request->scene->summary->roster;
     json_open_object(out, NULL);
     json_add_string(out, "name", span->name < roster->name_count ? roster->names[span->name] : "");
     json_add_time(out, "time", span->begin_ns);
     json_add_integer(out, "duration", span->duration_ns);
     json_add_row(out, "row", roster, span->row);
+    if (span->row < roster->row_count)
+        json_add_string(out, "label", roster_facts(roster, span->row).label);
     json_add_row(out, "begin_row", roster, span->begin_row);
     json_add_row(out, "end_row", roster, span->end_row);
     json_add_integer(out, "lane", span->lane);

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/library.h"
 #include "base/threads.h"
 #include "viewer/assets.h"
 #include "viewer/request.h"
@@ -22,6 +23,18 @@ enum {
 };
 
 #define JSON_TYPE "application/json"
+
+/* With the libraries that it needs, it would take a third of every command's start. */
+#define LIBRARY "libmicrohttpd.so.12"
+#define CALLS(X)                                                                                \
+    X(MHD_add_response_header)                                                                  \
+    X(MHD_create_response_from_buffer) X(MHD_create_response_from_fd64) X(MHD_destroy_response) \
+        X(MHD_get_connection_info) X(MHD_lookup_connection_value) X(MHD_queue_response)         \
+            X(MHD_start_daemon) X(MHD_stop_daemon)
+
+static struct {
+    CALLS(LIBRARY_MEMBER)
+} http;
 
 static const struct {
     const char *path;
@@ -96,9 +109,9 @@ static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned
         return MHD_NO;
     enum MHD_Result result = MHD_YES;
     for (size_t i = 0; i < COUNT_OF(headers) && result == MHD_YES; i++)
-        result = MHD_add_response_header(response, headers[i][0], headers[i][1]);
-    result = result == MHD_YES ? MHD_queue_response(connection, status, response) : MHD_NO;
-    MHD_destroy_response(response);
+        result = http.MHD_add_response_header(response, headers[i][0], headers[i][1]);
+    result = result == MHD_YES ? http.MHD_queue_response(connection, status, response) : MHD_NO;
+    http.MHD_destroy_response(response);
     return result;
 }
 
@@ -107,7 +120,7 @@ static enum MHD_Result send_bytes(struct MHD_Connection *connection, unsigned st
 {
     return send_response(
         connection, status, type,
-        MHD_create_response_from_buffer(size, (void *)data, MHD_RESPMEM_MUST_COPY));
+        http.MHD_create_response_from_buffer(size, (void *)data, MHD_RESPMEM_MUST_COPY));
 }
 
 static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *cause)
@@ -129,18 +142,18 @@ static enum MHD_Result send_file(struct MHD_Connection *connection, struct reque
     snprintf(disposition, sizeof disposition, "attachment; filename=\"%s\"", request->file_name);
     struct MHD_Response *response =
         fstat(request->fd, &status) == 0
-            ? MHD_create_response_from_fd64((uint64_t)status.st_size, request->fd)
+            ? http.MHD_create_response_from_fd64((uint64_t)status.st_size, request->fd)
             : NULL;
     if (response) {
         request->fd = -1;
-        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_DISPOSITION, disposition);
+        http.MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_DISPOSITION, disposition);
     }
     return send_response(connection, MHD_HTTP_OK, "application/octet-stream", response);
 }
 
 static const char *get_parameter(void *connection, const char *name)
 {
-    return MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name);
+    return http.MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
 static enum MHD_Result run_handler(struct server *server, struct MHD_Connection *connection,
@@ -153,7 +166,7 @@ static enum MHD_Result run_handler(struct server *server, struct MHD_Connection 
     if (run && strcmp(run, server->run) != 0)
         return refuse(connection, MHD_HTTP_CONFLICT, "spur view was started again");
     struct running running = {
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+        http.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
         &request.watch, NULL};
     pthread_mutex_lock(&server->mutex);
     if ((request.scene = server->is_stopping ? NULL : server->scene)) {
@@ -213,7 +226,7 @@ static enum MHD_Result take_request(void *context, struct MHD_Connection *connec
     (void)version, (void)upload, (void)upload_size;
     struct server *server = context;
     if (!is_own_host(
-            MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST)))
+            http.MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST)))
         return refuse(connection, MHD_HTTP_FORBIDDEN,
                       "the viewer answers only as 127.0.0.1 or localhost");
     if (strlen(url) < TOKEN_SIZE + 2 ||
@@ -258,6 +271,9 @@ static int listen_on(uint16_t *port, struct spur_error *error)
 
 static bool start_daemon(struct server *server, struct spur_error *error)
 {
+    if (!library_load(LIBRARY, (const char *const[]){CALLS(LIBRARY_NAME) NULL}, &http))
+        return fail(error, SPUR_EIO,
+                    "the viewer needs " LIBRARY "; install it (Debian: libmicrohttpd12)");
     int fd =
         address_make_token(&server->address, error) ? listen_on(&server->address.port, error) : -1;
     if (fd < 0)
@@ -266,7 +282,7 @@ static bool start_daemon(struct server *server, struct spur_error *error)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    server->daemon = MHD_start_daemon(
+    server->daemon = http.MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_POLL, 0, NULL,
         NULL, take_request, server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
         (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_S,
@@ -327,7 +343,7 @@ void server_stop(struct server *server)
     pthread_cond_signal(&server->changed);
     pthread_mutex_unlock(&server->mutex);
     if (server->daemon)
-        MHD_stop_daemon(server->daemon);
+        http.MHD_stop_daemon(server->daemon);
     if (server->has_watcher)
         pthread_join(server->watcher, NULL);
     scene_release(server->scene);

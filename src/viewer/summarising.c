@@ -136,7 +136,8 @@ static bool add_spans(struct passes *passes)
     if (cause.code)
         *passes->error = cause;
     summary_lock(summary);
-    summary->totals.unmatched_end_count = passes->result.counts.unmatched_ends;
+    summary->totals.unmatched_count =
+        passes->result.counts.unmatched_begins + passes->result.counts.unmatched_ends;
     summary->totals.doubtful_count = passes->result.counts.doubtful;
     for (size_t i = 0; i < passes->warnings.list.count; i++)
         summary_warn(summary, passes->warnings.list.items[i].shown.message);

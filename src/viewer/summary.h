@@ -37,7 +37,7 @@ struct summary_totals {
     struct tally tally; /* without the inputs' own gaps */
     uint64_t span_count;
     uint64_t open_count;
-    uint64_t unmatched_end_count;
+    uint64_t unmatched_count;
     uint64_t doubtful_count;
     struct time_range times; /* of the records; it ends before it begins if there are none */
     uint32_t is_whole;

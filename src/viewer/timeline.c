@@ -278,6 +278,9 @@ static void put_row(struct drawing *drawing, const struct drawn_row *row)
     struct buffer *out = &drawing->request->json;
     json_open_object(out, NULL);
     json_add_row(out, "key", &drawing->request->scene->summary->roster, row->number);
+    json_add_string(
+        out, "label",
+        roster_facts(&drawing->request->scene->summary->roster, (size_t)row->number).label);
     json_open_array(out, "events");
     for (size_t x = 0; x < drawing->raster.width; x++) {
         if (!row->events[x].name)
@@ -304,13 +307,18 @@ static void put_row(struct drawing *drawing, const struct drawn_row *row)
     json_close_object(out);
 }
 
+/* By their keys, or else by their places in api/rows. */
 static bool take_rows(struct drawing *drawing)
 {
     struct request *request = drawing->request;
     const char *keys = request_text(request, "rows");
-    size_t count = request->scene->summary->roster.row_count;
-    for (size_t i = 0; (keys ? *keys != '\0' : i < count) && i < MOST_ROWS_A_VIEW; i++) {
-        int32_t number = keys ? request_find_row(request, keys, &keys) : (int32_t)i;
+    int64_t first = 0, count = MOST_ROWS_A_VIEW,
+            row_count = request->scene->summary->roster.row_count;
+    if (!request_integer(request, "first_row", 0, MOST_ROWS, &first) ||
+        !request_integer(request, "count", 0, MOST_ROWS_A_VIEW, &count))
+        return false;
+    for (int64_t i = 0; (keys ? *keys != '\0' : first + i < row_count) && i < count; i++) {
+        int32_t number = keys ? request_find_row(request, keys, &keys) : (int32_t)(first + i);
         if (keys)
             keys += *keys == ',';
         if (number == NO_NUMBER || drawing->places[number])

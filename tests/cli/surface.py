@@ -21,7 +21,7 @@ CANDIDATES = {
     "names": "payload context scope header all none",
     "fields": "trace trace:hostname trace:domain trace:procname trace:vpid loglevel emf all"}
 ROUTES = {"info": {}, "overview": {}, "timeline": {}, "plot": {"of": "size"}, "events": {},
-          "locate": {"row": 0}, "counts": {}, "spans": {}, "slowest": {"name": "shop:query"}}
+          "locate": {}, "rows": {}, "counts": {}, "spans": {}, "slowest": {"name": "shop:query"}}
 
 # Firmware is built from one release's sources, so what it has inside may change. Stored firmware
 # pins what the host reads of it.

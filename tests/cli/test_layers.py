@@ -1,7 +1,7 @@
 """Includes point one way, as docs/internals/architecture.md says."""
 import re
 
-from conftest import ROOT
+from conftest import BUILD, ROOT, run
 
 # What each folder may include besides itself, and besides what those may include.
 USES = {
@@ -54,3 +54,10 @@ def test_the_tracers_core_needs_no_operating_system():
     assert [(path, header) for path, header in includes("<(.+)>")
             if layer_of(path) in ("tracer/core", "tracer/bare")
             and header not in FREESTANDING_HEADERS] == []
+
+
+def test_a_command_starts_without_the_libraries_that_few_need():
+    loaded = run("ldd", BUILD / "spur").stdout
+    assert "libzstd" in loaded
+    assert [name
+            for name in ("microhttpd", "gnutls", "libarchive", "libdw") if name in loaded] == []

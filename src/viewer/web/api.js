@@ -14,8 +14,8 @@ import { state } from "./state.js";
  * @typedef {Tally & {title: string, run: string, generation: number, rows_version: number,
  *   start: Whole | null, begin: Whole | null, end: Whole | null, base: string | null,
  *   bytes: number, streams: number, percent: number, is_live: boolean, download_bytes: number,
- *   time_style: "day" | "date" | "seconds", zone: number[],
- *   events: number, spans: number, open: number, unmatched_ends: number, doubtful: number,
+ *   time_style: "day" | "date" | "seconds", zone: number[], in_utc: boolean,
+ *   events: number, spans: number, open: number, unmatched: number, doubtful: number,
  *   fields: string[], counters: {name: string, field: string}[], formats: string[],
  *   warnings: string[], first_time: Whole | null, last_time: Whole | null}} Info
  */
@@ -24,7 +24,7 @@ import { state } from "./state.js";
  *   is_damage: boolean, message: string}} Gap
  */
 /**
- * @typedef {{name: string, time: Whole, duration: Whole, lane: number, is_open: boolean,
+ * @typedef {{name: string, time: Whole, duration: Whole, lane: number, is_open: boolean, label: string,
  *   row: string, begin_row: string | null, end_row: string | null}} Span
  */
 /**

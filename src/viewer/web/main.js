@@ -123,6 +123,7 @@ function showHeader() {
   document.title = `${info.title} – Spur`;
   document.body.dataset.times = info.begin === null ? "none" : info.time_style;
   document.body.classList.toggle("compares", info.base !== null);
+  find("time-title", HTMLElement).textContent = info.in_utc && info.time_style !== "seconds" ? "Time (UTC)" : "Time";
   find("title", HTMLElement).textContent = info.title + (info.base ? `, against ${info.base}` : "");
   find("facts", HTMLElement).textContent = [
     isWhole && counted(info.events, "event"),

@@ -96,7 +96,7 @@ async function makeSlowest({ name, count: total, histogram, histogram_edges: edg
     "slowest",
     [`Slowest of ${grouped(bin === null ? total : count)}`, "Start", "Duration"],
     spans,
-    (span) => rowOf(span.begin_row)?.label ?? "",
+    (span) => span.label,
   );
 }
 
@@ -222,8 +222,8 @@ export async function makeSpans(signal) {
       : []),
     ...makeHistogram(shown),
     slowest,
-    ...(info.unmatched_ends
-      ? [remark(`The whole trace has ${counted(info.unmatched_ends, "end")} with no begin.`)]
+    ...(info.unmatched > info.open
+      ? [remark(`The whole trace has ${counted(info.unmatched, "record")} of spans with no partner.`)]
       : []),
     ...(shown.exact ? [] : [remark("Past a million spans, percentiles are within 0.05%.")]),
   ];
