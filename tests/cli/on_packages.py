@@ -101,6 +101,8 @@ def test_the_debian_package(tmp_path):
     assert "Inst spur " in plan and "Inst python3-spurtrace " in plan
     needs = run("dpkg-deb", "--field", package, "Depends").stdout
     assert "libzstd1 (>=" in needs and "libc6 (>=" in needs and "spur" not in needs
+    recommended = run("dpkg-deb", "--field", package, "Recommends").stdout
+    assert {"gcc", "libc6-dev", "pkg-config"} <= set(re.findall(r"[\w-]+", recommended))
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     usr = tmp_path / "root/usr"
     assert (usr / "share/man/man1/spur-record.1.gz").exists()
