@@ -7,7 +7,7 @@
 /* The last field of such an event. Its value is the place's offset. */
 #define CALLER_FIELD                                \
     {                                               \
-        .name = "caller", .scalar = SPUR_SCALAR_U32 \
+        .name = "caller", .scalar = SPUR_SCALAR_X32 \
     }
 
 /* Takes the event's declaration as the place's kind. A span's is followed by that of its end. */

@@ -226,7 +226,7 @@ static void name_caller(struct namer *namer, struct named_module *module,
     buffer_append(&namer->text, "", 1);
     struct spur_site_field *field = &class->fields[class->field_count - 1];
     *field = (struct spur_site_field){
-        field->name, SPUR_SHAPE_ENUM, SPUR_SCALAR_U32, FIELD_MEANS_RANGES, 0, 1, namer->text.data,
+        field->name, SPUR_SHAPE_ENUM, SPUR_SCALAR_X32, FIELD_MEANS_RANGES, 0, 1, namer->text.data,
         range};
     class->has_source = false;
 }

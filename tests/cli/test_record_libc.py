@@ -1,7 +1,11 @@
 """spur record --libc. The cookbook's test has the recipes for leaks and for waits."""
+import re
 from collections import Counter
 
+import pytest
+
 from conftest import run
+from recording import SPUR
 from unedited import built, events, record
 
 
@@ -31,6 +35,14 @@ def test_the_caller_of_new_is_the_programs(tmp_path):
     record(tmp_path / "trace", "--libc=memory", tmp_path / "new")
     assert [event["fields"]["caller"]["labels"][0]
             for event in events(tmp_path / "trace", "--where=size == 100")] == ["main (new.cpp:2)"]
+
+
+@pytest.mark.parametrize("to", ["ctf1", "ctf2"])
+def test_a_callers_address_is_shown_as_addr2line_takes_it(tmp_path, to):
+    record(tmp_path / "trace", "--libc=memory", f"--to={to}", built("libc.c"))
+    table = run(SPUR, "stats", tmp_path / "trace", "--by=caller").stdout
+    address = re.search(r"^leak_much .*\((0x[0-9A-F]+)\) ", table, re.M)[1]
+    assert run("addr2line", "-fe", built("libc.c"), address).stdout.startswith("leak_much\n")
 
 
 def test_only_waits_are_spans(tmp_path):
