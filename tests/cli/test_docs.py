@@ -30,6 +30,7 @@ ELSEWHERE = {
     "spur serial:": "test_relay.py",
     "make -f $SPUR/freertos": "test_bare_tasks.py",
     "make -s -f $SPUR/cortex-m3/Makefile SPUR=$SPUR flight.elf": "test_bare.py",
+    "python3 -m venv": "on_pip.py",
     "spark-submit": "on_spark.py",
 }
 # Drivers for the pages' functions, what to link, and what must then be printed or recorded.
@@ -101,6 +102,7 @@ def furnish(folder, page, script):
     """Makes what the script takes for granted."""
     (folder / "app").symlink_to(program("documented"))
     (folder / "build").symlink_to(BUILD)
+    (folder / "examples").symlink_to(ROOT / "examples")
     (folder / "primes.c").symlink_to(ROOT / "examples/primes.c")
     (folder / "key").write_bytes(bytes(32))
     if "cc app.c" in script:
