@@ -32,7 +32,8 @@ static const struct option convert_options[] = {
      "CTF: use --key-file only to read; by default it encrypts OUT too"},
     {OPTION_TIME_FORMAT, "time-format", 0, "FORM", "jsonl, csv: ns (the default) or iso",
      time_format_choices},
-    {OPTION_LOSSES, "losses", 0, NULL, "jsonl, csv: write losses as lines too"},
+    {OPTION_LOSSES, "losses", 0, NULL,
+     "csv: write losses as rows too; other formats always have them"},
     {0},
 };
 
@@ -74,6 +75,8 @@ static int run_convert(struct arguments *arguments)
         usage_error("only heph can be sent to a URL, not %s", choice.format->name);
     if (is_url && reading.key_path && encrypts)
         usage_error("Heph's packets are sent with no encryption; add --no-encrypt to accept that");
+    /* What Spur can read back must not pass for complete. */
+    reading.print.losses |= choice.format->source != NULL;
     bool takes_seals = choice.format->sink && choice.format->sink->takes_seals;
     if (!takes_seals && (choice.seal.compression || choice.seal.checksum))
         usage_error("--compress and --checksum are for CTF, not for %s", choice.format->name);

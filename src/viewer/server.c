@@ -26,11 +26,13 @@ enum {
 
 /* With the libraries that it needs, it would take a third of every command's start. */
 #define LIBRARY "libmicrohttpd.so.12"
-#define CALLS(X)                                                                                \
-    X(MHD_add_response_header)                                                                  \
-    X(MHD_create_response_from_buffer) X(MHD_create_response_from_fd64) X(MHD_destroy_response) \
-        X(MHD_get_connection_info) X(MHD_lookup_connection_value) X(MHD_queue_response)         \
-            X(MHD_start_daemon) X(MHD_stop_daemon)
+/* clang-format off */
+#define CALLS(X)                                                                       \
+    X(MHD_start_daemon) X(MHD_stop_daemon) X(MHD_get_connection_info)                  \
+    X(MHD_lookup_connection_value) X(MHD_create_response_from_buffer)                  \
+    X(MHD_create_response_from_fd64) X(MHD_add_response_header) X(MHD_queue_response)  \
+    X(MHD_destroy_response)
+/* clang-format on */
 
 static struct {
     CALLS(LIBRARY_MEMBER)

@@ -44,7 +44,7 @@ def test_the_first_run_after_a_trace_is_gone_deletes_its_values(spur, tmp_path, 
     others = set(cache.iterdir())
     trace = trace_of(tmp_path / "all/trace")
     spur("state", trace if is_named else trace.parent)
-    with viewing(cache.parent, trace if is_named else trace.parent) as viewer:
+    with viewing(cache.parent, trace if is_named else trace.parent, "--path=*") as viewer:
         viewer.summarised()
     spur("--version")
     assert len(holders(cache)) == 2

@@ -198,6 +198,8 @@ def test_a_killed_recorder_leaves_a_loss_that_only_recovery_mends(tmp_path, spur
         assert viewer.summarised()["complete"] is False
         download = viewer.fetch("api/download?to=jsonl").data.splitlines()
         assert "no closing record" in json.loads(download[-1])["message"]
+    spur("convert", bare, "-o", tmp_path / "lines.jsonl")
+    assert not is_complete(tmp_path / "lines.jsonl")
     spur("recover", left, "-o", tmp_path / "whole")
     assert is_complete(tmp_path / "whole") and counted(tmp_path / "whole") == list(range(EVENTS))
 

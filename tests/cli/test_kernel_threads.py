@@ -7,7 +7,7 @@ import querying
 from querying import at
 from timelines import READERS
 from traces import report
-from viewing import viewing
+from viewing import STAY, groups, viewing
 
 
 def call(begin, end, thread):
@@ -76,5 +76,5 @@ def test_the_viewer_has_one_row_for_a_thread(trace, tmp_path):
     rows = sorted((row for row in frame["rows"] if re.match("thread [13]", row["label"])),
                   key=lambda row: row["label"])
     assert [row["label"].split()[1] for row in rows] == ["100", "101", "300"]
-    assert sorted(zip(rows[1]["spans"][1::4], rows[1]["spans"][2::4])) == [
+    assert sorted(span[1:3] for span in groups(rows[1]["spans"], 5) if span[2] < STAY) == [
         (5, 0), (30, 1), (100, 0)]
