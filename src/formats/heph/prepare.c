@@ -193,7 +193,7 @@ static void put_context(struct heph_preparer *p, const struct spur_type *type,
             ids->stream.id_end = values[i].as.u64 + 1;
         else if (is_unsigned && strcmp(name, "substream_id") == 0)
             ids->substream = values[i].as.u64;
-        else if (&values[i] != ids->span_id && &values[i] != ids->doubt)
+        else if (&values[i] != ids->span_id && &values[i] != ids->doubt && &values[i] != ids->call)
             put_named(p, HEPH_CONTEXT_PREFIX, name, &values[i]);
     }
 }
@@ -249,6 +249,7 @@ static void put_attributes(struct heph_preparer *p, const struct record *record,
     const struct spur_value *payload = frame_payload(class, record->frame);
     if (!class->duration_end)
         put_phase(p, record, ids);
+    ids->call = put_own_context(p, record, SPAN_CALL_CONTEXT);
     for (uint32_t i = 0; i < scope_size(class, SCOPE_PAYLOAD); i++)
         put_named(p, "", class->scopes[SCOPE_PAYLOAD]->members[i].name, &payload[i]);
     put_context(p, class->scopes[SCOPE_PACKET_CONTEXT], record->packet_context, ids);

@@ -14,8 +14,8 @@ enum {
 struct ids {
     struct stream_owner stream;
     uint64_t substream;
-    bool is_of_thread;                        /* the stream stands for one */
-    const struct spur_value *span_id, *doubt; /* if they have been written already */
+    bool is_of_thread;                               /* the stream stands for one */
+    const struct spur_value *span_id, *doubt, *call; /* if they have been written already */
 };
 
 /* The event's name and attributes follow it. */

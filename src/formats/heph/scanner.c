@@ -233,6 +233,7 @@ static const char *parse_event(struct heph_scanner *s, const uint8_t *packet)
         take_own_context(s, HEPH_CONTEXT_PREFIX SPAN_ID_CONTEXT);
         take_own_context(s, HEPH_CONTEXT_PREFIX SPAN_DOUBT_CONTEXT);
     }
+    take_own_context(s, HEPH_CONTEXT_PREFIX SPAN_CALL_CONTEXT);
     while (s->next < s->end) {
         if (!take_string(s, &name) || s->next == s->end)
             return "an attribute's name runs past its packet";

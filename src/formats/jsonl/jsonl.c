@@ -6,6 +6,7 @@
 #include "model/decoding.h"
 #include "model/json_value.h"
 #include "model/packet_texts.h"
+#include "model/place.h"
 
 struct line {
     struct literal name;
@@ -124,6 +125,16 @@ static void print_gap(struct jsonl_printer *printer, const struct notice *gap, i
     buffer_puts(out, "}\n");
 }
 
+/* Takes the end of the context's object, and gives that one more member. */
+static NOINLINE char *mark_system_call(struct buffer *buffer, char *out)
+{
+    static const char mark[] = "\"" SPAN_CALL_CONTEXT "\":true}";
+    bool is_first = out[-2] == '{';
+    if (!(out = output_room(buffer, out - 1, sizeof mark + sizeof ",\"fields\":")))
+        return NULL;
+    return PUT(is_first ? out : PUT(out, ","), mark);
+}
+
 static char *put_event(struct jsonl_printer *printer, struct buffer *buffer, char *out,
                        const struct event *event, const struct line *line)
 {
@@ -146,6 +157,8 @@ static char *put_event(struct jsonl_printer *printer, struct buffer *buffer, cha
     if (message)
         out = put_quoted(PUT(out, ",\"message\":"), message->as.text, message->count, QUOTE_JSON);
     if (!(out = json_put_object(buffer, PUT(out, ",\"context\":"), line->context, values)))
+        return NULL;
+    if (UNLIKELY(event->class->is_system_call) && !(out = mark_system_call(buffer, out)))
         return NULL;
     out = json_put_object(buffer, PUT(out, ",\"fields\":"), line->fields,
                           values + line->context->member_count);

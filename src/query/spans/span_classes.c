@@ -43,12 +43,11 @@ static bool note_family(struct span_names *names, uint32_t name, enum span_famil
     return family != FAMILY_SYSTEM_CALL || table_slot_pair(&names->system_calls, name, 0);
 }
 
-/* Of a span that an output has kept. Heph gives a context back as a field. */
+/* Of a span that an output has kept. */
 static bool note_converted_call(struct span_names *names, const struct event_class *class,
                                 const char *text)
 {
-    if (!place_of_name(class, IN_CONTEXT, SPAN_CALL_CONTEXT, 0).type &&
-        !place_of_name(class, IN_PAYLOAD, "context." SPAN_CALL_CONTEXT, 0).type)
+    if (!place_of_name(class, IN_CONTEXT, SPAN_CALL_CONTEXT, 0).type)
         return true;
     uint32_t name = find_name(names, text ? text : "");
     return name && note_family(names, name, FAMILY_SYSTEM_CALL);
