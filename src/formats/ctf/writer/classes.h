@@ -17,6 +17,7 @@ struct written_stream_class {
     struct ctf_stream_class class;
     VECTOR(struct ctf_event_class) events;
     bool counts_ns; /* its clock is not the source's, so ticks follow from times */
+    bool has_switches;
 };
 
 struct written_class {

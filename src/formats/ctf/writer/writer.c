@@ -8,6 +8,7 @@
 #include "formats/ctf/writer/copy.h"
 #include "formats/ctf/writer/packets.h"
 #include "formats/ctf/writer/transcribe.h"
+#include "model/meaning.h"
 
 enum {
     /* Until there are this many, an array's length is part of the class, which adds no field. */
@@ -176,6 +177,25 @@ find_file_for_losses(struct ctf_writer *w, struct source_stream *source, struct 
                : NULL;
 }
 
+/* Only a loss in the file that has a CPU's switches puts in doubt which thread ran there. */
+static struct written_stream *find_file_of_switches(const struct ctf_writer *w,
+                                                    const struct source_stream *source)
+{
+    const struct written_schema *written = &source->trace->written;
+    const struct written_stream_class *latest = source->latest->class;
+    for (size_t i = 0; i < written->stream_classes.count && !latest->has_switches; i++) {
+        const struct written_stream_class *class = written->stream_classes.items[i];
+        const uintptr_t key[] = {(uintptr_t)source, (uintptr_t) class, 0};
+        struct written_stream *file =
+            class->has_switches && class->class.clock == latest->class.clock
+                ? table_get(&w->known, key, sizeof key)
+                : NULL;
+        if (file)
+            return file;
+    }
+    return source->latest;
+}
+
 /* next_ns is the time of the stream's next event, or SPUR_NO_TIME if it has no more. */
 static bool write_held_loss(struct ctf_writer *w, struct source_stream *source,
                             struct held_loss held, int64_t next_ns, struct spur_error *error)
@@ -207,8 +227,9 @@ static bool write_held_loss(struct ctf_writer *w, struct source_stream *source,
                           request->name);
     bool is_apart = ends_at_next_packet(source, shown) && has_times && next_ns != SPUR_NO_TIME &&
                     next_ns < shown->end_ns;
-    struct written_stream *file =
-        is_apart ? find_file_for_losses(w, source, error) : source->latest;
+    struct written_stream *file = is_apart    ? find_file_for_losses(w, source, error)
+                                  : has_times ? find_file_of_switches(w, source)
+                                              : source->latest;
     return file && packets_add_loss(&file->packets, &loss, error);
 }
 
@@ -276,6 +297,8 @@ static NOINLINE const struct written_class *encode_anew(struct ctf_writer *w,
     const struct written_class *class = classes_find(written, record, counts, error);
     if (!class)
         return NULL;
+    if (written->class_count > count_before && meaning_is_switch(meaning_of(record->class).kind))
+        class->stream_class->has_switches = true;
     memory->class_count += written->class_count - count_before;
     memory->latest = is_own ? NULL : class;
     /* A class that needs a second form has values that decide it, and so must be decoded. */
