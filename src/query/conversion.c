@@ -49,6 +49,7 @@ struct converter {
     struct notices *warnings;          /* of the preparers, each once */
     const struct notice *slice_notice; /* of the latest that was stored */
     bool has_events;
+    int64_t limit_ns; /* of the last event that the limit lets through, or INT64_MAX */
 };
 
 /* Its page has for each event a size_t, and that many bytes for write_prepared. */
@@ -168,6 +169,8 @@ static bool store_slice(struct exporter *exporter, const struct slice *slice,
         return false;
     converter->has_events |= slice->count > 0;
     converter->slice_notice = slice->notice;
+    if (slice->count && slice->events_before + slice->count == conversion->selection->limit)
+        converter->limit_ns = slice->events[slice->count - 1]->time_ns;
     for (size_t i = 0, at = 0; i < slice->count; i++) {
         size_t taken = 0, size = 0;
         if (writer->write_undecoded && !storing->open_spans.count &&
@@ -207,6 +210,27 @@ static void take_notice(void *context, const struct notice *notice)
         notices_add_once(converter->warnings, notice);
 }
 
+/* A thread's state lasts until the last event, which must not be a span's end past the cut. */
+static bool store_cuts(const struct converter *converter, struct spur_error *error)
+{
+    const struct selection *selection = converter->conversion->selection;
+    const struct inputs *inputs = selection->inputs;
+    for (size_t i = 0; i < inputs->traces.count; i++) {
+        const struct trace *trace = inputs->traces.items[i];
+        int64_t end_ns = streams_range(trace->streams, trace->stream_count).end_ns;
+        for (size_t j = 0; trace->has_switches && j < trace->stream_count; j++) {
+            const struct stream *stream = trace->streams[j];
+            int64_t cut_ns =
+                MIN(selection_range(selection, stream->index).end_ns, converter->limit_ns);
+            if (stream->clock && cut_ns != SPUR_NO_TIME &&
+                (cut_ns < end_ns || end_ns == SPUR_NO_TIME) &&
+                !storing_add_cut(converter->storing, stream, cut_ns, error))
+                return false;
+        }
+    }
+    return true;
+}
+
 static bool store_events(const struct conversion *conversion, struct storing *storing,
                          struct notices *warnings, struct spur_error *error)
 {
@@ -214,11 +238,13 @@ static bool store_events(const struct conversion *conversion, struct storing *st
         {.open_printer = open_preparer, .collect = store_slice, .catch_up = catch_up},
         conversion,
         storing,
-        .warnings = warnings};
+        .warnings = warnings,
+        .limit_ns = INT64_MAX};
     struct print_job job = {conversion->selection, .threads = conversion->threads,
                             .on_notice = take_notice, .context = &converter,
                             .exporter = &converter.exporter};
-    bool stored = storing_start(storing, error) && print_events(&job, error);
+    bool stored =
+        storing_start(storing, error) && print_events(&job, error) && store_cuts(&converter, error);
     decoding_free(&converter.decoding);
     return stored && may_go_on(conversion, error) &&
            conversion->may_commit(conversion->context, &storing->output, !converter.has_events,

@@ -201,6 +201,19 @@ bool storing_add_loss(struct storing *storing, const struct notice *loss, struct
     return !is_last || storing->writer->write_loss(storing->writer, &placed, error);
 }
 
+bool storing_add_cut(struct storing *storing, const struct stream *stream, int64_t cut_ns,
+                     struct spur_error *error)
+{
+    if (!end_spans_until(storing, cut_ns, error))
+        return false;
+    if (!storing->open_spans.count)
+        return true;
+    struct notice loss = {.shown = {SPUR_NOTICE_LOST_EVENTS, "spans go on past the cut", 0, cut_ns,
+                                    storing->open_spans.items[0]->record.time_ns},
+                          .stream = stream};
+    return storing_add_loss(storing, &loss, error);
+}
+
 bool storing_copy(struct storing *storing, bool *copied, struct spur_error *error)
 {
     *copied = false;

@@ -38,6 +38,11 @@ bool storing_add_prepared(struct storing *storing, int64_t time_ns, const char *
 
 bool storing_add_loss(struct storing *storing, const struct notice *loss, struct spur_error *error);
 
+/* After the last record. If ends of spans are still to come, says that the stream lacks its other
+ * events from the cut on. */
+bool storing_add_cut(struct storing *storing, const struct stream *stream, int64_t cut_ns,
+                     struct spur_error *error);
+
 /* Instead of records: see sink_format.copy. If it copied, the output is complete and in place. */
 bool storing_copy(struct storing *storing, bool *copied, struct spur_error *error);
 
