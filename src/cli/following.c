@@ -31,19 +31,23 @@ struct following {
     bool knows_end;          /* some writer says when it has ended */
     int64_t faulty_since_ns; /* or 0 if the inputs open */
     bool awaits_mending;
+    int64_t enough_since_ns; /* when --end or --limit was reached, or 0 */
     uint64_t answer_count;
     size_t answered_gaps; /* how many the latest answer had */
     uint64_t error_count;
 };
+
+static bool has_lasted(int64_t since_ns)
+{
+    return since_ns && monotonic_ns() - since_ns > (int64_t)QUIET_MS * NS_PER_MS;
+}
 
 static void soften_errors(struct following *following, struct notices *notices)
 {
     struct reading *reading = following->reading;
     bool is_expected = reading->inputs.traces.count == 0 &&
                        (following->rounds.census.has_writer || arrivals_are_used());
-    bool has_error = false,
-         is_overdue = following->faulty_since_ns &&
-                      monotonic_ns() - following->faulty_since_ns > (int64_t)QUIET_MS * NS_PER_MS;
+    bool has_error = false, is_overdue = has_lasted(following->faulty_since_ns);
     for (size_t i = 0; i < notices->list.count; i++) {
         const struct notice *notice = &notices->list.items[i];
         bool is_error = notice->shown.kind == SPUR_NOTICE_ERROR;
@@ -129,8 +133,18 @@ static bool answer(struct following *following)
     if (rounds->resumption.went_back)
         notices_warn(&reading->notices,
                      "some events arrived after later ones had been shown, and are out of order");
-    return goes_on && !(answering->lists_events &&
-                        rounds->resumption.given_events == reading->selection.limit);
+    return goes_on;
+}
+
+static bool has_enough(const struct following *following)
+{
+    const struct reading *reading = following->reading;
+    const struct rounds *rounds = &following->rounds;
+    if (following->answering->lists_events && reading->query.has_limit &&
+        rounds->resumption.given_events == reading->query.limit)
+        return true;
+    return reading->query.end.kind == TIME_SPEC_FROM_ORIGIN && rounds->settled_ns != SPUR_NO_TIME &&
+           !reading->has_given_up && rounds->settled_ns >= reading->query.end.ns;
 }
 
 /* False once there is nothing more to do. */
@@ -152,9 +166,12 @@ static bool run_round(struct following *following, bool is_last)
     following->error_count += reading->reporter.error_count;
     goes_on &= (!is_last || reading->has_given_up) &&
                !(reading->query.is_strict && following->error_count);
-    if (reading->query.end.kind == TIME_SPEC_FROM_ORIGIN && rounds->settled_ns != SPUR_NO_TIME &&
-        !reading->has_given_up)
-        goes_on &= rounds->settled_ns < reading->query.end.ns;
+    if (has_enough(following)) {
+        /* A mark does not vouch for a file that was cut. If that stays so, a last round tells. */
+        goes_on &= rounds->holds_fault || following->faulty_since_ns;
+        if (!following->enough_since_ns)
+            following->enough_since_ns = monotonic_ns();
+    }
     reading_close(reading);
     return goes_on;
 }
@@ -191,8 +208,9 @@ static void follow(struct following *following)
             return;
         bool has_writer = has_arrivals || rounds->census.has_writer;
         following->knows_end |= has_writer;
-        bool is_last =
-            (following->knows_end && !has_writer) || (arrivals_signal() && !has_arrivals);
+        bool is_last = (following->knows_end && !has_writer) ||
+                       (arrivals_signal() && !has_arrivals) ||
+                       has_lasted(following->enough_since_ns);
         /* The last round reports what is wrong with any trace. */
         if (is_last && rounds->census.resting.count && !take_census(following, true))
             return;
@@ -225,6 +243,8 @@ void following_run(struct reading *reading, bool merges, const struct answering 
                                   .merges = merges,
                                   .rounds = {.lists_events = answering->lists_events,
                                              .census.meet_writer = destination_follow}};
+    following.rounds.census.extents.needs_proof =
+        reading->query.end.kind == TIME_SPEC_FROM_ORIGIN || reading->query.has_limit;
     reading->shows_progress = false;
     if (reading_await_inputs(reading, false, &error)) {
         following.knows_end = arrivals_are_used();

@@ -133,6 +133,7 @@ static struct stream_position find_end(struct plan *plan, const struct stream *s
             break;
     }
     plan->rounds->holds_events |= search.stopped_ns != SPUR_NO_TIME && search.stopped_ns <= mark_ns;
+    plan->rounds->holds_fault |= search.has_fault;
     *stopped_ns = search.stopped_ns;
     return search.end;
 }
@@ -214,7 +215,7 @@ bool rounds_plan(struct rounds *rounds, struct selection *selection, bool is_las
         rounds->resumption.previous_time_ns = rounds->awaited_ns = rounds->sighting.mark_ns =
             SPUR_NO_TIME;
     rounds->has_begun = true;
-    rounds->has_news = rounds->holds_events = false;
+    rounds->has_news = rounds->holds_events = rounds->holds_fault = false;
     struct plan plan = {rounds,  batch_new(USUAL_WINDOW_BYTES),     notices,
                         is_last, find_shared_limit(rounds, inputs), false};
     struct stream_window *windows =
@@ -230,6 +231,9 @@ bool rounds_plan(struct rounds *rounds, struct selection *selection, bool is_las
         if (rounds->gives_all)
             windows[i].begin = (struct stream_position){0};
     }
+    /* A file that has nothing but damage is no stream's. */
+    for (size_t i = 0; i < inputs->traces.count; i++)
+        rounds->holds_fault |= inputs->traces.items[i]->known_damage != NULL;
     for (size_t i = 0; i < rounds->census.files.count; i++) {
         struct followed_file *file = rounds->census.files.items[i];
         file->extent.start = file->next_start == UINT64_MAX ? file->extent.start : file->next_start;

@@ -34,6 +34,7 @@ struct rounds {
     /* With gives_all, a window on what is new in each stream; NULL if that is not known. */
     struct stream_window *news;
     bool holds_events;  /* for other writers, and only for a moment; so plan again soon */
+    bool holds_fault;   /* at the end of a file, which its writer may yet mend */
     int64_t settled_ns; /* the earliest mark, or SPUR_NO_TIME if a writer gives none */
 };
 
