@@ -2,20 +2,24 @@
 complete must be the truth, and no other may have a span or a time that the truth lacks.
 
 SPUR_TRUTH_SEEDS=FIRST:END tries other traces, and SPUR_TRUTH_PAIRS=N that many pairs on each."""
+import copy
+import csv
 import itertools
 import json
 import os
 import random
+import shutil
 from collections import Counter
 
 import pytest
 
 from conftest import BUILD, run
+from exports import query
 from following import PATIENCE_S, Live, following
 from querying import at
 from scheduling import Script, Simulation
 from traces import EPOCH_NS, report
-from truths import HARMS, Question, Recording, seconds
+from truths import HARMS, Question, Recording, Recordings, seconds
 
 OPTIONS = ["begin", "end", "event", "where", "spans", "pair", "key", "limit", "shard", "threads",
            "intersection", "shift", "strict", "follow"]
@@ -39,12 +43,9 @@ def shards(question):
 
 def ask(command, recording, question, *words):
     """One answer for each shard, unless --strict has refused the input."""
-    words = command, recording.path, *question.words, *words
+    words = command, *recording.inputs, *question.words, *words
     if "follow" not in question.options:
         return [found for shard in shards(question) for found in answer(*words, "--json", *shard)]
-    # At --end it stops on the writer's word that the files are whole so far.
-    if "end" in question.options and {*HARMS[HARMS.index("cut packet"):]} & {*recording.harms}:
-        return []
     live = Live(recording.path)
     live.mark(recording.machine.now)
     with following(*words, "--json", "--follow") as follower:
@@ -70,9 +71,46 @@ def keys_shown(question, lines):
                    for line in lines if "name" in line)
 
 
+def lines_of_rows(rows):
+    """As JSON lines have them."""
+    return [{key: int(value) if key in ("time", "duration") else value
+             for key, value in row.items() if value not in ("", None)} for row in rows]
+
+
+def follow_lines(recording, question, words):
+    """The writer ends only once the follower has shown that it is there."""
+    selected = question.select(recording.items)
+    if not selected:
+        return answer(*words)
+    live = Live(recording.path)
+    live.mark(selected[len(selected) // 2].time)
+    with following(*words, "--follow") as follower:
+        first = follower.lines.get(timeout=PATIENCE_S)
+        live.mark(recording.machine.now)
+        live.end()
+        later = follower.finish(status := follower.process.wait(PATIENCE_S))[0] if first else []
+    # --strict stops at an error, and only its status tells that.
+    return [] if not first or (status and "strict" in question.options) else [
+        json.loads(first), *later]
+
+
+def cat(recording, question, *words):
+    words = "cat", "--losses", *recording.inputs, *question.words, *words
+    if "follow" in question.options:
+        return follow_lines(recording, question, (*words, "--to=jsonl"))
+    if recording.chance.random() < 0.5:
+        return answer(*words, "--to=jsonl")
+    done = run(BUILD / "spur", *words, "--to=csv", "--no-cache", status=None)
+    assert done.returncode in (0, 1), done.stderr
+    return lines_of_rows(csv.DictReader(done.stdout.splitlines()))
+
+
 def check_cat(recording, question):
-    parts = [answer("cat", "--to=jsonl", "--losses", recording.path, *question.words, *shard)
-             for shard in shards(question)]
+    judge_lines(recording, question,
+                [cat(recording, question, *shard) for shard in shards(question)])
+
+
+def judge_lines(recording, question, parts):
     lines = [line for part in parts for line in part]
     shown, truth = keys_shown(question, lines), question.select(recording.machine.items)
     assert not Counter(key for key in shown.elements() if key[2]) - keys(truth)
@@ -99,12 +137,13 @@ def check_counts(recording, question):
     if "follow" in question.options:
         return
     total = sum(found["events"] for found in answers)
-    for command, count in (("check", lambda found: found["events"]),
-                           ("info", lambda found: found.get("selected", {}).get("events", total))):
-        others = ask(command, recording, question)
-        assert sum(map(count, others)) == total, command
-        if command == "check" and is_exact(question, others) and is_in_sight(recording, question):
-            assert total == len(truth)
+    command, count = recording.chance.choice([
+        ("check", lambda found: found["events"]),
+        ("info", lambda found: found.get("selected", {}).get("events", total))])
+    others = ask(command, recording, question)
+    assert sum(map(count, others)) == total, command
+    if command == "check" and is_exact(question, others) and is_in_sight(recording, question):
+        assert total == len(truth)
 
 
 def judge_spans(recording, question, answers):
@@ -123,7 +162,8 @@ def judge_spans(recording, question, answers):
 def check_spans(recording, question):
     answers = ask("spans", recording, question, "--slowest=999")
     judge_spans(recording, question, answers)
-    if answers and not {"follow", "shard", "shift"} & {*question.options}:
+    if answers and len(recording.inputs) == 1 and not (
+            {"follow", "shard", "shift"} & {*question.options}):
         found, = ask("diff", recording, question, recording.path)
         assert found["complete"] <= answers[0]["complete"]
         totals = {row["name"]: row["total"] for row in answers[0]["names"]}
@@ -180,9 +220,25 @@ def judge_state(recording, question, found):
         assert time == truth or not found["complete"] or "late start" in recording.harms
 
 
+def check_thinned_state(recording, question):
+    """The rules see only the events that are left, and those before --begin too."""
+    answers = ask("state", recording, question, "--path=last[*]",
+                  "--rule=last[section/cpu] = event/time")
+    shown = {question.time_of(int(stay["value"])) for found in answers for stay in found["history"]}
+    since_start = copy.copy(question)
+    since_start.begin = recording.common[0] * ("intersection" in question.options)
+    truth = since_start.select(recording.machine.items)
+    if question.folds and not is_exact(question, answers):
+        return
+    assert shown <= {item.time for item in truth}
+    if is_exact(question, answers) and is_in_sight(recording, question):
+        assert {time for time in shown if time >= question.begin} == {
+            item.time for item in question.select(truth[:question.limit])}
+
+
 def check_state(recording, question):
-    """The options that leave events out are meant to change the state."""
     if {"event", "where", "limit", "shard"} & {*question.options}:
+        check_thinned_state(recording, question)
         return
     for found in ask("state", recording, question, "--path=thread[*]/status", "--totals"):
         judge_state(recording, question, found)
@@ -206,8 +262,8 @@ def check_conversion(recording, question, target):
     options = {*question.options}
     is_thinned, is_cut = (bool(options & {*names}) for names in (
         ["event", "where", "limit", "shard"], ["begin", "end", "intersection"]))
-    # Thinned events make another schedule, and the ends of folded spans lie past a cut.
-    if not is_thinned and not (is_cut and folds):
+    # Thinned events make another schedule.
+    if not is_thinned:
         for found in answer("threads", "--json", outputs[0]):
             found["complete"] &= not is_cut
             judge_threads(recording, found, question.begin, question.end)
@@ -238,13 +294,59 @@ def test_no_answer_is_wrong_and_complete(tmp_path, seed):
         target = recording.chance.choice(FORMATS)
         print(recording.harms, question.options, *question.words, target)
         if "follow" not in question.options:
-            for check in check_cat, check_threads, check_why, check_state:
+            for check in check_cat, *recording.chance.sample(
+                    [check_threads, check_why, check_state], 2 if seed < len(HARMS) else 3):
                 check(recording, question)
             check_conversion(recording, question, target)
         elif {"shard", "intersection"} & {*question.options}:
             continue
+        elif not question.folds:
+            check_cat(recording, question)
         check_counts(recording, question)
         check_spans(recording, question)
+
+
+def some_pairs(recording, count, *without):
+    return recording.chance.sample([pair for pair in PAIRS if not {*pair} & {*without}], count)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_no_answer_about_two_inputs_is_wrong_and_complete(tmp_path, seed):
+    first = Recording(tmp_path / "first", seed, "none" if seed % 2 else None)
+    second = Recording(tmp_path / "second", seed + 4, None if seed % 2 else "none", uuid=2)
+    both = Recordings(first, second)
+    for options in some_pairs(both, PAIRS_A_SEED // 4, "follow", "intersection", "shift"):
+        question = Question(both, options)
+        print(both.harms, *both.inputs, *question.words)
+        for check in check_cat, check_counts, check_spans:
+            check(both, question)
+        for found in ask("threads", both, question):
+            for recording, shift in (first, 0), (second, both.shift):
+                rows = [row for row in found["threads"] if row["trace"] == str(recording.path)]
+                judge_threads(recording, {**found, "threads": rows}, question.begin - shift,
+                              question.end - shift)
+
+
+def test_no_parquet_table_is_wrong_and_complete(tmp_path):
+    """All are read in one go, since DuckDB is slow to start."""
+    cases = []
+    for seed in SEEDS:
+        recording = Recording(tmp_path / str(seed), seed)
+        question = Question(recording, *some_pairs(recording, 1, "follow", "shard", "strict"))
+        cases.append((recording, question, output := tmp_path / f"{seed}.parquet"))
+        answer("convert", recording.path, *question.words, "--to=parquet", "-o", output)
+    tables = iter(query(*(statement for _, _, output in cases for statement in (
+        f"SELECT COLUMNS('^(time|name|duration)$') FROM read_parquet('{output}/events/*', "
+        "union_by_name = true)", f"SELECT loss FROM '{output}/losses.parquet'",
+        f"SELECT time, name, duration FROM '{output}/spans.parquet' WHERE duration NOTNULL"))))
+    for recording, question, _ in cases:
+        print(recording.harms, recording.path, *question.words)
+        events, losses, spans = (lines_of_rows(next(tables)) for _ in range(3))
+        judge_lines(recording, question, [events + losses])
+        truth = keys(question.select(recording.machine.items, True, True))
+        assert not keys_shown(question, spans) - truth
+        if not losses and not question.limit and is_in_sight(recording, question):
+            assert keys_shown(question, spans) == truth
 
 
 def figures(path, *words):
@@ -307,12 +409,62 @@ def test_switches_that_come_late_still_tell_the_threads_of_an_output(tmp_path, t
     assert figures(convert(trace, target)) == figures(trace)
 
 
-@pytest.mark.parametrize("target", ["perfetto", "chrome", "ctf2", "heph", "modmed-json"])
+@pytest.mark.parametrize("target", ["perfetto", "chrome", "ctf2", "heph", "modmed-json", "jsonl"])
 def test_system_calls_stay_known_as_such(tmp_path, target):
     trace = (Script().switch(0, 1).begin(10).end(20).add(30, "syscall_entry_read")
              .add(900, "syscall_exit_read", 0).write(tmp_path / "trace"))
-    found = report("why", convert(trace, target, "--spans"))
-    assert [entry["span"]["name"] for entry in found["spans"]] == ["app:job"]
+    output = convert(trace, target, "--spans")
+    for path in output, convert(output, "ctf1"):
+        assert [entry["span"]["name"] for entry in report("why", path)["spans"]] == ["app:job"]
+
+
+@pytest.mark.parametrize("target, cut", [
+    *((target, f"--end={seconds(100)}") for target in ("ctf1", "ctf1.6", "modmed-json", "jsonl")),
+    ("ctf2", "--limit=5")])
+def test_a_span_that_outlasts_a_cut_does_not_prolong_the_states(tmp_path, target, cut):
+    trace = (Script().switch(0, 1).switch(0, 2, cpu=1).begin(10).add(20, "app:put", 1)
+             .add(100, "app:put", 1).switch(150, 0, cpu=1).switch(200, 0).wake(700, 1)
+             .switch(800, 1).end(900).write(tmp_path / "trace"))
+    output = convert(trace, target, "--spans", cut)
+    assert [(row["thread"], row["running"]) for row in report("threads", output)["threads"]] == [
+        (1, 100), (2, 100)]
+    found = report("state", output, "--path=thread[*]/status", "--totals")
+    assert [row["total"] for row in found["totals"]] == [100, 100]
+    assert figures(output)[0] == [("app:job", 1, 890)]
+
+
+@pytest.mark.parametrize("harm", ["none", "cut packet", "cut file", "missing file", "bad file"])
+def test_following_to_an_end_does_not_trust_a_live_writer_over_its_files(tmp_path, harm):
+    recording = Recording(tmp_path / "trace", 0, harm)
+    if harm == "cut packet":
+        shutil.rmtree(recording.path / "index")
+    live = Live(recording.path)
+    live.mark(recording.machine.now)
+    with following("stats", recording.path, "--json", "--follow", "--end",
+                   seconds(recording.machine.now)) as follower:
+        found = follower.finish(int(harm != "none"))[0][-1]
+    live.end()
+    assert (found["events"], found["complete"]) == (len(recording.items), harm == "none")
+
+
+@pytest.mark.parametrize("harm", ["cut packet", "missing file"])
+def test_following_to_a_limit_does_not_trust_a_live_writer_over_its_files(tmp_path, harm):
+    recording = Recording(tmp_path / "trace", 0, harm)
+    live = Live(recording.path)
+    live.mark(recording.machine.now)
+    with following("cat", recording.path, "--to=jsonl", "--losses", "--follow", "--limit",
+                   len(recording.items) - 1) as follower:
+        lines = follower.finish(follower.process.wait(PATIENCE_S))[0]
+    live.end()
+    assert sum("name" in line for line in lines) == len(recording.items) - 1
+    assert any("loss" in line for line in lines)
+
+
+def test_a_loss_stays_with_the_switches_of_a_stream_that_is_written_as_two(tmp_path):
+    trace = Script().switch(0, 1).begin(10).end(20).add(30, "app:put", 1).begin(40).end(50).switch(
+        900, 0).write(tmp_path / "trace", each=6, discarded=1)
+    output = convert(trace, "ctf1.6", "--spans")
+    assert [row["running"] for row in report("threads", output)["threads"]] == [50]
 
 
 def test_damage_past_the_common_time_does_not_prolong_the_state(tmp_path):
