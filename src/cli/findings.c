@@ -8,7 +8,8 @@
 #include "base/quote.h"
 #include "cli/figures.h"
 
-const char *cause_kind_words(enum cause_kind kind)
+/* As "waiting for the disk". */
+static const char *cause_kind_words(enum cause_kind kind)
 {
     static const char *const words[CAUSE_KINDS] = {"running",
                                                    "waiting for a CPU",

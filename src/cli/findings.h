@@ -4,9 +4,6 @@
 
 #include "query/why/why.h"
 
-/* As "waiting for the disk". */
-const char *cause_kind_words(enum cause_kind kind);
-
 /* What the words are made from. */
 struct telling {
     const struct why *why;

@@ -160,15 +160,10 @@ void reporter_reset(struct reporter *reporter, bool lists_go_on)
         next.warnings = reporter->warnings;
         reporter->errors = reporter->warnings = (struct buffer){0};
     }
-    reporter_free(reporter);
-    *reporter = next;
-}
-
-void reporter_free(struct reporter *reporter)
-{
     for (size_t i = 0; i < reporter->topics.count; i++)
         free(reporter->topics.items[i].last_shown);
     VECTOR_FREE(&reporter->topics);
     buffer_free(&reporter->errors);
     buffer_free(&reporter->warnings);
+    *reporter = next;
 }

@@ -39,6 +39,4 @@ void reporter_put_lists(const struct reporter *reporter, struct buffer *out);
 /* Makes it ready for another reading, and frees it unless the lists are to go on. */
 void reporter_reset(struct reporter *reporter, bool lists_go_on);
 
-void reporter_free(struct reporter *reporter);
-
 #endif

@@ -183,7 +183,8 @@ bool import_add_loss(struct import *import, uint32_t stream, bool of_packets, ui
 
 /* Streams, threads and the environment */
 
-const char *import_keep(struct import *import, struct literal text)
+/* Returns a copy that lasts as long as the import. */
+static const char *import_keep(struct import *import, struct literal text)
 {
     if ((import->text_bytes += text.size + 1) > MOST_IMPORTED_TEXT_BYTES)
         return (void)refuse(import, "MiB for the names of its tracks",

@@ -122,9 +122,6 @@ bool import_name_process(struct import *import, int64_t process, struct literal 
 /* The first of one name holds. */
 bool import_describe(struct import *import, const char *name, struct literal text, bool is_integer);
 
-/* Returns a copy that lasts as long as the import. */
-const char *import_keep(struct import *import, struct literal text);
-
 /* An error, or with a code of 0 a warning. The format is its topic, and the place comes first. */
 void import_report(struct import *import, int code, const char *format, ...) PRINTF_LIKE(3, 4);
 

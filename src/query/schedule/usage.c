@@ -4,7 +4,9 @@
 #include "model/derivation.h"
 #include "query/schedule/sweep.h"
 
-bool usage_is_selective(const struct selection *selection)
+/* Whether the selection chooses among events, so that only threads with such an event are listed.
+ * It must then have paired. */
+static bool usage_is_selective(const struct selection *selection)
 {
     return selection->patterns.count || selection->filter || selection->limit != NO_LIMIT ||
            selection->shard.count > 1;

@@ -27,10 +27,6 @@ struct usage {
     struct schedule schedule;
 };
 
-/* Whether the selection chooses among events, so that only threads with such an event are listed.
- * It must then have paired. */
-bool usage_is_selective(const struct selection *selection);
-
 /* The selection needs a folding that tells threads. Free the result even if this fails. */
 bool usage_gather(const struct selection *selection, unsigned threads, struct usage *usage,
                   struct notices *notices, struct spur_error *error);

@@ -13,7 +13,8 @@ bool spur_pattern_matches(const char *pattern, size_t pattern_bytes,
            (suffix && glob_matches(pattern, pattern_bytes, class->name, suffix - class->name));
 }
 
-bool spur_patterns_match(const char *patterns, const struct class_description *class)
+/* The globs have commas between them. */
+static bool patterns_match(const char *patterns, const struct class_description *class)
 {
     for (size_t size; *patterns; patterns += size + (patterns[size] == ',')) {
         size = glob_find(patterns, strlen(patterns), ',');
@@ -72,7 +73,7 @@ uint32_t spur_rules_choose_group(const struct settings *settings,
                                  const struct class_description *class)
 {
     for (uint32_t group = 1; group < settings->group_count; group++)
-        if (spur_patterns_match(settings->groups[group].patterns, class))
+        if (patterns_match(settings->groups[group].patterns, class))
             return group;
     return 0;
 }

@@ -26,9 +26,6 @@ struct rules {
 bool spur_pattern_matches(const char *pattern, size_t pattern_bytes,
                           const struct class_description *class);
 
-/* The same for globs with commas between them. */
-bool spur_patterns_match(const char *patterns, const struct class_description *class);
-
 bool spur_rules_want(const struct rules *rules, const struct class_description *class);
 
 /* Drops the rules that the new one hides. Fails with ENAMETOOLONG or ENOSPC. */
