@@ -66,12 +66,9 @@ static void soften_errors(struct following *following, struct notices *notices)
 /* Spur's own tracer keeps a ".live" while it writes, so without one it has ended. */
 static bool are_all_complete(const struct inputs *inputs)
 {
-    for (size_t i = 0; i < inputs->traces.count; i++) {
-        const char *tracer =
-            environment_text(&inputs->traces.items[i]->environment, "tracer_name", false);
-        if (!tracer || strcmp(tracer, "spur") != 0)
+    for (size_t i = 0; i < inputs->traces.count; i++)
+        if (!environment_has_tracer(&inputs->traces.items[i]->environment, "spur"))
             return false;
-    }
     return inputs->traces.count > 0;
 }
 

@@ -42,4 +42,10 @@ static inline const char *environment_text(const struct environment *environment
     return entry && entry->is_integer == is_integer ? entry->text : NULL;
 }
 
+static inline bool environment_has_tracer(const struct environment *environment, const char *name)
+{
+    const char *tracer = environment_text(environment, "tracer_name", false);
+    return tracer && strcmp(tracer, name) == 0;
+}
+
 #endif

@@ -96,8 +96,7 @@ struct place place_of_owner(const struct event_class *class, enum owner_part par
 /* In 1.0 they had no mode, and only a program's events were named PROVIDER:EVENT. */
 bool trace_has_kernel_events(const struct trace *trace)
 {
-    const char *tracer = environment_text(&trace->environment, "tracer_name", false);
-    if (!tracer || strcmp(tracer, "spur") != 0 || trace->classes_to_come)
+    if (!environment_has_tracer(&trace->environment, "spur") || trace->classes_to_come)
         return false;
     const char *version = environment_text(&trace->environment, "tracer_version", false);
     bool has_modes = version && strverscmp(version, "1.1") >= 0;

@@ -247,8 +247,7 @@ bool rounds_plan(struct rounds *rounds, struct selection *selection, bool is_las
 /* Spur's own writers keep a ".live" while they write, so without one they have ended. */
 static bool trace_has_ended(const struct trace *trace)
 {
-    const char *tracer = environment_text(&trace->environment, "tracer_name", false);
-    bool has_ended = tracer && strcmp(tracer, "spur") == 0;
+    bool has_ended = environment_has_tracer(&trace->environment, "spur");
     for (size_t i = 0; i < trace->file_count && has_ended; i++) {
         const struct followed_file *file = (const struct followed_file *)trace->files[i].extent;
         has_ended = file && !file->mark.has_writer;

@@ -27,8 +27,7 @@ static bool environments_are_equal(const struct environment *a, const struct env
 
 bool snapshots_may_be_related(const struct ctf_schema *a, const struct ctf_schema *b)
 {
-    const char *tracer = environment_text(&a->environment, "tracer_name", false);
-    return tracer && strcmp(tracer, "spur") == 0 &&
+    return environment_has_tracer(&a->environment, "spur") &&
            environment_text(&a->environment, "command_pid", true) && a->has_uuid && b->has_uuid &&
            a->dialect == b->dialect && a->clock_count == 1 && b->clock_count == 1 &&
            a->clocks[0]->offset_s == b->clocks[0]->offset_s &&

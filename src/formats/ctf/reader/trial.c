@@ -210,8 +210,7 @@ bool trial_find_start(struct trace *trace)
     struct start start = {INT64_MAX, -1};
     bool has_memory = batch != NULL;
     /* Most traces that begin at 0 really do, which their first stream shows. */
-    const char *tracer = environment_text(&trace->environment, "tracer_name", false);
-    bool is_perfs = tracer && strcmp(tracer, "perf") == 0;
+    bool is_perfs = environment_has_tracer(&trace->environment, "perf");
     int64_t shortest_ns = is_perfs ? 1 : SHORTEST_LEAD_S * NS_PER_S;
     for (size_t i = 0; has_memory && i < trace->stream_count && start.lead_ns >= shortest_ns; i++)
         has_memory = !trace->streams[i]->clock || widen_start(trace->streams[i], batch, &start);

@@ -104,9 +104,8 @@ static bool follows_same_rules(const struct ctf_schema *schema, enum ctf_dialect
 /* Spur reads much TSDL that Babeltrace refuses, so only its own is passed on. */
 static bool may_keep_text(const struct ctf_schema *schema)
 {
-    const char *tracer = environment_text(&schema->environment, "tracer_name", false);
-    return !schema->has_odd_text &&
-           (schema->dialect != CTF_DIALECT_1_8 || (tracer && strcmp(tracer, "spur") == 0));
+    return !schema->has_odd_text && (schema->dialect != CTF_DIALECT_1_8 ||
+                                     environment_has_tracer(&schema->environment, "spur"));
 }
 
 bool schema_translate(const struct ctf_schema *schema, enum ctf_dialect dialect, struct buffer *out)
