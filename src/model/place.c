@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "model/arguments.h"
 #include "model/formless.h"
 #include "model/source.h"
 
@@ -77,7 +78,8 @@ struct place place_of_owner(const struct event_class *class, enum owner_part par
         [OWNER_THREAD] = {{"vtid", "tid", "_thread_id", "thread_id", "pthread_id", "stream_id"},
                           "perf_tid"},
         [OWNER_SUBSTREAM] = {{"substream_id"}, NULL},
-        [OWNER_THREAD_NAME] = {{"procname", "thread_name", "_thread_name"}, "context.thread_name"},
+        [OWNER_THREAD_NAME] = {{"procname", "thread_name", "_thread_name"},
+                               CONTEXT_PREFIX "thread_name"},
         [OWNER_CPU] = {{"cpu_id", "cpu"}, "perf_cpu"},
         [OWNER_NAMESPACE] = {{"pid_ns"}, NULL},
     };

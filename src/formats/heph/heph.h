@@ -9,6 +9,7 @@
 #ifndef SPUR_FORMATS_HEPH_HEPH_H
 #define SPUR_FORMATS_HEPH_HEPH_H
 
+#include "model/arguments.h"
 #include "model/writer.h"
 
 #define HEPH_METADATA_MAGIC UINT32_C(0x75D11D4D)
@@ -17,12 +18,10 @@
 /* Spur's own. With no value, events are missing that no counter shows. With one, it is a loss. */
 #define HEPH_MISSING_OPTION "spur.missing"
 /*
- * Spur's own first attribute of an event that has no duration: HEPH_INSTANT, or "begin" or "end"
- * for a span's lone record, whose number and doubt may follow.
+ * An event that has no duration has PHASE_ARGUMENT as its first attribute: this, or "begin" or
+ * "end" for a span's lone record, whose number and doubt may follow.
  */
-#define HEPH_PHASE_ATTRIBUTE "event.phase"
 #define HEPH_INSTANT "instant"
-#define HEPH_CONTEXT_PREFIX "context."
 
 /* Where the fields of a loss start in its packet. The times count from the epoch. */
 enum {

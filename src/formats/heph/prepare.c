@@ -194,7 +194,7 @@ static void put_context(struct heph_preparer *p, const struct spur_type *type,
         else if (is_unsigned && strcmp(name, "substream_id") == 0)
             ids->substream = values[i].as.u64;
         else if (&values[i] != ids->span_id && &values[i] != ids->doubt && &values[i] != ids->call)
-            put_named(p, HEPH_CONTEXT_PREFIX, name, &values[i]);
+            put_named(p, CONTEXT_PREFIX, name, &values[i]);
     }
 }
 
@@ -224,7 +224,7 @@ static const struct spur_value *put_own_context(struct heph_preparer *p,
     const struct spur_value *value = place_value(place_of_name(record->class, IN_CONTEXT, name, 0),
                                                  record->packet_context, record->frame);
     if (value)
-        put_named(p, HEPH_CONTEXT_PREFIX, name, value);
+        put_named(p, CONTEXT_PREFIX, name, value);
     return value;
 }
 
@@ -234,7 +234,7 @@ static void put_phase(struct heph_preparer *p, const struct record *record, stru
     enum phase phase = record->class->annotations.phase;
     const char *word = phase ? phase_name(phase) : HEPH_INSTANT;
     p->name.size = 0;
-    buffer_puts(&p->name, HEPH_PHASE_ATTRIBUTE);
+    buffer_puts(&p->name, PHASE_ARGUMENT);
     start_attribute(p, HEPH_STRING);
     put_string(&p->out, word, strlen(word));
     if (!phase)

@@ -185,7 +185,7 @@ static bool take_own_attribute(struct heph_scanner *s, const char *wanted, enum 
 
 static void take_own_context(struct heph_scanner *s, const char *attribute)
 {
-    const char *name = attribute + strlen(HEPH_CONTEXT_PREFIX);
+    const char *name = attribute + strlen(CONTEXT_PREFIX);
     struct spur_value value;
     if (!take_own_attribute(s, attribute, HEPH_UNSIGNED, &value))
         return;
@@ -198,8 +198,7 @@ static unsigned take_phase(struct heph_scanner *s)
 {
     const uint8_t *start = s->next;
     struct spur_value phase;
-    if (s->key.start == s->key.end &&
-        take_own_attribute(s, HEPH_PHASE_ATTRIBUTE, HEPH_STRING, &phase)) {
+    if (s->key.start == s->key.end && take_own_attribute(s, PHASE_ARGUMENT, HEPH_STRING, &phase)) {
         if (is_text(&phase, phase_name(PHASE_BEGIN)))
             return AS_BEGIN;
         if (is_text(&phase, phase_name(PHASE_END)))
@@ -230,10 +229,10 @@ static const char *parse_event(struct heph_scanner *s, const uint8_t *packet)
     add_number(s, load_be32(packet + HEPH_AT_STREAM));
     add_number(s, load_be64(packet + HEPH_AT_SUBSTREAM));
     if (extras & (AS_BEGIN | AS_END)) {
-        take_own_context(s, HEPH_CONTEXT_PREFIX SPAN_ID_CONTEXT);
-        take_own_context(s, HEPH_CONTEXT_PREFIX SPAN_DOUBT_CONTEXT);
+        take_own_context(s, CONTEXT_PREFIX SPAN_ID_CONTEXT);
+        take_own_context(s, CONTEXT_PREFIX SPAN_DOUBT_CONTEXT);
     }
-    take_own_context(s, HEPH_CONTEXT_PREFIX SPAN_CALL_CONTEXT);
+    take_own_context(s, CONTEXT_PREFIX SPAN_CALL_CONTEXT);
     while (s->next < s->end) {
         if (!take_string(s, &name) || s->next == s->end)
             return "an attribute's name runs past its packet";

@@ -84,7 +84,7 @@ static bool follow_counter(struct pass *pass, struct latest *latest, uint32_t co
 static bool note_span_record(struct pass *pass, const uint8_t *head, const struct heph_key *key)
 {
     enum {
-        NAME_BYTES = sizeof HEPH_PHASE_ATTRIBUTE - 1,
+        NAME_BYTES = sizeof PHASE_ARGUMENT - 1,
         AT_WORD = 2 + NAME_BYTES + 1 + 2,
     };
     uint8_t first[AT_WORD + 1]; /* of the attributes */
@@ -96,7 +96,7 @@ static bool note_span_record(struct pass *pass, const uint8_t *head, const struc
     if (!block_cache_read(&pass->cache, key->offset + at, first, sizeof first, &pass->error))
         return false;
     *is_found =
-        memcmp(first + 2, HEPH_PHASE_ATTRIBUTE, NAME_BYTES) == 0 && first[AT_WORD] != *HEPH_INSTANT;
+        memcmp(first + 2, PHASE_ARGUMENT, NAME_BYTES) == 0 && first[AT_WORD] != *HEPH_INSTANT;
     return true;
 }
 

@@ -6,6 +6,7 @@
 #define SPUR_MODEL_TIMELINE_TIMELINE_H
 
 #include "base/output.h"
+#include "model/arguments.h"
 #include "model/class_cache.h"
 #include "model/exporter.h"
 #include "model/tasks.h"
@@ -96,12 +97,5 @@ struct exporter *timeline_open(const struct export_request *request,
 #define CPU_PROCESS_NAME "CPUs"
 #define LOSS_PROCESS_NAME "losses"
 #define LOST_PACKETS_NAME "lost packets"
-
-/* What an argument's name has in front, if it is of the context. */
-#define CONTEXT_PREFIX "context."
-#define LEVEL_ARGUMENT "event.level"
-#define MESSAGE_ARGUMENT "event.message"
-#define PHASE_ARGUMENT "event.phase"
-#define SOURCE_ARGUMENT "event.source"
 
 #endif
