@@ -1,4 +1,6 @@
 """What the tests of spur convert share."""
+import os
+
 import pytest
 
 from conftest import BUILD, run
@@ -35,3 +37,14 @@ def losses(*words, **options):
 def files_below(path):
     return {str(item.relative_to(path)): item.read_bytes()
             for item in path.rglob("*") if item.is_file()}
+
+
+def full_pipe():
+    """Its two ends. The next write to it blocks."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    with pytest.raises(BlockingIOError):
+        while True:
+            os.write(writer, bytes(4096))
+    os.set_blocking(writer, True)
+    return reader, writer

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from conftest import BUILD, run
-from converting import AFRESH, convert, events, files_below
+from converting import AFRESH, convert, events, files_below, full_pipe
 from heph_packets import counters_in, span, write_heph
 from traces import event, numbers, packet, packets, read, report, write
 
@@ -90,12 +90,7 @@ def test_a_full_disk_is_an_error(source):
 
 def stall_on_warnings(command):
     """Starts a command whose first warning blocks, since its standard error is a full pipe."""
-    reader, writer = os.pipe()
-    os.set_blocking(writer, False)
-    with pytest.raises(BlockingIOError):
-        while True:
-            os.write(writer, bytes(4096))
-    os.set_blocking(writer, True)
+    reader, writer = full_pipe()
     process = subprocess.Popen(command, stderr=writer,
                                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     os.close(writer)

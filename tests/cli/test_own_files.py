@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from conftest import run
-from converting import DIALECTS, convert, files_below
+from converting import DIALECTS, convert, files_below, full_pipe
 from proofs import counted, is_complete, packets_of, record_counts, stream_of, without_manifest
 from recording import SPUR, converse, on_one_cpu, program, sessions, unshare, wait_until
 
@@ -208,12 +208,7 @@ def lossy(tmp_path_factory):
 
 
 def held_conversion(lossy, output, *words):
-    reader, writer = os.pipe()
-    os.set_blocking(writer, False)
-    with pytest.raises(BlockingIOError):
-        while True:
-            os.write(writer, bytes(4096))
-    os.set_blocking(writer, True)
+    reader, writer = full_pipe()
 
     def prepare():
         for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
