@@ -229,4 +229,12 @@ static inline bool ctf_is_older_dialect(const struct ctf_schema *schema)
     return schema->dialect == CTF_DIALECT_2_PROPOSAL || schema->dialect == CTF_DIALECT_1_6;
 }
 
+static inline size_t schema_count_event_classes(const struct ctf_schema *schema)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < schema->stream_class_count; i++)
+        count += schema->stream_classes[i].event_class_count;
+    return count;
+}
+
 #endif

@@ -1,27 +1,22 @@
-/* From directories to traces: loading metadata, joining the chunks of one trace, listing files. */
+#include "formats/ctf/reader/trace.h"
+
 #include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/directory.h"
-#include "base/file.h"
 #include "base/same_path.h"
 #include "formats/ctf/ctf.h"
 #include "formats/ctf/metadata/amend.h"
 #include "formats/ctf/metadata/firmware.h"
 #include "formats/ctf/metadata/metadata.h"
-#include "formats/ctf/metadata/salvage.h"
 #include "formats/ctf/reader/completeness.h"
 #include "formats/ctf/reader/native_order.h"
-#include "formats/ctf/reader/offsets.h"
 #include "formats/ctf/reader/packet_times.h"
 #include "formats/ctf/reader/restarts.h"
-#include "formats/ctf/reader/snapshots.h"
+#include "formats/ctf/reader/stream.h"
 #include "formats/ctf/reader/survey.h"
 #include "formats/ctf/reader/thread_notes.h"
 #include "formats/ctf/reader/trial.h"
-#include "model/limits.h"
-
-#define METADATA_NAME "metadata"
 
 struct ctf_trace {
     struct trace trace;
@@ -33,160 +28,16 @@ struct ctf_trace {
     VECTOR(struct data_file) files;
 };
 
-/* One claimed location. Those of one trace are its chunks: snapshots, or a rotated session. */
-struct chunk {
-    const struct location *location;
-    const char *metadata_path;
-    struct ctf_schema *schema; /* only the chunk with the fullest one keeps it */
-    struct manifest manifest;
-    bool shares_metadata; /* with an earlier one */
-    size_t first_file;    /* of the trace's */
-    size_t file_count;
-    /* The chunks that have one UUID are one snapshot. */
-    uint32_t snapshot;
-    uint8_t uuid[CTF_UUID_BYTES];
-    int64_t moved_ns;    /* by which a first one's clock was made to agree with another trace's */
-    struct trace *alone; /* a first one as it reads by itself, or NULL */
-    struct chunk *first; /* of the same trace; NULL if the metadata did not load */
-    struct chunk *next;
-    struct chunk *last; /* set in the first, as is the schema */
-};
-
-static bool is_regular_file(const char *path)
+bool chunk_is_one_stream(const struct chunk *chunk)
 {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    return !chunk->location->is_directory &&
+           strcmp(chunk->location->path, chunk->metadata_path) != 0;
 }
 
-static char *find_metadata(const struct location *location, struct arena *arena)
+const char *chunk_directory(const struct chunk *chunk, struct arena *arena)
 {
-    if (location->metadata_path)
-        return arena_printf(arena, "%s", location->metadata_path);
-    if (location->is_directory)
-        return path_join(arena, location->path, METADATA_NAME);
-    int directory_size = (int)(path_name(location->path) - location->path);
-    return arena_printf(arena, "%.*s" METADATA_NAME, directory_size, location->path);
-}
-
-/* A file that the user names is one stream of the trace around it, or that trace's metadata. */
-static bool claims(const struct location *location, bool *failed)
-{
-    if (location->metadata_path)
-        return true;
-    if (!location->is_directory && location->relative_path[0])
-        return false;
-    struct arena arena = {0};
-    const char *path = find_metadata(location, &arena);
-    bool found = path && is_regular_file(path);
-    *failed |= !path;
-    arena_free(&arena);
-    return found;
-}
-
-static bool describe(const struct location *location, struct buffer *out, struct notices *notices,
-                     struct spur_error *error)
-{
-    struct arena arena = {0};
-    struct buffer raw = {0};
-    const char *path = find_metadata(location, &arena);
-    bool described = path ? file_load(path, LIMIT_METADATA_BYTES, &raw, error) &&
-                                ctf_metadata_unwrap(path, raw.data, raw.size, out, notices, error)
-                          : fail_memory(error);
-    buffer_free(&raw);
-    arena_free(&arena);
-    return described;
-}
-
-static struct ctf_schema *load_schema(const char *path, struct notices *notices)
-{
-    struct buffer raw = {0};
-    struct spur_error error;
-    struct ctf_schema *schema = NULL;
-    bool is_loaded = file_load(path, LIMIT_METADATA_BYTES, &raw, &error);
-    bool is_sound =
-        is_loaded && (schema = ctf_metadata_parse(path, raw.data, raw.size, notices, &error));
-    if (is_loaded && !is_sound)
-        schema = ctf_metadata_salvage(path, raw.data, raw.size, &error);
-    if (is_loaded && !schema)
-        schema = ctf_metadata_drop_invalid(path, raw.data, raw.size, &error);
-    if (!is_sound)
-        notices_add_error(notices, &error);
-    buffer_free(&raw);
-    return schema;
-}
-
-static size_t count_event_classes(const struct ctf_schema *schema)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < schema->stream_class_count; i++)
-        count += schema->stream_classes[i].event_class_count;
-    return count;
-}
-
-static size_t count_classes(const struct ctf_schema *schema)
-{
-    return schema->stream_class_count + count_event_classes(schema);
-}
-
-static bool same_trace(const struct ctf_schema *a, const struct ctf_schema *b)
-{
-    /* In CTF 2 a uid is unique only together with a name. */
-    bool identified = a->identity.uid && (a->identity.name || strcmp(a->format, "ctf2") != 0);
-    return identified && strcmp(a->format, b->format) == 0 &&
-           identity_compare(&a->identity, &b->identity) == 0;
-}
-
-static void join(struct chunk *first, struct chunk *chunk)
-{
-    first->last->next = chunk;
-    do {
-        first->last = first->last->next;
-        first->last->first = first;
-    } while (first->last->next);
-    /* Later chunks only ever add classes, so the fullest metadata describes them all. */
-    if (chunk->schema && count_classes(chunk->schema) > count_classes(first->schema)) {
-        struct ctf_schema *fuller = chunk->schema;
-        chunk->schema = first->schema;
-        first->schema = fuller;
-    }
-    ctf_schema_free(chunk->schema);
-    chunk->schema = NULL;
-}
-
-static bool may_join(const struct chunk *first, const struct chunk *chunk)
-{
-    return first->first == first && first->location->shift_ns == chunk->location->shift_ns;
-}
-
-static void load_manifest(struct chunk *chunk, struct arena *arena, struct notices *notices)
-{
-    struct spur_error error;
-    if (!manifest_parse(&chunk->manifest, chunk->metadata_path, chunk->schema->text,
-                        chunk->schema->text_size, arena, &error))
-        notices_add_error(notices, &error);
-}
-
-static void load_chunk(struct chunk *chunks, struct chunk *chunk, struct arena *arena,
-                       struct notices *notices)
-{
-    for (struct chunk *other = chunks; other < chunk; other++)
-        if (may_join(other, chunk) && strcmp(other->metadata_path, chunk->metadata_path) == 0) {
-            chunk->manifest = other->manifest;
-            chunk->shares_metadata = true;
-            join(other, chunk);
-            return;
-        }
-    chunk->schema = load_schema(chunk->metadata_path, notices);
-    if (!chunk->schema)
-        return;
-    load_manifest(chunk, arena, notices);
-    for (struct chunk *other = chunks; other < chunk; other++)
-        if (may_join(other, chunk) && same_trace(other->schema, chunk->schema)) {
-            join(other, chunk);
-            return;
-        }
-    chunk->first = chunk->last = chunk;
-    memcpy(chunk->uuid, chunk->schema->uuid, CTF_UUID_BYTES);
+    const struct location *location = chunk->location;
+    return location->is_directory ? location->path : path_parent(arena, location->path);
 }
 
 static bool add_file(struct ctf_trace *trace, const char *path, const struct stat *metadata,
@@ -212,40 +63,14 @@ static bool add_file(struct ctf_trace *trace, const char *path, const struct sta
                                           extent ? extent->end : (uint64_t)status.st_size, extent});
 }
 
-static bool is_one_stream(const struct chunk *chunk)
-{
-    return !chunk->location->is_directory &&
-           strcmp(chunk->location->path, chunk->metadata_path) != 0;
-}
-
-static const char *directory_of(const struct chunk *chunk, struct arena *arena)
-{
-    const struct location *location = chunk->location;
-    return location->is_directory ? location->path : path_parent(arena, location->path);
-}
-
-/* Whether the user named a file, and also the whole trace around it. */
-static bool is_named_twice(const struct chunk *chunks, size_t count, const struct chunk *chunk,
-                           struct arena *scratch)
-{
-    for (size_t i = 0; i < count && !chunk->location->is_directory; i++) {
-        const struct chunk *other = &chunks[i];
-        bool is_wider =
-            other->location->is_directory || (is_one_stream(chunk) && !is_one_stream(other));
-        if (is_wider && paths_are_same(directory_of(chunk, scratch), directory_of(other, scratch)))
-            return true;
-    }
-    return false;
-}
-
 static bool add_chunk_files(struct ctf_trace *trace, const struct chunk *chunk,
                             struct arena *scratch, struct notices *notices)
 {
     struct stat metadata = {0};
     stat(chunk->metadata_path, &metadata);
-    if (is_one_stream(chunk))
+    if (chunk_is_one_stream(chunk))
         return add_file(trace, chunk->location->path, &metadata, notices);
-    const char *path = directory_of(chunk, scratch);
+    const char *path = chunk_directory(chunk, scratch);
     struct directory directory = {0};
     struct spur_error error;
     bool added = path != NULL;
@@ -277,12 +102,13 @@ static bool describe_trace(struct ctf_trace *ctf, const struct chunk *first)
     /* A conversion that leaves events out also leaves the UUID out. */
     trace->has_all_begins = schema->process_at && schema->has_uuid;
     for (const struct chunk *chunk = first; chunk; chunk = chunk->next)
-        trace->has_all_begins &= !is_one_stream(chunk);
+        trace->has_all_begins &= !chunk_is_one_stream(chunk);
     trace->files = ctf->files.items;
     trace->file_count = ctf->files.count;
     trace->clocks = schema->clocks;
     trace->clock_count = schema->clock_count;
-    trace->classes = ARENA_ARRAY(&ctf->arena, struct event_class *, count_event_classes(schema));
+    trace->classes =
+        ARENA_ARRAY(&ctf->arena, struct event_class *, schema_count_event_classes(schema));
     if (!trace->path || !trace->title || !trace->classes)
         return false;
     for (size_t i = 0; i < schema->stream_class_count; i++)
@@ -370,7 +196,7 @@ static bool inspect_chunk(struct ctf_trace *trace, const struct chunk *chunk,
                           struct file_findings *findings, struct arena *scratch,
                           struct notices *notices)
 {
-    const char *directory = directory_of(chunk, scratch);
+    const char *directory = chunk_directory(chunk, scratch);
     const char *metadata_directory = path_parent(scratch, chunk->metadata_path);
     if (!directory || !metadata_directory)
         return false;
@@ -378,7 +204,7 @@ static bool inspect_chunk(struct ctf_trace *trace, const struct chunk *chunk,
         .trace = &trace->trace,
         .program = &trace->program,
         .directory = directory,
-        .only_name = is_one_stream(chunk) ? path_name(chunk->location->path) : NULL,
+        .only_name = chunk_is_one_stream(chunk) ? path_name(chunk->location->path) : NULL,
         .manifest = &chunk->manifest,
         .is_firmware = firmware_is_source_of(&trace->schema->environment),
         .is_described_here =
@@ -514,8 +340,7 @@ const struct ctf_schema *ctf_schema_of(const struct trace *trace)
     return trace->close == close_trace ? ((const struct ctf_trace *)trace)->schema : NULL;
 }
 
-/* For a trace whose schema is still its chunk's. Accepts NULL. */
-static void close_borrowing(struct trace *trace)
+void ctf_trace_close_borrowing(struct trace *trace)
 {
     if (!trace)
         return;
@@ -523,9 +348,8 @@ static void close_borrowing(struct trace *trace)
     close_trace(trace);
 }
 
-/* It only borrows the schema. NULL without memory. */
-static struct trace *open_trace(struct chunk *first, const struct seal_key *key, unsigned threads,
-                                struct arena *scratch, struct notices *notices)
+struct trace *ctf_trace_open(struct chunk *first, const struct seal_key *key, unsigned threads,
+                             struct arena *scratch, struct notices *notices)
 {
     struct ctf_trace *trace = calloc(1, sizeof *trace);
     if (!trace)
@@ -562,106 +386,6 @@ static struct trace *open_trace(struct chunk *first, const struct seal_key *key,
     for (size_t i = first_notice; opened && i < notices->list.count; i++)
         notices->list.items[i].trace = &trace->trace;
     if (!opened)
-        close_borrowing(&trace->trace);
+        ctf_trace_close_borrowing(&trace->trace);
     return opened ? &trace->trace : NULL;
 }
-
-static bool open_alone(struct chunk *chunk, const struct seal_key *key, unsigned threads,
-                       struct arena *scratch)
-{
-    struct notices unheeded = {0};
-    if (!chunk->alone)
-        chunk->alone = open_trace(chunk, key, threads, scratch, &unheeded);
-    notices_free(&unheeded);
-    return chunk->alone;
-}
-
-/* Joins a trace to an earlier one that is a snapshot of the same recording. False without memory.
- */
-static bool join_snapshot(struct chunk *chunks, struct chunk *chunk, const struct seal_key *key,
-                          unsigned threads, struct arena *scratch)
-{
-    bool failed = false;
-    for (struct chunk *first = chunks; first < chunk && !failed; first++) {
-        if (!may_join(first, chunk) || !snapshots_may_be_related(first->schema, chunk->schema))
-            continue;
-        if (!open_alone(first, key, threads, scratch) || !open_alone(chunk, key, threads, scratch))
-            return false;
-        if (!snapshots_share_buffer(first->alone, chunk->alone, &failed))
-            continue;
-        /* One of the two schemas goes. */
-        struct chunk *lesser =
-            count_classes(chunk->schema) > count_classes(first->schema) ? first : chunk;
-        close_borrowing(lesser->alone);
-        first->alone = lesser == first ? chunk->alone : first->alone;
-        chunk->alone = NULL;
-        const struct chunk *latest = first->last;
-        join(first, chunk);
-        for (struct chunk *each = latest->next; each; each = each->next)
-            each->snapshot = latest->snapshot + 1;
-        break;
-    }
-    return !failed;
-}
-
-static bool reconcile_offsets(struct chunk *chunks, size_t count, struct arena *scratch,
-                              struct notices *notices)
-{
-    struct offset_claim *claims = ARENA_ARRAY(scratch, struct offset_claim, count);
-    for (size_t i = 0; claims && i < count; i++)
-        claims[i] = (struct offset_claim){chunks[i].schema, chunks[i].metadata_path,
-                                          chunks[i].location->shift_ns, 0};
-    if (!claims || !offsets_reconcile(claims, count, notices))
-        return false;
-    for (size_t i = 0; i < count; i++)
-        chunks[i].moved_ns = claims[i].moved_ns;
-    return true;
-}
-
-/* NULL if there is none. Without it, the packets that are not encrypted can still be read. */
-static const struct seal_key *load_key(const char *path, struct seal_key *key,
-                                       struct notices *notices)
-{
-    struct spur_error error;
-    if (!path || seal_load_key(path, key, &error))
-        return path ? key : NULL;
-    notices_add_error(notices, &error);
-    return NULL;
-}
-
-static bool open_traces(const struct location *locations, size_t count, unsigned threads,
-                        trace_list *traces, struct notices *notices)
-{
-    struct arena scratch = {0};
-    struct seal_key key_bytes;
-    const struct seal_key *key = load_key(count ? locations->key_path : NULL, &key_bytes, notices);
-    struct chunk *chunks = ARENA_ARRAY(&scratch, struct chunk, count);
-    bool opened = chunks != NULL;
-    for (size_t i = 0; opened && i < count; i++) {
-        chunks[i].location = &locations[i];
-        chunks[i].metadata_path = find_metadata(&locations[i], &scratch);
-        opened = chunks[i].metadata_path != NULL;
-    }
-    for (size_t i = 0; opened && i < count; i++)
-        if (!is_named_twice(chunks, count, &chunks[i], &scratch))
-            load_chunk(chunks, &chunks[i], &scratch, notices);
-    /* A trace that is followed has only its latest packets open. */
-    for (size_t i = 0; opened && i < count; i++)
-        if (chunks[i].first == &chunks[i] && !locations[i].extents)
-            opened = join_snapshot(chunks, &chunks[i], key, threads, &scratch);
-    opened = opened && reconcile_offsets(chunks, count, &scratch, notices);
-    for (size_t i = 0; chunks && i < count; i++) {
-        close_borrowing(chunks[i].alone);
-        if (opened && chunks[i].first == &chunks[i]) {
-            struct trace *trace = open_trace(&chunks[i], key, threads, &scratch, notices);
-            if ((opened = trace && VECTOR_PUSH(traces, trace)))
-                continue;
-            close_borrowing(trace);
-        }
-        ctf_schema_free(chunks[i].schema);
-    }
-    arena_free(&scratch);
-    return opened;
-}
-
-const struct source_format ctf_source = {false, claims, open_traces, describe, false};
