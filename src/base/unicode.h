@@ -30,6 +30,13 @@ static inline unsigned digit_value(char c)
     return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (unsigned)((c | 0x20) - 'a' + 10) : 16;
 }
 
+/* Of ASCII, whatever the locale. */
+static inline bool is_word_character(char character)
+{
+    return character == '_' || (character >= '0' && character <= '9') ||
+           ((character | 0x20) >= 'a' && (character | 0x20) <= 'z');
+}
+
 /* Writes one character and returns its size. What is no character becomes U+FFFD. */
 size_t utf8_encode(char *out, uint32_t character);
 

@@ -34,6 +34,14 @@ void usage_error(const char *format, ...)
     exit(EXIT_USAGE);
 }
 
+void require_memory(bool succeeded)
+{
+    if (!succeeded) {
+        complain("out of memory");
+        exit(EXIT_FAULT);
+    }
+}
+
 /* Finds "--name", "--name=value", "-x" or "-xvalue". Sets *value if the word holds one. */
 static const struct option *find_option(const struct command *command, const char *word,
                                         const char **value)

@@ -74,4 +74,7 @@ void complain(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Complains and exits with EXIT_USAGE. */
 _Noreturn void usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* On false, complains that memory ran out and exits with EXIT_FAULT. */
+void require_memory(bool succeeded);
+
 #endif

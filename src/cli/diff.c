@@ -39,14 +39,6 @@ struct run {
     int form; /* its option, or 0 */
 };
 
-static void require_memory(bool succeeded)
-{
-    if (!succeeded) {
-        complain("out of memory");
-        exit(EXIT_FAULT);
-    }
-}
-
 static void parse(struct run *run, struct arguments arguments)
 {
     struct reading *reading = &run->reading;

@@ -94,14 +94,6 @@ const struct option clock_options[] = {
     {0},
 };
 
-static void require_memory(bool succeeded)
-{
-    if (!succeeded) {
-        complain("out of memory");
-        exit(EXIT_FAULT);
-    }
-}
-
 static void require(bool succeeded, const struct spur_error *error)
 {
     if (!succeeded && error->code == SPUR_EUSAGE)

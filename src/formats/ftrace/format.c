@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/unicode.h"
+
 #define PRINT_FORMAT "\nprint fmt: "
 
 /* A line such as "field:char comm[16]; offset:8; size:16; signed:0;". */
@@ -273,12 +275,6 @@ static bool find_number(const char *line, const char *word, uint32_t *number)
     return at && end != at + strlen(word) && found < RECORD_NUMBERS;
 }
 
-static bool is_in_name(char character)
-{
-    return character == '_' || (character >= '0' && character <= '9') ||
-           ((character | 0x20) >= 'a' && (character | 0x20) <= 'z');
-}
-
 /* The line starts after its colon. */
 static bool parse_declaration(const char *line, struct declaration *field)
 {
@@ -298,7 +294,7 @@ static bool parse_declaration(const char *line, struct declaration *field)
             field->element_count = (uint32_t)strtoul(line + size, NULL, 10);
     }
     size_t start = size;
-    while (start && is_in_name(line[start - 1]))
+    while (start && is_word_character(line[start - 1]))
         start--;
     memcpy(field->type, line, start);
     field->name = memcpy(field->type + start + 1, line + start, size - start);

@@ -1,5 +1,6 @@
 #include "query/spans/roles.h"
 
+#include "base/unicode.h"
 #include "model/name_pattern.h"
 #include "model/spelling.h"
 
@@ -45,12 +46,6 @@ static const char *name_pair(const struct pair_rule *rule, const char *name, str
                        !name_matches("*[Ss]tart", name) && !name_matches("*[Ee]nt[er][ry]", name);
     return is_stem && !is_provider && !strpbrk(begin, "*?[") ? arena_string(arena, name, size)
                                                              : name;
-}
-
-static bool is_word_character(char character)
-{
-    return character == '_' || (character >= '0' && character <= '9') ||
-           ((character | 0x20) >= 'a' && (character | 0x20) <= 'z');
 }
 
 /* Drops the tag, and the " field=%s" that a format made from another trace has for each field. */

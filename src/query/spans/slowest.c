@@ -10,7 +10,7 @@ static int compare_needs(const void *a, const void *b)
     return order ? order : spans_compare_places(a, b);
 }
 
-static int compare_lengths(const void *a, const void *b)
+int slowest_compare(const void *a, const void *b)
 {
     const struct span *left = a, *right = b;
     int order = COMPARE(right->duration_ns, left->duration_ns);
@@ -20,7 +20,7 @@ static int compare_lengths(const void *a, const void *b)
 
 void slowest_sort(struct slowest *slowest)
 {
-    VECTOR_SORT(&slowest->spans, compare_lengths);
+    VECTOR_SORT(&slowest->spans, slowest_compare);
     while (slowest->spans.count > slowest->wanted)
         free(slowest->spans.items[--slowest->spans.count].line);
 }

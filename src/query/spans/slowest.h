@@ -27,6 +27,9 @@ static inline bool slowest_consider(struct slowest *slowest, const struct span *
     return LIKELY(span->duration_ns < slowest->least_ns) || slowest_add(slowest, span);
 }
 
+/* Of two spans, the longer comes first, and of equals the earlier. */
+int slowest_compare(const void *a, const void *b);
+
 /* Also leaves only as many as are wanted. */
 void slowest_sort(struct slowest *slowest);
 

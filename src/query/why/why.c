@@ -61,18 +61,10 @@ static bool choose_spans(const struct why_request *request, struct why *why)
     return true;
 }
 
-/* The order of slowest_sort(). */
-static int compare_ranks(const void *a, const void *b)
-{
-    const struct span *left = a, *right = b;
-    int order = COMPARE(right->duration_ns, left->duration_ns);
-    order = order ? order : COMPARE(left->begin_ns, right->begin_ns);
-    return order ? order : spans_compare_places(a, b);
-}
-
 static bool is_among(const struct span *span, const struct slowest *slowest, size_t count)
 {
-    return bsearch(span, slowest->spans.items, count, sizeof *slowest->spans.items, compare_ranks);
+    return bsearch(span, slowest->spans.items, count, sizeof *slowest->spans.items,
+                   slowest_compare);
 }
 
 static bool is_read_again(const struct span *span, size_t part_count)

@@ -4,6 +4,7 @@
  */
 #include <ctype.h>
 
+#include "base/unicode.h"
 #include "formats/ctf/metadata/dialects.h"
 
 enum {
@@ -14,11 +15,6 @@ struct piece {
     const char *text;
     size_t size;
 };
-
-static bool is_word_part(char c)
-{
-    return c == '_' || (!(c & 0x80) && isalnum((unsigned char)c));
-}
 
 /* The text ends with a NUL at `end`, and may have others. */
 static const char *skip_filler(const char *at, const char *end)
@@ -43,12 +39,12 @@ static const char *skip_filler(const char *at, const char *end)
 static struct piece next_piece(struct piece last, const char *end)
 {
     const char *start = skip_filler(last.text + last.size, end), *at = start;
-    while (is_word_part(*at))
+    while (is_word_character(*at))
         at++;
     if (*start == '"')
         for (at++; at < end && *at != '"';)
             at += at[0] == '\\' && at + 1 < end ? 2 : 1;
-    if (at < end && !is_word_part(*start))
+    if (at < end && !is_word_character(*start))
         at++;
     return (struct piece){start, (size_t)(at - start)};
 }

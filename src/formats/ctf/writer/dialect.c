@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/json_writer.h"
+#include "base/unicode.h"
 
 enum ctf_dialect dialect_named(const char *format)
 {
@@ -69,13 +70,6 @@ void dialect_warn_of_no_name(enum ctf_dialect dialect, const struct write_reques
                           request->name);
 }
 
-bool is_identifier_character(char character)
-{
-    char lower = character | 0x20;
-    return character == '_' || (lower >= 'a' && lower <= 'z') ||
-           (character >= '0' && character <= '9');
-}
-
 bool is_plain_identifier(const char *text)
 {
     static const char *const keywords[] = {
@@ -84,7 +78,7 @@ bool is_plain_identifier(const char *text)
         "short",   "signed",   "stream",         "string", "struct",  "trace",    "typealias",
         "typedef", "unsigned", "variant",        "void",   "_Bool",   "_Complex", "_Imaginary"};
     for (const char *at = text; *at; at++)
-        if (!is_identifier_character(*at))
+        if (!is_word_character(*at))
             return false;
     for (size_t i = 0; i < COUNT_OF(keywords); i++)
         if (strcmp(text, keywords[i]) == 0)

@@ -39,7 +39,6 @@ void describe_proposal(const struct ctf_schema *schema, struct buffer *out);
 /* Whether TSDL can use the text as it is, for a name: it is made of the right characters and no
  * keyword. */
 bool is_plain_identifier(const char *text);
-bool is_identifier_character(char character);
 bool is_uuid_text(const char *text);
 
 /* The name by which TSDL knows a field's role, or NULL. */

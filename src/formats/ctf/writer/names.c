@@ -1,5 +1,6 @@
 #include "formats/ctf/writer/names.h"
 
+#include "base/unicode.h"
 #include "formats/ctf/writer/dialect.h"
 
 enum {
@@ -34,7 +35,7 @@ const char *name_for_field(const char *text, enum ctf_dialect dialect, struct ar
         *end++ = '_';
     for (; *text; text++)
         if ((*text & 0xC0) != 0x80 || end == name)
-            *end++ = is_identifier_character(*text) ? *text : '_';
+            *end++ = is_word_character(*text) ? *text : '_';
     *end = '\0';
     return name;
 }
