@@ -123,9 +123,6 @@ void spur_recorder_release(struct recorder *recorder);
 
 /* For requests.c */
 
-/* Returns 0 or an errno, with the snapshot's path or the reason in `text`. */
-int spur_recorder_take_snapshot(struct recorder *recorder, char text[REQUEST_TEXT_BYTES]);
-
 /* Answers a controller's request, if there is one. */
 void spur_recorder_answer(struct recorder *recorder);
 

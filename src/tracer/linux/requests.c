@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tracer/linux/feeder.h"
+#include "tracer/linux/flight.h"
 
 static int change_rules(struct recorder *recorder, struct session_request *request)
 {
@@ -63,7 +64,7 @@ void spur_recorder_answer(struct recorder *recorder)
     if (spur_feeder_catch_up(recorder, INT64_MAX))
         spur_session_want_snapshot(&recorder->session);
     if (request.kind == REQUEST_SNAPSHOT)
-        request.error = spur_recorder_take_snapshot(recorder, request.text);
+        request.error = spur_flight_take_snapshot(recorder, request.text);
     else if (request.kind == REQUEST_FILTER)
         request.error = change_filter(recorder, &request);
     else if (request.kind <= REQUEST_DISABLE && request.level <= LOWEST_LEVEL)
