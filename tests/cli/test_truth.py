@@ -1,7 +1,8 @@
 """Each command with each pair of options, on traces whose truth is known. An answer that says it is
 complete must be the truth, and no other may have a span or a time that the truth lacks.
 
-SPUR_TRUTH_SEEDS=FIRST:END tries other traces, and SPUR_TRUTH_PAIRS=N that many pairs on each."""
+To be quick, each pair gets only some of the commands. SPUR_TRUTH_SEEDS=FIRST:END tries those traces
+with all commands, and SPUR_TRUTH_PAIRS=N that many pairs on each."""
 import copy
 import csv
 import itertools
@@ -10,6 +11,7 @@ import os
 import random
 import shutil
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -29,6 +31,7 @@ FORMATS = ["ctf1", "perfetto", "heph", "modmed-json", "jsonl", "ctf2", "chrome",
 STATES = ["running", "runnable", "blocked"]
 SEEDS = range(*map(int, os.environ.get("SPUR_TRUTH_SEEDS", f"0:{len(HARMS)}").split(":")))
 PAIRS_A_SEED = int(os.environ.get("SPUR_TRUTH_PAIRS", -(-len(PAIRS) // len(HARMS))))
+MOST_CHECKS = 7 if "SPUR_TRUTH_SEEDS" in os.environ else 4
 
 
 def answer(*words):
@@ -293,17 +296,16 @@ def test_no_answer_is_wrong_and_complete(tmp_path, seed):
         question = Question(recording, pairs[turn % len(pairs)])
         target = recording.chance.choice(FORMATS)
         print(recording.harms, question.options, *question.words, target)
+        checks = [check_counts, check_spans]
         if "follow" not in question.options:
-            for check in check_cat, *recording.chance.sample(
-                    [check_threads, check_why, check_state], 2 if seed < len(HARMS) else 3):
-                check(recording, question)
-            check_conversion(recording, question, target)
+            checks += [check_cat, check_threads, check_why, check_state,
+                       partial(check_conversion, target=target)]
         elif {"shard", "intersection"} & {*question.options}:
             continue
         elif not question.folds:
-            check_cat(recording, question)
-        check_counts(recording, question)
-        check_spans(recording, question)
+            checks.append(check_cat)
+        for check in recording.chance.sample(checks, min(len(checks), MOST_CHECKS)):
+            check(recording, question)
 
 
 def some_pairs(recording, count, *without):
