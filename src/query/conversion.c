@@ -48,7 +48,7 @@ struct converter {
     struct decoding decoding;
     struct notices *warnings;          /* of the preparers, each once */
     const struct notice *slice_notice; /* of the latest that was stored */
-    bool has_events;
+    bool has_events, has_cut;
     int64_t limit_ns; /* of the last event that the limit lets through, or INT64_MAX */
 };
 
@@ -157,6 +157,30 @@ static bool store_event(struct converter *converter, const struct event *event,
     return store_gap(conversion, converter->storing, &fault, event->time_ns, error);
 }
 
+/* A thread's state lasts until the last event, which must not be a span's end past the cut. */
+static bool store_cuts(struct converter *converter, struct spur_error *error)
+{
+    const struct selection *selection = converter->conversion->selection;
+    const struct inputs *inputs = selection->inputs;
+    if (converter->has_cut)
+        return true;
+    converter->has_cut = true;
+    for (size_t i = 0; i < inputs->traces.count; i++) {
+        const struct trace *trace = inputs->traces.items[i];
+        int64_t end_ns = streams_range(trace->streams, trace->stream_count).end_ns;
+        for (size_t j = 0; trace->has_switches && j < trace->stream_count; j++) {
+            const struct stream *stream = trace->streams[j];
+            int64_t cut_ns =
+                MIN(selection_range(selection, stream->index).end_ns, converter->limit_ns);
+            if (stream->clock && cut_ns != SPUR_NO_TIME &&
+                (cut_ns < end_ns || end_ns == SPUR_NO_TIME) &&
+                !storing_add_cut(converter->storing, stream, cut_ns, error))
+                return false;
+        }
+    }
+    return true;
+}
+
 static bool store_slice(struct exporter *exporter, const struct slice *slice,
                         const struct buffer *page, struct buffer *out, struct spur_error *error)
 {
@@ -189,6 +213,12 @@ static bool store_slice(struct exporter *exporter, const struct slice *slice,
                    : store_event(converter, slice->events[i], error)))
             return false;
     }
+    /* Damage may lie past the cut, and storing it ends the spans before it. */
+    const struct stream *stream = slice->notice ? slice->notice->stream : NULL;
+    if (stream &&
+        slice->notice_time_ns > selection_range(conversion->selection, stream->index).end_ns &&
+        !store_cuts(converter, error))
+        return false;
     return !slice->notice ||
            store_gap(conversion, storing, slice->notice, slice->notice_time_ns, error);
 }
@@ -208,27 +238,6 @@ static void take_notice(void *context, const struct notice *notice)
         converter->conversion->on_notice(converter->conversion->context, notice);
     else
         notices_add_once(converter->warnings, notice);
-}
-
-/* A thread's state lasts until the last event, which must not be a span's end past the cut. */
-static bool store_cuts(const struct converter *converter, struct spur_error *error)
-{
-    const struct selection *selection = converter->conversion->selection;
-    const struct inputs *inputs = selection->inputs;
-    for (size_t i = 0; i < inputs->traces.count; i++) {
-        const struct trace *trace = inputs->traces.items[i];
-        int64_t end_ns = streams_range(trace->streams, trace->stream_count).end_ns;
-        for (size_t j = 0; trace->has_switches && j < trace->stream_count; j++) {
-            const struct stream *stream = trace->streams[j];
-            int64_t cut_ns =
-                MIN(selection_range(selection, stream->index).end_ns, converter->limit_ns);
-            if (stream->clock && cut_ns != SPUR_NO_TIME &&
-                (cut_ns < end_ns || end_ns == SPUR_NO_TIME) &&
-                !storing_add_cut(converter->storing, stream, cut_ns, error))
-                return false;
-        }
-    }
-    return true;
 }
 
 static bool store_events(const struct conversion *conversion, struct storing *storing,

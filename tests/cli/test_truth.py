@@ -435,6 +435,12 @@ def test_a_span_that_outlasts_a_cut_does_not_prolong_the_states(tmp_path, target
     assert figures(output)[0] == [("app:job", 1, 890)]
 
 
+def test_damage_past_a_cut_does_not_hide_the_cut(tmp_path):
+    recording = Recording(tmp_path / "trace", 22, "bad event")
+    output = convert(recording.path, "ctf2", "--spans", "--end", seconds(95650))
+    judge_threads(recording, *answer("threads", "--json", output), 0, 95650)
+
+
 @pytest.mark.parametrize("harm", ["none", "cut packet", "cut file", "missing file", "bad file"])
 def test_following_to_an_end_does_not_trust_a_live_writer_over_its_files(tmp_path, harm):
     recording = Recording(tmp_path / "trace", 0, harm)
