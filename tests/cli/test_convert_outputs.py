@@ -66,7 +66,7 @@ def test_a_faulty_input_makes_a_new_output_but_replaces_none(source, tmp_path, o
     if fault == "damaged":
         write(tmp_path / fault / "t", s=packet([5000, event(9, 5001, b"")]))
     convert(source, out, target, tmp_path / fault, status=1)
-    count = len(out.read_text().splitlines() if target == "jsonl" else events(out))
+    count = out.read_text().count('"fields":') if target == "jsonl" else len(events(out))
     assert count == 3000 + (fault == "damaged")
     before = files_below(out.parent)
     [error] = convert(source, out, target, tmp_path / fault, "--force", "--limit=3999", status=1)
