@@ -1,10 +1,8 @@
 """A loop of system calls, recorded and printed by Spur and by trace-cmd.
 
-It is recorded on this machine's kernel if tracefs is mounted and open to us, and else in the QEMU
-guest of the tests, whose emulator weighs on those times. The traces are always printed on this
-machine.
+It is recorded in the QEMU guest of the tests, whose emulator weighs on those times, because
+trace-cmd changes the tracing of the whole kernel that it runs on. The traces are printed outside.
 """
-import os
 import re
 import shutil
 import subprocess
@@ -17,8 +15,7 @@ from report import Row
 
 ROOT = Path(__file__).resolve().parents[1]
 ROUNDS = 5
-CALLS = 1_000_000
-GUEST_CALLS = 200_000
+CALLS = 200_000
 
 # Both get buffers of 16 MiB for each CPU, the same clock, and only the command's events.
 SCRIPT = """
@@ -35,18 +32,10 @@ done
 """
 
 
-def run_script(build: Path, folder: Path, is_native: bool) -> str:
-    script = f"ROUNDS={ROUNDS} CALLS={CALLS if is_native else GUEST_CALLS}\n{SCRIPT}"
-    if not is_native:
-        subprocess.run([sys.executable, ROOT / "tests/kernel/guest.py", build, folder],
-                       input=script, text=True, check=True)
-        return (folder / "stdout").read_text()
-    subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT / 'include'}", "-pthread",
-                    ROOT / "tests/programs/calls.c", build / "libspur-tracer.a",
-                    "-o", folder / "calls"], check=True)
-    path = f"{build}:{folder}:{os.environ['PATH']}"
-    return subprocess.check_output(["sh", "-ec", script], cwd=folder, text=True,
-                                   env={**os.environ, "PATH": path})
+def run_script(build: Path, folder: Path) -> str:
+    subprocess.run([sys.executable, ROOT / "tests/kernel/guest.py", build, folder],
+                   input=f"ROUNDS={ROUNDS} CALLS={CALLS}\n{SCRIPT}", text=True, check=True)
+    return (folder / "stdout").read_text()
 
 
 def time_printing(*command: str | Path) -> float:
@@ -58,18 +47,13 @@ def time_printing(*command: str | Path) -> float:
 def measure(build: Path, scratch: Path) -> list[Row]:
     folder = scratch / "kernel"
     folder.mkdir()
-    is_native = subprocess.run([build / "spur", "record", "-o", folder / "trace",
-                                "--kernel=syscalls:sys_enter_write", "true"],
-                               capture_output=True).returncode == 0
-    output = run_script(build, folder, is_native)
+    output = run_script(build, folder)
     for number in range(1, ROUNDS + 1):
         report: list[str | Path] = ["trace-cmd", "report", "-i", folder / f"trace-{number}.dat"]
         kept = len(re.findall(rb" sys_e\w+_write:", subprocess.check_output(report)))
         output += (f"peer_kept {kept}\npeer_print {time_printing(*report):f}\n"
                    f"ours_print {time_printing(build / 'spur', 'cat', folder / 'trace'):f}\n")
     shutil.rmtree(folder)
-    calls = CALLS if is_native else GUEST_CALLS
-    where = "" if is_native else " (emulated)"
 
     def figures(name: str) -> list[float]:
         found = re.findall(rf"^{name} ([\d.]+)$", output, re.M)
@@ -77,16 +61,16 @@ def measure(build: Path, scratch: Path) -> list[Row]:
             raise RuntimeError(f"no figure for {name} in:\n{output}")
         return list(map(float, found))
 
-    alone, ours, peer = (median(figures(name)) / calls for name in ("alone", "ours", "peer"))
-    ours_lost, peer_lost = (int(sum(max(2 * calls - kept, 0) for kept in figures(name)))
+    alone, ours, peer = (median(figures(name)) / CALLS for name in ("alone", "ours", "peer"))
+    ours_lost, peer_lost = (int(sum(max(2 * CALLS - kept, 0) for kept in figures(name)))
                             for name in ("ours_kept", "peer_kept"))
     ours_rate = figures("ours_kept")[-1] / median(figures("ours_print"))
     peer_rate = median(kept / seconds
                        for kept, seconds in zip(figures("peer_kept"), figures("peer_print")))
     return [
-        Row(f"a recorded system call of {alone:.0f} ns{where}", f"{ours:.0f} ns",
+        Row(f"a recorded system call of {alone:.0f} ns (emulated)", f"{ours:.0f} ns",
             f"trace-cmd {peer:.0f} ns", f"{ours / peer:.2f}x", "1.1x at most", ours <= 1.1 * peer),
-        Row(f"kernel events lost, of {2 * calls * ROUNDS}{where}", str(ours_lost),
+        Row(f"kernel events lost, of {2 * CALLS * ROUNDS} (emulated)", str(ours_lost),
             f"trace-cmd {peer_lost}", "", "no more", ours_lost <= peer_lost),
         Row("print kernel events", f"{ours_rate / 1e6:.2f} M/s",
             f"trace-cmd report {peer_rate / 1e6:.2f} M/s", f"{ours_rate / peer_rate:.1f}x faster",

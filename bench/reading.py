@@ -23,7 +23,7 @@ LEAST_GAIN_OF_TWO_THREADS = 1.6
 # For each job: what it is called, the peer's job that it is set against, and the least ratio.
 JOBS = {"check": ("`spur check`", "dummy", 60), "cat": ("`spur cat`", "text", 30),
         "sum": ("API, sum of all fields", "dummy", 20), "window": ("1 ms window", "trimmed", 200)}
-HEADLINE_GAINS = {("LTTng mixed", "check"): 100, ("LTTng mixed", "cat"): 40,
+HEADLINE_GAINS = {("LTTng mixed", "check"): 140, ("LTTng mixed", "cat"): 60,
                   ("LTTng mixed", "sum"): 25}
 
 Command = list[str]

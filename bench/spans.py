@@ -23,15 +23,18 @@ ENDED_TRACES = 3000
 MOST_COST_OF_A_PAST = 1.5
 
 
+def bound(side: str, ns: int) -> str:
+    return f"--{side}={ns // 10**9}.{ns % 10**9:09}"
+
+
 def windows_of(spur: str, trace: Path) -> list[list[str]]:
     """One for each round, spread evenly. Each starts at an event, since the program may wait."""
     info = json.loads(output_of([spur, "info", "--json", str(trace)]))
     windows = []
     for step in range(1, ROUNDS + 1):
-        place = f"--begin=+{(info['end'] - info['begin']) * step // (ROUNDS + 1)}ns"
+        place = bound("begin", info["begin"] + (info["end"] - info["begin"]) * step // (ROUNDS + 1))
         first = json.loads(output_of([spur, "cat", "--to=jsonl", "--limit=1", place, str(trace)]))
-        windows.append([f"--{side}={ns // 10**9}.{ns % 10**9:09}" for side, ns in
-                        (("begin", first["time"]), ("end", first["time"] + 10**6))])
+        windows.append([bound("begin", first["time"]), bound("end", first["time"] + 10**6)])
     return windows
 
 
