@@ -243,6 +243,15 @@ def test_a_full_disk_is_told_of(tmp_path):
     assert found["uncounted_losses"] or found["events"] + found["discarded_events"] == 1001
 
 
+def test_a_disk_little_larger_than_the_limit_never_fills(tmp_path):
+    (tmp_path / "disk").mkdir()
+    done = run(*unshare("--mount"), "sh", "-ec", """
+        mount -t tmpfs -o size=4300k spur disk
+        "$0" record -o disk/trace --blocking --max-disk=4M "$1" flood 1 2000000
+        """, SPUR, program("writers"), cwd=tmp_path, input="")
+    assert "deleted again" in done.stderr and "recorded 2000000 events, lost 0" in done.stderr
+
+
 def test_what_the_recorder_knows_to_be_missing_reaches_a_collector(tmp_path, spur):
     command = ["sh", "-c", '"$0" flood 1 5; env -i "$0" flood 1 5', program("writers")]
     spur("record", "-o", tmp_path / "trace", *command)

@@ -111,6 +111,7 @@ bool spur_output_end(struct output *output, uint64_t time_ns)
 
 void spur_output_close(struct output *output)
 {
+    spur_deleter_await(&output->deleter);
     spur_sender_close(&output->sender);
     spur_close(output->live_fd);
     spur_close(output->directory_fd);
@@ -143,15 +144,15 @@ static bool write_parts(int fd, struct iovec parts[2], uint64_t offset_bytes)
 }
 
 /* Opening each time costs little beside a packet, and thousands of streams need no descriptors. */
-static bool append(struct output *output, const char *name, uint64_t offset_bytes,
-                   struct iovec parts[2])
+static bool try_append(struct output *output, const char *name, uint64_t offset_bytes,
+                       const struct iovec parts[2])
 {
     size_t size_bytes = parts[0].iov_len + parts[1].iov_len;
     int fd = offset_bytes ? spur_open(output->directory_fd, name, O_WRONLY | O_NOFOLLOW, 0)
                           : spur_private_open_file(output->directory_fd, name, 0);
     if (fd < 0)
         return false;
-    bool written = write_parts(fd, parts, offset_bytes);
+    bool written = write_parts(fd, (struct iovec[]){parts[0], parts[1]}, offset_bytes);
     int cause = errno;
     if (written)
         output->total_bytes += size_bytes;
@@ -160,6 +161,14 @@ static bool append(struct output *output, const char *name, uint64_t offset_byte
     spur_close(fd);
     errno = cause;
     return written;
+}
+
+static bool append(struct output *output, const char *name, uint64_t offset_bytes,
+                   const struct iovec parts[2])
+{
+    return try_append(output, name, offset_bytes, parts) ||
+           ((errno == ENOSPC || errno == EDQUOT) && spur_deleter_await(&output->deleter) &&
+            try_append(output, name, offset_bytes, parts));
 }
 
 bool spur_output_append_metadata(struct output *output, const char *text, size_t size_bytes)
@@ -203,11 +212,10 @@ static void index_packet(struct output *output, struct output_stream *stream,
 static void delete_oldest(struct output *output)
 {
     struct output_file *file = output->oldest;
-    char name[NAME_BYTES];
-    for (int is_index = 1; is_index >= 0; is_index--) {
-        name_file(name, file->stream->instance, file->number, is_index);
-        unlinkat(output->directory_fd, name, 0);
-    }
+    char index[NAME_BYTES], name[NAME_BYTES];
+    name_file(index, file->stream->instance, file->number, true);
+    name_file(name, file->stream->instance, file->number, false);
+    spur_deleter_delete(&output->deleter, output->directory_fd, (const char *[]){index, name});
     output->total_bytes -= file->size_bytes;
     output->deleted_events += file->event_count;
     if (file->stream->file == file) {

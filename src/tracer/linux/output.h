@@ -20,6 +20,7 @@
 #ifndef SPUR_TRACER_LINUX_OUTPUT_H
 #define SPUR_TRACER_LINUX_OUTPUT_H
 
+#include "tracer/linux/deleter.h"
 #include "tracer/linux/metadata.h"
 #include "tracer/linux/privacy.h"
 #include "tracer/linux/sender.h"
@@ -62,6 +63,7 @@ struct output {
     uint64_t deleted_events;
     struct output_file *oldest; /* a list of the files that may be deleted */
     struct output_file *newest;
+    struct deleter deleter;
 };
 
 /* Zeroed, but for the instance, before its first packet. It must not move. */
