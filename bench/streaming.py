@@ -71,6 +71,6 @@ def measure(build: Path, scratch: Path) -> list[Row]:
         rows.append(Row(work, f"{rate / 1e6:.1f} M/s", f"LTTng, relayed {peer_rate / 1e6:.1f} M/s",
                         f"{rate / peer_rate:.1f}x faster", "5 M/s, none lost",
                         rate >= LEAST_RATE and all(events == EVENTS for _, events in rounds)))
-    return [*rows, Row("stream 10 M events/s, 256M buffers", f"{PACED_EVENTS - paced_events} lost",
+    return [*rows, Row("stream 20 M events/s, 256M buffers", f"{PACED_EVENTS - paced_events} lost",
                        "", f"{paced_rate / 1e6:.1f} M/s", "5 M/s, none lost",
                        paced_rate >= LEAST_RATE and paced_events == PACED_EVENTS)]
