@@ -406,5 +406,6 @@ void foreign_add_environment(struct modmed_writer *w, const struct trace *trace,
         writer_needs(w, VECTOR_PUSH(side_items, item));
     }
     if (trace->has_switches)
-        writer_needs(w, VECTOR_PUSH(side_items, item_named(SWITCHES_ENTRY, text_value("yes", 3))));
+        writer_needs(
+            w, VECTOR_PUSH(side_items, item_named(SWITCHES_ENTRY, writer_copy_text(w, "yes", 3))));
 }

@@ -208,11 +208,12 @@ static int find_level(struct reader *reader, const struct spur_value *annex)
 
 static struct spur_value name_by_position(struct reader *reader, uint32_t position)
 {
-    static const char usual[][8] = {"arg0", "arg1", "arg2", "arg3", "arg4", "arg5", "arg6", "arg7"};
+    static const char usual[][32] = {"arg0", "arg1", "arg2", "arg3",
+                                     "arg4", "arg5", "arg6", "arg7"};
     if (LIKELY(position < COUNT_OF(usual)))
         return text_value(usual[position], sizeof "arg0" - 1);
     const char *name = arena_printf(&reader->batch->arena, "arg%u", position);
-    return reader_needs(reader, name) ? text_value(name, strlen(name)) : text_value("", 0);
+    return reader_needs(reader, name) ? text_value(name, strlen(name)) : text_value(empty_text, 0);
 }
 
 static void add_fields(struct modmed_scanner *s, const struct spur_value *names, uint32_t count)

@@ -30,7 +30,7 @@ void writer_add(struct modmed_writer *w, enum item_role role, struct spur_value 
 struct spur_value writer_copy_text(struct modmed_writer *w, const char *text, size_t size)
 {
     const char *copy = arena_string(&w->arena, text, size);
-    return writer_needs(w, copy) ? text_value(copy, size) : text_value("", 0);
+    return writer_needs(w, copy) ? text_value(copy, size) : text_value(empty_text, 0);
 }
 
 struct spur_value writer_timestamp(struct modmed_writer *w)
@@ -52,7 +52,7 @@ struct spur_value writer_valid_text(struct modmed_writer *w, struct spur_value t
     WRITER_WARN(w, "bytes that are not UTF-8 became U+FFFD");
     char *copy = arena_take(&w->arena, 3 * (size_t)text.count);
     return writer_needs(w, copy) ? text_value(copy, utf8_repair(copy, text.as.text, text.count))
-                                 : text_value("", 0);
+                                 : text_value(empty_text, 0);
 }
 
 /* A double stands for its shortest decimal, as it would in the encodings that are text. */
