@@ -280,7 +280,7 @@ struct spur_table *spur_table_open(const char *const *paths, size_t path_count,
     static const size_t numbers[] = {[SPUR_TABLE_EVENTS] = UNION_TABLE,
                                      [SPUR_TABLE_SPANS] = SPAN_TABLE,
                                      [SPUR_TABLE_LOSSES] = LOSS_TABLE};
-    struct spur_table_options own;
+    struct spur_table_options own = {0};
     struct spur_error fault = {0};
     struct table_source *source = sized_take(&own, sizeof own, options, "spur_table_options", error)
                                       ? new_source(selection, error)

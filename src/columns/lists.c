@@ -32,6 +32,7 @@ static void put_word(struct filling *filling, const struct schema_node **node, b
 
 static void put_told(struct filling *filling, const struct schema_node **node, int64_t number)
 {
+    /* NOLINTNEXTLINE(misc-redundant-expression): they must stay equal */
     _Static_assert(SPUR_NO_TIME == NO_NUMBER_TOLD, "one test serves both");
     put_word(filling, node, number != NO_NUMBER_TOLD, (uint64_t)number);
 }

@@ -1,5 +1,7 @@
 #include "columns/rows.h"
 
+#include <assert.h>
+
 #include "base/threads.h"
 #include "model/formless.h"
 
@@ -249,6 +251,7 @@ static bool make_built_in(struct decoded_run *decoded, size_t source, const stru
     series->type = &plain_types[SPUR_KIND_SIGNED];
     uint64_t *restrict words = series->words;
     if (decoded->plan->sources[source].is_of_standing) {
+        assert(stands);
         for (size_t i = 0; i < count; i++)
             words[i] = word_of_stand(&stands[run->positions[i]], built_in);
         return mark_nulls(series, count, built_in == BUILT_IN_TASK ? 0 : NO_WORD, arena);

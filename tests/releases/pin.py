@@ -48,7 +48,8 @@ def store_buffers(stored):
 
 
 def store_captures(stored):
-    for name, key, more in ("frames", [], []), ("encrypted", ["--key-file=key"], ["--compress=zstd"]):
+    for name, key, more in (("frames", [], []),
+                            ("encrypted", ["--key-file=key"], ["--compress=zstd"])):
         with socket.socket(type=socket.SOCK_DGRAM) as server, open(stored / name, "wb") as capture:
             server.bind(("127.0.0.1", 0))
             run(SPUR, "record", "-o", f"udp://127.0.0.1:{server.getsockname()[1]}", *key, *more,
