@@ -42,7 +42,7 @@ def test_wrong_usage(tmp_path, spur, words):
 def test_the_default_directory_is_new_each_time(tmp_path, spur):
     for _ in range(3):
         spur("record", "--", program("processes"), "count", 1, cwd=tmp_path)
-    assert len(list(tmp_path.glob("trace-processes-20*/stream_0"))) == 3
+    assert len(list(tmp_path.glob("trace-processes-20*/metadata"))) == 3
 
 
 def test_ctf2_describes_the_same_events(tmp_path, spur):
