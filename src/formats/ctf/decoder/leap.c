@@ -4,19 +4,19 @@
 #include "formats/ctf/decoder/machine.h"
 
 enum {
-    /* NULs are sought at one place for all classes, so the search need not wait for the ID. */
-    SIGHT_BYTES = 64,
+    SIGHT_BYTES = 32, /* of a string, that a leap looks at without a branch */
     FARTHEST_PROBE_BYTES = 192,
     MEASURED_EVENTS = 16,
-    FEWEST_SCOUTED = 32,
-    MOST_SCOUTED = 504,
+    WAYS = 4,
+    SHORTEST_WAY = 16,
+    LONGEST_WAY = 1023,
 };
 
-static struct leap leap_of(const struct stride_entry *entry)
+static struct leap leap_of(const struct stride_entry *entry, uint32_t header_bytes)
 {
     const struct leap none = {.fixed_bytes = UINT32_MAX, .has_no_string = 1};
     const struct stride only = {.align_mask = entry->align_mask, .size_bits = entry->size_bits};
-    struct leap leap = {.has_no_string = 1, .class = entry->class};
+    struct leap leap = {.fixed_bytes = header_bytes, .has_no_string = 1, .class = entry->class};
     const struct word_field *length = NULL;
     uint32_t length_at = 0, tail_count = 0;
     for (const struct stride *stride = entry->strides ? entry->strides : &only;; stride++) {
@@ -49,187 +49,214 @@ bool leap_compile(struct stride_table *table, struct arena *arena)
     bool has_tails = false;
     for (uint64_t id = 0; id < table->count; id++)
         has_tails |= table->entries[id].strides != NULL;
-    if (!has_tails || header->big_endian || header->align_mask != 7 || header->size_bits % 8)
+    if (!has_tails || header->big_endian || header->align_mask != 7 || header->size_bits % 8 ||
+        header->id.first_bit)
         return true;
     struct leap *leaps = ARENA_ARRAY(arena, struct leap, table->count);
     if (!leaps)
         return false;
-    uint32_t sight_at = FARTHEST_PROBE_BYTES;
-    for (uint64_t id = 0; id < table->count; id++) {
-        leaps[id] = leap_of(&table->entries[id]);
-        if (!leaps[id].has_no_string)
-            sight_at = MIN(sight_at, leaps[id].probe_bytes);
-    }
     for (uint64_t id = 0; id < table->count; id++)
-        if (!leaps[id].has_no_string)
-            leaps[id].sight_shift =
-                (uint16_t)MIN(leaps[id].probe_bytes - sight_at, SIGHT_BYTES - 1);
+        leaps[id] = leap_of(&table->entries[id], header->size_bits / 8);
     table->leaps = leaps;
-    table->sight_at_bytes = sight_at;
     return true;
 }
 
-/* A bit for each zero in sight. The last is left out, so that a string beyond finds none. */
-static ALWAYS_INLINE uint64_t zeros_in_sight(const uint8_t *bytes)
+/* A bit for each zero in sight. */
+static ALWAYS_INLINE uint32_t zeros_in_sight(const uint8_t *bytes)
 {
-    uint64_t zeros = 0;
+    uint32_t zeros = 0;
 #ifdef __SSE2__
-#pragma GCC unroll 4
+#pragma GCC unroll 2
     for (unsigned at = 0; at < SIGHT_BYTES; at += 16) {
         __m128i chunk = _mm_loadu_si128((const __m128i *)(bytes + at));
-        zeros |= (uint64_t)(unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(chunk, _mm_setzero_si128()))
-                 << at;
+        zeros |= (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(chunk, _mm_setzero_si128())) << at;
     }
 #else
     (void)bytes;
 #endif
-    return zeros & INT64_MAX;
+    return zeros;
 }
 
-/* The bytes of one call, and how far it has come. */
-struct walk {
-    const struct stride_table *table;
-    const struct stride_cursor *cursor;
-    uintptr_t origin;
-    uint64_t header_bytes, end_byte;
-    uint64_t last_start; /* from which all that a leap loads is in the data */
-    uint64_t at, ticks;
-    struct event *next;
+/* The bytes of one call. Places in it are addresses. */
+struct ground {
+    const struct leap *leaps;
+    uint64_t id_count, id_mask, id_offset;
+    const uint8_t *last_start; /* from which all that a leap loads is in the data */
 };
 
-/* Returns where the event at that byte ends, or 0 if no leap passes it. */
-static ALWAYS_INLINE uint64_t leap_from(const struct walk *walk, uint64_t at, uint64_t *id)
+static ALWAYS_INLINE uint64_t id_at(const struct ground *ground, const uint8_t *at)
 {
-    const struct stride_table *table = walk->table;
-    const uint8_t *start = (const uint8_t *)(walk->origin + at);
-    if (UNLIKELY(at > walk->last_start ||
-                 (*id = load_field_on_byte(&table->header.id, start)) >= table->count))
-        return 0;
-    const struct leap *leap = &table->leaps[*id];
-    const uint8_t *body = start + walk->header_bytes, *probe = body + leap->probe_bytes;
-    uint64_t zeros =
-        zeros_in_sight(body + table->sight_at_bytes) >> leap->sight_shift | leap->has_no_string;
+    return load_le64(at + ground->id_offset) & ground->id_mask;
+}
+
+/* Moves past an event, unless no leap passes it or it ends after the last start. */
+static ALWAYS_INLINE bool leap_on(const struct ground *ground, const uint8_t **at)
+{
+    uint64_t id = id_at(ground, *at);
+    if (UNLIKELY(id >= ground->id_count))
+        return false;
+    const struct leap *leap = &ground->leaps[id];
+    const uint8_t *probe = *at + leap->probe_bytes;
+    uint32_t zeros = zeros_in_sight(probe) | leap->has_no_string;
     uint64_t length = load_le64(probe) & leap->length_mask;
     if (UNLIKELY(length > STRIDE_LONGEST_SEQUENCE))
-        return 0;
-    uint64_t body_at = at + walk->header_bytes;
-    uint64_t text_bytes = LIKELY(zeros)
-                              ? (unsigned)__builtin_ctzll(zeros)
-                              : find_zero(probe, walk->end_byte - body_at - leap->probe_bytes);
-    uint64_t after = body_at + leap->fixed_bytes + text_bytes + length * leap->element_bytes;
-    if (UNLIKELY(after > walk->end_byte))
-        return 0;
-    if (!after)
-        __builtin_unreachable();
-    return after;
-}
-
-static ALWAYS_INLINE uint64_t ticks_until(const struct walk *walk, uint64_t at)
-{
-    const struct word_field *time = &walk->table->header.time;
-    return (load_field_on_byte(time, (const uint8_t *)(walk->origin + at)) - walk->ticks) &
-           time->mask;
-}
-
-/* Gives the next event, unless its time is past the bound. */
-static ALWAYS_INLINE bool give(struct walk *walk, uint64_t id, uint64_t after)
-{
-    const struct stride_cursor *cursor = walk->cursor;
-    uint64_t elapsed = ticks_until(walk, walk->at);
-    if (UNLIKELY(elapsed > cursor->highest_ticks - walk->ticks))
         return false;
-    walk->ticks += elapsed;
-    *walk->next++ = (struct event){(int64_t)(cursor->offset_ns + walk->ticks),
-                                   walk->ticks,
-                                   walk->table->leaps[id].class,
-                                   cursor->packet,
-                                   {(walk->at + walk->header_bytes) * 8}};
-    walk->at = after;
+    uint64_t left_bytes = (uint64_t)(ground->last_start - *at);
+    uint64_t size =
+        length * leap->element_bytes + leap->fixed_bytes +
+        (LIKELY(zeros) ? (unsigned)__builtin_ctz(zeros) : find_zero(probe, left_bytes + 1));
+    if (UNLIKELY(size > left_bytes))
+        return false;
+    *at += size;
     return true;
 }
 
-static ALWAYS_INLINE bool step(struct walk *walk)
+/* How far the events have been given. */
+struct walk {
+    struct ground ground;
+    const struct header_stride *header;
+    struct stride_cursor *cursor;
+    const uint8_t *at;
+    struct event *next;
+    const struct event *end;
+};
+
+/* Gives the events that end at those places, unless a time is past the bound or room runs out. */
+static NOINLINE bool give(struct walk *walk, const uint8_t *const *ends, size_t count)
 {
-    uint64_t id = 0, after = leap_from(walk, walk->at, &id);
-    return after && give(walk, id, after);
+    const struct ground ground = walk->ground;
+    const struct word_field time = walk->header->time;
+    const struct stride_cursor cursor = *walk->cursor;
+    const uintptr_t body_origin = cursor.origin - walk->header->size_bits / 8;
+    const uint8_t *at = walk->at, *const *const all = ends + count;
+    const uint8_t *const *const last = ends + MIN(count, (size_t)(walk->end - walk->next));
+    struct event *next = walk->next;
+    uint64_t ticks = cursor.ticks;
+    for (; ends < last; at = *ends++) {
+        uint64_t elapsed = (load_field_on_byte(&time, at) - ticks) & time.mask;
+        if (UNLIKELY(elapsed > cursor.highest_ticks - ticks))
+            break;
+        ticks += elapsed;
+        *next++ = (struct event){(int64_t)(cursor.offset_ns + ticks),
+                                 ticks,
+                                 ground.leaps[id_at(&ground, at)].class,
+                                 cursor.packet,
+                                 {((uintptr_t)at - body_origin) * 8}};
+    }
+    walk->at = at;
+    walk->next = next;
+    walk->cursor->ticks = ticks;
+    return ends == all;
 }
 
-/* The first byte from there on at which two events seem to start, in time; or 0. */
-static ALWAYS_INLINE uint64_t guess_start(const struct walk *walk, uint64_t from, uint64_t to,
-                                          uint64_t most_ticks)
+/* Gives that many events, or those that start before the goal. False if it cannot. */
+static NOINLINE bool walk_alone(struct walk *walk, size_t count, const uint8_t *goal)
 {
-    for (uint64_t at = from, id, after; at < to && at <= walk->last_start; at++)
-        if (ticks_until(walk, at) <= most_ticks && (after = leap_from(walk, at, &id)) &&
-            leap_from(walk, after, &id) && ticks_until(walk, after) <= most_ticks)
+    const struct ground ground = walk->ground;
+    const uint8_t *ends[LONGEST_WAY], *at = walk->at;
+    size_t found = 0;
+    count = MIN(count, (size_t)(walk->end - walk->next) + 1);
+    while (found < count && at < goal && leap_on(&ground, &at))
+        ends[found++] = at;
+    return (!found || give(walk, ends, found)) && (found == count || at >= goal);
+}
+
+static ALWAYS_INLINE uint64_t ticks_until(const struct walk *walk, const uint8_t *at)
+{
+    const struct word_field *time = &walk->header->time;
+    return (load_field_on_byte(time, at) - walk->cursor->ticks) & time->mask;
+}
+
+/* The first place at which two events seem to start, in time; or NULL. */
+static const uint8_t *guess_start(const struct walk *walk, const uint8_t *from, size_t tries,
+                                  uint64_t most_ticks)
+{
+    const struct ground *ground = &walk->ground;
+    for (const uint8_t *at = from, *after; at < from + tries && at <= ground->last_start; at++) {
+        after = at;
+        if (ticks_until(walk, at) <= most_ticks && leap_on(ground, &after) &&
+            ticks_until(walk, after) <= most_ticks && leap_on(ground, &after))
             return at;
-    return 0;
+    }
+    return NULL;
+}
+
+/* Each has its start, and then the end of each event. */
+typedef const uint8_t *way[LONGEST_WAY + 1];
+
+/* Returns how many events each has passed. */
+static NOINLINE size_t scout(const struct ground ground, way ways[restrict WAYS], size_t count)
+{
+    const uint8_t *at[WAYS];
+    for (int i = 0; i < WAYS; i++)
+        at[i] = ways[i][0];
+    for (size_t found = 0; found < count; found++) {
+#pragma GCC unroll WAYS
+        for (int i = 0; i < WAYS; i++) {
+            if (!leap_on(&ground, &at[i]))
+                return found;
+            ways[i][found + 1] = at[i];
+        }
+    }
+    return count;
 }
 
 /*
- * Each leap waits for the one before, which leaves most of the processor idle. So a scout leaps
- * meanwhile from a guess further on. Where the walk lands on a place that the scout has been at,
- * the rest of the scout's way is the walk's own. A wrong guess only wastes the scout.
+ * Each leap waits for the one before, which leaves most of the processor idle. So scouts leap side
+ * by side, the first from the walk's place and the others from guesses further on. Where the walk
+ * lands on a place that a scout has been at, the rest of that way is the walk's own. A wrong guess
+ * only wastes the scouts.
  */
-static ALWAYS_INLINE bool walk_with_scout(struct walk *walk, const struct event *end, uint64_t goal,
-                                          size_t count)
+static bool walk_with_scouts(struct walk *walk, uint64_t event_bytes, uint64_t event_ticks)
 {
-    struct {
-        uint64_t id, after;
-    } way[MOST_SCOUTED];
-    size_t found = 0, taken = 0;
-    uint64_t scout = goal;
-    for (; found < count && walk->at < goal; found++) {
-        if (UNLIKELY(!step(walk)))
+    uint64_t likely = (uint64_t)(walk->ground.last_start - walk->at) / event_bytes;
+    size_t count = (size_t)MIN(MIN((uint64_t)(walk->end - walk->next), likely - likely / 64) / WAYS,
+                               (uint64_t)LONGEST_WAY);
+    way ways[WAYS];
+    ways[0][0] = walk->at;
+    for (size_t i = 1; i < WAYS; i++)
+        if (count < SHORTEST_WAY ||
+            !(ways[i][0] = guess_start(walk, walk->at + i * count * event_bytes, 4 * event_bytes,
+                                       16 * i * count * event_ticks)))
+            return walk_alone(walk, LONGEST_WAY, walk->ground.last_start);
+    size_t found = scout(walk->ground, ways, count);
+    if (found < SHORTEST_WAY)
+        return walk_alone(walk, LONGEST_WAY, walk->ground.last_start);
+    for (size_t i = 0; i < WAYS; i++) {
+        size_t taken = 0;
+        while (taken < found && walk->at != ways[i][taken])
+            if (walk->at > ways[i][taken])
+                taken++;
+            else if (!walk_alone(walk, LONGEST_WAY, ways[i][taken]))
+                return false;
+        if (!give(walk, &ways[i][taken + 1], found - taken))
             return false;
-        if (UNLIKELY(!(way[found].after = scout = leap_from(walk, scout, &way[found].id))))
-            break;
     }
-    while (walk->at != goal && walk->next < end && taken < found) {
-        if (walk->at > goal)
-            goal = way[taken++].after;
-        else if (!step(walk))
-            return false;
-    }
-    for (; taken < found && walk->next < end; taken++)
-        if (UNLIKELY(!give(walk, way[taken].id, way[taken].after)))
-            return false;
     return true;
 }
 
-struct event *leap_over_events(const struct stride_table *restrict table,
-                               struct stride_cursor *restrict cursor, struct event *restrict next,
-                               const struct event *end)
+struct event *leap_over_events(const struct stride_table *table, struct stride_cursor *cursor,
+                               struct event *next, const struct event *end)
 {
-    const uint64_t header_bytes = table->header.size_bits / 8, end_byte = cursor->end / 8;
-    const uint64_t reach_bytes = header_bytes + FARTHEST_PROBE_BYTES + SIGHT_BYTES;
-    if (cursor->position % 8 || end_byte < reach_bytes)
+    const uint64_t reach_bytes = table->header.size_bits / 8 + FARTHEST_PROBE_BYTES + SIGHT_BYTES;
+    if (cursor->position % 8 || cursor->end / 8 < cursor->position / 8 + reach_bytes)
         return next;
-    struct walk walk = {table,
+    const uint8_t *const first = byte_at(cursor->origin, cursor->position);
+    const uint64_t first_ticks = cursor->ticks;
+    struct walk walk = {{table->leaps, table->count, table->header.id.mask,
+                         table->header.id.offset_bytes,
+                         byte_at(cursor->origin, cursor->end) - reach_bytes},
+                        &table->header,
                         cursor,
-                        cursor->origin,
-                        header_bytes,
-                        end_byte,
-                        end_byte - reach_bytes,
-                        cursor->position / 8,
-                        cursor->ticks,
-                        next};
-    bool goes_on = true;
-    while (goes_on && walk.next < end && walk.next < next + MEASURED_EVENTS)
-        goes_on = step(&walk);
-    uint64_t event_bytes = (walk.at - cursor->position / 8) / MEASURED_EVENTS;
-    if (goes_on && event_bytes && walk.at < walk.last_start) {
-        size_t count = (size_t)MIN(
-            MIN((uint64_t)(end - walk.next), (walk.last_start - walk.at) / event_bytes) / 2,
-            (uint64_t)MOST_SCOUTED);
-        uint64_t from = walk.at + count * event_bytes;
-        uint64_t goal = count < FEWEST_SCOUTED ? 0
-                                               : guess_start(&walk, from, from + 4 * event_bytes,
-                                                             (walk.ticks - cursor->ticks) * count);
-        goes_on = !goal || walk_with_scout(&walk, end, goal, count);
+                        first,
+                        next,
+                        end};
+    bool goes_on = walk_alone(&walk, MEASURED_EVENTS, walk.ground.last_start);
+    while (goes_on && walk.next < end && walk.at < walk.ground.last_start) {
+        uint64_t count = (uint64_t)(walk.next - next);
+        goes_on = walk_with_scouts(&walk, ((uint64_t)(walk.at - first) + count / 2) / count,
+                                   (cursor->ticks - first_ticks) / count + 1);
     }
-    while (goes_on && walk.next < end)
-        goes_on = step(&walk);
-    cursor->position = walk.at * 8;
-    cursor->ticks = walk.ticks;
+    cursor->position = ((uintptr_t)walk.at - cursor->origin) * 8;
     return walk.next;
 }

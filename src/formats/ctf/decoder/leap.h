@@ -9,13 +9,12 @@
 
 #include "formats/ctf/decoder/stride.h"
 
-/* A body of whole bytes, with at most one string or sequence. */
+/* An event of whole bytes, with at most one string or sequence. */
 struct leap {
     uint32_t probe_bytes; /* where the string, or the sequence's length, is */
     uint32_t fixed_bytes; /* with the string's NUL. UINT32_MAX never fits */
     uint32_t element_bytes;
-    uint16_t sight_shift;   /* the string's place among the bytes in sight */
-    uint16_t has_no_string; /* 1 stands for a NUL at that place */
+    uint32_t has_no_string; /* 1 stands for a NUL at that place */
     uint64_t length_mask;
     const struct event_class *class;
 };

@@ -9,6 +9,7 @@ enum {
     SAMPLE_EVENTS = 16,
     FEWEST_TAILS_TO_LEAP = 3,
     STRETCH_EVENTS = 1024,
+    LEAPT_EVENTS = 4096, /* a stretch of leaps costs more to start */
 };
 
 static struct word_field word_field_of(const struct op *op, uint64_t run_offset_bits)
@@ -280,7 +281,7 @@ static struct event *stride_on_bytes(const struct stride_table *table, struct st
         const struct event *start = next;
         stop = next + MIN(end - next, STRETCH_EVENTS);
         if (table->leaps && sample.tail_count >= FEWEST_TAILS_TO_LEAP)
-            next = leap_over_events(table, cursor, next, stop);
+            next = leap_over_events(table, cursor, next, next + MIN(end - next, LEAPT_EVENTS));
         else if (sample.id_change_count == 1 && !sample.tail_count)
             next = stride_over(table, cursor, next, stop, form, PACE_REPEATING, &sample);
         if (next - start < SAMPLE_EVENTS)

@@ -72,7 +72,6 @@ struct stride_table {
     struct header_stride header;
     struct stride_entry *entries; /* by ID */
     const struct leap *leaps;     /* the same, or NULL */
-    uint32_t sight_at_bytes;      /* from where in a body leaps look for a NUL */
     uint64_t count;
 };
 
