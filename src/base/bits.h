@@ -67,6 +67,21 @@ static inline uint64_t load_bits(const uint8_t *bytes, unsigned first_bit, unsig
            bit_mask(size_bits);
 }
 
+static ALWAYS_INLINE bool are_same_bytes(const uint8_t *a, const uint8_t *b, size_t size)
+{
+#ifdef __SSE2__
+    if (LIKELY(size <= 32)) {
+        const __m128i *left = (const __m128i *)a, *right = (const __m128i *)b;
+        uint32_t low = (uint32_t)_mm_movemask_epi8(
+            _mm_cmpeq_epi8(_mm_loadu_si128(left), _mm_loadu_si128(right)));
+        uint32_t high = (uint32_t)_mm_movemask_epi8(
+            _mm_cmpeq_epi8(_mm_loadu_si128(left + 1), _mm_loadu_si128(right + 1)));
+        return (unsigned)__builtin_ctzll(~(uint64_t)(low | high << 16)) >= size;
+    }
+#endif
+    return memcmp(a, b, size) == 0;
+}
+
 /* Returns the position of the first zero byte. If the first size have none, it is size or more. */
 static inline size_t find_zero(const uint8_t *bytes, size_t size)
 {

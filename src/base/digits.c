@@ -117,6 +117,12 @@ struct decimal {
     double error_in_ulps; /* how far the rounding moved it, in steps of a double; below 0 if down */
 };
 
+/* log10(2) is 1233 / 4096 closely enough. The guess is right, or one too low. */
+static ALWAYS_INLINE int guess_exponent(int binary)
+{
+    return ((binary + 4096) * 1233 >> 12) - 1233;
+}
+
 /* Rounds half to even in exact integer arithmetic. False where 128 bits are not enough. */
 static ALWAYS_INLINE bool round_exactly(double number, int count, struct decimal *out)
 {
@@ -126,8 +132,7 @@ static ALWAYS_INLINE bool round_exactly(double number, int count, struct decimal
     if (binary < -70 || binary > 62)
         return false;
     uint64_t significand = (bits & bit_mask(52)) | UINT64_C(1) << 52;
-    /* log10(2) is 1233 / 4096 closely enough. The guess is right, or one too low. */
-    for (out->exponent = ((binary + 4096) * 1233 >> 12) - 1233;; out->exponent++) {
+    for (out->exponent = guess_exponent(binary);; out->exponent++) {
         int scale = count - 1 - out->exponent, shift = 52 - binary;
         if (scale > 22)
             return false;
@@ -205,24 +210,45 @@ static char *put_word(char *out, const char *word)
     return mempcpy(out, word, strlen(word));
 }
 
-char *put_float_g(char *out, double number)
+enum {
+    G_DIGITS = 6
+};
+
+/* To G_DIGITS, with doubles. False near a tie, where their error could matter. */
+static ALWAYS_INLINE bool round_quickly(double number, struct decimal *out)
 {
     enum {
-        DIGITS = 6
+        LOWEST_EXPONENT = -8
     };
+    static const double scales[] = {1e13, 1e12, 1e11, 1e10, 1e9,  1e8,  1e7,  1e6,  1e5, 1e4,
+                                    1e3,  1e2,  1e1,  1,    1e-1, 1e-2, 1e-3, 1e-4, 1e-5};
+    uint64_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    unsigned at = (unsigned)(guess_exponent((int)(bits >> 52) - 1023) - LOWEST_EXPONENT);
+    if (at >= COUNT_OF(scales) - 1)
+        return false;
+    at += number * scales[at] >= 1e6;
+    double scaled = number * scales[at];
+    int64_t digits = (int64_t)(scaled + 0.5);
+    *out = (struct decimal){(uint64_t)digits, (int)at + LOWEST_EXPONENT, 0};
+    return fabs(scaled - (double)digits) < 0.4999 && digits < 1000000 && scaled >= 1e5;
+}
+
+char *put_float_g(char *out, double number)
+{
     *out = '-';
     out += signbit(number) != 0;
     number = fabs(number);
     struct decimal decimal;
-    if (UNLIKELY(!round_exactly(number, DIGITS, &decimal))) {
+    if (UNLIKELY(!round_quickly(number, &decimal)) && !round_exactly(number, G_DIGITS, &decimal)) {
         if (number == 0 || !isfinite(number))
             return put_word(out, number == 0 ? "0" : isinf(number) ? "inf" : "nan");
-        round_slowly(number, DIGITS, false, &decimal);
+        round_slowly(number, G_DIGITS, false, &decimal);
     }
-    uint64_t digits = spread_digits((uint32_t)decimal.digits) >> 8 * (8 - DIGITS);
+    uint64_t digits = spread_digits((uint32_t)decimal.digits) >> 8 * (8 - G_DIGITS);
     int count = 8 - __builtin_clzll(digits) / 8;
     digits |= ASCII_ZEROS;
-    if (decimal.exponent >= 0 && decimal.exponent < DIGITS) {
+    if (decimal.exponent >= 0 && decimal.exponent < G_DIGITS) {
         int whole = decimal.exponent + 1;
         store_le64(out, digits);
         store_le64(out + whole, digits >> 8 * whole << 8 | '.');
@@ -230,7 +256,7 @@ char *put_float_g(char *out, double number)
     }
     char text[NUMBER_ROOM] = "";
     store_le64(text, digits);
-    return lay_out(out, text, count, decimal.exponent, DIGITS);
+    return lay_out(out, text, count, decimal.exponent, G_DIGITS);
 }
 
 static bool reads_back(double number, int count, bool is_single, struct decimal *decimal)

@@ -30,6 +30,14 @@ static ALWAYS_INLINE char *put_8_digits(char *out, uint32_t number)
     return out + 8;
 }
 
+/* For a number below 10^6. Two given bytes follow the digits. */
+static ALWAYS_INLINE void put_6_digits(char *out, uint32_t number, const char after[static 2])
+{
+    store_le64(out, digit_quads[number / 1000] >> 8 | (uint64_t)digit_quads[number % 1000] << 16 |
+                        ASCII_ZEROS >> 16 | (uint64_t)(uint8_t)after[0] << 48 |
+                        (uint64_t)(uint8_t)after[1] << 56);
+}
+
 static ALWAYS_INLINE char *put_9_digits(char *out, uint32_t number)
 {
     *out = (char)('0' + number / 100000000);

@@ -19,31 +19,44 @@ enum quoting {
 
 char *put_escaped(char *out, const char *text, size_t size, enum quoting quoting);
 
+/* Copies 16 bytes, and returns a bit for each that may need an escape. A NUL is one. */
+static ALWAYS_INLINE uint32_t copy_and_sift(char *out, const char *text, enum quoting quoting)
+{
+#ifdef __SSE2__
+    __m128i chunk = _mm_loadu_si128((const __m128i *)text);
+    _mm_storeu_si128((__m128i *)out, chunk);
+    /* Adding 1 makes 0x7F negative, like all above it, so one signed test finds them too. */
+    __m128i odd = _mm_cmplt_epi8(_mm_add_epi8(chunk, _mm_set1_epi8(1)), _mm_set1_epi8(' ' + 1));
+    odd = _mm_or_si128(odd, _mm_or_si128(_mm_cmpeq_epi8(chunk, _mm_set1_epi8('"')),
+                                         _mm_cmpeq_epi8(chunk, _mm_set1_epi8('\\'))));
+    if (quoting != QUOTE_JSON)
+        odd = _mm_or_si128(odd, _mm_or_si128(_mm_cmpeq_epi8(chunk, _mm_set1_epi8('\'')),
+                                             _mm_cmpeq_epi8(chunk, _mm_set1_epi8('?'))));
+    return (uint32_t)_mm_movemask_epi8(odd);
+#else
+    (void)out, (void)text, (void)quoting;
+    return UINT16_MAX;
+#endif
+}
+
 /* Copies the start of the text that needs no escapes, or part of it, and returns its size. */
 static ALWAYS_INLINE size_t copy_plain_text(char *out, const char *text, size_t size,
                                             enum quoting quoting)
 {
-    size_t done = 0;
-#ifdef __SSE2__
-    do {
-        __m128i chunk = _mm_loadu_si128((const __m128i *)(text + done));
-        _mm_storeu_si128((__m128i *)(out + done), chunk);
-        /* Adding 1 makes 0x7F negative, like all above it, so one signed test finds them too. */
-        __m128i odd = _mm_cmplt_epi8(_mm_add_epi8(chunk, _mm_set1_epi8(1)), _mm_set1_epi8(' ' + 1));
-        odd = _mm_or_si128(odd, _mm_or_si128(_mm_cmpeq_epi8(chunk, _mm_set1_epi8('"')),
-                                             _mm_cmpeq_epi8(chunk, _mm_set1_epi8('\\'))));
-        if (quoting != QUOTE_JSON)
-            odd = _mm_or_si128(odd, _mm_or_si128(_mm_cmpeq_epi8(chunk, _mm_set1_epi8('\'')),
-                                                 _mm_cmpeq_epi8(chunk, _mm_set1_epi8('?'))));
-        size_t plain = (unsigned)__builtin_ctz((unsigned)_mm_movemask_epi8(odd) | 1u << 16);
-        done += plain;
-        if (plain < 16)
-            break;
-    } while (done < size);
-#else
-    (void)out, (void)text, (void)quoting;
-#endif
+    size_t done = 0, plain;
+    do
+        done += plain =
+            (unsigned)__builtin_ctz(copy_and_sift(out + done, text + done, quoting) | 1u << 16);
+    while (plain == 16 && done < size);
     return MIN(done, size);
+}
+
+/* The same for up to 32 bytes, with no branch on how many. */
+static ALWAYS_INLINE size_t copy_short_text(char *out, const char *text, enum quoting quoting)
+{
+    return (unsigned)__builtin_ctzll(copy_and_sift(out, text, quoting) |
+                                     copy_and_sift(out + 16, text + 16, quoting) << 16 |
+                                     UINT64_C(1) << 32);
 }
 
 static ALWAYS_INLINE char *put_quoted(char *out, const char *text, size_t size,

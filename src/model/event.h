@@ -84,6 +84,7 @@ static inline const char *annotations_place(const struct annotations *annotation
                         function ? " " : "", function ? function : "");
 }
 
+struct cell;
 struct event;
 struct event_class;
 struct run;
@@ -108,6 +109,8 @@ struct event_class {
                                         struct arena *arena);
     /* Or NULL. See word_place_find; `index` is that of a value of the frame. */
     bool (*locate)(const struct event_class *class, uint32_t index, struct word_place *word);
+    /* Or NULL. Fills in a zeroed cell for each value of the frame, and says whether it could. */
+    bool (*lay_out)(const struct event_class *class, struct cell *cells);
     uint32_t frame_size;
     uint32_t index; /* among the classes of all inputs, for tables of what was compiled for each */
     const char *name; /* or NULL */

@@ -19,17 +19,15 @@ struct packet_texts {
     } entries[1 << PACKET_TEXT_BITS];
 };
 
-static ALWAYS_INLINE struct packet_text *packet_texts_entry(struct packet_texts *texts,
-                                                            const struct packet *packet)
+static ALWAYS_INLINE size_t packet_slot(const struct packet *packet)
 {
-    return &texts->entries[(uintptr_t)packet * UINT64_C(0x9E3779B97F4A7C15) >>
-                           (64 - PACKET_TEXT_BITS)];
+    return (uintptr_t)packet * UINT64_C(0x9E3779B97F4A7C15) >> (64 - PACKET_TEXT_BITS);
 }
 
 static ALWAYS_INLINE const struct literal *packet_texts_find(struct packet_texts *texts,
                                                              const struct packet *packet)
 {
-    const struct packet_text *entry = packet_texts_entry(texts, packet);
+    const struct packet_text *entry = &texts->entries[packet_slot(packet)];
     return entry->packet == packet ? &entry->text : NULL;
 }
 
@@ -39,7 +37,7 @@ static inline const struct literal *packet_texts_keep(struct packet_texts *texts
 {
     if (!output_finish(&texts->draft, end))
         return NULL;
-    struct packet_text *entry = packet_texts_entry(texts, packet);
+    struct packet_text *entry = &texts->entries[packet_slot(packet)];
     *entry = (struct packet_text){packet, literal_take(&texts->draft, &texts->arena)};
     return entry->text.text ? &entry->text : NULL;
 }

@@ -8,7 +8,7 @@ from bit_packing import Bits
 from conftest import BUILD, run
 from exports import query
 from timelines import read_perfetto
-from traces import MAGIC, numbers, patched, read, read_numbers, report, write
+from traces import MAGIC, numbers, patched, read, read_numbers, report, report, write
 
 HEAD_BYTES = 32
 both_orders = pytest.mark.parametrize("order", ["little", "big"])
@@ -155,6 +155,16 @@ def test_event_headers(tmp_path, order, form, wrap):
         (wrap - 1, "first", {"n": 1}), (wrap + 3, "bare", {}),
         (2**40, "far away", {"a": 5, "b": None}), (2**40 + 9, "first", {"n": 2}),
         (2**40 + wrap + 4, "bare", {})]
+
+
+def test_a_key_is_read_from_an_event_that_lacks_another_field(tmp_path):
+    text = metadata("uint8_t key; uint8_t other;", event=header_types(1), more="""
+        event { name = last; id = 2; stream = 0; fields = struct { uint8_t key, other; }; };""")
+    trace = write(tmp_path, text, s0=packet(b"".join(
+        bytes(header(1, "little", time % 2 * 2, time, [0, 1] if time > 3 else None))
+        + bytes([time // 2, 0]) for time in range(8))))
+    found = report("spans", trace, "--pair=first,last", "--key=key")
+    assert [(row["count"], row["total"]) for row in found["names"]] == [(4, 4)]
 
 
 def test_any_field_may_be_missing(spur, tmp_path, tmp_path_factory):

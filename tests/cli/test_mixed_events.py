@@ -40,11 +40,11 @@ def make_events():
     return events
 
 
-def write(trace, events):
+def write(trace, events, end=COUNT):
     body = b"".join(data for data, _ in events)
     size_bits = (32 + len(body)) * 8
     (trace / "metadata").write_text(METADATA)
-    (trace / "stream").write_bytes(struct.pack("<4Q", size_bits, size_bits, 0, COUNT) + body)
+    (trace / "stream").write_bytes(struct.pack("<4Q", size_bits, size_bits, 0, end) + body)
     return trace
 
 
@@ -56,6 +56,33 @@ def test_strings_of_every_length_at_every_place(spur, tmp_path):
     events = make_events()
     done = spur("--to=jsonl", write(tmp_path, events))
     assert (fields_in(done), done.stderr) == ([fields for _, fields in events], "")
+
+
+def test_values_that_look_like_events_are_not_taken_for_them(spur, tmp_path):
+    chance, events = random.Random(2), []
+    for time in range(COUNT):
+        decoys = (struct.pack("<BQB", 3, time, 1) * 4) * chance.randrange(3)
+        items = list(struct.unpack(f"<{len(decoys) // 8}Q", decoys))
+        events.append((struct.pack("<BQQ", 2, time, len(items)) + decoys + b"\1",
+                       {"n": len(items), "items": items, "last": 1}))
+    done = spur("--to=jsonl", write(tmp_path, events))
+    assert (fields_in(done), done.stderr) == ([fields for _, fields in events], "")
+
+
+def test_text_follows_each_change_of_time_and_context(spur, tmp_path):
+    chance, time, lines, events = random.Random(3), 0, [], []
+    for _ in range(COUNT):
+        time += (step := chance.choice([0, 1, 999, 999_999, 10**6, 10**9]) * chance.randrange(2))
+        thread, name = chance.choice([(1, "a"), (1, "a"), (1, "b" * 23), (2**56 + 1, "a")])
+        events.append((struct.pack("<BQQ23sB", 3, time, thread, name.encode(), 1), None))
+        delta = f"{step // 10**9}.{step % 10**9:09}" if lines else "?.?????????"
+        lines.append(f"[{time // 10**9}.{time % 10**9:09}] (+{delta}) short: "
+                     f'{{ thread = {thread}, name = "{name}" }}, {{ last = 1 }}')
+    write(tmp_path, events, time)
+    (tmp_path / "metadata").write_text(METADATA.replace("    event.header", """
+        event.context := struct { u64 thread; integer { size = 8; encoding = UTF8; } name[23]; };
+        event.header"""))
+    assert spur("--clock-seconds", tmp_path).stdout.splitlines() == lines
 
 
 def test_runs_of_one_class_end_where_another_begins(spur, tmp_path):

@@ -5,7 +5,9 @@
 
 #include "chance.h"
 #include "formats/ctf/reader/stream.h"
+#include "formats/text/text.h"
 #include "metadata_checks.h"
+#include "model/cell.h"
 #include "model/decoding.h"
 #include "model/formless.h"
 #include "model/message.h"
@@ -13,7 +15,7 @@
 #include "query/inputs.h"
 #include "scratch.h"
 
-unsigned narrowed_events;
+unsigned narrowed_events, laid_out_events;
 
 /* For each packet: after how many of all events the reader refused one that decodes, or -1. */
 struct doubts {
@@ -114,6 +116,50 @@ static void describe_event(const struct event *event, struct buffer *text)
     buffer_puts(text, "\n");
 }
 
+static void print_text(const struct trace *trace, const struct slice *slice, bool is_plain,
+                       struct buffer *text)
+{
+    const struct print_options options = {.color = !is_plain, .names = is_plain * NAMES_PAYLOAD};
+    struct printer *printer = text_open_printer(&options, trace->class_count + 1);
+    struct notices faults = {0};
+    assert_true(printer->print(printer, slice, text, &faults));
+    assert_int_equal(faults.list.count, 0);
+    buffer_append(text, "", 1);
+    printer->close(printer);
+}
+
+/* Text that is printed straight from cells must be that of the decoded values. */
+static void check_cells(const struct trace *trace, const struct batch *batch)
+{
+    struct event *copies = calloc(batch->count + 1, sizeof *copies);
+    struct slice slice = {calloc(batch->count + 1, sizeof(void *)), .previous_time_ns = 0};
+    struct arena arena = {0};
+    for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
+        if (!event->class || !event->class->lay_out)
+            continue;
+        laid_out_events += event->class->lay_out(
+            event->class, ARENA_ARRAY(&arena, struct cell, event->class->frame_size + 1));
+        copies[slice.count] = *event;
+        slice.events[slice.count] = &copies[slice.count];
+        slice.count++;
+    }
+    struct buffer direct = {0}, decoded = {0};
+    bool is_plain = chance_below(4);
+    print_text(trace, &slice, is_plain, &direct);
+    for (size_t i = 0; i < slice.count; i++) {
+        struct event_program *program = arena_copy(&arena, copies[i].class, sizeof *program);
+        program->class.lay_out = NULL;
+        copies[i].class = &program->class;
+    }
+    print_text(trace, &slice, is_plain, &decoded);
+    assert_string_equal(direct.data, decoded.data);
+    buffer_free(&direct);
+    buffer_free(&decoded);
+    arena_free(&arena);
+    free(slice.events);
+    free(copies);
+}
+
 static void describe_notice(const struct spur_notice *notice, long count, struct doubts *doubts,
                             struct buffer *text)
 {
@@ -134,13 +180,15 @@ static void read_really(const struct stream *stream, size_t window_bytes, struct
         stream, &(struct scan_request){.end_part = stream->part_count, .range = ALL_TIME});
     long count = 0;
     memset(doubts, -1, sizeof *doubts);
-    for (; scanner->read(scanner, batch) == SCAN_BATCH; batch_clear(batch))
+    for (; scanner->read(scanner, batch) == SCAN_BATCH; batch_clear(batch)) {
+        check_cells(stream->trace, batch);
         for (const struct event *event = batch->events; event < batch->events + batch->count;
              count += event++->class != NULL)
             if (event->class)
                 describe_event(event, text);
             else
                 describe_notice(&event->notice->shown, count, doubts, text);
+    }
     buffer_append(text, "", 1);
     scanner->close(scanner);
     batch_free(batch);

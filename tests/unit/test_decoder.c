@@ -8,7 +8,7 @@
 static void compare_on_many(void (*make_metadata)(struct buffer *out), unsigned seeds)
 {
     static struct sample sample;
-    sample.events = sample.faults = 0;
+    sample.events = sample.faults = laid_out_events = 0;
     seeds /= CHANCE_THINNING;
     for (unsigned seed = 0; seed < seeds; seed++) {
         chance_seed(seed);
@@ -34,6 +34,7 @@ static void compare_on_many(void (*make_metadata)(struct buffer *out), unsigned 
     assert_true(sample.events > 100 * seeds);
     assert_true(sample.faults > seeds);
     assert_true(narrowed_events > 10 * seeds);
+    assert_true(laid_out_events > 10 * seeds);
 }
 
 static void random_ctf2_traces_decode_alike(void **state)

@@ -1,7 +1,5 @@
 #include "formats/text/form.h"
 
-#include "base/digits.h"
-
 static void add(struct form_builder *builder, const char *text)
 {
     buffer_puts(&builder->pending, text);

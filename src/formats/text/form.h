@@ -5,6 +5,7 @@
 #ifndef SPUR_FORMATS_TEXT_FORM_H
 #define SPUR_FORMATS_TEXT_FORM_H
 
+#include "base/digits.h"
 #include "base/output.h"
 #include "base/quote.h"
 #include "model/type.h"
@@ -83,5 +84,20 @@ bool form_finish(struct form_builder *builder, struct form *form);
 
 char *form_print(struct buffer *buffer, char *out, const struct form *form,
                  const struct spur_value *values);
+
+/* What the steps of two styles print. Each makes its own room. */
+char *form_put_other(struct buffer *buffer, char *out, const struct form *form,
+                     const struct spur_value *value);
+char *form_put_labels(struct buffer *buffer, char *out, const struct literal *quoted,
+                      const struct spur_value *value);
+
+static ALWAYS_INLINE char *put_index(char *out, uint32_t index)
+{
+    if (index < 10) {
+        store_le64(out, load_le64("[0] = \0") + (index << 8));
+        return out + sizeof "[0] = " - 1;
+    }
+    return PUT(put_unsigned(PUT(out, "["), index), "] = ");
+}
 
 #endif

@@ -1,4 +1,3 @@
-#include "base/digits.h"
 #include "formats/text/form.h"
 
 #include <math.h>
@@ -53,8 +52,8 @@ static char *put_flags(struct buffer *buffer, char *out, const struct form *form
     return buffer->failed ? NULL : output_start(buffer);
 }
 
-static NOINLINE char *put_other(struct buffer *buffer, char *out, const struct form *form,
-                                const struct spur_value *value)
+NOINLINE char *form_put_other(struct buffer *buffer, char *out, const struct form *form,
+                              const struct spur_value *value)
 {
     bool is_wide = value->kind == SPUR_KIND_WIDE_INTEGER;
     out = output_room(buffer, out, (size_t)value->count * (is_wide ? 8 : 3) + NUMBER_ROOM);
@@ -89,8 +88,8 @@ static ALWAYS_INLINE char *put_with_room(struct buffer *buffer, char *out, struc
     return out ? put_literal(out, literal) : NULL;
 }
 
-static NOINLINE char *put_labels(struct buffer *buffer, char *out, const struct literal *quoted,
-                                 const struct spur_value *value)
+NOINLINE char *form_put_labels(struct buffer *buffer, char *out, const struct literal *quoted,
+                               const struct spur_value *value)
 {
     const struct labels *labels = value->type->labels;
     uint32_t found = value_find_label(value, 0);
@@ -105,15 +104,6 @@ static NOINLINE char *put_labels(struct buffer *buffer, char *out, const struct 
         out = PUT(out, ", ");
     }
     return NULL;
-}
-
-static ALWAYS_INLINE char *put_index(char *out, uint32_t index)
-{
-    if (index < 10) {
-        store_le64(out, load_le64("[0] = \0") + (index << 8));
-        return out + sizeof "[0] = " - 1;
-    }
-    return PUT(put_unsigned(PUT(out, "["), index), "] = ");
 }
 
 static NOINLINE char *put_array(struct buffer *buffer, char *out, const struct form *element,
@@ -208,7 +198,7 @@ static char *put_any(struct buffer *buffer, char *out, const struct form *form,
     case SPUR_KIND_ARRAY:
         return put_any_items(buffer, out, form, value);
     default:
-        return put_other(buffer, out, form, value);
+        return form_put_other(buffer, out, form, value);
     }
 }
 
@@ -295,7 +285,7 @@ enumeration:
         out = put_absent_enumeration(out, form, &step);
         goto *styles[step->style];
     }
-    out = put_labels(buffer, out, step->labels, VALUE);
+    out = form_put_labels(buffer, out, step->labels, VALUE);
     goto renew_room;
 structure:
     if (UNLIKELY(VALUE->kind == SPUR_KIND_NULL))
@@ -319,6 +309,6 @@ any:
     out = put_any(buffer, out, form, VALUE);
     goto renew_room;
 other:
-    out = put_other(buffer, out, form, VALUE);
+    out = form_put_other(buffer, out, form, VALUE);
     goto renew_room;
 }

@@ -1,19 +1,27 @@
-/* The line around the values: time, delta, trace, name and scopes. */
+/* The line around the values: trace, name and scopes. */
 #include "formats/text/text.h"
 
 #include <inttypes.h>
 
-#include "formats/text/form.h"
+#include "formats/text/cell_form.h"
+#include "formats/text/stamp.h"
 #include "model/decoding.h"
 #include "model/formless.h"
 #include "model/packet_texts.h"
 #include "model/place.h"
 #include "symbols/modules.h"
 
+enum {
+    USUAL_KNOWN_CONTEXT = 80,
+    LONGEST_KNOWN_CONTEXT = 1024,
+};
+
 struct line {
     struct literal prefix; /* from after the delta to the first scope */
+    size_t room;           /* for the stamp, the prefix, a known context and the body */
     struct form packet_context;
     struct form body;
+    struct cell_form cells;
     /* With --debug-info. The values then have one more, after those of the common context. */
     bool has_debug_info;
     uint32_t address_index, process_index;
@@ -25,18 +33,24 @@ static const struct member debug_members[] = {{"bin", &plain_types[SPUR_KIND_STR
 static const struct spur_type debug_type = {
     .kind = SPUR_KIND_STRUCT, .member_count = COUNT_OF(debug_members), .members = debug_members};
 
+/* Where the slice's output has the text of a packet's context and of an event's common context. */
+struct known_context {
+    const struct packet *packet;
+    const uint8_t *bytes;
+    size_t text_at, text_size;
+};
+
 struct text_printer {
     struct printer printer;
     struct print_options options;
-    struct time_writer clock;
-    bool has_usual_stamp;
-    struct literal before_time, before_delta, after_time;
+    struct stamp_writer stamps;
     struct arena arena;
     struct arena own_arena;   /* for a class that only one event has */
     struct arena *line_arena; /* one of the two */
     struct line **lines;      /* by class, compiled on first use */
     struct decoding decoding;
     struct packet_texts packets;
+    struct known_context contexts[1 << PACKET_TEXT_BITS];
 };
 
 static const char *const level_names[HIGHEST_LEVEL + 1] = {
@@ -220,8 +234,11 @@ static COLD const struct line *compile_line(struct text_printer *printer,
         follows = true;
     }
     buffer_puts(&builder.pending, "\n");
-    if (!form_finish(&builder, &line->body) || !line->prefix.text)
+    if (!form_finish(&builder, &line->body) || !line->prefix.text ||
+        (!line->has_debug_info &&
+         !cell_form_compile(&line->cells, &line->body, class, printer->line_arena)))
         return NULL;
+    line->room = STAMP_ROOM + line->prefix.size + LONGEST_KNOWN_CONTEXT + line->body.room;
     builder = new_builder(printer);
     if (class->scopes[SCOPE_PACKET_CONTEXT])
         add_scope(&builder, &printer->options, class, SCOPE_PACKET_CONTEXT, 0);
@@ -238,87 +255,107 @@ print_packet(struct packet_texts *texts, const struct line *line, const struct p
         texts, packet, form_print(&texts->draft, out, &line->packet_context, packet->context));
 }
 
-static NOINLINE char *put_cycles_delta(char *out, const struct event *event,
-                                       const struct event *previous)
+static ALWAYS_INLINE char *put_start(struct text_printer *printer, struct buffer *buffer, char *out,
+                                     const struct event *event, const struct line *line)
 {
-    if (previous->time_ns == SPUR_NO_TIME)
-        return PUT(out, "+????????????");
-    bool back = event->ticks < previous->ticks;
-    *out = back ? '-' : '+';
-    return put_padded(out + 1,
-                      back ? previous->ticks - event->ticks : event->ticks - previous->ticks, 12);
+    out = output_room(buffer, out, line->room);
+    return out ? put_literal(put_stamp(&printer->stamps, out, event), line->prefix) : NULL;
 }
 
-static ALWAYS_INLINE char *put_delta(char *out, int64_t time_ns, int64_t previous_ns)
+static ALWAYS_INLINE char *put_packet(struct text_printer *printer, struct buffer *buffer,
+                                      char *out, const struct event *event, const struct line *line)
 {
-    if (UNLIKELY(previous_ns == SPUR_NO_TIME))
-        return PUT(out, "+?.?????????");
-    uint64_t step = (uint64_t)time_ns - (uint64_t)previous_ns;
-    if (UNLIKELY(time_ns < previous_ns))
-        return put_seconds(PUT(out, "-"), -step);
-    return put_seconds(PUT(out, "+"), step);
+    const struct literal *packet = packet_texts_find(&printer->packets, event->packet);
+    if (UNLIKELY(!packet) && !(packet = print_packet(&printer->packets, line, event->packet)))
+        return NULL;
+    out = output_room(buffer, out, packet->size + line->body.room);
+    return out ? put_literal(out, *packet) : NULL;
 }
 
-static NOINLINE char *put_any_stamp(struct text_printer *printer, char *out,
-                                    const struct event *event, const struct event *previous)
+static NOINLINE char *put_new_context(struct text_printer *printer, struct buffer *buffer,
+                                      char *out, const struct event *event, const struct line *line,
+                                      const uint8_t *bytes)
 {
-    bool cycles = printer->options.cycles;
-    out = put_literal(out, printer->before_time);
-    out =
-        cycles ? put_padded(out, event->ticks, 20) : put_time(out, &printer->clock, event->time_ns);
-    if (!printer->options.no_delta) {
-        out = put_literal(out, printer->before_delta);
-        out = cycles ? put_cycles_delta(out, event, previous)
-                     : put_delta(out, event->time_ns, previous->time_ns);
+    size_t at = (size_t)(out - buffer->data);
+    if (!(out = put_packet(printer, buffer, out, event, line)) ||
+        !(out = cell_form_print(buffer, out, line->cells.context_steps, bytes, event, &line->body)))
+        return NULL;
+    size_t size = (size_t)(out - buffer->data) - at;
+    if (size <= LONGEST_KNOWN_CONTEXT)
+        printer->contexts[packet_slot(event->packet)] =
+            (struct known_context){event->packet, bytes, at, size};
+    return output_room(buffer, out, line->body.room);
+}
+
+/* What it overshoots by may be the place that it writes. */
+static ALWAYS_INLINE char *put_again(char *out, const char *text, size_t size)
+{
+#pragma GCC unroll 8
+    for (size_t done = 0; done < USUAL_KNOWN_CONTEXT; done += 16)
+        memmove(out + done, text + done, 16);
+    for (size_t done = USUAL_KNOWN_CONTEXT; UNLIKELY(done < size); done += 16)
+        memmove(out + done, text + done, 16);
+    return out + size;
+}
+
+static ALWAYS_INLINE char *put_from_cells(struct text_printer *printer, struct buffer *buffer,
+                                          char *out, const struct event *event,
+                                          const struct line *line)
+{
+    const struct cell_form *cells = &line->cells;
+    const struct known_context *known = &printer->contexts[packet_slot(event->packet)];
+    const uint8_t *bytes = cells_start(event);
+    if (UNLIKELY(cells->start.align_mask))
+        bytes = cell_align(&cells->start, bytes, event);
+    bool is_known =
+        known->packet == event->packet && are_same_bytes(bytes, known->bytes, cells->context_bytes);
+    if (!(out = put_start(printer, buffer, out, event, line)))
+        return NULL;
+    if (LIKELY(is_known))
+        out = put_again(out, buffer->data + known->text_at, known->text_size);
+    else if (!(out = put_new_context(printer, buffer, out, event, line, bytes)))
+        return NULL;
+    return cell_form_print(buffer, out, cells->steps, bytes, event, &line->body);
+}
+
+static NOINLINE char *put_decoded(struct text_printer *printer, struct buffer *buffer, char *out,
+                                  const struct event *event, const struct line *line,
+                                  struct notices *faults)
+{
+    struct spur_value *values = printer->decoding.values;
+    struct spur_error error;
+    if (UNLIKELY(!decoding_run(&printer->decoding, event, values, &error))) {
+        notices_add_error(faults, &error);
+        return out;
     }
-    return put_literal(out, printer->after_time);
-}
-
-static ALWAYS_INLINE char *put_stamp(struct text_printer *printer, char *out,
-                                     const struct event *event, const struct event *previous)
-{
-    if (LIKELY(printer->has_usual_stamp)) {
-        out = PUT(put_time(PUT(out, "["), &printer->clock, event->time_ns), "] (");
-        return PUT(put_delta(out, event->time_ns, previous->time_ns), ") ");
-    }
-    return put_any_stamp(printer, out, event, previous);
+    if ((UNLIKELY(line->has_debug_info) && !fill_debug_info(line, event, values)) ||
+        !(out = put_start(printer, buffer, out, event, line)))
+        return NULL;
+    return form_print(buffer, put_packet(printer, buffer, out, event, line), &line->body, values);
 }
 
 static bool print_slice(struct printer *base, const struct slice *slice, struct buffer *buffer,
                         struct notices *faults)
 {
-    enum {
-        STAMP_ROOM = 4 * NUMBER_ROOM
-    };
     struct text_printer *printer = (struct text_printer *)base;
     packet_texts_forget(&printer->packets);
-    const struct event before = {slice->previous_time_ns, slice->previous_ticks, NULL, NULL, {0}};
-    const struct event *previous = &before;
-    struct spur_error error;
+    memset(printer->contexts, 0, sizeof printer->contexts);
+    printer->stamps.previous_ns = slice->previous_time_ns;
+    printer->stamps.previous_ticks = slice->previous_ticks;
     char *out = output_start(buffer);
-    for (size_t i = 0; i < slice->count && out; i++) {
-        const struct event *event = slice->events[i];
-        const struct line *line = printer->lines[event->class->index];
-        if (UNLIKELY(!line) && !(line = compile_line(printer, event->class)))
+    const struct line *coming = NULL;
+    for (const struct event **next = slice->events, **end = next + slice->count;
+         next < end && out;) {
+        const struct event *event = *next++;
+        const struct line *line = coming;
+        if (UNLIKELY(!line) && !(line = printer->lines[event->class->index]) &&
+            !(line = compile_line(printer, event->class)))
             return false;
-        const struct literal *packet = packet_texts_find(&printer->packets, event->packet);
-        if (UNLIKELY(!packet) && !(packet = print_packet(&printer->packets, line, event->packet)))
-            return false;
-        if (UNLIKELY(!decoding_run(&printer->decoding, event, printer->decoding.values, &error))) {
-            notices_add_error(faults, &error);
-            continue;
-        }
-        if (UNLIKELY(line->has_debug_info) &&
-            !fill_debug_info(line, event, printer->decoding.values))
-            return false;
-        if (!(out = output_room(buffer, out, STAMP_ROOM + line->prefix.size + packet->size)))
-            return false;
-        if (event->time_ns != SPUR_NO_TIME) {
-            out = put_stamp(printer, out, event, previous);
-            previous = event;
-        }
-        out = put_literal(put_literal(out, line->prefix), *packet);
-        out = form_print(buffer, out, &line->body, printer->decoding.values);
+        /* A branch on the class is often mispredicted, and costs less the sooner that is known. */
+        if (LIKELY(next < end))
+            coming = printer->lines[(*next)->class->index];
+        out = LIKELY(line->cells.steps) ? put_from_cells(printer, buffer, out, event, line)
+                                        : put_decoded(printer, buffer, out, event, line, faults);
     }
     return output_finish(buffer, out);
 }
@@ -334,33 +371,6 @@ static void close_printer(struct printer *base)
     free(printer);
 }
 
-static bool make_stamp_literals(struct text_printer *printer)
-{
-    struct form_builder builder = new_builder(printer);
-    struct buffer *out = &builder.pending;
-    bool has_names = printer->options.names & NAMES_HEADER;
-    const char *reset = builder.color ? COLOR_RESET : "";
-    if (has_names)
-        form_add_label(&builder, "timestamp");
-    buffer_printf(out, "%s%s", has_names ? "" : "[", builder.color ? COLOR_BRIGHT(33) : "");
-    printer->has_usual_stamp =
-        !has_names && !builder.color && !printer->options.cycles && !printer->options.no_delta;
-    printer->before_time = literal_take(out, &printer->arena);
-
-    buffer_printf(out, "%s%s", reset, has_names ? ", " : "] ");
-    if (!printer->options.no_delta) {
-        if (has_names)
-            form_add_label(&builder, "delta");
-        buffer_puts(out, has_names ? "" : "(");
-        printer->before_delta = literal_take(out, &printer->arena);
-        buffer_puts(out, has_names ? ", " : ") ");
-    }
-    printer->after_time = literal_take(out, &printer->arena);
-    buffer_free(out);
-    return printer->before_time.text && printer->after_time.text &&
-           (printer->options.no_delta || printer->before_delta.text);
-}
-
 struct printer *text_open_printer(const struct print_options *options, size_t class_index_count)
 {
     struct text_printer *printer = calloc(1, sizeof *printer);
@@ -369,9 +379,9 @@ struct printer *text_open_printer(const struct print_options *options, size_t cl
     printer->printer = (struct printer){print_slice, close_printer};
     printer->options = *options;
     printer->line_arena = &printer->arena;
-    printer->clock = (struct time_writer){.style = options->time_style, .in_utc = options->in_utc};
     printer->lines = calloc(class_index_count, sizeof *printer->lines);
-    if (!printer->lines || !make_stamp_literals(printer)) {
+    if (!printer->lines ||
+        !stamp_writer_init(&printer->stamps, &printer->options, &printer->arena)) {
         close_printer(&printer->printer);
         return NULL;
     }

@@ -112,6 +112,7 @@ static struct derived_class *derive(const struct event_class *source, uint32_t i
     class->decode_run = NULL;
     class->narrow = narrow_derived;
     class->locate = NULL;
+    class->lay_out = NULL;
     class->index = index;
     class->is_derived = true;
     class->thread_end = ++class->frame_size;

@@ -26,6 +26,7 @@ void logs_add_message(struct event_program *event)
 {
     event->decode_fields = event->class.decode;
     event->class.decode = decode_with_message;
+    event->class.lay_out = NULL;
     event->class.decode_run = NULL;
     event->class.message_end = ++event->class.frame_size;
 }

@@ -38,6 +38,8 @@ void missing_allow(struct event_program *event, const struct ctf_type *bit)
     event->decode_stored = event->class.decode;
     event->class.decode = decode;
     event->class.decode_run = NULL;
+    event->class.locate = NULL;
+    event->class.lay_out = NULL;
 }
 
 enum fault missing_pass_bitmap(const struct event_program *event, struct machine *machine,
