@@ -76,7 +76,7 @@ static int run_convert(struct arguments *arguments)
     if (is_url && reading.key_path && encrypts)
         usage_error("Heph's packets are sent with no encryption; add --no-encrypt to accept that");
     /* What Spur can read back must not pass for complete. */
-    reading.print.losses |= choice.format->source != NULL;
+    reading.print.losses |= reading.print.is_for_reading_back = choice.format->source != NULL;
     bool takes_seals = choice.format->sink && choice.format->sink->takes_seals;
     if (!takes_seals && (choice.seal.compression || choice.seal.checksum))
         usage_error("--compress and --checksum are for CTF, not for %s", choice.format->name);

@@ -90,6 +90,8 @@ static void add_tally(struct tally *all, const struct tally *more)
     all->pairing.unmatched_ends += more->pairing.unmatched_ends;
     all->pairing.doubtful += more->pairing.doubtful;
     all->pairing.meets_loss |= more->pairing.meets_loss;
+    if (pairing_was_guessed(&more->pairing))
+        all->pairing.passed_namesake = all->pairing.has_moving_task = true;
 }
 
 /* Returns whether it could be read at all. */

@@ -210,6 +210,9 @@ void put_losses(struct buffer *out, const struct tally *tally)
             out,
             tally->lacks_switches
                 ? "INCOMPLETE: the trace lacks some of the scheduler's switches.\n"
+            : pairing_was_guessed(&tally->pairing)
+                ? "INCOMPLETE: spans of one name overlap in a task that moves between threads, so "
+                  "an end may have the wrong begin. Give both events a span_id.\n"
                 : "INCOMPLETE: some of these spans reach into times where events are missing.\n");
         return;
     }

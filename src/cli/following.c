@@ -94,13 +94,13 @@ static bool open_round(struct following *following, bool is_last, struct spur_er
     if (opened && !is_last)
         opened = rounds_rest(&following->rounds, &reading->request, &reading->selection) ||
                  fail_memory(error);
-    /* A writer may yet mend them, and a list of events must have each only once. */
-    if (!is_last && (following->rounds.census.has_writer || following->answering->lists_events))
+    /* A list of events must have each only once. */
+    if (!is_last && following->answering->lists_events)
         notices_free(&reading->inputs.gaps);
     if (following->answering->accumulates) {
         reading->standing_gaps = reading->inputs.gaps;
         reading->inputs.gaps = (struct notices){0};
-        for (size_t i = 0; i < resting_gaps.list.count && !following->rounds.census.has_writer; i++)
+        for (size_t i = 0; i < resting_gaps.list.count; i++)
             notices_add(&reading->standing_gaps, &resting_gaps.list.items[i]);
     }
     notices_free(&resting_gaps);
@@ -240,8 +240,6 @@ void following_run(struct reading *reading, bool merges, const struct answering 
                                   .merges = merges,
                                   .rounds = {.lists_events = answering->lists_events,
                                              .census.meet_writer = destination_follow}};
-    following.rounds.census.extents.needs_proof =
-        reading->query.end.kind == TIME_SPEC_FROM_ORIGIN || reading->query.has_limit;
     reading->shows_progress = false;
     if (reading_await_inputs(reading, false, &error)) {
         following.knows_end = arrivals_are_used();

@@ -140,11 +140,12 @@ static uint64_t find_async_track(const struct import *import, const struct trace
 static NOINLINE void add_task(struct draft *draft, uint64_t track, struct literal name)
 {
     uint64_t substream = (track ^ track >> SUBSTREAM_BITS) % (UINT64_C(1) << SUBSTREAM_BITS);
-    if (draft_find(&draft->context, "substream_id", &(struct spur_value){0}))
+    if (draft_find(&draft->context, SUBSTREAM_CONTEXT, &(struct spur_value){0}))
         return;
     if (name.size)
         draft_add_text(&draft->context, TEXT("track"), name);
-    draft_add_number(&draft->context, TEXT("substream_id"), TAG_U64, MAX(substream, UINT64_C(1)));
+    draft_add_number(&draft->context, TEXT(SUBSTREAM_CONTEXT), TAG_U64,
+                     MAX(substream, UINT64_C(1)));
 }
 
 /* So that --pair can tell the two ends, and neither passes for the slice of that name. */

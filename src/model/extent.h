@@ -17,7 +17,6 @@ struct extents {
     struct table by_file;  /* of struct extent */
     struct table listings; /* by path: a struct directory of the entries that are wanted */
     bool may_grow;         /* a writer is still at work */
-    bool needs_proof;      /* the reading may end before the writer does, and cannot wait for it */
 };
 
 /* A name is part of it, since a new file may get the inode of one that was just deleted. */

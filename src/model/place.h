@@ -56,6 +56,11 @@ const struct event_class *class_narrow(const struct event_class *class, const st
 #define SPAN_BY_NAME_CONTEXT "span_by_name"
 /* A context of a span that was a system call, which its name alone does not tell. */
 #define SPAN_CALL_CONTEXT "span_system_call"
+/* A context of a span that may end past a cut, so its end tells nothing of the rest. */
+#define SPAN_CUT_CONTEXT "span_past_cut"
+/* A span that does not nest is written as a task of its own, far from programs' numbers. */
+#define SUBSTREAM_CONTEXT "substream_id"
+#define FIRST_LONE_SUBSTREAM (UINT64_C(1) << 52)
 
 /* Whether an event was made by a thread or by an interrupt: as Spur tells it, and as ftrace does.
  */

@@ -46,6 +46,7 @@ struct print_options {
     bool color;
     bool on_terminal;
     bool losses; /* as lines of the output */
+    bool is_for_reading_back;
     unsigned names;
     unsigned fields;
 };

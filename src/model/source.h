@@ -162,6 +162,7 @@ struct trace {
     bool has_tasks_per_thread;  /* each thread numbers its substreams by itself */
     bool has_span_records;      /* begins or ends, in a format that has durations */
     bool has_process_instances; /* in its packets */
+    bool reuses_thread_numbers; /* in processes that only those tell apart */
     bool lacks_stream;          /* a whole one is missing or unreadable, so no time is whole */
     bool has_checksums;         /* of its packets, which only reading them compares */
     /* The trace of the kernel that ran its threads, which may be itself; or NULL. The inputs set

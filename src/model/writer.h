@@ -18,6 +18,7 @@ struct record {
     const struct spur_value *frame;          /* as the class's decode function fills it */
     int64_t process_instance;                /* as in struct packet */
     bool stands_alone;                       /* a span with no parent and no child */
+    bool passes_cut; /* a span that may end after the last event that was selected */
 };
 
 /* Does the part of writing a record that needs no other record. One for each thread. */

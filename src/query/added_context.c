@@ -4,8 +4,6 @@
 #include "model/formless.h"
 #include "model/tracks.h"
 
-/* Far from the numbers that programs give their tasks. */
-#define FIRST_LONE_SUBSTREAM (UINT64_C(1) << 52)
 /* Above those of Linux and of a recording. */
 #define FIRST_SPARE_NAMESPACE (UINT64_C(1) << 32)
 
@@ -18,6 +16,7 @@ enum addition {
     ADD_DOUBT,
     ADD_BY_NAME,
     ADD_CALL,
+    ADD_CUT,
     ADD_SUBSTREAM,
     ADDITIONS,
 };
@@ -31,13 +30,14 @@ static const struct member added_members[ADDITIONS] = {
     [ADD_DOUBT] = {SPAN_DOUBT_CONTEXT, &plain_types[SPUR_KIND_UNSIGNED]},
     [ADD_BY_NAME] = {SPAN_BY_NAME_CONTEXT, &plain_types[SPUR_KIND_BOOL]},
     [ADD_CALL] = {SPAN_CALL_CONTEXT, &plain_types[SPUR_KIND_BOOL]},
-    [ADD_SUBSTREAM] = {"substream_id", &plain_types[SPUR_KIND_UNSIGNED]},
+    [ADD_CUT] = {SPAN_CUT_CONTEXT, &plain_types[SPUR_KIND_BOOL]},
+    [ADD_SUBSTREAM] = {SUBSTREAM_CONTEXT, &plain_types[SPUR_KIND_UNSIGNED]},
 };
 
 struct class_facts {
     struct owner_places owner;
     bool is_known;
-    bool has_span_id;
+    bool has_span_id, has_cut;
     /* Writers keep one form for each index, so that goes to the first set of additions. */
     bool has_form;
     unsigned form;
@@ -143,7 +143,8 @@ static void add_for_span(struct added_context *added, const struct record *recor
         add_number(added, ADD_SPAN_ID, (uint32_t)(added->first_span_id + number));
     if (record->class->is_system_call)
         add_number(added, ADD_CALL, true);
-    /* As a task of its own, it takes no time from the spans of its thread. */
+    if (record->passes_cut && !facts->has_cut)
+        add_number(added, ADD_CUT, true);
     if (record->stands_alone)
         add_number(added, ADD_SUBSTREAM, FIRST_LONE_SUBSTREAM + added->first_span_id + number);
 }
@@ -308,7 +309,8 @@ const struct record *added_context_apply(struct added_context *added, const stru
         *facts = (struct class_facts){
             .owner = owner_places_of(class),
             .is_known = class->index != OWN_CLASS_INDEX,
-            .has_span_id = place_of_name(class, IN_CONTEXT, SPAN_ID_CONTEXT, 0).type != NULL};
+            .has_span_id = place_of_name(class, IN_CONTEXT, SPAN_ID_CONTEXT, 0).type != NULL,
+            .has_cut = place_of_name(class, IN_CONTEXT, SPAN_CUT_CONTEXT, 0).type != NULL};
     added->form = 0;
     if (is_split_or_folded || unpaired)
         add_for_span(added, record, facts, number);

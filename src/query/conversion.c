@@ -49,6 +49,8 @@ struct converter {
     struct notices *warnings;          /* of the preparers, each once */
     const struct notice *slice_notice; /* of the latest that was stored */
     bool has_events, has_cut;
+    bool has_whole_spans; /* that were not folded */
+    int64_t latest_ns;
     int64_t limit_ns; /* of the last event that the limit lets through, or INT64_MAX */
 };
 
@@ -76,7 +78,8 @@ static ALWAYS_INLINE bool decode_record(struct decoding *decoding, const struct 
                               event->packet->context,
                               decoding->values,
                               event->packet->process_instance,
-                              event_is_folded(event) && !event_derivation(event)->nests};
+                              event_is_folded(event) && !event_derivation(event)->nests,
+                              false};
     return decoding_run(decoding, event, decoding->values, error);
 }
 
@@ -142,13 +145,28 @@ static bool may_go_on(const struct conversion *conversion, struct spur_error *er
            fail(error, SPUR_EIO, "%s: stopped, and not written", conversion->path);
 }
 
+/* Where a limit will cut is not known yet. */
+static bool passes_cut(const struct converter *converter, const struct record *record)
+{
+    const struct selection *selection = converter->conversion->selection;
+    const struct spur_value *duration = frame_extra(record->frame, record->class->duration_end);
+    return (selection->limit != NO_LIMIT ||
+            (int128_t)record->time_ns + duration->as.u64 >
+                selection_range(selection, record->stream->index).end_ns);
+}
+
 static bool store_event(struct converter *converter, const struct event *event,
                         struct spur_error *error)
 {
     const struct conversion *conversion = converter->conversion;
     struct record record;
-    if (LIKELY(decode_record(&converter->decoding, event, &record, error)))
+    if (LIKELY(decode_record(&converter->decoding, event, &record, error))) {
+        if (storing_splits(converter->storing, event->class)) {
+            converter->has_whole_spans |= !event_is_folded(event);
+            record.passes_cut = event_is_folded(event) && passes_cut(converter, &record);
+        }
         return storing_add(converter->storing, &record, error);
+    }
     if (error->code == SPUR_ENOMEM)
         return false;
     struct notice fault = notice_of_line(error, "an event that cannot be decoded");
@@ -157,7 +175,10 @@ static bool store_event(struct converter *converter, const struct event *event,
     return store_gap(conversion, converter->storing, &fault, event->time_ns, error);
 }
 
-/* A thread's state lasts until the last event, which must not be a span's end past the cut. */
+/*
+ * A thread's state lasts until the last event, which must not be a span's end past the cut. Spans
+ * that the input has whole may have been cut before, so there its own last event counts as one.
+ */
 static bool store_cuts(struct converter *converter, struct spur_error *error)
 {
     const struct selection *selection = converter->conversion->selection;
@@ -172,8 +193,10 @@ static bool store_cuts(struct converter *converter, struct spur_error *error)
             const struct stream *stream = trace->streams[j];
             int64_t cut_ns =
                 MIN(selection_range(selection, stream->index).end_ns, converter->limit_ns);
+            if (converter->has_whole_spans && converter->latest_ns != SPUR_NO_TIME)
+                cut_ns = MIN(cut_ns, converter->latest_ns);
             if (stream->clock && cut_ns != SPUR_NO_TIME &&
-                (cut_ns < end_ns || end_ns == SPUR_NO_TIME) &&
+                (cut_ns < end_ns || end_ns == SPUR_NO_TIME || converter->has_whole_spans) &&
                 !storing_add_cut(converter->storing, stream, cut_ns, error))
                 return false;
         }
@@ -193,6 +216,8 @@ static bool store_slice(struct exporter *exporter, const struct slice *slice,
         return false;
     converter->has_events |= slice->count > 0;
     converter->slice_notice = slice->notice;
+    if (slice->count)
+        converter->latest_ns = slice->events[slice->count - 1]->time_ns;
     if (slice->count && slice->events_before + slice->count == conversion->selection->limit)
         converter->limit_ns = slice->events[slice->count - 1]->time_ns;
     for (size_t i = 0, at = 0; i < slice->count; i++) {
@@ -248,6 +273,7 @@ static bool store_events(const struct conversion *conversion, struct storing *st
         conversion,
         storing,
         .warnings = warnings,
+        .latest_ns = SPUR_NO_TIME,
         .limit_ns = INT64_MAX};
     struct print_job job = {conversion->selection, .threads = conversion->threads,
                             .on_notice = take_notice, .context = &converter,

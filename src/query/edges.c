@@ -58,5 +58,12 @@ const struct notice *edges_find_outside(const struct selection *selection)
                                                  "spans reach into a loss outside the selection", 0,
                                                  SPUR_NO_TIME, SPUR_NO_TIME},
                                        .was_reported = true};
-    return selection->folding && selection->folding->counts.meets_loss ? &loss : NULL;
+    static const struct notice guess = {.shown = {SPUR_NOTICE_LOST_EVENTS,
+                                                  "some ends in a task may have the wrong begin", 0,
+                                                  SPUR_NO_TIME, SPUR_NO_TIME},
+                                        .was_reported = true};
+    if (!selection->folding)
+        return NULL;
+    const struct pairing_counts *counts = &selection->folding->counts;
+    return counts->meets_loss ? &loss : pairing_was_guessed(counts) ? &guess : NULL;
 }

@@ -18,8 +18,8 @@ bool edges_find_start(const struct selection *selection, const struct trace *tra
 bool edges_find_end(const struct selection *selection, const struct stream *stream,
                     struct notice *loss);
 
-/* A loss with no time if the selected spans reach into one, which the selection may leave out; else
- * NULL. */
+/* A loss with no time if the selected spans reach into one, which the selection may leave out, or
+ * if their pairs were guessed; else NULL. */
 const struct notice *edges_find_outside(const struct selection *selection);
 
 #endif

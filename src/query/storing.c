@@ -126,7 +126,8 @@ static struct open_span *copy_end(const struct record *begin, struct arena *aren
                                    values,
                                    frame,
                                    begin->process_instance,
-                                   begin->stands_alone};
+                                   begin->stands_alone,
+                                   begin->passes_cut};
     bool copied =
         copy_context(&span->class, SCOPE_PACKET_CONTEXT, begin->packet_context, values, arena) &&
         copy_context(&span->class, SCOPE_COMMON_CONTEXT, begin->frame, frame, arena) &&

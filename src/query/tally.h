@@ -10,7 +10,15 @@ struct pairing_counts {
     uint64_t unmatched_ends;
     uint64_t doubtful; /* pairs, with a loss between their two records */
     bool meets_loss;   /* events are missing where the spans lie, perhaps outside the selection */
+    bool passed_namesake; /* an end took its own thread's begin, and not its task's latest */
+    bool has_moving_task;
 };
+
+/* An end's own thread tells nothing once tasks are seen to move. */
+static inline bool pairing_was_guessed(const struct pairing_counts *counts)
+{
+    return counts->passed_namesake && counts->has_moving_task;
+}
 
 /* What was read, and what an answer from it is missing. */
 struct tally {
@@ -41,7 +49,8 @@ void put_json_losses(struct buffer *out, const struct tally *tally);
 
 static inline bool tally_is_complete(const struct tally *tally)
 {
-    return !tally_misses_events(tally) && !tally->pairing.meets_loss && !tally->lacks_switches;
+    return !tally_misses_events(tally) && !tally->pairing.meets_loss &&
+           !pairing_was_guessed(&tally->pairing) && !tally->lacks_switches;
 }
 
 /* Adds the counts of what was read and missed. */

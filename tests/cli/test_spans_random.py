@@ -73,8 +73,10 @@ def record_trace(chance, records, has_numbers, loss_rate, padding):
 
 
 def pair(records, gaps, has_numbers):
-    """Returns the spans, and the times of the other records by the name of their count."""
+    """Returns the spans, the times of the other records by the name of their count, and whether a
+    pair is a guess."""
     waiting, spans, left = defaultdict(list), [], defaultdict(list)
+    passed_namesake = has_moved = False
     for record in records:
         lane = -record.task or record.thread
         begins = waiting[lane, record.name, record.number * has_numbers]
@@ -84,14 +86,17 @@ def pair(records, gaps, has_numbers):
             left["unmatched_ends"].append(record.time)
         else:
             own = [begin for begin in begins if begin.thread == record.thread]
-            begins.remove(begin := (own or begins)[-1])
+            begin = (own or begins)[-1]
+            passed_namesake |= begin != begins[-1]
+            has_moved |= not own
+            begins.remove(begin)
             meets_gap = any(low < record.time and high > begin.time for low, high in gaps)
             if meets_gap and not has_numbers:
                 left["across_losses"].append(begin.time)
             else:
                 spans.append(Span(begin.time, record.time, record.name, lane, begin.number))
     left["unmatched_begins"] = [begin.time for begins in waiting.values() for begin in begins]
-    return sorted(spans), left
+    return sorted(spans), left, passed_namesake and has_moved
 
 
 def nest(spans):
@@ -140,7 +145,7 @@ def test_against_a_plain_reference(spur, tmp_path, seed):
         chance, run_program(chance, chance.choice([300, 6000]), seed % 8 > 3), has_numbers,
         loss_rate, chance.choice([0, 200_000]))
     trace = write(tmp_path / "trace", metadata(has_numbers), **streams)
-    spans, left = pair(records, gaps, has_numbers)
+    spans, left, is_guessed = pair(records, gaps, has_numbers)
     selves, paths = nest(spans)
 
     def ask(*words):
@@ -154,7 +159,7 @@ def test_against_a_plain_reference(spur, tmp_path, seed):
         (span.begin, span.end - span.begin, span.number)
         for span in sorted(spans, key=lambda span: span.begin - span.end)[:5]]
     assert sum(row["count"] for row in whole["open"]) == len(left["unmatched_begins"])
-    assert whole["complete"] or gaps
+    assert whole["complete"] != is_guessed or (gaps and not whole["complete"])
 
     for _ in range(6):
         begin = chance.randrange(records[-1].time)

@@ -364,6 +364,24 @@ def convert(source, target, *words):
     return output
 
 
+@pytest.mark.parametrize("target", FORMATS[:7])
+@pytest.mark.parametrize("words", [
+    ["--spans"], ["--pair=app:put,app:take", "--key=id", "--all-spans"],
+    ["--spans", "--event=read", "--event=app:*"],
+    ["--pair=app:put,app:take", "--all-spans"]], ids=["own", "keyed", "thinned", "overlapping"])
+def test_spans_keep_their_threads_and_self_times_in_an_output(tmp_path, target, words):
+    def shown(*words):
+        found = report("spans", *words)
+        groups = report("stats", *words, "--where=duration > 0", "--by=name", "--by=event.thread")
+        return (sorted((row["name"], row["count"], row["self"]) for row in found["names"]),
+                sorted((*row["by"].values(), row["count"]) for row in groups["groups"]))
+
+    for seed in 0, 1, 3:
+        recording = Recording(tmp_path / str(seed) / "trace", seed, "none")
+        output = convert(recording.path, target, *words)
+        assert shown(output) == shown(recording.path, *words), (seed, recording.has_threads)
+
+
 def test_without_a_stream_only_the_running_on_the_others_is_known(tmp_path):
     recording = Recording(tmp_path / "trace", 0, "missing file")
     found = report("threads", recording.path, status=1)
@@ -433,6 +451,37 @@ def test_a_span_that_outlasts_a_cut_does_not_prolong_the_states(tmp_path, target
     found = report("state", output, "--path=thread[*]/status", "--totals")
     assert [row["total"] for row in found["totals"]] == [100, 100]
     assert figures(output)[0] == [("app:job", 1, 890)]
+
+
+@pytest.mark.parametrize("first", ["jsonl", "heph", "perfetto", "chrome"])
+def test_nor_does_it_when_the_cut_is_converted_on(tmp_path, first):
+    trace = (Script().switch(0, 1).begin(10).add(100, "app:put", 1).switch(200, 0).switch(800, 1)
+             .end(900).write(tmp_path / "trace"))
+    output = convert(convert(trace, first, "--spans", f"--end={seconds(100)}"), "ctf2")
+    assert [row["running"] for row in report("threads", output)["threads"]] == [100]
+    assert figures(output)[0] == [("app:job", 1, 890)]
+
+
+@pytest.mark.parametrize("targets", ["ctf1", "ctf1.6", "modmed-json", "ctf2 jsonl ctf1"])
+@pytest.mark.parametrize("cut", [f"--end={seconds(100)}", "--limit=3"])
+def test_nor_does_it_prolong_what_a_rule_has_set(tmp_path, targets, cut):
+    path = (Script().begin(10).add(20, "app:put", 1).add(100, "app:put", 1).add(200, "app:put", 2)
+            .end(900).write(tmp_path / "trace"))
+    for target in targets.split():
+        path = convert(path, target, "--spans", *[cut] * (path.name == "trace"))
+    found = report("state", path, "--rule=app:put* => latest = field/id", "--path=latest")
+    assert [row["total"] for row in found["totals"]] == [80]
+
+
+@pytest.mark.parametrize("command", ["stats", "spans"])
+@pytest.mark.parametrize("harm", ["none", "cut packet", "cut file", "missing file", "bad file"])
+def test_an_answer_while_the_writer_runs_tells_of_harm_to_its_files(tmp_path, command, harm):
+    recording = Recording(tmp_path / "trace", 0, harm)
+    live = Live(recording.path)
+    live.mark(recording.machine.now)
+    with following(command, recording.path, "--json", "--follow") as follower:
+        assert follower.take(1)[0]["complete"] == (harm == "none")
+    live.end()
 
 
 def test_damage_past_a_cut_does_not_hide_the_cut(tmp_path):

@@ -32,6 +32,14 @@ static void put_arguments(struct buffer *out, const void *compiled,
     buffer_append(out, shape->closing.text, shape->closing.size);
 }
 
+static void join_arguments(struct buffer *out, struct literal more)
+{
+    if (out->failed || more.size <= strlen("{}"))
+        return;
+    out->data[out->size - 1] = ',';
+    buffer_append(out, more.text + 1, more.size - 1);
+}
+
 /* An event that viewers pass over comes first, so that each other can start with a comma. */
 static void put_head(struct timeline *timeline, struct buffer *out)
 {
@@ -157,6 +165,7 @@ static struct exporter *open_chrome(const struct export_request *request)
     static const struct timeline_style style = {.counts_from_first = true,
                                                 .compile_arguments = compile_arguments,
                                                 .put_arguments = put_arguments,
+                                                .join_arguments = join_arguments,
                                                 .put_head = put_head,
                                                 .put_origin = put_origin,
                                                 .put_row = put_row,

@@ -4,15 +4,20 @@
 
 #include "base/quote.h"
 #include "model/decoding.h"
+#include "model/derivation.h"
+#include "model/formless.h"
 #include "model/json_value.h"
 #include "model/packet_texts.h"
-#include "model/place.h"
+#include "model/tracks.h"
 
 struct line {
     struct literal name;
     struct literal level; /* with the source and the phase */
     const struct json_shape *context;
     const struct json_shape *fields;
+    /* For an output that Spur may read back, and a class whose context does not tell enough. */
+    bool needs_additions;
+    struct place thread, substream, name_space; /* in the context */
 };
 
 struct jsonl_printer {
@@ -47,6 +52,15 @@ static void put_annotations(struct buffer *out, const struct annotations *annota
         buffer_printf(out, ",\"phase\":\"%s\"", phase_name(annotations->phase));
 }
 
+static struct place owner_in_context(const struct event_class *class, enum owner_part part)
+{
+    struct place place = place_of_owner(class, part);
+    return place.in_packet || place.index < scope_size(class, SCOPE_COMMON_CONTEXT) +
+                                                scope_size(class, SCOPE_SPECIFIC_CONTEXT)
+               ? place
+               : (struct place){0};
+}
+
 static COLD const struct line *compile_line(struct jsonl_printer *printer,
                                             const struct event_class *class)
 {
@@ -71,6 +85,12 @@ static COLD const struct line *compile_line(struct jsonl_printer *printer,
     line->context = json_compile_object(context->members, context->member_count, arena);
     line->fields = json_compile_object(payload ? payload->members : NULL,
                                        scope_size(class, SCOPE_PAYLOAD), arena);
+    line->thread = owner_in_context(class, OWNER_THREAD);
+    line->substream = owner_in_context(class, OWNER_SUBSTREAM);
+    line->name_space = owner_in_context(class, OWNER_NAMESPACE);
+    line->needs_additions =
+        printer->options.is_for_reading_back &&
+        ((class->is_derived && class->duration_end) || class->trace->reuses_thread_numbers);
     if (!line->name.text || !line->level.text || !line->context || !line->fields)
         return NULL;
     return is_own ? line : (printer->lines[class->index] = line);
@@ -126,17 +146,49 @@ static void print_gap(struct jsonl_printer *printer, const struct notice *gap, i
 }
 
 /* Takes the end of the context's object, and gives that one more member. */
-static NOINLINE char *mark_system_call(struct buffer *buffer, char *out)
+static NOINLINE char *add_context(struct buffer *buffer, char *out, const char *name,
+                                  const char *value)
 {
-    static const char mark[] = "\"" SPAN_CALL_CONTEXT "\":true}";
-    bool is_first = out[-2] == '{';
-    if (!(out = output_room(buffer, out - 1, sizeof mark + sizeof ",\"fields\":")))
+    if (!out || !(out = output_room(buffer, out, 2 * NUMBER_ROOM)))
         return NULL;
-    return PUT(is_first ? out : PUT(out, ","), mark);
+    out = out[-2] == '{' ? PUT(out - 1, "\"") : PUT(out - 1, ",\"");
+    return PUT(stpcpy(PUT(stpcpy(out, name), "\":"), value), "}");
+}
+
+static char *add_number(struct buffer *buffer, char *out, const char *name, int64_t number)
+{
+    char text[NUMBER_ROOM];
+    *put_signed(text, number) = '\0';
+    return add_context(buffer, out, name, text);
+}
+
+/* With what pairing and nesting would lack: see query/added_context.h. */
+static NOINLINE char *put_fuller_context(struct jsonl_printer *printer, struct buffer *buffer,
+                                         char *out, const struct event *event,
+                                         const struct line *line, uint64_t number)
+{
+    const struct derivation *span = event_is_folded(event) ? event_derivation(event) : NULL;
+    struct spur_value *values = printer->decoding.values;
+    struct spur_value lone = plain_value(SPUR_KIND_UNSIGNED);
+    lone.as.u64 = FIRST_LONE_SUBSTREAM + number;
+    const struct place *own = &line->substream;
+    bool replaces = own->type && !own->type->labels && own->type->kind != SPUR_KIND_VARIANT;
+    if (span && !span->nests && replaces)
+        values[own->index + (own->in_packet ? 0 : scope_size(event->class, SCOPE_PACKET_CONTEXT))] =
+            lone;
+    out = json_put_object(buffer, out, line->context, values);
+    if (span && !span->nests && !own->type)
+        out = add_number(buffer, out, SUBSTREAM_CONTEXT, lone.as.i64);
+    if (span && !line->thread.type && span->track && span->track->kind == TRACK_THREAD)
+        out = add_number(buffer, out, "tid", span->track->number);
+    if (event->class->trace->reuses_thread_numbers && event->packet->process_instance &&
+        !line->name_space.type)
+        out = add_number(buffer, out, "pid_ns", event->packet->process_instance);
+    return out;
 }
 
 static char *put_event(struct jsonl_printer *printer, struct buffer *buffer, char *out,
-                       const struct event *event, const struct line *line)
+                       const struct event *event, const struct line *line, uint64_t number)
 {
     const struct literal *stream = packet_texts_find(&printer->packets, event->packet);
     if (UNLIKELY(!stream) && !(stream = print_stream(&printer->packets, event->packet)))
@@ -156,9 +208,13 @@ static char *put_event(struct jsonl_printer *printer, struct buffer *buffer, cha
         out = put_unsigned(PUT(out, ",\"duration\":"), duration->as.u64);
     if (message)
         out = put_quoted(PUT(out, ",\"message\":"), message->as.text, message->count, QUOTE_JSON);
-    if (!(out = json_put_object(buffer, PUT(out, ",\"context\":"), line->context, values)))
-        return NULL;
-    if (UNLIKELY(event->class->is_system_call) && !(out = mark_system_call(buffer, out)))
+    out = PUT(out, ",\"context\":");
+    out = UNLIKELY(line->needs_additions)
+              ? put_fuller_context(printer, buffer, out, event, line, number)
+              : json_put_object(buffer, out, line->context, values);
+    if (UNLIKELY(event->class->is_system_call))
+        out = add_context(buffer, out, SPAN_CALL_CONTEXT, "true");
+    if (!out)
         return NULL;
     out = json_put_object(buffer, PUT(out, ",\"fields\":"), line->fields,
                           values + line->context->member_count);
@@ -179,7 +235,7 @@ static bool print_slice(struct printer *base, const struct slice *slice, struct 
         if (UNLIKELY(!line) && !(line = compile_line(printer, event->class)))
             return false;
         if (LIKELY(decoding_run_joined(&printer->decoding, event, &error)))
-            out = put_event(printer, buffer, out, event, line);
+            out = put_event(printer, buffer, out, event, line, slice->events_before + i);
         else
             notices_add_error(faults, &error);
     }

@@ -123,6 +123,11 @@ static ALWAYS_INLINE char *open_event(char *out, uint64_t time_ns, unsigned type
     return put_number_field(put_number_field(*event, EVENT_TYPE, type), EVENT_TRACK, row->id);
 }
 
+static void join_arguments(struct buffer *out, struct literal more)
+{
+    buffer_append(out, more.text, more.size);
+}
+
 static void put_mark(struct buffer *buffer, const struct mark *mark)
 {
     size_t name_size = mark->is_name_new || !mark->name_id ? strlen(mark->name) : 0;
@@ -254,6 +259,7 @@ static struct exporter *open_perfetto(const struct export_request *request)
 {
     static const struct timeline_style style = {.compile_arguments = annotations_compile,
                                                 .put_arguments = annotations_put,
+                                                .join_arguments = join_arguments,
                                                 .put_head = put_head,
                                                 .put_row = put_row,
                                                 .put_mark = put_mark,

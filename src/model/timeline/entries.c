@@ -250,7 +250,8 @@ static bool put_entry(struct entry_printer *printer, struct buffer *page, const 
         entry->thread_name_size = (uint8_t)MIN(name->count, LONGEST_THREAD_NAME);
         out = put_literal(out, (struct literal){name->as.text, entry->thread_name_size});
     }
-    const struct argument_plan *list = entry->standing.task ? &plan->of_task : &plan->of_thread;
+    const struct argument_plan *list =
+        entry->standing.task && entry->standing.nests ? &plan->of_task : &plan->of_thread;
     size_t arguments_start = page->size = (size_t)(out - page->data);
 
     while (UNLIKELY(printer->values.capacity < list->position_count + COUNT_OF(list->constants)))

@@ -18,6 +18,8 @@ struct class_memory {
 };
 
 static const struct member loss_members[] = {{"count", &any_type}, {"message", &any_type}};
+static const struct member home_members[] = {{CONTEXT_PREFIX "tid", &any_type},
+                                             {CONTEXT_PREFIX SUBSTREAM_CONTEXT, &any_type}};
 
 static void describe(struct rows *rows, const struct row *row)
 {
@@ -57,11 +59,34 @@ static ALWAYS_INLINE int64_t end_of(const struct mark *mark)
     return mark->kind == MARK_SLICE ? (int64_t)(mark->time_ns + mark->duration_ns) : INT64_MAX;
 }
 
-static ALWAYS_INLINE bool put_mark(struct timeline *timeline, struct row *row, struct mark *mark,
+/* For a slice of a thread that is shown on another row, so that it is read back as it was. */
+static NOINLINE bool tell_home(struct timeline *timeline, const struct row *home,
+                               const struct row *row, struct mark *mark, bool nests)
+{
+    struct spur_value thread = plain_value(SPUR_KIND_SIGNED);
+    struct spur_value task = plain_value(SPUR_KIND_UNSIGNED);
+    thread.as.i64 = home->tid;
+    task.as.u64 = nests ? 0 : FIRST_LONE_SUBSTREAM + row->id;
+    struct buffer *text = &timeline->own_text;
+    text->size = 0;
+    timeline->style->put_arguments(text, timeline->home_arguments,
+                                   (const struct spur_value *[]){&thread, &task});
+    timeline->style->join_arguments(text, mark->arguments);
+    if (!buffer_reserve(text, COPY_BYTES) || text->failed)
+        return false;
+    mark->arguments = (struct literal){text->data, text->size};
+    return true;
+}
+
+static ALWAYS_INLINE bool put_mark(struct timeline *timeline, struct row *home, struct mark *mark,
                                    bool nests)
 {
-    if (mark->kind != MARK_INSTANT)
-        row = rows_place_slice(&timeline->rows, row, (int64_t)mark->time_ns, end_of(mark), nests);
+    struct row *row =
+        mark->kind == MARK_INSTANT
+            ? home
+            : rows_place_slice(&timeline->rows, home, (int64_t)mark->time_ns, end_of(mark), nests);
+    if (UNLIKELY(row != home) && row && home->track && !tell_home(timeline, home, row, mark, nests))
+        return false;
     if (!row || (UNLIKELY(!mark->name_id) && !number_name(timeline, mark)))
         return false;
     mark->row = row;
@@ -178,7 +203,7 @@ static bool put_loss(struct timeline *timeline, const struct notice *notice)
     /* The copy may be read past its end. */
     if (!(message.as.text = arena_string(&arena, loss->message, message.count)))
         return false;
-    struct buffer *text = &timeline->loss_text;
+    struct buffer *text = &timeline->own_text;
     text->size = 0;
     timeline->style->put_arguments(text, timeline->loss_arguments,
                                    (const struct spur_value *[]){&count, &message});
@@ -233,7 +258,9 @@ static bool start(struct exporter *exporter, struct buffer *out, struct spur_err
     timeline->style->put_head(timeline, out);
     timeline->loss_arguments = timeline->style->compile_arguments(
         timeline, loss_members, COUNT_OF(loss_members), &timeline->arena);
-    return timeline->loss_arguments || fail_memory(error);
+    timeline->home_arguments = timeline->style->compile_arguments(
+        timeline, home_members, COUNT_OF(home_members), &timeline->arena);
+    return (timeline->loss_arguments && timeline->home_arguments) || fail_memory(error);
 }
 
 static bool finish(struct exporter *exporter, struct buffer *out, struct spur_error *error)
@@ -272,7 +299,7 @@ static void close_timeline(struct exporter *exporter)
     tasks_free(&timeline->tasks);
     switch_chain_free(&timeline->chain);
     rows_free(&timeline->rows);
-    buffer_free(&timeline->loss_text);
+    buffer_free(&timeline->own_text);
     arena_free(&timeline->arena);
     free(timeline->memories);
     free(timeline);

@@ -49,6 +49,8 @@ struct timeline_style {
                                      uint32_t count, struct arena *arena);
     void (*put_arguments)(struct buffer *out, const void *compiled,
                           const struct spur_value *const *values);
+    /* Adds to those that `out` has, which are one or more. */
+    void (*join_arguments)(struct buffer *out, struct literal more);
     void (*put_head)(struct timeline *timeline, struct buffer *out);
     void (*put_origin)(struct buffer *out, int64_t origin_ns); /* with counts_from_first */
     void (*put_row)(struct buffer *out, const struct row *row);
@@ -78,8 +80,8 @@ struct timeline {
     struct table name_ids;
     struct class_memory *memories; /* by class */
     struct arena arena;
-    const void *loss_arguments;
-    struct buffer loss_text;
+    const void *loss_arguments, *home_arguments;
+    struct buffer own_text;
     bool has_origin;
     int64_t origin_ns;
     uint64_t latest_ns;

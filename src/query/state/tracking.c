@@ -14,6 +14,7 @@ struct class_rules {
     struct bound_rule *rules;
     size_t count;
     const struct scheduler_class *scheduling; /* or NULL */
+    bool is_past_cut;
 };
 
 /* What the events of a stream can change, and whether some are missing just now. */
@@ -77,11 +78,15 @@ static const void *compile_class(void *context, const struct event_class *class,
         *compiled = (struct class_rules){
             class_narrow(class, places.items, places.count, arena),
             bound.count ? arena_copy(arena, bound.items, bound.count * sizeof *bound.items) : NULL,
-            bound.count, schedules ? arena_copy(arena, &scheduling, sizeof scheduling) : NULL};
+            bound.count, schedules ? arena_copy(arena, &scheduling, sizeof scheduling) : NULL,
+            false};
         if (!compiled->decoder || (bound.count && !compiled->rules) ||
             (schedules && !compiled->scheduling))
             compiled = NULL;
     }
+    if (compiled)
+        compiled->is_past_cut = class->annotations.phase == PHASE_END &&
+                                place_of_name(class, IN_CONTEXT, SPAN_CUT_CONTEXT, 0).type;
     VECTOR_FREE(&bound);
     VECTOR_FREE(&places);
     return compiled;
@@ -365,6 +370,14 @@ static bool visit(void *context, unsigned worker, const struct event *events, si
     struct time_range *times = &tree->journal->ending.times;
     struct spur_error error;
     for (const struct event *event = events; event < events + count && !tree->failed; event++) {
+        if (event->class->index == OWN_CLASS_INDEX)
+            arena_reset(&tracking->probing.own_arena);
+        const struct class_rules *class =
+            class_cache_get(&tracking->classes, event->class, &tracking->probing.own_arena);
+        if (!class)
+            return false;
+        if (UNLIKELY(class->is_past_cut) && !class->decoder)
+            continue;
         if (UNLIKELY(tracking->cut_streams.count) && !pass_cut_ends(tracking, event->time_ns))
             return false;
         if (UNLIKELY(tracking->streams_in_gaps.count))
@@ -372,12 +385,6 @@ static bool visit(void *context, unsigned worker, const struct event *events, si
         /* A journal is searched by time, so its time never goes back. */
         times->end_ns = tree->now_ns = MAX(tree->now_ns, event->time_ns);
         times->begin_ns = times->begin_ns == SPUR_NO_TIME ? event->time_ns : times->begin_ns;
-        if (event->class->index == OWN_CLASS_INDEX)
-            arena_reset(&tracking->probing.own_arena);
-        const struct class_rules *class =
-            class_cache_get(&tracking->classes, event->class, &tracking->probing.own_arena);
-        if (!class)
-            return false;
         if (class->decoder &&
             !decoding_run_as(&tracking->probing.decoding, class->decoder, event, &error)) {
             notices_add_error(faults, &error);

@@ -215,7 +215,7 @@ static void inspect_unclosed(struct inspector *inspector)
         inspector->of->may_be_unfinished ? NULL : explain_unfinished(inspector, writer);
     if (reason)
         notices_add_missing(inspector->notices, inspector->of->directory, reason);
-    if (writer != WRITER_RUNS || inspector->of->needs_proof)
+    if (writer != WRITER_RUNS || inspector->of->is_followed)
         compare_indexes(inspector);
 }
 

@@ -33,7 +33,7 @@ struct inspection {
     bool is_firmware;
     bool is_described_here; /* else its metadata is that of some other directory */
     bool may_be_unfinished; /* a writer is being followed, or another directory goes on from it */
-    bool needs_proof;       /* so its indexes count even while its writer runs */
+    bool is_followed;       /* so its indexes count even while its writer runs */
     const struct data_file *files;
     struct file_findings *findings; /* their last two members are set */
     size_t file_count;

@@ -21,6 +21,12 @@ static int compare_ranked(const void *left, const void *right)
     return order ? order : COMPARE(a->rank, b->rank);
 }
 
+static int compare_numbers(const void *left, const void *right)
+{
+    return COMPARE(((const struct ranked_note *)left)->note.thread,
+                   ((const struct ranked_note *)right)->note.thread);
+}
+
 static bool take_thread(const struct manifest_thread *thread, int64_t shift_ns, struct arena *arena,
                         struct thread_note *note)
 {
@@ -54,6 +60,11 @@ bool thread_notes_add(struct trace *trace, const struct manifest *manifest, int6
             if (i + 1 == count || compare_threads(&all[i].note, &all[i + 1].note) != 0)
                 *notes++ = all[i].note;
         trace->thread_note_count = (size_t)(notes - trace->thread_notes);
+        qsort(all, count, sizeof *all, compare_numbers);
+        for (size_t i = 1; i < count; i++)
+            trace->reuses_thread_numbers |=
+                all[i].note.thread == all[i - 1].note.thread &&
+                all[i].note.process_instance != all[i - 1].note.process_instance;
     }
     free(all);
     return is_taken;

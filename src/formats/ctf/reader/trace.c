@@ -211,7 +211,7 @@ static bool inspect_chunk(struct ctf_trace *trace, const struct chunk *chunk,
             !chunk->location->metadata_path || paths_are_same(directory, metadata_directory),
         .may_be_unfinished = is_closed_somewhere(trace, chunk) || chunk->shares_metadata ||
                              (trace->extents && trace->extents->may_grow),
-        .needs_proof = trace->extents && trace->extents->needs_proof,
+        .is_followed = trace->extents != NULL,
         .files = chunk->file_count ? &trace->files.items[chunk->first_file] : NULL,
         .findings = findings + chunk->first_file,
         .file_count = chunk->file_count};
