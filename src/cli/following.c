@@ -28,8 +28,9 @@ struct following {
     bool merges;
     struct rounds rounds;
     struct table said;
-    bool knows_end;          /* some writer says when it has ended */
-    int64_t faulty_since_ns; /* or 0 if the inputs open */
+    bool knows_end;           /* some writer says when it has ended */
+    int64_t faulty_since_ns;  /* or 0 if the inputs open */
+    int64_t damaged_since_ns; /* or 0 if no file is */
     bool awaits_mending;
     int64_t enough_since_ns; /* when --end or --limit was reached, or 0 */
     uint64_t answer_count;
@@ -61,6 +62,17 @@ static void soften_errors(struct following *following, struct notices *notices)
                                  : following->faulty_since_ns ? following->faulty_since_ns
                                                               : monotonic_ns();
     following->awaits_mending = has_error && !is_overdue;
+}
+
+static void note_lasting_damage(struct following *following)
+{
+    const char *path = following->rounds.damaged_path;
+    if (!path || !following->damaged_since_ns)
+        following->damaged_since_ns = path ? monotonic_ns() : 0;
+    if (has_lasted(following->damaged_since_ns))
+        notices_add_missing(&following->reading->inputs.gaps, path, "it is damaged");
+    else
+        following->awaits_mending |= path != NULL;
 }
 
 /* Spur's own tracer keeps a ".live" while it writes, so without one it has ended. */
@@ -97,6 +109,8 @@ static bool open_round(struct following *following, bool is_last, struct spur_er
     /* A list of events must have each only once. */
     if (!is_last && following->answering->lists_events)
         notices_free(&reading->inputs.gaps);
+    else if (!is_last && opened)
+        note_lasting_damage(following);
     if (following->answering->accumulates) {
         reading->standing_gaps = reading->inputs.gaps;
         reading->inputs.gaps = (struct notices){0};

@@ -103,7 +103,7 @@ void reading_sum_up(struct reading *reading)
     /* Babeltrace's text shows by itself which addresses have no name. */
     if (!reading->query.names_addresses)
         state_dumps_warn(&reading->inputs, &reading->notices);
-    if (!reading->has_checked_files)
+    if (!reading->has_checked_files && !reading->request.extents)
         inputs_check_files(&reading->inputs, &reading->notices);
     reading->has_checked_files = true;
     reporter_drain(&reading->reporter, &reading->notices);

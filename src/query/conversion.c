@@ -2,6 +2,7 @@
 
 #include "model/decoding.h"
 #include "model/derivation.h"
+#include "model/meaning.h"
 #include "query/added_context.h"
 #include "query/merge.h"
 #include "query/printing.h"
@@ -50,6 +51,8 @@ struct converter {
     const struct notice *slice_notice; /* of the latest that was stored */
     bool has_events, has_cut;
     bool has_whole_spans; /* that were not folded */
+    bool seeks_switch;    /* in an input that declares no classes, and has shown none yet */
+    struct table seen_classes;
     int64_t latest_ns;
     int64_t limit_ns; /* of the last event that the limit lets through, or INT64_MAX */
 };
@@ -189,7 +192,9 @@ static bool store_cuts(struct converter *converter, struct spur_error *error)
     for (size_t i = 0; i < inputs->traces.count; i++) {
         const struct trace *trace = inputs->traces.items[i];
         int64_t end_ns = streams_range(trace->streams, trace->stream_count).end_ns;
-        for (size_t j = 0; trace->has_switches && j < trace->stream_count; j++) {
+        bool has_switches =
+            trace->has_switches || (trace->classes_to_come && !converter->seeks_switch);
+        for (size_t j = 0; has_switches && j < trace->stream_count; j++) {
             const struct stream *stream = trace->streams[j];
             int64_t cut_ns =
                 MIN(selection_range(selection, stream->index).end_ns, converter->limit_ns);
@@ -204,6 +209,20 @@ static bool store_cuts(struct converter *converter, struct spur_error *error)
     return true;
 }
 
+static void seek_switch(struct converter *converter, const struct slice *slice)
+{
+    for (size_t i = 0; i < slice->count && converter->seeks_switch; i++) {
+        const struct event_class *class = slice->events[i]->class;
+        void **seen = class->index == OWN_CLASS_INDEX
+                          ? NULL
+                          : table_slot_pair(&converter->seen_classes, class->index, 0);
+        if (class->trace->classes_to_come && !(seen && *seen))
+            converter->seeks_switch = !meaning_is_switch(meaning_of(class).kind);
+        if (seen)
+            *seen = converter;
+    }
+}
+
 static bool store_slice(struct exporter *exporter, const struct slice *slice,
                         const struct buffer *page, struct buffer *out, struct spur_error *error)
 {
@@ -216,6 +235,7 @@ static bool store_slice(struct exporter *exporter, const struct slice *slice,
         return false;
     converter->has_events |= slice->count > 0;
     converter->slice_notice = slice->notice;
+    seek_switch(converter, slice);
     if (slice->count)
         converter->latest_ns = slice->events[slice->count - 1]->time_ns;
     if (slice->count && slice->events_before + slice->count == conversion->selection->limit)
@@ -273,6 +293,7 @@ static bool store_events(const struct conversion *conversion, struct storing *st
         conversion,
         storing,
         .warnings = warnings,
+        .seeks_switch = inputs_have_late_classes(conversion->selection->inputs),
         .latest_ns = SPUR_NO_TIME,
         .limit_ns = INT64_MAX};
     struct print_job job = {conversion->selection, .threads = conversion->threads,
@@ -281,6 +302,7 @@ static bool store_events(const struct conversion *conversion, struct storing *st
     bool stored =
         storing_start(storing, error) && print_events(&job, error) && store_cuts(&converter, error);
     decoding_free(&converter.decoding);
+    table_free(&converter.seen_classes);
     return stored && may_go_on(conversion, error) &&
            conversion->may_commit(conversion->context, &storing->output, !converter.has_events,
                                   error) &&

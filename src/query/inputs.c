@@ -200,8 +200,6 @@ void inputs_check_files(const struct inputs *inputs, struct notices *notices)
         for (size_t j = 0; j < inputs->traces.items[i]->file_count; j++) {
             const struct data_file *file = &inputs->traces.items[i]->files[j];
             struct stat status;
-            if (file->extent)
-                continue;
             if (stat(file->path, &status) < 0)
                 notices_warn(notices, "%s: the file was deleted or moved while it was being read",
                              file->path);

@@ -111,10 +111,11 @@ def test_tasks_nest_across_threads_and_are_linked(target, tmp_path):
     path = export(jobs(tmp_path / "in", (0, 50, 1, 3, 7), (10, 20, 2, 2, 7), (15, 70, 1, 1, 8),
                        (60, 65, 2, 2, 9), (80, 90, 1, 2, 0)), target)
     assert [(mark.time - EPOCH_NS, mark.duration, mark.track.name,
-             mark.arguments.get("context.substream_id"), mark.arguments.get("context.vtid"))
+             task if (task := mark.arguments["context.substream_id"]) < 2**52 else "lone",
+             mark.arguments.get("context.vtid"))
             for mark in READERS[target](path)[0] if mark.name == "app:job"] == [
         (0, 50, "tasks 1", 7, 1), (10, 10, "tasks 1", 7, 2), (15, 55, "tasks 2", 8, 1),
-        (60, 5, "tasks 1", 9, 2), (80, 10, "thread 1, overlap 1", None, None)]
+        (60, 5, "tasks 1", 9, 2), (80, 10, "thread 1, overlap 1", "lone", None)]
     assert [(first, begin - EPOCH_NS, last, end - EPOCH_NS)
             for first, begin, last, end in read_links(path, target)] == [
         (1, 0, 2, 10), (2, 20, 3, 50), (1, 80, 2, 90)]

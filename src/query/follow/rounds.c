@@ -134,6 +134,8 @@ static struct stream_position find_end(struct plan *plan, const struct stream *s
     }
     plan->rounds->holds_events |= search.stopped_ns != SPUR_NO_TIME && search.stopped_ns <= mark_ns;
     plan->rounds->holds_fault |= search.has_fault;
+    if (search.has_fault && mark_ns != SPUR_NO_TIME)
+        plan->rounds->damaged_path = stream->path;
     *stopped_ns = search.stopped_ns;
     return search.end;
 }
@@ -216,6 +218,7 @@ bool rounds_plan(struct rounds *rounds, struct selection *selection, bool is_las
             SPUR_NO_TIME;
     rounds->has_begun = true;
     rounds->has_news = rounds->holds_events = rounds->holds_fault = false;
+    rounds->damaged_path = NULL;
     struct plan plan = {rounds,  batch_new(USUAL_WINDOW_BYTES),     notices,
                         is_last, find_shared_limit(rounds, inputs), false};
     struct stream_window *windows =
@@ -233,7 +236,10 @@ bool rounds_plan(struct rounds *rounds, struct selection *selection, bool is_las
     }
     /* A file that has nothing but damage is no stream's. */
     for (size_t i = 0; i < inputs->traces.count; i++)
-        rounds->holds_fault |= inputs->traces.items[i]->known_damage != NULL;
+        if (inputs->traces.items[i]->known_damage) {
+            rounds->holds_fault = true;
+            rounds->damaged_path = inputs->traces.items[i]->path;
+        }
     for (size_t i = 0; i < rounds->census.files.count; i++) {
         struct followed_file *file = rounds->census.files.items[i];
         file->extent.start = file->next_start == UINT64_MAX ? file->extent.start : file->next_start;

@@ -33,8 +33,10 @@ struct rounds {
     bool has_news;
     /* With gives_all, a window on what is new in each stream; NULL if that is not known. */
     struct stream_window *news;
-    bool holds_events;  /* for other writers, and only for a moment; so plan again soon */
-    bool holds_fault;   /* at the end of a file, which its writer may yet mend */
+    bool holds_events; /* for other writers, and only for a moment; so plan again soon */
+    bool holds_fault;  /* at the end of a file, which its writer may yet mend */
+    /* Where such a fault is more than a writer's unfinished work, if it lasts; or NULL. */
+    const char *damaged_path;
     int64_t settled_ns; /* the earliest mark, or SPUR_NO_TIME if a writer gives none */
 };
 
