@@ -18,6 +18,8 @@ from report import Row
 ROUNDS = 3
 OUR_RUNS_A_ROUND = 5
 TIME_LIMIT_S = 600
+START_ROUNDS = 300
+LONGEST_START_MS = 3
 MOST_RESIDENT_MB = 256
 LEAST_GAIN_OF_TWO_THREADS = 1.6
 # For each job: what it is called, the peer's job that it is set against, and the least ratio.
@@ -138,10 +140,18 @@ def measure_trace(build: Path, trace: Trace, peers: Sequence[Peer]) -> list[Row]
     return rows
 
 
+def measure_start(build: Path) -> Row:
+    commands = [str(build / "spur"), "--version"], ["true"]
+    times = [[seconds_for(command) for command in commands] for _ in range(START_ROUNDS)]
+    ours, least = (median(column) for column in zip(*times))
+    return Row("`spur --version`", f"{ours * 1000:.1f} ms", f"`true`, {least * 1000:.1f} ms",
+               f"{ours / least:.1f}", f"under {LONGEST_START_MS} ms", ours * 1000 < LONGEST_START_MS)
+
+
 def measure(build: Path, scratch: Path, peers: Sequence[Peer] = ()) -> list[Row]:
     """The further peers read the first trace."""
     rows: list[Row] = []
     for trace in reading_traces.make(scratch):
         print(f"  {trace.name}", file=sys.stderr)
         rows += measure_trace(build, trace, () if rows else peers)
-    return rows
+    return [*rows, measure_start(build)]

@@ -10,8 +10,7 @@ target_compile_options(spur-commands PRIVATE -Wno-missing-field-initializers)
 include(cmake/viewer.cmake)
 
 # What a program with the commands links. Objects are not passed on by the libraries that use them.
-# Named here, a static libssl comes before the libcrypto that it needs.
-set(command_libraries spur-commands spur-objects spur-session ssl)
+set(command_libraries spur-commands spur-objects spur-session)
 add_executable(spur-command ${only_on_demand} src/cli/main.c)
 set_target_properties(spur-command PROPERTIES OUTPUT_NAME spur)
 target_link_libraries(spur-command PRIVATE ${command_libraries})

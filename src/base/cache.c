@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <openssl/sha.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -12,6 +11,7 @@
 #include "base/directory.h"
 #include "base/drafts.h"
 #include "base/file.h"
+#include "base/openssl.h"
 #include "base/table.h"
 
 #define STATE_PREFIX "state-"
@@ -114,7 +114,7 @@ struct survey {
 static void digest(const struct buffer *text, uint8_t *stamp)
 {
     uint8_t whole[SHA256_DIGEST_LENGTH];
-    SHA256((const uint8_t *)text->data, text->size, whole);
+    openssl.SHA256((const uint8_t *)text->data, text->size, whole);
     memcpy(stamp, whole, STAMP_BYTES);
 }
 
@@ -169,7 +169,8 @@ void cache_locate(struct cache_entry *cache, const struct buffer *question,
         free(resolved);
     }
     uint8_t name[STAMP_BYTES];
-    if (is_lasting && !text.failed && !survey.stamped.failed && !cache->inputs.failed) {
+    if (is_lasting && !text.failed && !survey.stamped.failed && !cache->inputs.failed &&
+        openssl_load(&(struct spur_error){0})) {
         digest(&text, name);
         digest(&survey.stamped, cache->stamp);
         text.size = 0;

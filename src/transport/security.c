@@ -2,13 +2,10 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <openssl/err.h>
-#include <openssl/hmac.h>
-#include <openssl/rand.h>
-#include <openssl/ssl.h>
 #include <poll.h>
 #include <unistd.h>
 
+#include "base/openssl.h"
 #include "formats/ctf/seal.h"
 
 #define TLS_IDENTITY "spur"
@@ -42,12 +39,12 @@ struct security {
 static bool digest(const uint8_t key[KEY_BYTES], const void *data, size_t size,
                    uint8_t out[KEY_BYTES])
 {
-    return HMAC(EVP_sha256(), key, KEY_BYTES, data, size, out, NULL);
+    return openssl.HMAC(openssl.EVP_sha256(), key, KEY_BYTES, data, size, out, NULL);
 }
 
 static unsigned give_key(SSL *tls, const char *identity, unsigned char *key, unsigned room)
 {
-    const struct security *security = SSL_CTX_get_app_data(SSL_get_SSL_CTX(tls));
+    const struct security *security = openssl.SSL_CTX_get_ex_data(openssl.SSL_get_SSL_CTX(tls), 0);
     if (!identity || strcmp(identity, TLS_IDENTITY) != 0 || room < KEY_BYTES)
         return 0;
     memcpy(key, security->tls_key, KEY_BYTES);
@@ -64,19 +61,22 @@ static unsigned offer_key(SSL *tls, const char *hint, char *identity, unsigned i
 
 static bool make_context(struct security *security)
 {
-    SSL_CTX *context = security->context = SSL_CTX_new(TLS_method());
+    SSL_CTX *context = security->context = openssl.SSL_CTX_new(openssl.TLS_method());
     if (!context)
         return false;
-    SSL_CTX_set_psk_server_callback(context, give_key);
-    SSL_CTX_set_psk_client_callback(context, offer_key);
-    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+    openssl.SSL_CTX_set_psk_server_callback(context, give_key);
+    openssl.SSL_CTX_set_psk_client_callback(context, offer_key);
+    openssl.SSL_CTX_set_mode(context,
+                             SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
 #ifdef SSL_OP_IGNORE_UNEXPECTED_EOF
     /* It is a frame that tells of the end. */
-    SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
+    openssl.SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
 #endif
-    return SSL_CTX_set_app_data(context, security) && SSL_CTX_set_num_tickets(context, 0) &&
-           SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) &&
-           SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256");
+    return openssl.SSL_CTX_set_ex_data(context, 0, security) &&
+           openssl.SSL_CTX_set_num_tickets(context, 0) &&
+           openssl.SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) &&
+           openssl.SSL_CTX_set_ciphersuites(context,
+                                            "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256");
 }
 
 static bool derive(const struct seal_key *key, const char *label, uint8_t out[KEY_BYTES])
@@ -91,8 +91,9 @@ static bool derive_series_key(const struct security *security, struct series_key
 
 static bool make_cipher(struct security *security)
 {
-    return (security->cipher = EVP_CIPHER_CTX_new()) &&
-           EVP_CipherInit_ex(security->cipher, EVP_aes_256_gcm(), NULL, NULL, NULL, 1) &&
+    return (security->cipher = openssl.EVP_CIPHER_CTX_new()) &&
+           openssl.EVP_CipherInit_ex(security->cipher, openssl.EVP_aes_256_gcm(), NULL, NULL, NULL,
+                                     1) &&
            derive_series_key(security, &security->received);
 }
 
@@ -100,14 +101,14 @@ struct security *security_open(const char *key_path, struct spur_error *error)
 {
     _Static_assert((int)SEAL_KEY_BYTES == (int)KEY_BYTES, "one kind of key file serves both");
     struct seal_key key;
-    if (!seal_load_key(key_path, &key, error))
+    if (!openssl_load(error) || !seal_load_key(key_path, &key, error))
         return NULL;
     struct security *security = calloc(1, sizeof *security);
     bool is_ready = security && derive(&key, "spur tls", security->tls_key) &&
                     derive(&key, "spur frame", security->signing_key) &&
                     derive(&key, "spur encrypt", security->encrypting_key) &&
                     make_context(security) && make_cipher(security);
-    OPENSSL_cleanse(&key, sizeof key);
+    explicit_bzero(&key, sizeof key);
     if (is_ready)
         return security;
     security_close(security);
@@ -120,9 +121,9 @@ void security_close(struct security *security)
 {
     if (!security)
         return;
-    SSL_CTX_free(security->context);
-    EVP_CIPHER_CTX_free(security->cipher);
-    OPENSSL_cleanse(security, sizeof *security);
+    openssl.SSL_CTX_free(security->context);
+    openssl.EVP_CIPHER_CTX_free(security->cipher);
+    explicit_bzero(security, sizeof *security);
     free(security);
 }
 
@@ -133,14 +134,14 @@ static bool run_cipher(EVP_CIPHER_CTX *cipher, const uint8_t key[KEY_BYTES], boo
             *tag = number + sizeof(uint64_t), *hidden = frame + CLEAR_BYTES;
     int done;
     memcpy(nonce, number, sizeof(uint64_t));
-    return EVP_CipherInit_ex(cipher, NULL, NULL, key, nonce, encrypts) &&
-           EVP_CipherUpdate(cipher, NULL, &done, frame, CLEAR_BYTES) &&
-           EVP_CipherUpdate(cipher, hidden, &done, hidden, (int)(size - CLEAR_BYTES)) &&
+    return openssl.EVP_CipherInit_ex(cipher, NULL, NULL, key, nonce, encrypts) &&
+           openssl.EVP_CipherUpdate(cipher, NULL, &done, frame, CLEAR_BYTES) &&
+           openssl.EVP_CipherUpdate(cipher, hidden, &done, hidden, (int)(size - CLEAR_BYTES)) &&
            (encrypts ||
-            EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_SET_TAG, FRAME_TAG_BYTES, tag) > 0) &&
-           EVP_CipherFinal_ex(cipher, frame + size, &done) > 0 &&
+            openssl.EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_SET_TAG, FRAME_TAG_BYTES, tag) > 0) &&
+           openssl.EVP_CipherFinal_ex(cipher, frame + size, &done) > 0 &&
            (!encrypts ||
-            EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_GET_TAG, FRAME_TAG_BYTES, tag) > 0);
+            openssl.EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_GET_TAG, FRAME_TAG_BYTES, tag) > 0);
 }
 
 bool security_encrypt(struct security *security, uint8_t *frame, size_t size)
@@ -148,7 +149,7 @@ bool security_encrypt(struct security *security, uint8_t *frame, size_t size)
     struct series_key *series = &security->sent;
     /* AES-GCM's margin shrinks with the amount that one key encrypts. */
     if (security->sending_process != getpid() || security->sent_count > UINT32_MAX) {
-        if (RAND_bytes(series->identity, FRAME_SERIES_BYTES) != 1 ||
+        if (openssl.RAND_bytes(series->identity, FRAME_SERIES_BYTES) != 1 ||
             !derive_series_key(security, series))
             return false;
         security->sending_process = getpid();
@@ -168,7 +169,7 @@ bool security_decrypt(struct security *security, uint8_t *frame, size_t size)
         if (!derive_series_key(security, &series))
             return false;
         security->received = series;
-        OPENSSL_cleanse(&series, sizeof series);
+        explicit_bzero(&series, sizeof series);
     }
     return run_cipher(security->cipher, security->received.key, false, frame, size);
 }
@@ -177,31 +178,31 @@ bool security_verify(const struct security *security, const uint8_t *frame, size
 {
     uint8_t signature[KEY_BYTES];
     return digest(security->signing_key, frame, size, signature) &&
-           CRYPTO_memcmp(signature, frame + size, FRAME_SIGNATURE_BYTES) == 0;
+           openssl.CRYPTO_memcmp(signature, frame + size, FRAME_SIGNATURE_BYTES) == 0;
 }
 
 SSL *tls_begin(const struct security *security, int fd, bool is_server)
 {
-    SSL *tls = SSL_new(security->context);
-    if (!tls || !SSL_set_fd(tls, fd)) {
-        SSL_free(tls);
+    SSL *tls = openssl.SSL_new(security->context);
+    if (!tls || !openssl.SSL_set_fd(tls, fd)) {
+        openssl.SSL_free(tls);
         return NULL;
     }
     if (is_server) {
-        SSL_set_accept_state(tls);
+        openssl.SSL_set_accept_state(tls);
         return tls;
     }
     /* No certificate is trusted, so a server can prove itself only by the key. */
-    SSL_set_verify(tls, SSL_VERIFY_PEER, NULL);
-    SSL_set_connect_state(tls);
+    openssl.SSL_set_verify(tls, SSL_VERIFY_PEER, NULL);
+    openssl.SSL_set_connect_state(tls);
     return tls;
 }
 
 static ssize_t outcome_of(SSL *tls, int result)
 {
     int cause = errno;
-    int error = SSL_get_error(tls, result);
-    ERR_clear_error();
+    int error = openssl.SSL_get_error(tls, result);
+    openssl.ERR_clear_error();
     if (error == SSL_ERROR_NONE || error == SSL_ERROR_ZERO_RETURN)
         return MAX(result, 0);
     if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE)
@@ -215,12 +216,12 @@ static ssize_t outcome_of(SSL *tls, int result)
 
 ssize_t tls_read(SSL *tls, void *data, size_t size)
 {
-    return outcome_of(tls, SSL_read(tls, data, (int)MIN(size, INT_MAX)));
+    return outcome_of(tls, openssl.SSL_read(tls, data, (int)MIN(size, INT_MAX)));
 }
 
 ssize_t tls_write(SSL *tls, const void *data, size_t size)
 {
-    ssize_t written = outcome_of(tls, SSL_write(tls, data, (int)MIN(size, INT_MAX)));
+    ssize_t written = outcome_of(tls, openssl.SSL_write(tls, data, (int)MIN(size, INT_MAX)));
     if (written == 0)
         errno = EPIPE;
     return written ? written : -1;
@@ -228,10 +229,11 @@ ssize_t tls_write(SSL *tls, const void *data, size_t size)
 
 short tls_wants(const SSL *tls)
 {
-    return SSL_want_read(tls) ? POLLIN : POLLOUT;
+    return openssl.SSL_want(tls) == SSL_READING ? POLLIN : POLLOUT;
 }
 
 void tls_end(SSL *tls)
 {
-    SSL_free(tls);
+    if (tls)
+        openssl.SSL_free(tls);
 }

@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <inttypes.h>
 #include <microhttpd.h>
-#include <openssl/crypto.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/library.h"
+#include "base/openssl.h"
 #include "base/threads.h"
 #include "viewer/assets.h"
 #include "viewer/request.h"
@@ -232,7 +232,7 @@ static enum MHD_Result take_request(void *context, struct MHD_Connection *connec
         return refuse(connection, MHD_HTTP_FORBIDDEN,
                       "the viewer answers only as 127.0.0.1 or localhost");
     if (strlen(url) < TOKEN_SIZE + 2 ||
-        CRYPTO_memcmp(url + 1, server->address.token, TOKEN_SIZE) != 0 ||
+        openssl.CRYPTO_memcmp(url + 1, server->address.token, TOKEN_SIZE) != 0 ||
         url[TOKEN_SIZE + 1] != '/')
         return refuse(connection, MHD_HTTP_FORBIDDEN,
                       "open the whole address that spur view printed; without --address-file it is "
@@ -276,8 +276,9 @@ static bool start_daemon(struct server *server, struct spur_error *error)
     if (!library_load(LIBRARY, (const char *const[]){CALLS(LIBRARY_NAME) NULL}, &http))
         return fail(error, SPUR_EIO,
                     "the viewer needs " LIBRARY "; install it (Debian: libmicrohttpd12)");
-    int fd =
-        address_make_token(&server->address, error) ? listen_on(&server->address.port, error) : -1;
+    int fd = openssl_load(error) && address_make_token(&server->address, error)
+                 ? listen_on(&server->address.port, error)
+                 : -1;
     if (fd < 0)
         return false;
     /* Its threads leave signals to the program's own. */

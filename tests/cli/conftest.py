@@ -37,6 +37,12 @@ def zip_equal(*sequences):
     return zip(*lists)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """The user's cache stays as it is."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
 def pytest_collection_modifyitems(config, items):
     """SPUR_MOST_CASES=N keeps that many of each test's cases, evenly spread, for slow builds."""
     most, by_test = int(os.environ.get("SPUR_MOST_CASES", len(items))), {}

@@ -59,5 +59,5 @@ def test_the_tracers_core_needs_no_operating_system():
 def test_a_command_starts_without_the_libraries_that_few_need():
     loaded = run("ldd", BUILD / "spur").stdout
     assert "libzstd" in loaded
-    assert [name
-            for name in ("microhttpd", "gnutls", "libarchive", "libdw") if name in loaded] == []
+    assert [name for name in ("microhttpd", "gnutls", "libarchive", "libdw", "libcrypto")
+            if name in loaded] == []

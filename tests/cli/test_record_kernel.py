@@ -35,7 +35,7 @@ def test_a_build_without_the_optional_libraries_lacks_only_their_features(tmp_pa
     run(*linker(), "-D_GNU_SOURCE", INCLUDE, f"-I{ROOT / 'src'}", "-o", plain,
         ROOT / "src/record/kernel/absent.c", ROOT / "src/cli/view.c",
         *(BUILD / path for path in objects if not re.search("/record/kernel/|/view.c", path)),
-        *(f"-l{name}" for name in "ssl m zstd z bz2 lzma crypto expat cbor".split()))
+        *(f"-l{name}" for name in "m zstd z bz2 lzma expat cbor".split()))
     for words in ["--kernel-list"], ["--kernel=sched", "-o", tmp_path / "none", "true"]:
         assert "install libtracefs" in run(plain, "record", *words, status=1).stderr
     assert not (tmp_path / "none").exists()

@@ -60,9 +60,10 @@ def install_spur(build, root):
                                            for name in ["trace-cmd", "perf"]):
         subprocess.run(["strip", install(root, program, f"usr/bin/{program.name}")], check=True)
         install_needs(root, program)
-    symbols = subprocess.check_output(["gcc", "-print-file-name=libdw.so.1"], text=True).strip()
-    install(root, symbols, "lib/x86_64-linux-gnu/libdw.so.1")
-    install_needs(root, symbols)
+    for name in "libdw.so.1", "libssl.so.3":
+        library = subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
+        install(root, library, f"lib/x86_64-linux-gnu/{name}")
+        install_needs(root, library)
     subprocess.run(["gcc", "-O2", HERE.parent / "programs/unedited/probes.c", "-o",
                     root / "usr/bin/probes"], check=True)
     install_needs(root, install(root, "/usr/bin/python3", "usr/bin/python3"))

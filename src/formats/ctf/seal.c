@@ -4,14 +4,13 @@
 
 #include <bzlib.h>
 #include <lzma.h>
-#include <openssl/evp.h>
-#include <openssl/rand.h>
 #include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
 #include "base/bits.h"
 #include "base/file.h"
+#include "base/openssl.h"
 #include "model/limits.h"
 
 enum {
@@ -38,7 +37,7 @@ bool seal_load_key(const char *path, struct seal_key *key, struct spur_error *er
     if (loaded)
         memcpy(key->bytes, file.data, SEAL_KEY_BYTES);
     if (file.data)
-        OPENSSL_cleanse(file.data, file.size);
+        explicit_bzero(file.data, file.size);
     buffer_free(&file);
     return loaded;
 }
@@ -50,8 +49,9 @@ static bool check_schemes(struct seal seal, const struct seal_key *key, struct s
                     seal.compression);
     if (seal.cipher > SEAL_AES_256_GCM)
         return fail(error, SPUR_EUNSUPPORTED, "encryption scheme %u is not known", seal.cipher);
-    return !seal.cipher || key ||
-           fail(error, SPUR_EINVALID, "it is encrypted, and no key was given (use --key-file)");
+    if (seal.cipher && !key)
+        return fail(error, SPUR_EINVALID, "it is encrypted, and no key was given (use --key-file)");
+    return !seal.cipher || openssl_load(error);
 }
 
 bool seal_fail_size(struct spur_error *error)
@@ -75,8 +75,10 @@ bool seal_digest_of(enum seal_checksum checksum, const void *stored, size_t size
         return true;
     }
     unsigned digest_size = 0;
-    if (!EVP_Digest(stored, size, digest->bytes, &digest_size,
-                    checksum == SEAL_MD5 ? EVP_md5() : EVP_sha1(), NULL))
+    if (!openssl_load(error))
+        return false;
+    if (!openssl.EVP_Digest(stored, size, digest->bytes, &digest_size,
+                            checksum == SEAL_MD5 ? openssl.EVP_md5() : openssl.EVP_sha1(), NULL))
         return fail(error, SPUR_EUNSUPPORTED, "OpenSSL cannot compute %s here",
                     checksum == SEAL_MD5 ? "MD5" : "SHA-1");
     digest->size = (uint8_t)digest_size;
@@ -93,16 +95,18 @@ uint64_t seal_digest_number(const struct seal_digest *digest, unsigned size_bits
 static bool run_cipher(const struct seal_key *key, uint8_t *nonce, size_t text_size, bool encrypts)
 {
     uint8_t *text = nonce + NONCE_BYTES, *tag = text + text_size;
-    EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
+    EVP_CIPHER_CTX *context = openssl.EVP_CIPHER_CTX_new();
     int done = 0;
-    bool is_sound =
-        context &&
-        EVP_CipherInit_ex(context, EVP_aes_256_gcm(), NULL, key->bytes, nonce, encrypts) > 0 &&
-        EVP_CipherUpdate(context, text, &done, text, (int)text_size) > 0 &&
-        (encrypts || EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_GCM_SET_TAG, TAG_BYTES, tag) > 0) &&
-        EVP_CipherFinal_ex(context, tag, &done) > 0 &&
-        (!encrypts || EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_GCM_GET_TAG, TAG_BYTES, tag) > 0);
-    EVP_CIPHER_CTX_free(context);
+    bool is_sound = context &&
+                    openssl.EVP_CipherInit_ex(context, openssl.EVP_aes_256_gcm(), NULL, key->bytes,
+                                              nonce, encrypts) > 0 &&
+                    openssl.EVP_CipherUpdate(context, text, &done, text, (int)text_size) > 0 &&
+                    (encrypts || openssl.EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_GCM_SET_TAG,
+                                                             TAG_BYTES, tag) > 0) &&
+                    openssl.EVP_CipherFinal_ex(context, tag, &done) > 0 &&
+                    (!encrypts || openssl.EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_GCM_GET_TAG,
+                                                              TAG_BYTES, tag) > 0);
+    openssl.EVP_CIPHER_CTX_free(context);
     return is_sound;
 }
 
@@ -177,8 +181,8 @@ bool seal_content(struct seal seal, const struct seal_key *key, const void *cont
     size_t stored_size = flow.out_size + (seal.cipher ? NONCE_BYTES + TAG_BYTES : 0);
     if (stored_size > LIMIT_SEALED_BYTES)
         return seal_fail_size(error);
-    if (seal.cipher &&
-        (RAND_bytes(stored, NONCE_BYTES) <= 0 || !run_cipher(key, stored, flow.out_size, true)))
+    if (seal.cipher && (openssl.RAND_bytes(stored, NONCE_BYTES) <= 0 ||
+                        !run_cipher(key, stored, flow.out_size, true)))
         return fail(error, SPUR_EUNSUPPORTED, "OpenSSL cannot encrypt with AES-256-GCM here");
     out->size += stored_size;
     return seal_digest_of(seal.checksum, stored, stored_size, digest, error);
