@@ -11,6 +11,7 @@ enum {
     PLAIN_CLASSES = 1024,
     RECENT_NAMES = 1024,
     RECENT_CPUS = 256,
+    RECENT_OWNERS = 64,
 };
 
 #define TOUCHES_ALL UINT64_MAX
@@ -42,6 +43,13 @@ struct record_maker {
     struct plain_class plains[PLAIN_CLASSES]; /* by class index */
     struct thinner thinner;
     uint32_t batch_count;
+    struct recent_owner {
+        const struct packet *packet; /* whose address lasts for a batch */
+        uint64_t thread, process;
+        struct track *track;
+        uint32_t batch;
+        bool has_thread;
+    } recent_owners[RECENT_OWNERS]; /* by thread */
     struct recent_cpu {
         const struct stream *stream;
         int64_t number;

@@ -1,7 +1,12 @@
 #include "query/spans/profile.h"
 
 #include "base/quote.h"
+#include "base/threads.h"
 #include "model/name_pattern.h"
+
+enum {
+    FEWEST_SPANS_FOR_THREADS = 100000
+};
 
 struct profiling {
     struct span_sink sink;
@@ -100,14 +105,22 @@ static bool is_wanted(const struct selection *selection, const char *name)
     return wanted;
 }
 
-static bool list_names(struct profile *profile, const struct selection *selection)
+static void sum_up_name(void *context, size_t number, unsigned worker)
 {
+    (void)worker;
+    struct span_name *name = &((struct profile *)context)->by_number.items[number];
+    if (name->summary.count != name->durations.count)
+        name->summary = distribution_sum_up(&name->durations);
+}
+
+static bool list_names(struct profile *profile, const struct selection *selection, unsigned threads)
+{
+    threads_for_each(profile->tally.events < FEWEST_SPANS_FOR_THREADS ? 1 : threads,
+                     profile->by_number.count, sum_up_name, profile);
     for (uint32_t number = 1; number < profile->by_number.count; number++) {
         struct span_name *name = &profile->by_number.items[number];
         name->text = span_classes_text(&selection->folding->classes, number);
         name->source = span_classes_source(&selection->folding->classes, number);
-        if (name->summary.count != name->durations.count)
-            name->summary = distribution_sum_up(&name->durations);
         if ((name->summary.count && !VECTOR_PUSH(&profile->names, name)) ||
             (name->open_count && is_wanted(selection, name->text) &&
              !VECTOR_PUSH(&profile->open, name)))
@@ -229,7 +242,7 @@ bool profile_gather(const struct profile_request *request, struct profile *profi
     }
     sound =
         sound &&
-        ((list_names(profile, request->selection) &&
+        ((list_names(profile, request->selection, request->threads) &&
           link_tree(profile, &profile->paths, pass.folding) &&
           slowest_print(&profile->slowest, request->selection,
                         profile->was_folded = pass.kind == PASS_FOLDED, request->printer, &met)) ||

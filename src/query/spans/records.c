@@ -392,6 +392,22 @@ static NOINLINE struct track *find_plain_track(struct record_maker *maker,
     return tracks_find(&maker->finder, &owner);
 }
 
+/* In a CPU's stream a few threads take turns, and their numbers are known without decoding. */
+static ALWAYS_INLINE struct track *recall_plain_track(struct record_maker *maker,
+                                                      const struct plain_class *plain,
+                                                      const struct event *event,
+                                                      struct recent_owner owner)
+{
+    struct recent_owner *recent = &maker->recent_owners[owner.thread % RECENT_OWNERS];
+    if (recent->packet != owner.packet || recent->batch != owner.batch ||
+        recent->thread != owner.thread || recent->process != owner.process ||
+        recent->has_thread != owner.has_thread || !recent->track) {
+        *recent = owner;
+        recent->track = find_plain_track(maker, plain->compiled, event);
+    }
+    return recent->track;
+}
+
 /* Takes events from the first on for as long as their classes are plain, and returns where it
  * stopped. */
 static const struct event *take_plain(struct making *making, const struct event *first,
@@ -426,13 +442,16 @@ static const struct event *take_plain(struct making *making, const struct event 
         uint64_t own_process = word_place_read(&plain->process, event);
         if (UNLIKELY(event->packet != packet || own_thread != thread || own_process != process ||
                      had_thread != (plain->thread.mask != 0))) {
-            struct track *found = find_plain_track(making->maker, plain->compiled, event);
-            if (!found)
-                break;
             packet = event->packet;
             thread = own_thread;
             process = own_process;
             had_thread = plain->thread.mask != 0;
+            struct track *found =
+                recall_plain_track(making->maker, plain, event,
+                                   (struct recent_owner){packet, thread, process, NULL,
+                                                         making->maker->batch_count, had_thread});
+            if (!found)
+                break;
             first_track = found->index;
             /* Where its fork is known by now, this spares the pairing the long way. */
             track = track_at(found, event->time_ns)->index;

@@ -3,8 +3,10 @@
 enum {
     SLOW_FOR_FIELDS = 10,
     FEWEST_OTHERS = 3,
-    TYPICAL_FACTOR = 3,     /* of the median, past which no span is typical */
-    PARTS_FOR_FIELDS = 200, /* about so many of all the inputs' are read again */
+    TYPICAL_FACTOR = 3, /* of the median, past which no span is typical */
+    /* For fields, a third of the inputs' parts are read again, within these bounds. */
+    FEWEST_PARTS_AGAIN = 64,
+    MOST_PARTS_AGAIN = 200,
 };
 
 bool why_passes_over(struct folding *folding, uint32_t name)
@@ -69,7 +71,8 @@ static bool is_among(const struct span *span, const struct slowest *slowest, siz
 
 static bool is_read_again(const struct span *span, size_t part_count)
 {
-    return hash_word(hash_word(span->stream + 1) + span->part) % part_count < PARTS_FOR_FIELDS;
+    size_t wanted = MIN(MAX(part_count / 3, (size_t)FEWEST_PARTS_AGAIN), (size_t)MOST_PARTS_AGAIN);
+    return hash_word(hash_word(span->stream + 1) + span->part) % part_count < wanted;
 }
 
 static bool plan_typical(struct why *why, struct why_name *name)
