@@ -25,8 +25,18 @@ uint64_t hash_bytes(const void *data, size_t size)
     return hash_word(hash_word(hash ^ tail));
 }
 
+/* Fewer than 8 bytes, as a little-endian number. */
+static ALWAYS_INLINE uint64_t load_few(const uint8_t *bytes, size_t size)
+{
+    if (size >= 4)
+        return load_le32(bytes) | (uint64_t)load_le32(bytes + size - 4) << 8 * (size - 4);
+    return size ? bytes[0] | (uint64_t)bytes[size / 2] << 8 * (size / 2) |
+                      (uint64_t)bytes[size - 1] << 8 * (size - 1)
+                : 0;
+}
+
 /* The entry that the key would have, but that a long one is not copied yet. */
-static struct table_entry entry_for(const void *key, size_t size)
+static ALWAYS_INLINE struct table_entry entry_for(const void *key, size_t size)
 {
     struct table_entry entry = {.size = (uint32_t)size};
     if (size > TABLE_SHORT_KEY_BYTES) {
@@ -34,8 +44,10 @@ static struct table_entry entry_for(const void *key, size_t size)
         entry.hash = (uint32_t)hash_bytes(key, size) | 1u << 31;
         return entry;
     }
-    if (size)
-        memcpy(entry.words, key, size);
+    /* A copy of any size would make the loads after it wait. */
+    const uint8_t *bytes = key;
+    entry.words[0] = htole64(size >= 8 ? load_le64(bytes) : load_few(bytes, size));
+    entry.words[1] = size > 8 ? htole64(load_le64(bytes + size - 8) >> 8 * (16 - size)) : 0;
     entry.hash = table_hash_pair(entry.words[0], entry.words[1]);
     return entry;
 }

@@ -289,7 +289,7 @@ static bool finish(struct writer *writer, struct spur_error *error)
 
 static void free_parts(struct modmed_writer *w)
 {
-    if (w->encoder->close)
+    if (w->state && w->encoder->close)
         w->encoder->close(w->state);
     foreign_free(w->foreign);
     buffer_free(&w->out);
@@ -304,7 +304,7 @@ static void close_writer(struct writer *writer)
     free(writer);
 }
 
-/* It has a writer of its own, which only ever encodes items. */
+/* It has a writer of its own, which only ever encodes items and so has no state. */
 struct modmed_preparer {
     struct preparer preparer;
     struct write_request request;

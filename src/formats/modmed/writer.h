@@ -34,7 +34,7 @@ struct encoder {
     void (*put_event)(struct modmed_writer *writer);
     void (*end)(struct modmed_writer *writer, const item_list *side_items);
     void (*close)(void *state); /* or NULL */
-    /* Of an event, after its first. NULL if that depends on the events before. */
+    /* Of an event, after its first, as put_event takes them from `prepared`; or NULL. */
     void (*put_items)(struct modmed_writer *writer);
 };
 
