@@ -29,10 +29,11 @@ def bound(side: str, ns: int) -> str:
 
 def windows_of(spur: str, trace: Path) -> list[list[str]]:
     """One for each round, spread evenly. Each starts at an event, since the program may wait."""
-    info = json.loads(output_of([spur, "info", "--json", str(trace)]))
+    # The range of `spur info` is that of the packets, which go on after the last event.
+    span = json.loads(output_of([spur, "stats", "--json", str(trace)]))
     windows = []
     for step in range(1, ROUNDS + 1):
-        place = bound("begin", info["begin"] + (info["end"] - info["begin"]) * step // (ROUNDS + 1))
+        place = bound("begin", span["begin"] + (span["end"] - span["begin"]) * step // (ROUNDS + 1))
         first = json.loads(output_of([spur, "cat", "--to=jsonl", "--limit=1", place, str(trace)]))
         windows.append([bound("begin", first["time"]), bound("end", first["time"] + 10**6)])
     return windows
