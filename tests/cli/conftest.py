@@ -13,6 +13,9 @@ BUILD = Path(os.environ.get("SPUR_BUILD", ROOT / "build")).resolve()
 LEFT_BUFFERS: set[Path] = set()
 # A run in the background ignores Ctrl-C, and so would every program that a test sends it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# LeakSanitizer guesses the bounds of a loaded library's thread-local block from its address, and
+# crashes when the guess is wrong. What the dynamic linker allocates counts as reachable anyway.
+os.environ["LSAN_OPTIONS"] = "intercept_tls_get_addr=0"
 
 
 def run(*command, status=0, env=None, timeout=120, **options):
