@@ -128,11 +128,12 @@ static NOINLINE bool give(struct walk *walk, const uint8_t *const *ends, size_t 
     const struct word_field time = walk->header->time;
     const struct stride_cursor cursor = *walk->cursor;
     const uintptr_t body_origin = cursor.origin - walk->header->size_bits / 8;
-    const uint8_t *at = walk->at, *const *const all = ends + count;
-    const uint8_t *const *const last = ends + MIN(count, (size_t)(walk->end - walk->next));
+    const uint8_t *at = walk->at;
+    const size_t room = (size_t)(walk->end - walk->next);
     struct event *next = walk->next;
     uint64_t ticks = cursor.ticks;
-    for (; ends < last; at = *ends++) {
+    size_t given = 0;
+    for (; given < count && given < room; at = ends[given++]) {
         uint64_t elapsed = (load_field_on_byte(&time, at) - ticks) & time.mask;
         if (UNLIKELY(elapsed > cursor.highest_ticks - ticks))
             break;
@@ -146,7 +147,7 @@ static NOINLINE bool give(struct walk *walk, const uint8_t *const *ends, size_t 
     walk->at = at;
     walk->next = next;
     walk->cursor->ticks = ticks;
-    return ends == all;
+    return given == count;
 }
 
 /* Gives that many events, or those that start before the goal. False if it cannot. */
@@ -252,7 +253,7 @@ struct event *leap_over_events(const struct stride_table *table, struct stride_c
                         next,
                         end};
     bool goes_on = walk_alone(&walk, MEASURED_EVENTS, walk.ground.last_start);
-    while (goes_on && walk.next < end && walk.at < walk.ground.last_start) {
+    while (goes_on && walk.next > next && walk.next < end && walk.at < walk.ground.last_start) {
         uint64_t count = (uint64_t)(walk.next - next);
         goes_on = walk_with_scouts(&walk, ((uint64_t)(walk.at - first) + count / 2) / count,
                                    (cursor->ticks - first_ticks) / count + 1);
