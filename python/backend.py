@@ -3,6 +3,7 @@ import base64
 import hashlib
 import os
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -26,9 +27,12 @@ SOURCES = ["CMakeLists.txt", "pyproject.toml", "README.md", "CHANGELOG.md", "CON
 
 def install(package: Path, build: Path) -> None:
     """The package holds the command and the libraries too."""
-    subprocess.run(["cmake", "-S", ROOT, "-B", build, "-DSPUR_WHEEL=ON", "-DCMAKE_INSTALL_BINDIR=.",
-                    "-DCMAKE_INSTALL_LIBDIR=lib", f"-DPython3_EXECUTABLE={sys.executable}"],
-                   check=True)
+    configure = ["cmake", "-S", str(ROOT), "-B", str(build), "-DSPUR_WHEEL=ON",
+                 "-DCMAKE_INSTALL_BINDIR=.", "-DCMAKE_INSTALL_LIBDIR=lib",
+                 f"-DPython3_EXECUTABLE={sys.executable}"]
+    if not shutil.which("cmake") or subprocess.run(configure).returncode:
+        sys.exit("Spur needs CMake, a C compiler and the libraries in docs/installing.md. On "
+                 "Debian and Ubuntu, 'scripts/need-packages build' in its checkout installs them.")
     subprocess.run(["cmake", "--build", build, "--parallel", str(len(os.sched_getaffinity(0)))],
                    check=True)
     subprocess.run(["cmake", "--install", build, "--prefix", package, "--strip"], check=True)

@@ -55,3 +55,9 @@ def test_it_installs_and_needs_nothing_else(tmp_path, checkout, pip, way):
     pip("uninstall", "--yes", "spurtrace")
     assert not list(venv.rglob("spurtrace*"))
     assert run("git", "status", "--porcelain", cwd=checkout).stdout == ""
+
+
+@pytest.mark.parametrize("lack", [{"PATH": ""}, {"CC": "/no/compiler"}])
+def test_it_says_what_to_install(checkout, pip, lack):
+    done = run(pip[1] / "bin/pip", "install", "--no-index", checkout, env=lack, status=1)
+    assert "scripts/need-packages build" in done.stderr and "Traceback" not in done.stderr
