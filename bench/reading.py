@@ -71,16 +71,25 @@ def resident_mb(command: Command) -> float:
     return int(done.stderr.split()[-1]) * 1024 / 1e6
 
 
-def middle_millisecond(spur: str, trace: Trace) -> Command:
-    info = json.loads(output_of([spur, "info", "--json", str(trace.path)]))
-    middle = (info["begin"] + info["end"]) // 2
-    return [f"--{name}={ns // 10**9}.{ns % 10**9:09}"
-            for name, ns in (("begin", middle), ("end", middle + 10**6))]
+def bound(side: str, ns: int) -> str:
+    return f"--{side}={ns // 10**9}.{ns % 10**9:09}"
+
+
+def windows_of(spur: str, trace: Path, count: int) -> list[Command]:
+    """Of 1 ms, spread evenly. Each starts at an event, since the program may wait."""
+    # The range of `spur info` is that of the packets, which go on after the last event.
+    span = json.loads(output_of([spur, "stats", "--json", str(trace)]))
+    windows = []
+    for step in range(1, count + 1):
+        place = bound("begin", span["begin"] + (span["end"] - span["begin"]) * step // (count + 1))
+        first = json.loads(output_of([spur, "cat", "--to=jsonl", "--limit=1", place, str(trace)]))
+        windows.append([bound("begin", first["time"]), bound("end", first["time"] + 10**6)])
+    return windows
 
 
 def commands_for(build: Path, trace: Trace) -> tuple[dict[str, Command], dict[str, Command]]:
     spur, path = str(build / "spur"), str(trace.path)
-    window = middle_millisecond(spur, trace)
+    window, = windows_of(spur, trace.path, 1)
     peer = ["babeltrace2", str(trace.peer_path)]
     return ({"check": [spur, "check", "--threads=2", path],
              "cat": [spur, "cat", "--threads=2", path],

@@ -10,7 +10,7 @@ from statistics import median
 
 import recording
 import viewing
-from reading import output_of, seconds_for, show
+from reading import output_of, seconds_for, show, windows_of
 from report import Row
 
 SPANS = 5_000_000
@@ -23,22 +23,6 @@ ENDED_TRACES = 3000
 MOST_COST_OF_A_PAST = 1.5
 
 
-def bound(side: str, ns: int) -> str:
-    return f"--{side}={ns // 10**9}.{ns % 10**9:09}"
-
-
-def windows_of(spur: str, trace: Path) -> list[list[str]]:
-    """One for each round, spread evenly. Each starts at an event, since the program may wait."""
-    # The range of `spur info` is that of the packets, which go on after the last event.
-    span = json.loads(output_of([spur, "stats", "--json", str(trace)]))
-    windows = []
-    for step in range(1, ROUNDS + 1):
-        place = bound("begin", span["begin"] + (span["end"] - span["begin"]) * step // (ROUNDS + 1))
-        first = json.loads(output_of([spur, "cat", "--to=jsonl", "--limit=1", place, str(trace)]))
-        windows.append([bound("begin", first["time"]), bound("end", first["time"] + 10**6)])
-    return windows
-
-
 def measure_trace(spur: str, title: str, trace: Path) -> list[Row]:
     jobs = {"check": ["check", "--threads=2"], "spans": ["spans", "--threads=2"],
             "alone": ["spans", "--threads=1"],
@@ -48,7 +32,7 @@ def measure_trace(spur: str, title: str, trace: Path) -> list[Row]:
     if (found["spans"], found["complete"]) != (SPANS, True):
         raise RuntimeError(f"of {SPANS} spans, spur spans finds {found['spans']}")
     times = defaultdict(list)
-    for bounds in windows_of(spur, trace):
+    for bounds in windows_of(spur, trace, ROUNDS):
         for job, words in jobs.items():
             times[job].append(
                 seconds_for([spur, *words, *(bounds if job == "window" else []), str(trace)]))
