@@ -154,7 +154,8 @@ def measure_start(build: Path) -> Row:
     times = [[seconds_for(command) for command in commands] for _ in range(START_ROUNDS)]
     ours, least = (median(column) for column in zip(*times))
     return Row("`spur --version`", f"{ours * 1000:.1f} ms", f"`true`, {least * 1000:.1f} ms",
-               f"{ours / least:.1f}", f"under {LONGEST_START_MS} ms", ours * 1000 < LONGEST_START_MS)
+               f"{ours / least:.1f}", f"under {LONGEST_START_MS} ms",
+               ours * 1000 < LONGEST_START_MS)
 
 
 def measure(build: Path, scratch: Path, peers: Sequence[Peer] = ()) -> list[Row]:
