@@ -99,8 +99,8 @@ static void keep_wanted(const struct feed *feed, struct batch *batch)
                         ? notice_cut_to((struct notice *)event->notice, range)
                         : event->time_ns >= range.begin_ns && event->time_ns <= range.end_ns &&
                               selection_wants_class(feed->selection, event->class);
-        if (keep)
-            *kept++ = *event;
+        *kept = *event;
+        kept += keep;
     }
     batch->count = (uint32_t)(kept - batch->events);
 }

@@ -340,6 +340,17 @@ static ALWAYS_INLINE bool take_series(const struct visit *visit, const struct ru
     return true;
 }
 
+/* The group of all these keys, if they are one and it is at hand. A context's often are. */
+static struct group *find_common_group(struct stats_worker *worker, const struct class_probe *class,
+                                       const uint64_t *keys, size_t count)
+{
+    const struct recent_group *recent = find_recent(worker, class, *keys);
+    return recent->class == class && recent->number == *keys &&
+                   memcmp(keys, keys + 1, (count - 1) * sizeof *keys) == 0
+               ? recent->group
+               : NULL;
+}
+
 /* All its events lie in one column of the chart. */
 static bool take_run(const struct visit *visit, const struct run *run)
 {
@@ -361,6 +372,7 @@ static bool take_run(const struct visit *visit, const struct run *run)
         series[0].form > SERIES_NUMBERS || series[1].form > SERIES_NUMBERS)
         return take_events(visit, run->events, run->count);
     const uint64_t *keys = series[0].words;
+    settled = settled ? settled : find_common_group(worker, class, keys, run->count);
     return series[1].form ? !settled ? take_series(visit, run, class, NULL, keys, &series[1])
                                      : take_series(visit, run, class, settled, NULL, &series[1])
            : !settled ? take_series(visit, run, class, NULL, keys, NULL)

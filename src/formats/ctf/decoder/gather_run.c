@@ -98,6 +98,22 @@ static ALWAYS_INLINE bool take_lists(const struct gathering *g, const struct gat
     return next;
 }
 
+/* From the events' starts if they are given, or else from the end of the block before. */
+static ALWAYS_INLINE void enter_block(const struct gathering *g, const struct event *const *events,
+                                      uint64_t align_mask, enum word_form form)
+{
+    uintptr_t *restrict origins = g->origins, *restrict starts = g->starts;
+    uint64_t *restrict positions = g->positions;
+    for (size_t i = 0, count = g->count; i < count; i++) {
+        uintptr_t origin = events ? events[i]->packet->origin : origins[i];
+        uint64_t position = events ? events[i]->position : positions[i];
+        origins[i] = origin;
+        positions[i] = position = (position + align_mask) & ~align_mask;
+        if (form == WHOLE_BYTES_LE)
+            starts[i] = (uintptr_t)byte_at(origin, position);
+    }
+}
+
 static ALWAYS_INLINE bool gather_run(const struct event_class *class, const struct run *run,
                                      struct series *series, struct arena *arena,
                                      enum word_form form)
@@ -111,18 +127,13 @@ static ALWAYS_INLINE bool gather_run(const struct event_class *class, const stru
                                 arena};
     if (!g.origins || !g.positions || !g.starts)
         return false;
-    for (size_t i = 0; i < count; i++) {
-        g.origins[i] = run->events[i]->packet->origin;
-        g.positions[i] = run->events[i]->position;
-    }
-    for (const struct gather_block *block = ((const struct event_program *)class)->blocks;;
-         block++) {
+    const struct gather_block *const first = ((const struct event_program *)class)->blocks;
+    for (const struct gather_block *block = first;; block++) {
         const uint64_t align_mask = block->align_mask, advance_bits = block->advance_bits;
-        for (size_t i = 0; align_mask && i < count; i++)
-            g.positions[i] = (g.positions[i] + align_mask) & ~align_mask;
-        for (size_t i = 0; form == WHOLE_BYTES_LE && block->words < block->words_end && i < count;
-             i++)
-            g.starts[i] = (uintptr_t)byte_at(g.origins[i], g.positions[i]);
+        if (block == first)
+            enter_block(&g, run->events, align_mask, form);
+        else if (align_mask || block->words < block->words_end)
+            enter_block(&g, NULL, align_mask, form);
         for (const struct word *word = block->words; word < block->words_end; word++)
             if (!take_word(&g, word, form))
                 return false;
