@@ -58,6 +58,60 @@ def test_strings_of_every_length_at_every_place(spur, tmp_path):
     assert (fields_in(done), done.stderr) == ([fields for _, fields in events], "")
 
 
+def lay_out(kind, chance, bits):
+    """A field's value, and its parts as numbers and sizes. `bits` is where the last one ended."""
+    if kind == "string":
+        text = "x" * chance.choice([0, 1, 15, 31, 32, 33, chance.randrange(150)])
+        return text, [(0, -bits % 8), (int.from_bytes(text.encode(), "little"), 8 * len(text) + 8)]
+    number = chance.getrandbits(kind)
+    return number, [(number, kind)]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_headers_that_end_within_a_byte_and_several_strings(spur, tmp_path, seed):
+    chance = random.Random(seed)
+    kinds = ["string", "string", "list", 8, 32] + [3, 13] * (seed % 2)
+    classes = [[22] + chance.choices(kinds, k=chance.randrange(2 + seed // 2, 4 + seed // 2))
+               for _ in range(4)] + [[22, "string", 8, "string"], [22, "list", "string"]]
+    events = []
+    for time in range(COUNT):
+        number = chance.randrange(len(classes))
+        parts, fields = [(number, 15), (time, 27)], {}
+        for at, kind in enumerate(classes[number]):
+            if kind == "list":
+                count = fields[f"n{at}"] = chance.randrange(4)
+                fields[f"f{at}"] = [at] * count
+                parts += [(count, 8)] + [(at, 16)] * count
+            else:
+                fields[f"f{at}"], more = lay_out(kind, chance, sum(size for _, size in parts))
+                parts += more
+        whole = bits = 0
+        for value, size in parts:
+            whole, bits = whole | value << bits, bits + size
+        events.append((whole.to_bytes((bits + 7) // 8, "little"), fields))
+    # It ends on a byte, as the packet's content does.
+    events.append(((4 | COUNT << 15).to_bytes(11, "little"), {"f1": "", "f2": 0, "f3": ""}))
+    write(tmp_path, events)
+
+    def declare(at, kind):
+        integer = "integer {{ size = {}; align = 1; }}".format
+        return (f"string f{at};" if kind == "string" else
+                f"{integer(8)} n{at}; {integer(16)} f{at}[n{at}];" if kind == "list" else
+                f"{integer(kind)} f{at};")
+
+    (tmp_path / "metadata").write_text(METADATA[:METADATA.index("    event.header")] + """
+        event.header := struct {
+            integer { size = 15; align = 1; } id;
+            integer { size = 27; align = 1; map = clock.c.value; } timestamp; } align(8);
+        };""" + "".join(
+        f"event {{ name = e{number}; id = {number}; context := struct {{ {declare(0, 22)} }};"
+        f"fields := struct {{ {''.join(map(declare, range(1, 9), layout[1:]))} }}; }};"
+        for number, layout in enumerate(classes)))
+    done = spur("--to=jsonl", tmp_path)
+    assert done.stderr == "" and fields_in(done) == [
+        {name: value for name, value in fields.items() if name != "f0"} for _, fields in events]
+
+
 def test_values_that_look_like_events_are_not_taken_for_them(spur, tmp_path):
     chance, events = random.Random(2), []
     for time in range(COUNT):

@@ -7,36 +7,51 @@ enum {
     SIGHT_BYTES = 32, /* of a string, that a leap looks at without a branch */
     FARTHEST_PROBE_BYTES = 192,
     MEASURED_EVENTS = 16,
+    CONVINCING_EVENTS = 8, /* with many classes, wrong bytes often pass for a few */
     WAYS = 4,
     SHORTEST_WAY = 16,
     LONGEST_WAY = 1023,
 };
 
-static struct leap leap_of(const struct stride_entry *entry, uint32_t header_bytes)
+static bool can_probe(uint64_t offset_bits)
 {
-    const struct leap none = {.fixed_bytes = UINT32_MAX, .has_no_string = 1};
+    return offset_bits % 8 == 0 && offset_bits / 8 <= FARTHEST_PROBE_BYTES;
+}
+
+/* The event starts on a byte and its tails are whole bytes, so its padding is always the same. */
+static struct leap leap_of(const struct stride_entry *entry, uint64_t header_bits)
+{
+    const struct leap none = {.fixed_bytes = UINT32_MAX, .has_no_string = 1, .has_no_second = 1};
     const struct stride only = {.align_mask = entry->align_mask, .size_bits = entry->size_bits};
-    struct leap leap = {.fixed_bytes = header_bytes, .has_no_string = 1, .class = entry->class};
+    struct leap leap = {.has_no_string = 1, .has_no_second = 1, .class = entry->class};
     const struct word_field *length = NULL;
-    uint32_t length_at = 0, tail_count = 0;
+    uint64_t bits = header_bits, length_bits = 0;
+    unsigned tail_count = 0;
     for (const struct stride *stride = entry->strides ? entry->strides : &only;; stride++) {
-        if (stride->align_mask > 7 || stride->size_bits % 8)
+        if (stride->align_mask > 7 || stride->size_bits == UINT32_MAX)
             return none;
+        bits = (bits + stride->align_mask) & ~(uint64_t)stride->align_mask;
         if (stride->length.mask) {
             length = &stride->length;
-            length_at = leap.fixed_bytes + length->offset_bytes;
+            length_bits = bits + length->offset_bits;
         }
-        leap.fixed_bytes += stride->size_bits / 8;
-        if (stride->tail == TAIL_END)
-            return tail_count <= 1 && leap.probe_bytes <= FARTHEST_PROBE_BYTES ? leap : none;
+        bits += stride->size_bits;
+        if (stride->tail == TAIL_END) {
+            leap.fixed_bytes = (uint32_t)(bits / 8);
+            return bits % 8 ? none : leap;
+        }
         tail_count += stride->tail != TAIL_NONE;
         if (stride->tail == TAIL_STRING) {
-            leap.probe_bytes = leap.fixed_bytes++;
-            leap.has_no_string = 0;
-        } else if (stride->tail == TAIL_SEQUENCE) {
-            if (!length || length->first_bit || length->big_endian || stride->element_bits % 8)
+            if (tail_count > 2 || !can_probe(bits))
                 return none;
-            leap.probe_bytes = length_at;
+            *(tail_count == 1 ? &leap.probe_bytes : &leap.second_bytes) = (uint16_t)(bits / 8);
+            *(tail_count == 1 ? &leap.has_no_string : &leap.has_no_second) = 0;
+            bits += 8;
+        } else if (stride->tail == TAIL_SEQUENCE) {
+            if (tail_count > 1 || !length || !can_probe(length_bits) || length->big_endian ||
+                stride->element_bits % 8)
+                return none;
+            leap.probe_bytes = (uint16_t)(length_bits / 8);
             leap.length_mask = length->mask;
             leap.element_bytes = stride->element_bits / 8;
         }
@@ -49,14 +64,15 @@ bool leap_compile(struct stride_table *table, struct arena *arena)
     bool has_tails = false;
     for (uint64_t id = 0; id < table->count; id++)
         has_tails |= table->entries[id].strides != NULL;
-    if (!has_tails || header->big_endian || header->align_mask != 7 || header->size_bits % 8 ||
-        header->id.first_bit)
+    if (!has_tails || header->big_endian || header->align_mask != 7 || header->id.first_bit)
         return true;
     struct leap *leaps = ARENA_ARRAY(arena, struct leap, table->count);
     if (!leaps)
         return false;
-    for (uint64_t id = 0; id < table->count; id++)
-        leaps[id] = leap_of(&table->entries[id], header->size_bits / 8);
+    for (uint64_t id = 0; id < table->count; id++) {
+        leaps[id] = leap_of(&table->entries[id], header->size_bits);
+        table->has_second_strings |= !leaps[id].has_no_second;
+    }
     table->leaps = leaps;
     return true;
 }
@@ -82,11 +98,19 @@ struct ground {
     const struct leap *leaps;
     uint64_t id_count, id_mask, id_offset;
     const uint8_t *last_start; /* from which all that a leap loads is in the data */
+    bool has_second_strings;
 };
 
 static ALWAYS_INLINE uint64_t id_at(const struct ground *ground, const uint8_t *at)
 {
     return load_le64(at + ground->id_offset) & ground->id_mask;
+}
+
+/* Without its NUL. It is past the most if the string is longer. */
+static ALWAYS_INLINE uint64_t string_size(const uint8_t *text, uint32_t is_absent, uint64_t most)
+{
+    uint32_t zeros = zeros_in_sight(text) | is_absent;
+    return LIKELY(zeros) ? (unsigned)__builtin_ctz(zeros) : find_zero(text, most + 1);
 }
 
 /* Moves past an event, unless no leap passes it or it ends after the last start. */
@@ -97,14 +121,16 @@ static ALWAYS_INLINE bool leap_on(const struct ground *ground, const uint8_t **a
         return false;
     const struct leap *leap = &ground->leaps[id];
     const uint8_t *probe = *at + leap->probe_bytes;
-    uint32_t zeros = zeros_in_sight(probe) | leap->has_no_string;
     uint64_t length = load_le64(probe) & leap->length_mask;
     if (UNLIKELY(length > STRIDE_LONGEST_SEQUENCE))
         return false;
     uint64_t left_bytes = (uint64_t)(ground->last_start - *at);
     uint64_t size =
-        length * leap->element_bytes + leap->fixed_bytes +
-        (LIKELY(zeros) ? (unsigned)__builtin_ctz(zeros) : find_zero(probe, left_bytes + 1));
+        length * leap->element_bytes + string_size(probe, leap->has_no_string, left_bytes);
+    if (ground->has_second_strings && LIKELY(size <= left_bytes))
+        size +=
+            string_size(*at + leap->second_bytes + size, leap->has_no_second, left_bytes - size);
+    size += leap->fixed_bytes;
     if (UNLIKELY(size > left_bytes))
         return false;
     *at += size;
@@ -127,7 +153,7 @@ static NOINLINE bool give(struct walk *walk, const uint8_t *const *ends, size_t 
     const struct ground ground = walk->ground;
     const struct word_field time = walk->header->time;
     const struct stride_cursor cursor = *walk->cursor;
-    const uintptr_t body_origin = cursor.origin - walk->header->size_bits / 8;
+    const uint64_t header_bits = walk->header->size_bits;
     const uint8_t *at = walk->at;
     const size_t room = (size_t)(walk->end - walk->next);
     struct event *next = walk->next;
@@ -142,7 +168,7 @@ static NOINLINE bool give(struct walk *walk, const uint8_t *const *ends, size_t 
                                  ticks,
                                  ground.leaps[id_at(&ground, at)].class,
                                  cursor.packet,
-                                 {((uintptr_t)at - body_origin) * 8}};
+                                 {((uintptr_t)at - cursor.origin) * 8 + header_bits}};
     }
     walk->at = at;
     walk->next = next;
@@ -168,15 +194,18 @@ static ALWAYS_INLINE uint64_t ticks_until(const struct walk *walk, const uint8_t
     return (load_field_on_byte(time, at) - walk->cursor->ticks) & time->mask;
 }
 
-/* The first place at which two events seem to start, in time; or NULL. */
+/* The first place from which some events seem to follow, in time; or NULL. */
 static const uint8_t *guess_start(const struct walk *walk, const uint8_t *from, size_t tries,
                                   uint64_t most_ticks)
 {
     const struct ground *ground = &walk->ground;
-    for (const uint8_t *at = from, *after; at < from + tries && at <= ground->last_start; at++) {
-        after = at;
-        if (ticks_until(walk, at) <= most_ticks && leap_on(ground, &after) &&
-            ticks_until(walk, after) <= most_ticks && leap_on(ground, &after))
+    for (const uint8_t *at = from; at < from + tries && at <= ground->last_start; at++) {
+        const uint8_t *after = at;
+        int count = 0;
+        while (count < CONVINCING_EVENTS && ticks_until(walk, after) <= most_ticks &&
+               leap_on(ground, &after))
+            count++;
+        if (count == CONVINCING_EVENTS)
             return at;
     }
     return NULL;
@@ -244,14 +273,14 @@ struct event *leap_over_events(const struct stride_table *table, struct stride_c
         return next;
     const uint8_t *const first = byte_at(cursor->origin, cursor->position);
     const uint64_t first_ticks = cursor->ticks;
-    struct walk walk = {{table->leaps, table->count, table->header.id.mask,
-                         table->header.id.offset_bytes,
-                         byte_at(cursor->origin, cursor->end) - reach_bytes},
-                        &table->header,
-                        cursor,
-                        first,
-                        next,
-                        end};
+    struct walk walk = {
+        {table->leaps, table->count, table->header.id.mask, table->header.id.offset_bytes,
+         byte_at(cursor->origin, cursor->end) - reach_bytes, table->has_second_strings},
+        &table->header,
+        cursor,
+        first,
+        next,
+        end};
     bool goes_on = walk_alone(&walk, MEASURED_EVENTS, walk.ground.last_start);
     while (goes_on && walk.next > next && walk.next < end && walk.at < walk.ground.last_start) {
         uint64_t count = (uint64_t)(walk.next - next);

@@ -9,12 +9,14 @@
 
 #include "formats/ctf/decoder/stride.h"
 
-/* An event of whole bytes, with at most one string or sequence. */
+/* An event of whole bytes, with at most a string or a sequence, and then one more string. */
 struct leap {
-    uint32_t probe_bytes; /* where the string, or the sequence's length, is */
-    uint32_t fixed_bytes; /* with the string's NUL. UINT32_MAX never fits */
+    uint16_t probe_bytes;   /* where the string, or the sequence's length, is */
+    uint16_t second_bytes;  /* where the other string is, if what comes first is empty */
+    uint16_t has_no_string; /* 1 stands for a NUL at that place */
+    uint16_t has_no_second;
+    uint32_t fixed_bytes; /* with the strings' NULs. UINT32_MAX never fits */
     uint32_t element_bytes;
-    uint32_t has_no_string; /* 1 stands for a NUL at that place */
     uint64_t length_mask;
     const struct event_class *class;
 };

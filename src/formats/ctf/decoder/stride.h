@@ -73,6 +73,7 @@ struct stride_table {
     struct stride_entry *entries; /* by ID */
     const struct leap *leaps;     /* the same, or NULL */
     uint64_t count;
+    bool has_second_strings; /* in some leap */
 };
 
 struct header_stride stride_from_header(const struct plan *plan);
