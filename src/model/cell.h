@@ -4,6 +4,9 @@
  *
  * A cursor starts at the event's position. Offsets count from it, and it moves only to be aligned,
  * or past a value whose size varies.
+ *
+ * The first value alone may be packed: it starts at any bit, as the thread does that shares a word
+ * with Spur's own header. The cursor then starts on the first whole byte after it.
  */
 #ifndef SPUR_MODEL_CELL_H
 #define SPUR_MODEL_CELL_H
@@ -11,11 +14,16 @@
 #include "base/bits.h"
 #include "model/event.h"
 
+enum {
+    MOST_PACKED_BITS = 57
+};
+
 enum cell_kind {
     CELL_WORD,   /* an integer, or the bits of a double */
     CELL_STRING, /* ends with a NUL */
     CELL_TEXT,   /* has a length, and may have a NUL before its end */
     CELL_WORDS,
+    CELL_PACKED, /* an unsigned integer of `length` bits */
 };
 
 struct cell {
@@ -36,9 +44,15 @@ static inline bool cell_varies(const struct cell *cell)
     return cell->kind == CELL_STRING || cell->length_mask;
 }
 
-static ALWAYS_INLINE const uint8_t *cells_start(const struct event *event)
+static ALWAYS_INLINE const uint8_t *cells_start(const struct event *event, uint32_t packed_bits)
 {
-    return (const uint8_t *)(event->packet->origin + (event->position + 7) / 8);
+    return (const uint8_t *)(event->packet->origin + (event->position + packed_bits + 7) / 8);
+}
+
+static ALWAYS_INLINE uint64_t cell_packed(const struct event *event, uint64_t mask)
+{
+    const uint8_t *bytes = (const uint8_t *)(event->packet->origin + event->position / 8);
+    return load_le64(bytes) >> event->position % 8 & mask;
 }
 
 static ALWAYS_INLINE const uint8_t *cell_align(const struct cell *cell, const uint8_t *cursor,

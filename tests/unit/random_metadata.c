@@ -403,6 +403,14 @@ void random_packed_tsdl(struct buffer *out)
                                         "u8 q:3;",
                                         "integer { size = 16; align = 16; } q;",
                                         "integer { size = 12; align = 1; } q[n];"};
+    static const char *const headers[] = {"u32 id:5; u32 timestamp:27;", "u16 id; u32 timestamp;",
+                                          "u16 id:15; integer { size = 27; align = 1; } timestamp;",
+                                          "enum : u8 { a = 0, b = 1 ... 255 } id; variant <id> { "
+                                          "u16 a; integer { size = 10; align = 1; } b; } v;"};
+    static const char *const contexts[] = {
+        "", "", "event.context := struct { integer { size = 22; align = 1; } t; };",
+        "event.context := struct { integer { size = 2; align = 1; } t; u8 u; };",
+        "event.context := struct { integer { size = 57; align = 1; } t; string u; };"};
     struct style chosen = choose_style(out), *style = &chosen;
     say(style, "/* CTF 1.8 */ trace { major = 1; minor = 8; byte_order = le; };\n");
     for (unsigned bits = 8; bits <= 64; bits *= 2)
@@ -410,8 +418,8 @@ void random_packed_tsdl(struct buffer *out)
     say(style,
         "clock { name = c; }; stream {\n"
         "packet.context := struct { u32 packet_size; u32 content_size; u64 timestamp_begin; };\n"
-        "event.header := struct { %s }; };\n",
-        one_in(2) ? "u32 id:5; u32 timestamp:27;" : "u16 id; u32 timestamp;");
+        "event.header := struct { %s }; %s };\n",
+        headers[chance_below(COUNT_OF(headers))], contexts[chance_below(COUNT_OF(contexts))]);
     for (unsigned id = 0; id < 4; id++) {
         say(style, "event { name = e%u; id = %u; fields := struct { ", id, id + id / 3);
         packed_run(style, 'a');

@@ -52,7 +52,7 @@ static void random_tsdl_traces_decode_alike(void **state)
 static void random_packed_traces_decode_alike(void **state)
 {
     (void)state;
-    compare_on_many(random_packed_tsdl, 300);
+    compare_on_many(random_packed_tsdl, 400);
 }
 
 int main(void)

@@ -10,6 +10,7 @@ enum cell_style {
     PRINT_END,
     PRINT_MORE_TEXT,
     PRINT_ALIGN,
+    PRINT_PACKED,
     PRINT_UNSIGNED,
     PRINT_SIGNED,
     PRINT_HEX,
@@ -59,6 +60,8 @@ static enum cell_style choose_style(const struct form_step *step, const struct c
         return step->style != FORM_STRING ? PRINT_END
                : cell->kind == CELL_TEXT  ? PRINT_TEXT
                                           : PRINT_STRING;
+    if (cell->kind == CELL_PACKED)
+        return step->style == FORM_UNSIGNED ? PRINT_PACKED : PRINT_END;
     if (cell->kind == CELL_WORDS)
         return step->style == FORM_ARRAY && !step->inner->color &&
                        step->inner->steps->style >= FORM_UNSIGNED &&
@@ -87,7 +90,8 @@ static enum cell_style choose_style(const struct form_step *step, const struct c
 static uint32_t measure_context(const struct cell *cells, uint32_t count, uint32_t *size_bytes)
 {
     uint64_t end = 0;
-    for (const struct cell *cell = cells; cell < cells + count; cell++) {
+    for (const struct cell *cell = cells + (cells->kind == CELL_PACKED); cell < cells + count;
+         cell++) {
         end = cell->offset_bytes + (cell->kind == CELL_WORD
                                         ? (71u - (unsigned)__builtin_clzll(cell->mask | 1)) / 8
                                         : (uint64_t)cell->length * cell->element_bytes);
@@ -111,6 +115,10 @@ bool cell_form_compile(struct cell_form *out, const struct form *form,
         return true;
     out->start = *cells;
     cells->align_mask = 0;
+    if (cells->kind == CELL_PACKED) {
+        out->packed_bits = cells->length;
+        out->packed_mask = cells->mask;
+    }
     uint32_t context_count =
         measure_context(cells, scope_size(class, SCOPE_COMMON_CONTEXT), &out->context_bytes);
     size_t count = 1;
@@ -181,6 +189,7 @@ char *cell_form_print(struct buffer *buffer, char *out, const struct cell_step *
         [PRINT_END] = &&end,
         [PRINT_MORE_TEXT] = &&more_text,
         [PRINT_ALIGN] = &&align,
+        [PRINT_PACKED] = &&packed,
         [PRINT_UNSIGNED] = &&unsigned_number,
         [PRINT_SIGNED] = &&signed_number,
         [PRINT_HEX] = &&hex,
@@ -218,6 +227,9 @@ end:
     return out;
 align:
     cursor = cell_align(&step->cell, cursor, event);
+    NEXT_STEP();
+packed:
+    out = put_unsigned(out, cell_packed(event, step->cell.mask));
     NEXT_STEP();
 unsigned_number:
     out = put_unsigned(out, load_le64(bytes) & step->cell.mask);

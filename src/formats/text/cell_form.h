@@ -6,7 +6,9 @@
 #include "model/cell.h"
 
 struct cell_form {
-    struct cell start; /* aligns the cursor for both lists of steps */
+    struct cell start;    /* aligns the cursor for both lists of steps */
+    uint32_t packed_bits; /* these two are 0 unless the first cell is packed */
+    uint64_t packed_mask;
     /*
      * If the common context has a fixed size, it has steps of its own, so that its text can be used
      * again for as long as its bytes stay the same. Otherwise these print nothing.

@@ -36,6 +36,7 @@ static const struct spur_type debug_type = {
 /* Where the slice's output has the text of a packet's context and of an event's common context. */
 struct known_context {
     const struct packet *packet;
+    uint64_t packed_key;
     const uint8_t *bytes;
     size_t text_at, text_size;
 };
@@ -272,6 +273,12 @@ static ALWAYS_INLINE char *put_packet(struct text_printer *printer, struct buffe
     return out ? put_literal(out, *packet) : NULL;
 }
 
+/* It is 0 only where no cell is packed, since `bytes` then starts elsewhere. */
+static ALWAYS_INLINE uint64_t packed_key(const struct cell_form *cells, const struct event *event)
+{
+    return cell_packed(event, cells->packed_mask) + cells->packed_bits;
+}
+
 static NOINLINE char *put_new_context(struct text_printer *printer, struct buffer *buffer,
                                       char *out, const struct event *event, const struct line *line,
                                       const uint8_t *bytes)
@@ -283,7 +290,7 @@ static NOINLINE char *put_new_context(struct text_printer *printer, struct buffe
     size_t size = (size_t)(out - buffer->data) - at;
     if (size <= LONGEST_KNOWN_CONTEXT)
         printer->contexts[packet_slot(event->packet)] =
-            (struct known_context){event->packet, bytes, at, size};
+            (struct known_context){event->packet, packed_key(&line->cells, event), bytes, at, size};
     return output_room(buffer, out, line->body.room);
 }
 
@@ -304,11 +311,12 @@ static ALWAYS_INLINE char *put_from_cells(struct text_printer *printer, struct b
 {
     const struct cell_form *cells = &line->cells;
     const struct known_context *known = &printer->contexts[packet_slot(event->packet)];
-    const uint8_t *bytes = cells_start(event);
+    const uint8_t *bytes = cells_start(event, cells->packed_bits);
     if (UNLIKELY(cells->start.align_mask))
         bytes = cell_align(&cells->start, bytes, event);
-    bool is_known =
-        known->packet == event->packet && are_same_bytes(bytes, known->bytes, cells->context_bytes);
+    bool is_known = known->packet == event->packet &&
+                    known->packed_key == packed_key(cells, event) &&
+                    are_same_bytes(bytes, known->bytes, cells->context_bytes);
     if (!(out = put_start(printer, buffer, out, event, line)))
         return NULL;
     if (LIKELY(is_known))

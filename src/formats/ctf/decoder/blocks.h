@@ -61,8 +61,9 @@ static ALWAYS_INLINE uint64_t word_read(const struct word *word, uintptr_t origi
     return (bits ^ word->sign_bit) - word->sign_bit;
 }
 
-/* A class's lay_out, for WHOLE_BYTES_LE. */
+/* A class's lay_out, for WHOLE_BYTES_LE and for ANY_BITS_LE. */
 bool blocks_lay_out(const struct event_class *class, struct cell *cells);
+bool blocks_lay_out_packed(const struct event_class *class, struct cell *cells);
 
 /* A class's decode_run for each form. */
 extern run_decoder *const gather_runs[ANY_BITS_BE + 1];

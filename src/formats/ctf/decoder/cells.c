@@ -7,6 +7,7 @@ struct laying {
     uint32_t count, room;
     uint32_t first_in_reach; /* the cursor has not moved since that cell */
     uint64_t offset_bytes;   /* of the block's start */
+    uint32_t offsets_a_byte; /* in a word's offset */
 };
 
 static struct cell *add_cell(struct laying *l, uint32_t place, enum cell_kind kind,
@@ -71,8 +72,8 @@ static bool add_block(struct laying *l, const struct gather_block *block)
         return false;
     for (const struct word *word = block->words; word < block->words_end; word++) {
         struct cell *cell = add_cell(l, word->place_bytes / sizeof(struct spur_value), CELL_WORD,
-                                     word->type, word->offset);
-        if (!cell)
+                                     word->type, word->offset / l->offsets_a_byte);
+        if (!cell || word->offset % l->offsets_a_byte)
             return false;
         cell->mask = word->mask;
         cell->sign_bit = word->sign_bit;
@@ -89,12 +90,33 @@ static bool add_block(struct laying *l, const struct gather_block *block)
                                         block->tail != THEN_PASS_NUMBERS && add_follower(l, block));
 }
 
+static bool add_blocks(struct laying *l, const struct gather_block *block)
+{
+    for (; add_block(l, block); block++)
+        if (block->tail == THEN_END)
+            return l->count == l->room;
+    return false;
+}
+
 bool blocks_lay_out(const struct event_class *class, struct cell *cells)
 {
-    struct laying l = {.cells = cells, .room = class->frame_size};
-    for (const struct gather_block *block = ((const struct event_program *)class)->blocks;
-         add_block(&l, block); block++)
-        if (block->tail == THEN_END)
-            return l.count == l.room;
-    return false;
+    struct laying l = {.cells = cells, .room = class->frame_size, .offsets_a_byte = 1};
+    return add_blocks(&l, ((const struct event_program *)class)->blocks);
+}
+
+bool blocks_lay_out_packed(const struct event_class *class, struct cell *cells)
+{
+    struct laying l = {.cells = cells, .room = class->frame_size, .offsets_a_byte = 8};
+    const struct gather_block *first = ((const struct event_program *)class)->blocks;
+    const struct word *word = first->words;
+    if (first->tail > THEN_NOTHING || first->align_mask || first->words_end != word + 1 ||
+        word->kind != SPUR_KIND_UNSIGNED || word->offset || word->place_bytes ||
+        first->advance_bits > MOST_PACKED_BITS ||
+        (first->tail == THEN_NOTHING && first[1].align_mask < 7) ||
+        !add_cell(&l, 0, CELL_PACKED, word->type, 0))
+        return false;
+    cells->mask = word->mask;
+    cells->length = first->advance_bits;
+    l.first_in_reach = 1;
+    return first->tail == THEN_END ? l.room == 1 : add_blocks(&l, first + 1);
 }

@@ -373,7 +373,9 @@ bool gather_compile(struct event_program *event, struct arena *arena)
     event->class.locate = r.form == WHOLE_BYTES_LE ? locate_in_bytes
                           : r.form == ANY_BITS_LE  ? locate_in_bits
                                                    : NULL;
-    event->class.lay_out = r.form == WHOLE_BYTES_LE ? blocks_lay_out : NULL;
+    event->class.lay_out = r.form == WHOLE_BYTES_LE ? blocks_lay_out
+                           : r.form == ANY_BITS_LE  ? blocks_lay_out_packed
+                                                    : NULL;
     event->class.decode = variants[r.block_count == 1][r.form];
     event->class.decode_run = has_group ? NULL : gather_runs[r.form];
     return true;
