@@ -161,7 +161,7 @@ def measure_start(build: Path) -> Row:
 def measure(build: Path, scratch: Path, peers: Sequence[Peer] = ()) -> list[Row]:
     """The further peers read the first trace."""
     rows: list[Row] = []
-    for trace in reading_traces.make(scratch):
+    for trace in [*reading_traces.make(scratch), reading_traces.record_with_spur(build, scratch)]:
         print(f"  {trace.name}", file=sys.stderr)
         rows += measure_trace(build, trace, () if rows else peers)
     return [*rows, measure_start(build)]

@@ -59,3 +59,13 @@ def make(scratch: Path) -> list[Trace]:
             Trace("barectf packed", packed, OTHER_EVENTS, False, packed),
             Trace("600 classes", kernel, OTHER_EVENTS, False, kernel),
             Trace("600 classes, CTF 2", kernel2, OTHER_EVENTS, False, kernel)]
+
+
+def record_with_spur(build: Path, scratch: Path) -> Trace:
+    """The events of LTTng mixed in Spur's own layout. It needs the program that make() builds."""
+    folder = scratch / "reading"
+    subprocess.run([str(build / "spur"), "record", "--lttng", "--blocking", "-o", folder / "own",
+                    "--", folder / "server", "mixed", str(OTHER_EVENTS), "2"],
+                   check=True, capture_output=True)
+    os.sync()
+    return Trace("Spur mixed", folder / "own", OTHER_EVENTS, True, folder / "own")
