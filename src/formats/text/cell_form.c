@@ -102,14 +102,15 @@ static uint32_t measure_context(const struct cell *cells, uint32_t count, uint32
     return count;
 }
 
-bool cell_form_compile(struct cell_form *out, const struct form *form,
+bool cell_form_compile(const struct cell_form **result, const struct form *form,
                        const struct event_class *class, struct arena *arena)
 {
-    *out = (struct cell_form){0};
+    *result = NULL;
     if (!class->lay_out)
         return true;
     struct cell *cells = ARENA_ARRAY(arena, struct cell, class->frame_size + 1);
-    if (!cells)
+    struct cell_form *out = ARENA_NEW(arena, struct cell_form);
+    if (!cells || !out)
         return false;
     if (!class->lay_out(class, cells))
         return true;
@@ -159,6 +160,7 @@ bool cell_form_compile(struct cell_form *out, const struct form *form,
             return false;
     }
     out->steps = steps;
+    *result = steps ? out : NULL;
     return true;
 }
 

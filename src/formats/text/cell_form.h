@@ -15,11 +15,14 @@ struct cell_form {
      */
     const struct cell_step *context_steps;
     uint32_t context_bytes;
-    const struct cell_step *steps; /* NULL if the class does not suit */
+    const struct cell_step *steps;
 };
 
-/* The form must print each value of the frame once, in order. False without memory. */
-bool cell_form_compile(struct cell_form *out, const struct form *form,
+/*
+ * The form must print each value of the frame once, in order. The result is NULL if the class does
+ * not suit. False without memory.
+ */
+bool cell_form_compile(const struct cell_form **result, const struct form *form,
                        const struct event_class *class, struct arena *arena);
 
 /* The caller makes the form's room. */

@@ -12,6 +12,7 @@
 #include "symbols/modules.h"
 
 enum {
+    MOST_CELL_FORMS = 1024, /* they are large, and many more would not stay in a cache anyway */
     USUAL_KNOWN_CONTEXT = 80,
     LONGEST_KNOWN_CONTEXT = 1024,
 };
@@ -21,7 +22,7 @@ struct line {
     size_t room;           /* for the stamp, the prefix, a known context and the body */
     struct form packet_context;
     struct form body;
-    struct cell_form cells;
+    const struct cell_form *cells; /* or NULL */
     /* With --debug-info. The values then have one more, after those of the common context. */
     bool has_debug_info;
     uint32_t address_index, process_index;
@@ -49,6 +50,7 @@ struct text_printer {
     struct arena own_arena;   /* for a class that only one event has */
     struct arena *line_arena; /* one of the two */
     struct line **lines;      /* by class, compiled on first use */
+    size_t cell_form_count;
     struct decoding decoding;
     struct packet_texts packets;
     struct known_context contexts[1 << PACKET_TEXT_BITS];
@@ -236,7 +238,7 @@ static COLD const struct line *compile_line(struct text_printer *printer,
     }
     buffer_puts(&builder.pending, "\n");
     if (!form_finish(&builder, &line->body) || !line->prefix.text ||
-        (!line->has_debug_info &&
+        (!line->has_debug_info && !is_own && printer->cell_form_count++ < MOST_CELL_FORMS &&
          !cell_form_compile(&line->cells, &line->body, class, printer->line_arena)))
         return NULL;
     line->room = STAMP_ROOM + line->prefix.size + LONGEST_KNOWN_CONTEXT + line->body.room;
@@ -285,12 +287,13 @@ static NOINLINE char *put_new_context(struct text_printer *printer, struct buffe
 {
     size_t at = (size_t)(out - buffer->data);
     if (!(out = put_packet(printer, buffer, out, event, line)) ||
-        !(out = cell_form_print(buffer, out, line->cells.context_steps, bytes, event, &line->body)))
+        !(out =
+              cell_form_print(buffer, out, line->cells->context_steps, bytes, event, &line->body)))
         return NULL;
     size_t size = (size_t)(out - buffer->data) - at;
     if (size <= LONGEST_KNOWN_CONTEXT)
         printer->contexts[packet_slot(event->packet)] =
-            (struct known_context){event->packet, packed_key(&line->cells, event), bytes, at, size};
+            (struct known_context){event->packet, packed_key(line->cells, event), bytes, at, size};
     return output_room(buffer, out, line->body.room);
 }
 
@@ -309,7 +312,7 @@ static ALWAYS_INLINE char *put_from_cells(struct text_printer *printer, struct b
                                           char *out, const struct event *event,
                                           const struct line *line)
 {
-    const struct cell_form *cells = &line->cells;
+    const struct cell_form *cells = line->cells;
     const struct known_context *known = &printer->contexts[packet_slot(event->packet)];
     const uint8_t *bytes = cells_start(event, cells->packed_bits);
     if (UNLIKELY(cells->start.align_mask))
@@ -362,8 +365,8 @@ static bool print_slice(struct printer *base, const struct slice *slice, struct 
         /* A branch on the class is often mispredicted, and costs less the sooner that is known. */
         if (LIKELY(next < end))
             coming = printer->lines[(*next)->class->index];
-        out = LIKELY(line->cells.steps) ? put_from_cells(printer, buffer, out, event, line)
-                                        : put_decoded(printer, buffer, out, event, line, faults);
+        out = LIKELY(line->cells) ? put_from_cells(printer, buffer, out, event, line)
+                                  : put_decoded(printer, buffer, out, event, line, faults);
     }
     return output_finish(buffer, out);
 }
