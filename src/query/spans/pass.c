@@ -7,6 +7,9 @@
 enum {
     WINDOW_BUDGET_BYTES = 8 << 20, /* for a batch of each stream */
     MOST_HELD_BYTES = 48 << 20,    /* of records that are read ahead */
+    /* Up to that. More would be filled only while the thread that pairs is held up. */
+    HELD_BYTES_A_THREAD = 4 << 20,
+    HELD_BYTES_A_STREAM = 1 << 20,
     BATCHES_A_LOAD = 4,
     RECORDS_A_QUEUE = 16, /* that make a round of pairing worth its look at each queue */
     LOOK_BACK_FACTOR = 4,
@@ -343,8 +346,10 @@ static void pair_some(struct pass *pass)
 
 static bool may_read(const struct pass *pass)
 {
+    size_t enough_bytes = (size_t)pass->request->threads * HELD_BYTES_A_THREAD +
+                          pass->request->selection->inputs->streams.count * HELD_BYTES_A_STREAM;
     return pass->idle.count &&
-           (pass->held_bytes < MOST_HELD_BYTES ||
+           (pass->held_bytes < MIN(enough_bytes, (size_t)MOST_HELD_BYTES) ||
             (!pass->is_pairing && !pass->has_news && earliest_read(pass) == pass->idle.items[0]));
 }
 
