@@ -403,10 +403,10 @@ void random_packed_tsdl(struct buffer *out)
                                         "u8 q:3;",
                                         "integer { size = 16; align = 16; } q;",
                                         "integer { size = 12; align = 1; } q[n];"};
-    static const char *const headers[] = {"u32 id:5; u32 timestamp:27;", "u16 id; u32 timestamp;",
-                                          "u16 id:15; integer { size = 27; align = 1; } timestamp;",
-                                          "enum : u8 { a = 0, b = 1 ... 255 } id; variant <id> { "
-                                          "u16 a; integer { size = 10; align = 1; } b; } v;"};
+    static const char *const headers[] = {
+        "u32 id:5; u32 timestamp:27;", "u16 id; u32 timestamp;",
+        "u16 id:15; integer { size = 27; align = 1; } timestamp;",
+        "enum : u8 { a = 0, b = 1 ... 9 } id; variant <id> { u16 a; struct { u16 c:10; } b; } v;"};
     static const char *const contexts[] = {
         "", "", "event.context := struct { integer { size = 22; align = 1; } t; };",
         "event.context := struct { integer { size = 2; align = 1; } t; u8 u; };",
