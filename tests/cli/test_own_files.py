@@ -36,7 +36,7 @@ def link(path, target):
 STRANGERS = {
     "notes": lambda trace: write(trace / "notes.txt"),
     "hidden": lambda trace: write(trace / ".notes"),
-    "empty": lambda trace: write(trace / "todo", b""),
+    "empty": lambda trace: write(trace / "blank", b""),
     "named like a stream": lambda trace: write(trace / "stream_99"),
     "copy of a stream": lambda trace: shutil.copy(stream_of(trace), trace / "backup"),
     "among the indexes": lambda trace: write(trace / "index" / "notes.idx"),
