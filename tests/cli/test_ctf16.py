@@ -8,7 +8,7 @@ from bit_packing import Bits
 from conftest import BUILD, run
 from exports import query
 from timelines import read_perfetto
-from traces import MAGIC, numbers, patched, read, read_numbers, report, report, write
+from traces import MAGIC, numbers, patched, read, read_numbers, report, write
 
 HEAD_BYTES = 32
 both_orders = pytest.mark.parametrize("order", ["little", "big"])
