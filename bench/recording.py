@@ -19,6 +19,7 @@ KIND_EVENTS = 5_000_000
 LTTNG_EVENTS = 2_000_000
 EVENTS_WHILE_OFF = 200_000_000
 TIMED_EVENTS = 2_000_000
+STALLED_EVENTS = 4_000_000
 PACED_EVENTS = 600_000_000
 TIME_LIMIT_S = 600
 
@@ -156,6 +157,10 @@ def measure(build: Path, scratch: Path) -> list[Row]:
             for name, option, app, *more in variants:
                 cost_ns, _ = record(build, our_trace, [option], app, EVENTS, *more)
                 times[name].append(float(cost_ns))
+            cost_ns, summary = record(build, our_trace, [], workloads, STALLED_EVENTS, "stalled")
+            if "lost 0," not in summary:
+                raise RuntimeError(f"the reserve did not hold the events: {summary}")
+            times["reserve"].append(float(cost_ns))
             times["barectf"].append(float(run(barectf, EVENTS).stdout))
             times["per CPU"].append(time_blocking(build, our_trace, [], ours, EVENTS))
             times["off"].append(float(run(ours, EVENTS_WHILE_OFF).stdout))
@@ -197,6 +202,8 @@ def measure(build: Path, scratch: Path) -> list[Row]:
         *(Row(f"median / 99.9% / maximum, {mode}", f"{' / '.join(costs)} ns",
               f"LTTng {' / '.join(peer_tails)} ns", "", "99.9% below LTTng's",
               float(costs[1]) < float(peer_tails[1])) for mode, costs in tails.items()),
+        Row("an event in the reserve", f"{ns['reserve']:.1f} ns", f"LTTng {ns['lttng']:.1f} ns",
+            f"{ns['reserve'] / ns['lttng']:.2f}x the cost", "", True),
         sustained,
         Row("that event on disk", f"{our_bytes:.2f} B", f"LTTng {peer_bytes:.2f} B",
             f"{peer_bytes / our_bytes:.2f}x smaller", f"at most {MOST_BYTES} B",

@@ -1,6 +1,8 @@
-/* usage: workloads COUNT threads|paced. Prints the nanoseconds that each event took. */
+/* usage: workloads COUNT threads|paced|stalled. Prints the nanoseconds that each event took. */
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <spur/tracer.h>
 
@@ -11,6 +13,7 @@ SPUR_EVENT(bench, pair, SPUR_INFO, SPUR_U32(small), SPUR_U64(large));
 enum {
     PACE_NS = 50,
     PACED_BATCH = 1000,
+    BUFFER_EVENTS = 1 << 20, /* more than a default buffer holds */
 };
 
 static uint64_t count;
@@ -48,11 +51,23 @@ static double time_paced(void)
     return (now_ns() - start_ns) / (double)count;
 }
 
+/* The recorder is the parent. */
+static double time_stalled(void)
+{
+    kill(getppid(), SIGSTOP);
+    time_all(BUFFER_EVENTS, emit);
+    double cost_ns = time_all(count, emit);
+    kill(getppid(), SIGCONT);
+    return cost_ns;
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3)
         return 2;
     count = strtoull(argv[1], NULL, 10);
-    printf("%.4f\n", strcmp(argv[2], "threads") == 0 ? time_two_threads() : time_paced());
+    printf("%.4f\n", strcmp(argv[2], "threads") == 0 ? time_two_threads()
+                     : strcmp(argv[2], "paced") == 0 ? time_paced()
+                                                     : time_stalled());
     return 0;
 }

@@ -347,9 +347,10 @@ static void take_kernel_option(int id, const char *text, struct record_request *
 static void settle_groups(struct recorder_options *options, const struct draft *draft)
 {
     struct settings *settings = &options->settings;
+    size_t usual_bytes = draft->buffer_bytes[0] ? draft->buffer_bytes[0] : DEFAULT_BUFFER_BYTES;
     for (uint32_t i = 0; i < settings->group_count; i++) {
         struct group *group = &settings->groups[i];
-        size_t buffer_bytes = draft->buffer_bytes[draft->buffer_bytes[i] ? i : 0];
+        size_t buffer_bytes = draft->buffer_bytes[i] ? draft->buffer_bytes[i] : usual_bytes;
         if (!draft->has_mode[i])
             group->mode = settings->groups[0].mode;
         group->geometry = spur_settings_geometry(buffer_bytes, draft->packet_bytes, group->mode);
@@ -365,6 +366,8 @@ static void settle_groups(struct recorder_options *options, const struct draft *
         if (options->most_disk_bytes && options->most_disk_bytes / 4 < group->geometry.slot_bytes)
             usage_error("--max-disk must hold four packets; raise it, or lower --packet-size");
     }
+    if (!draft->buffer_bytes[0])
+        spur_settings_add_reserve(settings);
 }
 
 static void settle_link(const struct record_request *request, struct draft *draft)
@@ -430,7 +433,7 @@ static void settle(struct record_request *request, struct draft *draft)
 
 void record_options_parse(struct arguments *arguments, struct record_request *request)
 {
-    struct draft draft = {.level = LOWEST_LEVEL, .buffer_bytes = {DEFAULT_BUFFER_BYTES}};
+    struct draft draft = {.level = LOWEST_LEVEL};
     request->recorder.settings = spur_settings_default();
     for (int id; !request->command && (id = arguments_next(arguments)) != ARGUMENTS_END;) {
         if (id == ARGUMENT_OPERAND)

@@ -325,7 +325,8 @@ static void copy_image_rings(struct recovery *recovery, const struct image *imag
         memcpy(&start, at, sizeof start);
         const struct ring_label *label = &start.label;
         if (memcmp(label->session_uuid, settings->identity.uuid, UUID_BYTES) != 0 ||
-            label->index >= SESSION_MOST_RINGS || label->group >= settings->group_count ||
+            label->index >= SESSION_MOST_RINGS ||
+            label->group >= settings_count_with_reserve(settings) ||
             recovery->copies[label->index].slots)
             continue;
         size_t whole_bytes = session_ring_bytes(&recovery->session, label->group);

@@ -184,6 +184,16 @@ def unshare(*kinds):
     return words
 
 
+def in_room(size, script, *words, **options):
+    """Run a script, whose $0 is spur, with a /dev/shm of its own."""
+    return run(*unshare("--mount"), "sh", "-c",
+               f"mount -t tmpfs -o size={size} spur /dev/shm && {script}", SPUR, *words, **options)
+
+
+def record_in_room(size, folder, *words, **options):
+    return in_room(size, '"$0" record -o trace "$@"', *words, cwd=folder, **options)
+
+
 def need_buffers_per_cpu():
     glibc = tuple(map(int, platform.libc_ver()[1].split(".")))
     if platform.machine() not in ("x86_64", "aarch64") or glibc < (2, 35):
@@ -289,3 +299,13 @@ def thread_statuses(process_id):
 
 def all_threads_are(state, process_id):
     return all(f"State:\t{state}" in status for status in thread_statuses(process_id))
+
+
+def await_exit(process_id):
+    def has_exited():
+        try:
+            return all_threads_are("Z", process_id)
+        except OSError:
+            return False
+
+    wait_until(has_exited)

@@ -4,20 +4,10 @@ import resource
 
 import pytest
 from conftest import lacking, run
-from recording import (SPUR, both_writers, counts, finished, noted_buffers, plain_program, program,
-                       record, unshare)
+from recording import (SPUR, both_writers, counts, finished, in_room, noted_buffers, plain_program,
+                       program, record, record_in_room)
 
 CONTAINER = "64m"
-
-
-def in_room(size, script, *words, **options):
-    """Run a script, whose $0 is spur, with a /dev/shm of its own."""
-    return run(*unshare("--mount"), "sh", "-c",
-               f"mount -t tmpfs -o size={size} spur /dev/shm && {script}", SPUR, *words, **options)
-
-
-def record_in_room(size, folder, *words, **options):
-    return in_room(size, '"$0" record -o trace "$@"', *words, cwd=folder, **options)
 
 
 def use_kib(done):

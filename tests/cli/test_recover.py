@@ -7,23 +7,13 @@ from collections import defaultdict
 
 import pytest
 from conftest import run
-from recording import (SPUR, Trace, all_threads_are, both_writers, converse, counts, is_unbroken,
+from recording import (SPUR, Trace, await_exit, both_writers, converse, counts, is_unbroken,
                        noted_buffers, on_one_cpu, plain_program, program, read_json, sessions,
                        wait_until)
 
 
 def is_abandoned(path):
     return sessions(path)[0]["state"] == "abandoned"
-
-
-def await_exit(process_id):
-    def has_exited():
-        try:
-            return all_threads_are("Z", process_id)
-        except OSError:
-            return False
-
-    wait_until(has_exited)
 
 
 @both_writers

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <sys/wait.h>
 
 #include "scenario.h"
@@ -130,10 +131,23 @@ static void shapes(long count, long unused)
     }
 }
 
+/* The recorder, which is the parent, stands still for the first parts. All are within one more. */
+static void stalling(long stalled, long later)
+{
+    REQUIRE(kill(getppid(), SIGSTOP) == 0);
+    SPUR_SPAN(test, query, 0, "", 0);
+    for (long part = 0; part < stalled + later; part++) {
+        if (part == stalled)
+            REQUIRE(kill(getppid(), SIGCONT) == 0);
+        SPUR_SPAN(test, work, part);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"jumps", jumps},     {"lossy", lossy}, {"migrating", migrating}, {"relay", relay},
-        {"forking", forking}, {"held", held},   {"shapes", shapes},       {0}};
+        {"jumps", jumps},   {"lossy", lossy},       {"migrating", migrating},
+        {"relay", relay},   {"forking", forking},   {"held", held},
+        {"shapes", shapes}, {"stalling", stalling}, {0}};
     return run_scenario(scenarios, argc, argv);
 }

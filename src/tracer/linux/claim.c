@@ -150,8 +150,10 @@ static struct ring *create_ring(const struct claim *claim)
 {
     const struct session *session = claim->session;
     struct session_header *header = session->header;
-    uint32_t index = atomic_fetch_add(&header->rings_claimed, 1);
-    struct ring *ring = index < session->settings.most_rings ? map_ring(claim, index) : NULL;
+    uint32_t places = session_ring_places(session, claim->group);
+    uint32_t index = atomic_fetch_add(&header->rings_claimed, places);
+    struct ring *ring =
+        (uint64_t)index + places <= session->settings.most_rings ? map_ring(claim, index) : NULL;
     if (ring && spur_room_open(session, claim->fd, index, claim->group, ring)) {
         ring->process_instance = claim->process_instance;
         spur_ring_init(ring, session->settings.groups[claim->group].geometry, claim->owner,
@@ -171,7 +173,7 @@ static struct ring *create_ring(const struct claim *claim)
         spur_claim_release(session, claim->group, ring);
     }
     /* Hands the number back, unless a later one is out already. */
-    uint32_t claimed = index + 1;
+    uint32_t claimed = index + places;
     atomic_compare_exchange_strong(&header->rings_claimed, &claimed, index);
     return NULL;
 }
@@ -185,7 +187,8 @@ struct ring *spur_claim_ring(const struct session *session, uint32_t group,
                           owner,   process_instance,
                           false};
     struct ring *ring = adopt_any_ring(&claim);
-    if (!ring)
+    if (!ring &&
+        (!settings_is_reserve(&session->settings, group) || spur_room_take_reserve(session)))
         ring = create_ring(&claim);
     spur_close(claim.fd);
     return ring;

@@ -103,7 +103,11 @@ static bool record_ordinarily(const struct delivery *delivery, union plan plan,
                                                        : (char *)flat);
         small.words = flat;
     }
-    return writer_step(&delivery->attachment->tables->lanes[plan.group], plan.id, small, receipt);
+    /* The reserve's ring has a timebase only shortly after a general move has needed it. */
+    struct lane *lanes = delivery->attachment->tables->lanes;
+    uint32_t reserve = settings_reserve_of(&delivery->attachment->session.settings, plan.group);
+    return writer_step(&lanes[plan.group], plan.id, small, receipt) ||
+           (reserve && writer_step(&lanes[reserve], plan.id, small, receipt));
 }
 
 /* Triggers that need a span's duration */

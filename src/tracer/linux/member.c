@@ -155,7 +155,8 @@ static void detach(uint32_t slot)
     attachment->ended = true;
     set_active(spur_process.active & ~(1u << slot));
     raise_stamp();
-    for (uint32_t group = 0; group < attachment->session.settings.group_count; group++) {
+    for (uint32_t group = 0; group < settings_count_with_reserve(&attachment->session.settings);
+         group++) {
         struct lane *lane = &attachment->tables->lanes[group];
         for (size_t cpu = 0; cpu < MOST_CPUS; cpu++)
             spur_member_retire_ring(attachment, group, &lane->by_cpu[cpu]);

@@ -15,11 +15,17 @@ enum {
     /* Until this is spent a ring starts with a whole packet, so a lone program makes no call in it.
      */
     HEAD_START_BYTES = 2 << 20,
+    MOST_RESERVE_RINGS = 4,
 };
+
+static bool would_be_scarce(const struct session_header *header, uint32_t more_bytes)
+{
+    return header->spent_bytes + more_bytes > header->budget_bytes / 4;
+}
 
 static bool is_scarce(const struct session_header *header)
 {
-    return header->spent_bytes > header->budget_bytes / 4;
+    return would_be_scarce(header, 0);
 }
 
 /* The writers' side */
@@ -41,6 +47,18 @@ static bool reach(const struct session *session, uint32_t group, struct ring *ri
         if (atomic_compare_exchange_weak(&ring->reach_bytes, &known, size_bytes))
             break;
     return true;
+}
+
+bool spur_room_take_reserve(const struct session *session)
+{
+    struct session_header *header = session->header;
+    if (would_be_scarce(header, DEFAULT_BUFFER_BYTES) || header->nobody_drains ||
+        !spur_session_has_recorder(session))
+        return false;
+    for (uint8_t count = header->reserve_rings; count < MOST_RESERVE_RINGS;)
+        if (atomic_compare_exchange_weak(&header->reserve_rings, &count, count + 1))
+            return true;
+    return false;
 }
 
 bool spur_room_open(const struct session *session, int fd, uint32_t index, uint32_t group,
@@ -85,6 +103,8 @@ static bool back(const struct session *session, uint32_t group, struct ring *rin
         return false;
     size_t offset_bytes = ring_slot_offset(geometry.slot_bytes, slot);
     uint32_t size_bytes = to_bytes - from_bytes;
+    if (settings_is_reserve(&session->settings, group) && would_be_scarce(header, size_bytes))
+        return false;
     if ((heeds_budget && header->spent_bytes + size_bytes > header->budget_bytes) ||
         !reach(session, group, ring, offset_bytes + to_bytes) ||
         !spur_populate((char *)ring + offset_bytes + from_bytes, size_bytes)) {
@@ -169,6 +189,8 @@ enum room spur_room_begin_move(const struct session *session, uint32_t group, st
         return ROOM_READY;
     if (!backlog || (is_flight && has_slot))
         return ROOM_NONE;
+    if (settings_is_reserve(&session->settings, group))
+        return ROOM_FULL;
     if (!is_flight)
         return ring->usable_slots < geometry_of(session, group).slot_count ? ROOM_SHORT : ROOM_FULL;
     spur_ring_give_up_oldest(ring, consumed);
@@ -222,7 +244,8 @@ void spur_room_free_slot(const struct session *session, int fd, uint32_t index, 
     size_t offset_bytes = ring_slot_offset(slot_bytes, slot);
     struct ring_packet_end *end = &((struct ring_packet *)((char *)ring + offset_bytes))->end;
     uint32_t backing_bytes = ring_end_backing_bytes(end, slot_bytes);
-    if (backing_bytes <= RING_FIRST_BACKING_BYTES || !is_scarce(session->header))
+    bool stays = !is_scarce(session->header) && !settings_is_reserve(&session->settings, group);
+    if (backing_bytes <= RING_FIRST_BACKING_BYTES || stays)
         return;
     end->backing_kib = 0;
     if (punch(fd, session_ring_offset(session, index) + offset_bytes + RING_FIRST_BACKING_BYTES,

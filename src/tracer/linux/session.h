@@ -6,7 +6,7 @@
  *
  * claim.h tells how a member gets a ring, and room.h how that gets its memory. The gaps hold
  * nothing: they have the spare pages of the views through which core files get the buffers (see
- * memory.h).
+ * memory.h). A ring of the reserve is larger than the others, and takes the places of several.
  *
  * Who is alive. Locks on single bytes of the file tell. Each is held through a mapping, so it
  * survives the closing of descriptors, and the kernel drops it at exit, exec or death.
@@ -140,6 +140,7 @@ struct session_header {
     uint8_t is_compressed;                         /* the files of the trace are */
     uint8_t has_private_rings;                     /* see claim.h */
     uint8_t names_classes;                         /* see hooks.h */
+    _Atomic uint8_t reserve_rings;                 /* see room.h */
     _Atomic uint64_t newcomers[SESSION_NEWCOMERS]; /* see take_instance() in member.c */
     _Atomic uint32_t note_count;
     char notes[SESSION_MOST_NOTES][SESSION_NOTE_BYTES]; /* why events are missing */
@@ -191,6 +192,13 @@ static inline uint64_t session_ring_offset(const struct session *session, uint32
     return session->first_ring_bytes + index * session->ring_stride_bytes;
 }
 
+/* How many indexes a ring of that group takes. */
+static inline uint32_t session_ring_places(const struct session *session, uint32_t group)
+{
+    return (session_ring_bytes(session, group) + RING_GAP_BYTES - 1) / session->ring_stride_bytes +
+           1;
+}
+
 /* In a member's memory, a ring follows the view of it and of its gap that core files get. */
 static inline size_t session_view_bytes(const struct session *session, uint32_t group)
 {
@@ -213,7 +221,10 @@ static inline uint32_t session_group_of(const struct session *session, uint32_t 
 {
     uint32_t group =
         session->header->ring_states[index] ? session->header->ring_groups[index] : MOST_GROUPS;
-    return group < session->settings.group_count ? group : MOST_GROUPS;
+    return group < settings_count_with_reserve(&session->settings) &&
+                   index + session_ring_places(session, group) <= session->settings.most_rings
+               ? group
+               : MOST_GROUPS;
 }
 
 /* Takes the settings from a header that has that size in its file, and checks them. */

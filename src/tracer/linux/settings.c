@@ -60,6 +60,16 @@ struct settings spur_settings_default(void)
     };
 }
 
+void spur_settings_add_reserve(struct settings *settings)
+{
+    if (settings->groups[0].mode != MODE_DISCARD || settings->group_count == MOST_GROUPS)
+        return;
+    uint32_t slot_bytes = settings->groups[0].geometry.slot_bytes;
+    uint32_t slot_count = RESERVE_BYTES / slot_bytes;
+    settings->groups[settings->group_count].geometry =
+        (struct ring_geometry){slot_bytes, slot_count < MOST_SLOTS ? slot_count : MOST_SLOTS};
+}
+
 static bool check_group(struct group *group)
 {
     struct ring_geometry geometry = group->geometry;
@@ -87,7 +97,7 @@ bool spur_settings_check(struct settings *settings)
                     settings->contexts < 1 << CONTEXT_COUNT &&
                     settings->most_rings <= SESSION_MOST_RINGS && settings->group_count &&
                     settings->group_count <= MOST_GROUPS;
-    for (uint32_t i = 0; is_sound && i < settings->group_count; i++)
+    for (uint32_t i = 0; is_sound && i < settings_count_with_reserve(settings); i++)
         is_sound = check_group(&settings->groups[i]);
     return is_sound;
 }

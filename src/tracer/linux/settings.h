@@ -13,6 +13,7 @@ enum {
     MOST_GROUP_PATTERN_BYTES = 256,
     SMALLEST_BUFFER_BYTES = 8 << 10,
     DEFAULT_BUFFER_BYTES = 16 << 20,
+    RESERVE_BYTES = 128 << 20,
     LARGEST_BUFFER_BYTES = 1 << 30,
     SMALLEST_PACKET_BYTES = 4 << 10,
     LARGEST_PACKET_BYTES = 4 << 20,
@@ -83,8 +84,35 @@ struct settings {
     uint32_t most_payload_bytes;
     uint32_t most_rings;
     uint32_t group_count;
-    struct group groups[MOST_GROUPS]; /* the first has the events that no other matches */
+    /*
+     * The first has the events that no other matches. The one after the last, unless it is zeroed,
+     * is the reserve: its rings take the first group's events while that group's are full.
+     */
+    struct group groups[MOST_GROUPS];
 };
+
+static inline bool settings_have_reserve(const struct settings *settings)
+{
+    return settings->group_count < MOST_GROUPS &&
+           settings->groups[settings->group_count].geometry.slot_count;
+}
+
+/* 0 if that group has none. */
+static inline uint32_t settings_reserve_of(const struct settings *settings, uint32_t group)
+{
+    return group == 0 && settings_have_reserve(settings) ? settings->group_count : 0;
+}
+
+static inline bool settings_is_reserve(const struct settings *settings, uint32_t group)
+{
+    return group == settings->group_count;
+}
+
+/* The groups that may have rings. */
+static inline uint32_t settings_count_with_reserve(const struct settings *settings)
+{
+    return settings->group_count + settings_have_reserve(settings);
+}
 
 /* With one group, and no identity. */
 struct settings spur_settings_default(void);
@@ -92,6 +120,9 @@ struct settings spur_settings_default(void);
 /* A packet size of 0 chooses one. The result may have too few or too many slots. */
 struct ring_geometry spur_settings_geometry(size_t buffer_bytes, size_t packet_bytes,
                                             enum group_mode mode);
+
+/* For groups that are settled, if the user has left the size of the first to us. */
+void spur_settings_add_reserve(struct settings *settings);
 
 /* Ends each text, and returns whether the numbers are in bounds. */
 bool spur_settings_check(struct settings *settings);

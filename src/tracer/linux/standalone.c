@@ -197,6 +197,7 @@ bool spur_standalone_join(struct session *session, const char *directory)
     bool is_sent = spur_address_is_url(directory);
     options.settings.groups[0].geometry = spur_settings_geometry(
         DEFAULT_BUFFER_BYTES, link_packet_bytes(spur_address_kind(directory)), MODE_DISCARD);
+    spur_settings_add_reserve(&options.settings);
     for (int attempt = 1; is_sent || !join_through_note(session, directory); attempt++) {
         if (spur_recorder_open(&watch.recorder, &options)) {
             if (!found_session(&watch, session))

@@ -20,6 +20,8 @@ struct target {
     struct attachment *attachment;
     uint32_t group;
     struct lane *lane;
+    bool is_seated;
+    uint32_t depth; /* of the seat */
     struct ring_store *stores;
     struct receipt *receipt;
 };
@@ -80,14 +82,20 @@ static uint32_t take_seat(void)
     return 0;
 }
 
-static struct ring *ring_of_thread(const struct target *target, uint32_t depth)
+static struct ring *ring_of_thread(const struct target *target)
 {
+    uint32_t depth = target->depth;
     if (depth < MOST_NESTED_EVENTS && !spur_thread.seats[depth])
         spur_thread.seats[depth] = take_seat();
     uint32_t seat = depth < MOST_NESTED_EVENTS ? spur_thread.seats[depth] : 0;
     struct ring *_Atomic *place = seat ? &target->lane->by_seat[seat] : NULL;
     struct ring *ring = place ? *place : NULL;
     return ring || !place ? ring : claim_ring(target, place, RING_NO_CPU);
+}
+
+static struct ring *find_ring(const struct target *target, uint32_t cpu)
+{
+    return target->is_seated ? ring_of_thread(target) : ring_of_cpu(target, cpu);
 }
 
 /* General moves */
@@ -126,17 +134,18 @@ static bool is_awaited(struct session_header *header)
 }
 
 enum attempt {
-    ATTEMPT_DONE, /* recorded, or counted as lost */
+    ATTEMPT_DONE,
+    ATTEMPT_FAILED,
+    ATTEMPT_FULL,
     ATTEMPT_SLEPT,
     ATTEMPT_RESTARTED,
 };
 
-static enum attempt drop(const struct target *target, struct ring *ring)
+static void drop(const struct target *target, struct ring *ring)
 {
     atomic_fetch_add_explicit(ring ? &ring->lost
                                    : &target->attachment->session.header->lost_without_ring,
                               1, memory_order_relaxed);
-    return ATTEMPT_DONE;
 }
 
 /* A cpu of MOST_CPUS or more stands for a seat. */
@@ -145,7 +154,7 @@ static enum attempt attempt_move(const struct target *target, struct ring *ring,
 {
     const struct session *session = &target->attachment->session;
     if (!ring || !event || target->attachment->ended)
-        return drop(target, ring);
+        return ATTEMPT_FAILED;
     struct ring_move move;
     move.stores = target->stores;
     uint32_t consumed = atomic_load(&ring->consumed);
@@ -156,7 +165,8 @@ static enum attempt attempt_move(const struct target *target, struct ring *ring,
         return spur_wait_for_room(session, target->group, ring, consumed, room,
                                   &target->lane->debt_until_ns)
                    ? ATTEMPT_SLEPT
-                   : drop(target, ring);
+               : room == ROOM_FULL ? ATTEMPT_FULL
+                                   : ATTEMPT_FAILED;
     event->thread_id = spur_thread.id;
     event->earliest_ns = spur_thread.latest_ns + 1;
     struct clock_reading now = read_clock(session);
@@ -175,26 +185,41 @@ static enum attempt attempt_move(const struct target *target, struct ring *ring,
     return ATTEMPT_DONE;
 }
 
+static enum attempt attempt_in_reserve(const struct target *target, uint32_t cpu,
+                                       struct ring_event *event)
+{
+    struct target reserve = *target;
+    if (!(reserve.group =
+              settings_reserve_of(&target->attachment->session.settings, target->group)))
+        return ATTEMPT_FULL;
+    reserve.lane = &target->attachment->tables->lanes[reserve.group];
+    return attempt_move(&reserve, find_ring(&reserve, cpu), cpu, event);
+}
+
 /* Unless it is seated, the thread takes the ring of whichever CPU it is on. */
-static void move_until_done(const struct target *target, bool is_seated, struct ring *own,
-                            struct ring_event *event)
+static void move_until_done(const struct target *target, struct ring_event *event)
 {
     struct ring *slept_on = NULL;
     for (int restarts = 0;;) {
-        uint32_t cpu = is_seated ? MOST_CPUS : sequence_cpu();
-        struct ring *ring = is_seated ? own : ring_of_cpu(target, cpu);
+        uint32_t cpu = target->is_seated ? MOST_CPUS : sequence_cpu();
+        struct ring *ring = find_ring(target, cpu);
         if (ring != slept_on) {
             spur_wake_next_sleeper(slept_on);
             slept_on = NULL;
         }
         enum attempt outcome =
             attempt_move(target, ring, cpu, restarts < MOST_RESTARTS ? event : NULL);
-        if (outcome == ATTEMPT_DONE)
-            break;
-        if (outcome == ATTEMPT_SLEPT)
+        if (outcome == ATTEMPT_FULL)
+            outcome = attempt_in_reserve(target, cpu, event);
+        if (outcome == ATTEMPT_SLEPT) {
             slept_on = ring;
-        else
+        } else if (outcome == ATTEMPT_RESTARTED) {
             restarts++;
+        } else {
+            if (outcome != ATTEMPT_DONE)
+                drop(target, ring);
+            break;
+        }
     }
     spur_wake_next_sleeper(slept_on);
 }
@@ -216,16 +241,16 @@ struct receipt spur_writer_move(struct attachment *attachment, uint32_t group,
     int saved_errno = errno;
     struct receipt receipt = {0};
     size_t store_count = RING_OWN_STORES + (event ? event->piece_count : 0);
-    struct target target = {attachment, group, &attachment->tables->lanes[group],
-                            alloca(store_count * sizeof *target.stores), &receipt};
-    if (!needs_seat(&target)) {
-        move_until_done(&target, false, NULL, event);
-    } else {
-        uint32_t depth = atomic_load_explicit(&spur_thread.depth, memory_order_relaxed);
-        writer_set_depth(depth + 1);
-        move_until_done(&target, true, ring_of_thread(&target, depth), event);
-        writer_set_depth(depth);
-    }
+    struct target target = {.attachment = attachment,
+                            .group = group,
+                            .lane = &attachment->tables->lanes[group],
+                            .depth = atomic_load_explicit(&spur_thread.depth, memory_order_relaxed),
+                            .stores = alloca(store_count * sizeof *target.stores),
+                            .receipt = &receipt};
+    target.is_seated = needs_seat(&target);
+    writer_set_depth(target.depth + target.is_seated);
+    move_until_done(&target, event);
+    writer_set_depth(target.depth);
     errno = saved_errno;
     return receipt;
 }

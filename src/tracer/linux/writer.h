@@ -7,6 +7,9 @@
  * needs them. In a crowded session, a process's first few threads take seats in place of further
  * CPUs' rings, so that many small processes fit on a machine with many CPUs.
  *
+ * An event that finds its ring full goes to the reserve's ring for the same CPU or seat, if there
+ * is one to be had. If that fails too, the first ring counts the loss: its open packet spans it.
+ *
  * All of this is safe in signal handlers, and keeps errno.
  */
 #ifndef SPUR_TRACER_LINUX_WRITER_H
