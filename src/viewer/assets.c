@@ -10,10 +10,15 @@ const struct asset *asset_named(const char *name)
     return NULL;
 }
 
+bool asset_is_module(const struct asset *asset)
+{
+    return strcmp(strrchr(asset->name, '.'), ".js") == 0;
+}
+
 const char *asset_type(const struct asset *asset)
 {
     const char *extension = strrchr(asset->name, '.');
-    return strcmp(extension, ".js") == 0    ? "text/javascript; charset=utf-8"
+    return asset_is_module(asset)           ? "text/javascript; charset=utf-8"
            : strcmp(extension, ".css") == 0 ? "text/css; charset=utf-8"
            : strcmp(extension, ".svg") == 0 ? "image/svg+xml"
                                             : "text/html; charset=utf-8";

@@ -2,6 +2,7 @@
 #ifndef SPUR_VIEWER_ASSETS_H
 #define SPUR_VIEWER_ASSETS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct asset {
@@ -16,6 +17,7 @@ extern const struct asset assets[];
 /* NULL if there is none. */
 const struct asset *asset_named(const char *name);
 
+bool asset_is_module(const struct asset *asset);
 const char *asset_type(const struct asset *asset);
 
 #endif

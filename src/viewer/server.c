@@ -23,6 +23,7 @@ enum {
 };
 
 #define JSON_TYPE "application/json"
+#define PAGE "index.html"
 
 /* With the libraries that it needs, it would take a third of every command's start. */
 #define LIBRARY "libmicrohttpd.so.12"
@@ -98,9 +99,11 @@ static void *watch_requests(void *argument)
 static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned status,
                                      const char *type, struct MHD_Response *response)
 {
+    /* Browsers ask for the icon again whenever the address changes, as it does at each move. */
+    bool is_image = strncmp(type, "image/", strlen("image/")) == 0;
     const char *const headers[][2] = {
         {MHD_HTTP_HEADER_CONTENT_TYPE, type},
-        {MHD_HTTP_HEADER_CACHE_CONTROL, "no-store"},
+        {MHD_HTTP_HEADER_CACHE_CONTROL, is_image ? "private, max-age=86400" : "no-store"},
         {"X-Content-Type-Options", "nosniff"},
         {"Referrer-Policy", "no-referrer"},
         {"Cross-Origin-Resource-Policy", "same-origin"},
@@ -123,6 +126,21 @@ static enum MHD_Result send_bytes(struct MHD_Connection *connection, unsigned st
     return send_response(
         connection, status, type,
         http.MHD_create_response_from_buffer(size, (void *)data, MHD_RESPMEM_MUST_COPY));
+}
+
+/* The page names all the modules, or each round of imports would wait for the one before. */
+static enum MHD_Result send_asset(struct MHD_Connection *connection, const struct asset *asset)
+{
+    struct MHD_Response *response = http.MHD_create_response_from_buffer(
+        asset->size, (void *)asset->data, MHD_RESPMEM_PERSISTENT);
+    for (const struct asset *each = assets;
+         response && strcmp(asset->name, PAGE) == 0 && each->name; each++) {
+        char link[80];
+        snprintf(link, sizeof link, "<%s>; rel=modulepreload", each->name);
+        if (asset_is_module(each))
+            http.MHD_add_response_header(response, MHD_HTTP_HEADER_LINK, link);
+    }
+    return send_response(connection, MHD_HTTP_OK, asset_type(asset), response);
 }
 
 static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *cause)
@@ -248,8 +266,8 @@ static enum MHD_Result take_request(void *context, struct MHD_Connection *connec
     for (size_t i = 0; i < COUNT_OF(routes); i++)
         if (strcmp(path, routes[i].path) == 0)
             return run_handler(server, connection, routes[i].handle);
-    const struct asset *asset = asset_named(*path ? path : "index.html");
-    return asset ? send_bytes(connection, MHD_HTTP_OK, asset_type(asset), asset->data, asset->size)
+    const struct asset *asset = asset_named(*path ? path : PAGE);
+    return asset ? send_asset(connection, asset)
                  : refuse(connection, MHD_HTTP_NOT_FOUND, "there is no such page");
 }
 

@@ -5,6 +5,9 @@
  */
 #include "viewer/summarising.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include "base/file.h"
 #include "base/threads.h"
 #include "viewer/counting.h"
@@ -16,6 +19,7 @@ enum {
      */
     MOST_NESTED_OPEN = 8,
     EXPECTED_BYTES = 1 << 30, /* of a trace that grows */
+    BACKGROUND_NICENESS = 15,
 };
 
 /* What outlasts a scene. */
@@ -213,6 +217,15 @@ static void *summarise(void *argument)
     return NULL;
 }
 
+/* The requests and the browser come first. On Linux a thread's niceness is its own, and its
+ * workers'. */
+static void *summarise_in_background(void *scene)
+{
+    setpriority(PRIO_PROCESS, (id_t)gettid(),
+                MAX(getpriority(PRIO_PROCESS, 0), BACKGROUND_NICENESS));
+    return summarise(scene);
+}
+
 static bool load(struct scene *scene)
 {
     struct trace_summary *summary = summary_new(scene->range, scene->size_bytes);
@@ -305,7 +318,7 @@ bool scene_summarise(struct scene *scene, struct scene *before, const struct str
         return summarise_growing(scene, false, error);
     if (!prepare_placing(scene, error))
         return false;
-    if (!(scene->has_thread = thread_start(&scene->thread, summarise, scene)))
+    if (!(scene->has_thread = thread_start(&scene->thread, summarise_in_background, scene)))
         summarise(scene);
     return true;
 }

@@ -11,6 +11,7 @@ import pytest
 
 import heph_packets
 import querying
+from conftest import ROOT
 from converting import STORED
 from following import Live, append
 from querying import at
@@ -37,6 +38,14 @@ def shop(tmp_path_factory):
     with viewing(folder, trace) as viewer:
         viewer.trace, viewer.info = trace, viewer.summarised()
         yield viewer
+
+
+def test_the_page_names_its_modules_and_only_the_icon_is_kept(shop):
+    modules = {f"<{path.name}>; rel=modulepreload" for path in ROOT.glob("src/viewer/web/*.js")}
+    assert set(shop.fetch("").getheader("Link").split(", ")) == modules
+    kept = [path for path in ("", "main.js", "style.css", "icon.svg", "api/info")
+            if shop.fetch(path).getheader("Cache-Control") != "no-store"]
+    assert kept == ["icon.svg"]
 
 
 def test_it_answers_only_its_own_page(shop):

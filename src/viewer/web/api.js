@@ -105,6 +105,7 @@ export class Channel {
     this.startedMs = 0;
     this.restedMs = 0;
     this.isUrgent = false;
+    this.runsUrgent = false;
     this.timer = 0;
     /** @type {AbortController | null} */
     this.running = null;
@@ -116,11 +117,17 @@ export class Channel {
   run(job) {
     this.waiting = job;
     this.restedMs = 0;
-    const leftMs = this.running ? this.startedMs + this.patienceMs - performance.now() : 0;
+    this.isUrgent = true;
+    const leftMs = this.running && this.runsUrgent ? this.startedMs + this.patienceMs - performance.now() : 0;
     clearTimeout(this.timer);
-    if (leftMs <= 0) this.start();
-    else if (leftMs < Infinity) this.timer = setTimeout(() => this.start(), leftMs);
-    this.isUrgent = this.waiting !== null;
+    if (leftMs > 0) {
+      this.timer = setTimeout(() => this.start(), leftMs);
+      return;
+    }
+    this.running?.abort();
+    this.running = null;
+    // One action may change several things, and each asks again.
+    queueMicrotask(() => this.waiting === job && !this.running && this.start());
   }
 
   /**
@@ -135,7 +142,9 @@ export class Channel {
 
   startWhenRested() {
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.start(), this.restedMs - performance.now());
+    const leftMs = this.restedMs - performance.now();
+    if (leftMs > 0) this.timer = setTimeout(() => this.start(), leftMs);
+    else queueMicrotask(() => this.waiting && !this.running && this.start());
   }
 
   cancel() {
@@ -147,6 +156,7 @@ export class Channel {
 
   async start() {
     const job = this.waiting;
+    this.runsUrgent = this.isUrgent;
     this.cancel();
     if (!job) return;
     const own = (this.running = new AbortController());

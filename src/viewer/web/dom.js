@@ -126,13 +126,21 @@ export function prepare(canvas) {
   const known = {};
   /** @param {string} name */
   const colour = (name) => (known[name] ??= style.getPropertyValue(`--${name}`));
+  let current = "";
+  /** @param {string} fill It is parsed whenever it is set. */
+  const dip = (fill) => {
+    if (fill !== current) pen.fillStyle = current = fill;
+  };
   /**
    * @param {string} fill
-   * @param {[number, number, number, number]} box
+   * @param {number} x
+   * @param {number} y
+   * @param {number} across
+   * @param {number} down
    */
-  const fill = (fill, ...box) => {
-    pen.fillStyle = fill;
-    pen.fillRect(...box);
+  const fill = (fill, x, y, across, down) => {
+    dip(fill);
+    pen.fillRect(x, y, across, down);
   };
   /**
    * Writes as much of the text as fits.
@@ -148,10 +156,10 @@ export function prepare(canvas) {
       const count = Math.min(Math.floor((shown.length * room) / needed), shown.length - 1) - 1;
       shown = count > 1 ? `${text.slice(0, count)}…` : "";
     }
-    pen.fillStyle = fill;
+    dip(fill);
     pen.fillText(shown, x, y);
   };
-  return { pen, width, height, colour, fill, write };
+  return { pen, width, height, colour, dip, fill, write };
 }
 
 /**

@@ -29,7 +29,7 @@ const GROUP_HEIGHT = 20;
 const GAPS_HEIGHT = 20;
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
-const channel = new Channel(announce, Infinity);
+const channel = new Channel(announce);
 /** @type {Map<string, Row>} */
 let rows = new Map();
 /** @type {Entry[]} */

@@ -27,10 +27,10 @@ const paint = onceAFrame(() => {
     { colour, fill, write, width, height } = surface;
   const laneHeight = (height - 6) / Math.max(lanes.length, 1);
   const highest = lanes.reduce((most, lane) => Math.max(most, ...lane.activity), 1);
-  const accent = colour("accent");
+  const accent = colour("accent"),
+    step = room() / (lanes[0]?.activity.length ?? 1);
   lanes.forEach(({ label, streams, activity }, number) => {
-    const bottom = 4 + (number + 1) * laneHeight,
-      step = room() / activity.length;
+    const bottom = 4 + (number + 1) * laneHeight;
     activity.forEach((amount, x) => {
       const bar = Math.max(Math.sqrt(amount / highest) * (laneHeight - 1), 1);
       if (amount) fill(accent, LABEL_WIDTH + x * step, bottom - bar, step, bar);

@@ -145,10 +145,10 @@ export function gapAt(xOf, gaps, x) {
  * @param {number} to
  * @param {string} text For its tail.
  */
-export function paintArrow({ pen, colour, fill, write, width }, x, from, to, text) {
+export function paintArrow({ pen, colour, dip, fill, write, width }, x, from, to, text) {
   const back = to < from ? 7 : -7,
     size = pen.measureText(text).width + 8;
-  pen.fillStyle = pen.strokeStyle = colour("text");
+  dip((pen.strokeStyle = colour("text")));
   pen.beginPath();
   pen.moveTo(x, from);
   pen.lineTo(x, to + back);

@@ -18,17 +18,18 @@ import { CAUSES, counted, exactDuration } from "./words.js";
 
 const STATES = ["running", "runnable", "blocked"];
 const NEAR = 4;
-/** @type {Map<string, string>} */
-const colours = new Map();
+/** @type {Record<string, Map<string, string>>} By lightness and name. */
+const colours = {};
 
 /**
  * @param {string} name
  * @param {string} lightness
  */
 function tint(name, lightness) {
-  const key = lightness + name;
-  if (!colours.has(key)) colours.set(key, colourOf(name, lightness));
-  return colours.get(key) ?? "";
+  const known = (colours[lightness] ??= new Map());
+  let found = known.get(name);
+  if (!found) known.set(name, (found = colourOf(name, lightness)));
+  return found;
 }
 
 /**

@@ -32,11 +32,13 @@ let drag = null;
 let pointerX = null;
 /** @type {string | null} The row that a bookmark asks for, until there is one. */
 let awaitedRow = null;
+// As it was last painted. To ask the canvas for each of thousands of bars would take most of a frame.
+let paintedRoom = 1;
 
 const room = () => Math.max(canvas.clientWidth - LABEL_WIDTH, 1);
 const rowsTop = () => AXIS_HEIGHT + layout.fixedHeight;
 /** @param {number} time */
-const xOf = (time) => LABEL_WIDTH + ((time - state.view.begin) / lengthOf(state.view)) * room();
+const xOf = (time) => LABEL_WIDTH + ((time - state.view.begin) / lengthOf(state.view)) * paintedRoom;
 /** @param {number} x */
 const fractionAt = (x) => Math.min(Math.max((x - LABEL_WIDTH) / room(), 0), 1);
 /** @param {number} x */
@@ -143,7 +145,8 @@ function paintEntry(surface, { entry, y, isFixed }) {
     const left = Math.max(xOf(mark.begin), 0);
     fill(colour("marked"), left, y, Math.max(Math.min(xOf(mark.end), width) - left, 2), entry.height);
   }
-  if (entry.row && picture) paintRow(surface, xOf, entry.row, picture, y);
+  const isInView = picture && picture.view.begin < state.view.end && picture.view.end > state.view.begin;
+  if (entry.row && isInView) paintRow(surface, xOf, entry.row, picture, y);
   if (entry.plot) paintPlot(surface, xOf, entry, y);
   if (entry.stream !== undefined || entry.key === "gaps")
     painter.paintGaps(surface, xOf, gapsOf(entry), y, entry.height - 1);
@@ -154,6 +157,7 @@ const paint = onceAFrame(() => {
   const surface = prepare(canvas),
     { colour, fill, write, height } = surface,
     shown = inSight();
+  paintedRoom = room();
   if (!hasTimes()) return;
   painter.paintAxis(surface, xOf, false);
   for (const each of shown) paintEntry(surface, each);
