@@ -61,7 +61,11 @@ void buffer_put_quoted_text(struct buffer *buffer, const char *text, size_t size
 {
     if (!buffer_reserve(buffer, quoted_room(size)))
         return;
-    char *out = put_escaped(PUT(buffer->data + buffer->size, "\""), text, size, quoting);
+    /* The copy may be read past its end. */
+    char *copy = PUT(buffer->data + buffer->size, "\"");
+    size_t plain = size ? copy_plain_text(copy, memcpy(copy, text, size), size, quoting) : 0;
+    char *out =
+        plain < size ? put_escaped(copy + plain, text + plain, size - plain, quoting) : copy + size;
     output_finish(buffer, PUT(out, "\""));
 }
 

@@ -8,32 +8,21 @@
 enum {
     DEEPEST_ANNOTATION = 32, /* parsers refuse messages that nest 100 deep */
     SCALAR_ROOM = 3 * FIELD_ROOM,
+    SPELLED_VALUES = 8,
 };
 
-struct names {
+/* All of it is encoded. */
+struct argument {
+    struct literal name;
+    const struct spur_type *type;
+    struct literal
+        *spelled; /* NULL, or of an enumeration the whole annotation for each small value */
+};
+
+struct argument_list {
     uint32_t count;
-    struct literal fields[]; /* each an annotation's name, encoded */
+    struct argument items[];
 };
-
-const void *annotations_compile(struct timeline *timeline, const struct member *members,
-                                uint32_t count, struct arena *arena)
-{
-    struct names *names = arena_take(arena, sizeof *names + count * sizeof *names->fields);
-    for (uint32_t i = 0; names && i < count; i++) {
-        const char *name = members[i].name;
-        size_t size = strlen(name);
-        uintptr_t id = (uintptr_t)table_get(&timeline->argument_ids, name, size);
-        char *text = arena_take(arena, text_room(id ? 0 : size));
-        if (!text)
-            return NULL;
-        char *end = id ? put_number_field(text, ANNOTATION_NAME_ID, id)
-                       : put_text_field(text, ANNOTATION_NAME, name, size);
-        names->fields[i] = (struct literal){text, (size_t)(end - text)};
-    }
-    if (names)
-        names->count = count;
-    return names;
-}
 
 /* Returns NULL for a value that is no plain number. */
 static ALWAYS_INLINE char *put_number(char *out, const struct spur_value *value)
@@ -135,16 +124,69 @@ static char *put_other(struct buffer *buffer, char *out, const struct spur_value
     return out;
 }
 
+/* NULL without memory. */
+static ALWAYS_INLINE char *put_argument(struct buffer *buffer, char *out,
+                                        const struct argument *argument,
+                                        const struct spur_value *value)
+{
+    if (UNLIKELY(argument->spelled) && value->type == argument->type &&
+        value->as.u64 < SPELLED_VALUES) {
+        struct literal whole = argument->spelled[value->as.u64];
+        return (out = output_room(buffer, out, whole.size)) ? put_literal(out, whole) : NULL;
+    }
+    if (!(out = output_room(buffer, out, argument->name.size + SCALAR_ROOM)))
+        return NULL;
+    char *body = open_message(out, EVENT_ANNOTATIONS);
+    return close_with_value(buffer, body, put_literal(body, argument->name), value, 0);
+}
+
 void annotations_put(struct buffer *buffer, const void *compiled,
                      const struct spur_value *const *values)
 {
-    const struct names *names = compiled;
+    const struct argument_list *list = compiled;
     char *out = buffer->data ? buffer->data + buffer->size : output_start(buffer);
-    for (uint32_t i = 0; i < names->count && out; i++) {
-        if (!(out = output_room(buffer, out, names->fields[i].size + SCALAR_ROOM)))
-            break;
-        char *body = open_message(out, EVENT_ANNOTATIONS);
-        out = close_with_value(buffer, body, put_literal(body, names->fields[i]), values[i], 0);
-    }
+    for (uint32_t i = 0; i < list->count && out; i++)
+        out = put_argument(buffer, out, &list->items[i], values[i]);
     output_finish(buffer, out);
+}
+
+static bool spell_ahead(struct argument *argument, struct arena *arena)
+{
+    struct literal *spelled = ARENA_ARRAY(arena, struct literal, SPELLED_VALUES);
+    struct buffer text = {0};
+    bool sound = spelled;
+    for (uint64_t number = 0; sound && number < SPELLED_VALUES; number++) {
+        struct spur_value value = {argument->type->kind, 0, argument->type, {number}};
+        char *out = output_start(&text);
+        output_finish(&text, out ? put_argument(&text, out, argument, &value) : NULL);
+        spelled[number] = literal_take(&text, arena);
+        sound = spelled[number].text;
+    }
+    buffer_free(&text);
+    argument->spelled = spelled;
+    return sound;
+}
+
+const void *annotations_compile(struct timeline *timeline, const struct member *members,
+                                uint32_t count, struct arena *arena)
+{
+    struct argument_list *list = arena_take(arena, sizeof *list + count * sizeof *list->items);
+    for (uint32_t i = 0; list && i < count; i++) {
+        const char *name = members[i].name;
+        const struct spur_type *type = members[i].type;
+        size_t size = strlen(name);
+        uintptr_t id = (uintptr_t)table_get(&timeline->argument_ids, name, size);
+        char *text = arena_take(arena, text_room(id ? 0 : size));
+        if (!text)
+            return NULL;
+        char *end = id ? put_number_field(text, ANNOTATION_NAME_ID, id)
+                       : put_text_field(text, ANNOTATION_NAME, name, size);
+        list->items[i] = (struct argument){{text, (size_t)(end - text)}, type, NULL};
+        if (type->labels && (type->kind == SPUR_KIND_UNSIGNED || type->kind == SPUR_KIND_SIGNED) &&
+            !spell_ahead(&list->items[i], arena))
+            return NULL;
+    }
+    if (list)
+        list->count = count;
+    return list;
 }
