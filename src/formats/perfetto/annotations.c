@@ -130,7 +130,7 @@ static ALWAYS_INLINE char *put_argument(struct buffer *buffer, char *out,
                                         const struct spur_value *value)
 {
     if (UNLIKELY(argument->spelled) && value->type == argument->type &&
-        value->as.u64 < SPELLED_VALUES) {
+        value->kind != SPUR_KIND_NULL && value->as.u64 < SPELLED_VALUES) {
         struct literal whole = argument->spelled[value->as.u64];
         return (out = output_room(buffer, out, whole.size)) ? put_literal(out, whole) : NULL;
     }
