@@ -27,13 +27,16 @@ class Machine(NamedTuple):
     prepare: str
     qemu: list
     arguments: str  # of the kernel. The second port is the one that init listens to.
+    is_parallel: bool
 
 
+# The kernel patches its own code for each tracepoint. If the CPUs run in parallel, QEMU 7.2 may
+# keep its translation of the breakpoint that stood there meanwhile, and both loop on it for ever.
 X86 = Machine("kernel", "prepare", ["qemu-system-x86_64", "-serial", "chardev:talk"],
-              "console=ttyS0 tsc=reliable talk=ttyS1")
+              "console=ttyS0 tsc=reliable talk=ttyS1", False)
 ARM64 = Machine("kernel-arm64", "prepare-arm64",
                 ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a53",
-                 "-device", "pci-serial,chardev=talk"], "console=ttyAMA0 talk=ttyS0")
+                 "-device", "pci-serial,chardev=talk"], "console=ttyAMA0 talk=ttyS0", True)
 
 
 def install(root, source, place):
@@ -74,17 +77,18 @@ def install_spur(build, root):
 
 def make_initramfs(build, folder, machine, programs):
     root, unpacked = folder / "root", build / machine.folder / "unpacked"
+    is_x86 = machine.folder == X86.folder
     install(root, HERE / "init", "init")
     for number, name in enumerate(DRIVERS):
         for driver in unpacked.rglob(f"{name}.ko*"):
             install(root, driver, f"drivers/{number}-{driver.name}")
-    if machine is X86:
+    if is_x86:
         install_spur(build, root)
     install(root, next(unpacked.rglob("bin/busybox"), None) or shutil.which("busybox"),
             "bin/busybox")
     for program in programs:
         install(root, program, f"usr/bin/{program.name}")
-        if machine is X86 and subprocess.run(["ldd", program], capture_output=True).returncode == 0:
+        if is_x86 and subprocess.run(["ldd", program], capture_output=True).returncode == 0:
             install_needs(root, program)
     subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initramfs", shell=True, cwd=root,
                    check=True)
@@ -122,6 +126,7 @@ def boot(build, machine=X86, programs=()):
 
     /dev/vdb is a slow disk."""
     subprocess.run([HERE / machine.prepare, build / machine.folder], stdout=sys.stderr, check=True)
+    threading = "multi" if machine.is_parallel else "single"
     with tempfile.TemporaryDirectory(prefix="spur-guest-") as name:
         folder = Path(name)
         with open(folder / "disk", "wb") as disk:
@@ -130,7 +135,8 @@ def boot(build, machine=X86, programs=()):
                         "lazy_itable_init=0,lazy_journal_init=0",
                         folder / "slow", "32M"], stdout=subprocess.DEVNULL, check=True)
         with subprocess.Popen(
-                [machine.qemu[0], "-accel", "tcg", "-smp", "2", "-m", "1G", "-nodefaults",
+                [machine.qemu[0], "-accel", f"tcg,thread={threading}",
+                 "-smp", "2", "-m", "1G", "-nodefaults",
                  "-display", "none", "-no-reboot", "-kernel", build / machine.folder / "vmlinuz",
                  "-initrd", make_initramfs(build, folder, machine, programs),
                  "-append", f"{machine.arguments} quiet panic=-1 mitigations=off "
@@ -147,5 +153,7 @@ def boot(build, machine=X86, programs=()):
 
 
 if __name__ == "__main__":
-    with boot(Path(sys.argv[1]).resolve(), programs=[Path(path) for path in sys.argv[3:]]) as guest:
+    # For the benchmark, where a recorder needs a core of its own, and few tracepoints are patched.
+    with boot(Path(sys.argv[1]).resolve(), X86._replace(is_parallel=True),
+              [Path(path) for path in sys.argv[3:]]) as guest:
         guest.run(sys.stdin.read(), Path(sys.argv[2]))
