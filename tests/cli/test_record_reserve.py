@@ -65,12 +65,12 @@ def test_the_reserve_gives_its_memory_back(tmp_path):
     assert counts(tmp_path / "trace") == (3_000_000, 0) and full_mib > 55 and drained_mib < 20
 
 
-def test_a_recording_has_four_at_most(tmp_path):
+def test_each_process_has_its_own(tmp_path):
     in_room(ROOM, '''"$0" record -o trace -- sh -c '
         kill -STOP $PPID; "$0" live-together 6 "$1"; kill -CONT $PPID' "$1" "$2"''',
             program("crowds"), COUNTS, cwd=tmp_path, preexec_fn=on_one_cpu)
-    assert len(list(tmp_path.glob("trace/stream_*"))) == 6 + 4
-    assert sum(counts(tmp_path / "trace")) == 6 * COUNTS
+    assert len(list(tmp_path.glob("trace/stream_*"))) == 2 * 6
+    assert counts(tmp_path / "trace") == (6 * COUNTS, 0)
 
 
 def test_it_is_recovered_from_the_buffers_and_from_a_core_file(tmp_path):

@@ -188,7 +188,7 @@ struct ring *spur_claim_ring(const struct session *session, uint32_t group,
                           false};
     struct ring *ring = adopt_any_ring(&claim);
     if (!ring &&
-        (!settings_is_reserve(&session->settings, group) || spur_room_take_reserve(session)))
+        (!settings_is_reserve(&session->settings, group) || spur_room_allows_reserve(session)))
         ring = create_ring(&claim);
     spur_close(claim.fd);
     return ring;

@@ -15,7 +15,9 @@ enum {
     /* Until this is spent a ring starts with a whole packet, so a lone program makes no call in it.
      */
     HEAD_START_BYTES = 2 << 20,
-    MOST_RESERVE_RINGS = 4,
+    /* For all the rings together. */
+    RESERVE_ENDS_AT_BYTES = 1 << 30,
+    RESERVE_SHARE_OF_PLACES = 8,
 };
 
 static bool would_be_scarce(const struct session_header *header, uint32_t more_bytes)
@@ -49,16 +51,18 @@ static bool reach(const struct session *session, uint32_t group, struct ring *ri
     return true;
 }
 
-bool spur_room_take_reserve(const struct session *session)
+static bool reserve_may_take(const struct session_header *header, uint32_t size_bytes)
 {
-    struct session_header *header = session->header;
-    if (would_be_scarce(header, DEFAULT_BUFFER_BYTES) || header->nobody_drains ||
-        !spur_session_has_recorder(session))
-        return false;
-    for (uint8_t count = header->reserve_rings; count < MOST_RESERVE_RINGS;)
-        if (atomic_compare_exchange_weak(&header->reserve_rings, &count, count + 1))
-            return true;
-    return false;
+    return !would_be_scarce(header, size_bytes) &&
+           header->spent_bytes + size_bytes <= RESERVE_ENDS_AT_BYTES;
+}
+
+bool spur_room_allows_reserve(const struct session *session)
+{
+    const struct session_header *header = session->header;
+    return reserve_may_take(header, DEFAULT_BUFFER_BYTES) &&
+           header->rings_claimed < session->settings.most_rings / RESERVE_SHARE_OF_PLACES &&
+           !header->nobody_drains && spur_session_has_recorder(session);
 }
 
 bool spur_room_open(const struct session *session, int fd, uint32_t index, uint32_t group,
@@ -103,7 +107,7 @@ static bool back(const struct session *session, uint32_t group, struct ring *rin
         return false;
     size_t offset_bytes = ring_slot_offset(geometry.slot_bytes, slot);
     uint32_t size_bytes = to_bytes - from_bytes;
-    if (settings_is_reserve(&session->settings, group) && would_be_scarce(header, size_bytes))
+    if (settings_is_reserve(&session->settings, group) && !reserve_may_take(header, size_bytes))
         return false;
     if ((heeds_budget && header->spent_bytes + size_bytes > header->budget_bytes) ||
         !reach(session, group, ring, offset_bytes + to_bytes) ||

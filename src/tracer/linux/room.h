@@ -8,7 +8,7 @@
  * has fallen behind, and the recorder frees each slot that it has emptied.
  *
  * A disk can hold the recorder up for longer than a fast writer's ring lasts. So a session may have
- * a few large rings in reserve. They never make memory scarce, and keep none that they do not need.
+ * large rings in reserve. They never make memory scarce, and keep none that they do not need.
  *
  * The writers' side is safe in signal handlers, and may change errno.
  */
@@ -20,8 +20,8 @@
 /* Gives a new session's header its memory. Returns its thread log's capacity, or 0 with errno. */
 uint32_t spur_room_open_header(int fd);
 
-/* Counts one more ring of the reserve, if the session can afford it and it will be drained. */
-bool spur_room_take_reserve(const struct session *session);
+/* Whether the session can afford one more ring of the reserve, and that would be drained. */
+bool spur_room_allows_reserve(const struct session *session);
 
 /* Gives a new ring its first memory. The descriptor may be -1. */
 bool spur_room_open(const struct session *session, int fd, uint32_t index, uint32_t group,
