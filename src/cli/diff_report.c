@@ -234,7 +234,7 @@ static void put_table(struct page *page, const struct diff_report *report)
 /* The means of a sample may move the other way. */
 static bool is_explained(const struct diff_row *row)
 {
-    const struct contrast *contrast = &row->contrast;
+    const struct contrast *contrast = diff_contrast(row);
     double change_ns = contrast_mean(contrast, NEW, contrast->totals_ns[NEW]) -
                        contrast_mean(contrast, BASE, contrast->totals_ns[BASE]);
     return row->verdict == VERDICT_SLOWER ? change_ns > 0
@@ -257,11 +257,13 @@ void diff_report_put_text(struct buffer *out, const struct diff_report *report, 
                       : row->verdict == VERDICT_SLOWER ? "higher"
                                                        : "lower",
                       story_of(report, row, row->figure).text);
-        buffer_puts(&page.line,
-                    is_explained(row) &&
-                            put_contrast(&page.line, " On average it spends ", &row->contrast)
-                        ? "."
-                        : "");
+        buffer_puts(&page.line, is_explained(row) && put_contrast(&page.line,
+                                                                  row->figure == FIGURE_P50
+                                                                      ? " A typical one spends "
+                                                                      : " On average it spends ",
+                                                                  diff_contrast(row))
+                                    ? "."
+                                    : "");
         end_line(&page);
     }
     if (!counts[VERDICT_SLOWER] && !counts[VERDICT_FASTER]) {
@@ -314,7 +316,7 @@ static void add_row(struct buffer *out, const struct diff_row *row)
                         isfinite(diff_change(row, figure)) ? filter_float(diff_change(row, figure))
                                                            : (struct filter_value){0});
     json_close_object(out);
-    put_json_contrast(out, is_explained(row) ? &row->contrast : &(struct contrast){0},
+    put_json_contrast(out, is_explained(row) ? diff_contrast(row) : &(struct contrast){0},
                       (const char *const[]){"base", "new"});
     json_close_object(out);
 }

@@ -64,6 +64,33 @@ def test_verdicts_and_figures(pair):
     assert verdicts(*pair, "--by=size > 5", "--event=b:few") == {"true": "unsure"}
 
 
+@pytest.mark.parametrize("drift_ns", [0, 100, 200, 400])
+def test_a_slow_tail_is_found_among_many_names(tmp_path, drift_ns):
+    """With some drift, a wider share of the tail is odd too, but only just."""
+    usual = [10**6 + n * 7919 % 2000 * 20 for n in range(2000)]
+    worse = [value + drift_ns + 10**8 * (n % 50 == 0) for n, value in enumerate(usual)]
+    others = {f"other{n}": usual[:200] for n in range(9)}
+    found = verdicts(spans(tmp_path / "base", {"tail": usual, **others}),
+                     spans(tmp_path / "new", {"tail": worse, **others}))
+    assert found == {"tail": "slower", **dict.fromkeys(others, "same")}
+
+
+def test_one_long_span_does_not_hide_what_moved_the_median(tmp_path):
+    for side, query_ns, stall_ns in ("base", 700, 0), ("new", 900, 10**7):
+        events, now = [], 0
+        for n in range(200):
+            lengths = {"query": query_ns + n % 7, "render": 300 + stall_ns * (n == 50)}
+            events.append({"time": now, "name": "request", "duration": sum(lengths.values())})
+            for name, length in lengths.items():
+                events.append({"time": now, "name": name, "duration": length})
+                now += length
+            now += 10
+        (tmp_path / side).write_text("".join(
+            json.dumps({**event, "pid": 1, "tid": 1}) + "\n" for event in events))
+    assert "A typical one spends 200 ns more in query." in run(
+        SPUR, "diff", tmp_path / "base", tmp_path / "new").stdout
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_noise_is_seldom_a_change_and_a_change_is_caught(tmp_path, shape):
     """The pairs lie one after another in two traces, and each is compared by itself."""

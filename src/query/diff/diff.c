@@ -86,7 +86,9 @@ static bool add_stack(void *context, const struct buffer *text, uint64_t self_ns
 /* What one run has of a name. */
 struct run_name {
     struct diff_row *row; /* NULL if it is left out */
-    struct account account;
+    /* Of its sample's middle half, and of the rest. */
+    struct account accounts[2];
+    uint64_t counts[2];
 };
 
 static bool add_names(struct diff *diff, enum side_of_contrast side,
@@ -110,29 +112,45 @@ static bool add_names(struct diff *diff, enum side_of_contrast side,
     return true;
 }
 
+static bool add_inquiries(struct inquiries *inquiries, const struct sampled_name *sampled,
+                          struct run_name *name)
+{
+    for (size_t i = 0, count = sampled->sample.count; i < count; i++) {
+        bool is_outer = i < count / 4 || i >= count - count / 4;
+        name->counts[is_outer]++;
+        if (!VECTOR_PUSH(&inquiries->list, (struct inquiry){sampled->sample.items[i],
+                                                            .account = &name->accounts[is_outer]}))
+            return false;
+    }
+    return true;
+}
+
+static bool add_accounts(const struct run_name *name, enum side_of_contrast side,
+                         struct place_names places)
+{
+    struct diff_row *row = name->row;
+    return contrast_add(&row->of_middle, side, &name->accounts[0], name->counts[0], places) &&
+           contrast_add(&row->of_all, side, &name->accounts[0], name->counts[0], places) &&
+           contrast_add(&row->of_all, side, &name->accounts[1], name->counts[1], places);
+}
+
 static bool add_contrasts(enum side_of_contrast side, const struct diff_request *request,
                           const struct sampler *sampler, struct run_name *names,
                           struct spur_error *error)
 {
     struct inquiries inquiries = {0};
+    struct place_names places = {&inquiries.paths, &request->selection->folding->classes};
     bool sound = true;
-    for (size_t number = 0; number < sampler->by_name.count; number++)
-        for (size_t i = 0;
-             sound && names[number].row && i < sampler->by_name.items[number].sample.count; i++)
-            sound = VECTOR_PUSH(&inquiries.list,
-                                (struct inquiry){sampler->by_name.items[number].sample.items[i],
-                                                 .account = &names[number].account}) ||
-                    fail_memory(error);
+    for (size_t number = 0; sound && number < sampler->by_name.count; number++)
+        sound = !names[number].row ||
+                add_inquiries(&inquiries, &sampler->by_name.items[number], &names[number]) ||
+                fail_memory(error);
     sound = sound && inquiries_run(&inquiries, request->selection, request->threads, error);
     for (size_t number = 0; number < sampler->by_name.count; number++) {
-        sound =
-            sound && (!names[number].row ||
-                      contrast_add(&names[number].row->contrast, side, &names[number].account,
-                                   sampler->by_name.items[number].sample.count,
-                                   (struct place_names){&inquiries.paths,
-                                                        &request->selection->folding->classes}) ||
-                      fail_memory(error));
-        account_free(&names[number].account);
+        sound = sound && (!names[number].row || add_accounts(&names[number], side, places) ||
+                          fail_memory(error));
+        account_free(&names[number].accounts[0]);
+        account_free(&names[number].accounts[1]);
     }
     inquiries_free(&inquiries);
     return sound;
@@ -181,7 +199,8 @@ void diff_free(struct diff *diff)
             VECTOR_FREE(&side->runs);
             free(side->sample.numbers);
         }
-        contrast_free(&row->contrast);
+        contrast_free(&row->of_all);
+        contrast_free(&row->of_middle);
     }
     VECTOR_FREE(&diff->rows);
     VECTOR_FREE(&diff->stacks);

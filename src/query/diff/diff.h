@@ -49,7 +49,7 @@ struct diff_side {
 struct diff_row {
     const char *name;
     struct diff_side sides[2];
-    struct contrast contrast;
+    struct contrast of_all, of_middle; /* the second has the half of the spans around the median */
     enum diff_verdict verdict;
     enum diff_figure figure; /* that the verdict goes by */
     double chance;
@@ -86,6 +86,12 @@ bool diff_add_run(struct diff *diff, enum side_of_contrast side, const struct di
 
 /* Gives the verdicts, and puts the rows in their order. False without memory. */
 bool diff_judge(struct diff *diff);
+
+/* A few long spans could outweigh what has moved the median. */
+static inline const struct contrast *diff_contrast(const struct diff_row *row)
+{
+    return row->figure == FIGURE_P50 ? &row->of_middle : &row->of_all;
+}
 
 /* As a share of the base. Both sides must have values. */
 double diff_change(const struct diff_row *row, enum diff_figure figure);

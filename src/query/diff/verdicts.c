@@ -95,7 +95,8 @@ static bool are_close(const struct diff_row *row)
            lowest > -WIDEST_SAME && highest < WIDEST_SAME;
 }
 
-/* A slower tail counts for more than a faster middle. */
+/* The first test that is passed names the figure, but a slower tail counts for more than a faster
+ * middle. */
 static void weigh(struct diff_row *row, enum diff_figure figure, enum diff_verdict verdict,
                   double chance)
 {
@@ -104,8 +105,8 @@ static void weigh(struct diff_row *row, enum diff_figure figure, enum diff_verdi
     if (is_news) {
         row->figure = figure;
         row->verdict = verdict;
-        row->chance = chance;
     }
+    row->chance = fmin(row->chance, chance);
 }
 
 static void test(struct diff_row *row)
