@@ -70,7 +70,7 @@ static ALWAYS_INLINE char *put_buffer(char *out, const struct buffer *buffer)
 static ALWAYS_INLINE void pack_number(struct buffer *out, enum value_tag tag, uint64_t number)
 {
     char *at = pack_room(out, 1 + VARINT_ROOM);
-    bool is_signed = (tag >= TAG_I8 && tag <= TAG_I64) || tag == TAG_LABELLED;
+    bool is_signed = tag_is_signed(tag);
     if (at) {
         *at = (char)tag;
         output_finish(out, put_varint(at + 1, is_signed ? zigzag((int64_t)number) : number));

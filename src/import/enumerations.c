@@ -4,36 +4,28 @@
 
 enum {
     MOST_ENTRY_BYTES = 1 << 20,
-    LONGEST_KEY_BYTES = 512,
+    MOST_MEANINGS = 1 << 18,
 };
-
-/* Returns its size, or 0 if it is too long. */
-static size_t make_key(char key[LONGEST_KEY_BYTES], struct literal event, struct literal member)
-{
-    if (!event.size || !member.size || event.size + member.size + 2 > LONGEST_KEY_BYTES ||
-        memchr(event.text, '\0', event.size) || memchr(member.text, '\0', member.size))
-        return 0;
-    char *out = PUT(mempcpy(key, event.text, event.size), "\0");
-    return (size_t)(PUT(mempcpy(out, member.text, member.size), "\0") - key);
-}
 
 static bool is_labelled(const struct spur_value *value)
 {
     const struct spur_value *items = value->as.items;
     bool is_so = value->count == 2 && strcmp(value->type->members[0].name, "value") == 0 &&
                  strcmp(value->type->members[1].name, "labels") == 0 &&
-                 items[0].kind == SPUR_KIND_SIGNED && items[1].kind == SPUR_KIND_ARRAY;
+                 (items[0].kind == SPUR_KIND_SIGNED || items[0].kind == SPUR_KIND_UNSIGNED) &&
+                 items[1].kind == SPUR_KIND_ARRAY;
     for (uint32_t i = 0; is_so && i < items[1].count; i++)
         is_so = items[1].as.items[i].kind == SPUR_KIND_STRING;
     return is_so;
 }
 
-static bool note_label(struct enumerations *all, const char *key, size_t key_size,
-                       struct literal label, uint64_t value)
+bool enumerations_declare(struct enumerations *all, enum value_tag tag, struct literal member,
+                          struct literal label, uint64_t value)
 {
     struct buffer *entries = &all->entries;
     size_t start = entries->size;
-    buffer_append(entries, key, key_size);
+    buffer_append(entries, &(uint8_t){tag}, 1);
+    pack_name(entries, member);
     pack_name(entries, label);
     buffer_append(entries, &value, sizeof value);
     void **slot = entries->failed
@@ -46,47 +38,55 @@ static bool note_label(struct enumerations *all, const char *key, size_t key_siz
     return true;
 }
 
-bool enumerations_declare(struct enumerations *all, struct literal event, struct literal member,
-                          struct literal label, uint64_t value)
+/* Finds the first type in which the number has those labels, or none yet. It is TAG_STRUCT past a
+ * limit. */
+static bool find_tag(struct enumerations *all, struct literal member,
+                     const struct spur_value *value, uintptr_t hash, enum value_tag *tag)
 {
-    char key[LONGEST_KEY_BYTES];
-    size_t size = make_key(key, event, member);
-    return !size || note_label(all, key, size, label, value);
+    const struct spur_value *number = &value->as.items[0], *labels = &value->as.items[1];
+    uint64_t key = hash_bytes(member.text, member.size);
+    for (*tag = TAG_LABELLED + (number->kind == SPUR_KIND_UNSIGNED); *tag <= TAG_LAST_LABELLED;
+         *tag += 2) {
+        void **meaning = table_find_pair(&all->meanings, key + *tag, number->as.u64);
+        if (meaning && *meaning == (void *)hash)
+            return true;
+        if (!meaning)
+            break;
+    }
+    if (*tag > TAG_LAST_LABELLED || all->entries.size > MOST_ENTRY_BYTES ||
+        all->meanings.count >= MOST_MEANINGS) {
+        *tag = TAG_STRUCT;
+        return all->is_past_limit = true;
+    }
+    for (const struct spur_value *label = labels->as.items;
+         label < labels->as.items + labels->count; label++)
+        if (!enumerations_declare(all, *tag, member, (struct literal){label->as.text, label->count},
+                                  number->as.u64))
+            return false;
+    void **meaning = table_slot_pair(&all->meanings, key + *tag, number->as.u64);
+    return meaning && (*meaning = (void *)hash);
 }
 
 bool enumerations_take(struct enumerations *all, struct draft *draft, struct draft_scope *scope,
                        struct literal member)
 {
-    char key[LONGEST_KEY_BYTES];
     struct spur_value value;
-    struct buffer *entries = &all->entries;
-    if (scope->values.failed || LIKELY(scope->values.data[scope->named_bytes] != TAG_STRUCT) ||
-        entries->size > MOST_ENTRY_BYTES || all->meanings.count > MOST_ENTRY_BYTES / 4)
+    enum value_tag tag;
+    if (scope->values.failed || LIKELY(scope->values.data[scope->named_bytes] != TAG_STRUCT))
         return true;
-    if (!packed_decode(scope->values.data + scope->named_bytes, &value, &draft->arena))
+    const char *packed = scope->values.data + scope->named_bytes;
+    if (!packed_decode(packed, &value, &draft->arena))
         return false;
-    size_t size = is_labelled(&value) ? make_key(key, draft->name, member) : 0;
-    if (!size || (!value.as.items[1].count && !table_get(&all->seen, key, size)))
+    if (!is_labelled(&value))
         return true;
-    const struct spur_value *number = &value.as.items[0], *labels = &value.as.items[1];
-    void **meaning = table_slot_pair(&all->meanings, hash_bytes(key, size), number->as.u64);
-    uintptr_t hash = hash_bytes(scope->values.data + scope->named_bytes,
-                                scope->values.size - scope->named_bytes) |
-                     1;
-    if (!meaning)
+    if (!find_tag(all, member, &value,
+                  hash_bytes(packed, scope->values.size - scope->named_bytes) | 1, &tag))
         return false;
-    /* Another trace's events of that name may give the number other labels. */
-    if (*meaning && *meaning != (void *)hash)
-        return true;
-    *meaning = (void *)hash;
-    for (const struct spur_value *label = labels->as.items;
-         label < labels->as.items + labels->count; label++)
-        if (!note_label(all, key, size, (struct literal){label->as.text, label->count},
-                        number->as.u64))
-            return false;
-    draft_drop(scope);
-    pack_number(&scope->values, TAG_LABELLED, number->as.u64);
-    return table_put(&all->seen, key, size, all);
+    if (tag != TAG_STRUCT) {
+        draft_drop(scope);
+        pack_number(&scope->values, tag, value.as.items[0].as.u64);
+    }
+    return true;
 }
 
 struct gathered_label {
@@ -97,6 +97,7 @@ struct gathered_label {
 
 struct gathered_type {
     struct spur_type type;
+    enum value_tag tag;
     struct gathered_label *first, **end;
     uint32_t count;
 };
@@ -104,10 +105,11 @@ struct gathered_type {
 static bool gather(struct enumerations *all, const char *key, const char *name, uint64_t value)
 {
     struct arena *arena = &all->types.keys;
-    void **slot = table_slot(&all->types, key, (size_t)(name - key));
+    void **slot = table_slot_pair(&all->types, (uint8_t)*key, hash_bytes(key + 1, strlen(key + 1)));
     if (!slot || (!*slot && !(*slot = ARENA_NEW(arena, struct gathered_type))))
         return false;
     struct gathered_type *type = *slot;
+    type->tag = (uint8_t)*key;
     if (!(slot = table_slot(&all->seen, key, (size_t)(name - key) + strlen(name))))
         return false;
     struct gathered_label *label = *slot;
@@ -126,8 +128,9 @@ static bool finish_type(struct gathered_type *type, struct arena *arena)
     struct label *labels = ARENA_ARRAY(arena, struct label, type->count), *next = labels;
     for (const struct gathered_label *label = type->first; labels && label; label = label->next)
         *next++ = (struct label){label->name, label->ranges.items, (uint32_t)label->ranges.count};
-    type->type = plain_types[SPUR_KIND_SIGNED];
-    return labels && (type->type.labels = labels_new(arena, labels, type->count, true));
+    type->type = *packed_type(type->tag);
+    return labels && (type->type.labels = labels_new(arena, labels, type->count,
+                                                     type->type.kind == SPUR_KIND_SIGNED));
 }
 
 bool enumerations_restore(struct enumerations *all, struct literal entries)
@@ -136,7 +139,6 @@ bool enumerations_restore(struct enumerations *all, struct literal entries)
     for (const char *key = entries.text, *name; key < entries.text + entries.size;
          key = name + strlen(name) + 1 + sizeof value) {
         name = key + strlen(key) + 1;
-        name += strlen(name) + 1;
         memcpy(&value, name + strlen(name) + 1, sizeof value);
         if (!gather(all, key, name, value))
             return false;
@@ -148,13 +150,15 @@ bool enumerations_restore(struct enumerations *all, struct literal entries)
     return true;
 }
 
-const struct spur_type *enumerations_find(const struct enumerations *all, const char *event,
+const struct spur_type *enumerations_find(const struct enumerations *all, enum value_tag tag,
                                           const char *member)
 {
-    char key[LONGEST_KEY_BYTES];
-    const struct gathered_type *type =
-        table_get(&all->types, key, make_key(key, text_of(event), text_of(member)));
-    return type ? &type->type : &plain_types[SPUR_KIND_SIGNED];
+    static const struct labels none[] = {{.is_signed = true}, {.is_signed = false}};
+    static const struct spur_type unlabelled[] = {
+        {SPUR_KIND_SIGNED, .size_bits = 64, .base = 10, .labels = &none[0]},
+        {SPUR_KIND_UNSIGNED, .size_bits = 64, .base = 10, .labels = &none[1]}};
+    void **slot = table_find_pair(&all->types, tag, hash_bytes(member, strlen(member)));
+    return slot ? &((const struct gathered_type *)*slot)->type : &unlabelled[!tag_is_signed(tag)];
 }
 
 void enumerations_free(struct enumerations *all)

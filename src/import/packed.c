@@ -39,12 +39,13 @@ static const struct spur_type integers[TAG_X64 + 1] = {INTEGERS(SPUR_KIND_UNSIGN
 
 const struct spur_type *packed_type(enum value_tag tag)
 {
-    return tag <= TAG_X64        ? &integers[tag]
-           : tag == TAG_LABELLED ? &plain_types[SPUR_KIND_SIGNED]
-           : tag == TAG_FLOAT    ? &plain_types[SPUR_KIND_FLOAT]
-           : tag == TAG_BOOL     ? &plain_types[SPUR_KIND_BOOL]
-           : tag == TAG_TEXT     ? &plain_types[SPUR_KIND_STRING]
-                                 : &any_type;
+    return tag <= TAG_X64 ? &integers[tag]
+           : tag_is_labelled(tag)
+               ? &plain_types[tag_is_signed(tag) ? SPUR_KIND_SIGNED : SPUR_KIND_UNSIGNED]
+           : tag == TAG_FLOAT ? &plain_types[SPUR_KIND_FLOAT]
+           : tag == TAG_BOOL  ? &plain_types[SPUR_KIND_BOOL]
+           : tag == TAG_TEXT  ? &plain_types[SPUR_KIND_STRING]
+                              : &any_type;
 }
 
 static ALWAYS_INLINE const char *take_number(const char *at, uint64_t *number)

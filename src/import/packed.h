@@ -28,7 +28,8 @@ enum value_tag {
     TAG_I64,
     TAG_X8,
     TAG_X64 = 11,
-    TAG_LABELLED, /* signed: see enumerations.h */
+    TAG_LABELLED, /* signed and unsigned in turn: see enumerations.h */
+    TAG_LAST_LABELLED = TAG_LABELLED + 2 * 48 - 1,
     TAG_FLOAT,
     TAG_BOOL,
     TAG_TEXT,
@@ -38,6 +39,17 @@ enum value_tag {
     TAG_STRUCT,
     IS_FIELD = 0x80,
 };
+
+static inline bool tag_is_labelled(enum value_tag tag)
+{
+    return tag >= TAG_LABELLED && tag <= TAG_LAST_LABELLED;
+}
+
+static inline bool tag_is_signed(enum value_tag tag)
+{
+    return (tag >= TAG_I8 && tag <= TAG_I64) ||
+           (tag_is_labelled(tag) && (tag - TAG_LABELLED) % 2 == 0);
+}
 
 enum class_flag {
     HAS_DURATION = 1,

@@ -78,11 +78,10 @@ struct event_class *stored_class_new(const struct stored_trace *trace, struct li
         members->name = "vtid";
     for (const char *at = parts.members; at < parts.end; at += strlen(at + 1) + 2) {
         enum value_tag tag = (uint8_t)*at & ~IS_FIELD;
-        *next++ = (struct member){at + 1,
-                                  tag == TAG_LABELLED
-                                      ? enumerations_find(&trace->enumerations, parts.name, at + 1)
-                                      : packed_type(tag)};
-        labelled_end = tag == TAG_LABELLED ? (uint32_t)(next - members) : labelled_end;
+        *next++ = (struct member){at + 1, tag_is_labelled(tag)
+                                              ? enumerations_find(&trace->enumerations, tag, at + 1)
+                                              : packed_type(tag)};
+        labelled_end = tag_is_labelled(tag) ? (uint32_t)(next - members) : labelled_end;
     }
     scopes[0] = (struct spur_type){SPUR_KIND_STRUCT, .member_count = context_count, members};
     scopes[1] = (struct spur_type){SPUR_KIND_STRUCT, .member_count = count - context_count,

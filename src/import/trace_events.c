@@ -16,6 +16,11 @@ static ALWAYS_INLINE bool starts_with(struct literal text, const char *prefix)
     return text.size > strlen(prefix) && memcmp(text.text, prefix, strlen(prefix)) == 0;
 }
 
+static struct literal without(struct literal text, const char *prefix)
+{
+    return (struct literal){text.text + strlen(prefix), text.size - strlen(prefix)};
+}
+
 /* "FILE:LINE FUNCTION", or only a function. */
 static void take_source(struct draft *draft, struct literal source)
 {
@@ -47,8 +52,7 @@ static NOINLINE bool take_special(struct trace_events *events, struct literal na
         events->told_thread = value.as.i64;
     } else if (starts_with(name, CONTEXT_PREFIX)) {
         draft_move(&draft->fields, &draft->context);
-        draft_name_value(&draft->context, (struct literal){name.text + strlen(CONTEXT_PREFIX),
-                                                           name.size - strlen(CONTEXT_PREFIX)});
+        draft_name_value(&draft->context, without(name, CONTEXT_PREFIX));
     } else if (is_integer && value.as.u64 <= SYSLOG_DEBUG && TEXT_IS(name, LEVEL_ARGUMENT)) {
         draft->level = (int)value.as.u64;
     } else if (is_text && TEXT_IS(name, MESSAGE_ARGUMENT)) {
@@ -69,13 +73,17 @@ void trace_events_name_argument(struct trace_events *events, struct literal name
 {
     struct import *import = events->import;
     struct draft_scope *fields = &import->draft.fields;
-    if (events->is_own_export && !fields->values.failed &&
-        fields->values.data[fields->named_bytes] == TAG_STRUCT &&
-        !starts_with(name, CONTEXT_PREFIX))
+    if (!events->is_own_export)
+        return draft_name_value(fields, name);
+    bool is_context = starts_with(name, CONTEXT_PREFIX),
+         is_special = is_context || starts_with(name, EVENT_PREFIX);
+    if (UNLIKELY(starts_with(name, FIELD_PREFIX)))
+        name = without(name, FIELD_PREFIX);
+    if (!fields->values.failed && fields->values.data[fields->named_bytes] == TAG_STRUCT)
         fields->names.failed |=
-            !enumerations_take(&import->enumerations, &import->draft, fields, name);
-    if (LIKELY(!starts_with(name, CONTEXT_PREFIX) && !starts_with(name, "event.")) ||
-        !take_special(events, name))
+            !enumerations_take(&import->enumerations, &import->draft, fields,
+                               is_context ? without(name, CONTEXT_PREFIX) : name);
+    if (LIKELY(!is_special) || !take_special(events, name))
         draft_name_value(fields, name);
 }
 

@@ -3,6 +3,8 @@
 #define SPUR_MODEL_ARGUMENTS_H
 
 #define CONTEXT_PREFIX "context."
+#define EVENT_PREFIX "event."
+#define FIELD_PREFIX "fields." /* only for a name that starts with one of these three */
 #define LEVEL_ARGUMENT "event.level"
 #define MESSAGE_ARGUMENT "event.message"
 #define PHASE_ARGUMENT "event.phase"

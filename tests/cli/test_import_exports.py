@@ -167,6 +167,56 @@ def test_a_number_never_gets_another_events_labels(tmp_path):
     assert [event["fields"]["s"] for event in read(tmp_path / "a")] == values
 
 
+@pytest.mark.parametrize("extension", ["jsonl", "chrome.json"])
+@pytest.mark.parametrize("scope", ["fields", "context"])
+def test_every_value_of_an_enumeration_is_one(spur, tmp_path, extension, scope):
+    """Also before any label or the event's name, beyond 63 bits, and with other labels."""
+    values = [{"value": number, "labels": labels} for number, labels in [
+        (-7, []), (0, ["OK"]), (-7, []), (2**64 - 1, ["TOP"]), (2**63, []), (0, ["NONE"]), (0, [])]]
+    (tmp_path / "a").write_text("".join(
+        json.dumps({scope: {"s": value}, "name": "a", "time": 1}) + "\n" for value in values))
+    path = export(spur, tmp_path / "a", extension)
+    for where, places in {"s < 0": [0, 2], "s == 0": [1, 5, 6], "s > 5": [3, 4], 's == "TOP"': [3],
+                          's == "OK"': [1], 's == "NONE"': [5]}.items():
+        assert [event[scope]["s"] for event in read(path, "--where", where)] == [
+            values[place] for place in places]
+
+
+def test_too_many_meanings_of_a_number_are_told(tmp_path):
+    values = [{"value": 1, "labels": [f"L{n}"]} for n in range(49)]
+    (tmp_path / "a").write_text("".join(
+        json.dumps({"time": 1, "name": "a", "fields": {"s": value}}) for value in values))
+    assert "too many labels" in report("check", tmp_path / "a")["warnings"][0]
+
+
+@pytest.mark.parametrize("extension", EXTENSIONS)
+def test_fields_that_are_named_like_a_timelines_own_arguments(spur, tmp_path, extension):
+    fields = {"context.tid": 99, "event.phase": "begin", "event.level": 3, "event.message": "m",
+              "fields.x": 1, "x": 2, "fields.": 3}
+    (tmp_path / "a").write_text(json.dumps(
+        {"time": 1, "name": "a", "context": {"pid": 1, "tid": 2}, "fields": fields}))
+    event, = read(export(spur, tmp_path / "a", extension))
+    assert event["fields"] == fields and event["context"]["tid"] == 2
+    assert not {"phase", "level", "message"} & set(event)
+
+
+def test_another_tools_arguments_are_only_fields(tmp_path):
+    fields = {"context.tid": 99, "event.message": "m", "fields.x": 1}
+    (tmp_path / "a").write_text(json.dumps(
+        [{"ph": "I", "ts": 1, "pid": 1, "tid": 2, "name": "a", "args": fields}]))
+    event, = read(tmp_path / "a")
+    assert event["fields"] == fields and event["context"]["tid"] == 2
+
+
+@pytest.mark.parametrize("size", [64, 65])
+def test_a_threads_name_that_is_cut_is_told(spur, tmp_path, size):
+    (tmp_path / "a").write_text(json.dumps(
+        {"time": 1, "name": "a", "pid": 1, "tid": 2, "thread_name": "n" * size}))
+    done = spur("convert", tmp_path / "a", "-o", tmp_path / "out.pftrace")
+    assert ("cut to 64 bytes" in done.stderr) == (size > 64)
+    assert read(tmp_path / "out.pftrace")[0]["context"]["thread_name"] == "n" * 64
+
+
 @pytest.mark.parametrize("target", ["ctf1", "ctf2", "ctf2-prop", "ctf1.6"])
 def test_a_clock_that_was_set_is_not_taken_for_damage_afterwards(spur, tmp_path, target):
     (tmp_path / "a").write_text("".join(

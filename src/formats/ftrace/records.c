@@ -89,11 +89,11 @@ void records_free(struct records *records)
     buffer_free(&records->text);
 }
 
-static bool declare_modes(struct import *import, const char *event)
+static bool declare_modes(struct import *import)
 {
     struct spur_site_field mode = spur_metadata_mode_field(false);
     for (struct site_label label = {0}; spur_metadata_next_label(&mode, &label);)
-        if (!enumerations_declare(&import->enumerations, text_of(event), TEXT(MODE_MEMBER),
+        if (!enumerations_declare(&import->enumerations, TAG_LABELLED, TEXT(MODE_MEMBER),
                                   (struct literal){label.name, label.name_bytes}, label.low))
             return fail_memory(&import->error);
     return true;
@@ -108,10 +108,9 @@ static bool parse(struct dat_file *file, struct kind *kind)
         return fail_memory(&import->error);
     if (format_parse(kind->format, kind->name, kind->source.text, file->machine, true, &file->arena,
                      &error))
-        return declare_modes(import, kind->format->class.name) &&
-               (!kind->format->fields_left_out ||
-                import_omit(import, TEXT("fields past an event's 40th"),
-                            kind->format->fields_left_out));
+        return declare_modes(import) && (!kind->format->fields_left_out ||
+                                         import_omit(import, TEXT("fields past an event's 40th"),
+                                                     kind->format->fields_left_out));
     kind->format = NULL;
     return error.code != SPUR_ENOMEM || fail_memory(&import->error);
 }

@@ -111,6 +111,16 @@ static bool is_told_by_row(const struct plan *plan, const struct event_class *cl
            (member->type->kind == SPUR_KIND_UNSIGNED || member->type->kind == SPUR_KIND_SIGNED);
 }
 
+/* Whether a field of that name would be read back as something else. */
+static bool is_reserved(const char *name)
+{
+    static const char *const prefixes[] = {CONTEXT_PREFIX, EVENT_PREFIX, FIELD_PREFIX};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
 /* False without memory. */
 static bool plan_arguments(struct timeline *timeline, struct plan *plan,
                            const struct event_class *class, const struct spur_type *context,
@@ -124,7 +134,11 @@ static bool plan_arguments(struct timeline *timeline, struct plan *plan,
         return false;
     for (uint32_t i = 0; i < scope_size(class, SCOPE_PAYLOAD); i++) {
         list->positions[list->position_count++] = plan->first_field + i;
-        *next++ = class->scopes[SCOPE_PAYLOAD]->members[i];
+        *next = class->scopes[SCOPE_PAYLOAD]->members[i];
+        if (is_reserved(next->name) &&
+            !(next->name = arena_printf(arena, FIELD_PREFIX "%s", next->name)))
+            return false;
+        next++;
     }
     for (uint32_t i = 0; i < context->member_count; i++) {
         const struct member *member = &context->members[i];
@@ -248,6 +262,8 @@ static bool put_entry(struct entry_printer *printer, struct buffer *page, const 
     const struct spur_value *name = thread_name_told(&plan->places, event, frame);
     if (name) {
         entry->thread_name_size = (uint8_t)MIN(name->count, LONGEST_THREAD_NAME);
+        if (UNLIKELY(name->count > LONGEST_THREAD_NAME))
+            printer->timeline->has_cut_names = true;
         out = put_literal(out, (struct literal){name->as.text, entry->thread_name_size});
     }
     const struct argument_plan *list =

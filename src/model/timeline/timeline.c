@@ -284,6 +284,9 @@ static bool finish(struct exporter *exporter, struct buffer *out, struct spur_er
         notices_warn(warnings, "%s: times cannot be negative, so they count from the first", name);
     if (timeline->has_early_times)
         notices_warn(warnings, "%s: times before the timeline's start were moved to it", name);
+    if (timeline->has_cut_names)
+        notices_warn(warnings, "%s: names of threads were cut to %d bytes", name,
+                     LONGEST_THREAD_NAME);
     if (timeline->has_too_many_counters)
         notices_warn(warnings, "%s: values past the first %d counters are only arguments", name,
                      MOST_COUNTERS);

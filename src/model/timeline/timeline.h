@@ -89,6 +89,7 @@ struct timeline {
     bool has_early_times;
     bool has_too_many_counters;
     bool has_left_streams_out;
+    _Atomic bool has_cut_names; /* the printers set it */
 };
 
 /* NULL without memory. */
