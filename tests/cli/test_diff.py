@@ -75,6 +75,15 @@ def test_a_slow_tail_is_found_among_many_names(tmp_path, drift_ns):
     assert found == {"tail": "slower", **dict.fromkeys(others, "same")}
 
 
+def test_a_slow_tail_is_found_though_luck_moves_the_median(tmp_path):
+    runs = [spans(tmp_path / str(run_number), {"a": [
+        value * (100 if run_number >= 3 and n % 50 == 0 else 1)
+        for n, value in enumerate(draw(run_number, 2000, luck))]})
+        for run_number, luck in enumerate([0.9, 1.2, 1, 1.3, 1, 1.15])]
+    row, = report("diff", *runs[:3], "--vs", *runs[3:])["names"]
+    assert (row["verdict"], row["figure"]) == ("slower", "p99")
+
+
 def test_one_long_span_does_not_hide_what_moved_the_median(tmp_path):
     for side, query_ns, stall_ns in ("base", 700, 0), ("new", 900, 10**7):
         events, now = [], 0

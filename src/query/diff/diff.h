@@ -53,7 +53,8 @@ struct diff_row {
     enum diff_verdict verdict;
     enum diff_figure figure; /* that the verdict goes by */
     double chance;
-    bool has_odd_tail; /* though perhaps not odd enough for a verdict */
+    unsigned odd_figures; /* a bit for each that has passed a test */
+    bool has_odd_tail;    /* though perhaps not odd enough for a verdict */
 };
 
 struct diff_stack {

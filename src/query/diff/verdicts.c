@@ -12,6 +12,7 @@ enum {
 #define MOST_CHANCE 0.028
 #define TAIL_PART 0.1
 #define MOST_CHANCE_OF_RUNS 0.05
+#define MOST_CHANCE_OF_RUNS_AGAIN 0.005
 #define MOST_CHANCE_OF_RULE 0.01
 #define MOST_CHANCE_OF_ODD_TAIL 0.002
 #define LEAST_CHANGE 0.05
@@ -61,7 +62,8 @@ static double chance_of_tail(const struct diff_row *row, double share, enum side
 }
 
 /* The spans of one run share its luck, so they are no evidence of what another run would give. */
-static bool runs_agree(const struct diff_row *row, enum diff_figure figure, bool *has_memory)
+static bool runs_agree(const struct diff_row *row, enum diff_figure figure, double most_chance,
+                       bool *has_memory)
 {
     size_t base_count = row->sides[BASE].runs.count,
            count = base_count + row->sides[NEW].runs.count;
@@ -71,10 +73,9 @@ static bool runs_agree(const struct diff_row *row, enum diff_figure figure, bool
         numbers[i] = asinh(figure_of(i < base_count ? &row->sides[BASE].runs.items[i]
                                                     : &row->sides[NEW].runs.items[i - base_count],
                                      figure));
-    bool agree =
-        !numbers || chance_of_means((struct sample){numbers, base_count},
-                                    (struct sample){numbers + base_count, count - base_count}) <=
-                        MOST_CHANCE_OF_RUNS;
+    bool agree = !numbers || chance_of_means((struct sample){numbers, base_count},
+                                             (struct sample){numbers + base_count,
+                                                             count - base_count}) <= most_chance;
     free(numbers);
     return agree;
 }
@@ -107,6 +108,23 @@ static void weigh(struct diff_row *row, enum diff_figure figure, enum diff_verdi
         row->verdict = verdict;
     }
     row->chance = fmin(row->chance, chance);
+    row->odd_figures |= (unsigned)(chance <= MOST_CHANCE) << figure;
+}
+
+/* Luck may have moved one figure, beside another that has really changed. */
+static bool is_borne_out(struct diff_row *row, bool *has_memory)
+{
+    if (runs_agree(row, row->figure, MOST_CHANCE_OF_RUNS, has_memory))
+        return true;
+    for (enum diff_figure figure = 0; figure < FIGURES; figure++) {
+        if (row->odd_figures >> figure & 1 &&
+            runs_agree(row, figure, MOST_CHANCE_OF_RUNS_AGAIN, has_memory)) {
+            row->figure = figure;
+            row->verdict = diff_change(row, figure) > 0 ? VERDICT_SLOWER : VERDICT_FASTER;
+            return true;
+        }
+    }
+    return false;
 }
 
 static void test(struct diff_row *row)
@@ -190,7 +208,7 @@ bool diff_judge(struct diff *diff)
     for (size_t i = 0; i < diff->rows.count; i++) {
         struct diff_row *row = diff->rows.items[i];
         if (row->verdict != VERDICT_NEW && row->verdict != VERDICT_GONE &&
-            (i >= changed_count || !runs_agree(row, row->figure, &has_memory)))
+            (i >= changed_count || !is_borne_out(row, &has_memory)))
             row->verdict = row->chance > MOST_CHANCE && !row->has_odd_tail && are_close(row)
                                ? VERDICT_SAME
                                : VERDICT_UNSURE;
