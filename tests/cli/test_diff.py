@@ -84,6 +84,16 @@ def test_a_slow_tail_is_found_though_luck_moves_the_median(tmp_path):
     assert (row["verdict"], row["figure"]) == ("slower", "p99")
 
 
+@pytest.mark.parametrize("figure, base, new", [
+    ("p99.9", [1000] * 30000, [1000] * 29940 + [10**5] * 60),
+    ("mean", [1000] * 400 + [10**4] * 600, [5000] * 400 + [10**4] * 600)], ids=["rare", "between"])
+def test_a_change_that_the_usual_percentiles_miss(tmp_path, figure, base, new):
+    sides = [spans(tmp_path / side, {"a": [value + n * 7 % 50 for n, value in enumerate(values)]})
+             for side, values in (("base", base), ("new", new))]
+    row, = report("diff", *sides)["names"]
+    assert (row["verdict"], row["figure"]) == ("slower", figure)
+
+
 def test_one_long_span_does_not_hide_what_moved_the_median(tmp_path):
     for side, query_ns, stall_ns in ("base", 700, 0), ("new", 900, 10**7):
         events, now = [], 0

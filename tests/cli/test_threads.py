@@ -1,4 +1,5 @@
 """spur threads. tests/kernel has it on a real kernel, beside perf."""
+import json
 import math
 
 import pytest
@@ -161,3 +162,12 @@ def test_selecting_and_sorting(tmp_path):
     process, = report("threads", trace)["processes"]
     assert (process["process"], process["threads"]) == (100, 7)
     assert process["running"] == sum(truth.times(thread)["running"] for thread in truth.states)
+
+
+def test_a_switch_tells_the_process_of_the_thread_that_leaves(tmp_path):
+    (tmp_path / "a").write_text("".join(json.dumps({
+        "time": 10 * n, "name": "sched_switch",
+        "context": {"cpu_id": 0, "vpid": 10 * bool(before), "vtid": before},
+        "fields": {"prev_comm": "a", "prev_tid": before, "prev_state": 1, "next_comm": "a",
+                   "next_tid": after}}) for n, (before, after) in enumerate([(0, 11), (11, 0)], 1)))
+    assert [row["process"] for row in report("threads", tmp_path / "a")["threads"]] == [10]

@@ -190,6 +190,25 @@ def test_a_number_that_sets_the_slow_apart(tmp_path):
     assert field["name"] == "size" and field["slow_median"] >= 5000 > 107 > field["rest_median"]
 
 
+def test_equal_durations_set_no_field_apart(tmp_path):
+    script = Script()
+    for n in range(1000):
+        script.begin(n * 100, path="/early" if n < 10 else "/", size=n).end(n * 100 + 50)
+    assert explain(script, tmp_path, "--event=app:job")["names"][0]["fields"] == []
+
+
+@pytest.mark.parametrize("begin", ["+0s", "+1s", "+1999ms"])
+def test_a_window_long_after_the_threads_birth(tmp_path, begin):
+    script = Script().switch(0, 1).add(5, "sched_process_fork", 1, 2).switch(10, 2)
+    for time in range(10**5, 2001 * 10**6, 10**5):
+        script.begin(time).switch(time + 10, 1, RUNNABLE).switch(time + 40, 2, RUNNABLE)
+        script.end(time + 50 + (time == 2 * 10**9))
+    found = explain(script, tmp_path, "--slowest=1", "--begin", begin, each=500)
+    span, = found["spans"]
+    assert found["complete"] and span["thread"] == 2
+    assert causes_of(span) == {("running", None): 21, ("preempted", 1): 30}
+
+
 def test_system_calls_count_only_if_asked_for(tmp_path):
     script = Script().switch(0, 1).add(1, "syscall_entry_read").add(900, "syscall_exit_read", 0)
 

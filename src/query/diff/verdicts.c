@@ -96,6 +96,14 @@ static bool are_close(const struct diff_row *row)
            lowest > -WIDEST_SAME && highest < WIDEST_SAME;
 }
 
+/* As a rule on the mean would find. */
+static bool has_odd_mean(const struct diff_row *row)
+{
+    const struct sample base = row->sides[BASE].sample, new = row->sides[NEW].sample;
+    return fabs(diff_change(row, FIGURE_MEAN)) >= WIDEST_SAME && base.count + new.count > 2 &&
+           chance_of_means(base, new) / 2 <= MOST_CHANCE_OF_RULE;
+}
+
 /* The first test that is passed names the figure, but a slower tail counts for more than a faster
  * middle. */
 static void weigh(struct diff_row *row, enum diff_figure figure, enum diff_verdict verdict,
@@ -116,7 +124,11 @@ static bool is_borne_out(struct diff_row *row, bool *has_memory)
 {
     if (runs_agree(row, row->figure, MOST_CHANCE_OF_RUNS, has_memory))
         return true;
-    for (enum diff_figure figure = 0; figure < FIGURES; figure++) {
+    /* The mean comes last, since it says least about what has moved. */
+    static const enum diff_figure figures[] = {FIGURE_P50, FIGURE_P90, FIGURE_P99, FIGURE_P999,
+                                               FIGURE_MEAN};
+    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+        enum diff_figure figure = figures[i];
         if (row->odd_figures >> figure & 1 &&
             runs_agree(row, figure, MOST_CHANCE_OF_RUNS_AGAIN, has_memory)) {
             row->figure = figure;
@@ -127,16 +139,23 @@ static bool is_borne_out(struct diff_row *row, bool *has_memory)
     return false;
 }
 
+/* Without the highest and the lowest hundredth. */
+static double inner_mean(struct sample sample)
+{
+    size_t outer = (sample.count + 99) / 100;
+    double sum = 0;
+    for (size_t i = outer; i + outer < sample.count; i++)
+        sum += sample.numbers[i];
+    return sample.count > 2 * outer ? sum / (double)(sample.count - 2 * outer) : 0;
+}
+
 static void test(struct diff_row *row)
 {
     static const struct {
         enum diff_figure figure;
         double share;
-    } tails[] = {{FIGURE_P90, 0.15},
-                 {FIGURE_P99, 0.04},
-                 {FIGURE_P99, 0.02},
-                 {FIGURE_P99, 0.01},
-                 {FIGURE_P999, 0.005}};
+    } tails[] = {{FIGURE_P90, 0.15}, {FIGURE_P99, 0.04},   {FIGURE_P99, 0.02},
+                 {FIGURE_P99, 0.01}, {FIGURE_P999, 0.005}, {FIGURE_P999, 0.001}};
     double score = rank_score(row->sides[BASE].sample, row->sides[NEW].sample);
     if (diff_change(row, FIGURE_P50) * copysign(1, score) >= LEAST_CHANGE)
         weigh(row, FIGURE_P50, score > 0 ? VERDICT_SLOWER : VERDICT_FASTER,
@@ -151,6 +170,13 @@ static void test(struct diff_row *row)
         weigh(row, tails[i].figure, change > 0 ? VERDICT_SLOWER : VERDICT_FASTER,
               chance * 2 * (double)tail_count / TAIL_PART);
     }
+    /* Many spans may have moved between the percentiles. */
+    double inner_change =
+        change_between(inner_mean(row->sides[BASE].sample), inner_mean(row->sides[NEW].sample));
+    if (fmin(diff_change(row, FIGURE_MEAN) * copysign(1, score),
+             inner_change * copysign(1, score)) >= LEAST_TAIL_CHANGE)
+        weigh(row, FIGURE_MEAN, score > 0 ? VERDICT_SLOWER : VERDICT_FASTER,
+              chance_of_score(score) / (1 - TAIL_PART));
 }
 
 static bool sum_up(struct diff_side *side, size_t run_count)
@@ -209,7 +235,8 @@ bool diff_judge(struct diff *diff)
         struct diff_row *row = diff->rows.items[i];
         if (row->verdict != VERDICT_NEW && row->verdict != VERDICT_GONE &&
             (i >= changed_count || !is_borne_out(row, &has_memory)))
-            row->verdict = row->chance > MOST_CHANCE && !row->has_odd_tail && are_close(row)
+            row->verdict = row->chance > MOST_CHANCE && !row->has_odd_tail && !has_odd_mean(row) &&
+                                   are_close(row)
                                ? VERDICT_SAME
                                : VERDICT_UNSURE;
     }

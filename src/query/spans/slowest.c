@@ -10,7 +10,7 @@ static int compare_needs(const void *a, const void *b)
     return order ? order : spans_compare_places(a, b);
 }
 
-int slowest_compare(const void *a, const void *b)
+static int compare_spans(const void *a, const void *b)
 {
     const struct span *left = a, *right = b;
     int order = COMPARE(right->duration_ns, left->duration_ns);
@@ -18,9 +18,23 @@ int slowest_compare(const void *a, const void *b)
     return order ? order : spans_compare_places(a, b);
 }
 
+static int compare_by_lots(const void *a, const void *b)
+{
+    const struct span *left = a, *right = b;
+    int order =
+        left->duration_ns == right->duration_ns ? COMPARE(span_lot(left), span_lot(right)) : 0;
+    return order ? order : compare_spans(a, b);
+}
+
+bool slowest_has(const struct slowest *slowest, size_t count, const struct span *span)
+{
+    return bsearch(span, slowest->spans.items, count, sizeof *slowest->spans.items,
+                   slowest->draws_lots ? compare_by_lots : compare_spans);
+}
+
 void slowest_sort(struct slowest *slowest)
 {
-    VECTOR_SORT(&slowest->spans, slowest_compare);
+    VECTOR_SORT(&slowest->spans, slowest->draws_lots ? compare_by_lots : compare_spans);
     while (slowest->spans.count > slowest->wanted)
         free(slowest->spans.items[--slowest->spans.count].line);
 }

@@ -14,6 +14,7 @@ struct slow_span {
 /* Set `wanted` and zero the rest. */
 struct slowest {
     size_t wanted;
+    bool draws_lots;   /* among equals, in place of taking the earliest */
     uint64_t least_ns; /* that can still enter */
     VECTOR(struct slow_span)
     spans; /* once sorted or printed, the longest first, and of equals the earliest */
@@ -27,8 +28,14 @@ static inline bool slowest_consider(struct slowest *slowest, const struct span *
     return LIKELY(span->duration_ns < slowest->least_ns) || slowest_add(slowest, span);
 }
 
-/* Of two spans, the longer comes first, and of equals the earlier. */
-int slowest_compare(const void *a, const void *b);
+/* As good as random, but the same in every pass. */
+static ALWAYS_INLINE uint64_t span_lot(const struct span *span)
+{
+    return hash_word(hash_word((uint64_t)span->begin_ns) + span->duration_ns);
+}
+
+/* Whether it is among the first so many, which must be sorted. */
+bool slowest_has(const struct slowest *slowest, size_t count, const struct span *span);
 
 /* Also leaves only as many as are wanted. */
 void slowest_sort(struct slowest *slowest);

@@ -188,6 +188,11 @@ bool making_add_meaning(const struct making *making, struct span_record *pending
     const struct track *cpu = making_find_cpu(making);
     if (!cpu || !meaning_is_switch(kind))
         return cpu && add_for_schedule(making, cpu->index, thread);
+    /* Nothing else may tell the process of a thread that wakes no other. */
+    struct place process = making->class->owner.parts[OWNER_PROCESS];
+    if (UNLIKELY(process.type && !process.in_packet) &&
+        !add_maker(making, &(struct span_record){0}))
+        return false;
     *pending_switch = making->like;
     pending_switch->track = cpu->index;
     pending_switch->scope =

@@ -29,6 +29,8 @@ struct inquest {
     const struct pairing *pairing;
     VECTOR(struct subject) subjects; /* by track */
     struct table tasks;              /* agendas, by process and substream */
+    VECTOR(struct inquiry *) all;    /* in order of begin */
+    size_t admitted_count;
     VECTOR(struct inquiry *) thorough;
     VECTOR(struct inquiry *) crossing; /* from one thread to another, in order of end */
     struct gap_set windows;            /* their times */
@@ -87,6 +89,39 @@ static void agenda_free(struct agenda *agenda)
 {
     VECTOR_FREE(&agenda->all);
     VECTOR_FREE(&agenda->current);
+}
+
+/* A pass that started late has not seen the forks before, and so may have given a span to an
+ * earlier thread of its number. The sweep has seen them by now. */
+static bool admit(struct inquest *inquest, struct inquiry *inquiry)
+{
+    struct span *span = &inquiry->span;
+    const struct track_table *tracks = &inquest->pairing->request->folding->tracks;
+    const struct track *track = track_at(tracks_get(tracks, span->track), span->begin_ns);
+    if (span->end_track)
+        span->end_track = track_at(tracks_get(tracks, span->end_track), span->begin_ns)->index;
+    span->track = track->index;
+    struct subject *subject = find_subject(inquest, inquiry_thread(inquiry));
+    void **task = span->substream
+                      ? table_slot_pair(&inquest->tasks, track->process->index, span->substream)
+                      : NULL;
+    if (!subject ||
+        (span->substream &&
+         (!task || (!*task && !(*task = ARENA_NEW(&inquest->tasks.keys, struct agenda))))))
+        return false;
+    struct agenda *of_places = task ? *task : &subject->of_places;
+    return VECTOR_PUSH(&subject->of_intervals.all, inquiry) &&
+           VECTOR_PUSH(&of_places->all, inquiry);
+}
+
+/* Puts those on their agendas that begin before then. */
+static ALWAYS_INLINE bool admit_until(struct inquest *inquest, int64_t time_ns)
+{
+    while (inquest->admitted_count < inquest->all.count &&
+           UNLIKELY(inquest->all.items[inquest->admitted_count]->span.begin_ns < time_ns))
+        if (!admit(inquest, inquest->all.items[inquest->admitted_count++]))
+            return false;
+    return true;
 }
 
 /* Trails */
@@ -160,6 +195,8 @@ static bool take_place(struct stack_watcher *watcher, const struct pairing *pair
         (struct inquest *)((char *)watcher - offsetof(struct inquest, watcher));
     struct time_range times = {stack->reached_ns, until_ns};
     inquest->pairing = pairing;
+    if (!admit_until(inquest, until_ns))
+        return false;
     void **task = stack->substream
                       ? table_find_pair(&inquest->tasks, stack->process, stack->substream)
                       : NULL;
@@ -345,7 +382,8 @@ static bool take_interval(struct schedule_listener *listener, const struct pairi
 {
     struct inquest *inquest = (struct inquest *)listener;
     inquest->pairing = pairing;
-    if (!find_subject(inquest, MAX(MAX(interval->thread, interval->cpu),
+    if (!admit_until(inquest, interval->times.end_ns) ||
+        !find_subject(inquest, MAX(MAX(interval->thread, interval->cpu),
                                    interval->source ? interval->source->thread : 0)))
         return false;
     struct subject *subject = &inquest->subjects.items[interval->thread];
@@ -428,24 +466,11 @@ static int compare_begins(const void *a, const void *b)
 static bool schedule_inquiry(struct inquest *inquest, struct inquiry *inquiry)
 {
     const struct span *span = &inquiry->span;
-    struct subject *subject = find_subject(inquest, inquiry_thread(inquiry));
-    void **task =
-        span->substream
-            ? table_slot_pair(&inquest->tasks,
-                              tracks_get(&inquest->lender->tracks, span->track)->process->index,
-                              span->substream)
-            : NULL;
-    if (!subject ||
-        (span->substream &&
-         (!task || (!*task && !(*task = ARENA_NEW(&inquest->tasks.keys, struct agenda))))))
-        return false;
-    struct agenda *of_places = task ? *task : &subject->of_places;
     struct time_range times = times_of(span);
     inquiry->account->total_ns += span->duration_ns;
     inquiry->has_moved = span->substream && span->end_track && span->end_track != span->track;
     times.end_ns = MIN(times.end_ns, INT64_MAX - 1);
-    return VECTOR_PUSH(&subject->of_intervals.all, inquiry) &&
-           VECTOR_PUSH(&of_places->all, inquiry) && gap_set_add(&inquest->focus, times) &&
+    return find_subject(inquest, inquiry_thread(inquiry)) && gap_set_add(&inquest->focus, times) &&
            (inquiry_thread(inquiry) == span->track || VECTOR_PUSH(&inquest->crossing, inquiry)) &&
            (!inquiry->is_thorough ||
             (VECTOR_PUSH(&inquest->thorough, inquiry) && gap_set_add(&inquest->windows, times)));
@@ -453,15 +478,13 @@ static bool schedule_inquiry(struct inquest *inquest, struct inquiry *inquiry)
 
 static bool plan(struct inquest *inquest)
 {
-    VECTOR(struct inquiry *) order = {0};
     bool sound = true;
     for (size_t i = 0; sound && i < inquest->inquiries->list.count; i++)
-        sound = VECTOR_PUSH(&order, &inquest->inquiries->list.items[i]);
-    VECTOR_SORT(&order, compare_begins);
-    for (size_t i = 0; sound && i < order.count; i++)
-        sound = schedule_inquiry(inquest, order.items[i]);
+        sound = VECTOR_PUSH(&inquest->all, &inquest->inquiries->list.items[i]);
+    VECTOR_SORT(&inquest->all, compare_begins);
+    for (size_t i = 0; sound && i < inquest->all.count; i++)
+        sound = schedule_inquiry(inquest, inquest->all.items[i]);
     VECTOR_SORT(&inquest->crossing, compare_ends);
-    VECTOR_FREE(&order);
     return sound;
 }
 
@@ -541,6 +564,7 @@ bool inquiries_run(struct inquiries *inquiries, const struct selection *selectio
             agenda_free(*slot);
     table_free(&inquest.tasks);
     VECTOR_FREE(&inquest.subjects);
+    VECTOR_FREE(&inquest.all);
     VECTOR_FREE(&inquest.thorough);
     VECTOR_FREE(&inquest.crossing);
     gap_set_free(&inquest.windows);

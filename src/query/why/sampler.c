@@ -8,14 +8,9 @@ enum {
     ALL_SAMPLES = 100000, /* unless the names are very many */
 };
 
-static ALWAYS_INLINE uint64_t lot_of(const struct span *span)
-{
-    return hash_word(hash_word((uint64_t)span->begin_ns) + span->duration_ns);
-}
-
 static int compare_lots(const void *a, const void *b)
 {
-    int order = COMPARE(lot_of(a), lot_of(b));
+    int order = COMPARE(span_lot(a), span_lot(b));
     return order ? order : spans_compare_places(a, b);
 }
 
@@ -38,7 +33,7 @@ static NOINLINE void cut_back(struct sampled_name *name, size_t size)
         return;
     VECTOR_SORT(&name->sample, compare_lots);
     name->sample.count = size;
-    name->bar = ~lot_of(&name->sample.items[size - 1]);
+    name->bar = ~span_lot(&name->sample.items[size - 1]);
 }
 
 static NOINLINE bool take_begun(struct sampler *sampler, const struct span *span)
@@ -53,8 +48,9 @@ static bool take_spans(struct span_sink *sink, const struct span *spans, size_t 
     struct sampler *sampler = (struct sampler *)sink;
     for (const struct span *span = spans; span < spans + count; span++) {
         while (UNLIKELY(sampler->by_name.count <= span->name))
-            if (!VECTOR_PUSH(&sampler->by_name,
-                             (struct sampled_name){.slowest.wanted = sampler->slowest_count}))
+            if (!VECTOR_PUSH(
+                    &sampler->by_name,
+                    (struct sampled_name){.slowest = {sampler->slowest_count, .draws_lots = true}}))
                 return false;
         struct sampled_name *name = &sampler->by_name.items[span->name];
         if (UNLIKELY(span->begin_ns == sampler->at_ns) && !take_begun(sampler, span))
@@ -64,7 +60,7 @@ static bool take_spans(struct span_sink *sink, const struct span *spans, size_t 
         sampler->name_count += name->count++ == 0;
         if (name->slowest.wanted && !slowest_consider(&name->slowest, span))
             return false;
-        if (LIKELY(lot_of(span) > ~name->bar))
+        if (LIKELY(span_lot(span) > ~name->bar))
             continue;
         if (!VECTOR_PUSH(&name->sample, *span))
             return false;

@@ -6,7 +6,7 @@
 #include "query/spans/slowest.h"
 
 struct sampled_name {
-    struct slowest slowest;
+    struct slowest slowest; /* by lots: the earliest of equals would share all that follows time */
     VECTOR(struct span) sample; /* once it is settled, the shortest first */
     uint64_t bar;               /* the complement of the highest lot that can still enter */
     uint64_t count;

@@ -63,12 +63,6 @@ static bool choose_spans(const struct why_request *request, struct why *why)
     return true;
 }
 
-static bool is_among(const struct span *span, const struct slowest *slowest, size_t count)
-{
-    return bsearch(span, slowest->spans.items, count, sizeof *slowest->spans.items,
-                   slowest_compare);
-}
-
 static bool is_read_again(const struct span *span, size_t part_count)
 {
     size_t wanted = MIN(MAX(part_count / 3, (size_t)FEWEST_PARTS_AGAIN), (size_t)MOST_PARTS_AGAIN);
@@ -83,7 +77,7 @@ static bool plan_typical(struct why *why, struct why_name *name)
     name->count = sampled->count;
     name->median_ns = why->profile.by_number.items[name->number].summary.percentiles[0].as.u64;
     for (size_t i = 0; sound && i < sampled->sample.count; i++)
-        sound = is_among(&sampled->sample.items[i], &why->slowest, why->slowest.spans.count) ||
+        sound = slowest_has(&why->slowest, why->slowest.spans.count, &sampled->sample.items[i]) ||
                 VECTOR_PUSH(&others, &sampled->sample.items[i]);
     size_t count = others.count;
     /* If over a quarter are slow, the middle half has some, and they would outweigh the rest. */
@@ -124,7 +118,7 @@ static bool plan_fields(struct why *why, struct why_name *name, size_t explained
             &why->study.cases,
             (struct field_case){slowest->spans.items[name->slow_count].span, .is_slow = true});
     for (size_t i = 0; sound && i < sampled->sample.count; i++) {
-        if (is_among(&sampled->sample.items[i], slowest, name->slow_count) ||
+        if (slowest_has(slowest, name->slow_count, &sampled->sample.items[i]) ||
             (sampled->count > sampled->sample.count &&
              !is_read_again(&sampled->sample.items[i], part_count)))
             continue;
