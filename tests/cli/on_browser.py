@@ -87,6 +87,34 @@ def test_filter_the_logs_of_modmed(page, tmp_path):
         page.sees("#panel", "300 events in all")
 
 
+def test_the_table_and_the_filter_keep_up_with_quick_moves(page, tmp_path):
+    (tmp_path / "a").write_text("".join(
+        json.dumps({"time": n * 1000, "name": "a", "fields": {"n": n}}) for n in range(1, 3000)))
+    settled = """await page.evaluate(() => new Promise(requestAnimationFrame));
+        await page.locator("[aria-busy=true]").first().waitFor({state: "detached"})"""
+    with viewing(tmp_path, tmp_path / "a") as viewer:
+        page.open(viewer.url + "#view=1000000_1010000")
+        page.sees("#lines tr:first-child", "1000")
+        page.do("""await page.evaluate(async () => {
+            const { pan } = await import("./state.js");
+            pan(-5);
+            await null;
+            pan(5);
+        })""")
+        page.do(settled)
+        assert "1000" in page.sees("#lines tr:first-child")
+        page.do("await page.evaluate(() => { location.hash = 'view=2000000_2010000'; })")
+        page.enter("#filter", "n > 2990")
+        page.sees("#lines", "2995")
+        page.do("await page.goBack()")
+        page.sees("#lines tr:first-child", "1000")
+        assert page.do("return page.inputValue('#filter')") == ""
+        page.do("await page.evaluate(() => { location.hash += '&where=n%3E%3E'; })")
+        page.sees("#filter-fault", "^")
+        page.do(settled)
+        assert page.do("return page.locator('#lines tr').count()") == 0
+
+
 def test_follow_a_recording(page, tmp_path):
     command = program("writers"), "bursts", 2, 40
     with converse(SPUR, "record", "-o", tmp_path / "t", *command) as talk:

@@ -140,6 +140,10 @@ export class Channel {
     if (!this.running) this.startWhenRested();
   }
 
+  isBusy() {
+    return this.running !== null || this.waiting !== null;
+  }
+
   startWhenRested() {
     clearTimeout(this.timer);
     const leftMs = this.restedMs - performance.now();

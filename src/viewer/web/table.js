@@ -31,6 +31,7 @@ let lines = [];
 let chosen = null;
 let wasFollowing = false;
 let isMovingView = false;
+let isLoadingView = false;
 let pendingMove = 0;
 
 const capacity = () => Math.min(Math.max(Math.floor(frame.clientHeight / LINE_HEIGHT) - 1, 1), 400);
@@ -137,6 +138,7 @@ function goTo(line) {
  * @param {boolean} isNews
  */
 function load(locate, afterwards, isNews = false) {
+  isLoadingView &&= isNews;
   channel[isNews ? "refresh" : "run"](async (signal) => {
     const { time, skip, move = 0 } = locate(),
       count = capacity();
@@ -157,12 +159,17 @@ function load(locate, afterwards, isNews = false) {
         filter.ariaInvalid = "false";
         say(find("filter-fault", HTMLElement), answer.warnings.join("\n"));
       }
+      say(note, lines.length ? "" : state.where ? "No event matches the filter" : "No events");
+    } catch (error) {
+      if (!signal.aborted) say(note, "");
+      throw error;
     } finally {
       clearTimeout(timer);
-      if (!signal.aborted) say(note, lines.length ? "" : state.where ? "No event matches the filter" : "No events");
+      if (!signal.aborted) {
+        draw();
+        table.ariaBusy = "false";
+      }
     }
-    draw();
-    table.ariaBusy = "false";
     afterwards?.();
     if (!channel.waiting && !signal.aborted && count !== capacity()) refill();
   });
@@ -230,7 +237,11 @@ function dragThumb(event) {
 function followView() {
   const times = lines.flatMap((line) => (line.time === null ? [] : relative(line.time)));
   const isInView = times.some((time) => time >= state.view.begin && time < state.view.end);
-  if (!isMovingView && !isInView && hasTimes() && !follows()) load(() => placeAt(state.view.begin));
+  // Lines that are on their way will replace those that are shown.
+  const isStale = !isInView || (isLoadingView && channel.isBusy());
+  if (isMovingView || !isStale || !hasTimes() || follows()) return;
+  load(() => placeAt(state.view.begin));
+  isLoadingView = true;
 }
 
 /**
@@ -259,7 +270,7 @@ export function showPlace(place, near, isQuiet) {
 function reload() {
   const from = state.selection ?? state.view;
   // What was typed after the box was emptied must stay.
-  if (state.where || document.activeElement !== filter) filter.value = state.where;
+  if (state.where) filter.value = state.where;
   lines = [];
   channel.cancel();
   if (state.choice) showPlace(state.choice, 0, true);
@@ -289,6 +300,7 @@ function applyFilter(where) {
 export function startTable() {
   new ResizeObserver(() => channel.running || refill()).observe(frame);
   on(["view"], followView);
+  on(["address"], () => (filter.value = state.where));
   on(["where", "address"], reload);
   on(["choice", "rows"], draw);
   on(["trace"], () => (state.info.percent === 100 ? takeNews() : (wasFollowing = follows())));

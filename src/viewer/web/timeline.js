@@ -21,8 +21,7 @@ const SLOW_MS = 400;
 const canvas = find("rows", HTMLCanvasElement),
   scroller = find("scroller", HTMLElement);
 const note = find("timeline-note", HTMLElement);
-// The table shows the faults of the filter, in their place.
-const channel = new Channel((refusal) => (refusal.status === 400 && state.where) || announce(refusal), 150);
+const channel = new Channel(takeRefusal, 150);
 
 /** @type {Map<string, import("./row.js").Picture & {stamp: string}>} */
 const pictures = new Map();
@@ -34,6 +33,7 @@ let pointerX = null;
 let awaitedRow = null;
 // As it was last painted. To ask the canvas for each of thousands of bars would take most of a frame.
 let paintedRoom = 1;
+let refusedQuestion = "";
 
 const room = () => Math.max(canvas.clientWidth - LABEL_WIDTH, 1);
 const rowsTop = () => AXIS_HEIGHT + layout.fixedHeight;
@@ -52,6 +52,18 @@ const dragged = () =>
     : null;
 /** @param {import("./layout.js").Entry} entry */
 const gapsOf = ({ stream, key }) => state.gaps.filter((gap) => gap.stream === stream || key === "gaps");
+
+/** @param {import("./api.js").Refusal} refusal */
+function takeRefusal(refusal) {
+  // The table shows the faults of the filter, in their place.
+  if (refusal.status !== 400 || !state.where) {
+    announce(refusal);
+    return;
+  }
+  refusedQuestion = stampOfQuestion();
+  pictures.clear();
+  paint();
+}
 
 /** Where keys zoom: at the pointer, else at the chosen event, else in the middle. */
 export function zoomFraction() {
@@ -179,7 +191,7 @@ const paint = onceAFrame(() => {
   // For those who wait for the picture: screen readers, and the benchmark.
   const stamp = stampOfQuestion();
   const isStale = shown.some(({ entry }) => entry.row && !pictures.get(entry.key)?.stamp.startsWith(stamp));
-  canvas.ariaBusy = `${!layout.isLoaded || isStale}`;
+  canvas.ariaBusy = `${!layout.isLoaded || (isStale && stamp !== refusedQuestion)}`;
 });
 
 /** @param {boolean} hasAllEvents */
