@@ -7,18 +7,6 @@ enum {
     MOST_MEANINGS = 1 << 18,
 };
 
-static bool is_labelled(const struct spur_value *value)
-{
-    const struct spur_value *items = value->as.items;
-    bool is_so = value->count == 2 && strcmp(value->type->members[0].name, "value") == 0 &&
-                 strcmp(value->type->members[1].name, "labels") == 0 &&
-                 (items[0].kind == SPUR_KIND_SIGNED || items[0].kind == SPUR_KIND_UNSIGNED) &&
-                 items[1].kind == SPUR_KIND_ARRAY;
-    for (uint32_t i = 0; is_so && i < items[1].count; i++)
-        is_so = items[1].as.items[i].kind == SPUR_KIND_STRING;
-    return is_so;
-}
-
 bool enumerations_declare(struct enumerations *all, enum value_tag tag, struct literal member,
                           struct literal label, uint64_t value)
 {
@@ -41,13 +29,16 @@ bool enumerations_declare(struct enumerations *all, enum value_tag tag, struct l
 /* Finds the first type in which the number has those labels, or none yet. It is TAG_STRUCT past a
  * limit. */
 static bool find_tag(struct enumerations *all, struct literal member,
-                     const struct spur_value *value, uintptr_t hash, enum value_tag *tag)
+                     const struct spur_value *value, enum value_tag *tag)
 {
-    const struct spur_value *number = &value->as.items[0], *labels = &value->as.items[1];
+    const struct labels *labels = value->type->labels;
     uint64_t key = hash_bytes(member.text, member.size);
-    for (*tag = TAG_LABELLED + (number->kind == SPUR_KIND_UNSIGNED); *tag <= TAG_LAST_LABELLED;
-         *tag += 2) {
-        void **meaning = table_find_pair(&all->meanings, key + *tag, number->as.u64);
+    uintptr_t hash = 1;
+    for (uint32_t i = 0; i < labels->count; i++)
+        hash =
+            hash_word(hash + hash_bytes(labels->items[i].name, strlen(labels->items[i].name))) | 1;
+    for (*tag = TAG_LABELLED + !labels->is_signed; *tag <= TAG_LAST_LABELLED; *tag += 2) {
+        void **meaning = table_find_pair(&all->meanings, key + *tag, value->as.u64);
         if (meaning && *meaning == (void *)hash)
             return true;
         if (!meaning)
@@ -56,14 +47,12 @@ static bool find_tag(struct enumerations *all, struct literal member,
     if (*tag > TAG_LAST_LABELLED || all->entries.size > MOST_ENTRY_BYTES ||
         all->meanings.count >= MOST_MEANINGS) {
         *tag = TAG_STRUCT;
-        return all->is_past_limit = true;
+        return true;
     }
-    for (const struct spur_value *label = labels->as.items;
-         label < labels->as.items + labels->count; label++)
-        if (!enumerations_declare(all, *tag, member, (struct literal){label->as.text, label->count},
-                                  number->as.u64))
+    for (uint32_t i = 0; i < labels->count; i++)
+        if (!enumerations_declare(all, *tag, member, text_of(labels->items[i].name), value->as.u64))
             return false;
-    void **meaning = table_slot_pair(&all->meanings, key + *tag, number->as.u64);
+    void **meaning = table_slot_pair(&all->meanings, key + *tag, value->as.u64);
     return meaning && (*meaning = (void *)hash);
 }
 
@@ -71,20 +60,15 @@ bool enumerations_take(struct enumerations *all, struct draft *draft, struct dra
                        struct literal member)
 {
     struct spur_value value;
-    enum value_tag tag;
+    enum value_tag tag = TAG_STRUCT;
     if (scope->values.failed || LIKELY(scope->values.data[scope->named_bytes] != TAG_STRUCT))
         return true;
-    const char *packed = scope->values.data + scope->named_bytes;
-    if (!packed_decode(packed, &value, &draft->arena))
-        return false;
-    if (!is_labelled(&value))
-        return true;
-    if (!find_tag(all, member, &value,
-                  hash_bytes(packed, scope->values.size - scope->named_bytes) | 1, &tag))
+    if (!packed_decode(scope->values.data + scope->named_bytes, &value, &draft->arena) ||
+        (value.type->labels && !find_tag(all, member, &value, &tag)))
         return false;
     if (tag != TAG_STRUCT) {
         draft_drop(scope);
-        pack_number(&scope->values, tag, value.as.items[0].as.u64);
+        pack_number(&scope->values, tag, value.as.u64);
     }
     return true;
 }

@@ -14,12 +14,11 @@ struct enumerations {
     struct table seen, meanings;
     struct buffer entries; /* each a tag, the member's and the label's names, and a value */
     struct table types;    /* by the first two */
-    bool is_past_limit;
 };
 
 /*
- * If the latest value of the scope reads {"value": N, "labels": [...]}, makes it that number with a
- * type of its own. Past a limit, values stay as they are. False without memory.
+ * If the latest value of the scope spells an enumeration, gives its member a type that has the
+ * labels. Past a limit only the value has them, as one that is nested does. False without memory.
  */
 bool enumerations_take(struct enumerations *all, struct draft *draft, struct draft_scope *scope,
                        struct literal member);

@@ -319,11 +319,6 @@ static bool report_omissions(struct import *import)
 
 bool import_finish(struct import *import)
 {
-    if (import->enumerations.is_past_limit)
-        import_report(import, 0,
-                      "%s: its enumerations have too many labels, so some values stay objects, "
-                      "which no number or label matches",
-                      import->path);
     return slices_finish(import) && sorter_finish(&import->events, &import->error) &&
            ((report_omissions(import) && !import->notices.failed) || fail_memory(&import->error));
 }

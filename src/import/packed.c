@@ -53,6 +53,38 @@ static ALWAYS_INLINE const char *take_number(const char *at, uint64_t *number)
     return varint_take(at, at + VARINT_ROOM, number);
 }
 
+/* Makes {"value": N, "labels": [...]} that number, with a type of its own. False without memory. */
+static bool take_labels(struct spur_value *value, struct arena *arena)
+{
+    const struct member *members = value->type->members;
+    bool is_reversed = strcmp(members[0].name, "labels") == 0;
+    const struct spur_value *number = &value->as.items[is_reversed],
+                            *names = &value->as.items[!is_reversed];
+    bool is_so = strcmp(members[is_reversed].name, "value") == 0 &&
+                 strcmp(members[!is_reversed].name, "labels") == 0 &&
+                 (number->kind == SPUR_KIND_SIGNED || number->kind == SPUR_KIND_UNSIGNED) &&
+                 names->kind == SPUR_KIND_ARRAY;
+    for (uint32_t i = 0; is_so && i < names->count; i++)
+        is_so = names->as.items[i].kind == SPUR_KIND_STRING;
+    if (!is_so)
+        return true;
+    struct spur_type *type = arena_copy(arena, &plain_types[number->kind], sizeof *type);
+    struct range *range =
+        arena_copy(arena, &(struct range){number->as.u64, number->as.u64}, sizeof *range);
+    struct label *labels = ARENA_ARRAY(arena, struct label, names->count);
+    bool sound = type && range && labels;
+    for (uint32_t i = 0; sound && i < names->count; i++) {
+        const struct spur_value *name = &names->as.items[i];
+        labels[i] = (struct label){arena_string(arena, name->as.text, name->count), range, 1};
+        sound = labels[i].name;
+    }
+    if (!sound ||
+        !(type->labels = labels_new(arena, labels, names->count, number->kind == SPUR_KIND_SIGNED)))
+        return false;
+    set_value(value, type, 0, number->as.u64);
+    return true;
+}
+
 static const char *decode_items(const char *at, bool has_names, struct spur_value *value,
                                 struct arena *arena)
 {
@@ -76,7 +108,7 @@ static const char *decode_items(const char *at, bool has_names, struct spur_valu
             members[i] = (struct member){take_text(&at), &any_type};
         at = packed_decode(at, &items[i], arena);
     }
-    return at;
+    return at && has_names && value->count == 2 && !take_labels(value, arena) ? NULL : at;
 }
 
 const char *packed_decode(const char *at, struct spur_value *value, struct arena *arena)

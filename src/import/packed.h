@@ -118,7 +118,8 @@ static ALWAYS_INLINE void set_value(struct spur_value *value, const struct spur_
     value->as.u64 = number;
 }
 
-/* Returns the end of the value, or NULL without memory. Text points to where it is. */
+/* Returns the end of the value, or NULL without memory. Text points to where it is. A structure
+ * that spells an enumeration becomes one. */
 const char *packed_decode(const char *at, struct spur_value *value, struct arena *arena);
 const char *packed_decode_scalar(const char *at, struct spur_value *value);
 

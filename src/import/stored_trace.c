@@ -6,6 +6,7 @@
 #include "base/directory.h"
 #include "base/file.h"
 #include "model/formless.h"
+#include "model/unstamped.h"
 #include "tracer/metadata/crc32c.h"
 
 /* No clock that counts from a boot gets this far: it is in the year 2001. */
@@ -223,6 +224,12 @@ static bool take_streams(struct stored_trace *trace, const char **at)
     return true;
 }
 
+static bool begins_at_zero(const struct stream *stream)
+{
+    return stream->clock && !stream->clock->offset_s &&
+           stream->range.begin_ns == stream->clock->shift_ns;
+}
+
 /* Ticks cannot be negative, so the clock starts early enough. */
 static void set_clock(struct stored_trace *trace, int64_t shift_ns)
 {
@@ -287,5 +294,5 @@ bool store_open_trace(struct store_file *file, const struct buffer *contents, co
         !take_classes(trace, &at) || !take_streams(trace, &at))
         return false;
     set_clock(trace, location->shift_ns);
-    return true;
+    return unstamped_find(&trace->trace, begins_at_zero);
 }

@@ -15,10 +15,13 @@ static struct literal quote(const char *text, struct arena *arena)
     return literal;
 }
 
+/* Of a type that allows anything. */
+static const struct json_shape any_shape;
+
 static bool compile_shape(const struct spur_type *type, struct arena *arena,
                           const struct json_shape **out)
 {
-    *out = NULL;
+    *out = type->flavor == FLAVOR_ANY ? &any_shape : NULL;
     if (type->kind == SPUR_KIND_STRUCT)
         return (*out = json_compile_object(type->members, type->member_count, arena)) != NULL;
     if (!type->member_count && !type->labels)
@@ -176,6 +179,9 @@ static char *put_array(struct buffer *buffer, char *out, const struct json_shape
 static char *put_shaped(struct buffer *buffer, char *out, const struct json_shape *shape,
                         const struct spur_value *value)
 {
+    if (shape == &any_shape)
+        return value->type->labels ? put_formless(buffer, out, value)
+                                   : put_scalar(buffer, out, value);
     switch (value->kind) {
     case SPUR_KIND_STRUCT:
         return json_put_object(buffer, out, shape, value->as.items);
@@ -190,15 +196,18 @@ static char *put_shaped(struct buffer *buffer, char *out, const struct json_shap
     }
 }
 
-/* An array or structure where the type allowed anything. */
+/* An array, a structure or an enumeration where the type allowed anything. */
 static char *put_formless(struct buffer *buffer, char *out, const struct spur_value *value)
 {
     if (value->kind == SPUR_KIND_ARRAY)
-        return put_array(buffer, out, NULL, value);
+        return put_array(buffer, out, &any_shape, value);
     struct arena arena = {0};
-    const struct json_shape *shape =
-        json_compile_object(value->type->members, value->count, &arena);
-    out = shape ? json_put_object(buffer, out, shape, value->as.items) : NULL;
+    const struct json_shape *shape = NULL;
+    if (value->kind == SPUR_KIND_STRUCT)
+        shape = json_compile_object(value->type->members, value->count, &arena);
+    else
+        compile_shape(value->type, &arena, &shape);
+    out = shape ? put_shaped(buffer, out, shape, value) : NULL;
     arena_free(&arena);
     return out;
 }

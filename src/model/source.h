@@ -213,4 +213,10 @@ struct source_format {
     bool is_foreign;
 };
 
+static inline struct scanner *stream_open_whole(const struct stream *stream)
+{
+    return stream->open(stream,
+                        &(struct scan_request){.end_part = stream->part_count, .range = ALL_TIME});
+}
+
 #endif

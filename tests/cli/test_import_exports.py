@@ -182,11 +182,39 @@ def test_every_value_of_an_enumeration_is_one(spur, tmp_path, extension, scope):
             values[place] for place in places]
 
 
-def test_too_many_meanings_of_a_number_are_told(tmp_path):
+def test_very_many_meanings_of_a_number(tmp_path):
     values = [{"value": 1, "labels": [f"L{n}"]} for n in range(49)]
     (tmp_path / "a").write_text("".join(
         json.dumps({"time": 1, "name": "a", "fields": {"s": value}}) for value in values))
-    assert "too many labels" in report("check", tmp_path / "a")["warnings"][0]
+    assert [event["fields"]["s"] for event in read(tmp_path / "a", "--where", 's == "L48"')] == [
+        values[48]]
+    assert len(read(tmp_path / "a", "--where", "s == 1")) == 49
+
+
+@pytest.mark.parametrize("extension", ["jsonl", "chrome.json"])
+def test_enumerations_within_others_and_with_sorted_keys(spur, tmp_path, extension):
+    values = [{"value": 0, "labels": ["OK"]}, {"value": 2, "labels": ["FAIL", "BAD"]}]
+    fields = [{"s": value, "p": {"s": value}, "r": [value]} for value in values]
+    (tmp_path / "a").write_text("".join(
+        json.dumps({"time": 1, "name": "a", "fields": each}, sort_keys=True) for each in fields))
+    path = export(spur, tmp_path / "a", extension)
+    for field in "s", "fields.p.s", "fields.r[0]":
+        for test in '== "BAD"', "== 2", '!= "OK"':
+            assert [event["fields"] for event in read(path, "--where", f"{field} {test}")] == [
+                fields[1]]
+    assert 'p = { s = ( "FAIL", "BAD" : container = 2 ) }' in spur("cat", path).stdout
+    for target in "ctf1", "ctf2", "perfetto", "parquet", "csv", "heph", "modmed-cbor":
+        done = spur("convert", path, "--to", target, "-o", tmp_path / target)
+        assert "plain numbers" in done.stderr or not target.startswith("ctf")
+    assert len(read(tmp_path / "ctf2", "--where", "fields.p.s == 2")) == 1
+
+
+@pytest.mark.parametrize("first, begin", [({}, 700 * 10**9), ({"duration": 5}, 0)])
+def test_an_event_at_zero_long_before_the_rest(tmp_path, first, begin):
+    events = [{"time": 0, **first}, *({"time": 700 * 10**9 + n} for n in range(9))]
+    (tmp_path / "a").write_text("".join(json.dumps({**event, "name": "a"}) for event in events))
+    found = report("stats", tmp_path / "a")
+    assert (found["events"], found["begin"]) == (10, begin)
 
 
 @pytest.mark.parametrize("extension", EXTENSIONS)

@@ -182,6 +182,8 @@ const void *annotations_compile(struct timeline *timeline, const struct member *
         char *end = id ? put_number_field(text, ANNOTATION_NAME_ID, id)
                        : put_text_field(text, ANNOTATION_NAME, name, size);
         list->items[i] = (struct argument){{text, (size_t)(end - text)}, type, NULL};
+        if (type->labels)
+            timeline->has_spelled_labels = true;
         if (type->labels && (type->kind == SPUR_KIND_UNSIGNED || type->kind == SPUR_KIND_SIGNED) &&
             !spell_ahead(&list->items[i], arena))
             return NULL;

@@ -1,5 +1,6 @@
 #include "formats/text/form.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 static unsigned bit_of(const struct spur_value *value, unsigned index)
@@ -177,9 +178,27 @@ static char *put_any_items(struct buffer *buffer, char *out, const struct form *
     return is_array ? PUT(out, " ]") : PUT(out, " }");
 }
 
+static COLD char *put_any_enumeration(struct buffer *buffer, char *out, const struct form *form,
+                                      const struct spur_value *value)
+{
+    size_t count = 0;
+    output_finish(buffer, out);
+    for (const char *label; (label = spur_value_label(value, count)); count++) {
+        buffer_puts(buffer, count ? ", " : "( ");
+        buffer_put_quoted(buffer, label, form->quoting);
+    }
+    buffer_puts(buffer, count ? " : container = " : "( <unknown> : container = ");
+    buffer_printf(buffer, value->kind == SPUR_KIND_SIGNED ? "%" PRId64 " )" : "%" PRIu64 " )",
+                  value->as.u64);
+    return buffer->failed ? NULL : output_start(buffer);
+}
+
 static char *put_any(struct buffer *buffer, char *out, const struct form *form,
                      const struct spur_value *value)
 {
+    if ((value->kind == SPUR_KIND_SIGNED || value->kind == SPUR_KIND_UNSIGNED) &&
+        value->type->labels)
+        return put_any_enumeration(buffer, out, form, value);
     size_t size = value->kind == SPUR_KIND_STRING ? value->count : 0;
     if (!(out = output_room(buffer, out, quoted_room(size) + NUMBER_ROOM)))
         return NULL;

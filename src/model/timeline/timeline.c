@@ -284,6 +284,8 @@ static bool finish(struct exporter *exporter, struct buffer *out, struct spur_er
         notices_warn(warnings, "%s: times cannot be negative, so they count from the first", name);
     if (timeline->has_early_times)
         notices_warn(warnings, "%s: times before the timeline's start were moved to it", name);
+    if (timeline->has_spelled_labels)
+        notices_warn(warnings, "%s: enumerations became text, such as \"FAIL (2)\"", name);
     if (timeline->has_cut_names)
         notices_warn(warnings, "%s: names of threads were cut to %d bytes", name,
                      LONGEST_THREAD_NAME);

@@ -89,7 +89,9 @@ struct timeline {
     bool has_early_times;
     bool has_too_many_counters;
     bool has_left_streams_out;
-    _Atomic bool has_cut_names; /* the printers set it */
+    /* The printers set these. */
+    _Atomic bool has_cut_names;
+    _Atomic bool has_spelled_labels;
 };
 
 /* NULL without memory. */

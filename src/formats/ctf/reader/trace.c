@@ -17,6 +17,7 @@
 #include "formats/ctf/reader/survey.h"
 #include "formats/ctf/reader/thread_notes.h"
 #include "formats/ctf/reader/trial.h"
+#include "model/unstamped.h"
 
 struct ctf_trace {
     struct trace trace;
@@ -294,6 +295,14 @@ static bool number_snapshots(const struct ctf_trace *trace, const struct chunk *
     return by_file;
 }
 
+static bool begins_at_zero(const struct stream *stream)
+{
+    const struct ctf_stream *ctf = (const struct ctf_stream *)stream;
+    return stream->clock && !ctf->segments->first.begin_ticks &&
+           (ctf->segments->first.has_begin || ctf->class->stamp_mask == UINT64_MAX ||
+            ctf->class->stamp_mask / stream->clock->frequency_hz >= SHORTEST_LEAD_S);
+}
+
 static bool find_streams(struct ctf_trace *trace, const struct chunk *first, unsigned threads,
                          struct arena *scratch, struct notices *notices)
 {
@@ -319,7 +328,7 @@ static bool find_streams(struct ctf_trace *trace, const struct chunk *first, uns
         (!first->next || restarts_reconcile(&survey.segments, trace->trace.path, notices)) &&
         streams_assemble(&trace->trace, &trace->program, &survey.segments, &trace->arena) &&
         give_stand_ins(trace, findings) && trial_check_fit(&trace->trace, notices) &&
-        trial_find_start(&trace->trace);
+        unstamped_find(&trace->trace, begins_at_zero);
     if (found)
         mark_cut_streams(trace, findings);
     survey_free(&survey);

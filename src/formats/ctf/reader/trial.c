@@ -11,19 +11,7 @@ enum {
     CHANCE_EVENTS = 2, /* which bytes of any kind may give before the first fault */
     FEWEST_SKIPPED_BYTES = 256,
     FEWEST_MISFIT_CLASSES = 2,
-
-    SAMPLED_GAPS = 32,
-    SHORTEST_LEAD_S = 10,
-    LEAD_GAPS = 100,
 };
-
-static struct scanner *open_whole(const struct stream *stream)
-{
-    return stream->open(stream,
-                        &(struct scan_request){.end_part = stream->part_count, .range = ALL_TIME});
-}
-
-/* Whether the metadata fits */
 
 struct sample {
     uint64_t events;
@@ -44,7 +32,7 @@ static bool has_fixed_size(const struct event_class *class)
 
 static bool take_sample(const struct stream *stream, struct batch *batch, struct sample *sample)
 {
-    struct scanner *scanner = open_whole(stream);
+    struct scanner *scanner = stream_open_whole(stream);
     enum scan_status status = scanner ? SCAN_BATCH : SCAN_FAILED;
     *sample = (struct sample){0};
     for (uint64_t run = 0; status == SCAN_BATCH && sample->longest_run < CONVINCING_RUN &&
@@ -151,77 +139,5 @@ bool trial_check_fit(struct trace *trace, struct notices *notices)
         has_memory = !longest[i] || check_class(trace, longest[i], batch, notices);
     batch_free(batch);
     free(longest);
-    return has_memory;
-}
-
-/* Where a trace starts */
-
-struct start {
-    int64_t lead_ns; /* from tick 0 to the earliest event after it */
-    int64_t widest_mean_gap_ns;
-};
-
-static bool widen_start(const struct stream *stream, struct batch *batch, struct start *start)
-{
-    struct scanner *scanner = open_whole(stream);
-    enum scan_status status = scanner ? SCAN_BATCH : SCAN_FAILED;
-    int128_t first_ns = 0, last_ns = 0;
-    int count = 0;
-    enum {
-        /* A stream may have no time at all, and opening must not read all of it. */
-        MOST_BATCHES = (32 << 20) / WINDOW_BYTES
-    };
-    for (int batches = 0; status == SCAN_BATCH && count <= SAMPLED_GAPS && batches < MOST_BATCHES;
-         batches++) {
-        batch_clear(batch);
-        status = scanner->read(scanner, batch);
-        for (uint32_t i = 0; i < batch->count && count <= SAMPLED_GAPS; i++)
-            if (batch->events[i].class && batch->events[i].ticks) {
-                last_ns = batch->events[i].time_ns - clock_to_ns(stream->clock, 0);
-                first_ns = count++ ? first_ns : last_ns;
-            }
-    }
-    if (scanner)
-        scanner->close(scanner);
-    if (count)
-        start->lead_ns = (int64_t)MIN(start->lead_ns, first_ns);
-    if (count > 1)
-        start->widest_mean_gap_ns = (int64_t)MIN(
-            MAX(start->widest_mean_gap_ns, (last_ns - first_ns) / (count - 1)), INT64_MAX);
-    return status != SCAN_FAILED;
-}
-
-static bool begins_at_zero(const struct stream *stream)
-{
-    const struct ctf_stream *ctf = (const struct ctf_stream *)stream;
-    return stream->clock && !ctf->segments->first.begin_ticks &&
-           (ctf->segments->first.has_begin || ctf->class->stamp_mask == UINT64_MAX ||
-            ctf->class->stamp_mask / stream->clock->frequency_hz >= SHORTEST_LEAD_S);
-}
-
-bool trial_find_start(struct trace *trace)
-{
-    bool has_zero = false;
-    for (size_t i = 0; i < trace->stream_count; i++)
-        has_zero |= begins_at_zero(trace->streams[i]);
-    if (!has_zero)
-        return true;
-    struct batch *batch = batch_new(WINDOW_BYTES);
-    struct start start = {INT64_MAX, -1};
-    bool has_memory = batch != NULL;
-    /* Most traces that begin at 0 really do, which their first stream shows. */
-    bool is_perfs = environment_has_tracer(&trace->environment, "perf");
-    int64_t shortest_ns = is_perfs ? 1 : SHORTEST_LEAD_S * NS_PER_S;
-    for (size_t i = 0; has_memory && i < trace->stream_count && start.lead_ns >= shortest_ns; i++)
-        has_memory = !trace->streams[i]->clock || widen_start(trace->streams[i], batch, &start);
-    batch_free(batch);
-    bool starts_later = start.lead_ns != INT64_MAX && start.lead_ns >= shortest_ns &&
-                        (is_perfs || (start.widest_mean_gap_ns >= 0 &&
-                                      start.lead_ns / LEAD_GAPS > start.widest_mean_gap_ns));
-    for (size_t i = 0; starts_later && i < trace->stream_count; i++)
-        if (begins_at_zero(trace->streams[i])) {
-            trace->streams[i]->has_unstamped = true;
-            trace->streams[i]->range.begin_ns = SPUR_NO_TIME;
-        }
     return has_memory;
 }

@@ -12,7 +12,4 @@
  */
 bool trial_check_fit(struct trace *trace, struct notices *notices);
 
-/* Finds whether tick 0, in packets and events, stands for no time, as in what perf writes. */
-bool trial_find_start(struct trace *trace);
-
 #endif

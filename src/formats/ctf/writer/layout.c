@@ -524,9 +524,12 @@ static struct layout *make(struct layout_maker *maker, const struct spur_type *d
     if (declared->flavor == FLAVOR_ANY) {
         if (!value)
             return new_number(maker, STORE_NEVER, SPUR_KIND_UNSIGNED, 8);
+        bool has_labels = value->kind != SPUR_KIND_NULL && value->type->labels;
+        if (has_labels)
+            WARN(maker, "enumerations within values of no fixed type became plain numbers");
         if ((made = make_formless_number(maker, value, position)) || maker->failed)
             return made;
-        declared = value->type;
+        declared = has_labels ? &plain_types[value->kind] : value->type;
     }
     if (value && value->kind == SPUR_KIND_NULL && declared->flavor != FLAVOR_OPTIONAL)
         return make_null(maker, position);
