@@ -23,6 +23,7 @@ foreach(source ${unit_tests})
     target_compile_definitions(${name} PRIVATE CHANCE_THINNING=25)
   endif()
 endforeach()
+target_link_libraries(test_thread_table PRIVATE spur-session)
 
 # The command again, with allocations and writes that fail on request.
 add_executable(spur-failing tests/programs/failing.c src/cli/main.c)

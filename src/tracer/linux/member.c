@@ -83,21 +83,25 @@ static uint64_t mark_of_process(uint32_t namespace)
 /*
  * A program with the static tracer has a second copy once libraries are preloaded. Its spans nest
  * only if both have one instance, so the first leaves word for the second: a mark of the process,
- * a mark of the copy, which half of the spans' numbers it uses, and the instance.
+ * which half of the spans' numbers it uses, and the instance. The copy's own place tells the second
+ * from a later child that has the same number.
  */
 static uint32_t take_instance(struct session_header *header)
 {
     uint32_t namespace = learn_pid_namespace();
-    uint64_t process = mark_of_process(namespace), copy = (uintptr_t)&spur_process / 4096 % 2039;
-    _Atomic uint64_t *word = &header->newcomers[getpid() % SESSION_NEWCOMERS];
+    uint64_t process = mark_of_process(namespace);
+    uint32_t place = getpid() % SESSION_NEWCOMERS,
+             copy = (uint32_t)((uintptr_t)&spur_process / 4096);
+    _Atomic uint64_t *word = &header->newcomers[place];
     uint64_t left = atomic_exchange(word, 0);
-    if ((uint32_t)left && left >> 44 == process && (left >> 33) % 2048 != copy &&
+    uint32_t left_by = atomic_exchange(&header->newcomer_copies[place], copy);
+    if ((uint32_t)left && left >> 44 == process && left_by != copy &&
         span_ids_avoid_half(left >> 32 & 1))
         return (uint32_t)left;
     uint32_t own = header->process_count++ % (PROCESS_IN_NAMESPACE - 1) + 1;
     if (namespace && namespace != FIRST_PID_NAMESPACE)
         own |= PROCESS_IN_NAMESPACE;
-    *word = process << 44 | copy << 33 | (uint64_t)span_ids_half() << 32 | own;
+    *word = process << 44 | (uint64_t)span_ids_half() << 32 | own;
     return own;
 }
 

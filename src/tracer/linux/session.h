@@ -141,6 +141,7 @@ struct session_header {
     uint8_t has_private_rings;                     /* see claim.h */
     uint8_t names_classes;                         /* see hooks.h */
     _Atomic uint64_t newcomers[SESSION_NEWCOMERS]; /* see take_instance() in member.c */
+    _Atomic uint32_t newcomer_copies[SESSION_NEWCOMERS];
     _Atomic uint32_t note_count;
     char notes[SESSION_MOST_NOTES][SESSION_NOTE_BYTES]; /* why events are missing */
     _Atomic uint32_t untimed_spans;                     /* see timed_spans.h */

@@ -77,6 +77,7 @@ void spur_thread_table_add(struct thread_table *table, const struct thread_sight
         return;
     if (sighting->kind > thread->seen.kind)
         thread->seen.kind = sighting->kind;
+    thread->seen.copies |= sighting->copies;
     rename_thread(table, thread, sighting->name);
 }
 
