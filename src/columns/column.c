@@ -2,6 +2,7 @@
 
 #include "base/output.h"
 #include "model/message.h"
+#include "model/tracks.h"
 
 /* Returns where they go, or NULL. A copy may overshoot them. */
 static ALWAYS_INLINE void *extend(struct buffer *part, size_t size)
@@ -95,7 +96,10 @@ static void put_labels(struct filling *filling, const struct schema_node *list,
     const struct labels *labels = value->type->labels;
     uint64_t count = 0;
     for (uint32_t at = value_find_label(value, 0); at < labels->count; count++) {
-        put_word(filling, list->first_child, (uintptr_t)labels->items[at].name);
+        /* A value of no fixed type has labels that last no longer than it does. */
+        const char *name = labels->items[at].name;
+        filling->failed |= !(name = tracks_keep_text(filling->finder, name, strlen(name)));
+        put_word(filling, list->first_child, (uintptr_t)name);
         /* Sorted ranges do not overlap, so only a bit map can have another label then. */
         at = labels->sorted && value->type->flavor != FLAVOR_BIT_MAP
                  ? labels->count

@@ -26,13 +26,16 @@ enum {
     HEAVY_VALUE_BYTES = 4 << 10
 };
 
+struct track_finder;
+
 /* A lack of memory shows in the parts, or in `failed`. */
 struct filling {
     struct column *columns;
-    struct arena *arena; /* for what is needed only during a call */
-    size_t weight;       /* of the present value */
-    bool has_heavy;      /* some value had that much text, or that many words of lists */
-    bool has_misfit;     /* a value that its node was not made for */
+    struct arena *arena;         /* for what is needed only during a call */
+    struct track_finder *finder; /* keeps labels */
+    size_t weight;               /* of the present value */
+    bool has_heavy;              /* some value had that much text, or that many words of lists */
+    bool has_misfit;             /* a value that its node was not made for */
     bool failed;
 };
 

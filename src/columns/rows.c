@@ -531,6 +531,7 @@ enum rows_outcome rows_make(struct row_maker *maker, const struct event *const *
 bool rows_start(struct row_maker *maker, const struct event_table *table)
 {
     maker->filling.arena = &maker->runs.arena;
+    maker->filling.finder = &maker->finder;
     if (table->schema.column_count <= maker->column_count)
         return true;
     columns_free(maker->filling.columns, maker->column_count);

@@ -68,6 +68,17 @@ def test_nested_values_keep_their_types(tmp_path):
          "small": 2**31 - 1}]
 
 
+def test_labels_within_json_values_stay_with_their_numbers(tmp_path):
+    numbers = random.Random(1).choices(range(300), k=20000)
+    with open(tmp_path / "in", "w") as lines:
+        for time, number in enumerate(numbers):
+            value = {"value": number, "labels": [f"L{number}"]}
+            print(json.dumps({"time": time, "name": "e", "fields": {"r": [value]}}), file=lines)
+    out, _ = export(tmp_path / "in")
+    rows, = query(f"SELECT fields.r FROM '{out}/events/e.parquet' ORDER BY time")
+    assert rows == [[{"value": number, "labels": [f"L{number}"]}] for number in numbers]
+
+
 def test_optional_and_very_wide_values(tmp_path):
     payload = structure(
         has={"type": "fixed-length-boolean", "length": 8, "byte-order": "little-endian"},
