@@ -120,10 +120,31 @@ def test_one_of_thousands_of_threads_is_found_and_its_spans_chosen(page, tmp_pat
         assert page.labels() == ["Threads", "t7000 7000"]
         assert page.tip_at("t7000 7000", 0.5, FIRST_LEVEL, "80 ns") == "read\n80 ns"
         page.click_there()
-        assert "t7000 7000" in page.sees("#lines [aria-selected=true]", "syscall_entry_read")
+        page.sees("#lines [aria-selected=true]:has-text('t7000 7000')", "syscall_entry_read")
         page.do("await page.fill('#search', '')")
         page.click("#lines tr", "t7001 7001")
         page.sees(".labels [aria-current=true]", "t7001 7001")
+
+
+def test_lines_get_their_threads_though_a_choice_cancels_the_news(page, tmp_path):
+    script = Script().switch(0, 5).add(10, "syscall_entry_read").add(90, "syscall_exit_read", 5)
+    with viewing(tmp_path, script.switch(100, 0).write(tmp_path / "t")) as viewer:
+        viewer.summarised()
+        page.open(viewer.url + "icon.svg")
+        page.do("""
+            const events = "**/api/events?*";
+            await page.route(events, async (route) => route.fulfill({
+              body: (await (await route.fetch()).text()).replace(/"row":"\\w+"/g, '"row":null')}));
+            await page.goto(url);
+            await page.locator("#lines tr", {hasText: "cpu0"}).first().waitFor();
+            await page.unrouteAll({behavior: "wait"});
+            await page.evaluate(async (time) => {
+              const { tell } = await import("./state.js");
+              const { showPlace } = await import("./table.js");
+              tell("trace");
+              showPlace({time: BigInt(time), skip: 0}, 0, true);
+            }, time)""", url=viewer.url, time=str(EPOCH_NS + 10))
+        page.sees("#lines [aria-selected=true]", "t5 5")
 
 
 def test_a_cpu_is_painted_as_busy_as_it_was(page, tmp_path):

@@ -255,6 +255,8 @@ export function showPlace(place, near, isQuiet) {
   if (found) {
     channel.cancel();
     choose(found, isQuiet);
+    // That may have cancelled the news.
+    if (state.info.percent === 100) complete();
     return;
   }
   load(
@@ -277,10 +279,15 @@ function reload() {
   else load(() => (follows() ? end() : from.begin > state.filled.begin ? placeAt(from.begin) : START));
 }
 
+/** Asks again for lines that came before their threads were known, or before the trace had grown. */
+function complete() {
+  if (lines.length < capacity() || lines.some((line) => !line.row)) load(() => lines[0] ?? START, undefined, true);
+}
+
 function takeNews() {
   // The last events of a trace come with the news that it has ended.
   if (follows() || wasFollowing) load(end, undefined, true);
-  else if (lines.length < capacity() || lines.some((line) => !line.row)) load(() => lines[0] ?? START, undefined, true);
+  else complete();
   wasFollowing = follows();
 }
 
