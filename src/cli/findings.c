@@ -8,6 +8,10 @@
 #include "base/quote.h"
 #include "cli/figures.h"
 
+enum {
+    NOTABLE_SHARE = 5
+};
+
 /* As "waiting for the disk". */
 static const char *cause_kind_words(enum cause_kind kind)
 {
@@ -99,6 +103,18 @@ void put_cause(struct buffer *out, struct telling telling, const struct cause *c
     put_main_place(out, telling, ", in ", &cause->places, cause->total_ns);
 }
 
+void put_interrupts(struct buffer *out, const struct account *account)
+{
+    static const char *const words[CAUSE_KINDS] = {[CAUSE_DISK] = ", mostly those of the disk",
+                                                   [CAUSE_TIMER] = ", mostly those of timers",
+                                                   [CAUSE_NETWORK] =
+                                                       ", mostly those of the network"};
+    buffer_puts(out, "interrupts had its CPU");
+    for (enum cause_kind kind = 0; kind < CAUSE_KINDS; kind++)
+        if (words[kind] && account->interrupted_ns[kind] > account_interrupted_ns(account) / 2)
+            buffer_puts(out, words[kind]);
+}
+
 /* Several threads may have taken turns at causing one kind of wait. */
 static const struct cause *find_main_cause(const struct account *account, uint64_t *total_ns)
 {
@@ -157,6 +173,12 @@ static const struct cause *put_main_cause(struct buffer *out, struct telling tel
         buffer_printf(out, ".\nThe largest part, %s, was ",
                       figure_duration((double)cause->total_ns).text);
         put_wait(out, telling, cause, time_ns);
+    }
+    if (account_interrupted_ns(account) > account->total_ns / NOTABLE_SHARE) {
+        buffer_printf(
+            out, ".\nFor %s of that time it seemed to run, but ",
+            figure_share((double)account_interrupted_ns(account), (double)account->total_ns).text);
+        put_interrupts(out, account);
     }
     buffer_puts(out, ".\n");
     return cause;

@@ -26,6 +26,9 @@ void put_thread(struct buffer *out, struct telling telling, uint32_t index, int6
 void put_cause(struct buffer *out, struct telling telling, const struct cause *cause,
                int64_t time_ns);
 
+/* As "interrupts had its CPU, mostly those of the network". */
+void put_interrupts(struct buffer *out, const struct account *account);
+
 /* Sentences, each with a line feed: the main cause of one span's time, and what lay behind that. */
 void put_finding(struct buffer *out, struct telling telling, const struct inquiry *inquiry);
 

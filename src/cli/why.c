@@ -119,6 +119,11 @@ static void add_causes(struct sheet *sheet, const struct account *account, uint3
             put_main_place(&sheet->line, sheet->telling, ", mostly in ", &account->places,
                            account->total_ns);
         end_row(sheet);
+        if (cause->kind == CAUSE_RUNNING && account_interrupted_ns(account) > least_ns) {
+            begin_row(sheet, account_interrupted_ns(account), depth + 1);
+            put_interrupts(&sheet->line, account);
+            end_row(sheet);
+        }
         if (cause->meanwhile)
             add_causes(sheet, cause->meanwhile, cause->thread, depth + 1);
     }
@@ -274,6 +279,7 @@ static void add_account(struct buffer *out, struct telling telling, const struct
     add_thread(out, telling, thread, time_ns);
     for (enum thread_state state = 0; state < THREAD_STATES; state++)
         json_add_integer(out, thread_state_names[state], account->states_ns[state]);
+    json_add_integer(out, "interrupted", account_interrupted_ns(account));
     json_open_array(out, "causes");
     for (size_t i = 0; i < account->causes.count; i++, place.size = 0) {
         const struct cause *cause = &account->causes.items[i];

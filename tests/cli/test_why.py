@@ -92,6 +92,22 @@ def test_an_interrupt_is_never_blamed_on_the_running_thread(tmp_path, kind, hand
     assert (cause["kind"], cause["thread"], cause["total"]) == (kind, None, 89)
 
 
+def test_time_that_interrupts_take_from_a_thread(tmp_path):
+    script = Script().switch(0, 1).add(5, "irq_softirq_entry", 3).add(9, "irq_softirq_exit", 3)
+    script.begin(10)
+    for start in range(10, 1010, 10):
+        script.add(start + 1, "irq_softirq_entry", 3).add(start + 2, "irq_handler_entry", 5, "odd")
+        script.add(start + 3, "irq_handler_exit", 5).add(start + 7, "irq_softirq_exit", 3)
+    script.switch(1010, 2).wake(1050, 1).switch(1050, 1).end(1060)
+    script.add(1070, "irq_softirq_entry", 3).add(1071, "app:step_begin").add(1078, "app:step_end")
+    answer = explain(script.add(1080, "irq_softirq_exit", 3).switch(1090, 0), tmp_path)
+    assert [(span["running"], span["interrupted"])
+            for span in answer["spans"]] == [(1010, 600), (7, 0)]
+    words = "interrupts had its CPU, mostly those of the network"
+    assert f"For 57.1% of that time it seemed to run, but {words}." in answer["finding"]
+    assert f"600 ns  57.1%    {words}" in run(SPUR, "why", tmp_path / "trace").stdout
+
+
 def test_a_waker_is_not_sure_if_the_trace_has_no_interrupts(tmp_path):
     found = explain(interrupted(), tmp_path)
     assert not found["spans"][0]["causes"][0]["sure"] and "or for an interrupt" in found["finding"]

@@ -342,9 +342,11 @@ bool schedule_take(struct schedule *schedule, struct pairing *pairing, size_t st
         if (!was_interrupted)
             cpu->interrupted_ns = step.now_ns;
         else if (!cpu->context.depth && schedule->listener && schedule->listener->take_interrupt)
-            schedule->listener->take_interrupt(
-                schedule->listener, cpu->thread,
-                (struct time_range){cpu->interrupted_ns, step.now_ns});
+            return schedule->listener->take_interrupt(
+                       schedule->listener, cpu->thread,
+                       (struct time_range){cpu->interrupted_ns, step.now_ns},
+                       cpu->context.interrupts[0].cause) ||
+                   fail_memory(pairing->error);
     } else if (record->kind == RECORD_CLONE) {
         schedule->threads.items[maker ? maker_index : cpu->thread].clones_thread = record->name;
         schedule->has_clones = true;

@@ -55,9 +55,10 @@ struct schedule_listener {
      */
     bool (*take)(struct schedule_listener *listener, const struct pairing *pairing,
                  const struct interval *interval);
-    /* May be NULL. Gets each time for which interrupts had a thread's CPU, as it ends. */
-    void (*take_interrupt)(struct schedule_listener *listener, uint32_t thread,
-                           struct time_range times);
+    /* May be NULL. Gets each time for which interrupts had a thread's CPU, as it ends, with the
+     * kind of the outermost. False without memory. */
+    bool (*take_interrupt)(struct schedule_listener *listener, uint32_t thread,
+                           struct time_range times, enum cause_kind kind);
 };
 
 /* Set the first three, and zero the rest. */

@@ -63,6 +63,7 @@ void account_forget_causes(struct account *account)
     VECTOR_FREE(&account->causes);
     table_free(&account->positions);
     memset(account->states_ns, 0, sizeof account->states_ns);
+    memset(account->interrupted_ns, 0, sizeof account->interrupted_ns);
 }
 
 uint64_t account_total_of(const struct account *account, enum cause_kind kind)
@@ -70,6 +71,14 @@ uint64_t account_total_of(const struct account *account, enum cause_kind kind)
     uint64_t total_ns = 0;
     for (size_t i = 0; i < account->causes.count; i++)
         total_ns += account->causes.items[i].kind == kind ? account->causes.items[i].total_ns : 0;
+    return total_ns;
+}
+
+uint64_t account_interrupted_ns(const struct account *account)
+{
+    uint64_t total_ns = 0;
+    for (enum cause_kind kind = 0; kind < CAUSE_KINDS; kind++)
+        total_ns += account->interrupted_ns[kind];
     return total_ns;
 }
 

@@ -33,7 +33,8 @@ struct cause {
 struct account {
     uint64_t total_ns;
     uint64_t states_ns[THREAD_STATES];
-    VECTOR(struct cause) causes; /* once it is closed, the largest first */
+    uint64_t interrupted_ns[CAUSE_KINDS]; /* of the time running, by the interrupts' kinds */
+    VECTOR(struct cause) causes;          /* once it is closed, the largest first */
     struct table positions;
     struct place_times places;
 };
@@ -53,6 +54,8 @@ bool account_close(struct account *account);
 void account_forget_causes(struct account *account);
 
 uint64_t account_total_of(const struct account *account, enum cause_kind kind);
+
+uint64_t account_interrupted_ns(const struct account *account);
 
 void account_free(struct account *account);
 

@@ -17,8 +17,8 @@ struct agenda {
 
 struct subject {
     struct agenda of_intervals, of_places;
-    trail intervals, places; /* of a CPU, the first has its turns */
-    int64_t settled_ns;      /* up to when its intervals have come */
+    trail intervals, places, interrupts; /* of a CPU, the first has its turns */
+    int64_t settled_ns;                  /* up to when its intervals have come */
 };
 
 struct inquest {
@@ -143,12 +143,17 @@ static int64_t find_needed_time(const struct inquest *inquest, int64_t now_ns)
     return needed_ns;
 }
 
-static bool remember(struct inquest *inquest, trail *pieces, struct piece piece)
+static bool remember_since(struct inquest *inquest, trail *pieces, struct piece piece,
+                           int64_t needed_ns)
 {
     return (pieces->count < pieces->capacity ||
-            trail_make_room(pieces, find_needed_time(inquest, piece.times.begin_ns),
-                            &inquest->trail_bytes)) &&
+            trail_make_room(pieces, find_needed_time(inquest, needed_ns), &inquest->trail_bytes)) &&
            VECTOR_PUSH(pieces, piece);
+}
+
+static bool remember(struct inquest *inquest, trail *pieces, struct piece piece)
+{
+    return remember_since(inquest, pieces, piece, piece.times.begin_ns);
 }
 
 /* Places */
@@ -250,8 +255,9 @@ static bool enter_places(struct inquest *inquest, struct account *account, uint3
 
 /* Causes */
 
-static bool enter_piece(struct inquest *inquest, struct account *account, const struct piece *piece,
-                        struct time_range times, uint32_t base, unsigned depth);
+static bool enter_piece(struct inquest *inquest, struct account *account, uint32_t thread,
+                        const struct piece *piece, struct time_range times, uint32_t base,
+                        unsigned depth);
 
 static bool enter_cause(struct account *account, const struct piece *piece, uint32_t thread,
                         uint64_t time_ns, uint32_t base, struct cause **entered)
@@ -297,6 +303,19 @@ static bool enter_holders(struct inquest *inquest, struct account *account,
            enter_cause(account, wait, 0, left_ns - time_ns, base, &cause);
 }
 
+/* For a time in which the thread was running. A span that lies within an interrupt is its work. */
+static void enter_interrupts(const struct inquest *inquest, struct account *account,
+                             uint32_t thread, struct time_range times)
+{
+    const trail *interrupts = &inquest->subjects.items[thread].interrupts;
+    for (const struct piece *piece = trail_find(interrupts, times.begin_ns);
+         piece && piece < interrupts->items + interrupts->count &&
+         piece->times.begin_ns < times.end_ns;
+         piece++)
+        if (piece->times.begin_ns > times.begin_ns || piece->times.end_ns < times.end_ns)
+            account->interrupted_ns[piece->kind] += overlap(piece->times, times);
+}
+
 static bool enter_thread(struct inquest *inquest, struct account *account, uint32_t thread,
                          struct time_range times, unsigned depth)
 {
@@ -306,21 +325,25 @@ static bool enter_thread(struct inquest *inquest, struct account *account, uint3
          piece && piece < intervals->items + intervals->count &&
          piece->times.begin_ns < times.end_ns;
          piece++)
-        if (!enter_piece(inquest, account, piece, times, 0, depth))
+        if (!enter_piece(inquest, account, thread, piece, times, 0, depth))
             return false;
     struct interval last;
     return (!schedule_peek(&inquest->inquiries->schedule, thread, times.end_ns, &last) ||
-            enter_piece(inquest, account, &(struct piece){.times = last.times}, times, 0, depth)) &&
+            enter_piece(inquest, account, thread, &(struct piece){.times = last.times}, times, 0,
+                        depth)) &&
            enter_places(inquest, account, thread, times);
 }
 
-static bool enter_piece(struct inquest *inquest, struct account *account, const struct piece *piece,
-                        struct time_range times, uint32_t base, unsigned depth)
+static bool enter_piece(struct inquest *inquest, struct account *account, uint32_t thread,
+                        const struct piece *piece, struct time_range times, uint32_t base,
+                        unsigned depth)
 {
     struct cause *cause;
     times = ranges_intersect(times, piece->times);
     if (piece->state == THREAD_RUNNABLE)
         return enter_holders(inquest, account, piece, times, base);
+    if (piece->state == THREAD_RUNNING)
+        enter_interrupts(inquest, account, thread, times);
     if (!enter_cause(account, piece, piece->other, overlap(times, times), base, &cause))
         return false;
     times.end_ns = MIN(times.end_ns, piece->woken_ns);
@@ -422,7 +445,7 @@ static bool take_interval(struct schedule_listener *listener, const struct pairi
         uint64_t time_ns = overlap(times, piece.times);
         if (time_ns && !inquiry->has_moved &&
             !(inquiry->is_thorough
-                  ? enter_piece(inquest, inquiry->account, &piece, times,
+                  ? enter_piece(inquest, inquiry->account, interval->thread, &piece, times,
                                 place && !inquiry->span.substream ? find_base(inquiry, stack) : 0,
                                 0)
                   : account_add(inquiry->account, piece.state, piece.kind, 0, time_ns) != NULL))
@@ -431,8 +454,18 @@ static bool take_interval(struct schedule_listener *listener, const struct pairi
     return true;
 }
 
-static void take_interrupt(struct schedule_listener *listener, uint32_t thread,
-                           struct time_range times)
+/* Its thread's interval has yet to end, and will need it. */
+static bool remember_interrupt(struct inquest *inquest, uint32_t thread, struct piece piece)
+{
+    const struct scheduled_thread *own = &inquest->inquiries->schedule.threads.items[thread];
+    if (!thread || own->is_idle || !gap_set_meets(&inquest->windows, piece.times))
+        return true;
+    struct subject *subject = find_subject(inquest, thread);
+    return subject && remember_since(inquest, &subject->interrupts, piece, own->since_ns);
+}
+
+static bool take_interrupt(struct schedule_listener *listener, uint32_t thread,
+                           struct time_range times, enum cause_kind kind)
 {
     struct inquest *inquest = (struct inquest *)listener;
     struct inquiry **crossing = inquest->crossing.items;
@@ -447,6 +480,7 @@ static void take_interrupt(struct schedule_listener *listener, uint32_t thread,
     for (size_t i = first;
          i < inquest->crossing.count && times_of(&crossing[i]->span).end_ns <= times.end_ns; i++)
         crossing[i]->ends_in_interrupt |= inquiry_thread(crossing[i]) == thread;
+    return remember_interrupt(inquest, thread, (struct piece){times, .kind = kind});
 }
 
 /* Before and after */
@@ -557,6 +591,7 @@ bool inquiries_run(struct inquiries *inquiries, const struct selection *selectio
         agenda_free(&subject->of_places);
         VECTOR_FREE(&subject->intervals);
         VECTOR_FREE(&subject->places);
+        VECTOR_FREE(&subject->interrupts);
     }
     void **slot;
     for (size_t at = 0; (slot = table_next(&inquest.tasks, &at));)

@@ -7,7 +7,8 @@
 
 #include "query/schedule/interval.h"
 
-/* An interval of a thread, a time for which a span was its innermost, or a turn on a CPU. */
+/* An interval of a thread, a time for which a span was its innermost or an interrupt had its CPU,
+ * or a turn on a CPU. */
 struct piece {
     struct time_range times;
     int64_t woken_ns; /* when the other thread ended a wait */
