@@ -65,6 +65,27 @@ static void add_times(struct columns *columns, uint64_t count, double total_ns, 
     columns_add(columns, TO_RIGHT, figure_duration(self_ns).text);
 }
 
+static void add_sources(struct columns *columns, const struct span_source *source,
+                        struct buffer *out)
+{
+    enum {
+        MOST_SHOWN = 3
+    };
+    struct buffer text = {0};
+    size_t count = 0;
+    for (; source; source = source->next)
+        if (count++ < MOST_SHOWN)
+            buffer_printf(&text, "%s%s", count > 1 ? " + " : "",
+                          strrchr(source->text, '/') ? strrchr(source->text, '/') + 1
+                                                     : source->text);
+    if (count > MOST_SHOWN)
+        buffer_printf(&text, " + %zu more", count - MOST_SHOWN);
+    buffer_append(&text, "", 1);
+    columns_add(columns, TO_LEFT, text.failed ? "" : text.data);
+    out->failed |= text.failed;
+    buffer_free(&text);
+}
+
 static void put_table(struct buffer *out, const struct report *report)
 {
     const struct profile *profile = report->profile;
@@ -75,7 +96,7 @@ static void put_table(struct buffer *out, const struct report *report)
     columns_add_summary_titles(&columns);
     bool has_sources = false;
     for (size_t i = 0; i < report->shown; i++)
-        has_sources |= profile->names.items[i]->source != NULL;
+        has_sources |= profile->names.items[i]->sources != NULL;
     if (has_sources)
         columns_add(&columns, TO_LEFT, "source");
     columns_end_row(&columns);
@@ -85,10 +106,7 @@ static void put_table(struct buffer *out, const struct report *report)
         add_times(&columns, name->summary.count, name->summary.sum, (double)name->self_ns);
         columns_add_summary(&columns, &name->summary, true);
         if (has_sources)
-            columns_add(&columns, TO_LEFT,
-                        !name->source                ? ""
-                        : strrchr(name->source, '/') ? strrchr(name->source, '/') + 1
-                                                     : name->source);
+            add_sources(&columns, name->sources, out);
         columns_end_row(&columns);
         is_exact &= name->summary.is_exact;
     }
@@ -184,8 +202,14 @@ static void put_json_names(struct buffer *out, const struct report *report)
         open_json_times(out, name->text, name->summary.count, name->summary.integer_sum,
                         name->self_ns);
         put_json_summary(out, &name->summary);
-        if (name->source)
-            json_add_string(out, "source", name->source);
+        if (name->sources && !name->sources->next) {
+            json_add_string(out, "source", name->sources->text);
+        } else if (name->sources) {
+            json_open_array(out, "sources");
+            for (const struct span_source *source = name->sources; source; source = source->next)
+                json_add_string(out, NULL, source->text);
+            json_close_array(out);
+        }
         json_close_object(out);
     }
     json_close_array(out);

@@ -56,14 +56,20 @@ static int compare_addresses(const void *a, const void *b)
            (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
+static bool is_left_out(const struct module *module, const void *function)
+{
+    const struct module_verdict *verdict = &module->verdict;
+    uint32_t offset = (uint32_t)((uintptr_t)function - module->bias);
+    return verdict->is_selective !=
+           (verdict->count &&
+            bsearch(&offset, module->listed, verdict->count, sizeof offset, compare_addresses));
+}
+
 static bool prepare_function(struct place *place)
 {
     const struct module_verdict *verdict = &place->module->verdict;
     place->most_depth = verdict->most_depth ? verdict->most_depth : UINT32_MAX;
-    place->is_left_out =
-        verdict->is_selective !=
-        (verdict->count && bsearch(&place->offset, place->module->listed, verdict->count,
-                                   sizeof place->offset, compare_addresses));
+    place->is_left_out = is_left_out(place->module, place->address);
     if (place->is_left_out || !register_sites(place, place->sites, false))
         return place->is_left_out;
     if (place->sites[1].index == CLASS_TABLE_IDS)
@@ -288,6 +294,14 @@ static void note_late_ends(void)
                             "end too late; for exceptions, link libgcc dynamically");
 }
 
+static void note_call_in_vfork(const void *function)
+{
+    const struct module *module = code_known_module((uintptr_t)function);
+    if (!module || !is_left_out(module, function))
+        spur_hooks_note_missing_in_vfork("a child of vfork() called functions before its exec, "
+                                         "where they cannot be recorded");
+}
+
 static bool is_on_signal_stack(uintptr_t stack_pointer, uintptr_t other)
 {
     stack_t memory;
@@ -301,6 +315,8 @@ SPUR_OUT_OF_LINE void enter_anyhow(const void *function, const void *return_addr
     int saved_errno = errno;
     struct call_stack *stack = calls_find_stack(stack_pointer);
     struct place *place = stack ? code_find(function, NULL) : NULL;
+    if (!stack && calls.vfork_parent)
+        note_call_in_vfork(function);
     if (stack && !place)
         place = code_add(function, NULL, prepare_function);
     uint32_t depth = stack ? call_stack_depth(stack) : 0;

@@ -106,12 +106,20 @@ static bool describe(struct module *module, const struct loaded *loaded)
     return is_known;
 }
 
+const struct module *code_known_module(uintptr_t address)
+{
+    const struct module *module = modules;
+    while (module && (address < module->begin || address >= module->end))
+        module = module->next;
+    return module;
+}
+
 /* Code that no module holds, as a compiler's at run time, gets one with no file for each page. */
 static const struct module *find_module(uintptr_t address)
 {
-    for (const struct module *module = modules; module; module = module->next)
-        if (address >= module->begin && address < module->end)
-            return module;
+    const struct module *known = code_known_module(address);
+    if (known)
+        return known;
     uintptr_t page = address - address % getpagesize();
     struct search search = {
         address, {.begin = page, .end = page + getpagesize(), .bias = page - (uint32_t)page}};

@@ -53,6 +53,9 @@ SPUR_HOT_INLINE struct place *code_find(const void *address, const void *kind)
     return place;
 }
 
+/* NULL if no place in it has been added yet. */
+const struct module *code_known_module(uintptr_t address);
+
 /* Registers the classes of a new place. False if the tracer cannot start. */
 typedef bool place_preparer(struct place *place);
 

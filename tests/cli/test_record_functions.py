@@ -65,6 +65,30 @@ def test_exceptions_that_cannot_be_seen_make_the_trace_incomplete(tmp_path):
     assert not report("spans", tmp_path / "trace", status=None)["complete"]
 
 
+def test_calls_in_a_child_of_vfork_make_the_trace_incomplete(tmp_path):
+    (tmp_path / "app.c").write_text("""
+        #include <unistd.h>
+        static void prepare(void) { close(0); }
+        int main(void) { if (vfork() == 0) { prepare(); _exit(0); } }""")
+    run("gcc", HOOKS, tmp_path / "app.c", "-o", tmp_path / "app")
+    done = record(tmp_path / "all", "--functions", tmp_path / "app", status=None)
+    assert "a child of vfork() called functions" in done.stderr
+    assert not report("spans", tmp_path / "all", status=None)["complete"]
+    record(tmp_path / "some", "--no-function=prepare", tmp_path / "app")
+    assert report("spans", tmp_path / "some")["complete"]
+
+
+def test_functions_that_share_a_name_are_all_listed(tmp_path):
+    (tmp_path / "b.c").write_text("static void step(void) {}\nvoid other(void) { step(); }")
+    (tmp_path / "a.c").write_text(
+        "void other(void);\nstatic void step(void) {}\nint main(void) { other(); step(); }")
+    run("gcc", "-g", HOOKS, tmp_path / "b.c", tmp_path / "a.c", "-o", tmp_path / "app")
+    record(tmp_path / "trace", "--functions", tmp_path / "app")
+    row, = report("spans", "--event=step", tmp_path / "trace")["names"]
+    assert (row["count"], row["sources"]) == (2, [f"{tmp_path}/a.c:2", f"{tmp_path}/b.c:1"])
+    assert "  a.c:2 + b.c:1\n" in run(SPUR, "spans", tmp_path / "trace").stdout
+
+
 def test_deep_recursion(tmp_path):
     record(tmp_path / "trace", "--functions", calls(), "deep")
     assert replay(tmp_path / "trace") == (["main deep"], [])

@@ -120,7 +120,7 @@ static bool list_names(struct profile *profile, const struct selection *selectio
     for (uint32_t number = 1; number < profile->by_number.count; number++) {
         struct span_name *name = &profile->by_number.items[number];
         name->text = span_classes_text(&selection->folding->classes, number);
-        name->source = span_classes_source(&selection->folding->classes, number);
+        name->sources = span_classes_sources(&selection->folding->classes, number);
         if ((name->summary.count && !VECTOR_PUSH(&profile->names, name)) ||
             (name->open_count && is_wanted(selection, name->text) &&
              !VECTOR_PUSH(&profile->open, name)))

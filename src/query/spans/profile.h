@@ -17,8 +17,8 @@ struct profile_request {
 };
 
 struct span_name {
-    const char *text;   /* it lasts as long as the folding */
-    const char *source; /* likewise; or NULL */
+    const char *text;                  /* it lasts as long as the folding */
+    const struct span_source *sources; /* likewise; or NULL */
     int128_t self_ns;
     struct distribution durations;
     struct summary summary;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "formats/formats.h"
+#include "model/formless.h"
 #include "model/name_pattern.h"
 #include "query/spans/derived.h"
 
@@ -33,9 +34,22 @@ static bool note_source(struct span_names *names, uint32_t name, struct source_l
         return true;
     snprintf(text, sizeof text, "%s:%" PRIu32, source.file, source.line);
     void **slot = table_slot_pair(&names->sources, name, 0);
-    if (slot && (!*slot || strcmp(*slot, text) != 0))
-        *slot = *slot ? "" : arena_string(&names->sources.keys, text, strlen(text));
-    return slot && *slot;
+    if (!slot)
+        return false;
+    struct span_source *before = NULL, *after = *slot;
+    for (; after && strcmp(after->text, text) < 0; after = after->next)
+        before = after;
+    if (after && strcmp(after->text, text) == 0)
+        return true;
+    struct span_source *own = ARENA_NEW(&names->sources.keys, struct span_source);
+    if (!own || !(own->text = arena_string(&names->sources.keys, text, strlen(text))))
+        return false;
+    own->next = after;
+    if (before)
+        before->next = own;
+    else
+        *slot = own;
+    return true;
 }
 
 static bool note_family(struct span_names *names, uint32_t name, enum span_family family)
@@ -437,13 +451,13 @@ const char *span_classes_text(struct span_classes *classes, uint32_t name)
     return text;
 }
 
-const char *span_classes_source(struct span_classes *classes, uint32_t name)
+const struct span_source *span_classes_sources(struct span_classes *classes, uint32_t name)
 {
     pthread_mutex_lock(&classes->cache.mutex);
     void **slot = table_find_pair(&classes->names->sources, name, 0);
-    const char *source = slot && *slot && *(const char *)*slot ? *slot : NULL;
+    const struct span_source *sources = slot ? *slot : NULL;
     pthread_mutex_unlock(&classes->cache.mutex);
-    return source;
+    return sources;
 }
 
 bool span_classes_is_system_call(struct span_classes *classes, uint32_t name)

@@ -46,11 +46,17 @@ struct span_class {
     struct class_role roles[];
 };
 
+/* Static functions of several files may share a name. The list is sorted. */
+struct span_source {
+    const char *text; /* FILE:LINE */
+    struct span_source *next;
+};
+
 /* What outlasts the inputs. A zeroed one is empty and ready. */
 struct span_names {
     struct table by_text;
     VECTOR(const char *) texts; /* by number, less 1 */
-    struct table sources;       /* by number: FILE:LINE, or "" if spans of that name have several */
+    struct table sources;       /* by number */
     struct table system_calls;  /* a set of numbers */
 };
 
@@ -121,10 +127,10 @@ const struct numbered_span *span_classes_number(struct span_classes *classes,
                                                 const struct class_role *role, uint64_t number,
                                                 struct arena *own_arena);
 
-/* These take the mutex. The first gives NO_SPAN_NAME without memory, and a source may be NULL. */
+/* These take the mutex. The first gives NO_SPAN_NAME without memory, and sources may be NULL. */
 uint32_t span_classes_name(struct span_classes *classes, const char *text);
 const char *span_classes_text(struct span_classes *classes, uint32_t name);
-const char *span_classes_source(struct span_classes *classes, uint32_t name);
+const struct span_source *span_classes_sources(struct span_classes *classes, uint32_t name);
 bool span_classes_is_system_call(struct span_classes *classes, uint32_t name);
 
 #endif

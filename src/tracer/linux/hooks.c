@@ -48,13 +48,18 @@ static void add_note(struct session_header *header, const char *reason)
         memcpy(header->notes[count], reason, size_bytes);
 }
 
+void spur_hooks_note_missing_in_vfork(const char *reason)
+{
+    for (uint32_t left = spur_process.active; left; left &= left - 1)
+        add_note(spur_process.attachments[__builtin_ctz(left)]->session.header, reason);
+}
+
 void spur_hooks_note_missing(const char *reason)
 {
     int saved_errno = errno;
     if (spur_register_sites(NULL, NULL, NULL, NULL)) {
         member_refresh();
-        for (uint32_t left = spur_process.active; left; left &= left - 1)
-            add_note(spur_process.attachments[__builtin_ctz(left)]->session.header, reason);
+        spur_hooks_note_missing_in_vfork(reason);
     }
     errno = saved_errno;
 }

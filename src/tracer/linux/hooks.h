@@ -49,6 +49,9 @@ struct spur_dynamic_event *spur_hooks_declare(const char *name, int lttng_level,
 /* Has each recorder say this once, and mark its trace as incomplete. */
 void spur_hooks_note_missing(const char *reason);
 
+/* The same in a child of vfork(), which must not join or leave a session for its parent. */
+void spur_hooks_note_missing_in_vfork(const char *reason);
+
 /* The same for a program that is about to start without the libraries. Safe after vfork(). */
 void spur_hooks_note_unhooked(const char *program);
 
