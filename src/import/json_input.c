@@ -1,6 +1,7 @@
 #include "import/json_input.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/digits.h"
 #include "base/json.h"
@@ -13,6 +14,7 @@ enum {
     /* A file that the user named is searched further, since metadata may come first. */
     NAMED_FILE_BYTES = 8 << 20,
     FOUND_FILE_BYTES = 64 << 10,
+    MOST_TEXT_PLACES = 1 << 16,
 };
 
 /* The window */
@@ -31,6 +33,7 @@ bool json_input_open(struct json_input *input, struct import *import)
 void json_input_close(struct json_input *input)
 {
     window_close(&input->window);
+    table_free(&input->text_places);
 }
 
 static void count_lines(struct json_input *input, size_t end)
@@ -233,11 +236,32 @@ static NOINLINE const char *scan_word(struct json_input *input, const char *at, 
     return at + size;
 }
 
+/* A place is a hash of the event's name and the path to a value. With 0, all text stays text. */
+static uint64_t place_within(uint64_t place, struct literal key)
+{
+    return place ? hash_word(place + hash_bytes(key.text, key.size)) | 1 : 0;
+}
+
+static NOINLINE void pack_text_or_float(struct json_input *input, struct buffer *out,
+                                        struct literal text, uint64_t place)
+{
+    struct table *places = &input->text_places;
+    bool is_text = places->count >= MOST_TEXT_PLACES || table_find_pair(places, place, 0);
+    if (!is_text &&
+        (TEXT_IS(text, "NaN") || TEXT_IS(text, "Infinity") || TEXT_IS(text, "-Infinity")))
+        return pack_float(out, *text.text == 'N' ? NAN : *text.text == '-' ? -INFINITY : INFINITY);
+    void **slot = is_text ? NULL : table_slot_pair(places, place, 0);
+    if (slot)
+        *slot = input;
+    out->failed |= !is_text && !slot;
+    pack_text(out, text);
+}
+
 static const char *scan_value(struct json_input *input, const char *at, struct buffer *out,
-                              unsigned depth);
+                              unsigned depth, uint64_t place);
 
 static NOINLINE const char *scan_items(struct json_input *input, const char *at, struct buffer *out,
-                                       unsigned depth)
+                                       unsigned depth, uint64_t place)
 {
     if (depth == LIMIT_NESTING_DEPTH - 2)
         return json_fail(input, at, "a value is nested deeper than the limit of 254 levels");
@@ -247,10 +271,10 @@ static NOINLINE const char *scan_items(struct json_input *input, const char *at,
     for (struct literal key; is_object && json_next_member(input, &at, !count, &key); count++) {
         if (out)
             pack_name(out, key);
-        at = scan_value(input, at, out, depth + 1);
+        at = scan_value(input, at, out, depth + 1, place_within(place, key));
     }
     while (!is_object && at && *at != ']' && *(at = json_pass_blanks(at + 1)) != ']') {
-        at = scan_value(input, at, out, depth + 1);
+        at = scan_value(input, at, out, depth + 1, place);
         if (at && *(at = json_pass_blanks(at)) != ',' && *at != ']')
             return json_fail(input, at, "expected ',' or ']'");
         count++;
@@ -261,16 +285,18 @@ static NOINLINE const char *scan_items(struct json_input *input, const char *at,
 }
 
 static const char *scan_value(struct json_input *input, const char *at, struct buffer *out,
-                              unsigned depth)
+                              unsigned depth, uint64_t place)
 {
     if (*at == '"') {
         struct literal text;
-        if ((at = json_scan_text(input, at, &text)) && out)
+        if ((at = json_scan_text(input, at, &text)) && place)
+            pack_text_or_float(input, out, text, place);
+        else if (at && out)
             pack_text(out, text);
         return at;
     }
     if (*at == '{' || *at == '[')
-        return scan_items(input, at, out, depth);
+        return scan_items(input, at, out, depth, place);
     uint64_t number;
     const char *digits = at + (*at == '-'), *end = scan_digits(digits, &number);
     if (UNLIKELY(end == digits || end - digits > 18 || !ends_number(*end)))
@@ -282,7 +308,16 @@ static const char *scan_value(struct json_input *input, const char *at, struct b
 
 const char *json_scan_value(struct json_input *input, const char *at, struct buffer *out)
 {
-    return scan_value(input, json_pass_blanks(at), out, 0);
+    return scan_value(input, json_pass_blanks(at), out, 0, 0);
+}
+
+const char *json_scan_member(struct json_input *input, const char *at, struct buffer *out,
+                             struct literal key)
+{
+    bool may_have_text = *at == '"' || *at == '{' || *at == '[';
+    return scan_value(input, at, out, 0,
+                      may_have_text ? place_within(place_within(1, input->import->draft.name), key)
+                                    : 0);
 }
 
 const char *json_scan_as_text(struct json_input *input, const char *at, struct literal *text)

@@ -16,6 +16,7 @@ struct json_input {
     bool is_lost;  /* since the latest of those, nothing has been of use */
     bool is_over;  /* it cannot be read on, and that has been reported */
     const char *fault_at, *fault;
+    struct table text_places; /* see json_scan_member() */
     /* Where the window has been counted up to. */
     size_t counted;
     uint64_t line, column;
@@ -151,6 +152,13 @@ static ALWAYS_INLINE bool json_next_member(struct json_input *input, const char 
 
 /* Packs any value, or with no buffer only checks it. */
 const char *json_scan_value(struct json_input *input, const char *at, struct buffer *out);
+
+/*
+ * The same for a member of the draft, in a file that may be Spur's. That has "NaN", "Infinity" and
+ * "-Infinity" for those numbers, and so they are, until events of that name have had text there.
+ */
+const char *json_scan_member(struct json_input *input, const char *at, struct buffer *out,
+                             struct literal key);
 
 /*
  * A number times 10 to a power of 0 or 3, rounded. It may be in quotes. Any other value, and one

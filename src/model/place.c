@@ -6,6 +6,11 @@
 #include "model/formless.h"
 #include "model/source.h"
 
+bool class_is_loose_at(const struct event_class *class, const struct spur_type *type)
+{
+    return type == &any_type && class->trace && class->trace->is_loose;
+}
+
 static struct place search(const struct event_class *class, unsigned scopes, const char *name,
                            uint32_t namesakes, bool ignores_case)
 {
@@ -15,9 +20,9 @@ static struct place search(const struct event_class *class, unsigned scopes, con
             first += scope_size(class, before);
         for (uint32_t j = 0; scopes >> scope & 1 && j < scope_size(class, scope); j++) {
             const struct member *member = &class->scopes[scope]->members[j];
-            bool matches = ignores_case
-                               ? member->type == &any_type && strcasecmp(member->name, name) == 0
-                               : strcmp(member->name, name) == 0;
+            bool matches = ignores_case ? class_is_loose_at(class, member->type) &&
+                                              strcasecmp(member->name, name) == 0
+                                        : strcmp(member->name, name) == 0;
             if (matches && namesakes-- == 0)
                 return (struct place){member->type, first + j, scope == SCOPE_PACKET_CONTEXT};
         }

@@ -93,4 +93,7 @@ int64_t trace_process(const struct trace *trace);
 /* An integer itself, a hash of text, and `otherwise` for NULL or anything else. */
 int64_t owner_number(const struct spur_value *value, int64_t otherwise);
 
+/* Whether a member of that type goes by MODMED's rules of equality. */
+bool class_is_loose_at(const struct event_class *class, const struct spur_type *type);
+
 #endif

@@ -155,6 +155,7 @@ struct trace {
     size_t thread_note_count;
     size_t classes_to_come;   /* at most: with no schema, classes appear as events are read */
     bool is_formless;         /* a member may be of any_type: see formless.h */
+    bool is_loose;            /* and then goes by MODMED's rules of equality, for names too */
     size_t first_class_index; /* which the inputs set */
     bool has_kernel_events;   /* likewise; see model/place.h */
     bool has_switches;        /* likewise: of threads, by a scheduler */

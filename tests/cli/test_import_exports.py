@@ -254,6 +254,34 @@ def test_a_clock_that_was_set_is_not_taken_for_damage_afterwards(spur, tmp_path,
     assert not report("check", tmp_path / "out")["warnings"]
 
 
+@pytest.mark.parametrize("extension", EXTENSIONS)
+def test_floats_that_are_not_finite_come_back(spur, tmp_path, extension):
+    classes = {"m": ("", [("f64", "x"), ("string", "word")])}
+    values = [(float("inf"), "a"), (1.5, "NaN"), (float("nan"), "Infinity"), (-float("inf"), "b")]
+    trace = querying.make(tmp_path / "t", [at(n + 1, "m", *pair) for n, pair in enumerate(values)],
+                          classes=classes)
+    back = export(spur, trace, extension)
+    for where, count in ("x > 1", 2), ("x < 0", 1), ('word == "NaN"', 1), ('word ~ "Inf*"', 1):
+        done = spur("cat", back, "--where", where)
+        assert (len(done.stdout.splitlines()), done.stderr) == (count, "")
+
+
+def test_floats_that_are_not_finite_at_any_depth(spur, tmp_path):
+    (tmp_path / "a").write_text(
+        '{"time":1,"name":"a","fields":{"p":{"w":["x","NaN"],"v":[1.5,"Infinity"]}}}')
+    assert spur("cat", tmp_path / "a", '--where=p.v[1] > 9 && p.w[1] == "NaN"').stdout
+
+
+@pytest.mark.parametrize("where, holds", [
+    ('p.id == "007"', True), ('p.id == "7"', False), ("p.id == 7", False), ('p.id < "1"', True),
+    ('p.on == "TRUE"', False), ("p.Id", False), ("P.id", False), ("p == q", False),
+    ("p == p", True), ("list[0] == 1000", False), ("list[0] + 1", False)])
+def test_nested_text_is_no_number(spur, tmp_path, where, holds):
+    (tmp_path / "a").write_text(json.dumps({"time": 1, "name": "a", "fields": {
+        "p": {"id": "007", "on": "true"}, "q": {"id": "7", "on": "true"}, "list": ["1e3"]}}))
+    assert bool(spur("cat", tmp_path / "a", "--where", where, status=None).stdout) == holds
+
+
 def test_seconds_are_not_taken_for_nanoseconds(spur, tmp_path):
     (tmp_path / "a").write_text('{"time":1.7e18,"name":"a","duration":0.25}')
     assert "whole nanoseconds" in spur("cat", tmp_path / "a", status=1).stderr

@@ -57,7 +57,7 @@ static const char *scan_members(struct jsonl_reader *reader, const char *at,
     struct literal key;
     for (bool is_first = true; json_next_member(&reader->input, &at, is_first, &key);
          is_first = false) {
-        if (!(at = json_scan_value(&reader->input, at, &scope->values)))
+        if (!(at = json_scan_member(&reader->input, at, &scope->values, key)))
             break;
         scope->names.failed |=
             !enumerations_take(&import->enumerations, &import->draft, scope, key);

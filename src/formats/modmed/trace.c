@@ -126,6 +126,7 @@ static bool open_trace(const struct location *location, trace_list *traces)
     /* A file that has changed since it was claimed fails like any other that is not JSON. */
     trace->encoding = encoding == MODMED_ENCODING_COUNT ? MODMED_JSON : encoding;
     bool opened = file_trace_init(&trace->file, format_names[trace->encoding], location);
+    trace->file.trace.is_loose = true;
     const struct extent *extent = trace->file.data.extent;
     if (extent && extent->may_grow && trace->encoding == MODMED_TSV)
         leave_out_open_line(&trace->file.data);

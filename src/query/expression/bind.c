@@ -129,6 +129,7 @@ static struct operand add_load(struct binder *binder, struct load load,
     struct operand operand = start_operand(binder);
     if (load.kind == LOAD_VALUE && !load.place.type)
         return become_constant(binder, operand, natural_value(-1));
+    load.is_loose = class_is_loose_at(binder->class, load.place.type);
     add_op(binder, (struct filter_op){.code = FILTER_LOAD, .argument = binder->loads.count});
     binder->failed |= !VECTOR_PUSH(&binder->loads, load);
     operand.type = type;

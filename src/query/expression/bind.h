@@ -20,6 +20,7 @@ struct load {
     struct place place;
     const struct lookup *lookup;
     const struct binding *keys;
+    bool is_loose; /* see class_is_loose_at() */
 };
 
 /*

@@ -5,7 +5,6 @@
 
 #include "model/class_cache.h"
 #include "model/decoding.h"
-#include "model/formless.h"
 #include "query/expression/values.h"
 
 struct probe {
@@ -64,7 +63,7 @@ static ALWAYS_INLINE void probe_load(const void *context, uint64_t number, struc
                                       : probed->frame)[load->place.index]
             : NULL;
     if (LIKELY(value && value->kind <= SPUR_KIND_STRING))
-        *out = filter_value_of(value, load->place.type == &any_type);
+        *out = filter_value_of(value, load->is_loose);
     else
         *out = load_slowly(load, probed->event, probed->frame);
 }

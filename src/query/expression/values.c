@@ -17,12 +17,13 @@ static const struct spur_value *chosen(const struct spur_value *value)
     return value;
 }
 
-static const struct spur_value *find_member(const struct spur_value *value, const char *name)
+static const struct spur_value *find_member(const struct spur_value *value, const char *name,
+                                            bool is_loose)
 {
     const struct spur_value *exact = spur_value_get(value, name);
-    for (uint32_t i = 0; !exact && value->kind == SPUR_KIND_STRUCT && i < value->count; i++)
-        if (value->type->members[i].type->flavor == FLAVOR_ANY &&
-            strcasecmp(value->type->members[i].name, name) == 0)
+    for (uint32_t i = 0; !exact && is_loose && value->kind == SPUR_KIND_STRUCT && i < value->count;
+         i++)
+        if (strcasecmp(value->type->members[i].name, name) == 0)
             return &value->as.items[i];
     return exact;
 }
@@ -66,10 +67,10 @@ struct filter_value load_slowly(const struct load *load, const struct event *eve
             step.index < value->count)
             return (struct filter_value){.kind = FILTER_UNSIGNED,
                                          .as.u64 = value->as.bytes[step.index]};
-        value =
-            chosen(step.name ? find_member(value, step.name) : spur_value_at(value, step.index));
+        value = chosen(step.name ? find_member(value, step.name, load->is_loose)
+                                 : spur_value_at(value, step.index));
     }
-    return value ? narrow(filter_value_of(value, load->place.type->flavor == FLAVOR_ANY)) : missing;
+    return value ? narrow(filter_value_of(value, load->is_loose)) : missing;
 }
 
 struct spur_value value_of_result(const struct filter_value *result)
@@ -148,21 +149,22 @@ static enum filter_order order_with_wide(const struct filter_value *a, const str
     return left.kind && right.kind ? filter_order_numbers(&left, &right) : FILTER_APART;
 }
 
-static bool are_equal(const struct spur_value *a, const struct spur_value *b, bool is_formless)
+static bool are_equal(const struct spur_value *a, const struct spur_value *b, bool is_loose)
 {
     a = chosen(a);
     b = chosen(b);
     bool a_is_null = !a || a->kind == SPUR_KIND_NULL, b_is_null = !b || b->kind == SPUR_KIND_NULL;
     if (a_is_null || b_is_null)
         return a_is_null == b_is_null;
-    struct filter_value left = narrow(filter_value_of(a, is_formless)),
-                        right = narrow(filter_value_of(b, is_formless));
+    struct filter_value left = narrow(filter_value_of(a, is_loose)),
+                        right = narrow(filter_value_of(b, is_loose));
     return left.defers || right.defers ? values_compare(FILTER_EQUAL, &left, &right)
                                        : filter_compare(FILTER_EQUAL, &left, &right);
 }
 
 /* The order of members means nothing, and one that is null is as good as absent. */
-static bool compounds_are_equal(const struct spur_value *a, const struct spur_value *b)
+static bool compounds_are_equal(const struct spur_value *a, const struct spur_value *b,
+                                bool is_loose)
 {
     if (a->kind != b->kind || (a->kind != SPUR_KIND_STRUCT && a->count != b->count))
         return false;
@@ -171,12 +173,14 @@ static bool compounds_are_equal(const struct spur_value *a, const struct spur_va
     for (uint32_t i = 0; i < a->count; i++) {
         const struct member *member = &a->type->members[a->kind == SPUR_KIND_STRUCT ? i : 0];
         if (!are_equal(&a->as.items[i],
-                       a->kind == SPUR_KIND_STRUCT ? find_member(b, member->name) : &b->as.items[i],
-                       member->type->flavor == FLAVOR_ANY))
+                       a->kind == SPUR_KIND_STRUCT ? find_member(b, member->name, is_loose)
+                                                   : &b->as.items[i],
+                       is_loose))
             return false;
     }
     for (uint32_t i = 0; a->kind == SPUR_KIND_STRUCT && i < b->count; i++)
-        if (!find_member(a, b->type->members[i].name) && !are_equal(NULL, &b->as.items[i], false))
+        if (!find_member(a, b->type->members[i].name, is_loose) &&
+            !are_equal(NULL, &b->as.items[i], false))
             return false;
     return true;
 }
@@ -247,8 +251,10 @@ bool values_compare(enum filter_code code, const struct filter_value *a,
     if (wide_of(&left) || wide_of(&right))
         return filter_holds(code, order_with_wide(&left, &right));
     if (left.kind == FILTER_OTHER && right.kind == FILTER_OTHER)
-        return filter_holds(code, compounds_are_equal(left.origin, right.origin) ? FILTER_SAME
-                                                                                 : FILTER_APART);
+        return filter_holds(
+            code, compounds_are_equal(left.origin, right.origin, left.is_loose || right.is_loose)
+                      ? FILTER_SAME
+                      : FILTER_APART);
     return filter_compare(code, &left, &right);
 }
 

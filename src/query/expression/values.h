@@ -4,9 +4,9 @@
 
 #include "query/expression/bind.h"
 
-/* `is_formless`: it has no declared type, so text that spells something compares as that. */
+/* `is_loose`: it has no declared type, so text that spells something compares as that. */
 static ALWAYS_INLINE struct filter_value filter_value_of(const struct spur_value *value,
-                                                         bool is_formless)
+                                                         bool is_loose)
 {
     static const uint8_t kinds[] = {
         [SPUR_KIND_NULL] = FILTER_MISSING,      [SPUR_KIND_BOOL] = FILTER_UNSIGNED,
@@ -15,9 +15,10 @@ static ALWAYS_INLINE struct filter_value filter_value_of(const struct spur_value
         [SPUR_KIND_BLOB] = FILTER_OTHER,        [SPUR_KIND_WIDE_INTEGER] = FILTER_OTHER,
         [SPUR_KIND_STRUCT] = FILTER_OTHER,      [SPUR_KIND_ARRAY] = FILTER_OTHER,
         [SPUR_KIND_VARIANT] = FILTER_OTHER};
-    bool defers = is_formless || value->kind > SPUR_KIND_STRING || value->type->labels;
-    return (struct filter_value){kinds[value->kind], defers,          value->kind == SPUR_KIND_BOOL,
-                                 value->count,       {value->as.u64}, value};
+    bool defers = is_loose || value->kind > SPUR_KIND_STRING || value->type->labels;
+    return (struct filter_value){
+        kinds[value->kind], is_loose,        defers, value->kind == SPUR_KIND_BOOL,
+        value->count,       {value->as.u64}, value};
 }
 
 /* For all but a plain value at its place. */

@@ -32,7 +32,8 @@ enum filter_kind {
 };
 
 struct filter_value {
-    uint16_t kind;
+    uint8_t kind;
+    bool is_loose; /* for the host */
     bool defers;   /* the host compares it, unless it and the other are both numbers */
     bool is_truth; /* 0 or 1, from a comparison */
     uint32_t size; /* of text */
