@@ -145,13 +145,13 @@ static void release_slab(struct slab *slab)
 void arrow_memory_free(struct arrow_memory *memory)
 {
     release_slab(memory->slab);
+    for (size_t i = 0; i < COUNT_OF(memory->repeats); i++)
+        release_slab(memory->repeats[i]);
     *memory = (struct arrow_memory){0};
 }
 
-static bool start_slab(struct arrow_memory *memory, size_t least_bytes)
+static bool replace_slab(struct slab **place, size_t size, bool is_huge)
 {
-    bool is_huge = memory->total_bytes > HUGE_PAGE_BYTES;
-    size_t size = MAX(least_bytes, is_huge ? SLAB_BYTES : memory->total_bytes);
     struct slab *slab = malloc(sizeof *slab);
     void *data;
     if (!slab || posix_memalign(&data, is_huge ? HUGE_PAGE_BYTES : ALIGNMENT, size) != 0) {
@@ -161,9 +161,28 @@ static bool start_slab(struct arrow_memory *memory, size_t least_bytes)
     if (is_huge)
         madvise(data, size, MADV_HUGEPAGE);
     *slab = (struct slab){1, size, data};
-    release_slab(memory->slab);
-    memory->slab = slab;
-    memory->used_bytes = memory->repeat_count = 0;
+    release_slab(*place);
+    *place = slab;
+    return true;
+}
+
+static bool start_slab(struct arrow_memory *memory, size_t least_bytes)
+{
+    bool is_huge = memory->total_bytes > HUGE_PAGE_BYTES;
+    if (!replace_slab(&memory->slab, MAX(least_bytes, is_huge ? SLAB_BYTES : memory->total_bytes),
+                      is_huge))
+        return false;
+    memory->used_bytes = 0;
+    return true;
+}
+
+static bool use_slab(struct arrow_batch *batch, struct slab *slab)
+{
+    if (batch->slabs.count && batch->slabs.items[batch->slabs.count - 1] == slab)
+        return true;
+    if (!VECTOR_PUSH(&batch->slabs, slab))
+        return false;
+    slab->user_count++;
     return true;
 }
 
@@ -176,18 +195,32 @@ struct encoding {
 static void *take(const struct encoding *encoding, size_t size)
 {
     struct arrow_memory *memory = encoding->memory;
-    struct arrow_batch *batch = encoding->batch;
     size = (size + ALIGNMENT) & ~(size_t)(ALIGNMENT - 1);
     memory->total_bytes += size;
     if ((!memory->slab || size > memory->slab->size - memory->used_bytes) &&
         !start_slab(memory, size))
         return NULL;
-    if (!batch->slabs.count || batch->slabs.items[batch->slabs.count - 1] != memory->slab) {
-        if (!VECTOR_PUSH(&batch->slabs, memory->slab))
-            return NULL;
-        memory->slab->user_count++;
+    return use_slab(encoding->batch, memory->slab)
+               ? memory->slab->data + (memory->used_bytes += size) - size
+               : NULL;
+}
+
+static const void *take_repeats(const struct encoding *encoding, uint64_t word, size_t count)
+{
+    struct arrow_memory *memory = encoding->memory;
+    for (size_t i = 0; i < COUNT_OF(memory->repeats); i++) {
+        struct slab *slab = memory->repeats[i];
+        if (slab && slab->size >= count * sizeof word && *(const uint64_t *)slab->data == word)
+            return use_slab(encoding->batch, slab) ? slab->data : NULL;
     }
-    return memory->slab->data + (memory->used_bytes += size) - size;
+    /* Later groups may be a little longer. */
+    count += count / 8;
+    struct slab **place = &memory->repeats[memory->next_repeats++ % COUNT_OF(memory->repeats)];
+    if (!replace_slab(place, count * sizeof word, false))
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        ((uint64_t *)(*place)->data)[i] = word;
+    return use_slab(encoding->batch, *place) ? (*place)->data : NULL;
 }
 
 /* Arrays */
@@ -195,20 +228,12 @@ static void *take(const struct encoding *encoding, size_t size)
 static const void *put_copy(const struct encoding *encoding, const struct column *column,
                             enum column_part part)
 {
-    struct arrow_memory *memory = encoding->memory;
     const struct buffer *own = &column->parts[part];
-    bool repeats = column->is_uniform && own->size == sizeof *memory->repeats;
-    /* Taking nothing makes the batch a user of the slab. */
-    if (repeats && take(encoding, 0) && column->count <= memory->repeat_count &&
-        memcmp(memory->repeats, own->data, own->size) == 0)
-        return memory->repeats;
+    if (column->is_uniform && own->size == sizeof(uint64_t))
+        return take_repeats(encoding, *(const uint64_t *)own->data, column->count);
     void *copy = take(encoding, column_part_size(column, part));
     if (copy)
         column_copy_part(column, part, copy);
-    if (copy && repeats) {
-        memory->repeats = copy;
-        memory->repeat_count = column->count;
-    }
     return copy;
 }
 

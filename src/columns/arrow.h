@@ -16,8 +16,8 @@ struct arrow_memory {
     struct slab *slab;
     size_t used_bytes; /* of that */
     size_t total_bytes;
-    const uint64_t *repeats; /* in the slab: one word many times, for any array that is so */
-    size_t repeat_count;
+    struct slab *repeats[4]; /* each has one word many times, for any array that is so */
+    size_t next_repeats;
 };
 
 void arrow_memory_free(struct arrow_memory *memory);
