@@ -152,6 +152,16 @@ bool arguments_add(struct perfetto_reader *reader, const struct sequence *sequen
                    struct literal annotation)
 {
     struct packing packing = {reader, sequence, &reader->import->draft.fields.values, false};
-    trace_events_name_argument(&reader->events, pack_annotation(&packing, annotation, 0));
+    struct message rest = message_of(annotation, &reader->is_damaged);
+    struct field name, value;
+    /* Most are only an interned name and a number or a text. */
+    bool is_plain = message_next_is(&rest, &name, ANNOTATION_NAME_ID, WIRE_VARINT) &&
+                    (message_next_is(&rest, &value, ANNOTATION_STRING, WIRE_BYTES) ||
+                     message_next_is(&rest, &value, ANNOTATION_SIGNED, WIRE_VARINT) ||
+                     message_next_is(&rest, &value, ANNOTATION_UNSIGNED, WIRE_VARINT)) &&
+                    rest.at == rest.end && pack_scalar(&packing, rest, &value, 0);
+    trace_events_name_argument(&reader->events, is_plain
+                                                    ? name_of(&packing, &name, TEXT(""))
+                                                    : pack_annotation(&packing, annotation, 0));
     return !packing.lacks_state;
 }

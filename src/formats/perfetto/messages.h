@@ -56,6 +56,25 @@ static ALWAYS_INLINE bool message_next(struct message *message, struct field *fi
     return at;
 }
 
+/*
+ * As message_next(), but only if the next is a sound field of that number, under 16, and of that
+ * type. Tried first for the usual fields, it saves decoding the tag and branching on it.
+ */
+static ALWAYS_INLINE bool message_next_is(struct message *message, struct field *field,
+                                          uint32_t number, enum wire_type type)
+{
+    const char *at = message->at, *end = message->end;
+    uint64_t value;
+    if (at == end || *at != (char)(number << 3 | type) ||
+        UNLIKELY(!(at = varint_take(at + 1, end, &value))) ||
+        UNLIKELY(type == WIRE_BYTES && value > (uint64_t)(end - at)))
+        return false;
+    *field = type == WIRE_BYTES ? (struct field){number, type, 0, {at, (size_t)value}}
+                                : (struct field){number, type, value, {NULL, 0}};
+    message->at = at + field->bytes.size;
+    return true;
+}
+
 /* A zeroed message has no fields. */
 #define FOR_FIELDS(name, whole)                                        \
     for (struct message name##_rest = (whole); name##_rest.is_damaged; \

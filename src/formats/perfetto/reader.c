@@ -115,7 +115,11 @@ static NOINLINE bool take_compressed(struct perfetto_reader *reader, struct fiel
 static ALWAYS_INLINE struct packet_head read_head(struct message packet)
 {
     struct packet_head head = {0};
-    FOR_FIELDS (field, packet) {
+    for (struct field field; message_next_is(&packet, &field, PACKET_TIMESTAMP, WIRE_VARINT) ||
+                             message_next_is(&packet, &field, PACKET_EVENT, WIRE_BYTES) ||
+                             message_next_is(&packet, &field, PACKET_SEQUENCE_ID, WIRE_VARINT) ||
+                             message_next_is(&packet, &field, PACKET_FLAGS, WIRE_VARINT) ||
+                             message_next(&packet, &field);) {
         switch (field.number) {
         case PACKET_TIMESTAMP:
             head.has_time = field.type == WIRE_VARINT;

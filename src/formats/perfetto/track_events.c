@@ -384,7 +384,11 @@ bool track_events_take(struct perfetto_reader *reader, struct sequence *sequence
     begin_reading(&reading, reader, sequence, event);
     trace_events_begin(&reader->events);
     draft->time_ns = time_ns;
-    FOR_FIELDS (field, event) {
+    for (struct field field; message_next_is(&event, &field, EVENT_ANNOTATIONS, WIRE_BYTES) ||
+                             message_next_is(&event, &field, EVENT_TYPE, WIRE_VARINT) ||
+                             message_next_is(&event, &field, EVENT_TRACK, WIRE_VARINT) ||
+                             message_next_is(&event, &field, EVENT_NAME_ID, WIRE_VARINT) ||
+                             message_next(&event, &field);) {
         if (field.number == EVENT_TYPE) {
             reading.event.phase = field.value < sizeof phases ? phases[field.value] : 'I';
         } else if (field.number == EVENT_TRACK) {
