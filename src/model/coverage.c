@@ -22,6 +22,13 @@ static bool lists_all_threads(const struct trace *trace)
     return false;
 }
 
+/* Other threads read the tracks all the time, and each store would take one out of their caches. */
+static void note(bool *flag, bool is_so)
+{
+    if (UNLIKELY(is_so > *flag))
+        *flag = true;
+}
+
 /* Where only some threads are followed, one of them is on a side of every switch. */
 void coverage_take_switch(struct coverage_survey *survey, const struct trace *trace,
                           int64_t from_number, struct thread_coverage *from, int64_t to_number,
@@ -37,9 +44,9 @@ void coverage_take_switch(struct coverage_survey *survey, const struct trace *tr
     bool is_from_outside = is_outsider(survey, from_number, from);
     bool is_to_outside = is_outsider(survey, to_number, to);
     survey->saw_outsiders_switch |= is_from_outside && is_to_outside;
-    from->is_followed |= !is_from_outside && (is_to_outside || from_number == survey->command);
-    to->is_followed |= !is_to_outside && (is_from_outside || to_number == survey->command);
-    from->has_departed = from_number != IDLE_THREAD;
+    note(&from->is_followed, !is_from_outside && (is_to_outside || from_number == survey->command));
+    note(&to->is_followed, !is_to_outside && (is_from_outside || to_number == survey->command));
+    note(&from->has_departed, from_number != IDLE_THREAD);
 }
 
 enum coverage coverage_judge(const struct coverage_survey *survey)

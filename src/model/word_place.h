@@ -35,9 +35,9 @@ static ALWAYS_INLINE uint64_t word_place_read(const struct word_place *word,
         ((event->position + word->lead + word->align_mask) & ~(uint64_t)word->align_mask) +
         word->offset;
     const uint8_t *bytes = (const uint8_t *)(event->packet->origin + position / 8);
-    uint64_t bits = load_le64(bytes);
-    if (UNLIKELY(position % 8))
-        bits = bits >> position % 8 | (uint64_t)bytes[8] << (64 - position % 8);
+    uint64_t bits = load_le64(bytes) >> position % 8;
+    if (UNLIKELY(word->mask & ~(UINT64_MAX >> position % 8)))
+        bits |= (uint64_t)bytes[8] << (64 - position % 8);
     return ((bits & word->mask) ^ word->sign_bit) - word->sign_bit;
 }
 

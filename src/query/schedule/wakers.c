@@ -81,7 +81,11 @@ void wakers_find(struct schedule *schedule, const struct pairing *pairing,
     const struct track *track =
         index ? tracks_get(&pairing->request->folding->tracks, index) : NULL;
     const struct scheduled_thread *waker = &schedule->threads.items[index];
-    struct wake_source source = {.time_ns = record->time_ns, .kind = CAUSE_UNKNOWN};
+    bool waker_has_disk_news =
+        waker->source.kind == CAUSE_DISK && waker->source.time_ns >= woken->since_ns;
+    /* In place, since a wide copy of what was just stored is slow. */
+    struct wake_source *source = &woken->source;
+    *source = (struct wake_source){.time_ns = record->time_ns, .kind = CAUSE_UNKNOWN};
     bool is_idle = track && (waker->is_idle ||
                              (track->number == IDLE_THREAD && !record->of_wakeup.is_of_rtos));
     /* Firmware gives each interrupt a thread's number. */
@@ -89,28 +93,27 @@ void wakers_find(struct schedule *schedule, const struct pairing *pairing,
                         (mode != MODE_UNTOLD ? mode != EXECUTION_THREAD : context->depth) ||
                         (record->of_wakeup.is_of_rtos && running && index != running);
     if (record->of_wakeup.cause != CAUSE_THREAD) {
-        source.kind = record->of_wakeup.cause;
-        source.is_interrupt = source.is_sure = true;
+        source->kind = record->of_wakeup.cause;
+        source->is_interrupt = source->is_sure = true;
     } else if (is_interrupt) {
-        find_interrupt(context, record, woken, &source);
-        source.thread = source.kind == CAUSE_NETWORK && context->depth == 1 && !is_idle ? index : 0;
-        source.calm_ns = context->device_ns;
+        find_interrupt(context, record, woken, source);
+        source->thread =
+            source->kind == CAUSE_NETWORK && context->depth == 1 && !is_idle ? index : 0;
+        source->calm_ns = context->device_ns;
     } else if (track && woken->is_uninterruptible &&
-               (context->has_ended_request ||
-                (waker->source.kind == CAUSE_DISK && waker->source.time_ns >= woken->since_ns)) &&
+               (context->has_ended_request || waker_has_disk_news) &&
                serves_disks(track_name_at(track, record->time_ns))) {
-        source.kind = CAUSE_DISK;
-        source.is_sure = true;
+        source->kind = CAUSE_DISK;
+        source->is_sure = true;
     } else if (track) {
         const struct wakers *wakers = &schedule->wakers;
-        source.kind = CAUSE_THREAD;
-        source.thread = index;
+        source->kind = CAUSE_THREAD;
+        source->thread = index;
         /* The second event of a wake-up may come from an interrupt that another CPU has sent. */
-        source.is_sure = mode != MODE_UNTOLD ||
-                         (record->of_wakeup.is_of_rtos
-                              ? maker || wakers->has_interrupts
-                              : wakers->has_timers && (record->of_wakeup.is_early ||
-                                                       record->of_wakeup.cpu != record->track));
+        source->is_sure = mode != MODE_UNTOLD ||
+                          (record->of_wakeup.is_of_rtos
+                               ? maker || wakers->has_interrupts
+                               : wakers->has_timers && (record->of_wakeup.is_early ||
+                                                        record->of_wakeup.cpu != record->track));
     }
-    woken->source = source;
 }
