@@ -134,6 +134,28 @@ def test_what_escapes_makes_the_trace_incomplete(tmp_path):
         assert not report("spans", tmp_path / "trace")["complete"]
 
 
+@pytest.mark.parametrize("start, is_complete", [
+    ('system("./dynamic")', True), ('execlp("plain", "", NULL)', True),
+    ('system("./static")', False), ('execlp("static", "", NULL)', False),
+    ('clearenv(), system("./dynamic")', False),
+    ('clearenv(), pclose(popen("./dynamic", "w"))', False),
+    ('clearenv(), wordexp("$(./dynamic)", &(wordexp_t){0}, 0)', False),
+    ('fexecve(open("dynamic", O_RDONLY), words, words + count)', False),
+    ('execveat(AT_FDCWD, "dynamic", words, words + count, 0)', False)])
+def test_no_child_escapes_in_silence(tmp_path, start, is_complete):
+    (tmp_path / "child.c").write_text("int main(void) { return 0; }")
+    (tmp_path / "app.c").write_text("".join(
+        f"#include <{name}.h>\n" for name in ("fcntl", "stdio", "stdlib", "unistd", "wordexp"))
+        + f'int main(int count, char **words) {{ setenv("PATH", "/no:.", 1); return {start}; }}')
+    for name, *words in [("app", "app.c", HOOKS), ("dynamic", "child.c", HOOKS),
+                         ("static", "child.c", "-static", HOOKS), ("plain", "child.c", "-static")]:
+        if name == "app" or name in start:
+            run("gcc", "-D_GNU_SOURCE", *words, "-o", name, cwd=tmp_path)
+    done = record("trace", "--functions", "./app", cwd=tmp_path)
+    assert ("without Spur's libraries" not in done.stderr) == is_complete
+    assert report("spans", tmp_path / "trace")["complete"] == is_complete
+
+
 def test_a_program_with_addresssanitizer(tmp_path):
     record(tmp_path / "trace", "--functions", "--libc=locks", calls("-fsanitize=address"), "plain")
     assert call_counts(tmp_path / "trace")["outer"] == 2

@@ -64,10 +64,10 @@ void spur_hooks_note_missing(const char *reason)
     errno = saved_errno;
 }
 
-void spur_hooks_note_unhooked(const char *program)
+void spur_hooks_note_unhooked(const char *program, bool is_static)
 {
     int saved_errno = errno;
-    spur_missed_tell_unhooked(program);
+    spur_missed_tell_unhooked(program, is_static ? MISSED_FOR_STATIC_LINKING : MISSED_FOR_PRELOAD);
     errno = saved_errno;
 }
 

@@ -53,7 +53,7 @@ void spur_hooks_note_missing(const char *reason);
 void spur_hooks_note_missing_in_vfork(const char *reason);
 
 /* The same for a program that is about to start without the libraries. Safe after vfork(). */
-void spur_hooks_note_unhooked(const char *program);
+void spur_hooks_note_unhooked(const char *program, bool is_static);
 
 /*
  * Returns how many events the thread is in the middle of. A jump out of a signal handler abandons

@@ -145,9 +145,9 @@ static bool send_word(uint64_t token, const struct missed_program *program)
     return is_heard;
 }
 
-void spur_missed_tell_unhooked(const char *name)
+void spur_missed_tell_unhooked(const char *name, enum missed_cause cause)
 {
-    struct missed_program program = {.cause = MISSED_FOR_PRELOAD};
+    struct missed_program program = {.cause = cause};
     uint64_t token = find_token();
     snprintf(program.name, sizeof program.name, "%s", name);
     if (token)
@@ -179,6 +179,8 @@ const char *spur_missed_explain(const struct missed_program *program)
         return "it was started without " SESSION_VARIABLE " in its environment; pass that on";
     case MISSED_FOR_PRELOAD:
         return "it was started without Spur's libraries in LD_PRELOAD; pass that variable on";
+    case MISSED_FOR_STATIC_LINKING:
+        return "it is linked statically, and so runs without Spur's libraries; link it dynamically";
     case MISSED_FOR_SET_ID:
         return "it is set-user-ID or has capabilities, and so ignores its environment";
     case MISSED_FOR_CONTAINER:

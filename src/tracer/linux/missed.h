@@ -25,6 +25,7 @@ enum missed_cause {
     MISSED_FOR_SET_ID,
     MISSED_FOR_CONTAINER,
     MISSED_FOR_PRELOAD,
+    MISSED_FOR_STATIC_LINKING,
 };
 
 struct missed_program {
@@ -46,7 +47,7 @@ pid_t spur_missed_take_signal(struct missed_program *program);
 bool spur_missed_tell(int error, struct missed_program *program);
 
 /* For one that is about to be started without the libraries that the recorder preloads. */
-void spur_missed_tell_unhooked(const char *name);
+void spur_missed_tell_unhooked(const char *name, enum missed_cause cause);
 
 const char *spur_missed_explain(const struct missed_program *program);
 
