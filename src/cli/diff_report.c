@@ -84,7 +84,12 @@ static bool note_untested(struct diff_report *report, const struct diff_row *row
             add_note(report, false,
                      "Not tested, for lack of an end: %" PRIu64 " of %s, against %" PRIu64
                      " in the base",
-                     new->open_count, row->name, base->open_count));
+                     new->open_count, row->name, base->open_count)) &&
+           (new->valueless_count *run_counts[BASE] <= base->valueless_count *run_counts[NEW] ||
+            add_note(report, false,
+                     "Not tested, for lack of a number: %" PRIu64 " of %s, against %" PRIu64
+                     " in the base",
+                     new->valueless_count, row->name, base->valueless_count));
 }
 
 static bool is_tested(const struct diff_report *report, const struct diff_row *row)

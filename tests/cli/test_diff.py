@@ -94,6 +94,38 @@ def test_a_change_that_the_usual_percentiles_miss(tmp_path, figure, base, new):
     assert (row["verdict"], row["figure"]) == ("slower", figure)
 
 
+def lines(path, fields):
+    path.write_text("".join(json.dumps({"time": n + 1, "name": "a", "fields": own}) + "\n"
+                            for n, own in enumerate(fields)))
+    return path
+
+
+@pytest.mark.parametrize("count, stalls, verdict", [(50000, 15, "slower"), (1000, 4, "unsure")])
+def test_rare_stalls_are_not_excused_as_noise(tmp_path, count, stalls, verdict):
+    base = spans(tmp_path / "base", {"a": draw(1, count)})
+    new = spans(tmp_path / "new", {"a": draw(2, count - stalls) + [10**9] * stalls})
+    assert verdicts(base, new) == {"a": verdict}
+    run(SPUR, "diff", base, new, "--fail=mean > 10%", status=3)
+
+
+@pytest.mark.parametrize("rare, usual", [((200, 1), ("200", 1)), (("p, q", "r"), ("p", "q, r")),
+                                         ((None, 1), ("<none>", 1))])
+def test_groups_that_are_written_alike_stay_apart(tmp_path, rare, usual):
+    base, new = (lines(tmp_path / name, [{"a": a, "b": b, "x": x} for (a, b), x
+                                         in [(rare, value)] * 50 + [(usual, 5)] * 500])
+                 for name, value in (("base", 5), ("new", 15)))
+    done = run(SPUR, "diff", base, new, "--of=x", "--by=a", "--by=b", "--fail=p50 > 10%", "--json",
+               status=3)
+    assert [row["verdict"] for row in json.loads(done.stdout)["names"]] == ["slower", "same"]
+
+
+def test_values_that_are_no_numbers_do_not_pass_in_silence(tmp_path):
+    base = lines(tmp_path / "base", [{"x": 5}] * 200)
+    new = lines(tmp_path / "new", [{"x": 5}] * 10 + [{"x": "500"}] * 190)
+    assert "for lack of a number: 190 of a, against 0" in run(
+        SPUR, "diff", base, new, "--of=x", "--fail=p99 > 10%").stdout
+
+
 def test_one_long_span_does_not_hide_what_moved_the_median(tmp_path):
     for side, query_ns, stall_ns in ("base", 700, 0), ("new", 900, 10**7):
         events, now = [], 0

@@ -7,11 +7,13 @@ const char *const verdict_names[VERDICTS] = {"slower", "faster", "gone", "new", 
 const char *const figure_names[FIGURES] = {"count", "total", "min",   "mean", "p50",
                                            "p90",   "p99",   "p99.9", "max"};
 
-/* NULL without memory. Both kinds of item start with their text. */
-static void *find_item(struct table *table, const char *text, size_t size, size_t item_bytes,
-                       bool *is_new)
+/* NULL without memory. Both kinds of item start with their text, which is their key too unless a
+ * group is given: two of those may be written alike, as 200 and "200" are. */
+static void *find_item(struct table *table, const struct group *group, const char *text,
+                       size_t size, size_t item_bytes, bool *is_new)
 {
-    void **slot = table_slot(table, size ? text : "", size);
+    void **slot = group ? table_slot(table, group->key, group->key_size)
+                        : table_slot(table, size ? text : "", size);
     if (!(*is_new = slot && !*slot))
         return slot ? *slot : NULL;
     const char *copy = arena_string(&table->keys, size ? text : "", size);
@@ -29,12 +31,12 @@ static void free_items(struct table *table)
     table_free(table);
 }
 
-static struct diff_row *add_values(struct diff *diff, enum side_of_contrast side, const char *name,
-                                   size_t size, const struct distribution *values,
-                                   const struct summary *summary)
+static struct diff_row *add_values(struct diff *diff, enum side_of_contrast side,
+                                   const struct group *group, const char *name, size_t size,
+                                   const struct distribution *values, const struct summary *summary)
 {
     bool is_new;
-    struct diff_row *row = find_item(&diff->rows_by_name, name, size, sizeof *row, &is_new);
+    struct diff_row *row = find_item(&diff->rows_by_name, group, name, size, sizeof *row, &is_new);
     return row && (!is_new || VECTOR_PUSH(&diff->rows, row)) &&
                    distribution_join(&row->sides[side].values, values) &&
                    VECTOR_PUSH(&row->sides[side].runs, *summary)
@@ -56,10 +58,14 @@ static bool add_groups(struct diff *diff, enum side_of_contrast side,
         const struct group *group = stats.groups.items[i];
         for (size_t k = 0; k < request->key_count; k++)
             buffer_printf(&name, "%s%s", k ? ", " : "", group->texts[k]);
-        sound =
-            !name.failed && (!group->measure || !group->measure->summary.count ||
-                             add_values(diff, side, name.data, name.size,
-                                        &group->measure->distribution, &group->measure->summary));
+        if (!group->measure || !group->measure->summary.count)
+            continue;
+        struct diff_row *row =
+            name.failed ? NULL
+                        : add_values(diff, side, group, name.data, name.size,
+                                     &group->measure->distribution, &group->measure->summary);
+        if ((sound = row))
+            row->sides[side].valueless_count += group->count - group->measure->summary.count;
     }
     *tally = stats.tally;
     buffer_free(&name);
@@ -76,8 +82,8 @@ static bool add_stack(void *context, const struct buffer *text, uint64_t self_ns
 {
     struct stacking *stacking = context;
     bool is_new;
-    struct diff_stack *stack =
-        find_item(&stacking->diff->stacks_by_text, text->data, text->size, sizeof *stack, &is_new);
+    struct diff_stack *stack = find_item(&stacking->diff->stacks_by_text, NULL, text->data,
+                                         text->size, sizeof *stack, &is_new);
     if (stack)
         stack->self_ns[stacking->side] += self_ns;
     return stack && (!is_new || VECTOR_PUSH(&stacking->diff->stacks, stack));
@@ -104,7 +110,7 @@ static bool add_names(struct diff *diff, enum side_of_contrast side,
         uint32_t number = (uint32_t)(name - profile->by_number.items);
         if (!takes_all && why_passes_over(selection->folding, number))
             continue;
-        if (!(names[number].row = add_values(diff, side, name->text, strlen(name->text),
+        if (!(names[number].row = add_values(diff, side, NULL, name->text, strlen(name->text),
                                              &name->durations, &name->summary)))
             return false;
         names[number].row->sides[side].open_count += name->open_count;

@@ -41,6 +41,7 @@ struct diff_side {
     struct distribution values;  /* of all its runs */
     VECTOR(struct summary) runs; /* those that have any */
     uint64_t open_count;         /* of begins that have no end */
+    uint64_t valueless_count;    /* of events in which the measure is no number */
     struct summary summary;
     struct sample sample;    /* evenly spread over the values */
     double figures[FIGURES]; /* the count and the total are for one run */

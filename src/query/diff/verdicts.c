@@ -18,6 +18,7 @@ enum {
 #define LEAST_CHANGE 0.05
 #define LEAST_TAIL_CHANGE 0.1
 #define WIDEST_SAME 0.2
+#define WIDEST_SAME_MEAN 1.0 /* one span of a heavy tail may well move it by half */
 
 static const double shares[FIGURES] = {
     [FIGURE_P50] = 0.5, [FIGURE_P90] = 0.9, [FIGURE_P99] = 0.99, [FIGURE_P999] = 0.999};
@@ -96,12 +97,40 @@ static bool are_close(const struct diff_row *row)
            lowest > -WIDEST_SAME && highest < WIDEST_SAME;
 }
 
+/* A few stalls scatter their own side so widely that Student's test would excuse them. */
+static bool has_mean_past_scatter(const struct diff_row *row, double least_change)
+{
+    double difference =
+        row->sides[NEW].figures[FIGURE_MEAN] - row->sides[BASE].figures[FIGURE_MEAN];
+    return fabs(diff_change(row, FIGURE_MEAN)) >= least_change &&
+           chance_of_mean_by_first(row->sides[BASE].sample, row->sides[NEW].sample, difference) /
+                   2 <=
+               MOST_CHANCE_OF_RULE;
+}
+
 /* As a rule on the mean would find. */
 static bool has_odd_mean(const struct diff_row *row)
 {
     const struct sample base = row->sides[BASE].sample, new = row->sides[NEW].sample;
-    return fabs(diff_change(row, FIGURE_MEAN)) >= WIDEST_SAME && base.count + new.count > 2 &&
-           chance_of_means(base, new) / 2 <= MOST_CHANCE_OF_RULE;
+    return (fabs(diff_change(row, FIGURE_MEAN)) >= WIDEST_SAME && base.count + new.count > 2 &&
+            chance_of_means(base, new) / 2 <= MOST_CHANCE_OF_RULE) ||
+           has_mean_past_scatter(row, WIDEST_SAME_MEAN);
+}
+
+/* One-sided: of a side's having so many values well above all of the other's. It counts them all,
+ * since a sample may miss them. */
+static double chance_of_stalls(const struct diff_row *row, enum side_of_contrast side)
+{
+    const struct diff_side *own = &row->sides[side], *other = &row->sides[side == NEW ? BASE : NEW];
+    double highest = other->figures[FIGURE_MAX];
+    struct bins bins = {
+        2, {-INFINITY, nextafter(highest + fabs(highest) * LEAST_TAIL_CHANGE, INFINITY), INFINITY}};
+    uint64_t counts[2];
+    if (!isfinite(bins.edges[1]))
+        return 1;
+    distribution_count_bins(&own->values, &bins, counts);
+    return chance_of_share(counts[1], counts[1], own->summary.count,
+                           own->summary.count + other->summary.count);
 }
 
 /* The first test that is passed names the figure, but a slower tail counts for more than a faster
@@ -160,8 +189,9 @@ static void test(struct diff_row *row)
     if (diff_change(row, FIGURE_P50) * copysign(1, score) >= LEAST_CHANGE)
         weigh(row, FIGURE_P50, score > 0 ? VERDICT_SLOWER : VERDICT_FASTER,
               chance_of_score(score) / (1 - TAIL_PART));
-    const size_t tail_count = COUNT_OF(tails);
-    for (size_t i = 0; i < tail_count; i++) {
+    /* With the test of stalls. */
+    const size_t tail_count = COUNT_OF(tails) + 1;
+    for (size_t i = 0; i < COUNT_OF(tails); i++) {
         double change = diff_change(row, tails[i].figure);
         double chance = fabs(change) >= LEAST_TAIL_CHANGE
                             ? chance_of_tail(row, tails[i].share, change > 0 ? NEW : BASE)
@@ -170,6 +200,10 @@ static void test(struct diff_row *row)
         weigh(row, tails[i].figure, change > 0 ? VERDICT_SLOWER : VERDICT_FASTER,
               chance * 2 * (double)tail_count / TAIL_PART);
     }
+    double shift = diff_change(row, FIGURE_MEAN);
+    if (fabs(shift) >= LEAST_TAIL_CHANGE)
+        weigh(row, FIGURE_MEAN, shift > 0 ? VERDICT_SLOWER : VERDICT_FASTER,
+              chance_of_stalls(row, shift > 0 ? NEW : BASE) * 2 * (double)tail_count / TAIL_PART);
     /* Many spans may have moved between the percentiles. */
     double inner_change =
         change_between(inner_mean(row->sides[BASE].sample), inner_mean(row->sides[NEW].sample));
@@ -251,7 +285,8 @@ bool diff_is_noise(const struct diff_row *row, enum diff_figure figure)
     const struct sample base = row->sides[BASE].sample, new = row->sides[NEW].sample;
     double beyond = 1 - shares[figure];
     enum side_of_contrast higher = diff_change(row, figure) > 0 ? NEW : BASE;
-    if ((double)MIN(base.count, new.count) * beyond < FEWEST_VALUES - 0.01)
+    if ((double)MIN(base.count, new.count) * beyond < FEWEST_VALUES - 0.01 ||
+        (figure == FIGURE_MEAN && has_mean_past_scatter(row, WIDEST_SAME)))
         return false;
     return (figure == FIGURE_MEAN
                 ? chance_of_means(base, new) / 2

@@ -76,3 +76,17 @@ double chance_of_means(struct sample first, struct sample second)
         sqrt(squares / (double)freedom * (1 / (double)first.count + 1 / (double)second.count));
     return error > 0 ? chance_of_t((means[1] - means[0]) / error, freedom) : means[0] == means[1];
 }
+
+double chance_of_mean_by_first(struct sample first, struct sample second, double difference)
+{
+    double mean = 0, squares = 0;
+    for (size_t i = 0; i < first.count; i++)
+        mean += first.numbers[i] / (double)first.count;
+    for (size_t i = 0; i < first.count; i++)
+        squares += pow(first.numbers[i] - mean, 2);
+    double error = sqrt(squares / (double)(first.count - 1) *
+                        (1 / (double)first.count + 1 / (double)second.count));
+    return first.count < 2 ? 1
+           : error > 0     ? chance_of_t(difference / error, first.count - 1)
+                           : !difference;
+}

@@ -27,4 +27,7 @@ double chance_of_share(size_t hits, size_t drawn, size_t marked, size_t all);
  */
 double chance_of_means(struct sample first, struct sample second);
 
+/* That the second's mean is so far from the first's, if it scatters only as the first does. */
+double chance_of_mean_by_first(struct sample first, struct sample second, double difference);
+
 #endif

@@ -15,12 +15,6 @@ enum {
     RECENT_BITS = 10
 };
 
-struct keyed_group {
-    struct group *group;
-    const char *key;
-    size_t key_size;
-};
-
 /* Spares the table where the one key is an integer. */
 struct recent_group {
     const struct class_probe *class;
@@ -29,7 +23,7 @@ struct recent_group {
 };
 
 struct stats_worker {
-    VECTOR(struct keyed_group) groups;
+    VECTOR(struct group *) groups;
     struct table by_key;     /* its arena also holds the groups */
     struct group **by_class; /* where the class settles the keys */
     struct group *total;
@@ -146,13 +140,14 @@ static NOINLINE struct group *look_up_group(const struct stats_request *request,
     void **slot = key->failed ? NULL : table_slot(&worker->by_key, key->data, key->size);
     if (!slot || *slot)
         return slot ? *slot : NULL;
-    struct keyed_group made = {new_group(request, &worker->by_key.keys, request->charts_groups),
-                               arena_copy(&worker->by_key.keys, key->data, key->size), key->size};
-    if (!made.group || !made.key || !VECTOR_PUSH(&worker->groups, made)) {
-        free_group(made.group);
+    struct group *group = new_group(request, &worker->by_key.keys, request->charts_groups);
+    if (!group || !(group->key = arena_copy(&worker->by_key.keys, key->data, key->size)) ||
+        !VECTOR_PUSH(&worker->groups, group)) {
+        free_group(group);
         return NULL;
     }
-    return describe_group(request, worker, made.group) ? (*slot = made.group) : NULL;
+    group->key_size = key->size;
+    return describe_group(request, worker, group) ? (*slot = group) : NULL;
 }
 
 static ALWAYS_INLINE struct recent_group *
@@ -214,7 +209,7 @@ static void cover(struct stats_worker *worker, struct time_range more)
     if (shift > worker->column_shift && before.begin_ns <= before.end_ns) {
         coarsen(worker->total, before, worker->column_shift, shift);
         for (size_t i = 0; i < worker->groups.count; i++)
-            coarsen(worker->groups.items[i].group, before, worker->column_shift, shift);
+            coarsen(worker->groups.items[i], before, worker->column_shift, shift);
     }
     worker->column_shift = shift;
 }
@@ -419,12 +414,12 @@ static bool join_worker(struct stats_worker *first, struct stats_worker *worker)
     cover(worker, first->times);
     bool joined = join_group(first->total, worker->total);
     for (; joined && worker->groups.count; worker->groups.count -= joined) {
-        const struct keyed_group *keyed = &worker->groups.items[worker->groups.count - 1];
-        void **slot = table_slot(&first->by_key, keyed->key, keyed->key_size);
+        struct group *group = worker->groups.items[worker->groups.count - 1];
+        void **slot = table_slot(&first->by_key, group->key, group->key_size);
         if (!slot || !*slot)
-            joined = slot && VECTOR_PUSH(&first->groups, *keyed) && (*slot = keyed->group);
-        else if ((joined = join_group(*slot, keyed->group)))
-            free_group(keyed->group);
+            joined = slot && VECTOR_PUSH(&first->groups, group) && (*slot = group);
+        else if ((joined = join_group(*slot, group)))
+            free_group(group);
     }
     return joined;
 }
@@ -438,8 +433,8 @@ static bool add_up(const struct stats_request *request, struct stats *stats)
     bool sound = (stats->total = new_group(request, &stats->arena, true)) &&
                  join_group(stats->total, first->total);
     for (size_t i = 0; i < first->groups.count && sound; i++)
-        sound = VECTOR_PUSH(&stats->groups, first->groups.items[i].group) &&
-                join_group(stats->total, first->groups.items[i].group);
+        sound = VECTOR_PUSH(&stats->groups, first->groups.items[i]) &&
+                join_group(stats->total, first->groups.items[i]);
     stats->column_shift = first->column_shift;
     stats->times = first->times.begin_ns <= first->times.end_ns
                        ? first->times
@@ -548,7 +543,7 @@ void stats_free(struct stats *stats)
     for (struct stats_worker *worker = stats->workers;
          worker && worker < stats->workers + stats->worker_count; worker++) {
         for (size_t i = 0; i < worker->groups.count; i++)
-            free_group(worker->groups.items[i].group);
+            free_group(worker->groups.items[i]);
         free_group(worker->total);
     }
     for (struct stats_worker *worker = stats->workers;

@@ -25,6 +25,8 @@ struct group {
     uint64_t count;
     uint64_t *columns; /* see stats_column; NULL if it has no chart */
     struct group_measure *measure;
+    const char *key; /* tells it from all others, whatever the inputs */
+    size_t key_size;
     const char *json;    /* an object of its keys, each named by its expression */
     const char *texts[]; /* its keys as people read them; they may hold any character */
 };
