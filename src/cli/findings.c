@@ -175,9 +175,9 @@ static const struct cause *put_main_cause(struct buffer *out, struct telling tel
         put_wait(out, telling, cause, time_ns);
     }
     if (account_interrupted_ns(account) > account->total_ns / NOTABLE_SHARE) {
-        buffer_printf(
-            out, ".\nFor %s of that time it seemed to run, but ",
-            figure_share((double)account_interrupted_ns(account), (double)account->total_ns).text);
+        buffer_printf(out, ".\nFor %s of the %s in which it counts as running, ",
+                      figure_duration((double)account_interrupted_ns(account)).text,
+                      figure_duration((double)account->states_ns[THREAD_RUNNING]).text);
         put_interrupts(out, account);
     }
     buffer_puts(out, ".\n");

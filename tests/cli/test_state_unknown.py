@@ -63,11 +63,12 @@ def test_a_recording_of_one_command_tells_only_of_its_threads(trace):
     path = trace(
         switch(0, 0, 50), at(5, "sched_process_fork", 50, 51), at(6, "sched_wakeup", 51),
         at(8, "sched_wakeup", 9), switch(10, 50, 9), switch(30, 9, 51),
-        at(35, "sched_process_exit", 51), switch(40, 51, 0, state=64), switch(90, 0, 50),
-        at(100, "sched_wakeup", 9), env={"tracer_name": "spur", "command_pid": 50})
+        at(35, "sched_process_exit", 51), switch(40, 51, 0, state=64), at(80, "sched_wakeup", 50),
+        switch(90, 0, 50), at(100, "sched_wakeup", 9),
+        env={"tracer_name": "spur", "command_pid": 50})
     assert stays(path, "cpu[0]/thread") == [(50, 0, 10), (51, 30, 40), (50, 90, 100)]
     assert stays(path, "thread[50]/status") == [
-        ("running", 0, 10), ("waiting", 10, 90), ("running", 90, 100)]
+        ("running", 0, 10), ("waiting", 10, 80), ("runnable", 80, 90), ("running", 90, 100)]
     assert stays(path, "thread[51]/status") == [("runnable", 6, 30), ("running", 30, 40)]
     assert unknown(path, "*/status") == {"thread[9]/status": 100}
     assert tree(path, "--at", "+100ns", "--path", "*/status") == {"thread[50]/status": "running"}

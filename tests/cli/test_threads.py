@@ -171,3 +171,16 @@ def test_a_switch_tells_the_process_of_the_thread_that_leaves(tmp_path):
         "fields": {"prev_comm": "a", "prev_tid": before, "prev_state": 1, "next_comm": "a",
                    "next_tid": after}}) for n, (before, after) in enumerate([(0, 11), (11, 0)], 1)))
     assert [row["process"] for row in report("threads", tmp_path / "a")["threads"]] == [10]
+
+
+@pytest.mark.parametrize("wakeups, runnable", [([], 0), ([3000, 8000], 1000), ([3000], 6000)])
+def test_the_state_agrees_on_what_is_unknown(tmp_path, wakeups, runnable):
+    script = Script().switch(0, 0).wake(1000, 1, by="timer").switch(1000, 1).switch(2000, 0)
+    for time in wakeups:
+        script.wake(time, 1, by="timer")
+    trace = script.switch(9000, 1).add(9500, "app:put", 0).write(tmp_path / "t")
+    thread, = report("threads", trace)["threads"]
+    totals = {row["value"]: row["total"] for row in report(
+        "state", trace, "--path=thread[1]/status", "--totals")["totals"]}
+    assert thread["runnable"] == totals.get("runnable", 0) == runnable
+    assert thread["blocked"] == totals.get("waiting", 0) == 1000 * bool(wakeups)

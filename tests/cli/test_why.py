@@ -104,8 +104,18 @@ def test_time_that_interrupts_take_from_a_thread(tmp_path):
     assert [(span["running"], span["interrupted"])
             for span in answer["spans"]] == [(1010, 600), (7, 0)]
     words = "interrupts had its CPU, mostly those of the network"
-    assert f"For 57.1% of that time it seemed to run, but {words}." in answer["finding"]
+    assert f"For 600 ns of the 1.01 us in which it counts as running, {words}." in answer["finding"]
     assert f"600 ns  57.1%    {words}" in run(SPUR, "why", tmp_path / "trace").stdout
+
+
+def test_a_soft_interrupt_goes_on_after_its_thread_was_preempted(tmp_path):
+    script = Script().switch(0, 3).add(3, "app:step_begin")
+    script.switch(5, 1).begin(10).add(20, "irq_softirq_entry", 3)
+    script.switch(120, 2, RUNNABLE).switch(220, 1).wake(300, 3).add(420, "irq_softirq_exit", 3)
+    script.end(430).switch(440, 3).add(450, "app:step_end").switch(460, 0)
+    step, job = explain(script, tmp_path)["spans"]
+    assert (job["running"], job["interrupted"]) == (320, 300)
+    assert causes_of(step)["network", None] == 295
 
 
 def test_a_waker_is_not_sure_if_the_trace_has_no_interrupts(tmp_path):

@@ -128,7 +128,7 @@ static NOINLINE bool lose_sight(const struct step *step, struct scheduled_thread
         !is_explained && thread->seen == SEEN_RUNNING && !thread->is_exiting &&
         !gap_set_meets(thread->stream->gaps, (struct time_range){thread->since_ns, step->now_ns});
     vacate(step, thread, SEEN_NOT);
-    thread->is_waking = false;
+    thread->is_waking = thread->is_in_softirq = false;
     return sound;
 }
 
@@ -144,6 +144,42 @@ static ALWAYS_INLINE bool wake(const struct step *step, struct scheduled_thread 
     thread->is_waking = false;
     thread->stream = thread->stream ? thread->stream : step->stream;
     return sound;
+}
+
+/* Interrupts */
+
+static bool end_interrupt(const struct step *step, const struct scheduled_cpu *cpu)
+{
+    struct schedule_listener *listener = step->schedule->listener;
+    return !listener || !listener->take_interrupt ||
+           listener->take_interrupt(listener, cpu->thread,
+                                    (struct time_range){cpu->interrupted_ns, step->now_ns},
+                                    cpu->context.interrupts[0].cause) ||
+           fail_memory(step->pairing->error);
+}
+
+static NOINLINE bool suspend_softirq(const struct step *step, const struct scheduled_cpu *cpu)
+{
+    const struct cpu_context *context = &cpu->context;
+    struct scheduled_thread *thread = &step->schedule->threads.items[cpu->thread];
+    if (context->interrupts[0].level != LEVEL_SOFT ||
+        !wakers_see_soft_exits(&step->schedule->wakers, context->stream->stream->trace) ||
+        context->gap_count != context->stream->gap_count)
+        return true;
+    thread->is_in_softirq = true;
+    thread->softirq = context->interrupts[0].cause;
+    thread->suspended_ns = step->now_ns;
+    return end_interrupt(step, cpu);
+}
+
+static NOINLINE void resume_softirq(const struct step *step, struct scheduled_cpu *cpu,
+                                    struct scheduled_thread *thread)
+{
+    thread->is_in_softirq = false;
+    if (gap_set_meets(step->stream->gaps, (struct time_range){thread->suspended_ns, step->now_ns}))
+        return;
+    cpu_context_enter(&cpu->context, LEVEL_SOFT, thread->softirq, NULL);
+    cpu->interrupted_ns = step->now_ns;
 }
 
 /* Switches */
@@ -253,6 +289,8 @@ static ALWAYS_INLINE bool switch_in(const struct step *step, const struct span_r
     thread->life.end_ns = INT64_MAX;
     cpu->thread = next->index;
     cpu->since_ns = step->now_ns;
+    if (UNLIKELY(thread->is_in_softirq))
+        resume_softirq(step, cpu, thread);
     cpu->switch_count += is_in_range(step, step->now_ns);
     return true;
 }
@@ -270,6 +308,9 @@ bool schedule_take_switch(struct schedule *schedule, struct pairing *pairing, si
     schedule->has_switches = true;
     cpu->trace = step.stream->stream->trace;
     recall_idle(schedule, record->track);
+    if (UNLIKELY(cpu->context.depth) && before && cpu->thread == before->index &&
+        before->number != IDLE_THREAD && !suspend_softirq(&step, cpu))
+        return false;
     cpu_context_switch(&cpu->context, step.stream);
     return (!before || switch_out(&step, record, before->index)) &&
            (!next || switch_in(&step, record, next));
@@ -341,12 +382,8 @@ bool schedule_take(struct schedule *schedule, struct pairing *pairing, size_t st
         wakers_take(&schedule->wakers, &cpu->context, step.stream, record);
         if (!was_interrupted)
             cpu->interrupted_ns = step.now_ns;
-        else if (!cpu->context.depth && schedule->listener && schedule->listener->take_interrupt)
-            return schedule->listener->take_interrupt(
-                       schedule->listener, cpu->thread,
-                       (struct time_range){cpu->interrupted_ns, step.now_ns},
-                       cpu->context.interrupts[0].cause) ||
-                   fail_memory(pairing->error);
+        else if (!cpu->context.depth)
+            return end_interrupt(&step, cpu);
     } else if (record->kind == RECORD_CLONE) {
         schedule->threads.items[maker ? maker_index : cpu->thread].clones_thread = record->name;
         schedule->has_clones = true;

@@ -29,6 +29,10 @@ struct scheduled_thread {
     int32_t urgency;
     bool is_uninterruptible, is_exiting, is_idle, clones_thread;
     bool is_waking; /* `source` is of a wake-up that is under way */
+    /* With PREEMPT_RT it may leave its CPU within a soft interrupt. This is that one's kind. */
+    bool is_in_softirq;
+    enum cause_kind softirq;
+    int64_t suspended_ns;
     struct wake_source source;
 
     /* The answer. The times are those in the range. */

@@ -13,6 +13,17 @@ static ALWAYS_INLINE void heed_gaps(struct cpu_context *context, const struct pa
         *context = (struct cpu_context){context->stream, .gap_count = context->stream->gap_count};
 }
 
+bool wakers_see_soft_exits(struct wakers *wakers, const struct trace *trace)
+{
+    if (trace != wakers->latest_trace) {
+        wakers->latest_trace = trace;
+        wakers->has_soft_exits = false;
+        for (size_t i = 0; i < trace->class_count; i++)
+            wakers->has_soft_exits |= meaning_of(trace->classes[i]).kind == MEANS_SOFTIRQ_EXIT;
+    }
+    return wakers->has_soft_exits;
+}
+
 void wakers_take(struct wakers *wakers, struct cpu_context *context,
                  const struct paired_stream *stream, const struct span_record *record)
 {
@@ -36,10 +47,7 @@ void wakers_take(struct wakers *wakers, struct cpu_context *context,
     }
     context->device_ns =
         level == LEVEL_HARD && cause != CAUSE_TIMER ? record->time_ns : context->device_ns;
-    context->depth -= context->depth == DEEPEST_INTERRUPT;
-    context->interrupts[context->depth].level = level;
-    context->interrupts[context->depth].cause = cause;
-    context->interrupts[context->depth++].handler = record->text;
+    cpu_context_enter(context, level, cause, record->text);
 }
 
 /* The kernel's threads that finish what a disk has done. */

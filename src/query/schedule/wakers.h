@@ -27,6 +27,8 @@ struct cpu_context {
 /* Which kinds of event the inputs have shown. */
 struct wakers {
     bool has_interrupts, has_timers;
+    const struct trace *latest_trace;
+    bool has_soft_exits; /* that trace */
 };
 
 struct schedule;
@@ -41,6 +43,18 @@ static inline void cpu_context_switch(struct cpu_context *context,
     context->has_switched = true;
     context->has_ended_request = false;
 }
+
+static inline void cpu_context_enter(struct cpu_context *context, enum interrupt_level level,
+                                     enum cause_kind cause, const char *handler)
+{
+    context->depth -= context->depth == DEEPEST_INTERRUPT;
+    context->interrupts[context->depth].level = level;
+    context->interrupts[context->depth].cause = cause;
+    context->interrupts[context->depth++].handler = handler;
+}
+
+/* Whether the trace would tell when a soft interrupt ends. */
+bool wakers_see_soft_exits(struct wakers *wakers, const struct trace *trace);
 
 /* For an interrupt's entry or exit, and the end of a disk's request. */
 void wakers_take(struct wakers *wakers, struct cpu_context *context,

@@ -37,6 +37,7 @@ struct thread {
     struct cpu *cpu; /* while it runs */
     bool was_seen;
     bool is_exiting;
+    bool was_woken;                  /* since it last ran */
     struct thread_coverage coverage; /* it lasts through both passes */
 };
 
@@ -216,6 +217,7 @@ static void switch_out(struct scheduler *scheduler, struct cpu *cpu, struct thre
         refute(scheduler, thread->claim);
     }
     vacate(cpu);
+    thread->was_woken = false;
     enum leaving leaving = leaving_of(owner_number(state, INT64_MIN));
     bool is_runnable = leaving == LEAVES_RUNNABLE;
     if (!is_runnable && (thread->is_exiting || leaving == LEAVES_DEAD))
@@ -234,11 +236,28 @@ static void switch_in(struct scheduler *scheduler, struct cpu *cpu, struct threa
         refute_cpu(scheduler, cpu);
     if (thread->cpu)
         refute_cpu(scheduler, thread->cpu);
+    /* Nothing tells when its wait ended. */
+    if (thread->status == STATUS_WAITING && scheduler->has_wakeups)
+        refute(scheduler, thread->claim);
+    thread->was_woken = false;
     cpu->thread = thread;
     cpu->claim = ++scheduler->claim_count;
     thread->cpu = is_idle(scheduler, thread) ? NULL : cpu;
     set_status(scheduler, thread, STATUS_RUNNING, cpu->claim);
     show_cpu(scheduler, cpu, name);
+}
+
+static void take_wakeup(struct scheduler *scheduler, struct thread *thread, bool is_early)
+{
+    scheduler->has_wakeups = true;
+    /* Linux wakes only a thread that has gone to sleep, so this one has run unseen. */
+    bool has_run = is_early && thread->status == STATUS_RUNNABLE && thread->was_woken;
+    if (has_run)
+        refute(scheduler, thread->claim);
+    if (thread->cpu || (thread->status == STATUS_RUNNABLE && !has_run))
+        return;
+    thread->was_woken = true;
+    set_off_cpu(scheduler, thread, STATUS_RUNNABLE);
 }
 
 static void take_exit(struct scheduler *scheduler, struct thread *thread, bool is_of_rtos)
@@ -294,8 +313,7 @@ void scheduler_take(struct scheduler *scheduler, const struct scheduler_class *c
             show_cpu(scheduler, cpu, NULL);
         }
     } else if (kind == MEANS_WAKEUP) {
-        if (!thread->cpu && thread->status != STATUS_RUNNABLE)
-            set_off_cpu(scheduler, thread, STATUS_RUNNABLE);
+        take_wakeup(scheduler, thread, class->meaning.is_early);
     } else if (kind == MEANS_EXIT) {
         take_exit(scheduler, thread, class->meaning.is_of_rtos);
     } else if (kind == MEANS_FORK) {
@@ -341,7 +359,7 @@ bool scheduler_judge(struct scheduler *scheduler)
     }
     table_free(&scheduler->cpus);
     scheduler->claim_count = 0;
-    scheduler->is_rtos = scheduler->has_open_gap = false;
+    scheduler->is_rtos = scheduler->has_open_gap = scheduler->has_wakeups = false;
     scheduler->has_judged = true;
     return scheduler->refuted.count || scheduler->coverage != COVERS_ALL;
 }

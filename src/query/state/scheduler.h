@@ -24,7 +24,7 @@ struct scheduler {
     struct state_tree *tree; /* NULL while it only judges */
     bool failed;
     bool has_open_gap; /* events of some CPU are missing just now */
-    bool is_rtos;
+    bool is_rtos, has_wakeups;
     struct table cpus;
     struct table threads;
     VECTOR(struct thread *) thread_list; /* in an order that is the same in every run */

@@ -305,14 +305,14 @@ static bool enter_holders(struct inquest *inquest, struct account *account,
 
 /* For a time in which the thread was running. A span that lies within an interrupt is its work. */
 static void enter_interrupts(const struct inquest *inquest, struct account *account,
-                             uint32_t thread, struct time_range times)
+                             uint32_t thread, struct time_range times, struct time_range whole)
 {
     const trail *interrupts = &inquest->subjects.items[thread].interrupts;
     for (const struct piece *piece = trail_find(interrupts, times.begin_ns);
          piece && piece < interrupts->items + interrupts->count &&
          piece->times.begin_ns < times.end_ns;
          piece++)
-        if (piece->times.begin_ns > times.begin_ns || piece->times.end_ns < times.end_ns)
+        if (piece->times.begin_ns > whole.begin_ns || piece->times.end_ns < whole.end_ns)
             account->interrupted_ns[piece->kind] += overlap(piece->times, times);
 }
 
@@ -339,11 +339,11 @@ static bool enter_piece(struct inquest *inquest, struct account *account, uint32
                         unsigned depth)
 {
     struct cause *cause;
+    if (piece->state == THREAD_RUNNING)
+        enter_interrupts(inquest, account, thread, ranges_intersect(times, piece->times), times);
     times = ranges_intersect(times, piece->times);
     if (piece->state == THREAD_RUNNABLE)
         return enter_holders(inquest, account, piece, times, base);
-    if (piece->state == THREAD_RUNNING)
-        enter_interrupts(inquest, account, thread, times);
     if (!enter_cause(account, piece, piece->other, overlap(times, times), base, &cause))
         return false;
     times.end_ns = MIN(times.end_ns, piece->woken_ns);
