@@ -74,8 +74,10 @@ struct filter_value ranking_text(const char *text)
 {
     struct spur_value number;
     uint8_t wide[WIDE_INTEGER_ROOM];
-    if (text && spells_number(text, strlen(text), &number, wide) &&
-        number.kind != SPUR_KIND_WIDE_INTEGER)
+    bool is_number = text && spells_number(text, strlen(text), &number, wide);
+    if (is_number && number.kind == SPUR_KIND_WIDE_INTEGER)
+        return filter_float(strtod(text, NULL));
+    if (is_number)
         return (struct filter_value){.kind = number.kind == SPUR_KIND_FLOAT    ? FILTER_FLOAT
                                              : number.kind == SPUR_KIND_SIGNED ? FILTER_SIGNED
                                                                                : FILTER_UNSIGNED,

@@ -14,26 +14,40 @@ enum {
     /* A file that the user named is searched further, since metadata may come first. */
     NAMED_FILE_BYTES = 8 << 20,
     FOUND_FILE_BYTES = 64 << 10,
-    MOST_TEXT_PLACES = 1 << 16,
+    MOST_TEXT_PLACES = 1 << 18, /* any further one has only text */
+    MOST_PASSES = 3,
 };
 
 /* The window */
 
-bool json_input_open(struct json_input *input, struct import *import)
-{
-    *input = (struct json_input){import, .line = 1, .column = 1};
-    if (!window_open(&input->window, import->path, true, &import->error))
-        return false;
-    input->window.end_offset = import->size_bytes;
-    /* Whether it is UTF-8 is for those to check who print it. */
-    input->window.is_text = false;
-    return true;
-}
+/*
+ * Few files have a word that may be a float, so the first pass only looks out for one. The second
+ * notes which places have other text, and a third is needed if it learns that too late.
+ */
+struct json_words {
+    bool are_heeded, needs_pass;
+    struct table places;
+    char has_floats, has_text; /* their addresses are that table's values */
+};
 
-void json_input_close(struct json_input *input)
+bool json_input_read(struct import *import, bool (*read)(struct json_input *input))
 {
-    window_close(&input->window);
-    table_free(&input->text_places);
+    struct json_words words = {0};
+    bool sound = true;
+    for (int pass = 0; sound && (!pass || (words.needs_pass && pass < MOST_PASSES)); pass++) {
+        struct json_input input = {import, .words = &words, .line = 1, .column = 1};
+        words.are_heeded = pass;
+        words.needs_pass = false;
+        sound = (!pass || import_restart(import)) &&
+                window_open(&input.window, import->path, true, &import->error);
+        input.window.end_offset = import->size_bytes;
+        /* Whether it is UTF-8 is for those to check who print it. */
+        input.window.is_text = false;
+        sound = sound && read(&input);
+        window_close(&input.window);
+    }
+    table_free(&words.places);
+    return sound;
 }
 
 static void count_lines(struct json_input *input, size_t end)
@@ -236,24 +250,31 @@ static NOINLINE const char *scan_word(struct json_input *input, const char *at, 
     return at + size;
 }
 
-/* A place is a hash of the event's name and the path to a value. With 0, all text stays text. */
+/* A place is a hash of the event's name and the path to a value, or 0 if it is not heeded. */
 static uint64_t place_within(uint64_t place, struct literal key)
 {
     return place ? hash_word(place + hash_bytes(key.text, key.size)) | 1 : 0;
 }
 
-static NOINLINE void pack_text_or_float(struct json_input *input, struct buffer *out,
+static ALWAYS_INLINE bool may_be_float(struct literal text)
+{
+    return TEXT_IS(text, "NaN") || TEXT_IS(text, "Infinity") || TEXT_IS(text, "-Infinity");
+}
+
+static NOINLINE void pack_text_or_float(struct json_words *words, struct buffer *out,
                                         struct literal text, uint64_t place)
 {
-    struct table *places = &input->text_places;
-    bool is_text = places->count >= MOST_TEXT_PLACES || table_find_pair(places, place, 0);
-    if (!is_text &&
-        (TEXT_IS(text, "NaN") || TEXT_IS(text, "Infinity") || TEXT_IS(text, "-Infinity")))
+    bool is_float = may_be_float(text);
+    void **slot = table_find_pair(&words->places, place, 0);
+    if (!slot && words->places.count < MOST_TEXT_PLACES &&
+        !(out->failed |= !(slot = table_slot_pair(&words->places, place, 0))))
+        *slot = is_float ? &words->has_floats : &words->has_text;
+    if (slot && *slot == &words->has_floats && is_float)
         return pack_float(out, *text.text == 'N' ? NAN : *text.text == '-' ? -INFINITY : INFINITY);
-    void **slot = is_text ? NULL : table_slot_pair(places, place, 0);
-    if (slot)
-        *slot = input;
-    out->failed |= !is_text && !slot;
+    if (slot && *slot == &words->has_floats) {
+        *slot = &words->has_text;
+        words->needs_pass = true;
+    }
     pack_text(out, text);
 }
 
@@ -289,10 +310,13 @@ static const char *scan_value(struct json_input *input, const char *at, struct b
 {
     if (*at == '"') {
         struct literal text;
-        if ((at = json_scan_text(input, at, &text)) && place)
-            pack_text_or_float(input, out, text, place);
-        else if (at && out)
-            pack_text(out, text);
+        if (!(at = json_scan_text(input, at, &text)) || !out)
+            return at;
+        if (UNLIKELY(place))
+            return pack_text_or_float(input->words, out, text, place), at;
+        if (UNLIKELY(may_be_float(text)) && input->words && !input->words->are_heeded)
+            input->words->needs_pass = true;
+        pack_text(out, text);
         return at;
     }
     if (*at == '{' || *at == '[')
@@ -311,13 +335,14 @@ const char *json_scan_value(struct json_input *input, const char *at, struct buf
     return scan_value(input, json_pass_blanks(at), out, 0, 0);
 }
 
-const char *json_scan_member(struct json_input *input, const char *at, struct buffer *out,
+const char *json_scan_member(struct json_input *input, const char *at, struct draft_scope *scope,
                              struct literal key)
 {
-    bool may_have_text = *at == '"' || *at == '{' || *at == '[';
-    return scan_value(input, at, out, 0,
-                      may_have_text ? place_within(place_within(1, input->import->draft.name), key)
-                                    : 0);
+    uint64_t place =
+        UNLIKELY(input->words->are_heeded)
+            ? place_within(place_within(1 + scope->scope_bit, input->import->draft.name), key)
+            : 0;
+    return scan_value(input, at, &scope->values, 0, place);
 }
 
 const char *json_scan_as_text(struct json_input *input, const char *at, struct literal *text)

@@ -16,15 +16,14 @@ struct json_input {
     bool is_lost;  /* since the latest of those, nothing has been of use */
     bool is_over;  /* it cannot be read on, and that has been reported */
     const char *fault_at, *fault;
-    struct table text_places; /* see json_scan_member() */
+    struct json_words *words; /* see json_scan_member(); or NULL */
     /* Where the window has been counted up to. */
     size_t counted;
     uint64_t line, column;
 };
 
-/* Close it even if this fails. */
-bool json_input_open(struct json_input *input, struct import *import);
-void json_input_close(struct json_input *input);
+/* Opens the input, calls `read`, and closes it. It may restart the import, and do that again. */
+bool json_input_read(struct import *import, bool (*read)(struct json_input *input));
 
 enum {
     JSON_INPUT_END = -1,
@@ -154,10 +153,10 @@ static ALWAYS_INLINE bool json_next_member(struct json_input *input, const char 
 const char *json_scan_value(struct json_input *input, const char *at, struct buffer *out);
 
 /*
- * The same for a member of the draft, in a file that may be Spur's. That has "NaN", "Infinity" and
- * "-Infinity" for those numbers, and so they are, until events of that name have had text there.
+ * The same for a member of the draft. Spur and Chrome write "NaN", "Infinity" and "-Infinity" for
+ * those numbers, and so they are, unless some event of that name has other text there.
  */
-const char *json_scan_member(struct json_input *input, const char *at, struct buffer *out,
+const char *json_scan_member(struct json_input *input, const char *at, struct draft_scope *scope,
                              struct literal key);
 
 /*

@@ -257,7 +257,7 @@ def test_a_clock_that_was_set_is_not_taken_for_damage_afterwards(spur, tmp_path,
 @pytest.mark.parametrize("extension", EXTENSIONS)
 def test_floats_that_are_not_finite_come_back(spur, tmp_path, extension):
     classes = {"m": ("", [("f64", "x"), ("string", "word")])}
-    values = [(float("inf"), "a"), (1.5, "NaN"), (float("nan"), "Infinity"), (-float("inf"), "b")]
+    values = [(float("inf"), "NaN"), (1.5, "a"), (float("nan"), "Infinity"), (-float("inf"), "b")]
     trace = querying.make(tmp_path / "t", [at(n + 1, "m", *pair) for n, pair in enumerate(values)],
                           classes=classes)
     back = export(spur, trace, extension)
@@ -268,7 +268,8 @@ def test_floats_that_are_not_finite_come_back(spur, tmp_path, extension):
 
 def test_floats_that_are_not_finite_at_any_depth(spur, tmp_path):
     (tmp_path / "a").write_text(
-        '{"time":1,"name":"a","fields":{"p":{"w":["x","NaN"],"v":[1.5,"Infinity"]}}}')
+        '{"time":1,"name":"a","context":{"p":{"v":"x"}},'
+        '"fields":{"p":{"w":["x","NaN"],"v":[1.5,"Infinity"]}}}')
     assert spur("cat", tmp_path / "a", '--where=p.v[1] > 9 && p.w[1] == "NaN"').stdout
 
 
@@ -280,6 +281,29 @@ def test_nested_text_is_no_number(spur, tmp_path, where, holds):
     (tmp_path / "a").write_text(json.dumps({"time": 1, "name": "a", "fields": {
         "p": {"id": "007", "on": "true"}, "q": {"id": "7", "on": "true"}, "list": ["1e3"]}}))
     assert bool(spur("cat", tmp_path / "a", "--where", where, status=None).stdout) == holds
+
+
+def with_values(path, values):
+    path.write_text("".join(json.dumps({"time": n + 1, "name": "a", "fields": {"x": x}}) + "\n"
+                            for n, x in enumerate(values)))
+    return path
+
+
+def test_integers_of_over_64_bits_are_numbers(tmp_path):
+    path = with_values(tmp_path / "a", [5, 10**20, -2 * 10**19])
+    for measure, most in ("x * 1", 1e20), ("1 + x", 1e20), ("-x", 2e19):
+        total = report("stats", path, f"--of={measure}")["total"]
+        assert (total["values"], total["max"]) == (3, most)
+    groups = report("stats", path, "--by=x", "--sort=x:desc")["groups"]
+    assert [int(group["by"]["x"]) for group in groups] == [10**20, 5, -2 * 10**19]
+
+
+def test_equal_compounds_are_one_key(tmp_path):
+    path = with_values(tmp_path / "a", [
+        {"a": 3, "b": [4]}, {"b": [4.0], "a": 3}, {"a": 3, "b": [4], "c": None}, [[1], 2],
+        [[1.0], 2], [[1, 2]], {"a": "3", "b": [4]}, [], {}])
+    assert [group["count"] for group in report("stats", path, "--by=x")["groups"]] == [
+        3, 2, 1, 1, 1, 1]
 
 
 def test_seconds_are_not_taken_for_nanoseconds(spur, tmp_path):

@@ -199,7 +199,8 @@ def test_from_ctf(tmp_path, convert, encoding):
         one=[traces.packet([5, traces.note(7, b"\xff")]), traces.packet([rich], 0, 1, discarded=2)],
         two=traces.packet([traces.tick(10**17 + 1, 6)], stream=1))
     written = convert(source, encoding, warns=[
-        "discarded 2", "spur:lost", "schema", "merged", "debug", "U+FFFD", "position"])
+        "discarded 2", "spur:lost", "schema", "merged", "debug", "U+FFFD", "position",
+        "enumeration"])
     assert report("check", written)["errors"] == []
     trace = decode(encoding, written.read_bytes())
     assert (trace["hostname"], trace["vpid"]) == ("box", 42)

@@ -14,7 +14,7 @@ struct owner_id {
 
 struct chrome_reader {
     struct import *import;
-    struct json_input input;
+    struct json_input *input;
     struct trace_events events;
     struct table numbers; /* for such names */
     int64_t cpu_process;  /* of Spur's own export; or 0 */
@@ -40,7 +40,7 @@ static ALWAYS_INLINE const char *scan_owner(struct json_input *input, const char
 
 static const char *scan_arguments(struct chrome_reader *reader, const char *at)
 {
-    struct json_input *input = &reader->input;
+    struct json_input *input = reader->input;
     struct draft_scope *fields = &reader->import->draft.fields;
     if (UNLIKELY(*at != '{')) {
         const char *end = json_scan_value(input, at, *at == 'n' ? NULL : &fields->values);
@@ -50,8 +50,7 @@ static const char *scan_arguments(struct chrome_reader *reader, const char *at)
     }
     struct literal key;
     for (bool is_first = true; json_next_member(input, &at, is_first, &key); is_first = false)
-        if ((at = reader->events.is_own_export ? json_scan_member(input, at, &fields->values, key)
-                                               : json_scan_value(input, at, &fields->values)))
+        if ((at = json_scan_member(input, at, fields, key)))
             trace_events_name_argument(&reader->events, key);
     return at;
 }
@@ -60,11 +59,11 @@ static const char *scan_scoped_id(struct chrome_reader *reader, const char *at)
 {
     struct literal key;
     if (*at != '{')
-        return json_scan_value(&reader->input, at, NULL);
-    for (bool is_first = true; json_next_member(&reader->input, &at, is_first, &key);
+        return json_scan_value(reader->input, at, NULL);
+    for (bool is_first = true; json_next_member(reader->input, &at, is_first, &key);
          is_first = false) {
         reader->event.is_id_local = TEXT_IS(key, "local");
-        at = json_scan_as_text(&reader->input, at, &reader->event.id);
+        at = json_scan_as_text(reader->input, at, &reader->event.id);
     }
     return at;
 }
@@ -73,7 +72,7 @@ static const char *scan_scoped_id(struct chrome_reader *reader, const char *at)
 static NOINLINE const char *scan_rare_member(struct chrome_reader *reader, struct literal key,
                                              const char *at)
 {
-    struct json_input *input = &reader->input;
+    struct json_input *input = reader->input;
     struct draft_scope *context = &reader->import->draft.context;
     if (TEXT_IS(key, "id"))
         return json_scan_as_text(input, at, &reader->event.id);
@@ -99,7 +98,7 @@ static NOINLINE const char *scan_rare_member(struct chrome_reader *reader, struc
 static const char *scan_event(void *context, const char *at)
 {
     struct chrome_reader *reader = context;
-    struct json_input *input = &reader->input;
+    struct json_input *input = reader->input;
     struct draft *draft = &reader->import->draft;
     trace_events_begin(&reader->events);
     trace_event_clear(&reader->event);
@@ -204,7 +203,7 @@ static bool take_metadata(struct chrome_reader *reader)
 static bool take_event(struct chrome_reader *reader)
 {
     struct draft *draft = &reader->import->draft;
-    struct json_input *input = &reader->input;
+    struct json_input *input = reader->input;
     reader->event.phase = reader->phase.size ? *reader->phase.text : '\0';
     if (UNLIKELY(!reader->event.phase)) {
         /* Some writers end the array with {}, to be rid of the last comma. */
@@ -239,7 +238,7 @@ enum array_end {
 /* Commas may be missing or left over, as they are where a program appends its events. */
 static enum array_end read_events(struct chrome_reader *reader)
 {
-    struct json_input *input = &reader->input;
+    struct json_input *input = reader->input;
     reader->has_events = true;
     for (int next; (next = json_input_peek(input)) != JSON_INPUT_END;) {
         if (next == JSON_INPUT_FAILED)
@@ -265,7 +264,7 @@ static const char *scan_key(void *context, const char *at)
 {
     struct chrome_reader *reader = context;
     draft_clear(&reader->import->draft);
-    if ((at = json_scan_key(&reader->input, at, &reader->key)))
+    if ((at = json_scan_key(reader->input, at, &reader->key)))
         reader->key = draft_keep(&reader->import->draft, reader->key.text, reader->key.size);
     return at;
 }
@@ -274,7 +273,7 @@ static const char *scan_any(void *context, const char *at)
 {
     struct chrome_reader *reader = context;
     reader->is_number = *at != '"';
-    const char *end = json_scan_as_text(&reader->input, at, &reader->value);
+    const char *end = json_scan_as_text(reader->input, at, &reader->value);
     reader->value.size *= *at != '{' && *at != '[';
     return end;
 }
@@ -306,7 +305,7 @@ static bool describe(struct chrome_reader *reader)
 /* It goes item by item, since the whole may be larger than a window can grow. */
 static enum json_outcome pass_items(struct chrome_reader *reader, bool is_object)
 {
-    struct json_input *input = &reader->input;
+    struct json_input *input = reader->input;
     char name[64] = "";
     memcpy(name, reader->key.text, MIN(reader->key.size, sizeof name - 1));
     bool describes = is_object && (strcmp(name, "otherData") == 0 || strcmp(name, "metadata") == 0);
@@ -338,7 +337,7 @@ static enum json_outcome pass_items(struct chrome_reader *reader, bool is_object
 
 static enum json_outcome read_member(struct chrome_reader *reader)
 {
-    struct json_input *input = &reader->input;
+    struct json_input *input = reader->input;
     enum json_outcome outcome = json_input_take(input, scan_key, reader);
     int next = outcome == JSON_TAKEN ? json_input_peek(input) : JSON_INPUT_END;
     if (next < 0)
@@ -356,7 +355,7 @@ static enum json_outcome read_member(struct chrome_reader *reader)
 /* After a fault, all that is left is searched for events. */
 static bool read_object(struct chrome_reader *reader)
 {
-    struct json_input *input = &reader->input;
+    struct json_input *input = reader->input;
     json_input_pass_byte(input);
     for (int next; (next = json_input_peek(input)) != JSON_INPUT_END;) {
         if (next == ',' || next == '}') {
@@ -386,7 +385,7 @@ enum {
 /* Files that were joined end to end read as one. */
 static bool read_all(struct chrome_reader *reader)
 {
-    struct json_input *input = &reader->input;
+    struct json_input *input = reader->input;
     for (int next; (next = json_input_peek(input)) != JSON_INPUT_END;) {
         if (next == JSON_INPUT_FAILED)
             return false;
@@ -404,13 +403,18 @@ static bool read_all(struct chrome_reader *reader)
                 reader->import->path);
 }
 
-static bool read_file(struct import *import)
+static bool read_input(struct json_input *input)
 {
-    struct chrome_reader reader = {import, .events = {.import = import}};
-    bool is_read = json_input_open(&reader.input, import) && read_all(&reader);
-    json_input_close(&reader.input);
+    struct import *import = input->import;
+    struct chrome_reader reader = {import, .input = input, .events = {.import = import}};
+    bool is_read = read_all(&reader);
     table_free(&reader.numbers);
     return is_read;
+}
+
+static bool read_file(struct import *import)
+{
+    return json_input_read(import, read_input);
 }
 
 static bool claims(const struct location *location, bool *failed)

@@ -6,7 +6,7 @@
 
 struct jsonl_reader {
     struct import *import;
-    struct json_input input;
+    struct json_input *input;
     struct table traces; /* numbers by name */
     struct buffer latest_place;
     uint32_t latest_stream;
@@ -22,11 +22,11 @@ struct jsonl_reader {
 /* A fraction is the mark of seconds, which would be taken for nanoseconds. */
 static const char *scan_nanoseconds(struct jsonl_reader *reader, const char *at, int64_t *number)
 {
-    const char *end = json_scan_scaled(&reader->input, at, 0, number);
+    const char *end = json_scan_scaled(reader->input, at, 0, number);
     struct literal text;
     int128_t millionths;
     if (end && *number != NOT_TOLD && UNLIKELY(memchr(at, '.', (size_t)(end - at))) &&
-        json_scan_as_text(&reader->input, at, &text) &&
+        json_scan_as_text(reader->input, at, &text) &&
         spells_scaled(text.text, text.size, 6, &millionths) && millionths % 1000000)
         reader->line.fault = "the event that ends here has a time or duration with a fraction, but "
                              "those are whole nanoseconds; skipped it";
@@ -40,7 +40,7 @@ static const char *scan_time(struct jsonl_reader *reader, const char *at, int64_
     int128_t date_ns;
     if (LIKELY(*time_ns != NOT_TOLD) || !end || *at == 'n')
         return end;
-    if (json_scan_as_text(&reader->input, at, &text) &&
+    if (json_scan_as_text(reader->input, at, &text) &&
         spells_timestamp(text.text, text.size, &date_ns) && date_ns > INT64_MIN &&
         date_ns <= INT64_MAX)
         *time_ns = (int64_t)date_ns;
@@ -55,9 +55,9 @@ static const char *scan_members(struct jsonl_reader *reader, const char *at,
 {
     struct import *import = reader->import;
     struct literal key;
-    for (bool is_first = true; json_next_member(&reader->input, &at, is_first, &key);
+    for (bool is_first = true; json_next_member(reader->input, &at, is_first, &key);
          is_first = false) {
-        if (!(at = json_scan_member(&reader->input, at, &scope->values, key)))
+        if (!(at = json_scan_member(reader->input, at, scope, key)))
             break;
         scope->names.failed |=
             !enumerations_take(&import->enumerations, &import->draft, scope, key);
@@ -68,7 +68,7 @@ static const char *scan_members(struct jsonl_reader *reader, const char *at,
 
 static const char *scan_source(struct jsonl_reader *reader, const char *at)
 {
-    struct json_input *input = &reader->input;
+    struct json_input *input = reader->input;
     struct draft *draft = &reader->import->draft;
     struct literal key;
     int64_t line = 0;
@@ -101,7 +101,7 @@ static const char *scan_duration(struct jsonl_reader *reader, const char *at)
 static NOINLINE const char *scan_rare_member(struct jsonl_reader *reader, struct literal key,
                                              const char *at)
 {
-    struct json_input *input = &reader->input;
+    struct json_input *input = reader->input;
     struct draft *draft = &reader->import->draft;
     if (TEXT_IS(key, "level") && *at >= '0' && *at <= '0' + SYSLOG_DEBUG && at[1] &&
         strchr(",} ", at[1])) {
@@ -133,7 +133,7 @@ static NOINLINE const char *scan_rare_member(struct jsonl_reader *reader, struct
     }
     bool is_owner = TEXT_IS(key, "pid") || TEXT_IS(key, "tid") || TEXT_IS(key, "thread_name");
     struct draft_scope *scope = is_owner ? &draft->context : &draft->fields;
-    if ((at = json_scan_value(input, at, &scope->values)))
+    if ((at = json_scan_member(input, at, scope, key)))
         draft_name_value(scope, key);
     return at;
 }
@@ -141,7 +141,7 @@ static NOINLINE const char *scan_rare_member(struct jsonl_reader *reader, struct
 static const char *scan_line(void *context, const char *at)
 {
     struct jsonl_reader *reader = context;
-    struct json_input *input = &reader->input;
+    struct json_input *input = reader->input;
     struct draft *draft = &reader->import->draft;
     struct line *line = &reader->line;
     struct literal key;
@@ -210,12 +210,12 @@ static bool take_line(struct jsonl_reader *reader)
     struct draft *draft = &import->draft;
     if (line->fault || (!line->has_name && !TEXT_IS(line->loss, "events") &&
                         !TEXT_IS(line->loss, "packets") && !TEXT_IS(line->loss, "damage"))) {
-        json_input_reject(&reader->input, line->fault ? line->fault
-                                                      : "the event that ends here has no \"name\" "
-                                                        "that is a string; skipped it");
+        json_input_reject(reader->input, line->fault ? line->fault
+                                                     : "the event that ends here has no \"name\" "
+                                                       "that is a string; skipped it");
         return true;
     }
-    reader->input.is_lost = false;
+    reader->input->is_lost = false;
     if ((line->has_name || line->time_ns != NOT_TOLD) && !find_stream(reader, &draft->stream))
         return false;
     if (!line->has_name)
@@ -231,7 +231,7 @@ static bool take_line(struct jsonl_reader *reader)
 /* A line that was skipped lies between its neighbours, so spans across it are doubtful. */
 static bool read_lines(struct jsonl_reader *reader)
 {
-    struct json_input *input = &reader->input;
+    struct json_input *input = reader->input;
     int64_t latest_ns = NOT_TOLD;
     uint32_t known_gaps = 0;
     for (int next; (next = json_input_peek(input)) != JSON_INPUT_END;) {
@@ -261,14 +261,19 @@ static bool read_lines(struct jsonl_reader *reader)
     return true;
 }
 
-static bool read_file(struct import *import)
+static bool read_input(struct json_input *input)
 {
-    struct jsonl_reader reader = {.import = import};
-    bool is_read = json_input_open(&reader.input, import) && read_lines(&reader);
-    json_input_close(&reader.input);
+    struct import *import = input->import;
+    struct jsonl_reader reader = {import, .input = input};
+    bool is_read = read_lines(&reader);
     table_free(&reader.traces);
     buffer_free(&reader.latest_place);
     return is_read;
+}
+
+static bool read_file(struct import *import)
+{
+    return json_input_read(import, read_input);
 }
 
 static bool claims(const struct location *location, bool *failed)

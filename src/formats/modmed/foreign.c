@@ -126,6 +126,9 @@ static struct spur_value convert_labelled(struct modmed_writer *w, const struct 
                                           struct spur_value number)
 {
     const struct labels *labels = value->type->labels;
+    if (!w->has_told_of_labels)
+        WRITER_WARN(w, "each enumeration became a record of its value and its labels");
+    w->has_told_of_labels = true;
     uint32_t count = 0, first = value_find_label(value, 0);
     for (uint32_t i = first; i < labels->count; i = value_find_label(value, i + 1))
         count++;

@@ -12,6 +12,7 @@ struct modmed_writer {
     const struct encoder *encoder;
     void *state; /* the encoder's */
     struct buffer out;
+    bool has_told_of_labels;
     bool lacks_memory;
     bool is_wrapped; /* items stand beside the events, or may come to */
     uint64_t event_count;

@@ -263,6 +263,17 @@ static bool test_labels(struct binder *binder, enum filter_code code, struct ope
 
 static struct operand add_node(struct binder *binder, const struct node *node);
 
+static void want_number(struct binder *binder, struct operand operand, size_t end_op)
+{
+    const struct spur_type *type = operand.type;
+    if (binder->failed || end_op != operand.first_op + 1 ||
+        binder->ops.items[operand.first_op].code != FILTER_LOAD)
+        return;
+    struct load *load = &binder->loads.items[operand.first_load];
+    load->wants_number =
+        load->kind == LOAD_VALUE && (!type || type->size_bits > 64 || type->is_unbounded);
+}
+
 static struct operand add_unary(struct binder *binder, enum filter_code code, struct operand inner)
 {
     struct filter_op op = {.code = code};
@@ -275,6 +286,8 @@ static struct operand add_unary(struct binder *binder, enum filter_code code, st
                                    ? filter_truth(filter_is_true(&value) == (code == FILTER_TRUTH))
                                    : filter_work_on_one(&op, NULL, value));
     }
+    if (code == FILTER_NEGATE)
+        want_number(binder, inner, binder->ops.count);
     add_op(binder, op);
     return (struct operand){inner.first_op, inner.first_load, .is_truth = code <= FILTER_NOT};
 }
@@ -322,6 +335,9 @@ static struct operand add_binary(struct binder *binder, enum filter_code code, s
     if (compares) {
         adapt_constant(binder, left, right);
         adapt_constant(binder, right, left);
+    } else {
+        want_number(binder, left, right.first_op);
+        want_number(binder, right, binder->ops.count);
     }
     if (left.is_constant && right.is_constant) {
         struct filter_value a = constant_of(binder, left), b = constant_of(binder, right);

@@ -20,7 +20,8 @@ struct load {
     struct place place;
     const struct lookup *lookup;
     const struct binding *keys;
-    bool is_loose; /* see class_is_loose_at() */
+    bool is_loose;     /* see class_is_loose_at() */
+    bool wants_number; /* for arithmetic, of what may be a wide integer or MODMED's text */
 };
 
 /*

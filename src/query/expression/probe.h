@@ -62,7 +62,7 @@ static ALWAYS_INLINE void probe_load(const void *context, uint64_t number, struc
             ? &(load->place.in_packet ? probed->event->packet->context
                                       : probed->frame)[load->place.index]
             : NULL;
-    if (LIKELY(value && value->kind <= SPUR_KIND_STRING))
+    if (LIKELY(value && value->kind <= SPUR_KIND_STRING && !load->wants_number))
         *out = filter_value_of(value, load->is_loose);
     else
         *out = load_slowly(load, probed->event, probed->frame);

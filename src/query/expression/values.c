@@ -70,7 +70,8 @@ struct filter_value load_slowly(const struct load *load, const struct event *eve
         value = chosen(step.name ? find_member(value, step.name, load->is_loose)
                                  : spur_value_at(value, step.index));
     }
-    return value ? narrow(filter_value_of(value, load->is_loose)) : missing;
+    struct filter_value result = value ? narrow(filter_value_of(value, load->is_loose)) : missing;
+    return load->wants_number ? result_as_number(&result) : result;
 }
 
 struct spur_value value_of_result(const struct filter_value *result)
@@ -258,6 +259,54 @@ bool values_compare(enum filter_code code, const struct filter_value *a,
     return filter_compare(code, &left, &right);
 }
 
+static void put_item_key(const struct spur_value *item, struct buffer *out)
+{
+    item = chosen(item);
+    struct filter_value value = item ? narrow(filter_value_of(item, false)) : missing;
+    result_put_key(&value, out);
+}
+
+static int compare_members(const void *a, const void *b)
+{
+    const struct member *left = *(const struct member *const *)a,
+                        *right = *(const struct member *const *)b;
+    int order = strcmp(left->name, right->name);
+    return order ? order : COMPARE(left, right);
+}
+
+/* As compounds_are_equal() has it. */
+static void put_struct_key(const struct spur_value *value, struct buffer *out)
+{
+    const struct member **members = calloc(value->count + 1, sizeof(const struct member *));
+    if ((out->failed |= !members))
+        return free((void *)members);
+    for (uint32_t i = 0; i < value->count; i++)
+        members[i] = &value->type->members[i];
+    qsort((void *)members, value->count, sizeof(const struct member *), compare_members);
+    for (uint32_t i = 0; i < value->count; i++) {
+        const struct spur_value *item = &value->as.items[members[i] - value->type->members];
+        if (item->kind == SPUR_KIND_NULL)
+            continue;
+        buffer_printf(out, ",%s%c", members[i]->name, '\0');
+        put_item_key(item, out);
+    }
+    free((void *)members);
+}
+
+static void put_other_key(const struct spur_value *value, struct buffer *out)
+{
+    buffer_append(out, &(uint8_t){(uint8_t)value->kind}, 1);
+    if (value->kind == SPUR_KIND_STRUCT)
+        put_struct_key(value, out);
+    else if (value->kind != SPUR_KIND_ARRAY)
+        value_put_json(out, value);
+    for (uint32_t i = 0; value->kind == SPUR_KIND_ARRAY && i < value->count; i++) {
+        buffer_puts(out, ",");
+        put_item_key(&value->as.items[i], out);
+    }
+    buffer_append(out, "", 1);
+}
+
 void result_put_key(const struct filter_value *result, struct buffer *out)
 {
     struct filter_value value = *result;
@@ -275,7 +324,6 @@ void result_put_key(const struct filter_value *result, struct buffer *out)
         buffer_append(out, &value.size, sizeof value.size);
         buffer_append(out, value.as.text, value.size);
     } else if (value.kind == FILTER_OTHER) {
-        value_put_json(out, value.origin);
-        buffer_append(out, "", 1);
+        put_other_key(value.origin, out);
     }
 }
