@@ -262,8 +262,16 @@ static void end_thread(void *own)
     free_stack(own);
 }
 
+/* A child of fork() would else pass for that of an earlier vfork(). */
+static void take_thread_back(void)
+{
+    if (calls.vfork_parent == getpid())
+        calls_find_stack((uintptr_t)__builtin_frame_address(0));
+}
+
 __attribute__((constructor)) static void begin_process(void)
 {
+    pthread_atfork(take_thread_back, NULL, NULL);
     pthread_key_t key;
     /* It is kept as 1 more, so that 0 is none. */
     if (pthread_key_create(&key, end_thread) == 0)
@@ -298,8 +306,7 @@ static void note_call_in_vfork(const void *function)
 {
     const struct module *module = code_known_module((uintptr_t)function);
     if (!module || !is_left_out(module, function))
-        spur_hooks_note_missing_in_vfork("a child of vfork() called functions before its exec, "
-                                         "where they cannot be recorded");
+        spur_hooks_note_unhooked(program_invocation_short_name, MISSED_FOR_VFORK);
 }
 
 static bool is_on_signal_stack(uintptr_t stack_pointer, uintptr_t other)

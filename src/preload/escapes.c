@@ -5,149 +5,104 @@
 #include <alloca.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <link.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <wordexp.h>
 
+#include "preload/reach.h"
 #include "preload/stub.h"
 
-/* These may run in a child of vfork(), so they change nothing. */
-
-static bool is_preloaded_by(char *const *variables)
+/* It may be in a child of vfork(), so it changes nothing. */
+static void check_program(const char *path, enum reach reach, char *const *variables)
 {
-    static const char prefix[] = "LD_PRELOAD=";
-    for (; variables && *variables; variables++)
-        if (strncmp(*variables, prefix, strlen(prefix)) == 0 && strstr(*variables, PRELOAD_NAME))
-            return true;
-    return false;
-}
-
-static bool is_static(const char *file, size_t size_bytes)
-{
-    const ElfW(Ehdr) *header = (const void *)file;
-    if (size_bytes < sizeof *header || memcmp(file, ELFMAG, SELFMAG) != 0 ||
-        header->e_phentsize != sizeof(ElfW(Phdr)) || header->e_phoff > size_bytes ||
-        header->e_phnum > (size_bytes - header->e_phoff) / sizeof(ElfW(Phdr)))
-        return false;
-    for (size_t i = 0; i < header->e_phnum; i++) {
-        ElfW(Phdr) part;
-        memcpy(&part, file + header->e_phoff + i * sizeof part, sizeof part);
-        if (part.p_type == PT_INTERP)
-            return false;
-    }
-    return true;
-}
-
-/* Whether it is a program that loads no library, and has something for this one to record. The
- * loader looks like one, and may be run to start another. */
-static bool is_out_of_reach(const char *path)
-{
-    const char *sign = strstr(PRELOAD_NAME, "functions") ? "__cyg_profile_func_enter"
-                       : strstr(PRELOAD_NAME, "lttng")   ? "lttng_ust_"
-                                                         : "";
-    struct stat status;
-    int fd =
-        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    size_t size_bytes = fd < 0 ? 0 : (size_t)status.st_size;
-    char *file = size_bytes ? mmap(NULL, size_bytes, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
-    if (fd >= 0)
-        close(fd);
-    if (file == MAP_FAILED)
-        return false;
-    bool is_so = is_static(file, size_bytes) && !strstr(path, "/ld-") &&
-                 memmem(file, size_bytes, sign, strlen(sign));
-    munmap(file, size_bytes);
-    return is_so;
-}
-
-static bool is_out_of_reach_in_path(const char *name)
-{
-    const char *folders = getenv("PATH");
-    char path[PATH_MAX + 2];
-    for (size_t size; folders; folders = folders[size] ? folders + size + 1 : NULL) {
-        size = strcspn(folders, ":");
-        if (size + strlen(name) >= PATH_MAX)
-            continue;
-        stpcpy(stpcpy(mempcpy(path, folders, size), size ? "/" : ""), name);
-        if (access(path, X_OK) == 0)
-            return is_out_of_reach(path);
-    }
-    return false;
-}
-
-static void check_program(const char *path, bool searches, char *const *variables)
-{
-    int saved_errno = errno;
+    bool is_preloaded = reach == REACH_NO_PROGRAM || reach_is_in_environment(variables);
+    if (is_preloaded && reach != REACH_STATIC)
+        return;
     const char *slash = strrchr(path, '/');
-    bool is_preloaded = is_preloaded_by(variables);
-    if (!is_preloaded ||
-        (searches && !slash ? is_out_of_reach_in_path(path) : is_out_of_reach(path)))
-        spur_hooks_note_unhooked(slash ? slash + 1 : *path ? path : "a program", is_preloaded);
-    errno = saved_errno;
+    spur_hooks_note_unhooked(slash   ? slash + 1
+                             : *path ? path
+                                     : "a program",
+                             is_preloaded ? MISSED_FOR_STATIC_LINKING : MISSED_FOR_PRELOAD);
 }
 
-#define STARTER(name, searches, variables, parameters, ...) \
-    EXPORTED int name parameters                            \
-    {                                                       \
-        check_program(path, searches, variables);           \
-        return NEXT(name)(__VA_ARGS__);                     \
+#define BY_PATH reach_of_file(AT_FDCWD, path)
+#define BY_SEARCH reach_of_command(path)
+
+/* An exec that returns has set errno. */
+#define STARTER(name, reach, variables, parameters, ...) \
+    EXPORTED int name parameters                         \
+    {                                                    \
+        check_program(path, reach, variables);           \
+        return NEXT(name)(__VA_ARGS__);                  \
     }
 
-#define SPAWNER(name, searches)                                                                   \
-    STARTER(name, searches, given,                                                                \
-            (pid_t *restrict id, const char *restrict path,                                       \
-             const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *restrict wishes, \
-             char *const words[restrict], char *const given[restrict]),                           \
-            id, path, actions, wishes, words, given)
-
-STARTER(execve, false, given, (const char *path, char *const words[], char *const given[]), path,
+STARTER(execve, BY_PATH, given, (const char *path, char *const words[], char *const given[]), path,
         words, given)
-STARTER(execvpe, true, given, (const char *path, char *const words[], char *const given[]), path,
-        words, given)
-STARTER(execv, false, environ, (const char *path, char *const words[]), path, words)
-STARTER(execvp, true, environ, (const char *path, char *const words[]), path, words)
-SPAWNER(posix_spawn, false)
-SPAWNER(posix_spawnp, true)
+STARTER(execvpe, BY_SEARCH, given, (const char *path, char *const words[], char *const given[]),
+        path, words, given)
+STARTER(execv, BY_PATH, environ, (const char *path, char *const words[]), path, words)
+STARTER(execvp, BY_SEARCH, environ, (const char *path, char *const words[]), path, words)
 
-EXPORTED int fexecve(int fd, char *const words[], char *const given[])
-{
-    check_program("", false, given);
-    return NEXT(fexecve)(fd, words, given);
-}
-
+/* NOLINTNEXTLINE(readability-redundant-declaration): musl and older releases of glibc lack it */
 EXPORTED int execveat(int fd, const char *path, char *const words[], char *const given[],
                       int flags);
-STARTER(execveat, false, given,
+STARTER(execveat, reach_of_file(fd, path), given,
         (int fd, const char *path, char *const words[], char *const given[], int flags), fd, path,
         words, given, flags)
 
-/* The C library starts a shell for these three by a way of its own. */
+EXPORTED int fexecve(int fd, char *const words[], char *const given[])
+{
+    check_program("", reach_of_file(fd, ""), given);
+    return NEXT(fexecve)(fd, words, given);
+}
+
+/* Its actions may have changed the directory, so a program that is not found has run all the same.
+ */
+#define SPAWNER(name, reach)                                                                   \
+    EXPORTED int name(pid_t *restrict id, const char *restrict path,                           \
+                      const posix_spawn_file_actions_t *actions,                               \
+                      const posix_spawnattr_t *restrict wishes, char *const words[restrict],   \
+                      char *const given[restrict])                                             \
+    {                                                                                          \
+        int result = NEXT(name)(id, path, actions, wishes, words, given), saved_errno = errno; \
+        if (!result)                                                                           \
+            check_program(path, (reach) == REACH_STATIC ? REACH_STATIC : REACH_ENOUGH, given); \
+        errno = saved_errno;                                                                   \
+        return result;                                                                         \
+    }
+
+SPAWNER(posix_spawn, BY_PATH)
+SPAWNER(posix_spawnp, BY_SEARCH)
+
+/* The C library starts a shell for the next three by a way of its own. */
+static void check_shell(void)
+{
+    check_program("sh", REACH_ENOUGH, environ);
+}
 
 EXPORTED int system(const char *command)
 {
     if (command)
-        check_program("/bin/sh", false, environ);
+        check_shell();
     return NEXT(system)(command);
 }
 
 EXPORTED FILE *popen(const char *command, const char *mode)
 {
-    check_program("/bin/sh", false, environ);
-    return NEXT(popen)(command, mode);
+    FILE *stream = NEXT(popen)(command, mode);
+    if (stream)
+        check_shell();
+    return stream;
 }
 
 EXPORTED int wordexp(const char *restrict text, wordexp_t *restrict result, int flags)
 {
     if (!(flags & WRDE_NOCMD) && (strstr(text, "$(") || strchr(text, '`')))
-        check_program("/bin/sh", false, environ);
+        check_shell();
     return NEXT(wordexp)(text, result, flags);
 }
 

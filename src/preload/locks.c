@@ -102,31 +102,26 @@ LOCKS(pthread_rwlock_t, pthread_rwlock_wrlock, pthread_rwlock_timedwrlock,
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Some releases of dlsym() would give the version that is kept for programs from before 2003. */
-static void *find_current(const char *symbol)
-{
-    void *next = dlvsym(RTLD_NEXT, symbol, "GLIBC_2.3.2");
-    return next ? next : dlsym(RTLD_NEXT, symbol);
-}
+#define CURRENT "GLIBC_2.3.2"
 
 /* A thread may be cancelled while it waits. */
-#define WAIT(name, parameters, ...)                                              \
+#define WAIT(name, version, parameters, ...)                                     \
     EXPORTED int name parameters                                                 \
     {                                                                            \
-        static __typeof__(name) *_Atomic next;                                   \
-        if (SPUR_RARELY(!next))                                                  \
-            next = find_current(#name);                                          \
+        __typeof__(name) *found = NEXT_AS(__typeof__(name) *, #name, version);   \
         struct spur_span span = begin_wait(condition_wait, condition, CALLER()); \
         volatile int result;                                                     \
         pthread_cleanup_push(end_wait, &span);                                   \
-        result = next(__VA_ARGS__);                                              \
+        result = found(__VA_ARGS__);                                             \
         pthread_cleanup_pop(1);                                                  \
         return result;                                                           \
     }
 
 #define CONDITION pthread_cond_t *restrict condition, pthread_mutex_t *restrict mutex
 
-WAIT(pthread_cond_wait, (CONDITION), condition, mutex)
-WAIT(pthread_cond_timedwait, (CONDITION, const struct timespec *restrict time), condition, mutex,
+WAIT(pthread_cond_wait, CURRENT, (CONDITION), condition, mutex)
+WAIT(pthread_cond_timedwait, CURRENT, (CONDITION, const struct timespec *restrict time), condition,
+     mutex, time)
+WAIT(pthread_cond_clockwait, NULL,
+     (CONDITION, clockid_t clock, const struct timespec *restrict time), condition, mutex, clock,
      time)
-WAIT(pthread_cond_clockwait, (CONDITION, clockid_t clock, const struct timespec *restrict time),
-     condition, mutex, clock, time)

@@ -2,12 +2,15 @@
  * --libc memory. A block's libc:free comes before it is given back, and its libc:alloc after it is
  * taken, so the two keep their order when another thread gets the same address.
  */
+#include <errno.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "preload/callers.h"
+#include "preload/stub.h"
 
 static const struct spur_site_field alloc_fields[] = {{.name = "ptr", .scalar = SPUR_SCALAR_X64},
                                                       {.name = "size", .scalar = SPUR_SCALAR_U64},
@@ -20,34 +23,77 @@ static const struct spur_site_class free_class = {"libc:free",  alloc_fields,   
 static struct spur_site free_site;
 static _Atomic bool has_free_site;
 
-/* The tracer's own blocks are not the program's. */
-static THREAD_OWN bool is_busy;
 /* Of a function such as operator new, which would else be the caller of every block. */
 static THREAD_OWN const void *true_caller;
+
+/*
+ * The blocks of a child of vfork() are its parent's, and are recorded so. But the kernel does not
+ * restart its sequences, so it must not write beside other threads. This is not 0 while such a
+ * child may be borrowing the thread.
+ */
+static THREAD_OWN pid_t vfork_parent;
+
+#ifdef STUB
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): glibc's, from 2.32 on */
+extern char __libc_single_threaded __attribute__((weak));
+
+static void lend_thread(const void *first, int second, uintptr_t stack_pointer)
+{
+    (void)first, (void)second, (void)stack_pointer;
+    preload_is_busy = true;
+    spur_hooks_identify();
+    preload_is_busy = false;
+    if (!&__libc_single_threaded || !__libc_single_threaded)
+        vfork_parent = getpid();
+}
+
+STUB(vfork, lend_thread);
+#endif
+
+static void take_thread_back(void)
+{
+    vfork_parent = 0;
+}
+
+/* A child of a later fork() has a number of its own too. */
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, take_thread_back);
+}
+
+static bool is_lent(void)
+{
+    if (SPUR_RARELY(vfork_parent) && vfork_parent == getpid())
+        vfork_parent = 0;
+    if (!vfork_parent)
+        return false;
+    spur_hooks_note_unhooked(program_invocation_short_name, MISSED_FOR_VFORK);
+    return true;
+}
 
 static void *note_alloc(void *block, size_t size_bytes, const void *caller)
 {
     caller = true_caller ? true_caller : caller;
     true_caller = NULL;
-    if (!block || is_busy)
+    if (!block || preload_is_busy || is_lent())
         return block;
-    is_busy = true;
+    preload_is_busy = true;
     struct place *place = callers_find(caller, &alloc_class);
     if (place) {
         uint64_t words[] = {(uintptr_t)block, size_bytes, 0};
         memcpy(&words[2], &place->offset, sizeof place->offset);
         spur_tracer_emit(place->sites, words, 2 * sizeof *words + sizeof place->offset);
     }
-    is_busy = false;
+    preload_is_busy = false;
     return block;
 }
 
 static void note_free(void *block)
 {
     static _Atomic bool is_registering;
-    if (!block || is_busy || !environ)
+    if (!block || preload_is_busy || !environ || is_lent())
         return;
-    is_busy = true;
+    preload_is_busy = true;
     /* Threads that come while it is being registered have a site of their own for once. */
     struct spur_site own = {0}, *site = has_free_site || !atomic_exchange(&is_registering, true)
                                             ? &free_site
@@ -57,7 +103,7 @@ static void note_free(void *block)
         has_free_site = true;
     if (is_known && site_is_on(site))
         spur_tracer_emit_short(site, (uintptr_t)block, 0, sizeof(uint64_t));
-    is_busy = false;
+    preload_is_busy = false;
 }
 
 /* Before glibc 2.34, dlsym() asks for a block of its own, and does without. */
@@ -131,9 +177,10 @@ typedef void *allocator(uintptr_t first, uintptr_t second, uintptr_t third);
     EXPORTED allocator on_behalf_##name __asm__(#name);                        \
     void *on_behalf_##name(uintptr_t first, uintptr_t second, uintptr_t third) \
     {                                                                          \
-        static allocator *_Atomic next;                                        \
+        NEXT_SYMBOL(#name);                                                    \
+        allocator *next = next_symbol.address;                                 \
         if (SPUR_RARELY(!next))                                                \
-            next = find_next_for(#name, CALLER());                             \
+            next_symbol.address = next = find_next_for(#name, CALLER());       \
         true_caller = true_caller ? true_caller : CALLER();                    \
         void *block = next(first, second, third);                              \
         true_caller = NULL;                                                    \
@@ -150,4 +197,6 @@ ON_BEHALF(_ZnwmRKSt9nothrow_t)
 ON_BEHALF(_ZnamRKSt9nothrow_t)
 ON_BEHALF(_ZnwmSt11align_val_t)
 ON_BEHALF(_ZnamSt11align_val_t)
+ON_BEHALF(_ZnwmSt11align_val_tRKSt9nothrow_t)
+ON_BEHALF(_ZnamSt11align_val_tRKSt9nothrow_t)
 #endif

@@ -15,15 +15,29 @@
 
 #define CALLER() __builtin_return_address(0)
 
-/* The definition that ours hides, or NULL. */
+/* While it is set, the thread's calls are this library's own, and not the program's. */
+extern THREAD_OWN bool preload_is_busy;
+
+/* next.c goes through all of them, so no padding may come between. */
+struct __attribute__((aligned(32))) next_symbol {
+    const char *name;
+    const char *version; /* or NULL */
+    void *_Atomic address;
+};
+
+void *next_find(struct next_symbol *symbol);
+
+#define NEXT_SYMBOL(...)                  \
+    static struct next_symbol next_symbol \
+        __attribute__((section("spur_next"), used)) = {__VA_ARGS__}
+
+/* The definition that ours hides, or NULL. Other constructors may ask before it has been found. */
 #define NEXT(name) NEXT_AS(__typeof__(name) *, #name)
-#define NEXT_AS(type, symbol)                                                 \
-    __extension__({                                                           \
-        static void *_Atomic next_known;                                      \
-        void *next = atomic_load_explicit(&next_known, memory_order_relaxed); \
-        if (SPUR_RARELY(!next))                                               \
-            next_known = next = dlsym(RTLD_NEXT, symbol);                     \
-        (type) next;                                                          \
+#define NEXT_AS(type, ...)                                                             \
+    __extension__({                                                                    \
+        NEXT_SYMBOL(__VA_ARGS__);                                                      \
+        void *next = atomic_load_explicit(&next_symbol.address, memory_order_relaxed); \
+        (type)(SPUR_RARELY(!next) ? next_find(&next_symbol) : next);                   \
     })
 
 /*

@@ -72,7 +72,7 @@ def test_calls_in_a_child_of_vfork_make_the_trace_incomplete(tmp_path):
         int main(void) { if (vfork() == 0) { prepare(); _exit(0); } }""")
     run("gcc", HOOKS, tmp_path / "app.c", "-o", tmp_path / "app")
     done = record(tmp_path / "all", "--functions", tmp_path / "app", status=None)
-    assert "a child of vfork() called functions" in done.stderr
+    assert "it is a child of vfork()" in done.stderr
     assert not report("spans", tmp_path / "all", status=None)["complete"]
     record(tmp_path / "some", "--no-function=prepare", tmp_path / "app")
     assert report("spans", tmp_path / "some")["complete"]
@@ -137,6 +137,8 @@ def test_what_escapes_makes_the_trace_incomplete(tmp_path):
 @pytest.mark.parametrize("start, is_complete", [
     ('system("./dynamic")', True), ('execlp("plain", "", NULL)', True),
     ('system("./static")', False), ('execlp("static", "", NULL)', False),
+    ('fexecve(open("static", O_RDONLY), words, environ)', False),
+    ('system("echo \\\\#!./static >s; /bin/chmod +x s; ./s")', False),
     ('clearenv(), system("./dynamic")', False),
     ('clearenv(), pclose(popen("./dynamic", "w"))', False),
     ('clearenv(), wordexp("$(./dynamic)", &(wordexp_t){0}, 0)', False),
@@ -208,6 +210,8 @@ def test_hints(tmp_path):
     assert "--functions records their calls" in said(calls())
     assert "no function that was called is chosen" in said("--function=absent", calls())
     assert "linked statically" in said("--functions", calls("-static"))
+    record(tmp_path / "static", "--functions", calls("-static"), "plain")
+    assert not report("stats", tmp_path / "static")["complete"]
     assert "need a command" in record(tmp_path / "x", "--functions", "--pid", 1, status=2).stderr
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from conftest import run
 from recording import SPUR
-from unedited import built, events, record
+from unedited import built, events, record, report
 
 
 def label(event):
@@ -73,3 +73,42 @@ def test_a_real_program_runs_as_before(tmp_path):
 def test_wrong_usage(tmp_path):
     assert 'not "files"' in record(tmp_path / "trace", "--libc=memory,files", "true",
                                    status=2).stderr
+
+
+def compiled(folder, body):
+    (folder / "app.c").write_text("".join(f"#include <{name}.h>\n" for name in (
+        "dlfcn", "errno", "pthread", "setjmp", "stdio", "stdlib", "string", "unistd", "sys/wait"))
+        + f"int main(int count, char **words) {{ {body} }}")
+    run("gcc", "-finstrument-functions", "-w", "-pthread", folder / "app.c", "-o", folder / "app",
+        "-ldl")
+    return folder / "app"
+
+
+def test_the_program_keeps_its_errors(tmp_path):
+    app = compiled(tmp_path, """
+        jmp_buf place;
+        dlopen("/nope.so", RTLD_NOW);
+        free(strdup(*words)), setjmp(place), system("true");
+        puts(dlerror());
+        execve(words[count], words, words + count), printf("%d\\n", errno == EFAULT);
+        execve("/nope", words, words + count), printf("%d\\n", errno == ENOENT);""")
+    done = record(tmp_path / "trace", "--libc=memory,locks", "--functions", app)
+    assert done.stdout == run(app).stdout and done.stdout.endswith("\n1\n1\n")
+    assert report("spans", tmp_path / "trace")["complete"]
+
+
+@pytest.mark.parametrize("has_threads", [False, True])
+@pytest.mark.parametrize("in_child", ["", "malloc(555);"])
+def test_blocks_after_vfork_have_the_right_process(tmp_path, in_child, has_threads):
+    app = compiled(tmp_path, f"""
+        pthread_t thread;
+        if ({has_threads:d}) pthread_create(&thread, NULL, (void *)pause, NULL);
+        if (!vfork()) {{ {in_child} _exit(0); }}
+        if (fork()) wait(NULL), wait(NULL);
+        malloc(777), printf("%d\\n", getpid());""")
+    done = record(tmp_path / "trace", "--libc=memory", app)
+    child, parent = map(int, done.stdout.split())
+    assert [event["context"]["vpid"] for event in events(
+        tmp_path / "trace", "--where=size == 777 || size == 555")] == [
+            *[parent] * bool(in_child and not has_threads), child, parent]
+    assert report("stats", tmp_path / "trace")["complete"] == (not (in_child and has_threads))

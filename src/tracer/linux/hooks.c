@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "tracer/linux/missed.h"
 #include "tracer/linux/plan.h"
 #include "tracer/linux/registration.h"
 
@@ -48,26 +47,29 @@ static void add_note(struct session_header *header, const char *reason)
         memcpy(header->notes[count], reason, size_bytes);
 }
 
-void spur_hooks_note_missing_in_vfork(const char *reason)
-{
-    for (uint32_t left = spur_process.active; left; left &= left - 1)
-        add_note(spur_process.attachments[__builtin_ctz(left)]->session.header, reason);
-}
-
 void spur_hooks_note_missing(const char *reason)
 {
     int saved_errno = errno;
     if (spur_register_sites(NULL, NULL, NULL, NULL)) {
         member_refresh();
-        spur_hooks_note_missing_in_vfork(reason);
+        for (uint32_t left = spur_process.active; left; left &= left - 1)
+            add_note(spur_process.attachments[__builtin_ctz(left)]->session.header, reason);
     }
     errno = saved_errno;
 }
 
-void spur_hooks_note_unhooked(const char *program, bool is_static)
+void spur_hooks_note_unhooked(const char *program, enum missed_cause cause)
 {
     int saved_errno = errno;
-    spur_missed_tell_unhooked(program, is_static ? MISSED_FOR_STATIC_LINKING : MISSED_FOR_PRELOAD);
+    spur_missed_tell_unhooked(program, cause);
+    errno = saved_errno;
+}
+
+void spur_hooks_identify(void)
+{
+    int saved_errno = errno;
+    if (spur_register_sites(NULL, NULL, NULL, NULL))
+        member_identify();
     errno = saved_errno;
 }
 

@@ -11,6 +11,7 @@
 
 #include "spur/dynamic.h"
 #include "tracer/core/classes.h"
+#include "tracer/linux/missed.h"
 
 enum {
     MODULE_KEY_BYTES = 17 /* in hexadecimal, with a NUL */
@@ -49,11 +50,11 @@ struct spur_dynamic_event *spur_hooks_declare(const char *name, int lttng_level,
 /* Has each recorder say this once, and mark its trace as incomplete. */
 void spur_hooks_note_missing(const char *reason);
 
-/* The same in a child of vfork(), which must not join or leave a session for its parent. */
-void spur_hooks_note_missing_in_vfork(const char *reason);
+/* The same for a program that the libraries cannot record. Safe after vfork(). */
+void spur_hooks_note_unhooked(const char *program, enum missed_cause cause);
 
-/* The same for a program that is about to start without the libraries. Safe after vfork(). */
-void spur_hooks_note_unhooked(const char *program, bool is_static);
+/* Learns who the thread is now, so that a child of vfork() does not do so in its place. */
+void spur_hooks_identify(void);
 
 /*
  * Returns how many events the thread is in the middle of. A jump out of a signal handler abandons

@@ -26,6 +26,7 @@ enum missed_cause {
     MISSED_FOR_CONTAINER,
     MISSED_FOR_PRELOAD,
     MISSED_FOR_STATIC_LINKING,
+    MISSED_FOR_VFORK,
 };
 
 struct missed_program {
