@@ -91,6 +91,20 @@ def test_rotated_files_that_are_deleted_behind_the_reader(tmp_path):
     assert numbers_of(rest) == [50] and "events may be missing" in warning
 
 
+def test_packets_that_were_read_are_not_counted_as_lost_once_they_are_deleted(tmp_path):
+    live = Live(tmp_path)
+    write(tmp_path, s0=packet([], begin=1, end=1),
+          s0_1=b"".join(packet([10 * n], sequence=n) for n in range(1, 6)))
+    live.mark(50)
+    with following(*CAT, "--losses", tmp_path) as follower:
+        assert follower.numbers(5) == [10, 20, 30, 40, 50]
+        (tmp_path / "s0_1").unlink()
+        append(tmp_path / "s0_3", packet([80], sequence=8))
+        live.end()
+        loss, last = follower.finish()[0]
+    assert (loss["loss"], loss.get("count") or 0, last["fields"]["n"]) == ("packets", 0, 80)
+
+
 def test_an_idle_writer_does_not_hold_up_another(tmp_path):
     idle, busy = Live(tmp_path / "a"), Live(tmp_path / "b")
     write(tmp_path / "a", ctf1(uuid=2), s0=packet([2], uuid=2))

@@ -57,6 +57,16 @@ def test_it_is_tested_with_the_fields_of_the_begin(tmp_path, trigger, wanted):
     assert [slow_spans(trace / name)[-1][0] for name in snapshots(trace)] == wanted
 
 
+@pytest.mark.parametrize("group", ["web:request", "*"])
+def test_a_span_of_a_group_that_is_not_overwritten_is_read_once(tmp_path, group):
+    trace = tmp_path / "trace"
+    with converse(SPUR, "record", "-o", trace, *FLIGHT, f"--group={group},mode=discard",
+                  "--trigger", SLOW, "--", program("slow_spans"), "slow", 10, 1) as recording:
+        recording.finish()
+    assert slow_spans(trace / "snapshot-1") == [(5000, "/slow")]
+    assert count_begins(*with_snapshots(trace)) == count_begins(*with_snapshots(trace)[::-1]) == 1
+
+
 def test_a_begin_that_an_earlier_snapshot_has_is_read_once(tmp_path):
     trace = tmp_path / "trace"
     with converse(SPUR, "record", "-o", trace, *FLIGHT, "--trigger", SLOW, "--",

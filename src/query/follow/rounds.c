@@ -153,20 +153,24 @@ static void keep_needed_parts(const struct stream *stream, size_t end_part, bool
     }
 }
 
-static void warn_if_outrun(struct plan *plan, const struct stream *stream, bool has_bookmark)
+/* Returns whether that has ever happened to a stream whose own counters tell of it. */
+static bool warn_if_outrun(struct plan *plan, const struct stream *stream, bool has_bookmark)
 {
     const uint64_t key[] = {hash_bytes(stream->trace->path, strlen(stream->trace->path)),
                             stream->class_id, stream->id};
     void **slot = table_slot(&plan->rounds->streams, key, sizeof key);
     plan->failed |= !slot;
-    if (slot && *slot && !has_bookmark)
+    bool is_outrun = slot && *slot && !has_bookmark;
+    if (is_outrun)
         plan->rounds->news = NULL;
-    if (slot && *slot && !has_bookmark && stream->lacks_start)
+    if (is_outrun && stream->lacks_start)
         notices_warn(plan->notices,
                      "%s: the files before it were deleted, so events may be missing here",
                      stream->path);
-    if (slot)
-        *slot = slot;
+    static char was_met, was_outrun;
+    if (slot && (is_outrun || !*slot))
+        *slot = is_outrun ? &was_outrun : &was_met;
+    return slot && *slot == &was_outrun && !stream->lacks_start;
 }
 
 static struct stream_window plan_stream(struct plan *plan, const struct stream *stream)
@@ -182,7 +186,8 @@ static struct stream_window plan_stream(struct plan *plan, const struct stream *
         file->next_start = file->sorted_end = file->extent.sorted_end;
         return window;
     }
-    warn_if_outrun(plan, stream, take_bookmark(stream, &window.begin));
+    window.is_outrun = warn_if_outrun(plan, stream, take_bookmark(stream, &window.begin)) &&
+                       !window.begin.part && !rounds->gives_all;
     if (!plan->is_last) {
         int64_t stopped_ns;
         window.end = find_end(plan, stream, window.begin, &stopped_ns);

@@ -9,6 +9,7 @@ struct window_scanner {
     struct scanner *inner;
     struct item_counts seen, least, most;
     bool is_at_edge;
+    bool doubts_counts;
 };
 
 static bool open_next(struct window_scanner *s)
@@ -40,6 +41,15 @@ static void keep_inside(struct window_scanner *s, struct batch *batch)
     batch->count = (uint32_t)(kept - batch->events);
 }
 
+static void forget_counts(struct window_scanner *s, const struct batch *batch)
+{
+    for (uint32_t i = 0; i < batch->count && (s->doubts_counts &= !batch->events[i].class); i++) {
+        struct spur_notice *shown = &((struct notice *)batch->events[i].notice)->shown;
+        if (shown->kind == SPUR_NOTICE_LOST_PACKETS || shown->kind == SPUR_NOTICE_LOST_EVENTS)
+            shown->count = 0;
+    }
+}
+
 static enum scan_status read_batch(struct scanner *scanner, struct batch *batch)
 {
     struct window_scanner *s = (struct window_scanner *)scanner;
@@ -51,6 +61,7 @@ static enum scan_status read_batch(struct scanner *scanner, struct batch *batch)
     enum scan_status status = has_all ? SCAN_END : s->inner->read(s->inner, batch);
     if (s->is_at_edge)
         keep_inside(s, batch);
+    forget_counts(s, batch);
     if (status != SCAN_END)
         return status;
     s->inner->close(s->inner);
@@ -75,7 +86,9 @@ struct scanner *window_open_scanner(const struct stream_window *window, const st
     *s = (struct window_scanner){.scanner = {read_batch, close_scanner},
                                  .window = *window,
                                  .stream = stream,
-                                 .request = *request};
+                                 .request = *request,
+                                 /* A recording's first file is one empty packet, which stays. */
+                                 .doubts_counts = window->is_outrun && request->first_part <= 1};
     s->request.first_part = MAX(request->first_part, window->begin.part);
     s->request.end_part = MIN(request->end_part, window->end.part + 1);
     return &s->scanner;

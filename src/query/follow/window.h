@@ -19,6 +19,8 @@ struct stream_position {
 struct stream_window {
     struct stream_position begin;
     struct stream_position end;
+    /* Files have gone since they were read, so its first counts of losses include what was read. */
+    bool is_outrun;
 };
 
 /* As stream.open, for what lies in both the request and the window. */

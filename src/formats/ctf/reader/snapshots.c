@@ -1,5 +1,7 @@
 #include "formats/ctf/reader/snapshots.h"
 
+#include "tracer/core/packet.h"
+
 enum {
     LEADING_PACKETS = 2
 };
@@ -142,15 +144,24 @@ static bool classes_agree(const struct trace *a, const struct trace *b)
     return true;
 }
 
+static bool was_rescued_from(const struct stream *rescued, const struct stream *buffer)
+{
+    return rescued->id == buffer->id + RESCUED_STREAMS &&
+           rescued->range.begin_ns >= buffer->range.begin_ns &&
+           rescued->range.begin_ns <= buffer->range.end_ns;
+}
+
 bool snapshots_share_buffer(const struct trace *a, const struct trace *b, bool *failed)
 {
     if (!classes_agree(a, b))
         return false;
     for (size_t i = 0; i < a->stream_count; i++)
         for (size_t j = 0; j < b->stream_count; j++)
-            if (a->streams[i]->id == b->streams[j]->id &&
-                are_one_buffer((const struct ctf_stream *)a->streams[i],
-                               (const struct ctf_stream *)b->streams[j], failed))
+            if (a->streams[i]->id == b->streams[j]->id
+                    ? are_one_buffer((const struct ctf_stream *)a->streams[i],
+                                     (const struct ctf_stream *)b->streams[j], failed)
+                    : was_rescued_from(a->streams[i], b->streams[j]) ||
+                          was_rescued_from(b->streams[j], a->streams[i]))
                 return true;
     return false;
 }
@@ -281,10 +292,23 @@ bool snapshots_join(struct ctf_stream *const *streams, size_t count, segment_lis
 
 /* Rescued events */
 
+/* As for a buffer that is not overwritten, which no snapshot has but the recording itself. */
+static bool is_in_packets(const struct ctf_stream *buffer, uint64_t ticks, bool *failed)
+{
+    struct run run;
+    bool is_there = false;
+    *failed |= !run_init(&run, buffer);
+    for (size_t i = run.first; !*failed && i < run.segments.count; i++)
+        is_there |= ticks >= run.segments.items[i].first.begin_ticks &&
+                    ticks <= run.segments.items[i].last.end_ticks;
+    VECTOR_FREE(&run.segments);
+    return is_there;
+}
+
 /* Asks each snapshot, since a packet's end may be later than the copy of its buffer. */
 static bool is_in_buffer(const struct ctf_stream *buffer, uint64_t ticks, bool *failed)
 {
-    bool is_there = false;
+    bool is_there = !buffer->snapshot_count && is_in_packets(buffer, ticks, failed);
     for (size_t i = 0; i < buffer->snapshot_count && !is_there && !*failed; i++) {
         struct run run;
         struct contents contents;

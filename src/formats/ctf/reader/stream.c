@@ -143,12 +143,12 @@ static struct ctf_stream *make_stream(const struct trace *trace, const struct pr
     return stream;
 }
 
-/* The stream of joined snapshots from which the events of this one were rescued, or NULL. */
+/* The stream from which the events of this one were rescued, or NULL. */
 static const struct ctf_stream *find_rescued_buffer(const struct trace *trace, uint64_t id)
 {
     for (size_t i = 0; id >= RESCUED_STREAMS && i < trace->stream_count; i++) {
         const struct ctf_stream *stream = (const struct ctf_stream *)trace->streams[i];
-        if (stream->snapshot_count && stream->stream.id == id - RESCUED_STREAMS)
+        if (stream->stream.id == id - RESCUED_STREAMS)
             return stream;
     }
     return NULL;
