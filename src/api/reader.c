@@ -173,7 +173,9 @@ int spur_event_owner(const struct spur_event *event, enum spur_owner owner, int6
     const struct frame *frame = decoded(event);
     int64_t found = NO_NUMBER_TOLD;
     if (owner == SPUR_OWNER_PROCESS && derivation && derivation->track)
-        found = derivation->track->process->number;
+        found = track_process_told(
+            derivation->track,
+            number_told(frame->owners[owner], event->event->packet, frame->own_values));
     else if (owner == SPUR_OWNER_THREAD && derivation && derivation->track)
         found = derivation->track->kind == TRACK_THREAD ? derivation->track->number : found;
     else if ((unsigned)owner <= SPUR_OWNER_CPU && frame->owners[owner].type)

@@ -1,6 +1,7 @@
 #include "columns/column.h"
 
 #include "base/output.h"
+#include "model/formless.h"
 #include "model/message.h"
 #include "model/tracks.h"
 
@@ -167,7 +168,9 @@ static void put_value(struct filling *filling, const struct schema_node *node,
             put_value(filling, node->first_child, &value->as.items[i]);
     } else if (kind == NODE_ENUM && value->type->labels) {
         filling->columns[node->column].count++;
-        put_value(filling, node->first_child, value);
+        struct spur_value number = *value;
+        number.type = &plain_types[value->kind];
+        put_value(filling, node->first_child, &number);
         put_labels(filling, node->first_child->next, value);
     } else if (kind == NODE_STRUCT && value->kind == SPUR_KIND_STRUCT) {
         put_members(filling, node, value, 0);

@@ -13,6 +13,7 @@ enum {
 struct stand {
     struct standing standing;
     const char *thread_name;
+    int64_t process;
 };
 
 /* A run, with a series for each source of its plan. */
@@ -158,6 +159,8 @@ static enum rows_outcome find_standings(struct row_maker *maker, const struct de
             return ROWS_NO_MEMORY;
         if (!stands)
             continue;
+        stand->process = track_process_told(
+            standing->track, number_told(own.owner.parts[OWNER_PROCESS], event->packet, frame));
         const struct spur_value *told = thread_name_told(&own, event, frame);
         stand->thread_name = told ? keep(maker, told->as.text, told->count, &thread_name)
                                   : track_name_at(standing->track, event->time_ns);
@@ -186,7 +189,7 @@ static uint64_t word_of_stand(const struct stand *stand, enum built_in built_in)
     case BUILT_IN_NAME:
         return (uintptr_t)standing->name;
     case BUILT_IN_PROCESS:
-        return (uint64_t)standing->track->process->number;
+        return (uint64_t)stand->process;
     case BUILT_IN_THREAD:
         return thread_of(standing->track);
     case BUILT_IN_THREAD_NAME:

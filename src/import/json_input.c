@@ -338,6 +338,13 @@ const char *json_scan_value(struct json_input *input, const char *at, struct buf
 const char *json_scan_member(struct json_input *input, const char *at, struct draft_scope *scope,
                              struct literal key)
 {
+    /* A thread or a process may have any name. */
+    if (*at == '"' && (TEXT_IS(key, "name") || TEXT_IS(key, "thread_name"))) {
+        struct literal text;
+        if ((at = json_scan_text(input, at, &text)))
+            pack_text(&scope->values, text);
+        return at;
+    }
     uint64_t place =
         UNLIKELY(input->words->are_heeded)
             ? place_within(place_within(1 + scope->scope_bit, input->import->draft.name), key)

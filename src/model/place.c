@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include <ctype.h>
+
 #include "model/arguments.h"
 #include "model/formless.h"
 #include "model/source.h"
@@ -133,6 +135,13 @@ int64_t owner_number(const struct spur_value *value, int64_t otherwise)
         return (int64_t)value->as.f64;
     if (!value || (value->kind != SPUR_KIND_STRING && value->kind != SPUR_KIND_BLOB))
         return otherwise;
+    int64_t number = 0;
+    uint32_t digits = 0;
+    for (; digits < MIN(value->count, 18u) && isdigit(value->as.bytes[digits]); digits++)
+        number = 10 * number + value->as.bytes[digits] - '0';
+    if (value->kind == SPUR_KIND_STRING && digits && digits == value->count &&
+        (digits == 1 || *value->as.text != '0'))
+        return number;
     uint64_t hash = UINT64_C(0xCBF29CE484222325); /* FNV-1a */
     for (uint32_t i = 0; i < value->count; i++)
         hash = (hash ^ value->as.bytes[i]) * UINT64_C(0x100000001B3);

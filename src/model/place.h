@@ -90,7 +90,8 @@ bool trace_has_kernel_events(const struct trace *trace);
 /* The process of a trace that has only one, or -1. */
 int64_t trace_process(const struct trace *trace);
 
-/* An integer itself, a hash of text, and `otherwise` for NULL or anything else. */
+/* An integer itself, also in text, a hash of other text, and `otherwise` for NULL or anything else.
+ */
 int64_t owner_number(const struct spur_value *value, int64_t otherwise);
 
 /* Whether a member of that type goes by MODMED's rules of equality. */

@@ -165,6 +165,13 @@ static inline struct track *track_at(struct track *track, int64_t time_ns)
     return track;
 }
 
+/* Takes the process that an event of the track tells, if any. Where the kernel numbers threads, a
+ * later process may have had the track's number. */
+static inline int64_t track_process_told(const struct track *track, int64_t told)
+{
+    return told > 0 ? told : track->process->number;
+}
+
 /* For an index that a track has had. */
 static inline struct track *tracks_get(const struct track_table *table, uint32_t index)
 {

@@ -125,7 +125,7 @@ static int compare_for_merge(const void *a, const void *b)
     return order ? order : strcmp(left->name, right->name);
 }
 
-static void keep_gaps(struct inputs *inputs, const struct notices *notices, size_t first)
+void inputs_keep_gaps(struct inputs *inputs, const struct notices *notices, size_t first)
 {
     for (size_t i = first; i < notices->list.count; i++) {
         struct notice notice = notices->list.items[i];
@@ -154,7 +154,7 @@ bool inputs_open(struct inputs *inputs, const struct input_request *request,
         opened = trace->name && take_in(inputs, trace);
     }
     table_free(&taken);
-    keep_gaps(inputs, notices, first_notice);
+    inputs_keep_gaps(inputs, notices, first_notice);
     if (!opened || notices->failed || inputs->gaps.failed)
         return fail_memory(error);
     if (inputs->streams.count > MOST_STREAMS)

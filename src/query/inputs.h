@@ -71,4 +71,7 @@ int streams_compare(const struct stream *a, const struct stream *b);
 
 void inputs_close(struct inputs *inputs);
 
+/* Makes the losses and damage among the notices, from that one on, count in every answer. */
+void inputs_keep_gaps(struct inputs *inputs, const struct notices *notices, size_t first);
+
 #endif

@@ -82,3 +82,37 @@ def test_mistakes_are_named(spur, small):
     assert "--follow" in spur(small, "--follow", f"--where={USER}", status=2).stderr
     assert "--rule:1:7" in spur(small, "--rule=a => b", status=2).stderr
     assert "bare path" in spur(small, "--rule=a => b = (state(c))", status=2).stderr
+
+
+def json_lines(path, *items):
+    path.write_text("".join(json.dumps(item) + "\n" for item in items))
+    return path
+
+
+def named(time, name, **fields):
+    return {"time": time, "name": name, "fields": fields}
+
+
+def test_a_loss_before_the_range_makes_the_answer_incomplete(tmp_path):
+    path = json_lines(tmp_path / "a", named(10, "set", k=1, v="A"),
+                      {"time": 20, "end": 25, "loss": "events", "count": 3}, named(30, "use", k=1))
+    words = ["stats", path, "--begin=0.000000029", "--rule=set => t[field/k] = field/v"]
+    assert report(*words)["complete"] and not report(*words, "--by=state(t[k])")["complete"]
+
+
+def test_the_state_keeps_infinities_and_wide_integers(tmp_path):
+    limits = [float("inf"), 100.5, 2**64 + 1, 3]
+    path = json_lines(tmp_path / "a", *(named(n + 1, "set", id=n, limit=limit)
+                                        for n, limit in enumerate(limits)))
+    for where in "5 < state(t[id])", "state(t[id]) - 5 > 0":
+        assert counts(path, "--rule=set => t[field/id] = field/limit", "--by=id",
+                      f"--where={where}") == {0: 1, 1: 1, 2: 1}
+
+
+def test_whole_floats_equal_integers_in_rules(tmp_path):
+    path = json_lines(tmp_path / "a", named(1, "open", id=2, load=0.0),
+                      named(2, "open", id=3.0, load=-0.0), named(3, "open", id=4, load=0.5),
+                      named(4, "close", id=2.0))
+    assert [item["path"] for item in report(
+        "state", path, "--rule=open => idle[field/id] = true if field/load == 0",
+        "--rule=close => idle[field/id] = null")["state"]] == ["idle[3]"]

@@ -199,6 +199,25 @@ def test_labels_are_plain_text(tmp_path):
     assert label.format == b"u" and not label.dictionary
 
 
+def test_each_span_has_the_process_that_it_tells(tmp_path):
+    trace = spurtrace.open(make(tmp_path / "t", [
+        at(time + n, name, *values, thread=7, process=process)
+        for time, process in ((10, 100), (20, 200))
+        for n, (name, *values) in enumerate([("shop:query_begin", 1), ("shop:query_end",)])]))
+    assert [row["process"] for row in rows(trace.spans())] == [100, 200]
+    assert [event.process for event in trace] == [100, 100, 200, 200]
+
+
+def test_numbers_in_text_and_enumerations_of_either_sign(tmp_path):
+    (tmp_path / "a").write_text("".join(json.dumps(
+        {"time": 1, "name": "a", "pid": "12", "tid": "34", "thread_name": "NaN",
+         "fields": {"s": {"value": value, "labels": ["X"]}}}) for value in (-1, 2**64 - 1)))
+    found = rows(spurtrace.open(tmp_path / "a").events(
+        columns=["process", "thread", "context.thread_name", "s"]))
+    assert [[*row.values()] for row in found] == [
+        [12, 34, "NaN", {"value": str(value), "labels": ["X"]}] for value in (-1, 2**64 - 1)]
+
+
 def test_shards_make_up_the_whole(tmp_path):
     ticks(tmp_path, 9000)
     shares = [rows(spurtrace.open(tmp_path, shard=(index, 3)).events(columns="n"))

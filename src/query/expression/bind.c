@@ -270,8 +270,8 @@ static void want_number(struct binder *binder, struct operand operand, size_t en
         binder->ops.items[operand.first_op].code != FILTER_LOAD)
         return;
     struct load *load = &binder->loads.items[operand.first_load];
-    load->wants_number =
-        load->kind == LOAD_VALUE && (!type || type->size_bits > 64 || type->is_unbounded);
+    load->wants_number = (load->kind == LOAD_VALUE || load->kind == LOAD_STATE) &&
+                         (!type || type->size_bits > 64 || type->is_unbounded);
 }
 
 static struct operand add_unary(struct binder *binder, enum filter_code code, struct operand inner)
@@ -286,7 +286,7 @@ static struct operand add_unary(struct binder *binder, enum filter_code code, st
                                    ? filter_truth(filter_is_true(&value) == (code == FILTER_TRUTH))
                                    : filter_work_on_one(&op, NULL, value));
     }
-    if (code == FILTER_NEGATE)
+    if (code == FILTER_NEGATE || code == FILTER_COMPLEMENT)
         want_number(binder, inner, binder->ops.count);
     add_op(binder, op);
     return (struct operand){inner.first_op, inner.first_load, .is_truth = code <= FILTER_NOT};

@@ -51,8 +51,10 @@ struct filter_value load_slowly(const struct load *load, const struct event *eve
                                 const struct spur_value *frame)
 {
     const char *stream = event->packet->stream->name;
-    if (load->kind == LOAD_STATE)
-        return load_from_state(load, event, frame);
+    if (load->kind == LOAD_STATE) {
+        struct filter_value result = load_from_state(load, event, frame);
+        return load->wants_number ? result_as_number(&result) : result;
+    }
     if (load->kind == LOAD_TIME)
         return (struct filter_value){.kind = event->time_ns == SPUR_NO_TIME ? FILTER_MISSING
                                                                             : FILTER_SIGNED,

@@ -26,8 +26,27 @@ static bool has_losses(const struct inputs *inputs)
     return false;
 }
 
+/* The answer itself meets only the losses in its range. */
+static void pass_on_early_loss(const struct selection *selection, const struct notices *met,
+                               struct notices *notices)
+{
+    for (const struct notice *loss = met->list.items;
+         loss && loss < met->list.items + met->list.count; loss++)
+        if (notice_hides_events(loss) && loss->stream && loss->shown.begin_ns != SPUR_NO_TIME &&
+            MAX(loss->shown.begin_ns, loss->shown.end_ns) <
+                selection_range(selection, loss->stream->index).begin_ns) {
+            size_t first = notices->list.count;
+            notices_add_missing(
+                notices, loss->stream->trace->path,
+                "they came before the range, and may have changed the state that is looked up");
+            inputs_keep_gaps(selection->inputs, notices, first);
+            return;
+        }
+}
+
 static bool track(const struct state_rules *rules, const struct selection *selection,
-                  unsigned threads, struct journal *journal, struct spur_error *error)
+                  unsigned threads, struct journal *journal, struct notices *notices,
+                  struct spur_error *error)
 {
     static const uint8_t no_stamp[STAMP_BYTES];
     struct selection all = selection_of_all(selection->inputs);
@@ -39,6 +58,7 @@ static bool track(const struct state_rules *rules, const struct selection *selec
                    state_track(&all, rules, threads, journal, &repeated, error) &&
                    (!notices_lack_memory(&repeated) || fail_memory(error)) &&
                    journal_finish(journal, no_stamp, error);
+    pass_on_early_loss(selection, &repeated, notices);
     notices_free(&repeated);
     selection_free(&all);
     return tracked;
@@ -76,7 +96,7 @@ bool lookups_fill(struct expression *const *expressions, size_t count,
                   unsigned threads, struct notices *notices, struct spur_error *error)
 {
     struct journal journal = {.fd = file_open_temporary(error), .name = "the temporary file"};
-    bool filled = journal.fd >= 0 && track(rules, selection, threads, &journal, error) &&
+    bool filled = journal.fd >= 0 && track(rules, selection, threads, &journal, notices, error) &&
                   (state_check_rules(selection->inputs, rules, notices) || fail_memory(error));
     for (size_t i = 0; i < count; i++)
         for (struct lookup *lookup = expressions[i]->lookups; lookup && filled;

@@ -51,6 +51,16 @@ static struct state_value key_of(struct state_value value)
                                                      : value.size - 1};
 }
 
+/* Whole floats are keys as integers are, since expressions find the two equal. */
+static struct state_value whole_key_of(struct state_value value)
+{
+    struct state_value key = key_of(value);
+    if (key.size < 3 || *value.bytes != IS_JSON || memcmp(key.bytes + key.size - 2, ".0", 2) != 0)
+        return key;
+    key.size -= 2;
+    return key.size == 2 && memcmp(key.bytes, "-0", 2) == 0 ? (struct state_value){"0", 1} : key;
+}
+
 /* Goes from the number to the first label, and from each to the next. False after the last. */
 static bool next_label(struct state_value value, struct state_value *part)
 {
@@ -84,13 +94,17 @@ struct filter_value *state_value_decode(struct state_value value, struct arena *
     if (!found || !(value.bytes = arena_string(arena, value.bytes, value.size)))
         return NULL;
     struct state_value key = key_of(value);
-    if (*value.bytes == IS_TEXT ||
-        !(spells_number(key.bytes, key.size, found, wide) ||
-          spells_boolean(key.bytes, key.size, found)) ||
-        found->kind == SPUR_KIND_WIDE_INTEGER) {
+    /* JSON has infinities, wide integers and blobs in quotes. */
+    if (*value.bytes != IS_TEXT && key.size > 2 && *key.bytes == '"')
+        key = (struct state_value){key.bytes + 1, key.size - 2};
+    if (*value.bytes == IS_TEXT || !(spells_number(key.bytes, key.size, found, wide) ||
+                                     spells_boolean(key.bytes, key.size, found))) {
         *found = plain_value(SPUR_KIND_STRING);
         found->as.text = key.bytes;
         found->count = (uint32_t)key.size;
+    } else if (found->kind == SPUR_KIND_WIDE_INTEGER) {
+        if (!(found->as.bytes = arena_copy(arena, wide, found->count)))
+            return NULL;
     } else if (*value.bytes == IS_LABELLED && !add_labels(found, value, arena)) {
         return NULL;
     }
@@ -100,7 +114,8 @@ struct filter_value *state_value_decode(struct state_value value, struct arena *
 
 void state_value_put_key(struct state_value value, struct buffer *out)
 {
-    buffer_append(out, key_of(value).bytes, key_of(value).size);
+    struct state_value key = whole_key_of(value);
+    buffer_append(out, key.bytes, key.size);
 }
 
 void state_value_put_text(struct state_value value, struct buffer *out)
@@ -170,5 +185,6 @@ bool state_values_are_equal(struct state_value a, struct state_value b)
 {
     if (a.size == 0 || b.size == 0)
         return a.size == b.size;
-    return are_same(key_of(a), key_of(b)) || has_label(a, key_of(b)) || has_label(b, key_of(a));
+    return are_same(key_of(a), key_of(b)) || are_same(whole_key_of(a), whole_key_of(b)) ||
+           has_label(a, key_of(b)) || has_label(b, key_of(a));
 }
