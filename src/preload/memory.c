@@ -55,10 +55,15 @@ static void take_thread_back(void)
     vfork_parent = 0;
 }
 
-/* A child of a later fork() has a number of its own too. */
-__attribute__((constructor)) static void watch_forks(void)
+/* It comes before next.c's, where a search that fails needs malloc() and free() to be found. */
+__attribute__((constructor(101))) static void begin_process(void)
 {
+    preload_is_busy = true;
+    void *volatile block = malloc(1);
+    free(block);
+    /* A child of a later fork() has a number of its own too. */
     pthread_atfork(NULL, NULL, take_thread_back);
+    preload_is_busy = false;
 }
 
 static bool is_lent(void)

@@ -1,6 +1,4 @@
 /* Finds the definitions that the library hides, before the program can have a dlerror() to lose. */
-#include <stdlib.h>
-
 #include "preload/preload.h"
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's names */
@@ -12,15 +10,14 @@ THREAD_OWN bool preload_is_busy;
 void *next_find(struct next_symbol *symbol)
 {
     void *address = symbol->version ? dlvsym(RTLD_NEXT, symbol->name, symbol->version) : NULL;
-    return symbol->address = address ? address : dlsym(RTLD_NEXT, symbol->name);
+    address = address ? address : dlsym(RTLD_NEXT, symbol->name);
+    symbol->address = address;
+    return address;
 }
 
 __attribute__((constructor)) static void find_all(void)
 {
     preload_is_busy = true;
-    /* A search that fails needs these, which may be ours too. */
-    void *volatile block = malloc(1);
-    free(block);
     for (struct next_symbol *symbol = __start_spur_next; symbol < __stop_spur_next; symbol++)
         next_find(symbol);
     /* The first call gives any message of ours, and the second frees it. */
