@@ -289,13 +289,14 @@ def with_values(path, values):
     return path
 
 
-def test_integers_of_over_64_bits_are_numbers(tmp_path):
+def test_integers_of_over_64_bits_are_numbers(spur, tmp_path):
     path = with_values(tmp_path / "a", [5, 10**20, -2 * 10**19])
     for measure, most in ("x * 1", 1e20), ("1 + x", 1e20), ("-x", 2e19):
         total = report("stats", path, f"--of={measure}")["total"]
         assert (total["values"], total["max"]) == (3, most)
     groups = report("stats", path, "--by=x", "--sort=x:desc")["groups"]
     assert [int(group["by"]["x"]) for group in groups] == [10**20, 5, -2 * 10**19]
+    assert "64 bits became text" in spur("convert", path, "-o", tmp_path / "b.pftrace").stderr
 
 
 def test_equal_compounds_are_one_key(tmp_path):

@@ -13,6 +13,7 @@ enum {
 
 /* All of it is encoded. */
 struct argument {
+    struct timeline *timeline;
     struct literal name;
     const struct spur_type *type;
     struct literal
@@ -70,11 +71,14 @@ static void spell_labelled(struct buffer *buffer, const struct spur_value *value
 }
 
 /* For what has no field of its own: labels, blobs, wide integers, and null, [] and {}. */
-static char *put_spelled(struct buffer *buffer, char *out, const struct spur_value *value)
+static char *put_spelled(struct timeline *timeline, struct buffer *buffer, char *out,
+                         const struct spur_value *value)
 {
     bool is_json = value->kind == SPUR_KIND_NULL || value->kind >= SPUR_KIND_STRUCT;
     output_finish(buffer, open_message(out, is_json ? ANNOTATION_JSON : ANNOTATION_STRING));
     size_t body = buffer->size;
+    if (value->kind == SPUR_KIND_WIDE_INTEGER && !timeline->has_spelled_integers)
+        timeline->has_spelled_integers = true;
     if (!is_json && value->type->labels)
         spell_labelled(buffer, value);
     else
@@ -84,25 +88,26 @@ static char *put_spelled(struct buffer *buffer, char *out, const struct spur_val
     return close_message(buffer->data + body, buffer->data + buffer->size);
 }
 
-static char *put_other(struct buffer *buffer, char *out, const struct spur_value *value,
-                       unsigned depth);
+static char *put_other(struct timeline *timeline, struct buffer *buffer, char *out,
+                       const struct spur_value *value, unsigned depth);
 
 /* Ends the annotation whose body has begun, and which has SCALAR_ROOM at `out`. */
-static ALWAYS_INLINE char *close_with_value(struct buffer *buffer, char *body, char *out,
-                                            const struct spur_value *value, unsigned depth)
+static ALWAYS_INLINE char *close_with_value(struct timeline *timeline, struct buffer *buffer,
+                                            char *body, char *out, const struct spur_value *value,
+                                            unsigned depth)
 {
     char *end = put_number(out, value);
     if (LIKELY(end))
         return close_message(body, end);
     size_t body_at = (size_t)(body - buffer->data);
-    if (!(end = put_other(buffer, out, value, depth)) ||
+    if (!(end = put_other(timeline, buffer, out, value, depth)) ||
         !(end = output_room(buffer, end, VARINT_ROOM)))
         return NULL;
     return close_message(buffer->data + body_at, end);
 }
 
-static char *put_other(struct buffer *buffer, char *out, const struct spur_value *value,
-                       unsigned depth)
+static char *put_other(struct timeline *timeline, struct buffer *buffer, char *out,
+                       const struct spur_value *value, unsigned depth)
 {
     char *end;
     if (value->kind == SPUR_KIND_VARIANT && (end = put_number(out, value = value_chosen(value))))
@@ -110,7 +115,7 @@ static char *put_other(struct buffer *buffer, char *out, const struct spur_value
     if (value->kind == SPUR_KIND_STRING)
         return put_string(buffer, out, value);
     if (value->kind < SPUR_KIND_STRUCT || !value->count || depth == DEEPEST_ANNOTATION)
-        return put_spelled(buffer, out, value);
+        return put_spelled(timeline, buffer, out, value);
     for (uint32_t i = 0; i < value->count && out; i++) {
         const char *name = value->kind == SPUR_KIND_STRUCT ? value->type->members[i].name : NULL;
         size_t size = name ? strlen(name) : 0;
@@ -119,7 +124,7 @@ static char *put_other(struct buffer *buffer, char *out, const struct spur_value
         char *body =
             name ? open_message(out, ANNOTATION_MEMBERS) : open_message(out, ANNOTATION_ELEMENTS);
         out = name ? put_text_field(body, ANNOTATION_NAME, name, size) : body;
-        out = close_with_value(buffer, body, out, &value->as.items[i], depth + 1);
+        out = close_with_value(timeline, buffer, body, out, &value->as.items[i], depth + 1);
     }
     return out;
 }
@@ -137,7 +142,8 @@ static ALWAYS_INLINE char *put_argument(struct buffer *buffer, char *out,
     if (!(out = output_room(buffer, out, argument->name.size + SCALAR_ROOM)))
         return NULL;
     char *body = open_message(out, EVENT_ANNOTATIONS);
-    return close_with_value(buffer, body, put_literal(body, argument->name), value, 0);
+    return close_with_value(argument->timeline, buffer, body, put_literal(body, argument->name),
+                            value, 0);
 }
 
 void annotations_put(struct buffer *buffer, const void *compiled,
@@ -181,7 +187,7 @@ const void *annotations_compile(struct timeline *timeline, const struct member *
             return NULL;
         char *end = id ? put_number_field(text, ANNOTATION_NAME_ID, id)
                        : put_text_field(text, ANNOTATION_NAME, name, size);
-        list->items[i] = (struct argument){{text, (size_t)(end - text)}, type, NULL};
+        list->items[i] = (struct argument){timeline, {text, (size_t)(end - text)}, type, NULL};
         if (type->labels)
             timeline->has_spelled_labels = true;
         if (type->labels && (type->kind == SPUR_KIND_UNSIGNED || type->kind == SPUR_KIND_SIGNED) &&

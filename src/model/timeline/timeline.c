@@ -286,6 +286,8 @@ static bool finish(struct exporter *exporter, struct buffer *out, struct spur_er
         notices_warn(warnings, "%s: times before the timeline's start were moved to it", name);
     if (timeline->has_spelled_labels)
         notices_warn(warnings, "%s: enumerations became text, such as \"FAIL (2)\"", name);
+    if (timeline->has_spelled_integers)
+        notices_warn(warnings, "%s: integers of over 64 bits became text", name);
     if (timeline->has_cut_names)
         notices_warn(warnings, "%s: names of threads were cut to %d bytes", name,
                      LONGEST_THREAD_NAME);

@@ -92,6 +92,7 @@ struct timeline {
     /* The printers set these. */
     _Atomic bool has_cut_names;
     _Atomic bool has_spelled_labels;
+    _Atomic bool has_spelled_integers;
 };
 
 /* NULL without memory. */
