@@ -232,6 +232,10 @@ static struct track *find_thread(struct track_table *table, const struct owner *
         !(key.stream_name = keep_text(table, stream->name, strlen(stream->name))))
         return NULL;
     struct track *track = find_keyed(table, &key, process);
+    if (track && !is_stream && !owner->instance && owner->thread > 0 && process->number > 0 &&
+        track->process->number > 0 && track->process->number != process->number &&
+        (!table->shared_thread || owner->thread < table->shared_thread))
+        table->shared_thread = owner->thread;
     for (struct track *each = track; each && process->number != NO_NUMBER_TOLD;
          each = each->successor)
         if (each->process->number == NO_NUMBER_TOLD)

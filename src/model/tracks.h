@@ -67,6 +67,9 @@ struct track_table {
     struct table texts;
     struct arena arena;
     uint32_t count;
+    /* The lowest of the kernel's numbers that two processes have had, if that may have been at one
+     * time; or 0. */
+    _Atomic int64_t shared_thread;
     struct track *chunks[MOST_TRACK_CHUNKS];
 };
 

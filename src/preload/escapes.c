@@ -60,8 +60,7 @@ EXPORTED int fexecve(int fd, char *const words[], char *const given[])
     return NEXT(fexecve)(fd, words, given);
 }
 
-/* Its actions may have changed the directory, so a program that is not found has run all the same.
- */
+/* Its actions may change the directory, so a program that is not found may still have run. */
 #define SPAWNER(name, reach)                                                                   \
     EXPORTED int name(pid_t *restrict id, const char *restrict path,                           \
                       const posix_spawn_file_actions_t *actions,                               \

@@ -299,6 +299,11 @@ def test_integers_of_over_64_bits_are_numbers(spur, tmp_path):
     assert "64 bits became text" in spur("convert", path, "-o", tmp_path / "b.pftrace").stderr
 
 
+def test_a_nul_does_not_cut_a_key_short(spur, tmp_path):
+    lines = spur("stats", with_values(tmp_path / "a", ["a\0x", "a\0y"]), "--by=x").stdout
+    assert [line.split()[0][-1] for line in lines.splitlines()[1:3]] == ["x", "y"]
+
+
 def test_equal_compounds_are_one_key(tmp_path):
     path = with_values(tmp_path / "a", [
         {"a": 3, "b": [4]}, {"b": [4.0], "a": 3}, {"a": 3, "b": [4], "c": None}, [[1], 2],

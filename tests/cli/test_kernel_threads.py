@@ -78,3 +78,12 @@ def test_the_viewer_has_one_row_for_a_thread(trace, tmp_path):
     assert [row["label"].split()[1] for row in rows] == ["100", "101", "300"]
     assert sorted(span[1:3] for span in groups(rows[1]["spans"], 5) if span[2] < STAY) == [
         (5, 0), (30, 1), (100, 0)]
+
+
+def test_a_thread_number_in_two_processes_is_told_of(tmp_path):
+    for processes, count in ((100, 200), 1), ((100, 100), 0):
+        trace = querying.make(tmp_path / str(count), [
+            querying.at(time + n, name, *values, thread=7, process=process)
+            for time, process in zip((10, 20), processes)
+            for n, (name, *values) in enumerate([("shop:query_begin", 1), ("shop:query_end",)])])
+        assert ["pid_ns" in line for line in report("spans", trace)["warnings"]] == [True] * count

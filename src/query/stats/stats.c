@@ -99,6 +99,9 @@ static const char *describe_key(struct buffer *text, const struct spur_value *va
     else
         value_put_text(text, value);
     buffer_puts(text, has_labels ? ")" : "");
+    /* A NUL would end it, so ASCII's substitute takes its place. */
+    for (size_t i = 0; i < text->size; i++)
+        text->data[i] = text->data[i] ? text->data[i] : '\x1A';
     return text->failed ? NULL : arena_string(arena, text->size ? text->data : "", text->size);
 }
 
