@@ -48,4 +48,10 @@ static inline bool environment_has_tracer(const struct environment *environment,
     return tracer && strcmp(tracer, name) == 0;
 }
 
+static inline bool environment_is_of_kernel(const struct environment *environment)
+{
+    const char *domain = environment_text(environment, "domain", false);
+    return domain && strcmp(domain, "kernel") == 0;
+}
+
 #endif

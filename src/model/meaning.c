@@ -155,7 +155,7 @@ static bool is_of_kernel(const struct trace *trace)
     for (size_t i = 0; !domain && !trace->classes_to_come && i < trace->class_count; i++)
         if (trace->classes[i]->name && strcmp(trace->classes[i]->name, "exit_syscall") == 0)
             return true;
-    return domain && strcmp(domain, "kernel") == 0;
+    return environment_is_of_kernel(&trace->environment);
 }
 
 /* Returns the rest of the name, or NULL if the row is not for the class. */

@@ -210,6 +210,42 @@ static bool take_notes(struct track_table *table, struct track *first, const str
     return true;
 }
 
+/* A trace that does not declare its classes may be several, merged under a kernel's environment. */
+static bool is_claim(const struct owner *owner, const struct track *process)
+{
+    const struct trace *trace = owner->stream->trace;
+    return owner_is_numbered_by_kernel(owner) && !owner->instance && owner->thread > 0 &&
+           process->number > 0 &&
+           (trace->classes_to_come || !environment_is_of_kernel(&trace->environment));
+}
+
+static void set_apart(struct track *stand_in)
+{
+    if (stand_in->claimed)
+        stand_in->successor = stand_in->claimed = NULL;
+    stand_in->is_apart = true;
+}
+
+/* Returns the track for the events of that process. */
+static struct track *claim(struct track_table *table, struct track *first, struct track *process)
+{
+    first->claimant = first->claimant ? first->claimant : process->number;
+    if (first->claims == CLAIMS_AGREE && first->claimant != process->number) {
+        first->claims = CLAIMS_DIFFER;
+        table->has_rival_claims = true;
+    }
+    if (first->claims < CLAIMS_STAND_IN)
+        return first;
+    struct track_key key = {TRACK_THREAD, first->trace_name, .process = process->number,
+                            .number = first->number};
+    struct track *stand_in = find_keyed(table, &key, process);
+    if (stand_in && first->claims == CLAIMS_VOID)
+        set_apart(stand_in);
+    else if (stand_in)
+        stand_in->successor = stand_in->claimed = first;
+    return stand_in;
+}
+
 static struct track *find_thread(struct track_table *table, const struct owner *owner)
 {
     const struct stream *stream = owner->stream;
@@ -232,10 +268,8 @@ static struct track *find_thread(struct track_table *table, const struct owner *
         !(key.stream_name = keep_text(table, stream->name, strlen(stream->name))))
         return NULL;
     struct track *track = find_keyed(table, &key, process);
-    if (track && !is_stream && !owner->instance && owner->thread > 0 && process->number > 0 &&
-        track->process->number > 0 && track->process->number != process->number &&
-        (!table->shared_thread || owner->thread < table->shared_thread))
-        table->shared_thread = owner->thread;
+    if (track && is_claim(owner, process))
+        track = claim(table, track, process);
     for (struct track *each = track; each && process->number != NO_NUMBER_TOLD;
          each = each->successor)
         if (each->process->number == NO_NUMBER_TOLD)
@@ -319,6 +353,44 @@ bool tracks_name(struct track_table *table, struct track *track, int64_t time_ns
     bool is_named = add_name(track, time_ns, kept);
     pthread_mutex_unlock(&table->mutex);
     return is_named;
+}
+
+void tracks_refute_claim(struct track_table *table, const struct track *stand_in)
+{
+    pthread_mutex_lock(&table->mutex);
+    stand_in->claimed->claims = CLAIMS_INTERLEAVE;
+    pthread_mutex_unlock(&table->mutex);
+}
+
+/* The kernel's thread may have been given the process of a claimant. */
+static void void_claims(struct track_table *table, struct track *first)
+{
+    struct track_key key = {TRACK_PROCESS, first->trace_name, .number = NO_NUMBER_TOLD};
+    struct track *untold = find_keyed(table, &key, NULL);
+    for (struct track *each = first; each && untold; each = each->successor)
+        each->process = untold;
+    first->claims = CLAIMS_VOID;
+    if (!table->void_number || first->number < table->void_number)
+        table->void_number = first->number;
+}
+
+bool tracks_settle_claims(struct track_table *table)
+{
+    bool has_changed = false;
+    pthread_mutex_lock(&table->mutex);
+    /* A stand-in comes after the thread that it claims. */
+    for (uint32_t index = 1; table->has_rival_claims && index <= table->count; index++) {
+        struct track *track = tracks_get(table, index);
+        has_changed |= track->claims == CLAIMS_DIFFER || track->claims == CLAIMS_INTERLEAVE;
+        if (track->claims == CLAIMS_DIFFER)
+            track->claims = CLAIMS_STAND_IN;
+        else if (track->claims == CLAIMS_INTERLEAVE)
+            void_claims(table, track);
+        else if (track->claimed && track->claimed->claims == CLAIMS_VOID)
+            set_apart(track);
+    }
+    pthread_mutex_unlock(&table->mutex);
+    return has_changed;
 }
 
 const char *track_name_at(const struct track *track, int64_t time_ns)

@@ -7,6 +7,10 @@
  * that comes to mean another thread of the same process gets a further track from that time on.
  * Beside a kernel's events, a thread is known by that kernel and by the number that it has there.
  *
+ * Programs in containers tell other numbers than the kernel's. So if two processes claim one of the
+ * kernel's threads, each gets a stand-in, whose successor is that thread from the start of time. A
+ * pass then shows whether they had it in turn. If not, each stand-in becomes a thread of its own.
+ *
  * Tracks outlast the inputs that they were found in, and any thread may use the table.
  */
 #ifndef SPUR_MODEL_TRACKS_H
@@ -40,6 +44,14 @@ struct track_name {
     const char *text;
 };
 
+enum claims {
+    CLAIMS_AGREE,
+    CLAIMS_DIFFER, /* as was found in this pass */
+    CLAIMS_STAND_IN,
+    CLAIMS_INTERLEAVE, /* as was found in this pass */
+    CLAIMS_VOID,
+};
+
 struct track {
     enum track_kind kind;
     uint32_t index;       /* from 1, in no fixed order */
@@ -55,6 +67,11 @@ struct track {
     /* Whether its process may be a child whose events are all in the trace, and since when. */
     _Atomic bool may_inherit;
     int64_t process_start_ns;
+    /* Of the first thread to have had a number of the kernel's. */
+    enum claims claims;
+    int64_t claimant;
+    struct track *_Atomic claimed; /* of a stand-in, that first thread; else NULL */
+    _Atomic bool is_apart;         /* its number is not the kernel's, as its rivals have shown */
     /* Only a process has these. */
     const char *program; /* or NULL */
     int64_t instance;
@@ -67,9 +84,8 @@ struct track_table {
     struct table texts;
     struct arena arena;
     uint32_t count;
-    /* The lowest of the kernel's numbers that two processes have had, if that may have been at one
-     * time; or 0. */
-    _Atomic int64_t shared_thread;
+    _Atomic bool has_rival_claims;
+    int64_t void_number; /* the lowest whose claims are void, or 0 */
     struct track *chunks[MOST_TRACK_CHUNKS];
 };
 
@@ -186,6 +202,12 @@ static inline struct track *tracks_get(const struct track_table *table, uint32_t
 /* Returns the thread that has the track's number from that time on. */
 struct track *tracks_renew(struct track_table *table, struct track *track, int64_t time_ns);
 bool tracks_name(struct track_table *table, struct track *track, int64_t time_ns, const char *kept);
+
+/* For a stand-in that has had its thread at the same time as another. */
+void tracks_refute_claim(struct track_table *table, const struct track *stand_in);
+
+/* After a pass. Returns whether events have other tracks from now on, so that it was in vain. */
+bool tracks_settle_claims(struct track_table *table);
 
 /* The name that it had then, or else its first. NULL if none is known. */
 const char *track_name_at(const struct track *track, int64_t time_ns);

@@ -8,6 +8,8 @@
 #include "model/source.h"
 
 /* It lasts for the call. So may its class, if that has OWN_CLASS_INDEX; its stream lasts longer. */
+struct track;
+
 struct record {
     const struct event_class *class;
     const struct stream *stream;
@@ -17,6 +19,7 @@ struct record {
     const struct spur_value *packet_context; /* the members of SCOPE_PACKET_CONTEXT */
     const struct spur_value *frame;          /* as the class's decode function fills it */
     int64_t process_instance;                /* as in struct packet */
+    const struct track *track;               /* that pairing has found, or NULL */
     bool stands_alone;                       /* a span with no parent and no child */
     bool passes_cut; /* a span that may end after the last event that was selected */
 };

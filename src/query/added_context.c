@@ -165,7 +165,8 @@ static const uint64_t *find_namespace(struct added_context *added, const struct 
 
 /* For an output in which only the context tells a thread's process. */
 static bool add_process(struct added_context *added, const struct owner *owner,
-                        const struct track *process, bool tells_namespace)
+                        const struct track *process, const struct track *paired,
+                        bool tells_namespace)
 {
     const uint64_t *pid_ns = find_namespace(added, process);
     if (!pid_ns)
@@ -173,9 +174,9 @@ static bool add_process(struct added_context *added, const struct owner *owner,
     added->form &= ~(1u << ADD_NAMESPACE);
     if (*pid_ns != (tells_namespace ? (uint64_t)owner->instance : 0))
         add_number(added, ADD_NAMESPACE, *pid_ns);
-    if (owner->stream->trace->kernel && process->number != NO_NUMBER_TOLD &&
-        process->number != owner->process)
-        add_number(added, ADD_PROCESS, (uint64_t)process->number);
+    int64_t number = (paired && paired->kind == TRACK_THREAD ? paired->process : process)->number;
+    if (owner->stream->trace->kernel && number != NO_NUMBER_TOLD && owner->process <= 0)
+        add_number(added, ADD_PROCESS, (uint64_t)number);
     return true;
 }
 
@@ -193,8 +194,9 @@ static bool add_for_owner(struct added_context *added, const struct record *reco
     struct packet packet = {record->stream, record->packet_context, record->process_instance, 0};
     struct owner owner = owner_of(&facts->owner, &packet, record->frame);
     struct track *track = tracks_find(&added->finder, &owner);
-    if (!track || (added->tells_process &&
-                   !add_process(added, &owner, track->process, parts[OWNER_NAMESPACE].type)))
+    if (!track ||
+        (added->tells_process &&
+         !add_process(added, &owner, track->process, record->track, parts[OWNER_NAMESPACE].type)))
         return false;
     const char *name =
         tells_name ? track_name_at(track_at(track, record->time_ns), record->time_ns) : NULL;

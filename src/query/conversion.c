@@ -73,6 +73,7 @@ static ALWAYS_INLINE bool decode_record(struct decoding *decoding, const struct 
     if (UNLIKELY(event->class->frame_size >= decoding->capacity) &&
         !decoding_reserve(decoding, event->class->frame_size + 1))
         return fail_memory(error);
+    const struct derivation *derivation = event_derivation(event);
     *record = (struct record){event->class,
                               event->packet->stream,
                               event->time_ns,
@@ -81,7 +82,8 @@ static ALWAYS_INLINE bool decode_record(struct decoding *decoding, const struct 
                               event->packet->context,
                               decoding->values,
                               event->packet->process_instance,
-                              event_is_folded(event) && !event_derivation(event)->nests,
+                              derivation ? derivation->track : NULL,
+                              event_is_folded(event) && !derivation->nests,
                               false};
     return decoding_run(decoding, event, decoding->values, error);
 }

@@ -93,8 +93,7 @@ static bool ran_on(const struct trace *program, const struct trace *kernel)
 
 static bool is_of_kernel(const struct trace *trace)
 {
-    const char *domain = environment_text(&trace->environment, "domain", false);
-    return trace->has_switches || (domain && strcmp(domain, "kernel") == 0);
+    return trace->has_switches || environment_is_of_kernel(&trace->environment);
 }
 
 /* LTTng, for one, puts the kernel's events and the programs' in traces of their own. */

@@ -126,6 +126,7 @@ static struct open_span *copy_end(const struct record *begin, struct arena *aren
                                    values,
                                    frame,
                                    begin->process_instance,
+                                   begin->track,
                                    begin->stands_alone,
                                    begin->passes_cut};
     bool copied =

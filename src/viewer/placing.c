@@ -19,9 +19,7 @@ static uint8_t find_words(const struct event_class *class, struct placed_class *
 /* Spur's own traces may have both kinds. Its recorder lists the threads on the kernel's behalf. */
 static bool is_of_kernel(const struct event_class *class)
 {
-    const char *domain =
-        class->trace ? environment_text(&class->trace->environment, "domain", false) : NULL;
-    return (domain && strcmp(domain, "kernel") == 0) ||
+    return (class->trace && environment_is_of_kernel(&class->trace->environment)) ||
            place_of_name(class, IN_CONTEXT, MODE_CONTEXT, 0).type ||
            (class->name && strcmp(class->name, "process_tree") == 0);
 }

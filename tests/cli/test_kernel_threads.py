@@ -80,10 +80,51 @@ def test_the_viewer_has_one_row_for_a_thread(trace, tmp_path):
         (5, 0), (30, 1), (100, 0)]
 
 
-def test_a_thread_number_in_two_processes_is_told_of(tmp_path):
-    for processes, count in ((100, 200), 1), ((100, 100), 0):
-        trace = querying.make(tmp_path / str(count), [
-            querying.at(time + n, name, *values, thread=7, process=process)
-            for time, process in zip((10, 20), processes)
-            for n, (name, *values) in enumerate([("shop:query_begin", 1), ("shop:query_end",)])])
-        assert ["pid_ns" in line for line in report("spans", trace)["warnings"]] == [True] * count
+def claimed_twice(path, in_turn, apart=True):
+    """Processes 100 and 200 both have a thread 7, and so has the kernel."""
+    second = (200, 300) if in_turn else (20, 120)
+    spans = [at(10, "shop:query_begin", 1, thread=7), at(110, "shop:query_end", thread=7),
+             at(second[0], "shop:lock_begin", thread=7, process=200, cpu=2),
+             at(second[1], "shop:lock_end", thread=7, process=200, cpu=2)]
+    kernel = [at(0, "sched_switch", "", 0, 1, "", 7, cpu=1, process=-1), *call(30, 40, 7),
+              *call(210, 230, 7)]
+    if not apart:
+        return querying.make(path, kernel + spans)
+    querying.make(path / "kernel", kernel, has_threads=False,
+                  env={"hostname": "box", "domain": "kernel"})
+    classes = {name: rest for name, rest in querying.CLASSES.items() if "shop" in name}
+    querying.make(path / "ust", spans, classes=classes, env={"hostname": "box"}, uuid=1)
+    return path
+
+
+def self_times(trace, *words):
+    answer = report("spans", trace, *words)
+    return ({span["name"]: span["self"] for span in answer["names"]},
+            any("pid_ns" in line for line in answer["warnings"]))
+
+
+AT_ONCE = {"shop:query": 100, "shop:lock": 100, "read": 30}
+
+
+@pytest.mark.parametrize("apart", [True, False])
+@pytest.mark.parametrize("words", [(), ("--where", "duration > 0"), ("--begin", "+5ns")])
+def test_processes_that_claim_one_thread(tmp_path, apart, words):
+    assert self_times(claimed_twice(tmp_path / "a", False, apart), *words) == (AT_ONCE, True)
+    assert self_times(claimed_twice(tmp_path / "b", True, apart), *words) == (
+        {"shop:query": 90, "shop:lock": 80, "read": 30}, False)
+
+
+@pytest.mark.parametrize("target", ["ctf2", "heph", "modmed-json", "perfetto", "chrome"])
+def test_they_stay_apart_in_a_conversion(spur, tmp_path, target):
+    spur("convert", claimed_twice(tmp_path / "in", False), "--spans", "-o", tmp_path / "out",
+         "--to", target)
+    assert AT_ONCE.items() <= self_times(tmp_path / "out")[0].items()
+
+
+def test_they_have_rows_of_their_own_in_the_viewer(tmp_path):
+    with viewing(tmp_path, claimed_twice(tmp_path / "in", False)) as viewer:
+        viewer.summarised()
+        rows = viewer.ask("timeline")["rows"]
+    assert sorted([span[1:3] for span in groups(row["spans"], 5) if span[2] < STAY]
+                  for row in rows if row["label"].startswith("thread 7")) == [
+        [(10, 0), (20, 0)], [(100, 0)], [(100, 0)]]

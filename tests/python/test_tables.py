@@ -204,9 +204,8 @@ def test_each_span_has_the_process_that_it_tells(tmp_path):
         at(time + n, name, *values, thread=7, process=process)
         for time, process in ((10, 100), (20, 200))
         for n, (name, *values) in enumerate([("shop:query_begin", 1), ("shop:query_end",)])]))
-    with pytest.warns(spurtrace.TraceWarning, match="two processes have a thread 7"):
-        assert [row["process"] for row in rows(trace.spans())] == [100, 200]
-        assert [event.process for event in trace] == [100, 100, 200, 200]
+    assert [row["process"] for row in rows(trace.spans())] == [100, 200]
+    assert [event.process for event in trace] == [100, 100, 200, 200]
 
 
 def test_numbers_in_text_and_enumerations_of_either_sign(tmp_path):

@@ -213,7 +213,8 @@ static void follow_thread(const struct record *record, struct ids *ids)
                                         numbers[OWNER_PROCESS], numbers[OWNER_NAMESPACE]};
     int64_t instance =
         numbers[OWNER_NAMESPACE] < 0 ? record->process_instance : numbers[OWNER_NAMESPACE];
-    if (owner_is_numbered_by_kernel(&(struct owner){record->stream, .instance = instance}))
+    if (!(record->track && record->track->is_apart) &&
+        owner_is_numbered_by_kernel(&(struct owner){record->stream, .instance = instance}))
         ids->stream.process = ids->stream.instance = 0;
 }
 

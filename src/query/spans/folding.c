@@ -69,12 +69,12 @@ void folding_warn_of_doubt(const struct folding *folding, struct notices *warnin
                      "left out %" PRIu64 " of the spans, since events were lost during them and "
                      "their ends may be those of others",
                      folding->counts.doubtful);
-    if (folding->tracks.shared_thread)
+    if (folding->tracks.void_number)
         notices_warn(warnings,
                      "two processes have a thread %" PRId64
-                     ", and beside a kernel's events that is one thread; if they ran in containers "
-                     "at the same time, their spans are mixed up, so record the context pid_ns",
-                     (int64_t)folding->tracks.shared_thread);
+                     " at one time, as in containers, so the kernel's events are not matched with "
+                     "either; record the context pid_ns",
+                     folding->tracks.void_number);
 }
 
 bool folding_begin_part(struct folding *folding, struct folder *folder, size_t stream, size_t part)

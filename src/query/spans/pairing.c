@@ -116,6 +116,9 @@ static NOINLINE bool take_span_record(struct pairing *pairing, size_t stream,
         return record->kind != RECORD_END || closing_note_unmatched(pairing, &end, NULL);
     }
 
+    if (UNLIKELY(tracks_get(&pairing->request->folding->tracks, record->track)->claimed) &&
+        !threads_take_claim(pairing, record))
+        return false;
     struct span_stack *stack = NULL;
     if (!is_keyed && (record->nests || !is_whole)) {
         if (end.track->kind != TRACK_THREAD)
@@ -290,6 +293,7 @@ void pairing_free(struct pairing *pairing)
 {
     closing_free_strays(pairing);
     VECTOR_FREE(&pairing->cpus);
+    VECTOR_FREE(&pairing->partners);
     gap_set_free(&pairing->all_gaps);
     open_spans_free(&pairing->open);
     table_free(&pairing->early_ends);

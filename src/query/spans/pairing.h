@@ -49,6 +49,8 @@ struct pairing {
     struct gap_set all_gaps;
     struct open_spans open;
     VECTOR(struct cpu_state) cpus; /* by track */
+    /* By track: the thread that a stand-in last stood for, and a thread's latest stand-in. */
+    VECTOR(uint32_t) partners;
     VECTOR(struct stray_end) strays;
     struct table early_ends; /* by process and match. They count as unmatched until found */
     struct table path_numbers;

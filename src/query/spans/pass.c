@@ -52,6 +52,7 @@ struct pass {
     struct spur_error *error;
     int64_t earliest_ns;
     size_t window_bytes;
+    const struct visitor *visitor; /* the request's, in the first attempt */
     /* These two are for the thread that is pairing. */
     struct queues queues;
     VECTOR(struct news) news;
@@ -72,6 +73,7 @@ struct pass {
     bool is_over;
     bool has_failed;
     bool lacks_memory;
+    bool was_in_vain;
 };
 
 /* Which part is next */
@@ -225,9 +227,9 @@ static enum scan_status load(const struct pass *pass, struct worker *worker, str
     for (int i = 0; i < BATCHES_A_LOAD; i++) {
         if ((status = feed_read(&read->feed, worker->batch)) != SCAN_BATCH)
             break;
-        if (request->visitor &&
-            !request->visitor->visit(request->visitor->context, (unsigned)(worker - pass->workers),
-                                     worker->batch->events, worker->batch->count, NULL))
+        if (pass->visitor &&
+            !pass->visitor->visit(pass->visitor->context, (unsigned)(worker - pass->workers),
+                                  worker->batch->events, worker->batch->count, NULL))
             return SCAN_FAILED;
         /* Few records are not worth a block of their own. */
         if (block->count >= worker->batch->capacity / 4 || block->gaps.count)
@@ -403,7 +405,7 @@ static void free_reads(struct pass *pass)
     VECTOR_FREE(&pass->news);
 }
 
-/* Leaves *look_back_ns at 0, unless it has to be made again from that much further back. */
+/* One that was in vain has to be made again, from *look_back_ns before the range. */
 static bool attempt(struct pass *pass, uint64_t *look_back_ns)
 {
     const struct pass_request *request = pass->request;
@@ -420,13 +422,19 @@ static bool attempt(struct pass *pass, uint64_t *look_back_ns)
     threads_run(request->threads, work, pass);
     if (pass->has_failed || pass->lacks_memory)
         return !pass->has_failed && fail_memory(pass->error);
-    bool is_enough = !queues->pairing.needs_earlier || pass->earliest_ns == INT64_MIN;
-    uint128_t further_ns =
-        (uint128_t)LOOK_BACK_FACTOR * ((uint64_t)begin_ns - (uint64_t)pass->earliest_ns);
-    *look_back_ns =
-        is_enough ? 0 : (uint64_t)MIN(further_ns + SHORTEST_LOOK_BACK_NS, (uint128_t)UINT64_MAX);
-    return !is_enough || (look_back(&queues->pairing, pass->earliest_ns, pass->early_parts) &&
-                          queues_finish(queues));
+    /* These two keep the tracks of the pass that paired their spans. */
+    bool follows_another = request->schedule || request->kind == PASS_FOLDED;
+    if (!follows_another && tracks_settle_claims(&request->folding->tracks))
+        *(request->state ? &pass->result->spoils_state : &pass->was_in_vain) = true;
+    if (queues->pairing.needs_earlier && pass->earliest_ns != INT64_MIN) {
+        uint128_t further_ns =
+            (uint128_t)LOOK_BACK_FACTOR * ((uint64_t)begin_ns - (uint64_t)pass->earliest_ns);
+        *look_back_ns = (uint64_t)MIN(further_ns + SHORTEST_LOOK_BACK_NS, (uint128_t)UINT64_MAX);
+        pass->was_in_vain = true;
+    }
+    return pass->was_in_vain ||
+           (look_back(&queues->pairing, pass->earliest_ns, pass->early_parts) &&
+            queues_finish(queues));
 }
 
 bool pass_needs_index(const struct selection *selection)
@@ -449,6 +457,7 @@ bool pass_run(const struct pass_request *request, struct pass_result *result,
     struct pass *pass = malloc(sizeof *pass);
     size_t share_bytes = WINDOW_BUDGET_BYTES / (request->selection->inputs->streams.count + 1);
     uint64_t look_back_ns = 0;
+    const struct visitor *visitor = request->visitor;
     bool sound = pass || fail_memory(error);
     while (sound) {
         *result = (struct pass_result){0};
@@ -458,6 +467,7 @@ bool pass_run(const struct pass_request *request, struct pass_result *result,
             error,
             INT64_MIN,
             MAX(MIN(share_bytes, (size_t)USUAL_WINDOW_BYTES), (size_t)SMALLEST_WINDOW_BYTES),
+            visitor,
             .mutex = PTHREAD_MUTEX_INITIALIZER,
             .changed = PTHREAD_COND_INITIALIZER,
             .has_news = true};
@@ -473,8 +483,9 @@ bool pass_run(const struct pass_request *request, struct pass_result *result,
         result->tally.read_events =
             pass->queues.pairing.is_cut ? result->tally.events : pass->read_events;
         queues_free(&pass->queues);
-        if (!look_back_ns)
+        if (!pass->was_in_vain)
             break;
+        visitor = NULL;
     }
     free(pass);
     return sound;

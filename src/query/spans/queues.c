@@ -125,7 +125,8 @@ bool queues_init(struct queues *queues, const struct pass_request *request,
     *queues = (struct queues){
         .items = calloc(inputs->streams.count + 1, sizeof *queues->items),
         .range = {INT64_MAX, INT64_MIN},
-        .is_ordered = gives_spans && (selection->limit != NO_LIMIT || selection->stops_at_fault)};
+        .is_ordered = request->folding->tracks.has_rival_claims ||
+                      (gives_spans && (selection->limit != NO_LIMIT || selection->stops_at_fault))};
     struct pairing *pairing = &queues->pairing;
     if (request->state) {
         *pairing = request->state->pairing;

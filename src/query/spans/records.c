@@ -454,7 +454,7 @@ static const struct event *take_plain(struct making *making, const struct event 
                 break;
             first_track = found->index;
             /* Where its fork is known by now, this spares the pairing the long way. */
-            track = track_at(found, event->time_ns)->index;
+            track = found->claimed ? first_track : track_at(found, event->time_ns)->index;
         }
         if (UNLIKELY(block->extras))
             block->extras[record - block->records] =

@@ -112,6 +112,28 @@ bool threads_take_event(struct pairing *pairing, size_t stream, const struct spa
                  : fail_memory(pairing->error);
 }
 
+bool threads_take_claim(struct pairing *pairing, const struct span_record *record)
+{
+    struct track *thread = threads_track_at(pairing, record->track, record->time_ns);
+    while (pairing->partners.count <= MAX(record->track, thread->index))
+        if (!VECTOR_PUSH(&pairing->partners, 0))
+            return fail_memory(pairing->error);
+    uint32_t *partners = pairing->partners.items;
+    /* A new thread may start with the exit of a call, but with no other end. */
+    bool was_there =
+        partners[record->track] == thread->index ||
+        (record->kind == RECORD_END && match_family(record->match) != FAMILY_SYSTEM_CALL);
+    struct track_table *tracks = &pairing->request->folding->tracks;
+    const struct track *stand_in = tracks_get(tracks, record->track);
+    if (!partners[thread->index])
+        thread->process = stand_in->process;
+    else if (was_there && partners[thread->index] != record->track)
+        tracks_refute_claim(tracks, stand_in);
+    partners[thread->index] = record->track;
+    partners[record->track] = thread->index;
+    return true;
+}
+
 bool threads_take_news(struct pairing *pairing, const struct span_record *record)
 {
     struct track_table *tracks = &pairing->request->folding->tracks;

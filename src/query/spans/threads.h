@@ -39,6 +39,9 @@ static inline bool threads_inherited_span(const struct track *thread, int64_t ti
 bool threads_take_switch(struct pairing *pairing, size_t stream, const struct span_record *record);
 bool threads_take_event(struct pairing *pairing, size_t stream, const struct span_record *record);
 
+/* For a span's record whose track is a stand-in. */
+bool threads_take_claim(struct pairing *pairing, const struct span_record *record);
+
 /* For a name or a fork. */
 bool threads_take_news(struct pairing *pairing, const struct span_record *record);
 

@@ -55,10 +55,9 @@ bool offsets_reconcile(struct offset_claim *claims, size_t count, struct notices
     for (struct offset_claim *claim = claims; claim < claims + count; claim++)
         for (size_t i = 0; claim->schema && i < claim->schema->clock_count; i++) {
             struct clock unshifted = *claim->schema->clocks[i];
-            const char *domain = environment_text(&claim->schema->environment, "domain", false);
             unshifted.shift_ns = 0;
             struct claimed_clock claimed = {claim, claim->schema->clocks[i],
-                                            domain && strcmp(domain, "kernel") == 0,
+                                            environment_is_of_kernel(&claim->schema->environment),
                                             clock_to_ns(&unshifted, 0)};
             has_memory &= !unshifted.identity.uid || VECTOR_PUSH(&all, claimed);
         }
