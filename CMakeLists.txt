@@ -6,7 +6,7 @@ option(SPUR_TRACER_ONLY "Build only the tracer, which needs nothing but libc" OF
 option(SPUR_WERROR "Treat warnings as errors" OFF)
 option(SPUR_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(SPUR_TESTS "Build the unit tests, which need cmocka" OFF)
-option(SPUR_FUZZ "Build the fuzzers, with Clang; it needs the two options above" OFF)
+option(SPUR_FUZZ "Let the fuzzers see what code they reach; it needs Clang and the two options above" OFF)
 
 if(is_top_level)
   if(NOT CMAKE_BUILD_TYPE)

@@ -10,6 +10,7 @@
 #   make test-kernel          record Debian's kernel in a QEMU guest
 #   make test-python          use the Python package with data frames and pip; it needs micromamba
 #   make test-spark           run the example Spark job on a local Spark; it needs micromamba
+#   make test-fuzzers SANITIZED=DIR  give each fuzzer its seeds and a few changes of them
 #   make fuzz [SECONDS=600]   run each fuzzer for that long; ONLY=NAME picks one of tests/fuzz
 #   make bench [ONLY=PARTS]   measure beside the peers; see docs/performance.md
 #   make bench-large          measure on 20 GB, 10,000 streams and 50,000 classes, in /var/tmp
@@ -36,7 +37,7 @@ endef
 
 .PHONY: test-tracer test-model test-threads test-aarch64 test-big-endian
 .PHONY: all demo test test-browser test-failures test-kernel test-packages test-python test-spark
-.PHONY: fuzz bench bench-large install package clean
+.PHONY: test-fuzzers fuzz bench bench-large install package clean
 
 all:
 	@command -v cmake >/dev/null || { echo "CMake is missing; scripts/need-packages build installs it" >&2; exit 1; }
@@ -48,12 +49,13 @@ demo:
 	$(BUILD)/spur record --force -o $(BUILD)/demo-trace -- $(BUILD)/example-shop
 	$(BUILD)/spur $(BUILD)/demo-trace
 
+# The tests spend a third of their time waiting, so there is one more worker than cores.
 test:
 	@scripts/need-packages build test bare
 	@scripts/need-node-packages
 	$(call build,-DSPUR_TESTS=ON)
 	cd "$(BUILD)" && ctest --output-on-failure --parallel $(JOBS)
-	SPUR_BUILD="$(BUILD)" $(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) tests/cli
+	SPUR_BUILD="$(BUILD)" $(PYTHON) -m pytest -q -p no:cacheprovider -n $$(($(JOBS) + 1)) tests/cli
 
 test-python: all
 	@scripts/need-packages test package python
@@ -110,15 +112,20 @@ test-spark:
 	SPUR_BUILD="$(BUILD)" SPARK_ENV="$(SPARK_ENV)" $(PYTHON) -m pytest -q -p no:cacheprovider \
 		tests/cli/on_spark.py
 
-# With RUNS in place of SECONDS, the pass is the same each time.
 SECONDS ?= 600
+FUZZ = SPUR_BUILD="$(BUILD)" PYTHONPATH=tests/cli $(PYTHON) tests/fuzz/run.py --jobs $(JOBS)
 fuzz: all
 	@scripts/need-packages test sanitize bare
 	@cmake -S . -B "$(BUILD)/fuzz" --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_C_COMPILER=clang \
 		-DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O1 -g1' -DSPUR_SANITIZE=ON -DSPUR_TESTS=ON -DSPUR_FUZZ=ON >/dev/null
 	@MAKEFLAGS=--no-print-directory cmake --build "$(BUILD)/fuzz" --parallel $(JOBS) --target fuzzers
-	SPUR_BUILD="$(BUILD)" PYTHONPATH=tests/cli $(PYTHON) tests/fuzz/run.py "$(BUILD)/fuzz" --jobs $(JOBS) \
-		$(if $(RUNS),--runs $(RUNS),--seconds $(SECONDS)) $(ONLY)
+	$(FUZZ) "$(BUILD)/fuzz" --seconds $(SECONDS) $(ONLY)
+
+# SANITIZED is a build with Clang, SPUR_SANITIZE and SPUR_TESTS. The pass is the same each time.
+test-fuzzers: all
+	@scripts/need-packages test sanitize bare
+	@MAKEFLAGS=--no-print-directory cmake --build "$(SANITIZED)" --parallel $(JOBS) --target fuzzers
+	$(FUZZ) "$(SANITIZED)" --runs 500 $(ONLY)
 
 bench:
 	@scripts/need-packages build bench kernel

@@ -42,13 +42,12 @@ def pip(tmp_path_factory):
                               timeout=900), folder / "venv"
 
 
-@pytest.mark.parametrize("way", ["checkout", "wheel", "git"])
+@pytest.mark.parametrize("way", ["checkout", "wheel from git"])
 def test_it_installs_and_needs_nothing_else(tmp_path, checkout, pip, way):
     pip, venv = pip
-    if way == "wheel":
-        pip("wheel", "--wheel-dir", tmp_path, checkout)
-    pip("install", next(tmp_path.glob("*-abi3-*.whl")) if way == "wheel"
-        else f"git+file://{checkout}" if way == "git" else checkout)
+    if way != "checkout":
+        pip("wheel", "--wheel-dir", tmp_path, f"git+file://{checkout}")
+    pip("install", checkout if way == "checkout" else next(tmp_path.glob("*-abi3-*.whl")))
     libraries = run(venv / "bin/python", "-c", USE, cwd=tmp_path, env={"PATH": ""}).stdout.split()
     assert len(libraries) == 2 and all(path.startswith(str(venv)) for path in libraries)
     assert len([*venv.rglob("spurtrace/*.pyi"), *venv.rglob("spurtrace/py.typed")]) == 3

@@ -25,7 +25,7 @@ def fuzz(program, options):
         (scratch / "seeds").mkdir()
         for number, seed in enumerate(getattr(seeds, name)(scratch, random.Random(1))):
             (scratch / "seeds" / str(number)).write_bytes(seed)
-        words = [f"-runs={options.runs}", "-seed=1"] if options.runs else [
+        words = [f"-runs={options.runs}", "-seed=1", "-keep_seed=1"] if options.runs else [
             f"-max_total_time={options.seconds}", learnt]
         done = subprocess.run(
             [program, *BOUNDS, "-print_funcs=0", f"-artifact_prefix={program}-", *words, "seeds"],

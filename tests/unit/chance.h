@@ -12,7 +12,7 @@ bool one_in(unsigned count);
 /* Small numbers are as likely as large ones. */
 uint64_t chance_any_size(void);
 
-/* Under an emulator, the long tests take one seed for so many. */
+/* Under an emulator or a sanitizer, the long tests take one seed for so many. */
 #ifndef CHANCE_THINNING
 #define CHANCE_THINNING 1
 #endif
