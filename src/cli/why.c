@@ -386,6 +386,13 @@ static void review(struct reading *reading, struct why *why)
                            !why->inquiries.list.items[i].has_moved &&
                            !why->inquiries.list.items[i].ends_in_interrupt;
     folding_warn_of_doubt(reading->selection.folding, &reading->notices);
+    if (why->inquiries.mistaken_thread)
+        notices_warn(
+            &reading->notices,
+            "thread %" PRId64 " made events while the kernel's thread of that number was "
+            "not running, so its time is unknown; in a container, record the context pid_ns",
+            tracks_get(&reading->selection.folding->tracks, why->inquiries.mistaken_thread)
+                ->number);
     if (!why->profile.names.count && !reading->follows)
         notices_warn(&reading->notices, "no spans were found; --pair BEGIN,END makes them of any "
                                         "two events, and spur record --functions of calls");

@@ -128,3 +128,21 @@ def test_they_have_rows_of_their_own_in_the_viewer(tmp_path):
     assert sorted([span[1:3] for span in groups(row["spans"], 5) if span[2] < STAY]
                   for row in rows if row["label"].startswith("thread 7")) == [
         [(10, 0), (20, 0)], [(100, 0)], [(100, 0)]]
+
+
+@pytest.mark.parametrize("leaves, blocked", [(50_000, 0), (210_000, 900_000), (190_000, 910_000)])
+def test_a_span_is_not_explained_by_a_thread_that_slept_as_it_began(tmp_path, leaves, blocked):
+    """The last case is within the error of two clocks."""
+    def switch(time, before, after):
+        return at(time, "sched_switch", "", before, 1, "", after)
+
+    querying.make(tmp_path / "kernel", [switch(0, 0, 7), switch(leaves, 7, 9),
+                                        switch(1_110_000, 9, 7), switch(2 * 10**6, 7, 0)],
+                  has_threads=False, env={"hostname": "box", "domain": "kernel"})
+    classes = {name: rest for name, rest in querying.CLASSES.items() if "shop" in name}
+    querying.make(tmp_path / "ust", [at(200_000, "shop:query_begin", 1, thread=7),
+                                     at(1_200_000, "shop:query_end", thread=7)],
+                  classes=classes, env={"hostname": "box"}, uuid=1)
+    answer = report("why", tmp_path)
+    assert answer["complete"] == bool(blocked)
+    assert answer["spans"][0]["blocked"] == blocked

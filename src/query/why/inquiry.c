@@ -5,7 +5,8 @@
 #include "query/why/trail.h"
 
 enum {
-    LONGEST_CHAIN = 8
+    LONGEST_CHAIN = 8,
+    MOST_CLOCK_ERROR_NS = 100000, /* between a kernel's trace and a program's */
 };
 
 /* The inquiries into one thread or task, as its time goes by. */
@@ -19,6 +20,7 @@ struct subject {
     struct agenda of_intervals, of_places;
     trail intervals, places, interrupts; /* of a CPU, the first has its turns */
     int64_t settled_ns;                  /* up to when its intervals have come */
+    bool is_mistaken;                    /* for the kernel's thread of its number */
 };
 
 struct inquest {
@@ -400,6 +402,23 @@ static void describe_wait(const struct inquest *inquest, const struct interval *
     }
 }
 
+static bool lies_deep_in(int64_t time_ns, struct time_range times)
+{
+    return (int128_t)time_ns - times.begin_ns > MOST_CLOCK_ERROR_NS &&
+           (int128_t)times.end_ns - time_ns > MOST_CLOCK_ERROR_NS;
+}
+
+/* Only a number joins a program's trace to its kernel's, and a thread must run to make an event. */
+static bool contradicts(const struct inquest *inquest, const struct span *span,
+                        const struct interval *interval)
+{
+    const struct trace *trace = inquest->pairing->streams[span->stream].stream->trace;
+    return (interval->state == THREAD_BLOCKED || interval->state == THREAD_RUNNABLE) &&
+           trace->kernel && trace->kernel != trace &&
+           (lies_deep_in(times_of(span).end_ns, interval->times) ||
+            (span->track == interval->thread && lies_deep_in(span->begin_ns, interval->times)));
+}
+
 static bool take_interval(struct schedule_listener *listener, const struct pairing *pairing,
                           const struct interval *interval)
 {
@@ -443,6 +462,10 @@ static bool take_interval(struct schedule_listener *listener, const struct pairi
         struct inquiry *inquiry = subject->of_intervals.current.items[i];
         struct time_range times = times_of(&inquiry->span);
         uint64_t time_ns = overlap(times, piece.times);
+        if (!inquiry->span.substream && contradicts(inquest, &inquiry->span, interval)) {
+            inquest->subjects.items[interval->thread].is_mistaken = true;
+            inquest->inquiries->mistaken_thread = interval->thread;
+        }
         if (time_ns && !inquiry->has_moved &&
             !(inquiry->is_thorough
                   ? enter_piece(inquest, inquiry->account, interval->thread, &piece, times,
@@ -555,6 +578,8 @@ static bool close_accounts(const struct inquest *inquest)
             account_free(inquiry->account);
             *inquiry->account = (struct account){.total_ns = total_ns};
         } else if (inquiry->has_moved ||
+                   (thread < inquest->subjects.count &&
+                    inquest->subjects.items[thread].is_mistaken) ||
                    (thread < schedule->threads.count && schedule->threads.items[thread].trace &&
                     !schedule_covers(schedule, inquest->lender, thread)))
             account_forget_causes(inquiry->account);

@@ -32,6 +32,7 @@ struct inquiries {
     VECTOR(struct inquiry) list;
     span_paths paths;
     struct schedule schedule;
+    uint32_t mistaken_thread; /* one whose spans the kernel's events contradict, or 0 */
 };
 
 /* The selection is the one that gave the spans. It closes the accounts. */
