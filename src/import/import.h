@@ -11,6 +11,7 @@
 #include "base/sorter.h"
 #include "base/table.h"
 #include "import/enumerations.h"
+#include "import/float_words.h"
 #include "model/source.h"
 
 /* docs/limits.md lists these for users. */
@@ -61,6 +62,7 @@ struct import {
     uint64_t loss_count;
     bool is_damaged;
     struct enumerations enumerations;
+    struct float_words *float_words; /* while JSON is read; else NULL */
     struct notices notices;
     struct spur_error error;
 

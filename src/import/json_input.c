@@ -5,6 +5,7 @@
 
 #include "base/digits.h"
 #include "base/json.h"
+#include "import/slices.h"
 #include "model/spelling.h"
 
 enum {
@@ -14,28 +15,17 @@ enum {
     /* A file that the user named is searched further, since metadata may come first. */
     NAMED_FILE_BYTES = 8 << 20,
     FOUND_FILE_BYTES = 64 << 10,
-    MOST_TEXT_PLACES = 1 << 18, /* any further one has only text */
     MOST_PASSES = 3,
 };
 
 /* The window */
 
-/*
- * Few files have a word that may be a float, so the first pass only looks out for one. The second
- * notes which places have other text, and a third is needed if it learns that too late.
- */
-struct json_words {
-    bool are_heeded, needs_pass;
-    struct table places;
-    char has_floats, has_text; /* their addresses are that table's values */
-};
-
 bool json_input_read(struct import *import, bool (*read)(struct json_input *input))
 {
-    struct json_words words = {0};
+    struct float_words words = {0};
     bool sound = true;
     for (int pass = 0; sound && (!pass || (words.needs_pass && pass < MOST_PASSES)); pass++) {
-        struct json_input input = {import, .words = &words, .line = 1, .column = 1};
+        struct json_input input = {import, .line = 1, .column = 1};
         words.are_heeded = pass;
         words.needs_pass = false;
         sound = (!pass || import_restart(import)) &&
@@ -43,7 +33,10 @@ bool json_input_read(struct import *import, bool (*read)(struct json_input *inpu
         input.window.end_offset = import->size_bytes;
         /* Whether it is UTF-8 is for those to check who print it. */
         input.window.is_text = false;
-        sound = sound && read(&input);
+        import->float_words = &words;
+        /* An end's words go by its begin's name, so the marks must pair within the pass. */
+        sound = sound && read(&input) && slices_finish(import);
+        import->float_words = NULL;
         window_close(&input.window);
     }
     table_free(&words.places);
@@ -250,39 +243,11 @@ static NOINLINE const char *scan_word(struct json_input *input, const char *at, 
     return at + size;
 }
 
-/* A place is a hash of the event's name and the path to a value, or 0 if it is not heeded. */
-static uint64_t place_within(uint64_t place, struct literal key)
-{
-    return place ? hash_word(place + hash_bytes(key.text, key.size)) | 1 : 0;
-}
-
-static ALWAYS_INLINE bool may_be_float(struct literal text)
-{
-    return TEXT_IS(text, "NaN") || TEXT_IS(text, "Infinity") || TEXT_IS(text, "-Infinity");
-}
-
-static NOINLINE void pack_text_or_float(struct json_words *words, struct buffer *out,
-                                        struct literal text, uint64_t place)
-{
-    bool is_float = may_be_float(text);
-    void **slot = table_find_pair(&words->places, place, 0);
-    if (!slot && words->places.count < MOST_TEXT_PLACES &&
-        !(out->failed |= !(slot = table_slot_pair(&words->places, place, 0))))
-        *slot = is_float ? &words->has_floats : &words->has_text;
-    if (slot && *slot == &words->has_floats && is_float)
-        return pack_float(out, *text.text == 'N' ? NAN : *text.text == '-' ? -INFINITY : INFINITY);
-    if (slot && *slot == &words->has_floats) {
-        *slot = &words->has_text;
-        words->needs_pass = true;
-    }
-    pack_text(out, text);
-}
-
 static const char *scan_value(struct json_input *input, const char *at, struct buffer *out,
-                              unsigned depth, uint64_t place);
+                              unsigned depth);
 
 static NOINLINE const char *scan_items(struct json_input *input, const char *at, struct buffer *out,
-                                       unsigned depth, uint64_t place)
+                                       unsigned depth)
 {
     if (depth == LIMIT_NESTING_DEPTH - 2)
         return json_fail(input, at, "a value is nested deeper than the limit of 254 levels");
@@ -292,10 +257,10 @@ static NOINLINE const char *scan_items(struct json_input *input, const char *at,
     for (struct literal key; is_object && json_next_member(input, &at, !count, &key); count++) {
         if (out)
             pack_name(out, key);
-        at = scan_value(input, at, out, depth + 1, place_within(place, key));
+        at = scan_value(input, at, out, depth + 1);
     }
     while (!is_object && at && *at != ']' && *(at = json_pass_blanks(at + 1)) != ']') {
-        at = scan_value(input, at, out, depth + 1, place);
+        at = scan_value(input, at, out, depth + 1);
         if (at && *(at = json_pass_blanks(at)) != ',' && *at != ']')
             return json_fail(input, at, "expected ',' or ']'");
         count++;
@@ -306,21 +271,21 @@ static NOINLINE const char *scan_items(struct json_input *input, const char *at,
 }
 
 static const char *scan_value(struct json_input *input, const char *at, struct buffer *out,
-                              unsigned depth, uint64_t place)
+                              unsigned depth)
 {
     if (*at == '"') {
         struct literal text;
         if (!(at = json_scan_text(input, at, &text)) || !out)
             return at;
-        if (UNLIKELY(place))
-            return pack_text_or_float(input->words, out, text, place), at;
-        if (UNLIKELY(may_be_float(text)) && input->words && !input->words->are_heeded)
-            input->words->needs_pass = true;
+        struct float_words *words =
+            UNLIKELY(is_float_word(text)) ? input->import->float_words : NULL;
+        if (words && !words->are_heeded)
+            words->needs_pass = true;
         pack_text(out, text);
         return at;
     }
     if (*at == '{' || *at == '[')
-        return scan_items(input, at, out, depth, place);
+        return scan_items(input, at, out, depth);
     uint64_t number;
     const char *digits = at + (*at == '-'), *end = scan_digits(digits, &number);
     if (UNLIKELY(end == digits || end - digits > 18 || !ends_number(*end)))
@@ -332,24 +297,7 @@ static const char *scan_value(struct json_input *input, const char *at, struct b
 
 const char *json_scan_value(struct json_input *input, const char *at, struct buffer *out)
 {
-    return scan_value(input, json_pass_blanks(at), out, 0, 0);
-}
-
-const char *json_scan_member(struct json_input *input, const char *at, struct draft_scope *scope,
-                             struct literal key)
-{
-    /* A thread or a process may have any name. */
-    if (*at == '"' && (TEXT_IS(key, "name") || TEXT_IS(key, "thread_name"))) {
-        struct literal text;
-        if ((at = json_scan_text(input, at, &text)))
-            pack_text(&scope->values, text);
-        return at;
-    }
-    uint64_t place =
-        UNLIKELY(input->words->are_heeded)
-            ? place_within(place_within(1 + scope->scope_bit, input->import->draft.name), key)
-            : 0;
-    return scan_value(input, at, &scope->values, 0, place);
+    return scan_value(input, json_pass_blanks(at), out, 0);
 }
 
 const char *json_scan_as_text(struct json_input *input, const char *at, struct literal *text)

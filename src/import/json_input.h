@@ -16,7 +16,6 @@ struct json_input {
     bool is_lost;  /* since the latest of those, nothing has been of use */
     bool is_over;  /* it cannot be read on, and that has been reported */
     const char *fault_at, *fault;
-    struct json_words *words; /* see json_scan_member(); or NULL */
     /* Where the window has been counted up to. */
     size_t counted;
     uint64_t line, column;
@@ -151,13 +150,6 @@ static ALWAYS_INLINE bool json_next_member(struct json_input *input, const char 
 
 /* Packs any value, or with no buffer only checks it. */
 const char *json_scan_value(struct json_input *input, const char *at, struct buffer *out);
-
-/*
- * The same for a member of the draft. Spur and Chrome write "NaN", "Infinity" and "-Infinity" for
- * those numbers, and so they are, unless some event of that name has other text there.
- */
-const char *json_scan_member(struct json_input *input, const char *at, struct draft_scope *scope,
-                             struct literal key);
 
 /*
  * A number times 10 to a power of 0 or 3, rounded. It may be in quotes. Any other value, and one

@@ -39,6 +39,7 @@ static bool add_alone(struct import *import, bool is_end, bool is_doubtful, uint
 {
     struct draft *draft = &import->draft;
     bool has_name = draft->name.size;
+    float_words_settle(import->float_words, draft->name, &draft->fields);
     const char *name = arena_printf(&draft->arena, "%.*s%s_%s", (int)draft->name.size,
                                     has_name ? draft->name.text : "", has_name ? "" : "span",
                                     phase_name(is_end ? PHASE_END : PHASE_BEGIN));
@@ -120,6 +121,7 @@ static bool add_pair(struct import *import, const struct open_slice *begin, cons
     struct draft *draft = &import->draft;
     draft_load(draft, head_of(begin->record), &of_begin, &of_end);
     draft_take_members(draft, &of_end, packed_values(head_of(end)));
+    float_words_settle(import->float_words, draft->name, &draft->fields);
     draft->duration_ns = (uint64_t)head_of(end)->time_ns - (uint64_t)draft->time_ns;
     return import_add_ranked(import, rank_of(begin, draft->duration_ns), begin->order);
 }

@@ -36,6 +36,7 @@ bool slices_add_unended(struct import *import);
 /* Of TIMED_WRITER. */
 bool slices_add_gap(struct import *import, struct time_range gap);
 
+/* Pairs what is left. Another call does nothing. */
 bool slices_finish(struct import *import);
 void slices_free(struct slices *slices);
 

@@ -193,6 +193,10 @@ bool trace_events_add(struct trace_events *events, const struct trace_event *eve
     if (UNLIKELY(events->has_told_thread) &&
         !import_find_thread(import, process, events->told_thread, &draft->thread))
         return false;
+    float_words_settle(import->float_words, draft->name, &draft->context);
+    /* An end's fields become its begin's, and it may have no name of its own. */
+    if (phase != 'E' && phase != 'e' && phase != 'F')
+        float_words_settle(import->float_words, draft->name, &draft->fields);
     if (event->category.size)
         draft_add_text(&draft->context, TEXT("category"), event->category);
     uint64_t track = event->track;

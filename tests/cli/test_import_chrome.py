@@ -232,3 +232,18 @@ def test_the_viewer_and_a_pipe(spur, path, tmp_path):
         assert len(viewer.fetch("api/download?to=jsonl").data.splitlines()) == 3
     assert outline("-", input=path.read_text()) == OUTLINE
     assert "cannot follow" in spur("cat", "--follow", path, status=1).stderr
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["in-order", "sorted"])
+def test_infinities_go_by_the_name_of_their_span(path, step):
+    events = [chrome("B", 1, "sum"), chrome("E", 2, args={"x": "Infinity"}),
+              chrome("B", 3, "say"), chrome("E", 4, args={"x": "NaN"}),
+              chrome("X", 5, "say", dur=1, args={"x": "hello"}),
+              chrome("B", 7, "ask", args={"x": "NaN"}), chrome("E", 8),
+              chrome("B", 9, "ask"), chrome("E", 10, args={"x": "why"}),
+              chrome("X", 11, "sum", dur=1, args={"x": "Infinity"})]
+    # As in Chrome's own files, "args" comes before "name".
+    path.write_text(json.dumps(events[::step], sort_keys=True))
+    for where, found in ("x > 9", {"sum": 2}), ('x == "NaN"', {"say": 1, "ask": 1}):
+        assert {group["by"]["name"]: group["count"] for group in report(
+            "stats", path, "--by=name", f"--where={where}")["groups"]} == found

@@ -50,7 +50,7 @@ static const char *scan_arguments(struct chrome_reader *reader, const char *at)
     }
     struct literal key;
     for (bool is_first = true; json_next_member(input, &at, is_first, &key); is_first = false)
-        if ((at = json_scan_member(input, at, fields, key)))
+        if ((at = json_scan_value(input, at, &fields->values)))
             trace_events_name_argument(&reader->events, key);
     return at;
 }

@@ -57,7 +57,7 @@ static const char *scan_members(struct jsonl_reader *reader, const char *at,
     struct literal key;
     for (bool is_first = true; json_next_member(reader->input, &at, is_first, &key);
          is_first = false) {
-        if (!(at = json_scan_member(reader->input, at, scope, key)))
+        if (!(at = json_scan_value(reader->input, at, &scope->values)))
             break;
         scope->names.failed |=
             !enumerations_take(&import->enumerations, &import->draft, scope, key);
@@ -133,7 +133,7 @@ static NOINLINE const char *scan_rare_member(struct jsonl_reader *reader, struct
     }
     bool is_owner = TEXT_IS(key, "pid") || TEXT_IS(key, "tid") || TEXT_IS(key, "thread_name");
     struct draft_scope *scope = is_owner ? &draft->context : &draft->fields;
-    if ((at = json_scan_member(input, at, scope, key)))
+    if ((at = json_scan_value(input, at, &scope->values)))
         draft_name_value(scope, key);
     return at;
 }
@@ -225,6 +225,8 @@ static bool take_line(struct jsonl_reader *reader)
     draft->time_ns = line->time_ns == NOT_TOLD ? 0 : line->time_ns;
     if (draft->flags & HAS_DURATION)
         draft->flags &= ~(unsigned)(IS_BEGIN | IS_END);
+    float_words_settle(import->float_words, draft->name, &draft->context);
+    float_words_settle(import->float_words, draft->name, &draft->fields);
     return import_add(import);
 }
 
