@@ -116,3 +116,20 @@ def test_whole_floats_equal_integers_in_rules(tmp_path):
     assert [item["path"] for item in report(
         "state", path, "--rule=open => idle[field/id] = true if field/load == 0",
         "--rule=close => idle[field/id] = null")["state"]] == ["idle[3]"]
+
+
+def test_a_key_with_a_nul_is_a_key_of_its_own(tmp_path):
+    keys = ["a\0b", "a?b", "a", "a\x1a0b"]
+    path = json_lines(tmp_path / "a", *(named(n + 1, "set", k=k, v=n) for n, k in enumerate(keys)),
+                      *(named(9, "use", k=k) for k in keys))
+    assert counts(path, "--rule=set => t[field/k] = field/v", "--event=use",
+                  "--by=state(t[k])") == {0: 1, 1: 1, 2: 1, 3: 1}
+
+
+def test_a_float_of_32_bits_stays_one(tmp_path):
+    trace = make(tmp_path / "t", [at(1, "shop:reply", 7, 0, 0.1)])
+    rules = ["--rule=shop:reply => t = field/load",
+             "--rule=shop:reply => same = true if t == (load * 1)",
+             "--rule=shop:reply => near = true if t == 0.1"]
+    assert counts(trace, *rules, "--by=state(t)", "--where=state(t) == load && state(t) == 0.1 && "
+                  "state(t) - load == 0 && state(same) && state(near)") == {0.1: 1}

@@ -10,7 +10,7 @@ static char *put_key(char *out, const char *end, const struct filter_value *key)
         return key->kind == FILTER_SIGNED ? put_signed(out, key->as.i64)
                                           : put_unsigned(out, key->as.u64);
     if (key->kind == FILTER_TEXT)
-        return key->size <= end - out ? mempcpy(out, key->as.text, key->size) : NULL;
+        return state_put_key_text(out, end, (struct state_value){key->as.text, key->size});
     struct buffer value = {0}, text = {0};
     state_value_encode(key, &value);
     state_value_put_key((struct state_value){value.data, value.size}, &text);

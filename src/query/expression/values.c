@@ -224,6 +224,14 @@ static bool compare_bytes(enum filter_code code, const struct spur_value *blob,
     return holds;
 }
 
+/* Binding does this for a field, but cannot know the type of a value of the state. */
+static void round_constant(struct filter_value *constant, const struct filter_value *other)
+{
+    if (constant->kind == FILTER_FLOAT && !constant->origin && other->kind == FILTER_FLOAT &&
+        other->origin && type_is_single(((const struct spur_value *)other->origin)->type))
+        constant->as.f64 = (float)constant->as.f64;
+}
+
 bool values_compare(enum filter_code code, const struct filter_value *a,
                     const struct filter_value *b)
 {
@@ -258,6 +266,8 @@ bool values_compare(enum filter_code code, const struct filter_value *a,
             code, compounds_are_equal(left.origin, right.origin, left.is_loose || right.is_loose)
                       ? FILTER_SAME
                       : FILTER_APART);
+    round_constant(&left, &right);
+    round_constant(&right, &left);
     return filter_compare(code, &left, &right);
 }
 

@@ -82,9 +82,6 @@ static bool add_node(struct replaying *replaying, const struct change *change)
     buffer_append(path, change->data.bytes, change->data.size);
     if (path->failed || !path->data)
         return false;
-    /* Paths are C strings from here on. */
-    for (char *zero; (zero = memchr(path->data, 0, path->size));)
-        *zero = '?';
     free(node->path);
     node->path = strndup(path->data, path->size);
     node->matches = !replaying->question->glob || parent->matches ||

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 
-#define MAGIC "spurst02"
+#define MAGIC "spurst03"
 
 enum {
     BLOCK_BYTES = 256 << 10,

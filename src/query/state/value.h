@@ -30,6 +30,12 @@ struct filter_value *state_value_decode(struct state_value value, struct arena *
 /* As it stands between the brackets of a path: bare text, and an enumeration's number. */
 void state_value_put_key(struct state_value value, struct buffer *out);
 
+/*
+ * The same for text; NULL if it does not fit. Paths are C strings, so a NUL becomes ASCII's
+ * substitute and "0", and a substitute is doubled.
+ */
+char *state_put_key_text(char *out, const char *end, struct state_value text);
+
 /* Text is in quotes, with escapes. */
 void state_value_put_text(struct state_value value, struct buffer *out);
 void state_value_put_json(struct state_value value, const char *member, struct buffer *out);
