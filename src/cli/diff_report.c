@@ -310,6 +310,8 @@ static void add_row(struct buffer *out, const struct diff_row *row)
 {
     json_open_object(out, NULL);
     json_add_string(out, "name", row->name);
+    if (row->json)
+        json_add_raw(out, "by", row->json);
     add_side(out, "base", &row->sides[BASE]);
     add_side(out, "new", &row->sides[NEW]);
     json_add_string(out, "verdict", verdict_names[row->verdict]);

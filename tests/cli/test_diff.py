@@ -117,6 +117,8 @@ def test_groups_that_are_written_alike_stay_apart(tmp_path, rare, usual):
     done = run(SPUR, "diff", base, new, "--of=x", "--by=a", "--by=b", "--fail=p50 > 10%", "--json",
                status=3)
     assert [row["verdict"] for row in json.loads(done.stdout)["names"]] == ["slower", "same"]
+    assert [row["by"] for row in json.loads(done.stdout)["names"]] == [
+        {"a": a, "b": b} for a, b in (rare, usual)]
 
 
 def test_values_that_are_no_numbers_do_not_pass_in_silence(tmp_path):

@@ -37,6 +37,9 @@ static struct diff_row *add_values(struct diff *diff, enum side_of_contrast side
 {
     bool is_new;
     struct diff_row *row = find_item(&diff->rows_by_name, group, name, size, sizeof *row, &is_new);
+    if (row && group && !row->json &&
+        !(row->json = arena_printf(&diff->rows_by_name.keys, "%s", group->json)))
+        return NULL;
     return row && (!is_new || VECTOR_PUSH(&diff->rows, row)) &&
                    distribution_join(&row->sides[side].values, values) &&
                    VECTOR_PUSH(&row->sides[side].runs, *summary)

@@ -49,6 +49,7 @@ struct diff_side {
 
 struct diff_row {
     const char *name;
+    const char *json; /* of a group's keys, which may be written alike in its name; or NULL */
     struct diff_side sides[2];
     struct contrast of_all, of_middle; /* the second has the half of the spans around the median */
     enum diff_verdict verdict;

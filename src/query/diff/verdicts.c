@@ -239,7 +239,8 @@ static int compare_rows(const void *a, const void *b)
                                  right->sides[BASE].figures[FIGURE_TOTAL]),
                             fabs(left->sides[NEW].figures[FIGURE_TOTAL] -
                                  left->sides[BASE].figures[FIGURE_TOTAL]));
-    return order ? order : strcmp(left->name, right->name);
+    order = order ? order : strcmp(left->name, right->name);
+    return order || !left->json ? order : strcmp(left->json, right->json);
 }
 
 bool diff_judge(struct diff *diff)
