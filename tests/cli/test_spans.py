@@ -298,3 +298,16 @@ def test_the_name_of_a_record_is_answered_with_that_of_its_span(spur, tmp_path, 
     complaint = spur("spans", trace, *words).stderr
     assert f'the span\'s name is "{name}"' in complaint if name else "name is" not in complaint
     assert not spur("cat", trace, words[0]).stderr
+
+
+@pytest.mark.parametrize("more", [[], ["--key=0 + 1"]], ids=["one", "two"])
+def test_keys_in_modmed_pair_as_they_compare(tmp_path, more):
+    equal = [("12", 12), (-3, "-3.0"), ("0.5", 0.5), ("TRUE", True), (str(2**70), 2**70),
+             ("2024-01-01T01:00:00+01:00", "2024-01-01T00:00:00Z"),
+             ({"A": ["7"], "b": 1}, {"B": 1, "a": [7]})]
+    path = write_modmed(tmp_path / "a.json", *(
+        (f"{name} %s", [key], {"_arg_names": ["id"]})
+        for pair in [*equal, ("13", 14), ("x", "X")]
+        for name, key in zip(("ask", "tell"), pair)))
+    found = report("spans", path, "--pair=ask*,tell*", "--key=id", *more)
+    assert (found["spans"], *unmatched(found)) == (len(equal), 2, 2)

@@ -1,5 +1,6 @@
 #include "query/expression/values.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <strings.h>
 
@@ -271,11 +272,17 @@ bool values_compare(enum filter_code code, const struct filter_value *a,
     return filter_compare(code, &left, &right);
 }
 
-static void put_item_key(const struct spur_value *item, struct buffer *out)
+static void lower_from(struct buffer *text, size_t start)
+{
+    for (size_t i = start; i < text->size; i++)
+        text->data[i] = (char)tolower((uint8_t)text->data[i]);
+}
+
+static void put_item_key(const struct spur_value *item, bool is_loose, struct buffer *out)
 {
     item = chosen(item);
     struct filter_value value = item ? narrow(filter_value_of(item, false)) : missing;
-    result_put_key(&value, out);
+    (is_loose ? result_put_loose_key : result_put_key)(&value, out);
 }
 
 static int compare_members(const void *a, const void *b)
@@ -286,35 +293,46 @@ static int compare_members(const void *a, const void *b)
     return order ? order : COMPARE(left, right);
 }
 
+static int compare_members_loosely(const void *a, const void *b)
+{
+    int order = strcasecmp((*(const struct member *const *)a)->name,
+                           (*(const struct member *const *)b)->name);
+    return order ? order : compare_members(a, b);
+}
+
 /* As compounds_are_equal() has it. */
-static void put_struct_key(const struct spur_value *value, struct buffer *out)
+static void put_struct_key(const struct spur_value *value, bool is_loose, struct buffer *out)
 {
     const struct member **members = calloc(value->count + 1, sizeof(const struct member *));
     if ((out->failed |= !members))
         return free((void *)members);
     for (uint32_t i = 0; i < value->count; i++)
         members[i] = &value->type->members[i];
-    qsort((void *)members, value->count, sizeof(const struct member *), compare_members);
+    qsort((void *)members, value->count, sizeof(const struct member *),
+          is_loose ? compare_members_loosely : compare_members);
     for (uint32_t i = 0; i < value->count; i++) {
         const struct spur_value *item = &value->as.items[members[i] - value->type->members];
         if (item->kind == SPUR_KIND_NULL)
             continue;
+        size_t start = out->size;
         buffer_printf(out, ",%s%c", members[i]->name, '\0');
-        put_item_key(item, out);
+        if (is_loose)
+            lower_from(out, start);
+        put_item_key(item, is_loose, out);
     }
     free((void *)members);
 }
 
-static void put_other_key(const struct spur_value *value, struct buffer *out)
+static void put_other_key(const struct spur_value *value, bool is_loose, struct buffer *out)
 {
     buffer_append(out, &(uint8_t){(uint8_t)value->kind}, 1);
     if (value->kind == SPUR_KIND_STRUCT)
-        put_struct_key(value, out);
+        put_struct_key(value, is_loose, out);
     else if (value->kind != SPUR_KIND_ARRAY)
         value_put_json(out, value);
     for (uint32_t i = 0; value->kind == SPUR_KIND_ARRAY && i < value->count; i++) {
         buffer_puts(out, ",");
-        put_item_key(&value->as.items[i], out);
+        put_item_key(&value->as.items[i], is_loose, out);
     }
     buffer_append(out, "", 1);
 }
@@ -336,6 +354,46 @@ void result_put_key(const struct filter_value *result, struct buffer *out)
         buffer_append(out, &value.size, sizeof value.size);
         buffer_append(out, value.as.text, value.size);
     } else if (value.kind == FILTER_OTHER) {
-        put_other_key(value.origin, out);
+        put_other_key(value.origin, false, out);
+    }
+}
+
+struct filter_value result_as_spelt(const struct filter_value *result)
+{
+    struct spur_value space;
+    uint8_t wide[WIDE_INTEGER_ROOM];
+    struct filter_value value = spelt(result, &space, wide);
+    if (value.origin != &space)
+        return value;
+    value.origin = NULL;
+    return filter_is_number(&value) ? value : *result;
+}
+
+void result_put_loose_key(const struct filter_value *result, struct buffer *out)
+{
+    enum {
+        IS_TIME = 'T',
+        IS_BYTES = 'B'
+    };
+    struct spur_value space;
+    uint8_t wide[WIDE_INTEGER_ROOM];
+    struct filter_value value = spelt(result, &space, wide);
+    const struct spur_value *other = value.kind == FILTER_OTHER ? value.origin : NULL;
+    int128_t time_ns;
+    size_t start = out->size + 1;
+    if (value.kind == FILTER_TEXT && spells_timestamp(value.as.text, value.size, &time_ns)) {
+        buffer_append(out, &(char){IS_TIME}, 1);
+        buffer_append(out, &time_ns, sizeof time_ns);
+    } else if (other ? other->kind == SPUR_KIND_BLOB
+                     : value.kind == FILTER_TEXT && spells_bytes(value.as.text, value.size)) {
+        struct spur_value bytes = value_of_result(&value);
+        buffer_append(out, &(char){IS_BYTES}, 1);
+        value_put_text(out, &bytes);
+        lower_from(out, start);
+        buffer_append(out, "", 1);
+    } else if (other) {
+        put_other_key(other, true, out);
+    } else {
+        result_put_key(&value, out);
     }
 }

@@ -41,4 +41,10 @@ struct filter_value result_as_number(const struct filter_value *result);
 /* Appends bytes that are the same for results that look the same. */
 void result_put_key(const struct filter_value *result, struct buffer *out);
 
+/* The same for results that are equal by MODMED's rules. */
+void result_put_loose_key(const struct filter_value *result, struct buffer *out);
+
+/* Turns text into the boolean or the number of up to 64 bits that it spells, if any. */
+struct filter_value result_as_spelt(const struct filter_value *result);
+
 #endif

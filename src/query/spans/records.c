@@ -95,10 +95,13 @@ static bool make_key(const struct making *making, const struct span_role *role,
         record->match = NO_MATCH;
         return error.code != SPUR_ENOMEM;
     }
+    bool is_loose = maker->folding->classes.has_loose_keys;
     maker->key.size = 0;
     for (size_t i = 0; i < probe->count; i++) {
         struct filter_value value =
             probe_value(&class->bindings[i], &maker->probing, making->event);
+        if (UNLIKELY(is_loose))
+            value = result_as_spelt(&value);
         if (value.kind == FILTER_FLOAT && value.as.f64 >= 0 && value.as.f64 < 0x1p63 &&
             value.as.f64 == (double)(int64_t)value.as.f64)
             value = filter_integer(false, (uint64_t)value.as.f64);
@@ -108,7 +111,10 @@ static bool make_key(const struct making *making, const struct span_role *role,
         }
         if (value.kind == FILTER_MISSING)
             record->match = NO_MATCH;
-        result_put_key(&value, &maker->key);
+        if (UNLIKELY(is_loose))
+            result_put_loose_key(&value, &maker->key);
+        else
+            result_put_key(&value, &maker->key);
     }
     /* Any other key is known by its hash, and the match says so. */
     record->scope = hash_bytes(maker->key.data, maker->key.size);

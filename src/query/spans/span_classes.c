@@ -267,8 +267,10 @@ bool span_classes_init(struct span_classes *classes, struct inputs *inputs,
         for (enum side side = SIDE_BEGIN; side <= SIDE_END && rules->pairs[i].key_count; side++)
             sound = sound && probe_init(&classes->keys[i][side], classes->rules.pairs[i].keys[side],
                                         rules->pairs[i].key_count, own_count);
-    for (size_t i = 0; i < inputs->traces.count; i++)
+    for (size_t i = 0; i < inputs->traces.count; i++) {
         classes->infers_threads |= lacks_threads(inputs->traces.items[i]);
+        classes->has_loose_keys |= inputs->traces.items[i]->is_loose;
+    }
     struct arena arena = {0};
     for (size_t i = 0; i < inputs->traces.count && rules->end_field_count; i++) {
         const struct trace *trace = inputs->traces.items[i];

@@ -71,6 +71,7 @@ struct span_classes {
     uint32_t next_index;
     uint32_t index_end;
     bool has_formless_ends;
+    bool has_loose_keys; /* in all inputs, since any may pair with one of MODMED */
     bool infers_threads; /* of some events, from the switches */
     struct probe keys[MOST_PAIR_RULES][2];
 };
