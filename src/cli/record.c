@@ -33,7 +33,7 @@ static struct follower follower;
 static struct launch launch = {.on_start = note_start,
                                .on_survivors = announce_survivors,
                                .follower = &follower,
-                               .missed_fd = -1};
+                               .missed = {-1, PTHREAD_MUTEX_INITIALIZER}};
 static bool has_named_unrecorded;
 static struct extras extras;
 static struct namer namer;
@@ -54,7 +54,7 @@ static void name_unrecorded(void)
         attach_note_missing(&attach);
         return;
     }
-    has_named_unrecorded = missed_programs_report(launch.missed_fd, &launch.recorder);
+    has_named_unrecorded = missed_programs_report(&launch.missed, &launch.recorder);
     struct buffer names = {0};
     if (launch.command_ended)
         descendants_list(&launch.descendants, &names);

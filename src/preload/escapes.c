@@ -10,77 +10,135 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 #include <wordexp.h>
 
 #include "preload/reach.h"
 #include "preload/stub.h"
 
-/* It may be in a child of vfork(), so it changes nothing. */
-static void check_program(const char *path, enum reach reach, char *const *variables)
+/* It may be in a child of vfork(), so all that it changes is here, on the stack. */
+struct check {
+    struct start start;
+    bool is_sure;     /* that it runs, even if it is not found */
+    const char *told; /* the name that the recorder has heard, or NULL */
+    enum missed_cause cause;
+};
+
+static void tell(void *context)
 {
-    bool is_preloaded = reach == REACH_NO_PROGRAM || reach_is_in_environment(variables);
+    struct check *check = context;
+    enum reach reach = reach_of(&check->start);
+    bool is_preloaded = (reach == REACH_NO_PROGRAM && !check->is_sure) ||
+                        reach_is_in_environment(check->start.variables);
     if (is_preloaded && reach != REACH_STATIC)
         return;
+    const char *path = check->start.program ? check->start.program : check->start.path;
     const char *slash = strrchr(path, '/');
-    spur_hooks_note_unhooked(slash   ? slash + 1
-                             : *path ? path
-                                     : "a program",
-                             is_preloaded ? MISSED_FOR_STATIC_LINKING : MISSED_FOR_PRELOAD);
+    check->told = slash ? slash + 1 : *path ? path : "a program";
+    check->cause = is_preloaded ? MISSED_FOR_STATIC_LINKING : MISSED_FOR_PRELOAD;
+    spur_hooks_note_unhooked(check->told, check->cause);
 }
 
-#define BY_PATH reach_of_file(AT_FDCWD, path)
-#define BY_SEARCH reach_of_command(path)
+static void withdraw(void *context)
+{
+    const struct check *check = context;
+    spur_hooks_withdraw_unhooked(check->told, check->cause);
+}
 
-/* An exec that returns has set errno. */
-#define STARTER(name, reach, variables, parameters, ...) \
-    EXPORTED int name parameters                         \
-    {                                                    \
-        check_program(path, reach, variables);           \
-        return NEXT(name)(__VA_ARGS__);                  \
-    }
+static void check_started(struct start start)
+{
+    struct check check = {start, .is_sure = true};
+    reach_run(&check.start, tell, &check);
+}
 
-STARTER(execve, BY_PATH, given, (const char *path, char *const words[], char *const given[]), path,
-        words, given)
-STARTER(execvpe, BY_SEARCH, given, (const char *path, char *const words[], char *const given[]),
-        path, words, given)
-STARTER(execv, BY_PATH, environ, (const char *path, char *const words[]), path, words)
-STARTER(execvp, BY_SEARCH, environ, (const char *path, char *const words[]), path, words)
+/* After an exec nobody is left to tell, so the word comes first, and is taken back on a failure. */
+#define CHECKED(call, ...)                             \
+    __extension__({                                    \
+        struct check check = {{__VA_ARGS__}};          \
+        reach_run(&check.start, tell, &check);         \
+        long result = call;                            \
+        if (check.told)                                \
+            reach_run(&check.start, withdraw, &check); \
+        result;                                        \
+    })
+
+EXPORTED int execve(const char *path, char *const words[], char *const given[])
+{
+    return (int)CHECKED(NEXT(execve)(path, words, given), AT_FDCWD, path, false, words, given);
+}
+
+EXPORTED int execvpe(const char *path, char *const words[], char *const given[])
+{
+    return (int)CHECKED(NEXT(execvpe)(path, words, given), AT_FDCWD, path, true, words, given);
+}
+
+EXPORTED int execv(const char *path, char *const words[])
+{
+    return (int)CHECKED(NEXT(execv)(path, words), AT_FDCWD, path, false, words, environ);
+}
+
+EXPORTED int execvp(const char *path, char *const words[])
+{
+    return (int)CHECKED(NEXT(execvp)(path, words), AT_FDCWD, path, true, words, environ);
+}
 
 /* NOLINTNEXTLINE(readability-redundant-declaration): musl and older releases of glibc lack it */
 EXPORTED int execveat(int fd, const char *path, char *const words[], char *const given[],
                       int flags);
-STARTER(execveat, reach_of_file(fd, path), given,
-        (int fd, const char *path, char *const words[], char *const given[], int flags), fd, path,
-        words, given, flags)
+EXPORTED int execveat(int fd, const char *path, char *const words[], char *const given[], int flags)
+{
+    return (int)CHECKED(NEXT(execveat)(fd, path, words, given, flags), fd, path, false, words,
+                        given);
+}
 
 EXPORTED int fexecve(int fd, char *const words[], char *const given[])
 {
-    check_program("", reach_of_file(fd, ""), given);
-    return NEXT(fexecve)(fd, words, given);
+    return (int)CHECKED(NEXT(fexecve)(fd, words, given), fd, "", false, words, given);
 }
 
-/* Its actions may change the directory, so a program that is not found may still have run. */
-#define SPAWNER(name, reach)                                                                   \
+/* It is a function of its own, so that other system calls pay only for the test. */
+__attribute__((noinline)) static long exec_by_number(long number, void *const *values)
+{
+    void *const *own = values + (number == SYS_execveat);
+    return CHECKED(NEXT(syscall)(number, values[0], values[1], values[2], values[3], values[4]),
+                   number == SYS_execveat ? (int)(intptr_t)values[0] : AT_FDCWD, own[0], false,
+                   own[1], own[2]);
+}
+
+/* As the C library's does, it passes on six values, however many there are. */
+EXPORTED long syscall(long number, ...)
+{
+    va_list rest;
+    va_start(rest, number);
+    void *a = va_arg(rest, void *), *b = va_arg(rest, void *), *c = va_arg(rest, void *),
+         *d = va_arg(rest, void *), *e = va_arg(rest, void *), *f = va_arg(rest, void *);
+    va_end(rest);
+    return SPUR_RARELY(number == SYS_execve || number == SYS_execveat)
+               ? exec_by_number(number, (void *[]){a, b, c, d, e})
+               : NEXT(syscall)(number, a, b, c, d, e, f);
+}
+
+#define SPAWNER(name, is_searched)                                                             \
     EXPORTED int name(pid_t *restrict id, const char *restrict path,                           \
                       const posix_spawn_file_actions_t *actions,                               \
                       const posix_spawnattr_t *restrict wishes, char *const words[restrict],   \
                       char *const given[restrict])                                             \
     {                                                                                          \
-        int result = NEXT(name)(id, path, actions, wishes, words, given), saved_errno = errno; \
+        int result = NEXT(name)(id, path, actions, wishes, words, given);                      \
         if (!result)                                                                           \
-            check_program(path, (reach) == REACH_STATIC ? REACH_STATIC : REACH_ENOUGH, given); \
-        errno = saved_errno;                                                                   \
+            check_started((struct start){AT_FDCWD, path, is_searched, words, given, actions}); \
         return result;                                                                         \
     }
 
-SPAWNER(posix_spawn, BY_PATH)
-SPAWNER(posix_spawnp, BY_SEARCH)
+SPAWNER(posix_spawn, false)
+SPAWNER(posix_spawnp, true)
 
 /* The C library starts a shell for the next three by a way of its own. */
 static void check_shell(void)
 {
-    check_program("sh", REACH_ENOUGH, environ);
+    if (!reach_is_in_environment(environ))
+        check_started((struct start){AT_FDCWD, "/bin/sh", .variables = environ});
 }
 
 EXPORTED int system(const char *command)
@@ -98,9 +156,29 @@ EXPORTED FILE *popen(const char *command, const char *mode)
     return stream;
 }
 
+/* The C library is asked, unless a trial could set a variable or print a message. */
+static bool runs_command(const char *text, int flags)
+{
+    if (flags & WRDE_NOCMD || (!strstr(text, "$(") && !strchr(text, '`')))
+        return false;
+    for (const char *at = text; (at = strstr(at, "${")); at++)
+        if (strchr("=?", at[strcspn(at, "=?}")]))
+            return true;
+    wordexp_t trial;
+    int saved_errno = errno;
+    bool was_busy = preload_is_busy;
+    preload_is_busy = true;
+    int result = NEXT(wordexp)(text, &trial, WRDE_NOCMD | (flags & WRDE_UNDEF));
+    if (!result)
+        wordfree(&trial);
+    preload_is_busy = was_busy;
+    errno = saved_errno;
+    return result == WRDE_CMDSUB || result == WRDE_NOSPACE;
+}
+
 EXPORTED int wordexp(const char *restrict text, wordexp_t *restrict result, int flags)
 {
-    if (!(flags & WRDE_NOCMD) && (strstr(text, "$(") || strchr(text, '`')))
+    if (!reach_is_in_environment(environ) && runs_command(text, flags))
         check_shell();
     return NEXT(wordexp)(text, result, flags);
 }

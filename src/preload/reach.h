@@ -2,6 +2,7 @@
 #ifndef SPUR_PRELOAD_REACH_H
 #define SPUR_PRELOAD_REACH_H
 
+#include <spawn.h>
 #include <stdbool.h>
 
 enum reach {
@@ -10,12 +11,23 @@ enum reach {
     REACH_STATIC, /* it loads no library, and has something for this one to record */
 };
 
-/* The path counts from that directory, or if it is empty means that file. It may be a bad pointer.
- */
-enum reach reach_of_file(int fd, const char *path);
+struct start {
+    int fd;           /* the path counts from that directory, or if it is empty means that file */
+    const char *path; /* it may be a bad pointer */
+    bool is_searched; /* as by execvp() */
+    char *const *words, *const *variables;
+    const posix_spawn_file_actions_t *actions; /* or NULL */
+    const char *program;                       /* set if the path is the loader's: what that runs */
+};
 
-/* As execvp() finds it. */
-enum reach reach_of_command(const char *name);
+/* Call it only within reach_run(). */
+enum reach reach_of(struct start *start);
+
+/*
+ * Calls `work` where it can open files, and in the directory that the actions lead to. It keeps
+ * errno.
+ */
+void reach_run(const struct start *start, void (*work)(void *context), void *context);
 
 bool reach_is_in_environment(char *const *variables);
 

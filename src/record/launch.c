@@ -182,7 +182,7 @@ static int spawn(struct launch *launch, char *const *command)
 {
     if (!name_session(launch->recorder.session.path))
         return errno;
-    launch->missed_fd = spur_missed_listen();
+    launch->missed.socket_fd = spur_missed_listen();
     descendants_adopt(&launch->descendants);
     return (launch->before_exec ? spawn_with_hook : spawn_plainly)(launch, command);
 }
@@ -222,6 +222,7 @@ bool launch_run(struct launch *launch, char *const *command, struct spur_error *
     spur_recorder_set_command_id(&launch->recorder, launch->command_id);
     launch->on_start();
     watch(launch);
+    missed_programs_collect(&launch->missed);
     catch_signals(launch);
     spur_recorder_run(&launch->recorder);
     return true;

@@ -5,9 +5,10 @@
 #include "base/error.h"
 #include "record/descendants.h"
 #include "record/follower.h"
+#include "record/missed_programs.h"
 #include "tracer/linux/recorder.h"
 
-/* It takes over the process's signals and leaves a thread, so make one, static, and then exit. */
+/* It takes over the process's signals and leaves threads, so make one, static, and then exit. */
 struct launch {
     struct recorder recorder;
     /*
@@ -21,7 +22,7 @@ struct launch {
     void (*on_survivors)(void);
     struct follower *follower; /* which on_start may start */
     struct descendants descendants;
-    int missed_fd; /* see tracer/linux/missed.h; -1 if there is none */
+    struct missed_programs missed;
     pid_t command_id;
     _Atomic uint32_t command_ended;
     _Atomic bool interrupted;

@@ -1,10 +1,12 @@
 #include "record/missed_programs.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "tracer/linux/missed.h"
+#include "base/threads.h"
 
 enum {
     MOST_MESSAGES = 4096,
@@ -26,6 +28,58 @@ static bool receive(int socket_fd, struct missed_program *program, struct ucred 
     return true;
 }
 
+static bool are_alike(const struct missed_program *a, const struct missed_program *b)
+{
+    return a->cause == b->cause && a->error == b->error && strcmp(a->name, b->name) == 0;
+}
+
+static void withdraw(struct missed_programs *missed, const struct missed_word *word)
+{
+    struct missed_word *words = missed->words.items;
+    for (size_t i = missed->words.count; i-- > 0;)
+        if (words[i].sender == word->sender && are_alike(&words[i].program, &word->program)) {
+            memmove(words + i, words + i + 1, (--missed->words.count - i) * sizeof *words);
+            return;
+        }
+}
+
+/* Under the mutex. */
+static void take_words(struct missed_programs *missed)
+{
+    struct missed_word word;
+    struct ucred sender;
+    for (int i = 0; i < MOST_MESSAGES && receive(missed->socket_fd, &word.program, &sender); i++) {
+        /* Anybody can reach the socket, but only root starts the programs of other users. */
+        if (geteuid() && sender.uid && sender.uid != geteuid())
+            continue;
+        word.sender = sender.pid;
+        if (word.program.is_withdrawn)
+            withdraw(missed, &word);
+        else if (missed->words.count < MOST_MESSAGES)
+            missed->lacks_memory |= !VECTOR_PUSH(&missed->words, word);
+    }
+}
+
+static void *collect(void *argument)
+{
+    struct missed_programs *missed = argument;
+    for (struct pollfd socket = {missed->socket_fd, POLLIN, 0};
+         TEMP_FAILURE_RETRY(poll(&socket, 1, -1)) > 0 && socket.revents == POLLIN;) {
+        pthread_mutex_lock(&missed->mutex);
+        take_words(missed);
+        pthread_mutex_unlock(&missed->mutex);
+    }
+    return NULL;
+}
+
+/* Without the thread, those who find the queue full send the signal. */
+void missed_programs_collect(struct missed_programs *missed)
+{
+    pthread_t thread;
+    if (missed->socket_fd >= 0 && thread_start(&thread, collect, missed))
+        pthread_detach(thread);
+}
+
 static void name_program(struct recorder *recorder, const struct missed_program *program, pid_t id)
 {
     char line[SESSION_LINE_BYTES];
@@ -35,27 +89,26 @@ static void name_program(struct recorder *recorder, const struct missed_program 
     spur_transcript_note_missing(&recorder->transcript, line);
 }
 
-size_t missed_programs_report(int socket_fd, struct recorder *recorder)
+size_t missed_programs_report(struct missed_programs *missed, struct recorder *recorder)
 {
-    struct missed_program named[MOST_LINES + 1];
-    struct ucred sender;
     size_t count = 0;
-    for (int i = 0;
-         i < MOST_MESSAGES && count < MOST_LINES && receive(socket_fd, &named[count], &sender);
-         i++) {
-        const struct missed_program *program = &named[count];
-        const struct missed_program *same = named;
-        while (same->cause != program->cause || same->error != program->error ||
-               strcmp(same->name, program->name) != 0)
+    pthread_mutex_lock(&missed->mutex);
+    take_words(missed);
+    for (const struct missed_word *word = missed->words.items;
+         word && word < missed->words.items + missed->words.count && count < MOST_LINES; word++) {
+        const struct missed_word *same = missed->words.items;
+        while (!are_alike(&same->program, &word->program))
             same++;
-        /* Anybody can reach the socket, but only root starts the programs of other users. */
-        if (same != program || (geteuid() && sender.uid && sender.uid != geteuid()))
-            continue;
-        name_program(recorder, program, sender.pid);
-        count++;
+        if (same == word)
+            name_program(recorder, &word->program, word->sender);
+        count += same == word;
     }
-    pid_t id = spur_missed_take_signal(&named[count]);
+    if (missed->lacks_memory)
+        spur_transcript_note_missing(&recorder->transcript, "some program was not recorded");
+    pthread_mutex_unlock(&missed->mutex);
+    struct missed_program signalled;
+    pid_t id = spur_missed_take_signal(&signalled);
     if (id)
-        name_program(recorder, &named[count++], id);
-    return count;
+        name_program(recorder, &signalled, id);
+    return count + (id != 0);
 }

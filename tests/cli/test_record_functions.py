@@ -1,5 +1,6 @@
 """spur record --functions, and the names that such a recording keeps."""
 import json
+import re
 import shutil
 import signal
 from collections import Counter
@@ -156,6 +157,29 @@ def test_no_child_escapes_in_silence(tmp_path, start, is_complete):
     done = record("trace", "--functions", "./app", cwd=tmp_path)
     assert ("without Spur's libraries" not in done.stderr) == is_complete
     assert report("spans", tmp_path / "trace")["complete"] == is_complete
+
+
+@pytest.fixture(scope="module")
+def children(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("children")
+    (folder / "junk").write_text("junk")
+    (folder / "junk").chmod(0o755)
+    (folder / "child.c").write_text("int main(void) { return 0; }")
+    for name, *words in ["dynamic"], ["static", "-static-pie"]:
+        run("gcc", HOOKS, "child.c", *words, "-o", name, cwd=folder)
+    return folder
+
+
+def test_the_children_that_are_named_are_those_that_escaped(tmp_path, children):
+    for how, missed in {
+            "call-dynamic": [], "call-bare": ["dynamic"], "call-at": ["static"],
+            "loader-static": ["static"], "loader-dynamic": [], "chdir": ["static"],
+            "fchdir": ["static"], "full": ["static"], "full-vfork": ["static"], "full-late": [],
+            "late": [], "late-then-static": ["static"], "quoted": [],
+            "substituted": ["sh"]}.items():
+        done = record(tmp_path / how, "--functions", built("starts.c", HOOKS), how, cwd=children)
+        assert re.findall(r"spur: (.*) \(\d+\) was not recorded", done.stderr) == missed, how
+        assert report("stats", tmp_path / how)["complete"] == (not missed), how
 
 
 def test_a_program_with_addresssanitizer(tmp_path):

@@ -61,7 +61,14 @@ void spur_hooks_note_missing(const char *reason)
 void spur_hooks_note_unhooked(const char *program, enum missed_cause cause)
 {
     int saved_errno = errno;
-    spur_missed_tell_unhooked(program, cause);
+    spur_missed_tell_unhooked(program, cause, false);
+    errno = saved_errno;
+}
+
+void spur_hooks_withdraw_unhooked(const char *program, enum missed_cause cause)
+{
+    int saved_errno = errno;
+    spur_missed_tell_unhooked(program, cause, true);
     errno = saved_errno;
 }
 

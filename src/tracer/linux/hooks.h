@@ -53,6 +53,9 @@ void spur_hooks_note_missing(const char *reason);
 /* The same for a program that the libraries cannot record. Safe after vfork(). */
 void spur_hooks_note_unhooked(const char *program, enum missed_cause cause);
 
+/* Takes that back, if the program did not start after all. */
+void spur_hooks_withdraw_unhooked(const char *program, enum missed_cause cause);
+
 /* Learns who the thread is now, so that a child of vfork() does not do so in its place. */
 void spur_hooks_identify(void);
 

@@ -23,6 +23,8 @@ enum {
     TOKEN_DEVICE_MASK = (1 << 24) - 1,
     MOST_ANCESTORS = 256,
     SIGNAL_CAUSE_SHIFT = 16,
+    MOST_TRIES = 500,
+    TRY_PAUSE_US = 1000,
 };
 
 static uint64_t find_device(void)
@@ -127,7 +129,7 @@ pid_t spur_missed_take_signal(struct missed_program *program)
         return 0;
     *program = (struct missed_program){(uint32_t)info.si_value.sival_int >> SIGNAL_CAUSE_SHIFT,
                                        info.si_value.sival_int & ((1 << SIGNAL_CAUSE_SHIFT) - 1),
-                                       "a program"};
+                                       "a program", false};
     return info.si_pid;
 }
 
@@ -135,19 +137,25 @@ static bool send_word(uint64_t token, const struct missed_program *program)
 {
     struct sockaddr_un address;
     int fd = open_socket(token, &address);
-    bool is_heard = fd >= 0 && (sendto(fd, program, sizeof *program, 0, (struct sockaddr *)&address,
-                                       sizeof address) > 0 ||
-                                errno == EAGAIN);
+    bool is_heard = false;
+    /* The queue may hold only ten words, and those may all be withdrawn. */
+    for (int tries = 0; fd >= 0 && tries < MOST_TRIES; tries++) {
+        is_heard = sendto(fd, program, sizeof *program, 0, (struct sockaddr *)&address,
+                          sizeof address) > 0;
+        if (is_heard || errno != EAGAIN)
+            break;
+        usleep(TRY_PAUSE_US);
+    }
     spur_close(fd);
     /* A container often has a network of its own too, and with it its own abstract sockets. */
-    if (!is_heard)
+    if (!is_heard && !program->is_withdrawn)
         signal_recorder(token, program);
     return is_heard;
 }
 
-void spur_missed_tell_unhooked(const char *name, enum missed_cause cause)
+void spur_missed_tell_unhooked(const char *name, enum missed_cause cause, bool is_withdrawn)
 {
-    struct missed_program program = {.cause = cause};
+    struct missed_program program = {.cause = cause, .is_withdrawn = is_withdrawn};
     uint64_t token = find_token();
     snprintf(program.name, sizeof program.name, "%s", name);
     if (token)

@@ -33,6 +33,7 @@ struct missed_program {
     uint32_t cause;
     int32_t error; /* the errno of joining */
     char name[SYSTEM_NAME_BYTES];
+    uint32_t is_withdrawn; /* the same process has said so before, and then its exec failed */
 };
 
 /* For the recorder. Returns a socket that does not block, or -1. Later children get its token. */
@@ -47,8 +48,11 @@ pid_t spur_missed_take_signal(struct missed_program *program);
  */
 bool spur_missed_tell(int error, struct missed_program *program);
 
-/* For one that is about to be started without the libraries that the recorder preloads. */
-void spur_missed_tell_unhooked(const char *name, enum missed_cause cause);
+/*
+ * For one that is about to be started without the libraries that the recorder preloads, and again
+ * if that fails. A word that went with the signal cannot be withdrawn.
+ */
+void spur_missed_tell_unhooked(const char *name, enum missed_cause cause, bool is_withdrawn);
 
 const char *spur_missed_explain(const struct missed_program *program);
 
