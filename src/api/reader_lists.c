@@ -43,24 +43,12 @@ static bool describe_class(struct spur_reader *reader, const struct event_class 
     return names && kinds;
 }
 
-/* With no schema, classes appear only as their events are read. */
-static bool meet_late_classes(struct spur_reader *reader)
-{
-    struct selection all = selection_of_all(&reader->inputs);
-    struct notices repeated = {0};
-    struct tally tally;
-    bool sound = !inputs_have_late_classes(&reader->inputs) ||
-                 tally_events(&all, reader->threads, NULL, &tally, &repeated);
-    notices_free(&repeated);
-    return sound;
-}
-
 const struct spur_class *const *spur_reader_classes(struct spur_reader *reader,
                                                     struct spur_error *error)
 {
     const trace_list *traces = &reader->inputs.traces;
     size_t count = 0;
-    bool sound = meet_late_classes(reader);
+    bool sound = tally_meet_classes(&reader->inputs, reader->threads);
     for (size_t i = 0; i < traces->count; i++)
         count += traces->items[i]->class_count;
     void **list = sound ? new_list(reader, count, sizeof(struct spur_class)) : NULL, **next = list;

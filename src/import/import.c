@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/digits.h"
 #include "base/directory.h"
 #include "import/slices.h"
 #include "model/limits.h"
@@ -269,6 +270,13 @@ bool import_describe(struct import *import, const char *name, struct literal tex
     struct environment_entry entry = {import_keep(import, text_of(name)), NULL, is_integer};
     return entry.name && (entry.text = import_keep(import, text)) &&
            (VECTOR_PUSH(&import->environment, entry) || fail_memory(&import->error));
+}
+
+void import_note_followed(struct import *import, int64_t process)
+{
+    char text[NUMBER_ROOM];
+    struct literal digits = {text, (size_t)(put_signed(text, process) - text)};
+    import->draft.fields.names.failed |= !import_describe(import, FOLLOWED_ENTRY, digits, true);
 }
 
 /* Notices */

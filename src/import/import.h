@@ -124,6 +124,9 @@ bool import_name_process(struct import *import, int64_t process, struct literal 
 /* The first of one name holds. */
 bool import_describe(struct import *import, const char *name, struct literal text, bool is_integer);
 
+/* See FOLLOWED_ENTRY. Without memory it leaves the draft failed. */
+void import_note_followed(struct import *import, int64_t process);
+
 /* An error, or with a code of 0 a warning. The format is its topic, and the place comes first. */
 void import_report(struct import *import, int code, const char *format, ...) PRINTF_LIKE(3, 4);
 

@@ -55,6 +55,8 @@ static NOINLINE bool take_special(struct trace_events *events, struct literal na
         draft_name_value(&draft->context, without(name, CONTEXT_PREFIX));
     } else if (is_integer && value.as.u64 <= SYSLOG_DEBUG && TEXT_IS(name, LEVEL_ARGUMENT)) {
         draft->level = (int)value.as.u64;
+    } else if (is_integer && TEXT_IS(name, FOLLOWED_ARGUMENT)) {
+        import_note_followed(events->import, value.as.i64);
     } else if (is_text && TEXT_IS(name, MESSAGE_ARGUMENT)) {
         draft->message = draft_keep(draft, value.as.text, value.count);
         draft->flags |= HAS_MESSAGE;

@@ -5,6 +5,7 @@
 #define CONTEXT_PREFIX "context."
 #define EVENT_PREFIX "event."
 #define FIELD_PREFIX "fields." /* only for a name that starts with one of these three */
+#define FOLLOWED_ARGUMENT "event.followed_pid"
 #define LEVEL_ARGUMENT "event.level"
 #define MESSAGE_ARGUMENT "event.message"
 #define PHASE_ARGUMENT "event.phase"

@@ -1,5 +1,7 @@
 #include "model/coverage.h"
 
+#include "model/meaning.h"
+
 /* A recording of everything can have a stray mismatch, as when a CPU comes online. */
 enum {
     FEWEST_TELLING_MISMATCHES = 3,
@@ -22,6 +24,21 @@ static bool lists_all_threads(const struct trace *trace)
     return false;
 }
 
+int64_t coverage_command(const struct trace *trace)
+{
+    const char *command = trace->has_kernel_events && !lists_all_threads(trace)
+                              ? environment_text(&trace->environment, "command_pid", true)
+                              : environment_text(&trace->environment, FOLLOWED_ENTRY, true);
+    return command ? strtoll(command, NULL, 10) : 0;
+}
+
+int64_t coverage_command_of_class(const struct event_class *class)
+{
+    return class->trace->has_switches && meaning_of(class).kind == MEANS_SWITCH
+               ? coverage_command(class->trace)
+               : 0;
+}
+
 /* Other threads read the tracks all the time, and each store would take one out of their caches. */
 static void note(bool *flag, bool is_so)
 {
@@ -34,12 +51,8 @@ void coverage_take_switch(struct coverage_survey *survey, const struct trace *tr
                           int64_t from_number, struct thread_coverage *from, int64_t to_number,
                           struct thread_coverage *to)
 {
-    const char *command =
-        survey->switch_count++ == 0 && trace->has_kernel_events && !lists_all_threads(trace)
-            ? environment_text(&trace->environment, "command_pid", true)
-            : NULL;
-    if (command)
-        survey->command = strtoll(command, NULL, 10);
+    if (survey->switch_count++ == 0)
+        survey->command = coverage_command(trace);
     survey->saw_idle_end |= from_number == IDLE_THREAD;
     bool is_from_outside = is_outsider(survey, from_number, from);
     bool is_to_outside = is_outsider(survey, to_number, to);

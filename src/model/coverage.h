@@ -32,6 +32,12 @@ struct coverage_survey {
     bool saw_outsiders_switch;
 };
 
+/* The process whose threads alone may have been followed, or 0. */
+int64_t coverage_command(const struct trace *trace);
+
+/* The same, for a format that can say it only beside each switch. 0 for any other class. */
+int64_t coverage_command_of_class(const struct event_class *class);
+
 void coverage_take_switch(struct coverage_survey *survey, const struct trace *trace,
                           int64_t from_number, struct thread_coverage *from, int64_t to_number,
                           struct thread_coverage *to);

@@ -13,6 +13,9 @@
 /* Says that a scheduler's switches are to come, in a format that declares no classes. */
 #define SWITCHES_ENTRY "spur_has_switches"
 
+/* In a copy of a recording that may lack the switches of other threads, this has its command. */
+#define FOLLOWED_ENTRY "spur_followed_pid"
+
 struct environment_entry {
     const char *name;
     const char *text; /* an integer is here too, in decimal */

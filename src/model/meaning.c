@@ -149,7 +149,7 @@ static struct place find_field(const struct event_class *class, const char *name
 }
 
 /* Some formats have no environment. */
-static bool is_of_kernel(const struct trace *trace)
+bool meaning_is_of_kernel(const struct trace *trace)
 {
     const char *domain = environment_text(&trace->environment, "domain", false);
     for (size_t i = 0; !domain && !trace->classes_to_come && i < trace->class_count; i++)
@@ -167,8 +167,9 @@ static const char *match(const struct row *row, const struct event_class *class,
         (row->required && !find_field(class, row->required).type) ||
         (row->parts[PART_THREAD] && !find_field(class, row->parts[PART_THREAD]).type))
         return NULL;
-    return !row->is_only_in_kernel || (class->trace && is_of_kernel(class->trace)) ? name + size
-                                                                                   : NULL;
+    return !row->is_only_in_kernel || (class->trace && meaning_is_of_kernel(class->trace))
+               ? name + size
+               : NULL;
 }
 
 struct meaning meaning_of(const struct event_class *class)

@@ -61,6 +61,9 @@ struct meaning {
 
 struct meaning meaning_of(const struct event_class *class);
 
+/* Some names mean something only in a kernel's trace. */
+bool meaning_is_of_kernel(const struct trace *trace);
+
 static inline bool meaning_is_switch(enum meaning_kind kind)
 {
     return kind >= MEANS_SWITCH && kind <= MEANS_SWITCH_OUT;

@@ -63,7 +63,7 @@ static bool take_in(struct inputs *inputs, struct trace *trace)
     table_free(&taken);
     trace->has_kernel_events = trace_has_kernel_events(trace);
     trace->kernel = trace->has_kernel_events ? trace : NULL;
-    trace->has_switches =
+    trace->has_switches |=
         trace->classes_to_come && environment_find(&trace->environment, SWITCHES_ENTRY);
     trace->first_class_index = inputs->class_index_count;
     inputs->class_index_count += trace->class_count + trace->classes_to_come;
@@ -91,7 +91,7 @@ static bool ran_on(const struct trace *program, const struct trace *kernel)
            (other.end_ns == SPUR_NO_TIME || own.begin_ns <= other.end_ns);
 }
 
-static bool is_of_kernel(const struct trace *trace)
+bool trace_is_of_kernel(const struct trace *trace)
 {
     return trace->has_switches || environment_is_of_kernel(&trace->environment);
 }
@@ -101,10 +101,10 @@ static void find_kernels(struct inputs *inputs)
 {
     struct trace **first = inputs->traces.items, **end = first + inputs->traces.count;
     for (struct trace **kernel = first; kernel < end; kernel++) {
-        if ((*kernel)->has_kernel_events || !is_of_kernel(*kernel))
+        if ((*kernel)->has_kernel_events || !trace_is_of_kernel(*kernel))
             continue;
         for (struct trace **program = first; program < end; program++)
-            if (!(*program)->kernel && !is_of_kernel(*program) && ran_on(*program, *kernel))
+            if (!(*program)->kernel && !trace_is_of_kernel(*program) && ran_on(*program, *kernel))
                 (*program)->kernel = (*kernel)->kernel = *kernel;
     }
 }

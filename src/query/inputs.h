@@ -54,6 +54,9 @@ static inline bool inputs_have_late_classes(const struct inputs *inputs)
     return false;
 }
 
+/* Whether it has a scheduler's switches, or says that it is a kernel's. */
+bool trace_is_of_kernel(const struct trace *trace);
+
 /* Whether a kernel's events tell of the threads of some input. */
 static inline bool inputs_have_scheduler(const struct inputs *inputs)
 {

@@ -3,6 +3,7 @@
 #include "query/spans/shared_pairing.h"
 #include "query/state/lookups.h"
 #include "query/state_dumps.h"
+#include "query/tally.h"
 
 /* Times */
 
@@ -57,6 +58,14 @@ static bool select_times(struct query *query, struct query_run run, struct spur_
 
 /* The state */
 
+static bool has_late_kernel_classes(const struct inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->traces.count; i++)
+        if (inputs->traces.items[i]->classes_to_come && trace_is_of_kernel(inputs->traces.items[i]))
+            return true;
+    return false;
+}
+
 bool query_gather_rules(struct query *query, struct inputs *inputs, struct notices *notices,
                         struct spur_error *error)
 {
@@ -67,6 +76,9 @@ bool query_gather_rules(struct query *query, struct inputs *inputs, struct notic
     for (size_t i = 0; i < inputs->traces.count; i++)
         if (!rules_add_declared(rules, inputs->traces.items[i], notices))
             return fail_memory(error);
+    /* The built-in rules are made from the classes, and an entry's is wrong without its exit's. */
+    if (!query->has_own_rules && has_late_kernel_classes(inputs) && !tally_meet_classes(inputs, 1))
+        return fail_memory(error);
     return (query->has_own_rules || rules_add_built_in(rules, inputs, error)) &&
            (resolve_expressions(query, inputs, rules->expressions.items,
                                 rules->expressions.count) ||

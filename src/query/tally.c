@@ -152,3 +152,14 @@ void put_json_losses(struct buffer *out, const struct tally *tally)
     json_add_integer(out, "uncounted_losses", tally->uncounted_losses);
     json_add_integer(out, "damaged_places", tally->damaged_places);
 }
+
+bool tally_meet_classes(struct inputs *inputs, unsigned threads)
+{
+    struct selection all = selection_of_all(inputs);
+    struct notices repeated = {0};
+    struct tally tally;
+    bool sound =
+        !inputs_have_late_classes(inputs) || tally_events(&all, threads, NULL, &tally, &repeated);
+    notices_free(&repeated);
+    return sound;
+}

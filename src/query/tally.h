@@ -75,7 +75,10 @@ struct visitor {
 bool tally_events(const struct selection *selection, unsigned threads,
                   const struct visitor *visitor, struct tally *tally, struct notices *notices);
 
-/* The same, but the events and notices come in merged order, and all to worker 0. */
+/* With no schema, classes appear only as their events are read. False without memory. */
+bool tally_meet_classes(struct inputs *inputs, unsigned threads);
+
+/* As tally_events, but the events and notices come in merged order, and all to worker 0. */
 bool tally_in_order(const struct selection *selection, unsigned threads,
                     const struct visitor *visitor, struct tally *tally, struct notices *notices);
 

@@ -55,6 +55,17 @@ def test_they_still_do_after_a_conversion(spur, trace, tmp_path, target):
     assert tree(tmp_path / "out") == tree(trace)
 
 
+@pytest.mark.parametrize("target", ["heph", "modmed-json"])
+def test_a_copy_of_two_traces_has_their_threads(spur, tmp_path, target):
+    trace = two_traces(tmp_path / "trace")
+    spur("convert", trace, "-o", tmp_path / "out", "--to", target)
+    assert tree(tmp_path / "out") == tree(trace)
+    found, wanted = ([(row["thread"], row["process"], row["running"]) for row in report(
+        "threads", path, "--end=1700000000.000000067")["threads"]]
+        for path in (tmp_path / "out", trace))
+    assert found == wanted
+
+
 def test_another_hosts_kernel_has_other_threads(tmp_path):
     assert tree(two_traces(tmp_path, "other")) == [("shop:query", 0, 100), ("read", 0, 43)]
 

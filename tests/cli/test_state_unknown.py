@@ -74,6 +74,14 @@ def test_a_recording_of_one_command_tells_only_of_its_threads(trace):
     assert tree(path, "--at", "+100ns", "--path", "*/status") == {"thread[50]/status": "running"}
 
 
+@pytest.mark.parametrize("target", ["heph", "modmed-json", "jsonl", "chrome", "perfetto"])
+def test_so_does_its_copy(spur, trace, tmp_path, target):
+    path = trace(switch(0, 0, 50), switch(10, 50, 9), switch(30, 9, 50), switch(40, 50, 0),
+                 env={"tracer_name": "spur", "command_pid": 50})
+    spur("convert", path, "--to", target, "-o", tmp_path / "copy")
+    assert stays(tmp_path / "copy", "cpu[0]/thread") == [(50, 0, 10), (50, 30, 40)]
+
+
 def test_a_switch_between_older_threads_shows_a_recording_of_all(trace):
     path = trace(switch(0, 0, 50), switch(10, 50, 9), switch(30, 9, 0), switch(90, 0, 50),
                  env={"tracer_name": "spur", "command_pid": 50})

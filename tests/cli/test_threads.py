@@ -47,6 +47,31 @@ def test_against_a_simulation(tmp_path, seed, has_threads):
         assert {state: row[state] for state in STATES} == truth.times(thread, begin, end)
 
 
+@pytest.mark.parametrize("target", ["heph", "modmed-cbor"])
+@pytest.mark.parametrize("has_threads", [True, False], ids=["named", "inferred"])
+def test_a_copy_keeps_the_schedule(tmp_path, target, has_threads):
+    trace = Simulation(1, steps=300).write(tmp_path / "trace", has_threads=has_threads)
+    copy = tmp_path / "copy"
+    run(SPUR, "convert", trace, "--to", target, "-o", copy)
+    for part in "threads", "processes", "cpus":
+        found, wanted = ([{**row, "trace": None} for row in report("threads", path)[part]]
+                         for path in (copy, trace))
+        assert found == wanted
+    assert report("why", copy)["finding"] == report("why", trace)["finding"]
+    for path in "--path=cpu*", "--path=*/status":
+        assert report("state", copy, path, "--totals") == report("state", trace, path, "--totals")
+    assert [item["path"] for item in report("state", copy)["state"]] == [
+        item["path"] for item in report("state", trace)["state"]]
+
+
+@pytest.mark.parametrize("target", ["heph", "modmed-cbor"])
+def test_one_file_of_two_schedulers_is_incomplete(tmp_path, target):
+    traces = [Simulation(n, steps=20).write(tmp_path / str(n), uuid=n) for n in range(2)]
+    done = run(SPUR, "convert", *traces, "--to", target, "-o", tmp_path / "copy")
+    assert "under one scheduler" in done.stderr
+    assert not report("threads", tmp_path / "copy")["complete"]
+
+
 def test_the_state_agrees(tmp_path):
     trace = Simulation(9).write(tmp_path / "trace")
     totals = report("state", trace, "--path=thread[3]/status", "--totals")["totals"]

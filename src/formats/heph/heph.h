@@ -22,6 +22,18 @@
  * "end" for a span's lone record, whose number and doubt may follow.
  */
 #define HEPH_INSTANT "instant"
+/*
+ * In the copy of a trace with a scheduler's switches, this is each event's last attribute: the size
+ * in bytes of the attributes just before it, which are its context and tell its CPU and thread.
+ * Above its 32 bits are a flag for a kernel's trace, on which some meanings depend, and then
+ * coverage_command().
+ */
+#define HEPH_CONTEXT_SIZE "event.context_size"
+#define HEPH_OF_KERNEL (UINT64_C(1) << 32)
+enum {
+    HEPH_COMMAND_SHIFT = 33,
+    HEPH_CONTEXT_SIZE_BYTES = 2 + sizeof HEPH_CONTEXT_SIZE - 1 + 1 + 8,
+};
 
 /* Where the fields of a loss start in its packet. The times count from the epoch. */
 enum {

@@ -6,7 +6,9 @@
 #include "base/digits.h"
 #include "base/unicode.h"
 #include "formats/heph/trace.h"
+#include "model/coverage.h"
 #include "model/formless.h"
+#include "model/meaning.h"
 #include "model/tracks.h"
 
 #define WARN(p, text) notices_warn_once((p)->warnings, "%s: " text, (p)->output_name)
@@ -15,8 +17,10 @@ struct heph_preparer {
     struct preparer preparer;
     const char *output_name;
     struct notices *warnings;
-    struct buffer out;  /* the caller's, during a call */
-    struct buffer name; /* of the attribute being written */
+    bool keeps_schedule;
+    uint64_t schedule_bits; /* of HEPH_CONTEXT_SIZE */
+    struct buffer out;      /* the caller's, during a call */
+    struct buffer name;     /* of the attribute being written */
     struct buffer text;
 };
 
@@ -189,7 +193,8 @@ static void put_context(struct heph_preparer *p, const struct spur_type *type,
         const char *name = type->members[i].name;
         bool is_unsigned = values[i].kind == SPUR_KIND_UNSIGNED ||
                            (values[i].kind == SPUR_KIND_SIGNED && values[i].as.i64 >= 0);
-        if (is_unsigned && values[i].as.u64 <= UINT32_MAX && strcmp(name, "stream_id") == 0)
+        if (is_unsigned && values[i].as.u64 <= UINT32_MAX && !p->keeps_schedule &&
+            strcmp(name, "stream_id") == 0)
             ids->stream.id_end = values[i].as.u64 + 1;
         else if (is_unsigned && strcmp(name, "substream_id") == 0)
             ids->substream = values[i].as.u64;
@@ -244,6 +249,27 @@ static void put_phase(struct heph_preparer *p, const struct record *record, stru
     ids->doubt = put_own_context(p, record, SPAN_DOUBT_CONTEXT);
 }
 
+static void put_contexts(struct heph_preparer *p, const struct record *record, struct ids *ids)
+{
+    const struct event_class *class = record->class;
+    put_context(p, class->scopes[SCOPE_PACKET_CONTEXT], record->packet_context, ids);
+    put_context(p, class->scopes[SCOPE_COMMON_CONTEXT], record->frame, ids);
+    put_context(p, class->scopes[SCOPE_SPECIFIC_CONTEXT],
+                record->frame + scope_size(class, SCOPE_COMMON_CONTEXT), ids);
+    if (!ids->stream.id_end)
+        follow_thread(record, ids);
+}
+
+static void put_sized_contexts(struct heph_preparer *p, const struct record *record,
+                               struct ids *ids)
+{
+    size_t start = p->out.size;
+    put_contexts(p, record, ids);
+    struct spur_value size = plain_value(SPUR_KIND_UNSIGNED);
+    size.as.u64 = (p->out.size - start) | p->schedule_bits;
+    put_named(p, "", HEPH_CONTEXT_SIZE, &size);
+}
+
 static void put_attributes(struct heph_preparer *p, const struct record *record, struct ids *ids)
 {
     const struct event_class *class = record->class;
@@ -253,12 +279,8 @@ static void put_attributes(struct heph_preparer *p, const struct record *record,
     ids->call = put_own_context(p, record, SPAN_CALL_CONTEXT);
     for (uint32_t i = 0; i < scope_size(class, SCOPE_PAYLOAD); i++)
         put_named(p, "", class->scopes[SCOPE_PAYLOAD]->members[i].name, &payload[i]);
-    put_context(p, class->scopes[SCOPE_PACKET_CONTEXT], record->packet_context, ids);
-    put_context(p, class->scopes[SCOPE_COMMON_CONTEXT], record->frame, ids);
-    put_context(p, class->scopes[SCOPE_SPECIFIC_CONTEXT],
-                record->frame + scope_size(class, SCOPE_COMMON_CONTEXT), ids);
-    if (!ids->stream.id_end)
-        follow_thread(record, ids);
+    if (!p->keeps_schedule)
+        put_contexts(p, record, ids);
     struct spur_value level = plain_value(SPUR_KIND_UNSIGNED);
     level.as.i64 = syslog_level(class);
     if (class->level != NO_LEVEL)
@@ -270,6 +292,8 @@ static void put_attributes(struct heph_preparer *p, const struct record *record,
         WARN(p, "format strings, source locations and state rules were left out");
     if (class->message_end)
         put_named(p, "event.", "message", frame_extra(record->frame, class->message_end));
+    if (p->keeps_schedule)
+        put_sized_contexts(p, record, ids);
 }
 
 static bool prepare(struct preparer *preparer, const struct record *record, struct buffer *out)
@@ -301,10 +325,16 @@ static void close_preparer(struct preparer *preparer)
     free(p);
 }
 
-struct preparer *heph_preparer_open(const char *output_name, struct notices *warnings)
+struct preparer *heph_preparer_open(const struct write_request *request, struct notices *warnings)
 {
     struct heph_preparer *p = malloc(sizeof *p);
     if (p)
-        *p = (struct heph_preparer){{prepare, close_preparer}, output_name, .warnings = warnings};
+        *p = (struct heph_preparer){{prepare, close_preparer},
+                                    request->name,
+                                    .warnings = warnings,
+                                    .keeps_schedule = request_has_one_schedule(request)};
+    for (size_t i = 0; p && p->keeps_schedule && i < request->trace_count; i++)
+        p->schedule_bits |= (meaning_is_of_kernel(request->traces[i]) ? HEPH_OF_KERNEL : 0) |
+                            (uint64_t)coverage_command(request->traces[i]) << HEPH_COMMAND_SHIFT;
     return (struct preparer *)p;
 }

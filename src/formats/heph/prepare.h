@@ -28,7 +28,7 @@ struct prepared_event {
 };
 
 /* As open_preparer in struct writer. */
-struct preparer *heph_preparer_open(const char *output_name, struct notices *warnings);
+struct preparer *heph_preparer_open(const struct write_request *request, struct notices *warnings);
 
 static inline void put_number(struct buffer *out, uint64_t number, size_t size)
 {

@@ -210,29 +210,11 @@ static unsigned take_phase(struct heph_scanner *s)
     return WITH_DURATION;
 }
 
-/* Fills the shape and the values. Returns what is wrong with the packet, or NULL. */
-static const char *parse_event(struct heph_scanner *s, const uint8_t *packet)
+/* Up to the end. Returns what is wrong with them, or NULL. */
+static ALWAYS_INLINE const char *take_attributes(struct heph_scanner *s, bool are_context)
 {
+    const size_t prefix_bytes = strlen(CONTEXT_PREFIX);
     struct spur_value name, value;
-    s->next = packet + HEPH_AT_DESCRIPTION;
-    s->end = packet + s->key.size_bytes;
-    s->values.count = 0;
-    s->has_bad_text = false;
-    if (!take_string(s, &name))
-        return "a description runs past its packet";
-    unsigned extras = take_phase(s);
-    shape_start(&s->shape, name.as.text, name.count, NO_LEVEL, extras);
-    shape_add_context(&s->shape, "stream_id", sizeof "stream_id" - 1,
-                      &plain_types[SPUR_KIND_UNSIGNED]);
-    shape_add_context(&s->shape, "substream_id", sizeof "substream_id" - 1,
-                      &plain_types[SPUR_KIND_UNSIGNED]);
-    add_number(s, load_be32(packet + HEPH_AT_STREAM));
-    add_number(s, load_be64(packet + HEPH_AT_SUBSTREAM));
-    if (extras & (AS_BEGIN | AS_END)) {
-        take_own_context(s, CONTEXT_PREFIX SPAN_ID_CONTEXT);
-        take_own_context(s, CONTEXT_PREFIX SPAN_DOUBT_CONTEXT);
-    }
-    take_own_context(s, CONTEXT_PREFIX SPAN_CALL_CONTEXT);
     while (s->next < s->end) {
         if (!take_string(s, &name) || s->next == s->end)
             return "an attribute's name runs past its packet";
@@ -241,9 +223,66 @@ static const char *parse_event(struct heph_scanner *s, const uint8_t *packet)
             return code == HEPH_ARRAY ? "an array has no type" : "an attribute has an unknown type";
         if (!(code == type ? take_value(s, type, &value) : take_array(s, type, &value)))
             return "an attribute's value runs past its packet";
-        shape_add_field(&s->shape, name.as.text, name.count, value.type);
+        if (!are_context)
+            shape_add_field(&s->shape, name.as.text, name.count, value.type);
+        else if (name.count >= prefix_bytes &&
+                 memcmp(name.as.text, CONTEXT_PREFIX, prefix_bytes) == 0)
+            shape_add_context(&s->shape, name.as.text + prefix_bytes, name.count - prefix_bytes,
+                              value.type);
+        else
+            return "an attribute among the context is not named " CONTEXT_PREFIX "*";
         s->failed |= !VECTOR_PUSH(&s->values, value);
     }
+    return NULL;
+}
+
+/* It is at the packet's end. Afterwards only the fields are left. */
+static NOINLINE const char *take_context(struct heph_scanner *s)
+{
+    const uint8_t *fields = s->next;
+    uint32_t size_bytes = load_be32(s->end - sizeof size_bytes);
+    s->end -= HEPH_CONTEXT_SIZE_BYTES;
+    if (s->end < fields || size_bytes > (uint64_t)(s->end - fields))
+        return "a context is larger than its packet";
+    const uint8_t *context = s->next = s->end - size_bytes;
+    const char *fault = take_attributes(s, true);
+    s->next = fields;
+    s->end = context;
+    return fault;
+}
+
+/* Fills the shape and the values. Returns what is wrong with the packet, or NULL. */
+static const char *parse_event(struct heph_scanner *s, const uint8_t *packet)
+{
+    struct spur_value name;
+    s->next = packet + HEPH_AT_DESCRIPTION;
+    s->end = packet + s->key.size_bytes;
+    s->values.count = 0;
+    s->has_bad_text = false;
+    if (!take_string(s, &name))
+        return "a description runs past its packet";
+    unsigned extras = take_phase(s);
+    shape_start(&s->shape, name.as.text, name.count, NO_LEVEL, extras);
+    bool has_context = UNLIKELY(s->trace->file.trace.has_switches) &&
+                       s->end - s->next >= HEPH_CONTEXT_SIZE_BYTES &&
+                       heph_is_context_size(s->end - HEPH_CONTEXT_SIZE_BYTES);
+    /* It would pass for the thread, which there the context or the switches tell. */
+    if (!has_context) {
+        shape_add_context(&s->shape, "stream_id", sizeof "stream_id" - 1,
+                          &plain_types[SPUR_KIND_UNSIGNED]);
+        add_number(s, load_be32(packet + HEPH_AT_STREAM));
+    }
+    shape_add_context(&s->shape, "substream_id", sizeof "substream_id" - 1,
+                      &plain_types[SPUR_KIND_UNSIGNED]);
+    add_number(s, load_be64(packet + HEPH_AT_SUBSTREAM));
+    if (extras & (AS_BEGIN | AS_END)) {
+        take_own_context(s, CONTEXT_PREFIX SPAN_ID_CONTEXT);
+        take_own_context(s, CONTEXT_PREFIX SPAN_DOUBT_CONTEXT);
+    }
+    take_own_context(s, CONTEXT_PREFIX SPAN_CALL_CONTEXT);
+    const char *fault = has_context ? take_context(s) : NULL;
+    if (fault || (fault = take_attributes(s, false)))
+        return fault;
     if (extras & WITH_DURATION)
         add_number(s, MAX(s->key.end, s->key.start) - s->key.start);
     return NULL;

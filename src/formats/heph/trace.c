@@ -2,6 +2,7 @@
 #include "formats/heph/trace.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/bits.h"
 #include "base/block_cache.h"
@@ -100,6 +101,30 @@ static bool note_span_record(struct pass *pass, const uint8_t *head, const struc
     return true;
 }
 
+/* All of a copy's events have the attribute or none does, so each stream's first one tells. */
+static bool note_switches(struct pass *pass, const struct heph_key *key)
+{
+    uint8_t last[HEPH_CONTEXT_SIZE_BYTES];
+    if (key->size_bytes < SMALLEST_EVENT_BYTES + sizeof last)
+        return true;
+    if (!block_cache_read(&pass->cache, key->offset + key->size_bytes - sizeof last, last,
+                          sizeof last, &pass->error))
+        return false;
+    if (!heph_is_context_size(last))
+        return true;
+    struct heph_trace *trace = pass->trace;
+    uint64_t bits = load_be64(last + sizeof last - sizeof bits);
+    size_t count = 0;
+    snprintf(trace->command, sizeof trace->command, "%" PRIu64, bits >> HEPH_COMMAND_SHIFT);
+    if (bits & HEPH_OF_KERNEL)
+        trace->entries[count++] = (struct environment_entry){"domain", "kernel", false};
+    if (bits >> HEPH_COMMAND_SHIFT)
+        trace->entries[count++] = (struct environment_entry){FOLLOWED_ENTRY, trace->command, true};
+    trace->file.trace.environment = (struct environment){trace->entries, count};
+    trace->file.trace.has_switches = true;
+    return true;
+}
+
 static bool take_event(struct pass *pass, const uint8_t *head, uint64_t offset)
 {
     struct heph_key key = {load_be64(head + HEPH_AT_START), load_be64(head + HEPH_AT_END), offset,
@@ -112,6 +137,8 @@ static bool take_event(struct pass *pass, const uint8_t *head, uint64_t offset)
             return fail_memory(&pass->error);
         *latest = (struct latest){.next = pass->all};
         pass->all = latest;
+        if (!note_switches(pass, &key))
+            return false;
     } else if (!follow_counter(pass, latest, counter, &key)) {
         return false;
     }
@@ -267,7 +294,7 @@ static bool open_trace(const struct location *location, unsigned threads, trace_
                   walk_packets(&pass) &&
                   (VECTOR_PUSH(traces, &trace->file.trace) || fail_memory(&pass.error));
     trace->file.trace.close = close_trace;
-    trace->file.trace.has_tasks_per_thread = true;
+    trace->file.trace.has_tasks_per_thread = !trace->file.trace.has_switches;
     trace->file.stream.open = heph_scanner_open;
 
     block_cache_close(&pass.cache);

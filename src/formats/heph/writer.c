@@ -111,7 +111,7 @@ static bool write_prepared(struct writer *writer, const char *prepared, size_t s
 
 static struct preparer *open_preparer(const struct writer *writer, struct notices *warnings)
 {
-    return heph_preparer_open(((const struct heph_writer *)writer)->request->name, warnings);
+    return heph_preparer_open(((const struct heph_writer *)writer)->request, warnings);
 }
 
 static bool write_record(struct writer *writer, const struct record *record,

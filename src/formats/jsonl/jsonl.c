@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/quote.h"
+#include "model/coverage.h"
 #include "model/decoding.h"
 #include "model/derivation.h"
 #include "model/formless.h"
@@ -79,6 +80,9 @@ static COLD const struct line *compile_line(struct jsonl_printer *printer,
     if (class->level != NO_LEVEL)
         buffer_printf(draft, ",\"level\":%d", syslog_level(class));
     put_annotations(draft, &class->annotations);
+    int64_t command = printer->options.is_for_reading_back ? coverage_command_of_class(class) : 0;
+    if (command)
+        buffer_printf(draft, ",\"" FOLLOWED_ENTRY "\":%" PRId64, command);
     line->level = literal_take(draft, arena);
 
     const struct spur_type *payload = class->scopes[SCOPE_PAYLOAD];

@@ -121,6 +121,12 @@ static NOINLINE const char *scan_rare_member(struct jsonl_reader *reader, struct
     }
     if ((TEXT_IS(key, "context") || TEXT_IS(key, "fields")) && *at == 'n')
         return json_scan_value(input, at, NULL);
+    if (TEXT_IS(key, FOLLOWED_ENTRY)) {
+        int64_t process;
+        if ((at = json_scan_scaled(input, at, 0, &process)) && process != NOT_TOLD)
+            import_note_followed(reader->import, process);
+        return at;
+    }
     if (TEXT_IS(key, "loss") && *at == '"' && !json_scan_text(input, at, &reader->line.loss))
         return NULL;
     if (TEXT_IS(key, "count") && !json_scan_scaled(input, at, 0, &reader->line.count))

@@ -1,5 +1,6 @@
 /* Gives events of other formats the items that MODMED asks for. */
 #include "formats/modmed/writer.h"
+#include "model/coverage.h"
 #include "model/decoding.h"
 #include "model/message.h"
 
@@ -411,4 +412,7 @@ void foreign_add_environment(struct modmed_writer *w, const struct trace *trace,
     if (trace->has_switches)
         writer_needs(
             w, VECTOR_PUSH(side_items, item_named(SWITCHES_ENTRY, writer_copy_text(w, "yes", 3))));
+    struct spur_value command = plain_value(SPUR_KIND_SIGNED);
+    if ((command.as.i64 = coverage_command(trace)))
+        writer_needs(w, VECTOR_PUSH(side_items, item_named(FOLLOWED_ENTRY, command)));
 }

@@ -1,4 +1,5 @@
 #include "model/timeline/entries.h"
+#include "model/coverage.h"
 
 #include "model/limits.h"
 #include <math.h>
@@ -165,6 +166,13 @@ static bool plan_arguments(struct timeline *timeline, struct plan *plan,
         *next = (struct member){CONTEXT_PREFIX SPAN_CALL_CONTEXT, &plain_types[SPUR_KIND_BOOL]};
         list->constants[list->constant_count++] =
             (struct spur_value){SPUR_KIND_BOOL, 0, next++->type, {.u64 = true}};
+    }
+    /* A switch is no system call, so this needs no more room. */
+    int64_t command = class->is_system_call ? 0 : coverage_command_of_class(class);
+    if (command) {
+        *next = (struct member){FOLLOWED_ARGUMENT, &plain_types[SPUR_KIND_SIGNED]};
+        list->constants[list->constant_count++] =
+            (struct spur_value){SPUR_KIND_SIGNED, 0, next++->type, {.i64 = command}};
     }
     const struct {
         const char *name, *text;
