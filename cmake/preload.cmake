@@ -44,9 +44,11 @@ function(spur_add_preload name folder)
   install(TARGETS ${name} LIBRARY DESTINATION ${preload_folder}${folder} NAMELINK_SKIP)
 endfunction()
 
-spur_add_preload(spur-functions "" calls.c code.c escapes.c jumps.c loaded.c next.c reach.c)
-spur_add_preload(spur-memory "" callers.c code.c escapes.c loaded.c memory.c next.c reach.c)
-spur_add_preload(spur-locks "" callers.c code.c escapes.c loaded.c locks.c next.c reach.c)
+# With these, a library tells of each child that will not load it.
+set(watching errand.c escapes.c loaded.c next.c reach.c)
+spur_add_preload(spur-functions "" ${watching} calls.c code.c jumps.c)
+spur_add_preload(spur-memory "" ${watching} callers.c code.c memory.c)
+spur_add_preload(spur-locks "" ${watching} callers.c code.c locks.c)
 
 find_path(LTTNG_HEADERS lttng/ust-ringbuffer-context.h)
 if(NOT SPUR_LTTNG OR NOT LTTNG_HEADERS)
@@ -54,8 +56,8 @@ if(NOT SPUR_LTTNG OR NOT LTTNG_HEADERS)
   return()
 endif()
 spur_add_preload(lttng-ust-tracepoint /lttng lttng/tracepoints.c)
-spur_add_preload(lttng-ust /lttng escapes.c loaded.c next.c reach.c lttng/channel.c lttng/common.c
-                 lttng/logs.c lttng/notices.c lttng/providers.c lttng/state_dump.c)
+spur_add_preload(lttng-ust /lttng ${watching} lttng/channel.c lttng/common.c lttng/logs.c
+                 lttng/notices.c lttng/providers.c lttng/state_dump.c)
 target_compile_definitions(lttng-ust PRIVATE PRELOAD_GOES_BY_SONAME)
 target_link_libraries(lttng-ust PRIVATE lttng-ust-tracepoint)
 set_target_properties(lttng-ust lttng-ust-tracepoint PROPERTIES SOVERSION 1)

@@ -14,7 +14,7 @@
 #include <unistd.h>
 #include <wordexp.h>
 
-#include "preload/reach.h"
+#include "preload/errand.h"
 #include "preload/stub.h"
 
 /* It may be in a child of vfork(), so all that it changes is here, on the stack. */
@@ -49,18 +49,18 @@ static void withdraw(void *context)
 static void check_started(struct start start)
 {
     struct check check = {start, .is_sure = true};
-    reach_run(&check.start, tell, &check);
+    errand_run(&check.start, tell, &check);
 }
 
 /* After an exec nobody is left to tell, so the word comes first, and is taken back on a failure. */
-#define CHECKED(call, ...)                             \
-    __extension__({                                    \
-        struct check check = {{__VA_ARGS__}};          \
-        reach_run(&check.start, tell, &check);         \
-        long result = call;                            \
-        if (check.told)                                \
-            reach_run(&check.start, withdraw, &check); \
-        result;                                        \
+#define CHECKED(call, ...)                              \
+    __extension__({                                     \
+        struct check check = {{__VA_ARGS__}};           \
+        errand_run(&check.start, tell, &check);         \
+        long result = call;                             \
+        if (check.told)                                 \
+            errand_run(&check.start, withdraw, &check); \
+        result;                                         \
     })
 
 EXPORTED int execve(const char *path, char *const words[], char *const given[])

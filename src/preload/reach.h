@@ -20,14 +20,8 @@ struct start {
     const char *program;                       /* set if the path is the loader's: what that runs */
 };
 
-/* Call it only within reach_run(). */
+/* Call it only within errand_run(). */
 enum reach reach_of(struct start *start);
-
-/*
- * Calls `work` where it can open files, and in the directory that the actions lead to. It keeps
- * errno.
- */
-void reach_run(const struct start *start, void (*work)(void *context), void *context);
 
 bool reach_is_in_environment(char *const *variables);
 
