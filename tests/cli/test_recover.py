@@ -78,8 +78,11 @@ def test_a_stream_that_rotation_emptied_reports_its_loss(tmp_path, spur):
         process_id = talk.advance()
     await_exit(process_id)
     spur("recover", left, "-o", whole)
-    lost = json.loads(spur("check", "--json", whole).stdout)["discarded_events"]
-    assert lost and lost + sum(e["name"] == "test:varied" for e in read_json(whole)) == 300
+    # The stream of the other events may have been emptied too.
+    lines = [*map(json.loads, spur("cat", "--to=jsonl", "--losses", whole).stdout.splitlines())]
+    kept = [line["stream"] for line in lines if line.get("name") == "test:varied"]
+    lost = sum(line["count"] for line in lines if "loss" in line and line["stream"] == kept[0])
+    assert lost and lost + len(kept) == 300
 
 
 def test_the_recorder_of_spur_output_is_killed_too(tmp_path, spur):
