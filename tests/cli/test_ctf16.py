@@ -7,6 +7,7 @@ import pytest
 from bit_packing import Bits
 from conftest import BUILD, run
 from exports import query
+from querying import at, make
 from timelines import read_perfetto
 from traces import MAGIC, numbers, patched, read, read_numbers, report, write
 
@@ -320,3 +321,12 @@ def test_invalid_metadata_is_refused_with_its_place(tmp_path, text, cause):
     (error,) = report("check", write(tmp_path, text), status=1)["errors"]
     line, column, message = error.removeprefix(f"{tmp_path}/metadata:").split(":", 2)
     assert line.isdigit() and column.isdigit() and cause in message
+
+
+def test_a_copy_keeps_the_environment(spur, tmp_path):
+    wanted = {"hostname": "a */ b \\\\ c", "vpid": -7}
+    make(tmp_path / "in", [at(1, "shop:query_end")], env=wanted)
+    spur("convert", tmp_path / "in", "--to=ctf1.6", "-o", tmp_path / "copy")
+    found, wanted = (report("info", tmp_path / name)["traces"][0]["environment"]
+                     for name in ("copy", "in"))
+    assert found == wanted and "*/" in found["hostname"]

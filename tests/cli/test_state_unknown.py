@@ -74,7 +74,8 @@ def test_a_recording_of_one_command_tells_only_of_its_threads(trace):
     assert tree(path, "--at", "+100ns", "--path", "*/status") == {"thread[50]/status": "running"}
 
 
-@pytest.mark.parametrize("target", ["heph", "modmed-json", "jsonl", "chrome", "perfetto"])
+@pytest.mark.parametrize("target", [
+    "ctf1.6", "heph", "modmed-json", "jsonl", "chrome", "perfetto"])
 def test_so_does_its_copy(spur, trace, tmp_path, target):
     path = trace(switch(0, 0, 50), switch(10, 50, 9), switch(30, 9, 50), switch(40, 50, 0),
                  env={"tracer_name": "spur", "command_pid": 50})

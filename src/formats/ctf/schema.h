@@ -27,6 +27,9 @@ enum {
 /* In a TSDL environment: the clocks are called absolute only so that other readers merge them. */
 #define CTF_UNKNOWN_ORIGIN_ENTRY "spur_clock_origin"
 
+/* CTF 1.6 has no environment, so it is a JSON object in a comment that starts like this. */
+#define CTF16_ENVIRONMENT_START "\n/* spur_environment "
+
 /* Babeltrace refuses integers of over 64 bits, so in CTF 1.8 one is a structure of such words. */
 #define CTF_WIDE_WORD_PREFIX "spur_word_"
 

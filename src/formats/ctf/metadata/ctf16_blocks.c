@@ -2,6 +2,7 @@
 #include "formats/ctf/metadata/compile.h"
 #include "formats/ctf/metadata/ctf16.h"
 #include "formats/ctf/metadata/dialects.h"
+#include "formats/ctf/metadata/properties.h"
 
 #include <inttypes.h>
 
@@ -263,6 +264,26 @@ static void drop_zeros(struct ctf_schema *schema)
     schema->text_size = size;
 }
 
+static bool read_environment_comment(struct builder *builder)
+{
+    const char *text = builder->schema->text, *start = strstr(text, CTF16_ENVIRONMENT_START);
+    const char *end = start ? strstr(start, "*/") : NULL;
+    if (!end)
+        return true;
+    struct json_fault fault;
+    start += strlen(CTF16_ENVIRONMENT_START);
+    const struct json_value *entries = json_parse(&builder->scratch, text, (uint32_t)(start - text),
+                                                  (uint32_t)(end - text), &fault);
+    if (!entries)
+        return reject_as(builder, fault.code, fault.at, "%s", fault.cause);
+    if (!expect_kind(builder, entries, JSON_OBJECT))
+        return false;
+    for (const struct json_value *entry = entries->first; entry; entry = entry->next)
+        if (!read_environment_entry(builder, entry))
+            return false;
+    return true;
+}
+
 bool ctf16_parse(struct builder *builder, uint64_t word_bits)
 {
     static const struct dialect dialect = {.prepare = prepare};
@@ -271,7 +292,7 @@ bool ctf16_parse(struct builder *builder, uint64_t word_bits)
     builder->schema->format = "ctf1.6";
     drop_zeros(builder->schema);
     bool parsed = lexer_start(&parser.tsdl.lexer, builder) && parse_top_level(&parser) &&
-                  make_headers(&parser) &&
+                  make_headers(&parser) && read_environment_comment(builder) &&
                   (builder->streams.count == 0 || tsdl_assign_streams(builder)) &&
                   compile_schema(builder, &dialect) && tsdl_check_ids(builder);
     tsdl_free(&parser.tsdl);

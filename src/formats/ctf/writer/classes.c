@@ -349,8 +349,6 @@ static bool keep_environment(struct written_schema *written)
 {
     struct environment source = written->trace->environment;
     struct arena *arena = &written->schema.arena;
-    if (written->dialect == CTF_DIALECT_1_6 && source.count)
-        WARN(written, "the trace's environment was left out");
     struct environment_entry *entries =
         ARENA_ARRAY(arena, struct environment_entry, source.count + 1);
     written->schema.environment = (struct environment){entries, source.count};
@@ -362,8 +360,7 @@ static bool keep_environment(struct written_schema *written)
         if (name && written->dialect == CTF_DIALECT_1_8 && !is_plain_identifier(name))
             name = arena_printf(arena, "_%s", name);
         kept = (entries[i].name = name_take(&taken, name, arena)) != NULL;
-        if (kept && written->dialect != CTF_DIALECT_1_6 &&
-            strcmp(entries[i].name, source.entries[i].name) != 0)
+        if (kept && strcmp(entries[i].name, source.entries[i].name) != 0)
             WARN(written, "names in the environment were changed where they were not allowed");
     }
     if (kept && written->pretends_origin)

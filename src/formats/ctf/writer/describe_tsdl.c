@@ -349,6 +349,21 @@ void describe_ctf1(const struct ctf_schema *schema, struct buffer *out)
     }
 }
 
+static void put_environment_comment(struct buffer *out, const struct environment *environment)
+{
+    struct buffer json = {0};
+    json_add_environment(&json, NULL, environment);
+    out->failed |= json.failed;
+    buffer_puts(out, CTF16_ENVIRONMENT_START);
+    /* A slash is escaped where it would end the comment. */
+    for (size_t i = 0; i < json.size; i++) {
+        buffer_puts(out, i && json.data[i - 1] == '*' && json.data[i] == '/' ? "\\" : "");
+        buffer_append(out, &json.data[i], 1);
+    }
+    buffer_puts(out, " */\n");
+    buffer_free(&json);
+}
+
 /*
  * Only for schemas made for it. The packet header is the fixed one. The event header is type 2 or,
  * with no clock, a 32-bit ID alone.
@@ -357,7 +372,10 @@ void describe_ctf16(const struct ctf_schema *schema, struct buffer *out)
 {
     struct describer d = {.out = out, .schema = schema, .dialect = CTF_DIALECT_1_6};
     put_trace_start(out, schema, 6);
-    buffer_puts(out, "    word_size = 64;\n};\n\nstruct timeless_header { uint32_t id; };\n\n");
+    buffer_puts(out, "    word_size = 64;\n};\n");
+    if (schema->environment.count)
+        put_environment_comment(out, &schema->environment);
+    buffer_puts(out, "\nstruct timeless_header { uint32_t id; };\n\n");
     for (size_t i = 0; i < schema->stream_class_count; i++) {
         const struct ctf_stream_class *stream = &schema->stream_classes[i];
         d.scopes = scope_roots_of(schema, stream, NULL);
