@@ -40,6 +40,12 @@ struct early_end {
     int64_t time_ns;
 };
 
+/* The thread that a stand-in last stood for, or a thread's latest stand-in. */
+struct partner {
+    uint32_t track;
+    int64_t until_ns; /* of a thread: where the whole spans of its stand-ins end */
+};
+
 struct pairing {
     const struct pass_request *request;
     struct pass_result *result;
@@ -48,9 +54,8 @@ struct pairing {
     struct paired_stream *streams;
     struct gap_set all_gaps;
     struct open_spans open;
-    VECTOR(struct cpu_state) cpus; /* by track */
-    /* By track: the thread that a stand-in last stood for, and a thread's latest stand-in. */
-    VECTOR(uint32_t) partners;
+    VECTOR(struct cpu_state) cpus;   /* by track */
+    VECTOR(struct partner) partners; /* by track */
     VECTOR(struct stray_end) strays;
     struct table early_ends; /* by process and match. They count as unmatched until found */
     struct table path_numbers;

@@ -1,6 +1,7 @@
 #include "query/spans/threads.h"
 
 #include "query/schedule/schedule.h"
+#include "query/spans/pairing_steps.h"
 
 struct cpu_state {
     struct track *running; /* or NULL */
@@ -116,21 +117,26 @@ bool threads_take_claim(struct pairing *pairing, const struct span_record *recor
 {
     struct track *thread = threads_track_at(pairing, record->track, record->time_ns);
     while (pairing->partners.count <= MAX(record->track, thread->index))
-        if (!VECTOR_PUSH(&pairing->partners, 0))
+        if (!VECTOR_PUSH(&pairing->partners, ((struct partner){0, INT64_MIN})))
             return fail_memory(pairing->error);
-    uint32_t *partners = pairing->partners.items;
+    struct partner *own = &pairing->partners.items[record->track],
+                   *latest = &pairing->partners.items[thread->index];
     /* A new thread may start with the exit of a call, but with no other end. */
-    bool was_there =
-        partners[record->track] == thread->index ||
+    bool is_rival =
+        own->track == thread->index || record->time_ns < latest->until_ns ||
         (record->kind == RECORD_END && match_family(record->match) != FAMILY_SYSTEM_CALL);
     struct track_table *tracks = &pairing->request->folding->tracks;
     const struct track *stand_in = tracks_get(tracks, record->track);
-    if (!partners[thread->index])
+    if (!latest->track)
         thread->process = stand_in->process;
-    else if (was_there && partners[thread->index] != record->track)
+    else if (is_rival && latest->track != record->track)
         tracks_refute_claim(tracks, stand_in);
-    partners[thread->index] = record->track;
-    partners[record->track] = thread->index;
+    latest->track = record->track;
+    own->track = thread->index;
+    if (record->kind == RECORD_WHOLE)
+        latest->until_ns =
+            MAX(latest->until_ns, end_of(&(struct span){.begin_ns = record->time_ns,
+                                                        .duration_ns = record->duration_ns}));
     return true;
 }
 
