@@ -1,7 +1,8 @@
 # The command, and its manual pages and completion.
 
 include(cmake/kernel.cmake)
-file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c src/record/*.c src/transport/*.c)
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c src/record/*.c src/transport/*.c
+     src/preload/reach.c)
 list(FILTER command_sources EXCLUDE REGEX "/src/cli/main.c$")
 add_library(spur-commands OBJECT ${only_on_demand} ${command_sources} ${kernel_sources})
 target_link_libraries(spur-commands PUBLIC spur-objects spur-kernel-libraries)

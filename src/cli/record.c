@@ -165,13 +165,9 @@ static bool record_command_line(struct spur_error *error)
         launch.status = EXIT_FAULT;
         return false;
     }
-    bool is_static = false;
-    if (request.preloads)
-        preloads_suited_to(request.command[0], &is_static);
-    if (is_static)
-        spur_transcript_note_missing(
-            &launch.recorder.transcript,
-            "the command is linked statically, so it ran without Spur's libraries");
+    if (request.preloads && preloads_obstacle(request.command))
+        spur_transcript_note_missing(&launch.recorder.transcript,
+                                     "the command ran without Spur's libraries");
     launch.before_exec = kernel ? follow_command : NULL;
     return launch_run(&launch, request.command, error);
 }
@@ -219,16 +215,14 @@ static bool give_hints(bool has_events)
 {
     const char *name = request.command[0];
     const struct function_choice *choice = namer.choice;
-    bool is_static;
-    unsigned suited = preloads_suited_to(name, &is_static) & ~request.preloads;
+    const char *obstacle = request.preloads ? preloads_obstacle(request.command) : NULL;
+    unsigned suited = preloads_suited_to(name) & ~request.preloads;
     bool lacks_hooks =
         request.preloads & PRELOAD_FUNCTIONS && !namer.has_chosen_function &&
         (!namer.has_met_function ||
          !(choice->names.count || choice->unwanted_names.count || choice->modules.count));
-    if (request.preloads && is_static)
-        complain("%s is linked statically, so no library can be loaded into it; link it "
-                 "dynamically, or use --uprobe",
-                 name);
+    if (obstacle)
+        complain("%s: %s", name, obstacle);
     else if (lacks_hooks)
         complain("--functions: %s called no function that has hooks; compile it with "
                  "-finstrument-functions",

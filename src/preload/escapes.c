@@ -25,18 +25,32 @@ struct check {
     enum missed_cause cause;
 };
 
+/* The loader takes the last. */
+static bool is_in_environment(char *const *variables)
+{
+    static const char prefix[] = "LD_PRELOAD=";
+    bool is_there = false;
+    for (; variables && *variables; variables++)
+        if (strncmp(*variables, prefix, strlen(prefix)) == 0)
+            is_there = strstr(*variables, PRELOAD_NAME);
+    return is_there;
+}
+
 static void tell(void *context)
 {
     struct check *check = context;
+    check->start.sign = strstr(PRELOAD_NAME, "functions") ? "__cyg_profile_func_enter"
+                        : strstr(PRELOAD_NAME, "lttng")   ? "lttng_ust_"
+                                                          : "";
     enum reach reach = reach_of(&check->start);
-    bool is_preloaded = (reach == REACH_NO_PROGRAM && !check->is_sure) ||
-                        reach_is_in_environment(check->start.variables);
-    if (is_preloaded && reach != REACH_STATIC)
+    bool is_preloaded =
+        (reach == REACH_NO_PROGRAM && !check->is_sure) || is_in_environment(check->start.variables);
+    if (is_preloaded && reach <= REACH_ENOUGH)
         return;
     const char *path = check->start.program ? check->start.program : check->start.path;
     const char *slash = strrchr(path, '/');
     check->told = slash ? slash + 1 : *path ? path : "a program";
-    check->cause = is_preloaded ? MISSED_FOR_STATIC_LINKING : MISSED_FOR_PRELOAD;
+    check->cause = is_preloaded ? reach_cause(reach) : MISSED_FOR_PRELOAD;
     spur_hooks_note_unhooked(check->told, check->cause);
 }
 
@@ -137,7 +151,7 @@ SPAWNER(posix_spawnp, true)
 /* The C library starts a shell for the next three by a way of its own. */
 static void check_shell(void)
 {
-    if (!reach_is_in_environment(environ))
+    if (!is_in_environment(environ))
         check_started((struct start){AT_FDCWD, "/bin/sh", .variables = environ});
 }
 
@@ -178,7 +192,7 @@ static bool runs_command(const char *text, int flags)
 
 EXPORTED int wordexp(const char *restrict text, wordexp_t *restrict result, int flags)
 {
-    if (!reach_is_in_environment(environ) && runs_command(text, flags))
+    if (!is_in_environment(environ) && runs_command(text, flags))
         check_shell();
     return NEXT(wordexp)(text, result, flags);
 }

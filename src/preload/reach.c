@@ -16,16 +16,8 @@ enum {
     DEEPEST_SCRIPT = 4,
 };
 
-/* The loader takes the last. */
-bool reach_is_in_environment(char *const *variables)
-{
-    static const char prefix[] = "LD_PRELOAD=";
-    bool is_there = false;
-    for (; variables && *variables; variables++)
-        if (strncmp(*variables, prefix, strlen(prefix)) == 0)
-            is_there = strstr(*variables, PRELOAD_NAME);
-    return is_there;
-}
+/* The linker defines it. */
+extern const ElfW(Ehdr) own_header __asm__("__ehdr_start") __attribute__((visibility("hidden")));
 
 /* Of a file that names no loader. A static program that can lie anywhere says that it is one. */
 static bool is_shared_object(const char *file, size_t size_bytes, const ElfW(Phdr) * dynamic)
@@ -45,13 +37,18 @@ enum linking {
     LINKED_OTHERWISE,
     LINKED_STATICALLY,
     LINKED_AS_LOADER,
+    LINKED_FOR_ANOTHER, /* machine or word size */
 };
 
 static enum linking linking_of(const char *file, size_t size_bytes)
 {
     const ElfW(Ehdr) *header = (const void *)file;
-    if (size_bytes < sizeof *header || memcmp(file, ELFMAG, SELFMAG) != 0 ||
-        header->e_phentsize != sizeof(ElfW(Phdr)) || header->e_phoff > size_bytes ||
+    if (size_bytes < sizeof *header || memcmp(file, ELFMAG, SELFMAG) != 0)
+        return LINKED_OTHERWISE;
+    if (header->e_ident[EI_CLASS] != own_header.e_ident[EI_CLASS] ||
+        header->e_machine != own_header.e_machine)
+        return LINKED_FOR_ANOTHER;
+    if (header->e_phentsize != sizeof(ElfW(Phdr)) || header->e_phoff > size_bytes ||
         header->e_phnum > (size_bytes - header->e_phoff) / sizeof(ElfW(Phdr)))
         return LINKED_OTHERWISE;
     bool is_loader = false;
@@ -83,12 +80,11 @@ static const char *program_of_loader(char *const *words)
     return *words && strchr(*words, '/') ? *words : NULL;
 }
 
-static bool has_something_to_record(const char *file, size_t size_bytes)
+/* The bits count even where the kernel would ignore them. */
+static bool changes_identity(const struct stat *status)
 {
-    const char *sign = strstr(PRELOAD_NAME, "functions") ? "__cyg_profile_func_enter"
-                       : strstr(PRELOAD_NAME, "lttng")   ? "lttng_ust_"
-                                                         : "";
-    return memmem(file, size_bytes, sign, strlen(sign));
+    return (status->st_mode & S_ISUID && status->st_uid != getuid()) ||
+           (status->st_mode & S_ISGID && status->st_mode & S_IXGRP && status->st_gid != getgid());
 }
 
 static enum reach judge(int directory_fd, const char *path, struct start *start, int depth)
@@ -100,7 +96,7 @@ static enum reach judge(int directory_fd, const char *path, struct start *start,
     size_t size_bytes = (size_t)status.st_size;
     int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return REACH_ENOUGH;
+        return changes_identity(&status) ? REACH_SET_ID : REACH_ENOUGH;
     char *file = mmap(NULL, size_bytes, PROT_READ, MAP_PRIVATE, fd, 0),
          line[SCRIPT_LINE_BYTES] = "";
     close(fd);
@@ -108,19 +104,27 @@ static enum reach judge(int directory_fd, const char *path, struct start *start,
         return REACH_ENOUGH;
     memcpy(line, file, size_bytes < sizeof line ? size_bytes : sizeof line - 1);
     enum linking linking = linking_of(file, size_bytes);
-    bool is_out = linking == LINKED_STATICALLY && has_something_to_record(file, size_bytes);
+    enum reach reach = linking == LINKED_STATICALLY    ? REACH_STATIC
+                       : linking == LINKED_FOR_ANOTHER ? REACH_FOREIGN
+                       : changes_identity(&status)     ? REACH_SET_ID
+                                                       : REACH_ENOUGH;
+    if (reach != REACH_ENOUGH && !memmem(file, size_bytes, start->sign, strlen(start->sign)))
+        reach = REACH_ENOUGH;
     munmap(file, size_bytes);
-    if (linking == LINKED_AS_LOADER && (start->program = program_of_loader(start->words)))
-        is_out =
-            judge(AT_FDCWD, start->program, &(struct start){0}, DEEPEST_SCRIPT) == REACH_STATIC;
+    /* The loader itself ignores the set-ID bits. */
+    if (linking == LINKED_AS_LOADER && (start->program = program_of_loader(start->words)) &&
+        judge(AT_FDCWD, start->program, &(struct start){.sign = start->sign}, DEEPEST_SCRIPT) ==
+            REACH_STATIC)
+        return REACH_STATIC;
     if (strncmp(line, "#!", 2) != 0 || depth == DEEPEST_SCRIPT)
-        return is_out ? REACH_STATIC : REACH_ENOUGH;
+        return reach;
     line[strcspn(line, "\n")] = '\0';
     char *rest, *interpreter = strtok_r(line + 2, " \t", &rest);
     if (!interpreter)
         return REACH_ENOUGH;
     char *words[] = {interpreter, strtok_r(NULL, " \t", &rest), NULL};
-    return judge(AT_FDCWD, interpreter, &(struct start){.words = words}, depth + 1);
+    return judge(AT_FDCWD, interpreter, &(struct start){.words = words, .sign = start->sign},
+                 depth + 1);
 }
 
 static enum reach judge_file(struct start *start)
@@ -132,7 +136,8 @@ static enum reach judge_file(struct start *start)
     if (*start->path)
         return judge(start->fd, start->path, start, 0);
     snprintf(own, sizeof own, "/proc/self/fd/%d", start->fd);
-    return judge(AT_FDCWD, own, start, 0) == REACH_STATIC ? REACH_STATIC : REACH_ENOUGH;
+    enum reach reach = judge(AT_FDCWD, own, start, 0);
+    return reach == REACH_NO_PROGRAM ? REACH_ENOUGH : reach;
 }
 
 enum reach reach_of(struct start *start)
@@ -151,4 +156,11 @@ enum reach reach_of(struct start *start)
         reach = judge(AT_FDCWD, path, start, 0);
     }
     return reach;
+}
+
+enum missed_cause reach_cause(enum reach reach)
+{
+    return reach == REACH_STATIC    ? MISSED_FOR_STATIC_LINKING
+           : reach == REACH_FOREIGN ? MISSED_FOR_MACHINE
+                                    : MISSED_FOR_SET_ID;
 }

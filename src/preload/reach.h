@@ -1,14 +1,20 @@
-/* Whether a program that is about to start will have this library. It is safe after vfork(). */
+/* Whether a program that is about to start will have the preloaded libraries.
+ * It is safe after vfork(). */
 #ifndef SPUR_PRELOAD_REACH_H
 #define SPUR_PRELOAD_REACH_H
 
 #include <spawn.h>
 #include <stdbool.h>
 
+#include "tracer/linux/missed.h"
+
 enum reach {
     REACH_NO_PROGRAM, /* nothing can be run by that name */
     REACH_ENOUGH,
-    REACH_STATIC, /* it loads no library, and has something for this one to record */
+    /* These run without the libraries, and have something for them to record. */
+    REACH_STATIC,
+    REACH_FOREIGN,
+    REACH_SET_ID,
 };
 
 struct start {
@@ -17,12 +23,14 @@ struct start {
     bool is_searched; /* as by execvp() */
     char *const *words, *const *variables;
     const posix_spawn_file_actions_t *actions; /* or NULL */
-    const char *program;                       /* set if the path is the loader's: what that runs */
+    const char *sign;    /* text in the file that shows that there is something to record */
+    const char *program; /* set if the path is the loader's: what that runs */
 };
 
-/* Call it only within errand_run(). */
+/* It opens files, so a preloaded library calls it within errand_run(). */
 enum reach reach_of(struct start *start);
 
-bool reach_is_in_environment(char *const *variables);
+/* Of one that is past REACH_ENOUGH. */
+enum missed_cause reach_cause(enum reach reach);
 
 #endif

@@ -1,9 +1,11 @@
 #include "record/preloads.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "preload/reach.h"
 #include "symbols/binary.h"
 
 static const struct {
@@ -128,13 +130,20 @@ bool program_find(const char *name, char path[PATH_MAX])
     }
 }
 
-unsigned preloads_suited_to(const char *program, bool *is_static)
+const char *preloads_obstacle(char *const *command)
+{
+    enum reach reach = reach_of(&(struct start){AT_FDCWD, command[0], true, command, .sign = ""});
+    return reach > REACH_ENOUGH
+               ? spur_missed_explain(&(struct missed_program){.cause = reach_cause(reach)})
+               : NULL;
+}
+
+unsigned preloads_suited_to(const char *program)
 {
     char path[PATH_MAX];
     struct spur_error error;
     struct binary *binary = program_find(program, path) ? binary_open(path, NULL, &error) : NULL;
     unsigned preloads = 0;
-    *is_static = binary && !binary_mentions(binary, ".interp", "/");
     if (binary && (binary_mentions(binary, ".dynstr", "lttng_ust_") ||
                    binary_mentions(binary, "lttng_ust_tracepoints_strings", "")))
         preloads |= PRELOAD_LTTNG;

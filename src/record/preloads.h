@@ -20,7 +20,10 @@ void preloads_undo(void);
 /* As the shell would. False if there is no such program. */
 bool program_find(const char *name, char path[PATH_MAX]);
 
+/* Why the command will run without them, or NULL. */
+const char *preloads_obstacle(char *const *command);
+
 /* Those that the program could be recorded with, as far as its own file shows. */
-unsigned preloads_suited_to(const char *program, bool *is_static);
+unsigned preloads_suited_to(const char *program);
 
 #endif

@@ -9,7 +9,7 @@ USES = {
     "symbols": ["base"], "columns": ["model"], "formats": ["import", "symbols", "columns"],
     "preload": ["tracer/linux"],
     "query": ["formats"],
-    "api": ["query"], "viewer": ["query"], "record": ["query", "transport"],
+    "api": ["query"], "viewer": ["query"], "record": ["query", "transport", "preload"],
     "transport": ["formats", "tracer/linux"], "cli": ["viewer", "record", "transport"],
     "manual": ["cli"], "tracer/core": [], "tracer/bare": ["tracer/core"],
     "tracer/metadata": ["tracer/core"], "tracer/linux": ["tracer/metadata"],

@@ -1,12 +1,14 @@
 """spur record --functions, and the names that such a recording keeps."""
 import json
+import os
+import platform
 import re
 import shutil
 import signal
 from collections import Counter
 
 import pytest
-from conftest import run
+from conftest import lacking, run
 from recording import INCLUDE, PROGRAMS, SPUR, both_writers, converse, counts, plain_tracer
 from unedited import HOOKS, bare_name, built, call_counts, events, record, replay, report
 
@@ -180,6 +182,29 @@ def test_the_children_that_are_named_are_those_that_escaped(tmp_path, children):
         done = record(tmp_path / how, "--functions", built("starts.c", HOOKS), how, cwd=children)
         assert re.findall(r"spur: (.*) \(\d+\) was not recorded", done.stderr) == missed, how
         assert report("stats", tmp_path / how)["complete"] == (not missed), how
+
+
+@pytest.mark.parametrize("before", [[], ["env"]], ids=["command", "child"])
+def test_programs_that_the_libraries_cannot_enter(tmp_path, children, before):
+    def said(*command):
+        done = record(tmp_path / "trace", "--force", "--functions", *before, *command)
+        return done.stderr, report("stats", tmp_path / "trace")["complete"]
+
+    if os.geteuid() != 0 or platform.machine() != "x86_64":
+        lacking("it takes root on x86-64")
+    (tmp_path / "narrow.c").write_text("""
+        void __cyg_profile_func_enter(void) {}
+        void _start(void) { __asm__("int $0x80" : : "a"(1), "b"(0)); }""")
+    run("gcc", "-m32", "-static", "-nostdlib", "narrow.c", "-o", "narrow", cwd=tmp_path)
+    (tmp_path / "script").write_text(f"#!{children / 'static'}\n")
+    (tmp_path / "script").chmod(0o755)
+    shutil.copy(children / "dynamic", tmp_path / "guarded")
+    os.chown(tmp_path / "guarded", 65534, 65534)
+    (tmp_path / "guarded").chmod(0o4755)
+    for name, cause in ("narrow", "word size"), ("script", "static"), ("guarded", "set-user"):
+        text, is_complete = said(tmp_path / name)
+        assert cause in text and not is_complete, name
+    assert said("/lib64/ld-linux-x86-64.so.2", children / "dynamic")[1]
 
 
 def test_a_program_with_addresssanitizer(tmp_path):

@@ -189,6 +189,9 @@ const char *spur_missed_explain(const struct missed_program *program)
         return "it was started without Spur's libraries in LD_PRELOAD; pass that variable on";
     case MISSED_FOR_STATIC_LINKING:
         return "it is linked statically, and so runs without Spur's libraries; link it dynamically";
+    case MISSED_FOR_MACHINE:
+        return "it is for another machine or word size, and so runs without Spur's libraries; "
+               "build it for this one";
     case MISSED_FOR_VFORK:
         return "it is a child of vfork(), and what that does before its exec cannot be recorded";
     case MISSED_FOR_SET_ID:

@@ -27,6 +27,7 @@ enum missed_cause {
     MISSED_FOR_PRELOAD,
     MISSED_FOR_STATIC_LINKING,
     MISSED_FOR_VFORK,
+    MISSED_FOR_MACHINE,
 };
 
 struct missed_program {
