@@ -251,7 +251,9 @@ static void add_thread(struct buffer *out, struct telling telling, uint32_t inde
         json_add_integer(out, "thread", track->number);
     else
         json_add_null(out, "thread");
-    json_add_string(out, "thread_name", track ? track_name_at(track, time_ns) : NULL);
+    /* An idle thread is named after its CPU, but in a file of one stream they are all one. */
+    bool has_name = track && track->number != IDLE_THREAD;
+    json_add_string(out, "thread_name", has_name ? track_name_at(track, time_ns) : NULL);
 }
 
 static void add_children(struct buffer *out, struct telling telling, const struct account *account)

@@ -2,6 +2,7 @@
 
 #include "import/slices.h"
 #include "model/formless.h"
+#include "model/spelling.h"
 #include "model/timeline/timeline.h"
 
 enum {
@@ -87,6 +88,19 @@ void trace_events_name_argument(struct trace_events *events, struct literal name
                                is_context ? without(name, CONTEXT_PREFIX) : name);
     if (LIKELY(!is_special) || !take_special(events, name))
         draft_name_value(fields, name);
+}
+
+/* Threads */
+
+void trace_events_describe_thread(struct trace_events *events, uint32_t row, struct literal text)
+{
+    struct imported_thread *thread = &events->import->threads.items[row];
+    if (thread->thread < FIRST_MADE_UP_ID || !starts_with(text, SCHEDULED_AS))
+        return;
+    struct literal digits = without(text, SCHEDULED_AS);
+    int128_t number;
+    thread->thread =
+        spells_scaled(digits.text, digits.size, 0, &number) ? (int64_t)number : NOT_TOLD;
 }
 
 /* Losses */

@@ -50,6 +50,7 @@ static struct track *add_track(struct track_table *table, const struct track *li
                             .index = index,
                             .fingerprint = hash_word(like->fingerprint ^ (uint64_t)like->since_ns),
                             .number = like->number,
+                            .is_scheduled = like->is_scheduled,
                             .trace_name = like->trace_name,
                             .stream_name = like->stream_name,
                             .process = like->process,
@@ -74,8 +75,8 @@ static struct track *find_keyed(struct track_table *table, const struct track_ke
     void **slot = key->trace_name ? table_slot(&table->by_key, key, sizeof *key) : NULL;
     if (slot && !*slot)
         *slot = add_track(table, &(struct track){(enum track_kind)key->kind, 0, fingerprint_of(key),
-                                                 key->number, key->trace_name, key->stream_name,
-                                                 process, .since_ns = INT64_MIN});
+                                                 key->number, false, key->trace_name,
+                                                 key->stream_name, process, .since_ns = INT64_MIN});
     return slot ? *slot : NULL;
 }
 
@@ -128,9 +129,10 @@ static struct track *renew(struct track_table *table, struct track *track, int64
     track = track_at(track, time_ns);
     if (track->since_ns == time_ns)
         return track;
-    struct track *next = add_track(
-        table, &(struct track){track->kind, 0, track->fingerprint, track->number, track->trace_name,
-                               track->stream_name, track->process, .since_ns = time_ns});
+    struct track *next =
+        add_track(table, &(struct track){track->kind, 0, track->fingerprint, track->number,
+                                         track->is_scheduled, track->trace_name, track->stream_name,
+                                         track->process, .since_ns = time_ns});
     if (next) {
         next->process_start_ns = track->process_start_ns;
         next->may_inherit = track->may_inherit;
@@ -267,7 +269,10 @@ static struct track *find_thread(struct track_table *table, const struct owner *
          (owner->thread == 0 && (stream->trace->has_switches || stream->trace->kernel))) &&
         !(key.stream_name = keep_text(table, stream->name, strlen(stream->name))))
         return NULL;
+    uint32_t old_count = table->count;
     struct track *track = find_keyed(table, &key, process);
+    if (table->count != old_count)
+        track->is_scheduled = !is_stream && owner_is_numbered_by_kernel(owner);
     if (track && is_claim(owner, process))
         track = claim(table, track, process);
     for (struct track *each = track; each && process->number != NO_NUMBER_TOLD;

@@ -57,6 +57,7 @@ struct track {
     uint32_t index;       /* from 1, in no fixed order */
     uint64_t fingerprint; /* tells it from the others of its trace, and is the same in every run */
     int64_t number;       /* or NO_NUMBER_TOLD */
+    bool is_scheduled;    /* a scheduler's events know the thread by that number */
     const char *trace_name;
     const char *stream_name;       /* of TRACK_STREAM */
     struct track *_Atomic process; /* of any other kind */

@@ -80,6 +80,23 @@ def test_an_export_has_them_on_their_threads(spur, trace, tmp_path, target):
         ("read", 1 << 30, 300)]
 
 
+@pytest.mark.parametrize("target", READERS)
+def test_a_renumbered_thread_is_read_back_as_the_schedulers(spur, tmp_path, target):
+    """The idle thread wakes thread 7, which is the second to have that number."""
+    def switch(time, before, after):
+        return at(time, "sched_switch", "", before, 1, "", after)
+
+    trace = querying.make(tmp_path / "trace", [
+        switch(0, 0, 7), at(1, "shop:query_begin", 1), at(2, "shop:query_end"), switch(3, 7, 0),
+        at(4, "sched_process_free", 7), switch(5, 0, 7), at(10, "shop:lock_begin"),
+        switch(20, 7, 0), at(70, "sched_wakeup", 7), switch(80, 0, 7), at(100, "shop:lock_end"),
+        switch(110, 7, 0)], has_threads=False)
+    spur("convert", trace, "-o", tmp_path / "out", "--to", target)
+    found, wanted = (report("why", path, "--event=shop:lock")["finding"]
+                     for path in (tmp_path / "out", trace))
+    assert found == wanted and "interrupt" in wanted
+
+
 def test_the_viewer_has_one_row_for_a_thread(trace, tmp_path):
     with viewing(tmp_path, trace) as viewer:
         viewer.summarised()

@@ -78,6 +78,8 @@ static void put_row(struct buffer *out, const struct row *row)
     json_add_string(out, "name", row->parent ? "thread_name" : "process_name");
     json_open_object(out, "args");
     json_add_string(out, "name", row->name);
+    if (row->description)
+        json_add_string(out, "description", row->description);
     json_close_object(out);
     json_close_object(out);
 }

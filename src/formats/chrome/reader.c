@@ -187,6 +187,9 @@ static bool take_metadata(struct chrome_reader *reader)
     if (reader->events.is_own_export && draft_find(&draft->fields, CHROME_ORIGIN_KEY, &value) &&
         value.kind == SPUR_KIND_STRING && spells_scaled(value.as.text, value.count, 0, &origin_ns))
         take_origin(reader, (int64_t)origin_ns);
+    if (draft_find(&draft->fields, "description", &value) && value.kind == SPUR_KIND_STRING)
+        trace_events_describe_thread(&reader->events, draft->thread,
+                                     (struct literal){value.as.text, value.count});
     if (!draft_find(&draft->fields, "name", &value) || value.kind != SPUR_KIND_STRING)
         return true;
     struct literal name = {value.as.text, value.count};

@@ -115,8 +115,9 @@ bool descriptors_take_track(struct perfetto_reader *reader, struct message descr
     struct knowledge *known = reader->known;
     struct track_info info = {.process = NOT_TOLD, .thread = NOT_TOLD, .is_described = true};
     struct message process = {0}, thread = {0};
-    struct literal name = {0};
+    struct literal name = {0}, description = {0};
     uint64_t id = 0;
+    uint32_t row = 0;
     FOR_FIELDS (field, descriptor) {
         struct message inner = message_in(descriptor, field.bytes);
         if (field.number == DESCRIPTOR_ID) {
@@ -126,6 +127,8 @@ bool descriptors_take_track(struct perfetto_reader *reader, struct message descr
         } else if (field.number == DESCRIPTOR_NAME || field.number == DESCRIPTOR_STATIC_NAME ||
                    field.number == DESCRIPTOR_ATRACE_NAME) {
             name = field.bytes;
+        } else if (field.number == DESCRIPTOR_DESCRIPTION) {
+            description = field.bytes;
         } else if (field.number == DESCRIPTOR_PROCESS) {
             info.process = (int32_t)message_find(process = inner, PROCESS_ID).value;
         } else if (field.number == DESCRIPTOR_THREAD) {
@@ -150,10 +153,11 @@ bool descriptors_take_track(struct perfetto_reader *reader, struct message descr
             return fail_memory(&reader->import->error);
         info.is_second = *(const uint64_t *)*first != id;
     }
-    if (thread.is_damaged ? !info.is_second && !name_thread(reader->import, info.process,
-                                                            info.thread, name, &(uint32_t){0})
-                          : process.is_damaged && !name_process(reader, process, name))
+    if (thread.is_damaged
+            ? !info.is_second && !name_thread(reader->import, info.process, info.thread, name, &row)
+            : process.is_damaged && !name_process(reader, process, name))
         return false;
+    trace_events_describe_thread(&reader->events, row, description);
     const struct track_info *before = find_info(known, id);
     known->came_late |= !known->has_forgotten_tracks && known->pass == 1 &&
                         (before ? !before->is_described : known->lacks_parent);

@@ -88,8 +88,8 @@ static void put_row(struct buffer *buffer, const struct row *row)
 {
     if (row->kind == ROW_CPU)
         return;
-    size_t size = strlen(row->name);
-    char *packet = open_packet(buffer, text_room(size)), *details;
+    size_t size = strlen(row->name), more = row->description ? strlen(row->description) : 0;
+    char *packet = open_packet(buffer, text_room(size) + text_room(more)), *details;
     if (!packet)
         return;
     char *descriptor = open_message(packet, PACKET_TRACK);
@@ -108,6 +108,8 @@ static void put_row(struct buffer *buffer, const struct row *row)
     } else {
         out = put_text_field(out, DESCRIPTOR_NAME, row->name, size);
     }
+    if (more)
+        out = put_text_field(out, DESCRIPTOR_DESCRIPTION, row->description, more);
     if (row->kind == ROW_COUNTER) {
         details = open_message(out, DESCRIPTOR_COUNTER);
         out = close_message(details, details);

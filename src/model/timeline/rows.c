@@ -32,14 +32,15 @@ static bool is_usable_id(int64_t number)
 }
 
 static struct row *add(struct rows *rows, enum row_kind kind, struct row *parent, int32_t id,
-                       const char *name)
+                       const char *name, const char *description)
 {
     struct row *row = ARENA_NEW(&rows->arena, struct row);
     if (!row || !name || rows->all.count == MOST_TIMELINE_ROWS || !VECTOR_PUSH(&rows->all, row))
         return NULL;
     id = id ? id : FIRST_MADE_UP_ID + rows->made_up_count++;
-    *row = (struct row){kind, (uint32_t)rows->all.count,   parent, parent ? parent->pid : id, id,
-                        name, .latest_begin_ns = INT64_MIN};
+    *row = (struct row){
+        kind,        (uint32_t)rows->all.count,   parent, parent ? parent->pid : id, id, name,
+        description, .latest_begin_ns = INT64_MIN};
     rows->describe(rows, row);
     return row;
 }
@@ -74,9 +75,13 @@ static struct row *show_track(struct rows *rows, const struct track *track, cons
     if ((!is_process && !parent) || (is_numbered && !place))
         return NULL;
     bool is_first = place && !*place;
-    struct row *row =
-        add(rows, is_process ? ROW_PROCESS : ROW_THREAD, parent,
-            is_first ? (int32_t)track->number : 0, name_track(rows, track, thread_name));
+    const char *description = track->kind == TRACK_CPU ? SCHEDULED_AS_NONE : NULL;
+    if (track->is_scheduled && !is_first &&
+        !(description = arena_printf(&rows->arena, SCHEDULED_AS "%" PRId64, track->number)))
+        return NULL;
+    struct row *row = add(rows, is_process ? ROW_PROCESS : ROW_THREAD, parent,
+                          is_first ? (int32_t)track->number : 0,
+                          name_track(rows, track, thread_name), description);
     if (row)
         row->track = track;
     if (is_first)
@@ -122,7 +127,8 @@ struct row *rows_find_tasks(struct rows *rows, struct row *home, uint32_t slot)
         *place =
             add(rows, ROW_BRANCH, home, 0,
                 arena_printf(&rows->arena, "%s%stasks %" PRIu32, home->parent ? home->name : "",
-                             home->parent ? ", " : "", slot + 1));
+                             home->parent ? ", " : "", slot + 1),
+                NULL);
     return place ? *place : NULL;
 }
 
@@ -149,11 +155,12 @@ struct row *rows_find_extra(struct rows *rows, const char *process_name, enum ro
                             const void *key, const char *name)
 {
     struct row *process = find_named(rows, KEY_EXTRA_PROCESS, NULL, process_name, "");
-    if (!process && !(process = file_named(rows, add(rows, ROW_PROCESS, NULL, 0, process_name))))
+    if (!process &&
+        !(process = file_named(rows, add(rows, ROW_PROCESS, NULL, 0, process_name, NULL))))
         return NULL;
     void **place = find_place(rows, KEY_EXTRA, key, (int64_t)process->id << 8 | kind);
     if (place && !*place)
-        *place = add(rows, kind, process, 0, name);
+        *place = add(rows, kind, process, 0, name, NULL);
     return place ? *place : NULL;
 }
 
@@ -164,7 +171,7 @@ bool rows_find_counter(struct rows *rows, struct row *process, const char *event
         return true;
     rows->counter_count++;
     *counter = file_named(rows, add(rows, ROW_COUNTER, process, 0,
-                                    arena_printf(&rows->arena, "%s.%s", event, field)));
+                                    arena_printf(&rows->arena, "%s.%s", event, field), NULL));
     return *counter != NULL;
 }
 
@@ -194,8 +201,9 @@ static struct row *find_overlap(struct rows *rows, struct row *row, struct time_
         if (has_room(row->overlaps.items[at], slice, most_depth))
             return row->overlaps.items[row->latest_overlap = at];
     }
-    struct row *overlap = add(rows, ROW_BRANCH, row->kind == ROW_BRANCH ? row->parent : row, 0,
-                              arena_printf(&rows->arena, "%s, overlap %zu", row->name, count + 1));
+    struct row *overlap =
+        add(rows, ROW_BRANCH, row->kind == ROW_BRANCH ? row->parent : row, 0,
+            arena_printf(&rows->arena, "%s, overlap %zu", row->name, count + 1), NULL);
     row->latest_overlap = count;
     return overlap && VECTOR_PUSH(&row->overlaps, overlap) ? overlap : NULL;
 }

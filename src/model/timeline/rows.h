@@ -12,6 +12,10 @@ enum {
     FIRST_MADE_UP_ID = 1 << 30
 };
 
+/* The number that a scheduler's events have for a thread whose row has another follows this. */
+#define SCHEDULED_AS "scheduled as thread "
+#define SCHEDULED_AS_NONE SCHEDULED_AS "unknown"
+
 enum row_kind {
     ROW_PROCESS,
     ROW_THREAD,  /* or a stream or CPU whose events do not name their thread */
@@ -27,6 +31,7 @@ struct row {
     /* The trace's own where it is positive, fits, and is not taken; otherwise made up. */
     int32_t pid, tid;
     const char *name;
+    const char *description;   /* starts with SCHEDULED_AS; or NULL */
     const struct track *track; /* or NULL */
 
     char told_name[LONGEST_THREAD_NAME + 1]; /* by the thread's latest event */
