@@ -47,6 +47,8 @@ static const struct row {
                [PART_THREAD_NAME] = "child_comm",
                [PART_OTHER_THREAD] = "parent_pid",
                [PART_OTHER_NAME] = "parent_comm"}},
+    {"sched_process_exec", MEANS_EXEC,
+     .parts = {[PART_THREAD] = "tid pid", [PART_OTHER_THREAD] = "old_tid old_pid"}},
     {"sched_process_exit", MEANS_EXIT, .parts = {LINUX_THREAD}},
     {"sched_process_free", MEANS_FREE, .parts = {LINUX_THREAD}},
     {"task_rename", MEANS_NAME, .parts = {[PART_THREAD] = "pid", [PART_THREAD_NAME] = "newcomm"}},

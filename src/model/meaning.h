@@ -12,6 +12,7 @@ enum meaning_kind {
     MEANS_SWITCH_OUT,
     MEANS_WAKEUP,
     MEANS_FORK, /* the other thread has made the thread */
+    MEANS_EXEC, /* the other thread goes on as the thread, whose number is its process's */
     MEANS_EXIT, /* the thread still runs until its last switch */
     MEANS_NAME, /* it tells only of the thread's name, and perhaps of its process */
     MEANS_CALL_ENTRY,

@@ -248,6 +248,18 @@ static struct track *claim(struct track_table *table, struct track *first, struc
     return stand_in;
 }
 
+static struct track *find_thread(struct track_table *table, const struct owner *owner);
+
+/* A process has the number of its first thread, which may have only the kernel's events. */
+static bool tell_first_thread(struct track_table *table, const struct owner *owner,
+                              const struct track *process)
+{
+    return !owner->stream->trace->kernel || process->number <= 0 ||
+           process->number == owner->thread ||
+           find_thread(table, &(struct owner){owner->stream, process->number, process->number,
+                                              owner->instance});
+}
+
 static struct track *find_thread(struct track_table *table, const struct owner *owner)
 {
     const struct stream *stream = owner->stream;
@@ -279,10 +291,7 @@ static struct track *find_thread(struct track_table *table, const struct owner *
          each = each->successor)
         if (each->process->number == NO_NUMBER_TOLD)
             each->process = process;
-    /* A process has the number of its first thread, which may have only the kernel's events. */
-    if (stream->trace->kernel && process->number > 0 && process->number != owner->thread &&
-        !find_thread(table,
-                     &(struct owner){stream, process->number, process->number, owner->instance}))
+    if (!tell_first_thread(table, owner, process))
         return NULL;
     if (!track || (!is_stream && !take_notes(table, track, owner)))
         return NULL;
@@ -304,6 +313,15 @@ struct track *tracks_find_slowly(struct track_finder *finder, const struct owner
     if (track)
         *tracks_recent(finder, owner) = (struct recent_thread){*owner, track};
     return track;
+}
+
+struct track *tracks_find_process(struct track_table *table, const struct owner *owner)
+{
+    pthread_mutex_lock(&table->mutex);
+    struct track *process = find_process(table, owner);
+    process = process && tell_first_thread(table, owner, process) ? process : NULL;
+    pthread_mutex_unlock(&table->mutex);
+    return process;
 }
 
 struct track *tracks_find_cpu(struct track_finder *finder, const struct stream *stream, int64_t cpu)

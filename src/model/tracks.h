@@ -61,6 +61,8 @@ struct track {
     const char *trace_name;
     const char *stream_name;       /* of TRACK_STREAM */
     struct track *_Atomic process; /* of any other kind */
+    /* Otherwise the process may be that of another thread which had this number. */
+    bool is_process_sure;
     int64_t since_ns;
     struct track *_Atomic successor; /* the next thread with this number, or NULL */
     VECTOR(struct track_name) names; /* in order of time; whole only once a pass has ended */
@@ -168,6 +170,9 @@ static ALWAYS_INLINE struct track *tracks_find(struct track_finder *finder,
                : tracks_find_slowly(finder, &(struct owner){owner->stream, owner->thread,
                                                             owner->process, owner->instance});
 }
+
+/* It tells the owner's thread nothing. It takes the mutex each time. */
+struct track *tracks_find_process(struct track_table *table, const struct owner *owner);
 
 /* With NO_NUMBER_TOLD it is the stream's track. */
 struct track *tracks_find_cpu(struct track_finder *finder, const struct stream *stream,

@@ -28,7 +28,8 @@ struct scheduled_thread {
     const struct paired_stream *stream; /* that told of it last */
     int32_t urgency;
     bool is_uninterruptible, is_exiting, is_idle, clones_thread;
-    bool is_waking; /* `source` is of a wake-up that is under way */
+    bool shares_number; /* with an earlier or later one; for whoever lists them to set */
+    bool is_waking;     /* `source` is of a wake-up that is under way */
     /* With PREEMPT_RT it may leave its CPU within a soft interrupt. This is that one's kind. */
     bool is_in_softirq;
     enum cause_kind softirq;

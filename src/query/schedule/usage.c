@@ -58,11 +58,39 @@ static int compare_cpus(const void *a, const void *b)
     return order ? order : COMPARE(left->fingerprint, right->fingerprint);
 }
 
+static bool was_seen(const struct schedule *schedule, const struct track *track)
+{
+    return track->index < schedule->threads.count && schedule->threads.items[track->index].trace;
+}
+
+/* Events that tell a number's process do not tell which of the threads of that number is meant. */
+static void note_reused_numbers(struct schedule *schedule, const struct folding *folding)
+{
+    for (uint32_t index = 1; index < schedule->threads.count; index++) {
+        const struct track *track = tracks_get(&folding->tracks, index), *next = track->successor;
+        if (!was_seen(schedule, track))
+            continue;
+        while (next && !was_seen(schedule, next))
+            next = next->successor;
+        if (next)
+            schedule->threads.items[index].shares_number =
+                schedule->threads.items[next->index].shares_number = true;
+    }
+}
+
+static int64_t process_of(const struct scheduled_thread *thread, const struct track *track)
+{
+    return thread->process                                    ? thread->process
+           : thread->shares_number && !track->is_process_sure ? NO_NUMBER_TOLD
+                                                              : track->process->number;
+}
+
 /* `chosen` has a set of tracks for each worker, or is NULL. */
 static bool list_threads(struct usage *usage, const struct folding *folding,
                          const struct table *chosen)
 {
-    const struct schedule *schedule = &usage->schedule;
+    struct schedule *schedule = &usage->schedule;
+    note_reused_numbers(schedule, folding);
     for (uint32_t index = 1; index < schedule->threads.count; index++) {
         struct scheduled_thread *thread = &schedule->threads.items[index];
         const struct track *track = tracks_get(&folding->tracks, index);
@@ -78,7 +106,7 @@ static bool list_threads(struct usage *usage, const struct folding *folding,
         struct usage_row row = {track->trace_name,
                                 track_name_at(track, schedule->range.end_ns),
                                 track->number,
-                                thread->process ? thread->process : track->process->number,
+                                process_of(thread, track),
                                 1,
                                 .switch_count = thread->switch_count,
                                 .preemption_count = thread->preemption_count,

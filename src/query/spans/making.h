@@ -6,8 +6,8 @@
 #include "query/spans/thinning.h"
 
 enum {
-    /* Besides those of its roles: its own, and the names of two threads. */
-    MOST_RECORDS_AN_EVENT = MOST_ROLES + 4,
+    /* Besides those of its roles: its own, the names of two threads, and a process. */
+    MOST_RECORDS_AN_EVENT = MOST_ROLES + 5,
     PLAIN_CLASSES = 1024,
     RECENT_NAMES = 1024,
     RECENT_CPUS = 256,

@@ -169,6 +169,7 @@ bool pairing_take_record(struct pairing *pairing, size_t stream, const struct re
         return threads_take_event(pairing, stream, record);
     case RECORD_NAME:
     case RECORD_FORK:
+    case RECORD_PROCESS:
         return threads_take_news(pairing, record);
     case RECORD_BEGIN:
     case RECORD_END:

@@ -308,7 +308,7 @@ static NOINLINE bool add_any_event(struct making *making)
         if (!add_role(making, &class->roles[i]))
             return false;
     if (pending_switch.kind == RECORD_SWITCH) {
-        pending_switch.of_switch.has_entry = has_entry;
+        pending_switch.of_switch.has_entry = has_entry && class->meaning.kind != MEANS_EXEC;
         *making_add(making, RECORD_SWITCH) = pending_switch;
     }
     return !is_whole || add_whole(making);

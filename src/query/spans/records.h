@@ -15,8 +15,9 @@ enum record_kind {
     RECORD_WHOLE,
     RECORD_SWITCH, /* on the CPU that is its track */
     RECORD_NAME,
-    RECORD_FORK,  /* its scope is the parent's track */
-    RECORD_EVENT, /* any other that has an entry in the index */
+    RECORD_FORK,    /* its scope is the parent's track */
+    RECORD_PROCESS, /* the thread that is its track is in the one that is its scope */
+    RECORD_EVENT,   /* any other that has an entry in the index */
     RECORD_NOTICE,
     /* These are only for a schedule. Their track is their CPU. */
     RECORD_WAKEUP,

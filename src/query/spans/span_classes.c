@@ -153,6 +153,7 @@ static bool bears_on_threads(const struct span_classes *classes, const struct ev
     if (kind > MEANS_NAME)
         return rules->tells_schedule && kind >= MEANS_IRQ_ENTRY;
     return rules->tells_threads || rules->tells_schedule || kind == MEANS_FORK ||
+           kind == MEANS_EXEC ||
            (meaning_is_switch(kind) && (rules->tells_fates || classes->infers_threads));
 }
 

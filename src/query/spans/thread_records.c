@@ -25,12 +25,28 @@ static ALWAYS_INLINE bool find_thread(const struct making *making, enum meaning_
                                       uint32_t *index)
 {
     struct owner owner = {making->event->packet->stream, part_number(making, part),
-                          part == PART_THREAD ? part_number(making, PART_PROCESS) : NO_NUMBER_TOLD,
+                          part == PART_THREAD && making->class->meaning.kind == MEANS_NAME
+                              ? part_number(making, PART_PROCESS)
+                              : NO_NUMBER_TOLD,
                           0};
     const struct track *track =
         owner.thread == NO_NUMBER_TOLD ? NULL : tracks_find(&making->maker->finder, &owner);
     *index = track ? track->index : 0;
     return track || owner.thread == NO_NUMBER_TOLD;
+}
+
+/* It holds only for the thread that has the number now. */
+static bool add_process(const struct making *making, uint32_t thread)
+{
+    struct owner owner = {making->event->packet->stream, part_number(making, PART_THREAD),
+                          part_number(making, PART_PROCESS), 0};
+    if (!thread || owner.process <= 0)
+        return true;
+    const struct track *process = tracks_find_process(making->maker->finder.table, &owner);
+    struct span_record *record = making_add(making, RECORD_PROCESS);
+    record->track = thread;
+    record->scope = process ? process->index : 0;
+    return process;
 }
 
 static ALWAYS_INLINE bool add_name(const struct making *making, enum meaning_part part,
@@ -65,8 +81,11 @@ static void fill_switch(const struct making *making, struct span_record *record)
     const struct meaning *meaning = &making->class->meaning;
     int64_t priority = part_number(making, PART_PRIORITY);
     record->kind = RECORD_SWITCH;
-    record->of_switch.leaving = (uint8_t)leaving_of(part_number(making, PART_OTHER_STATE));
-    record->of_switch.is_of_rtos = meaning->is_of_rtos || meaning->kind != MEANS_SWITCH;
+    record->of_switch.leaving = meaning->kind == MEANS_EXEC
+                                    ? LEAVES_DEAD
+                                    : (uint8_t)leaving_of(part_number(making, PART_OTHER_STATE));
+    record->of_switch.is_of_rtos = meaning->is_of_rtos || meaning->kind == MEANS_SWITCH_IN ||
+                                   meaning->kind == MEANS_SWITCH_OUT;
     record->of_switch.urgency =
         priority == NO_NUMBER_TOLD ? 0 : (int16_t)priority * (meaning->is_of_rtos ? 1 : -1);
 }
@@ -169,24 +188,30 @@ bool making_add_meaning(const struct making *making, struct span_record *pending
     const struct span_rules *rules = &making->maker->folding->classes.rules;
     enum meaning_kind kind = making->class->meaning.kind;
     uint32_t thread, other;
-    making->block->touched = TOUCHES_ALL;
     if (!find_thread(making, PART_THREAD, &thread) ||
         !find_thread(making, PART_OTHER_THREAD, &other))
         return false;
-    if (kind == MEANS_FORK && thread) {
+    /* An exec by any but the first thread is like a fork, and a switch to the child. */
+    bool changes_number = UNLIKELY(kind == MEANS_EXEC);
+    if (changes_number && (!other || other == thread))
+        return true;
+    making->block->touched = TOUCHES_ALL;
+    if ((kind == MEANS_FORK || changes_number) && thread) {
         struct span_record *record = making_add(making, RECORD_FORK);
         record->track = thread;
         record->scope = other;
         making->maker->recent_names[thread % RECENT_NAMES].track = 0;
     }
+    if (UNLIKELY(making->class->meaning.parts[PART_PROCESS].type) && !add_process(making, thread))
+        return false;
     if ((rules->tells_threads || rules->tells_schedule) &&
         (!add_name(making, PART_THREAD_NAME, thread) || !add_name(making, PART_OTHER_NAME, other)))
         return false;
-    if (!meaning_is_switch(kind) &&
-        (!rules->tells_schedule || kind == MEANS_FORK || kind == MEANS_NAME))
+    bool switches = meaning_is_switch(kind) || changes_number;
+    if (!switches && (!rules->tells_schedule || kind == MEANS_FORK || kind == MEANS_NAME))
         return true;
     const struct track *cpu = making_find_cpu(making);
-    if (!cpu || !meaning_is_switch(kind))
+    if (!cpu || !switches)
         return cpu && add_for_schedule(making, cpu->index, thread);
     /* Nothing else may tell the process of a thread that wakes no other. */
     struct place process = making->class->owner.parts[OWNER_PROCESS];

@@ -113,6 +113,12 @@ bool threads_take_event(struct pairing *pairing, size_t stream, const struct spa
                  : fail_memory(pairing->error);
 }
 
+static void settle_process(struct track *thread, struct track *process)
+{
+    thread->process = process;
+    thread->is_process_sure = true;
+}
+
 bool threads_take_claim(struct pairing *pairing, const struct span_record *record)
 {
     struct track *thread = threads_track_at(pairing, record->track, record->time_ns);
@@ -128,7 +134,7 @@ bool threads_take_claim(struct pairing *pairing, const struct span_record *recor
     struct track_table *tracks = &pairing->request->folding->tracks;
     const struct track *stand_in = tracks_get(tracks, record->track);
     if (!latest->track)
-        thread->process = stand_in->process;
+        settle_process(thread, stand_in->process);
     else if (is_rival && latest->track != record->track)
         tracks_refute_claim(tracks, stand_in);
     latest->track = record->track;
@@ -154,6 +160,10 @@ bool threads_take_news(struct pairing *pairing, const struct span_record *record
                schedule_take_fork(pairing->request->schedule, pairing, record, child);
     }
     struct track *track = track_at(first, record->time_ns);
+    if (record->kind == RECORD_PROCESS) {
+        settle_process(track, tracks_get(tracks, (uint32_t)record->scope));
+        return true;
+    }
     return track_name_at(track, record->time_ns) == record->text ||
            tracks_name(tracks, track, record->time_ns, record->text) || fail_memory(pairing->error);
 }

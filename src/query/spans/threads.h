@@ -42,7 +42,7 @@ bool threads_take_event(struct pairing *pairing, size_t stream, const struct spa
 /* For a span's record whose track is a stand-in. */
 bool threads_take_claim(struct pairing *pairing, const struct span_record *record);
 
-/* For a name or a fork. */
+/* For a name, a fork or a process. */
 bool threads_take_news(struct pairing *pairing, const struct span_record *record);
 
 #endif
