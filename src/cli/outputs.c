@@ -254,9 +254,26 @@ static bool write_all(struct reading *reading, const struct output_choice *choic
     return is_sent;
 }
 
+/* An exporter has a track for each thread, and CTF a directory for each input. */
+static void plan_reading_back(struct reading *reading, const struct format *format)
+{
+    const trace_list *traces = &reading->inputs.traces;
+    struct selection *selection = &reading->selection;
+    selection->is_read_back = reading->print.is_for_reading_back;
+    selection->mixes_machines = selection->is_read_back && !format->exporter &&
+                                !(format->sink && format->sink->keeps_owners) &&
+                                traces_count_schedules(traces->items, traces->count) &&
+                                !traces_have_one_schedule(traces->items, traces->count);
+    if (selection->mixes_machines)
+        notices_warn(&reading->notices,
+                     "not all inputs ran under one scheduler, and one file cannot tell their CPUs "
+                     "and threads apart, so the output is marked as incomplete");
+}
+
 static bool answer(struct reading *reading, void *choice)
 {
     struct spur_error error = {0};
+    plan_reading_back(reading, ((const struct output_choice *)choice)->format);
     bool is_written = write_all(reading, choice, &error);
     if (!is_written)
         reading_fail(reading, &error);

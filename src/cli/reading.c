@@ -15,6 +15,8 @@
 
 bool reading_gather_rules(struct reading *reading, struct spur_error *error)
 {
+    if (reading->query.shard.count > 1)
+        usage_error("--shard cannot divide the state, since each value depends on earlier events");
     bool sound = query_gather_rules(&reading->query, &reading->inputs, &reading->notices, error);
     reporter_drain(&reading->reporter, &reading->notices);
     return sound;

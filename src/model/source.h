@@ -178,6 +178,23 @@ struct trace {
 /* Of the streams that lack their start, or NULL. Only from its begin on is the trace whole. */
 const struct stream *trace_latest_to_start(const struct trace *trace);
 
+static inline size_t traces_count_schedules(struct trace *const *traces, size_t count)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++)
+        found += traces[i]->has_switches;
+    return found;
+}
+
+/* Whether one scheduler ran all threads. In one file, other CPUs and threads would pass for its. */
+static inline bool traces_have_one_schedule(struct trace *const *traces, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (!traces[i]->kernel || traces[i]->kernel != traces[0]->kernel)
+            return false;
+    return traces_count_schedules(traces, count) == 1;
+}
+
 /* Somewhere that a format has claimed. */
 struct location {
     const char *path;

@@ -91,23 +91,6 @@ struct write_request {
     bool (*should_stop)(void); /* for `copy` to ask now and then */
 };
 
-static inline size_t request_count_schedules(const struct write_request *request)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < request->trace_count; i++)
-        count += request->traces[i]->has_switches;
-    return count;
-}
-
-/* Whether one scheduler ran all threads. In one file, other CPUs and threads would pass for its. */
-static inline bool request_has_one_schedule(const struct write_request *request)
-{
-    for (size_t i = 1; i < request->trace_count; i++)
-        if (!request->traces[i]->kernel || request->traces[i]->kernel != request->traces[0]->kernel)
-            return false;
-    return request_count_schedules(request) == 1;
-}
-
 struct sink_format {
     bool is_directory;
     bool has_durations;

@@ -75,7 +75,9 @@ static uint32_t choose_first_span_id(const struct write_request *request)
 
 bool added_context_needs_order(const struct sink_format *sink, const struct write_request *request)
 {
-    return (sink->merges_processes || (!sink->keeps_owners && request_has_one_schedule(request))) &&
+    return (sink->merges_processes ||
+            (!sink->keeps_owners &&
+             traces_have_one_schedule(request->traces, request->trace_count))) &&
            (request->trace_count > 1 || (request->trace_count && request->traces[0]->kernel));
 }
 

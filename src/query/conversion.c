@@ -211,24 +211,6 @@ static bool store_cuts(struct converter *converter, struct spur_error *error)
     return true;
 }
 
-/* One file cannot say which scheduler ran a thread, so its answers must not pass for whole. */
-static bool store_lost_schedule(const struct conversion *conversion, struct storing *storing,
-                                struct spur_error *error)
-{
-    const struct write_request *request = &storing->request;
-    if (storing->sink->keeps_owners || !request_count_schedules(request) ||
-        request_has_one_schedule(request))
-        return true;
-    notices_warn_once(request->notices,
-                      "%s: not all inputs ran under one scheduler, and one file cannot tell their "
-                      "CPUs and threads apart, so it is marked as incomplete",
-                      request->name);
-    struct spur_error line;
-    struct notice loss =
-        notice_of_told_loss(&line, request->name, false, 0, SPUR_NO_TIME, SPUR_NO_TIME);
-    return store_gap(conversion, storing, &loss, SPUR_NO_TIME, error);
-}
-
 static void seek_switch(struct converter *converter, const struct slice *slice)
 {
     for (size_t i = 0; i < slice->count && converter->seeks_switch; i++) {
@@ -319,9 +301,8 @@ static bool store_events(const struct conversion *conversion, struct storing *st
     struct print_job job = {conversion->selection, .threads = conversion->threads,
                             .on_notice = take_notice, .context = &converter,
                             .exporter = &converter.exporter};
-    bool stored = storing_start(storing, error) &&
-                  store_lost_schedule(conversion, storing, error) && print_events(&job, error) &&
-                  store_cuts(&converter, error);
+    bool stored =
+        storing_start(storing, error) && print_events(&job, error) && store_cuts(&converter, error);
     decoding_free(&converter.decoding);
     table_free(&converter.seen_classes);
     return stored && may_go_on(conversion, error) &&

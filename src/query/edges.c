@@ -52,16 +52,43 @@ bool edges_find_end(const struct selection *selection, const struct stream *stre
                      loss);
 }
 
+/* Without memory it says that there are. */
+static bool has_spans_or_switches(const struct inputs *inputs)
+{
+    struct arena arena = {0};
+    bool has = inputs_have_scheduler(inputs) || inputs_have_late_classes(inputs);
+    for (size_t i = 0; i < inputs->traces.count && !has; i++)
+        for (size_t j = 0; j < inputs->traces.items[i]->class_count && !has; j++) {
+            const struct event_class *class = inputs->traces.items[i]->classes[j];
+            struct meaning meaning = meaning_of(class);
+            struct span_role roles[MOST_ROLES];
+            has = class->duration_end || span_roles_find(&(struct span_rules){.of_calls = true},
+                                                         class, &meaning, &arena, roles);
+        }
+    arena_free(&arena);
+    return has;
+}
+
+#define TIMELESS_LOSS(text)                                                      \
+    {                                                                            \
+        .shown = {SPUR_NOTICE_LOST_EVENTS, text, 0, SPUR_NO_TIME, SPUR_NO_TIME}, \
+        .was_reported = true                                                     \
+    }
+
 const struct notice *edges_find_outside(const struct selection *selection)
 {
-    static const struct notice loss = {.shown = {SPUR_NOTICE_LOST_EVENTS,
-                                                 "spans reach into a loss outside the selection", 0,
-                                                 SPUR_NO_TIME, SPUR_NO_TIME},
-                                       .was_reported = true};
-    static const struct notice guess = {.shown = {SPUR_NOTICE_LOST_EVENTS,
-                                                  "some ends in a task may have the wrong begin", 0,
-                                                  SPUR_NO_TIME, SPUR_NO_TIME},
-                                        .was_reported = true};
+    static const struct notice loss =
+                                   TIMELESS_LOSS("spans reach into a loss outside the selection"),
+                               guess =
+                                   TIMELESS_LOSS("some ends in a task may have the wrong begin"),
+                               mixed = TIMELESS_LOSS("not all inputs ran under one scheduler"),
+                               dealt = TIMELESS_LOSS(
+                                   "other shards have some of the events of its spans and threads");
+    if (selection->mixes_machines)
+        return &mixed;
+    if (selection->is_read_back && selection->shard.count > 1 &&
+        has_spans_or_switches(selection->inputs))
+        return &dealt;
     if (!selection->folding)
         return NULL;
     const struct pairing_counts *counts = &selection->folding->counts;

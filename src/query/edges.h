@@ -18,8 +18,11 @@ bool edges_find_start(const struct selection *selection, const struct trace *tra
 bool edges_find_end(const struct selection *selection, const struct stream *stream,
                     struct notice *loss);
 
-/* A loss with no time if the selected spans reach into one, which the selection may leave out, or
- * if their pairs were guessed; else NULL. */
+/*
+ * A loss with no time, or NULL. There is one if the selected spans reach into a loss that the
+ * selection may leave out, if their pairs were guessed, or if the output would give wrong spans or
+ * threads that pass for whole.
+ */
 const struct notice *edges_find_outside(const struct selection *selection);
 
 #endif

@@ -14,13 +14,14 @@ PATIENCE_S = 30
 
 class Follower:
     def __init__(self, process):
-        self.process = process
+        self.process, self.readers = process, []
         self.lines, self.complaints = self.gather(process.stdout), self.gather(process.stderr)
 
-    @staticmethod
-    def gather(pipe):
+    def gather(self, pipe):
         lines = queue.Queue()
-        threading.Thread(target=lambda: [*map(lines.put, pipe), lines.put(None)]).start()
+        reader = threading.Thread(target=lambda: [*map(lines.put, pipe), lines.put(None)])
+        self.readers.append(reader)
+        reader.start()
         return lines
 
     def take(self, count):
@@ -53,10 +54,13 @@ class Follower:
 def following(*words, **options):
     with subprocess.Popen([BUILD / "spur", *map(str, words)], stdout=subprocess.PIPE,
                           stderr=subprocess.PIPE, **options) as process:
+        follower = Follower(process)
         try:
-            yield Follower(process)
+            yield follower
         finally:
             process.kill()
+            for reader in follower.readers:
+                reader.join(PATIENCE_S)
 
 
 def append(path, *pieces):

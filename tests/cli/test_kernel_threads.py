@@ -15,6 +15,10 @@ def call(begin, end, thread):
             at(end, "syscall_exit_read", 0, thread=thread, cpu=1, process=-1)]
 
 
+def switch(time, before, after, name="", state=1, cpu=0):
+    return at(time, "sched_switch", "", before, state, name, after, thread=before, cpu=cpu)
+
+
 # Thread 101 calls before it has told its process, 100 is its first, and 300 tells none.
 CALLS = [*call(1, 2, 100), *call(3, 8, 101), *call(20, 50, 101), *call(60, 67, 300)]
 QUERY = [at(10, "shop:query_begin", 1, thread=101), at(110, "shop:query_end", thread=101)]
@@ -22,10 +26,7 @@ QUERY = [at(10, "shop:query_begin", 1, thread=101), at(110, "shop:query_end", th
 
 def two_traces(path, host="box"):
     """As LTTng records them. Only switches tell the threads of the kernel's events."""
-    def switch(time, before, after):
-        return at(time, "sched_switch", "", before, 1, "", after, cpu=1)
-
-    switches = [switch(0, 0, 100), switch(2, 100, 101), switch(55, 101, 300)]
+    switches = [switch(*words, cpu=1) for words in ((0, 0, 100), (2, 100, 101), (55, 101, 300))]
     querying.make(path / "kernel", sorted(CALLS + switches, key=lambda record: record[0]),
                   has_threads=False, env={"hostname": "box", "domain": "kernel"})
     classes = {name: rest for name, rest in querying.CLASSES.items() if "shop" in name}
@@ -83,9 +84,6 @@ def test_an_export_has_them_on_their_threads(spur, trace, tmp_path, target):
 @pytest.mark.parametrize("target", READERS)
 def test_a_renumbered_thread_is_read_back_as_the_schedulers(spur, tmp_path, target):
     """The idle thread wakes thread 7, which is the second to have that number."""
-    def switch(time, before, after):
-        return at(time, "sched_switch", "", before, 1, "", after)
-
     trace = querying.make(tmp_path / "trace", [
         switch(0, 0, 7), at(1, "shop:query_begin", 1), at(2, "shop:query_end"), switch(3, 7, 0),
         at(4, "sched_process_free", 7), switch(5, 0, 7), at(10, "shop:lock_begin"),
@@ -161,9 +159,6 @@ def test_they_have_rows_of_their_own_in_the_viewer(tmp_path):
 @pytest.mark.parametrize("leaves, blocked", [(50_000, 0), (210_000, 900_000), (190_000, 910_000)])
 def test_a_span_is_not_explained_by_a_thread_that_slept_as_it_began(tmp_path, leaves, blocked):
     """The last case is within the error of two clocks."""
-    def switch(time, before, after):
-        return at(time, "sched_switch", "", before, 1, "", after)
-
     querying.make(tmp_path / "kernel", [switch(0, 0, 7), switch(leaves, 7, 9),
                                         switch(1_110_000, 9, 7), switch(2 * 10**6, 7, 0)],
                   has_threads=False, env={"hostname": "box", "domain": "kernel"})
@@ -174,3 +169,48 @@ def test_a_span_is_not_explained_by_a_thread_that_slept_as_it_began(tmp_path, le
     answer = report("why", tmp_path)
     assert answer["complete"] == bool(blocked)
     assert answer["spans"][0]["blocked"] == blocked
+
+
+LIVES = querying.CLASSES | {
+    "sched_process_fork": ("", [("i32", "parent_tid"), ("i32", "child_tid"), ("i32", "child_pid")]),
+    "sched_process_exec": ("", [("i32", "tid"), ("i32", "old_tid")])}
+
+
+def test_each_thread_of_a_reused_number_has_its_own_process(tmp_path):
+    """Nothing tells the process of the first, which is older than the trace."""
+    records = []
+    for time, name, process in (0, "first", None), (100, "second", 200), (200, "third", 300):
+        records += [at(time, "sched_process_fork", 1, 7, process)] * bool(process)
+        records += [switch(time + 1, 1, 7, name), switch(time + 9, 7, 1, state=16)]
+    trace = querying.make(tmp_path / "trace", records, has_threads=False, classes=LIVES)
+    assert {row["name"]: row["process"] for row in report("threads", trace)["threads"]
+            if row["thread"] == 7} == {"first": None, "second": 200, "third": 300}
+
+
+@pytest.mark.parametrize("has_threads", [True, False])
+def test_an_exec_gives_a_thread_its_first_threads_number(tmp_path, has_threads):
+    trace = querying.make(tmp_path / "trace", [
+        switch(0, 0, 7), at(1, "syscall_entry_read", 1, thread=7), switch(2, 7, 8, state=32),
+        at(3, "sched_process_exec", 7, 8, thread=7), at(4, "syscall_exit_read", 0, thread=7),
+        at(10, "syscall_entry_read", 2, thread=7), switch(11, 7, 0), switch(30, 0, 7),
+        at(31, "syscall_exit_read", 0, thread=7)], has_threads=has_threads, classes=LIVES)
+    answer = report("spans", trace)
+    assert [(row["count"], row["total"]) for row in answer["names"]] == [(1, 21)]
+    assert answer["unmatched_begins"] == answer["unmatched_ends"] == 1
+
+
+@pytest.mark.parametrize("target", ["ctf1", "heph", "jsonl", "perfetto"])
+def test_a_shards_copy_does_not_pass_for_whole(spur, trace, tmp_path, target):
+    spur("convert", trace, "--shard=0/2", "-o", tmp_path / "out", "--to", target)
+    assert not report("spans", tmp_path / "out")["complete"]
+
+
+def test_a_shard_with_no_spans_or_switches_is_whole(spur, tmp_path):
+    trace = querying.make(tmp_path / "in", [at(1, "shop:login", 1, "ann")],
+                          classes={"shop:login": querying.CLASSES["shop:login"]})
+    spur("convert", trace, "--shard=0/2", "-o", tmp_path / "out")
+    assert report("stats", tmp_path / "out")["complete"]
+
+
+def test_the_state_has_no_shards(spur, trace):
+    assert "earlier events" in spur("state", trace, "--shard=0/2", status=2).stderr

@@ -64,7 +64,7 @@ def test_a_copy_keeps_the_schedule(tmp_path, target, has_threads):
         item["path"] for item in report("state", trace)["state"]]
 
 
-@pytest.mark.parametrize("target", ["heph", "modmed-cbor"])
+@pytest.mark.parametrize("target", ["heph", "modmed-cbor", "jsonl"])
 def test_one_file_of_two_schedulers_is_incomplete(tmp_path, target):
     traces = [Simulation(n, steps=20).write(tmp_path / str(n), uuid=n) for n in range(2)]
     done = run(SPUR, "convert", *traces, "--to", target, "-o", tmp_path / "copy")

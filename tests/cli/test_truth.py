@@ -240,7 +240,9 @@ def check_thinned_state(recording, question):
 
 
 def check_state(recording, question):
-    if {"event", "where", "limit", "shard"} & {*question.options}:
+    if "shard" in question.options:
+        return
+    if {"event", "where", "limit"} & {*question.options}:
         check_thinned_state(recording, question)
         return
     for found in ask("state", recording, question, "--path=thread[*]/status", "--totals"):

@@ -329,10 +329,11 @@ struct preparer *heph_preparer_open(const struct write_request *request, struct 
 {
     struct heph_preparer *p = malloc(sizeof *p);
     if (p)
-        *p = (struct heph_preparer){{prepare, close_preparer},
-                                    request->name,
-                                    .warnings = warnings,
-                                    .keeps_schedule = request_has_one_schedule(request)};
+        *p = (struct heph_preparer){
+            {prepare, close_preparer},
+            request->name,
+            .warnings = warnings,
+            .keeps_schedule = traces_have_one_schedule(request->traces, request->trace_count)};
     for (size_t i = 0; p && p->keeps_schedule && i < request->trace_count; i++)
         p->schedule_bits |= (meaning_is_of_kernel(request->traces[i]) ? HEPH_OF_KERNEL : 0) |
                             (uint64_t)coverage_command(request->traces[i]) << HEPH_COMMAND_SHIFT;

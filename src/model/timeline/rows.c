@@ -75,8 +75,9 @@ static struct row *show_track(struct rows *rows, const struct track *track, cons
     if ((!is_process && !parent) || (is_numbered && !place))
         return NULL;
     bool is_first = place && !*place;
-    const char *description = track->kind == TRACK_CPU ? SCHEDULED_AS_NONE : NULL;
-    if (track->is_scheduled && !is_first &&
+    const char *description =
+        rows->has_one_scheduler && track->kind == TRACK_CPU ? SCHEDULED_AS_NONE : NULL;
+    if (rows->has_one_scheduler && track->is_scheduled && !is_first &&
         !(description = arena_printf(&rows->arena, SCHEDULED_AS "%" PRId64, track->number)))
         return NULL;
     struct row *row = add(rows, is_process ? ROW_PROCESS : ROW_THREAD, parent,

@@ -43,10 +43,11 @@ struct row {
     size_t latest_overlap, next_overlap;
 };
 
-/* Zero it, and set `describe`. */
+/* Zero it, and set the first two. */
 struct rows {
     /* Called for each new row, after its parent, and again when it is renamed. */
     void (*describe)(struct rows *rows, const struct row *row);
+    bool has_one_scheduler; /* else a thread's number in the switches would not tell it */
     VECTOR(struct row *) all;
     VECTOR(struct row *) by_track;
     struct table by_key;

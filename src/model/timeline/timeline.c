@@ -326,6 +326,8 @@ struct exporter *timeline_open(const struct export_request *request,
     timeline->request = request;
     timeline->style = style;
     timeline->rows.describe = describe;
+    timeline->rows.has_one_scheduler =
+        traces_count_schedules(request->traces, request->trace_count) == 1;
     timeline->tasks.on_hand_over = put_hand_over;
     timeline->memories = calloc(request->class_index_count, sizeof *timeline->memories);
     if (class_cache_init(&timeline->plans, request->class_index_count, entries_compile_plan,
