@@ -48,6 +48,8 @@ endfunction()
 set(watching errand.c escapes.c loaded.c next.c reach.c)
 spur_add_preload(spur-functions "" ${watching} calls.c code.c jumps.c)
 spur_add_preload(spur-memory "" ${watching} callers.c code.c memory.c)
+# A sanitizer follows frame pointers from malloc() to the program, for its reports and suppressions.
+target_compile_options(spur-memory PRIVATE -fno-omit-frame-pointer)
 spur_add_preload(spur-locks "" ${watching} callers.c code.c locks.c)
 
 find_path(LTTNG_HEADERS lttng/ust-ringbuffer-context.h)

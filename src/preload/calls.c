@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "preload/sanitizers.h"
 #include "tracer/linux/class_table.h"
 
 enum {
@@ -47,6 +48,9 @@ static bool register_sites(const struct place *place, struct spur_site *sites, b
                                                       .lacks_substream = !has_substream}))
             return false;
     }
+    /* The exit hook has no time to make ThreadSanitizer look away while the tracer meets a site. */
+    if (tsan_begin_ignoring)
+        spur_tracer_wants(&sites[1]);
     return true;
 }
 
@@ -320,6 +324,7 @@ SPUR_OUT_OF_LINE void enter_anyhow(const void *function, const void *return_addr
                                    uintptr_t stack_pointer)
 {
     int saved_errno = errno;
+    sanitizers_look_away();
     struct call_stack *stack = calls_find_stack(stack_pointer);
     struct place *place = stack ? code_find(function, NULL) : NULL;
     if (!stack && calls.vfork_parent)
@@ -342,6 +347,7 @@ SPUR_OUT_OF_LINE void enter_anyhow(const void *function, const void *return_addr
                                                     stack->substream ? SUBSTREAM_BYTES : 0);
         }
     }
+    sanitizers_look_back();
     errno = saved_errno;
 }
 

@@ -25,6 +25,13 @@ struct check {
     enum missed_cause cause;
 };
 
+/* GCC's AddressSanitizer asks for this. It holds where a script has replaced ASAN_OPTIONS. */
+EXPORTED const char *asan_options(void) __asm__("__asan_default_options");
+const char *asan_options(void)
+{
+    return ASAN_MAY_FOLLOW;
+}
+
 /* The loader takes the last. */
 static bool is_in_environment(char *const *variables)
 {

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 static void find_build_id(struct loaded *module, const ElfW(Phdr) * part)
@@ -37,6 +38,19 @@ struct loaded loaded_describe(const struct dl_phdr_info *info)
         }
     }
     return module;
+}
+
+bool loaded_is_loader(const void *address)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives addresses as numbers */
+    const ElfW(Ehdr) *header = (const void *)getauxval(AT_BASE);
+    if (!header)
+        return false;
+    struct loaded loader = loaded_describe(
+        &(struct dl_phdr_info){.dlpi_addr = (uintptr_t)header,
+                               .dlpi_phdr = (const void *)((const char *)header + header->e_phoff),
+                               .dlpi_phnum = header->e_phnum});
+    return (uintptr_t)address >= loader.begin && (uintptr_t)address < loader.end;
 }
 
 /* The loader keeps a path as it was given, perhaps from a directory that has been left since. */

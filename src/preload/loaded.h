@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <link.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct loaded {
@@ -16,6 +17,9 @@ struct loaded {
 };
 
 struct loaded loaded_describe(const struct dl_phdr_info *info);
+
+/* Whether the loader itself holds that address. It takes no lock. */
+bool loaded_is_loader(const void *address);
 
 /* Gives a path from the root, if there is a file. */
 void loaded_find_path(const struct loaded *module, char path[PATH_MAX]);

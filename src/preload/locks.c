@@ -1,9 +1,13 @@
-/* --libc locks. A lock is tried first, so that only a wait is a span. */
+/*
+ * --libc locks. A lock is tried first, so that only a wait is a span. The try goes to the next
+ * library, since a ThreadSanitizer that is ahead of this one would see the lock taken twice.
+ */
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
 
 #include "preload/callers.h"
+#include "preload/sanitizers.h"
 
 enum {
     NOT_TRIED = -1
@@ -35,6 +39,7 @@ static struct spur_span begin_wait(const struct spur_site_class *classes, const 
     if (is_busy)
         return span;
     is_busy = true;
+    sanitizers_look_away();
     struct place *place = callers_find(caller, classes);
     if (place) {
         uint64_t words[] = {0, (uintptr_t)lock, 0};
@@ -43,13 +48,16 @@ static struct spur_span begin_wait(const struct spur_site_class *classes, const 
         span.sessions = spur_tracer_begin_span(place->sites, words,
                                                2 * sizeof *words + sizeof place->offset, NULL, 0);
     }
+    sanitizers_look_back();
     is_busy = false;
     return span;
 }
 
 static void end_wait(void *span)
 {
+    sanitizers_look_away();
     spur_dynamic_end(span);
+    sanitizers_look_back();
 }
 
 /* Trying a robust mutex that is past recovery leaves it locked, so such a one is only looked at. */
@@ -60,7 +68,7 @@ static int try_mutex(pthread_mutex_t *mutex)
     if (mutex->__data.__kind & robust)
         return __atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) ? EBUSY : NOT_TRIED;
 #endif
-    return pthread_mutex_trylock(mutex);
+    return NEXT(pthread_mutex_trylock)(mutex);
 }
 
 /* The real function may refuse any other before it looks at the lock. */
@@ -96,9 +104,9 @@ static bool is_deadline(clockid_t clock, const struct timespec *time)
 LOCKS(pthread_mutex_t, pthread_mutex_lock, pthread_mutex_timedlock, pthread_mutex_clocklock,
       try_mutex, mutex_wait)
 LOCKS(pthread_rwlock_t, pthread_rwlock_rdlock, pthread_rwlock_timedrdlock,
-      pthread_rwlock_clockrdlock, pthread_rwlock_tryrdlock, read_wait)
+      pthread_rwlock_clockrdlock, NEXT(pthread_rwlock_tryrdlock), read_wait)
 LOCKS(pthread_rwlock_t, pthread_rwlock_wrlock, pthread_rwlock_timedwrlock,
-      pthread_rwlock_clockwrlock, pthread_rwlock_trywrlock, write_wait)
+      pthread_rwlock_clockwrlock, NEXT(pthread_rwlock_trywrlock), write_wait)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Some releases of dlsym() would give the version that is kept for programs from before 2003. */

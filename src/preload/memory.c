@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #include "preload/callers.h"
+#include "preload/loaded.h"
+#include "preload/sanitizers.h"
 #include "preload/stub.h"
 
 static const struct spur_site_field alloc_fields[] = {{.name = "ptr", .scalar = SPUR_SCALAR_X64},
@@ -19,6 +21,21 @@ static const struct spur_site_class alloc_class = {"libc:alloc", alloc_fields,  
                                                    LOWEST_LEVEL, SPUR_ROLE_EVENT, NULL};
 static const struct spur_site_class free_class = {"libc:free",  alloc_fields,    1,
                                                   LOWEST_LEVEL, SPUR_ROLE_EVENT, NULL};
+
+/* glibc's libc_malloc_debug.so defines its allocator only under the versions that programs ask for.
+ */
+#if defined(__x86_64__) && defined(__LP64__)
+#define FIRST_VERSION "GLIBC_2.2.5"
+#define C11_VERSION "GLIBC_2.16"
+#elif defined(__aarch64__)
+#define FIRST_VERSION "GLIBC_2.17"
+#define C11_VERSION FIRST_VERSION
+#else
+#define FIRST_VERSION NULL
+#define C11_VERSION NULL
+#endif
+
+#define NEXT_ALLOCATOR(name) NEXT_AS(__typeof__(name) *, #name, FIRST_VERSION, true)
 
 static struct spur_site free_site;
 static _Atomic bool has_free_site;
@@ -55,14 +72,23 @@ static void take_thread_back(void)
     vfork_parent = 0;
 }
 
-/* It comes before next.c's, where a search that fails needs malloc() and free() to be found. */
-__attribute__((constructor(101))) static void begin_process(void)
+__attribute__((constructor)) static void begin_process(void)
 {
     preload_is_busy = true;
-    void *volatile block = malloc(1);
-    free(block);
     /* A child of a later fork() has a number of its own too. */
     pthread_atfork(NULL, NULL, take_thread_back);
+    preload_is_busy = false;
+}
+
+SPUR_HOT_INLINE void begin_note(void)
+{
+    preload_is_busy = true;
+    sanitizers_look_away();
+}
+
+SPUR_HOT_INLINE void end_note(void)
+{
+    sanitizers_look_back();
     preload_is_busy = false;
 }
 
@@ -76,20 +102,29 @@ static bool is_lent(void)
     return true;
 }
 
+/* LeakSanitizer excuses the loader's blocks by their caller, which to it is this library. */
+SPUR_OUT_OF_LINE void excuse_loader(const void *block, const void *caller)
+{
+    if (block && environ && loaded_is_loader(caller))
+        lsan_ignore_object(block);
+}
+
 static void *note_alloc(void *block, size_t size_bytes, const void *caller)
 {
     caller = true_caller ? true_caller : caller;
     true_caller = NULL;
+    if (SPUR_RARELY(lsan_ignore_object))
+        excuse_loader(block, caller);
     if (!block || preload_is_busy || is_lent())
         return block;
-    preload_is_busy = true;
+    begin_note();
     struct place *place = callers_find(caller, &alloc_class);
     if (place) {
         uint64_t words[] = {(uintptr_t)block, size_bytes, 0};
         memcpy(&words[2], &place->offset, sizeof place->offset);
         spur_tracer_emit(place->sites, words, 2 * sizeof *words + sizeof place->offset);
     }
-    preload_is_busy = false;
+    end_note();
     return block;
 }
 
@@ -98,7 +133,7 @@ static void note_free(void *block)
     static _Atomic bool is_registering;
     if (!block || preload_is_busy || !environ || is_lent())
         return;
-    preload_is_busy = true;
+    begin_note();
     /* Threads that come while it is being registered have a site of their own for once. */
     struct spur_site own = {0}, *site = has_free_site || !atomic_exchange(&is_registering, true)
                                             ? &free_site
@@ -108,37 +143,35 @@ static void note_free(void *block)
         has_free_site = true;
     if (is_known && site_is_on(site))
         spur_tracer_emit_short(site, (uintptr_t)block, 0, sizeof(uint64_t));
-    preload_is_busy = false;
+    end_note();
 }
 
 /* Before glibc 2.34, dlsym() asks for a block of its own, and does without. */
-static THREAD_OWN bool is_seeking_calloc;
-
 EXPORTED void *calloc(size_t count, size_t size_bytes)
 {
-    if (is_seeking_calloc)
-        return NULL;
-    is_seeking_calloc = true;
-    __typeof__(calloc) *next_calloc = NEXT(calloc);
-    is_seeking_calloc = false;
-    return note_alloc(next_calloc(count, size_bytes), count * size_bytes, CALLER());
+    __typeof__(calloc) *found = NEXT_ALLOCATOR(calloc);
+    return found ? note_alloc(found(count, size_bytes), count * size_bytes, CALLER()) : NULL;
 }
 
 EXPORTED void *malloc(size_t size_bytes)
 {
-    return note_alloc(NEXT(malloc)(size_bytes), size_bytes, CALLER());
+    return note_alloc(NEXT_ALLOCATOR(malloc)(size_bytes), size_bytes, CALLER());
 }
 
+/* If malloc() is another library's, the search for this one may have a message to free. */
 EXPORTED void free(void *block)
 {
+    __typeof__(free) *found = NEXT_ALLOCATOR(free);
+    if (SPUR_RARELY(!found))
+        return;
     note_free(block);
-    NEXT(free)(block);
+    found(block);
 }
 
 EXPORTED void *realloc(void *block, size_t size_bytes)
 {
     note_free(block);
-    void *moved = NEXT(realloc)(block, size_bytes);
+    void *moved = NEXT_ALLOCATOR(realloc)(block, size_bytes);
     /* The old block is still there. */
     if (!moved && block && size_bytes)
         note_alloc(block, malloc_usable_size(block), CALLER());
@@ -147,32 +180,47 @@ EXPORTED void *realloc(void *block, size_t size_bytes)
 
 EXPORTED int posix_memalign(void **block, size_t alignment, size_t size_bytes)
 {
-    int result = NEXT(posix_memalign)(block, alignment, size_bytes);
+    int result = NEXT_ALLOCATOR(posix_memalign)(block, alignment, size_bytes);
     note_alloc(result ? NULL : *block, size_bytes, CALLER());
     return result;
 }
 
 EXPORTED void *aligned_alloc(size_t alignment, size_t size_bytes)
 {
-    return note_alloc(NEXT(aligned_alloc)(alignment, size_bytes), size_bytes, CALLER());
+    __typeof__(aligned_alloc) *found =
+        NEXT_AS(__typeof__(found), "aligned_alloc", C11_VERSION, true);
+    return note_alloc(found(alignment, size_bytes), size_bytes, CALLER());
 }
 
 EXPORTED void *memalign(size_t alignment, size_t size_bytes)
 {
-    return note_alloc(NEXT(memalign)(alignment, size_bytes), size_bytes, CALLER());
+    return note_alloc(NEXT_ALLOCATOR(memalign)(alignment, size_bytes), size_bytes, CALLER());
 }
 
 EXPORTED void *valloc(size_t size_bytes)
 {
-    return note_alloc(NEXT(valloc)(size_bytes), size_bytes, CALLER());
+    return note_alloc(NEXT_ALLOCATOR(valloc)(size_bytes), size_bytes, CALLER());
 }
 
 #ifdef __GLIBC__
 EXPORTED void *pvalloc(size_t size_bytes)
 {
-    return note_alloc(NEXT(pvalloc)(size_bytes), size_bytes, CALLER());
+    return note_alloc(NEXT_ALLOCATOR(pvalloc)(size_bytes), size_bytes, CALLER());
 }
 #endif
+
+/* The libraries of jemalloc and the sanitizers have an operator new that calls none of the above.
+ */
+SPUR_OUT_OF_LINE void note_unseen_block(void)
+{
+    static _Atomic bool is_told;
+    if (is_told || preload_is_busy)
+        return;
+    is_told = true;
+    begin_note();
+    spur_hooks_note_unhooked(program_invocation_short_name, MISSED_FOR_ALLOCATOR);
+    end_note();
+}
 
 /* Each of these has up to three arguments in registers, and makes one block. The outermost counts.
  */
@@ -188,6 +236,8 @@ typedef void *allocator(uintptr_t first, uintptr_t second, uintptr_t third);
             next_symbol.address = next = find_next_for(#name, CALLER());       \
         true_caller = true_caller ? true_caller : CALLER();                    \
         void *block = next(first, second, third);                              \
+        if (SPUR_RARELY(true_caller) && block)                                 \
+            note_unseen_block();                                               \
         true_caller = NULL;                                                    \
         return block;                                                          \
     }

@@ -21,7 +21,8 @@ extern THREAD_OWN bool preload_is_busy;
 /* next.c goes through all of them, so no padding may come between. */
 struct __attribute__((aligned(32))) next_symbol {
     const char *name;
-    const char *version; /* or NULL */
+    const char *version;  /* or NULL */
+    bool is_of_allocator; /* the search itself may call it, and then finds no address */
     void *_Atomic address;
 };
 

@@ -8,6 +8,9 @@
 
 #include "tracer/linux/missed.h"
 
+/* Without this option, GCC's AddressSanitizer refuses to come after a preloaded library. */
+#define ASAN_MAY_FOLLOW "verify_asan_link_order=0"
+
 enum reach {
     REACH_NO_PROGRAM, /* nothing can be run by that name */
     REACH_ENOUGH,

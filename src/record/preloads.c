@@ -76,8 +76,8 @@ bool preloads_add(unsigned preloads, struct spur_error *error)
                     "install Spur elsewhere",
                     folder);
     struct buffer names = {0}, folders = {0}, options = {0};
-    /* GCC's AddressSanitizer would refuse to come second. */
-    buffer_puts(&options, ":verify_asan_link_order=0");
+    /* For a program whose own __asan_default_options() hides that of the libraries. */
+    buffer_puts(&options, ":" ASAN_MAY_FOLLOW);
     bool is_added = true;
     for (size_t i = 0; is_added && i < COUNT_OF(libraries); i++) {
         if (!(preloads & libraries[i].preload))

@@ -6,7 +6,7 @@ import pytest
 
 from conftest import run
 from recording import SPUR
-from unedited import built, events, record, report
+from unedited import HOOKS, built, call_counts, events, record, report
 
 
 def label(event):
@@ -75,12 +75,12 @@ def test_wrong_usage(tmp_path):
                                    status=2).stderr
 
 
-def compiled(folder, body):
+def compiled(folder, body, *options):
     (folder / "app.c").write_text("".join(f"#include <{name}.h>\n" for name in (
         "dlfcn", "errno", "pthread", "setjmp", "stdio", "stdlib", "string", "unistd", "sys/wait"))
         + f"int main(int count, char **words) {{ {body} }}")
     run("gcc", "-finstrument-functions", "-w", "-pthread", folder / "app.c", "-o", folder / "app",
-        "-ldl")
+        *options, "-ldl")
     return folder / "app"
 
 
@@ -112,3 +112,80 @@ def test_blocks_after_vfork_have_the_right_process(tmp_path, in_child, has_threa
         tmp_path / "trace", "--where=size == 777 || size == 555")] == [
             *[parent] * bool(in_child and not has_threads), child, parent]
     assert report("stats", tmp_path / "trace")["complete"] == (not (in_child and has_threads))
+
+
+def library(folder, name, text):
+    (folder / f"{name}.c").write_text(text)
+    run("gcc", "-w", "-shared", "-fPIC", folder / f"{name}.c", "-o", folder / f"{name}.so", "-ldl")
+    return folder / f"{name}.so"
+
+
+def named(done, trace):
+    """The programs that the warnings name, which must go with an incomplete trace."""
+    names = re.findall(r"spur: (.*) \(\d+\) was not recorded", done.stderr)
+    assert report("stats", trace)["complete"] == (not names)
+    return names
+
+
+def block_count(trace):
+    return len(events(trace, "--where=size == 777"))
+
+
+@pytest.mark.parametrize("sanitizer", ["address", "thread", "leak"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_sanitizer_finds_no_fault_that_the_program_lacks(tmp_path, compiler, sanitizer):
+    app = built("sanitized.c", HOOKS, "-O0", f"-fsanitize={sanitizer}", compiler=compiler)
+    plugin = library(tmp_path, "plugin", "__thread int count;")
+    for option in "--libc=memory", "--libc=locks", "--functions":
+        trace = tmp_path / option[2:]
+        # ThreadSanitizer cannot cope with the widest randomization of addresses.
+        done = record(trace, option, "--", "setarch", "-R", app, plugin)
+        assert done.stdout == "done\n"
+        # Clang links the sanitizer into the program, and so ahead of Spur's libraries.
+        if compiler == "clang" and (option == "--libc=memory" or
+                                    (option, sanitizer) == ("--libc=locks", "thread")):
+            continue
+        assert named(done, trace) == []
+        if option == "--libc=memory":
+            assert block_count(trace) == 2
+        else:
+            name = "work" if option == "--functions" else "libc:condition_wait"
+            assert call_counts(trace)[name] == (2 if name == "work" else 1)
+
+
+def test_a_sanitizer_still_tells_who_leaks(tmp_path):
+    app = compiled(tmp_path, "for (int i = 0; i < 9; i++) *words = malloc(777);", "-fsanitize=leak")
+    (tmp_path / "known").write_text("leak:^main$\n")
+    record(tmp_path / "a", "--libc=memory", app,
+           env={"LSAN_OPTIONS": f"suppressions={tmp_path}/known:print_suppressions=0"})
+    record(tmp_path / "b", "--libc=memory", app, status=23,
+           env={"LSAN_OPTIONS": f"log_path={tmp_path}/report"})
+
+
+def test_a_script_may_replace_the_options_of_addresssanitizer(tmp_path):
+    app = compiled(tmp_path, "free(malloc(777));", "-fsanitize=address", "-fno-builtin")
+    record(tmp_path / "trace", "--libc=memory", "--", "env", "ASAN_OPTIONS=detect_leaks=0", app)
+    assert block_count(tmp_path / "trace") == 1
+
+
+@pytest.mark.parametrize("then", ["dlsym(0, \"puts\");", "puts(dlerror());"])
+def test_a_search_may_fail_before_the_library_has_begun(tmp_path, then):
+    early = library(tmp_path, "early", f"""#include <dlfcn.h>
+        __attribute__((constructor)) void begin(void) {{ dlsym(0, "absent"); {then} }}""")
+    app = compiled(tmp_path, "", "-Wl,--no-as-needed", early)
+    assert record(tmp_path / "trace", "--libc=memory", app).stdout == run(app).stdout
+
+
+def test_an_operator_new_that_passes_malloc_by_is_named(tmp_path):
+    pool = library(tmp_path, "pool", "void *_Znwm(long size) { static char room[9]; return room; }")
+    app = compiled(tmp_path, "_Znwm(1);", pool)
+    assert named(record(tmp_path / "trace", "--libc=memory", app), tmp_path / "trace") == ["app"]
+
+
+def test_the_debugging_allocator_of_glibc_stays_in_use(tmp_path):
+    app = compiled(tmp_path, """
+        printf("%d %d", malloc_usable_size(malloc(777)), malloc_usable_size(aligned_alloc(32, 96)));
+        """)
+    done = record(tmp_path / "trace", "--libc=memory", "--", "sh", "-c",
+                  f"MALLOC_CHECK_=3 LD_PRELOAD=$LD_PRELOAD:libc_malloc_debug.so.0 {app}")
+    assert (done.stdout, block_count(tmp_path / "trace")) == ("777 96", 1)

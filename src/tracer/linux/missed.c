@@ -194,6 +194,9 @@ const char *spur_missed_explain(const struct missed_program *program)
                "build it for this one";
     case MISSED_FOR_VFORK:
         return "it is a child of vfork(), and what that does before its exec cannot be recorded";
+    case MISSED_FOR_ALLOCATOR:
+        return "its allocator or sanitizer serves operator new or strdup() without malloc(), so "
+               "those blocks are missing";
     case MISSED_FOR_SET_ID:
         return "it is set-user-ID or has capabilities, and so ignores its environment";
     case MISSED_FOR_CONTAINER:

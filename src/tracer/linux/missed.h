@@ -28,6 +28,7 @@ enum missed_cause {
     MISSED_FOR_STATIC_LINKING,
     MISSED_FOR_VFORK,
     MISSED_FOR_MACHINE,
+    MISSED_FOR_ALLOCATOR,
 };
 
 struct missed_program {
