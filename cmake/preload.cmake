@@ -30,8 +30,9 @@ endif()
 
 # The folder is "" or starts with a slash.
 function(spur_add_preload name folder)
-  list(TRANSFORM ARGN PREPEND src/preload/)
-  add_library(${name} SHARED ${ARGN})
+  set(sources claims.c loaded.c ${ARGN})
+  list(TRANSFORM sources PREPEND src/preload/)
+  add_library(${name} SHARED ${sources})
   target_include_directories(${name} PRIVATE include src)
   target_link_libraries(${name} PRIVATE ${preload_tracer} Threads::Threads ${CMAKE_DL_LIBS})
   target_compile_definitions(${name} PRIVATE PRELOAD_NAME="lib${name}.so")
@@ -45,7 +46,7 @@ function(spur_add_preload name folder)
 endfunction()
 
 # With these, a library tells of each child that will not load it.
-set(watching errand.c escapes.c loaded.c next.c reach.c)
+set(watching errand.c escapes.c next.c order.c reach.c)
 spur_add_preload(spur-functions "" ${watching} calls.c code.c jumps.c)
 spur_add_preload(spur-memory "" ${watching} callers.c code.c memory.c)
 # A sanitizer follows frame pointers from malloc() to the program, for its reports and suppressions.

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "preload/claims.h"
 #include "preload/sanitizers.h"
 #include "tracer/linux/class_table.h"
 
@@ -49,7 +50,7 @@ static bool register_sites(const struct place *place, struct spur_site *sites, b
             return false;
     }
     /* The exit hook has no time to make ThreadSanitizer look away while the tracer meets a site. */
-    if (tsan_begin_ignoring)
+    if (thread_sanitizer)
         spur_tracer_wants(&sites[1]);
     return true;
 }
@@ -371,6 +372,9 @@ SPUR_OUT_OF_LINE void exit_anyhow(struct place *place, uintptr_t stack_pointer)
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the compilers' names */
+CLAIM(__cyg_profile_func_enter);
+CLAIM(__cyg_profile_func_exit);
+
 EXPORTED void __cyg_profile_func_enter(void *function, void *return_address);
 EXPORTED void __cyg_profile_func_exit(void *function, void *return_address);
 

@@ -15,12 +15,14 @@
 #include <wordexp.h>
 
 #include "preload/errand.h"
+#include "preload/order.h"
 #include "preload/stub.h"
 
 /* It may be in a child of vfork(), so all that it changes is here, on the stack. */
 struct check {
     struct start start;
-    bool is_sure;     /* that it runs, even if it is not found */
+    bool is_sure; /* that it runs, even if it is not found */
+    bool is_found;
     const char *told; /* the name that the recorder has heard, or NULL */
     enum missed_cause cause;
 };
@@ -32,15 +34,10 @@ const char *asan_options(void)
     return ASAN_MAY_FOLLOW;
 }
 
-/* The loader takes the last. */
 static bool is_in_environment(char *const *variables)
 {
-    static const char prefix[] = "LD_PRELOAD=";
-    bool is_there = false;
-    for (; variables && *variables; variables++)
-        if (strncmp(*variables, prefix, strlen(prefix)) == 0)
-            is_there = strstr(*variables, PRELOAD_NAME);
-    return is_there;
+    const char *variable = order_find_variable(variables);
+    return variable && strstr(variable, PRELOAD_NAME);
 }
 
 static void tell(void *context)
@@ -50,8 +47,9 @@ static void tell(void *context)
                         : strstr(PRELOAD_NAME, "lttng")   ? "lttng_ust_"
                                                           : "";
     enum reach reach = reach_of(&check->start);
+    check->is_found = reach != REACH_NO_PROGRAM;
     bool is_preloaded =
-        (reach == REACH_NO_PROGRAM && !check->is_sure) || is_in_environment(check->start.variables);
+        (!check->is_found && !check->is_sure) || is_in_environment(check->start.variables);
     if (is_preloaded && reach <= REACH_ENOUGH)
         return;
     const char *path = check->start.program ? check->start.program : check->start.path;
@@ -73,35 +71,44 @@ static void check_started(struct start start)
     errand_run(&check.start, tell, &check);
 }
 
-/* After an exec nobody is left to tell, so the word comes first, and is taken back on a failure. */
-#define CHECKED(call, ...)                              \
-    __extension__({                                     \
-        struct check check = {{__VA_ARGS__}};           \
-        errand_run(&check.start, tell, &check);         \
-        long result = call;                             \
-        if (check.told)                                 \
-            errand_run(&check.start, withdraw, &check); \
-        result;                                         \
+/*
+ * After an exec nobody is left to tell, so the word comes first, and is taken back on a failure.
+ * The call passes on `ordered`. Without a program to run, the variables may be a bad pointer.
+ */
+#define CHECKED(call, ...)                                      \
+    __extension__({                                             \
+        struct check check = {{__VA_ARGS__}};                   \
+        errand_run(&check.start, tell, &check);                 \
+        char *const *ordered = check.start.variables;           \
+        ordered = check.is_found ? IN_ORDER(ordered) : ordered; \
+        long result = call;                                     \
+        if (check.told)                                         \
+            errand_run(&check.start, withdraw, &check);         \
+        result;                                                 \
     })
 
 EXPORTED int execve(const char *path, char *const words[], char *const given[])
 {
-    return (int)CHECKED(NEXT(execve)(path, words, given), AT_FDCWD, path, false, words, given);
+    return (int)CHECKED(NEXT(execve)(path, words, ordered), AT_FDCWD, path, false, words, given);
 }
 
 EXPORTED int execvpe(const char *path, char *const words[], char *const given[])
 {
-    return (int)CHECKED(NEXT(execvpe)(path, words, given), AT_FDCWD, path, true, words, given);
+    return (int)CHECKED(NEXT(execvpe)(path, words, ordered), AT_FDCWD, path, true, words, given);
 }
 
 EXPORTED int execv(const char *path, char *const words[])
 {
-    return (int)CHECKED(NEXT(execv)(path, words), AT_FDCWD, path, false, words, environ);
+    return (int)CHECKED(ordered == environ ? NEXT(execv)(path, words)
+                                           : NEXT(execve)(path, words, ordered),
+                        AT_FDCWD, path, false, words, environ);
 }
 
 EXPORTED int execvp(const char *path, char *const words[])
 {
-    return (int)CHECKED(NEXT(execvp)(path, words), AT_FDCWD, path, true, words, environ);
+    return (int)CHECKED(ordered == environ ? NEXT(execvp)(path, words)
+                                           : NEXT(execvpe)(path, words, ordered),
+                        AT_FDCWD, path, true, words, environ);
 }
 
 /* NOLINTNEXTLINE(readability-redundant-declaration): musl and older releases of glibc lack it */
@@ -109,22 +116,23 @@ EXPORTED int execveat(int fd, const char *path, char *const words[], char *const
                       int flags);
 EXPORTED int execveat(int fd, const char *path, char *const words[], char *const given[], int flags)
 {
-    return (int)CHECKED(NEXT(execveat)(fd, path, words, given, flags), fd, path, false, words,
+    return (int)CHECKED(NEXT(execveat)(fd, path, words, ordered, flags), fd, path, false, words,
                         given);
 }
 
 EXPORTED int fexecve(int fd, char *const words[], char *const given[])
 {
-    return (int)CHECKED(NEXT(fexecve)(fd, words, given), fd, "", false, words, given);
+    return (int)CHECKED(NEXT(fexecve)(fd, words, ordered), fd, "", false, words, given);
 }
 
 /* It is a function of its own, so that other system calls pay only for the test. */
 __attribute__((noinline)) static long exec_by_number(long number, void *const *values)
 {
-    void *const *own = values + (number == SYS_execveat);
-    return CHECKED(NEXT(syscall)(number, values[0], values[1], values[2], values[3], values[4]),
-                   number == SYS_execveat ? (int)(intptr_t)values[0] : AT_FDCWD, own[0], false,
-                   own[1], own[2]);
+    bool is_at = number == SYS_execveat;
+    void *const *own = values + is_at;
+    return CHECKED(is_at ? NEXT(syscall)(number, values[0], own[0], own[1], ordered, own[3])
+                         : NEXT(syscall)(number, own[0], own[1], ordered),
+                   is_at ? (int)(intptr_t)values[0] : AT_FDCWD, own[0], false, own[1], own[2]);
 }
 
 /* As the C library's does, it passes on six values, however many there are. */
@@ -146,7 +154,7 @@ EXPORTED long syscall(long number, ...)
                       const posix_spawnattr_t *restrict wishes, char *const words[restrict],   \
                       char *const given[restrict])                                             \
     {                                                                                          \
-        int result = NEXT(name)(id, path, actions, wishes, words, given);                      \
+        int result = NEXT(name)(id, path, actions, wishes, words, IN_ORDER(given));            \
         if (!result)                                                                           \
             check_started((struct start){AT_FDCWD, path, is_searched, words, given, actions}); \
         return result;                                                                         \

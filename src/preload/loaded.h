@@ -18,6 +18,12 @@ struct loaded {
 
 struct loaded loaded_describe(const struct dl_phdr_info *info);
 
+/*
+ * Whether that module itself exports the symbol. dlsym() cannot tell: it passes over old versions,
+ * and gives the stub of a program that only takes a function's address.
+ */
+bool loaded_defines(const struct dl_phdr_info *info, const char *name);
+
 /* Whether the loader itself holds that address. It takes no lock. */
 bool loaded_is_loader(const void *address);
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "preload/callers.h"
+#include "preload/claims.h"
 #include "preload/sanitizers.h"
 
 enum {
@@ -79,6 +80,7 @@ static bool is_deadline(clockid_t clock, const struct timespec *time)
 }
 
 #define LOCK(name, attempt, classes, is_usual, parameters, ...)            \
+    CLAIM(name, .may_follow_sanitizer = true);                             \
     EXPORTED int name parameters                                           \
     {                                                                      \
         int result = (is_usual) ? attempt(lock) : NOT_TRIED;               \
@@ -112,8 +114,10 @@ LOCKS(pthread_rwlock_t, pthread_rwlock_wrlock, pthread_rwlock_timedwrlock,
 /* Some releases of dlsym() would give the version that is kept for programs from before 2003. */
 #define CURRENT "GLIBC_2.3.2"
 
-/* A thread may be cancelled while it waits. */
+/* A thread may be cancelled while it waits. A sanitizer asks for that version, and so skips ours.
+ */
 #define WAIT(name, version, parameters, ...)                                     \
+    CLAIM(name);                                                                 \
     EXPORTED int name parameters                                                 \
     {                                                                            \
         __typeof__(name) *found = NEXT_AS(__typeof__(name) *, #name, version);   \

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "preload/callers.h"
+#include "preload/claims.h"
 #include "preload/loaded.h"
 #include "preload/sanitizers.h"
 #include "preload/stub.h"
@@ -37,6 +38,15 @@ static const struct spur_site_class free_class = {"libc:free",  alloc_fields,   
 
 #define NEXT_ALLOCATOR(name) NEXT_AS(__typeof__(name) *, #name, FIRST_VERSION, true)
 
+CLAIM(malloc);
+CLAIM(calloc);
+CLAIM(realloc);
+CLAIM(free);
+CLAIM(posix_memalign);
+CLAIM(aligned_alloc);
+CLAIM(memalign);
+CLAIM(valloc);
+
 static struct spur_site free_site;
 static _Atomic bool has_free_site;
 
@@ -49,6 +59,13 @@ static THREAD_OWN const void *true_caller;
  * child may be borrowing the thread.
  */
 static THREAD_OWN pid_t vfork_parent;
+
+/* A sanitizer calls the allocator while it starts, when its own memcpy() and the like may fail. */
+static _Atomic enum {
+    SANITIZER_MAY_BE_STARTING,
+    SANITIZER_IS_READY,
+    SANITIZER_IS_RECORDED, /* some block has been */
+} sanitizer_stage;
 
 #ifdef STUB
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): glibc's, from 2.32 on */
@@ -75,20 +92,14 @@ static void take_thread_back(void)
 __attribute__((constructor)) static void begin_process(void)
 {
     preload_is_busy = true;
+    /* One that is only preloaded starts at its first use. */
+    if (any_sanitizer && sanitizer_stage == SANITIZER_MAY_BE_STARTING) {
+        void *volatile block = malloc(1);
+        free(block);
+        sanitizer_stage = SANITIZER_IS_READY;
+    }
     /* A child of a later fork() has a number of its own too. */
     pthread_atfork(NULL, NULL, take_thread_back);
-    preload_is_busy = false;
-}
-
-SPUR_HOT_INLINE void begin_note(void)
-{
-    preload_is_busy = true;
-    sanitizers_look_away();
-}
-
-SPUR_HOT_INLINE void end_note(void)
-{
-    sanitizers_look_back();
     preload_is_busy = false;
 }
 
@@ -102,38 +113,50 @@ static bool is_lent(void)
     return true;
 }
 
-/* LeakSanitizer excuses the loader's blocks by their caller, which to it is this library. */
-SPUR_OUT_OF_LINE void excuse_loader(const void *block, const void *caller)
+SPUR_HOT_INLINE void emit_alloc(void *block, size_t size_bytes, const void *caller)
 {
-    if (block && environ && loaded_is_loader(caller))
-        lsan_ignore_object(block);
-}
-
-static void *note_alloc(void *block, size_t size_bytes, const void *caller)
-{
-    caller = true_caller ? true_caller : caller;
-    true_caller = NULL;
-    if (SPUR_RARELY(lsan_ignore_object))
-        excuse_loader(block, caller);
-    if (!block || preload_is_busy || is_lent())
-        return block;
-    begin_note();
     struct place *place = callers_find(caller, &alloc_class);
     if (place) {
         uint64_t words[] = {(uintptr_t)block, size_bytes, 0};
         memcpy(&words[2], &place->offset, sizeof place->offset);
         spur_tracer_emit(place->sites, words, 2 * sizeof *words + sizeof place->offset);
     }
-    end_note();
+}
+
+SPUR_OUT_OF_LINE void emit_sanitized_alloc(void *block, size_t size_bytes, const void *caller)
+{
+    /* If it is at work before there is an environment, it will be ready once there is one. */
+    if (!environ)
+        sanitizer_stage = SANITIZER_IS_READY;
+    if (!environ || sanitizer_stage == SANITIZER_MAY_BE_STARTING)
+        return;
+    sanitizer_stage = SANITIZER_IS_RECORDED;
+    /* LeakSanitizer excuses the loader's blocks by their caller, which to it is this library. */
+    if (lsan_ignore_object && loaded_is_loader(caller))
+        lsan_ignore_object(block);
+    sanitizers_look_away();
+    emit_alloc(block, size_bytes, caller);
+    sanitizers_look_back();
+}
+
+static void *note_alloc(void *block, size_t size_bytes, const void *caller)
+{
+    caller = true_caller ? true_caller : caller;
+    true_caller = NULL;
+    if (!block || preload_is_busy || is_lent())
+        return block;
+    preload_is_busy = true;
+    if (SPUR_RARELY(any_sanitizer))
+        emit_sanitized_alloc(block, size_bytes, caller);
+    else
+        emit_alloc(block, size_bytes, caller);
+    preload_is_busy = false;
     return block;
 }
 
-static void note_free(void *block)
+SPUR_HOT_INLINE void emit_free(void *block)
 {
     static _Atomic bool is_registering;
-    if (!block || preload_is_busy || !environ || is_lent())
-        return;
-    begin_note();
     /* Threads that come while it is being registered have a site of their own for once. */
     struct spur_site own = {0}, *site = has_free_site || !atomic_exchange(&is_registering, true)
                                             ? &free_site
@@ -143,7 +166,28 @@ static void note_free(void *block)
         has_free_site = true;
     if (is_known && site_is_on(site))
         spur_tracer_emit_short(site, (uintptr_t)block, 0, sizeof(uint64_t));
-    end_note();
+}
+
+SPUR_OUT_OF_LINE void emit_sanitized_free(void *block)
+{
+    /* It may be the message of one of its searches, which the tracer's start would free again. */
+    if (sanitizer_stage != SANITIZER_IS_RECORDED)
+        return;
+    sanitizers_look_away();
+    emit_free(block);
+    sanitizers_look_back();
+}
+
+static void note_free(void *block)
+{
+    if (!block || preload_is_busy || !environ || is_lent())
+        return;
+    preload_is_busy = true;
+    if (SPUR_RARELY(any_sanitizer))
+        emit_sanitized_free(block);
+    else
+        emit_free(block);
+    preload_is_busy = false;
 }
 
 /* Before glibc 2.34, dlsym() asks for a block of its own, and does without. */
@@ -203,6 +247,8 @@ EXPORTED void *valloc(size_t size_bytes)
 }
 
 #ifdef __GLIBC__
+CLAIM(pvalloc);
+
 EXPORTED void *pvalloc(size_t size_bytes)
 {
     return note_alloc(NEXT_ALLOCATOR(pvalloc)(size_bytes), size_bytes, CALLER());
@@ -214,12 +260,8 @@ EXPORTED void *pvalloc(size_t size_bytes)
 SPUR_OUT_OF_LINE void note_unseen_block(void)
 {
     static _Atomic bool is_told;
-    if (is_told || preload_is_busy)
-        return;
-    is_told = true;
-    begin_note();
-    spur_hooks_note_unhooked(program_invocation_short_name, MISSED_FOR_ALLOCATOR);
-    end_note();
+    if (!is_told && !claims_have_failed && !preload_is_busy && !atomic_exchange(&is_told, true))
+        spur_hooks_note_unhooked(program_invocation_short_name, MISSED_FOR_ALLOCATOR);
 }
 
 /* Each of these has up to three arguments in registers, and makes one block. The outermost counts.

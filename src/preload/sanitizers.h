@@ -2,27 +2,40 @@
 #ifndef SPUR_PRELOAD_SANITIZERS_H
 #define SPUR_PRELOAD_SANITIZERS_H
 
-#include "tracer/core/hints.h"
+/* Every sanitizer defines it. */
+#define SANITIZER_SIGN "__sanitizer_set_report_path"
 
 /* Each is NULL in a program that lacks that sanitizer. */
-#define OF_SANITIZER(name) __asm__(#name) __attribute__((weak, visibility("default")))
+#define OF_SANITIZER(name) __asm__(name) __attribute__((weak, visibility("default")))
 
-void lsan_ignore_object(const void *block) OF_SANITIZER(__lsan_ignore_object);
-/* Unlike its annotations, these work on a thread that it is still setting up. */
-void tsan_begin_ignoring(void) OF_SANITIZER(__tsan_ignore_thread_begin);
-void tsan_end_ignoring(void) OF_SANITIZER(__tsan_ignore_thread_end);
+void any_sanitizer(void) OF_SANITIZER(SANITIZER_SIGN);
+void thread_sanitizer(void) OF_SANITIZER("__tsan_init");
+void lsan_ignore_object(const void *block) OF_SANITIZER("__lsan_ignore_object");
+
+/*
+ * Only the first two are safe on a thread that the sanitizer is still setting up, which then calls
+ * our malloc(). A program that contains the sanitizer exports only the others, and has its own.
+ */
+void tsan_ignore_begin(void) OF_SANITIZER("__tsan_ignore_thread_begin");
+void tsan_ignore_end(void) OF_SANITIZER("__tsan_ignore_thread_end");
+void tsan_annotate_begin(const char *file, int line) OF_SANITIZER("AnnotateIgnoreWritesBegin");
+void tsan_annotate_end(const char *file, int line) OF_SANITIZER("AnnotateIgnoreWritesEnd");
 
 /* ThreadSanitizer sees our calls of memcpy() and the like, but not the atomics that order them. */
 static inline void sanitizers_look_away(void)
 {
-    if (SPUR_RARELY(tsan_begin_ignoring))
-        tsan_begin_ignoring();
+    if (tsan_ignore_begin)
+        tsan_ignore_begin();
+    else if (thread_sanitizer && tsan_annotate_begin)
+        tsan_annotate_begin("", 0);
 }
 
 static inline void sanitizers_look_back(void)
 {
-    if (SPUR_RARELY(tsan_end_ignoring))
-        tsan_end_ignoring();
+    if (tsan_ignore_end)
+        tsan_ignore_end();
+    else if (thread_sanitizer && tsan_annotate_end)
+        tsan_annotate_end("", 0);
 }
 
 #endif

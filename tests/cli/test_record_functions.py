@@ -207,6 +207,12 @@ def test_programs_that_the_libraries_cannot_enter(tmp_path, children, before):
     assert said("/lib64/ld-linux-x86-64.so.2", children / "dynamic")[1]
 
 
+def test_a_child_that_is_given_the_c_library_first(tmp_path):
+    record(tmp_path / "trace", "--functions", "--", "sh", "-c",
+           f"LD_PRELOAD=libc.so.6:$LD_PRELOAD {calls()} plain")
+    assert call_counts(tmp_path / "trace")["outer"] == 2
+
+
 def test_a_program_with_addresssanitizer(tmp_path):
     record(tmp_path / "trace", "--functions", "--libc=locks", calls("-fsanitize=address"), "plain")
     assert call_counts(tmp_path / "trace")["outer"] == 2

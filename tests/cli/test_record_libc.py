@@ -77,7 +77,8 @@ def test_wrong_usage(tmp_path):
 
 def compiled(folder, body, *options):
     (folder / "app.c").write_text("".join(f"#include <{name}.h>\n" for name in (
-        "dlfcn", "errno", "pthread", "setjmp", "stdio", "stdlib", "string", "unistd", "sys/wait"))
+        "dlfcn", "errno", "pthread", "setjmp", "stdio", "stdlib", "string", "unistd", "sys/wait",
+        "sys/syscall"))
         + f"int main(int count, char **words) {{ {body} }}")
     run("gcc", "-finstrument-functions", "-w", "-pthread", folder / "app.c", "-o", folder / "app",
         *options, "-ldl")
@@ -142,15 +143,25 @@ def test_a_sanitizer_finds_no_fault_that_the_program_lacks(tmp_path, compiler, s
         done = record(trace, option, "--", "setarch", "-R", app, plugin)
         assert done.stdout == "done\n"
         # Clang links the sanitizer into the program, and so ahead of Spur's libraries.
-        if compiler == "clang" and (option == "--libc=memory" or
-                                    (option, sanitizer) == ("--libc=locks", "thread")):
+        is_hidden = compiler == "clang" and (option == "--libc=memory" or
+                                             (option, sanitizer) == ("--libc=locks", "thread"))
+        assert named(done, trace) == ["sanitized"] * is_hidden
+        if is_hidden:
             continue
-        assert named(done, trace) == []
         if option == "--libc=memory":
             assert block_count(trace) == 2
         else:
             name = "work" if option == "--functions" else "libc:condition_wait"
             assert call_counts(trace)[name] == (2 if name == "work" else 1)
+
+
+@pytest.mark.parametrize("name", ["libasan.so", "libtsan.so", "liblsan.so"])
+def test_a_sanitizer_that_is_only_preloaded(tmp_path, name):
+    path = run("gcc", f"-print-file-name={name}").stdout.strip()
+    app = compiled(tmp_path, "void *volatile block = malloc(777); free(block);")
+    done = record(tmp_path / "trace", "--libc=memory,locks", "--functions", "--", "setarch", "-R",
+                  "sh", "-c", f"LD_PRELOAD={path}:$LD_PRELOAD {app}")
+    assert (named(done, tmp_path / "trace"), block_count(tmp_path / "trace")) == ([], 1)
 
 
 def test_a_sanitizer_still_tells_who_leaks(tmp_path):
@@ -189,3 +200,62 @@ def test_the_debugging_allocator_of_glibc_stays_in_use(tmp_path):
     done = record(tmp_path / "trace", "--libc=memory", "--", "sh", "-c",
                   f"MALLOC_CHECK_=3 LD_PRELOAD=$LD_PRELOAD:libc_malloc_debug.so.0 {app}")
     assert (done.stdout, block_count(tmp_path / "trace")) == ("777 96", 1)
+
+
+ALLOCATOR = """void *__libc_malloc(long), __libc_free(void *);
+    void *malloc(unsigned long size) { return __libc_malloc(size); }
+    void free(void *block) { __libc_free(block); }"""
+
+
+@pytest.mark.parametrize("start", [
+    "execv(*words, child)", "execvp(*words, child)", "execve(*words, child, environ)",
+    "execvpe(*words, child, environ)", 'execl(*words, "child", NULL)',
+    "fexecve(open(*words, 0), child, environ)", "execveat(-100, *words, child, environ, 0)",
+    "syscall(SYS_execve, *words, child, environ)",
+    "syscall(SYS_execveat, -100, *words, child, environ, 0)",
+    "posix_spawn(&count, *words, NULL, NULL, child, environ)",
+    "if (!vfork()) execv(*words, child)"])
+def test_an_allocator_that_is_put_first_comes_second(tmp_path, start):
+    allocator = library(tmp_path, "allocator", ALLOCATOR)
+    app = compiled(tmp_path, f"""
+        extern char **environ;
+        char list[9999], *child[] = {{"child", NULL}};
+        if (count == 1) return malloc(777), puts(getenv("LD_PRELOAD")), 0;
+        sprintf(list, " {allocator} %s:", getenv("LD_PRELOAD")), setenv("LD_PRELOAD", list, 1);
+        {start};
+        return wait(NULL), strcmp(getenv("LD_PRELOAD"), list);""")
+    done = record(tmp_path / "trace", "--libc=memory,locks", app, "parent")
+    assert [path.split("/")[-1] for path in done.stdout.strip().split(":")] == [
+        "libspur-memory.so", "libspur-locks.so", "allocator.so"]
+    assert (named(done, tmp_path / "trace"), block_count(tmp_path / "trace")) == ([], 1)
+
+
+def test_a_script_that_insists_on_its_order_gets_it_and_is_named(tmp_path):
+    (tmp_path / "start").write_text("""case $LD_PRELOAD in libc_malloc_debug*) exit; esac
+        test "$1" != ... && LD_PRELOAD=libc_malloc_debug.so.0:$LD_PRELOAD exec sh "$0" "$1." """)
+    done = record(tmp_path / "trace", "--libc=memory", "sh", tmp_path / "start")
+    assert named(done, tmp_path / "trace") == ["sh"]
+
+
+@pytest.mark.parametrize("option, text, style", [
+    ("--libc=memory", ALLOCATOR, "gnu"), ("--libc=memory", ALLOCATOR, "sysv"),
+    ("--libc=locks", "int pthread_rwlock_wrlock() { return 0; }", "gnu"),
+    ("--functions", "__attribute__((no_instrument_function)) void __cyg_profile_func_enter() {}",
+     "gnu")], ids=["memory", "memory-sysv", "locks", "functions"])
+def test_a_definition_that_comes_first_is_named(tmp_path, option, text, style):
+    first = library(tmp_path, "first", text)
+    app = compiled(tmp_path, "", tmp_path / "first.c", f"-Wl,--hash-style={style}")
+    assert named(record(tmp_path / "own", option, app), tmp_path / "own") == ["app"]
+    # No wrapper can change what system() passes on, but the shell's own children are in order.
+    app = compiled(tmp_path, f"""char list[9999];
+        sprintf(list, "{first}:%s", getenv("LD_PRELOAD")), setenv("LD_PRELOAD", list, 1);
+        return system("/bin/true");""")
+    assert named(record(tmp_path / "shell", option, app), tmp_path / "shell") == ["sh"]
+
+
+def test_a_program_that_only_takes_addresses_is_not_named(tmp_path):
+    app = compiled(tmp_path, """
+        void *(*volatile take)(size_t) = malloc, *volatile lock = pthread_mutex_lock;
+        take(777);""", "-fno-pie", "-no-pie")
+    done = record(tmp_path / "trace", "--libc=memory,locks", "--functions", "--lttng", app)
+    assert (named(done, tmp_path / "trace"), block_count(tmp_path / "trace")) == ([], 1)

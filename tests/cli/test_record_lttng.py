@@ -78,6 +78,17 @@ def test_the_helper_for_functions(tmp_path, name):
         "main": 1, "plain": 1, "outer": 2, "inner": 2, "here": 5}
 
 
+@pytest.mark.parametrize("order, is_complete", [
+    (f"{helper('fork')}:$LD_PRELOAD", True), ("liblttng-ust.so.1:$LD_PRELOAD", True),
+    (f"{helper('tracepoint')}:$LD_PRELOAD:{helper('tracepoint')}", False)])
+def test_lttngs_own_library_is_put_first(tmp_path, order, is_complete):
+    done = record(tmp_path / "trace", "--lttng", "--", "sh", "-c",
+                  f"LD_PRELOAD={order} {built('tracepoints.c', *LINKED)}", status=None)
+    assert ("takes the calls first" not in done.stderr) == is_complete
+    assert report("stats", tmp_path / "trace")["complete"] == is_complete
+    assert bool(events(tmp_path / "trace", "--event=robot:*", status=None)) == is_complete
+
+
 def test_with_selection_flight_and_functions(tmp_path):
     program = built("tracepoints.c", *LINKED, HOOKS)
     record(tmp_path / "a", "--lttng", "--level=warning", "--where=i64 < 0", program)

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "preload/claims.h"
+
 enum {
     /* That of LTTng-UST 2.13 to 2.15. */
     PROVIDER_VERSION = 3,
@@ -171,6 +173,8 @@ static void add_event(const struct lttng_ust_event_desc *description, const void
         free((void *)translation->fields[i].labels);
     free(translation);
 }
+
+CLAIM(lttng_ust_probe_register);
 
 /* The program aborts if it gets NULL. */
 EXPORTED struct lttng_ust_registered_probe *

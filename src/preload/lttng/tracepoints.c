@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "preload/claims.h"
+
 /* The call sites of one module. */
 struct sites {
     struct sites *next;
@@ -103,6 +105,8 @@ __attribute__((constructor)) static void guard_forks(void)
 }
 
 /* What <lttng/tracepoint.h> looks up */
+
+CLAIM(lttng_ust_tracepoint_module_register);
 
 #define LOOKED_UP(type, name, parameters) \
     EXPORTED type name parameters;        \

@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -38,8 +39,9 @@ static int open_socket(uint64_t token, struct sockaddr_un *address)
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "spur-%llx",
              (unsigned long long)token);
+    /* ThreadSanitizer must not see it open, since it does not see spur_close(). */
     return spur_avoid_standard_streams(
-        socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+        (int)syscall(SYS_socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 }
 
 int spur_missed_listen(void)
@@ -197,6 +199,9 @@ const char *spur_missed_explain(const struct missed_program *program)
     case MISSED_FOR_ALLOCATOR:
         return "its allocator or sanitizer serves operator new or strdup() without malloc(), so "
                "those blocks are missing";
+    case MISSED_FOR_DEFINITION:
+        return "its own allocator, locks, hooks or sanitizer, or a library before Spur's in "
+               "LD_PRELOAD, takes the calls first; load that after Spur's libraries";
     case MISSED_FOR_SET_ID:
         return "it is set-user-ID or has capabilities, and so ignores its environment";
     case MISSED_FOR_CONTAINER:

@@ -29,6 +29,7 @@ enum missed_cause {
     MISSED_FOR_VFORK,
     MISSED_FOR_MACHINE,
     MISSED_FOR_ALLOCATOR,
+    MISSED_FOR_DEFINITION,
 };
 
 struct missed_program {
