@@ -192,8 +192,7 @@ static struct place *add(const void *address, const void *kind, place_preparer *
 
 struct place *code_add(const void *address, const void *kind, place_preparer *prepare)
 {
-    /* The loader calls the allocator before there is an environment that names the session. */
-    if (is_adding || !environ)
+    if (is_adding || preload_is_too_early())
         return NULL;
     int saved_errno = errno;
     sigset_t all, before;

@@ -126,9 +126,9 @@ SPUR_HOT_INLINE void emit_alloc(void *block, size_t size_bytes, const void *call
 SPUR_OUT_OF_LINE void emit_sanitized_alloc(void *block, size_t size_bytes, const void *caller)
 {
     /* If it is at work before there is an environment, it will be ready once there is one. */
-    if (!environ)
+    if (preload_is_too_early())
         sanitizer_stage = SANITIZER_IS_READY;
-    if (!environ || sanitizer_stage == SANITIZER_MAY_BE_STARTING)
+    if (preload_is_too_early() || sanitizer_stage == SANITIZER_MAY_BE_STARTING)
         return;
     sanitizer_stage = SANITIZER_IS_RECORDED;
     /* LeakSanitizer excuses the loader's blocks by their caller, which to it is this library. */
@@ -180,7 +180,7 @@ SPUR_OUT_OF_LINE void emit_sanitized_free(void *block)
 
 static void note_free(void *block)
 {
-    if (!block || preload_is_busy || !environ || is_lent())
+    if (!block || preload_is_busy || preload_is_too_early() || is_lent())
         return;
     preload_is_busy = true;
     if (SPUR_RARELY(any_sanitizer))

@@ -8,6 +8,7 @@ extern __attribute__((visibility("hidden"))) struct next_symbol __start_spur_nex
     __stop_spur_next[];
 
 THREAD_OWN bool preload_is_busy;
+bool preload_has_begun;
 
 static const struct link_map *module_of(const void *address)
 {
@@ -64,7 +65,7 @@ void *next_find(struct next_symbol *symbol)
 
 __attribute__((constructor)) static void find_all(void)
 {
-    preload_is_busy = true;
+    preload_has_begun = preload_is_busy = true;
     for (struct next_symbol *symbol = __start_spur_next; symbol < __stop_spur_next; symbol++)
         if (!symbol->address)
             next_find(symbol);

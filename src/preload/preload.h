@@ -18,6 +18,17 @@
 /* While it is set, the thread's calls are this library's own, and not the program's. */
 extern THREAD_OWN bool preload_is_busy;
 
+/*
+ * The loader calls the allocator before there is an environment that names the session. A program
+ * may clear its environment later, so that alone does not tell.
+ */
+extern bool preload_has_begun;
+
+static inline bool preload_is_too_early(void)
+{
+    return SPUR_RARELY(!preload_has_begun) && !environ;
+}
+
 /* next.c goes through all of them, so no padding may come between. */
 struct __attribute__((aligned(32))) next_symbol {
     const char *name;

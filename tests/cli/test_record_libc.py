@@ -164,6 +164,14 @@ def test_a_sanitizer_that_is_only_preloaded(tmp_path, name):
     assert (named(done, tmp_path / "trace"), block_count(tmp_path / "trace")) == ([], 1)
 
 
+def test_a_program_that_clears_its_environment(tmp_path):
+    app = compiled(tmp_path, "clearenv(); for (int i = 0; i < 9; i++) free(malloc(4321));", HOOKS)
+    record(tmp_path / "trace", "--libc=memory", "--functions", app)
+    names = Counter(event["name"] for event in events(tmp_path / "trace"))
+    assert names["libc:free"] >= 9 and names["libc:alloc"] >= 9
+    assert report("spans", tmp_path / "trace")["complete"]
+
+
 def test_a_sanitizer_still_tells_who_leaks(tmp_path):
     app = compiled(tmp_path, "for (int i = 0; i < 9; i++) *words = malloc(777);", "-fsanitize=leak")
     (tmp_path / "known").write_text("leak:^main$\n")
