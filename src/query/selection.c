@@ -169,6 +169,9 @@ bool selection_judge_classes(struct selection *selection, class_judge *judge, vo
 {
     selection->judge = judge;
     selection->judge_context = context;
+    /* Pairing may have asked before. */
+    free(selection->verdicts);
+    selection->verdicts = NULL;
     return make_verdicts(selection);
 }
 

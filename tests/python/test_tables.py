@@ -13,6 +13,7 @@ from exports import declare, each_family, nested_trace, random_trace, trace_of
 from querying import at, make
 from samples import damaged, shop, ticks
 from scheduling import Script
+from test_kernel_threads import two_traces
 from traces import CLOCKLESS, EPOCH_NS, ctf1, event, packet, read, report, write
 
 pytestmark = pytest.mark.filterwarnings("error::spurtrace.TraceWarning")
@@ -24,6 +25,11 @@ def test_the_columns_of_one_name(tmp_path):
                               "path": "u", "size": "i"} and table.columns == [*formats(table)]
     assert [[*row.values()] for row in rows(table)] == [
         [EPOCH_NS + 10, 100, 1, 0, 2**64 - 1, "/é", -5], [EPOCH_NS + 45, 100, 2, 1, 2, "/", 9000]]
+
+
+def test_a_name_narrows_what_was_opened_beside_a_scheduler(tmp_path):
+    trace = spurtrace.open(two_traces(tmp_path), event="shop:*")
+    assert [row["rows"] for row in rows(trace.events("shop:query_begin"))] == [1]
 
 
 def test_all_names_share_one_table(tmp_path):
