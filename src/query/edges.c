@@ -1,5 +1,6 @@
 #include "query/edges.h"
 
+#include "query/copy_risks.h"
 #include "query/spans/folding.h"
 
 bool edges_exist(const struct inputs *inputs)
@@ -52,23 +53,6 @@ bool edges_find_end(const struct selection *selection, const struct stream *stre
                      loss);
 }
 
-/* Without memory it says that there are. */
-static bool has_spans_or_switches(const struct inputs *inputs)
-{
-    struct arena arena = {0};
-    bool has = inputs_have_scheduler(inputs) || inputs_have_late_classes(inputs);
-    for (size_t i = 0; i < inputs->traces.count && !has; i++)
-        for (size_t j = 0; j < inputs->traces.items[i]->class_count && !has; j++) {
-            const struct event_class *class = inputs->traces.items[i]->classes[j];
-            struct meaning meaning = meaning_of(class);
-            struct span_role roles[MOST_ROLES];
-            has = class->duration_end || span_roles_find(&(struct span_rules){.of_calls = true},
-                                                         class, &meaning, &arena, roles);
-        }
-    arena_free(&arena);
-    return has;
-}
-
 #define TIMELESS_LOSS(text)                                                      \
     {                                                                            \
         .shown = {SPUR_NOTICE_LOST_EVENTS, text, 0, SPUR_NO_TIME, SPUR_NO_TIME}, \
@@ -77,18 +61,16 @@ static bool has_spans_or_switches(const struct inputs *inputs)
 
 const struct notice *edges_find_outside(const struct selection *selection)
 {
-    static const struct notice loss =
-                                   TIMELESS_LOSS("spans reach into a loss outside the selection"),
-                               guess =
-                                   TIMELESS_LOSS("some ends in a task may have the wrong begin"),
-                               mixed = TIMELESS_LOSS("not all inputs ran under one scheduler"),
-                               dealt = TIMELESS_LOSS(
-                                   "other shards have some of the events of its spans and threads");
+    static const struct notice
+        loss = TIMELESS_LOSS("spans reach into a loss outside the selection"),
+        guess = TIMELESS_LOSS("some ends in a task may have the wrong begin"),
+        mixed = TIMELESS_LOSS("not all inputs ran under one scheduler"),
+        thinned =
+            TIMELESS_LOSS("it is a selection that lacks some events of its spans and threads");
     if (selection->mixes_machines)
         return &mixed;
-    if (selection->is_read_back && selection->shard.count > 1 &&
-        has_spans_or_switches(selection->inputs))
-        return &dealt;
+    if (selection->is_read_back && copy_may_mispair(selection))
+        return &thinned;
     if (!selection->folding)
         return NULL;
     const struct pairing_counts *counts = &selection->folding->counts;

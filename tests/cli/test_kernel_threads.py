@@ -205,6 +205,17 @@ def test_a_shards_copy_does_not_pass_for_whole(spur, trace, tmp_path, target):
     assert not report("spans", tmp_path / "out")["complete"]
 
 
+@pytest.mark.parametrize("words, is_whole", [
+    (["--where=event.cpu == 1"], False), (["--event=syscall_*"], False),
+    (["--where=fd == 3"], False), (["--event=s[yc]*"], True), (["--event=sched_*"], True),
+    (["--event=shop:*", "--where=vtid == 101"], True), (["--where=name ~ \"sched_*\""], True),
+    (["--spans", "--where=event.cpu == 1"], True)])
+@pytest.mark.parametrize("target", ["ctf1", "jsonl"])
+def test_a_selection_that_could_pair_wrongly(spur, tmp_path, target, words, is_whole):
+    spur("convert", two_traces(tmp_path / "in"), *words, "-o", tmp_path / "out", "--to", target)
+    assert report("stats", tmp_path / "out")["complete"] == is_whole
+
+
 def test_a_shard_with_no_spans_or_switches_is_whole(spur, tmp_path):
     trace = querying.make(tmp_path / "in", [at(1, "shop:login", 1, "ann")],
                           classes={"shop:login": querying.CLASSES["shop:login"]})
