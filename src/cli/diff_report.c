@@ -271,9 +271,12 @@ void diff_report_put_text(struct buffer *out, const struct diff_report *report, 
                                     : "");
         end_line(&page);
     }
+    bool fails = false;
+    for (size_t i = 0; i < report->notes.count; i++)
+        fails |= report->notes.items[i].fails;
     if (!counts[VERDICT_SLOWER] && !counts[VERDICT_FASTER]) {
         buffer_puts(&page.line, !report->diff.rows.count ? "There is nothing to compare."
-                                : counts[VERDICT_SAME] == report->diff.rows.count
+                                : counts[VERDICT_SAME] == report->diff.rows.count && !fails
                                     ? "Nothing has changed by more than noise."
                                     : "Nothing is sure to be slower or faster.");
         end_line(&page);

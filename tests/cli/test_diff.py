@@ -108,6 +108,13 @@ def test_rare_stalls_are_not_excused_as_noise(tmp_path, count, stalls, verdict):
     run(SPUR, "diff", base, new, "--fail=mean > 10%", status=3)
 
 
+def test_a_few_stalls_that_raise_p99_tenfold_fail_the_gate(tmp_path):
+    base = spans(tmp_path / "base", {"a": draw(1, 500)})
+    new = spans(tmp_path / "new", {"a": draw(2, 493) + [10 * max(draw(1, 500))] * 7})
+    assert verdicts(base, new) == {"a": "unsure"}
+    run(SPUR, "diff", base, new, "--fail=p99 > 10%", status=3)
+
+
 @pytest.mark.parametrize("rare, usual", [((200, 1), ("200", 1)), (("p, q", "r"), ("p", "q, r")),
                                          ((None, 1), ("<none>", 1))])
 def test_groups_that_are_written_alike_stay_apart(tmp_path, rare, usual):

@@ -15,6 +15,7 @@ enum {
 #define MOST_CHANCE_OF_RUNS_AGAIN 0.005
 #define MOST_CHANCE_OF_RULE 0.01
 #define MOST_CHANCE_OF_ODD_TAIL 0.002
+#define MOST_CHANCE_OF_ODD_STALLS 0.02
 #define LEAST_CHANGE 0.05
 #define LEAST_TAIL_CHANGE 0.1
 #define WIDEST_SAME 0.2
@@ -200,6 +201,9 @@ static void test(struct diff_row *row)
         weigh(row, tails[i].figure, change > 0 ? VERDICT_SLOWER : VERDICT_FASTER,
               chance * 2 * (double)tail_count / TAIL_PART);
     }
+    /* A handful of stalls proves no change, but where they double p99 it is not the same either. */
+    row->has_odd_tail |= diff_change(row, FIGURE_P99) >= 1 &&
+                         chance_of_stalls(row, NEW) <= MOST_CHANCE_OF_ODD_STALLS;
     double shift = diff_change(row, FIGURE_MEAN);
     if (fabs(shift) >= LEAST_TAIL_CHANGE)
         weigh(row, FIGURE_MEAN, shift > 0 ? VERDICT_SLOWER : VERDICT_FASTER,
