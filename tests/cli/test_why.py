@@ -118,6 +118,15 @@ def test_a_soft_interrupt_goes_on_after_its_thread_was_preempted(tmp_path):
     assert causes_of(step)["network", None] == 295
 
 
+@pytest.mark.parametrize("lacking", ["nothing", "irq_handler", "irq_softirq"])
+def test_a_waker_is_sure_only_with_every_kind_of_interrupt(tmp_path, lacking):
+    script = Script().switch(0, 1).begin(1).switch(2, 2).add(3, "timer_hrtimer_expire_entry")
+    script.add(4, "timer_hrtimer_expire_exit")
+    script.wake(91, 1).switch(92, 1, RUNNABLE).end(100)
+    classes = {name: rest for name, rest in CLASSES.items() if not name.startswith(lacking)}
+    assert first_cause(script, tmp_path, classes=classes)["sure"] == (lacking == "nothing")
+
+
 def test_a_waker_is_not_sure_if_the_trace_has_no_interrupts(tmp_path):
     found = explain(interrupted(), tmp_path)
     assert not found["spans"][0]["causes"][0]["sure"] and "or for an interrupt" in found["finding"]

@@ -13,15 +13,29 @@ static ALWAYS_INLINE void heed_gaps(struct cpu_context *context, const struct pa
         *context = (struct cpu_context){context->stream, .gap_count = context->stream->gap_count};
 }
 
+static void survey_classes(struct wakers *wakers, const struct trace *trace)
+{
+    if (trace == wakers->latest_trace)
+        return;
+    wakers->latest_trace = trace;
+    wakers->has_soft_exits = wakers->has_handlers = false;
+    for (size_t i = 0; i < trace->class_count; i++) {
+        enum meaning_kind kind = meaning_of(trace->classes[i]).kind;
+        wakers->has_soft_exits |= kind == MEANS_SOFTIRQ_EXIT;
+        wakers->has_handlers |= kind == MEANS_IRQ_ENTRY;
+    }
+}
+
 bool wakers_see_soft_exits(struct wakers *wakers, const struct trace *trace)
 {
-    if (trace != wakers->latest_trace) {
-        wakers->latest_trace = trace;
-        wakers->has_soft_exits = false;
-        for (size_t i = 0; i < trace->class_count; i++)
-            wakers->has_soft_exits |= meaning_of(trace->classes[i]).kind == MEANS_SOFTIRQ_EXIT;
-    }
+    survey_classes(wakers, trace);
     return wakers->has_soft_exits;
+}
+
+/* Each kind that is not recorded would pass for the thread that it has interrupted. */
+static bool sees_all_interrupts(struct wakers *wakers, const struct trace *trace)
+{
+    return wakers->has_timers && wakers_see_soft_exits(wakers, trace) && wakers->has_handlers;
 }
 
 void wakers_take(struct wakers *wakers, struct cpu_context *context,
@@ -114,14 +128,15 @@ void wakers_find(struct schedule *schedule, const struct pairing *pairing,
         source->kind = CAUSE_DISK;
         source->is_sure = true;
     } else if (track) {
-        const struct wakers *wakers = &schedule->wakers;
+        struct wakers *wakers = &schedule->wakers;
         source->kind = CAUSE_THREAD;
         source->thread = index;
         /* The second event of a wake-up may come from an interrupt that another CPU has sent. */
-        source->is_sure = mode != MODE_UNTOLD ||
-                          (record->of_wakeup.is_of_rtos
-                               ? maker || wakers->has_interrupts
-                               : wakers->has_timers && (record->of_wakeup.is_early ||
-                                                        record->of_wakeup.cpu != record->track));
+        source->is_sure =
+            mode != MODE_UNTOLD ||
+            (record->of_wakeup.is_of_rtos
+                 ? maker || wakers->has_interrupts
+                 : sees_all_interrupts(wakers, stream->stream->trace) &&
+                       (record->of_wakeup.is_early || record->of_wakeup.cpu != record->track));
     }
 }

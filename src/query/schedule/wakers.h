@@ -28,7 +28,7 @@ struct cpu_context {
 struct wakers {
     bool has_interrupts, has_timers;
     const struct trace *latest_trace;
-    bool has_soft_exits; /* that trace */
+    bool has_soft_exits, has_handlers; /* that trace */
 };
 
 struct schedule;
