@@ -180,7 +180,7 @@ static bool describe_name(struct spur_reader *reader, const struct span_name *na
     bool sound = true;
     *out = (struct spur_span_figures){keep(reader, name->text, &sound),
                                       summary->count,
-                                      name->open_count,
+                                      name->open.count,
                                       clamped(summary->integer_sum),
                                       clamped(name->self_ns),
                                       summary->lowest.as.u64,

@@ -129,8 +129,8 @@ static void put_open(struct buffer *out, const struct report *report)
     for (size_t i = 0; i < shown; i++) {
         const struct span_name *name = profile->open.items[i];
         columns_add(&columns, TO_LEFT, name->text);
-        columns_add(&columns, TO_RIGHT, figure_integer(name->open_count).text);
-        columns_add(&columns, TO_LEFT, figure_time(name->open_since_ns, print).text);
+        columns_add(&columns, TO_RIGHT, figure_integer(name->open.count).text);
+        columns_add(&columns, TO_LEFT, figure_time(name->open.since_ns, print).text);
         columns_end_row(&columns);
     }
     buffer_puts(out, "\n");
@@ -219,8 +219,8 @@ static void put_json_names(struct buffer *out, const struct report *report)
     for (size_t i = 0; i < profile->open.count; i++) {
         json_open_object(out, NULL);
         json_add_string(out, "name", profile->open.items[i]->text);
-        json_add_integer(out, "count", profile->open.items[i]->open_count);
-        json_add_integer(out, "since", profile->open.items[i]->open_since_ns);
+        json_add_integer(out, "count", profile->open.items[i]->open.count);
+        json_add_integer(out, "since", profile->open.items[i]->open.since_ns);
         json_close_object(out);
     }
     json_close_array(out);

@@ -216,9 +216,9 @@ static void put_open(struct buffer *out, struct telling telling, const struct pr
         if (why_passes_over(telling.folding, (uint32_t)(name - profile->by_number.items)))
             continue;
         buffer_printf(out, "%sNot among these, for lack of an end: %s of ", shown++ ? "" : "\n",
-                      figure_integer(name->open_count).text);
+                      figure_integer(name->open.count).text);
         buffer_put_printable(out, name->text);
-        buffer_printf(out, ", from %s on.\n", figure_time(name->open_since_ns, print).text);
+        buffer_printf(out, ", from %s on.\n", figure_time(name->open.since_ns, print).text);
     }
 }
 

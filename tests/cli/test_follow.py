@@ -192,6 +192,18 @@ def test_stats_and_spans_give_whole_answers(spur, tmp_path):
         assert stats.finish()[1] == spans.finish()[1] == []
 
 
+def test_a_begin_that_was_given_up_stays_among_the_open(tmp_path):
+    live = Live(tmp_path)
+    querying.make(tmp_path, [querying.at(time, "shop:request", 1, "", 0) for time in range(1, 7)])
+    live.mark(3)
+    with following("spans", "--follow", "--json", "--pair=shop:request,shop:reply", "--key=id",
+                   "--fan-out", tmp_path) as spans:
+        assert spans.take(1)[0]["open"][0]["count"] == 3
+        live.mark(6)
+        assert spans.take(1)[0]["open"][0]["count"] == 6
+        live.end()
+
+
 def figures_of(answer):
     return {key: value for key, value in answer.items() if key != "warnings"}
 

@@ -116,7 +116,7 @@ static bool add_names(struct diff *diff, enum side_of_contrast side,
         if (!(names[number].row = add_values(diff, side, NULL, name->text, strlen(name->text),
                                              &name->durations, &name->summary)))
             return false;
-        names[number].row->sides[side].open_count += name->open_count;
+        names[number].row->sides[side].open_count += name->open.count;
     }
     return true;
 }

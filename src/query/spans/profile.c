@@ -25,6 +25,11 @@ static NOINLINE bool make_room(struct profile *profile, const struct span *span)
     return sound;
 }
 
+static void count_open(struct open_begins *begins, const struct span *span)
+{
+    begins->since_ns = begins->count++ ? MIN(begins->since_ns, span->begin_ns) : span->begin_ns;
+}
+
 static bool take_spans(struct span_sink *sink, const struct span *spans, size_t count)
 {
     struct profile *profile = ((struct profiling *)sink)->profile;
@@ -35,8 +40,9 @@ static bool take_spans(struct span_sink *sink, const struct span *spans, size_t 
             return false;
         struct span_name *name = &profile->by_number.items[span->name];
         if (UNLIKELY(span->fate == FATE_OPEN)) {
-            name->open_since_ns =
-                name->open_count++ ? MIN(name->open_since_ns, span->begin_ns) : span->begin_ns;
+            count_open(&name->open, span);
+            if (span->duration_ns)
+                count_open(&name->left, span);
             continue;
         }
         name->self_ns += span->self_ns;
@@ -63,7 +69,8 @@ static void forget_spans(struct span_sink *sink)
         distribution_free(&name->durations);
         name->self_ns = 0;
         name->summary.count = 0;
-        name->open_count = profiling->keeps_open ? name->open_count : 0;
+        if (!profiling->keeps_open)
+            name->open.count = name->left.count = 0;
     }
     profile->by_path.count = profile->paths.count = 0;
     slowest_free(&profile->slowest);
@@ -85,7 +92,7 @@ static int compare_open(const void *a, const void *b)
 {
     const struct span_name *left = *(struct span_name *const *)a,
                            *right = *(struct span_name *const *)b;
-    int order = COMPARE(left->open_since_ns, right->open_since_ns);
+    int order = COMPARE(left->open.since_ns, right->open.since_ns);
     return order ? order : strcmp(left->text, right->text);
 }
 
@@ -122,7 +129,7 @@ static bool list_names(struct profile *profile, const struct selection *selectio
         name->text = span_classes_text(&selection->folding->classes, number);
         name->sources = span_classes_sources(&selection->folding->classes, number);
         if ((name->summary.count && !VECTOR_PUSH(&profile->names, name)) ||
-            (name->open_count && is_wanted(selection, name->text) &&
+            (name->open.count && is_wanted(selection, name->text) &&
              !VECTOR_PUSH(&profile->open, name)))
             return false;
     }
@@ -172,7 +179,7 @@ static bool run_with_state(struct profile *profile, struct pass_request pass,
     profile->names.count = profile->open.count = 0;
     profile->root.first_child = NULL;
     for (size_t i = 0; i < profile->by_number.count; i++)
-        profile->by_number.items[i].open_count = 0;
+        profile->by_number.items[i].open = profile->by_number.items[i].left;
     for (size_t i = 0; i < profile->by_path.count; i++)
         profile->by_path.items[i].first_child = NULL;
     if (!(pass.state = profile->state = profile->state ? profile->state : pairing_state_new()))

@@ -22,8 +22,10 @@ struct span_name {
     int128_t self_ns;
     struct distribution durations;
     struct summary summary;
-    uint64_t open_count; /* of begins that have no end */
-    int64_t open_since_ns;
+    struct open_begins {
+        uint64_t count;
+        int64_t since_ns;
+    } open, left; /* those that have no end, and of those the ones that no later pass will end */
 };
 
 /* Its count is 0 if only spans below it were selected. */
