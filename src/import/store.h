@@ -14,7 +14,7 @@
 #include "import/import.h"
 
 /* It changes with the layout, and with anything else that makes an import's result differ. */
-#define STORE_MAGIC UINT64_C(0x5350555249303033)
+#define STORE_MAGIC UINT64_C(0x5350555249303034)
 
 struct store_footer {
     uint64_t magic;

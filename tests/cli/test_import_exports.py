@@ -332,3 +332,20 @@ def test_a_format_that_is_not_read_gets_its_converter(spur, tmp_path, name, star
     (tmp_path / "dir").mkdir()
     (tmp_path / name).write_bytes(start + bytes(99))
     assert command in spur("cat", tmp_path / name.split("/")[0], status=1).stderr
+
+
+@pytest.mark.parametrize("key, value", [
+    ("trace", {"id": 1}), ("trace", 7), ("stream", ["out"]), ("stream", True),
+    ("source", {"file": "a.c", "host": "db"}), ("source", {"file": ["a.c"]}),
+    ("source", {"line": "top"}), ("source", {"line": 1.5}), ("source", {"line": 2**32}),
+    ("spur_followed_pid", "none")])
+def test_a_reserved_key_of_another_form_is_a_field(tmp_path, key, value):
+    (tmp_path / "a").write_text(json.dumps({"time": 1, "name": "a", key: value}))
+    event, = read(tmp_path / "a")
+    assert event["fields"] == {key: value} and "source" not in event
+
+
+def test_a_number_keeps_streams_apart_and_an_object_does_not(tmp_path):
+    (tmp_path / "a").write_text("\n".join(
+        json.dumps({"time": 1, "name": "a", "stream": stream}) for stream in (1, 2, {"id": 3})))
+    assert sorted(event["stream"] for event in read(tmp_path / "a")) == ["1", "2", "a"]

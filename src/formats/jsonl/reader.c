@@ -66,17 +66,38 @@ static const char *scan_members(struct jsonl_reader *reader, const char *at,
     return at;
 }
 
-static const char *scan_source(struct jsonl_reader *reader, const char *at)
+static bool is_text_or_null(const char *at)
+{
+    return *at == '"' || *at == 'n';
+}
+
+/* These two return NULL for a value of another form, and leave any fault to the next scan. */
+
+static const char *take_digits(struct json_input *input, const char *at, int64_t *number)
+{
+    const char *end = json_scan_scaled(input, at, 0, number);
+    return end == at + strspn(at, "0123456789") && *number != NOT_TOLD ? end : NULL;
+}
+
+static const char *take_source(struct jsonl_reader *reader, const char *at)
 {
     struct json_input *input = reader->input;
     struct draft *draft = &reader->import->draft;
-    struct literal key;
+    struct literal key, file = {0}, function = {0};
     int64_t line = 0;
     for (bool is_first = true; json_next_member(input, &at, is_first, &key); is_first = false)
-        at = TEXT_IS(key, "file")       ? json_scan_as_text(input, at, &draft->file)
-             : TEXT_IS(key, "function") ? json_scan_as_text(input, at, &draft->function)
-             : TEXT_IS(key, "line")     ? json_scan_scaled(input, at, 0, &line)
-                                        : json_scan_value(input, at, NULL);
+        if (TEXT_IS(key, "line"))
+            at = *at == 'n' ? json_scan_value(input, at, NULL) : take_digits(input, at, &line);
+        else if (TEXT_IS(key, "file") && is_text_or_null(at))
+            at = json_scan_as_text(input, at, &file);
+        else if (TEXT_IS(key, "function") && is_text_or_null(at))
+            at = json_scan_as_text(input, at, &function);
+        else
+            return NULL;
+    if (!at || line > UINT32_MAX)
+        return NULL;
+    draft->file = file;
+    draft->function = function;
     draft->line = (uint32_t)line;
     draft->flags |= HAS_SOURCE;
     return at;
@@ -103,13 +124,15 @@ static NOINLINE const char *scan_rare_member(struct jsonl_reader *reader, struct
 {
     struct json_input *input = reader->input;
     struct draft *draft = &reader->import->draft;
+    const char *end;
+    int64_t process;
     if (TEXT_IS(key, "level") && *at >= '0' && *at <= '0' + SYSLOG_DEBUG && at[1] &&
         strchr(",} ", at[1])) {
         draft->level = *at - '0';
         return at + 1;
     }
-    if (TEXT_IS(key, "source") && *at == '{')
-        return scan_source(reader, at);
+    if (TEXT_IS(key, "source") && *at == '{' && (end = take_source(reader, at)))
+        return end;
     if (TEXT_IS(key, "message") && *at == '"') {
         draft->flags |= HAS_MESSAGE;
         return json_scan_text(input, at, &draft->message);
@@ -121,12 +144,8 @@ static NOINLINE const char *scan_rare_member(struct jsonl_reader *reader, struct
     }
     if ((TEXT_IS(key, "context") || TEXT_IS(key, "fields")) && *at == 'n')
         return json_scan_value(input, at, NULL);
-    if (TEXT_IS(key, FOLLOWED_ENTRY)) {
-        int64_t process;
-        if ((at = json_scan_scaled(input, at, 0, &process)) && process != NOT_TOLD)
-            import_note_followed(reader->import, process);
-        return at;
-    }
+    if (TEXT_IS(key, FOLLOWED_ENTRY) && (end = take_digits(input, at, &process)))
+        return import_note_followed(reader->import, process), end;
     if (TEXT_IS(key, "loss") && *at == '"' && !json_scan_text(input, at, &reader->line.loss))
         return NULL;
     if (TEXT_IS(key, "count") && !json_scan_scaled(input, at, 0, &reader->line.count))
@@ -144,6 +163,17 @@ static NOINLINE const char *scan_rare_member(struct jsonl_reader *reader, struct
     return at;
 }
 
+/* Of a trace or a stream. A number is no name and so is a field, but it too keeps them apart. */
+static const char *scan_place(struct jsonl_reader *reader, struct literal key, const char *at,
+                              struct literal *place)
+{
+    if (LIKELY(is_text_or_null(at)))
+        return json_scan_as_text(reader->input, at, place);
+    if (*at != '{' && *at != '[' && !json_scan_as_text(reader->input, at, place))
+        return NULL;
+    return scan_rare_member(reader, key, at);
+}
+
 static const char *scan_line(void *context, const char *at)
 {
     struct jsonl_reader *reader = context;
@@ -159,9 +189,9 @@ static const char *scan_line(void *context, const char *at)
         else if (TEXT_IS(key, "name") && (line->has_name = *at == '"'))
             at = json_scan_text(input, at, &draft->name);
         else if (TEXT_IS(key, "trace"))
-            at = json_scan_as_text(input, at, &line->trace);
+            at = scan_place(reader, key, at, &line->trace);
         else if (TEXT_IS(key, "stream"))
-            at = json_scan_as_text(input, at, &line->stream);
+            at = scan_place(reader, key, at, &line->stream);
         else if (TEXT_IS(key, "duration"))
             at = scan_duration(reader, at);
         else if (TEXT_IS(key, "context") && *at == '{')
