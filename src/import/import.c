@@ -327,6 +327,8 @@ static bool report_omissions(struct import *import)
 
 bool import_finish(struct import *import)
 {
+    if (import->tells_of_drops)
+        notices_add_missing(&import->notices, import->path, "the tracer says that it dropped some");
     return slices_finish(import) && sorter_finish(&import->events, &import->error) &&
            ((report_omissions(import) && !import->notices.failed) || fail_memory(&import->error));
 }

@@ -61,6 +61,8 @@ struct import {
     int64_t origin_ns; /* added to all times */
     uint64_t loss_count;
     bool is_damaged;
+    /* The tracer says that it dropped events, but not when. However often, that is one loss. */
+    bool tells_of_drops;
     struct enumerations enumerations;
     struct float_words *float_words; /* while JSON is read; else NULL */
     struct notices notices;

@@ -247,3 +247,26 @@ def test_infinities_go_by_the_name_of_their_span(path, step):
     for where, found in ("x > 9", {"sum": 2}), ('x == "NaN"', {"say": 1, "ask": 1}):
         assert {group["by"]["name"]: group["count"] for group in report(
             "stats", path, "--by=name", f"--where={where}")["groups"]} == found
+
+
+def statistics(**members):
+    return {"metadata": {"trace_processor_stats": members}}
+
+
+OVERFLOWED = chrome("M", 0, "trace_buffer_overflowed", args={"overflowed_at_ts": 4})
+
+
+@pytest.mark.parametrize("more, losses", [
+    ({"traceEvents": [*EVENTS, OVERFLOWED]}, 1),
+    ({"viztracer_metadata": {"version": "1", "overflow": True}}, 1),
+    (statistics(traced_buf=[{"chunks_discarded": 0}, {"chunks_discarded": 5}]), 1),
+    (statistics(ftrace_cpu_overrun_delta=[0, 3]), 1),
+    ({"traceEvents": [OVERFLOWED, *EVENTS, {**OVERFLOWED, "pid": 2}],
+      **statistics(traced_buf=[{"chunks_overwritten": 5}])}, 1),
+    ({"viztracer_metadata": {"overflow": False}, "otherData": {"overflow": True}}, 0),
+    (statistics(traced_buf=[{"chunks_written": 9, "chunks_overwritten": 0}, {}, None], none=[],
+                traced_chunks_discarded=2, ftrace_cpu_overrun_end=[7]), 0)])
+def test_a_full_buffer_is_one_loss(path, more, losses):
+    path.write_text(json.dumps({"traceEvents": EVENTS, **more}, indent=1))
+    found = report("spans", path)
+    assert (found["spans"], found["uncounted_losses"], found["complete"]) == (2, losses, not losses)

@@ -214,3 +214,32 @@ def test_it_goes_on_after_damage(spur, make, damage):
 
 def test_text_that_starts_with_a_line_end_is_not_taken_for_one(spur, make):
     assert "no trace found" in spur("cat", make(b"\n" + b"some words " * 99), status=1).stderr
+
+
+def ftrace_stats(phase, *cpus):
+    return packet((34, [(1, phase),
+                        *((2, [(1, cpu), *counts]) for cpu, counts in enumerate(cpus))]))
+
+
+def buffer_stats(*counts):
+    return packet((35, [(1, [(2, 100), *counts])]))
+
+
+PRINTED = (2, [(1, 5), (2, 8), (3, [(2, "text")])])
+AFTER_LOSS = track_event(2, INSTANT, "b", outer=[(42, 1)])
+
+
+@pytest.mark.parametrize("packets, counted, uncounted", [
+    ([ftrace_stats(1, [(3, 10)], []), ftrace_stats(2, [(3, 15)], [(4, 20), (8, 300)])] * 2, 325, 0),
+    ([ftrace_stats(1, [(3, 10)]), ftrace_stats(2, [(3, 10), (9, 50)])], 0, 0),
+    ([ftrace_stats(2, [(3, 10)])], 0, 0),
+    ([ftrace_stats(1, [], []), bundle(0, (3, 1), PRINTED), bundle(1, PRINTED),
+      ftrace_stats(2, [(3, 40)], [(3, 2)])], 2, 1),
+    *(([buffer_stats((field, 2))] * 2, 0, 1) for field in (3, 6, 9, 18, 19)),
+    ([buffer_stats((3, 0), (8, 4))], 0, 0),
+    ([AFTER_LOSS, buffer_stats((19, 1))], 0, 1),
+    ([AFTER_LOSS, buffer_stats((19, 2))], 0, 2)], ids=range(12))
+def test_statistics_tell_of_each_loss_once(make, packets, counted, uncounted):
+    found = report("check", make(MAIN, track_event(1, INSTANT, "a"), *packets))
+    assert (found["discarded_events"], found["uncounted_losses"], found["complete"]) == (
+        counted, uncounted, not counted + uncounted)

@@ -183,6 +183,7 @@ static bool take_metadata(struct chrome_reader *reader)
     struct spur_value value;
     reader->events.is_own_export |= TEXT_IS(reader->event.category, CHROME_OWN_CATEGORY) &&
                                     TEXT_IS(draft->name, "process_sort_index");
+    import->tells_of_drops |= TEXT_IS(draft->name, "trace_buffer_overflowed");
     int128_t origin_ns;
     if (reader->events.is_own_export && draft_find(&draft->fields, CHROME_ORIGIN_KEY, &value) &&
         value.kind == SPUR_KIND_STRING && spells_scaled(value.as.text, value.count, 0, &origin_ns))
@@ -281,6 +282,44 @@ static const char *scan_any(void *context, const char *at)
     return end;
 }
 
+/* Among the statistics that Perfetto puts in the JSON that it makes for Chromium. */
+static bool counts_drops(struct literal key)
+{
+    return TEXT_IS(key, "chunks_overwritten") || TEXT_IS(key, "chunks_discarded") ||
+           TEXT_IS(key, "trace_writer_packet_loss") || TEXT_IS(key, "patches_failed") ||
+           TEXT_IS(key, "abi_violations") || TEXT_IS(key, "ftrace_cpu_overrun_delta") ||
+           TEXT_IS(key, "ftrace_cpu_dropped_events_delta") ||
+           TEXT_IS(key, "ftrace_cpu_has_data_loss");
+}
+
+/* The value has been checked, which bounds its depth. Arrays have an item for each buffer or CPU.
+ */
+static const char *scan_statistic(struct json_input *input, const char *at, bool is_of_drops)
+{
+    struct literal key;
+    int64_t count;
+    if (*at == '{') {
+        for (bool is_first = true; json_next_member(input, &at, is_first, &key); is_first = false)
+            at = scan_statistic(input, at, counts_drops(key));
+    } else if (*at == '[') {
+        for (at++; at && *(at = json_pass_blanks(at)) != ']';)
+            at = *at == ',' ? at + 1 : scan_statistic(input, at, is_of_drops);
+        at = at ? at + 1 : NULL;
+    } else if ((at = json_scan_scaled(input, at, 0, &count))) {
+        input->import->tells_of_drops |= is_of_drops && count > 0;
+    }
+    return at;
+}
+
+static const char *scan_description(void *context, const char *at)
+{
+    struct chrome_reader *reader = context;
+    const char *end = scan_any(reader, at);
+    return end && TEXT_IS(reader->key, "trace_processor_stats")
+               ? scan_statistic(reader->input, at, false)
+               : end;
+}
+
 static bool describe(struct chrome_reader *reader)
 {
     enum {
@@ -312,6 +351,7 @@ static enum json_outcome pass_items(struct chrome_reader *reader, bool is_object
     char name[64] = "";
     memcpy(name, reader->key.text, MIN(reader->key.size, sizeof name - 1));
     bool describes = is_object && (strcmp(name, "otherData") == 0 || strcmp(name, "metadata") == 0);
+    bool is_of_viztracer = is_object && strcmp(name, "viztracer_metadata") == 0;
     enum json_outcome outcome = JSON_TAKEN;
     uint64_t count = 0;
     json_input_pass_byte(input);
@@ -329,7 +369,10 @@ static enum json_outcome pass_items(struct chrome_reader *reader, bool is_object
             draft_clear(&reader->import->draft);
         outcome = json_input_peek(input) == JSON_INPUT_FAILED
                       ? JSON_FAILED
-                      : json_input_take(input, scan_any, reader);
+                      : json_input_take(input, describes ? scan_description : scan_any, reader);
+        reader->import->tells_of_drops |= outcome == JSON_TAKEN && is_of_viztracer &&
+                                          TEXT_IS(reader->key, "overflow") &&
+                                          TEXT_IS(reader->value, "true");
         if (outcome == JSON_TAKEN && describes && !describe(reader))
             return JSON_FAILED;
     }

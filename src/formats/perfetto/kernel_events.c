@@ -72,6 +72,7 @@ struct cpu {
     int64_t latest_ns; /* or NOT_TOLD */
     uint32_t gaps;     /* the reader's kernel_gaps, then */
     bool is_after_loss;
+    bool follows_drops, has_stored_drops; /* of the kernel's own buffer */
     /* What the latest switch went to, since a compact one does not repeat it. */
     bool knows_runner;
     struct field runner[3];
@@ -317,6 +318,7 @@ bool kernel_events_take(struct perfetto_reader *reader, struct message message)
         return false;
     cpu->is_after_loss |=
         follows_loss || (cpu->latest_ns != NOT_TOLD && cpu->gaps != reader->kernel_gaps);
+    cpu->follows_drops |= follows_loss;
     cpu->gaps = reader->kernel_gaps;
     cpu->knows_runner &= !cpu->is_after_loss;
     FOR_FIELDS (field, message) {
@@ -332,7 +334,62 @@ bool kernel_events_take(struct perfetto_reader *reader, struct message message)
                              bundle.times.begin_ns};
     bool is_after_loss = cpu->is_after_loss;
     cpu->is_after_loss = false;
+    cpu->has_stored_drops = cpu->follows_drops;
     cpu->latest_ns = bundle.times.end_ns;
     return !is_after_loss ||
            (import_add_loss(import, cpu->stream, false, 0, gap) && slices_add_gap(import, gap));
+}
+
+/* Statistics */
+
+/* The kernel's counters may be older than the trace, so only their rise is a loss. */
+struct cpu_drops {
+    uint64_t cpu;
+    uint64_t at_start, rise;
+};
+
+static bool take_cpu_stats(struct perfetto_reader *reader, uint64_t phase, struct message stats)
+{
+    uint64_t cpu = message_find(stats, CPU_STATS_CPU).value;
+    uint64_t count = message_find(stats, CPU_STATS_OVERRUN).value +
+                     message_find(stats, CPU_STATS_COMMIT_OVERRUN).value +
+                     message_find(stats, CPU_STATS_DROPPED).value;
+    if ((reader->is_damaged |= cpu >= MOST_CPUS))
+        return true;
+    void **slot = table_find_pair(&reader->cpu_drops, cpu, 0);
+    struct cpu_drops *drops = slot ? *slot : NULL;
+    if (drops && phase == STATS_AT_END && count > drops->at_start)
+        drops->rise = MAX(drops->rise, count - drops->at_start);
+    if (phase != STATS_AT_START)
+        return true;
+    if (!drops && (!(drops = ARENA_NEW(&reader->cpu_drops.keys, struct cpu_drops)) ||
+                   !(slot = table_slot_pair(&reader->cpu_drops, cpu, 0))))
+        return fail_memory(&reader->import->error);
+    drops->cpu = cpu;
+    drops->at_start = count;
+    *slot = drops;
+    return true;
+}
+
+bool kernel_events_take_stats(struct perfetto_reader *reader, struct message stats)
+{
+    uint64_t phase = message_find(stats, FTRACE_STATS_PHASE).value;
+    FOR_FIELDS (field, stats)
+        if (field.number == FTRACE_STATS_CPUS &&
+            !take_cpu_stats(reader, phase, message_in(stats, field.bytes)))
+            return false;
+    return true;
+}
+
+bool kernel_events_finish(struct perfetto_reader *reader)
+{
+    uint64_t count = 0;
+    size_t at = 0;
+    for (void **slot; (slot = table_next(&reader->cpu_drops, &at));) {
+        const struct cpu_drops *drops = *slot;
+        void **cpu = table_find_pair(&reader->cpus, drops->cpu, 0);
+        if (!cpu || !((const struct cpu *)*cpu)->has_stored_drops)
+            count += drops->rise;
+    }
+    return !count || import_add_loss(reader->import, 0, false, count, UNKNOWN_TIMES);
 }

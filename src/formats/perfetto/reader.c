@@ -37,7 +37,6 @@ static bool omit_kind(struct import *import, uint32_t number)
         uint32_t number;
         const char *name;
     } kinds[] = {{33, NULL},
-                 {34, NULL},
                  {36, NULL},
                  {45, NULL},
                  {69, NULL},
@@ -83,12 +82,17 @@ static COLD bool omit_remote(struct perfetto_reader *reader)
 
 static void take_stats(struct perfetto_reader *reader, struct message stats)
 {
+    uint64_t losses = 0;
     FOR_FIELDS (buffer, stats)
         FOR_FIELDS (field,
-                    message_in(stats, buffer.number == STATS_BUFFERS ? buffer.bytes : TEXT("")))
-            reader->tells_of_losses |= field.value && (field.number == BUFFER_OVERWRITTEN ||
-                                                       field.number == BUFFER_DISCARDED ||
-                                                       field.number == BUFFER_WRITERS_LOST);
+                    message_in(stats, buffer.number == STATS_BUFFERS ? buffer.bytes : TEXT(""))) {
+            losses += field.number == BUFFER_WRITERS_LOST ? field.value : 0;
+            reader->import->tells_of_drops |=
+                field.value &&
+                (field.number == BUFFER_OVERWRITTEN || field.number == BUFFER_DISCARDED ||
+                 field.number == BUFFER_FAILED_PATCHES || field.number == BUFFER_VIOLATIONS);
+        }
+    reader->counted_losses = MAX(reader->counted_losses, losses);
 }
 
 static bool take_packet(struct perfetto_reader *reader, struct literal bytes, bool may_unpack);
@@ -167,7 +171,7 @@ static NOINLINE bool update_sequence(struct perfetto_reader *reader, struct sequ
         sequence->losses++;
         sequence->is_after_loss = !sequence->has_kernel_events;
         reader->kernel_gaps += sequence->has_kernel_events;
-        reader->has_lost_packets = true;
+        reader->marked_losses++;
     }
     if (flags & FLAG_STATE_CLEARED)
         sequence_clear(reader, sequence);
@@ -223,6 +227,8 @@ static bool take_packet(struct perfetto_reader *reader, struct literal bytes, bo
     case PACKET_FTRACE:
         sequence->has_kernel_events = true;
         return kernel_events_take(reader, data);
+    case PACKET_FTRACE_STATS:
+        return kernel_events_take_stats(reader, data);
     case PACKET_TRACK:
         return descriptors_take_track(reader, data);
     case PACKET_PROCESS:
@@ -375,8 +381,11 @@ static void report_doubts(const struct perfetto_reader *reader)
              reader->skipped_count);
     if (reader->skipped_count)
         notices_add_missing(&import->notices, import->path, reason);
-    else if (reader->tells_of_losses || (reader->has_lost_packets && !import->loss_count))
-        notices_add_missing(&import->notices, import->path, "the tracer's buffer was full");
+    /* Skipped events stand for the loss that caused them, and a marked loss is stored in place. */
+    import->tells_of_drops =
+        !reader->skipped_count &&
+        (import->tells_of_drops || reader->counted_losses > reader->marked_losses ||
+         (reader->marked_losses && !import->loss_count));
     if (reader->has_remote_packets)
         notices_add_missing(&import->notices, import->path, "those of other machines are not read");
     if (reader->unrelated_clock_id && reader->uses_own_clock)
@@ -394,11 +403,12 @@ static bool read_pass(struct import *import, struct knowledge *known)
     window.end_offset = import->size_bytes;
     known->pass++;
     known->came_late = false;
-    if ((sound = sound && read_packets(&reader, &window)))
+    if ((sound = sound && read_packets(&reader, &window) && kernel_events_finish(&reader)))
         report_doubts(&reader);
     window_close(&window);
     sequences_free(&reader);
     table_free(&reader.cpus);
+    table_free(&reader.cpu_drops);
     table_free(&reader.atrace_processes);
     buffer_free(&reader.text);
     return sound;

@@ -92,10 +92,13 @@ struct perfetto_reader {
     const struct track_info *track; /* or NULL */
     size_t state_bytes;
     struct table cpus;
+    struct table cpu_drops;        /* by CPU, also for those that have no stream */
     struct table atrace_processes; /* by thread */
     uint64_t skipped_count;        /* of events that lack their sequence's state */
     uint32_t unrelated_clock_id;   /* one whose times were taken as they are; or 0 */
-    bool uses_own_clock, tells_of_losses, has_lost_packets, has_remote_packets;
+    /* How often writers lost packets: by the marks on their next ones, and by the statistics. */
+    uint64_t marked_losses, counted_losses;
+    bool uses_own_clock, has_remote_packets;
     struct buffer text;
 };
 
@@ -158,5 +161,8 @@ bool track_events_take(struct perfetto_reader *reader, struct sequence *sequence
 
 /* kernel_events.c */
 bool kernel_events_take(struct perfetto_reader *reader, struct message bundle);
+bool kernel_events_take_stats(struct perfetto_reader *reader, struct message stats);
+/* Adds the losses that only the statistics tell of. */
+bool kernel_events_finish(struct perfetto_reader *reader);
 
 #endif
