@@ -51,6 +51,8 @@ struct slices {
     struct open_slice *spare;
     size_t open_bytes;
     uint64_t gap_begins, gap_ends; /* so far */
+    bool has_forgotten_begins;     /* of those that were open in the file's order */
+    uint64_t guessed_count;        /* of begins that another end may have meant */
     struct buffer record;
 };
 

@@ -1,5 +1,7 @@
 #include "import/slices.h"
 
+#include <inttypes.h>
+
 #include "model/place.h"
 
 enum {
@@ -7,6 +9,19 @@ enum {
     DEEPEST_SEARCH = 1024,
     USUAL_RECORD_BYTES = 128,
     MOST_EMPTY_TRACKS = 4096,
+};
+
+/* The ranks of marks of one time. An end that goes first has its span's duration, if that is known.
+ */
+#define RANK_OF_EARLY_END (UINT64_MAX - 2)
+#define RANK_IN_FILE_ORDER (UINT64_MAX - 1)
+#define RANK_OF_GAP_BEGIN UINT64_MAX
+
+/* Of an end to a begin. */
+enum nearness {
+    OTHER_PROCESS,
+    SAME_PROCESS,
+    SAME_THREAD,
 };
 
 /* One of a track's stack. */
@@ -17,6 +32,10 @@ struct open_slice {
     uint32_t record_bytes;
     /* Where marks pair as they come, one that is closed stays, since later ones may lie in it. */
     bool is_closed;
+    /* Once an end that suited it has taken another, only a nearer end bears that choice out. */
+    uint8_t needed_nearness;
+    bool needs_end;     /* since that end was no nearer to the other */
+    int64_t passed_ns;  /* the time of the first such end */
     int64_t reached_ns; /* no later mark may be earlier */
     int64_t limit_ns;   /* its end, or else that of the nearest closed one below */
     char record[];      /* a mark, and then its event */
@@ -163,7 +182,8 @@ static ALWAYS_INLINE struct open_slice *push(struct import *import, void **top, 
     slice->order = order;
     slice->gap_ends = slices->gap_ends;
     slice->record_bytes = (uint32_t)record_bytes;
-    slice->is_closed = false;
+    slice->is_closed = slice->needs_end = false;
+    slice->needed_nearness = OTHER_PROCESS;
     return *top = slice;
 }
 
@@ -181,10 +201,123 @@ static ALWAYS_INLINE struct open_slice *release(struct slices *slices, struct op
     return below;
 }
 
+static void free_stack(struct open_slice *slice)
+{
+    for (struct open_slice *below; slice; slice = below) {
+        below = slice->below;
+        free(slice);
+    }
+}
+
+static void free_stacks(struct slices *slices)
+{
+    size_t at = 0;
+    for (void **top; (top = table_next(&slices->tops, &at));)
+        free_stack(*top);
+    table_free(&slices->tops);
+    slices->open_bytes = slices->empty_count = 0;
+}
+
+/* Takes out the begin, which may be NULL, after an end has looked at the stack. */
+static ALWAYS_INLINE void pop(struct slices *slices, void **top, struct open_slice *begin)
+{
+    struct open_slice *stack = *top, **link = &stack;
+    while (begin && *link != begin)
+        link = &(*link)->below;
+    if (begin)
+        *link = release(slices, begin);
+    if (!(*top = stack) && slices->empty_count == MOST_EMPTY_TRACKS)
+        table_remove(&slices->tops, top);
+    else
+        slices->empty_count += !stack;
+}
+
+/* Choosing a begin */
+
 static bool suits(const struct slice_mark *end, const struct slice_mark *begin)
 {
     return (!end->name || !begin->name || end->name == begin->name) &&
            (!end->category || end->category == begin->category);
+}
+
+static ALWAYS_INLINE enum nearness nearness_of(const struct import *import, const char *end,
+                                               const struct open_slice *begin)
+{
+    const struct imported_thread *threads = import->threads.items;
+    uint32_t first = head_of(begin->record)->thread, last = head_of(end)->thread;
+    return first == last || !mark_of(end)->is_shared         ? SAME_THREAD
+           : threads[first].process == threads[last].process ? SAME_PROCESS
+                                                             : OTHER_PROCESS;
+}
+
+static uint32_t number_of(const struct open_slice *begin)
+{
+    return (uint32_t)begin->order + 1;
+}
+
+/* The latest of the nearest that suit, or NULL. Of several of one time, it is the end's partner. */
+static ALWAYS_INLINE struct open_slice *find_begin(const struct import *import,
+                                                   struct open_slice *slice, const char *end)
+{
+    const struct slice_mark *mark = mark_of(end);
+    struct open_slice *best = NULL;
+    enum nearness nearest = OTHER_PROCESS;
+    for (int depth = 0; slice && depth < DEEPEST_SEARCH; slice = slice->below, depth++) {
+        bool is_tie = best && mark->partner && mark->partner != number_of(best) &&
+                      head_of(slice->record)->time_ns == head_of(best->record)->time_ns;
+        if (nearest == SAME_THREAD && !is_tie)
+            break;
+        if (!suits(mark, mark_of(slice->record)))
+            continue;
+        enum nearness nearness = nearness_of(import, end, slice);
+        if (!best || nearness > nearest ||
+            (is_tie && nearness == nearest && mark->partner == number_of(slice))) {
+            best = slice;
+            nearest = nearness;
+        }
+    }
+    return best;
+}
+
+/* Whether the end could mean another thread's begin instead, with other durations as a result. */
+static bool is_rival(const struct slice_mark *end, const struct open_slice *other,
+                     const struct open_slice *begin)
+{
+    const struct packed_head *own = head_of(begin->record), *theirs = head_of(other->record);
+    return theirs->thread != own->thread && suits(end, mark_of(other->record)) &&
+           (theirs->time_ns != own->time_ns ||
+            mark_of(other->record)->name != mark_of(begin->record)->name);
+}
+
+static NOINLINE bool has_rival(const struct slice_mark *end, const struct open_slice *begin)
+{
+    const struct open_slice *other = begin->below;
+    for (int depth = 1; other && depth < DEEPEST_SEARCH; other = other->below, depth++)
+        if (is_rival(end, other, begin))
+            return true;
+    return false;
+}
+
+/* Judges the earlier ends that passed this begin over, and notes those that this end passes over.
+ */
+static void weigh_choice(struct import *import, struct open_slice *other, const char *end,
+                         const struct open_slice *begin)
+{
+    enum nearness chosen = nearness_of(import, end, begin);
+    int64_t time_ns = head_of(end)->time_ns;
+    import->slices.guessed_count += chosen < begin->needed_nearness && time_ns != begin->passed_ns;
+    bool is_later = true;
+    for (int depth = 0; other && depth < DEEPEST_SEARCH; other = other->below, depth++) {
+        if (!(is_later &= other != begin) && chosen == SAME_THREAD)
+            break;
+        enum nearness nearness = nearness_of(import, end, other);
+        if ((!is_later && nearness != chosen) || !is_rival(mark_of(end), other, begin))
+            continue;
+        if (other->needed_nearness == OTHER_PROCESS)
+            other->passed_ns = time_ns;
+        other->needed_nearness = (uint8_t)MAX((unsigned)other->needed_nearness, nearness + 1U);
+        other->needs_end |= nearness == chosen;
+    }
 }
 
 /* Marks as they come */
@@ -257,6 +390,9 @@ static bool pair_at_once(struct import *import, const struct slice_mark *mark)
         return end_nothing(import, top);
     if (UNLIKELY(slice->is_closed || !suits(mark, mark_of(slice->record))))
         return give_up(import);
+    if (UNLIKELY(mark->is_shared) && head_of(slice->record)->thread != draft->thread &&
+        has_rival(mark, slice))
+        return give_up(import);
     slice->is_closed = true;
     slice->limit_ns = time_ns;
     return LIKELY(!draft->fields.names.size && !(draft->flags & HAS_MESSAGE) &&
@@ -267,19 +403,65 @@ static bool pair_at_once(struct import *import, const struct slice_mark *mark)
 
 /* Marks that are sorted first */
 
+/*
+ * Pairs the marks in the file's order too, only to settle ties: an end learns its partner, and goes
+ * before the begins of its time unless it may belong to one of them.
+ */
+static bool rank_mark(struct import *import, const struct slice_mark *mark, struct sort_key *key,
+                      uint32_t *partner)
+{
+    struct slices *slices = &import->slices;
+    char record[sizeof *mark + sizeof(struct packed_head)];
+    memcpy(mempcpy(record, mark, sizeof *mark),
+           &(struct packed_head){.time_ns = key->time, .thread = import->draft.thread},
+           sizeof(struct packed_head));
+    /* Any number may be open in this order, and that is no reason to refuse the file. */
+    if (UNLIKELY(slices->open_bytes + size_of_slice(sizeof record) > MOST_OPEN_BYTES)) {
+        free_stacks(slices);
+        slices->has_forgotten_begins = true;
+    }
+    void **top = find_stack(import, mark->track);
+    if (!top)
+        return false;
+    if (mark->kind == SLICE_BEGIN) {
+        struct open_slice *slice = push(import, top, sizeof record, key->order);
+        return slice && memcpy(slice->record, record, sizeof record);
+    }
+    struct open_slice *begin = find_begin(import, *top, record);
+    if (begin && head_of(begin->record)->time_ns > key->time)
+        begin = NULL;
+    if (begin) {
+        uint64_t duration_ns = (uint64_t)key->time - (uint64_t)head_of(begin->record)->time_ns;
+        *partner = number_of(begin);
+        key->rank = duration_ns ? MIN(duration_ns, RANK_OF_EARLY_END) : RANK_IN_FILE_ORDER;
+    } else if (!*top && !slices->has_forgotten_begins) {
+        key->rank = RANK_OF_EARLY_END;
+    }
+    pop(slices, top, begin);
+    return true;
+}
+
 /* Most ends are never stored, so they get no class. */
+static NOINLINE bool add_to_sorter(struct import *import, const struct slice_mark *mark)
+{
+    size_t size = import_measure(import, mark->kind == SLICE_BEGIN);
+    struct sort_key key = {0, (uint32_t)(sizeof *mark + size), import->draft.time_ns,
+                           RANK_IN_FILE_ORDER, import->order++};
+    uint32_t partner = 0;
+    struct slice_mark *record = size && rank_mark(import, mark, &key, &partner)
+                                    ? sorter_add(&import->slices.marks, key, &import->error)
+                                    : NULL;
+    if (!record)
+        return false;
+    import_pack(import, mempcpy(record, mark, sizeof *mark));
+    record->partner = partner;
+    return true;
+}
+
 bool slices_add_mark(struct import *import, const struct slice_mark *mark)
 {
     import->draft.flags |= HAS_DURATION;
-    if (!import->sorts_marks)
-        return pair_at_once(import, mark);
-    size_t size = import_measure(import, mark->kind == SLICE_BEGIN);
-    struct sort_key key = {0, (uint32_t)(sizeof *mark + size), import->draft.time_ns, 0,
-                           import->order++};
-    char *record = size ? sorter_add(&import->slices.marks, key, &import->error) : NULL;
-    if (record)
-        import_pack(import, mempcpy(record, mark, sizeof *mark));
-    return record;
+    return import->sorts_marks ? add_to_sorter(import, mark) : pair_at_once(import, mark);
 }
 
 /* A mark at its very edge was not lost, so it begins after those and ends before them. */
@@ -287,7 +469,8 @@ bool slices_add_gap(struct import *import, struct time_range gap)
 {
     for (enum slice_mark_kind kind = GAP_BEGIN; kind <= GAP_END; kind++) {
         struct sort_key key = {0, sizeof(struct slice_mark),
-                               kind == GAP_BEGIN ? gap.begin_ns : gap.end_ns, kind == GAP_BEGIN, 0};
+                               kind == GAP_BEGIN ? gap.begin_ns : gap.end_ns,
+                               kind == GAP_BEGIN ? RANK_OF_GAP_BEGIN : 0, 0};
         struct slice_mark *mark = sorter_add(&import->slices.marks, key, &import->error);
         if (!mark)
             return false;
@@ -298,20 +481,12 @@ bool slices_add_gap(struct import *import, struct time_range gap)
 
 static bool take_end(struct import *import, void **top, uint64_t order, const char *end)
 {
-    struct slices *slices = &import->slices;
-    struct open_slice *stack = *top, **link = &stack;
-    int depth = 0;
-    while (*link && depth++ < DEEPEST_SEARCH && !suits(mark_of(end), mark_of((*link)->record)))
-        link = &(*link)->below;
-    bool is_matched = *link && depth <= DEEPEST_SEARCH;
+    struct open_slice *begin = find_begin(import, *top, end);
+    if (begin && mark_of(end)->is_shared)
+        weigh_choice(import, *top, end, begin);
     bool sound =
-        is_matched ? add_pair(import, *link, end, order) : leave_alone(import, end, order, NULL);
-    if (is_matched)
-        *link = release(slices, *link);
-    if (!(*top = stack) && slices->empty_count == MOST_EMPTY_TRACKS)
-        table_remove(&slices->tops, top);
-    else
-        slices->empty_count += !stack;
+        begin ? add_pair(import, begin, end, order) : leave_alone(import, end, order, NULL);
+    pop(&import->slices, top, begin);
     return sound;
 }
 
@@ -335,6 +510,8 @@ static bool take_sorted_marks(struct import *import)
     struct sort_cursor cursor;
     struct sort_key key;
     const char *record;
+    if (import->sorts_marks)
+        free_stacks(&import->slices);
     bool sound = (sort_cursor_open(&cursor, marks) || fail_memory(&import->error)) &&
                  sorter_finish(marks, &import->error);
     for (int status; sound && (status = sort_cursor_next(&cursor, &key, &record, &import->error));)
@@ -365,34 +542,40 @@ static bool leave_open(struct import *import)
             else if (!slice->is_closed)
                 sound = VECTOR_PUSH(&all, slice) || fail_memory(&import->error);
     VECTOR_SORT(&all, compare_orders);
-    for (size_t i = 0; i < all.count && sound; i++)
+    for (size_t i = 0; i < all.count && sound; i++) {
+        import->slices.guessed_count += all.items[i]->needs_end;
         sound = leave_alone(import, all.items[i]->record, all.items[i]->order, NULL);
+    }
     VECTOR_FREE(&all);
     return sound;
+}
+
+/* It is a loss, since only that makes every answer and every export incomplete. */
+static void report_guesses(struct import *import)
+{
+    struct spur_error line;
+    error_set(&line, 0,
+              "%s: the ends of %" PRIu64 " async spans are a guess, since several threads had "
+              "spans open under one ID",
+              import->path, import->slices.guessed_count);
+    struct notice notice = notice_of_line(&line, "guessed ends");
+    notice.shown.kind = SPUR_NOTICE_LOST_EVENTS;
+    notices_add(&import->notices, &notice);
 }
 
 bool slices_finish(struct import *import)
 {
     bool sound = take_sorted_marks(import) && leave_open(import);
+    if (import->slices.guessed_count)
+        report_guesses(import);
     slices_free(&import->slices);
     return sound;
 }
 
-static void free_stack(struct open_slice *slice)
-{
-    for (struct open_slice *below; slice; slice = below) {
-        below = slice->below;
-        free(slice);
-    }
-}
-
 void slices_free(struct slices *slices)
 {
-    size_t at = 0;
-    for (void **top; (top = table_next(&slices->tops, &at));)
-        free_stack(*top);
+    free_stacks(slices);
     free_stack(slices->spare);
-    table_free(&slices->tops);
     sorter_free(&slices->marks);
     buffer_free(&slices->record);
     *slices = (struct slices){0};

@@ -1,6 +1,7 @@
 /*
  * Spans that a file tells as two marks on a track. They pair in order of time, by the rule of
- * Chrome and Perfetto, and each pair is stored as one event.
+ * Chrome and Perfetto, and each pair is stored as one event. Where times are equal, the way that
+ * the marks would pair in the file's order decides.
  *
  * Many files have each track's marks in such an order that they can pair as they come. At the first
  * sign that one does not, the import fails with `needs_sorted_marks`, to be made again.
@@ -27,6 +28,9 @@ struct __attribute__((packed, may_alias)) slice_mark {
     uint32_t writer;         /* whose marks are lost together */
     uint32_t gaps;           /* how often some of that writer's may have gone missing before */
     uint8_t kind;            /* an enum slice_mark_kind */
+    /* Threads may use the track's ID for work of their own, so an end prefers the nearest begin. */
+    bool is_shared;
+    uint32_t partner; /* for slices.c: the number of an end's begin in the file's order, or 0 */
 };
 
 /* These take the draft. */

@@ -185,13 +185,14 @@ static NOINLINE void name_flow(struct draft *draft, char phase)
 }
 
 static bool add_mark(struct import *import, const struct trace_event *event, uint64_t track,
-                     bool is_end)
+                     bool is_shared, bool is_end)
 {
     /* No row of a thread is that high. */
     uint64_t key = track ? hash_word(track) | UINT64_C(1) << 63 : import->draft.thread;
     return slices_add_mark(
         import, &(struct slice_mark){key, hash_of(import->draft.name), hash_of(event->category),
-                                     event->writer, event->gaps, is_end ? SLICE_END : SLICE_BEGIN});
+                                     event->writer, event->gaps, is_end ? SLICE_END : SLICE_BEGIN,
+                                     .is_shared = is_shared});
 }
 
 bool trace_events_add(struct trace_events *events, const struct trace_event *event)
@@ -221,6 +222,8 @@ bool trace_events_add(struct trace_events *events, const struct trace_event *eve
     if (phase == 'b' || phase == 'e' || phase == 'n' || phase == 'S' || phase == 'T' ||
         phase == 'p' || phase == 'F')
         track = event->id.size || !track ? find_async_track(import, event) : track;
+    /* Spur's own timelines give each task an ID that no other has. */
+    bool is_shared = track != event->track && !events->is_own_export;
     if (UNLIKELY(track) && phase != 'C')
         add_task(draft, track, event->track_name);
     /* Only an instant stands for a record that did not pair. */
@@ -235,11 +238,11 @@ bool trace_events_add(struct trace_events *events, const struct trace_event *eve
     case 'B':
     case 'b':
     case 'S':
-        return add_mark(import, event, track, false);
+        return add_mark(import, event, track, is_shared, false);
     case 'E':
     case 'e':
     case 'F':
-        return add_mark(import, event, track, true);
+        return add_mark(import, event, track, is_shared, true);
     case 'C':
         draft->flags |= IS_COUNTER;
         break;

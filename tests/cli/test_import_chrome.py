@@ -270,3 +270,57 @@ def test_a_full_buffer_is_one_loss(path, more, losses):
     path.write_text(json.dumps({"traceEvents": EVENTS, **more}, indent=1))
     found = report("spans", path)
     assert (found["spans"], found["uncounted_losses"], found["complete"]) == (2, losses, not losses)
+
+
+def job(phase, time, tid, pid=1):
+    return chrome(phase, time, "job", tid, pid, id="0x0", cat="node")
+
+
+@pytest.mark.parametrize("marks, spans, is_certain", [
+    ([("b", 0, 1), ("b", 2, 2), ("e", 6, 1), ("e", 12, 2)], [(0, 6), (2, 12)], True),
+    ([("b", 0, 1), ("b", 2, 1, 2), ("e", 6, 1), ("e", 12, 1, 2)], [(0, 6), (2, 12)], True),
+    ([("b", 0, 1), ("b", 2, 1, 2), ("e", 6, 2), ("e", 12, 2, 2)], [(0, 6), (2, 12)], True),
+    ([("b", 0, 1), ("b", 2, 2), ("e", 6, 1)], [(0, 6)], True),
+    ([("b", 0, 1), ("b", 2, 1), ("e", 6, 2), ("e", 12, 3, 2)], [(0, 12), (2, 6)], True),
+    ([("b", 0, 1), ("b", 2, 2), ("e", 6, 3), ("e", 12, 1)], [(0, 12), (2, 6)], True),
+    ([("b", 0, 1), ("b", 0, 2), ("e", 6, 3), ("e", 12, 3)], [(0, 6), (0, 12)], True),
+    ([("b", 0, 1), ("b", 2, 2), ("e", 6, 3), ("e", 6, 3)], [(0, 6), (2, 6)], True),
+    ([("b", 0, 1), ("b", 2, 2), ("e", 6, 3), ("e", 12, 3)], [(0, 12), (2, 6)], False),
+    ([("b", 0, 1), ("b", 2, 2), ("e", 6, 3)], [(2, 6)], False),
+    ([("b", 0, 1), ("b", 2, 2), ("e", 6, 1), ("e", 12, 1)], [(0, 6), (2, 12)], False)])
+@pytest.mark.parametrize("key", ["ts", "pid", "tid"])
+def test_an_async_end_takes_the_nearest_begin(path, marks, spans, is_certain, key):
+    write_json(path, sorted((job(*mark) for mark in marks), key=lambda event: event[key]))
+    assert sorted((time // 1000, (time + duration) // 1000)
+                  for _, time, duration in outline(path) if duration is not None) == spans
+    found = report("spans", path)
+    assert found["complete"] == is_certain
+    assert is_certain or "a guess" in json.dumps(found)
+
+
+@pytest.mark.parametrize("phases", ["BE", "be"])
+@pytest.mark.parametrize("seed", range(4))
+def test_equal_times_go_by_the_files_order(path, phases, seed):
+    chance = random.Random(seed)
+
+    def grow(low, high, depth):
+        times = sorted(chance.choices(range(low, high + 1), k=4))
+        for begin, end in (times[:2], times[2:]) if depth else ():
+            yield begin, end
+            yield from grow(begin, end, depth - 1)
+
+    spans = [(10, 25), (0, 10),
+             *(span for low in range(30, 90, 6) for span in grow(low, low + 6, 3))]
+    chance.shuffle(spans)
+    write_json(path, [mark for number, (begin, end) in enumerate(spans) for mark in (
+        chrome(phases[0], begin, str(number), id=1),
+        chrome(phases[1], end, id=1, args={"n": number}))])
+    assert {event["name"]: (event["time"], event["duration"], event["fields"]["n"])
+            for event in read(path)} == {
+        str(number): (begin * 1000, (end - begin) * 1000, number)
+        for number, (begin, end) in enumerate(spans)}
+
+
+def test_an_end_that_comes_before_its_begin_leaves_a_whole_pair_alone(path):
+    write_json(path, [chrome("B", 10, "b"), chrome("E", 25), chrome("E", 10), chrome("B", 0, "a")])
+    assert outline(path) == [("a", 0, 10000), ("b", 10000, 15000)]
