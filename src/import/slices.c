@@ -2,54 +2,19 @@
 
 #include <inttypes.h>
 
+#include "import/open_slices.h"
 #include "model/place.h"
 
 enum {
     MOST_OPEN_BYTES = 48 << 20,
-    DEEPEST_SEARCH = 1024,
     USUAL_RECORD_BYTES = 128,
     MOST_EMPTY_TRACKS = 4096,
 };
 
-/* The ranks of marks of one time. An end that goes first has its span's duration, if that is known.
- */
+/* The ranks of marks of one time. An end that goes first has its span's duration, if known. */
 #define RANK_OF_EARLY_END (UINT64_MAX - 2)
 #define RANK_IN_FILE_ORDER (UINT64_MAX - 1)
 #define RANK_OF_GAP_BEGIN UINT64_MAX
-
-/* Of an end to a begin. */
-enum nearness {
-    OTHER_PROCESS,
-    SAME_PROCESS,
-    SAME_THREAD,
-};
-
-/* One of a track's stack. */
-struct open_slice {
-    struct open_slice *below;
-    uint64_t order;
-    uint64_t gap_ends; /* before it */
-    uint32_t record_bytes;
-    /* Where marks pair as they come, one that is closed stays, since later ones may lie in it. */
-    bool is_closed;
-    /* Once an end that suited it has taken another, only a nearer end bears that choice out. */
-    uint8_t needed_nearness;
-    bool needs_end;     /* since that end was no nearer to the other */
-    int64_t passed_ns;  /* the time of the first such end */
-    int64_t reached_ns; /* no later mark may be earlier */
-    int64_t limit_ns;   /* its end, or else that of the nearest closed one below */
-    char record[];      /* a mark, and then its event */
-};
-
-static const struct slice_mark *mark_of(const char *record)
-{
-    return (const struct slice_mark *)record;
-}
-
-static const struct packed_head *head_of(const char *record)
-{
-    return (const struct packed_head *)(record + sizeof(struct slice_mark));
-}
 
 /* Storing */
 
@@ -232,94 +197,6 @@ static ALWAYS_INLINE void pop(struct slices *slices, void **top, struct open_sli
         slices->empty_count += !stack;
 }
 
-/* Choosing a begin */
-
-static bool suits(const struct slice_mark *end, const struct slice_mark *begin)
-{
-    return (!end->name || !begin->name || end->name == begin->name) &&
-           (!end->category || end->category == begin->category);
-}
-
-static ALWAYS_INLINE enum nearness nearness_of(const struct import *import, const char *end,
-                                               const struct open_slice *begin)
-{
-    const struct imported_thread *threads = import->threads.items;
-    uint32_t first = head_of(begin->record)->thread, last = head_of(end)->thread;
-    return first == last || !mark_of(end)->is_shared         ? SAME_THREAD
-           : threads[first].process == threads[last].process ? SAME_PROCESS
-                                                             : OTHER_PROCESS;
-}
-
-static uint32_t number_of(const struct open_slice *begin)
-{
-    return (uint32_t)begin->order + 1;
-}
-
-/* The latest of the nearest that suit, or NULL. Of several of one time, it is the end's partner. */
-static ALWAYS_INLINE struct open_slice *find_begin(const struct import *import,
-                                                   struct open_slice *slice, const char *end)
-{
-    const struct slice_mark *mark = mark_of(end);
-    struct open_slice *best = NULL;
-    enum nearness nearest = OTHER_PROCESS;
-    for (int depth = 0; slice && depth < DEEPEST_SEARCH; slice = slice->below, depth++) {
-        bool is_tie = best && mark->partner && mark->partner != number_of(best) &&
-                      head_of(slice->record)->time_ns == head_of(best->record)->time_ns;
-        if (nearest == SAME_THREAD && !is_tie)
-            break;
-        if (!suits(mark, mark_of(slice->record)))
-            continue;
-        enum nearness nearness = nearness_of(import, end, slice);
-        if (!best || nearness > nearest ||
-            (is_tie && nearness == nearest && mark->partner == number_of(slice))) {
-            best = slice;
-            nearest = nearness;
-        }
-    }
-    return best;
-}
-
-/* Whether the end could mean another thread's begin instead, with other durations as a result. */
-static bool is_rival(const struct slice_mark *end, const struct open_slice *other,
-                     const struct open_slice *begin)
-{
-    const struct packed_head *own = head_of(begin->record), *theirs = head_of(other->record);
-    return theirs->thread != own->thread && suits(end, mark_of(other->record)) &&
-           (theirs->time_ns != own->time_ns ||
-            mark_of(other->record)->name != mark_of(begin->record)->name);
-}
-
-static NOINLINE bool has_rival(const struct slice_mark *end, const struct open_slice *begin)
-{
-    const struct open_slice *other = begin->below;
-    for (int depth = 1; other && depth < DEEPEST_SEARCH; other = other->below, depth++)
-        if (is_rival(end, other, begin))
-            return true;
-    return false;
-}
-
-/* Judges the earlier ends that passed this begin over, and notes those that this end passes over.
- */
-static void weigh_choice(struct import *import, struct open_slice *other, const char *end,
-                         const struct open_slice *begin)
-{
-    enum nearness chosen = nearness_of(import, end, begin);
-    int64_t time_ns = head_of(end)->time_ns;
-    import->slices.guessed_count += chosen < begin->needed_nearness && time_ns != begin->passed_ns;
-    bool is_later = true;
-    for (int depth = 0; other && depth < DEEPEST_SEARCH; other = other->below, depth++) {
-        if (!(is_later &= other != begin) && chosen == SAME_THREAD)
-            break;
-        enum nearness nearness = nearness_of(import, end, other);
-        if ((!is_later && nearness != chosen) || !is_rival(mark_of(end), other, begin))
-            continue;
-        if (other->needed_nearness == OTHER_PROCESS)
-            other->passed_ns = time_ns;
-        other->needed_nearness = (uint8_t)MAX((unsigned)other->needed_nearness, nearness + 1U);
-        other->needs_end |= nearness == chosen;
-    }
-}
-
 /* Marks as they come */
 
 static COLD bool give_up(struct import *import)
@@ -391,7 +268,7 @@ static bool pair_at_once(struct import *import, const struct slice_mark *mark)
     if (UNLIKELY(slice->is_closed || !suits(mark, mark_of(slice->record))))
         return give_up(import);
     if (UNLIKELY(mark->is_shared) && head_of(slice->record)->thread != draft->thread &&
-        has_rival(mark, slice))
+        open_slices_have_rival(mark, slice))
         return give_up(import);
     slice->is_closed = true;
     slice->limit_ns = time_ns;
@@ -427,7 +304,7 @@ static bool rank_mark(struct import *import, const struct slice_mark *mark, stru
         struct open_slice *slice = push(import, top, sizeof record, key->order);
         return slice && memcpy(slice->record, record, sizeof record);
     }
-    struct open_slice *begin = find_begin(import, *top, record);
+    struct open_slice *begin = open_slices_find(import, *top, record);
     if (begin && head_of(begin->record)->time_ns > key->time)
         begin = NULL;
     if (begin) {
@@ -481,9 +358,9 @@ bool slices_add_gap(struct import *import, struct time_range gap)
 
 static bool take_end(struct import *import, void **top, uint64_t order, const char *end)
 {
-    struct open_slice *begin = find_begin(import, *top, end);
+    struct open_slice *begin = open_slices_find(import, *top, end);
     if (begin && mark_of(end)->is_shared)
-        weigh_choice(import, *top, end, begin);
+        open_slices_weigh_choice(import, *top, end, begin);
     bool sound =
         begin ? add_pair(import, begin, end, order) : leave_alone(import, end, order, NULL);
     pop(&import->slices, top, begin);
