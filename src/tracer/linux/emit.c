@@ -180,7 +180,9 @@ void spur_tracer_emit_short(struct spur_site *site, uint64_t first, uint64_t sec
                             size_t size_bytes)
 {
     struct small_payload payload = short_payload(first, second, size_bytes);
-    if (SPUR_RARELY(!take_first_lane(site, payload)))
+    bool is_taken = take_first_lane(site, payload);
+    SEQUENCE_KEEP_FIRST(site);
+    if (SPUR_RARELY(!is_taken))
         emit_short_from_seat(site, first, payload.second, size_bytes);
 }
 

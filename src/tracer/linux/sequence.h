@@ -84,4 +84,9 @@ static inline bool sequences_are_offered(void)
 #define SEQUENCE_PARK(value) ((void)0)
 #endif
 
+/* After a sequence: the value is still in the register of a first argument, which saves a move. */
+#ifndef SEQUENCE_KEEP_FIRST
+#define SEQUENCE_KEEP_FIRST(value) ((void)0)
+#endif
+
 #endif

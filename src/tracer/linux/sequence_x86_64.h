@@ -6,6 +6,7 @@
 #define SPUR_TRACER_LINUX_SEQUENCE_X86_64_H
 
 #define SEQUENCE_PARK(value) __asm__("" : "+x"(value))
+#define SEQUENCE_KEEP_FIRST(value) __asm__ volatile("" : "+D"(value))
 
 static inline char *sequence_thread_pointer(void)
 {
@@ -107,9 +108,14 @@ _Static_assert(offsetof(struct lane, by_cpu) == 16 && offsetof(struct ring, wind
     "shlq $15, %%rax\n"         \
     "orq %[id], %%rax\n"
 
-/* Stores the header and any span's number, and leaves the event's offset from the ring in rdx. */
+/*
+ * Stores the header and any span's number, and leaves the event's offset from the ring in rdx. The
+ * recorder has read the lines ahead, and where its core shares no cache with ours, taking each back
+ * only when it is stored to would nearly double an event's cost.
+ */
 #define STEP_PLACE                          \
     "addl " EVENTS_OFFSET ", %%edx\n"       \
+    "prefetchw 1024(%[ring], %%rdx)\n"      \
     "movq %%rax, (%[ring], %%rdx)\n"        \
     ".if %c[lead]\n"                        \
     "movd %[span_id], 8(%[ring], %%rdx)\n"  \
@@ -142,7 +148,7 @@ _Static_assert(offsetof(struct lane, by_cpu) == 16 && offsetof(struct ring, wind
         end                                                                     \
         : STEP_OUTPUTS                                                          \
         : STEP_INPUTS(__VA_ARGS__), [first] "S"(payload.first),   \
-          [second] "x"(payload.second), [size] "r"(payload.size_bytes)          \
+          [second] "x"(payload.second), [size] "c"(payload.size_bytes)          \
         : "rax", "rdx", "cc", "memory")
 
 #define STEP_WORDS(...)                                                         \
