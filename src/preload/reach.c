@@ -63,6 +63,20 @@ static enum linking linking_of(const char *file, size_t size_bytes)
     return is_loader ? LINKED_AS_LOADER : LINKED_STATICALLY;
 }
 
+static bool only_looks(const char *word)
+{
+    return strncmp(word, "--list", 6) == 0 || strcmp(word, "--verify") == 0 ||
+           strcmp(word, "--help") == 0 || strcmp(word, "--version") == 0;
+}
+
+/* ldd asks the loader of each word size whether a program is its own. */
+static bool asks_loader(const char *path, char *const *words)
+{
+    const char *slash = strrchr(path, '/');
+    return strncmp(slash ? slash + 1 : path, "ld-", 3) == 0 && words && words[0] && words[1] &&
+           only_looks(words[1]);
+}
+
 /* The first word after the loader's options. NULL if there is none, or it is only looked at. */
 static const char *program_of_loader(char *const *words)
 {
@@ -70,8 +84,7 @@ static const char *program_of_loader(char *const *words)
         return NULL;
     for (words++; *words && strncmp(*words, "--", 2) == 0; words++) {
         const char *option = *words + 2;
-        if (strncmp(option, "list", 4) == 0 || strcmp(option, "verify") == 0 ||
-            strcmp(option, "help") == 0 || strcmp(option, "version") == 0)
+        if (only_looks(*words))
             return NULL;
         /* All others have a value. */
         words += *option && strcmp(option, "inhibit-cache") != 0 && words[1];
@@ -108,7 +121,8 @@ static enum reach judge(int directory_fd, const char *path, struct start *start,
                        : linking == LINKED_FOR_ANOTHER ? REACH_FOREIGN
                        : changes_identity(&status)     ? REACH_SET_ID
                                                        : REACH_ENOUGH;
-    if (reach != REACH_ENOUGH && !memmem(file, size_bytes, start->sign, strlen(start->sign)))
+    if (reach != REACH_ENOUGH && (asks_loader(path, start->words) ||
+                                  !memmem(file, size_bytes, start->sign, strlen(start->sign))))
         reach = REACH_ENOUGH;
     munmap(file, size_bytes);
     /* The loader itself ignores the set-ID bits. */

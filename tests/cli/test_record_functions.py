@@ -204,6 +204,8 @@ def test_programs_that_the_libraries_cannot_enter(tmp_path, children, before):
     for name, cause in ("narrow", "word size"), ("script", "static"), ("guarded", "set-user"):
         text, is_complete = said(tmp_path / name)
         assert cause in text and not is_complete, name
+    shutil.copy(tmp_path / "narrow", tmp_path / "ld-narrow.so")
+    assert said(tmp_path / "ld-narrow.so", "--verify", "/bin/sh")[1]
     assert said("/lib64/ld-linux-x86-64.so.2", children / "dynamic")[1]
 
 
