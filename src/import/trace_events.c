@@ -95,10 +95,15 @@ void trace_events_name_argument(struct trace_events *events, struct literal name
 void trace_events_describe_thread(struct trace_events *events, uint32_t row, struct literal text)
 {
     struct imported_thread *thread = &events->import->threads.items[row];
-    if (thread->thread < FIRST_MADE_UP_ID || !starts_with(text, SCHEDULED_AS))
+    if (MAX(thread->thread, thread->process) < FIRST_MADE_UP_ID || !starts_with(text, SCHEDULED_AS))
         return;
     struct literal digits = without(text, SCHEDULED_AS);
+    const char *rest = memmem(digits.text, digits.size, OF_NO_PROCESS, strlen(OF_NO_PROCESS));
     int128_t number;
+    if (rest) {
+        digits.size = (size_t)(rest - digits.text);
+        thread->process = NOT_TOLD;
+    }
     thread->thread =
         spells_scaled(digits.text, digits.size, 0, &number) ? (int64_t)number : NOT_TOLD;
 }

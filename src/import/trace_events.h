@@ -53,7 +53,7 @@ void trace_events_name_argument(struct trace_events *events, struct literal name
 
 bool trace_events_name_process(struct trace_events *events, int64_t process, struct literal name);
 
-/* Gives a thread of Spur's own timeline the number that the scheduler's events have for it. */
+/* Gives a thread of Spur's own timeline back what its made-up numbers stand for. */
 void trace_events_describe_thread(struct trace_events *events, uint32_t row, struct literal text);
 
 /* Takes the draft. */

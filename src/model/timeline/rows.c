@@ -59,6 +59,20 @@ static const char *name_track(struct rows *rows, const struct track *track, cons
                         track->kind == TRACK_PROCESS ? "process" : "thread", track->number);
 }
 
+/* Where made-up numbers would pass for the scheduler's. False without memory. */
+static bool describe_thread(struct rows *rows, const struct track *track, bool has_own_number,
+                            const char **text)
+{
+    bool is_cpu = track->kind == TRACK_CPU, has_process = track->process->number != NO_NUMBER_TOLD;
+    if (!rows->has_one_scheduler || !(is_cpu || track->is_scheduled) ||
+        (has_own_number && has_process))
+        return true;
+    const char *rest = has_process ? "" : OF_NO_PROCESS;
+    return (*text = is_cpu ? arena_printf(&rows->arena, SCHEDULED_AS "unknown%s", rest)
+                           : arena_printf(&rows->arena, SCHEDULED_AS "%" PRId64 "%s", track->number,
+                                          rest));
+}
+
 /* Viewers merge processes, and threads, that share a number, so only the first gets its own. */
 static struct row *show_track(struct rows *rows, const struct track *track, const char *thread_name)
 {
@@ -75,10 +89,8 @@ static struct row *show_track(struct rows *rows, const struct track *track, cons
     if ((!is_process && !parent) || (is_numbered && !place))
         return NULL;
     bool is_first = place && !*place;
-    const char *description =
-        rows->has_one_scheduler && track->kind == TRACK_CPU ? SCHEDULED_AS_NONE : NULL;
-    if (rows->has_one_scheduler && track->is_scheduled && !is_first &&
-        !(description = arena_printf(&rows->arena, SCHEDULED_AS "%" PRId64, track->number)))
+    const char *description = NULL;
+    if (!is_process && !describe_thread(rows, track, is_first, &description))
         return NULL;
     struct row *row = add(rows, is_process ? ROW_PROCESS : ROW_THREAD, parent,
                           is_first ? (int32_t)track->number : 0,

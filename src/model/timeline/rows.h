@@ -14,7 +14,7 @@ enum {
 
 /* The number that a scheduler's events have for a thread whose row has another follows this. */
 #define SCHEDULED_AS "scheduled as thread "
-#define SCHEDULED_AS_NONE SCHEDULED_AS "unknown"
+#define OF_NO_PROCESS ", of an unknown process" /* may come after the number */
 
 enum row_kind {
     ROW_PROCESS,
