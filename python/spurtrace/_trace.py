@@ -170,6 +170,8 @@ def diff(base: Path | Sequence[Path], new: Path | Sequence[Path], *, by: Texts |
     Rules that are broken raise nothing: they are listed under "failures".
     """
     def operands(paths: Path | Sequence[Path]) -> list[str]:
+        if isinstance(paths, Trace):
+            raise TypeError("diff() takes paths, such as a trace's .paths, and not a Trace")
         return [f"./{path}" if path.startswith("-") else path for path in paths_of(paths)]
 
     selection = Options.of(options)
