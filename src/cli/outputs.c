@@ -260,8 +260,9 @@ static void plan_reading_back(struct reading *reading, const struct format *form
     const trace_list *traces = &reading->inputs.traces;
     struct selection *selection = &reading->selection;
     selection->is_read_back = reading->print.is_for_reading_back;
-    selection->mixes_machines = selection->is_read_back && !format->exporter &&
-                                !(format->sink && format->sink->keeps_owners) &&
+    selection->merges_traces =
+        selection->is_read_back && !(format->sink && format->sink->keeps_owners);
+    selection->mixes_machines = selection->merges_traces && !format->exporter &&
                                 traces_count_schedules(traces->items, traces->count) &&
                                 !traces_have_one_schedule(traces->items, traces->count);
     if (selection->mixes_machines)

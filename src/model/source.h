@@ -178,6 +178,9 @@ struct trace {
 /* Of the streams that lack their start, or NULL. Only from its begin on is the trace whole. */
 const struct stream *trace_latest_to_start(const struct trace *trace);
 
+/* A kernel's tracer and its programs' do not stop at the same instant. */
+#define MOST_STOP_SKEW_NS 1000000
+
 static inline size_t traces_count_schedules(struct trace *const *traces, size_t count)
 {
     size_t found = 0;

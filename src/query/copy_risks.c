@@ -14,7 +14,7 @@ struct survey {
     const struct selection *selection;
     struct arena arena;
     struct probing probing;
-    bool thins_switches;
+    bool drops_switches;
     bool needs_switches; /* to tell the thread of a record that is kept */
 };
 
@@ -61,7 +61,11 @@ static bool puts_at_risk(struct survey *survey, const struct event_class *class)
     bool is_switch = meaning_is_switch(meaning.kind);
     if (count < 0 || (selection->shard.count > 1 && (count || is_switch || class->duration_end)))
         return true;
-    survey->thins_switches |= is_switch && share_of(survey, class) != SHARE_ALL;
+    enum share of_switches = is_switch ? share_of(survey, class) : SHARE_ALL;
+    /* A thread that ran where the switches are left out would seem to have waited. */
+    if (of_switches > SHARE_ALL)
+        return true;
+    survey->drops_switches |= of_switches == SHARE_NONE;
     /* A record with a number cannot take another's partner, and a folded one needs none. */
     if (!count || family_matches_number(roles->family) ||
         (selection->folding && span_roles_find(&selection->folding->classes.rules, class, &meaning,
@@ -73,7 +77,7 @@ static bool puts_at_risk(struct survey *survey, const struct event_class *class)
     return share == SHARE_SOME;
 }
 
-bool copy_may_mispair(const struct selection *selection)
+bool copy_may_mislead(const struct selection *selection)
 {
     const trace_list *traces = &selection->inputs->traces;
     struct survey survey = {.selection = selection};
@@ -84,5 +88,5 @@ bool copy_may_mispair(const struct selection *selection)
             is_at_risk = puts_at_risk(&survey, traces->items[i]->classes[j]);
     arena_free(&survey.arena);
     probing_free(&survey.probing);
-    return is_at_risk || (survey.thins_switches && survey.needs_switches);
+    return is_at_risk || (survey.drops_switches && survey.needs_switches);
 }

@@ -53,23 +53,40 @@ bool edges_find_end(const struct selection *selection, const struct stream *stre
                      loss);
 }
 
+/* In one file, its threads would seem to keep their last states until the others' events end. */
+static bool outlasts_kernel(const struct inputs *inputs, int64_t last_ns)
+{
+    for (size_t i = 0; last_ns != SPUR_NO_TIME && i < inputs->traces.count; i++) {
+        const struct trace *trace = inputs->traces.items[i];
+        int64_t end_ns = streams_range(trace->streams, trace->stream_count).end_ns;
+        if (trace->has_switches && end_ns != SPUR_NO_TIME &&
+            (int128_t)last_ns - end_ns > MOST_STOP_SKEW_NS)
+            return true;
+    }
+    return false;
+}
+
 #define TIMELESS_LOSS(text)                                                      \
     {                                                                            \
         .shown = {SPUR_NOTICE_LOST_EVENTS, text, 0, SPUR_NO_TIME, SPUR_NO_TIME}, \
         .was_reported = true                                                     \
     }
 
-const struct notice *edges_find_outside(const struct selection *selection)
+const struct notice *edges_find_outside(const struct selection *selection, int64_t last_ns)
 {
     static const struct notice
         loss = TIMELESS_LOSS("spans reach into a loss outside the selection"),
         guess = TIMELESS_LOSS("some ends in a task may have the wrong begin"),
+        outlasted = TIMELESS_LOSS("the scheduler's events end before the others"),
         mixed = TIMELESS_LOSS("not all inputs ran under one scheduler"),
         thinned =
             TIMELESS_LOSS("it is a selection that lacks some events of its spans and threads");
     if (selection->mixes_machines)
         return &mixed;
-    if (selection->is_read_back && copy_may_mispair(selection))
+    if (selection->merges_traces && selection->inputs->traces.count > 1 &&
+        outlasts_kernel(selection->inputs, last_ns))
+        return &outlasted;
+    if (selection->is_read_back && copy_may_mislead(selection))
         return &thinned;
     if (!selection->folding)
         return NULL;

@@ -21,8 +21,8 @@ bool edges_find_end(const struct selection *selection, const struct stream *stre
 /*
  * A loss with no time, or NULL. There is one if the selected spans reach into a loss that the
  * selection may leave out, if their pairs were guessed, or if the output would give wrong spans or
- * threads that pass for whole.
+ * threads that pass for whole. It takes the time of the last event.
  */
-const struct notice *edges_find_outside(const struct selection *selection);
+const struct notice *edges_find_outside(const struct selection *selection, int64_t last_ns);
 
 #endif

@@ -373,7 +373,8 @@ static enum scan_status give_gap(struct merge *merge, struct slice *slice)
     if (merge->given_gaps < gaps->list.count)
         slice->notice = &gaps->list.items[merge->given_gaps++];
     else if (merge->has_told_of_gap || !merge->selection->tells_edges ||
-             !(slice->notice = edges_find_outside(merge->selection)))
+             !(slice->notice =
+                   edges_find_outside(merge->selection, merge->state->previous_time_ns)))
         return SCAN_END;
     merge->has_told_of_gap = true;
     slice->notice_time_ns = SPUR_NO_TIME;

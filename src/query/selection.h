@@ -43,6 +43,7 @@ struct selection {
     bool stops_at_fault;       /* the first error, in merged order, is the last thing given */
     bool tells_edges;          /* a merge gives the losses of query/edges.h too */
     bool is_read_back;         /* from the output that it goes to */
+    bool merges_traces;        /* there, into one */
     bool mixes_machines;       /* there, so that their CPUs and threads cannot be told apart */
     struct watch *watch;       /* or NULL */
 };

@@ -197,6 +197,36 @@ def test_an_exec_gives_a_thread_its_first_threads_number(tmp_path, has_threads):
     answer = report("spans", trace)
     assert [(row["count"], row["total"]) for row in answer["names"]] == [(1, 21)]
     assert answer["unmatched_begins"] == answer["unmatched_ends"] == 1
+    assert {(item["path"], item["value"]) for item in report(
+        "state", trace, "--at=+10ns", "--path=thread*/s*")["state"]} == {
+        ("thread[7]/status", "running"), ("thread[7]/syscall", "syscall_entry_read")}
+
+
+def outlasted(path):
+    querying.make(path / "kernel", [switch(0, 0, 7), switch(10, 7, 8), switch(20, 8, 7)],
+                  has_threads=False, env={"hostname": "box", "domain": "kernel"})
+    querying.make(path / "ust", [at(time, "shop:tick") for time in (5, 10**7)], uuid=1,
+                  classes={"shop:tick": ("", [])}, env={"hostname": "box"})
+    return path
+
+
+def test_the_state_is_unknown_once_the_kernels_trace_has_ended(tmp_path):
+    totals = report("state", outlasted(tmp_path), "--path=thread[7]/status", "--totals")["totals"]
+    assert {row["value"]: row["total"] for row in totals} == {"running": 10, "waiting": 10}
+
+
+@pytest.mark.parametrize("target", ["ctf1", "heph", "modmed-json", "jsonl", "perfetto"])
+def test_one_file_that_outlasts_its_kernels_trace_is_incomplete(spur, tmp_path, target):
+    spur("convert", outlasted(tmp_path / "in"), "-o", tmp_path / "out", "--to", target)
+    assert report("threads", tmp_path / "out")["complete"] == (target == "ctf1")
+
+
+@pytest.mark.parametrize("target", READERS)
+def test_a_timeline_invents_no_process(spur, tmp_path, target):
+    trace = two_traces(tmp_path / "in")
+    spur("convert", trace, "-o", tmp_path / "out", "--to", target)
+    assert {row["thread"]: row["process"] for row in report("threads", tmp_path / "out")["threads"]
+            } == {100: 100, 101: 100, 300: None}
 
 
 @pytest.mark.parametrize("target", ["ctf1", "heph", "jsonl", "perfetto"])
@@ -209,7 +239,7 @@ def test_a_shards_copy_does_not_pass_for_whole(spur, trace, tmp_path, target):
     (["--where=event.cpu == 1"], False), (["--event=syscall_*"], False),
     (["--where=fd == 3"], False), (["--event=s[yc]*"], True), (["--event=sched_*"], True),
     (["--event=shop:*", "--where=vtid == 101"], True), (["--where=name ~ \"sched_*\""], True),
-    (["--spans", "--where=event.cpu == 1"], True)])
+    (["--spans", "--where=duration > 3"], True), (["--spans", "--where=event.cpu == 1"], False)])
 @pytest.mark.parametrize("target", ["ctf1", "jsonl"])
 def test_a_selection_that_could_pair_wrongly(spur, tmp_path, target, words, is_whole):
     spur("convert", two_traces(tmp_path / "in"), *words, "-o", tmp_path / "out", "--to", target)

@@ -45,7 +45,7 @@ bool scheduler_class_of(const struct event_class *class, struct scheduler_class 
 {
     *out = (struct scheduler_class){meaning_of(class), place_of_owner(class, OWNER_CPU)};
     enum meaning_kind kind = out->meaning.kind;
-    if (kind == MEANS_SWITCH)
+    if (kind == MEANS_SWITCH || kind == MEANS_EXEC)
         return out->cpu.type && out->meaning.parts[PART_OTHER_THREAD].type;
     return meaning_is_switch(kind) || kind == MEANS_WAKEUP || kind == MEANS_FORK ||
            kind == MEANS_EXIT || kind == MEANS_FREE;
@@ -280,6 +280,24 @@ static void reset_thread(struct scheduler *scheduler, struct thread *thread)
     set_status(scheduler, thread, STATUS_NONE, NO_CLAIM);
 }
 
+static void free_thread(struct scheduler *scheduler, struct thread *thread)
+{
+    reset_thread(scheduler, thread);
+    if (scheduler->tree)
+        tree_remove(scheduler->tree,
+                    find_node(scheduler->tree, "thread[", thread->number, NULL, false));
+}
+
+/* The thread goes on under the number of its process's first, which has ended. */
+static void take_exec(struct scheduler *scheduler, struct cpu *cpu, struct thread *old,
+                      struct thread *first)
+{
+    vacate(cpu);
+    free_thread(scheduler, old);
+    free_thread(scheduler, first);
+    switch_in(scheduler, cpu, first, NULL);
+}
+
 void scheduler_take(struct scheduler *scheduler, const struct scheduler_class *class,
                     const struct event *event, const struct spur_value *frame)
 {
@@ -292,13 +310,16 @@ void scheduler_take(struct scheduler *scheduler, const struct scheduler_class *c
                                ? find_thread(scheduler, owner_number(parts[PART_OTHER_THREAD], 0))
                                : NULL;
     struct cpu *cpu =
-        meaning_is_switch(kind)
+        meaning_is_switch(kind) || kind == MEANS_EXEC
             ? find_entry(scheduler, &scheduler->cpus,
                          owner_number(place_value(class->cpu, context, frame), 0), sizeof *cpu)
             : NULL;
     if (scheduler->failed || !thread)
         return;
-    if (cpu) {
+    if (kind == MEANS_EXEC) {
+        if (cpu && other && other != thread && cpu->thread == other)
+            take_exec(scheduler, cpu, other, thread);
+    } else if (cpu) {
         cpu->stream = event->packet->stream;
         scheduler->is_rtos = kind != MEANS_SWITCH;
         if (other && !scheduler->has_judged)
@@ -323,10 +344,7 @@ void scheduler_take(struct scheduler *scheduler, const struct scheduler_class *c
         if (other)
             other->coverage.is_followed = true;
     } else {
-        reset_thread(scheduler, thread);
-        if (scheduler->tree)
-            tree_remove(scheduler->tree,
-                        find_node(scheduler->tree, "thread[", thread->number, NULL, false));
+        free_thread(scheduler, thread);
     }
 }
 

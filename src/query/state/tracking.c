@@ -26,6 +26,12 @@ struct stream_reach {
     int64_t gap_end_ns;
 };
 
+struct cut_stream {
+    const struct stream *stream;
+    int64_t end_ns;
+    int128_t due_ns; /* a later event opens its gap */
+};
+
 struct tracking {
     const struct selection *selection;
     const struct state_rules *rules;
@@ -36,7 +42,7 @@ struct tracking {
     struct scheduler scheduler;
     struct stream_reach *reaches; /* for each stream */
     VECTOR(const struct stream *) streams_in_gaps;
-    VECTOR(const struct stream *) cut_streams; /* whose gaps are still to open, the latest first */
+    VECTOR(struct cut_stream) cut_streams; /* whose gaps are still to open, the latest first */
     struct arena arena;
     struct class_cache classes;
     struct probing probing;
@@ -323,23 +329,42 @@ static bool hear(void *context, const struct notice *notice, int64_t time_ns)
 
 static int compare_ends_latest_first(const void *a, const void *b)
 {
-    return COMPARE((*(const struct stream *const *)b)->range.end_ns,
-                   (*(const struct stream *const *)a)->range.end_ns);
+    return COMPARE(((const struct cut_stream *)b)->due_ns, ((const struct cut_stream *)a)->due_ns);
 }
 
-/* In a trace that is unfinished or lacks packets, any stream may have gone on past its end. */
+static bool add_cut_streams(struct tracking *tracking, const struct trace *trace, bool is_whole)
+{
+    int64_t end_ns = streams_range(trace->streams, trace->stream_count).end_ns;
+    for (size_t i = 0; i < trace->stream_count; i++) {
+        int64_t own_ns = is_whole ? end_ns : trace->streams[i]->range.end_ns;
+        struct cut_stream cut = {trace->streams[i], own_ns,
+                                 (int128_t)own_ns + (is_whole ? MOST_STOP_SKEW_NS : 0)};
+        if (cut.end_ns != SPUR_NO_TIME && !VECTOR_PUSH(&tracking->cut_streams, cut))
+            return false;
+    }
+    return true;
+}
+
+/*
+ * In a trace that is unfinished or lacks packets, any stream may have gone on past its end. A
+ * kernel surely has, if its programs' traces go on.
+ */
 static bool list_cut_streams(struct tracking *tracking, const struct inputs *inputs)
 {
     const struct trace *listed = NULL;
     tracking->cut_streams.count = 0;
     for (size_t i = 0; i < inputs->gaps.list.count; i++) {
         const struct trace *trace = inputs->gaps.list.items[i].trace;
-        for (size_t j = 0; trace && trace != listed && j < trace->stream_count; j++)
-            if (trace->streams[j]->range.end_ns != SPUR_NO_TIME &&
-                !VECTOR_PUSH(&tracking->cut_streams, trace->streams[j]))
-                return false;
+        if (trace && trace != listed && !add_cut_streams(tracking, trace, false))
+            return false;
         listed = trace;
     }
+    const trace_list *traces = &inputs->traces;
+    bool has_others =
+        traces->count > 1 && traces_count_schedules(traces->items, traces->count) == 1;
+    for (size_t i = 0; has_others && i < traces->count; i++)
+        if (traces->items[i]->has_switches && !add_cut_streams(tracking, traces->items[i], true))
+            return false;
     VECTOR_SORT(&tracking->cut_streams, compare_ends_latest_first);
     return true;
 }
@@ -347,12 +372,12 @@ static bool list_cut_streams(struct tracking *tracking, const struct inputs *inp
 static bool pass_cut_ends(struct tracking *tracking, int64_t time_ns)
 {
     for (size_t *count = &tracking->cut_streams.count; *count; --*count) {
-        const struct stream *stream = tracking->cut_streams.items[*count - 1];
-        if (stream->range.end_ns >= time_ns)
+        struct cut_stream cut = tracking->cut_streams.items[*count - 1];
+        if (cut.due_ns >= time_ns)
             break;
         if (tracking->tree.now_ns != SPUR_NO_TIME)
-            tracking->tree.now_ns = MAX(tracking->tree.now_ns, stream->range.end_ns);
-        if (!open_gap(tracking, stream, INT64_MAX))
+            tracking->tree.now_ns = MAX(tracking->tree.now_ns, cut.end_ns);
+        if (!open_gap(tracking, cut.stream, INT64_MAX))
             return false;
     }
     return true;
