@@ -66,6 +66,7 @@ static _Atomic enum {
     SANITIZER_IS_READY,
     SANITIZER_IS_RECORDED, /* some block has been */
 } sanitizer_stage;
+static bool has_missed_early_block;
 
 #ifdef STUB
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): glibc's, from 2.32 on */
@@ -98,6 +99,9 @@ __attribute__((constructor)) static void begin_process(void)
         free(block);
         sanitizer_stage = SANITIZER_IS_READY;
     }
+    if (has_missed_early_block)
+        spur_hooks_note_missing(
+            "blocks were taken while a sanitizer was starting, and could not be recorded");
     /* A child of a later fork() has a number of its own too. */
     pthread_atfork(NULL, NULL, take_thread_back);
     preload_is_busy = false;
@@ -128,8 +132,12 @@ SPUR_OUT_OF_LINE void emit_sanitized_alloc(void *block, size_t size_bytes, const
     /* If it is at work before there is an environment, it will be ready once there is one. */
     if (preload_is_too_early())
         sanitizer_stage = SANITIZER_IS_READY;
-    if (preload_is_too_early() || sanitizer_stage == SANITIZER_MAY_BE_STARTING)
+    if (preload_is_too_early())
         return;
+    if (sanitizer_stage == SANITIZER_MAY_BE_STARTING) {
+        has_missed_early_block = true;
+        return;
+    }
     sanitizer_stage = SANITIZER_IS_RECORDED;
     /* LeakSanitizer excuses the loader's blocks by their caller, which to it is this library. */
     if (lsan_ignore_object && loaded_is_loader(caller))

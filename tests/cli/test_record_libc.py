@@ -158,10 +158,14 @@ def test_a_sanitizer_finds_no_fault_that_the_program_lacks(tmp_path, compiler, s
 @pytest.mark.parametrize("name", ["libasan.so", "libtsan.so", "liblsan.so"])
 def test_a_sanitizer_that_is_only_preloaded(tmp_path, name):
     path = run("gcc", f"-print-file-name={name}").stdout.strip()
-    app = compiled(tmp_path, "void *volatile block = malloc(777); free(block);")
+    early = library(tmp_path, "early", "void *malloc(unsigned long), *block;"
+                    "__attribute__((constructor)) void take(void) { block = malloc(777); }")
+    app = compiled(tmp_path, "void *volatile block = malloc(777); free(block);",
+                   "-Wl,--no-as-needed", early)
     done = record(tmp_path / "trace", "--libc=memory,locks", "--functions", "--", "setarch", "-R",
                   "sh", "-c", f"LD_PRELOAD={path}:$LD_PRELOAD {app}")
-    assert (named(done, tmp_path / "trace"), block_count(tmp_path / "trace")) == ([], 1)
+    assert "while a sanitizer was starting" in done.stderr and block_count(tmp_path / "trace") == 1
+    assert not report("stats", tmp_path / "trace")["complete"]
 
 
 def test_a_program_that_clears_its_environment(tmp_path):
