@@ -13,6 +13,7 @@ enum {
 enum key_kind {
     KEY_PID,
     KEY_TID,
+    KEY_SCHEDULED,
     KEY_TASKS,
     KEY_COUNTER,
     KEY_EXTRA_PROCESS,
@@ -73,6 +74,24 @@ static bool describe_thread(struct rows *rows, const struct track *track, bool h
                                           rest));
 }
 
+bool rows_reserve_numbers(struct rows *rows, const struct track_table *tracks)
+{
+    for (uint32_t index = 1; index <= tracks->count; index++) {
+        const struct track *track = tracks_get(tracks, index);
+        if (track->is_scheduled && !find_place(rows, KEY_SCHEDULED, NULL, track->number))
+            return false;
+    }
+    return true;
+}
+
+static bool may_keep_number(const struct rows *rows, const struct track *track)
+{
+    return is_usable_id(track->number) &&
+           (track->kind == TRACK_PROCESS || track->is_scheduled ||
+            (track->kind == TRACK_THREAD &&
+             !table_find_pair(&rows->by_key, KEY_SCHEDULED, (uint64_t)track->number)));
+}
+
 /* Viewers merge processes, and threads, that share a number, so only the first gets its own. */
 static struct row *show_track(struct rows *rows, const struct track *track, const char *thread_name)
 {
@@ -83,7 +102,7 @@ static struct row *show_track(struct rows *rows, const struct track *track, cons
         return rows->by_track.items[track->index];
     bool is_process = track->kind == TRACK_PROCESS;
     struct row *parent = is_process ? NULL : show_track(rows, track->process, thread_name);
-    bool is_numbered = (is_process || track->kind == TRACK_THREAD) && is_usable_id(track->number);
+    bool is_numbered = may_keep_number(rows, track);
     void **place =
         is_numbered ? find_place(rows, is_process ? KEY_PID : KEY_TID, NULL, track->number) : NULL;
     if ((!is_process && !parent) || (is_numbered && !place))

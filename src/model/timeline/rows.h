@@ -57,6 +57,9 @@ struct rows {
     size_t counter_count;
 };
 
+/* So that no other thread passes for one that the switches name. False without memory. */
+bool rows_reserve_numbers(struct rows *rows, const struct track_table *tracks);
+
 /* Those that return a row give NULL without memory, or when there are MOST_TIMELINE_ROWS. */
 
 struct row *rows_find_slowly(struct rows *rows, const struct track *track, const char *told_name,

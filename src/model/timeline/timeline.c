@@ -260,7 +260,9 @@ static bool start(struct exporter *exporter, struct buffer *out, struct spur_err
         timeline, loss_members, COUNT_OF(loss_members), &timeline->arena);
     timeline->home_arguments = timeline->style->compile_arguments(
         timeline, home_members, COUNT_OF(home_members), &timeline->arena);
-    return (timeline->loss_arguments && timeline->home_arguments) || fail_memory(error);
+    return (timeline->loss_arguments && timeline->home_arguments &&
+            rows_reserve_numbers(&timeline->rows, timeline->request->tracks)) ||
+           fail_memory(error);
 }
 
 static bool finish(struct exporter *exporter, struct buffer *out, struct spur_error *error)
