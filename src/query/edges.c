@@ -83,6 +83,9 @@ const struct notice *edges_find_outside(const struct selection *selection, int64
             TIMELESS_LOSS("it is a selection that lacks some events of its spans and threads");
     if (selection->mixes_machines)
         return &mixed;
+    /* A folded span comes at its begin. */
+    if (selection->folding && selection->folding->is_paired)
+        last_ns = MAX(last_ns, MIN(selection->folding->reached_ns, selection->range.end_ns));
     if (selection->merges_traces && selection->inputs->traces.count > 1 &&
         outlasts_kernel(selection->inputs, last_ns))
         return &outlasted;

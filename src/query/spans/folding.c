@@ -52,11 +52,13 @@ bool folding_pair(struct folding *folding, const struct selection *selection, un
                                    .warnings = warnings,
                                    .sink = open_spans};
     struct pass_result result = {0};
+    folding->reached_ns = folding->is_paired ? folding->reached_ns : SPUR_NO_TIME;
     if (!folding->is_paired && span_classes_need_pass(&folding->classes, selection->inputs)) {
         selection_expect_pass(selection);
         if (!pass_run(&request, &result, error))
             return false;
         folding->counts = result.counts;
+        folding->reached_ns = result.reached_ns;
     }
     folding->is_paired = true;
     return true;

@@ -31,6 +31,7 @@ struct folding {
     struct span_index index;
     struct table surveys; /* of coverage, by trace; with tells_fates */
     bool is_paired;
+    int64_t reached_ns; /* once it is: by the events, which no span outlasts; or SPUR_NO_TIME */
     struct pairing_counts counts;
     bool ends_have_fields; /* which a folded event does not show */
 };

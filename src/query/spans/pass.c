@@ -482,6 +482,7 @@ bool pass_run(const struct pass_request *request, struct pass_result *result,
         /* Past a limit, how much was read ahead depends on the threads. */
         result->tally.read_events =
             pass->queues.pairing.is_cut ? result->tally.events : pass->read_events;
+        result->reached_ns = pass->queues.pairing.reached_ns;
         queues_free(&pass->queues);
         if (!pass->was_in_vain)
             break;

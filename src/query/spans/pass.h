@@ -104,7 +104,8 @@ struct pass_result {
      * too late to be none. PASS_FOLDED has them right.
      */
     bool needs_index;
-    bool spoils_state; /* likewise, and a pass with no state has it right */
+    bool spoils_state;  /* likewise, and a pass with no state has it right */
+    int64_t reached_ns; /* by the events that were paired */
 };
 
 /* Whether a span's selection depends on its end or on other spans, which rules out PASS_DIRECT. */
