@@ -392,7 +392,7 @@ static void review(struct reading *reading, struct why *why)
         notices_warn(
             &reading->notices,
             "thread %" PRId64 " made events while the kernel's thread of that number was "
-            "not running, so its time is unknown; in a container, record the context pid_ns",
+            "not running there, so its time is unknown; in a container, record the context pid_ns",
             tracks_get(&reading->selection.folding->tracks, why->inquiries.mistaken_thread)
                 ->number);
     if (!why->profile.names.count && !reading->follows)

@@ -24,14 +24,18 @@ CALLS = [*call(1, 2, 100), *call(3, 8, 101), *call(20, 50, 101), *call(60, 67, 3
 QUERY = [at(10, "shop:query_begin", 1, thread=101), at(110, "shop:query_end", thread=101)]
 
 
+def pair_of_traces(path, kernel, program, host="box"):
+    querying.make(path / "kernel", kernel, has_threads=False,
+                  env={"hostname": "box", "domain": "kernel"})
+    classes = {name: rest for name, rest in querying.CLASSES.items() if "shop" in name}
+    querying.make(path / "ust", program, classes=classes, env={"hostname": host}, uuid=1)
+    return path
+
+
 def two_traces(path, host="box"):
     """As LTTng records them. Only switches tell the threads of the kernel's events."""
     switches = [switch(*words, cpu=1) for words in ((0, 0, 100), (2, 100, 101), (55, 101, 300))]
-    querying.make(path / "kernel", sorted(CALLS + switches, key=lambda record: record[0]),
-                  has_threads=False, env={"hostname": "box", "domain": "kernel"})
-    classes = {name: rest for name, rest in querying.CLASSES.items() if "shop" in name}
-    querying.make(path / "ust", QUERY, classes=classes, env={"hostname": host}, uuid=1)
-    return path
+    return pair_of_traces(path, sorted(CALLS + switches, key=lambda record: record[0]), QUERY, host)
 
 
 @pytest.fixture(params=["one trace", "two traces"])
@@ -116,11 +120,7 @@ def claimed_twice(path, in_turn, apart=True):
               *call(210, 230, 7)]
     if not apart:
         return querying.make(path, kernel + spans)
-    querying.make(path / "kernel", kernel, has_threads=False,
-                  env={"hostname": "box", "domain": "kernel"})
-    classes = {name: rest for name, rest in querying.CLASSES.items() if "shop" in name}
-    querying.make(path / "ust", spans, classes=classes, env={"hostname": "box"}, uuid=1)
-    return path
+    return pair_of_traces(path, kernel, spans)
 
 
 def self_times(trace, *words):
@@ -202,12 +202,36 @@ def test_an_exec_gives_a_thread_its_first_threads_number(tmp_path, has_threads):
         ("thread[7]/status", "running"), ("thread[7]/syscall", "syscall_entry_read")}
 
 
+def query(begin, end, cpu=0):
+    return [at(begin, "shop:query_begin", 1, thread=7, cpu=cpu),
+            at(end, "shop:query_end", thread=7, cpu=cpu)]
+
+
+@pytest.mark.parametrize("cpu", [0, 1])
+def test_a_span_on_another_cpu_is_not_the_kernels_threads(tmp_path, cpu):
+    trace = pair_of_traces(tmp_path, [switch(0, 0, 7), switch(10**7, 7, 0)],
+                           query(10**6, 2 * 10**6, cpu))
+    assert report("why", trace)["spans"][0]["running"] == (0 if cpu else 10**6)
+
+
+@pytest.mark.parametrize("target", READERS)
+def test_a_timeline_whose_last_span_outlasts_the_kernels_trace(spur, tmp_path, target):
+    trace = pair_of_traces(tmp_path / "in", [switch(0, 0, 7), switch(20, 7, 8)], query(5, 10**7))
+    spur("convert", trace, "-o", tmp_path / "out", "--to", target)
+    assert not report("threads", tmp_path / "out")["complete"]
+
+
+@pytest.mark.parametrize("target", READERS)
+def test_another_hosts_thread_stays_apart_in_a_timeline(spur, tmp_path, target):
+    kernel = [switch(2, 0, 7, cpu=1), *call(30, 40, 7), switch(200, 7, 0, cpu=1)]
+    trace = pair_of_traces(tmp_path / "in", kernel, query(1, 101), "other")
+    spur("convert", trace, "-o", tmp_path / "out", "--to", target)
+    assert tree(tmp_path / "out") == tree(trace)
+
+
 def outlasted(path):
-    querying.make(path / "kernel", [switch(0, 0, 7), switch(10, 7, 8), switch(20, 8, 7)],
-                  has_threads=False, env={"hostname": "box", "domain": "kernel"})
-    querying.make(path / "ust", [at(time, "shop:tick") for time in (5, 10**7)], uuid=1,
-                  classes={"shop:tick": ("", [])}, env={"hostname": "box"})
-    return path
+    return pair_of_traces(path, [switch(0, 0, 7), switch(10, 7, 8), switch(20, 8, 7)],
+                          [at(time, "shop:lock_end") for time in (5, 10**7)])
 
 
 def test_the_state_is_unknown_once_the_kernels_trace_has_ended(tmp_path):

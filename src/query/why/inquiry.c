@@ -408,15 +408,24 @@ static bool lies_deep_in(int64_t time_ns, struct time_range times)
            (int128_t)times.end_ns - time_ns > MOST_CLOCK_ERROR_NS;
 }
 
-/* Only a number joins a program's trace to its kernel's, and a thread must run to make an event. */
-static bool contradicts(const struct inquest *inquest, const struct span *span,
+/*
+ * Only a number joins a program's trace to its kernel's, and to make an event a thread must run on
+ * the event's CPU.
+ */
+static bool contradicts(const struct inquest *inquest, const struct inquiry *inquiry,
                         const struct interval *interval)
 {
+    const struct span *span = &inquiry->span;
     const struct trace *trace = inquest->pairing->streams[span->stream].stream->trace;
+    if (!trace->kernel || trace->kernel == trace)
+        return false;
+    bool holds_begin =
+        span->track == interval->thread && lies_deep_in(span->begin_ns, interval->times);
+    if (interval->state == THREAD_RUNNING)
+        return holds_begin && inquiry->has_cpu && interval->cpu &&
+               tracks_get(&inquest->lender->tracks, interval->cpu)->number != inquiry->cpu;
     return (interval->state == THREAD_BLOCKED || interval->state == THREAD_RUNNABLE) &&
-           trace->kernel && trace->kernel != trace &&
-           (lies_deep_in(times_of(span).end_ns, interval->times) ||
-            (span->track == interval->thread && lies_deep_in(span->begin_ns, interval->times)));
+           (holds_begin || lies_deep_in(times_of(span).end_ns, interval->times));
 }
 
 static bool take_interval(struct schedule_listener *listener, const struct pairing *pairing,
@@ -462,7 +471,7 @@ static bool take_interval(struct schedule_listener *listener, const struct pairi
         struct inquiry *inquiry = subject->of_intervals.current.items[i];
         struct time_range times = times_of(&inquiry->span);
         uint64_t time_ns = overlap(times, piece.times);
-        if (!inquiry->span.substream && contradicts(inquest, &inquiry->span, interval)) {
+        if (!inquiry->span.substream && contradicts(inquest, inquiry, interval)) {
             inquest->subjects.items[interval->thread].is_mistaken = true;
             inquest->inquiries->mistaken_thread = interval->thread;
         }

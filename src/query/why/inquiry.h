@@ -17,6 +17,8 @@ struct inquiry {
     bool is_thorough;        /* else its causes have only their kinds */
     bool has_moved; /* it is a task that was on several threads, so no thread's time is its own */
     bool ends_in_interrupt; /* which came to another thread, so likewise */
+    bool has_cpu;
+    int64_t cpu; /* on which its program says that it began */
     bool has_base;
     uint32_t base; /* the path of the span itself, or 0 if it is on no stack */
 };

@@ -1,5 +1,7 @@
 #include "query/why/why.h"
 
+#include "query/why/begin_cpus.h"
+
 enum {
     SLOW_FOR_FIELDS = 10,
     FEWEST_OTHERS = 3,
@@ -177,11 +179,11 @@ bool why_gather(const struct why_request *request, struct why *why, struct notic
         return false;
     sampler_settle(&why->sampler);
     bool are_folded = why->profile.was_folded;
+    struct revisitor revisitor = {NULL, selection, are_folded, request->threads};
     if (!choose_spans(request, why) ||
         !slowest_print(&why->slowest, selection, are_folded, request->printer, notices) ||
-        !plan(request, why) ||
-        !field_study_read(&why->study,
-                          (struct revisitor){NULL, selection, are_folded, request->threads}))
+        !plan(request, why) || !field_study_read(&why->study, revisitor) ||
+        !begin_cpus_read(&why->inquiries, revisitor))
         return fail_memory(error);
     if (!inquiries_run(&why->inquiries, selection, request->threads, error))
         return false;
